@@ -1,0 +1,228 @@
+//! Criteria: conditions on a message's fields, written as JSON or as a keyword list.
+
+use serde_json::Value;
+
+use super::FilterError;
+use super::equality::equal;
+use crate::message::{Datum, Level, Message, MessageType, Priority, Slot, UnknownWord, Verb};
+use crate::syntax::{Expr, ExprBuf, ExprKind, shorten};
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub(super) enum Field {
+    MessageType,
+    Sender,
+    SenderLevel,
+    Priority,
+    Performative,
+    Recipient,
+    Ontology,
+    Language,
+    ReplyTo,
+    Topic,
+}
+
+const FIELDS: [(&str, Field); 10] = [
+    ("message_type", Field::MessageType),
+    ("sender", Field::Sender),
+    ("sender_level", Field::SenderLevel),
+    ("priority", Field::Priority),
+    ("performative", Field::Performative),
+    ("recipient", Field::Recipient),
+    ("ontology", Field::Ontology),
+    ("language", Field::Language),
+    ("reply_to", Field::ReplyTo),
+    ("topic", Field::Topic),
+];
+const CONTENT: &str = "content";
+
+pub(super) fn key_names() -> impl Iterator<Item = &'static str> {
+    FIELDS.iter().map(|(name, _)| *name).chain([CONTENT])
+}
+
+impl Field {
+    #[inline]
+    pub fn of(self, message: &Message) -> Option<&str> {
+        match self {
+            Field::MessageType => Some(message.kind().as_str()),
+            Field::Sender => Some(message.sender()),
+            Field::SenderLevel => Some(message.sender_level().as_str()),
+            Field::Priority => Some(message.priority().as_str()),
+            Field::Performative => {
+                let stated = message.stated_verb_text();
+                Some(Verb::bare(stated.unwrap_or_else(|| message.performative().verb())))
+            }
+            Field::Recipient => message.recipient(),
+            Field::Ontology => message.noted(Slot::Ontology, "ontology"),
+            Field::Language => message.noted(Slot::Language, "language"),
+            Field::ReplyTo => message.reply_to(),
+            Field::Topic => message.topic(),
+        }
+    }
+
+    /// Whether this field of `message` means the same in any case: it is a name, or a KQML word.
+    fn is_caseless(self, message: &Message) -> bool {
+        let slot = match self {
+            Field::Ontology => Slot::Ontology,
+            Field::Language => Slot::Language,
+            Field::ReplyTo => return message.born_as_kqml().is_some(),
+            _ => return true,
+        };
+        message.born_as_kqml().and_then(|kqml| kqml.get(slot)?.as_word()).is_some()
+    }
+
+    fn check_vocabulary(self, choice: &Choice) -> Result<(), UnknownWord> {
+        let text =
+            if choice.is_word { choice.text.to_ascii_lowercase() } else { choice.text.clone() };
+        match self {
+            Field::MessageType => text.parse::<MessageType>().map(drop),
+            Field::SenderLevel => text.parse::<Level>().map(drop),
+            Field::Priority => text.parse::<Priority>().map(drop),
+            _ => Ok(()),
+        }
+    }
+}
+
+#[derive(Clone)]
+pub(super) struct Choice {
+    pub text: String,
+    is_word: bool,
+}
+
+#[derive(Clone)]
+pub(super) enum Wanted {
+    Kqml(ExprBuf),
+    Json(Value),
+}
+
+impl Wanted {
+    pub fn datum(&self) -> Datum<'_> {
+        match self {
+            Wanted::Kqml(expr) => Datum::Kqml(expr.as_expr()),
+            Wanted::Json(value) => Datum::Json(value),
+        }
+    }
+}
+
+#[derive(Clone)]
+pub(super) enum Criterion {
+    OneOf(Field, Vec<Choice>),
+    Content(String, Wanted),
+}
+
+impl Criterion {
+    pub fn topic(topic: &str) -> Self {
+        Criterion::OneOf(Field::Topic, vec![Choice { text: topic.into(), is_word: true }])
+    }
+
+    pub fn holds(&self, message: &Message) -> bool {
+        match self {
+            Criterion::OneOf(field, choices) => field.of(message).is_some_and(|actual| {
+                choices.iter().any(|Choice { text, is_word }| {
+                    text == actual
+                        || text.eq_ignore_ascii_case(actual)
+                            && (*is_word || field.is_caseless(message))
+                })
+            }),
+            Criterion::Content(key, wanted) => {
+                let actual = message.content_value(key, matches!(wanted, Wanted::Kqml(_)));
+                actual.is_some_and(|actual| equal(wanted.datum(), actual))
+            }
+        }
+    }
+}
+
+pub(super) fn from_json(criteria: &Value) -> Result<Vec<Criterion>, FilterError> {
+    let entries =
+        criteria.as_object().ok_or(FilterError::Malformed("criteria in JSON are an object"))?;
+    let mut all = Vec::new();
+    for (key, value) in entries {
+        if key == CONTENT {
+            let keys = value.as_object().ok_or(FilterError::Shape(CONTENT, "an object"))?;
+            let each = |(key, value): (&String, &Value)| {
+                Criterion::Content(key.clone(), Wanted::Json(value.clone()))
+            };
+            all.extend(keys.iter().map(each));
+            continue;
+        }
+        let items = value.as_array().map_or(std::slice::from_ref(value), Vec::as_slice);
+        let choices =
+            items.iter().map(|item| Some(Choice { text: item.as_str()?.into(), is_word: false }));
+        all.push(one_of(
+            key,
+            |name| name == key,
+            choices.collect(),
+            "a string or a list of strings",
+        )?);
+    }
+    Ok(all)
+}
+
+pub(super) fn from_kqml(criteria: Expr<'_>) -> Result<Vec<Criterion>, FilterError> {
+    let is_pairs = |list: Expr<'_>| list.is_keyword_list() || list.as_str() == "()";
+    if !is_pairs(criteria) {
+        return Err(FilterError::Malformed("criteria are pairs of a keyword and a value"));
+    }
+    let mut all = Vec::new();
+    for (key, value) in criteria.keywords() {
+        if key.eq_ignore_ascii_case(CONTENT) {
+            if !is_pairs(value) {
+                return Err(FilterError::Shape(CONTENT, "a keyword list such as (:task analyse)"));
+            }
+            let each = |(key, value): (&str, Expr<'_>)| {
+                Criterion::Content(key.into(), Wanted::Kqml(value.to_buf()))
+            };
+            all.extend(value.keywords().map(each));
+            continue;
+        }
+        let items: Vec<_> = if value.is_list() { value.items().collect() } else { vec![value] };
+        let choices = items.into_iter().map(|item| {
+            let is_word = item.kind() == ExprKind::Word;
+            (is_word || item.kind() == ExprKind::String)
+                .then(|| Choice { text: item.text().into(), is_word })
+        });
+        let is_key = |name: &str| Datum::same_key(name, key);
+        all.push(one_of(key, is_key, choices.collect(), "a word or string, or a list of them")?);
+    }
+    Ok(all)
+}
+
+fn one_of(
+    key: &str,
+    is_key: impl Fn(&str) -> bool,
+    choices: Option<Vec<Choice>>,
+    shape: &'static str,
+) -> Result<Criterion, FilterError> {
+    let Some(&(name, field)) = FIELDS.iter().find(|(name, _)| is_key(name)) else {
+        let key = shorten(key, 40);
+        return Err(FilterError::UnknownKey { nearest: nearest_key(&key), key: key.into() });
+    };
+    let choices = choices.ok_or(FilterError::Shape(name, shape))?;
+    for choice in &choices {
+        field.check_vocabulary(choice).map_err(|error| FilterError::UnknownWord(name, error))?;
+    }
+    Ok(Criterion::OneOf(field, choices))
+}
+
+fn nearest_key(key: &str) -> Option<&'static str> {
+    let key = key.to_ascii_lowercase().replace('-', "_");
+    match key.as_str() {
+        "type" => Some("message_type"),
+        "level" => Some("sender_level"),
+        "verb" => Some("performative"),
+        "receiver" => Some("recipient"),
+        _ => key_names().min_by_key(|name| edit_distance(name, &key)),
+    }
+}
+
+fn edit_distance(left: &str, right: &str) -> usize {
+    let mut row: Vec<usize> = (0..=right.len()).collect();
+    for a in left.bytes() {
+        let mut diagonal = row[0];
+        row[0] += 1;
+        for (index, b) in right.bytes().enumerate() {
+            let best = (diagonal + usize::from(a != b)).min(row[index].min(row[index + 1]) + 1);
+            diagonal = std::mem::replace(&mut row[index + 1], best);
+        }
+    }
+    row[right.len()]
+}

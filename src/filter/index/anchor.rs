@@ -1,0 +1,191 @@
+//! The values that a message must have in order to pass a filter.
+//!
+//! Values and keys are reduced to fingerprints. Things that are equal always have the same
+//! fingerprint; the reverse need not hold, because every candidate is tried in full.
+
+use crate::filter::criteria::{Criterion, Field};
+use crate::filter::equality::{Plain, plain};
+use crate::filter::{Filter, Test, offer_verb, pattern};
+use crate::message::Datum;
+use crate::syntax::{Expr, ExprKind, Items};
+
+/// A filter's deepest anchors, and those past this many, are not considered.
+const MAX_DEPTH: usize = 16;
+const MAX_ANCHORS: usize = 64;
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+pub(super) enum Step {
+    Item(usize),
+    Key(u64),
+}
+
+/// Where a path starts.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+pub(super) enum Root {
+    /// Nothing is required, so the filter is always tried.
+    #[default]
+    Always,
+    Field(Field),
+    /// The content's keys, as criteria see them.
+    ContentKeys,
+    /// The KQML form, as patterns see it.
+    Text,
+    /// The KQML form, in which a variable or a missing parameter agrees with anything.
+    Unified,
+    /// The verb, as adverts see it.
+    OfferVerb,
+}
+
+/// A place, and the values of which it must hold one.
+#[derive(Clone, Debug)]
+pub(super) struct Anchor {
+    pub root: Root,
+    pub path: Vec<Step>,
+    pub values: Vec<u64>,
+}
+
+/// Stands for any value: it is enough that the place exists.
+pub(super) const PRESENT: u64 = 0;
+
+impl Default for Anchor {
+    fn default() -> Self {
+        Anchor { root: Root::Always, path: Vec::new(), values: vec![PRESENT] }
+    }
+}
+
+/// FNV-1a of the text, without case and with `-` as `_`.
+#[inline]
+pub(super) fn fingerprint(text: &str) -> u64 {
+    let fold = |byte: u8| if byte == b'_' { b'-' } else { byte | 0x20 };
+    text.bytes().fold(0xcbf2_9ce4_8422_2325, |hash, byte| {
+        (hash ^ u64::from(fold(byte))).wrapping_mul(0x100_0000_01b3)
+    })
+}
+
+#[inline]
+pub(super) fn of_atom(expr: Expr<'_>) -> Option<u64> {
+    match expr.kind() {
+        ExprKind::Word => Some(fingerprint(expr.as_str())),
+        ExprKind::String => Some(fingerprint(&expr.text())),
+        _ => None,
+    }
+}
+
+pub(super) fn of_datum(datum: Datum<'_>) -> Option<u64> {
+    match plain(datum) {
+        Plain::Text { text, .. } => Some(fingerprint(&text)),
+        // Adding zero turns -0.0 into 0.0.
+        Plain::Constant(constant) => {
+            constant.as_f64().map(|number| (number + 0.0).to_bits().rotate_left(17))
+        }
+        _ => None,
+    }
+}
+
+/// The anchors of `filter`, with those likeliest to tell messages apart first.
+pub(super) fn of(filter: &Filter) -> Vec<Anchor> {
+    let mut anchors = Anchors(Vec::new());
+    let mut common = Anchors(Vec::new());
+    let content = [Step::Key(fingerprint("content"))];
+    for test in &filter.0.tests {
+        match test {
+            Test::Criterion(Criterion::OneOf(field, choices)) => {
+                let is_common = matches!(
+                    field,
+                    Field::MessageType | Field::Priority | Field::SenderLevel | Field::Performative
+                );
+                let values = choices.iter().map(|choice| fingerprint(&choice.text)).collect();
+                let list = if is_common { &mut common } else { &mut anchors };
+                list.0.push(Anchor { root: Root::Field(*field), path: Vec::new(), values });
+            }
+            Test::Criterion(Criterion::Content(key, wanted)) => {
+                let value = of_datum(wanted.datum()).unwrap_or(PRESENT);
+                if !Datum::same_key(key, "expr") {
+                    anchors.add(Root::ContentKeys, &[Step::Key(fingerprint(key))], value);
+                }
+            }
+            Test::Pattern(pattern) => {
+                anchors.of_pattern(pattern.as_expr(), &[]);
+                if let Some(verb) = pattern.as_expr().item(0).and_then(pattern::literal_verb) {
+                    common.add(Root::Text, &[], fingerprint(verb));
+                }
+            }
+            Test::News(wanted) => anchors.of_term(wanted.as_expr(), &content),
+            Test::Advert(offer) => {
+                offer
+                    .get("content")
+                    .into_iter()
+                    .for_each(|wanted| anchors.of_term(wanted, &content));
+                for (name, value) in
+                    offer.params().filter(|(name, _)| !name.eq_ignore_ascii_case("content"))
+                {
+                    anchors.of_term(value, &[Step::Key(fingerprint(name))]);
+                }
+                common.add(Root::OfferVerb, &[], fingerprint(offer_verb(offer.verb())));
+            }
+        }
+    }
+    anchors.0.extend(common.0);
+    anchors.0
+}
+
+struct Anchors(Vec<Anchor>);
+
+impl Anchors {
+    fn add(&mut self, root: Root, path: &[Step], value: u64) {
+        self.0.push(Anchor { root, path: path.to_vec(), values: vec![value] });
+    }
+
+    fn has_room(&self, path: &[Step]) -> bool {
+        path.len() <= MAX_DEPTH && self.0.len() < MAX_ANCHORS
+    }
+
+    fn of_term(&mut self, term: Expr<'_>, path: &[Step]) {
+        if !self.has_room(path) || term.is_variable() {
+            return;
+        }
+        match of_atom(term) {
+            Some(value) => self.add(Root::Unified, path, value),
+            None => term.items().enumerate().for_each(|(index, item)| {
+                self.of_term(item, &[path, &[Step::Item(index)]].concat());
+            }),
+        }
+    }
+
+    fn of_pattern(&mut self, pattern: Expr<'_>, path: &[Step]) {
+        if !self.has_room(path) || pattern.is_variable() || pattern.is("*") {
+            return;
+        }
+        if let Some(value) = of_atom(pattern) {
+            return self.add(Root::Text, path, value);
+        }
+        let mut items = pattern.items();
+        let mut after_sender = false;
+        for index in 0.. {
+            let Some(item) = items.next().filter(|item| pattern.is_list() && !item.is(".")) else {
+                break;
+            };
+            if item.is("&key") {
+                return self.of_keys(items, path);
+            }
+            // The verb may have a prefix, and the sender may be in a group.
+            if !(path.is_empty() && (index == 0 || after_sender)) {
+                self.of_pattern(item, &[path, &[Step::Item(index)]].concat());
+            }
+            after_sender = item.is(":sender");
+        }
+    }
+
+    fn of_keys(&mut self, pairs: Items<'_>, path: &[Step]) {
+        for (key, value) in pairs.keywords() {
+            let (before, deeper) = (self.0.len(), [path, &[Step::Key(fingerprint(key))]].concat());
+            if path.is_empty() && key.eq_ignore_ascii_case("sender") {
+                continue;
+            }
+            self.of_pattern(value, &deeper);
+            if self.0.len() == before && self.has_room(path) && !path.is_empty() {
+                self.add(Root::Text, &deeper, PRESENT);
+            }
+        }
+    }
+}

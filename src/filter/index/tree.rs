@@ -1,0 +1,211 @@
+//! Anchors, arranged by their paths so that a message is walked once.
+
+use std::collections::HashMap;
+use std::hash::{BuildHasherDefault, Hasher};
+
+use super::Bucket;
+use super::anchor::{Anchor, PRESENT, Root, Step, fingerprint, of_atom, of_datum};
+use crate::filter::offer_verb;
+use crate::message::{Datum, Message, Verb};
+use crate::syntax::Expr;
+
+/// Fingerprints are hashes already, and only need their bits spread.
+#[derive(Default)]
+struct Spread(u64);
+
+impl Hasher for Spread {
+    fn write(&mut self, bytes: &[u8]) {
+        bytes.iter().for_each(|&byte| self.write_u64(byte.into()));
+    }
+
+    fn write_u64(&mut self, value: u64) {
+        let wide = u128::from(self.0 ^ value) * 0x9e37_79b9_7f4a_7c15;
+        self.0 = (wide >> 64) as u64 ^ wide as u64;
+    }
+
+    fn finish(&self) -> u64 {
+        self.0
+    }
+}
+
+type ByFingerprint<T> = HashMap<u64, T, BuildHasherDefault<Spread>>;
+
+/// One place in a message: the filters anchored here, by value, and the places below.
+#[derive(Default)]
+struct Place {
+    by_value: ByFingerprint<Bucket>,
+    by_item: ByFingerprint<Place>,
+    by_key: ByFingerprint<Place>,
+}
+
+impl Place {
+    fn children(&mut self, step: Step) -> (&mut ByFingerprint<Place>, u64) {
+        match step {
+            Step::Item(index) => (&mut self.by_item, index as u64),
+            Step::Key(key) => (&mut self.by_key, key),
+        }
+    }
+
+    fn child(&self, step: &Step) -> Option<&Place> {
+        match step {
+            Step::Item(index) => self.by_item.get(&(*index as u64)),
+            Step::Key(key) => self.by_key.get(key),
+        }
+    }
+
+    /// Returns whether nothing is left here.
+    fn remove(&mut self, path: &[Step], values: &[u64], id: u32) -> bool {
+        if let [step, rest @ ..] = path {
+            let (children, key) = self.children(*step);
+            if children.get_mut(&key).is_some_and(|child| child.remove(rest, values, id)) {
+                children.remove(&key);
+            }
+        } else {
+            for value in values {
+                if self
+                    .by_value
+                    .get_mut(value)
+                    .is_some_and(|ids| ids.swap_remove(&id) && ids.is_empty())
+                {
+                    self.by_value.remove(value);
+                }
+            }
+        }
+        self.by_value.is_empty() && self.by_item.is_empty() && self.by_key.is_empty()
+    }
+
+    #[inline]
+    fn collect_value(&self, value: impl FnOnce() -> Option<u64>, found: &mut Vec<u32>) {
+        if !self.by_value.is_empty() {
+            for value in value().into_iter().chain([PRESENT]) {
+                self.by_value.get(&value).into_iter().for_each(|ids| found.extend(ids));
+            }
+        }
+    }
+
+    fn collect_all(&self, found: &mut Vec<u32>) {
+        found.extend(self.by_value.values().flatten());
+        self.by_item
+            .values()
+            .chain(self.by_key.values())
+            .for_each(|child| child.collect_all(found));
+    }
+
+    fn collect_expr(&self, expr: Expr<'_>, unifying: bool, found: &mut Vec<u32>) {
+        if unifying && expr.is_variable() {
+            return self.collect_all(found);
+        }
+        self.collect_value(|| of_atom(expr), found);
+        self.collect_inside(expr, unifying, found);
+    }
+
+    fn collect_inside(&self, expr: Expr<'_>, unifying: bool, found: &mut Vec<u32>) {
+        let places = expr
+            .items()
+            .zip(0..)
+            .filter_map(|(item, index)| Some((self.by_item.get(&index)?, item)));
+        places
+            .take(self.by_item.len())
+            .for_each(|(place, item)| place.collect_expr(item, unifying, found));
+        if self.by_key.is_empty() {
+            return;
+        }
+        // Where a pattern's keys begin depends on the pattern, so every neighbour pair is tried.
+        for (key, value) in expr.items().zip(expr.items().skip(1)) {
+            if let Some(place) = key.as_keyword().and_then(|key| self.by_key.get(&fingerprint(key)))
+            {
+                place.collect_expr(value, unifying, found);
+            }
+        }
+    }
+
+    fn collect_content(&self, message: &Message, found: &mut Vec<u32>) {
+        let mut visit = |key: &str, value: Datum<'_>| {
+            if let Some(place) = self.by_key.get(&fingerprint(key)) {
+                place.collect_value(|| of_datum(value), found);
+            }
+        };
+        match message.kqml_content() {
+            Some(content) => {
+                content
+                    .into_iter()
+                    .flat_map(Expr::keywords)
+                    .for_each(|(key, value)| visit(key, Datum::Kqml(value)));
+            }
+            None => {
+                message.content().iter().for_each(|(key, value)| visit(key, Datum::Json(value)))
+            }
+        }
+    }
+
+    fn collect_unified(&self, message: &Message, found: &mut Vec<u32>) {
+        let params =
+            || message.performative().params().map(|(name, value)| (fingerprint(name), value));
+        for (key, place) in &self.by_key {
+            let mut given = params().filter(|(name, _)| name == key).peekable();
+            if given.peek().is_none() {
+                place.collect_all(found);
+            }
+            given.for_each(|(_, value)| place.collect_expr(value, true, found));
+        }
+    }
+}
+
+#[derive(Default)]
+pub(super) struct Tree(Vec<(Root, Place)>);
+
+impl Tree {
+    /// How many filters are anchored in the same way.
+    pub fn crowd(&self, anchor: &Anchor) -> usize {
+        let root = self.0.iter().find(|(root, _)| *root == anchor.root);
+        let place = root.and_then(|(_, place)| anchor.path.iter().try_fold(place, Place::child));
+        anchor.values.iter().filter_map(|value| place?.by_value.get(value)).map(Bucket::len).sum()
+    }
+
+    pub fn insert(&mut self, anchor: &Anchor, id: u32) {
+        let at = self.0.iter().position(|(root, _)| *root == anchor.root).unwrap_or_else(|| {
+            self.0.push((anchor.root, Place::default()));
+            self.0.len() - 1
+        });
+        let place = anchor.path.iter().fold(&mut self.0[at].1, |place, step| {
+            let (children, key) = place.children(*step);
+            children.entry(key).or_default()
+        });
+        for value in &anchor.values {
+            place.by_value.entry(*value).or_default().insert(id);
+        }
+    }
+
+    pub fn remove(&mut self, anchor: &Anchor, id: u32) {
+        self.0.retain_mut(|(root, place)| {
+            *root != anchor.root || !place.remove(&anchor.path, &anchor.values, id)
+        });
+    }
+
+    /// Adds every filter whose anchor `message` may have. Some may be added twice.
+    pub fn collect(&self, message: &Message, found: &mut Vec<u32>) {
+        let verb = || message.performative().verb();
+        for (root, place) in &self.0 {
+            match root {
+                Root::Always => place.collect_all(found),
+                Root::Field(field) => {
+                    place.collect_value(|| field.of(message).map(fingerprint), found)
+                }
+                Root::ContentKeys => place.collect_content(message, found),
+                Root::Text => {
+                    place.collect_value(|| Some(fingerprint(Verb::bare(verb()))), found);
+                    place.collect_inside(message.performative().as_expr(), false, found);
+                }
+                Root::Unified => place.collect_unified(message, found),
+                Root::OfferVerb => {
+                    place.collect_value(|| Some(fingerprint(offer_verb(verb()))), found)
+                }
+            }
+        }
+    }
+
+    #[cfg(test)]
+    pub fn is_empty(&self) -> bool {
+        self.0.is_empty()
+    }
+}

@@ -1,0 +1,230 @@
+//! One filter type for every channel, topic, routing rule and subscription.
+
+mod criteria;
+mod equality;
+mod index;
+mod pattern;
+mod unify;
+
+use std::fmt;
+use std::str::FromStr;
+use std::sync::Arc;
+
+use serde_json::Value;
+
+pub(crate) use index::FilterIndex;
+pub(crate) use unify::{Bindings, Term};
+
+use crate::message::{Message, Slot, UnknownWord, Verb};
+use crate::syntax::{Diagnostic, Expr, ExprBuf, Performative, Printable};
+use criteria::Criterion;
+
+/// A test on messages. A filter that exists is valid: a mistake is an error when it is built,
+/// because a key that was ignored would silently widen it.
+///
+/// It has three spellings, which `parse` tells apart:
+///
+/// ```
+/// use kqml::{Filter, Message};
+///
+/// let ask: Message = "(ask-all :ontology imprimantes :content (PRIX JET ?prix))".parse()?;
+/// for spelling in [
+///     r#"{"message_type": "request", "ontology": "imprimantes"}"#,
+///     "(:message-type request :ontology imprimantes)",
+///     "(ask-all &key :content (prix . *))",
+/// ] {
+///     assert!(spelling.parse::<Filter>()?.matches(&ask));
+/// }
+/// assert!("(:priorite high)".parse::<Filter>().is_err());
+/// # Ok::<(), Box<dyn std::error::Error>>(())
+/// ```
+#[derive(Clone)]
+pub struct Filter(Arc<Inner>);
+
+struct Inner {
+    /// Filters with the same text accept the same messages.
+    text: Box<str>,
+    tests: Vec<Test>,
+}
+
+#[derive(Clone)]
+enum Test {
+    Criterion(Criterion),
+    Pattern(ExprBuf),
+    /// A `tell` or `untell` whose content unifies with this.
+    News(ExprBuf),
+    /// A message that this advertised one offers to handle.
+    Advert(Performative),
+}
+
+/// Why a filter cannot be built.
+#[derive(Clone, Debug, thiserror::Error)]
+#[non_exhaustive]
+pub enum FilterError {
+    /// It is not KQML.
+    #[error("the filter cannot be read: {0}")]
+    Syntax(#[from] Diagnostic),
+    /// It is not JSON.
+    #[error("the filter is not valid JSON: {}", Printable(.0))]
+    Json(String),
+    /// It has a key that filters do not honour.
+    #[error(
+        "filters have no key `{}`{}; the keys are: {}",
+        Printable(.key),
+        .nearest.map(|key| format!(" (did you mean `{key}`?)")).unwrap_or_default(),
+        criteria::key_names().collect::<Vec<_>>().join(", ")
+    )]
+    #[non_exhaustive]
+    UnknownKey {
+        /// The key.
+        key: String,
+        /// The honoured key that is most like it.
+        nearest: Option<&'static str>,
+    },
+    /// A value is outside its key's vocabulary.
+    #[error("in the filter's `{0}`, {1}")]
+    UnknownWord(&'static str, UnknownWord),
+    /// A key's value has the wrong shape. The second field says which is right.
+    #[error("the filter's `{0}` must be {1}")]
+    Shape(&'static str, &'static str),
+    /// It is neither criteria nor a well-formed pattern.
+    #[error("the filter is malformed: {0}")]
+    Malformed(&'static str),
+}
+
+/// Says whether a group has a member, for patterns whose `:sender` names a group.
+pub(crate) type Groups<'a> = &'a dyn Fn(&str, &str) -> bool;
+
+impl Filter {
+    fn new(text: String, tests: Vec<Test>) -> Self {
+        Filter(Arc::new(Inner { text: text.into(), tests }))
+    }
+
+    /// The filter that accepts everything.
+    pub fn any() -> Self {
+        Self::new("()".into(), Vec::new())
+    }
+
+    /// Criteria as JSON, such as `{"priority": ["high", "critical"]}`.
+    pub fn from_json(criteria: &Value) -> Result<Self, FilterError> {
+        let tests = criteria::from_json(criteria)?.into_iter().map(Test::Criterion);
+        Ok(Self::new(criteria.to_string(), tests.collect()))
+    }
+
+    /// Criteria as a keyword list, or a pattern, or a string that holds criteria as JSON.
+    pub fn from_expr(expr: Expr<'_>) -> Result<Self, FilterError> {
+        if let Some(json) = expr.as_string() {
+            return Self::from_json_text(&json);
+        }
+        if expr.is_list() && expr.item(0).is_none_or(|head| head.as_keyword().is_some()) {
+            let tests = criteria::from_kqml(expr)?.into_iter().map(Test::Criterion);
+            return Ok(Self::new(spelling(expr), tests.collect()));
+        }
+        pattern::check(expr)?;
+        Ok(Self::new(spelling(expr), vec![Test::Pattern(expr.to_buf())]))
+    }
+
+    fn from_json_text(text: &str) -> Result<Self, FilterError> {
+        let value = serde_json::from_str(text);
+        Self::from_json(&value.map_err(|error| FilterError::Json(error.to_string()))?)
+    }
+
+    /// This filter, narrowed to one topic.
+    pub(crate) fn on_topic(&self, topic: &str) -> Self {
+        let tests = self.0.tests.iter().cloned().chain([Test::Criterion(Criterion::topic(topic))]);
+        let topic = ExprBuf::from(topic.to_ascii_lowercase().as_str());
+        let narrowing =
+            if self.0.tests.is_empty() { String::new() } else { format!(" and {self}") };
+        Self::new(format!("(:topic {topic}){narrowing}"), tests.collect())
+    }
+
+    /// Accepts each `tell` or `untell` whose content unifies with `content`.
+    pub(crate) fn news(content: Expr<'_>) -> Self {
+        Self::new(format!("news of {}", spelling(content)), vec![Test::News(content.to_buf())])
+    }
+
+    /// Accepts the messages that `offer` advertises.
+    pub(crate) fn advert(offer: &Performative) -> Self {
+        let is_address = |name: &str| Slot::of(name).is_some_and(Slot::is_address_or_label);
+        let offer = offer.keeping(|name| !is_address(name)).finish_message();
+        Self::new(spelling(offer.as_expr()), vec![Test::Advert(offer)])
+    }
+
+    /// Whether `message` passes.
+    pub fn matches(&self, message: &Message) -> bool {
+        self.matches_among(message, &|_, _| false)
+    }
+
+    #[inline]
+    pub(crate) fn matches_among(&self, message: &Message, groups: Groups<'_>) -> bool {
+        self.0.tests.iter().all(|test| match test {
+            Test::Criterion(criterion) => criterion.holds(message),
+            Test::Pattern(pattern) => pattern::matches(pattern.as_expr(), message, groups),
+            Test::News(content) => {
+                matches!(message.verb(), Verb::Tell | Verb::Untell)
+                    && message
+                        .content_expr()
+                        .is_some_and(|told| unify::unifies(content.as_expr(), told))
+            }
+            Test::Advert(offer) => offers(offer, message),
+        })
+    }
+
+    pub(crate) fn as_str(&self) -> &str {
+        &self.0.text
+    }
+}
+
+fn offers(offer: &Performative, message: &Message) -> bool {
+    let asked = message.performative();
+    same_offer_verb(offer.verb(), asked.verb())
+        && offer.params().all(|(name, offered)| match asked.get(name) {
+            wanted if name.eq_ignore_ascii_case("content") => {
+                wanted.is_some_and(|wanted| unify::unifies(offered, wanted))
+            }
+            wanted => wanted.is_none_or(|wanted| wanted == offered),
+        })
+}
+
+/// Whoever can answer one kind of query about some content can answer the others.
+fn offer_verb(verb: &str) -> &str {
+    let is_query =
+        matches!(Verb::of(verb), Verb::AskIf | Verb::AskOne | Verb::AskAll | Verb::StreamAll);
+    if is_query { "ask-one" } else { Verb::bare(verb) }
+}
+
+fn same_offer_verb(left: &str, right: &str) -> bool {
+    offer_verb(left).eq_ignore_ascii_case(offer_verb(right))
+}
+
+/// The wire form with its words in lower case, so that equal expressions have one spelling.
+fn spelling(expr: Expr<'_>) -> String {
+    let mut text = expr.as_str().to_string();
+    for word in expr.descendants().filter(|item| item.as_word().is_some()) {
+        text[word.span_in(expr)].make_ascii_lowercase();
+    }
+    text
+}
+
+impl FromStr for Filter {
+    type Err = FilterError;
+
+    fn from_str(text: &str) -> Result<Self, FilterError> {
+        if text.trim_start().starts_with(['{', '[']) {
+            return Self::from_json_text(text);
+        }
+        Self::from_expr(text.parse::<ExprBuf>()?.as_expr())
+    }
+}
+
+impl fmt::Display for Filter {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.write_str(self.as_str())
+    }
+}
+
+impl fmt::Debug for Filter {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.write_str(self.as_str())
+    }
+}

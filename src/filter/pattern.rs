@@ -1,0 +1,122 @@
+//! Patterns as TRIPS writes them: `(tell &key :content (price . *))`.
+
+use indexmap::IndexMap;
+
+use super::{FilterError, Groups};
+use crate::message::{Message, Verb};
+use crate::syntax::{Caseless, Expr, ExprKind, Items};
+
+/// Matching follows the pattern's nesting on the stack.
+const MAX_DEPTH: usize = 256;
+
+pub(super) fn check(pattern: Expr<'_>) -> Result<(), FilterError> {
+    if !(pattern.is_list() || pattern.is("*")) {
+        return Err(FilterError::Malformed(
+            "write criteria, as in (:priority high), or a pattern, as in (tell . *)",
+        ));
+    }
+    check_item(pattern, 0).map_err(FilterError::Malformed)
+}
+
+fn check_item(pattern: Expr<'_>, depth: usize) -> Result<(), &'static str> {
+    if depth > MAX_DEPTH {
+        return Err("a pattern can be nested at most 256 levels deep");
+    }
+    let mut items = pattern.items();
+    while let Some(item) = items.next() {
+        if item.is(".") {
+            let is_final = items.next().is_some_and(|rest| rest.is("*")) && items.next().is_none();
+            return if is_final { Ok(()) } else { Err("a dot is only allowed in a final `. *`") };
+        }
+        if item.is("&key") {
+            while let Some(key) = items.next() {
+                let value =
+                    items.next().filter(|value| key.as_keyword().is_some() && !value.is("."));
+                check_item(
+                    value.ok_or("after `&key` come pairs of a keyword and a pattern")?,
+                    depth + 1,
+                )?;
+            }
+        } else {
+            check_item(item, depth + 1)?;
+        }
+    }
+    Ok(())
+}
+
+#[inline]
+pub(super) fn matches(pattern: Expr<'_>, message: &Message, groups: Groups<'_>) -> bool {
+    let whole = message.performative().as_expr();
+    let (mut wanted, mut items) = (pattern.items(), whole.items());
+    let mut matcher = Matcher { groups, bound: None };
+    if let Some(verb) = wanted.clone().next().and_then(literal_verb) {
+        wanted.next();
+        let actual = items.next().map(|actual| Verb::bare(actual.as_str()));
+        if !actual.is_some_and(|actual| Caseless(actual) == Caseless(verb)) {
+            return false;
+        }
+    }
+    pattern.is("*") || matcher.list(wanted, items, true)
+}
+
+/// The verb that the first item of a pattern asks for, if it asks for one.
+#[inline]
+pub(super) fn literal_verb(first: Expr<'_>) -> Option<&str> {
+    first
+        .as_word()
+        .filter(|word| !matches!(*word, "*" | ".") && !first.is("&key") && !first.is_variable())
+        .map(Verb::bare)
+}
+
+struct Matcher<'a> {
+    groups: Groups<'a>,
+    bound: Option<IndexMap<Caseless<'a>, Expr<'a>>>,
+}
+
+impl<'a> Matcher<'a> {
+    #[inline]
+    fn item(&mut self, pattern: Expr<'a>, item: Expr<'a>) -> bool {
+        match pattern.kind() {
+            ExprKind::Word if pattern.as_str() == "*" => true,
+            ExprKind::Word if pattern.is_variable() => {
+                let bound = self.bound.get_or_insert_default();
+                *bound.entry(Caseless(pattern.as_str())).or_insert(item) == item
+            }
+            ExprKind::Word => item.is(pattern.as_str()),
+            ExprKind::List => item.is_list() && self.list(pattern.items(), item.items(), false),
+            _ => pattern == item,
+        }
+    }
+
+    fn list(&mut self, mut wanted: Items<'a>, mut items: Items<'a>, is_message: bool) -> bool {
+        let mut after_sender = false;
+        while let Some(pattern) = wanted.next() {
+            if pattern.as_str() == "." {
+                return true;
+            }
+            if pattern.is("&key") {
+                return wanted.keywords().all(|(key, pattern)| {
+                    let found =
+                        items.clone().keywords().find(|(name, _)| Caseless(name) == Caseless(key));
+                    let is_sender = is_message && key.eq_ignore_ascii_case("sender");
+                    found.is_some_and(|(_, value)| self.value(pattern, value, is_sender))
+                });
+            }
+            if !items.next().is_some_and(|item| self.value(pattern, item, after_sender)) {
+                return false;
+            }
+            after_sender = is_message && pattern.is(":sender");
+        }
+        items.next().is_none()
+    }
+
+    /// A sender is a name, so it may be a word or a string, or a member of the group named.
+    #[inline]
+    fn value(&mut self, pattern: Expr<'a>, item: Expr<'a>, is_sender: bool) -> bool {
+        self.item(pattern, item)
+            || is_sender && !pattern.is_variable() && {
+                let (wanted, sender) = (pattern.text(), item.text());
+                wanted.eq_ignore_ascii_case(&sender) || (self.groups)(&wanted, &sender)
+            }
+    }
+}

@@ -1,0 +1,144 @@
+//! Unification, with an occurs check and a bound on its steps.
+
+use indexmap::IndexMap;
+
+use crate::syntax::{Caseless, Expr, ExprBuf, Writer};
+
+/// Shared variables can make work grow exponentially, so beyond this and the sizes of the two
+/// sides, a unification counts as failed.
+const SPARE_STEPS: usize = 10_000;
+
+/// An expression, and the scope of its variables: `?x` in two scopes is two variables.
+#[derive(Clone, Copy, Debug)]
+pub(crate) struct Term<'a>(pub Expr<'a>, pub usize);
+
+type Variable<'a> = (Caseless<'a>, usize);
+
+impl<'a> Term<'a> {
+    fn variable(self) -> Option<Variable<'a>> {
+        self.0.is_variable().then(|| (Caseless(self.0.as_str()), self.1))
+    }
+
+    fn items(self) -> impl Iterator<Item = Term<'a>> {
+        self.0.items().map(move |item| Term(item, self.1))
+    }
+}
+
+/// Whether two expressions, each with its own variables, can be made equal.
+pub(super) fn unifies(left: Expr<'_>, right: Expr<'_>) -> bool {
+    Bindings::default().unify(Term(left, 0), Term(right, 1))
+}
+
+#[derive(Default)]
+pub(crate) struct Bindings<'a> {
+    values: IndexMap<Variable<'a>, Term<'a>>,
+    steps_left: usize,
+}
+
+impl<'a> Bindings<'a> {
+    /// A point to come back to with `undo`.
+    pub fn mark(&self) -> usize {
+        self.values.len()
+    }
+
+    pub fn undo(&mut self, mark: usize) {
+        self.values.truncate(mark);
+    }
+
+    /// Follows variables to their values.
+    pub fn resolve(&self, mut term: Term<'a>) -> Term<'a> {
+        while let Some(&value) = term.variable().and_then(|variable| self.values.get(&variable)) {
+            term = value;
+        }
+        term
+    }
+
+    fn step(&mut self) -> Option<()> {
+        self.steps_left = self.steps_left.checked_sub(1)?;
+        Some(())
+    }
+
+    fn resolve_counting(&mut self, mut term: Term<'a>) -> Option<Term<'a>> {
+        while let Some(&value) = term.variable().and_then(|variable| self.values.get(&variable)) {
+            self.step()?;
+            term = value;
+        }
+        self.step().map(|()| term)
+    }
+
+    /// On failure, some bindings may have been made, for the caller to undo.
+    pub fn unify(&mut self, left: Term<'a>, right: Term<'a>) -> bool {
+        self.steps_left = SPARE_STEPS + 4 * (left.0.size() + right.0.size());
+        let mut pending = vec![(left, right)];
+        while let Some((left, right)) = pending.pop() {
+            if self.unify_one(left, right, &mut pending).is_none() {
+                return false;
+            }
+        }
+        true
+    }
+
+    fn unify_one(
+        &mut self,
+        left: Term<'a>,
+        right: Term<'a>,
+        pending: &mut Vec<(Term<'a>, Term<'a>)>,
+    ) -> Option<()> {
+        let (left, right) = (self.resolve_counting(left)?, self.resolve_counting(right)?);
+        match (left.variable(), right.variable()) {
+            (Some(a), Some(b)) if a == b => Some(()),
+            // Binding the right side first keeps the left side's names in answers.
+            (_, Some(variable)) => self.bind(variable, left),
+            (Some(variable), None) => self.bind(variable, right),
+            _ if left.0.is_list() && right.0.is_list() => {
+                let (mut lefts, mut rights) = (left.items(), right.items());
+                loop {
+                    match (lefts.next(), rights.next()) {
+                        (Some(left), Some(right)) => pending.push((left, right)),
+                        (None, None) => return Some(()),
+                        _ => return None,
+                    }
+                }
+            }
+            _ => (left.0 == right.0).then_some(()),
+        }
+    }
+
+    fn bind(&mut self, variable: Variable<'a>, value: Term<'a>) -> Option<()> {
+        let mut unvisited: Vec<Term<'a>> = value.items().collect();
+        while let Some(term) = unvisited.pop() {
+            let term = self.resolve_counting(term)?;
+            if term.variable() == Some(variable) {
+                return None;
+            }
+            unvisited.extend(term.items());
+        }
+        self.values.insert(variable, value);
+        Some(())
+    }
+
+    /// `term` with its variables filled in, unless that is longer than `max_bytes`.
+    pub fn substitute(&self, term: Term<'a>, max_bytes: usize) -> Option<ExprBuf> {
+        let mut writer = Writer::new();
+        let mut lists = Vec::new();
+        let mut next = Some(term);
+        loop {
+            match next.map(|term| self.resolve(term)) {
+                Some(list) if list.0.is_list() => {
+                    lists.push(list.items());
+                    writer.open()
+                }
+                Some(atom) => writer.expr(atom.0),
+                None => {
+                    lists.pop();
+                    writer.close()
+                }
+            };
+            if writer.len() > max_bytes {
+                return None;
+            }
+            let Some(innermost) = lists.last_mut() else { return Some(writer.finish()) };
+            next = innermost.next();
+        }
+    }
+}

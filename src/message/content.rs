@@ -1,0 +1,186 @@
+//! Values and content, between KQML and JSON.
+
+use serde_json::{Number, Value};
+
+use super::{Indexed, Message, Object, Slot};
+use crate::syntax::{Expr, ExprBuf, ExprKind, Writer, is_strict_word, is_word};
+
+/// The key under which content is kept as KQML text.
+const EXPR: &str = "expr";
+/// Deeper values become text, which keeps the JSON within what its readers accept.
+const MAX_DEPTH: usize = 32;
+
+/// A value in a message or a filter, in whichever form it was written.
+#[derive(Clone, Copy, Debug)]
+pub(crate) enum Datum<'a> {
+    Kqml(Expr<'a>),
+    Json(&'a Value),
+}
+
+impl Datum<'_> {
+    /// Whether two keys are the same when one of them is written as KQML.
+    pub fn same_key(left: &str, right: &str) -> bool {
+        let fold = |byte: u8| if byte == b'-' { b'_' } else { byte.to_ascii_lowercase() };
+        left.len() == right.len() && left.bytes().map(fold).eq(right.bytes().map(fold))
+    }
+}
+
+impl Message {
+    /// The content if it was written as KQML, even when the message has since been through JSON.
+    /// The inner option is empty for a KQML message with no content.
+    #[inline]
+    pub(crate) fn kqml_content(&self) -> Option<Option<Expr<'_>>> {
+        let indexed = self.born_as_kqml().or_else(|| {
+            let was_kqml = self.content().contains_key(EXPR) && self.stated_verb_text().is_some();
+            was_kqml.then(|| self.indexed())
+        })?;
+        json_text(indexed).is_none().then(|| indexed.get(Slot::Content))
+    }
+
+    /// One key of the content, found without converting it. `is_word` says that the key was
+    /// written as KQML.
+    #[inline]
+    pub(crate) fn content_value(&self, key: &str, is_word: bool) -> Option<Datum<'_>> {
+        if let Some(content) = self.kqml_content().filter(|_| !Datum::same_key(key, EXPR)) {
+            let found = content?.keywords().find(|(name, _)| Datum::same_key(name, key));
+            return found.map(|(_, value)| Datum::Kqml(value));
+        }
+        let content = self.content();
+        let loosely = || content.iter().find(|(name, _)| is_word && Datum::same_key(name, key));
+        content.get(key).or_else(|| Some(loosely()?.1)).map(Datum::Json)
+    }
+}
+
+/// The number, boolean or null that a word stands for.
+pub(crate) fn word_as_json(word: &str) -> Option<Value> {
+    if word.starts_with(|c: char| c.is_ascii_digit() || c == '-') {
+        let number: Number = word.parse().ok()?;
+        // An integer too long for 64 bits would lose digits as a float.
+        return (!number.is_f64() || word.contains(['.', 'e', 'E'])).then_some(number.into());
+    }
+    let constants = [("true", true.into()), ("false", false.into()), ("null", Value::Null)];
+    constants.into_iter().find(|(name, _)| word.eq_ignore_ascii_case(name)).map(|(_, value)| value)
+}
+
+pub(super) fn to_value(expr: Expr<'_>) -> Value {
+    nested_value(expr, 0)
+}
+
+fn nested_value(expr: Expr<'_>, depth: usize) -> Value {
+    match expr.kind() {
+        ExprKind::Word => word_as_json(expr.as_str()).unwrap_or_else(|| expr.as_str().into()),
+        ExprKind::List if depth < MAX_DEPTH && expr.is_keyword_list() => keys(expr, depth).into(),
+        ExprKind::List if depth < MAX_DEPTH => {
+            expr.items().map(|item| nested_value(item, depth + 1)).collect()
+        }
+        _ => expr.text().into(),
+    }
+}
+
+fn keys(list: Expr<'_>, depth: usize) -> Object {
+    let mut object = Object::new();
+    for (name, value) in list.keywords() {
+        object.entry(name.to_ascii_lowercase()).or_insert_with(|| nested_value(value, depth + 1));
+    }
+    object
+}
+
+/// Whether `text` makes a plain word: one in the strict grammar, give or take accents.
+pub(super) fn is_plain_word(text: &str) -> bool {
+    let is_plain = |c: char| c.is_alphanumeric() || is_strict_word(c.encode_utf8(&mut [0; 4]));
+    text.chars().all(is_plain) && is_word(text)
+}
+
+/// How a JSON string is written.
+#[derive(Clone, Copy, PartialEq)]
+pub(super) enum Strings {
+    Quoted,
+    /// As a word, where that reads back as the same string.
+    Bare,
+}
+
+/// `value` as KQML, if it can be written at all. It may not read back the same.
+pub(super) fn from_value(value: &Value, strings: Strings) -> Option<ExprBuf> {
+    let mut writer = Writer::new();
+    write_value(&mut writer, value, strings, 0)?;
+    Some(writer.finish())
+}
+
+fn write_value(writer: &mut Writer, value: &Value, strings: Strings, depth: usize) -> Option<()> {
+    let is_bare = |text: &str| is_plain_word(text) && word_as_json(text).is_none();
+    match value {
+        _ if depth > MAX_DEPTH => return None,
+        Value::String(text) if strings == Strings::Bare && is_bare(text) => writer.word(text),
+        Value::String(text) => writer.string(text),
+        Value::Object(object) => return write_object(writer, object, strings, depth),
+        Value::Array(items) => {
+            writer.open();
+            items.iter().try_for_each(|item| write_value(writer, item, strings, depth + 1))?;
+            writer.close()
+        }
+        constant => writer.word(&constant.to_string()),
+    };
+    Some(())
+}
+
+fn write_object(
+    writer: &mut Writer,
+    object: &Object,
+    strings: Strings,
+    depth: usize,
+) -> Option<()> {
+    writer.open();
+    for (key, value) in object {
+        is_strict_word(key).then(|| writer.key(key))?;
+        write_value(writer, value, strings, depth + 1)?;
+    }
+    writer.close();
+    Some(())
+}
+
+fn keyword_list(object: &Object) -> Option<ExprBuf> {
+    let mut writer = Writer::new();
+    write_object(&mut writer, object, Strings::Quoted, 0)?;
+    Some(writer.finish())
+}
+
+#[inline]
+fn json_text(message: &Indexed) -> Option<Expr<'_>> {
+    let is_json = message.text(Slot::Language)?.eq_ignore_ascii_case("json");
+    message.get(Slot::Content).filter(|content| is_json && content.kind() == ExprKind::String)
+}
+
+/// The object that a string holds as JSON text.
+pub(super) fn read_object(string: Expr<'_>) -> Option<Object> {
+    // The brackets stand for the message around it, which counts towards the limit on nesting.
+    let [object] = serde_json::from_str(&format!("[{}]", string.as_string()?)).ok()?;
+    Some(object)
+}
+
+pub(super) fn to_object(message: &Indexed) -> Object {
+    let as_json = json_text(message).and_then(read_object);
+    as_json.or_else(|| message.get(Slot::Content).map(kqml_to_object)).unwrap_or_default()
+}
+
+fn kqml_to_object(content: Expr<'_>) -> Object {
+    let mut object = keys(content, 0);
+    object.shift_remove(EXPR);
+    let spelled = content.as_str();
+    let is_exact = keyword_list(&object).is_some_and(|list| list.as_expr().as_str() == spelled);
+    if object.is_empty() || !is_exact {
+        object.insert(EXPR.into(), spelled.into());
+    }
+    object
+}
+
+/// The content as KQML, unless only JSON text can be exact.
+pub(super) fn from_object(object: &Object, language_is_json: bool) -> Option<ExprBuf> {
+    let is_exact = |content: &ExprBuf| {
+        let content = content.as_expr();
+        let would_be_json = language_is_json && read_object(content).is_some();
+        !would_be_json && kqml_to_object(content).iter().eq(object)
+    };
+    let kept = object.get(EXPR).and_then(|text| text.as_str()?.parse().ok());
+    kept.filter(is_exact)
+        .or_else(|| keyword_list(object).filter(|list| !language_is_json && is_exact(list)))
+}

@@ -1,0 +1,60 @@
+//! The JSON form: ten keys in a fixed order.
+
+use serde::ser::SerializeStruct;
+use serde::{Deserialize, Deserializer, Serialize, Serializer};
+
+use super::{Fields, Head, Level, Message, MessageType, Object, Priority, Timestamp};
+
+impl Serialize for Message {
+    fn serialize<S: Serializer>(&self, serializer: S) -> Result<S::Ok, S::Error> {
+        let mut object = serializer.serialize_struct("Message", 10)?;
+        object.serialize_field("id", self.id())?;
+        object.serialize_field("type", &self.kind())?;
+        object.serialize_field("sender", self.sender())?;
+        object.serialize_field("sender_level", &self.sender_level())?;
+        object.serialize_field("recipient", &self.recipient())?;
+        object.serialize_field("channel", &self.channel())?;
+        object.serialize_field("priority", &self.priority())?;
+        object.serialize_field("content", self.content())?;
+        object.serialize_field("metadata", self.metadata())?;
+        object.serialize_field("timestamp", &self.timestamp())?;
+        object.end()
+    }
+}
+
+#[derive(Deserialize)]
+#[serde(expecting = "a bus message")]
+struct Written {
+    id: String,
+    #[serde(rename = "type")]
+    kind: MessageType,
+    sender: String,
+    sender_level: Level,
+    recipient: Option<String>,
+    channel: Option<String>,
+    priority: Option<Priority>,
+    content: Object,
+    metadata: Option<Object>,
+    timestamp: Timestamp,
+}
+
+impl<'de> Deserialize<'de> for Message {
+    fn deserialize<D: Deserializer<'de>>(deserializer: D) -> Result<Self, D::Error> {
+        let written = Written::deserialize(deserializer)?;
+        let head = Head {
+            kind: written.kind,
+            priority: written.priority.unwrap_or(Priority::Normal),
+            level: written.sender_level,
+            serial: 0,
+            timestamp: written.timestamp,
+        };
+        let fields = Fields {
+            sender: written.sender.into(),
+            recipient: written.recipient.map(Into::into),
+            channel: written.channel.map(Into::into),
+            content: written.content,
+            metadata: written.metadata.unwrap_or_default(),
+        };
+        Ok(Message::from_fields(head, Some(written.id.into()), fields))
+    }
+}

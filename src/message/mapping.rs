@@ -1,0 +1,333 @@
+//! The mapping between a KQML message and the fields of a bus message.
+//!
+//! Each direction has a natural spelling, and a place for what that would lose: JSON keeps the
+//! exact parameters under `metadata.kqml`, and KQML keeps awkward metadata under `:bus-metadata`.
+
+use std::collections::HashMap;
+
+use serde_json::Value;
+
+use super::content::{self, Strings, is_plain_word};
+use super::{
+    ChannelType, Fields, Head, Indexed, Level, MessageType, Object, Priority, Slot, Timestamp,
+    UNKNOWN, UnknownWord, Verb, ids,
+};
+use crate::syntax::{Caseless, Expr, ExprBuf, Performative, Writer, is_word};
+
+const PERFORMATIVE: &str = "performative";
+const EXACT_KQML: &str = "kqml";
+const BUS_METADATA: &str = "bus-metadata";
+/// The parameters that have another name in the metadata.
+const RENAMED: [(Slot, &str); 2] =
+    [(Slot::InReplyTo, "reply_to"), (Slot::Conversation, "conversation_id")];
+
+/// The verb of a message that was born on the bus.
+fn default_verb(kind: MessageType) -> &'static str {
+    match kind {
+        MessageType::Command => "achieve",
+        MessageType::Response => "reply",
+        MessageType::Information | MessageType::Publication => "tell",
+        other => other.as_str(),
+    }
+}
+
+/// `:message-type` counts only beside that type's default verb, so it cannot disguise a command.
+fn stated_type(message: &Indexed) -> Option<MessageType> {
+    let kind = MessageType::from_expr(message.get(Slot::MessageType)?).ok()?;
+    default_verb(kind).eq_ignore_ascii_case(message.performative().verb()).then_some(kind)
+}
+
+#[inline]
+fn type_by_verb(message: &Indexed) -> MessageType {
+    message.verb().message_type(message.get(Slot::InReplyTo).is_some(), message.has(Slot::Topic))
+}
+
+fn stated_times(message: &Performative) -> impl Iterator<Item = Timestamp> {
+    let named = message.params().filter(|(name, _)| name.eq_ignore_ascii_case("timestamp"));
+    named.filter_map(|(_, value)| value.text().parse().ok())
+}
+
+#[inline]
+fn plain_head(message: &Indexed, serial: u32, now: Timestamp) -> Head {
+    let stated_time =
+        message.get(Slot::Timestamp).and_then(|_| stated_times(message.performative()).next());
+    Head {
+        kind: stated_type(message).unwrap_or_else(|| type_by_verb(message)),
+        priority: Priority::Normal,
+        level: Level::Operational,
+        serial,
+        timestamp: stated_time.unwrap_or(now),
+    }
+}
+
+#[inline]
+pub(super) fn head(message: &Indexed, serial: u32, now: Timestamp) -> Result<Head, UnknownWord> {
+    let plain = plain_head(message, serial, now);
+    Ok(Head {
+        priority: message.get(Slot::Priority).map_or(Ok(plain.priority), Priority::from_expr)?,
+        level: message.get(Slot::SenderLevel).map_or(Ok(plain.level), Level::from_expr)?,
+        ..plain
+    })
+}
+
+pub(super) fn lenient_head(message: &Indexed, serial: u32, now: Timestamp) -> Head {
+    head(message, serial, now).unwrap_or_else(|_| plain_head(message, serial, now))
+}
+
+pub(super) fn given_id(message: &Indexed) -> Option<&str> {
+    message.text(Slot::ReplyWith).or_else(|| message.text(Slot::Id))
+}
+
+#[inline]
+pub(super) fn channel(message: &Indexed) -> Option<&str> {
+    let known = ChannelType::from_expr(message.get(Slot::Channel)?);
+    known.map(ChannelType::as_str).ok().or_else(|| message.text(Slot::Channel))
+}
+
+/// The metadata that one parameter gives, if it is not a field of its own.
+fn to_entry(name: &str, value: Expr<'_>) -> Option<(String, Value)> {
+    use Slot::*;
+    let key = name.to_ascii_lowercase();
+    let is_taken = key == PERFORMATIVE || RENAMED.iter().any(|(_, renamed)| key == *renamed);
+    match Slot::of(name) {
+        Some(Sender | Receiver | ReplyWith | Content | Channel | Priority | SenderLevel) => None,
+        Some(InReplyTo) if value.is("nil") => None,
+        Some(slot @ (InReplyTo | Conversation | Topic | Ontology | Language)) => {
+            let renamed = RENAMED.iter().find(|(own, _)| *own == slot);
+            Some((renamed.map_or(key, |(_, key)| key.to_string()), value.text().into()))
+        }
+        _ if is_taken => None,
+        _ => Some((key, content::to_value(value))),
+    }
+}
+
+/// The parameter that gives exactly this metadata, if there is one.
+fn to_parameter<'a>(key: &'a str, value: &Value) -> Option<(&'a str, ExprBuf)> {
+    let name =
+        RENAMED.iter().find(|(_, renamed)| key == *renamed).map_or(key, |(slot, _)| slot.name());
+    let is_reserved =
+        matches!(Slot::of(name), Some(Slot::Id | Slot::Timestamp | Slot::MessageType));
+    if is_reserved || name == BUS_METADATA || !is_plain_word(name) {
+        return None;
+    }
+    let as_name = value.as_str().map(name_atom);
+    let spellings = [Strings::Bare, Strings::Quoted].map(|style| content::from_value(value, style));
+    let is_exact = |expr: &ExprBuf| {
+        to_entry(name, expr.as_expr()).is_some_and(|entry| entry.0 == key && entry.1 == *value)
+    };
+    Some((name, as_name.into_iter().chain(spellings.into_iter().flatten()).find(is_exact)?))
+}
+
+fn name_atom(text: &str) -> ExprBuf {
+    if is_plain_word(text) && !text.eq_ignore_ascii_case("nil") {
+        Writer::new().word(text).finish()
+    } else {
+        ExprBuf::string(text)
+    }
+}
+
+fn natural_fields(message: &Indexed) -> Fields {
+    let mut metadata = Object::new();
+    metadata.insert(PERFORMATIVE.into(), message.performative().verb().into());
+    let mut awkward = None;
+    for (name, value) in message.performative().params() {
+        let is_field = match Slot::of(name) {
+            Some(Slot::Id) => message.get(Slot::ReplyWith).is_none(),
+            Some(Slot::Timestamp) => value.text().parse::<Timestamp>().is_ok(),
+            Some(Slot::MessageType) => stated_type(message).is_some(),
+            // Only the first of a repeated label counts, even if it is `nil`.
+            Some(Slot::InReplyTo) => message.get(Slot::InReplyTo).is_none(),
+            _ => false,
+        };
+        if name.eq_ignore_ascii_case(BUS_METADATA)
+            && let Some(object) = content::read_object(value)
+        {
+            awkward.get_or_insert(object);
+        } else if let Some((key, value)) = to_entry(name, value).filter(|_| !is_field) {
+            metadata.entry(key).or_insert(value);
+        }
+    }
+    metadata.extend(awkward.unwrap_or_default());
+    Fields {
+        sender: message.text(Slot::Sender).unwrap_or(UNKNOWN).into(),
+        recipient: message.text(Slot::Receiver).map(Into::into),
+        channel: channel(message).map(Into::into),
+        content: content::to_object(message),
+        metadata,
+    }
+}
+
+fn natural_kqml(fields: &Fields, head: Head, id: &str) -> Performative {
+    let mut parameters = Vec::new();
+    let mut awkward = Object::new();
+    for (key, value) in &fields.metadata {
+        match to_parameter(key, value) {
+            Some(parameter) => parameters.push(parameter),
+            None => drop(awkward.insert(key.clone(), value.clone())),
+        }
+    }
+    let content = natural_content(fields, &mut parameters, &mut awkward);
+    let has = |slot: Slot| parameters.iter().any(|(name, _)| *name == slot.name());
+    let type_of = |verb: &str| Verb::of(verb).message_type(has(Slot::InReplyTo), has(Slot::Topic));
+    let stated = fields.metadata.get(PERFORMATIVE).and_then(Value::as_str).filter(|verb| {
+        let fits = type_of(verb) == head.kind || verb.eq_ignore_ascii_case(default_verb(head.kind));
+        fits && is_word(verb) && !verb.starts_with(':')
+    });
+    if stated.is_some() {
+        awkward.shift_remove(PERFORMATIVE);
+    }
+    let verb = stated.unwrap_or(default_verb(head.kind));
+    let id_is_label = match stated {
+        Some(_) => !ids::looks_generated(head.kind, id),
+        None => matches!(head.kind, MessageType::Request | MessageType::Command),
+    };
+
+    let mut writer = Writer::message(verb);
+    let mut add = |name: &str, value: Option<ExprBuf>| {
+        if let Some(value) = value {
+            writer.key(name).expr(value.as_expr());
+        }
+    };
+    add("sender", (fields.sender != UNKNOWN).then(|| name_atom(&fields.sender)));
+    add("receiver", fields.recipient.as_deref().map(name_atom));
+    add("reply-with", id_is_label.then(|| name_atom(id)));
+    add("message-type", (type_of(verb) != head.kind).then(|| head.kind.as_str().into()));
+    add("priority", (head.priority != Priority::Normal).then(|| head.priority.as_str().into()));
+    add("sender-level", (head.level != Level::Operational).then(|| head.level.as_str().into()));
+    add("channel", fields.channel.as_deref().map(channel_atom));
+    parameters.iter().for_each(|(name, value)| add(name, Some(value.clone())));
+    add(BUS_METADATA, (!awkward.is_empty()).then(|| json_string(awkward)));
+    add("content", content);
+    add("id", (!id_is_label).then(|| name_atom(id)));
+    add("timestamp", Some(time_atom(head.timestamp)));
+    writer.finish_message()
+}
+
+/// Content that needs JSON text also needs `:language json`, which displaces any other language.
+fn natural_content(
+    fields: &Fields,
+    parameters: &mut Vec<(&str, ExprBuf)>,
+    awkward: &mut Object,
+) -> Option<ExprBuf> {
+    if fields.content.is_empty() {
+        return None;
+    }
+    let language = fields.metadata.get("language");
+    let is_json =
+        language.and_then(Value::as_str).is_some_and(|name| name.eq_ignore_ascii_case("json"));
+    content::from_object(&fields.content, is_json).or_else(|| {
+        if !is_json {
+            parameters.retain(|(name, _)| *name != "language");
+            parameters.push(("language", "json".into()));
+            awkward.extend(language.map(|language| ("language".into(), language.clone())));
+        }
+        Some(json_string(fields.content.clone()))
+    })
+}
+
+fn json_string(object: Object) -> ExprBuf {
+    ExprBuf::string(&Value::Object(object).to_string())
+}
+
+fn time_atom(time: Timestamp) -> ExprBuf {
+    ExprBuf::string(&time.to_string())
+}
+
+/// A word names a channel in any case, so a name with capitals has to be a string.
+fn channel_atom(name: &str) -> ExprBuf {
+    if name.contains(|c: char| c.is_ascii_uppercase()) {
+        ExprBuf::string(name)
+    } else {
+        name_atom(name)
+    }
+}
+
+/// Adds `:id` and `:timestamp` where `message` does not give them.
+fn stamp(message: &Performative, id: &str, time: Timestamp) -> Performative {
+    let mut writer = Writer::extending(message);
+    if given_id(&Indexed::new(message.clone())).is_none() {
+        writer.key("id").expr(name_atom(id).as_expr());
+    }
+    if stated_times(message).next().is_none() {
+        writer.key("timestamp").expr(time_atom(time).as_expr());
+    }
+    writer.finish_message()
+}
+
+/// Whether both have the same parameters, in any order.
+fn same_parameters(left: &Performative, right: &Performative) -> bool {
+    let mut unseen: HashMap<_, _> =
+        left.params().map(|(name, value)| (Caseless(name), value)).collect();
+    left.params().count() == right.params().count()
+        && right.params().all(|(name, value)| unseen.remove(&Caseless(name)) == Some(value))
+}
+
+/// The first of `kqml`, `kqml_`, `kqml__` and so on that `metadata` does not have, and the one
+/// before it, so that a user's own `kqml` key is never overwritten.
+fn exact_keys(metadata: &Object) -> (String, Option<String>) {
+    let (mut free, mut last) = (EXACT_KQML.to_string(), None);
+    while metadata.contains_key(&free) {
+        last = Some(free.clone());
+        free.push('_');
+    }
+    (free, last)
+}
+
+pub(super) fn to_fields(message: &Indexed, head: Head, id: &str) -> Fields {
+    let mut fields = natural_fields(message);
+    let written = message.performative();
+    let natural = natural_kqml(&fields, head, id);
+    let is_natural = natural.verb() == written.verb()
+        && same_parameters(&natural, &stamp(written, id, head.timestamp));
+    if is_natural && restore(&fields, head, id).is_none() {
+        return fields;
+    }
+    // What can be put back from the fields is left out.
+    let sole = |name: &str| {
+        let mut named = written.params().filter(|(own, _)| own.eq_ignore_ascii_case(name));
+        named.next().filter(|_| named.next().is_none()).map(|(_, value)| value.as_str())
+    };
+    let implied = [
+        ("content", natural.get("content").map(Expr::to_buf)),
+        ("id", message.get(Slot::ReplyWith).is_none().then(|| name_atom(id))),
+        ("timestamp", Some(time_atom(head.timestamp))),
+    ];
+    let implied = implied.iter().filter_map(|(name, value)| {
+        (sole(name) == Some(value.as_ref()?.as_expr().as_str())).then_some(*name)
+    });
+    let implied: Vec<&str> = implied.collect();
+    let exact =
+        written.keeping(|name| !implied.iter().any(|own| own.eq_ignore_ascii_case(name))).finish();
+    fields.metadata.insert(exact_keys(&fields.metadata).0, exact.to_string().into());
+    fields
+}
+
+/// The message that `metadata.kqml` spells, unless the fields have been changed since.
+fn restore(fields: &Fields, head: Head, id: &str) -> Option<Indexed> {
+    let key = exact_keys(&fields.metadata).1?;
+    let mut exact: Performative = fields.metadata.get(&key)?.as_str()?.parse().ok()?;
+    let mut rest = fields.clone();
+    rest.metadata.shift_remove(&key);
+    if exact.get("content").is_none()
+        && let Some(content) = natural_content(&rest, &mut Vec::new(), &mut Object::new())
+    {
+        exact = exact.set("content", content.as_expr());
+    }
+    let exact = Indexed::new(stamp(&exact, id, head.timestamp));
+    let read = natural_fields(&exact);
+    let read_head = self::head(&exact, head.serial, head.timestamp).ok()?;
+    let agrees = read_head == head
+        && read_head.timestamp.to_string() == head.timestamp.to_string()
+        && given_id(&exact) == Some(id)
+        && (&read.sender, &read.recipient, &read.channel)
+            == (&rest.sender, &rest.recipient, &rest.channel)
+        && read.content.iter().eq(&rest.content)
+        && read.metadata == rest.metadata;
+    agrees.then_some(exact)
+}
+
+pub(super) fn to_kqml(fields: &Fields, head: Head, id: &str) -> Indexed {
+    let gives_back_all = |exact: &Indexed| to_fields(exact, head, id).metadata == fields.metadata;
+    let restored = restore(fields, head, id).filter(gives_back_all);
+    restored.unwrap_or_else(|| Indexed::new(natural_kqml(fields, head, id)))
+}

@@ -1,0 +1,370 @@
+//! The bus [`Message`], its JSON form, and its mapping to and from KQML.
+
+mod content;
+mod draft;
+mod ids;
+mod indexed;
+mod json;
+mod mapping;
+mod timestamp;
+mod verb;
+mod vocabulary;
+
+use std::cmp::Ordering;
+use std::fmt;
+use std::str::FromStr;
+use std::sync::{Arc, OnceLock};
+
+use serde_json::{Map, Value};
+use smol_str::SmolStr;
+
+pub use draft::Draft;
+pub use ids::Ids;
+pub use timestamp::{InvalidTimestamp, Timestamp};
+pub use verb::{Verb, describe_parameter, parameter_names};
+pub use vocabulary::{ChannelType, Level, MessageType, Priority, UnknownWord};
+
+pub(crate) use content::{Datum, word_as_json};
+pub(crate) use indexed::{Indexed, Slot};
+
+use crate::syntax::{Diagnostic, Expr, Performative};
+
+/// A JSON object that keeps its keys in order.
+pub type Object = Map<String, Value>;
+
+/// The sender of a message that does not name one.
+pub(crate) const UNKNOWN: &str = "unknown";
+
+/// A message on the bus. It is immutable and cheap to clone.
+///
+/// One that was born as KQML keeps its text and works out its JSON only when asked, and the
+/// other way round. `Display` gives the KQML form and serde the JSON form.
+///
+/// Two messages are equal if their ids, priorities and timestamps are, so equality is no test
+/// for duplicates.
+///
+/// ```
+/// use kqml::{Message, MessageType};
+///
+/// let ask: Message = "(ask-all :sender Ag1 :reply-with prixJet :content (PRIX JET ?p))".parse()?;
+/// assert_eq!((ask.id(), ask.kind()), ("prixJet", MessageType::Request));
+/// assert_eq!(ask.content()["expr"], "(PRIX JET ?p)");
+/// # Ok::<(), kqml::message::ParseError>(())
+/// ```
+#[derive(Clone)]
+pub struct Message(Arc<Inner>);
+
+struct Inner {
+    head: Head,
+    /// Set from the start if the id is the caller's own.
+    id: OnceLock<SmolStr>,
+    body: Body,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq)]
+struct Head {
+    kind: MessageType,
+    priority: Priority,
+    level: Level,
+    serial: u32,
+    timestamp: Timestamp,
+}
+
+enum Body {
+    Kqml(Indexed, OnceLock<Box<(Object, Object)>>),
+    Json(Fields, OnceLock<Box<Indexed>>),
+}
+
+#[derive(Clone, Debug, Default)]
+struct Fields {
+    sender: SmolStr,
+    recipient: Option<SmolStr>,
+    channel: Option<SmolStr>,
+    content: Object,
+    metadata: Object,
+}
+
+/// Why text is not a [`Message`].
+#[derive(Clone, Debug, thiserror::Error)]
+#[non_exhaustive]
+pub enum ParseError {
+    /// It is not one KQML message.
+    #[error(transparent)]
+    Syntax(#[from] Diagnostic),
+    /// Its priority or level is not one of the known ones.
+    #[error(transparent)]
+    Meaning(#[from] UnknownWord),
+}
+
+impl Message {
+    /// Maps a KQML message with the given id source and time, so that a run can be replayed.
+    /// `Message::try_from` does the same with the process's ids and the system clock.
+    pub fn from_kqml(
+        performative: Performative,
+        ids: &mut Ids,
+        now: Timestamp,
+    ) -> Result<Self, UnknownWord> {
+        let indexed = Indexed::new(performative);
+        let head = mapping::head(&indexed, ids.next_serial(), now)?;
+        Ok(Self::with_head(indexed, head))
+    }
+
+    /// As `from_kqml`, with a level that overrides the text's. Failure hands the text back.
+    #[inline]
+    pub(crate) fn from_indexed(
+        indexed: Indexed,
+        level: Option<Level>,
+        serial: u32,
+        now: Timestamp,
+    ) -> Result<Self, Box<(Indexed, UnknownWord)>> {
+        match mapping::head(&indexed, serial, now) {
+            Ok(head) => {
+                Ok(Self::with_head(indexed, Head { level: level.unwrap_or(head.level), ..head }))
+            }
+            Err(error) => Err(Box::new((indexed, error))),
+        }
+    }
+
+    /// Maps a message in which an unknown priority or level counts as the default.
+    pub(crate) fn lenient(indexed: Indexed, serial: u32, now: Timestamp) -> Self {
+        let head = mapping::lenient_head(&indexed, serial, now);
+        Self::with_head(indexed, head)
+    }
+
+    #[inline]
+    fn with_head(indexed: Indexed, head: Head) -> Self {
+        let body = Body::Kqml(indexed, OnceLock::new());
+        Message(Arc::new(Inner { head, id: OnceLock::new(), body }))
+    }
+
+    fn from_fields(head: Head, id: Option<SmolStr>, fields: Fields) -> Self {
+        let id = id.map_or_else(OnceLock::new, OnceLock::from);
+        Message(Arc::new(Inner { head, id, body: Body::Json(fields, OnceLock::new()) }))
+    }
+
+    /// The caller's id or `:reply-with` label, or else `<type>-<8 hex digits>`.
+    pub fn id(&self) -> &str {
+        let given = self.born_as_kqml().and_then(mapping::given_id);
+        given.unwrap_or_else(|| {
+            self.0.id.get_or_init(|| ids::spell(self.kind(), self.0.head.serial))
+        })
+    }
+
+    /// The type.
+    #[inline]
+    pub fn kind(&self) -> MessageType {
+        self.0.head.kind
+    }
+
+    /// The priority.
+    #[inline]
+    pub fn priority(&self) -> Priority {
+        self.0.head.priority
+    }
+
+    /// The sender's level in the hierarchy.
+    #[inline]
+    pub fn sender_level(&self) -> Level {
+        self.0.head.level
+    }
+
+    /// When it was made.
+    pub fn timestamp(&self) -> Timestamp {
+        self.0.head.timestamp
+    }
+
+    /// The sender, or `unknown`.
+    #[inline]
+    pub fn sender(&self) -> &str {
+        self.either(Slot::Sender, |fields| Some(&fields.sender)).unwrap_or(UNKNOWN)
+    }
+
+    /// The recipient, if it is addressed.
+    #[inline]
+    pub fn recipient(&self) -> Option<&str> {
+        self.either(Slot::Receiver, |fields| fields.recipient.as_deref())
+    }
+
+    /// The channel that it asks for.
+    #[inline]
+    pub fn channel(&self) -> Option<&str> {
+        match &self.0.body {
+            Body::Kqml(indexed, _) => mapping::channel(indexed),
+            Body::Json(fields, _) => fields.channel.as_deref(),
+        }
+    }
+
+    /// The id or label that it answers.
+    #[inline]
+    pub fn reply_to(&self) -> Option<&str> {
+        self.noted(Slot::InReplyTo, "reply_to")
+    }
+
+    /// The topic.
+    #[inline]
+    pub fn topic(&self) -> Option<&str> {
+        self.noted(Slot::Topic, "topic")
+    }
+
+    /// The conversation that it belongs to.
+    pub fn conversation(&self) -> Option<&str> {
+        self.noted(Slot::Conversation, "conversation_id")
+    }
+
+    /// The content, as JSON.
+    pub fn content(&self) -> &Object {
+        self.objects().0
+    }
+
+    /// The metadata, as JSON.
+    pub fn metadata(&self) -> &Object {
+        self.objects().1
+    }
+
+    /// The KQML form.
+    #[inline]
+    pub fn performative(&self) -> &Performative {
+        self.indexed().performative()
+    }
+
+    /// The `:content` of the KQML form.
+    #[inline]
+    pub fn content_expr(&self) -> Option<Expr<'_>> {
+        self.indexed().get(Slot::Content)
+    }
+
+    /// The verb of the KQML form.
+    #[inline]
+    pub fn verb(&self) -> Verb {
+        self.indexed().verb()
+    }
+
+    /// Whether it only confirms receipt, and so is never the answer.
+    pub fn is_acknowledgement(&self) -> bool {
+        self.flag(Slot::Acknowledgement, "acknowledgement")
+    }
+
+    /// Whether sending it twice is safe: it is a query, or is marked `idempotent`.
+    pub fn is_repeatable(&self) -> bool {
+        self.stated_verb().is_some_and(Verb::is_query) || self.flag(Slot::Idempotent, "idempotent")
+    }
+
+    /// The order of urgency, for `sort_by`: critical first, then the oldest.
+    pub fn cmp_urgency(&self, other: &Self) -> Ordering {
+        other.priority().cmp(&self.priority()).then(self.timestamp().cmp(&other.timestamp()))
+    }
+
+    fn objects(&self) -> (&Object, &Object) {
+        match &self.0.body {
+            Body::Json(fields, _) => (&fields.content, &fields.metadata),
+            Body::Kqml(indexed, json) => {
+                let (content, metadata) = &**json.get_or_init(|| {
+                    let fields = mapping::to_fields(indexed, self.0.head, self.id());
+                    Box::new((fields.content, fields.metadata))
+                });
+                (content, metadata)
+            }
+        }
+    }
+
+    #[inline]
+    pub(crate) fn indexed(&self) -> &Indexed {
+        match &self.0.body {
+            Body::Kqml(indexed, _) => indexed,
+            Body::Json(fields, kqml) => {
+                kqml.get_or_init(|| Box::new(mapping::to_kqml(fields, self.0.head, self.id())))
+            }
+        }
+    }
+
+    #[inline]
+    pub(crate) fn born_as_kqml(&self) -> Option<&Indexed> {
+        match &self.0.body {
+            Body::Kqml(indexed, _) => Some(indexed),
+            Body::Json(..) => None,
+        }
+    }
+
+    #[inline]
+    fn either<'a>(
+        &'a self,
+        slot: Slot,
+        field: impl FnOnce(&'a Fields) -> Option<&'a str>,
+    ) -> Option<&'a str> {
+        match &self.0.body {
+            Body::Kqml(indexed, _) => indexed.text(slot),
+            Body::Json(fields, _) => field(fields),
+        }
+    }
+
+    /// A text that KQML keeps in `slot`, and JSON in its metadata under `key`.
+    #[inline]
+    pub(crate) fn noted(&self, slot: Slot, key: &str) -> Option<&str> {
+        self.either(slot, |fields| fields.metadata.get(key)?.as_str())
+    }
+
+    fn flag(&self, slot: Slot, key: &str) -> bool {
+        match &self.0.body {
+            Body::Kqml(indexed, _) => indexed.is_true(slot),
+            Body::Json(fields, _) => {
+                fields.metadata.get(key).is_some_and(|flag| *flag == true || *flag == "t")
+            }
+        }
+    }
+
+    /// The verb as spelled, unless the message was born on the bus and has none of its own.
+    pub(crate) fn stated_verb_text(&self) -> Option<&str> {
+        match &self.0.body {
+            Body::Kqml(indexed, _) => Some(indexed.performative().verb()),
+            Body::Json(fields, _) => fields.metadata.get("performative")?.as_str(),
+        }
+    }
+
+    #[inline]
+    pub(crate) fn stated_verb(&self) -> Option<Verb> {
+        self.born_as_kqml().map(Indexed::verb).or_else(|| self.stated_verb_text().map(Verb::of))
+    }
+
+    /// About how many bytes of memory it holds. Only KQML is measured.
+    #[inline]
+    pub(crate) fn weight(&self) -> usize {
+        size_of::<Inner>() + self.born_as_kqml().map_or(0, |kqml| kqml.performative().weight())
+    }
+}
+
+impl TryFrom<Performative> for Message {
+    type Error = UnknownWord;
+
+    fn try_from(performative: Performative) -> Result<Self, UnknownWord> {
+        Self::from_kqml(performative, &mut Ids::process(), Timestamp::now())
+    }
+}
+
+impl FromStr for Message {
+    type Err = ParseError;
+
+    /// Reads one KQML message. For JSON, use `serde_json::from_str`.
+    fn from_str(text: &str) -> Result<Self, ParseError> {
+        Ok(text.parse::<Performative>()?.try_into()?)
+    }
+}
+
+impl PartialEq for Message {
+    fn eq(&self, other: &Self) -> bool {
+        self.cmp_urgency(other).is_eq() && self.id() == other.id()
+    }
+}
+
+impl Eq for Message {}
+
+impl fmt::Display for Message {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        fmt::Display::fmt(self.performative(), f)
+    }
+}
+
+impl fmt::Debug for Message {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        fmt::Debug::fmt(self.performative(), f)
+    }
+}

@@ -1,0 +1,156 @@
+//! Points in time. This is the only file that knows chrono, so that it can be swapped.
+
+use std::cmp::Ordering;
+use std::fmt;
+use std::ops::Add;
+use std::str::FromStr;
+use std::time::{Duration, SystemTime, UNIX_EPOCH};
+
+use chrono::{DateTime, NaiveDateTime, Timelike};
+use serde::{Deserialize, Deserializer, Serialize, Serializer};
+
+use crate::syntax::{Printable, shorten};
+
+const MICROS: i64 = 1_000_000;
+/// The last microsecond of the year 9999, after which the text form would need a fifth digit.
+const LATEST: i64 = 253_402_300_800 * MICROS - 1;
+
+/// A time to the microsecond, with an offset from UTC or without. One without compares as UTC.
+#[derive(Clone, Copy)]
+pub struct Timestamp {
+    /// Since 1970, in UTC.
+    micros: i64,
+    offset_minutes: Option<i16>,
+}
+
+/// Text that is not a timestamp.
+#[derive(Clone, Debug, PartialEq, Eq, thiserror::Error)]
+#[error("`{}` is not a real time in the form 2026-01-01T12:00:00[.123456][+00:00]", Printable(.0))]
+pub struct InvalidTimestamp(String);
+
+impl Timestamp {
+    /// The start of 1970, in UTC.
+    pub const UNIX_EPOCH: Self = Timestamp { micros: 0, offset_minutes: Some(0) };
+
+    /// The system clock's time, in UTC.
+    pub fn now() -> Self {
+        Self::UNIX_EPOCH + SystemTime::now().duration_since(UNIX_EPOCH).unwrap_or_default()
+    }
+
+    /// The time from `earlier` to this, or zero if that is later.
+    pub fn since(self, earlier: Timestamp) -> Duration {
+        Duration::from_micros((self.micros - earlier.micros).max(0).unsigned_abs())
+    }
+
+    fn offset_micros(self) -> i64 {
+        i64::from(self.offset_minutes.unwrap_or(0)) * 60 * MICROS
+    }
+
+    fn read(text: &str) -> Option<Self> {
+        let (clock, rest) = text.split_at_checked(19)?;
+        let is_digit_due = |(at, byte): (usize, u8)| at % 3 == 1 && at > 1 || byte.is_ascii_digit();
+        let format = if clock.contains(' ') { "%Y-%m-%d %H:%M:%S" } else { "%Y-%m-%dT%H:%M:%S" };
+        let clock = NaiveDateTime::parse_from_str(clock, format)
+            .ok()
+            .filter(|time| time.nanosecond() == 0 && clock.bytes().enumerate().all(is_digit_due))?;
+        let (fraction, zone) = match rest.strip_prefix('.') {
+            Some(rest) => {
+                let zone = rest.trim_start_matches(|c: char| c.is_ascii_digit());
+                let digits = rest.strip_suffix(zone).filter(|digits| !digits.is_empty())?;
+                (format!("{digits:0<6.6}").parse().ok()?, zone)
+            }
+            None => (0, rest),
+        };
+        let offset_minutes = if zone.is_empty() { None } else { Some(read_offset(zone)?) };
+        let local =
+            Timestamp { micros: clock.and_utc().timestamp_micros() + fraction, offset_minutes };
+        Some(Timestamp { micros: local.micros - local.offset_micros(), ..local })
+    }
+}
+
+fn read_offset(zone: &str) -> Option<i16> {
+    let (sign, digits) = match *zone.as_bytes() {
+        [b'Z' | b'z'] => return Some(0),
+        [sign, a, b, b':', c, d] | [sign, a, b, c, d] => (sign, [a, b, c, d]),
+        _ => return None,
+    };
+    let [a, b, c, d] = digits.map(|digit| i16::from(digit) - i16::from(b'0'));
+    let (hours, minutes) = (a * 10 + b, c * 10 + d);
+    let is_real = digits.iter().all(u8::is_ascii_digit) && hours < 24 && minutes < 60;
+    match sign {
+        b'+' if is_real => Some(hours * 60 + minutes),
+        b'-' if is_real => Some(-(hours * 60 + minutes)),
+        _ => None,
+    }
+}
+
+/// Stops at the end of the year 9999.
+impl Add<Duration> for Timestamp {
+    type Output = Timestamp;
+
+    fn add(self, duration: Duration) -> Timestamp {
+        let micros = i64::try_from(duration.as_micros()).unwrap_or(i64::MAX);
+        let latest = LATEST - self.offset_micros();
+        Timestamp { micros: self.micros.saturating_add(micros).min(latest), ..self }
+    }
+}
+
+impl FromStr for Timestamp {
+    type Err = InvalidTimestamp;
+
+    fn from_str(text: &str) -> Result<Self, InvalidTimestamp> {
+        Self::read(text).ok_or_else(|| InvalidTimestamp(shorten(text, 40).into()))
+    }
+}
+
+impl fmt::Display for Timestamp {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        let local = self.micros + self.offset_micros();
+        let clock = DateTime::from_timestamp_micros(local).unwrap_or_default();
+        write!(f, "{}", clock.format("%Y-%m-%dT%H:%M:%S"))?;
+        if let fraction @ 1.. = local.rem_euclid(MICROS) {
+            write!(f, ".{fraction:06}")?;
+        }
+        let Some(offset) = self.offset_minutes else { return Ok(()) };
+        let sign = if offset < 0 { '-' } else { '+' };
+        write!(f, "{sign}{:02}:{:02}", offset.abs() / 60, offset.abs() % 60)
+    }
+}
+
+impl fmt::Debug for Timestamp {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        fmt::Display::fmt(self, f)
+    }
+}
+
+impl PartialEq for Timestamp {
+    fn eq(&self, other: &Self) -> bool {
+        self.micros == other.micros
+    }
+}
+
+impl Eq for Timestamp {}
+
+impl PartialOrd for Timestamp {
+    fn partial_cmp(&self, other: &Self) -> Option<Ordering> {
+        Some(self.cmp(other))
+    }
+}
+
+impl Ord for Timestamp {
+    fn cmp(&self, other: &Self) -> Ordering {
+        self.micros.cmp(&other.micros)
+    }
+}
+
+impl Serialize for Timestamp {
+    fn serialize<S: Serializer>(&self, serializer: S) -> Result<S::Ok, S::Error> {
+        serializer.collect_str(self)
+    }
+}
+
+impl<'de> Deserialize<'de> for Timestamp {
+    fn deserialize<D: Deserializer<'de>>(deserializer: D) -> Result<Self, D::Error> {
+        String::deserialize(deserializer)?.parse().map_err(serde::de::Error::custom)
+    }
+}

@@ -1,0 +1,50 @@
+//! The lines that a file may have between its messages: comments, notes and a log's tags.
+
+/// Where the reader stands in a TRIPS `facilitator.log`.
+#[derive(Clone, Debug, Default, PartialEq, Eq)]
+pub(super) enum Log {
+    #[default]
+    NotALog,
+    Outside,
+    /// In an `<R>` entry, from this sender.
+    Received(String),
+    /// In an `<S>` entry, which only repeats a message that was received.
+    Sent,
+    /// In an `<ERROR>` entry, whose text is not KQML.
+    Error,
+}
+
+impl Log {
+    pub fn starts(line: &[u8]) -> bool {
+        matches!(tag(line), Some(b"LOG" | b"R"))
+    }
+
+    /// Follows one line that is not a message. Returns whether it was part of the log's frame.
+    pub fn follow(&mut self, line: &[u8]) -> bool {
+        let ends_error = line.trim_ascii_end().ends_with(b"</ERROR>");
+        *self = match tag(line) {
+            Some(b"R") => Log::Received(sender(line).unwrap_or_default()),
+            Some(b"S") => Log::Sent,
+            Some(b"ERROR") if !ends_error => Log::Error,
+            _ if *self == Log::Error && !ends_error => Log::Error,
+            Some(b"LOG" | b"/LOG" | b"/R" | b"/S" | b"EXIT" | b"ERROR") => Log::Outside,
+            _ if ends_error => Log::Outside,
+            _ => return *self == Log::Sent,
+        };
+        true
+    }
+}
+
+fn tag(line: &[u8]) -> Option<&[u8]> {
+    line.strip_prefix(b"<")?.split(|byte| matches!(byte, b' ' | b'>')).next()
+}
+
+fn sender(line: &[u8]) -> Option<String> {
+    let (_, rest) = std::str::from_utf8(line).ok()?.split_once(" S=\"")?;
+    Some(rest.rsplit_once('"')?.0.into())
+}
+
+/// Whether `text`, at the start of a line in a file, begins a comment of another language.
+pub(super) fn is_foreign_comment(text: &[u8]) -> bool {
+    matches!(text, [b'/', b'/', ..] | [b'#', b' ' | b'\t' | b'\r' | b'\n', ..] | [b'#'])
+}

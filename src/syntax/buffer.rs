@@ -1,0 +1,160 @@
+//! The unread part of a stream, and where in the stream it stands.
+
+use std::ops::Range;
+
+use super::diagnostic::Details;
+use super::token::{is_line_end, starts_character};
+use super::{Diagnostic, Printable};
+
+/// The bytes shown on each side of a fault.
+const CONTEXT: usize = 60;
+const BYTE_ORDER_MARK: &[u8] = "\u{feff}".as_bytes();
+
+/// A count of lines and characters, brought up to date only when someone asks.
+#[derive(Clone, Copy, Debug, Default)]
+struct Place {
+    lines: u64,
+    characters: u64,
+    after_return: bool,
+}
+
+impl Place {
+    fn advance(&mut self, bytes: &[u8]) {
+        let mut last_line = bytes;
+        if let Some(end) = memchr::memrchr2(b'\n', b'\r', bytes) {
+            let feeds = memchr::memchr_iter(b'\n', bytes).count();
+            let returns = memchr::memchr_iter(b'\r', bytes);
+            let lone_returns = returns.filter(|at| bytes.get(at + 1) != Some(&b'\n')).count();
+            let counted_before = self.after_return && bytes[0] == b'\n';
+            self.lines += (feeds + lone_returns - usize::from(counted_before)) as u64;
+            self.characters = 0;
+            last_line = &bytes[end + 1..];
+        }
+        self.characters += last_line.iter().filter(|&&byte| starts_character(byte)).count() as u64;
+        self.after_return = bytes.last().map_or(self.after_return, |&byte| byte == b'\r');
+    }
+}
+
+#[derive(Debug, Default)]
+pub(crate) struct Buffer {
+    bytes: Vec<u8>,
+    /// Where the unread bytes start.
+    start: usize,
+    /// The length of the piece that was consumed last.
+    last: usize,
+    /// The offset that `place` describes, which is never after the last piece's start.
+    counted: usize,
+    place: Place,
+}
+
+impl Buffer {
+    pub fn extend(&mut self, more: &[u8]) {
+        self.last = 0;
+        // Moving the rest down only once a fair share is spent keeps the work linear.
+        if self.start > CONTEXT && self.start >= self.bytes.len() / 8 {
+            self.drop_spent();
+        }
+        self.bytes.extend_from_slice(more);
+    }
+
+    fn drop_spent(&mut self) {
+        self.count_to(self.start);
+        let spent = self.start.saturating_sub(CONTEXT);
+        self.bytes.drain(..spent);
+        self.start -= spent;
+        self.counted -= spent;
+    }
+
+    /// Gives back spare memory, if there is little left to read.
+    pub fn release(&mut self) {
+        if self.unread().len() <= CONTEXT {
+            self.last = 0;
+            self.drop_spent();
+            self.bytes.shrink_to(512);
+        }
+    }
+
+    #[inline]
+    pub fn unread(&self) -> &[u8] {
+        &self.bytes[self.start..]
+    }
+
+    #[inline]
+    pub fn consume(&mut self, len: usize) {
+        self.start += len;
+        self.last = len;
+    }
+
+    /// The piece that was consumed last, until the buffer is extended.
+    #[inline]
+    pub fn last(&self) -> &[u8] {
+        &self.bytes[self.start - self.last..self.start]
+    }
+
+    fn count_to(&mut self, offset: usize) {
+        self.place.advance(&self.bytes[self.counted..offset]);
+        self.counted = offset;
+    }
+
+    /// Consumes a byte-order mark, which takes up no column.
+    pub fn skip_byte_order_mark(&mut self) -> bool {
+        let found = self.unread().starts_with(BYTE_ORDER_MARK);
+        if found {
+            self.count_to(self.start);
+            self.start += BYTE_ORDER_MARK.len();
+            (self.counted, self.last) = (self.start, 0);
+        }
+        found
+    }
+
+    /// The line on which the last piece starts.
+    pub fn line(&mut self) -> u64 {
+        self.count_to(self.start - self.last);
+        self.place.lines + 1
+    }
+
+    /// An error about `span` of the last piece.
+    pub fn diagnose(&mut self, span: Range<usize>, problem: &str) -> Diagnostic {
+        let (piece, end) = (self.start - self.last, self.start);
+        self.count_to(piece);
+        self.describe((piece + span.start).min(end)..(piece + span.end).min(end), end, problem)
+    }
+
+    /// An error about the end of what has arrived.
+    pub fn diagnose_end(&self, problem: &str) -> Diagnostic {
+        let end = self.bytes.len();
+        let mut diagnostic = self.describe(end..end, end, problem);
+        diagnostic.0.excerpt = Default::default();
+        diagnostic
+    }
+
+    fn describe(&self, span: Range<usize>, end: usize, problem: &str) -> Diagnostic {
+        let mut place = self.place;
+        place.advance(&self.bytes[self.counted..span.start]);
+        let before = &self.bytes[span.start.saturating_sub(CONTEXT)..span.start];
+        let before = before.rsplit(|&byte| is_line_end(byte)).next().unwrap_or_default();
+        let rest = &self.bytes[span.start..end.min(span.start + 2 * CONTEXT)];
+        let rest = rest.split(|&byte| is_line_end(byte)).next().unwrap_or_default();
+        let marked = (span.len().min(CONTEXT)..rest.len()).find(|&at| starts_character(rest[at]));
+        let (marked, after) = rest.split_at(marked.unwrap_or(rest.len()));
+        let mut excerpt = [before, marked, after].map(show);
+        if before.len() == CONTEXT {
+            excerpt[0].insert_str(0, "...");
+        }
+        if rest.len() == 2 * CONTEXT {
+            excerpt[2].push_str("...");
+        }
+        Diagnostic(Box::new(Details {
+            problem: Printable(problem).to_string(),
+            line: place.lines + 1,
+            column: place.characters + 1,
+            excerpt,
+            ..Details::default()
+        }))
+    }
+}
+
+fn show(bytes: &[u8]) -> String {
+    let whole: String = bytes.utf8_chunks().map(|chunk| chunk.valid()).collect();
+    Printable(&whole.replace('\t', " ").replace('\u{feff}', "")).to_string()
+}

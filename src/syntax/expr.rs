@@ -1,0 +1,342 @@
+//! Expressions: wire-form text, a tape of spans over it, and views into both.
+
+use std::borrow::Cow;
+use std::fmt;
+use std::str::FromStr;
+
+use super::name::same;
+use super::{Diagnostic, InvalidWord, Writer, is_word, pretty, reader};
+
+/// One expression on a tape. Its descendants follow it directly.
+#[derive(Clone, Copy, Debug)]
+pub(super) struct Node {
+    pub start: u32,
+    pub end: u32,
+    /// The number of nodes in this expression, itself included.
+    pub size: u32,
+}
+
+impl Node {
+    pub fn span(self) -> std::ops::Range<usize> {
+        self.start as usize..self.end as usize
+    }
+}
+
+/// The four forms that an expression can take.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum ExprKind {
+    /// `price`, `?x`, `:sender`, `12.5`
+    Word,
+    /// `"a string"`
+    String,
+    /// `(a b c)`
+    List,
+    /// `'x`, `` `x `` or `,x`
+    Quotation,
+}
+
+/// A borrowed expression. Words compare without case and strings exactly.
+///
+/// `{}` prints the wire form, and `{:#}` the pretty form.
+#[derive(Clone, Copy)]
+pub struct Expr<'a> {
+    pub(super) text: &'a str,
+    /// Never empty: this expression's node, then its descendants.
+    pub(super) tape: &'a [Node],
+}
+
+impl<'a> Expr<'a> {
+    #[inline]
+    fn first_byte(self) -> u8 {
+        self.text.as_bytes()[self.tape[0].start as usize]
+    }
+
+    /// Which form this expression has.
+    #[inline]
+    pub fn kind(self) -> ExprKind {
+        match self.first_byte() {
+            b'(' => ExprKind::List,
+            b'"' => ExprKind::String,
+            _ if self.tape.len() > 1 => ExprKind::Quotation,
+            _ => ExprKind::Word,
+        }
+    }
+
+    /// The wire form.
+    #[inline]
+    pub fn as_str(self) -> &'a str {
+        &self.text[self.tape[0].span()]
+    }
+
+    /// The spelling, if this is a word.
+    #[inline]
+    pub fn as_word(self) -> Option<&'a str> {
+        (self.kind() == ExprKind::Word).then(|| self.as_str())
+    }
+
+    /// The name without its colon, if this is a word such as `:sender`.
+    #[inline]
+    pub fn as_keyword(self) -> Option<&'a str> {
+        self.as_str().strip_prefix(':').filter(|name| !name.is_empty())
+    }
+
+    /// The characters without quotes and escapes, if this is a string.
+    pub fn as_string(self) -> Option<Cow<'a, str>> {
+        let inside = self.as_str().strip_prefix('"')?.strip_suffix('"')?;
+        if !inside.contains('\\') {
+            return Some(Cow::Borrowed(inside));
+        }
+        let mut plain = String::with_capacity(inside.len());
+        let mut chars = inside.chars();
+        while let Some(c) = chars.next() {
+            plain.extend(if c == '\\' { chars.next() } else { Some(c) });
+        }
+        Some(Cow::Owned(plain))
+    }
+
+    /// What this expression says when used as a name or label: a string's characters, or else
+    /// the wire form.
+    pub fn text(self) -> Cow<'a, str> {
+        self.as_string().unwrap_or(Cow::Borrowed(self.as_str()))
+    }
+
+    /// Whether this is `word`, in any case.
+    #[inline]
+    pub fn is(self, word: &str) -> bool {
+        self.as_word().is_some_and(|own| same(own, word))
+    }
+
+    /// Whether this is one of the words that agents use for true.
+    pub(crate) fn is_true(self) -> bool {
+        ["t", "true", "yes", "1"].into_iter().any(|word| self.is(word))
+    }
+
+    /// Whether this is a list.
+    #[inline]
+    pub fn is_list(self) -> bool {
+        self.first_byte() == b'('
+    }
+
+    /// Whether this is a word such as `?x`.
+    #[inline]
+    pub fn is_variable(self) -> bool {
+        self.first_byte() == b'?' && self.tape[0].span().len() > 1
+    }
+
+    /// The items of a list, or the one item of a quotation. Words and strings have none.
+    #[inline]
+    pub fn items(self) -> Items<'a> {
+        Items { text: self.text, tape: &self.tape[1..] }
+    }
+
+    /// The item at `index`, counting from 0.
+    pub fn item(self, index: usize) -> Option<Expr<'a>> {
+        self.items().nth(index)
+    }
+
+    /// The keyword arguments of a list, as names without their colons, and values.
+    pub fn keywords(self) -> impl Iterator<Item = (&'a str, Expr<'a>)> {
+        self.items().keywords()
+    }
+
+    /// Whether this is a list of one or more pairs of a keyword and a value, and nothing else.
+    pub(crate) fn is_keyword_list(self) -> bool {
+        let count = self.items().count();
+        count > 0 && self.keywords().count() * 2 == count
+    }
+
+    /// The first keyword argument called `name`, which is given without its colon.
+    pub fn get(self, name: &str) -> Option<Expr<'a>> {
+        self.keywords().find(|(key, _)| same(key, name)).map(|(_, value)| value)
+    }
+
+    /// This expression and everything inside it, in the order written.
+    pub fn descendants(self) -> impl Iterator<Item = Expr<'a>> {
+        (0..self.tape.len()).map(move |index| self.descendant(index))
+    }
+
+    #[inline]
+    pub(crate) fn descendant(self, index: usize) -> Expr<'a> {
+        let size = self.tape[index].size as usize;
+        Expr { text: self.text, tape: &self.tape[index..index + size] }
+    }
+
+    /// The number of descendants, this expression included.
+    #[inline]
+    pub(crate) fn size(self) -> usize {
+        self.tape.len()
+    }
+
+    /// Where this stands in the wire form of `outer`, which it is part of.
+    pub(crate) fn span_in(self, outer: Expr<'_>) -> std::ops::Range<usize> {
+        let (span, base) = (self.tape[0].span(), outer.tape[0].start as usize);
+        span.start - base..span.end - base
+    }
+
+    /// An owned copy.
+    pub fn to_buf(self) -> ExprBuf {
+        Writer::new().expr(self).finish()
+    }
+}
+
+impl PartialEq for Expr<'_> {
+    fn eq(&self, other: &Self) -> bool {
+        let alike = |(left, right): (Expr<'_>, Expr<'_>)| match left.kind() {
+            ExprKind::Word => right.is(left.as_str()),
+            ExprKind::String => left.as_string() == right.as_string(),
+            _ => left.size() == right.size() && left.first_byte() == right.first_byte(),
+        };
+        self.size() == other.size() && self.descendants().zip(other.descendants()).all(alike)
+    }
+}
+
+impl Eq for Expr<'_> {}
+
+impl fmt::Display for Expr<'_> {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        if f.alternate() {
+            f.write_str(&pretty::print(*self, &[], false))
+        } else {
+            f.write_str(self.as_str())
+        }
+    }
+}
+
+impl fmt::Debug for Expr<'_> {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.write_str(self.as_str())
+    }
+}
+
+/// The items of a list; see [`Expr::items`].
+#[derive(Clone, Debug)]
+pub struct Items<'a> {
+    text: &'a str,
+    tape: &'a [Node],
+}
+
+impl<'a> Items<'a> {
+    /// The keyword arguments among the remaining items. Other items are passed over.
+    pub fn keywords(mut self) -> impl Iterator<Item = (&'a str, Expr<'a>)> {
+        std::iter::from_fn(move || {
+            let name = self.by_ref().find_map(Expr::as_keyword)?;
+            Some((name, self.next()?))
+        })
+    }
+}
+
+impl<'a> Iterator for Items<'a> {
+    type Item = Expr<'a>;
+
+    #[inline]
+    fn next(&mut self) -> Option<Expr<'a>> {
+        let (tape, rest) = self.tape.split_at(self.tape.first()?.size as usize);
+        self.tape = rest;
+        Some(Expr { text: self.text, tape })
+    }
+}
+
+/// An owned expression, which is to [`Expr`] what `PathBuf` is to `Path`.
+///
+/// ```
+/// use kqml::ExprBuf;
+///
+/// let parsed: ExprBuf = "(PRIX JET 120)".parse()?;
+/// assert_eq!(parsed, ExprBuf::list(["prix".into(), "jet".into(), ExprBuf::from(120)]));
+/// # Ok::<(), kqml::Diagnostic>(())
+/// ```
+#[derive(Clone)]
+pub struct ExprBuf {
+    pub(super) text: Box<str>,
+    pub(super) tape: Box<[Node]>,
+}
+
+impl ExprBuf {
+    /// A word. Text that would not read back as this one word is refused.
+    pub fn word(text: &str) -> Result<Self, InvalidWord> {
+        if !is_word(text) {
+            return Err(InvalidWord(text.into()));
+        }
+        Ok(Writer::new().word(text).finish())
+    }
+
+    /// A string with exactly these characters.
+    pub fn string(text: &str) -> Self {
+        Writer::new().string(text).finish()
+    }
+
+    /// A list of these items.
+    pub fn list<T: Into<ExprBuf>>(items: impl IntoIterator<Item = T>) -> Self {
+        let mut writer = Writer::new();
+        writer.open();
+        for item in items {
+            writer.expr(item.into().as_expr());
+        }
+        writer.finish()
+    }
+
+    /// The borrowed view, which has the methods for looking inside.
+    #[inline]
+    pub fn as_expr(&self) -> Expr<'_> {
+        Expr { text: &self.text, tape: &self.tape }
+    }
+
+    /// The bytes of memory that this holds.
+    pub(crate) fn weight(&self) -> usize {
+        self.text.len() + size_of_val(&*self.tape)
+    }
+}
+
+impl FromStr for ExprBuf {
+    type Err = Diagnostic;
+
+    fn from_str(text: &str) -> Result<Self, Diagnostic> {
+        reader::read_one(text, true)
+    }
+}
+
+/// Text becomes a word if every KQML reader would take it for one, and otherwise a string.
+/// It is never parsed, so it cannot add structure to a message.
+impl From<&str> for ExprBuf {
+    fn from(text: &str) -> Self {
+        Writer::new().atom(text).finish()
+    }
+}
+
+impl From<Expr<'_>> for ExprBuf {
+    fn from(expr: Expr<'_>) -> Self {
+        expr.to_buf()
+    }
+}
+
+macro_rules! from_number {
+    ($($number:ty),*) => {$(
+        impl From<$number> for ExprBuf {
+            fn from(number: $number) -> Self {
+                Writer::new().number(number).finish()
+            }
+        }
+    )*};
+}
+
+from_number!(i32, i64, u32, u64, usize, f64);
+
+impl PartialEq for ExprBuf {
+    fn eq(&self, other: &Self) -> bool {
+        self.as_expr() == other.as_expr()
+    }
+}
+
+impl Eq for ExprBuf {}
+
+impl fmt::Display for ExprBuf {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        fmt::Display::fmt(&self.as_expr(), f)
+    }
+}
+
+impl fmt::Debug for ExprBuf {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.write_str(&self.text)
+    }
+}

@@ -1,0 +1,178 @@
+//! Finds where an expression ends, whether or not it is well formed.
+//!
+//! The parser needs its input whole. The framer can stop at any byte and go on later, and needs
+//! no memory of what it has passed, so it serves for split input, bad input and oversized input.
+
+use super::token::{
+    append_digit, bar_stands_alone, is_line_end, nothing_attached, space_len, starts_character,
+};
+
+#[derive(Clone, Copy, Debug, Default)]
+enum State {
+    #[default]
+    TokenStart,
+    Word,
+    /// Inside bars that opened at this offset.
+    Barred(usize),
+    String,
+    /// Inside `#123`, with the count so far.
+    Count(usize),
+    /// Inside a counted string, with this many characters to go.
+    Counted(usize),
+    LineComment,
+    BlockComment(usize),
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub(super) enum Scan {
+    /// The expression or comment ends at this offset.
+    End(usize),
+    /// The list that opens at this offset is the first past the limit. Scanning can go on.
+    TooDeep(usize),
+    NeedMore,
+}
+
+#[derive(Debug, Default)]
+pub(super) struct Framer {
+    state: State,
+    at: usize,
+    depth: usize,
+    was_too_deep: bool,
+    /// No bar closes before this offset, so none is searched for twice.
+    plain_bars_until: usize,
+}
+
+impl Framer {
+    /// Gets ready for another expression.
+    pub fn restart(&mut self) {
+        *self = Framer { plain_bars_until: self.plain_bars_until, ..Framer::default() };
+    }
+
+    /// Notes that the first `len` bytes of the input are gone.
+    #[inline]
+    pub fn shift(&mut self, len: usize) {
+        self.at = self.at.saturating_sub(len);
+        self.plain_bars_until = self.plain_bars_until.saturating_sub(len);
+        if let State::Barred(opened) = &mut self.state {
+            *opened = opened.saturating_sub(len);
+        }
+    }
+
+    /// The bytes before this offset belong to the expression and will not be looked at again.
+    pub fn settled(&self) -> usize {
+        if let State::Barred(opened) = self.state { opened } else { self.at }
+    }
+
+    /// The least length that the expression can turn out to have.
+    pub fn least_len(&self) -> usize {
+        let promised = if let State::Counted(left) = self.state { left } else { 0 };
+        self.settled().saturating_add(promised)
+    }
+
+    #[inline]
+    pub fn met_unclosed_bar(&self) -> bool {
+        self.plain_bars_until > 0
+    }
+
+    /// Goes on through `input`, which starts with the same bytes as last time.
+    pub fn scan(&mut self, input: &[u8], ended: bool, limits: super::Limits) -> Scan {
+        loop {
+            let rest = &input[self.at..];
+            let Some((len, state)) = self.step(rest, ended, limits.max_bytes) else {
+                return Scan::NeedMore;
+            };
+            let was = std::mem::replace(&mut self.state, state);
+            self.at += len;
+            let is_quote_mark =
+                matches!((was, rest), (State::TokenStart, [b'\'' | b'`' | b',', ..]))
+                    && !nothing_attached(&rest[1..]);
+            if self.depth == 0 && matches!(state, State::TokenStart) && !is_quote_mark {
+                return Scan::End(self.at);
+            }
+            if self.depth > limits.max_depth && !std::mem::replace(&mut self.was_too_deep, true) {
+                return Scan::TooDeep(self.at - 1);
+            }
+        }
+    }
+
+    /// How many bytes to pass and the state after them, or `None` if that depends on more input.
+    fn step(&mut self, rest: &[u8], ended: bool, max_bar: usize) -> Option<(usize, State)> {
+        use State::*;
+        Some(match (self.state, rest) {
+            (TokenStart, _) => return self.begin_token(rest, ended),
+            (Word | Count(_), []) if ended => (0, TokenStart),
+            (Counted(0), []) if ended => (0, TokenStart),
+            (Barred(opened), []) if ended => self.reject_bar(opened),
+            (_, []) => return None,
+            (Word, [0xc2]) | (Barred(_), [b'\\']) if !ended => return None,
+            (Word, [b'(' | b')' | b'"', ..]) => (0, TokenStart),
+            (Word, [b'|', ..]) if self.at >= self.plain_bars_until => (1, Barred(self.at)),
+            (Word, _) if space_len(rest) > 0 => (0, TokenStart),
+            (Word, [_, more @ ..]) => {
+                let plain = |byte: &&u8| (b'*'..b'|').contains(byte);
+                (1 + more.iter().take_while(plain).count(), Word)
+            }
+            (Barred(opened), _) if self.at - opened > max_bar => self.reject_bar(opened),
+            (Barred(opened), [byte, ..]) if is_line_end(*byte) => self.reject_bar(opened),
+            (Barred(_), [b'|', ..]) => (1, Word),
+            (Barred(_), [b'\\', escaped, ..]) if !is_line_end(*escaped) => (2, self.state),
+            (Barred(_), _) => (1, self.state),
+            (String, [b'"', ..]) => (1, TokenStart),
+            (String, [b'\\']) => return None,
+            (String, [b'\\', ..]) => (2, String),
+            (String, _) => (memchr::memchr2(b'"', b'\\', rest).unwrap_or(rest.len()), String),
+            (Count(count), [digit @ b'0'..=b'9', ..]) => (1, Count(append_digit(count, *digit))),
+            (Count(count), [b'"', ..]) => (1, Counted(count)),
+            (Count(_), _) => (0, Word),
+            (Counted(_), [byte, ..]) if !starts_character(*byte) => (1, self.state),
+            (Counted(0), _) => (0, TokenStart),
+            (Counted(left), _) => (1, Counted(left - 1)),
+            (LineComment, _) => match memchr::memchr2(b'\n', b'\r', rest) {
+                Some(end) => (end, TokenStart),
+                None => (rest.len(), LineComment),
+            },
+            (BlockComment(_), [b'#' | b'|']) => return None,
+            (BlockComment(1), [b'|', b'#', ..]) => (2, TokenStart),
+            (BlockComment(depth), [b'|', b'#', ..]) => (2, BlockComment(depth - 1)),
+            (BlockComment(depth), [b'#', b'|', ..]) => (2, BlockComment(depth + 1)),
+            (BlockComment(_), _) => (1, self.state),
+        })
+    }
+
+    fn begin_token(&mut self, rest: &[u8], ended: bool) -> Option<(usize, State)> {
+        use State::*;
+        Some(match rest {
+            [] | [b'#', b'\\'] => return None,
+            [0xc2 | b'#'] | [b'|', b')'] | [b'\'' | b'`' | b',', b'#'] if !ended => return None,
+            [b'|' | b'\'' | b'`' | b','] | [b'|' | b'\'' | b'`' | b',', 0xc2] if !ended => {
+                return None;
+            }
+            [b'(', ..] => {
+                self.depth += 1;
+                (1, TokenStart)
+            }
+            [b')', ..] => {
+                self.depth = self.depth.saturating_sub(1);
+                (1, TokenStart)
+            }
+            [b'"', ..] => (1, String),
+            [b';', ..] => (1, LineComment),
+            [b'#', b'|', ..] => (2, BlockComment(1)),
+            [b'#', b'\\', ..] => (3, Word),
+            [b'#', b'0'..=b'9', ..] => (1, Count(0)),
+            [b'\'' | b'`' | b',', ..] => (1, TokenStart),
+            [b'|', more @ ..] if bar_stands_alone(more) => (1, TokenStart),
+            _ => match space_len(rest) {
+                0 => (0, Word),
+                len => (len, TokenStart),
+            },
+        })
+    }
+
+    /// A bar that does not close is an ordinary character, so the parentheses after it count.
+    fn reject_bar(&mut self, opened: usize) -> (usize, State) {
+        self.plain_bars_until = self.at;
+        self.at = opened;
+        (1, State::Word)
+    }
+}

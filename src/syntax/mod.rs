@@ -1,0 +1,37 @@
+//! Reading and printing KQML text.
+//!
+//! A parsed message is its wire-form text plus a flat tape of spans. [`Expr`] is a borrowed view
+//! into that, so looking at a message allocates nothing and printing it is a copy.
+
+mod between;
+mod buffer;
+mod builder;
+mod decode;
+mod diagnostic;
+mod expr;
+mod fault;
+mod framer;
+mod name;
+mod parser;
+mod performative;
+mod pretty;
+mod reader;
+mod shape;
+mod strict;
+mod token;
+mod writer;
+
+pub use builder::{Builder, InvalidWord};
+pub use diagnostic::{Diagnostic, Printable};
+pub use expr::{Expr, ExprBuf, ExprKind, Items};
+pub use name::Name;
+pub use performative::Performative;
+pub use reader::{Event, Limits, Reader};
+
+pub(crate) use buffer::Buffer;
+pub(crate) use decode::Decoder;
+pub(crate) use diagnostic::shorten;
+pub(crate) use name::Caseless;
+pub(crate) use strict::is_strict_word;
+pub(crate) use token::is_word;
+pub(crate) use writer::Writer;

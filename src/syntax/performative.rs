@@ -1,0 +1,140 @@
+//! A KQML message as it is written.
+
+use std::fmt;
+use std::str::FromStr;
+
+use super::name::same;
+use super::{Builder, Diagnostic, Expr, ExprBuf, InvalidWord, Writer, builder, pretty, reader};
+
+/// A KQML message: a verb, then parameters with their values.
+///
+/// `{}` prints the wire form, and `{:#}` the pretty form.
+///
+/// ```
+/// use kqml::Performative;
+///
+/// let ask: Performative = "(ask-all :sender Ag1\n :content (PRIX JET ?prix))".parse()?;
+/// assert_eq!(ask.verb(), "ask-all");
+/// assert_eq!(ask.get("content").unwrap().item(1).unwrap().as_word(), Some("JET"));
+/// assert_eq!(ask.to_string(), "(ask-all :sender Ag1 :content (PRIX JET ?prix))");
+/// # Ok::<(), kqml::Diagnostic>(())
+/// ```
+#[derive(Clone, PartialEq, Eq)]
+pub struct Performative(pub(super) ExprBuf);
+
+impl Performative {
+    /// Begins a message with this verb.
+    ///
+    /// ```
+    /// # use kqml::Performative;
+    /// let tell = Performative::builder("tell").param("content", "two words").build()?;
+    /// assert_eq!(tell.as_str(), r#"(tell :content "two words")"#);
+    /// # Ok::<(), kqml::syntax::InvalidWord>(())
+    /// ```
+    pub fn builder(verb: &str) -> Builder {
+        Builder::new(verb)
+    }
+
+    /// The verb, as spelled.
+    #[inline]
+    pub fn verb(&self) -> &str {
+        self.as_expr().descendant(1).as_str()
+    }
+
+    /// The parameters in order, as names without their colons, and values.
+    #[inline]
+    pub fn params(&self) -> impl Iterator<Item = (&str, Expr<'_>)> {
+        let mut items = self.as_expr().items();
+        items.next();
+        std::iter::from_fn(move || Some((&items.next()?.as_str()[1..], items.next()?)))
+    }
+
+    /// The first parameter called `name`, in any case. The colon is optional.
+    pub fn get(&self, name: &str) -> Option<Expr<'_>> {
+        let name = name.strip_prefix(':').unwrap_or(name);
+        self.params().find(|(key, _)| same(key, name)).map(|(_, value)| value)
+    }
+
+    /// A copy in which the parameter `name` has this value and no other.
+    pub fn with(&self, name: &str, value: impl Into<ExprBuf>) -> Result<Self, InvalidWord> {
+        let key = builder::keyword(name)?;
+        Ok(self.set(&key[1..], value.into().as_expr()))
+    }
+
+    /// As `with`, for a name that is known to be a word.
+    pub(crate) fn set(&self, name: &str, value: Expr<'_>) -> Self {
+        self.keeping(|key| !same(key, name)).key(name).expr(value).finish_message()
+    }
+
+    /// A copy without the parameter `name`.
+    pub fn without(&self, name: &str) -> Self {
+        let name = name.strip_prefix(':').unwrap_or(name);
+        self.keeping(|key| !same(key, name)).finish_message()
+    }
+
+    /// Begins a copy with the parameters whose names pass `keep`.
+    pub(crate) fn keeping(&self, keep: impl Fn(&str) -> bool) -> Writer {
+        let mut writer = Writer::message(self.verb());
+        for (key, value) in self.params().filter(|(key, _)| keep(key)) {
+            writer.key(key).expr(value);
+        }
+        writer
+    }
+
+    /// The wire form, without the newline that follows it on a socket.
+    #[inline]
+    pub fn as_str(&self) -> &str {
+        &self.0.text
+    }
+
+    /// The message as a list.
+    #[inline]
+    pub fn as_expr(&self) -> Expr<'_> {
+        self.0.as_expr()
+    }
+
+    /// A copy of `expr`, if it has the shape of a message, as nested content often does.
+    pub fn from_expr(expr: Expr<'_>) -> Option<Self> {
+        let mut items = expr.items();
+        let verb = items.next().filter(|_| expr.is_list())?.as_word()?;
+        while let Some(key) = items.next() {
+            key.as_keyword()?;
+            items.next()?;
+        }
+        (!verb.starts_with(':')).then(|| Performative(expr.to_buf()))
+    }
+
+    pub(crate) fn weight(&self) -> usize {
+        self.0.weight()
+    }
+}
+
+impl FromStr for Performative {
+    type Err = Diagnostic;
+
+    fn from_str(text: &str) -> Result<Self, Diagnostic> {
+        reader::read_one(text, false).map(Performative)
+    }
+}
+
+impl From<Performative> for ExprBuf {
+    fn from(message: Performative) -> Self {
+        message.0
+    }
+}
+
+impl fmt::Display for Performative {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        if f.alternate() {
+            f.write_str(&pretty::print(self.as_expr(), &[], true))
+        } else {
+            f.write_str(self.as_str())
+        }
+    }
+}
+
+impl fmt::Debug for Performative {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.write_str(self.as_str())
+    }
+}

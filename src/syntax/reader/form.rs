@@ -1,0 +1,223 @@
+//! Reading one message, expression or block comment, and recovering when it never ends.
+
+use super::{Cause, Event, Fault, Log, Performative, Reader, State};
+use crate::syntax::framer::Scan;
+use crate::syntax::strict;
+use crate::syntax::token::{is_line_end, token};
+
+/// A message that is whole within this many bytes is parsed without being framed first.
+const DIRECT_BYTES: usize = 32 << 10;
+
+/// How far the framer has come with one form. Offsets count from the first unread byte.
+#[derive(Clone, Copy, Debug, Default)]
+pub(super) struct Progress {
+    /// How much the framer has been shown.
+    shown: usize,
+    /// In a file, the first later line that starts with `(`, and how far past it to look.
+    resume: Option<(usize, usize)>,
+    /// The form has been refused, and its bytes are dropped as they come.
+    refused: bool,
+}
+
+/// Keeps the search for missing ends linear. Text that is searched in vain is searched again
+/// for the next message, so the total of such work is held to a multiple of the input's length.
+#[derive(Debug, Default)]
+pub(super) struct Recovery {
+    /// Bytes searched in vain, less an allowance for each byte consumed.
+    debt: usize,
+    /// How many of the unread bytes have been searched in vain.
+    searched: usize,
+}
+
+impl Recovery {
+    const ALLOWANCE: usize = 4;
+
+    #[inline]
+    pub fn advance(&mut self, len: usize) {
+        self.debt = self.debt.saturating_sub(len.saturating_mul(Self::ALLOWANCE));
+        self.searched = self.searched.saturating_sub(len);
+    }
+
+    fn lookahead(&self, window: usize) -> usize {
+        window.saturating_mul(Self::ALLOWANCE).saturating_sub(self.debt).min(window)
+    }
+}
+
+impl Reader {
+    /// However low the limit, a file is searched this far for the end of a message.
+    pub(super) const LEAST_WINDOW: usize = 1 << 20;
+
+    fn lookahead(&self) -> usize {
+        self.recovery.lookahead(self.limits.max_bytes.max(Self::LEAST_WINDOW))
+    }
+
+    #[inline]
+    pub(super) fn read_form(&mut self, progress: Progress) -> Option<()> {
+        if progress.shown == 0 && !progress.refused {
+            if let Some(len) = self.parse_directly() {
+                self.end_form(len);
+                self.take_parsed();
+                return Some(());
+            }
+            self.framer.restart();
+        }
+        self.frame(progress)
+    }
+
+    /// Most messages arrive whole and well formed, and need only this one pass.
+    #[inline]
+    fn parse_directly(&mut self) -> Option<usize> {
+        let rest = self.buffer.unread();
+        let is_recovering = self.recovery.searched > 0 || self.lookahead() < DIRECT_BYTES;
+        if rest.first() != Some(&b'(') || is_recovering || self.framer.met_unclosed_bar() {
+            return None;
+        }
+        let view = &rest[..rest.len().min(DIRECT_BYTES).min(self.limits.max_bytes)];
+        let len = self.parser.parse(view, self.limits.max_depth).ok()?;
+        // The meaning of a final `|)` depends on the byte after it.
+        (len < view.len() || !view.ends_with(b"|)")).then_some(len)
+    }
+
+    fn frame(&mut self, mut progress: Progress) -> Option<()> {
+        let limit = self.limits.max_bytes;
+        loop {
+            let available = self.buffer.unread().len();
+            self.show_more(&mut progress);
+            let is_last = self.ended && progress.shown == available;
+            let view = &self.buffer.unread()[..progress.shown];
+            match self.framer.scan(view, is_last, self.limits) {
+                Scan::End(len) => return self.take_framed(len, progress.refused),
+                Scan::TooDeep(at) if !self.is_file && !progress.refused && at < limit => {
+                    self.refuse(Cause::TooDeep(self.limits.max_depth), at + 1, &mut progress);
+                    continue;
+                }
+                Scan::TooDeep(_) => continue,
+                Scan::NeedMore => {}
+            }
+            let least = if self.is_file { self.framer.settled() } else { self.framer.least_len() };
+            let may_be_unclosed = progress.resume.is_some_and(|(at, _)| at <= limit);
+            if least > limit && !may_be_unclosed && !progress.refused {
+                self.refuse(Cause::TooLarge(limit), 1, &mut progress);
+                continue;
+            }
+            if is_last || progress.resume.is_some_and(|(at, ahead)| progress.shown >= at + ahead) {
+                let len = progress.resume.map_or(progress.shown, |(at, _)| at);
+                self.recovery.searched = self.recovery.searched.max(progress.shown);
+                self.recovery.debt += progress.shown - len;
+                return self.take_framed(len, progress.refused);
+            }
+            let is_waiting = progress.shown == available;
+            if progress.refused {
+                // One byte stays, so that a line end is still seen before a `(`.
+                let needed = progress.resume.map_or(progress.shown, |(at, _)| at).saturating_sub(1);
+                self.drop_bytes(needed.min(self.framer.settled()), &mut progress);
+            }
+            if is_waiting {
+                self.state = State::Form(progress);
+                return None;
+            }
+        }
+    }
+
+    /// Widens the view by steps, so that a short message never costs a search of a long buffer.
+    fn show_more(&self, progress: &mut Progress) {
+        let rest = self.buffer.unread();
+        let from = progress.shown.max(1);
+        progress.shown = rest.len().min(progress.shown * 2 + 256);
+        if self.is_file && progress.resume.is_none() {
+            let opens =
+                memchr::memchr_iter(b'(', rest.get(from..progress.shown).unwrap_or_default());
+            let starts_line = opens.map(|at| from + at).find(|at| is_line_end(rest[at - 1]));
+            progress.resume = starts_line.map(|at| (at, self.lookahead().max(1)));
+        }
+        if let Some((at, ahead)) = progress.resume {
+            progress.shown = progress.shown.min(at + ahead);
+        }
+    }
+
+    fn drop_bytes(&mut self, len: usize, progress: &mut Progress) {
+        self.consume(len);
+        progress.shown -= len;
+        progress.resume = progress.resume.map(|(at, ahead)| (at - len, ahead));
+    }
+
+    /// Reports a limit at the last of the next `len` bytes, and drops the form from here on.
+    fn refuse(&mut self, cause: Cause, len: usize, progress: &mut Progress) {
+        self.drop_bytes(len, progress);
+        self.report(&cause.at(len - 1..len));
+        progress.refused = true;
+    }
+
+    #[inline]
+    fn end_form(&mut self, len: usize) {
+        self.consume(len);
+        self.state = State::Between;
+        self.met_anything = true;
+    }
+
+    fn take_framed(&mut self, mut len: usize, refused: bool) -> Option<()> {
+        if len > self.limits.max_bytes && !refused {
+            self.consume(1);
+            self.report(&Cause::TooLarge(self.limits.max_bytes).at(0..1));
+            len -= 1;
+            self.end_form(len);
+            return Some(());
+        }
+        self.end_form(len);
+        let source = self.buffer.last();
+        if refused {
+            return Some(());
+        }
+        if source.starts_with(b"#|") && token(source).is_ok() {
+            self.take_comment();
+            return Some(());
+        }
+        match self.parser.parse(source, self.limits.max_depth) {
+            Ok(_) => self.take_parsed(),
+            Err(fault) => self.report(&fault),
+        }
+        self.parser.release();
+        Some(())
+    }
+
+    #[inline]
+    fn take_parsed(&mut self) {
+        match self.parsed_event() {
+            Ok(_) if matches!(self.log, Log::Sent) => {}
+            Ok(event) => {
+                if !self.shape.warnings.is_empty() {
+                    for warning in std::mem::take(&mut self.shape.warnings) {
+                        self.report(&warning);
+                    }
+                }
+                self.met_message_or_error = true;
+                self.ready.push_back(event);
+            }
+            Err(fault) => self.report(&fault),
+        }
+    }
+
+    #[inline]
+    fn parsed_event(&mut self) -> Result<Event, Fault> {
+        let source = std::str::from_utf8(self.buffer.last()).map_err(|error| {
+            let at = error.valid_up_to();
+            Cause::NotUtf8.at(at..at + 1)
+        })?;
+        self.shape.clear();
+        if !self.reads_expressions {
+            self.shape.check(source, &self.parser.tape)?;
+        }
+        if self.is_strict {
+            strict::check(source)?;
+            if let Some(span) = self.shape.first_join() {
+                return Err(Cause::NotStrict("a space after a parameter's colon").at(span));
+            }
+        }
+        let wire = self.shape.wire_form(source, &self.parser);
+        Ok(if self.reads_expressions {
+            Event::Expr(wire)
+        } else {
+            Event::Message(Performative(wire))
+        })
+    }
+}

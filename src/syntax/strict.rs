@@ -1,0 +1,54 @@
+//! The 1993 grammar, as a lint on text that has been read. `grammar/strict.abnf` says the same.
+
+use super::fault::{Cause, Fault};
+use super::token::{Token, token};
+
+fn is_strict_byte(byte: u8) -> bool {
+    byte.is_ascii_alphanumeric() || b"<>=+-*/&^~_@$%:.!?".contains(&byte)
+}
+
+/// Whether `text` is a word that every KQML reader accepts.
+pub(crate) fn is_strict_word(text: &str) -> bool {
+    !text.is_empty() && text.bytes().all(is_strict_byte)
+}
+
+/// Finds the first thing in `source` that the strict grammar lacks.
+pub(super) fn check(source: &str) -> Result<(), Fault> {
+    let mut input = source.as_bytes();
+    let mut previous = Token::QuoteMark;
+    // For each open list, whether it is inside a backquote; then the same for the next item.
+    let mut lists: Vec<bool> = Vec::new();
+    let mut in_backquote = false;
+    while let Ok((rest, kind)) = token(input) {
+        let span = source.len() - input.len()..source.len() - rest.len();
+        let text = &source[span.clone()];
+        let ends_item = !matches!(previous, Token::Open | Token::QuoteMark | Token::Space);
+        let lacking = match (previous, kind) {
+            (_, Token::Comment) => Some("comments"),
+            (Token::Open, Token::Close) => Some("an empty list"),
+            (Token::Open, Token::Space) | (Token::Space, Token::Close) => {
+                Some("a space just inside a parenthesis")
+            }
+            (Token::Open, kind) if kind != Token::Word => Some("a list that starts with no word"),
+            (_, Token::Space) if !text.is_ascii() => Some("a no-break space"),
+            (_, Token::Space | Token::Close) => None,
+            _ if ends_item => Some("two items with no space between them"),
+            (_, Token::Word) if !is_strict_word(text) => Some("these characters in a word"),
+            (_, Token::QuoteMark) if text == "," && !in_backquote => {
+                Some("a comma outside a backquote")
+            }
+            _ => None,
+        };
+        if let Some(what) = lacking {
+            return Err(Cause::NotStrict(what).at(span));
+        }
+        match kind {
+            Token::Open => lists.push(in_backquote),
+            Token::QuoteMark => in_backquote |= text == "`",
+            Token::Close => drop(lists.pop()),
+            _ => in_backquote = lists.last().copied().unwrap_or(false),
+        }
+        (input, previous) = (rest, kind);
+    }
+    Ok(())
+}

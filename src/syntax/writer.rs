@@ -1,0 +1,173 @@
+//! Writes wire-form text and its tape together, so that nothing built is parsed again.
+
+use std::fmt::Display;
+
+use super::expr::Node;
+use super::{Expr, ExprBuf, Performative, is_strict_word};
+
+#[derive(Debug, Default)]
+pub(crate) struct Writer {
+    text: String,
+    tape: Vec<Node>,
+    /// Lists and quotations that have begun and not ended.
+    open: Vec<usize>,
+    needs_space: bool,
+}
+
+impl Writer {
+    pub fn new() -> Self {
+        Self::default()
+    }
+
+    /// Begins a message. `verb` must be a word.
+    pub fn message(verb: &str) -> Self {
+        let mut writer = Self::with_capacity(128, 16);
+        writer.open().word(verb);
+        writer
+    }
+
+    pub fn with_capacity(bytes: usize, nodes: usize) -> Self {
+        Writer {
+            text: String::with_capacity(bytes),
+            tape: Vec::with_capacity(nodes),
+            ..Self::default()
+        }
+    }
+
+    /// The length of the text so far.
+    pub fn len(&self) -> usize {
+        self.text.len()
+    }
+
+    fn begin_item(&mut self) -> u32 {
+        if self.needs_space {
+            self.text.push(' ');
+        }
+        self.text.len() as u32
+    }
+
+    fn end_item(&mut self) -> &mut Self {
+        self.needs_space = true;
+        while let Some(&index) = self.open.last() {
+            if self.text.as_bytes()[self.tape[index].start as usize] == b'(' {
+                break;
+            }
+            self.end_innermost();
+        }
+        self
+    }
+
+    fn end_innermost(&mut self) {
+        if let Some(index) = self.open.pop() {
+            self.tape[index].end = self.text.len() as u32;
+            self.tape[index].size = (self.tape.len() - index) as u32;
+        }
+    }
+
+    fn leaf(&mut self, write: impl FnOnce(&mut String)) -> &mut Self {
+        let start = self.begin_item();
+        write(&mut self.text);
+        self.tape.push(Node { start, end: self.text.len() as u32, size: 1 });
+        self.end_item()
+    }
+
+    /// Begins a list with `(`, or with a quote mark a quotation, which the next item ends.
+    pub fn begin(&mut self, mark: char) -> &mut Self {
+        let start = self.begin_item();
+        self.text.push(mark);
+        self.open.push(self.tape.len());
+        self.tape.push(Node { start, end: start, size: 1 });
+        self.needs_space = false;
+        self
+    }
+
+    pub fn open(&mut self) -> &mut Self {
+        self.begin('(')
+    }
+
+    pub fn close(&mut self) -> &mut Self {
+        self.text.push(')');
+        self.end_innermost();
+        self.end_item()
+    }
+
+    /// Adds one token that is already in wire form.
+    pub fn word(&mut self, word: &str) -> &mut Self {
+        self.leaf(|text| text.push_str(word))
+    }
+
+    /// Adds `:name`, which must be a word.
+    pub fn key(&mut self, name: &str) -> &mut Self {
+        self.leaf(|text| text.extend([":", name]))
+    }
+
+    pub fn number(&mut self, number: impl Display) -> &mut Self {
+        self.word(&number.to_string())
+    }
+
+    pub fn string(&mut self, string: &str) -> &mut Self {
+        self.leaf(|text| {
+            text.push('"');
+            let mut copied = 0;
+            for at in memchr::memchr2_iter(b'"', b'\\', string.as_bytes()) {
+                text.extend([&string[copied..at], "\\"]);
+                copied = at;
+            }
+            text.extend([&string[copied..], "\""]);
+        })
+    }
+
+    /// Adds a word if `text` is one in the strict grammar, and otherwise a string.
+    pub fn atom(&mut self, text: &str) -> &mut Self {
+        if is_strict_word(text) { self.word(text) } else { self.string(text) }
+    }
+
+    pub fn expr(&mut self, expr: Expr<'_>) -> &mut Self {
+        let shift = self.begin_item().wrapping_sub(expr.tape[0].start);
+        self.text.push_str(expr.as_str());
+        self.tape.extend(expr.tape.iter().map(|node| Node {
+            start: node.start.wrapping_add(shift),
+            end: node.end.wrapping_add(shift),
+            size: node.size,
+        }));
+        self.end_item()
+    }
+
+    /// Adds a list, with `write` adding each item.
+    pub fn list<T>(
+        &mut self,
+        items: impl IntoIterator<Item = T>,
+        mut write: impl FnMut(&mut Self, T) -> &mut Self,
+    ) -> &mut Self {
+        self.open();
+        for item in items {
+            write(self, item);
+        }
+        self.close()
+    }
+
+    /// Closes the lists that are still open. At least one item must have been written.
+    pub fn finish(&mut self) -> ExprBuf {
+        while !self.open.is_empty() {
+            self.close();
+        }
+        let Writer { text, tape, .. } = std::mem::take(self);
+        ExprBuf { text: text.into(), tape: tape.into() }
+    }
+
+    /// As `finish`, after a verb and pairs of keys and values.
+    pub fn finish_message(&mut self) -> Performative {
+        Performative(self.finish())
+    }
+
+    /// Reopens a message, for more parameters to be added at its end.
+    pub fn extending(message: &Performative) -> Self {
+        let ExprBuf { text, tape } = &message.0;
+        let mut writer = Self::with_capacity(text.len() + 32, tape.len() + 2);
+        writer.text.push_str(&text[..text.len() - 1]);
+        writer.tape.extend_from_slice(tape);
+        writer.open.push(0);
+        writer.needs_space = true;
+        writer
+    }
+}
