@@ -130,12 +130,18 @@ impl Filter {
     }
 
     /// This filter, narrowed to one topic.
-    pub(crate) fn on_topic(&self, topic: &str) -> Self {
-        let tests = self.0.tests.iter().cloned().chain([Test::Criterion(Criterion::topic(topic))]);
-        let topic = ExprBuf::from(topic.to_ascii_lowercase().as_str());
-        let narrowing =
-            if self.0.tests.is_empty() { String::new() } else { format!(" and {self}") };
-        Self::new(format!("(:topic {topic}){narrowing}"), tests.collect())
+    #[must_use]
+    pub fn on_topic(&self, topic: &str) -> Self {
+        let text = format!("(:topic {})", ExprBuf::from(topic.to_ascii_lowercase().as_str()));
+        Self::new(text, vec![Test::Criterion(Criterion::topic(topic))]).and(self)
+    }
+
+    /// Accepts what both accept.
+    pub(crate) fn and(&self, other: &Filter) -> Self {
+        if other.0.tests.is_empty() {
+            return self.clone();
+        }
+        Self::new(format!("{self} and {other}"), [&self.0.tests[..], &other.0.tests].concat())
     }
 
     /// Accepts each `tell` or `untell` whose content unifies with `content`.

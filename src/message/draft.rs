@@ -1,9 +1,15 @@
 //! Building bus messages in Rust.
 
+use std::sync::Arc;
+
 use serde_json::Value;
 use smol_str::SmolStr;
 
-use super::{Fields, Head, Ids, Level, Message, MessageType, Priority, Timestamp, UNKNOWN};
+use super::{
+    Body, Fields, Head, Ids, Indexed, Inner, Level, Message, MessageType, Priority, Timestamp,
+    UNKNOWN,
+};
+use crate::syntax::ExprBuf;
 
 /// A bus message that is being written.
 ///
@@ -151,6 +157,32 @@ impl From<Draft> for Message {
 }
 
 impl Message {
+    /// The same message, from this sender at this level.
+    #[inline]
+    pub(crate) fn signed(mut self, sender: &str, level: Level) -> Message {
+        if let Some(Inner { head, body: Body::Json(fields, kqml), .. }) = Arc::get_mut(&mut self.0)
+        {
+            (fields.sender, head.level) = (sender.into(), level);
+            kqml.take();
+            return self;
+        }
+        let head = Head { level, ..self.0.head };
+        match &self.0.body {
+            Body::Json(fields, _) => {
+                let fields = Fields { sender: sender.into(), ..fields.clone() };
+                Message::from_fields(head, Some(self.id().into()), fields)
+            }
+            Body::Kqml(indexed, _) => {
+                let mut signed =
+                    indexed.performative().set("sender", ExprBuf::from(sender).as_expr());
+                if level != self.sender_level() {
+                    signed = signed.set("sender-level", ExprBuf::from(level.as_str()).as_expr());
+                }
+                Message::with_head(Indexed::new(signed), head)
+            }
+        }
+    }
+
     /// Begins the answer: from this message's recipient to its sender, with its channel,
     /// priority and conversation.
     pub fn response(&self) -> Draft {

@@ -112,6 +112,17 @@ impl Indexed {
         Indexed { verb: Verb::of(performative.verb()), performative, repeated, places, unescaped }
     }
 
+    /// The index of `longer`, which is this message with `slot` and one atom added at its end.
+    #[inline]
+    pub fn extended(mut self, longer: Performative, slot: Slot) -> Self {
+        let place = longer.as_expr().size() - 1;
+        if longer.as_expr().descendant(place).as_word().is_none() {
+            return Indexed::new(longer);
+        }
+        self.places[slot as usize] = place as u32;
+        Indexed { performative: longer, ..self }
+    }
+
     #[inline]
     pub fn performative(&self) -> &Performative {
         &self.performative

@@ -155,6 +155,10 @@ impl Reader {
         Reader { is_strict, ..self }
     }
 
+    pub(crate) fn max_bytes(&self) -> usize {
+        self.limits.max_bytes
+    }
+
     /// Adds the next bytes of the input.
     pub fn feed(&mut self, bytes: &[u8]) {
         if self.is_file {

@@ -1,0 +1,173 @@
+//! The collaboration channel: conversations with participants, a history and shared state.
+
+use indexmap::{IndexMap, IndexSet};
+use serde_json::Value;
+
+use super::history::Histories;
+use super::{BusError, Channel, Recipient, counts};
+use crate::message::{ChannelType, Message, Object, Timestamp};
+use crate::syntax::{Caseless, Name};
+
+const MAX_CONVERSATIONS: usize = 10_000;
+const MAX_PER_AGENT: usize = 1000;
+const MAX_STATE_BYTES: usize = 64 << 20;
+
+#[derive(Default)]
+struct Conversation {
+    participants: IndexSet<Name>,
+    /// Each value, with the bytes that it is charged.
+    state: IndexMap<Name, (Value, usize)>,
+}
+
+pub(crate) struct Collaboration {
+    conversations: IndexMap<Name, Conversation>,
+    joined: IndexMap<Name, IndexSet<Name>>,
+    pub histories: Histories,
+    state_bytes: usize,
+}
+
+impl Default for Collaboration {
+    fn default() -> Self {
+        Collaboration {
+            conversations: IndexMap::new(),
+            joined: IndexMap::new(),
+            histories: Histories::new(1000),
+            state_bytes: 0,
+        }
+    }
+}
+
+impl Collaboration {
+    pub fn join(&mut self, conversation: &str, agent: &str) -> Result<(), BusError> {
+        if self.entered(conversation, agent).is_ok() {
+            return Ok(());
+        }
+        if self.joined.get(&Caseless(agent)).is_some_and(|all| all.len() >= MAX_PER_AGENT) {
+            return Err(BusError::Limit(format!(
+                "an agent can be in at most {MAX_PER_AGENT} conversations"
+            )));
+        }
+        if !self.conversations.contains_key(&Caseless(conversation)) {
+            self.make_room()?;
+        }
+        self.conversations
+            .entry(conversation.into())
+            .or_default()
+            .participants
+            .insert(agent.into());
+        self.joined.entry(agent.into()).or_default().insert(conversation.into());
+        Ok(())
+    }
+
+    /// A conversation outlives its participants, until its place is needed.
+    fn make_room(&mut self) -> Result<(), BusError> {
+        if self.conversations.len() < MAX_CONVERSATIONS {
+            return Ok(());
+        }
+        let deserted = self.conversations.values().position(|each| each.participants.is_empty());
+        let (name, conversation) =
+            deserted.and_then(|at| self.conversations.shift_remove_index(at)).ok_or_else(|| {
+                BusError::Limit(format!("there can be at most {MAX_CONVERSATIONS} conversations"))
+            })?;
+        self.state_bytes -= conversation.state.values().map(|(_, bytes)| bytes).sum::<usize>();
+        self.histories.forget(&name);
+        Ok(())
+    }
+
+    pub fn leave(&mut self, conversation: &str, agent: &str) {
+        if let Some(conversation) = self.conversations.get_mut(&Caseless(conversation)) {
+            conversation.participants.shift_remove(&Caseless(agent));
+        }
+        if let Some(all) = self.joined.get_mut(&Caseless(agent)) {
+            all.swap_remove(&Caseless(conversation));
+        }
+    }
+
+    pub fn leave_all(&mut self, agent: &str) {
+        for conversation in self.joined.swap_remove(&Caseless(agent)).unwrap_or_default() {
+            self.leave(conversation.as_str(), agent);
+        }
+    }
+
+    fn entered(&self, conversation: &str, agent: &str) -> Result<&Conversation, String> {
+        let found = self.conversations.get(&Caseless(conversation));
+        let found = found.filter(|found| found.participants.contains(&Caseless(agent)));
+        found.ok_or_else(|| format!("{agent} has not joined the conversation {conversation}"))
+    }
+
+    fn read(&self, conversation: &str, agent: &str) -> Result<&Conversation, BusError> {
+        self.entered(conversation, agent).map_err(BusError::NotAuthorized)
+    }
+
+    pub fn participants(
+        &self,
+        conversation: &str,
+        agent: &str,
+    ) -> Result<&IndexSet<Name>, BusError> {
+        Ok(&self.read(conversation, agent)?.participants)
+    }
+
+    pub fn history(&self, conversation: &str, agent: &str) -> Result<Vec<Message>, BusError> {
+        self.read(conversation, agent)?;
+        Ok(self.histories.of(conversation).map(|kept| kept.message.clone()).collect())
+    }
+
+    pub fn state(
+        &self,
+        conversation: &str,
+        agent: &str,
+        key: &str,
+    ) -> Result<Option<&Value>, BusError> {
+        Ok(self.read(conversation, agent)?.state.get(&Caseless(key)).map(|(value, _)| value))
+    }
+
+    pub fn set_state(
+        &mut self,
+        conversation: &str,
+        agent: &str,
+        key: &str,
+        value: Value,
+    ) -> Result<(), BusError> {
+        let old = self
+            .read(conversation, agent)?
+            .state
+            .get(&Caseless(key))
+            .map_or(0, |(_, bytes)| *bytes);
+        let bytes = size_of::<(Name, Value)>() + key.len() + value.to_string().len();
+        if self.state_bytes - old + bytes > MAX_STATE_BYTES {
+            return Err(BusError::Limit(format!(
+                "conversations can hold {MAX_STATE_BYTES} bytes of state"
+            )));
+        }
+        self.state_bytes = self.state_bytes - old + bytes;
+        self.conversations
+            .entry(conversation.into())
+            .or_default()
+            .state
+            .insert(key.into(), (value, bytes));
+        Ok(())
+    }
+}
+
+impl Channel for Collaboration {
+    fn kind(&self) -> ChannelType {
+        ChannelType::Collaboration
+    }
+
+    fn admit(&self, message: &Message, recipient: Option<Recipient<'_>>) -> Result<(), String> {
+        let agent = recipient.map_or(message.sender(), |recipient| recipient.name);
+        message
+            .conversation()
+            .map_or(Ok(()), |conversation| self.entered(conversation, agent).map(drop))
+    }
+
+    fn record(&mut self, message: &Message, now: Timestamp) {
+        if let Some(conversation) = message.conversation() {
+            self.histories.keep(conversation, message, Vec::new(), now);
+        }
+    }
+
+    fn details(&self) -> Object {
+        counts([("conversations", self.conversations.len())])
+    }
+}

@@ -1,0 +1,96 @@
+//! The ways in which sending and asking go wrong. None of them carries a value.
+
+use crate::syntax::{Name, Printable};
+
+/// Why a message did not reach one agent, or why that agent's answer did not come.
+#[derive(Clone, Debug, PartialEq, Eq, thiserror::Error)]
+#[non_exhaustive]
+pub enum Failure {
+    /// No agent has that name.
+    #[error("no agent has this name")]
+    UnknownAgent,
+    /// The agent is known, but is not there.
+    #[error("it cannot be reached")]
+    Unreachable,
+    /// A transport refused or lost the message.
+    #[error("the message was lost in transport: {}", Printable(.0))]
+    SendFailed(String),
+    /// The agent left with the question unanswered.
+    #[error("it left without answering")]
+    Disconnected,
+    /// The deadline passed.
+    #[error("it did not answer in time")]
+    Timeout,
+    /// The agent reported an error, with this comment.
+    #[error("it failed: {}", Printable(.0))]
+    Remote(String),
+    /// Too many requests to it have failed in a row, so this one was not sent.
+    #[error("it has failed too often, so calls to it are suspended for a while")]
+    CircuitOpen,
+    /// Its mailbox has no room.
+    #[error("its mailbox is full")]
+    MailboxFull,
+    /// The channel refused the message, for this reason.
+    #[error("{}", Printable(.0))]
+    NotAuthorized(String),
+    /// A limit was reached; the text says which.
+    #[error("{}", Printable(.0))]
+    TooLarge(String),
+}
+
+impl Failure {
+    /// The word for it in KQML's `:reason`.
+    pub fn reason(&self) -> &'static str {
+        match self {
+            Failure::UnknownAgent => "unknown-agent",
+            Failure::Unreachable => "unreachable",
+            Failure::SendFailed(_) => "send-failed",
+            Failure::Disconnected => "disconnected",
+            Failure::Timeout => "timeout",
+            Failure::Remote(_) => "remote-error",
+            Failure::CircuitOpen => "circuit-open",
+            Failure::MailboxFull => "mailbox-full",
+            Failure::NotAuthorized(_) => "not-authorized",
+            Failure::TooLarge(_) => "too-large",
+        }
+    }
+}
+
+/// Why a question to one agent has no answer.
+#[derive(Clone, Debug, PartialEq, Eq, thiserror::Error)]
+#[non_exhaustive]
+pub enum AskError {
+    /// The agent understood, and has no answer.
+    #[error("{} declined", Printable(.0.as_str()))]
+    Declined(Name),
+    /// The agent could not be asked, or did not answer.
+    #[error("no answer from {}: {}", Printable(.0.as_str()), .1)]
+    Failed(Name, Failure),
+}
+
+/// Why the bus refused something.
+#[derive(Clone, Debug, PartialEq, Eq, thiserror::Error)]
+#[non_exhaustive]
+pub enum BusError {
+    /// The message did not reach these recipients. Any others have it.
+    #[error("not delivered to {}", list(.0))]
+    Undelivered(Vec<(Name, Failure)>),
+    /// The channel does not allow it, for this reason.
+    #[error("{}", Printable(.0))]
+    NotAuthorized(String),
+    /// Another handle or channel has the name.
+    #[error("the name `{}` is taken; choose another", Printable(.0))]
+    NameTaken(String),
+    /// No channel has the name. The second field lists those that exist.
+    #[error("there is no channel `{}`; the channels are: {}", Printable(.0), Printable(.1))]
+    NoSuchChannel(String, String),
+    /// A table is full; the text says which.
+    #[error("{0}")]
+    Limit(String),
+}
+
+fn list(failures: &[(Name, Failure)]) -> String {
+    let each =
+        failures.iter().map(|(name, failure)| format!("{}: {failure}", Printable(name.as_str())));
+    each.collect::<Vec<_>>().join("; ")
+}

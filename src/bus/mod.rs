@@ -1,0 +1,34 @@
+//! Routing, channels, mailboxes and requests.
+//!
+//! The router at the centre does no I/O, takes no lock and reads no clock. [`Bus`] wraps it for
+//! threads in one process, and the [facilitator](crate::facilitator) wraps it for KQML agents.
+
+mod broadcasts;
+mod channels;
+mod failure;
+mod mail;
+mod requests;
+mod router;
+mod routing;
+mod settings;
+mod stats;
+mod table;
+mod threads;
+
+pub use channels::{Channel, DataRef, Order, Recipient};
+pub use failure::{AskError, BusError, Failure};
+pub use routing::Why;
+pub use settings::{BreakerSettings, Settings};
+pub use stats::{Counts, Stats};
+pub use threads::{AgentHandle, Bus, ChannelHandle, ChannelInfo, Deadline, Round, SubscriptionId};
+
+pub(crate) use channels::ChannelId;
+pub(crate) use mail::{Capacity, MailboxId};
+pub(crate) use requests::{Answers, Ask, Closure, Ending, Event, Outcome, RequestId, Shape, Tie};
+pub(crate) use router::{AgentId, Dispatch, Interest, Report, Router, Target};
+pub(crate) use routing::Route;
+pub(crate) use table::Table;
+pub(crate) use threads::Clock;
+
+#[cfg(test)]
+mod simulation;

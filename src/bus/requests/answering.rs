@@ -1,0 +1,107 @@
+//! Tying replies to their questions.
+
+use super::epitaphs::Epitaph;
+use super::{Answers, Closure, Ending, Event, Shape, Tie, Triple};
+use crate::bus::{AgentId, ChannelId, Failure, Report, Router};
+use crate::message::{Message, Timestamp, Verb};
+use crate::syntax::shorten;
+
+/// A comment is repeated in the message that closes a round, so it is kept short.
+const MAX_COMMENT_CHARACTERS: usize = 1000;
+
+fn is_closer(reply: &Message) -> bool {
+    matches!(reply.stated_verb(), Some(Verb::Sorry | Verb::Error | Verb::Eos))
+}
+
+fn comment(error: &Message) -> String {
+    let said = error.performative().get("comment").or(error.content_expr());
+    said.map(|said| shorten(&said.text(), MAX_COMMENT_CHARACTERS).into()).unwrap_or_default()
+}
+
+impl<T: Clone> Router<T> {
+    /// The oldest question under `label` that `responder` has yet to answer. Without an asker,
+    /// there must be only one who has such a question open.
+    pub fn tie(&self, responder: AgentId, asker: Option<AgentId>, label: &str) -> Option<Tie> {
+        let (first, last) = Triple::bounds(responder, self.requests.hash(label), asker);
+        let mut legs = self.requests.legs.range((first, 0)..=(last, u64::MAX));
+        let ((oldest, _), &(request, leg)) = legs.next()?;
+        let is_only_asker =
+            asker.is_some() || legs.next_back().is_none_or(|((newest, _), _)| newest == oldest);
+        is_only_asker.then_some(Tie { asker: oldest.asker, request, leg })
+    }
+
+    /// Whether `reply`, which is tied to no open question, belongs to one that has ended and
+    /// must not be delivered. If it came after a deadline, it is counted.
+    pub fn absorb_late(
+        &mut self,
+        responder: AgentId,
+        asker: Option<AgentId>,
+        reply: &Message,
+        now: Timestamp,
+    ) -> bool {
+        let Some(label) = reply.reply_to() else { return false };
+        match self
+            .requests
+            .epitaphs
+            .find(Triple::bounds(responder, self.requests.hash(label), asker), now)
+        {
+            Some(Epitaph::TimedOut) => {
+                self.stats.late_replies += 1;
+                true
+            }
+            Some(Epitaph::FinishedRound) => is_closer(reply),
+            None => false,
+        }
+    }
+
+    pub(in crate::bus) fn take_answer(
+        &mut self,
+        tie: Tie,
+        reply: &Message,
+        channel: ChannelId,
+        now: Timestamp,
+        report: &mut Report,
+    ) {
+        let Some(mut request) = self.requests.open.remove(&tie.request) else { return };
+        let (ask, shape) = (&request.ask, request.ask.shape);
+        let has_room = |agent| {
+            self.member(agent).is_some_and(|member| self.mail.has_room(member.mailbox, now))
+        };
+        let passed_on = match ask.answers {
+            // A round's own closing message tells of these.
+            _ if shape != Shape::Single && is_closer(reply) => Ok(()),
+            Answers::Mailbox => {
+                self.post(tie.asker, reply, channel, now).map(|()| report.delivered.push(tie.asker))
+            }
+            Answers::Relayed if !has_room(ask.owner) => Err(Failure::MailboxFull),
+            Answers::Relayed | Answers::Collected => {
+                self.stats.count(reply, channel, |counts| &mut counts.received);
+                self.requests
+                    .events
+                    .push_back(Event::Answer { ask: ask.clone(), message: reply.clone() });
+                report.delivered.push(tie.asker);
+                Ok(())
+            }
+        };
+        if let Err(failure) = passed_on {
+            report.refused.push((tie.asker, failure));
+            return self.keep_or_close(tie.request, request, now);
+        }
+        report.answered = true;
+        let had_spoken = std::mem::replace(&mut request.legs[tie.leg].has_spoken, true);
+        let ending = match reply.stated_verb() {
+            Some(Verb::Error) => Ending::Failed(Failure::Remote(comment(reply))),
+            Some(Verb::Sorry) if !had_spoken => Ending::Declined,
+            _ if shape == Shape::Stream && !is_closer(reply) => {
+                return self.keep_or_close(tie.request, request, now);
+            }
+            _ => Ending::Answered,
+        };
+        self.requests.end_leg(tie.request, &mut request, tie.leg, Some(ending), now);
+        if shape == Shape::Single {
+            return self.close(tie.request, *request, Closure::Settled, now);
+        }
+        self.requests.epitaphs.write(request.triple(tie.leg), Epitaph::FinishedRound, now);
+        self.keep_or_close(tie.request, request, now);
+    }
+}

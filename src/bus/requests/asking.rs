@@ -1,0 +1,318 @@
+//! Opening and closing questions.
+
+use super::{Ask, Closure, Ending, Event, Leg, OpenRequest, Outcome, Request, RequestId, Shape};
+use crate::bus::{AgentId, ChannelId, Failure, Report, Router, Target};
+use crate::message::{Message, Timestamp};
+
+/// A label is kept for as long as its question is open.
+const MAX_LABEL_BYTES: usize = 1024;
+
+impl<T: Clone> Router<T> {
+    pub fn set_max_questions(&mut self, most: usize) {
+        self.requests.max_open = most;
+    }
+
+    #[inline]
+    pub fn poll_event(&mut self) -> Option<Event<T>> {
+        self.requests.events.pop_front()
+    }
+
+    #[inline]
+    pub(in crate::bus) fn check_quota(
+        &mut self,
+        ask: Option<&Ask<T>>,
+        message: &Message,
+    ) -> Result<(), Failure> {
+        let Some(ask) = ask else { return Ok(()) };
+        let most = self.requests.max_open;
+        let timed = || self.requests.counts.get(&ask.owner).map_or(0, |[_, timed]| *timed);
+        let problem = if message.id().len() > MAX_LABEL_BYTES {
+            format!("a question's label can be at most {MAX_LABEL_BYTES} bytes long")
+        } else if ask.timeout.is_some() && timed() >= most {
+            format!("at most {most} questions with deadlines can be open at once")
+        } else if ask.retries > 0 && !self.mail.recharge(0, message.weight()) {
+            "there is no room to keep this question for its retries".into()
+        } else {
+            return Ok(());
+        };
+        Err(Failure::TooLarge(problem))
+    }
+
+    pub(in crate::bus) fn open_request<'a>(
+        &mut self,
+        ask: Ask<T>,
+        message: &Message,
+        channel: ChannelId,
+        targets: impl Iterator<Item = &'a Target>,
+        now: Timestamp,
+        report: &mut Report,
+    ) {
+        self.requests.serial += 1;
+        let id = RequestId {
+            owner: ask.owner,
+            is_timed: ask.timeout.is_some(),
+            serial: self.requests.serial,
+        };
+        self.make_room(id, now);
+        let mut request = Box::new(Request {
+            label: message.id().into(),
+            label_hash: self.requests.hash(message.id()),
+            message: (ask.retries > 0).then(|| (message.clone(), channel)),
+            ask,
+            legs: Vec::with_capacity(targets.size_hint().1.unwrap_or(1)),
+            waiting: 0,
+            endings: Vec::new(),
+            attempt: 0,
+            due: None,
+            is_backing_off: false,
+        });
+        // A question that is also an answer has been passed to the earlier asker already.
+        report.delivered.iter().for_each(|agent| _ = self.add_leg(id, &mut request, *agent));
+        let unreached = report.refused.iter();
+        request.endings.extend(
+            unreached.map(|(agent, failure)| (self.name(*agent), Ending::Failed(failure.clone()))),
+        );
+        for Target { agent, copy } in targets {
+            match self.ask_one(
+                id,
+                &mut request,
+                *agent,
+                copy.as_ref().unwrap_or(message),
+                channel,
+                now,
+            ) {
+                Ok(()) => report.delivered.push(*agent),
+                Err(failure) => report.refused.push((*agent, failure)),
+            }
+        }
+        report.request = Some(id);
+        self.start_clock(id, &mut request, now);
+        self.keep_or_close(id, request, now);
+    }
+
+    /// Of an owner's questions without deadlines, the oldest is forgotten.
+    fn make_room(&mut self, id: RequestId, now: Timestamp) {
+        let counts = self.requests.counts.entry(id.owner).or_default();
+        counts[usize::from(id.is_timed)] += 1;
+        if counts[0] > self.requests.max_open {
+            let oldest = self.requests.owned_by(id.owner).next();
+            oldest.into_iter().for_each(|oldest| self.cancel(oldest, now));
+        }
+    }
+
+    fn ask_one(
+        &mut self,
+        id: RequestId,
+        request: &mut Request<T>,
+        agent: AgentId,
+        message: &Message,
+        channel: ChannelId,
+        now: Timestamp,
+    ) -> Result<(), Failure> {
+        let allowed = self.admit(agent, message, channel).and_then(|_| {
+            let is_open =
+                id.is_timed && !self.requests.breakers.allow(id.owner, agent, id.serial, now);
+            if is_open { Err(Failure::CircuitOpen) } else { Ok(()) }
+        });
+        if let Err(failure) = allowed {
+            request.endings.push((self.name(agent), Ending::Failed(failure.clone())));
+            return Err(failure);
+        }
+        let leg = self.add_leg(id, request, agent);
+        self.attempt(id, request, leg, message, channel, now)
+    }
+
+    fn add_leg(&mut self, id: RequestId, request: &mut Request<T>, agent: AgentId) -> usize {
+        let leg = request.legs.len();
+        let name = self.name(agent);
+        request.legs.push(Leg {
+            agent,
+            name,
+            is_done: false,
+            has_spoken: false,
+            undelivered: None,
+        });
+        request.waiting += 1;
+        self.requests.legs.insert((request.triple(leg), id.serial), (id, leg));
+        self.requests.epitaphs.erase(request.triple(leg));
+        leg
+    }
+
+    /// Sends the question to one agent. If it cannot be sent and no retry is left, the leg ends.
+    pub(super) fn attempt(
+        &mut self,
+        id: RequestId,
+        request: &mut Request<T>,
+        leg: usize,
+        message: &Message,
+        channel: ChannelId,
+        now: Timestamp,
+    ) -> Result<(), Failure> {
+        let agent = request.legs[leg].agent;
+        let is_present = self.member(agent).is_some_and(|member| member.is_present);
+        let sent = if is_present {
+            self.post(agent, message, channel, now)
+        } else {
+            Err(Failure::Unreachable)
+        };
+        request.legs[leg].undelivered = sent.clone().err();
+        if let Err(failure) = &sent
+            && request.attempt >= request.ask.retries
+        {
+            self.requests.end_leg(id, request, leg, Some(Ending::Failed(failure.clone())), now);
+        }
+        sent
+    }
+
+    /// Lets an agent that was not asked answer a question. Returns whether that is still open.
+    pub fn enlist(&mut self, id: RequestId, agent: AgentId) -> bool {
+        let Some(mut request) = self.requests.open.remove(&id) else { return false };
+        if request.legs.iter().all(|leg| leg.agent != agent) {
+            self.add_leg(id, &mut request, agent);
+        }
+        self.requests.open.insert(id, request);
+        true
+    }
+
+    pub(super) fn keep_or_close(
+        &mut self,
+        id: RequestId,
+        request: Box<Request<T>>,
+        now: Timestamp,
+    ) {
+        if request.waiting > 0 || request.ask.awaits_newcomers {
+            self.requests.open.insert(id, request);
+        } else {
+            self.close(id, *request, Closure::Exhausted, now);
+        }
+    }
+
+    pub(super) fn close(
+        &mut self,
+        id: RequestId,
+        mut request: Request<T>,
+        closure: Closure,
+        now: Timestamp,
+    ) {
+        self.release(id, &mut request, now);
+        let Request { ask, endings, .. } = request;
+        self.requests.events.push_back(Event::Closed(Outcome { ask, endings, closure }));
+    }
+
+    /// Forgets a question without telling anyone.
+    fn cancel(&mut self, id: RequestId, now: Timestamp) {
+        if let Some(mut request) = self.requests.open.remove(&id) {
+            self.release(id, &mut request, now);
+        }
+    }
+
+    fn release(&mut self, id: RequestId, request: &mut Request<T>, now: Timestamp) {
+        (0..request.legs.len()).for_each(|leg| self.requests.end_leg(id, request, leg, None, now));
+        self.requests.set_due(id, request, None);
+        if let Some((message, _)) = &request.message {
+            self.mail.recharge(message.weight(), 0);
+        }
+        if let Some(counts) = self.requests.counts.get_mut(&id.owner) {
+            counts[usize::from(id.is_timed)] -= 1;
+        }
+    }
+
+    /// Abandons the questions that `agent` has asked, and fails those that it has been asked.
+    pub fn depart(&mut self, agent: AgentId, failure: Failure, now: Timestamp) {
+        for id in self.requests.owned_by(agent).collect::<Vec<_>>() {
+            if let Some(request) = self.requests.open.remove(&id) {
+                self.close(id, *request, Closure::Abandoned, now);
+            }
+        }
+        self.requests.counts.remove(&agent);
+        self.fail_asked(agent, None, &failure, now);
+    }
+
+    /// Fails what `agent` has been asked: everything, or the oldest under one asker's label.
+    pub fn fail_asked(
+        &mut self,
+        agent: AgentId,
+        only: Option<(AgentId, &str)>,
+        failure: &Failure,
+        now: Timestamp,
+    ) {
+        let mut asked: Vec<(RequestId, usize)> = match only {
+            Some((asker, label)) => self
+                .tie(agent, Some(asker), label)
+                .map(|tie| (tie.request, tie.leg))
+                .into_iter()
+                .collect(),
+            None => {
+                let (first, _) = super::Triple::bounds(agent, 0, None);
+                let legs = self.requests.legs.range((first, 0)..);
+                legs.take_while(|((triple, _), _)| triple.responder == agent)
+                    .map(|(_, leg)| *leg)
+                    .collect()
+            }
+        };
+        asked.sort_by_key(|(id, _)| id.serial);
+        for (id, leg) in asked {
+            let Some(mut request) = self.requests.open.remove(&id) else { continue };
+            self.requests.end_leg(
+                id,
+                &mut request,
+                leg,
+                Some(Ending::Failed(failure.clone())),
+                now,
+            );
+            self.keep_or_close(id, request, now);
+        }
+    }
+
+    /// Ends every open question, with `failure` for each agent that has not finished.
+    pub fn fail_all(&mut self, failure: &Failure, now: Timestamp) {
+        let mut all: Vec<_> = std::mem::take(&mut self.requests.open).into_iter().collect();
+        all.sort_by_key(|(id, _)| id.serial);
+        for (id, mut request) in all {
+            for leg in 0..request.legs.len() {
+                self.requests.end_leg(
+                    id,
+                    &mut request,
+                    leg,
+                    Some(Ending::Failed(failure.clone())),
+                    now,
+                );
+            }
+            self.close(id, *request, Closure::Exhausted, now);
+        }
+    }
+
+    pub fn open_request_count(&self) -> usize {
+        self.requests.open.len()
+    }
+
+    /// The oldest `most` questions that are open.
+    pub fn open_requests(&self, most: usize) -> Vec<OpenRequest<'_, T>> {
+        let mut all: Vec<_> = self.requests.open.iter().collect();
+        all.sort_by_key(|(id, _)| id.serial);
+        let described = all.into_iter().take(most).map(|(_, request)| OpenRequest {
+            ask: &request.ask,
+            label: &request.label,
+            silent: request
+                .legs
+                .iter()
+                .filter(|leg| !leg.is_done)
+                .map(|leg| leg.name.clone())
+                .collect(),
+            has_answers: request.ask.shape != Shape::Single
+                && request.legs.iter().any(|leg| leg.has_spoken),
+            due: request.due,
+        });
+        described.collect()
+    }
+
+    /// The open breakers: who asks, who is not being called, and until when.
+    pub fn open_breakers(&self) -> impl Iterator<Item = (AgentId, AgentId, Timestamp)> {
+        self.requests.breakers.open()
+    }
+
+    /// Closes the breakers against an agent, and those of its own.
+    pub fn reset_breakers(&mut self, agent: AgentId) {
+        self.requests.breakers.forget(agent);
+    }
+}
