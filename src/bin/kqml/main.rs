@@ -1,1 +1,71 @@
-fn main() {}
+//! The `kqml` command: one file a subcommand, with flags in, library calls, and text out.
+
+mod check;
+mod convert;
+mod explain;
+mod filter;
+mod fmt;
+mod input;
+mod outcome;
+mod output;
+mod repl;
+mod route;
+
+use std::process::ExitCode;
+
+use clap::{CommandFactory, Parser, Subcommand};
+
+use outcome::{Outcome, Status};
+use output::Output;
+
+/// Parse, print and route KQML agent messages. With no command, this opens the REPL.
+#[derive(Parser)]
+#[command(name = "kqml", version, after_help = "Example:\n  kqml route examples/printers.kqml")]
+struct Cli {
+    #[command(subcommand)]
+    command: Option<Command>,
+}
+
+#[derive(Subcommand)]
+enum Command {
+    Repl(repl::Args),
+    Route(route::Args),
+    Check(check::Args),
+    Fmt(fmt::Args),
+    Convert(convert::Args),
+    Filter(filter::Args),
+    /// Print completions for a shell
+    #[command(after_help = "Example:\n  source <(kqml completions bash)")]
+    Completions {
+        /// The shell
+        shell: clap_complete::Shell,
+    },
+}
+
+fn run(command: Command, out: &Output) -> Outcome {
+    match command {
+        Command::Repl(args) => repl::run(&args, out),
+        Command::Route(args) => route::run(&args, out),
+        Command::Check(args) => check::run(&args, out),
+        Command::Fmt(args) => fmt::run(&args, out),
+        Command::Convert(args) => convert::run(&args, out),
+        Command::Filter(args) => filter::run(&args, out),
+        Command::Completions { shell } => {
+            let mut script = Vec::new();
+            clap_complete::generate(shell, &mut Cli::command(), "kqml", &mut script);
+            out.data(&String::from_utf8_lossy(&script))?;
+            Ok(Status::Success)
+        }
+    }
+}
+
+fn main() -> ExitCode {
+    let command = Cli::parse().command.unwrap_or_else(|| Command::Repl(repl::Args::default()));
+    let out = Output::new();
+    let outcome = run(command, &out);
+    let flushed = out.flush();
+    outcome
+        .and_then(|status| flushed.map(|()| status))
+        .unwrap_or_else(|stop| stop.report(&out))
+        .into()
+}

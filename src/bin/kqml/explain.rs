@@ -1,0 +1,162 @@
+//! Says in words what a message is, and why it went where it did.
+
+use std::fmt::Write;
+
+use kqml::facilitator::{OpenQuestion, Trace, Via};
+use kqml::message::describe_parameter;
+use kqml::syntax::Printable;
+use kqml::{Expr, Level, Name};
+use serde_json::json;
+use unicode_width::UnicodeWidthStr;
+
+use crate::outcome::Outcome;
+use crate::output::{BOLD, CYAN, DIM, GREEN, Output, Palette, RED};
+
+const LABEL_WIDTH: usize = 13;
+const VALUE_WIDTH: usize = 24;
+const MAX_LINES: usize = 8;
+const MAX_LINE_CHARACTERS: usize = 160;
+const MAX_NAMES: usize = 12;
+
+/// Prints a message's trace and those that it caused. `origin` is where the first was read.
+pub fn show(traces: &[Trace], origin: Option<&str>, as_json: bool, out: &Output) -> Outcome<()> {
+    for (index, trace) in traces.iter().enumerate() {
+        if as_json {
+            out.data_line(&to_json(trace))?;
+        } else {
+            out.text(&in_words(trace, origin.filter(|_| index == 0), index > 0, out.palette))?;
+        }
+    }
+    Ok(())
+}
+
+fn to_json(trace: &Trace) -> String {
+    let line = json!({
+        "message": trace.message,
+        "channel": trace.channel,
+        "delivered_to": trace.delivered_to.iter().map(Name::as_str).collect::<Vec<_>>(),
+        "answers": trace.answers.as_ref().map(Name::as_str),
+    });
+    line.to_string()
+}
+
+fn pad(text: &str, width: usize) -> String {
+    format!("{text}{}", " ".repeat(width.saturating_sub(text.width())))
+}
+
+fn in_words(trace: &Trace, origin: Option<&str>, was_caused: bool, palette: Palette) -> String {
+    let message = &trace.message;
+    let verb = palette.paint(BOLD, Printable(message.performative().verb()));
+    let mut text = format!("{verb}: {}", message.verb().meaning());
+    let note = if was_caused {
+        Some(format!("sent by {} in turn", message.sender()))
+    } else {
+        origin.map(String::from)
+    };
+    if let Some(note) = note {
+        let _ = write!(text, "  {}", palette.paint(DIM, format_args!("({})", Printable(&note))));
+    }
+    text.push('\n');
+    for (name, value) in message.performative().params() {
+        let label = palette.paint(CYAN, pad(&format!(":{}", Printable(name)), LABEL_WIDTH));
+        let value = laid_out(value);
+        let _ = match describe_parameter(name)
+            .filter(|_| !value.contains('\n') && value.width() <= 2 * VALUE_WIDTH)
+        {
+            Some(meaning) => writeln!(
+                text,
+                "  {label} {}  {}",
+                pad(&value, VALUE_WIDTH),
+                palette.paint(DIM, meaning)
+            ),
+            None => writeln!(text, "  {label} {value}"),
+        };
+    }
+    let mut row = |style, label: &str, said: String| {
+        let _ = writeln!(
+            text,
+            "  {} {}",
+            palette.paint(style, pad(label, LABEL_WIDTH)),
+            Printable(&said)
+        );
+    };
+    let level = Some(message.sender_level()).filter(|level| *level != Level::Operational);
+    let level = level.map(|level| format!(", from the {level} level")).unwrap_or_default();
+    row(
+        GREEN,
+        "on the bus",
+        format!("{} with {} priority{level}", message.kind(), message.priority()),
+    );
+    row(GREEN, "channel", format!("{}, because {}", trace.channel, trace.why));
+    match (trace.delivered_to.as_slice(), trace.via) {
+        ([], Via::Refused | Via::Late) => {
+            row(RED, "delivered to", format!("nobody, because {}", trace.via))
+        }
+        ([], _) => row(GREEN, "delivered to", format!("nobody{}", why_nobody(trace))),
+        (agents, via) => row(GREEN, "delivered to", format!("{}, because {via}", names(agents))),
+    }
+    if let Some(label) = &trace.answers {
+        let asker = message.recipient().or(trace.delivered_to.first().map(Name::as_str));
+        row(
+            GREEN,
+            "answers",
+            format!(
+                "{label}{}",
+                asker.map(|name| format!(", which {name} asked")).unwrap_or_default()
+            ),
+        );
+    }
+    text + "\n"
+}
+
+fn why_nobody(trace: &Trace) -> &'static str {
+    match trace.via {
+        _ if trace.answers.is_some() => ": the eos that closes the round will report it",
+        Via::Round => " yet: there is nobody to ask, so any agent that turns up may answer",
+        Via::Subscription => ": it has no :receiver, and no subscription or advert matches",
+        _ => ": there is nobody else there",
+    }
+}
+
+/// A value on one line if it fits, and otherwise its first few lines, set under each other.
+fn laid_out(value: Expr<'_>) -> String {
+    let pretty = format!("{value:#}");
+    let shown = pretty.lines().take(MAX_LINES).map(|line| {
+        match line.char_indices().nth(MAX_LINE_CHARACTERS) {
+            Some((end, _)) => format!("{}...", Printable(&line[..end])),
+            None => Printable(line).to_string(),
+        }
+    });
+    let hidden = pretty.lines().count().saturating_sub(MAX_LINES);
+    let more =
+        (hidden > 0).then(|| format!("  ... {} more", crate::output::count(hidden as u64, "line")));
+    shown.chain(more).collect::<Vec<_>>().join(&format!("\n{}", " ".repeat(LABEL_WIDTH + 3)))
+}
+
+pub fn names(agents: &[Name]) -> String {
+    let shown: Vec<_> = agents.iter().take(MAX_NAMES).map(Name::as_str).collect();
+    match agents.len() - shown.len() {
+        0 => shown.join(", "),
+        more => format!("{} and {more} more", shown.join(", ")),
+    }
+}
+
+/// One line for each open question.
+pub fn questions(questions: &[OpenQuestion]) -> String {
+    let line = |question: &OpenQuestion| {
+        let awaited = if question.waiting_for.is_empty() {
+            "anyone".into()
+        } else {
+            names(&question.waiting_for)
+        };
+        let left = question.time_left.map(|left| format!(", for {:.1} s more", left.as_secs_f64()));
+        let said = format!(
+            "{}: {} waits for {awaited}{}",
+            question.label,
+            question.asker,
+            left.unwrap_or_default()
+        );
+        format!("  {}\n", Printable(&said))
+    };
+    questions.iter().map(line).collect()
+}

@@ -1,0 +1,204 @@
+//! Reading the files that a command is given.
+
+use std::fs::File;
+use std::io::{self, IsTerminal, Read};
+use std::path::{Path, PathBuf};
+use std::time::Duration;
+
+use indicatif::{ProgressBar, ProgressFinish, ProgressStyle};
+use kqml::message::Ids;
+use kqml::syntax::{Limits, Reader};
+use kqml::transcript::{Entry, Transcript};
+use kqml::{Diagnostic, Message, Performative, Timestamp};
+
+use crate::outcome::{Outcome, Status, Stop};
+use crate::output::Output;
+
+/// A shorter file is read before a progress bar could be seen.
+const LONG_FILE_BYTES: u64 = 32 << 20;
+
+#[derive(clap::Args, Clone, Debug, Default)]
+pub struct Inputs {
+    /// Files of KQML, JSON messages or TRIPS logs; none, or -, is standard input
+    #[arg(value_name = "FILE")]
+    pub files: Vec<PathBuf>,
+    /// The longest message to accept [default: 16 MiB]
+    #[arg(long, value_name = "BYTES", value_parser = clap::value_parser!(u32).range(1..=1 << 30))]
+    max_message_bytes: Option<u32>,
+    /// The deepest nesting to accept [default: 256]
+    #[arg(long, value_name = "LEVELS", value_parser = clap::value_parser!(u16).range(1..=1000))]
+    max_depth: Option<u16>,
+}
+
+/// What has been reported so far.
+#[derive(Clone, Copy, Default)]
+pub struct Tally {
+    pub errors: u64,
+    pub warnings: u64,
+    had_trouble: bool,
+}
+
+impl Tally {
+    pub fn status(self) -> Status {
+        if self.had_trouble { Status::Trouble } else { Status::unsatisfied_if(self.errors > 0) }
+    }
+}
+
+impl Inputs {
+    pub fn of(file: &Path) -> Self {
+        Inputs { files: vec![file.into()], ..Inputs::default() }
+    }
+
+    pub fn reader(&self) -> Reader {
+        let limits = Limits::default();
+        let limits =
+            self.max_message_bytes.map_or(limits, |bytes| limits.max_bytes(bytes as usize));
+        Reader::file()
+            .limits(self.max_depth.map_or(limits, |levels| limits.max_depth(levels.into())))
+    }
+
+    /// Hands each file to `read`. One that cannot be read is reported, and the rest still are.
+    pub fn each(
+        &self,
+        out: &Output,
+        reader: impl Fn(Reader) -> Reader,
+        mut read: impl FnMut(&mut Source<'_>) -> Outcome<()>,
+    ) -> Outcome<Tally> {
+        let standard_input = [PathBuf::from("-")];
+        let mut tally = Tally::default();
+        for path in if self.files.is_empty() { &standard_input[..] } else { &self.files } {
+            let path = Some(path.as_path()).filter(|path| *path != Path::new("-"));
+            let name = path.map_or("<stdin>".into(), |path| path.display().to_string());
+            match open(path, out) {
+                Ok(input) => {
+                    let transcript = Transcript::with_reader(input, reader(self.reader()));
+                    let mut source =
+                        Source { name, path, transcript, tally: Tally::default(), out };
+                    let read = read(&mut source);
+                    out.progress.take();
+                    read?;
+                    tally.errors += source.tally.errors;
+                    tally.warnings += source.tally.warnings;
+                    tally.had_trouble |= source.tally.had_trouble;
+                }
+                Err(error) => {
+                    out.error(&format!("cannot read {name}: {error}"));
+                    tally.had_trouble = true;
+                }
+            }
+        }
+        Ok(tally)
+    }
+}
+
+/// Shows the results so far before waiting for more input, so that a command can follow a live log.
+struct Prompt<'a, R>(R, &'a Output);
+
+impl<R: Read> Read for Prompt<'_, R> {
+    fn read(&mut self, buffer: &mut [u8]) -> io::Result<usize> {
+        // A failure to flush shows again at the next write.
+        let _ = self.1.flush();
+        self.0.read(buffer)
+    }
+}
+
+fn open<'a>(path: Option<&Path>, out: &'a Output) -> io::Result<Box<dyn Read + 'a>> {
+    let Some(path) = path else { return Ok(Box::new(Prompt(io::stdin(), out))) };
+    let file = File::open(path)?;
+    let len = file.metadata()?.len();
+    if len < LONG_FILE_BYTES || !io::stderr().is_terminal() {
+        return Ok(Box::new(Prompt(file, out)));
+    }
+    let style = ProgressStyle::with_template("{wide_bar} {bytes}/{total_bytes}, {eta} left");
+    let bar = ProgressBar::new(len).with_finish(ProgressFinish::AndClear);
+    let bar = bar.with_style(style.unwrap_or_else(|_| ProgressStyle::default_bar()));
+    out.progress.replace(Some(bar.clone()));
+    Ok(Box::new(bar.wrap_read(file)))
+}
+
+/// One open file.
+pub struct Source<'a> {
+    pub name: String,
+    /// None for standard input.
+    pub path: Option<&'a Path>,
+    pub transcript: Transcript<Box<dyn Read + 'a>>,
+    pub tally: Tally,
+    out: &'a Output,
+}
+
+impl Source<'_> {
+    /// The next entry that is not a diagnostic. Those are reported on the way.
+    pub fn next_entry(&mut self) -> Option<Entry> {
+        loop {
+            match self.transcript.next()? {
+                Ok(Entry::Diagnostic(diagnostic)) => self.report(&diagnostic),
+                Ok(entry) => return Some(entry),
+                Err(error) => {
+                    self.out.error(&format!("cannot read {}: {error}", self.name));
+                    self.tally.had_trouble = true;
+                    return None;
+                }
+            }
+        }
+    }
+
+    pub fn report(&mut self, diagnostic: &Diagnostic) {
+        *if diagnostic.is_warning() { &mut self.tally.warnings } else { &mut self.tally.errors } +=
+            1;
+        self.out.diagnostic(&self.name, diagnostic);
+    }
+
+    /// A log knows who sent a message even if the message does not say.
+    pub fn with_logged_sender(&mut self, message: Performative) -> Performative {
+        let sender = self.transcript.reader().and_then(|reader| reader.logged_sender());
+        let signed = sender
+            .filter(|_| message.get("sender").is_none())
+            .map(|name| message.with("sender", name));
+        signed.and_then(Result::ok).unwrap_or(message)
+    }
+
+    /// The next message, on the bus. One that has no place there is reported.
+    pub fn next_message(&mut self, stamps: &mut Stamps) -> Option<Message> {
+        loop {
+            match self.next_entry()? {
+                Entry::Json(message) => return Some(message),
+                Entry::Kqml(message) => {
+                    match Message::from_kqml(
+                        self.with_logged_sender(message),
+                        &mut stamps.ids,
+                        stamps.now,
+                    ) {
+                        Ok(message) => return Some(message),
+                        Err(error) => {
+                            let diagnostic = self.transcript.diagnose(&error);
+                            self.report(&diagnostic);
+                        }
+                    }
+                }
+                _ => {}
+            }
+        }
+    }
+}
+
+/// The ids and the time that messages get. `SOURCE_DATE_EPOCH` fixes both.
+pub struct Stamps {
+    ids: Ids,
+    pub now: Timestamp,
+}
+
+impl Stamps {
+    pub fn from_environment() -> Outcome<Self> {
+        let Some(seconds) = std::env::var_os("SOURCE_DATE_EPOCH").filter(|value| !value.is_empty())
+        else {
+            return Ok(Stamps { ids: Ids::process(), now: Timestamp::now() });
+        };
+        let seconds = seconds.to_str().and_then(|seconds| seconds.parse().ok());
+        let seconds = seconds
+            .ok_or_else(|| Stop::about("SOURCE_DATE_EPOCH", "not a whole number of seconds"))?;
+        Ok(Stamps {
+            ids: Ids::seeded(0),
+            now: Timestamp::UNIX_EPOCH + Duration::from_secs(seconds),
+        })
+    }
+}

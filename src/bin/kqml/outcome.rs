@@ -1,0 +1,61 @@
+//! How a command ends.
+
+use std::fmt::Display;
+use std::process::ExitCode;
+
+use crate::output::Output;
+
+/// The worst that has happened decides the exit code.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, PartialOrd, Ord)]
+pub enum Status {
+    #[default]
+    Success,
+    /// A message was bad, nothing matched, or a question failed.
+    Unsatisfied,
+    /// The call was wrong, or input or output failed.
+    Trouble,
+}
+
+impl Status {
+    pub fn unsatisfied_if(condition: bool) -> Self {
+        if condition { Status::Unsatisfied } else { Status::Success }
+    }
+}
+
+impl From<Status> for ExitCode {
+    fn from(status: Status) -> Self {
+        ExitCode::from(status as u8)
+    }
+}
+
+/// Why a command cannot go on.
+#[derive(Debug)]
+pub enum Stop {
+    /// Nobody reads the output any more.
+    PipeClosed,
+    Trouble(String),
+}
+
+pub type Outcome<T = Status> = Result<T, Stop>;
+
+impl Stop {
+    pub fn about(subject: impl Display, error: impl Display) -> Self {
+        Stop::Trouble(format!("{subject}: {error}"))
+    }
+
+    pub fn report(&self, out: &Output) -> Status {
+        match self {
+            Stop::PipeClosed => Status::Success,
+            Stop::Trouble(problem) => {
+                out.error(problem);
+                Status::Trouble
+            }
+        }
+    }
+}
+
+impl<E: std::error::Error> From<E> for Stop {
+    fn from(error: E) -> Self {
+        Stop::Trouble(error.to_string())
+    }
+}

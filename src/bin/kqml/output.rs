@@ -1,0 +1,132 @@
+//! Standard output and standard error, kept in step and safe for a terminal.
+
+use std::cell::RefCell;
+use std::fmt::{Display, Write as _};
+use std::io::{self, BufWriter, IsTerminal, Stdout, Write};
+
+use anstream::{AutoStream, ColorChoice};
+use clap::builder::styling::{AnsiColor, Style};
+use indicatif::ProgressBar;
+use kqml::Diagnostic;
+use kqml::syntax::Printable;
+use unicode_width::UnicodeWidthStr;
+
+use crate::outcome::{Outcome, Stop};
+
+pub const BOLD: Style = Style::new().bold();
+pub const DIM: Style = Style::new().dimmed();
+pub const CYAN: Style = AnsiColor::Cyan.on_default();
+pub const GREEN: Style = AnsiColor::Green.on_default();
+pub const RED: Style = AnsiColor::Red.on_default().bold();
+pub const YELLOW: Style = AnsiColor::Yellow.on_default().bold();
+
+/// Colours text, or leaves it plain.
+#[derive(Clone, Copy)]
+pub struct Palette(bool);
+
+impl Palette {
+    pub fn paint(self, style: Style, text: impl Display) -> String {
+        if self.0 { format!("{style}{text}{style:#}") } else { text.to_string() }
+    }
+}
+
+pub struct Output {
+    stdout: RefCell<BufWriter<Stdout>>,
+    is_terminal: bool,
+    pub palette: Palette,
+    error_palette: Palette,
+    /// Cleared away while anything else is written to the terminal.
+    pub progress: RefCell<Option<ProgressBar>>,
+}
+
+fn write_failure(error: io::Error) -> Stop {
+    match error.kind() {
+        io::ErrorKind::BrokenPipe => Stop::PipeClosed,
+        _ => Stop::about("cannot write the output", error),
+    }
+}
+
+impl Output {
+    pub fn new() -> Self {
+        Output {
+            stdout: RefCell::new(BufWriter::with_capacity(64 << 10, io::stdout())),
+            is_terminal: io::stdout().is_terminal(),
+            palette: Palette(AutoStream::choice(&io::stdout()) != ColorChoice::Never),
+            error_palette: Palette(AutoStream::choice(&io::stderr()) != ColorChoice::Never),
+            progress: RefCell::new(None),
+        }
+    }
+
+    pub fn is_terminal(&self) -> bool {
+        self.is_terminal
+    }
+
+    /// Writes text that is already safe, and may be coloured.
+    pub fn text(&self, text: &str) -> Outcome<()> {
+        self.stdout.borrow_mut().write_all(text.as_bytes()).map_err(write_failure)
+    }
+
+    /// Writes users' text: exactly to a file or pipe, and with control characters escaped to a terminal.
+    pub fn data(&self, data: &str) -> Outcome<()> {
+        if !self.is_terminal {
+            return self.text(data);
+        }
+        let lines: Vec<_> = data.split('\n').map(|line| Printable(line).to_string()).collect();
+        self.text(&lines.join("\n"))
+    }
+
+    pub fn data_line(&self, data: &str) -> Outcome<()> {
+        self.data(data)?;
+        self.text("\n")
+    }
+
+    pub fn flush(&self) -> Outcome<()> {
+        self.stdout.borrow_mut().flush().map_err(write_failure)
+    }
+
+    /// Writes text that is already safe to standard error, after all that was written before.
+    pub fn aside(&self, text: &str) {
+        // A failure to flush shows again at the next write, and standard error has nowhere to report its own.
+        let _ = self.flush();
+        let write = || drop(io::stderr().write_all(text.as_bytes()));
+        match &*self.progress.borrow() {
+            Some(bar) => bar.suspend(write),
+            None => write(),
+        }
+    }
+
+    pub fn error(&self, problem: &str) {
+        self.aside(&format!(
+            "{}: {}\n",
+            self.error_palette.paint(RED, "error"),
+            Printable(problem)
+        ));
+    }
+
+    /// Shows the place, the cause and the cure.
+    pub fn diagnostic(&self, source: &str, diagnostic: &Diagnostic) {
+        let palette = self.error_palette;
+        let (style, severity) =
+            if diagnostic.is_warning() { (YELLOW, "warning") } else { (RED, "error") };
+        let (line, column) = (diagnostic.line(), diagnostic.column());
+        let place = palette.paint(BOLD, format_args!("{}:{line}:{column}", Printable(source)));
+        let mut text =
+            format!("{place}: {}: {}\n", palette.paint(style, severity), diagnostic.problem());
+        let margin = " ".repeat(line.to_string().len());
+        let [before, marked, after] = diagnostic.excerpt();
+        if !marked.is_empty() {
+            let carets = palette.paint(style, "^".repeat(marked.width().max(1)));
+            let _ = writeln!(text, " {line} | {before}{marked}{after}");
+            let _ = writeln!(text, " {margin} | {}{carets}", " ".repeat(before.width()));
+        }
+        if let Some(cure) = diagnostic.cure() {
+            let _ = writeln!(text, " {margin} = {}: {cure}", palette.paint(CYAN, "help"));
+        }
+        self.aside(&text);
+    }
+}
+
+/// `1 error`, `2 errors`.
+pub fn count(number: u64, noun: &str) -> String {
+    format!("{number} {noun}{}", if number == 1 { "" } else { "s" })
+}

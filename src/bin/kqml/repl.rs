@@ -1,0 +1,127 @@
+//! `kqml repl`
+
+mod commands;
+mod editor;
+mod help;
+mod local;
+
+use std::io::{self, BufRead, IsTerminal};
+
+use kqml::syntax::{Event, Reader};
+
+use crate::outcome::{Outcome, Status, Stop};
+use crate::output::Output;
+use editor::{Editor, Line};
+use local::Local;
+
+const SOURCE: &str = "<input>";
+
+/// Type messages, and see each one parsed and routed
+#[derive(clap::Args, Default)]
+#[command(
+    after_help = "Example:\n  echo '(tell :sender a :receiver b :content (hello))' | kqml repl"
+)]
+pub struct Args {}
+
+/// What the REPL does with what is typed.
+trait Backend {
+    fn greeting(&self) -> String;
+    fn send(&mut self, message: kqml::Performative, out: &Output) -> Outcome<()>;
+    fn command(&mut self, name: &str, arguments: &str, out: &Output) -> Outcome<()>;
+    fn agent_names(&self) -> Vec<String>;
+}
+
+pub fn run(_: &Args, out: &Output) -> Outcome {
+    Repl { backend: &mut Local::new()?, reader: Reader::socket(), out, status: Status::Success }
+        .run()
+}
+
+struct Repl<'a> {
+    backend: &'a mut dyn Backend,
+    /// It never guesses where a message ends, as befits one that is still being typed.
+    reader: Reader,
+    out: &'a Output,
+    status: Status,
+}
+
+impl Repl<'_> {
+    fn run(mut self) -> Outcome {
+        if !io::stdin().is_terminal() {
+            return self.run_piped();
+        }
+        self.out.text(&self.backend.greeting())?;
+        let mut editor = Editor::new()?;
+        loop {
+            self.out.flush()?;
+            if !self.reader.is_in_message() {
+                // Places in diagnostics count from the start of what was just typed.
+                self.reader = Reader::socket();
+            }
+            match editor.read(self.reader.is_in_message(), self.backend.agent_names())? {
+                Line::Text(line) if self.take_line(format!("{line}\n").as_bytes())? => {}
+                Line::Interrupted => self.reader = Reader::socket(),
+                Line::Text(_) | Line::End => return Ok(Status::Success),
+            }
+        }
+    }
+
+    fn run_piped(mut self) -> Outcome {
+        let mut input = io::stdin().lock();
+        let mut line = Vec::new();
+        // A line is taken in pieces, so that one without an end cannot fill the memory.
+        while io::Read::take(&mut input, 1 << 20).read_until(b'\n', &mut line)? > 0
+            && self.take_line(&line)?
+        {
+            line.clear();
+            self.out.flush()?;
+        }
+        self.reader.finish();
+        self.take_events()?;
+        Ok(self.status)
+    }
+
+    /// Returns whether to go on.
+    fn take_line(&mut self, line: &[u8]) -> Outcome<bool> {
+        let text = String::from_utf8_lossy(line);
+        let command = text.trim().strip_prefix('/').filter(|_| !self.reader.is_in_message());
+        self.reader.feed(if command.is_some() { b"\n" } else { line });
+        self.take_events()?;
+        let Some(command) = command.filter(|command| !command.starts_with('/')) else {
+            return Ok(true);
+        };
+        let (name, arguments) = command.split_once(char::is_whitespace).unwrap_or((command, ""));
+        let done = match name {
+            "quit" | "exit" => return Ok(false),
+            "help" => help::show(arguments.trim(), self.out),
+            _ => self.backend.command(name, arguments.trim(), self.out),
+        };
+        self.survive(done).map(|()| true)
+    }
+
+    fn take_events(&mut self) -> Outcome<()> {
+        while let Some(event) = self.reader.next() {
+            match event {
+                Event::Message(message) => {
+                    let sent = self.backend.send(message, self.out);
+                    self.survive(sent)?;
+                }
+                Event::Diagnostic(diagnostic) => {
+                    self.status = self.status.max(Status::unsatisfied_if(!diagnostic.is_warning()));
+                    self.out.diagnostic(SOURCE, &diagnostic);
+                }
+                _ => {}
+            }
+        }
+        Ok(())
+    }
+
+    /// Only a closed output ends the REPL.
+    fn survive(&mut self, done: Outcome<()>) -> Outcome<()> {
+        if let Err(Stop::Trouble(problem)) = &done {
+            self.out.error(problem);
+            self.status = Status::Unsatisfied;
+            return Ok(());
+        }
+        done
+    }
+}

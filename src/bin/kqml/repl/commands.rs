@@ -1,0 +1,27 @@
+//! The REPL's commands.
+
+use crate::outcome::Stop;
+
+/// Each command, its arguments, and what it does.
+pub const COMMANDS: &[(&str, &str, &str)] = &[
+    ("help", "[VERB]", "this list, or what a verb or parameter means"),
+    ("agents", "", "the agents, with their mail, subscriptions and adverts"),
+    ("inbox", "NAME", "take an agent's mail, most urgent first"),
+    ("pending", "", "the questions that are open, and open breakers"),
+    ("subscribe", "NAME FILTER", "give an agent the unaddressed messages that match"),
+    ("rule", "FILTER CHANNEL", "route the messages that match to a channel"),
+    ("wait", "SECONDS", "move time on, so that deadlines pass"),
+    ("stats", "", "counts by channel, type and priority"),
+    ("json", "", "switch between words and JSON"),
+    ("load", "FILE", "play the messages in a file"),
+    ("save", "FILE", "write the messages played so far"),
+    ("quit", "", "leave; Ctrl-D does too"),
+];
+
+/// The error for a command that is unknown, or lacks its arguments.
+pub fn usage(name: &str) -> Stop {
+    Stop::Trouble(match COMMANDS.iter().find(|(known, ..)| *known == name) {
+        Some((_, arguments, _)) => format!("write /{name} {arguments}"),
+        None => format!("there is no command /{name}; /help lists them"),
+    })
+}

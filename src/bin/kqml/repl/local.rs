@@ -1,0 +1,227 @@
+//! The REPL on its own facilitator.
+
+use std::collections::VecDeque;
+use std::path::Path;
+use std::time::Duration;
+
+use kqml::facilitator::{AgentInfo, Session, Trace};
+use kqml::{ExprBuf, Filter, Message, MessageType, Performative, Priority};
+
+use super::Backend;
+use super::commands::usage;
+use crate::input::{Inputs, Stamps};
+use crate::outcome::{Outcome, Stop};
+use crate::output::{Output, count};
+use crate::{explain, route};
+
+/// `/save` writes at most this many messages, the newest.
+const MAX_PLAYED: usize = 100_000;
+
+pub struct Local {
+    session: Session,
+    as_json: bool,
+    /// Each message that was played, with those that it caused.
+    played: VecDeque<(Option<Message>, Vec<Trace>)>,
+}
+
+impl Local {
+    pub fn new() -> Outcome<Self> {
+        Ok(Local {
+            session: Session::new(Stamps::from_environment()?.now),
+            as_json: false,
+            played: VecDeque::new(),
+        })
+    }
+
+    fn show(
+        &mut self,
+        traces: Vec<Trace>,
+        origin: Option<&str>,
+        was_typed: bool,
+        out: &Output,
+    ) -> Outcome<()> {
+        let shown = explain::show(&traces, origin, self.as_json, out);
+        if self.played.len() >= MAX_PLAYED {
+            self.played.pop_front();
+        }
+        let typed = traces.first().filter(|_| was_typed).map(|trace| trace.message.clone());
+        self.played.push_back((typed, traces));
+        shown
+    }
+
+    fn inbox(&mut self, name: &str, out: &Output) -> Outcome<()> {
+        let mail = self
+            .session
+            .take_inbox(name)
+            .ok_or_else(|| Stop::about(name, "there is no such agent"))?;
+        if mail.is_empty() {
+            out.data_line(&format!("{name} has no mail"))?;
+        }
+        mail.iter().try_for_each(|message| {
+            out.data_line(&if self.as_json {
+                serde_json::to_string(message)?
+            } else {
+                format!("{message:#}")
+            })
+        })
+    }
+
+    fn pending(&self, out: &Output) -> Outcome<()> {
+        let questions = self.session.facilitator().open_questions(usize::MAX);
+        out.text(if questions.is_empty() {
+            "No question is open.\n"
+        } else {
+            "Open questions:\n"
+        })?;
+        out.text(&explain::questions(&questions))?;
+        self.session.facilitator().open_breakers().iter().try_for_each(|breaker| {
+            let state = match breaker.time_left.as_secs_f64() {
+                0.0 => "will let one probe through".into(),
+                seconds => format!("is open for {seconds:.1} s more"),
+            };
+            out.data_line(&format!(
+                "The breaker from {} to {} {state}.",
+                breaker.asker, breaker.receiver
+            ))
+        })
+    }
+
+    fn subscribe(&mut self, name: &str, filter: &str, out: &Output) -> Outcome<()> {
+        filter.parse::<Filter>()?;
+        let filter =
+            if filter.starts_with('{') { ExprBuf::string(filter) } else { filter.parse()? };
+        self.send(
+            Performative::builder("subscribe")
+                .param("sender", name)
+                .param("filter", filter)
+                .build()?,
+            out,
+        )
+    }
+
+    fn wait(&mut self, seconds: &str, out: &Output) -> Outcome<()> {
+        let duration =
+            seconds.parse().ok().and_then(|seconds| Duration::try_from_secs_f64(seconds).ok());
+        let traces = self.session.wait(duration.ok_or_else(|| usage("wait"))?);
+        if traces.is_empty() && !self.as_json {
+            out.text("Time passes, and no question ends.\n")?;
+        }
+        self.show(traces, None, false, out)
+    }
+
+    fn stats(&self, out: &Output) -> Outcome<()> {
+        let stats = self.session.facilitator().stats();
+        let types = MessageType::ALL.iter().map(|kind| (kind.as_str(), stats.by_type(*kind)));
+        let priorities =
+            Priority::ALL.iter().map(|priority| (priority.as_str(), stats.by_priority(*priority)));
+        let tables: [(&str, Vec<_>); 3] = [
+            ("channel", stats.by_channel().collect()),
+            ("type", types.collect()),
+            ("priority", priorities.collect()),
+        ];
+        for (title, rows) in tables {
+            out.text(&format!("{title:16} {:>6} {:>9} {:>8}\n", "sent", "received", "refused"))?;
+            for (name, counts) in rows.iter().filter(|(_, counts)| *counts != Default::default()) {
+                out.text(&format!(
+                    "  {name:14} {:>6} {:>9} {:>8}\n",
+                    counts.sent, counts.received, counts.refused
+                ))?;
+            }
+        }
+        out.text(&format!(
+            "Unwanted: {}. Replies that came too late: {}.\n",
+            stats.unwanted(),
+            stats.late_replies()
+        ))
+    }
+
+    fn load(&mut self, file: &str, out: &Output) -> Outcome<()> {
+        let played =
+            Inputs::of(&Path::new(".").join(file)).each(out, std::convert::identity, |source| {
+                while let Some((line, traces)) = route::play_next(source, &mut self.session) {
+                    self.show(traces, Some(&format!("{file}:{line}")), true, out)?;
+                }
+                Ok(())
+            });
+        played.map(drop)
+    }
+
+    fn save(&self, file: &str, out: &Output) -> Outcome<()> {
+        let typed: Vec<_> = self.played.iter().filter_map(|(typed, _)| typed.as_ref()).collect();
+        let text: String = typed.iter().map(|message| format!("{message:#}\n")).collect();
+        std::fs::write(file, text)
+            .map_err(|error| Stop::about(format_args!("cannot write {file}"), error))?;
+        out.data_line(&format!("Saved {} to {file}.", count(typed.len() as u64, "message")))
+    }
+}
+
+fn describe(agent: &AgentInfo) -> String {
+    let mut text = format!("{}: {} waiting", agent.name, count(agent.queued as u64, "message"));
+    text.extend(agent.level.map(|level| format!(", {level}")));
+    text.extend(
+        (!agent.groups.is_empty()).then(|| format!(", in {}", explain::names(&agent.groups))),
+    );
+    for (what, (listed, total)) in
+        [("subscribes to", &agent.subscriptions), ("advertises", &agent.adverts)]
+    {
+        text.extend(listed.iter().map(|each| format!("\n  {what} {each}")));
+        text.extend(
+            (*total > listed.len()).then(|| format!("\n  {what} {} more", total - listed.len())),
+        );
+    }
+    text
+}
+
+impl Backend for Local {
+    fn greeting(&self) -> String {
+        format!(
+            "kqml {}. Type a KQML message to see it parsed and routed, or /help.\n",
+            env!("CARGO_PKG_VERSION")
+        )
+    }
+
+    fn send(&mut self, message: Performative, out: &Output) -> Outcome<()> {
+        let traces = self.session.play(message);
+        self.show(traces, None, true, out)
+    }
+
+    fn command(&mut self, name: &str, arguments: &str, out: &Output) -> Outcome<()> {
+        let first_and_rest =
+            arguments.split_once(char::is_whitespace).map(|(first, rest)| (first, rest.trim()));
+        match (name, arguments, first_and_rest) {
+            ("agents", "", _) => {
+                let agents = self.session.facilitator().agents();
+                out.text(if agents.is_empty() {
+                    "No agent has been mentioned yet.\n"
+                } else {
+                    ""
+                })?;
+                agents.iter().try_for_each(|agent| out.data_line(&describe(agent)))
+            }
+            ("pending", "", _) => self.pending(out),
+            ("stats", "", _) => self.stats(out),
+            ("json", "", _) => {
+                self.as_json = !self.as_json;
+                out.aside(if self.as_json { "Showing JSON.\n" } else { "Showing words.\n" });
+                Ok(())
+            }
+            (_, "", _) => Err(usage(name)),
+            ("inbox", agent, _) => self.inbox(agent, out),
+            ("subscribe", _, Some((agent, filter))) => self.subscribe(agent, filter, out),
+            ("rule", _, Some(_)) => {
+                let (filter, channel) =
+                    arguments.rsplit_once(char::is_whitespace).ok_or_else(|| usage(name))?;
+                self.session.add_rule(filter.parse()?, channel)?;
+                out.data_line(&format!("Messages that match now go to the {channel} channel."))
+            }
+            ("wait", seconds, _) => self.wait(seconds, out),
+            ("load", file, _) => self.load(file, out),
+            ("save", file, _) => self.save(file, out),
+            _ => Err(usage(name)),
+        }
+    }
+
+    fn agent_names(&self) -> Vec<String> {
+        self.session.facilitator().agents().iter().map(|agent| agent.name.to_string()).collect()
+    }
+}

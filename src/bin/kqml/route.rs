@@ -1,0 +1,60 @@
+//! `kqml route`
+
+use kqml::Filter;
+use kqml::facilitator::{Session, Trace};
+use kqml::transcript::Entry;
+
+use crate::explain;
+use crate::input::{Inputs, Source, Stamps};
+use crate::outcome::{Outcome, Stop};
+use crate::output::Output;
+
+/// Show each message's parts, its channel and why, who got it, and what it answers
+#[derive(clap::Args)]
+#[command(after_help = "Examples:
+  kqml route examples/printers.kqml
+  kqml route --json --rule '(:ontology imprimantes)=data' examples/printers.kqml")]
+pub struct Args {
+    #[command(flatten)]
+    inputs: Inputs,
+    /// Print a line of JSON for each message
+    #[arg(long)]
+    json: bool,
+    /// Route the messages that match FILTER to CHANNEL; may be repeated
+    #[arg(long, value_name = "FILTER=CHANNEL")]
+    rule: Vec<String>,
+}
+
+/// Plays the next message of `source`. Returns its line, its trace, and the traces that it caused.
+pub fn play_next(source: &mut Source<'_>, session: &mut Session) -> Option<(u64, Vec<Trace>)> {
+    let traces = loop {
+        match source.next_entry()? {
+            Entry::Kqml(message) => break session.play(source.with_logged_sender(message)),
+            Entry::Json(message) => break session.play_message(message),
+            _ => {}
+        }
+    };
+    Some((source.transcript.line(), traces))
+}
+
+pub fn run(args: &Args, out: &Output) -> Outcome {
+    let mut session = Session::new(Stamps::from_environment()?.now).without_inboxes();
+    for rule in &args.rule {
+        let (filter, channel) =
+            rule.rsplit_once('=').ok_or_else(|| Stop::about("--rule", "write FILTER=CHANNEL"))?;
+        session.add_rule(filter.parse::<Filter>()?, channel.trim())?;
+    }
+    let tally = args.inputs.each(out, std::convert::identity, |source| {
+        while let Some((line, traces)) = play_next(source, &mut session) {
+            explain::show(&traces, Some(&format!("{}:{line}", source.name)), args.json, out)?;
+        }
+        Ok(())
+    })?;
+    let mut questions = session.facilitator().open_questions(usize::MAX);
+    questions.retain(|question| !question.has_answers || !question.waiting_for.is_empty());
+    if !questions.is_empty() {
+        let list = format!("Still unanswered:\n{}", explain::questions(&questions));
+        if args.json { out.aside(&list) } else { out.text(&list)? }
+    }
+    Ok(tally.status())
+}

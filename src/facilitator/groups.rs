@@ -1,0 +1,87 @@
+//! Groups of agents. A group's members include those of the groups below it.
+
+use std::collections::BTreeSet;
+
+use indexmap::{IndexMap, IndexSet};
+
+use super::notices::Refusal;
+use crate::bus::AgentId;
+use crate::syntax::{Caseless, Name};
+
+const MAX_GROUPS: usize = 10_000;
+
+#[derive(Default)]
+struct Group {
+    members: BTreeSet<AgentId>,
+    parent: Option<Name>,
+    children: IndexSet<Name>,
+    /// A group that was only joined goes when its last member does.
+    is_defined: bool,
+}
+
+#[derive(Default)]
+pub(super) struct Groups(IndexMap<Name, Group>);
+
+impl Groups {
+    pub fn is_empty(&self) -> bool {
+        self.0.is_empty()
+    }
+
+    pub fn exists(&self, name: &str) -> bool {
+        self.0.contains_key(&Caseless(name))
+    }
+
+    pub fn check_room(&self, names: &[Name]) -> Result<(), Refusal> {
+        let new = names.iter().filter(|name| !self.0.contains_key(*name)).count();
+        if self.0.len() + new > MAX_GROUPS {
+            return Err(Refusal::too_large(format!("there can be at most {MAX_GROUPS} groups")));
+        }
+        Ok(())
+    }
+
+    pub fn join(&mut self, group: &Name, agent: AgentId) {
+        self.0.entry(group.clone()).or_default().members.insert(agent);
+    }
+
+    pub fn leave(&mut self, name: &Name, agent: AgentId) {
+        let Some(group) = self.0.get_mut(name) else { return };
+        group.members.remove(&agent);
+        if group.members.is_empty() && !group.is_defined {
+            self.0.swap_remove(name);
+        }
+    }
+
+    pub fn define(&mut self, name: &Name, parent: Option<&Name>) -> Result<(), Refusal> {
+        if parent.is_some_and(|parent| self.lineage(parent).any(|ancestor| ancestor == name)) {
+            return Err(Refusal::invalid(format!("the group {name} cannot be below itself")));
+        }
+        let group = self.0.entry(name.clone()).or_default();
+        group.is_defined = true;
+        let Some(parent) = parent else { return Ok(()) };
+        if let Some(former) =
+            group.parent.replace(parent.clone()).and_then(|former| self.0.get_mut(&former))
+        {
+            former.children.swap_remove(name);
+        }
+        let parent = self.0.entry(parent.clone()).or_default();
+        parent.is_defined = true;
+        parent.children.insert(name.clone());
+        Ok(())
+    }
+
+    /// A group, and then each one above it.
+    pub fn lineage<'a>(&'a self, group: &'a Name) -> impl Iterator<Item = &'a Name> {
+        std::iter::successors(Some(group), |group| self.0.get(*group)?.parent.as_ref())
+    }
+
+    /// In order of arrival.
+    pub fn members(&self, name: &str) -> Option<BTreeSet<AgentId>> {
+        let mut unvisited = vec![self.0.get(&Caseless(name))?];
+        let mut members = BTreeSet::new();
+        while let Some(group) = unvisited.pop() {
+            members.extend(&group.members);
+            unvisited.extend(group.children.iter().filter_map(|child| self.0.get(child)));
+        }
+        Some(members)
+    }
+}

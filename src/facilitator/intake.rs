@@ -1,0 +1,159 @@
+//! The checks that every message passes before it is routed, and the receipt after.
+
+use super::notices::{Label, Refusal};
+use super::{FACILITATOR, Facilitator, Via, access};
+use crate::bus::{AgentId, MailboxId};
+use crate::message::{Indexed, Message, Slot, Verb};
+use crate::syntax::{ExprBuf, Performative, Writer};
+
+/// A message whose sender is known to be who it says.
+pub(super) struct Incoming {
+    pub from: MailboxId,
+    pub sender: AgentId,
+    pub message: Message,
+}
+
+/// Whether a message that was not refused has earned its receipt.
+#[derive(Clone, Copy, PartialEq)]
+pub(super) enum Taken {
+    Accepted,
+    /// Its sender has been told already why it went nowhere, or it came too late to matter.
+    Declined,
+}
+
+/// Takes the token out of a `register`, also one that is wrapped in another message.
+#[inline]
+fn take_token(text: Indexed) -> (Indexed, Option<String>) {
+    if text.verb() == Verb::Register && text.has(Slot::Token) {
+        return (
+            Indexed::new(text.performative().without("token")),
+            text.text(Slot::Token).map(String::from),
+        );
+    }
+    if !matches!(text.verb(), Verb::Broadcast | Verb::Forward) {
+        return (text, None);
+    }
+    let wrapped = text.get(Slot::Content).and_then(Performative::from_expr);
+    match wrapped
+        .filter(|inner| Verb::of(inner.verb()) == Verb::Register && inner.get("token").is_some())
+    {
+        Some(inner) => (
+            Indexed::new(text.performative().set("content", inner.without("token").as_expr())),
+            None,
+        ),
+        None => (text, None),
+    }
+}
+
+fn is_registration(text: &Indexed) -> bool {
+    text.verb() == Verb::Register
+        && text.text(Slot::Receiver).is_none_or(|name| name.eq_ignore_ascii_case(FACILITATOR))
+}
+
+pub(super) fn check_addresses(text: &Indexed) -> Result<(), Refusal> {
+    match text.repeated() {
+        Some(slot) => Err(Refusal::invalid(format!(":{} is given twice", slot.name()))),
+        None => Ok(()),
+    }
+}
+
+impl Facilitator {
+    #[inline]
+    pub(super) fn take_in(&mut self, from: MailboxId, text: Performative) {
+        if self.connections.get(from).is_none_or(|connection| connection.is_retired) {
+            return;
+        }
+        let (text, token) = take_token(Indexed::new(text));
+        let (text, refusal) = match self.screen(from, &text, token.as_deref()) {
+            Ok(sender) => match self.sign(text, sender) {
+                Ok(message) => return self.accept(&Incoming { from, sender, message }),
+                Err(refused) => *refused,
+            },
+            Err(refusal) => (text, refusal),
+        };
+        let message = Message::lenient(text, self.ids.next_serial(), self.now);
+        self.trace(&message, Via::Refused);
+        self.router.count_refusal(&message, self.router.route(&message).channel);
+        let to = self.address_of_connection(from, Label::of(message.indexed(), Slot::ReplyWith));
+        self.refuse(to, &message, &refusal);
+    }
+
+    /// Finds out who is speaking.
+    #[inline]
+    fn screen(
+        &mut self,
+        from: MailboxId,
+        text: &Indexed,
+        token: Option<&str>,
+    ) -> Result<AgentId, Refusal> {
+        let is_stranger = self.needs_tokens(from)
+            && self.connections.get(from).is_some_and(|each| each.names.is_empty());
+        if is_stranger && !is_registration(text) {
+            return Err(Refusal::not_authorized(
+                "first send (register :name NAME :token \"TOKEN\")",
+            )
+            .closing());
+        }
+        check_addresses(text)?;
+        if self.settings.portable {
+            access::check_portable(text.performative())?;
+        }
+        if is_registration(text) {
+            self.register(from, text, token)?;
+        }
+        self.identify(from, text.text(Slot::Sender))
+    }
+
+    /// Fills in the sender, and puts its declared level over any that the text claims.
+    #[inline]
+    pub(super) fn sign(
+        &mut self,
+        mut text: Indexed,
+        sender: AgentId,
+    ) -> Result<Message, Box<(Indexed, Refusal)>> {
+        let member = self.router.member(sender);
+        let level = member.and_then(|member| member.level);
+        if let Some(member) = member.filter(|_| !text.has(Slot::Sender)) {
+            let signed = Writer::extending(text.performative())
+                .key("sender")
+                .atom(member.name.as_str())
+                .finish_message();
+            text = text.extended(signed, Slot::Sender);
+        }
+        if let Some(level) = level.filter(|level| {
+            text.get(Slot::SenderLevel).is_some_and(|said| !said.is(level.as_str()))
+        }) {
+            text = Indexed::new(
+                text.performative().set("sender-level", ExprBuf::from(level.as_str()).as_expr()),
+            );
+        }
+        Message::from_indexed(text, level, self.ids.next_serial(), self.now).map_err(|refused| {
+            let (text, error) = *refused;
+            Box::new((text, error.into()))
+        })
+    }
+
+    #[inline]
+    pub(super) fn accept(&mut self, incoming: &Incoming) {
+        let Incoming { from, message, .. } = incoming;
+        let first_trace = self.passed.len();
+        match self.dispatch(incoming) {
+            Ok(Taken::Accepted) if message.indexed().has(Slot::Receipt) => {
+                self.give_receipt(incoming)
+            }
+            Ok(_) => {}
+            Err(refusal) => {
+                if self.passed.len() == first_trace {
+                    self.trace(message, Via::Refused);
+                }
+                self.refuse(self.return_address(*from, message), message, &refusal);
+            }
+        }
+    }
+
+    fn give_receipt(&mut self, Incoming { from, message, .. }: &Incoming) {
+        let mut to = self.return_address(*from, message);
+        to.label = Label::of(message.indexed(), Slot::Receipt);
+        self.reply(&to, ExprBuf::list(["accepted"]).as_expr());
+    }
+}

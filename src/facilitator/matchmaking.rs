@@ -1,0 +1,207 @@
+//! Finding providers by their adverts: recommend, broker and recruit.
+
+use std::sync::Arc;
+
+use super::intake::{Incoming, Taken};
+use super::notices::{Refusal, ReturnAddress};
+use super::questions::{Purpose, round_shape, stated_retries, stated_timeout};
+use super::{FACILITATOR, Facilitator, Via};
+use crate::bus::{AgentId, Answers, Ask, Dispatch, Interest, Shape, Target};
+use crate::message::{Indexed, Message, Slot, Timestamp, Verb};
+use crate::syntax::{ExprBuf, Writer};
+
+/// A `broker-one` that is under way.
+#[derive(Debug)]
+pub(super) struct Brokerage {
+    question: Message,
+    providers: Vec<Interest>,
+    deadline: Timestamp,
+}
+
+impl Facilitator {
+    /// The agents with a matching advert, each once, in the order that they advertised.
+    pub(super) fn providers(&mut self, question: &Message) -> Vec<Interest> {
+        self.adverts.find(question, &|_, _| false, &mut self.found);
+        self.found.sort_by_key(|(_, (agent, _))| *agent);
+        self.found.dedup_by_key(|(_, (agent, _))| *agent);
+        self.found.sort_by_key(|(since, _)| *since);
+        self.found.iter().map(|(_, advert)| *advert).collect()
+    }
+
+    fn turn(&mut self, (agent, number): Interest) -> Option<&mut u64> {
+        Some(&mut self.agents.get_mut(agent)?.adverts.by_number.get_mut(&number)?.turn)
+    }
+
+    /// The providers with the one whose turn it is first. That uses up its turn.
+    fn in_turn(&mut self, mut providers: Vec<Interest>) -> Vec<Interest> {
+        providers.sort_by_cached_key(|advert| self.turn(*advert).map(|turn| *turn));
+        let now = self.next_serial();
+        providers
+            .first()
+            .and_then(|advert| self.turn(*advert))
+            .into_iter()
+            .for_each(|turn| *turn = now);
+        providers
+    }
+
+    /// Adds one provider to `self.targets`, if there is one.
+    pub(super) fn choose_provider(&mut self, question: &Message) -> bool {
+        let providers = self.providers(question);
+        let chosen = self.in_turn(providers).first().map(|(agent, _)| Target::from(*agent));
+        self.targets.extend(chosen);
+        !self.targets.is_empty()
+    }
+
+    pub(super) fn make_match(&mut self, incoming: &Incoming) -> Result<Taken, Refusal> {
+        use Verb::*;
+        let (verb, inner) = (incoming.message.verb(), self.unwrap(incoming)?);
+        let mut ask = self.plain_ask(incoming);
+        let inner_label = self.return_address(incoming.from, &inner.message).label;
+        ask.tag.to.label = ask.tag.to.label.or(inner_label.clone());
+        let is_for_all = matches!(verb, RecommendAll | BrokerAll | RecruitAll);
+        let providers = self.providers(&inner.message);
+        let mut providers = if is_for_all { providers } else { self.in_turn(providers) };
+        if providers.is_empty() {
+            self.no_provider(&ask.tag.to);
+            return Ok(Taken::Declined);
+        }
+        if matches!(verb, RecommendOne | RecommendAll) {
+            let mut names =
+                providers.iter().map(|(agent, _)| ExprBuf::from(self.router.name(*agent).as_str()));
+            let content = if is_for_all { None } else { names.next() }
+                .unwrap_or_else(|| ExprBuf::list(names));
+            self.notify(&ask.tag.to, ask.tag.to.reply(content.as_expr()));
+            return Ok(Taken::Accepted);
+        }
+        let (outer, question) = (incoming.message.indexed(), inner.message);
+        let timeout = stated_timeout(outer)?
+            .or(stated_timeout(question.indexed())?)
+            .unwrap_or(self.settings.timeout);
+        ask.timeout = Some(timeout);
+        ask.retries =
+            stated_retries(outer, &question)?.max(stated_retries(question.indexed(), &question)?);
+        // A stream has many answers, so even from one provider it needs an `eos` to end it.
+        if is_for_all || round_shape(&question) == Shape::Stream {
+            ask.shape = round_shape(&question);
+        }
+        if verb == BrokerOne && ask.shape == Shape::Single {
+            providers.truncate(if question.is_repeatable() { usize::MAX } else { 1 });
+            let deadline = self.now + timeout.saturating_mul(ask.retries + 1);
+            let errand = Arc::new(Brokerage { question, providers, deadline });
+            self.ask_provider(&ask, &errand, 0)?;
+            return Ok(Taken::Accepted);
+        }
+        providers.truncate(if is_for_all { usize::MAX } else { 1 });
+        if matches!(verb, BrokerOne | BrokerAll) {
+            let question = self.in_own_name(&question, &mut ask);
+            self.put(&question, Some(ask), &providers)?;
+        } else {
+            ask.tag.to.label = inner_label.or(ask.tag.to.label);
+            let label = ask.tag.to.label.as_ref().map(|label| label.to_expr());
+            let labelled =
+                label.as_ref().map(|label| self.amended(&question, &[("reply-with", label)]));
+            self.put(labelled.as_ref().unwrap_or(&question), label.map(|_| ask), &providers)?;
+        }
+        Ok(Taken::Accepted)
+    }
+
+    /// A copy with these parameters replaced. It keeps the sender's level, so that passing
+    /// through the facilitator gains a command no authority.
+    pub(super) fn amended(&mut self, message: &Message, changes: &[(&str, &ExprBuf)]) -> Message {
+        let is_changed =
+            |name: &str| changes.iter().any(|(changed, _)| changed.eq_ignore_ascii_case(name));
+        let mut writer = message.performative().keeping(|name| !is_changed(name));
+        for (name, value) in changes {
+            writer.key(name).expr(value.as_expr());
+        }
+        let text = Indexed::new(writer.finish_message());
+        let amended = Message::from_indexed(
+            text,
+            Some(message.sender_level()),
+            self.ids.next_serial(),
+            self.now,
+        );
+        amended
+            .unwrap_or_else(|refused| Message::lenient(refused.0, self.ids.next_serial(), self.now))
+    }
+
+    /// One copy of `message` for each agent, with its `:receiver` filled in.
+    pub(super) fn addressed_copies(
+        &mut self,
+        message: &Message,
+        agents: impl IntoIterator<Item = AgentId>,
+    ) -> Vec<Target> {
+        let each = |agent| {
+            let name = ExprBuf::from(self.router.name(agent).as_str());
+            Target { agent, copy: Some(self.amended(message, &[("receiver", &name)])) }
+        };
+        agents.into_iter().map(each).collect()
+    }
+
+    fn in_own_name(&mut self, question: &Message, ask: &mut Ask<Purpose>) -> Message {
+        (ask.asker, ask.answers) = (self.me, Answers::Relayed);
+        let label = Writer::new().word(&format!("broker-{}", self.next_serial())).finish();
+        self.amended(question, &[("sender", &FACILITATOR.into()), ("reply-with", &label)])
+    }
+
+    fn put(
+        &mut self,
+        question: &Message,
+        ask: Option<Ask<Purpose>>,
+        providers: &[Interest],
+    ) -> Result<(), Refusal> {
+        let targets = self.addressed_copies(question, providers.iter().map(|(agent, _)| *agent));
+        let (channel, is_question) = (self.router.route(question).channel, ask.is_some());
+        let dispatch =
+            Dispatch { message: question, channel, targets: Some(&targets), tie: None, ask };
+        self.router.send(dispatch, self.now, &mut self.report)?;
+        self.trace_sent(question, Via::Advert, false);
+        match self.report.refused.first().filter(|_| !is_question) {
+            Some((agent, failure)) => Err(Refusal::of(self.router.name(*agent).as_str(), failure)),
+            None => Ok(()),
+        }
+    }
+
+    /// Asks one provider, and gives it its share of the time that is left.
+    fn ask_provider(
+        &mut self,
+        ask: &Ask<Purpose>,
+        errand: &Arc<Brokerage>,
+        turn: usize,
+    ) -> Result<(), Refusal> {
+        let shares = u32::try_from(errand.providers.len() - turn)
+            .unwrap_or(u32::MAX)
+            .saturating_mul(ask.retries + 1);
+        let mut ask =
+            Ask { timeout: Some(errand.deadline.since(self.now) / shares), ..ask.clone() };
+        ask.tag.brokerage = Some((errand.clone(), turn));
+        let question = self.in_own_name(&errand.question, &mut ask);
+        self.put(&question, Some(ask), &errand.providers[turn..=turn])
+    }
+
+    /// Goes on with the first provider from `turn` who is still here. Returns whether there was one.
+    pub(super) fn try_provider(
+        &mut self,
+        ask: &Ask<Purpose>,
+        errand: &Arc<Brokerage>,
+        turn: usize,
+    ) -> bool {
+        let is_here = |turn: &usize| self.agents.get(errand.providers[*turn].0).is_some();
+        let next = (turn..errand.providers.len()).find(is_here);
+        let may_go_on = self.now < errand.deadline && self.agents.get(ask.owner).is_some();
+        next.is_some_and(|turn| may_go_on && self.ask_provider(ask, errand, turn).is_ok())
+    }
+
+    /// Gives a provider's answer to the agent that the facilitator asked for.
+    pub(super) fn pass_back(&mut self, to: &ReturnAddress, answer: &Message) {
+        let mut writer = to.begin(answer.performative().verb());
+        writer.key("from").atom(answer.sender());
+        let is_kept = |name: &str| {
+            !Slot::of(name).is_some_and(|slot| slot.is_address_or_label() && slot != Slot::Name)
+        };
+        for (name, value) in answer.performative().params().filter(|(name, _)| is_kept(name)) {
+            writer.key(name).expr(value);
+        }
+        self.notify(to, writer.finish_message());
+    }
+}

@@ -1,0 +1,315 @@
+//! Connections, and the names that they hold.
+
+use indexmap::IndexSet;
+
+use super::interests::Interests;
+use super::notices::Refusal;
+use super::{Facilitator, Peer};
+use crate::bus::{AgentId, MailboxId, Router};
+use crate::message::{Indexed, Level, Slot};
+use crate::syntax::{Expr, ExprBuf, ExprKind, Name};
+
+const MAX_NAME_BYTES: usize = 255;
+const MAX_GROUPS_JOINED: usize = 100;
+
+pub(super) struct Connection {
+    pub peer: Peer,
+    /// In the order taken.
+    pub names: Vec<AgentId>,
+    /// The generated name that it goes by until it has one of its own.
+    anonymous: Option<AgentId>,
+    pub is_admin: bool,
+    /// Its input has ended, or is no longer listened to.
+    pub is_retired: bool,
+    /// Its subscriptions and adverts.
+    pub interests: usize,
+    /// The bytes of the message that it is in the middle of.
+    pub unfinished: usize,
+}
+
+impl Connection {
+    pub fn new(peer: Peer) -> Self {
+        Connection {
+            peer,
+            names: Vec::new(),
+            anonymous: None,
+            is_admin: false,
+            is_retired: false,
+            interests: 0,
+            unfinished: 0,
+        }
+    }
+
+    #[inline]
+    pub fn default_agent(&self) -> Option<AgentId> {
+        self.names.first().copied().or(self.anonymous)
+    }
+}
+
+/// How an agent came by its name.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub(super) enum Tenure {
+    Generated,
+    /// It used the name as `:sender`. Another connection's `register` displaces it.
+    Used,
+    Registered,
+}
+
+pub(super) struct Agent {
+    pub connection: MailboxId,
+    pub tenure: Tenure,
+    pub groups: IndexSet<Name>,
+    pub subscriptions: Interests,
+    pub adverts: Interests,
+    pub pipe: Option<Name>,
+    /// What it last announced with `module-status`.
+    pub status: Option<ExprBuf>,
+}
+
+/// An agent, group, topic or conversation as a name that can be kept.
+pub(super) fn to_name(expr: Expr<'_>) -> Result<Name, Refusal> {
+    if !matches!(expr.kind(), ExprKind::Word | ExprKind::String) {
+        return Err(Refusal::invalid("a name is a word or a string"));
+    }
+    checked(&expr.text())
+}
+
+fn checked(name: &str) -> Result<Name, Refusal> {
+    match name.len() {
+        0 => Err(Refusal::invalid("a name cannot be empty")),
+        1..=MAX_NAME_BYTES => Ok(name.into()),
+        _ => Err(Refusal::too_large(format!("a name can be at most {MAX_NAME_BYTES} bytes long"))),
+    }
+}
+
+fn name_taken(name: &Name, holder: &str) -> Refusal {
+    Refusal::new("name-taken", format!("the name {name} belongs to {holder}"))
+}
+
+impl Facilitator {
+    /// The agent that a connection speaks as when it gives this `:sender`, or none.
+    #[inline]
+    pub(super) fn identify(
+        &mut self,
+        from: MailboxId,
+        sender: Option<&str>,
+    ) -> Result<AgentId, Refusal> {
+        let default = self.connections.get(from).and_then(Connection::default_agent);
+        let is_meant = |agent: &AgentId| {
+            sender.is_none_or(|name| {
+                self.router.member(*agent).is_some_and(|member| member.name == name)
+            })
+        };
+        match (default.filter(is_meant), sender) {
+            (Some(agent), _) => Ok(agent),
+            (None, Some(name)) => self.use_name(from, name),
+            (None, None) => self.generate_name(from),
+        }
+    }
+
+    fn use_name(&mut self, from: MailboxId, name: &str) -> Result<AgentId, Refusal> {
+        let may_borrow = self.settings.any_sender && self.settings.credentials.is_none();
+        let refusal = |why: &str| {
+            Err(Refusal::not_authorized(format!("this connection cannot send as {name}: {why}")))
+        };
+        let found = self.router.find(name);
+        match found.and_then(|id| self.agents.get(id).map(|agent| (id, agent.connection))) {
+            Some((id, holder)) if holder == from || may_borrow => Ok(id),
+            Some(_) => refusal("another connection holds that name"),
+            None if found.is_some() => refusal("that is the facilitator"),
+            None if self.groups.exists(name) => refusal("that is a group"),
+            None if self.needs_tokens(from) => refusal("register it with its token first"),
+            None => self.add_agent(from, checked(name)?, Tenure::Used),
+        }
+    }
+
+    fn generate_name(&mut self, from: MailboxId) -> Result<AgentId, Refusal> {
+        let mut name = if self.calls.is_some() { "anonymous".into() } else { String::new() };
+        while name.is_empty() || self.router.find(&name).is_some() || self.groups.exists(&name) {
+            name = format!("anonymous-{}", self.next_serial());
+        }
+        self.add_agent(from, name.as_str().into(), Tenure::Generated)
+    }
+
+    fn check_room_for_name(&self, from: MailboxId) -> Result<(), Refusal> {
+        let most = self.settings.max_names;
+        let is_full =
+            self.connections.get(from).is_none_or(|connection| connection.names.len() >= most);
+        if is_full || self.router.member_count() >= Router::<()>::MAX_MEMBERS {
+            return Err(Refusal::too_large(format!("a connection can hold at most {most} names")));
+        }
+        Ok(())
+    }
+
+    fn add_agent(
+        &mut self,
+        from: MailboxId,
+        name: Name,
+        tenure: Tenure,
+    ) -> Result<AgentId, Refusal> {
+        self.check_room_for_name(from)?;
+        let id = self.router.add_member(name, from);
+        if let Some(connection) = self.connections.get_mut(from) {
+            match tenure {
+                Tenure::Generated => connection.anonymous = Some(id),
+                Tenure::Used | Tenure::Registered => connection.names.push(id),
+            }
+        }
+        let agent = Agent {
+            connection: from,
+            tenure,
+            groups: IndexSet::new(),
+            subscriptions: Interests::default(),
+            adverts: Interests::default(),
+            pipe: None,
+            status: None,
+        };
+        self.agents.insert(id, agent);
+        self.review_generalist(id);
+        Ok(id)
+    }
+
+    /// Keeps track of who is asked in every round.
+    pub(super) fn review_generalist(&mut self, id: AgentId) {
+        let agent = self.agents.get(id);
+        if agent.is_some_and(|agent| agent.tenure != Tenure::Generated && agent.adverts.is_empty())
+        {
+            self.generalists.insert(id);
+        } else {
+            self.generalists.remove(&id);
+        }
+    }
+
+    pub(super) fn register(
+        &mut self,
+        from: MailboxId,
+        message: &Indexed,
+        token: Option<&str>,
+    ) -> Result<(), Refusal> {
+        let text = message.performative();
+        let name = message.get(Slot::Name).or(message.get(Slot::Sender));
+        let name = to_name(name.ok_or_else(|| Refusal::invalid("register needs a :name"))?)?;
+        let credential =
+            self.needs_tokens(from).then(|| self.authenticate(name.as_str(), token)).transpose()?;
+        let level = text.get("level").map(Level::from_expr).transpose()?;
+        let groups = self.groups_to_join(&name, text.get("group"))?;
+        if text.get("durable").is_some_and(Expr::is_true) {
+            return Err(Refusal::invalid(
+                "durable names need a facilitator that was started with --data",
+            ));
+        }
+        let id = self.take_name(from, name)?;
+        if let Some(member) = self.router.member_mut(id) {
+            member.level =
+                credential.as_ref().map(|credential| credential.level).or(level).or(member.level);
+        }
+        if let Some(connection) = self.connections.get_mut(from) {
+            connection.is_admin |= credential.is_some_and(|credential| credential.is_admin);
+        }
+        groups.iter().for_each(|group| self.groups.join(group, id));
+        if let Some(agent) = self.agents.get_mut(id) {
+            agent.groups.extend(groups);
+        }
+        Ok(())
+    }
+
+    fn take_name(&mut self, from: MailboxId, name: Name) -> Result<AgentId, Refusal> {
+        if self.groups.exists(name.as_str()) {
+            return Err(name_taken(&name, "a group"));
+        }
+        if let Some(id) = self.router.find(name.as_str()) {
+            match self.agents.get_mut(id) {
+                None => return Err(name_taken(&name, "the facilitator")),
+                Some(agent) if agent.connection == from && agent.tenure != Tenure::Generated => {
+                    agent.tenure = Tenure::Registered;
+                    return Ok(id);
+                }
+                Some(agent) if agent.tenure == Tenure::Registered => {
+                    return Err(name_taken(&name, "another connection"));
+                }
+                Some(_) => {
+                    self.check_room_for_name(from)?;
+                    self.remove_agent(id);
+                }
+            }
+        }
+        self.add_agent(from, name, Tenure::Registered)
+    }
+
+    fn groups_to_join(&self, agent: &Name, given: Option<Expr<'_>>) -> Result<Vec<Name>, Refusal> {
+        let groups = match given {
+            Some(list) if list.is_list() => list.items().map(to_name).collect::<Result<_, _>>()?,
+            Some(one) if !one.is("nil") => vec![to_name(one)?],
+            _ => Vec::new(),
+        };
+        let joined = self.router.find(agent.as_str()).and_then(|id| self.agents.get(id));
+        let is_new = |group: &&Name| joined.is_none_or(|agent| !agent.groups.contains(*group));
+        if joined.map_or(0, |agent| agent.groups.len()) + groups.iter().filter(is_new).count()
+            > MAX_GROUPS_JOINED
+        {
+            return Err(Refusal::too_large(format!(
+                "an agent can be in at most {MAX_GROUPS_JOINED} groups"
+            )));
+        }
+        if groups.contains(agent) {
+            return Err(name_taken(agent, "the agent, so it cannot be its group's too"));
+        }
+        self.check_group_names(&groups)?;
+        Ok(groups)
+    }
+
+    pub(super) fn check_group_names(&self, groups: &[Name]) -> Result<(), Refusal> {
+        match groups.iter().find(|group| self.router.find(group.as_str()).is_some()) {
+            Some(taken) => Err(name_taken(taken, "an agent")),
+            None => self.groups.check_room(groups),
+        }
+    }
+
+    /// The agent that an `unregister` from this connection names.
+    pub(super) fn own_agent(&self, from: MailboxId, name: &str) -> Result<AgentId, Refusal> {
+        let found = self
+            .router
+            .find(name)
+            .filter(|id| self.agents.get(*id).is_some_and(|agent| agent.connection == from));
+        found.ok_or_else(|| {
+            Refusal::not_authorized(format!("this connection does not hold the name {name}"))
+        })
+    }
+
+    pub(super) fn remove_agent(&mut self, id: AgentId) {
+        self.drop_interests(id);
+        let Some(agent) = self.agents.remove(id) else { return };
+        self.generalists.remove(&id);
+        agent.groups.iter().for_each(|group| self.groups.leave(group, id));
+        if let Some(connection) = self.connections.get_mut(agent.connection) {
+            connection.names.retain(|name| *name != id);
+            connection.anonymous.take_if(|name| *name == id);
+        }
+        self.router.remove_member(id, self.now);
+    }
+
+    /// Takes everything from a connection but its mail.
+    pub(super) fn retire(&mut self, mailbox: MailboxId) {
+        let Some(connection) = self.connections.get_mut(mailbox) else { return };
+        connection.is_retired = true;
+        self.router.mail.recharge(std::mem::take(&mut connection.unfinished), 0);
+        for id in
+            std::mem::take(&mut connection.names).into_iter().chain(connection.anonymous.take())
+        {
+            self.remove_agent(id);
+        }
+        self.taps.retain(|tap| tap.to.mailbox != mailbox);
+    }
+
+    pub(super) fn is_in_group(&self, group: &str, name: &str) -> bool {
+        is_in_group(&self.groups, self.router.find(name).and_then(|id| self.agents.get(id)), group)
+    }
+}
+
+pub(super) fn is_in_group(groups: &super::Groups, agent: Option<&Agent>, group: &str) -> bool {
+    agent
+        .into_iter()
+        .flat_map(|agent| &agent.groups)
+        .flat_map(|own| groups.lineage(own))
+        .any(|own| *own == group)
+}

@@ -1,0 +1,258 @@
+//! What the facilitator says in its own name.
+
+use smol_str::SmolStr;
+
+use super::{ConnectionId, Effect, FACILITATOR, Facilitator, Pause, Via};
+use crate::bus::{BusError, Failure, MailboxId};
+use crate::filter::FilterError;
+use crate::message::{Indexed, Message, Slot, Timestamp, UnknownWord};
+use crate::syntax::{Diagnostic, Expr, ExprBuf, Name, Performative, Writer, shorten};
+
+/// Comments quote names and labels, which can be of any length.
+const MAX_COMMENT_CHARACTERS: usize = 1200;
+
+/// A label as it was spelled.
+#[derive(Clone, Debug)]
+pub(super) struct Label(SmolStr);
+
+impl Label {
+    pub fn of(message: &Indexed, slot: Slot) -> Option<Self> {
+        message.get(slot).map(|label| Label(label.as_str().into()))
+    }
+
+    pub fn to_expr(&self) -> ExprBuf {
+        self.write(&mut Writer::new()).finish()
+    }
+
+    fn write<'a>(&self, writer: &'a mut Writer) -> &'a mut Writer {
+        if !self.0.starts_with(['(', '\'', '`', ',']) {
+            return writer.word(&self.0);
+        }
+        let parsed = self.0.parse().unwrap_or_else(|_| ExprBuf::string(&self.0));
+        writer.expr(parsed.as_expr())
+    }
+}
+
+/// Where a notice goes, and the label that it answers.
+#[derive(Clone, Debug)]
+pub(super) struct ReturnAddress {
+    pub mailbox: MailboxId,
+    pub name: Name,
+    pub label: Option<Label>,
+}
+
+impl ReturnAddress {
+    /// Begins a notice.
+    pub fn begin(&self, verb: &str) -> Writer {
+        let mut writer = Writer::message(verb);
+        writer.key("sender").word(FACILITATOR);
+        if !self.name.as_str().is_empty() {
+            writer.key("receiver").atom(self.name.as_str());
+        }
+        if let Some(label) = &self.label {
+            label.write(writer.key("in-reply-to"));
+        }
+        writer
+    }
+
+    pub fn reply(&self, content: Expr<'_>) -> Performative {
+        self.begin("reply").key("content").expr(content).finish_message()
+    }
+
+    pub fn error(&self, reason: &str, comment: &str) -> Performative {
+        let comment = shorten(comment, MAX_COMMENT_CHARACTERS);
+        self.begin("error")
+            .key("reason")
+            .word(reason)
+            .key("comment")
+            .string(&comment)
+            .finish_message()
+    }
+}
+
+/// Why a message was not accepted.
+#[derive(Debug)]
+pub(super) struct Refusal {
+    pub reason: &'static str,
+    pub comment: String,
+    pub closes_connection: bool,
+}
+
+impl Refusal {
+    pub fn new(reason: &'static str, comment: impl Into<String>) -> Self {
+        Refusal { reason, comment: comment.into(), closes_connection: false }
+    }
+
+    pub fn invalid(comment: impl Into<String>) -> Self {
+        Self::new("invalid", comment)
+    }
+
+    pub fn too_large(comment: impl Into<String>) -> Self {
+        Self::new("too-large", comment)
+    }
+
+    pub fn not_authorized(comment: impl Into<String>) -> Self {
+        Self::new("not-authorized", comment)
+    }
+
+    pub fn closing(self) -> Self {
+        Refusal { closes_connection: true, ..self }
+    }
+
+    /// About a message that did not get through to `agent`.
+    pub fn of(agent: &str, failure: &Failure) -> Self {
+        Self::new(failure.reason(), format!("{agent}: {failure}"))
+    }
+}
+
+impl From<Failure> for Refusal {
+    fn from(failure: Failure) -> Self {
+        Self::new(failure.reason(), failure.to_string())
+    }
+}
+
+impl From<BusError> for Refusal {
+    fn from(error: BusError) -> Self {
+        let reason = if matches!(error, BusError::NotAuthorized(_)) {
+            "not-authorized"
+        } else {
+            "too-large"
+        };
+        Self::new(reason, error.to_string())
+    }
+}
+
+impl From<FilterError> for Refusal {
+    fn from(error: FilterError) -> Self {
+        Self::invalid(error.to_string())
+    }
+}
+
+impl From<UnknownWord> for Refusal {
+    fn from(error: UnknownWord) -> Self {
+        Self::invalid(error.to_string())
+    }
+}
+
+impl Facilitator {
+    /// Tells a connection that it sent text which could not be read.
+    pub fn reject(
+        &mut self,
+        from: ConnectionId,
+        error: &Diagnostic,
+        now: Timestamp,
+    ) -> Option<Pause> {
+        self.advance(now);
+        let reason = if error.is_limit() { "too-large" } else { "syntax" };
+        let to = self.address_of_connection(from.0, None);
+        // The comment quotes the bad text, which may hold a token, so only its sender sees it.
+        let place = format!("at line {}, column {}", error.line(), error.column());
+        let (public, private) = (to.error(reason, &place), to.error(reason, &error.to_string()));
+        let (public, private) = (self.own_message(public), self.own_message(private));
+        self.trace_notice(&to, &public);
+        self.router.mail.push_last(from.0, private, self.now);
+        if self.needs_tokens(from.0) && to.name.as_str().is_empty() {
+            self.close(from.0);
+        }
+        self.settle();
+        self.pause(from)
+    }
+
+    /// Sends a connection an `error` with this reason, and has it closed.
+    pub fn expel(&mut self, connection: ConnectionId, reason: &str, comment: &str) {
+        let to = self.address_of_connection(connection.0, None);
+        let reason = if crate::syntax::is_strict_word(reason) { reason } else { "invalid" };
+        self.notify(&to, to.error(reason, comment));
+        self.close(connection.0);
+        self.settle();
+    }
+
+    /// Reports how an [`Effect::Control`] went.
+    pub fn answer_control(
+        &mut self,
+        from: ConnectionId,
+        request: &Message,
+        outcome: Result<(), String>,
+    ) {
+        let to = self.return_address(from.0, request);
+        match outcome {
+            Ok(()) => self.reply_ok(&to),
+            Err(comment) => self.notify(&to, to.error("invalid", &comment)),
+        }
+        self.settle();
+    }
+
+    pub(super) fn close(&mut self, mailbox: MailboxId) {
+        self.retire(mailbox);
+        self.effects.push_back(Effect::Close(ConnectionId(mailbox)));
+    }
+
+    pub(super) fn own_message(&mut self, text: Performative) -> Message {
+        Message::lenient(Indexed::new(text), self.ids.next_serial(), self.now)
+    }
+
+    /// A notice is never refused for lack of room, and never overtakes earlier mail.
+    pub(super) fn notify(&mut self, to: &ReturnAddress, notice: Performative) {
+        let notice = self.own_message(notice);
+        self.trace_notice(to, &notice);
+        self.router.count_handled(&notice, crate::bus::ChannelId::HIERARCHICAL);
+        self.router.mail.push_last(to.mailbox, notice, self.now);
+    }
+
+    fn trace_notice(&mut self, to: &ReturnAddress, notice: &Message) {
+        if let Some(trace) = self.trace(notice, Via::Name) {
+            trace
+                .delivered_to
+                .extend(Some(to.name.clone()).filter(|name| !name.as_str().is_empty()));
+            trace.answers = notice.reply_to().map(Name::from);
+        }
+    }
+
+    /// Only a request with a label hears of its success.
+    pub(super) fn reply(&mut self, to: &ReturnAddress, content: Expr<'_>) {
+        if to.label.is_some() {
+            self.notify(to, to.reply(content));
+        }
+    }
+
+    pub(super) fn reply_ok(&mut self, to: &ReturnAddress) {
+        self.reply(to, ExprBuf::list(["ok"]).as_expr());
+    }
+
+    pub(super) fn no_provider(&mut self, to: &ReturnAddress) {
+        self.notify(to, to.begin("sorry").key("reason").word("no-provider").finish_message());
+    }
+
+    pub(super) fn return_address(&self, from: MailboxId, message: &Message) -> ReturnAddress {
+        ReturnAddress {
+            mailbox: from,
+            name: message.sender().into(),
+            label: Label::of(message.indexed(), Slot::ReplyWith),
+        }
+    }
+
+    pub(super) fn address_of_connection(
+        &self,
+        mailbox: MailboxId,
+        label: Option<Label>,
+    ) -> ReturnAddress {
+        let agent = self.connections.get(mailbox).and_then(|connection| connection.default_agent());
+        ReturnAddress {
+            mailbox,
+            name: agent.map(|agent| self.router.name(agent)).unwrap_or_default(),
+            label,
+        }
+    }
+
+    /// Tells the sender why `message` was not accepted, and keeps it as a dead letter.
+    pub(super) fn refuse(&mut self, mut to: ReturnAddress, message: &Message, refusal: &Refusal) {
+        self.dead_letters.keep(message.clone(), refusal.reason);
+        if !message.verb().is_complaint() {
+            to.label = to.label.or_else(|| Label::of(message.indexed(), Slot::Receipt));
+            self.notify(&to, to.error(refusal.reason, &refusal.comment));
+        }
+        if refusal.closes_connection {
+            self.close(to.mailbox);
+        }
+    }
+}

@@ -1,0 +1,170 @@
+//! Deadlines for questions, and the one message that ends each.
+
+use std::sync::Arc;
+use std::time::Duration;
+
+use super::Facilitator;
+use super::intake::Incoming;
+use super::matchmaking::Brokerage;
+use super::notices::{Refusal, ReturnAddress};
+use crate::bus::{Answers, Ask, Closure, Ending, Event, Failure, Outcome, Shape};
+use crate::message::{Indexed, Message, MessageType, Slot, Verb};
+use crate::syntax::{Name, Performative};
+
+const MAX_RETRIES: u32 = 100;
+
+/// Who hears of a question's end.
+#[derive(Clone, Debug)]
+pub(super) struct Purpose {
+    pub to: ReturnAddress,
+    /// Under `broker-one`: the whole errand, and which of its providers is being asked.
+    pub brokerage: Option<(Arc<Brokerage>, usize)>,
+}
+
+#[inline]
+pub(super) fn stated_timeout(text: &Indexed) -> Result<Option<Duration>, Refusal> {
+    let Some(seconds) = text.text(Slot::Timeout) else { return Ok(None) };
+    let timeout =
+        seconds.parse().ok().and_then(|seconds| Duration::try_from_secs_f64(seconds).ok());
+    let timeout = timeout.filter(|timeout| !timeout.is_zero());
+    timeout.map(Some).ok_or_else(|| Refusal::invalid(":timeout is a number of seconds above 0"))
+}
+
+#[inline]
+pub(super) fn stated_retries(text: &Indexed, question: &Message) -> Result<u32, Refusal> {
+    let Some(count) = text.text(Slot::Retries) else { return Ok(0) };
+    match count.parse() {
+        Ok(0) => Ok(0),
+        Ok(count @ ..=MAX_RETRIES) if question.is_repeatable() => Ok(count),
+        Ok(..=MAX_RETRIES) => Err(Refusal::invalid(
+            ":retries could make this happen twice; if that is safe, add :idempotent t",
+        )),
+        _ => Err(Refusal::invalid(format!(":retries is a whole number from 0 to {MAX_RETRIES}"))),
+    }
+}
+
+pub(super) fn round_shape(question: &Message) -> Shape {
+    if matches!(question.verb(), Verb::StreamAll | Verb::StreamAbout) {
+        Shape::Stream
+    } else {
+        Shape::Round
+    }
+}
+
+impl Facilitator {
+    #[inline]
+    pub(super) fn is_question(&self, Incoming { message, .. }: &Incoming) -> bool {
+        let text = message.indexed();
+        let asks = matches!(message.kind(), MessageType::Request | MessageType::Command)
+            || text.has(Slot::Timeout);
+        asks && text.get(Slot::ReplyWith).is_some()
+    }
+
+    /// How to keep track of a message, if it is a question.
+    #[inline]
+    pub(super) fn ask_for(
+        &self,
+        incoming: &Incoming,
+        is_round: bool,
+    ) -> Result<Option<Ask<Purpose>>, Refusal> {
+        let (message, text) = (&incoming.message, incoming.message.indexed());
+        let (timeout, retries) = (stated_timeout(text)?, stated_retries(text, message)?);
+        if !self.is_question(incoming) {
+            return Ok(None);
+        }
+        let timeout = timeout.or(if is_round {
+            Some(self.settings.timeout)
+        } else {
+            self.settings.direct_timeout
+        });
+        if retries > 0 && timeout.is_none() {
+            return Err(Refusal::invalid(":retries needs a :timeout"));
+        }
+        let shape = if is_round { round_shape(message) } else { Shape::Single };
+        let awaits_newcomers = is_round && self.calls.is_some() && self.targets.is_empty();
+        Ok(Some(Ask { shape, timeout, retries, awaits_newcomers, ..self.plain_ask(incoming) }))
+    }
+
+    /// A single question with no deadline, whose answer goes to its sender.
+    pub(super) fn plain_ask(&self, incoming: &Incoming) -> Ask<Purpose> {
+        let mailbox =
+            self.agents.get(incoming.sender).map_or(incoming.from, |agent| agent.connection);
+        Ask {
+            asker: incoming.sender,
+            owner: incoming.sender,
+            shape: Shape::Single,
+            answers: Answers::Mailbox,
+            timeout: None,
+            retries: 0,
+            awaits_newcomers: false,
+            tag: Purpose { to: self.return_address(mailbox, &incoming.message), brokerage: None },
+        }
+    }
+
+    #[inline]
+    pub(super) fn close_questions(&mut self) {
+        // A provider's `sorry` or `error` comes just before its question closes, and is held
+        // back in case there is another provider to try.
+        let mut complaint = None;
+        while let Some(event) = self.router.poll_event() {
+            match event {
+                Event::Answer { message, .. } if message.verb().is_complaint() => {
+                    complaint = Some(message)
+                }
+                Event::Answer { ask, message } => self.pass_back(&ask.tag.to, &message),
+                Event::Closed(outcome) => self.close_question(&outcome, complaint.take()),
+            }
+        }
+    }
+
+    fn close_question(&mut self, outcome: &Outcome<Purpose>, complaint: Option<Message>) {
+        let Purpose { to, brokerage } = &outcome.ask.tag;
+        if outcome.closure == Closure::Abandoned {
+            if self.connections.get(to.mailbox).is_some_and(|connection| !connection.is_retired) {
+                let comment = format!("the asker {} no longer has its name", to.name);
+                self.notify(to, to.error(Failure::Disconnected.reason(), &comment));
+            }
+            return;
+        }
+        if outcome.ask.shape != Shape::Single {
+            return self.notify(to, closing_eos(to, &outcome.endings));
+        }
+        if outcome.closure == Closure::Settled && complaint.is_none() {
+            return;
+        }
+        if brokerage
+            .as_ref()
+            .is_some_and(|(errand, tried)| self.try_provider(&outcome.ask, errand, tried + 1))
+        {
+            return;
+        }
+        match (complaint, outcome.endings.last()) {
+            (Some(complaint), _) => self.pass_back(to, &complaint),
+            (None, Some((name, Ending::Failed(failure)))) => {
+                let refusal = Refusal::of(name.as_str(), failure);
+                self.notify(to, to.error(refusal.reason, &refusal.comment));
+            }
+            (None, _) => self.no_provider(to),
+        }
+    }
+}
+
+fn closing_eos(to: &ReturnAddress, endings: &[(Name, Ending)]) -> Performative {
+    let mut eos = to.begin("eos");
+    for (key, wanted) in [("answered", Ending::Answered), ("declined", Ending::Declined)] {
+        let names = endings.iter().filter(|(_, ending)| *ending == wanted);
+        eos.key(key).list(names, |list, (name, _)| list.atom(name.as_str()));
+    }
+    eos.key("failed").open();
+    for (name, ending) in endings {
+        let Ending::Failed(failure) = ending else { continue };
+        eos.open().atom(name.as_str()).word(failure.reason());
+        if let Failure::Remote(comment) | Failure::SendFailed(comment) = failure
+            && !comment.is_empty()
+        {
+            eos.string(comment);
+        }
+        eos.close();
+    }
+    eos.finish_message()
+}

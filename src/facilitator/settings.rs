@@ -1,0 +1,63 @@
+//! What can be set on a facilitator.
+
+use std::time::Duration;
+
+use super::Credential;
+use crate::bus::BreakerSettings;
+use crate::message::Ids;
+
+/// How a [`Facilitator`](super::Facilitator) behaves. Each field gives its default.
+#[derive(Clone, Debug)]
+#[non_exhaustive]
+pub struct Settings {
+    /// The deadline of rounds and brokered questions that set none: 30 s.
+    pub timeout: Duration,
+    /// The deadline of direct questions that set none: none, since some take minutes.
+    pub direct_timeout: Option<Duration>,
+    /// The circuit breaker.
+    pub breaker: BreakerSettings,
+    /// The mail that may wait for one connection: 64 MiB.
+    pub max_mailbox_bytes: usize,
+    /// All waiting mail, unfinished messages, subscriptions and adverts together: 1 GiB.
+    pub max_total_bytes: usize,
+    /// How long senders wait for a full mailbox to drain by half: 2 s.
+    pub stall_grace: Duration,
+    /// The names that one connection may hold: 1,000.
+    pub max_names: usize,
+    /// The subscriptions and adverts that one connection may hold: 100,000.
+    pub max_subscriptions: usize,
+    /// The questions with deadlines that one agent may have open: 100,000. As many again
+    /// without deadlines are remembered.
+    pub max_questions: usize,
+    /// Who may connect. With none, an agent is whoever it says it is.
+    pub credentials: Option<Vec<Credential>>,
+    /// Lets a connection use any agent's name as `:sender`. It has no effect with credentials.
+    pub any_sender: bool,
+    /// Refuses words that pykqml cannot read.
+    pub portable: bool,
+    /// Reports each message as an [`Effect::Passed`](super::Effect::Passed).
+    pub trace: bool,
+    /// Where ids come from.
+    pub ids: Ids,
+}
+
+impl Default for Settings {
+    fn default() -> Self {
+        Settings {
+            timeout: Duration::from_secs(30),
+            direct_timeout: None,
+            breaker: BreakerSettings::default(),
+            max_mailbox_bytes: 64 << 20,
+            max_total_bytes: 1 << 30,
+            stall_grace: Duration::from_secs(2),
+            max_names: 1000,
+            max_subscriptions: 100_000,
+            max_questions: 100_000,
+            credentials: None,
+            any_sender: false,
+            portable: false,
+            trace: false,
+            ids: Ids::process(),
+        }
+    }
+}

@@ -1,0 +1,178 @@
+//! Reads bus messages as JSON: one a line, pretty-printed, or in an array.
+//!
+//! Each object is found by its brackets before serde reads it, so a bad one costs only itself.
+
+use super::Entry;
+use crate::message::Message;
+use crate::syntax::{Buffer, Decoder, Diagnostic};
+
+/// How far one object, or one line of stray text, has been scanned.
+#[derive(Clone, Copy, Debug, Default)]
+struct Scan {
+    at: usize,
+    depth: usize,
+    in_string: bool,
+    is_escaped: bool,
+    /// Its first line is more than a brace, so a later line that starts with one is a new object.
+    is_one_line: bool,
+    lines: usize,
+    after_line_end: bool,
+    is_stray: bool,
+    /// It has been reported as too long, and its bytes are dropped as they come.
+    is_refused: bool,
+}
+
+impl Scan {
+    /// Where it ends, if that is within `bytes`.
+    fn run(&mut self, bytes: &[u8]) -> Option<usize> {
+        while let Some(&byte) = bytes.get(self.at) {
+            let is_line_end = matches!(byte, b'\n' | b'\r');
+            let starts_next = byte == b'{' && self.after_line_end && self.is_one_line;
+            if starts_next || is_line_end && self.is_stray {
+                return Some(self.at);
+            }
+            self.is_one_line |= self.lines == 0 && self.depth > 0 && !byte.is_ascii_whitespace();
+            (self.at, self.after_line_end) = (self.at + 1, is_line_end);
+            let was_escaped = std::mem::take(&mut self.is_escaped);
+            match byte {
+                _ if is_line_end => (self.lines, self.in_string) = (self.lines + 1, false),
+                _ if was_escaped || self.is_stray => {}
+                b'"' => self.in_string = !self.in_string,
+                b'\\' => self.is_escaped = self.in_string,
+                b'{' if !self.in_string => self.depth += 1,
+                b'}' if !self.in_string && self.depth == 1 => return Some(self.at),
+                b'}' if !self.in_string => self.depth -= 1,
+                _ => {}
+            }
+        }
+        None
+    }
+}
+
+#[derive(Debug)]
+pub(super) struct JsonReader {
+    buffer: Buffer,
+    decoder: Decoder,
+    max_bytes: usize,
+    scan: Option<Scan>,
+    in_array: bool,
+    ended: bool,
+}
+
+impl JsonReader {
+    pub fn new(max_bytes: usize) -> Self {
+        JsonReader {
+            buffer: Buffer::default(),
+            decoder: Decoder::default(),
+            max_bytes,
+            scan: None,
+            in_array: false,
+            ended: false,
+        }
+    }
+
+    pub fn feed(&mut self, bytes: &[u8], ended: bool) {
+        self.decoder.decode(bytes, ended, &mut self.buffer);
+        self.ended = ended;
+    }
+
+    /// Whether the input starts as JSON does, if enough has come to tell.
+    pub fn is_json(&self) -> Option<bool> {
+        let text = self.buffer.unread();
+        let text = text.strip_prefix("\u{feff}".as_bytes()).unwrap_or(text);
+        let opening: Vec<u8> =
+            text.iter().copied().filter(|byte| !byte.is_ascii_whitespace()).take(2).collect();
+        match opening[..] {
+            [b'{', b'"'] | [b'[', b'{' | b']'] => Some(true),
+            [] | [b'{' | b'['] => None,
+            _ => Some(false),
+        }
+    }
+
+    pub fn line(&mut self) -> u64 {
+        self.buffer.line()
+    }
+
+    pub fn text(&self) -> String {
+        // A string in valid JSON holds no line end, so these are all between tokens.
+        String::from_utf8_lossy(self.buffer.last())
+            .split(['\n', '\r'])
+            .map(str::trim_ascii)
+            .collect()
+    }
+
+    pub fn next(&mut self) -> Option<Entry> {
+        loop {
+            let Some(mut scan) = self.scan.take().or_else(|| self.begin()) else {
+                return self.closing_entry();
+            };
+            let available = self.buffer.unread().len();
+            let end = scan.run(self.buffer.unread()).or(self.ended.then_some(available));
+            let is_too_long = scan.at > self.max_bytes && !scan.is_refused;
+            if end.is_none() && !is_too_long && !scan.is_refused {
+                self.scan = Some(scan);
+                return None;
+            }
+            self.buffer.consume(scan.at);
+            self.scan = end.is_none().then_some(Scan { at: 0, is_refused: true, ..scan });
+            if is_too_long {
+                let problem = format!("this is longer than the limit of {} bytes", self.max_bytes);
+                return Some(Entry::Diagnostic(self.buffer.diagnose(0..1, &problem).into_limit()));
+            }
+            if !scan.is_refused {
+                return Some(self.parse(scan.is_stray).map_or_else(Entry::Diagnostic, Entry::Json));
+            }
+            end?;
+        }
+    }
+
+    /// Passes what may stand between objects.
+    fn begin(&mut self) -> Option<Scan> {
+        loop {
+            let first = *self.buffer.unread().first()?;
+            match first {
+                0xef if self.buffer.skip_byte_order_mark() => continue,
+                b'[' if !self.in_array => self.in_array = true,
+                b']' if self.in_array => self.in_array = false,
+                b' ' | b'\t' | b'\r' | b'\n' | b',' => {}
+                _ => return Some(Scan { is_stray: first != b'{', ..Scan::default() }),
+            }
+            self.buffer.consume(1);
+        }
+    }
+
+    fn closing_entry(&mut self) -> Option<Entry> {
+        if !self.ended {
+            return None;
+        }
+        let is_cut_short = std::mem::take(&mut self.in_array);
+        let cut_short =
+            is_cut_short.then(|| self.buffer.diagnose_end("the JSON array is never closed"));
+        cut_short.or_else(|| self.decoder.complaint.take()).map(Entry::Diagnostic)
+    }
+
+    fn parse(&mut self, is_stray: bool) -> Result<Message, Diagnostic> {
+        let text = self.buffer.last();
+        if is_stray {
+            return Err(self.buffer.diagnose(
+                0..text.len(),
+                "this is not a JSON object, as the messages before it are",
+            ));
+        }
+        let error = match serde_json::from_slice(text.trim_ascii_end()) {
+            Ok(message) => return Ok(message),
+            Err(error) => error,
+        };
+        let earlier_lines =
+            text.split_inclusive(|byte| *byte == b'\n').take(error.line().saturating_sub(1));
+        let at = earlier_lines.map(<[u8]>::len).sum::<usize>() + error.column().saturating_sub(1);
+        let said = error.to_string();
+        let said = said.rsplit_once(" at line ").map_or(said.as_str(), |(said, _)| said);
+        let problem = match error.classify() {
+            serde_json::error::Category::Eof => "this JSON message is cut short".into(),
+            serde_json::error::Category::Data => format!("this is not a bus message: {said}"),
+            _ => format!("this is not valid JSON: {said}"),
+        };
+        Err(self.buffer.diagnose(at..at + 1, &crate::syntax::shorten(&problem, 300)))
+    }
+}

@@ -1,0 +1,148 @@
+//! Files of messages: KQML, JSON and TRIPS logs.
+
+mod json;
+
+use std::io::{self, Read};
+
+use crate::message::{Message, UnknownWord};
+use crate::syntax::{self, Diagnostic, ExprBuf, Performative, Reader};
+use json::JsonReader;
+
+const CHUNK_BYTES: usize = 64 << 10;
+
+/// What a [`Transcript`] holds.
+#[derive(Clone, Debug)]
+#[non_exhaustive]
+pub enum Entry {
+    /// A KQML message.
+    Kqml(Performative),
+    /// A bus message that was written as JSON.
+    Json(Message),
+    /// An expression, if the reader is one of [`expressions`](Reader::expressions).
+    Expr(ExprBuf),
+    /// A comment or other text between messages.
+    Text(String),
+    /// An error, which cost one message, or a warning.
+    Diagnostic(Diagnostic),
+}
+
+/// Reads a file of any size, as KQML, a TRIPS log, or JSON, whichever it turns out to be.
+///
+/// ```
+/// use kqml::transcript::{Entry, Transcript};
+///
+/// let mut transcript = Transcript::new("(tell :content (price jet 120))".as_bytes());
+/// assert!(matches!(transcript.next(), Some(Ok(Entry::Kqml(_)))));
+/// assert!(transcript.next().is_none());
+/// ```
+#[derive(Debug)]
+pub struct Transcript<R> {
+    input: R,
+    chunk: Box<[u8]>,
+    kqml: Reader,
+    /// Also used for telling the format, and dropped if that is not JSON.
+    json: Option<JsonReader>,
+    /// The bytes read while the format was still unknown.
+    opening: Option<Vec<u8>>,
+    ended: bool,
+}
+
+impl<R: Read> Transcript<R> {
+    /// Reads `input` with the default limits.
+    pub fn new(input: R) -> Self {
+        Self::with_reader(input, Reader::file())
+    }
+
+    /// Reads `input` with the limits and options of `reader`.
+    pub fn with_reader(input: R, reader: Reader) -> Self {
+        Transcript {
+            input,
+            chunk: vec![0; CHUNK_BYTES].into(),
+            json: Some(JsonReader::new(reader.max_bytes())),
+            kqml: reader,
+            opening: Some(Vec::new()),
+            ended: false,
+        }
+    }
+
+    /// The KQML reader, which knows more about the entry just returned, unless this is JSON.
+    pub fn reader(&mut self) -> Option<&mut Reader> {
+        self.json.is_none().then_some(&mut self.kqml)
+    }
+
+    /// The line on which the entry just returned starts.
+    pub fn line(&mut self) -> u64 {
+        self.json.as_mut().map_or_else(|| self.kqml.line(), JsonReader::line)
+    }
+
+    /// The JSON of the entry just returned, as it was written but on one line.
+    pub fn json_text(&self) -> Option<String> {
+        self.json.as_ref().map(JsonReader::text)
+    }
+
+    /// Places an error from mapping the message just returned.
+    pub fn diagnose(&mut self, error: &UnknownWord) -> Diagnostic {
+        self.kqml.diagnose(&error.to_string())
+    }
+
+    fn fill(&mut self) -> io::Result<()> {
+        let len = loop {
+            match self.input.read(&mut self.chunk) {
+                Err(error) if error.kind() == io::ErrorKind::Interrupted => {}
+                read => break read.inspect_err(|_| self.ended = true)?,
+            }
+        };
+        self.ended = len == 0;
+        let bytes = &self.chunk[..len];
+        let Some(json) = &mut self.json else {
+            self.kqml.feed(bytes);
+            if self.ended {
+                self.kqml.finish();
+            }
+            return Ok(());
+        };
+        json.feed(bytes, self.ended);
+        if let Some(opening) = &mut self.opening {
+            opening.extend_from_slice(bytes);
+            match json.is_json().or((self.ended || opening.len() > CHUNK_BYTES).then_some(false)) {
+                None => return Ok(()),
+                Some(true) => {}
+                Some(false) => {
+                    self.kqml.feed(opening);
+                    self.json = None;
+                    if self.ended {
+                        self.kqml.finish();
+                    }
+                }
+            }
+            self.opening = None;
+        }
+        Ok(())
+    }
+}
+
+impl<R: Read> Iterator for Transcript<R> {
+    type Item = io::Result<Entry>;
+
+    #[inline]
+    fn next(&mut self) -> Option<io::Result<Entry>> {
+        loop {
+            let entry = match &mut self.json {
+                Some(_) if self.opening.is_some() => None,
+                Some(json) => json.next(),
+                None => self.kqml.next().map(|event| match event {
+                    syntax::Event::Message(message) => Entry::Kqml(message),
+                    syntax::Event::Expr(expr) => Entry::Expr(expr),
+                    syntax::Event::Text(text) => Entry::Text(text),
+                    syntax::Event::Diagnostic(diagnostic) => Entry::Diagnostic(diagnostic),
+                }),
+            };
+            if entry.is_some() || self.ended {
+                return entry.map(Ok);
+            }
+            if let Err(error) = self.fill() {
+                return Some(Err(error));
+            }
+        }
+    }
+}
