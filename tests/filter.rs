@@ -1,0 +1,327 @@
+//! Filters in their three spellings, through the public API.
+
+use kqml::{Draft, Filter, Level, Message, MessageType, Priority};
+use serde_json::{Value, json};
+
+fn kqml(text: &str) -> Message {
+    text.parse().unwrap_or_else(|error| panic!("{text}: {error}"))
+}
+
+fn with_content(content: Value) -> Message {
+    let entries = content.as_object().unwrap().iter();
+    entries.fold(Draft::new(MessageType::Event), |draft, (k, v)| draft.with(k, v.clone())).build()
+}
+
+fn through_json(message: &Message) -> Message {
+    serde_json::from_value(json!(message)).unwrap()
+}
+
+/// Checks each filter, and the filter that its printed form reads back as.
+#[track_caller]
+fn assert_verdicts(message: &Message, cases: &[(&str, bool)]) {
+    for &(text, passes) in cases {
+        let filter: Filter = text.parse().unwrap_or_else(|error| panic!("{text}: {error}"));
+        assert_eq!(filter.matches(message), passes, "{text} on {message}");
+        let reread: Filter = filter.to_string().parse().unwrap();
+        assert_eq!(reread.matches(message), passes, "{reread} on {message}");
+    }
+}
+
+#[track_caller]
+fn assert_refusals(cases: &[(&str, &str)]) {
+    for (text, explanation) in cases {
+        let error = text.parse::<Filter>().expect_err(text).to_string();
+        assert!(error.contains(explanation), "{text}: {error}");
+    }
+}
+
+/// The same answer, written as KQML and built on the bus.
+fn answers() -> [Message; 2] {
+    let written = "(reply :sender ann :receiver bob :sender-level tactical :priority high \
+                   :in-reply-to q1 :ontology blocks :language kif :topic towers)";
+    let built = Draft::new(MessageType::Response)
+        .from("ann", Level::Tactical)
+        .to("bob")
+        .priority(Priority::High)
+        .meta("reply_to", "q1")
+        .meta("ontology", "blocks")
+        .meta("language", "kif")
+        .meta("topic", "towers");
+    [kqml(written), built.build()]
+}
+
+#[test]
+fn each_key_takes_one_value_or_any_of_a_list() {
+    for (key, right, wrong) in [
+        ("message_type", "response", "request"),
+        ("sender", "ann", "bob"),
+        ("sender_level", "tactical", "system"),
+        ("priority", "high", "critical"),
+        ("performative", "reply", "tell"),
+        ("recipient", "bob", "ann"),
+        ("ontology", "blocks", "block"),
+        ("language", "kif", "lisp"),
+        ("reply_to", "q1", "q10"),
+        ("topic", "towers", "bridges"),
+    ] {
+        let lisp_style = format!("(:{} {right})", key.replace('_', "-")).to_uppercase();
+        let cases = [
+            (json!({key: right}).to_string(), true),
+            (json!({key: wrong}).to_string(), false),
+            (json!({key: [wrong, right]}).to_string(), true),
+            (json!({key: [wrong]}).to_string(), false),
+            (json!({key: []}).to_string(), false),
+            (format!("(:{key} {right})"), true),
+            (format!("(:{key} \"{right}\")"), true),
+            (format!("(:{key} {wrong})"), false),
+            (format!("(:{key} ({wrong} {right}))"), true),
+            (format!("(:{key} ())"), false),
+            (lisp_style, true),
+        ];
+        for message in answers() {
+            assert_verdicts(&message, &cases.each_ref().map(|(text, passes)| (&**text, *passes)));
+        }
+    }
+}
+
+#[test]
+fn every_entry_must_hold_and_none_accepts_everything() {
+    for message in answers() {
+        assert!(Filter::any().matches(&message));
+        assert_verdicts(
+            &message,
+            &[
+                ("{}", true),
+                ("()", true),
+                (r#"{"content": {}}"#, true),
+                (r#"{"sender": "ann", "priority": "high"}"#, true),
+                (r#"{"sender": "ann", "priority": "low"}"#, false),
+                ("(:sender bob :priority high)", false),
+                ("(:sender ann :sender bob)", false),
+            ],
+        );
+    }
+}
+
+#[test]
+fn an_absent_field_matches_nothing() {
+    assert_verdicts(
+        &kqml("(tell :in-reply-to nil)"),
+        &[(r#"{"recipient": ""}"#, false), ("(:ontology nil)", false), ("(:reply-to nil)", false)],
+    );
+}
+
+#[test]
+fn names_and_words_have_no_case_and_other_strings_do() {
+    assert_verdicts(
+        &kqml(r#"(USER::TELL :SENDER "Ann" :ONTOLOGY BLOCKS :LANGUAGE "KIF")"#),
+        &[
+            (r#"{"performative": "tell", "sender": "ANN", "ontology": "blocks"}"#, true),
+            (r#"{"language": "KIF"}"#, true),
+            (r#"{"language": "kif"}"#, false),
+        ],
+    );
+    assert_verdicts(
+        &answers()[1],
+        &[
+            (r#"{"sender": "ANN", "recipient": "Bob"}"#, true),
+            (r#"{"ontology": "BLOCKS"}"#, false),
+            (r#"{"reply_to": "Q1"}"#, false),
+        ],
+    );
+}
+
+#[test]
+fn json_content_is_compared_by_value() {
+    let message = with_content(json!({
+        "job": "dig", "n": 4, "one": 1, "ok": true, "none": null, "at": [1, 2],
+        "by": {"id": 7, "crew": "b"}, "big": 9_007_199_254_740_993_u64, "due_at": 5,
+    }));
+    for (content, passes) in [
+        (json!({"job": "dig", "n": 4}), true),
+        (json!({"job": "dig", "n": 5}), false),
+        (json!({"job": "DIG"}), false),
+        (json!({"JOB": "dig"}), false),
+        (json!({"due-at": 5}), false),
+        (json!({"job": ["dig", "fill"]}), false),
+        (json!({"n": 4.0}), true),
+        (json!({"n": "4"}), false),
+        (json!({"big": 9_007_199_254_740_992_u64}), false),
+        (json!({"ok": 1}), false),
+        (json!({"one": true}), false),
+        (json!({"none": null}), true),
+        (json!({"absent": null}), false),
+        (json!({"at": [1.0, 2]}), true),
+        (json!({"at": [2, 1]}), false),
+        (json!({"at": [1]}), false),
+        (json!({"at": 1}), false),
+        (json!({"by": {"crew": "b", "id": 7.0}}), true),
+        (json!({"by": {"id": 7}}), false),
+    ] {
+        let filter = Filter::from_json(&json!({"content": content})).unwrap();
+        assert_eq!(filter.matches(&message), passes, "{content}");
+    }
+    assert_verdicts(
+        &message,
+        &[
+            ("(:content (:JOB DIG :due-at 5.0 :ok TRUE :at (1 2) :by (:CREW B :id 7)))", true),
+            (r#"(:content (:job "DIG"))"#, false),
+        ],
+    );
+}
+
+#[test]
+fn kqml_content_ignores_the_case_of_keys_and_words_even_after_json() {
+    let written =
+        kqml(r#"(achieve :content (RUN :JOB-KIND DIG :N 4 :NOTE "Deep" :BY (:CREW-ID B)))"#);
+    for message in [through_json(&written), written] {
+        assert_verdicts(
+            &message,
+            &[
+                (r#"{"content": {"job_kind": "dig", "n": 4.0}}"#, true),
+                (r#"{"content": {"by": {"crew_id": "b"}}}"#, true),
+                (r#"{"content": {"note": "Deep"}}"#, true),
+                (r#"{"content": {"note": "deep"}}"#, false),
+                (r#"{"content": {"crew_id": "b"}}"#, false),
+                (r#"{"content": {"absent": null}}"#, false),
+                ("(:content (:job_kind dig))", true),
+                ("(:content (:job-kind fill))", false),
+            ],
+        );
+    }
+}
+
+#[test]
+fn content_sent_as_json_text_is_exact() {
+    assert_verdicts(
+        &kqml(r#"(tell :language json :content "{\"Job\": \"dig\"}")"#),
+        &[(r#"{"content": {"Job": "dig"}}"#, true), (r#"{"content": {"job": "dig"}}"#, false)],
+    );
+}
+
+#[test]
+fn an_unknown_key_is_named_with_the_nearest_and_the_honoured_ones() {
+    let honoured = "message_type, sender, sender_level, priority, performative, recipient, \
+                    ontology, language, reply_to, topic, content";
+    assert_refusals(&[
+        (r#"{"prority": "high"}"#, "`prority` (did you mean `priority`?)"),
+        (r#"{"sender": "ann", "type": "event"}"#, "`type` (did you mean `message_type`?)"),
+        (r#"{"Sender": "ann"}"#, "`Sender` (did you mean `sender`?)"),
+        ("(:receiver bob)", "`receiver` (did you mean `recipient`?)"),
+        ("(:contents (:n 1))", "`contents` (did you mean `content`?)"),
+        (r#"{"colour": []}"#, honoured),
+        (r#"{"a\u001b[2J": "x"}"#, r"`a\u{1b}[2J`"),
+    ]);
+}
+
+#[test]
+fn a_wrong_word_or_shape_is_refused_with_its_key() {
+    assert_refusals(&[
+        (r#"{"priority": "urgent"}"#, "`priority`, `urgent` is not a priority; use one of: low"),
+        (r#"{"priority": "HIGH"}"#, "`HIGH` is not a priority"),
+        (r#"{"message_type": ["event", "memo"]}"#, "`message_type`, `memo`"),
+        ("(:sender-level chief)", "`sender_level`, `chief`"),
+        (r#"{"sender": 7}"#, "`sender` must be a string"),
+        (r#"{"recipient": null}"#, "`recipient` must be a string"),
+        (r#"{"topic": [["a"]]}"#, "`topic` must be a string"),
+        (r#"{"content": "dig"}"#, "`content` must be an object"),
+        ("(:sender ((ann)))", "`sender` must be a word"),
+        ("(:content (run :job dig))", "`content` must be a keyword list"),
+        ("(:priority)", "pairs"),
+        ("(:priority high low)", "pairs"),
+        ("[]", "an object"),
+        ("{\"sender\"", "not valid JSON"),
+        ("(:sender ann", "never closed"),
+        ("", "cannot be read"),
+    ]);
+}
+
+#[test]
+fn a_repeated_json_key_is_never_dropped() {
+    let filter = r#"{"content": {"job": "dig"}, "content": {"n": 4}}"#.parse::<Filter>();
+    let other_job = with_content(json!({"job": "fill", "n": 4}));
+    assert!(!filter.is_ok_and(|filter| filter.matches(&other_job)));
+}
+
+#[test]
+fn patterns_match_by_position_and_by_keyword() {
+    let message = kqml(r#"(TELL :sender Ann :content (on (block a) table :note "Hi") :n 1)"#);
+    assert_verdicts(
+        &message,
+        &[
+            ("*", true),
+            ("(tell . *)", true),
+            ("(* . *)", true),
+            ("(untell . *)", false),
+            ("(tell)", false),
+            ("(tell :sender ann :content * :n 1)", true),
+            ("(tell :sender ann :content * :n 1 . *)", true),
+            ("(tell :sender ann :content * :n 1 *)", false),
+            ("(tell :content * . *)", false),
+            ("(tell &key)", true),
+            ("(tell &KEY :N 1 :sender ANN)", true),
+            ("(tell &key :sender \"ann\")", true),
+            ("(tell &key :sender bob)", false),
+            ("(tell &key :receiver *)", false),
+            ("(tell &key :note *)", false),
+            ("(tell &key :n (. *))", false),
+            ("(tell &key :content (ON . *))", true),
+            ("(tell &key :content (on *))", false),
+            ("(tell &key :content (on (block *) table . *))", true),
+            ("(tell &key :content (on * * &key :note \"Hi\"))", true),
+            ("(tell &key :content (on * * &key :note \"hi\"))", false),
+        ],
+    );
+}
+
+#[test]
+fn a_variable_matches_the_same_item_each_time() {
+    assert_verdicts(
+        &kqml("(tell :sender ann :content (likes ANN (a b) (A B)))"),
+        &[
+            ("(tell &key :content (likes ?x ?y ?y))", true),
+            ("(tell &key :content (likes ?x ?y ?z))", true),
+            ("(tell &key :content (likes ?x ?X *))", false),
+            ("(tell &key :sender ?x :content (likes ?x . *))", true),
+            ("(tell &key :content (?x . *) :sender ?x)", false),
+        ],
+    );
+}
+
+#[test]
+fn wildcards_in_a_message_are_only_words() {
+    assert_verdicts(
+        &kqml("(tell :content (* ?x))"),
+        &[
+            ("(tell &key :content (on *))", false),
+            ("(tell &key :content (* table))", false),
+            ("(tell &key :content (* ?x))", true),
+        ],
+    );
+}
+
+#[test]
+fn patterns_see_past_a_package_prefix_and_into_bus_messages() {
+    assert_verdicts(&kqml("(cl-user::ping)"), &[("(ping)", true)]);
+    assert_verdicts(
+        &Draft::command("dig", ()).build(),
+        &[
+            (r#"(achieve &key :content (&key :command_type "dig"))"#, true),
+            (r#"(achieve &key :content (&key :command_type "fill"))"#, false),
+        ],
+    );
+}
+
+#[test]
+fn a_malformed_pattern_is_refused() {
+    assert_refusals(&[
+        ("tell", "write criteria"),
+        ("(tell .)", "final `. *`"),
+        ("(tell . rest)", "final `. *`"),
+        ("(tell . * more)", "final `. *`"),
+        ("(tell &key :content (on . ?x))", "final `. *`"),
+        ("(tell &key :content)", "pairs of a keyword and a pattern"),
+        ("(tell &key content *)", "pairs of a keyword and a pattern"),
+        ("(tell &key :a 1 . *)", "pairs of a keyword and a pattern"),
+    ]);
+}
