@@ -25,7 +25,9 @@ fn assert_refused_within_limit(reader: Reader, limit: usize, start: &str, filler
     let (mut first, mut most_held) = (None, 0);
     for chunk in [start].into_iter().chain([chunk.as_str(); 24]) {
         reader.feed(chunk.as_bytes());
-        reader.by_ref().for_each(|event| drop(first.get_or_insert(event)));
+        for event in &mut reader {
+            first.get_or_insert(event);
+        }
         most_held = most_held.max(reader.buffered());
     }
     assert!(most_held <= limit, "{start:?} held {most_held} bytes with a limit of {limit}");
