@@ -262,23 +262,19 @@ fn same_parameters(left: &Performative, right: &Performative) -> bool {
         && right.params().all(|(name, value)| unseen.remove(&Caseless(name)) == Some(value))
 }
 
-/// The first of `kqml`, `kqml_`, `kqml__` and so on that `metadata` does not have, and the one
-/// before it, so that a user's own `kqml` key is never overwritten.
-fn exact_keys(metadata: &Object) -> (String, Option<String>) {
-    let (mut free, mut last) = (EXACT_KQML.to_string(), None);
-    while metadata.contains_key(&free) {
-        last = Some(free.clone());
-        free.push('_');
-    }
-    (free, last)
+/// The longest of `kqml`, `kqml_`, `kqml__` and so on that `metadata` has. The exact text goes
+/// under the next longer one, so that a user's own key is neither overwritten nor taken for it.
+fn exact_key(metadata: &Object) -> Option<&String> {
+    let is_padding = |rest: &str| rest.bytes().all(|byte| byte == b'_');
+    let keys = metadata.keys().filter(|key| key.strip_prefix(EXACT_KQML).is_some_and(is_padding));
+    keys.max_by_key(|key| key.len())
 }
 
 pub(super) fn to_fields(message: &Indexed, head: Head, id: &str) -> Fields {
     let mut fields = natural_fields(message);
-    let written = message.performative();
+    let written = stamp(message.performative(), id, head.timestamp);
     let natural = natural_kqml(&fields, head, id);
-    let is_natural = natural.verb() == written.verb()
-        && same_parameters(&natural, &stamp(written, id, head.timestamp));
+    let is_natural = natural.verb() == written.verb() && same_parameters(&natural, &written);
     if is_natural && restore(&fields, head, id).is_none() {
         return fields;
     }
@@ -298,16 +294,17 @@ pub(super) fn to_fields(message: &Indexed, head: Head, id: &str) -> Fields {
     let implied: Vec<&str> = implied.collect();
     let exact =
         written.keeping(|name| !implied.iter().any(|own| own.eq_ignore_ascii_case(name))).finish();
-    fields.metadata.insert(exact_keys(&fields.metadata).0, exact.to_string().into());
+    let key = exact_key(&fields.metadata).map_or(EXACT_KQML.into(), |taken| format!("{taken}_"));
+    fields.metadata.insert(key, exact.to_string().into());
     fields
 }
 
 /// The message that `metadata.kqml` spells, unless the fields have been changed since.
 fn restore(fields: &Fields, head: Head, id: &str) -> Option<Indexed> {
-    let key = exact_keys(&fields.metadata).1?;
-    let mut exact: Performative = fields.metadata.get(&key)?.as_str()?.parse().ok()?;
+    let key = exact_key(&fields.metadata)?;
+    let mut exact: Performative = fields.metadata.get(key)?.as_str()?.parse().ok()?;
     let mut rest = fields.clone();
-    rest.metadata.shift_remove(&key);
+    rest.metadata.shift_remove(key);
     if exact.get("content").is_none()
         && let Some(content) = natural_content(&rest, &mut Vec::new(), &mut Object::new())
     {

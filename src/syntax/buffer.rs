@@ -15,7 +15,8 @@ const BYTE_ORDER_MARK: &[u8] = "\u{feff}".as_bytes();
 struct Place {
     lines: u64,
     characters: u64,
-    after_return: bool,
+    /// The last three bytes, because a line end or a byte-order mark may be split.
+    recent: [u8; 3],
 }
 
 impl Place {
@@ -25,13 +26,17 @@ impl Place {
             let feeds = memchr::memchr_iter(b'\n', bytes).count();
             let returns = memchr::memchr_iter(b'\r', bytes);
             let lone_returns = returns.filter(|at| bytes.get(at + 1) != Some(&b'\n')).count();
-            let counted_before = self.after_return && bytes[0] == b'\n';
+            let counted_before = self.recent[2] == b'\r' && bytes[0] == b'\n';
             self.lines += (feeds + lone_returns - usize::from(counted_before)) as u64;
             self.characters = 0;
+            self.recent = [0, 0, bytes[end]];
             last_line = &bytes[end + 1..];
         }
-        self.characters += last_line.iter().filter(|&&byte| starts_character(byte)).count() as u64;
-        self.after_return = bytes.last().map_or(self.after_return, |&byte| byte == b'\r');
+        for &byte in last_line {
+            self.recent = [self.recent[1], self.recent[2], byte];
+            self.characters += u64::from(starts_character(byte));
+            self.characters -= u64::from(self.recent == BYTE_ORDER_MARK);
+        }
     }
 }
 
@@ -100,9 +105,7 @@ impl Buffer {
     pub fn skip_byte_order_mark(&mut self) -> bool {
         let found = self.unread().starts_with(BYTE_ORDER_MARK);
         if found {
-            self.count_to(self.start);
-            self.start += BYTE_ORDER_MARK.len();
-            (self.counted, self.last) = (self.start, 0);
+            (self.start, self.last) = (self.start + BYTE_ORDER_MARK.len(), 0);
         }
         found
     }

@@ -6,7 +6,7 @@ use crate::syntax::strict;
 use crate::syntax::token::{is_line_end, token};
 
 /// A message that is whole within this many bytes is parsed without being framed first.
-const DIRECT_BYTES: usize = 32 << 10;
+const DIRECT_BYTES: usize = if cfg!(fuzzing) { 64 } else { 32 << 10 };
 
 /// How far the framer has come with one form. Offsets count from the first unread byte.
 #[derive(Clone, Copy, Debug, Default)]
@@ -45,7 +45,8 @@ impl Recovery {
 
 impl Reader {
     /// However low the limit, a file is searched this far for the end of a message.
-    pub(super) const LEAST_WINDOW: usize = 1 << 20;
+    /// A fuzzer's inputs are short, so for it the window is too.
+    pub(super) const LEAST_WINDOW: usize = if cfg!(fuzzing) { 96 } else { 1 << 20 };
 
     fn lookahead(&self) -> usize {
         self.recovery.lookahead(self.limits.max_bytes.max(Self::LEAST_WINDOW))
