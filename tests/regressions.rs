@@ -57,3 +57,12 @@ fn a_parameter_named_like_the_exact_text_is_not_taken_for_it() {
     let text = r#"(tell :kqml_ "(tell)" :id m :timestamp "2026-01-01T12:00:00")"#;
     assert_eq!(through_json(&text.parse().unwrap()).to_string(), text);
 }
+
+#[test]
+fn a_strict_socket_refuses_both_kinds_of_comment_between_messages() {
+    let refusal = |line| format!("{line}:1: the 1993 grammar does not allow comments");
+    assert_eq!(
+        summary(&events(|| Reader::socket().strict(true), b"; one\n#| two |#\n(a)")),
+        [refusal(1), refusal(2), "(a)".into()]
+    );
+}

@@ -8,7 +8,7 @@ impl Reader {
         if !self.is_file {
             // A peer may never send the line's end, so it is told at once.
             let cause = match rest.first()? {
-                b';' => None,
+                b';' => self.is_strict.then_some(Cause::NotStrict("comments")),
                 b')' => Some(Cause::ExtraClose),
                 _ => Some(Cause::TextOutside),
             };
