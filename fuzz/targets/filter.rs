@@ -8,6 +8,9 @@ use kqml::{ExprBuf, Filter, Message};
 use kqml_fuzz::{assert_printable, from_kqml, halves, patched};
 use serde_json::{Value, json};
 
+/// Deeper KQML becomes text in JSON, and text does not equal a list.
+const MAX_JSON_DEPTH: usize = 32;
+
 libfuzzer_sys::fuzz_target!(|input: &[u8]| {
     let Ok(text) = std::str::from_utf8(input) else { return };
     let (filter, rest) = halves(text);
@@ -24,7 +27,7 @@ libfuzzer_sys::fuzz_target!(|input: &[u8]| {
     for message in &messages {
         let criteria = describing(message);
         check_spellings(&criteria, &messages);
-        if has_plain_keys(message.content()) {
+        if has_plain_keys(message.content()) && kqml.matches('(').count() <= MAX_JSON_DEPTH {
             let filter = Filter::from_json(&criteria.into()).expect("the criteria are valid");
             assert!(filter.matches(message), "{filter} refuses {message}");
         }

@@ -169,7 +169,7 @@ pub(super) fn from_kqml(criteria: Expr<'_>) -> Result<Vec<Criterion>, FilterErro
                 return Err(FilterError::Shape(CONTENT, "a keyword list such as (:task analyse)"));
             }
             let each = |(key, value): (&str, Expr<'_>)| {
-                Criterion::Content(key.into(), Wanted::Kqml(value.to_buf()))
+                Criterion::Content(key.to_ascii_lowercase(), Wanted::Kqml(value.to_buf()))
             };
             all.extend(value.keywords().map(each));
             continue;

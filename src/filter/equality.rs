@@ -1,11 +1,12 @@
 //! When two values in content are equal, whether each is written as KQML or as JSON.
 
 use std::borrow::Cow;
+use std::collections::HashSet;
 
 use serde_json::{Number, Value};
 
 use crate::message::{Datum, word_as_json};
-use crate::syntax::ExprKind;
+use crate::syntax::{Caseless, ExprKind};
 
 /// A value with the difference between its two spellings taken out.
 pub(super) enum Plain<'a> {
@@ -32,10 +33,13 @@ pub(super) fn plain(datum: Datum<'_>) -> Plain<'_> {
         },
         Datum::Json(constant) => Plain::Constant(constant.clone()),
         Datum::Kqml(expr) => match expr.kind() {
-            ExprKind::List if expr.is_keyword_list() => Plain::Keys {
-                entries: expr.keywords().map(|(key, value)| (key, Datum::Kqml(value))).collect(),
-                are_words: true,
-            },
+            ExprKind::List if expr.is_keyword_list() => {
+                // The first of a repeated key counts, as it does in the message's JSON.
+                let mut seen = HashSet::new();
+                let firsts = expr.keywords().filter(|(key, _)| seen.insert(Caseless(key)));
+                let entries = firsts.map(|(key, value)| (key, Datum::Kqml(value))).collect();
+                Plain::Keys { entries, are_words: true }
+            }
             ExprKind::List => Plain::List(expr.items().map(Datum::Kqml).collect()),
             kind => match expr.as_word().and_then(word_as_json) {
                 Some(constant) => Plain::Constant(constant),
