@@ -1,7 +1,8 @@
-//! Faults that fuzzing found, each with the right answer.
+//! Faults that turned up through the fuzz targets and the grammars, each with the right answer.
 
-use kqml::Message;
-use kqml::syntax::{Event, Reader};
+use kqml::syntax::{Event, Limits, Reader};
+use kqml::{Filter, Message};
+use serde_json::json;
 
 /// The events for `input`, which must be the same whole and byte by byte.
 fn events(reader: impl Fn() -> Reader, input: &[u8]) -> Vec<Event> {
@@ -15,7 +16,11 @@ fn events(reader: impl Fn() -> Reader, input: &[u8]) -> Vec<Event> {
         events.extend(reader);
         events
     };
-    let whole = read(input.len());
+    let mut ended = reader();
+    ended.feed(input);
+    ended.finish();
+    let whole: Vec<Event> = ended.collect();
+    assert_eq!(read(input.len()), whole);
     assert_eq!(read(1), whole);
     whole
 }
@@ -65,4 +70,56 @@ fn a_strict_socket_refuses_both_kinds_of_comment_between_messages() {
         summary(&events(|| Reader::socket().strict(true), b"; one\n#| two |#\n(a)")),
         [refusal(1), refusal(2), "(a)".into()]
     );
+}
+
+/// How far a file is searched for the end of a message, when the limit is lower.
+const WINDOW: usize = 1 << 20;
+
+#[test]
+fn the_search_for_the_end_of_a_refused_message_does_not_depend_on_the_split() {
+    // A whole window of lists that never close uses up the allowance for searching in vain.
+    let count = WINDOW / 1000 + 50;
+    let unclosed = format!("(a {}\n", "x".repeat(996)).repeat(count);
+    let input = format!("{unclosed}(b {}\n(c {}))\n(d)", "y".repeat(10_000), "z".repeat(43_000));
+    let reader = || Reader::file().limits(Limits::default().max_bytes(1000));
+    let too_long = |line| format!("{line}:1: this is longer than the limit of 1000 bytes");
+    let stray = format!("{}:43005: this `)` closes nothing", count + 2);
+    assert_eq!(
+        summary(&events(reader, input.as_bytes()))[count..],
+        [too_long(count + 1), too_long(count + 2), stray, "(d)".into()]
+    );
+}
+
+#[test]
+fn a_file_that_ends_where_the_search_does_is_read_alike_before_and_after_it_is_finished() {
+    let input = format!("(a\n(b){}|x)", " ".repeat(WINDOW - 6));
+    let reader = || Reader::file().limits(Limits::default().max_bytes(32));
+    assert_eq!(
+        summary(&events(reader, input.as_bytes())),
+        [
+            "1:1: this list is never closed".into(),
+            "(b)".into(),
+            format!("2:{}: this text is outside any message", WINDOW - 2),
+        ]
+    );
+}
+
+#[test]
+fn the_case_of_a_key_in_a_kqml_filter_changes_nothing() {
+    let message: Message =
+        r#"(tell :language json :content "{\"N\": 1, \"n\": 2}")"#.parse().unwrap();
+    for (filter, verdict) in [(":n 2", true), (":N 2", true), (":n 1", false), (":N 1", false)] {
+        let filter: Filter = format!("(:content ({filter}))").parse().unwrap();
+        assert_eq!(filter.matches(&message), verdict, "{filter}");
+    }
+}
+
+#[test]
+fn only_the_first_of_a_repeated_key_counts_at_any_depth() {
+    let message: Message = "(tell :content (:size (:w 1 :W 2)))".parse().unwrap();
+    assert_eq!(message.content()["size"], json!({"w": 1}));
+    for (width, verdict) in [(1, true), (2, false)] {
+        let filter = Filter::from_json(&json!({"content": {"size": {"w": width}}})).unwrap();
+        assert_eq!(filter.matches(&message), verdict, "{filter}");
+    }
 }

@@ -4,7 +4,7 @@
 #![no_main]
 
 use kqml::syntax::{Event, Limits, Reader};
-use kqml_fuzz::assert_well_formed;
+use kqml_fuzz::{assert_well_formed, fed};
 
 /// The few bytes that a reader may need, past its limit, to tell what a token is.
 const LOOKAHEAD: usize = 4;
@@ -12,15 +12,23 @@ const LOOKAHEAD: usize = 4;
 libfuzzer_sys::fuzz_target!(|input: &[u8]| {
     let [flags, max_bytes, split, input @ ..] = input else { return };
     let setup = Setup::new(*flags, *max_bytes);
-    let whole = setup.read(input, || usize::MAX);
-    assert_eq!(setup.read(input, || 1), whole, "byte by byte, with {setup:?}");
+    let mut whole = Vec::new();
+    drain(&mut fed(setup.reader(), input), &mut whole);
+    assert_same(&setup.read(input, || usize::MAX), &whole, &setup);
+    assert_same(&setup.read(input, || 1), &whole, &setup);
     let mut state = u32::from(*split);
     let uneven = || {
         state = state.wrapping_mul(1_664_525).wrapping_add(1_013_904_223);
         (state >> 16) as usize % (usize::from(*split) + 2)
     };
-    assert_eq!(setup.read(input, uneven), whole, "in uneven pieces, with {setup:?}");
+    assert_same(&setup.read(input, uneven), &whole, &setup);
 });
+
+fn assert_same(split: &[Seen], whole: &[Seen], setup: &Setup) {
+    for index in 0..split.len().max(whole.len()) {
+        assert_eq!(split.get(index), whole.get(index), "event {index}, with {setup:?}");
+    }
+}
 
 #[derive(Debug)]
 struct Setup {

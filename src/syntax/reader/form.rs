@@ -13,10 +13,19 @@ const DIRECT_BYTES: usize = if cfg!(fuzzing) { 64 } else { 32 << 10 };
 pub(super) struct Progress {
     /// How much the framer has been shown.
     shown: usize,
-    /// In a file, the first later line that starts with `(`, and how far past it to look.
-    resume: Option<(usize, usize)>,
+    /// In a file, the first later line that starts with `(`.
+    resume: Option<usize>,
+    /// How far past that line to look. It is fixed at the start, so the split cannot change it.
+    ahead: usize,
     /// The form has been refused, and its bytes are dropped as they come.
     refused: bool,
+}
+
+impl Progress {
+    /// Where the search for the form's end is given up.
+    fn horizon(self) -> usize {
+        self.resume.map_or(usize::MAX, |at| at + self.ahead)
+    }
 }
 
 /// Keeps the search for missing ends linear. Text that is searched in vain is searched again
@@ -53,7 +62,7 @@ impl Reader {
     }
 
     #[inline]
-    pub(super) fn read_form(&mut self, progress: Progress) -> Option<()> {
+    pub(super) fn read_form(&mut self, mut progress: Progress) -> Option<()> {
         if progress.shown == 0 && !progress.refused {
             if let Some(len) = self.parse_directly() {
                 self.end_form(len);
@@ -61,6 +70,7 @@ impl Reader {
                 return Some(());
             }
             self.framer.restart();
+            progress.ahead = self.lookahead().max(1);
         }
         self.frame(progress)
     }
@@ -84,7 +94,8 @@ impl Reader {
         loop {
             let available = self.buffer.unread().len();
             self.show_more(&mut progress);
-            let is_last = self.ended && progress.shown == available;
+            let at_horizon = progress.shown == progress.horizon();
+            let is_last = self.ended && progress.shown == available && !at_horizon;
             let view = &self.buffer.unread()[..progress.shown];
             match self.framer.scan(view, is_last, self.limits) {
                 Scan::End(len) => return self.take_framed(len, progress.refused),
@@ -96,21 +107,23 @@ impl Reader {
                 Scan::NeedMore => {}
             }
             let least = if self.is_file { self.framer.settled() } else { self.framer.least_len() };
-            let may_be_unclosed = progress.resume.is_some_and(|(at, _)| at <= limit);
+            let may_be_unclosed = progress.resume.is_some_and(|at| at <= limit);
             if least > limit && !may_be_unclosed && !progress.refused {
                 self.refuse(Cause::TooLarge(limit), 1, &mut progress);
                 continue;
             }
-            if is_last || progress.resume.is_some_and(|(at, ahead)| progress.shown >= at + ahead) {
-                let len = progress.resume.map_or(progress.shown, |(at, _)| at);
+            if is_last || at_horizon {
+                let len = progress.resume.unwrap_or(progress.shown);
                 self.recovery.searched = self.recovery.searched.max(progress.shown);
+                let taken = self.take_framed(len, progress.refused);
+                // Only now, because how much of the form was consumed before depends on the split.
                 self.recovery.debt += progress.shown - len;
-                return self.take_framed(len, progress.refused);
+                return taken;
             }
             let is_waiting = progress.shown == available;
             if progress.refused {
                 // One byte stays, so that a line end is still seen before a `(`.
-                let needed = progress.resume.map_or(progress.shown, |(at, _)| at).saturating_sub(1);
+                let needed = progress.resume.unwrap_or(progress.shown).saturating_sub(1);
                 self.drop_bytes(needed.min(self.framer.settled()), &mut progress);
             }
             if is_waiting {
@@ -128,18 +141,15 @@ impl Reader {
         if self.is_file && progress.resume.is_none() {
             let opens =
                 memchr::memchr_iter(b'(', rest.get(from..progress.shown).unwrap_or_default());
-            let starts_line = opens.map(|at| from + at).find(|at| is_line_end(rest[at - 1]));
-            progress.resume = starts_line.map(|at| (at, self.lookahead().max(1)));
+            progress.resume = opens.map(|at| from + at).find(|at| is_line_end(rest[at - 1]));
         }
-        if let Some((at, ahead)) = progress.resume {
-            progress.shown = progress.shown.min(at + ahead);
-        }
+        progress.shown = progress.shown.min(progress.horizon());
     }
 
     fn drop_bytes(&mut self, len: usize, progress: &mut Progress) {
         self.consume(len);
         progress.shown -= len;
-        progress.resume = progress.resume.map(|(at, ahead)| (at - len, ahead));
+        progress.resume = progress.resume.map(|at| at - len);
     }
 
     /// Reports a limit at the last of the next `len` bytes, and drops the form from here on.
