@@ -85,5 +85,5 @@ fn check_comments(source: &str, reads_expressions: bool) {
         return;
     }
     let substance = |text: &str| text.replace(|c| MAY_CHANGE.contains(c), "");
-    assert_eq!(substance(&pretty), substance(&source), "formatting {source:?} gave {pretty:?}");
+    assert_eq!(substance(&pretty), substance(source), "formatting {source:?} gave {pretty:?}");
 }
