@@ -13,3 +13,8 @@ fn main() -> Result<(), Box<dyn std::error::Error>> {
     assert_eq!(yes.as_str(), "(tell :in-reply-to q1 :content t)");
     Ok(())
 }
+
+#[test]
+fn runs() {
+    main().unwrap();
+}

@@ -1,5 +1,26 @@
-//! KQML.
+//! A toolkit for agents that talk KQML: a parser and printer, a message bus, and a facilitator.
+//!
+//! ```
+//! use kqml::{Message, MessageType, Performative};
+//!
+//! let ask: Performative = "(ask-all :sender Ag1 :reply-with prixJet :content (PRIX JET ?prix))".parse()?;
+//! let tell = Performative::builder("tell").param("in-reply-to", "prixJet").param("content", 120).build()?;
+//! assert_eq!(tell.to_string(), "(tell :in-reply-to prixJet :content 120)");
+//! assert_eq!(Message::try_from(ask)?.kind(), MessageType::Request);
+//! # Ok::<(), Box<dyn std::error::Error>>(())
+//! ```
+//!
+//! | To | Start at |
+//! |---|---|
+//! | parse, build and print messages | [`Performative`] |
+//! | read a stream or a file | [`syntax::Reader`], [`transcript::Transcript`] |
+//! | convert between KQML and JSON | [`Message`] |
+//! | select messages | [`Filter`] |
+//! | run agents on threads in one process | [`Bus`] |
+//! | route KQML conversations, without I/O | [`facilitator::Session`], [`facilitator::Facilitator`] |
+
 #![forbid(unsafe_code)]
+
 pub mod bus;
 pub mod facilitator;
 pub mod filter;
@@ -11,3 +32,7 @@ pub use bus::Bus;
 pub use filter::Filter;
 pub use message::{Draft, Level, Message, MessageType, Priority, Timestamp, Verb};
 pub use syntax::{Diagnostic, Expr, ExprBuf, Name, Performative};
+
+#[cfg(doctest)]
+#[doc = include_str!("../README.md")]
+struct Readme;

@@ -1,0 +1,93 @@
+use kqml::Level;
+use kqml::facilitator::{Credential, Effect, Peer};
+
+use crate::stage::Stage;
+
+fn guarded() -> Stage {
+    Stage::new(|settings| {
+        let (admin, plain) =
+            (Credential::new("root", "s3cret").admin(true), Credential::new("a", "hush"));
+        settings.credentials = Some(vec![admin.level(Level::System), plain]);
+        (settings.trace, settings.any_sender) = (true, true);
+    })
+}
+
+#[test]
+fn a_connection_must_prove_each_name_and_cannot_raise_its_level() {
+    guarded()
+        .play(
+            r#"root> (register :name root :token "s3cret")
+            a> (register :name a :token "hush" :level system)
+            a> (achieve :receiver root)
+            a< (error :reason not-authorized)
+            a> (tell :sender root :receiver a)
+            a< (error :reason not-authorized)
+            a> (tell :sender free :receiver a)
+            a< (error :reason not-authorized)
+            a> (request :receiver facilitator :content (dead-letters))
+            a< (error :reason not-authorized)
+            x> (register :name a :token "hushhush")
+            x< (error :reason not-authorized)
+            x closed
+            x> (register :name a :token "hush")
+            y> (oops)
+            y< (error :reason not-authorized)
+            y closed"#,
+        )
+        .finish();
+}
+
+#[test]
+fn a_token_is_never_relayed_tapped_traced_or_kept() {
+    let mut stage = guarded();
+    stage.play(
+        r#"root> (register :name root :token "s3cret")
+        root> (subscribe :content (register . *))
+        root> (request :receiver facilitator :reply-with t :content (tap))
+        a> (register :name a :token "hush")
+        a> (register :receiver root :name a :token "hush")
+        a> (broadcast :content (register :token "hush"))
+        x> (register :name a "hush")
+        y> (register :name a :token "hush" :name b)
+        z> (REGISTER :name nobody :TOKEN "hush")
+        root> (request :receiver facilitator :reply-with d :content (dead-letters))"#,
+    );
+    let mut seen: Vec<_> = std::iter::from_fn(|| stage.take("root")).collect();
+    while let Some(effect) = stage.facilitator.poll_effect() {
+        seen.extend(if let Effect::Passed(trace) = effect { Some(trace.message) } else { None });
+    }
+    assert!(seen.len() > 20);
+    assert_eq!(seen.iter().find(|message| message.to_string().contains("hush")), None);
+}
+
+#[test]
+fn without_credentials_only_this_machine_may_tap_and_only_init_may_control() {
+    let mut stage = Stage::new(|_| {});
+    stage.play(
+        "near> (request :receiver facilitator :content (exit))
+        near< (error :reason not-authorized)",
+    );
+    stage.peer = Peer::Remote("192.0.2.7".parse().unwrap());
+    stage.play(
+        "far> (request :receiver facilitator :content (tap))
+        far< (error :reason not-authorized)",
+    );
+    stage.peer = Peer::Init;
+    stage.play("init> (request :receiver facilitator :content (exit 3))").finish();
+    let effects = std::iter::from_fn(|| stage.facilitator.poll_effect());
+    assert_eq!(effects.filter(|effect| matches!(effect, Effect::Control(..))).count(), 1);
+}
+
+#[test]
+fn portable_refuses_awkward_words_and_takes_them_as_strings() {
+    let mut stage = Stage::new(|settings| settings.portable = true);
+    stage.play("agents a");
+    for word in ["café", "don't", "C#", "12,5", ","] {
+        stage.play(&format!(
+            "a> (tell :receiver a :content (x {word}))
+            a< (error :reason invalid)
+            a> (tell :receiver a :content (x \"{word}\"))
+            a< (tell :sender a)"
+        ));
+    }
+}

@@ -1,0 +1,12 @@
+//! The facilitator's core, driven through dialogues in simulated time.
+
+mod access;
+mod backpressure;
+mod channels;
+mod delivery;
+mod failures;
+mod matchmaking;
+mod rounds;
+mod session;
+mod stage;
+mod subscriptions;
