@@ -25,6 +25,8 @@ pub mod bus;
 pub mod facilitator;
 pub mod filter;
 pub mod message;
+#[cfg(feature = "net")]
+pub mod net;
 pub mod syntax;
 pub mod transcript;
 

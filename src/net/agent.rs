@@ -1,0 +1,265 @@
+//! The client.
+
+mod answers;
+mod builder;
+mod driver;
+mod handlers;
+mod standing;
+
+use std::fmt;
+use std::sync::atomic::{AtomicU64, Ordering::Relaxed};
+use std::sync::{Arc, Mutex};
+
+use tokio::sync::{mpsc, watch};
+
+pub use answers::Answers;
+pub use builder::AgentBuilder;
+pub use handlers::HandlerResult;
+
+use super::{Error, lock};
+use crate::bus::Deadline;
+use crate::filter::{Filter, FilterError};
+use crate::message::{Message, Verb};
+use crate::syntax::{Builder, ExprBuf, Name, Performative, Writer};
+use answers::Awaited;
+use handlers::Handlers;
+use standing::Standing;
+
+#[derive(Clone, Copy, Debug, PartialEq)]
+enum Phase {
+    Connected,
+    Reconnecting,
+    Closed,
+}
+
+/// What the connection's task and the handles both use.
+struct Shared {
+    phase: watch::Sender<Phase>,
+    awaited: Mutex<Awaited>,
+    handlers: Mutex<Handlers>,
+    standing: Mutex<Standing>,
+    /// Random, so that an answer meant for an earlier holder of the name is not mistaken.
+    label_prefix: u32,
+    labels: AtomicU64,
+}
+
+/// An agent connected to a facilitator. A clone is another handle on the same agent, which
+/// leaves when the last is dropped.
+///
+/// Its handlers run one at a time, in the order that mail arrives. A question that no handler
+/// takes is declined with `sorry`. If the connection breaks, calls fail with
+/// [`Error::Offline`] until the agent is back with its names, subscriptions and adverts.
+#[derive(Clone)]
+pub struct Agent {
+    shared: Arc<Shared>,
+    /// `None` asks for the connection to be closed.
+    outgoing: mpsc::Sender<Option<Performative>>,
+}
+
+impl fmt::Debug for Agent {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.debug_struct("Agent").field("phase", &*self.shared.phase.borrow()).finish_non_exhaustive()
+    }
+}
+
+fn addressed(verb: &str, receiver: Option<&str>) -> Builder {
+    receiver
+        .into_iter()
+        .fold(Performative::builder(verb), |message, name| message.param("receiver", name))
+}
+
+fn question(
+    verb: &str,
+    receiver: Option<&str>,
+    content: ExprBuf,
+    deadline: Deadline,
+) -> Result<Performative, Error> {
+    let question =
+        addressed(verb, receiver).param("timeout", deadline.timeout.as_secs_f64().max(1e-6));
+    let question =
+        if deadline.retries > 0 { question.param("retries", deadline.retries) } else { question };
+    Ok(question.param("content", content).build()?)
+}
+
+/// Begins a message that answers `question`.
+fn answering(verb: &str, question: &Message) -> Writer {
+    let mut answer = Writer::message(verb);
+    answer.key("receiver").atom(question.sender());
+    for (from, to) in [("reply-with", "in-reply-to"), ("conversation", "conversation")] {
+        if let Some(value) = question.performative().get(from) {
+            answer.key(to).expr(value);
+        }
+    }
+    answer
+}
+
+impl Agent {
+    /// Connects to the facilitator at `address`, which is `HOST:PORT`, and registers `name`.
+    pub async fn connect(address: &str, name: &str) -> Result<Self, Error> {
+        Self::builder().name(name).connect(address).await
+    }
+
+    /// Begins an agent with a token, TLS, groups or handlers, or one that has no name.
+    pub fn builder() -> AgentBuilder {
+        AgentBuilder::default()
+    }
+
+    /// Queues any message. That says nothing of its fate: a refusal goes to the handlers.
+    pub async fn send(&self, message: Performative) -> Result<(), Error> {
+        self.queue(message.clone()).await?;
+        lock(&self.shared.standing).follow(&message);
+        Ok(())
+    }
+
+    async fn queue(&self, message: Performative) -> Result<(), Error> {
+        if *self.shared.phase.borrow() != Phase::Connected {
+            return Err(Error::Offline);
+        }
+        self.outgoing.send(Some(message)).await.map_err(|_| Error::Offline)
+    }
+
+    fn new_label(&self) -> ExprBuf {
+        let number = self.shared.labels.fetch_add(1, Relaxed);
+        format!("k{:x}-{number}", self.shared.label_prefix).as_str().into()
+    }
+
+    /// Sends a message, and waits until the facilitator has accepted or refused it.
+    pub async fn send_confirmed(&self, message: Performative) -> Result<(), Error> {
+        let receipt = self.new_label();
+        // A refusal quotes the message's own label, if it has one.
+        let labels = [Some(receipt.as_expr()), message.get("reply-with")];
+        let labels = labels.into_iter().flatten().map(|label| Name::from(&*label.text()));
+        let mut answers = Answers::single(self, labels.collect())?;
+        self.queue(message.set("receipt", receipt.as_expr())).await?;
+        answers.next().await?;
+        lock(&self.shared.standing).follow(&message);
+        Ok(())
+    }
+
+    /// Tells one agent or group, or with no receiver, whoever has subscribed.
+    pub async fn tell(
+        &self,
+        receiver: Option<&str>,
+        content: impl Into<ExprBuf>,
+    ) -> Result<(), Error> {
+        self.send(addressed("tell", receiver).param("content", content).build()?).await
+    }
+
+    /// Answers a question: a `request` or a command with `reply`, and any other with `tell`.
+    pub async fn reply(
+        &self,
+        question: &Message,
+        content: impl Into<ExprBuf>,
+    ) -> Result<(), Error> {
+        let is_query = question.verb().is_query() && question.verb() != Verb::Evaluate;
+        let mut answer = answering(if is_query { "tell" } else { "reply" }, question);
+        self.queue(answer.key("content").expr(content.into().as_expr()).finish_message()).await
+    }
+
+    /// Answers a question with `sorry`.
+    pub async fn decline(&self, question: &Message) -> Result<(), Error> {
+        self.queue(answering("sorry", question).finish_message()).await
+    }
+
+    /// Sends any question, with a label of its own if it has none, and returns its answers.
+    pub async fn ask(&self, question: Performative) -> Result<Answers, Error> {
+        // Recruits answer under the inner label, so that has to be the outer one too.
+        let is_recruiting =
+            matches!(Verb::of(question.verb()), Verb::RecruitOne | Verb::RecruitAll);
+        let inner = question
+            .get("content")
+            .filter(|_| is_recruiting)
+            .and_then(|inner| inner.get("reply-with"));
+        let given = inner.or(question.get("reply-with")).filter(|label| !label.is("nil"));
+        let label = given.map_or_else(|| self.new_label(), ExprBuf::from);
+        let question = question.set("reply-with", label.as_expr());
+        let answers = Answers::to(self, &question, Name::from(&*label.as_expr().text()))?;
+        self.queue(question).await?;
+        Ok(answers)
+    }
+
+    /// Asks for one match, of one agent or with no receiver, of any that offers it.
+    pub async fn ask_one(
+        &self,
+        receiver: Option<&str>,
+        content: impl Into<ExprBuf>,
+        deadline: impl Into<Deadline>,
+    ) -> Result<Message, Error> {
+        let mut answers =
+            self.ask(question("ask-one", receiver, content.into(), deadline.into())?).await?;
+        answers.next().await?.ok_or(Error::NoProvider)
+    }
+
+    /// Asks a group, or with no receiver, everyone who may know.
+    pub async fn ask_all(
+        &self,
+        receiver: Option<&str>,
+        content: impl Into<ExprBuf>,
+        deadline: impl Into<Deadline>,
+    ) -> Result<Answers, Error> {
+        self.ask(question("ask-all", receiver, content.into(), deadline.into())?).await
+    }
+
+    /// Has `handler` take the mail that passes `filter`. The first handler that fits is the one
+    /// that runs. If it fails or panics on a question, the asker gets an `error`.
+    pub fn on<F>(
+        &self,
+        filter: Filter,
+        handler: impl Fn(Agent, Message) -> F + Send + Sync + 'static,
+    ) where
+        F: Future<Output = HandlerResult> + Send + 'static,
+    {
+        lock(&self.shared.handlers).add(filter, handler);
+    }
+
+    /// Asks for the unaddressed messages that pass `filter`, which is in any of the three
+    /// spellings, and has `handler` take them.
+    pub async fn subscribe<F>(
+        &self,
+        filter: &str,
+        handler: impl Fn(Agent, Message) -> F + Send + Sync + 'static,
+    ) -> Result<(), Error>
+    where
+        F: Future<Output = HandlerResult> + Send + 'static,
+    {
+        let invalid = |error: FilterError| Error::Options(error.to_string());
+        self.on(filter.parse().map_err(invalid)?, handler);
+        let spelled = filter.parse().ok().filter(|_| !filter.trim_start().starts_with('{'));
+        let spelled: ExprBuf = spelled.unwrap_or_else(|| ExprBuf::string(filter));
+        self.send_confirmed(Performative::builder("subscribe").param("filter", spelled).build()?)
+            .await
+    }
+
+    /// Offers to handle messages like `offer`, and has `handler` take them.
+    pub async fn advertise<F>(
+        &self,
+        offer: Performative,
+        handler: impl Fn(Agent, Message) -> F + Send + Sync + 'static,
+    ) -> Result<(), Error>
+    where
+        F: Future<Output = HandlerResult> + Send + 'static,
+    {
+        self.on(Filter::advert(&offer), handler);
+        self.send_confirmed(Performative::builder("advertise").param("content", offer).build()?)
+            .await
+    }
+
+    /// Sends what is queued, leaves, and waits until the handlers have had the last mail.
+    /// A handler must not wait for this, since it would be waiting for itself.
+    pub async fn close(&self) {
+        // If this fails, the connection's task has ended already.
+        let _ = self.outgoing.send(None).await;
+        self.closed().await;
+    }
+
+    /// Waits until the agent has left for good.
+    pub async fn closed(&self) {
+        self.clone().into_departure().await;
+    }
+
+    /// As `closed`, but without keeping the agent from leaving.
+    pub(super) fn into_departure(self) -> impl Future<Output = ()> + use<> {
+        let mut phases = self.shared.phase.subscribe();
+        async move { _ = phases.wait_for(|phase| *phase == Phase::Closed).await }
+    }
+}

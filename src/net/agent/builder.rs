@@ -1,0 +1,141 @@
+//! Setting an agent up.
+
+use std::fmt;
+use std::sync::atomic::AtomicU64;
+use std::sync::{Arc, Mutex};
+
+use tokio::sync::{mpsc, watch};
+
+use super::driver::{Driver, Endpoint};
+use super::{Agent, HandlerResult, Handlers, Phase, Shared};
+use crate::filter::Filter;
+use crate::message::{Level, Message};
+use crate::net::{Error, Server, Trust};
+use crate::syntax::{ExprBuf, Limits, Performative};
+
+const MAX_QUEUED: usize = 1024;
+
+/// Sets up an [`Agent`]; see [`Agent::builder`].
+#[derive(Clone, Default)]
+#[must_use]
+pub struct AgentBuilder {
+    name: Option<String>,
+    token: Option<String>,
+    groups: Vec<String>,
+    level: Option<Level>,
+    trust: Option<Trust>,
+    handlers: Handlers,
+    connects_once: bool,
+}
+
+impl fmt::Debug for AgentBuilder {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.debug_struct("AgentBuilder").field("name", &self.name).finish_non_exhaustive()
+    }
+}
+
+impl AgentBuilder {
+    /// Registers this name. An agent without one can ask, but is not asked in rounds.
+    pub fn name(self, name: &str) -> Self {
+        AgentBuilder { name: Some(name.into()), ..self }
+    }
+
+    /// Proves the name with this token.
+    pub fn token(self, token: &str) -> Self {
+        AgentBuilder { token: Some(token.into()), ..self }
+    }
+
+    /// Joins a group. This may be called for several.
+    pub fn group(mut self, group: &str) -> Self {
+        self.groups.push(group.into());
+        self
+    }
+
+    /// Declares the agent's level.
+    pub fn level(self, level: Level) -> Self {
+        AgentBuilder { level: Some(level), ..self }
+    }
+
+    /// Connects by TLS.
+    pub fn tls(self, trust: Trust) -> Self {
+        AgentBuilder { trust: Some(trust), ..self }
+    }
+
+    /// Whether to come back after the connection breaks, which is the default.
+    pub fn reconnect(self, reconnects: bool) -> Self {
+        AgentBuilder { connects_once: !reconnects, ..self }
+    }
+
+    /// As [`Agent::on`], but in place before the first message can arrive.
+    pub fn on<F>(
+        mut self,
+        filter: Filter,
+        handler: impl Fn(Agent, Message) -> F + Send + Sync + 'static,
+    ) -> Self
+    where
+        F: Future<Output = HandlerResult> + Send + 'static,
+    {
+        self.handlers.add(filter, handler);
+        self
+    }
+
+    /// Connects to the facilitator at `address`, which is `HOST:PORT`.
+    pub async fn connect(self, address: &str) -> Result<Agent, Error> {
+        let endpoint = Endpoint::Socket(address.into(), self.trust.clone());
+        self.start(endpoint).await
+    }
+
+    /// Attaches to a facilitator in this process. That needs no token.
+    pub async fn attach(self, server: &Server) -> Result<Agent, Error> {
+        self.reconnect(false).start(Endpoint::Embedded(server.hub.clone())).await
+    }
+
+    fn registration(&self) -> Result<Option<Performative>, Error> {
+        let Some(name) = &self.name else {
+            let needs_name =
+                self.token.is_some() || self.level.is_some() || !self.groups.is_empty();
+            return if needs_name {
+                Err(Error::Options("a token, level or group needs a name".into()))
+            } else {
+                Ok(None)
+            };
+        };
+        let optional = [
+            ("token", self.token.as_deref().map(ExprBuf::string)),
+            ("level", self.level.map(|level| level.as_str().into())),
+            (
+                "group",
+                (!self.groups.is_empty())
+                    .then(|| ExprBuf::list(self.groups.iter().map(String::as_str))),
+            ),
+        ];
+        let given = optional.into_iter().filter_map(|(key, value)| Some((key, value?)));
+        let named = Performative::builder("register").param("name", name.as_str());
+        Ok(Some(given.fold(named, |message, (key, value)| message.param(key, value)).build()?))
+    }
+
+    async fn start(self, endpoint: Endpoint) -> Result<Agent, Error> {
+        let registration = self.registration()?;
+        let shared = Arc::new(Shared {
+            phase: watch::Sender::new(Phase::Connected),
+            awaited: Mutex::default(),
+            handlers: Mutex::new(self.handlers),
+            standing: Mutex::default(),
+            label_prefix: uuid::Uuid::new_v4().as_fields().0,
+            labels: AtomicU64::new(1),
+        });
+        let (outgoing, queued) = mpsc::channel(MAX_QUEUED);
+        // The facilitator has applied its own limits, and may have wrapped the message since.
+        let limits = Limits::default().max_bytes(usize::MAX).max_depth(usize::MAX);
+        let driver = Driver {
+            shared: shared.clone(),
+            endpoint,
+            registration,
+            limits,
+            reconnects: !self.connects_once,
+        };
+        let connection = driver.open().await?;
+        tokio::spawn(driver.run(connection, queued, outgoing.downgrade()));
+        Ok(Agent { shared, outgoing })
+    }
+}

@@ -1,0 +1,218 @@
+//! The task that keeps an agent's connection.
+
+use std::io;
+use std::pin::pin;
+use std::sync::Arc;
+use std::time::Duration;
+
+use tokio::io::{AsyncRead, AsyncWrite, AsyncWriteExt};
+use tokio::net::TcpStream;
+use tokio::sync::mpsc::{self, Receiver, Sender, WeakSender};
+use tokio::time::{sleep, timeout};
+use tokio_rustls::TlsConnector;
+use tokio_rustls::rustls::pki_types::ServerName;
+
+use super::{Phase, Shared, handlers};
+use crate::message::{Ids, Indexed, Message, Timestamp};
+use crate::net::server::{self, Hub};
+use crate::net::wire::{self, Stream};
+use crate::net::{Error, Trust, lock};
+use crate::syntax::{Event, ExprBuf, Limits, Performative, Reader};
+
+const GREETING: Duration = Duration::from_secs(10);
+const FAREWELL: Duration = Duration::from_secs(30);
+const FIRST_RETRY: Duration = Duration::from_millis(50);
+const LONGEST_RETRY: Duration = Duration::from_secs(5);
+const MAX_UNHANDLED: usize = 1024;
+const REGISTERED: &str = "registered";
+
+type Queue = Receiver<Option<Performative>>;
+
+pub(super) enum Endpoint {
+    Socket(String, Option<Trust>),
+    Embedded(Arc<Hub>),
+}
+
+impl Endpoint {
+    async fn open(&self) -> io::Result<Box<dyn Stream>> {
+        let (address, trust) = match self {
+            Endpoint::Embedded(hub) => return Ok(Box::new(server::pipe_to(hub))),
+            Endpoint::Socket(address, trust) => (address, trust),
+        };
+        let socket = TcpStream::connect(address).await?;
+        wire::tune(&socket);
+        let Some(trust) = trust else { return Ok(Box::new(socket)) };
+        let host = address.rsplit_once(':').map_or("", |(host, _)| host.trim_matches(['[', ']']));
+        let host = ServerName::try_from(host.to_string()).map_err(io::Error::other)?;
+        Ok(Box::new(TlsConnector::from(trust.0.clone()).connect(host, socket).await?))
+    }
+
+    fn unreachable(&self, error: io::Error) -> Error {
+        let place = if let Endpoint::Socket(address, _) = self { address } else { "this process" };
+        Error::Io(format!("cannot reach a facilitator at {place}"), error)
+    }
+}
+
+pub(super) struct Connection {
+    stream: Box<dyn Stream>,
+    reader: Reader,
+}
+
+pub(super) struct Driver {
+    pub shared: Arc<Shared>,
+    pub endpoint: Endpoint,
+    pub registration: Option<Performative>,
+    pub limits: Limits,
+    pub reconnects: bool,
+}
+
+async fn next_message(
+    input: &mut (impl AsyncRead + Unpin),
+    reader: &mut Reader,
+) -> io::Result<Message> {
+    loop {
+        match reader.next() {
+            Some(Event::Message(text)) => {
+                return Ok(Message::lenient(
+                    Indexed::new(text),
+                    Ids::process().next_serial(),
+                    Timestamp::now(),
+                ));
+            }
+            Some(Event::Diagnostic(error)) if !error.is_warning() => {
+                return Err(io::Error::other("what it sent is not KQML; does it expect TLS?"));
+            }
+            Some(_) => {}
+            None if wire::read(input, |bytes| reader.feed(bytes)).await? == 0 => {
+                return Err(io::Error::new(
+                    io::ErrorKind::UnexpectedEof,
+                    "it closed the connection",
+                ));
+            }
+            None => {}
+        }
+    }
+}
+
+impl Driver {
+    /// Connects and registers.
+    pub async fn open(&self) -> Result<Connection, Error> {
+        let opening = async {
+            let (mut stream, mut reader) =
+                (self.endpoint.open().await?, Reader::socket().limits(self.limits));
+            let mut refusal = None;
+            if let Some(registration) = &self.registration {
+                let asking = registration.set("receipt", ExprBuf::from(REGISTERED).as_expr());
+                wire::write(&mut stream, &wire::lines([&asking].into_iter())).await?;
+                refusal = Error::from_reply(&next_message(&mut stream, &mut reader).await?);
+            }
+            Ok(refusal.map_or(Ok(Connection { stream, reader }), Err))
+        };
+        let opened =
+            timeout(GREETING, opening).await.unwrap_or(Err(io::ErrorKind::TimedOut.into()));
+        opened.map_err(|error| self.endpoint.unreachable(error))?
+    }
+
+    pub async fn run(
+        self,
+        mut connection: Connection,
+        mut queue: Queue,
+        handle: WeakSender<Option<Performative>>,
+    ) {
+        let (mail, unhandled) = mpsc::channel(MAX_UNHANDLED);
+        let handling = tokio::spawn(handlers::run(self.shared.clone(), handle, unhandled));
+        let mut restoring = Vec::new();
+        loop {
+            let has_left = self.converse(connection, &restoring, &mut queue, &mail).await;
+            self.shared.phase.send_replace(Phase::Reconnecting);
+            lock(&self.shared.awaited).clear();
+            if has_left || !self.reconnects {
+                break;
+            }
+            tracing::warn!("lost the facilitator; reconnecting");
+            // What was queued for the old connection is dropped, since its questions have failed.
+            let told_to_leave = async { while queue.recv().await.flatten().is_some() {} };
+            connection = tokio::select! {
+                biased;
+                () = told_to_leave => break,
+                connection = self.reopen() => connection,
+            };
+            tracing::info!("reconnected to the facilitator");
+            restoring = lock(&self.shared.standing).messages();
+            self.shared.phase.send_replace(Phase::Connected);
+        }
+        drop((mail, queue));
+        let _ = handling.await;
+        self.shared.phase.send_replace(Phase::Closed);
+    }
+
+    async fn reopen(&self) -> Connection {
+        let mut delay = FIRST_RETRY;
+        loop {
+            // The jitter keeps many agents from returning at one instant.
+            sleep(delay.mul_f64(0.5 + f64::from(self.shared.label_prefix % 512) / 1024.0)).await;
+            match self.open().await {
+                Ok(connection) => return connection,
+                Err(Error::Io(..)) => {}
+                Err(refusal) => tracing::warn!("cannot register again yet: {refusal}"),
+            }
+            delay = LONGEST_RETRY.min(delay * 2);
+        }
+    }
+
+    /// Returns whether the agent chose to leave.
+    async fn converse(
+        &self,
+        connection: Connection,
+        first: &[Performative],
+        queue: &mut Queue,
+        mail: &Sender<Message>,
+    ) -> bool {
+        let Connection { stream, mut reader } = connection;
+        let (mut input, mut output) = tokio::io::split(stream);
+        let mut receiving = pin!(async {
+            while let Ok(message) = next_message(&mut input, &mut reader).await {
+                self.pass_on(message, mail).await;
+            }
+        });
+        tokio::select! {
+            () = &mut receiving => false,
+            sent = send_all(&mut output, first, queue) => {
+                let _ = timeout(FAREWELL, receiving).await;
+                sent.is_ok()
+            }
+        }
+    }
+
+    async fn pass_on(&self, message: Message, mail: &Sender<Message>) {
+        let asker = message
+            .reply_to()
+            .and_then(|label| lock(&self.shared.awaited).get(&label.into()).cloned());
+        let unclaimed = match asker {
+            Some(asker) => asker.send(message).await.err().map(|unclaimed| unclaimed.0),
+            None => Some(message),
+        };
+        if let Some(message) = unclaimed {
+            // The handlers are gone only if the agent is leaving.
+            let _ = mail.send(message).await;
+        }
+    }
+}
+
+/// Writes until the agent leaves.
+async fn send_all(
+    output: &mut (impl AsyncWrite + Unpin),
+    first: &[Performative],
+    queue: &mut Queue,
+) -> io::Result<()> {
+    wire::write(output, &wire::lines(first.iter())).await?;
+    let mut batch = Vec::new();
+    while !batch.iter().any(Option::is_none) {
+        batch.clear();
+        if queue.recv_many(&mut batch, 256).await == 0 {
+            break;
+        }
+        wire::write(output, &wire::lines(batch.iter().flatten())).await?;
+    }
+    output.shutdown().await
+}

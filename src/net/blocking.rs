@@ -1,0 +1,193 @@
+//! The client for programs that are not async. It runs the async one on a thread of its own,
+//! so it must not be called from within an async runtime.
+//!
+//! ```no_run
+//! use std::time::Duration;
+//! use kqml::{ExprBuf, net::blocking::Agent};
+//!
+//! let buyer = Agent::connect("127.0.0.1:6200", "buyer")?;
+//! let wanted: ExprBuf = "(PRIX JET ?prix)".parse()?;
+//! let round = buyer.ask_all(None, wanted, Duration::from_secs(5))?.finish()?;
+//! println!("{} answered; these failed: {:?}", round.answers.len(), round.failed);
+//! # Ok::<(), Box<dyn std::error::Error>>(())
+//! ```
+
+use std::sync::Arc;
+
+use tokio::runtime::{self, Handle};
+
+use super::{AgentBuilder, Error, HandlerResult};
+use crate::bus::{Deadline, Round};
+use crate::filter::Filter;
+use crate::message::Message;
+use crate::syntax::{ExprBuf, Performative};
+
+/// The blocking form of [`net::Agent`](super::Agent), which describes each method.
+#[derive(Clone, Debug)]
+pub struct Agent {
+    inner: super::Agent,
+    runtime: Handle,
+}
+
+/// The blocking form of [`net::Answers`](super::Answers). As an iterator, it gives each answer.
+#[derive(Debug)]
+pub struct Answers {
+    inner: super::Answers,
+    runtime: Handle,
+}
+
+type Task = std::pin::Pin<Box<dyn Future<Output = HandlerResult> + Send>>;
+
+/// Runs a blocking handler where it cannot hold up the connection.
+fn off_thread(
+    handler: impl Fn(&Agent, Message) -> HandlerResult + Send + Sync + 'static,
+) -> impl Fn(super::Agent, Message) -> Task + Send + Sync + 'static {
+    let handler = Arc::new(handler);
+    move |inner, message| {
+        let (handler, agent) = (handler.clone(), Agent { inner, runtime: Handle::current() });
+        let running = tokio::task::spawn_blocking(move || handler(&agent, message));
+        Box::pin(async { running.await.map_err(|_| "the handler panicked")? })
+    }
+}
+
+impl Agent {
+    /// Connects and registers `name`.
+    pub fn connect(address: &str, name: &str) -> Result<Self, Error> {
+        Self::connect_with(super::Agent::builder().name(name), address)
+    }
+
+    /// Connects an agent that has a token, TLS or groups.
+    pub fn connect_with(builder: AgentBuilder, address: &str) -> Result<Self, Error> {
+        let cannot_start = || Error::io("cannot start the agent's thread");
+        let runtime =
+            runtime::Builder::new_current_thread().enable_all().build().map_err(cannot_start())?;
+        let inner = runtime.block_on(builder.connect(address))?;
+        let (agent, gone) = (
+            Agent { runtime: runtime.handle().clone(), inner: inner.clone() },
+            inner.into_departure(),
+        );
+        std::thread::Builder::new()
+            .name("kqml-agent".into())
+            .spawn(move || runtime.block_on(gone))
+            .map_err(cannot_start())?;
+        Ok(agent)
+    }
+
+    fn wait<T>(&self, call: impl Future<Output = T>) -> T {
+        self.runtime.block_on(call)
+    }
+
+    fn answers(
+        &self,
+        asking: impl Future<Output = Result<super::Answers, Error>>,
+    ) -> Result<Answers, Error> {
+        Ok(Answers { inner: self.wait(asking)?, runtime: self.runtime.clone() })
+    }
+
+    /// Queues any message.
+    pub fn send(&self, message: Performative) -> Result<(), Error> {
+        self.wait(self.inner.send(message))
+    }
+
+    /// Sends a message, and waits until the facilitator has accepted or refused it.
+    pub fn send_confirmed(&self, message: Performative) -> Result<(), Error> {
+        self.wait(self.inner.send_confirmed(message))
+    }
+
+    /// Tells one agent or group, or whoever has subscribed.
+    pub fn tell(&self, receiver: Option<&str>, content: impl Into<ExprBuf>) -> Result<(), Error> {
+        self.wait(self.inner.tell(receiver, content))
+    }
+
+    /// Answers a question.
+    pub fn reply(&self, question: &Message, content: impl Into<ExprBuf>) -> Result<(), Error> {
+        self.wait(self.inner.reply(question, content))
+    }
+
+    /// Answers a question with `sorry`.
+    pub fn decline(&self, question: &Message) -> Result<(), Error> {
+        self.wait(self.inner.decline(question))
+    }
+
+    /// Sends any question.
+    pub fn ask(&self, question: Performative) -> Result<Answers, Error> {
+        self.answers(self.inner.ask(question))
+    }
+
+    /// Asks for one match.
+    pub fn ask_one(
+        &self,
+        receiver: Option<&str>,
+        content: impl Into<ExprBuf>,
+        deadline: impl Into<Deadline>,
+    ) -> Result<Message, Error> {
+        self.wait(self.inner.ask_one(receiver, content, deadline))
+    }
+
+    /// Asks a group, or everyone who may know.
+    pub fn ask_all(
+        &self,
+        receiver: Option<&str>,
+        content: impl Into<ExprBuf>,
+        deadline: impl Into<Deadline>,
+    ) -> Result<Answers, Error> {
+        self.answers(self.inner.ask_all(receiver, content, deadline))
+    }
+
+    /// Has `handler` take the mail that passes `filter`.
+    pub fn on(
+        &self,
+        filter: Filter,
+        handler: impl Fn(&Agent, Message) -> HandlerResult + Send + Sync + 'static,
+    ) {
+        self.inner.on(filter, off_thread(handler));
+    }
+
+    /// Asks for the unaddressed messages that pass `filter`.
+    pub fn subscribe(
+        &self,
+        filter: &str,
+        handler: impl Fn(&Agent, Message) -> HandlerResult + Send + Sync + 'static,
+    ) -> Result<(), Error> {
+        self.wait(self.inner.subscribe(filter, off_thread(handler)))
+    }
+
+    /// Offers to handle messages like `offer`.
+    pub fn advertise(
+        &self,
+        offer: Performative,
+        handler: impl Fn(&Agent, Message) -> HandlerResult + Send + Sync + 'static,
+    ) -> Result<(), Error> {
+        self.wait(self.inner.advertise(offer, off_thread(handler)))
+    }
+
+    /// Sends what is queued, and leaves. Call this before the program ends.
+    pub fn close(&self) {
+        self.wait(self.inner.close());
+    }
+
+    /// Waits until the agent has left for good.
+    pub fn closed(&self) {
+        self.wait(self.inner.closed());
+    }
+}
+
+impl Answers {
+    /// Waits for the end. Returns the answers not yet taken, and who was missing.
+    pub fn finish(&mut self) -> Result<Round, Error> {
+        self.runtime.block_on(self.inner.finish())
+    }
+
+    /// The message that came last, such as the closing `eos`.
+    pub fn last_message(&self) -> Option<&Message> {
+        self.inner.last_message()
+    }
+}
+
+impl Iterator for Answers {
+    type Item = Result<Message, Error>;
+
+    fn next(&mut self) -> Option<Self::Item> {
+        self.runtime.block_on(self.inner.next()).transpose()
+    }
+}

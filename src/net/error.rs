@@ -1,0 +1,81 @@
+//! What goes wrong on the network.
+
+use std::io;
+
+use crate::bus::Failure;
+use crate::message::Message;
+use crate::syntax::{Expr, InvalidWord, Name, Printable};
+
+/// Why a server cannot start, or why an agent's call failed. No variant carries an answer.
+#[derive(Debug, thiserror::Error)]
+#[non_exhaustive]
+pub enum Error {
+    /// Input or output failed while doing what the text says.
+    #[error("{}: {}", Printable(.0), .1)]
+    Io(String, io::Error),
+    /// The options cannot be used; the text says why.
+    #[error("{}", Printable(.0))]
+    Options(String),
+    /// The connection to the facilitator is down. Whatever was under way may or may not have arrived.
+    #[error("the connection to the facilitator is down")]
+    Offline,
+    /// The facilitator refused the message itself.
+    #[error("the facilitator refused it ({}): {}", Printable(.reason), Printable(.comment))]
+    #[non_exhaustive]
+    Refused {
+        /// Such as `invalid` or `name-taken`.
+        reason: String,
+        /// The facilitator's explanation.
+        comment: String,
+    },
+    /// This agent understood, and has no answer.
+    #[error("{} has no answer", Printable(.0.as_str()))]
+    Declined(Name),
+    /// No agent has subscribed to the question or advertised it.
+    #[error("no agent offers to answer this")]
+    NoProvider,
+    /// The message did not get through, or its answer did not. The text says more.
+    #[error("{} ({})", Printable(.1), .0.reason())]
+    Failed(Failure, String),
+    /// A message could not be built.
+    #[error(transparent)]
+    Word(#[from] InvalidWord),
+}
+
+impl Error {
+    pub(super) fn io(doing: impl Into<String>) -> impl FnOnce(io::Error) -> Self {
+        |error| Error::Io(doing.into(), error)
+    }
+
+    /// What an `error` or `sorry` means. Any other message is no error.
+    pub fn from_reply(reply: &Message) -> Option<Self> {
+        let text = |name| reply.performative().get(name).map(Expr::text);
+        let by_facilitator = reply.sender() == "facilitator" && text("from").is_none();
+        let author = text("from")
+            .filter(|_| reply.sender() == "facilitator")
+            .unwrap_or(reply.sender().into());
+        let reason = text("reason").filter(|_| by_facilitator).map(String::from);
+        let comment = text("comment").or_else(|| text("content")).unwrap_or_default().into_owned();
+        Some(match (reply.verb(), reason) {
+            (crate::Verb::Sorry, Some(_)) => Error::NoProvider,
+            (crate::Verb::Sorry, None) => Error::Declined(Name::from(&*author)),
+            (crate::Verb::Error, Some(reason)) => match failure(&reason, &comment) {
+                Some(failure) => Error::Failed(failure, comment),
+                None => Error::Refused { reason, comment },
+            },
+            (crate::Verb::Error, None) => {
+                let said = format!("{author} failed: {comment}");
+                Error::Failed(Failure::Remote(comment), said)
+            }
+            _ => return None,
+        })
+    }
+}
+
+/// The failure that a `:reason` stands for.
+pub(super) fn failure(reason: &str, comment: &str) -> Option<Failure> {
+    use Failure::*;
+    let plain = [UnknownAgent, Unreachable, Disconnected, Timeout, CircuitOpen, MailboxFull];
+    let explained = [SendFailed, Remote, NotAuthorized, TooLarge].map(|kind| kind(comment.into()));
+    plain.into_iter().chain(explained).find(|failure| failure.reason() == reason)
+}

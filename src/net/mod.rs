@@ -1,0 +1,44 @@
+//! The facilitator on a socket, and the client that talks to it. Both run on tokio.
+//!
+//! ```
+//! use std::time::Duration;
+//! use kqml::ExprBuf;
+//! use kqml::net::{Agent, Options, Server};
+//!
+//! # #[tokio::main(flavor = "current_thread")]
+//! # async fn main() -> Result<(), Box<dyn std::error::Error>> {
+//! let server = Server::bind("127.0.0.1:0", Options::default()).await?;
+//!
+//! let shop = Agent::connect(&server.local_addr().to_string(), "shop").await?;
+//! shop.advertise("(ask-one :content (PRIX JET ?prix))".parse()?, |shop, question| async move {
+//!     Ok(shop.reply(&question, "(PRIX JET 120)".parse::<ExprBuf>()?).await?)
+//! })
+//! .await?;
+//!
+//! let buyer = Agent::builder().name("buyer").attach(&server).await?;
+//! let wanted: ExprBuf = "(PRIX JET ?prix)".parse()?;
+//! let answer = buyer.ask_one(None, wanted, Duration::from_secs(5)).await?;
+//! assert_eq!(answer.content_expr().unwrap().as_str(), "(PRIX JET 120)");
+//! # Ok(())
+//! # }
+//! ```
+
+mod agent;
+pub mod blocking;
+mod error;
+mod server;
+mod tls;
+mod wire;
+
+pub use agent::{Agent, AgentBuilder, Answers, HandlerResult};
+pub use error::Error;
+pub use server::{Options, Server};
+pub use tls::{Identity, Trust};
+
+use std::sync::{Mutex, MutexGuard, PoisonError};
+
+/// One task's panic is no reason for the others to stop.
+#[inline]
+fn lock<T>(mutex: &Mutex<T>) -> MutexGuard<'_, T> {
+    mutex.lock().unwrap_or_else(PoisonError::into_inner)
+}

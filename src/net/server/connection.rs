@@ -1,0 +1,127 @@
+//! Serving one connection.
+
+use std::io;
+use std::pin::pin;
+use std::time::Duration;
+
+use tokio::io::{AsyncRead, AsyncWrite, AsyncWriteExt};
+use tokio::time::timeout;
+
+use super::hub::Link;
+use crate::message::Message;
+use crate::net::wire;
+use crate::syntax::Reader;
+
+/// How long one side of a connection is waited for after the other has ended.
+const LAST_MAIL: Duration = Duration::from_secs(30);
+const LAST_INPUT: Duration = Duration::from_secs(2);
+/// A connection that read more than this at once gives its buffers back when it catches up.
+const SMALL_READ: usize = 1024;
+
+/// A web page can make a browser post any text to a local port, but only after one of these:
+/// an HTTP request line, or a TLS handshake.
+const BROWSER_OPENINGS: [&[u8]; 10] = [
+    b"GET ",
+    b"POST ",
+    b"PUT ",
+    b"HEAD ",
+    b"OPTIONS ",
+    b"DELETE ",
+    b"PATCH ",
+    b"CONNECT ",
+    b"PRI ",
+    b"\x16\x03",
+];
+
+pub(super) async fn serve(
+    link: Link,
+    mut input: impl AsyncRead + Unpin,
+    mut output: impl AsyncWrite + Unpin,
+) {
+    let was_cut_off = {
+        let mut sending = pin!(send_mail(&link, &mut output));
+        let mut reading = pin!(async {
+            tokio::select! {
+                biased;
+                () = link.closing() => true,
+                () = read_messages(&link, &mut input) => link.is_closing(),
+            }
+        });
+        tokio::select! {
+            biased;
+            was_cut_off = &mut reading => {
+                link.end_input();
+                let _ = Box::pin(timeout(LAST_MAIL, sending)).await;
+                was_cut_off
+            }
+            // A peer that has stopped listening may still have said something.
+            _ = &mut sending => Box::pin(timeout(LAST_INPUT, reading)).await.unwrap_or(false),
+        }
+    };
+    drop(link);
+    if was_cut_off {
+        // Closing with input unread would reset the connection, and could destroy the last error.
+        let drain =
+            async { while wire::read(&mut input, |_| {}).await.is_ok_and(|len| len > 0) {} };
+        let _ = Box::pin(timeout(LAST_INPUT, drain)).await;
+    }
+}
+
+async fn send_mail(link: &Link, output: &mut (impl AsyncWrite + Unpin)) -> io::Result<()> {
+    while let Some(batch) = link.mail().await {
+        let bytes = wire::lines(batch.iter().map(Message::performative));
+        drop(batch);
+        wire::write(output, &bytes).await?;
+    }
+    output.shutdown().await
+}
+
+async fn read_messages(link: &Link, input: &mut (impl AsyncRead + Unpin)) {
+    let options = &link.hub.options;
+    let mut reader = Reader::socket().limits(options.limits);
+    let mut opening = Some(Vec::new());
+    loop {
+        let is_in_message = reader.is_in_message();
+        let reading = wire::read(input, |bytes| {
+            opening.iter_mut().for_each(|opening| opening.extend(bytes.iter().take(8)));
+            reader.feed(bytes);
+        });
+        let read = if is_in_message {
+            Box::pin(timeout(options.max_silence, reading)).await
+        } else {
+            Ok(reading.await)
+        };
+        let Ok(read) = read else {
+            let seconds = options.max_silence.as_secs_f64();
+            return link.expel(
+                "syntax",
+                &format!(
+                    "a message was left unfinished for {seconds} s; is a `)` or `\"` missing?"
+                ),
+            );
+        };
+        let len = read.unwrap_or(0);
+        if let Some(seen) = &opening {
+            if BROWSER_OPENINGS.iter().any(|start| seen.starts_with(start)) {
+                return;
+            }
+            if len > 0 && BROWSER_OPENINGS.iter().any(|start| start.starts_with(seen)) {
+                continue;
+            }
+            opening = None;
+        }
+        if len == 0 {
+            reader.finish();
+        }
+        let mut events = Vec::with_capacity(len / 128 + 1);
+        events.extend(&mut reader);
+        link.submit(events, reader.buffered()).await;
+        match len {
+            0 => return,
+            // There is more to read, but those who were just given mail come first.
+            wire::CHUNK_BYTES => tokio::task::yield_now().await,
+            SMALL_READ.. => reader.release_memory(),
+            _ => {}
+        }
+    }
+}

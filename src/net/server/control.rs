@@ -1,0 +1,58 @@
+//! The operator's input, and the requests that only it may make.
+
+use std::sync::Arc;
+
+use super::hub::{Hub, Link};
+use crate::facilitator::Peer;
+use crate::message::{Message, Verb};
+use crate::syntax::{Event, Performative, Printable};
+
+/// Handles the start-up messages. The task that this returns logs the mail that they get.
+pub(super) async fn start(
+    hub: &Arc<Hub>,
+    init: Vec<Performative>,
+) -> impl Future<Output = ()> + use<> {
+    let link = hub.link(Peer::Init);
+    tokio::select! {
+        biased;
+        () = link.submit(init.into_iter().map(Event::Message).collect(), 0) => {}
+        () = log_mail(&link) => {}
+    }
+    async move { log_mail(&link).await }
+}
+
+async fn log_mail(link: &Link) {
+    while let Some(batch) = link.mail().await {
+        for message in batch {
+            let text = Printable(message.performative().as_str());
+            if message.verb() == Verb::Error {
+                tracing::warn!("a start-up message failed: {text}");
+            } else {
+                tracing::info!("mail for the start-up input: {text}");
+            }
+        }
+    }
+}
+
+pub(super) fn obey(hub: &Hub, request: &Message) -> Result<(), String> {
+    let content = request.content_expr().ok_or("the request has no content")?;
+    let name = content.item(0).map_or("", |name| Verb::bare(name.as_str()));
+    match name.to_ascii_lowercase().as_str() {
+        "exit" => {
+            let status = content
+                .get("status")
+                .or(content.item(1))
+                .map_or(Ok(0), |status| status.text().parse());
+            hub.exit.send_replace(Some(
+                status.map_err(|_| "an exit status is a number from 0 to 255")?,
+            ));
+            Ok(())
+        }
+        "chdir" => {
+            let folder = content.item(1).ok_or("write (chdir FOLDER)")?.text();
+            std::env::set_current_dir(&*folder)
+                .map_err(|error| format!("cannot change to {folder}: {error}"))
+        }
+        _ => Err("this facilitator does not launch modules".into()),
+    }
+}

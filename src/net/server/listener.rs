@@ -1,0 +1,111 @@
+//! Accepting connections, and turning away those that there is no room for.
+
+use std::io::{self, Write};
+use std::net::SocketAddr;
+use std::sync::Arc;
+use std::time::Duration;
+
+use socket2::{Domain, SockRef, Socket, Type};
+use tokio::net::{TcpListener, TcpSocket, TcpStream, lookup_host};
+use tokio::sync::{OwnedSemaphorePermit, Semaphore};
+use tokio::time::{sleep, timeout};
+use tokio_rustls::TlsAcceptor;
+
+use super::{Hub, connection};
+use crate::facilitator::Peer;
+use crate::net::{Error, wire};
+
+const BACKLOG: u32 = 4096;
+const HANDSHAKE: Duration = Duration::from_secs(10);
+
+pub(super) async fn bind(address: &str, may_be_public: bool) -> Result<TcpListener, Error> {
+    let cannot_listen = || Error::io(format!("cannot listen on {address}"));
+    let mut candidates: Vec<SocketAddr> =
+        lookup_host(address).await.map_err(cannot_listen())?.collect();
+    candidates.sort_by_key(SocketAddr::is_ipv6);
+    let chosen =
+        *candidates.first().ok_or_else(|| cannot_listen()(io::ErrorKind::NotFound.into()))?;
+    if !may_be_public && !chosen.ip().to_canonical().is_loopback() {
+        return Err(Error::Options(format!(
+            "anyone who can reach {address} could pose as any agent; give --credentials, or --insecure to accept that"
+        )));
+    }
+    let listen = || {
+        let socket = if chosen.is_ipv4() { TcpSocket::new_v4() } else { TcpSocket::new_v6() }?;
+        socket.set_reuseaddr(cfg!(unix))?;
+        socket.bind(chosen)?;
+        socket.listen(BACKLOG)
+    };
+    listen().map_err(cannot_listen())
+}
+
+pub(super) async fn accept_all(listener: TcpListener, hub: Arc<Hub>) {
+    let most = hub.options.max_connections.min(Semaphore::MAX_PERMITS);
+    let places = Arc::new(Semaphore::new(most));
+    // With no file descriptor left, a connection can be neither accepted nor refused. This one
+    // is kept so that it can be given up for a moment.
+    let reserve = || Socket::new(Domain::IPV4, Type::STREAM, None).ok();
+    let mut spare = reserve();
+    loop {
+        match listener.accept().await {
+            Ok((socket, peer)) => {
+                spare = spare.or_else(reserve);
+                match places.clone().try_acquire_owned() {
+                    _ if spare.is_none() => {
+                        turn_away(&socket, &hub, "the facilitator has run out of file descriptors");
+                        drop(socket);
+                        spare = reserve();
+                    }
+                    Ok(place) => start(socket, peer, &hub, place),
+                    Err(_) => turn_away(
+                        &socket,
+                        &hub,
+                        &format!("the facilitator has its limit of {most} connections"),
+                    ),
+                }
+            }
+            Err(_) if spare.take().is_some() => {}
+            Err(error) => {
+                tracing::warn!(%error, "cannot accept a connection");
+                sleep(Duration::from_millis(100)).await;
+            }
+        }
+    }
+}
+
+fn turn_away(socket: &TcpStream, hub: &Hub, why: &str) {
+    tracing::warn!("refused a connection: {why}");
+    if hub.options.tls.is_none() {
+        // A new socket has room for one line. If it has gone already, there is nobody to tell.
+        let line = format!("(error :sender facilitator :reason too-large :comment \"{why}\")\n");
+        let _ = (&*SockRef::from(socket)).write(line.as_bytes());
+    }
+}
+
+fn start(mut socket: TcpStream, peer: SocketAddr, hub: &Arc<Hub>, place: OwnedSemaphorePermit) {
+    wire::tune(&socket);
+    let hub = hub.clone();
+    let Some(acceptor) =
+        hub.options.tls.as_ref().map(|identity| TlsAcceptor::from(identity.0.clone()))
+    else {
+        tokio::spawn(async move {
+            let (input, output) = socket.split();
+            connection::serve(hub.link(Peer::Remote(peer.ip())), input, output).await;
+            drop(place);
+        });
+        return;
+    };
+    tokio::spawn(async move {
+        match timeout(HANDSHAKE, acceptor.accept(socket))
+            .await
+            .unwrap_or(Err(io::ErrorKind::TimedOut.into()))
+        {
+            Ok(stream) => {
+                let (input, output) = tokio::io::split(stream);
+                connection::serve(hub.link(Peer::Remote(peer.ip())), input, output).await;
+            }
+            Err(error) => tracing::warn!(%peer, %error, "a TLS handshake failed"),
+        }
+        drop(place);
+    });
+}

@@ -1,0 +1,69 @@
+//! What the server and the client both do with a stream.
+
+use std::cell::RefCell;
+use std::future::poll_fn;
+use std::io;
+use std::pin::Pin;
+use std::task::{Poll, ready};
+use std::time::Duration;
+
+use socket2::{SockRef, TcpKeepalive};
+use tokio::io::{AsyncRead, AsyncWrite, AsyncWriteExt, ReadBuf};
+use tokio::net::TcpStream;
+
+use crate::syntax::Performative;
+
+/// The most that is read, or gathered for writing, at a time.
+pub(super) const CHUNK_BYTES: usize = 64 << 10;
+
+thread_local! {
+    /// Shared by all connections on a thread, so that an idle one holds no buffer.
+    static CHUNK: RefCell<Box<[u8]>> = RefCell::new(vec![0; CHUNK_BYTES].into());
+}
+
+pub(super) trait Stream: AsyncRead + AsyncWrite + Send + Unpin {}
+
+impl<S: AsyncRead + AsyncWrite + Send + Unpin> Stream for S {}
+
+/// Hands the next bytes to `take`, and returns how many there were; 0 is the end.
+pub(super) async fn read(
+    input: &mut (impl AsyncRead + Unpin),
+    mut take: impl FnMut(&[u8]),
+) -> io::Result<usize> {
+    poll_fn(|context| {
+        CHUNK.with_borrow_mut(|chunk| {
+            let mut buffer = ReadBuf::new(chunk);
+            ready!(Pin::new(&mut *input).poll_read(context, &mut buffer))?;
+            take(buffer.filled());
+            Poll::Ready(Ok(buffer.filled().len()))
+        })
+    })
+    .await
+}
+
+/// Each message in wire form, on a line of its own.
+pub(super) fn lines<'a>(messages: impl Iterator<Item = &'a Performative> + Clone) -> Vec<u8> {
+    let mut bytes =
+        Vec::with_capacity(messages.clone().map(|message| message.as_str().len() + 1).sum());
+    for message in messages {
+        bytes.extend_from_slice(message.as_str().as_bytes());
+        bytes.push(b'\n');
+    }
+    bytes
+}
+
+pub(super) async fn write(output: &mut (impl AsyncWrite + Unpin), bytes: &[u8]) -> io::Result<()> {
+    output.write_all(bytes).await?;
+    output.flush().await
+}
+
+/// Sends small messages at once, and finds a vanished peer in about 30 s. A socket on which
+/// this fails has been closed already, which its first read will show.
+pub(super) fn tune(socket: &TcpStream) {
+    let probes = TcpKeepalive::new()
+        .with_time(Duration::from_secs(15))
+        .with_interval(Duration::from_secs(5))
+        .with_retries(3);
+    let _ = socket.set_nodelay(true);
+    let _ = SockRef::from(socket).set_tcp_keepalive(&probes);
+}
