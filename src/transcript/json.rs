@@ -3,51 +3,9 @@
 //! Each object is found by its brackets before serde reads it, so a bad one costs only itself.
 
 use super::Entry;
+use super::scan::Scan;
 use crate::message::Message;
 use crate::syntax::{Buffer, Decoder, Diagnostic};
-
-/// How far one object, or one line of stray text, has been scanned.
-#[derive(Clone, Copy, Debug, Default)]
-struct Scan {
-    at: usize,
-    depth: usize,
-    in_string: bool,
-    is_escaped: bool,
-    /// Its first line is more than a brace, so a later line that starts with one is a new object.
-    is_one_line: bool,
-    lines: usize,
-    after_line_end: bool,
-    is_stray: bool,
-    /// It has been reported as too long, and its bytes are dropped as they come.
-    is_refused: bool,
-}
-
-impl Scan {
-    /// Where it ends, if that is within `bytes`.
-    fn run(&mut self, bytes: &[u8]) -> Option<usize> {
-        while let Some(&byte) = bytes.get(self.at) {
-            let is_line_end = matches!(byte, b'\n' | b'\r');
-            let starts_next = byte == b'{' && self.after_line_end && self.is_one_line;
-            if starts_next || is_line_end && self.is_stray {
-                return Some(self.at);
-            }
-            self.is_one_line |= self.lines == 0 && self.depth > 0 && !byte.is_ascii_whitespace();
-            (self.at, self.after_line_end) = (self.at + 1, is_line_end);
-            let was_escaped = std::mem::take(&mut self.is_escaped);
-            match byte {
-                _ if is_line_end => (self.lines, self.in_string) = (self.lines + 1, false),
-                _ if was_escaped || self.is_stray => {}
-                b'"' => self.in_string = !self.in_string,
-                b'\\' => self.is_escaped = self.in_string,
-                b'{' if !self.in_string => self.depth += 1,
-                b'}' if !self.in_string && self.depth == 1 => return Some(self.at),
-                b'}' if !self.in_string => self.depth -= 1,
-                _ => {}
-            }
-        }
-        None
-    }
-}
 
 #[derive(Debug)]
 pub(super) struct JsonReader {
@@ -56,6 +14,12 @@ pub(super) struct JsonReader {
     max_bytes: usize,
     scan: Option<Scan>,
     in_array: bool,
+    /// The bytes between the last line end and the object that came after it.
+    indent: usize,
+    /// Whether that object is still to come.
+    is_in_indent: bool,
+    /// How many of the unread bytes have been searched in vain for the end of an object.
+    searched: usize,
     ended: bool,
 }
 
@@ -67,6 +31,9 @@ impl JsonReader {
             max_bytes,
             scan: None,
             in_array: false,
+            indent: 0,
+            is_in_indent: true,
+            searched: 0,
             ended: false,
         }
     }
@@ -106,15 +73,16 @@ impl JsonReader {
             let Some(mut scan) = self.scan.take().or_else(|| self.begin()) else {
                 return self.closing_entry();
             };
-            let available = self.buffer.unread().len();
-            let end = scan.run(self.buffer.unread()).or(self.ended.then_some(available));
-            let is_too_long = scan.at > self.max_bytes && !scan.is_refused;
+            let end = scan.run(self.buffer.unread(), self.ended, self.max_bytes);
+            let len = end.unwrap_or(scan.at);
+            let is_too_long = len > self.max_bytes && !scan.is_refused;
             if end.is_none() && !is_too_long && !scan.is_refused {
                 self.scan = Some(scan);
                 return None;
             }
-            self.buffer.consume(scan.at);
-            self.scan = end.is_none().then_some(Scan { at: 0, is_refused: true, ..scan });
+            self.searched = self.searched.max(scan.at);
+            self.consume(len);
+            self.scan = end.is_none().then(|| scan.refused());
             if is_too_long {
                 let problem = format!("this is longer than the limit of {} bytes", self.max_bytes);
                 return Some(Entry::Diagnostic(self.buffer.diagnose(0..1, &problem).into_limit()));
@@ -126,6 +94,11 @@ impl JsonReader {
         }
     }
 
+    fn consume(&mut self, len: usize) {
+        self.buffer.consume(len);
+        self.searched = self.searched.saturating_sub(len);
+    }
+
     /// Passes what may stand between objects.
     fn begin(&mut self) -> Option<Scan> {
         loop {
@@ -135,9 +108,17 @@ impl JsonReader {
                 b'[' if !self.in_array => self.in_array = true,
                 b']' if self.in_array => self.in_array = false,
                 b' ' | b'\t' | b'\r' | b'\n' | b',' => {}
-                _ => return Some(Scan { is_stray: first != b'{', ..Scan::default() }),
+                _ => {
+                    self.is_in_indent = false;
+                    return Some(Scan::new(first, self.indent, self.in_array, self.searched > 0));
+                }
             }
-            self.buffer.consume(1);
+            if matches!(first, b'\r' | b'\n') {
+                (self.indent, self.is_in_indent) = (0, true);
+            } else {
+                self.indent += usize::from(self.is_in_indent);
+            }
+            self.consume(1);
         }
     }
 
@@ -154,10 +135,8 @@ impl JsonReader {
     fn parse(&mut self, is_stray: bool) -> Result<Message, Diagnostic> {
         let text = self.buffer.last();
         if is_stray {
-            return Err(self.buffer.diagnose(
-                0..text.len(),
-                "this is not a JSON object, as the messages before it are",
-            ));
+            let problem = "this is not a JSON object, but the input began as JSON";
+            return Err(self.buffer.diagnose(0..text.trim_ascii_end().len(), problem));
         }
         let error = match serde_json::from_slice(text.trim_ascii_end()) {
             Ok(message) => return Ok(message),

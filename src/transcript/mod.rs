@@ -1,6 +1,7 @@
 //! Files of messages: KQML, JSON and TRIPS logs.
 
 mod json;
+mod scan;
 
 use std::io::{self, Read};
 
@@ -121,6 +122,16 @@ impl<R: Read> Transcript<R> {
     }
 }
 
+/// JSON after a title, or after KQML, is only stray text to the KQML reader.
+fn with_json_hint(diagnostic: Diagnostic) -> Diagnostic {
+    let [before, marked, _] = diagnostic.excerpt();
+    if !before.trim().is_empty() || !marked.trim_start_matches('[').starts_with("{\"") {
+        return diagnostic;
+    }
+    diagnostic
+        .with_cure(Some("this looks like JSON, which is read only if nothing comes before it"))
+}
+
 impl<R: Read> Iterator for Transcript<R> {
     type Item = io::Result<Entry>;
 
@@ -134,7 +145,9 @@ impl<R: Read> Iterator for Transcript<R> {
                     syntax::Event::Message(message) => Entry::Kqml(message),
                     syntax::Event::Expr(expr) => Entry::Expr(expr),
                     syntax::Event::Text(text) => Entry::Text(text),
-                    syntax::Event::Diagnostic(diagnostic) => Entry::Diagnostic(diagnostic),
+                    syntax::Event::Diagnostic(diagnostic) => {
+                        Entry::Diagnostic(with_json_hint(diagnostic))
+                    }
                 }),
             };
             if entry.is_some() || self.ended {
