@@ -2,7 +2,7 @@
 
 use std::fs::{self, File};
 use std::io::{self, BufReader, BufWriter, Read, Write};
-use std::path::Path;
+use std::path::{Path, PathBuf};
 
 use kqml::syntax::Printable;
 use kqml::transcript::Entry;
@@ -33,40 +33,62 @@ pub struct Args {
 }
 
 pub fn run(args: &Args, out: &Output) -> Outcome {
-    let mut inputs = args.inputs.clone();
-    let is_standard_input = |path: &std::path::PathBuf| path == Path::new("-");
-    if args.write && (inputs.files.is_empty() || inputs.files.iter().any(is_standard_input)) {
+    if !args.check && !args.write {
+        let tally = args.inputs.each(
+            out,
+            |reader| reader.expressions(args.expr),
+            |source| format(source, args.compact, |text| out.data(text)),
+        )?;
+        return Ok(tally.status());
+    }
+    let standard_input = [PathBuf::from("-")];
+    let files = if args.inputs.files.is_empty() { &standard_input[..] } else { &args.inputs.files };
+    if args.write && files.contains(&standard_input[0]) {
         return Err(Stop::about("--write", "name the files to replace"));
     }
-    // Checking reads its input twice.
-    let mut copy = None;
-    if args.check && inputs.files.is_empty() {
-        inputs.files.push("-".into());
+    let statuses = files
+        .iter()
+        .map(|path| check_or_write(args, path, out).unwrap_or_else(|stop| stop.report(out)));
+    Ok(statuses.max().unwrap_or_default())
+}
+
+fn check_or_write(args: &Args, path: &Path, out: &Output) -> Outcome {
+    let is_standard_input = path == Path::new("-");
+    let name = if is_standard_input { "<stdin>".into() } else { path.display().to_string() };
+    let is_stream =
+        is_standard_input || path.metadata().is_ok_and(|file| !file.is_file() && !file.is_dir());
+    if is_stream && args.write {
+        return Err(Stop::about(name, "only a regular file can be replaced"));
     }
-    for path in inputs.files.iter_mut().filter(|path| args.check && is_standard_input(path)).take(1)
-    {
-        let file = copy.insert(NamedTempFile::new()?);
-        io::copy(&mut io::stdin(), file)?;
-        *path = file.path().into();
-    }
+    // Checking reads its input twice, which a pipe does not allow.
+    let copy = is_stream.then(|| copy_stream(Some(path).filter(|_| !is_standard_input)));
+    let copy =
+        copy.transpose().map_err(|error| Stop::about(format_args!("cannot read {name}"), error))?;
+    let path = copy.as_ref().map_or(path, NamedTempFile::path);
     let mut status = Status::Success;
-    let tally = inputs.each(
+    let tally = args.inputs.only(path).each(
         out,
         |reader| reader.expressions(args.expr),
         |source| {
-            if copy.as_ref().is_some_and(|copy| Some(copy.path()) == source.path) {
-                source.name = "<stdin>".into();
-            }
-            let done = match source.path {
-                Some(path) if args.write => replace(source, path, args.compact),
-                Some(path) if args.check => compare(source, path, args.compact, out),
-                _ => return format(source, args.compact, |text| out.data(text)),
+            source.name.clone_from(&name);
+            status = if args.write {
+                replace(source, path, args.compact)?
+            } else {
+                compare(source, path, args.compact, out)?
             };
-            status = status.max(done.unwrap_or_else(|stop| stop.report(out)));
             Ok(())
         },
     )?;
     Ok(status.max(tally.status()))
+}
+
+fn copy_stream(path: Option<&Path>) -> io::Result<NamedTempFile> {
+    let mut copy = NamedTempFile::new()?;
+    match path {
+        Some(path) => io::copy(&mut File::open(path)?, &mut copy)?,
+        None => io::copy(&mut io::stdin(), &mut copy)?,
+    };
+    Ok(copy)
 }
 
 fn format(
@@ -75,7 +97,12 @@ fn format(
     mut write: impl FnMut(&str) -> Outcome<()>,
 ) -> Outcome<()> {
     let mut has_begun = false;
-    while let Some(entry) = source.next_entry() {
+    while let Some(mut entry) = source.next_entry() {
+        // A log's tags are not printed, so the sender that they name moves into the message.
+        let is_log = source.transcript.reader().is_some_and(|reader| reader.is_log());
+        if is_log && let Entry::Kqml(message) = entry {
+            entry = Entry::Kqml(source.with_logged_sender(message));
+        }
         let reader = source.transcript.reader().filter(|_| !is_compact);
         let line_ends = reader.as_ref().map_or(1, |reader| reader.line_ends_before());
         let text = match &entry {
@@ -83,6 +110,7 @@ fn format(
             Entry::Expr(expr) if is_compact => expr.to_string(),
             Entry::Json(message) if is_compact => message.to_string(),
             Entry::Json(message) => format!("{message:#}"),
+            Entry::Kqml(message) if is_log => format!("{message:#}"),
             Entry::Text(text) if !is_compact => text.clone(),
             Entry::Kqml(_) | Entry::Expr(_) => {
                 reader.and_then(|reader| reader.pretty()).unwrap_or_default()
@@ -131,6 +159,10 @@ fn format_into(
     let mut writer = BufWriter::new(file);
     format(source, is_compact, |text| Ok(writer.write_all(text.as_bytes())?))?;
     writer.flush()?;
+    if source.transcript.reader().is_none_or(|reader| reader.is_log()) {
+        let problem = "--check and --write are only for plain KQML, and this is JSON or a log";
+        return Err(Stop::about(&source.name, problem));
+    }
     Ok(source.tally.status() == Status::Success && !is_same_as_file(file.reopen()?, path)?)
 }
 
@@ -150,12 +182,6 @@ fn replace(source: &mut Source<'_>, path: &Path, is_compact: bool) -> Outcome {
     let file = NamedTempFile::new_in(target.parent().unwrap_or(Path::new("."))).map_err(trouble)?;
     if !format_into(&file, source, path, is_compact)? {
         return Ok(Status::Success);
-    }
-    if source.transcript.reader().is_none_or(|reader| reader.is_log()) {
-        return Err(Stop::about(
-            &source.name,
-            "left alone, because it is JSON or a log and would become plain KQML",
-        ));
     }
     let permissions = fs::metadata(&target).map_err(trouble)?.permissions();
     file.as_file()

@@ -46,7 +46,12 @@ impl Tally {
 
 impl Inputs {
     pub fn of(file: &Path) -> Self {
-        Inputs { files: vec![file.into()], ..Inputs::default() }
+        Inputs::default().only(file)
+    }
+
+    /// The same limits, for one file.
+    pub fn only(&self, file: &Path) -> Self {
+        Inputs { files: vec![file.into()], ..*self }
     }
 
     pub fn reader(&self) -> Reader {

@@ -15,7 +15,7 @@ use std::process::ExitCode;
 
 use clap::{CommandFactory, Parser, Subcommand};
 
-use outcome::{Outcome, Status};
+use outcome::{Outcome, Status, Stop};
 use output::Output;
 
 /// Parse, print and route KQML agent messages. With no command, this opens the REPL.
@@ -64,8 +64,10 @@ fn main() -> ExitCode {
     let out = Output::new();
     let outcome = run(command, &out);
     let flushed = out.flush();
-    outcome
-        .and_then(|status| flushed.map(|()| status))
-        .unwrap_or_else(|stop| stop.report(&out))
-        .into()
+    match (outcome, flushed) {
+        // A verdict that was reached stands, even if nobody reads the output.
+        (Ok(status), Ok(()) | Err(Stop::PipeClosed)) => status,
+        (Err(stop), _) | (_, Err(stop)) => stop.report(&out),
+    }
+    .into()
 }

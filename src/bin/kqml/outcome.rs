@@ -34,6 +34,8 @@ pub enum Stop {
     /// Nobody reads the output any more.
     PipeClosed,
     Trouble(String),
+    /// The cause has been shown already.
+    Reported,
 }
 
 pub type Outcome<T = Status> = Result<T, Stop>;
@@ -46,6 +48,7 @@ impl Stop {
     pub fn report(&self, out: &Output) -> Status {
         match self {
             Stop::PipeClosed => Status::Success,
+            Stop::Reported => Status::Unsatisfied,
             Stop::Trouble(problem) => {
                 out.error(problem);
                 Status::Trouble

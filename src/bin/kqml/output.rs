@@ -1,6 +1,6 @@
 //! Standard output and standard error, kept in step and safe for a terminal.
 
-use std::cell::RefCell;
+use std::cell::{Cell, RefCell};
 use std::fmt::{Display, Write as _};
 use std::io::{self, BufWriter, IsTerminal, Stdout, Write};
 
@@ -30,9 +30,19 @@ impl Palette {
     }
 }
 
+/// The state of the terminal's last line.
+#[derive(Clone, Copy, PartialEq)]
+enum Line {
+    Ended,
+    Open,
+    /// It was ended to make way for a diagnostic, so its own line end is not needed.
+    EndedEarly,
+}
+
 pub struct Output {
     stdout: RefCell<BufWriter<Stdout>>,
     is_terminal: bool,
+    line: Cell<Line>,
     pub palette: Palette,
     error_palette: Palette,
     /// Cleared away while anything else is written to the terminal.
@@ -51,6 +61,7 @@ impl Output {
         Output {
             stdout: RefCell::new(BufWriter::with_capacity(64 << 10, io::stdout())),
             is_terminal: io::stdout().is_terminal(),
+            line: Cell::new(Line::Ended),
             palette: Palette(AutoStream::choice(&io::stdout()) != ColorChoice::Never),
             error_palette: Palette(AutoStream::choice(&io::stderr()) != ColorChoice::Never),
             progress: RefCell::new(None),
@@ -62,7 +73,15 @@ impl Output {
     }
 
     /// Writes text that is already safe, and may be coloured.
-    pub fn text(&self, text: &str) -> Outcome<()> {
+    pub fn text(&self, mut text: &str) -> Outcome<()> {
+        if self.is_terminal && !text.is_empty() {
+            // Results that scroll by show progress themselves, and a bar would be mixed into them.
+            self.progress.take().inspect(ProgressBar::finish_and_clear);
+            let line = if text.ends_with('\n') { Line::Ended } else { Line::Open };
+            if self.line.replace(line) == Line::EndedEarly {
+                text = text.strip_prefix('\n').unwrap_or(text);
+            }
+        }
         self.stdout.borrow_mut().write_all(text.as_bytes()).map_err(write_failure)
     }
 
@@ -71,8 +90,12 @@ impl Output {
         if !self.is_terminal {
             return self.text(data);
         }
-        let lines: Vec<_> = data.split('\n').map(|line| Printable(line).to_string()).collect();
-        self.text(&lines.join("\n"))
+        let mut safe = String::new();
+        for piece in data.replace("\r\n", "\n").split_inclusive(['\n', '\t']) {
+            let (text, space) = piece.split_at(piece.trim_end_matches(['\n', '\t']).len());
+            let _ = write!(safe, "{}{space}", Printable(text));
+        }
+        self.text(&safe)
     }
 
     pub fn data_line(&self, data: &str) -> Outcome<()> {
@@ -86,6 +109,10 @@ impl Output {
 
     /// Writes text that is already safe to standard error, after all that was written before.
     pub fn aside(&self, text: &str) {
+        if self.line.get() == Line::Open && io::stderr().is_terminal() {
+            let _ = self.text("\n");
+            self.line.set(Line::EndedEarly);
+        }
         // A failure to flush shows again at the next write, and standard error has nowhere to report its own.
         let _ = self.flush();
         let write = || drop(io::stderr().write_all(text.as_bytes()));

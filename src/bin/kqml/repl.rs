@@ -7,6 +7,7 @@ mod local;
 
 use std::io::{self, BufRead, IsTerminal};
 
+use kqml::Message;
 use kqml::syntax::{Event, Reader};
 
 use crate::outcome::{Outcome, Status, Stop};
@@ -83,19 +84,34 @@ impl Repl<'_> {
     /// Returns whether to go on.
     fn take_line(&mut self, line: &[u8]) -> Outcome<bool> {
         let text = String::from_utf8_lossy(line);
-        let command = text.trim().strip_prefix('/').filter(|_| !self.reader.is_in_message());
-        self.reader.feed(if command.is_some() { b"\n" } else { line });
+        let text = text.trim_start_matches('\u{feff}').trim();
+        let is_between = !self.reader.is_in_message();
+        let command = text.strip_prefix('/').filter(|_| is_between);
+        let is_json = is_between && text.starts_with("{\"");
+        self.reader.feed(if command.is_some() || is_json { b"\n" } else { line });
+        if is_json {
+            return self.take_json(text).map(|()| true);
+        }
         self.take_events()?;
         let Some(command) = command.filter(|command| !command.starts_with('/')) else {
             return Ok(true);
         };
         let (name, arguments) = command.split_once(char::is_whitespace).unwrap_or((command, ""));
-        let done = match name {
+        let name = name.to_ascii_lowercase();
+        let done = match name.as_str() {
             "quit" | "exit" => return Ok(false),
             "help" => help::show(arguments.trim(), self.out),
-            _ => self.backend.command(name, arguments.trim(), self.out),
+            _ => self.backend.command(&name, arguments.trim(), self.out),
         };
         self.survive(done).map(|()| true)
+    }
+
+    fn take_json(&mut self, line: &str) -> Outcome<()> {
+        let sent = match serde_json::from_str::<Message>(line) {
+            Ok(message) => self.backend.send(message.performative().clone(), self.out),
+            Err(error) => Err(Stop::about("this line is not a whole bus message", error)),
+        };
+        self.survive(sent)
     }
 
     fn take_events(&mut self) -> Outcome<()> {
@@ -117,11 +133,13 @@ impl Repl<'_> {
 
     /// Only a closed output ends the REPL.
     fn survive(&mut self, done: Outcome<()>) -> Outcome<()> {
-        if let Err(Stop::Trouble(problem)) = &done {
-            self.out.error(problem);
-            self.status = Status::Unsatisfied;
-            return Ok(());
+        match done {
+            Ok(()) | Err(Stop::PipeClosed) => done,
+            Err(stop) => {
+                stop.report(self.out);
+                self.status = Status::Unsatisfied;
+                Ok(())
+            }
         }
-        done
     }
 }

@@ -1,5 +1,7 @@
 //! `kqml route`
 
+use std::fmt::Display;
+
 use kqml::Filter;
 use kqml::facilitator::{Session, Trace};
 use kqml::transcript::Entry;
@@ -30,6 +32,10 @@ pub fn play_next(source: &mut Source<'_>, session: &mut Session) -> Option<(u64,
     let traces = loop {
         match source.next_entry()? {
             Entry::Kqml(message) => break session.play(source.with_logged_sender(message)),
+            // This is how JSON says that there is no sender, so no agent must come of it.
+            Entry::Json(message) if message.sender() == "unknown" => {
+                break session.play(message.performative().clone());
+            }
             Entry::Json(message) => break session.play_message(message),
             _ => {}
         }
@@ -40,9 +46,14 @@ pub fn play_next(source: &mut Source<'_>, session: &mut Session) -> Option<(u64,
 pub fn run(args: &Args, out: &Output) -> Outcome {
     let mut session = Session::new(Stamps::from_environment()?.now).without_inboxes();
     for rule in &args.rule {
-        let (filter, channel) =
-            rule.rsplit_once('=').ok_or_else(|| Stop::about("--rule", "write FILTER=CHANNEL"))?;
-        session.add_rule(filter.parse::<Filter>()?, channel.trim())?;
+        let about = |problem: &dyn Display| Stop::about(format_args!("--rule {rule}"), problem);
+        // An `=` may also stand inside the filter, which ends with a bracket.
+        let (filter, channel) = rule
+            .rsplit_once('=')
+            .filter(|(_, channel)| !channel.contains([')', '}']))
+            .ok_or_else(|| about(&"write FILTER=CHANNEL"))?;
+        let filter = filter.parse::<Filter>().map_err(|error| about(&error))?;
+        session.add_rule(filter, channel.trim()).map_err(|error| about(&error))?;
     }
     let tally = args.inputs.each(out, std::convert::identity, |source| {
         while let Some((line, traces)) = play_next(source, &mut session) {

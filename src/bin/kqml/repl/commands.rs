@@ -21,6 +21,7 @@ pub const COMMANDS: &[(&str, &str, &str)] = &[
 /// The error for a command that is unknown, or lacks its arguments.
 pub fn usage(name: &str) -> Stop {
     Stop::Trouble(match COMMANDS.iter().find(|(known, ..)| *known == name) {
+        Some((_, "", _)) => format!("/{name} takes no argument"),
         Some((_, arguments, _)) => format!("write /{name} {arguments}"),
         None => format!("there is no command /{name}; /help lists them"),
     })

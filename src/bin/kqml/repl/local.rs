@@ -10,7 +10,7 @@ use kqml::{ExprBuf, Filter, Message, MessageType, Performative, Priority};
 use super::Backend;
 use super::commands::usage;
 use crate::input::{Inputs, Stamps};
-use crate::outcome::{Outcome, Stop};
+use crate::outcome::{Outcome, Status, Stop};
 use crate::output::{Output, count};
 use crate::{explain, route};
 
@@ -136,14 +136,15 @@ impl Local {
     }
 
     fn load(&mut self, file: &str, out: &Output) -> Outcome<()> {
-        let played =
-            Inputs::of(&Path::new(".").join(file)).each(out, std::convert::identity, |source| {
-                while let Some((line, traces)) = route::play_next(source, &mut self.session) {
-                    self.show(traces, Some(&format!("{file}:{line}")), true, out)?;
-                }
-                Ok(())
-            });
-        played.map(drop)
+        // Standard input is the REPL's own.
+        let path = Path::new(if file == "-" { "./-" } else { file });
+        let tally = Inputs::of(path).each(out, std::convert::identity, |source| {
+            while let Some((line, traces)) = route::play_next(source, &mut self.session) {
+                self.show(traces, Some(&format!("{file}:{line}")), true, out)?;
+            }
+            Ok(())
+        })?;
+        if tally.status() == Status::Success { Ok(()) } else { Err(Stop::Reported) }
     }
 
     fn save(&self, file: &str, out: &Output) -> Outcome<()> {
@@ -208,7 +209,7 @@ impl Backend for Local {
             (_, "", _) => Err(usage(name)),
             ("inbox", agent, _) => self.inbox(agent, out),
             ("subscribe", _, Some((agent, filter))) => self.subscribe(agent, filter, out),
-            ("rule", _, Some(_)) => {
+            ("rule", _, Some(_)) if !arguments.ends_with([')', '}']) => {
                 let (filter, channel) =
                     arguments.rsplit_once(char::is_whitespace).ok_or_else(|| usage(name))?;
                 self.session.add_rule(filter.parse()?, channel)?;

@@ -1,0 +1,110 @@
+//! `check`, `convert` and `filter`.
+
+use serde_json::json;
+
+use crate::{Folder, LOG, PRINTERS, Run, json_lines, kqml};
+
+#[test]
+fn check_shows_the_place_and_the_cure() {
+    let run = kqml(&["check"], "(tell :é 1 :x)\n(tell)\n");
+    assert_eq!((run.code, run.out.as_str()), (1, "1 message, 1 error, 0 warnings\n"));
+    let expected = [
+        "<stdin>:1:12: error: the parameter `:x` has no value",
+        " 1 | (tell :é 1 :x)",
+        "   |            ^^",
+        "   = help: give it a value, or remove it",
+    ];
+    assert_eq!(run.err.lines().collect::<Vec<_>>(), expected);
+}
+
+#[test]
+fn check_counts_under_each_option() {
+    for (flags, input, code, count) in [
+        (&[][..], "", 0, "0 messages, 0 errors, 0 warnings\n"),
+        (&[], "A title\n(tell :a ())", 0, "1 message, 0 errors, 1 warning\n"),
+        (&[], "A title", 1, "0 messages, 1 error, 1 warning\n"),
+        (&["--strict"], "(tell :a ())", 1, "0 messages, 1 error, 0 warnings\n"),
+        (&["--expr"], "(on a b) word", 0, "2 expressions, 0 errors, 0 warnings\n"),
+        (&["--max-depth", "2"], "(a :b (c))(a :b ((c)))", 1, "1 message, 1 error, 0 warnings\n"),
+        (&["--max-message-bytes", "5"], "(abc)(abcd)", 1, "1 message, 1 error, 0 warnings\n"),
+    ] {
+        let run = kqml(&[&["check"], flags].concat(), input);
+        assert_eq!((run.code, run.out.as_str()), (code, count), "{flags:?} {input}");
+    }
+}
+
+#[test]
+fn convert_goes_to_json_and_back() {
+    let message = "(ask-one :sender ann :receiver bob :reply-with q :content (:n 2))";
+    let json = kqml(&["convert", "--to", "json"], message).clean();
+    let expected = json!({
+        "id": "q", "type": "request", "sender": "ann", "sender_level": "operational",
+        "recipient": "bob", "channel": null, "priority": "normal", "content": {"n": 2},
+        "metadata": {"performative": "ask-one"}, "timestamp": "1970-01-02T00:00:00+00:00",
+    });
+    assert_eq!(json_lines(&json), [expected]);
+    let back = kqml(&["convert", "--to", "kqml"], &json).clean();
+    assert!(
+        back.starts_with("(ask-one :sender ann ") && back.contains(":content (:n 2)"),
+        "{back}"
+    );
+    assert_eq!(kqml(&["convert", "--to", "json"], back).clean(), json);
+}
+
+#[test]
+fn convert_reports_a_message_that_the_bus_cannot_carry() {
+    let run = kqml(&["convert", "--to", "json"], "(tell)\n(tell :priority urgent)");
+    run.fails(1, "<stdin>:2:1: error: `urgent` is not a priority");
+    assert_eq!(run.out.lines().count(), 1);
+}
+
+#[test]
+fn source_date_epoch_fixes_ids_and_must_be_a_number() {
+    let args = ["convert", "--to", "json"];
+    assert_eq!(kqml(&args, PRINTERS).clean(), kqml(&args, PRINTERS).clean());
+    let output = Folder::with(&[]).command(&args, "").env("SOURCE_DATE_EPOCH", "noon").output();
+    Run::from(output.unwrap()).fails(2, "SOURCE_DATE_EPOCH");
+}
+
+#[test]
+fn a_logged_message_gains_its_sender() {
+    for args in [
+        &["convert", "--to", "kqml"][..],
+        &["filter", "(:sender ann)"],
+        &["fmt"],
+        &["fmt", "--compact"],
+    ] {
+        assert_eq!(kqml(args, LOG).clean(), "(request :receiver BOB :reply-with q :sender ANN)\n");
+    }
+}
+
+#[test]
+fn filter_takes_three_spellings() {
+    for filter in [r#"{"performative": "sorry"}"#, "(:performative sorry)", "(sorry . *)"] {
+        assert_eq!(
+            kqml(&["filter", filter], PRINTERS).clean(),
+            "(sorry :sender shop-c :receiver Ag1 :in-reply-to prixJet)\n"
+        );
+    }
+}
+
+#[test]
+fn filter_prints_json_as_it_came() {
+    let json = kqml(&["convert", "--to", "json"], "(tell :sender a)(tell :sender b)").clean();
+    let json = json.replace("{\"id\"", "{\"extra\": 1.50, \"id\"");
+    let second = json.split_inclusive('\n').nth(1).unwrap();
+    assert_eq!(kqml(&["filter", "(:sender b)"], &json).clean(), second);
+}
+
+#[test]
+fn filter_counts_and_exits_with_1_if_nothing_matches() {
+    assert_eq!(kqml(&["filter", "--count", "(register . *)"], PRINTERS).clean(), "3\n");
+    let run = kqml(&["filter", "--count", "(deny . *)"], PRINTERS);
+    assert_eq!((run.code, run.out.as_str(), run.err.as_str()), (1, "0\n", ""));
+}
+
+#[test]
+fn a_bad_filter_exits_with_2() {
+    kqml(&["filter", "(:prority high)"], PRINTERS).fails(2, "did you mean `priority`");
+    kqml(&["filter", "(tell"], PRINTERS).fails(2, "never closed");
+}
