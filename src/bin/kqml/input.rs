@@ -77,8 +77,7 @@ impl Inputs {
             match open(path, out) {
                 Ok(input) => {
                     let transcript = Transcript::with_reader(input, reader(self.reader()));
-                    let mut source =
-                        Source { name, path, transcript, tally: Tally::default(), out };
+                    let mut source = Source { name, transcript, tally: Tally::default(), out };
                     let read = read(&mut source);
                     out.progress.take();
                     read?;
@@ -124,8 +123,6 @@ fn open<'a>(path: Option<&Path>, out: &'a Output) -> io::Result<Box<dyn Read + '
 /// One open file.
 pub struct Source<'a> {
     pub name: String,
-    /// None for standard input.
-    pub path: Option<&'a Path>,
     pub transcript: Transcript<Box<dyn Read + 'a>>,
     pub tally: Tally,
     out: &'a Output,
