@@ -68,10 +68,6 @@ impl Output {
         }
     }
 
-    pub fn is_terminal(&self) -> bool {
-        self.is_terminal
-    }
-
     /// Writes text that is already safe, and may be coloured.
     pub fn text(&self, mut text: &str) -> Outcome<()> {
         if self.is_terminal && !text.is_empty() {
