@@ -46,7 +46,12 @@ impl Tally {
 
 impl Inputs {
     pub fn of(file: &Path) -> Self {
-        Inputs { files: vec![file.into()], ..Inputs::default() }
+        Inputs::default().only(file)
+    }
+
+    /// The same limits, for one file.
+    pub fn only(&self, file: &Path) -> Self {
+        Inputs { files: vec![file.into()], ..*self }
     }
 
     pub fn reader(&self) -> Reader {
@@ -72,8 +77,7 @@ impl Inputs {
             match open(path, out) {
                 Ok(input) => {
                     let transcript = Transcript::with_reader(input, reader(self.reader()));
-                    let mut source =
-                        Source { name, path, transcript, tally: Tally::default(), out };
+                    let mut source = Source { name, transcript, tally: Tally::default(), out };
                     let read = read(&mut source);
                     out.progress.take();
                     read?;
@@ -119,8 +123,6 @@ fn open<'a>(path: Option<&Path>, out: &'a Output) -> io::Result<Box<dyn Read + '
 /// One open file.
 pub struct Source<'a> {
     pub name: String,
-    /// None for standard input.
-    pub path: Option<&'a Path>,
     pub transcript: Transcript<Box<dyn Read + 'a>>,
     pub tally: Tally,
     out: &'a Output,
