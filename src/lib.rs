@@ -17,6 +17,7 @@
 //! | convert between KQML and JSON | [`Message`] |
 //! | select messages | [`Filter`] |
 //! | run agents on threads in one process | [`Bus`] |
+//! | run a facilitator, or an agent, on the network | `net::Server`, `net::Agent` |
 //! | route KQML conversations, without I/O | [`facilitator::Session`], [`facilitator::Facilitator`] |
 
 #![forbid(unsafe_code)]
@@ -24,6 +25,7 @@
 pub mod bus;
 pub mod facilitator;
 pub mod filter;
+pub mod knowledge;
 pub mod message;
 #[cfg(feature = "net")]
 pub mod net;

@@ -4,6 +4,7 @@
 mod cli {
     mod conventions;
     mod fmt;
+    mod network;
     mod reading;
     mod repl;
     mod route;

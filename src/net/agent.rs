@@ -172,7 +172,9 @@ impl Agent {
             .and_then(|inner| inner.get("reply-with"));
         let given = inner.or(question.get("reply-with")).filter(|label| !label.is("nil"));
         let label = given.map_or_else(|| self.new_label(), ExprBuf::from);
-        let question = question.set("reply-with", label.as_expr());
+        let is_labelled = question.get("reply-with") == Some(label.as_expr());
+        let question =
+            if is_labelled { question } else { question.set("reply-with", label.as_expr()) };
         let answers = Answers::to(self, &question, Name::from(&*label.as_expr().text()))?;
         self.queue(question).await?;
         Ok(answers)

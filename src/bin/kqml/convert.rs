@@ -1,7 +1,5 @@
 //! `kqml convert`
 
-use kqml::transcript::Entry;
-
 use crate::input::{Inputs, Stamps};
 use crate::outcome::Outcome;
 use crate::output::Output;
@@ -35,14 +33,8 @@ pub fn run(args: &Args, out: &Output) -> Outcome {
                 }
             }
             Format::Kqml => {
-                while let Some(entry) = source.next_entry() {
-                    match entry {
-                        Entry::Kqml(message) => {
-                            out.data_line(source.with_logged_sender(message).as_str())?
-                        }
-                        Entry::Json(message) => out.data_line(message.performative().as_str())?,
-                        _ => {}
-                    }
+                while let Some(message) = source.next_performative() {
+                    out.data_line(message.as_str())?;
                 }
             }
         }

@@ -40,7 +40,7 @@ fn to_json(trace: &Trace) -> String {
     line.to_string()
 }
 
-fn pad(text: &str, width: usize) -> String {
+pub fn pad(text: &str, width: usize) -> String {
     format!("{text}{}", " ".repeat(width.saturating_sub(text.width())))
 }
 

@@ -159,6 +159,17 @@ impl Source<'_> {
         signed.and_then(Result::ok).unwrap_or(message)
     }
 
+    /// The next message, as KQML.
+    pub fn next_performative(&mut self) -> Option<Performative> {
+        loop {
+            match self.next_entry()? {
+                Entry::Kqml(message) => return Some(self.with_logged_sender(message)),
+                Entry::Json(message) => return Some(message.performative().clone()),
+                _ => {}
+            }
+        }
+    }
+
     /// The next message, on the bus. One that has no place there is reported.
     pub fn next_message(&mut self, stamps: &mut Stamps) -> Option<Message> {
         loop {

@@ -1,7 +1,11 @@
 //! The `kqml` command: one file a subcommand, with flags in, library calls, and text out.
 
+mod agent;
+mod ask;
 mod check;
+mod connect;
 mod convert;
+mod credentials;
 mod explain;
 mod filter;
 mod fmt;
@@ -10,6 +14,11 @@ mod outcome;
 mod output;
 mod repl;
 mod route;
+mod send;
+mod serve;
+mod status;
+mod tap;
+mod telemetry;
 
 use std::process::ExitCode;
 
@@ -34,6 +43,12 @@ enum Command {
     Fmt(fmt::Args),
     Convert(convert::Args),
     Filter(filter::Args),
+    Serve(Box<serve::Args>),
+    Send(send::Args),
+    Ask(ask::Args),
+    Tap(tap::Args),
+    Status(status::Args),
+    Agent(agent::Args),
     /// Print completions for a shell
     #[command(after_help = "Example:\n  source <(kqml completions bash)")]
     Completions {
@@ -50,6 +65,12 @@ fn run(command: Command, out: &Output) -> Outcome {
         Command::Fmt(args) => fmt::run(&args, out),
         Command::Convert(args) => convert::run(&args, out),
         Command::Filter(args) => filter::run(&args, out),
+        Command::Serve(args) => serve::run(&args, out),
+        Command::Send(args) => send::run(&args, out),
+        Command::Ask(args) => ask::run(&args, out),
+        Command::Tap(args) => tap::run(&args, out),
+        Command::Status(args) => status::run(&args, out),
+        Command::Agent(args) => agent::run(&args, out),
         Command::Completions { shell } => {
             let mut script = Vec::new();
             clap_complete::generate(shell, &mut Cli::command(), "kqml", &mut script);

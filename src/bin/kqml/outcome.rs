@@ -14,6 +14,8 @@ pub enum Status {
     Unsatisfied,
     /// The call was wrong, or input or output failed.
     Trouble,
+    /// A server stopped, with the code that it was asked to give.
+    Requested(u8),
 }
 
 impl Status {
@@ -24,7 +26,12 @@ impl Status {
 
 impl From<Status> for ExitCode {
     fn from(status: Status) -> Self {
-        ExitCode::from(status as u8)
+        ExitCode::from(match status {
+            Status::Success => 0,
+            Status::Unsatisfied => 1,
+            Status::Trouble => 2,
+            Status::Requested(code) => code,
+        })
     }
 }
 

@@ -86,12 +86,7 @@ impl Output {
         if !self.is_terminal {
             return self.text(data);
         }
-        let mut safe = String::new();
-        for piece in data.replace("\r\n", "\n").split_inclusive(['\n', '\t']) {
-            let (text, space) = piece.split_at(piece.trim_end_matches(['\n', '\t']).len());
-            let _ = write!(safe, "{}{space}", Printable(text));
-        }
-        self.text(&safe)
+        self.text(&for_terminal(data))
     }
 
     pub fn data_line(&self, data: &str) -> Outcome<()> {
@@ -152,4 +147,14 @@ impl Output {
 /// `1 error`, `2 errors`.
 pub fn count(number: u64, noun: &str) -> String {
     format!("{number} {noun}{}", if number == 1 { "" } else { "s" })
+}
+
+/// Escapes control characters, but keeps lines and tabs.
+pub fn for_terminal(data: &str) -> String {
+    let mut safe = String::new();
+    for piece in data.replace("\r\n", "\n").split_inclusive(['\n', '\t']) {
+        let (text, space) = piece.split_at(piece.trim_end_matches(['\n', '\t']).len());
+        let _ = write!(safe, "{}{space}", Printable(text));
+    }
+    safe
 }

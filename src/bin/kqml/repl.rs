@@ -4,37 +4,59 @@ mod commands;
 mod editor;
 mod help;
 mod local;
+mod remote;
 
 use std::io::{self, BufRead, IsTerminal};
 
-use kqml::Message;
 use kqml::syntax::{Event, Reader};
+use kqml::{Message, Performative};
 
+use crate::connect::{self, Client};
 use crate::outcome::{Outcome, Status, Stop};
 use crate::output::Output;
 use editor::{Editor, Line};
 use local::Local;
+use remote::Remote;
 
 const SOURCE: &str = "<input>";
 
-/// Type messages, and see each one parsed and routed
+/// Type messages, and see each one parsed and routed; with --connect or --name, as an agent of a running facilitator
 #[derive(clap::Args, Default)]
 #[command(
     after_help = "Example:\n  echo '(tell :sender a :receiver b :content (hello))' | kqml repl"
 )]
-pub struct Args {}
+pub struct Args {
+    #[command(flatten)]
+    client: Client,
+}
 
 /// What the REPL does with what is typed.
 trait Backend {
     fn greeting(&self) -> String;
-    fn send(&mut self, message: kqml::Performative, out: &Output) -> Outcome<()>;
+    fn send(&mut self, message: Performative, out: &Output) -> Outcome<()>;
     fn command(&mut self, name: &str, arguments: &str, out: &Output) -> Outcome<()>;
     fn agent_names(&self) -> Vec<String>;
+    /// Lets mail that comes at any time be shown without spoiling the line being typed.
+    fn share_terminal(&mut self, _: &mut Editor) {}
+    /// `waits` asks for open questions to be seen to their ends first.
+    fn finish(&mut self, _waits: bool) {}
 }
 
-pub fn run(_: &Args, out: &Output) -> Outcome {
-    Repl { backend: &mut Local::new()?, reader: Reader::socket(), out, status: Status::Success }
-        .run()
+/// Writes above the line that is being typed.
+type Printer = Box<dyn FnMut(String) + Send>;
+
+fn subscription(agent: &str, filter: &str) -> Outcome<Performative> {
+    let filter = connect::filter_expr(filter.trim())?;
+    Ok(Performative::builder("subscribe").param("sender", agent).param("filter", filter).build()?)
+}
+
+pub fn run(Args { client }: &Args, out: &Output) -> Outcome {
+    let is_remote = client.to.connect.is_some() || client.name.is_some();
+    let backend: &mut dyn Backend =
+        if is_remote { &mut Remote::new(client)? } else { &mut Local::new()? };
+    let outcome = Repl { backend, reader: Reader::socket(), out, status: Status::Success }.run();
+    backend.finish(outcome.is_ok() && !io::stdin().is_terminal());
+    outcome
 }
 
 struct Repl<'a> {
@@ -52,6 +74,7 @@ impl Repl<'_> {
         }
         self.out.text(&self.backend.greeting())?;
         let mut editor = Editor::new()?;
+        self.backend.share_terminal(&mut editor);
         loop {
             self.out.flush()?;
             if !self.reader.is_in_message() {

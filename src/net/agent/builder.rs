@@ -9,8 +9,9 @@ use tokio::sync::{mpsc, watch};
 use super::driver::{Driver, Endpoint};
 use super::{Agent, HandlerResult, Handlers, Phase, Shared};
 use crate::filter::Filter;
+use crate::knowledge::KnowledgeBase;
 use crate::message::{Level, Message};
-use crate::net::{Error, Server, Trust};
+use crate::net::{Error, Server, Trust, lock};
 use crate::syntax::{ExprBuf, Limits, Performative};
 
 const MAX_QUEUED: usize = 1024;
@@ -25,6 +26,7 @@ pub struct AgentBuilder {
     level: Option<Level>,
     trust: Option<Trust>,
     handlers: Handlers,
+    adverts: Vec<Performative>,
     connects_once: bool,
 }
 
@@ -77,6 +79,21 @@ impl AgentBuilder {
     {
         self.handlers.add(filter, handler);
         self
+    }
+
+    /// Answers from `facts` whatever earlier handlers do not take, and advertises what it knows.
+    pub fn knowledge(mut self, facts: KnowledgeBase) -> Self {
+        self.adverts.extend(facts.adverts());
+        let facts = Mutex::new(facts);
+        self.on(Filter::any(), move |agent, message| {
+            let answers = lock(&facts).handle(&message);
+            async move {
+                for answer in answers {
+                    agent.send(answer).await?;
+                }
+                Ok(())
+            }
+        })
     }
 
     /// Connects to the facilitator at `address`, which is `HOST:PORT`.
@@ -136,6 +153,10 @@ impl AgentBuilder {
         };
         let connection = driver.open().await?;
         tokio::spawn(driver.run(connection, queued, outgoing.downgrade()));
-        Ok(Agent { shared, outgoing })
+        let agent = Agent { shared, outgoing };
+        for advert in self.adverts {
+            agent.send_confirmed(advert).await?;
+        }
+        Ok(agent)
     }
 }

@@ -10,6 +10,7 @@ pub const COMMANDS: &[(&str, &str, &str)] = &[
     ("pending", "", "the questions that are open, and open breakers"),
     ("subscribe", "NAME FILTER", "give an agent the unaddressed messages that match"),
     ("rule", "FILTER CHANNEL", "route the messages that match to a channel"),
+    ("agent", "NAME FILE", "add an agent that answers from a file of facts"),
     ("wait", "SECONDS", "move time on, so that deadlines pass"),
     ("stats", "", "counts by channel, type and priority"),
     ("json", "", "switch between words and JSON"),

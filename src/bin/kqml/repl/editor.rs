@@ -7,7 +7,7 @@ use kqml::message::parameter_names;
 use rustyline::completion::{Completer, FilenameCompleter};
 use rustyline::error::ReadlineError;
 use rustyline::history::FileHistory;
-use rustyline::{CompletionType, Config, Context};
+use rustyline::{CompletionType, Config, Context, ExternalPrinter};
 
 use super::commands::COMMANDS;
 use crate::outcome::Outcome;
@@ -96,6 +96,11 @@ impl Editor {
         // The REPL is as useful without a history, so none of its failures is an error.
         let _ = history_file.as_ref().map(|path| lines.load_history(path));
         Ok(Editor { lines, history_file, entry: Vec::new() })
+    }
+
+    pub fn printer(&mut self) -> Option<super::Printer> {
+        let mut printer = self.lines.create_external_printer().ok()?;
+        Some(Box::new(move |text| _ = printer.print(text)))
     }
 
     pub fn read(&mut self, is_continuing: bool, agents: Vec<String>) -> Outcome<Line> {

@@ -5,14 +5,14 @@ use std::path::Path;
 use std::time::Duration;
 
 use kqml::facilitator::{AgentInfo, Session, Trace};
-use kqml::{ExprBuf, Filter, Message, MessageType, Performative, Priority};
+use kqml::{Message, MessageType, Performative, Priority};
 
 use super::Backend;
 use super::commands::usage;
 use crate::input::{Inputs, Stamps};
 use crate::outcome::{Outcome, Status, Stop};
 use crate::output::{Output, count};
-use crate::{explain, route};
+use crate::{agent, explain, route};
 
 /// `/save` writes at most this many messages, the newest.
 const MAX_PLAYED: usize = 100_000;
@@ -86,17 +86,18 @@ impl Local {
         })
     }
 
-    fn subscribe(&mut self, name: &str, filter: &str, out: &Output) -> Outcome<()> {
-        filter.parse::<Filter>()?;
-        let filter =
-            if filter.starts_with('{') { ExprBuf::string(filter) } else { filter.parse()? };
-        self.send(
-            Performative::builder("subscribe")
-                .param("sender", name)
-                .param("filter", filter)
-                .build()?,
-            out,
-        )
+    fn add_agent(&mut self, name: &str, file: &str, out: &Output) -> Outcome<()> {
+        let mut facts = agent::read_facts(&Path::new(".").join(file), out)?;
+        let (known, adverts) = (count(facts.len() as u64, "fact"), facts.adverts());
+        self.session.attach(name, move |message| facts.handle(message));
+        if self.session.facilitator().agents().iter().all(|agent| agent.name != name) {
+            return Err(Stop::about(name, "that name is not free for an agent"));
+        }
+        for advert in adverts {
+            self.session.play(advert.with("sender", name)?);
+        }
+        out.aside(&format!("{} is answering from {known}.\n", kqml::syntax::Printable(name)));
+        Ok(())
     }
 
     fn wait(&mut self, seconds: &str, out: &Output) -> Outcome<()> {
@@ -208,7 +209,10 @@ impl Backend for Local {
             }
             (_, "", _) => Err(usage(name)),
             ("inbox", agent, _) => self.inbox(agent, out),
-            ("subscribe", _, Some((agent, filter))) => self.subscribe(agent, filter, out),
+            ("subscribe", _, Some((agent, filter))) => {
+                self.send(super::subscription(agent, filter)?, out)
+            }
+            ("agent", _, Some((agent, file))) => self.add_agent(agent, file, out),
             ("rule", _, Some(_)) if !arguments.ends_with([')', '}']) => {
                 let (filter, channel) =
                     arguments.rsplit_once(char::is_whitespace).ok_or_else(|| usage(name))?;

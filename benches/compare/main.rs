@@ -1,0 +1,108 @@
+//! The comparison behind `docs/performance.md`: `cargo bench --bench compare [-- PART...]`.
+//!
+//! The parts are `check`, `network`, `memory`, `scaling` and `crowd`, which are the default;
+//! `soak`, which takes ten minutes; and the path of a file of real KQML. It needs Linux, and
+//! `nats-server` on the PATH. Everything runs on loopback.
+
+#[path = "../support/corpus.rs"]
+mod corpus;
+mod crowd;
+mod load;
+mod process;
+mod reading;
+mod scaling;
+#[path = "../support/timing.rs"]
+mod timing;
+
+use std::error::Error;
+
+use load::{Client, Config, Protocol};
+use process::Server;
+
+type Outcome<T = ()> = Result<T, Box<dyn Error>>;
+
+const RUNS: usize = 5;
+
+fn row(work: &str, ours: f64, beside: &str, theirs: f64, unit: &str) {
+    let places = if theirs < 1000.0 { 1 } else { 0 };
+    println!(
+        "| {work} | {ours:.places$} {unit} | {beside} | {theirs:.places$} | {:.2} |",
+        ours / theirs
+    );
+}
+
+/// A failed run is no result, so it ends the comparison.
+fn measured<T, E: std::fmt::Display>(result: Result<T, E>) -> T {
+    result.unwrap_or_else(|error| panic!("a measurement failed: {error}"))
+}
+
+fn network() -> Outcome {
+    let (kqml, nats) = (Server::kqml(&[])?, Server::nats()?);
+    type Scenario = fn(Config) -> std::io::Result<f64>;
+    let scenarios: [(&str, Scenario); 3] = [
+        ("One to one", load::p2p),
+        ("One to eight", load::fanout),
+        ("One match among 10,000 patterns", load::subs),
+    ];
+    for (name, run) in scenarios {
+        let [ours, theirs] = timing::medians(
+            RUNS,
+            [&mut || measured(run(kqml.config)), &mut || measured(run(nats.config))],
+        );
+        row(name, ours, "nats-server", theirs, "/s");
+    }
+    let unsigned = Config { protocol: Protocol::KqmlWithoutSender, ..kqml.config };
+    let [without, with] = timing::medians(
+        RUNS,
+        [&mut || measured(load::p2p(unsigned)), &mut || measured(load::p2p(kqml.config))],
+    );
+    row("One to one, with no `:sender`", without, "with one", with, "/s");
+    let trips: Vec<_> = (0..RUNS)
+        .map(|_| [kqml.config, nats.config].map(|config| measured(load::rtt(config))))
+        .collect();
+    for (at, name) in ["Round trip, median", "Round trip, 99th percentile"].into_iter().enumerate()
+    {
+        let [ours, theirs] = [0, 1]
+            .map(|server| timing::median(trips.iter().map(|trip| trip[server][at]).collect()));
+        row(name, ours, "nats-server", theirs, "µs");
+    }
+    Ok(())
+}
+
+fn memory() -> Outcome {
+    for (name, connections) in [("Memory, idle", 0), ("Memory, 1,000 connections", 1000)] {
+        let resident = |server: Outcome<Server>| {
+            let server = measured(server);
+            let _clients: Vec<_> = (0..connections)
+                .map(|_| measured(Client::connect(server.config, "idle")))
+                .collect();
+            measured(server.resident_mib())
+        };
+        let [ours, theirs] = timing::medians(
+            RUNS,
+            [&mut || resident(Server::kqml(&[])), &mut || resident(Server::nats())],
+        );
+        row(name, ours, "nats-server", theirs, "MiB");
+    }
+    Ok(())
+}
+
+fn main() -> Outcome {
+    rlimit::increase_nofile_limit(1 << 16)?;
+    // Cargo adds `--bench` to the arguments.
+    let mut parts: Vec<String> =
+        std::env::args().skip(1).filter(|part| !part.starts_with("--")).collect();
+    if parts.is_empty() {
+        parts = ["check", "network", "memory", "scaling", "crowd"].map(String::from).into();
+    }
+    println!("| Work | kqml | Beside | That | Ratio |\n|---|---|---|---|---|");
+    parts.iter().try_for_each(|part| match part.as_str() {
+        "check" => reading::generated(),
+        "network" => network(),
+        "memory" => memory(),
+        "scaling" => scaling::all(),
+        "crowd" => crowd::ask_all(),
+        "soak" => crowd::soak(),
+        path => reading::real(path),
+    })
+}

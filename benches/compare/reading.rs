@@ -1,0 +1,96 @@
+//! `kqml check` as a whole process, beside serde_json and pykqml.
+
+use std::path::Path;
+use std::process::Command;
+
+use kqml::Expr;
+use kqml::transcript::{Entry, Transcript};
+use serde_json::Value;
+
+use crate::corpus::Corpus;
+use crate::process::{KQML, cpu_seconds};
+use crate::{Outcome, RUNS, measured, row, timing};
+
+const BYTES: usize = 50_000_000;
+const PYKQML_MESSAGES: usize = 1000;
+const PYKQML: &str = "import sys, time, kqml
+lines = open(sys.argv[1]).read().splitlines()
+start = time.process_time()
+for line in lines: kqml.KQMLPerformative.from_string(line)
+print(time.process_time() - start)";
+
+fn scratch(name: &str) -> std::path::PathBuf {
+    Path::new(env!("CARGO_TARGET_TMPDIR")).join(name)
+}
+
+/// Returns kqml's speed.
+fn compare(name: &str, kqml: &str, jsonl: &str) -> Outcome<f64> {
+    let (peer, ours, theirs) =
+        (scratch("json-peer"), scratch("corpus.kqml"), scratch("corpus.jsonl"));
+    let manifest = concat!(env!("CARGO_MANIFEST_DIR"), "/benches/json-peer/Cargo.toml");
+    let mut build = Command::new(env!("CARGO"));
+    if !build
+        .args(["build", "--quiet", "--release", "--manifest-path", manifest, "--target-dir"])
+        .arg(&peer)
+        .status()?
+        .success()
+    {
+        return Err("cannot build the JSON peer".into());
+    }
+    std::fs::write(&ours, kqml)?;
+    std::fs::write(&theirs, jsonl)?;
+    let speed = |command: &mut Command| {
+        kqml.len() as f64 / 1e6 / measured(cpu_seconds(command, jsonl.lines().count()))
+    };
+    let mut check = || speed(Command::new(KQML).arg("check").arg(&ours));
+    let mut serde = || speed(Command::new(peer.join("release/json-peer")).arg(&theirs));
+    let [ours, theirs] = timing::medians(RUNS + 2, [&mut check, &mut serde]);
+    row(name, ours, "serde_json", theirs, "MB/s");
+    Ok(ours)
+}
+
+pub fn generated() -> Outcome {
+    let corpus = Corpus::generate(BYTES, 1);
+    let ours = compare("`check`, generated corpus", &corpus.kqml, &corpus.jsonl)?;
+    let (slice, path): (String, _) =
+        (corpus.kqml.split_inclusive('\n').take(PYKQML_MESSAGES).collect(), scratch("slice.kqml"));
+    std::fs::write(&path, &slice)?;
+    let seconds = || {
+        String::from_utf8(
+            Command::new("python3").args(["-c", PYKQML]).arg(&path).output().ok()?.stdout,
+        )
+        .ok()?
+        .trim()
+        .parse()
+        .ok()
+    };
+    match (0..RUNS).map(|_| seconds()).collect::<Option<Vec<f64>>>() {
+        Some(all) => row(
+            "`check`, generated corpus",
+            ours,
+            "pykqml, on a slice",
+            slice.len() as f64 / 1e6 / timing::median(all),
+            "MB/s",
+        ),
+        None => eprintln!("pykqml is left out, because python3 cannot import it"),
+    }
+    Ok(())
+}
+
+fn twin(expr: Expr<'_>) -> Value {
+    if expr.is_list() { expr.items().map(twin).collect() } else { expr.text().into() }
+}
+
+/// A file as it was written, repeated until it is long enough to time.
+pub fn real(path: &str) -> Outcome {
+    let text = std::fs::read_to_string(path).map_err(|error| format!("{path}: {error}"))? + "\n";
+    let mut jsonl = String::new();
+    for entry in Transcript::new(text.as_bytes()) {
+        if let Entry::Kqml(message) = entry? {
+            jsonl += &format!("{}\n", twin(message.as_expr()));
+        }
+    }
+    let (times, name) =
+        (BYTES.div_ceil(text.len()), Path::new(path).file_name().unwrap_or_default().display());
+    compare(&format!("`check`, {name}"), &text.repeat(times), &jsonl.repeat(times)).map(drop)
+}

@@ -1,0 +1,176 @@
+//! The REPL as an agent of a running facilitator.
+
+use std::sync::{Arc, Mutex, PoisonError};
+use std::thread::{self, JoinHandle};
+
+use kqml::net::{self, blocking::Agent};
+use kqml::{Filter, Message, MessageType, Performative, Verb};
+
+use super::commands::{COMMANDS, usage};
+use super::{Backend, Printer};
+use crate::connect::{self, Client};
+use crate::input::Inputs;
+use crate::outcome::{Outcome, Status, Stop};
+use crate::output::{self, Output};
+use crate::status;
+
+/// Each open question has a thread that prints its answers.
+const MAX_FOLLOWED: usize = 256;
+
+/// Shows mail as it comes, from whichever thread has it.
+#[derive(Default)]
+struct Screen {
+    printer: Option<Printer>,
+    as_json: bool,
+}
+
+#[derive(Clone, Default)]
+struct SharedScreen(Arc<Mutex<Screen>>);
+
+impl SharedScreen {
+    fn with<T>(&self, act: impl FnOnce(&mut Screen) -> T) -> T {
+        act(&mut self.0.lock().unwrap_or_else(PoisonError::into_inner))
+    }
+
+    fn show(&self, message: &Message) {
+        self.with(|screen| {
+            let json = screen.as_json.then(|| serde_json::to_string(message).ok()).flatten();
+            match &mut screen.printer {
+                Some(print) => print(
+                    output::for_terminal(&json.unwrap_or_else(|| format!("{message:#}"))) + "\n",
+                ),
+                None => {
+                    // If the output has closed, the REPL ends with its input.
+                    let out = Output::new();
+                    let _ = out
+                        .data_line(&json.unwrap_or_else(|| message.to_string()))
+                        .and_then(|()| out.flush());
+                }
+            }
+        });
+    }
+}
+
+pub struct Remote {
+    agent: Agent,
+    greeting: String,
+    screen: SharedScreen,
+    questions: Vec<JoinHandle<()>>,
+}
+
+impl Remote {
+    pub fn new(client: &Client) -> Outcome<Self> {
+        let screen = SharedScreen::default();
+        let shown = screen.clone();
+        let builder = net::Agent::builder().on(Filter::any(), move |_, message| {
+            shown.show(&message);
+            std::future::ready(Ok(()))
+        });
+        let name = client.name.as_ref().map(|name| format!(" as {name}")).unwrap_or_default();
+        let greeting = format!(
+            "Connected to {}{name}. Mail is shown as it comes; /help has more.",
+            client.to.address()
+        );
+        Ok(Remote {
+            agent: client.to.open(builder, client.name.as_deref())?,
+            greeting,
+            screen,
+            questions: Vec::new(),
+        })
+    }
+}
+
+/// Whether it is a question that will end, so that piped input can wait for that.
+fn will_end(message: &Performative) -> bool {
+    let is_tap = message
+        .get("content")
+        .and_then(|content| content.item(0))
+        .is_some_and(|head| head.is("tap"));
+    let kind = Message::try_from(message.clone()).map(|message| message.kind());
+    let asks = matches!(kind, Ok(MessageType::Request | MessageType::Command))
+        || message.get("timeout").is_some();
+    asks && !is_tap && message.get("reply-with").is_some_and(|label| !label.is("nil"))
+}
+
+impl Backend for Remote {
+    fn greeting(&self) -> String {
+        output::for_terminal(&self.greeting) + "\n"
+    }
+
+    fn send(&mut self, message: Performative, _: &Output) -> Outcome<()> {
+        self.questions.retain(|question| !question.is_finished());
+        let followed = (will_end(&message) && self.questions.len() < MAX_FOLLOWED)
+            .then(|| self.agent.ask(message.clone()));
+        // A label that is in use cannot be followed twice, but the facilitator allows it.
+        let Some(Ok(mut answers)) = followed else { return Ok(self.agent.send(message)?) };
+        let screen = self.screen.clone();
+        self.questions.push(thread::Builder::new().spawn(move || {
+            answers.by_ref().flatten().for_each(|answer| screen.show(&answer));
+            match answers
+                .last_message()
+                .filter(|last| matches!(last.verb(), Verb::Eos | Verb::Sorry | Verb::Error))
+            {
+                Some(last) => screen.show(last),
+                None if answers.last_message().is_none() => {
+                    Output::new().error("a question ended without a word from the facilitator")
+                }
+                None => {}
+            }
+        })?);
+        Ok(())
+    }
+
+    fn command(&mut self, name: &str, arguments: &str, out: &Output) -> Outcome<()> {
+        match (name, arguments) {
+            ("agents", "") => status::agents(&self.agent, out),
+            ("pending", "") => status::pending(&self.agent, out),
+            ("stats", "") => status::stats(&self.agent, out),
+            ("json", "") => self.screen.with(|screen| {
+                screen.as_json = !screen.as_json;
+                Ok(())
+            }),
+            ("wait", seconds) => {
+                connect::seconds(seconds).map(thread::sleep).map_err(|_| usage(name))
+            }
+            ("subscribe", _) => {
+                let (agent, filter) =
+                    arguments.split_once(char::is_whitespace).ok_or_else(|| usage(name))?;
+                self.send(super::subscription(agent, filter)?, out)
+            }
+            ("load", file) if !file.is_empty() => {
+                let tally = Inputs::of(&std::path::Path::new(".").join(file)).each(
+                    out,
+                    std::convert::identity,
+                    |source| {
+                        std::iter::from_fn(|| source.next_performative())
+                            .try_for_each(|message| self.send(message, out))
+                    },
+                )?;
+                if tally.status() == Status::Success { Ok(()) } else { Err(Stop::Reported) }
+            }
+            ("agents" | "pending" | "stats" | "json" | "load", _) => Err(usage(name)),
+            _ if COMMANDS.iter().any(|(known, ..)| *known == name) => Err(Stop::Trouble(format!(
+                "/{name} works only on the REPL's own facilitator, without --connect"
+            ))),
+            _ => Err(usage(name)),
+        }
+    }
+
+    fn agent_names(&self) -> Vec<String> {
+        let names = status::fetch(&self.agent, "(agents)").ok();
+        names
+            .iter()
+            .flat_map(|names| names.as_expr().items())
+            .map(|name| name.text().into())
+            .collect()
+    }
+
+    fn share_terminal(&mut self, editor: &mut super::Editor) {
+        self.screen.with(|screen| screen.printer = editor.printer());
+    }
+
+    fn finish(&mut self, waits: bool) {
+        self.questions.drain(..).filter(|_| waits).for_each(|question| _ = question.join());
+        self.agent.close();
+    }
+}

@@ -1,0 +1,196 @@
+//! `kqml serve`
+
+use std::path::{Path, PathBuf};
+use std::time::Duration;
+
+use kqml::Performative;
+use kqml::net::{Identity, Options, Server};
+use kqml::syntax::Limits;
+
+use crate::connect::{DEFAULT_ADDRESS, seconds};
+use crate::input::Inputs;
+use crate::outcome::{Outcome, Status, Stop};
+use crate::output::Output;
+use crate::{credentials, telemetry};
+
+/// Run a facilitator for agents on the network
+#[derive(clap::Args)]
+#[command(after_help = "Example:\n  kqml serve --log traffic.kqml")]
+pub struct Args {
+    /// Where to listen; port 0 picks a free one
+    #[arg(long, value_name = "HOST:PORT", default_value = DEFAULT_ADDRESS)]
+    listen: String,
+    /// Append every message to this file, as KQML
+    #[arg(long, value_name = "FILE")]
+    log: Option<PathBuf>,
+    /// Handle the messages in this file first, with the operator's rights
+    #[arg(long, value_name = "FILE")]
+    init: Option<PathBuf>,
+    /// Refuse words that pykqml cannot read
+    #[arg(long)]
+    portable: bool,
+    #[command(flatten)]
+    questions: Questions,
+    #[command(flatten)]
+    access: Access,
+    #[command(flatten)]
+    limits: Capacities,
+}
+
+#[derive(clap::Args)]
+#[command(next_help_heading = "Questions")]
+struct Questions {
+    /// The deadline of rounds and brokered questions that set none
+    #[arg(long, value_name = "SECONDS", value_parser = seconds, default_value = "30")]
+    timeout: Duration,
+    /// The deadline of direct questions that set none [default: none]
+    #[arg(long, value_name = "SECONDS", value_parser = seconds)]
+    direct_timeout: Option<Duration>,
+    /// The failures in a row that open a breaker; 0 turns breakers off
+    #[arg(long, value_name = "N", default_value_t = 3)]
+    breaker_failures: u32,
+    /// How long a breaker stays open
+    #[arg(long, value_name = "SECONDS", value_parser = seconds, default_value = "30")]
+    breaker_cooldown: Duration,
+}
+
+#[derive(clap::Args)]
+#[command(next_help_heading = "Access")]
+struct Access {
+    /// Admit only the agents in this TOML file, each by its token
+    #[arg(long, value_name = "FILE")]
+    credentials: Option<PathBuf>,
+    /// Turn on TLS, with this PEM certificate chain
+    #[arg(long, value_name = "FILE", requires = "tls_key")]
+    tls_cert: Option<PathBuf>,
+    /// The certificate's private key
+    #[arg(long, value_name = "FILE", requires = "tls_cert")]
+    tls_key: Option<PathBuf>,
+    /// Listen beyond loopback without credentials
+    #[arg(long)]
+    insecure: bool,
+    /// Let a connection use any agent's name as :sender
+    #[arg(long, conflicts_with = "credentials")]
+    any_sender: bool,
+}
+
+fn positive(text: &str) -> Result<usize, &'static str> {
+    text.parse().ok().filter(|number| *number > 0).ok_or("give a whole number above 0")
+}
+
+#[derive(clap::Args)]
+#[command(next_help_heading = "Limits")]
+struct Capacities {
+    /// The longest message
+    #[arg(long, value_name = "BYTES", default_value_t = 16 << 20, value_parser = clap::value_parser!(u32).range(1..=1 << 30))]
+    max_message_bytes: u32,
+    /// The deepest nesting
+    #[arg(long, value_name = "LEVELS", default_value_t = 256, value_parser = clap::value_parser!(u16).range(1..=1000))]
+    max_depth: u16,
+    /// The memory that one connection's waiting mail may take
+    #[arg(long, value_name = "BYTES", value_parser = positive, default_value_t = 64 << 20)]
+    max_mailbox_bytes: usize,
+    /// The memory that all mail, unfinished messages, subscriptions and adverts may take
+    #[arg(long, value_name = "BYTES", value_parser = positive, default_value_t = 1 << 30)]
+    max_total_bytes: usize,
+    /// The connections at one time
+    #[arg(long, value_name = "N", value_parser = positive, default_value_t = 10_000)]
+    max_connections: usize,
+    /// One connection's subscriptions and adverts
+    #[arg(long, value_name = "N", value_parser = positive, default_value_t = 100_000)]
+    max_subscriptions: usize,
+    /// One connection's names
+    #[arg(long, value_name = "N", value_parser = positive, default_value_t = 1000)]
+    max_names: usize,
+    /// One connection's open questions with deadlines
+    #[arg(long, value_name = "N", value_parser = positive, default_value_t = 100_000)]
+    max_questions: usize,
+}
+
+impl Args {
+    fn options(&self, out: &Output) -> Outcome<Options> {
+        let Args { questions, access, limits, .. } = self;
+        let mut options = Options::default();
+        options.log = self.log.clone();
+        options.init =
+            self.init.as_deref().map(|path| read_init(path, out)).transpose()?.unwrap_or_default();
+        options.insecure = access.insecure;
+        let pem_files = access.tls_cert.as_ref().zip(access.tls_key.as_ref());
+        options.tls =
+            pem_files.map(|(chain, key)| Identity::from_pem_files(chain, key)).transpose()?;
+        options.limits = Limits::default()
+            .max_bytes(limits.max_message_bytes as usize)
+            .max_depth(limits.max_depth.into());
+        options.max_connections = limits.max_connections;
+        let settings = &mut options.facilitator;
+        settings.portable = self.portable;
+        (settings.timeout, settings.direct_timeout) = (questions.timeout, questions.direct_timeout);
+        (settings.breaker.failures, settings.breaker.cooldown) =
+            (questions.breaker_failures, questions.breaker_cooldown);
+        settings.credentials = access.credentials.as_deref().map(credentials::read).transpose()?;
+        settings.any_sender = access.any_sender;
+        (settings.max_mailbox_bytes, settings.max_total_bytes) =
+            (limits.max_mailbox_bytes, limits.max_total_bytes);
+        (settings.max_subscriptions, settings.max_names) =
+            (limits.max_subscriptions, limits.max_names);
+        settings.max_questions = limits.max_questions;
+        Ok(options)
+    }
+}
+
+fn read_init(path: &Path, out: &Output) -> Outcome<Vec<Performative>> {
+    let mut messages = Vec::new();
+    let tally = Inputs::of(path).each(out, std::convert::identity, |source| {
+        messages.extend(std::iter::from_fn(|| source.next_performative()));
+        Ok(())
+    })?;
+    match tally.status() {
+        Status::Success => Ok(messages),
+        _ => Err(Stop::about("not started", "the --init file could not be read whole")),
+    }
+}
+
+pub fn run(args: &Args, out: &Output) -> Outcome {
+    let options = args.options(out)?;
+    host(async { Ok(Server::bind(&args.listen, options).await?) }, out)
+}
+
+/// Runs a server until a signal or an `exit` request stops it.
+pub fn host(starting: impl Future<Output = Outcome<Server>>, out: &Output) -> Outcome {
+    telemetry::start();
+    // If this is not allowed, connections past the lower limit are refused cleanly.
+    let _ = rlimit::increase_nofile_limit(1 << 20);
+    // One thread is faster than several here: all routing is in one place, and no message has to wake another core.
+    let runtime = tokio::runtime::Builder::new_current_thread().enable_all().build()?;
+    let status = runtime.block_on(async {
+        let interrupted = interruption()?;
+        let server = starting.await?;
+        out.aside(&format!("kqml facilitator listening on {}\n", server.local_addr()));
+        let code = tokio::select! {
+            () = interrupted => 0,
+            code = server.exit_requested() => code,
+        };
+        server.shutdown().await;
+        Ok(Status::Requested(code))
+    });
+    runtime.shutdown_background();
+    status
+}
+
+#[cfg(unix)]
+fn interruption() -> std::io::Result<impl Future<Output = ()>> {
+    use tokio::signal::unix::{SignalKind, signal};
+    let (mut interrupt, mut terminate) =
+        (signal(SignalKind::interrupt())?, signal(SignalKind::terminate())?);
+    Ok(async move {
+        tokio::select! {
+            _ = interrupt.recv() => {}
+            _ = terminate.recv() => {}
+        }
+    })
+}
+
+#[cfg(not(unix))]
+fn interruption() -> std::io::Result<impl Future<Output = ()>> {
+    Ok(async { _ = tokio::signal::ctrl_c().await })
+}

@@ -1,0 +1,109 @@
+//! Whom an answer goes to, and the ways of refusing them.
+
+use super::limits::MAX_ADDRESS_BYTES;
+use crate::message::{Message, Slot};
+use crate::syntax::{Expr, ExprBuf, Name, Performative, Writer};
+
+/// Why a message was not acted on.
+#[derive(Debug)]
+pub(super) enum Refusal {
+    /// It was understood, but there is no answer.
+    Sorry(String),
+    Invalid(String),
+    TooLarge(String),
+}
+
+impl Refusal {
+    pub fn sorry(comment: &str) -> Self {
+        Refusal::Sorry(comment.into())
+    }
+
+    pub fn no_room() -> Self {
+        Refusal::TooLarge("there is no room to keep this question".into())
+    }
+}
+
+pub(super) fn content_of(message: &Performative) -> Result<Expr<'_>, Refusal> {
+    message.get("content").ok_or_else(|| Refusal::Invalid("a :content is missing".into()))
+}
+
+/// An agent, and the label under which it expects answers.
+#[derive(Clone, Debug)]
+pub(super) struct Asker {
+    /// Empty if the message had no sender.
+    pub name: Name,
+    pub label: Option<ExprBuf>,
+}
+
+impl Asker {
+    pub fn of(message: &Message) -> Self {
+        let text = message.indexed();
+        Asker {
+            name: text.text(Slot::Sender).unwrap_or_default().into(),
+            label: text.get(Slot::ReplyWith).map(Expr::to_buf),
+        }
+    }
+
+    pub fn under(&self, label: Option<Expr<'_>>) -> Self {
+        Asker { name: self.name.clone(), label: label.map(Expr::to_buf) }
+    }
+
+    pub fn label(&self) -> Option<Expr<'_>> {
+        self.label.as_ref().map(ExprBuf::as_expr)
+    }
+
+    /// Labels compare as the facilitator compares them.
+    pub fn has_label(&self, label: &str) -> bool {
+        self.label().is_some_and(|own| own.text().eq_ignore_ascii_case(label))
+    }
+
+    pub fn weight(&self) -> usize {
+        self.name.as_str().len() + self.label.as_ref().map_or(0, ExprBuf::weight)
+    }
+
+    pub fn check_size(&self) -> Result<(), Refusal> {
+        let bytes = self.name.as_str().len() + self.label().map_or(0, |label| label.as_str().len());
+        if bytes > MAX_ADDRESS_BYTES {
+            return Err(Refusal::TooLarge(format!(
+                ":sender and :reply-with together can have at most {MAX_ADDRESS_BYTES} bytes"
+            )));
+        }
+        Ok(())
+    }
+
+    pub fn begin(&self, verb: &str) -> Writer {
+        let mut writer = Writer::message(verb);
+        if !self.name.as_str().is_empty() {
+            writer.key("receiver").atom(self.name.as_str());
+        }
+        if let Some(label) = self.label() {
+            writer.key("in-reply-to").expr(label);
+        }
+        writer
+    }
+
+    pub fn say(&self, verb: &str, content: Expr<'_>) -> Performative {
+        self.begin(verb).key("content").expr(content).finish_message()
+    }
+
+    pub fn tell_list<'a>(&self, items: impl IntoIterator<Item = Expr<'a>>) -> Performative {
+        self.begin("tell").key("content").list(items, Writer::expr).finish_message()
+    }
+
+    pub fn eos(&self) -> Performative {
+        self.begin("eos").finish_message()
+    }
+
+    pub fn refuse(&self, refusal: &Refusal) -> Performative {
+        let (verb, reason, comment) = match refusal {
+            Refusal::Sorry(comment) => ("sorry", None, comment),
+            Refusal::Invalid(comment) => ("error", Some("invalid"), comment),
+            Refusal::TooLarge(comment) => ("error", Some("too-large"), comment),
+        };
+        let mut writer = self.begin(verb);
+        if let Some(reason) = reason {
+            writer.key("reason").word(reason);
+        }
+        writer.key("comment").string(comment).finish_message()
+    }
+}

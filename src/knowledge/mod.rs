@@ -1,0 +1,201 @@
+//! A knowledge-base agent: facts, and the KQML conversations about them.
+//!
+//! [`KnowledgeBase`] does no I/O and reads no clock. It takes a message and returns what to send.
+
+mod adverts;
+mod asker;
+mod facts;
+mod kept;
+mod limits;
+mod query;
+mod search;
+mod standing;
+mod streams;
+mod updates;
+
+use std::fmt;
+
+pub use facts::FactError;
+
+use crate::message::{Message, MessageType, Slot, Verb};
+use crate::syntax::{ExprBuf, Performative};
+use asker::{Asker, Refusal, content_of};
+use facts::Facts;
+use kept::Kept;
+use query::Query;
+
+/// Facts, and the logic of an agent that answers from them by unification.
+///
+/// ```
+/// use kqml::knowledge::KnowledgeBase;
+///
+/// let mut shop = KnowledgeBase::new();
+/// shop.add("(PRIX JET 120)".parse()?)?;
+/// let sent = shop.handle(&"(ask-one :sender Ag1 :reply-with q :content (PRIX JET ?p))".parse()?);
+/// assert_eq!(sent[0].as_str(), "(tell :receiver Ag1 :in-reply-to q :content (PRIX JET 120))");
+/// # Ok::<(), Box<dyn std::error::Error>>(())
+/// ```
+#[derive(Default)]
+pub struct KnowledgeBase {
+    facts: Facts,
+    deletions: Kept<updates::Deletion>,
+    streams: Kept<streams::Stream>,
+    standing: Kept<standing::Standing>,
+    /// Numbers deletions, streams and standing questions.
+    last_number: u64,
+    /// What the message being handled causes, beside its own answer.
+    notices: Vec<Performative>,
+}
+
+impl fmt::Debug for KnowledgeBase {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.debug_struct("KnowledgeBase").field("facts", &self.len()).finish_non_exhaustive()
+    }
+}
+
+/// Whether its sender waits for an ending, as the facilitator sees it.
+fn is_question(message: &Message) -> bool {
+    let text = message.indexed();
+    let asks = matches!(message.kind(), MessageType::Request | MessageType::Command);
+    (asks || text.has(Slot::Timeout)) && text.get(Slot::ReplyWith).is_some()
+}
+
+fn is_reply(message: &Message) -> bool {
+    use Verb::*;
+    matches!(message.verb(), Error | Sorry | Eos | Ready | Reply)
+        || message.kind() == MessageType::Response
+        || message.verb() == Other && message.reply_to().is_some()
+}
+
+impl KnowledgeBase {
+    /// A base with no facts.
+    pub fn new() -> Self {
+        Self::default()
+    }
+
+    /// Adds a fact, unless it is there already. This is for loading, and sends nothing: once the
+    /// agent is running, [`handle`](Self::handle) a `tell`, which also gives adverts and news.
+    pub fn add(&mut self, fact: ExprBuf) -> Result<(), FactError> {
+        self.facts.add(fact, false, None)?;
+        self.facts.take_changes();
+        Ok(())
+    }
+
+    /// The number of facts.
+    pub fn len(&self) -> usize {
+        self.facts.len()
+    }
+
+    /// Whether there are no facts.
+    pub fn is_empty(&self) -> bool {
+        self.len() == 0
+    }
+
+    /// The `advertise` messages to send on starting. A base without facts has none.
+    pub fn adverts(&self) -> Vec<Performative> {
+        let of_predicates =
+            self.facts.predicates().flat_map(|it| adverts::of_predicate("advertise", it));
+        let general = adverts::of_any_fact("advertise").into_iter().filter(|_| !self.is_empty());
+        of_predicates.chain(general).collect()
+    }
+
+    /// Everything to send because of `message`, in order: changes to the adverts, news for
+    /// standing questions, and last its own answer. None of them has a `:sender`.
+    pub fn handle(&mut self, message: &Message) -> Vec<Performative> {
+        if is_reply(message) {
+            self.forget_if_gone(message);
+            return Vec::new();
+        }
+        let (asker, was_empty) = (Asker::of(message), self.is_empty());
+        let answers = match asker.check_size().and_then(|()| self.act(message, &asker)) {
+            Ok(mut answers) => {
+                let label = asker.label();
+                if is_question(message) && !answers.iter().any(|it| it.get("in-reply-to") == label)
+                {
+                    answers.push(asker.say("reply", ExprBuf::list(["ok"]).as_expr()));
+                }
+                answers
+            }
+            Err(refusal) => {
+                let is_on_handle =
+                    matches!(message.verb(), Verb::Next | Verb::Rest | Verb::Discard);
+                let handle = message.indexed().get(Slot::InReplyTo).filter(|_| is_on_handle);
+                vec![asker.under(asker.label().or(handle)).refuse(&refusal)]
+            }
+        };
+        self.announce_changes(was_empty);
+        std::mem::take(&mut self.notices).into_iter().chain(answers).collect()
+    }
+
+    fn act(&mut self, message: &Message, asker: &Asker) -> Result<Vec<Performative>, Refusal> {
+        use Verb::*;
+        let text = message.performative();
+        match message.verb() {
+            verb if verb.is_query() => return Query::new(verb, text)?.respond(&self.facts, asker),
+            verb @ (Delete | DeleteOne | DeleteAll) => return self.delete(verb, text, asker),
+            Standby | Generator => return self.stand_by(text, asker),
+            Next | Rest | Discard => return self.follow_handle(message, asker),
+            Subscribe | Monitor => return self.subscribe(text, asker),
+            Unsubscribe => self.unsubscribe(message, asker)?,
+            Tell => self.assert(text, None)?,
+            Insert => self.assert(text, Some(&asker.name))?,
+            Untell => self.retract(content_of(text)?)?,
+            Deny => self.deny(content_of(text)?)?,
+            Uninsert => self.uninsert(content_of(text)?, asker)?,
+            Undelete => self.undelete(content_of(text)?, asker)?,
+            _ => return Err(Refusal::sorry("a knowledge base does not act on this verb")),
+        }
+        Ok(Vec::new())
+    }
+
+    fn follow_handle(
+        &mut self,
+        message: &Message,
+        asker: &Asker,
+    ) -> Result<Vec<Performative>, Refusal> {
+        let missing = || Refusal::Invalid("an :in-reply-to with the handle is missing".into());
+        let handle = message.reply_to().ok_or_else(missing)?;
+        match (message.verb(), self.own_stream(handle, asker)) {
+            (Verb::Next, Some(stream)) => Ok(self.next_answer(stream)),
+            (Verb::Rest, Some(stream)) => Ok(self.end_stream(stream, usize::MAX)),
+            (_, Some(stream)) => Ok(self.end_stream(stream, 0)),
+            (Verb::Discard, None) if self.discard_standing(handle, asker) => Ok(Vec::new()),
+            _ => Err(Refusal::sorry("nothing is held for you under that label")),
+        }
+    }
+
+    fn announce_changes(&mut self, was_empty: bool) {
+        let changes = self.facts.take_changes();
+        if changes.keys.is_empty() {
+            return;
+        }
+        for (verb, predicates) in [("advertise", changes.gained), ("unadvertise", changes.lost)] {
+            self.notices.extend(predicates.iter().flat_map(|it| adverts::of_predicate(verb, it)));
+        }
+        if was_empty != self.is_empty() {
+            let verb = if was_empty { "advertise" } else { "unadvertise" };
+            self.notices.extend(adverts::of_any_fact(verb));
+        }
+        self.spread_news(&changes.keys);
+    }
+
+    /// Drops what is kept for an agent when the facilitator could not find it.
+    fn forget_if_gone(&mut self, message: &Message) {
+        let reason = message.performative().get("reason");
+        let is_gone = message.verb() == Verb::Error
+            && message.sender().eq_ignore_ascii_case("facilitator")
+            && reason.is_some_and(|reason| reason.is("unknown-agent") || reason.is("unreachable"));
+        let Some(label) = message.reply_to().filter(|_| is_gone) else { return };
+        let subscriber = standing::number_in_news(label).and_then(|it| self.standing.get(it));
+        let reader = streams::number_in_handle(label).and_then(|it| self.streams.get(it));
+        let asker = subscriber.map(|it| &it.asker).or(reader.map(|it| &it.asker));
+        let Some(name) = asker.map(|asker| asker.name.clone()) else { return };
+        self.standing.forget(|it| it.asker.name == name);
+        self.streams.forget(|it| it.asker.name == name);
+    }
+
+    fn next_number(&mut self) -> u64 {
+        self.last_number += 1;
+        self.last_number
+    }
+}

@@ -1,0 +1,122 @@
+//! The verbs that change the facts, and undoing them.
+
+use super::KnowledgeBase;
+use super::asker::{Asker, Refusal, content_of};
+use super::facts::{Fact, Predicate, operator_of};
+use super::limits::MAX_STEPS;
+use super::query::content_and_aspect;
+use super::search::{Search, goals};
+use crate::message::Verb;
+use crate::syntax::{Expr, ExprBuf, Name, Performative};
+
+/// What one message deleted.
+#[derive(Debug)]
+pub(super) struct Deletion {
+    deleter: Name,
+    content: ExprBuf,
+    facts: Vec<Fact>,
+}
+
+impl Deletion {
+    fn is_named_by(&self, content: Expr<'_>) -> bool {
+        self.content.as_expr() == content
+            || matches!(&self.facts[..], [only] if only.expr.as_expr() == content)
+    }
+}
+
+fn is_permanent(message: &Performative) -> Result<bool, Refusal> {
+    match message.get("force") {
+        Some(force) if force.is("permanent") => Ok(true),
+        Some(force) if !force.is("tentative") => {
+            Err(Refusal::Invalid(":force is permanent or tentative".into()))
+        }
+        _ => Ok(false),
+    }
+}
+
+fn wants_last(message: &Performative) -> Result<bool, Refusal> {
+    match message.get("order") {
+        Some(order) if order.is("last") => Ok(true),
+        Some(order) if !order.is("first") && !order.is("undefined") => {
+            Err(Refusal::Invalid(":order is first, last or undefined".into()))
+        }
+        _ => Ok(false),
+    }
+}
+
+impl KnowledgeBase {
+    pub(super) fn assert(
+        &mut self,
+        message: &Performative,
+        inserter: Option<&Name>,
+    ) -> Result<(), Refusal> {
+        let fact = content_of(message)?.to_buf();
+        Ok(self.facts.add(fact, is_permanent(message)?, inserter.cloned())?)
+    }
+
+    pub(super) fn retract(&mut self, fact: Expr<'_>) -> Result<(), Refusal> {
+        Predicate::of(fact)?;
+        let number = self.facts.find(fact).map(|fact| fact.number);
+        self.facts.remove(number.as_slice()).map(drop)
+    }
+
+    /// The content is a fact, or the `tell` of one.
+    pub(super) fn deny(&mut self, content: Expr<'_>) -> Result<(), Refusal> {
+        let told = Performative::from_expr(content).filter(|it| Verb::of(it.verb()) == Verb::Tell);
+        self.retract(told.as_ref().and_then(|told| told.get("content")).unwrap_or(content))
+    }
+
+    pub(super) fn uninsert(&mut self, fact: Expr<'_>, asker: &Asker) -> Result<(), Refusal> {
+        let own = self.facts.find(fact).filter(|fact| fact.inserter.as_ref() == Some(&asker.name));
+        let own = own.ok_or_else(|| Refusal::sorry("no insert of yours added that fact"))?;
+        self.facts.remove(&[own.number]).map(drop)
+    }
+
+    pub(super) fn delete(
+        &mut self,
+        verb: Verb,
+        message: &Performative,
+        asker: &Asker,
+    ) -> Result<Vec<Performative>, Refusal> {
+        let [content, aspect] = content_and_aspect(message)?;
+        if verb == Verb::Delete {
+            Predicate::of(content)?;
+        }
+        goals(content)?;
+        if operator_of(content).is_some() {
+            return Err(Refusal::sorry("a deletion takes one goal, without `and`"));
+        }
+        let is_final = is_permanent(message)?;
+        let wanted = if verb == Verb::DeleteAll { usize::MAX } else { 1 };
+        let search = Search::new(&self.facts, MAX_STEPS);
+        let (numbers, answers): (Vec<_>, Vec<_>) =
+            search.select(content, aspect, wanted, wants_last(message)?)?.into_iter().unzip();
+        let answer = match answers.first() {
+            _ if verb == Verb::DeleteAll => {
+                asker.tell_list(answers.iter().map(|it| it.0.as_expr()))
+            }
+            Some(only) => asker.say("tell", only.0.as_expr()),
+            None => return Err(Refusal::sorry("no fact matches")),
+        };
+        let facts = self.facts.remove(&numbers)?;
+        if !is_final && !facts.is_empty() {
+            let (number, content) = (self.next_number(), content.to_buf());
+            let weight =
+                asker.weight() + content.weight() + facts.iter().map(Fact::weight).sum::<usize>();
+            let deletion = Deletion { deleter: asker.name.clone(), content, facts };
+            self.deletions.keep(number, deletion, weight);
+        }
+        Ok(Vec::from_iter(asker.label.is_some().then_some(answer)))
+    }
+
+    pub(super) fn undelete(&mut self, content: Expr<'_>, asker: &Asker) -> Result<(), Refusal> {
+        let mut own = self.deletions.find(|it| it.deleter == asker.name && it.is_named_by(content));
+        let (number, deletion) = own
+            .pop()
+            .and_then(|number| Some((number, self.deletions.get(number)?)))
+            .ok_or_else(|| Refusal::sorry("no such deletion of yours can be undone"))?;
+        self.facts.put(&deletion.facts)?;
+        self.deletions.take(number);
+        Ok(())
+    }
+}

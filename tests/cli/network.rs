@@ -1,0 +1,202 @@
+//! The commands that serve or connect, as real processes on free loopback ports.
+#![cfg(unix)]
+
+use std::io::{BufRead, BufReader, Read, Write};
+use std::net::TcpStream;
+use std::path::Path;
+use std::process::{Child, Command, Stdio};
+
+use crate::Run;
+
+/// A command that goes on running, and the first line that it said.
+struct Background(Child, String);
+
+impl Drop for Background {
+    fn drop(&mut self) {
+        let _ = self.0.kill().and_then(|()| self.0.wait());
+    }
+}
+
+/// Runs shell lines in a scratch folder that has the examples.
+struct Shell {
+    folder: tempfile::TempDir,
+    address: String,
+}
+
+impl Shell {
+    fn new() -> Self {
+        let folder = tempfile::tempdir().unwrap();
+        std::os::unix::fs::symlink(
+            concat!(env!("CARGO_MANIFEST_DIR"), "/examples"),
+            folder.path().join("examples"),
+        )
+        .unwrap();
+        Shell { folder, address: "no facilitator has been started".into() }
+    }
+
+    fn command(&self, line: &str) -> Command {
+        let binaries = Path::new(env!("CARGO_BIN_EXE_kqml")).parent().unwrap();
+        let mut command = Command::new("sh");
+        command
+            .args(["-c", &line.replace("kqml serve", "kqml serve --listen 127.0.0.1:0")])
+            .current_dir(&self.folder);
+        command.env("PATH", format!("{}:{}", binaries.display(), std::env::var("PATH").unwrap()));
+        command.env("KQML_CONNECT", &self.address).env_remove("KQML_TOKEN").stdin(Stdio::null());
+        command
+    }
+
+    fn run(&self, line: &str) -> Run {
+        self.command(line).output().unwrap().into()
+    }
+
+    fn start(&mut self, line: &str) -> Background {
+        let mut command = self.command(&line.replacen("kqml ", "exec kqml ", 1));
+        let mut child = command.stdout(Stdio::piped()).stderr(Stdio::piped()).spawn().unwrap();
+        let mut said = String::new();
+        BufReader::new(child.stderr.as_mut().unwrap()).read_line(&mut said).unwrap();
+        if let Some((_, address)) = said.split_once("listening on ") {
+            self.address = address.trim().into();
+        }
+        Background(child, said)
+    }
+
+    fn register(&self, name: &str) -> (TcpStream, String) {
+        let mut socket = TcpStream::connect(&self.address).unwrap();
+        let _ = write!(socket, "(register :name {name} :receipt r)");
+        let answer = line_from(&mut socket);
+        (socket, answer)
+    }
+}
+
+fn line_from(input: &mut impl Read) -> String {
+    let mut byte = [0];
+    let bytes = std::iter::from_fn(|| input.read_exact(&mut byte).ok().map(|()| byte[0]));
+    String::from_utf8(bytes.take_while(|byte| *byte != b'\n').collect()).unwrap()
+}
+
+/// `...` stands for any text.
+fn fits(wanted: &str, line: &str) -> bool {
+    match wanted.split_once("...") {
+        None => wanted == line,
+        Some((start, rest)) => line.strip_prefix(start).is_some_and(|line| {
+            (0..=line.len()).filter_map(|at| line.get(at..)).any(|end| fits(rest, end))
+        }),
+    }
+}
+
+/// Agents answer in any order, so the lines that a command prints may come in any order too.
+#[test]
+fn the_tutorial_does_what_it_says() {
+    let (mut shell, mut jobs) = (Shell::new(), Vec::new());
+    let blocks = include_str!("../../docs/tutorial.md").split("```console").skip(1);
+    let steps: Vec<_> =
+        blocks.flat_map(|block| block.split("```").next().unwrap().split("\n$ ").skip(1)).collect();
+    assert!(steps.len() > 10);
+    for step in steps {
+        let (line, wanted) = step.split_once('\n').unwrap_or((step, ""));
+        let printed = if let Some(line) = line.strip_suffix(" &") {
+            jobs.push(shell.start(line));
+            jobs.last().unwrap().1.replace(&shell.address, "127.0.0.1:6200")
+        } else {
+            let numbered = jobs.iter().zip(1..);
+            let run = shell.run(&numbered.fold(line.to_string(), |line, (job, n)| {
+                line.replace(&format!("%{n}"), &job.0.id().to_string())
+            }));
+            run.out + &run.err
+        };
+        let mut lines: Vec<_> = printed.lines().collect();
+        for wanted in wanted.lines() {
+            let found = lines.iter().position(|line| fits(wanted, line));
+            lines.remove(
+                found.unwrap_or_else(|| {
+                    panic!("`{line}` did not print `{wanted}`, but:\n{printed}")
+                }),
+            );
+        }
+        assert!(lines.is_empty(), "`{line}` also printed {lines:?}");
+    }
+}
+
+#[test]
+fn exit_codes_tell_success_from_refusal_and_from_trouble() {
+    let mut shell = Shell::new();
+    let mut server = shell.start("kqml serve");
+    let _shop = shell.start("kqml agent shop --facts examples/shop-a.facts");
+    shell.run("kqml ask '(ask-all :content (PRIX JET ?p))'").clean();
+    shell.run("echo '(tell :content unwanted)' | kqml send").clean();
+    shell.run("echo '(tell :receiver nobody :reply-with m7)' | kqml send").fails(1, "m7: nobody");
+    shell.run("kqml ask '(ask-one :content)'").fails(1, "has no value");
+    shell
+        .run("kqml ask '(ask-one :receiver shop :content (PRIX NONE ?p))'")
+        .fails(1, "shop has no answer");
+    let _silent = shell.register("silent");
+    shell
+        .run("kqml ask '(ask-all :content (PRIX JET ?p))' --timeout 0.5")
+        .fails(1, "no answer from silent");
+    shell.run("kqml agent shop --facts examples/shop-a.facts").fails(2, "name-taken");
+    shell
+        .run("echo '(p 1) (q' > bad.facts; kqml agent bad --facts bad.facts")
+        .fails(1, "never closed");
+    shell.run("kqml tap '(:priorite high)'").fails(2, "priority");
+    shell.run(&format!("kill -TERM {}", server.0.id())).clean();
+    assert_eq!(server.0.wait().unwrap().code(), Some(0));
+}
+
+#[test]
+fn a_tap_prints_what_matches_and_a_piped_repl_waits_for_its_answers() {
+    let mut shell = Shell::new();
+    let _server = shell.start("kqml serve");
+    let _shop = shell.start("kqml agent shop --facts examples/shop-a.facts");
+    let mut tap = shell.start("kqml tap '(ask-one . *)'");
+    let answers = shell
+        .run("echo '(ask-one :reply-with q :content (PRIX JET ?p))' | kqml repl --name me")
+        .clean();
+    assert!(answers.contains(":in-reply-to q") && answers.contains("(PRIX JET 120)"), "{answers}");
+    assert_eq!(
+        line_from(tap.0.stdout.as_mut().unwrap()),
+        "(ask-one :reply-with q :content (PRIX JET ?p) :sender me)"
+    );
+    let local = shell.run("printf '/agent s examples/shop-a.facts\\n(ask-all :sender a :reply-with q :content (PRIX JET ?p))' | kqml");
+    assert!(local.out.contains("((PRIX JET 120))"), "{local:?}");
+}
+
+#[test]
+fn credentials_admit_by_token_and_their_errors_never_show_one() {
+    let mut shell = Shell::new();
+    let write = |shell: &Shell, text: &str| {
+        std::fs::write(shell.folder.path().join("agents.toml"), text).unwrap()
+    };
+    for (text, cause) in [
+        ("[agents.a]\ntoken = \"hush", "line 2"),
+        ("[agents.a]\ntokn = \"hush\"", "the keys are"),
+        ("[agents.a]\ntoken = \"x\"\nlevel = \"hush\"", "level must be"),
+        ("", "[agents.NAME]"),
+    ] {
+        write(&shell, text);
+        let run = shell.run("kqml serve --credentials agents.toml");
+        run.fails(2, cause);
+        assert!(!run.err.contains("hush"));
+    }
+    write(&shell, "[agents.a]\ntoken = \"hush\"");
+    let _server = shell.start("kqml serve --credentials agents.toml");
+    assert!(
+        shell
+            .run("KQML_TOKEN=hush kqml status --name a")
+            .clean()
+            .contains("shown only to an admin")
+    );
+    shell.run("KQML_TOKEN=wrong kqml status --name a").fails(2, "the name or the token is wrong");
+    shell.run("kqml status").fails(2, "register");
+}
+
+#[test]
+fn running_out_of_file_descriptors_refuses_newcomers_and_harms_nobody() {
+    let mut shell = Shell::new();
+    let _server = shell.start("ulimit -n 40; kqml serve");
+    let mut agents: Vec<_> = (0..60).map(|n| shell.register(&format!("a{n}"))).collect();
+    let admitted = agents.iter().take_while(|(_, answer)| answer.contains("(accepted)")).count();
+    assert!((20..40).contains(&admitted), "{admitted}");
+    assert!(agents[admitted..].iter().all(|(_, answer)| answer.contains("file descriptors")));
+    write!(agents[0].0, "(tell :receiver a1 :content still-here)").unwrap();
+    assert!(line_from(&mut agents[1].0).contains("still-here"));
+}

@@ -1,0 +1,61 @@
+//! The server and the client, on real loopback sockets.
+#![cfg(feature = "net")]
+
+mod agent;
+mod server;
+
+use std::time::Duration;
+
+use kqml::net::{Options, Server};
+use kqml::{Filter, Message};
+use tokio::io::{AsyncBufReadExt, AsyncWriteExt, BufReader};
+use tokio::net::TcpStream;
+
+/// Long enough never to pass in a test that works.
+const PATIENCE: Duration = Duration::from_secs(30);
+
+async fn serve(change: impl FnOnce(&mut Options)) -> Server {
+    let mut options = Options::default();
+    change(&mut options);
+    Server::bind("127.0.0.1:0", options).await.unwrap()
+}
+
+/// An agent that is nothing but a socket.
+struct Raw(BufReader<TcpStream>);
+
+impl Raw {
+    async fn open(server: &Server) -> Self {
+        Raw(BufReader::new(TcpStream::connect(server.local_addr()).await.unwrap()))
+    }
+
+    async fn named(server: &Server, name: &str) -> Self {
+        let mut agent = Self::open(server).await;
+        agent.confirm(&format!("register :name {name}")).await;
+        agent
+    }
+
+    async fn send(&mut self, text: impl AsRef<[u8]>) {
+        self.0.write_all(text.as_ref()).await.unwrap();
+    }
+
+    async fn confirm(&mut self, inside: &str) {
+        self.send(format!("({inside} :receipt r)")).await;
+        self.expect("(reply :in-reply-to r)").await;
+    }
+
+    /// `None` means that the connection has closed.
+    async fn next(&mut self) -> Option<Message> {
+        let mut line = String::new();
+        let read = tokio::time::timeout(PATIENCE, self.0.read_line(&mut line))
+            .await
+            .expect("no mail came");
+        read.is_ok_and(|len| len > 0).then(|| line.parse().unwrap())
+    }
+
+    async fn expect(&mut self, pattern: &str) -> Message {
+        let message = self.next().await.expect(pattern);
+        let wanted: Filter = pattern.replacen(' ', " &key ", 1).parse().unwrap();
+        assert!(wanted.matches(&message), "wanted {pattern}, got {message}");
+        message
+    }
+}

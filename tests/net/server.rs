@@ -1,0 +1,146 @@
+use std::time::Duration;
+
+use kqml::facilitator::Credential;
+use kqml::net::{Error, Options, Server};
+use tokio::io::AsyncWriteExt;
+
+use crate::{Raw, serve};
+
+#[tokio::test]
+async fn a_stalled_subscriber_costs_a_healthy_one_nothing() {
+    const LIMIT: usize = 4 << 20;
+    const COUNT: usize = 3000;
+    let server = serve(|options| options.facilitator.max_mailbox_bytes = LIMIT).await;
+    let (mut healthy, mut stalled) =
+        (Raw::named(&server, "healthy").await, Raw::named(&server, "stalled").await);
+    healthy.confirm("subscribe :content (tell . *)").await;
+    stalled.confirm("subscribe :content (tell . *)").await;
+    let mut sender = Raw::named(&server, "sender").await;
+    let padding = "x".repeat(8000);
+    let sending = async {
+        for n in 0..COUNT {
+            sender.send(format!("(tell :content {n} :padding {padding})")).await;
+        }
+        sender.expect("(error :reason mailbox-full)").await;
+    };
+    let receiving = async {
+        for n in 0..COUNT {
+            healthy.expect(&format!("(tell :content {n})")).await;
+        }
+    };
+    tokio::join!(sending, receiving);
+    let queued = server.inspect(|facilitator| facilitator.agents()[1].queued);
+    assert!(queued > 0 && queued * padding.len() <= LIMIT + 2 * padding.len(), "{queued}");
+}
+
+#[tokio::test]
+async fn text_may_be_split_anywhere_and_bad_bytes_cost_one_message() {
+    let server = serve(|_| {}).await;
+    let mut a = Raw::named(&server, "a").await;
+    for byte in "(tell :receiver a :content \"é\")"
+        .bytes()
+        .chain(*b"(tell :x \xff)(tell :receiver a :content 2)")
+    {
+        a.send([byte]).await;
+        tokio::task::yield_now().await;
+    }
+    a.expect("(tell :content \"é\")").await;
+    a.expect("(error :reason syntax)").await;
+    a.expect("(tell :content 2)").await;
+}
+
+#[tokio::test]
+async fn at_the_end_of_input_mail_is_flushed_and_the_name_comes_free() {
+    let server = serve(|_| {}).await;
+    let mut a = Raw::named(&server, "a").await;
+    a.send("(tell :receiver a :content 1)(tell :content").await;
+    a.0.shutdown().await.unwrap();
+    a.expect("(tell :content 1)").await;
+    a.expect("(error :reason syntax)").await;
+    assert_eq!(a.next().await, None);
+    Raw::named(&server, "a").await;
+}
+
+#[tokio::test]
+async fn silence_in_the_middle_of_a_message_closes_the_connection() {
+    let server = serve(|options| options.max_silence = Duration::from_millis(20)).await;
+    let (mut idle, mut stuck) = (Raw::named(&server, "idle").await, Raw::open(&server).await);
+    stuck.send("(tell :content \"never closed").await;
+    stuck.expect("(error :reason syntax)").await;
+    assert_eq!(stuck.next().await, None);
+    idle.confirm("subscribe :topic still-here").await;
+}
+
+#[tokio::test]
+async fn unfinished_messages_count_towards_the_total() {
+    let server = serve(|options| options.facilitator.max_total_bytes = 10_000).await;
+    let mut greedy = Raw::open(&server).await;
+    greedy.send(format!("(tell :content {}", "x".repeat(20_000))).await;
+    greedy.expect("(error :reason too-large)").await;
+    Raw::named(&server, "next").await.confirm("subscribe :topic t").await;
+}
+
+#[tokio::test]
+async fn what_a_browser_sends_is_closed_unread() {
+    let server = serve(|_| {}).await;
+    let mut web = Raw::open(&server).await;
+    web.send("PO").await;
+    tokio::task::yield_now().await;
+    web.send("ST / HTTP/1.1\r\n\r\n(tell :sender web)").await;
+    assert_eq!(web.next().await, None);
+    assert_eq!(server.inspect(|facilitator| facilitator.stats().total().sent), 0);
+}
+
+#[tokio::test]
+async fn a_connection_past_the_limit_is_told_so() {
+    let server = serve(|options| options.max_connections = 1).await;
+    let mut first = Raw::named(&server, "first").await;
+    Raw::open(&server).await.expect("(error :reason too-large)").await;
+    first.confirm("subscribe :topic t").await;
+}
+
+#[tokio::test]
+async fn deadlines_pass_without_any_traffic_and_shutdown_fails_the_rest() {
+    let server = serve(|_| {}).await;
+    let (mut a, _b) = (Raw::named(&server, "a").await, Raw::named(&server, "b").await);
+    a.confirm("ask-one :receiver b :reply-with long :timeout 999").await;
+    a.send("(ask-one :receiver b :reply-with short :timeout 0.01)").await;
+    a.expect("(error :in-reply-to short :reason timeout)").await;
+    server.shutdown().await;
+    a.expect("(error :in-reply-to long :reason disconnected)").await;
+    assert_eq!(a.next().await, None);
+}
+
+#[tokio::test]
+async fn start_up_messages_come_first_and_the_log_holds_no_token() {
+    let folder = tempfile::tempdir().unwrap();
+    let log = folder.path().join("traffic.kqml");
+    let server = serve(|options| {
+        let requests = ["(define-group g)", "(exit :status 7)"];
+        options.init = requests
+            .map(|each| format!("(request :receiver facilitator :content {each})").parse().unwrap())
+            .into();
+        options.facilitator.credentials =
+            Some(vec![Credential::new("a", "hush"), Credential::new("g", "hush")]);
+        options.log = Some(log.clone());
+    })
+    .await;
+    let mut a = Raw::named(&server, "a :token \"hush\"").await;
+    a.send("(register :name g :token \"hush\")").await;
+    a.expect("(error :reason name-taken)").await;
+    assert_eq!(server.exit_requested().await, 7);
+    server.shutdown().await;
+    let logged = std::fs::read_to_string(log).unwrap();
+    let verbs: Vec<_> = logged
+        .lines()
+        .map(|line| line.parse::<kqml::Performative>().unwrap().verb().to_string())
+        .collect();
+    assert_eq!(verbs, ["request", "request", "register", "reply", "register", "error"]);
+    assert!(!logged.contains("hush"));
+}
+
+#[tokio::test]
+async fn listening_beyond_loopback_is_refused_before_any_socket_is_opened() {
+    let refusal = Server::bind("0.0.0.0:0", Options::default()).await.unwrap_err();
+    assert!(matches!(&refusal, Error::Options(why) if why.contains("--insecure")), "{refusal}");
+}
