@@ -113,6 +113,11 @@ impl Mail {
         self.bytes
     }
 
+    #[inline]
+    pub(super) fn is_exhausted(&self) -> bool {
+        self.bytes >= self.capacity.total_bytes
+    }
+
     /// Changes a charge against the total from `old` to `new` bytes, unless that exceeds it.
     pub fn recharge(&mut self, old: usize, new: usize) -> bool {
         let total = self.bytes - old + new;
@@ -138,7 +143,7 @@ impl Mail {
     pub(super) fn has_room(&self, id: MailboxId, now: Timestamp) -> bool {
         self.boxes.get(id).is_some_and(|mailbox| match self.capacity.grace {
             // An agent that keeps up is not punished for those that do not.
-            _ if self.bytes >= self.capacity.total_bytes && mailbox.len > 0 => false,
+            _ if self.is_exhausted() && mailbox.len > 0 => false,
             Some(grace) => mailbox.full_since.is_none_or(|since| now.since(since) < grace),
             None => mailbox.len < self.capacity.messages,
         })

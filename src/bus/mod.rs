@@ -24,7 +24,9 @@ pub use threads::{AgentHandle, Bus, ChannelHandle, ChannelInfo, Deadline, Round,
 
 pub(crate) use channels::ChannelId;
 pub(crate) use mail::{Capacity, MailboxId};
-pub(crate) use requests::{Answers, Ask, Closure, Ending, Event, Outcome, RequestId, Shape, Tie};
+pub(crate) use requests::{
+    Answers, Ask, Closure, Ending, Event, MAX_LABEL_BYTES, Outcome, RequestId, Shape, Tie,
+};
 pub(crate) use router::{AgentId, Dispatch, Interest, Report, Router, Target};
 pub(crate) use routing::Route;
 pub(crate) use table::Table;

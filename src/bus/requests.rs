@@ -10,9 +10,11 @@ use std::collections::{BTreeMap, BTreeSet, HashMap, VecDeque};
 use std::hash::{BuildHasher, RandomState};
 use std::time::Duration;
 
-use super::{AgentId, BreakerSettings, ChannelId, Failure};
+use super::router::Amendment;
+use super::{AgentId, BreakerSettings, ChannelId, Failure, MailboxId};
 use crate::message::{Message, Timestamp};
 use crate::syntax::{Caseless, Name};
+pub(crate) use asking::MAX_LABEL_BYTES;
 use breaker::Breakers;
 use epitaphs::Epitaphs;
 
@@ -113,11 +115,15 @@ struct Leg {
     has_spoken: bool,
     /// Why the last attempt did not reach it.
     undelivered: Option<Failure>,
+    /// Kept only while the question may have to be sent again.
+    amendment: Option<Box<Amendment>>,
 }
 
 #[derive(Debug)]
 struct Request<T> {
     ask: Ask<T>,
+    /// The owner's mailbox, whose quota it counts against.
+    payer: Option<MailboxId>,
     label: Name,
     label_hash: u64,
     /// Kept only while it may have to be sent again.
@@ -166,19 +172,26 @@ pub(crate) struct OpenRequest<'a, T> {
     pub due: Option<Timestamp>,
 }
 
+/// The open questions of all the agents that share a mailbox.
+#[derive(Default)]
+struct Quota {
+    timed: usize,
+    /// Those without deadlines, oldest first.
+    untimed: BTreeMap<u64, RequestId>,
+}
+
 pub(crate) struct Requests<T> {
     open: BTreeMap<RequestId, Box<Request<T>>>,
     /// The legs that are waiting, oldest first within a triple.
     legs: BTreeMap<(Triple, u64), (RequestId, usize)>,
     deadlines: BTreeSet<(Timestamp, RequestId)>,
-    /// How many questions each owner has open, without and with deadlines.
-    counts: HashMap<AgentId, [usize; 2]>,
+    quotas: HashMap<Option<MailboxId>, Quota>,
     epitaphs: Epitaphs,
     pub(super) breakers: Breakers,
     events: VecDeque<Event<T>>,
     labels: RandomState,
     serial: u64,
-    /// Of each kind, for each owner.
+    /// Of each kind, for each mailbox.
     max_open: usize,
 }
 
@@ -188,7 +201,7 @@ impl<T> Requests<T> {
             open: BTreeMap::new(),
             legs: BTreeMap::new(),
             deadlines: BTreeSet::new(),
-            counts: HashMap::new(),
+            quotas: HashMap::new(),
             epitaphs: Epitaphs::default(),
             breakers: Breakers::new(breaker),
             events: VecDeque::new(),
@@ -196,6 +209,22 @@ impl<T> Requests<T> {
             serial: 0,
             max_open: 100_000,
         }
+    }
+
+    /// Drops what is remembered about an agent that has gone for good.
+    pub(super) fn forget(&mut self, agent: AgentId) {
+        self.breakers.forget(agent);
+        self.epitaphs.forget(agent);
+    }
+
+    pub(super) fn is_empty(&self) -> bool {
+        self.open.is_empty()
+            && self.legs.is_empty()
+            && self.deadlines.is_empty()
+            && self.quotas.is_empty()
+            && self.events.is_empty()
+            && self.epitaphs.is_empty()
+            && self.breakers.is_empty()
     }
 
     fn hash(&self, label: &str) -> u64 {

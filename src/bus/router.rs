@@ -1,6 +1,7 @@
 //! The one router: a state machine that owns the channels, mailboxes and open requests.
 
 mod receiving;
+mod target;
 
 use indexmap::IndexMap;
 
@@ -19,6 +20,8 @@ use crate::message::{Level, Message, Timestamp};
 use crate::syntax::{Caseless, Name};
 
 pub(super) use receiving::Selection;
+pub(super) use target::Amendment;
+pub(crate) use target::Target;
 
 key! {
     /// An agent, for as long as it holds its name.
@@ -45,20 +48,6 @@ impl Member {
 /// An agent's interest in unaddressed mail, and a number that tells its interests apart.
 pub(crate) type Interest = (AgentId, u64);
 
-/// One recipient, and its own version of the message if it gets one.
-#[derive(Clone, Debug)]
-pub(crate) struct Target {
-    pub agent: AgentId,
-    pub copy: Option<Message>,
-}
-
-impl From<AgentId> for Target {
-    #[inline]
-    fn from(agent: AgentId) -> Self {
-        Target { agent, copy: None }
-    }
-}
-
 /// A message with its audience made explicit.
 pub(crate) struct Dispatch<'a, T> {
     pub message: &'a Message,
@@ -79,6 +68,8 @@ pub(crate) struct Report {
     pub request: Option<RequestId>,
     /// Whether it settled, or added to, the question that it was tied to.
     pub answered: bool,
+    /// Whether it went to a broker, who passes on answers but not questions.
+    pub(super) is_relayed: bool,
 }
 
 impl Report {
@@ -86,7 +77,7 @@ impl Report {
     pub fn clear(&mut self) {
         self.delivered.clear();
         self.refused.clear();
-        (self.request, self.answered) = (None, false);
+        (self.request, self.answered, self.is_relayed) = (None, false, false);
     }
 }
 
@@ -160,7 +151,7 @@ impl<T: Clone> Router<T> {
     /// Frees the name. Its interests and its mailbox are the caller's to remove.
     pub fn remove_member(&mut self, id: AgentId, now: Timestamp) {
         self.depart(id, Failure::Disconnected, now);
-        self.requests.breakers.forget(id);
+        self.requests.forget(id);
         if let Some(member) = self.members.remove(id) {
             self.keys.give_back(id);
             self.by_name.swap_remove(&member.name);
@@ -188,6 +179,11 @@ impl<T: Clone> Router<T> {
 
     pub fn member_count(&self) -> usize {
         self.members.len()
+    }
+
+    /// Whether nothing is held for any agent. Histories and conversations outlive them.
+    pub fn is_idle(&self) -> bool {
+        self.mail.bytes() == 0 && self.interests.is_empty() && self.requests.is_empty()
     }
 
     /// In order of arrival.
@@ -249,8 +245,8 @@ impl<T: Clone> Router<T> {
             .filter(|target| tie.is_none_or(|tie| tie.asker != target.agent));
         match ask {
             Some(ask) => self.open_request(ask, message, carrier, others, now, report),
-            None => others.for_each(|Target { agent, copy }| {
-                match self.post(*agent, copy.as_ref().unwrap_or(message), carrier, now) {
+            None => others.for_each(|Target { agent, amendment }| {
+                match self.post(*agent, message, amendment.as_deref(), carrier, now) {
                     Ok(()) => report.delivered.push(*agent),
                     Err(failure) => report.refused.push((*agent, failure)),
                 }
@@ -289,18 +285,21 @@ impl<T: Clone> Router<T> {
 
     /// Puts a message in one agent's mailbox.
     #[inline]
-    pub fn post(
+    pub(super) fn post(
         &mut self,
         agent: AgentId,
         message: &Message,
+        amendment: Option<&Amendment>,
         channel: ChannelId,
         now: Timestamp,
     ) -> Result<(), Failure> {
         let mailbox = self.admit(agent, message, channel)?;
-        if !self.mail.has_room(mailbox, now) {
+        // Past the total, an empty mailbox may still share a message, but gets no copy of its own.
+        if !self.mail.has_room(mailbox, now) || amendment.is_some() && self.mail.is_exhausted() {
             return Err(Failure::MailboxFull);
         }
-        self.mail.push(mailbox, message.clone(), channel, now);
+        let letter = amendment.map_or_else(|| message.clone(), |own| own.apply(message, now));
+        self.mail.push(mailbox, letter, channel, now);
         if let Some(member) = self.members.get(agent) {
             self.channels
                 .update(channel, |policy| policy.delivered(message, member.as_recipient()));

@@ -44,7 +44,7 @@ impl Facilitator {
         };
         self.targets.clear();
         let tie = match self.find_question(incoming, Some(agent)) {
-            Reply::Late => return Ok(self.drop_late(incoming)),
+            Reply::Late => return self.drop_late(incoming),
             Reply::No if agent == self.me => return self.facilitate(incoming),
             Reply::No => None,
             Reply::To(tie) => Some(tie),
@@ -78,7 +78,7 @@ impl Facilitator {
     fn send_unaddressed(&mut self, incoming: &Incoming) -> Result<Taken, Refusal> {
         let (message, channel) = (&incoming.message, self.channel_of(incoming));
         let tie = match self.find_question(incoming, None) {
-            Reply::Late => return Ok(self.drop_late(incoming)),
+            Reply::Late => return self.drop_late(incoming),
             Reply::No => None,
             Reply::To(tie) => Some(tie),
         };
@@ -162,9 +162,16 @@ impl Facilitator {
         }
     }
 
-    fn drop_late(&mut self, incoming: &Incoming) -> Taken {
-        self.trace(&incoming.message, Via::Late);
-        Taken::Declined
+    /// A late reply is only counted, unless its sender waits to hear what became of it.
+    fn drop_late(&mut self, incoming: &Incoming) -> Result<Taken, Refusal> {
+        let message = &incoming.message;
+        self.trace(message, Via::Late);
+        match (self.is_question(incoming), message.indexed().get(Slot::Receipt)) {
+            (false, None) => Ok(Taken::Declined),
+            // The round's own `eos` says the same.
+            (false, Some(_)) if message.verb() == Verb::Eos => Ok(Taken::Accepted),
+            _ => Err(Refusal::new("timeout", "the question that this answers has ended")),
+        }
     }
 
     /// Sends a message to `self.targets`.
@@ -213,10 +220,13 @@ impl Facilitator {
         is_round: bool,
     ) -> Taken {
         let reached_nobody = self.report.delivered.is_empty();
+        // Only one error goes under this label, since it may end a question.
+        let mut outer_label = incoming.outer_label.clone();
         for (agent, failure) in std::mem::take(&mut self.report.refused) {
             let refusal = Refusal::of(self.router.name(agent).as_str(), &failure);
-            let to = self.return_address(incoming.from, &incoming.message);
+            let mut to = self.return_address(incoming.from, &incoming.message);
             if !is_question {
+                to.label = outer_label.take().or(to.label);
                 self.refuse(to, &incoming.message, &refusal);
                 continue;
             }

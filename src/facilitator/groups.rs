@@ -9,6 +9,8 @@ use crate::bus::AgentId;
 use crate::syntax::{Caseless, Name};
 
 const MAX_GROUPS: usize = 10_000;
+/// Matching a sender against a group walks up through this many, for each subscription.
+const MAX_DEPTH: usize = 32;
 
 #[derive(Default)]
 struct Group {
@@ -25,6 +27,11 @@ pub(super) struct Groups(IndexMap<Name, Group>);
 impl Groups {
     pub fn is_empty(&self) -> bool {
         self.0.is_empty()
+    }
+
+    /// Whether all that is left is what `define-group` made.
+    pub fn are_only_defined(&self) -> bool {
+        self.0.values().all(|group| group.is_defined && group.members.is_empty())
     }
 
     pub fn exists(&self, name: &str) -> bool {
@@ -55,6 +62,10 @@ impl Groups {
         if parent.is_some_and(|parent| self.lineage(parent).any(|ancestor| ancestor == name)) {
             return Err(Refusal::invalid(format!("the group {name} cannot be below itself")));
         }
+        if parent.is_some_and(|parent| self.lineage(parent).count() + self.height(name) > MAX_DEPTH)
+        {
+            return Err(Refusal::too_large(format!("groups can be at most {MAX_DEPTH} deep")));
+        }
         let group = self.0.entry(name.clone()).or_default();
         group.is_defined = true;
         let Some(parent) = parent else { return Ok(()) };
@@ -67,6 +78,12 @@ impl Groups {
         parent.is_defined = true;
         parent.children.insert(name.clone());
         Ok(())
+    }
+
+    /// The levels from a group down to its deepest descendant, both included.
+    fn height(&self, name: &Name) -> usize {
+        let children = self.0.get(name).into_iter().flat_map(|group| &group.children);
+        1 + children.map(|child| self.height(child)).max().unwrap_or(0)
     }
 
     /// A group, and then each one above it.

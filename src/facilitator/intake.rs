@@ -1,6 +1,7 @@
 //! The checks that every message passes before it is routed, and the receipt after.
 
 use super::notices::{Label, Refusal};
+use super::tokens::take_token;
 use super::{FACILITATOR, Facilitator, Via, access};
 use crate::bus::{AgentId, MailboxId};
 use crate::message::{Indexed, Message, Slot, Verb};
@@ -11,6 +12,15 @@ pub(super) struct Incoming {
     pub from: MailboxId,
     pub sender: AgentId,
     pub message: Message,
+    /// The label of the `broadcast` that it came in, which a failure to deliver it answers.
+    pub outer_label: Option<Label>,
+}
+
+impl Incoming {
+    #[inline]
+    pub fn new(from: MailboxId, sender: AgentId, message: Message) -> Self {
+        Incoming { from, sender, message, outer_label: None }
+    }
 }
 
 /// Whether a message that was not refused has earned its receipt.
@@ -19,30 +29,6 @@ pub(super) enum Taken {
     Accepted,
     /// Its sender has been told already why it went nowhere, or it came too late to matter.
     Declined,
-}
-
-/// Takes the token out of a `register`, also one that is wrapped in another message.
-#[inline]
-fn take_token(text: Indexed) -> (Indexed, Option<String>) {
-    if text.verb() == Verb::Register && text.has(Slot::Token) {
-        return (
-            Indexed::new(text.performative().without("token")),
-            text.text(Slot::Token).map(String::from),
-        );
-    }
-    if !matches!(text.verb(), Verb::Broadcast | Verb::Forward) {
-        return (text, None);
-    }
-    let wrapped = text.get(Slot::Content).and_then(Performative::from_expr);
-    match wrapped
-        .filter(|inner| Verb::of(inner.verb()) == Verb::Register && inner.get("token").is_some())
-    {
-        Some(inner) => (
-            Indexed::new(text.performative().set("content", inner.without("token").as_expr())),
-            None,
-        ),
-        None => (text, None),
-    }
 }
 
 fn is_registration(text: &Indexed) -> bool {
@@ -63,10 +49,12 @@ impl Facilitator {
         if self.connections.get(from).is_none_or(|connection| connection.is_retired) {
             return;
         }
-        let (text, token) = take_token(Indexed::new(text));
-        let (text, refusal) = match self.screen(from, &text, token.as_deref()) {
+        let is_stranger = self.needs_tokens(from)
+            && self.connections.get(from).is_some_and(|each| each.names.is_empty());
+        let (text, token) = take_token(Indexed::new(text), is_stranger);
+        let (text, refusal) = match self.screen(from, &text, token.as_deref(), is_stranger) {
             Ok(sender) => match self.sign(text, sender) {
-                Ok(message) => return self.accept(&Incoming { from, sender, message }),
+                Ok(message) => return self.accept(&Incoming::new(from, sender, message)),
                 Err(refused) => *refused,
             },
             Err(refusal) => (text, refusal),
@@ -85,9 +73,8 @@ impl Facilitator {
         from: MailboxId,
         text: &Indexed,
         token: Option<&str>,
+        is_stranger: bool,
     ) -> Result<AgentId, Refusal> {
-        let is_stranger = self.needs_tokens(from)
-            && self.connections.get(from).is_some_and(|each| each.names.is_empty());
         if is_stranger && !is_registration(text) {
             return Err(Refusal::not_authorized(
                 "first send (register :name NAME :token \"TOKEN\")",

@@ -253,8 +253,8 @@ impl Facilitator {
         for own in found.chunk_by(|(_, (left, _)), (_, (right, _))| left == right) {
             let (agent, before) = (own[0].1.0, self.targets.len());
             for (_, interest) in own {
-                let copy = self.answering_copy(*interest, message);
-                self.targets.extend(copy.map(|copy| Target { agent, copy: Some(copy) }));
+                let copy = self.answering_copy(*interest);
+                self.targets.extend(copy);
             }
             if self.targets.len() == before {
                 self.targets.push(agent.into());
@@ -264,10 +264,9 @@ impl Facilitator {
     }
 
     #[inline]
-    fn answering_copy(&mut self, (agent, number): Interest, message: &Message) -> Option<Message> {
+    fn answering_copy(&mut self, (agent, number): Interest) -> Option<Target> {
         let label =
             self.agents.get(agent)?.subscriptions.by_number.get(&number)?.answers.as_ref()?;
-        let copy = message.performative().set("in-reply-to", label.to_expr().as_expr());
-        Some(self.own_message(copy))
+        Some(Target::amended(agent, Slot::InReplyTo, label.to_expr(), self.ids.next_serial()))
     }
 }

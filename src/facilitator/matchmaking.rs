@@ -3,10 +3,10 @@
 use std::sync::Arc;
 
 use super::intake::{Incoming, Taken};
-use super::notices::{Refusal, ReturnAddress};
+use super::notices::{Label, Refusal, ReturnAddress};
 use super::questions::{Purpose, round_shape, stated_retries, stated_timeout};
 use super::{FACILITATOR, Facilitator, Via};
-use crate::bus::{AgentId, Answers, Ask, Dispatch, Interest, Shape, Target};
+use crate::bus::{AgentId, Answers, Ask, Dispatch, Interest, MAX_LABEL_BYTES, Shape, Target};
 use crate::message::{Indexed, Message, Slot, Timestamp, Verb};
 use crate::syntax::{ExprBuf, Writer};
 
@@ -16,6 +16,13 @@ pub(super) struct Brokerage {
     question: Message,
     providers: Vec<Interest>,
     deadline: Timestamp,
+}
+
+impl Brokerage {
+    /// What it counts for in the limit on all held bytes.
+    pub fn weight(&self) -> usize {
+        self.question.weight() + size_of_val(self.providers.as_slice())
+    }
 }
 
 impl Facilitator {
@@ -55,14 +62,24 @@ impl Facilitator {
     pub(super) fn make_match(&mut self, incoming: &Incoming) -> Result<Taken, Refusal> {
         use Verb::*;
         let (verb, inner) = (incoming.message.verb(), self.unwrap(incoming)?);
-        let mut ask = self.plain_ask(incoming);
-        let inner_label = self.return_address(incoming.from, &inner.message).label;
-        ask.tag.to.label = ask.tag.to.label.or(inner_label.clone());
+        // Recruits answer whoever the inner message is from.
+        let is_recruit = matches!(verb, RecruitOne | RecruitAll);
+        let mut ask = self.plain_ask(if is_recruit { &inner } else { incoming });
+        let [outer_label, inner_label] =
+            [incoming, &inner].map(|each| Label::of(each.message.indexed(), Slot::ReplyWith));
+        ask.tag.to.label = outer_label.or(inner_label.clone());
+        if ask.tag.to.label.as_ref().is_some_and(|label| label.bytes() > MAX_LABEL_BYTES) {
+            return Err(Refusal::too_large(format!(
+                "a question's label can be at most {MAX_LABEL_BYTES} bytes long"
+            )));
+        }
         let is_for_all = matches!(verb, RecommendAll | BrokerAll | RecruitAll);
         let providers = self.providers(&inner.message);
         let mut providers = if is_for_all { providers } else { self.in_turn(providers) };
         if providers.is_empty() {
-            self.no_provider(&ask.tag.to);
+            let mut to = self.return_address(incoming.from, &incoming.message);
+            to.label = ask.tag.to.label.or_else(|| Label::for_failure(&incoming.message));
+            self.no_provider(&to);
             return Ok(Taken::Declined);
         }
         if matches!(verb, RecommendOne | RecommendAll) {
@@ -87,12 +104,11 @@ impl Facilitator {
         if verb == BrokerOne && ask.shape == Shape::Single {
             providers.truncate(if question.is_repeatable() { usize::MAX } else { 1 });
             let deadline = self.now + timeout.saturating_mul(ask.retries + 1);
-            let errand = Arc::new(Brokerage { question, providers, deadline });
-            self.ask_provider(&ask, &errand, 0)?;
+            self.begin_errand(&ask, Brokerage { question, providers, deadline })?;
             return Ok(Taken::Accepted);
         }
         providers.truncate(if is_for_all { usize::MAX } else { 1 });
-        if matches!(verb, BrokerOne | BrokerAll) {
+        if !is_recruit {
             let question = self.in_own_name(&question, &mut ask);
             self.put(&question, Some(ask), &providers)?;
         } else {
@@ -125,15 +141,14 @@ impl Facilitator {
             .unwrap_or_else(|refused| Message::lenient(refused.0, self.ids.next_serial(), self.now))
     }
 
-    /// One copy of `message` for each agent, with its `:receiver` filled in.
+    /// Has each agent get its own copy, with `:receiver` filled in.
     pub(super) fn addressed_copies(
         &mut self,
-        message: &Message,
         agents: impl IntoIterator<Item = AgentId>,
     ) -> Vec<Target> {
         let each = |agent| {
             let name = ExprBuf::from(self.router.name(agent).as_str());
-            Target { agent, copy: Some(self.amended(message, &[("receiver", &name)])) }
+            Target::amended(agent, Slot::Receiver, name, self.ids.next_serial())
         };
         agents.into_iter().map(each).collect()
     }
@@ -150,7 +165,7 @@ impl Facilitator {
         ask: Option<Ask<Purpose>>,
         providers: &[Interest],
     ) -> Result<(), Refusal> {
-        let targets = self.addressed_copies(question, providers.iter().map(|(agent, _)| *agent));
+        let targets = self.addressed_copies(providers.iter().map(|(agent, _)| *agent));
         let (channel, is_question) = (self.router.route(question).channel, ask.is_some());
         let dispatch =
             Dispatch { message: question, channel, targets: Some(&targets), tie: None, ask };
@@ -158,8 +173,23 @@ impl Facilitator {
         self.trace_sent(question, Via::Advert, false);
         match self.report.refused.first().filter(|_| !is_question) {
             Some((agent, failure)) => Err(Refusal::of(self.router.name(*agent).as_str(), failure)),
-            None => Ok(()),
+            None => {
+                for (_, failure) in &self.report.refused {
+                    self.dead_letters.keep(question.clone(), failure.reason());
+                }
+                Ok(())
+            }
         }
+    }
+
+    /// The errand is charged for until its last question closes.
+    fn begin_errand(&mut self, ask: &Ask<Purpose>, errand: Brokerage) -> Result<(), Refusal> {
+        let weight = errand.weight();
+        if !self.router.mail.recharge(0, weight) {
+            return Err(Refusal::too_large("there is no room to keep this question"));
+        }
+        self.ask_provider(ask, &Arc::new(errand), 0)
+            .inspect_err(|_| _ = self.router.mail.recharge(weight, 0))
     }
 
     /// Asks one provider, and gives it its share of the time that is left.
@@ -188,7 +218,8 @@ impl Facilitator {
     ) -> bool {
         let is_here = |turn: &usize| self.agents.get(errand.providers[*turn].0).is_some();
         let next = (turn..errand.providers.len()).find(is_here);
-        let may_go_on = self.now < errand.deadline && self.agents.get(ask.owner).is_some();
+        let may_go_on =
+            !self.is_stopping && self.now < errand.deadline && self.agents.get(ask.owner).is_some();
         next.is_some_and(|turn| may_go_on && self.ask_provider(ask, errand, turn).is_ok())
     }
 

@@ -18,6 +18,7 @@ mod session;
 mod settings;
 mod snapshot;
 mod taps;
+mod tokens;
 mod trace;
 mod verbs;
 
@@ -34,7 +35,7 @@ use crate::bus::{
     AgentId, BusError, Capacity, Failure, Interest, MailboxId, Report, Router, Stats, Table, Target,
 };
 use crate::filter::{Filter, FilterIndex};
-use crate::message::{Ids, Message, Timestamp};
+use crate::message::{Ids, Message, Slot, Timestamp};
 use crate::syntax::Performative;
 use groups::Groups;
 use names::{Agent, Connection};
@@ -104,6 +105,8 @@ pub struct Facilitator {
     dead_letters: snapshot::DeadLetters,
     /// Set in a [`Session`], where agents may answer what was asked before they were known.
     calls: Option<session::Calls>,
+    /// Set while every open question is being failed, so that a broker tries nobody else.
+    is_stopping: bool,
     /// Numbers subscriptions, turns, generated names and labels.
     serial: u64,
     effects: VecDeque<Effect>,
@@ -147,6 +150,7 @@ impl Facilitator {
             taps: Vec::new(),
             dead_letters: snapshot::DeadLetters::default(),
             calls: None,
+            is_stopping: false,
             serial: 0,
             effects: VecDeque::new(),
             passed: Vec::new(),
@@ -195,19 +199,34 @@ impl Facilitator {
         self.end_input(connection, now);
         self.connections.remove(connection.0);
         for message in self.router.mail.close(connection.0) {
-            if message.sender() != FACILITATOR {
+            // What a broker passes on is an agent's mail. The facilitator's own notices are not.
+            let is_brokered =
+                || [Slot::ReplyWith, Slot::From].iter().any(|slot| message.indexed().has(*slot));
+            if message.sender() != FACILITATOR || is_brokered() {
                 self.dead_letters.keep(message, Failure::Disconnected.reason());
             }
         }
+        debug_assert!(self.connections.len() > 0 || self.is_idle(), "state outlives its owner");
+    }
+
+    /// Whether nothing is held for any agent or connection.
+    fn is_idle(&self) -> bool {
+        self.router.is_idle()
+            && self.router.member_count() == 1
+            && self.agents.len() == 0
+            && self.generalists.is_empty()
+            && self.adverts.is_empty()
+            && self.taps.is_empty()
+            && self.groups.are_only_defined()
     }
 
     /// Fails every open question, as the facilitator does before it stops.
     pub fn fail_open_questions(&mut self, now: Timestamp) {
         self.advance(now);
-        while self.router.open_request_count() > 0 {
-            self.router.fail_all(&Failure::Disconnected, now);
-            self.settle();
-        }
+        self.is_stopping = true;
+        self.router.fail_all(&Failure::Disconnected, self.now);
+        self.settle();
+        self.is_stopping = false;
     }
 
     /// When [`advance`](Self::advance) will next have something to do.

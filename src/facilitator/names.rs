@@ -6,7 +6,7 @@ use super::interests::Interests;
 use super::notices::Refusal;
 use super::{Facilitator, Peer};
 use crate::bus::{AgentId, MailboxId, Router};
-use crate::message::{Indexed, Level, Slot};
+use crate::message::{Indexed, Level, Priority, Slot};
 use crate::syntax::{Expr, ExprBuf, ExprKind, Name};
 
 const MAX_NAME_BYTES: usize = 255;
@@ -102,24 +102,28 @@ impl Facilitator {
         };
         match (default.filter(is_meant), sender) {
             (Some(agent), _) => Ok(agent),
-            (None, Some(name)) => self.use_name(from, name),
+            (None, Some(name)) => match self.check_sender(from, name)? {
+                Some(agent) => Ok(agent),
+                None => self.add_agent(from, name.into(), Tenure::Used),
+            },
             (None, None) => self.generate_name(from),
         }
     }
 
-    fn use_name(&mut self, from: MailboxId, name: &str) -> Result<AgentId, Refusal> {
+    /// The agent that a connection would speak as under `name`, or `None` if it can take the name.
+    fn check_sender(&self, from: MailboxId, name: &str) -> Result<Option<AgentId>, Refusal> {
         let may_borrow = self.settings.any_sender && self.settings.credentials.is_none();
         let refusal = |why: &str| {
             Err(Refusal::not_authorized(format!("this connection cannot send as {name}: {why}")))
         };
         let found = self.router.find(name);
         match found.and_then(|id| self.agents.get(id).map(|agent| (id, agent.connection))) {
-            Some((id, holder)) if holder == from || may_borrow => Ok(id),
+            Some((id, holder)) if holder == from || may_borrow => Ok(Some(id)),
             Some(_) => refusal("another connection holds that name"),
             None if found.is_some() => refusal("that is the facilitator"),
             None if self.groups.exists(name) => refusal("that is a group"),
             None if self.needs_tokens(from) => refusal("register it with its token first"),
-            None => self.add_agent(from, checked(name)?, Tenure::Used),
+            None => checked(name).map(|_| None),
         }
     }
 
@@ -131,10 +135,12 @@ impl Facilitator {
         self.add_agent(from, name.as_str().into(), Tenure::Generated)
     }
 
-    fn check_room_for_name(&self, from: MailboxId) -> Result<(), Refusal> {
+    fn check_room_for_names(&self, from: MailboxId, count: usize) -> Result<(), Refusal> {
         let most = self.settings.max_names;
-        let is_full =
-            self.connections.get(from).is_none_or(|connection| connection.names.len() >= most);
+        let is_full = self
+            .connections
+            .get(from)
+            .is_none_or(|connection| connection.names.len() + count > most);
         if is_full || self.router.member_count() >= Router::<()>::MAX_MEMBERS {
             return Err(Refusal::too_large(format!("a connection can hold at most {most} names")));
         }
@@ -147,7 +153,7 @@ impl Facilitator {
         name: Name,
         tenure: Tenure,
     ) -> Result<AgentId, Refusal> {
-        self.check_room_for_name(from)?;
+        self.check_room_for_names(from, 1)?;
         let id = self.router.add_member(name, from);
         if let Some(connection) = self.connections.get_mut(from) {
             match tenure {
@@ -198,7 +204,9 @@ impl Facilitator {
                 "durable names need a facilitator that was started with --data",
             ));
         }
+        self.check_signature(from, message, &name, &groups)?;
         let id = self.take_name(from, name)?;
+        self.router.reset_breakers(id);
         if let Some(member) = self.router.member_mut(id) {
             member.level =
                 credential.as_ref().map(|credential| credential.level).or(level).or(member.level);
@@ -211,6 +219,30 @@ impl Facilitator {
             agent.groups.extend(groups);
         }
         Ok(())
+    }
+
+    /// What would refuse any message is checked first here, so that a refused `register` takes no name.
+    fn check_signature(
+        &self,
+        from: MailboxId,
+        message: &Indexed,
+        name: &Name,
+        groups: &[Name],
+    ) -> Result<(), Refusal> {
+        message.get(Slot::Priority).map(Priority::from_expr).transpose()?;
+        message.get(Slot::SenderLevel).map(Level::from_expr).transpose()?;
+        let Some(sender) = message.text(Slot::Sender).filter(|sender| *name != *sender) else {
+            return Ok(());
+        };
+        if let Some(group) = groups.iter().find(|group| **group == sender) {
+            return Err(name_taken(group, "the sender, so it cannot be a group's too"));
+        }
+        let is_held = |id| self.agents.get(id).is_some_and(|agent| agent.connection == from);
+        let needed = usize::from(!self.router.find(name.as_str()).is_some_and(is_held));
+        match self.check_sender(from, sender)? {
+            Some(_) => Ok(()),
+            None => self.check_room_for_names(from, needed + 1),
+        }
     }
 
     fn take_name(&mut self, from: MailboxId, name: Name) -> Result<AgentId, Refusal> {
@@ -228,7 +260,7 @@ impl Facilitator {
                     return Err(name_taken(&name, "another connection"));
                 }
                 Some(_) => {
-                    self.check_room_for_name(from)?;
+                    self.check_room_for_names(from, 1)?;
                     self.remove_agent(id);
                 }
             }
@@ -259,7 +291,12 @@ impl Facilitator {
     }
 
     pub(super) fn check_group_names(&self, groups: &[Name]) -> Result<(), Refusal> {
-        match groups.iter().find(|group| self.router.find(group.as_str()).is_some()) {
+        // A group under the name of an agent that is away would get its mail, and lock it out.
+        let is_reserved =
+            |name: &Name| self.settings.credentials.iter().flatten().any(|each| each.name == *name);
+        let is_taken =
+            |name: &&Name| self.router.find(name.as_str()).is_some() || is_reserved(name);
+        match groups.iter().find(is_taken) {
             Some(taken) => Err(name_taken(taken, "an agent")),
             None => self.groups.check_room(groups),
         }

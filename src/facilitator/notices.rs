@@ -20,6 +20,16 @@ impl Label {
         message.get(slot).map(|label| Label(label.as_str().into()))
     }
 
+    /// What a failure of `message` answers: its `:reply-with`, or else its `:receipt`.
+    pub fn for_failure(message: &Message) -> Option<Self> {
+        let text = message.indexed();
+        Self::of(text, Slot::ReplyWith).or_else(|| Self::of(text, Slot::Receipt))
+    }
+
+    pub fn bytes(&self) -> usize {
+        self.0.len()
+    }
+
     pub fn to_expr(&self) -> ExprBuf {
         self.write(&mut Writer::new()).finish()
     }

@@ -57,7 +57,7 @@ impl Facilitator {
         let text = message.indexed();
         let asks = matches!(message.kind(), MessageType::Request | MessageType::Command)
             || text.has(Slot::Timeout);
-        asks && text.get(Slot::ReplyWith).is_some()
+        asks && text.get(Slot::ReplyWith).is_some() && !message.verb().is_complaint()
     }
 
     /// How to keep track of a message, if it is a question.
@@ -119,6 +119,13 @@ impl Facilitator {
 
     fn close_question(&mut self, outcome: &Outcome<Purpose>, complaint: Option<Message>) {
         let Purpose { to, brokerage } = &outcome.ask.tag;
+        let is_answered = outcome.closure == Closure::Settled && complaint.is_none();
+        if let Some((errand, tried)) = brokerage {
+            if !is_answered && self.try_provider(&outcome.ask, errand, tried + 1) {
+                return;
+            }
+            self.router.mail.recharge(errand.weight(), 0);
+        }
         if outcome.closure == Closure::Abandoned {
             if self.connections.get(to.mailbox).is_some_and(|connection| !connection.is_retired) {
                 let comment = format!("the asker {} no longer has its name", to.name);
@@ -129,13 +136,7 @@ impl Facilitator {
         if outcome.ask.shape != Shape::Single {
             return self.notify(to, closing_eos(to, &outcome.endings));
         }
-        if outcome.closure == Closure::Settled && complaint.is_none() {
-            return;
-        }
-        if brokerage
-            .as_ref()
-            .is_some_and(|(errand, tried)| self.try_provider(&outcome.ask, errand, tried + 1))
-        {
+        if is_answered {
             return;
         }
         match (complaint, outcome.endings.last()) {

@@ -180,7 +180,7 @@ impl Session {
         message.recipient().map(|name| self.mention(name));
         match self.facilitator.identify(from.0, Some(message.sender())) {
             Ok(sender) if message.verb() != Verb::Register => {
-                self.facilitator.accept(&Incoming { from: from.0, sender, message });
+                self.facilitator.accept(&Incoming::new(from.0, sender, message));
                 self.facilitator.settle();
                 self.run()
             }

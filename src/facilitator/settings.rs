@@ -18,7 +18,8 @@ pub struct Settings {
     pub breaker: BreakerSettings,
     /// The mail that may wait for one connection: 64 MiB.
     pub max_mailbox_bytes: usize,
-    /// All waiting mail, unfinished messages, subscriptions and adverts together: 1 GiB.
+    /// All waiting mail, unfinished messages, subscriptions, adverts and questions that may be
+    /// asked again, together: 1 GiB.
     pub max_total_bytes: usize,
     /// How long senders wait for a full mailbox to drain by half: 2 s.
     pub stall_grace: Duration,
@@ -26,7 +27,7 @@ pub struct Settings {
     pub max_names: usize,
     /// The subscriptions and adverts that one connection may hold: 100,000.
     pub max_subscriptions: usize,
-    /// The questions with deadlines that one agent may have open: 100,000. As many again
+    /// The questions with deadlines that one connection may have open: 100,000. As many again
     /// without deadlines are remembered.
     pub max_questions: usize,
     /// Who may connect. With none, an agent is whoever it says it is.

@@ -4,7 +4,7 @@ use super::delivery::asks_everyone;
 use super::intake::{Incoming, Taken, check_addresses};
 use super::interests::Kind;
 use super::names::to_name;
-use super::notices::Refusal;
+use super::notices::{Label, Refusal};
 use super::{FACILITATOR, Facilitator, Via};
 use crate::bus::{Dispatch, Failure};
 use crate::message::{Indexed, MessageType, Slot, Verb};
@@ -62,7 +62,7 @@ impl Facilitator {
             RecommendOne | RecommendAll | BrokerOne | BrokerAll | RecruitOne | RecruitAll => {
                 return self.make_match(incoming);
             }
-            Request => self.serve_request(incoming)?,
+            Request => return self.serve_request(incoming).map(|()| Taken::Accepted),
             TransportAddress => {
                 return Err(Refusal::invalid(
                     "transport-address needs a facilitator with --dial-back",
@@ -81,7 +81,15 @@ impl Facilitator {
                 )));
             }
         }
-        Ok(Taken::Accepted)
+        Ok(self.done(incoming))
+    }
+
+    /// A deadline makes any labelled message a question, so one that has no other answer gets `(ok)`.
+    fn done(&mut self, incoming: &Incoming) -> Taken {
+        if incoming.message.indexed().has(Slot::Timeout) && self.is_question(incoming) {
+            self.reply_ok(&self.return_address(incoming.from, &incoming.message));
+        }
+        Taken::Accepted
     }
 
     /// Lets subscribers hear of a `register`, which has taken effect, or an `unregister`.
@@ -107,7 +115,7 @@ impl Facilitator {
         }
         self.report.delivered.insert(0, self.me);
         self.trace_sent(message, Via::Facilitator, false);
-        Ok(Taken::Accepted)
+        Ok(self.done(incoming))
     }
 
     /// The message in the content, as if its sender had sent it bare.
@@ -124,14 +132,21 @@ impl Facilitator {
             None => incoming.sender,
         };
         let message = self.sign(inner, sender).map_err(|refused| refused.1)?;
-        Ok(Incoming { from: incoming.from, sender, message })
+        Ok(Incoming::new(incoming.from, sender, message))
     }
 
     fn broadcast(&mut self, incoming: &Incoming) -> Result<Taken, Refusal> {
-        let inner = self.unwrap(incoming)?;
+        let inner = Incoming {
+            outer_label: Label::for_failure(&incoming.message),
+            ..self.unwrap(incoming)?
+        };
         let everyone: Vec<_> = self.named_agents().collect();
-        self.targets = self.addressed_copies(&inner.message, everyone);
-        self.deliver(&inner, self.channel_of(&inner), Via::Broadcast, None, asks_everyone(&inner))
+        self.targets = self.addressed_copies(everyone);
+        let (channel, is_round) = (self.channel_of(&inner), asks_everyone(&inner));
+        Ok(match self.deliver(&inner, channel, Via::Broadcast, None, is_round)? {
+            Taken::Accepted if !self.is_question(&inner) => self.done(incoming),
+            taken => taken,
+        })
     }
 
     fn forward(&mut self, incoming: &Incoming) -> Result<Taken, Refusal> {
@@ -143,7 +158,11 @@ impl Facilitator {
         }
         let origin = ExprBuf::from(incoming.message.sender());
         let message = self.amended(&incoming.message, &[("from", &origin)]);
-        self.send_to(&Incoming { message, ..*incoming }, to.as_str(), Via::Name)
+        self.send_to(
+            &Incoming::new(incoming.from, incoming.sender, message),
+            to.as_str(),
+            Via::Name,
+        )
     }
 
     fn set_pipe(&mut self, incoming: &Incoming) -> Result<(), Refusal> {

@@ -91,3 +91,39 @@ fn portable_refuses_awkward_words_and_takes_them_as_strings() {
         ));
     }
 }
+
+#[test]
+fn a_token_is_taken_out_of_other_verbs_and_of_any_depth_of_wrapping() {
+    let mut stage = guarded();
+    stage.play(
+        r#"root> (register :name root :token "s3cret")
+        a> (register :name a :token "hush")
+        a> (tell :receiver root :token mine)
+        root< (tell :token mine)
+        a> (broadcast :content (forward :to b :content (register :token "hush" :name a) :n 1))
+        root< (forward :to b :n 1 :content (register :name a))
+        root> (subscribe :content (unregister . *))
+        a> (broker-one :content (register :name a :token "hush"))
+        a> (unregister :name a :token "hush")
+        root< (unregister :name a)
+        x> (regster :name a :token "hush")"#,
+    );
+    let effects = std::iter::from_fn(|| stage.facilitator.poll_effect());
+    let seen: Vec<_> = effects.map(|effect| format!("{effect:?}")).collect();
+    assert!(seen.iter().any(|effect| effect.contains("regster")));
+    assert_eq!(seen.iter().find(|effect| effect.contains("hush")), None);
+}
+
+#[test]
+fn a_group_cannot_take_the_name_of_an_agent_that_is_away() {
+    guarded()
+        .play(
+            r#"a> (register :name a :token "hush" :group ROOT)
+            a< (error :reason name-taken)
+            a> (register :name a :token "hush")
+            a> (request :receiver facilitator :content (define-group g :parent root))
+            a< (error :reason name-taken)
+            root> (register :name root :token "s3cret")"#,
+        )
+        .finish();
+}

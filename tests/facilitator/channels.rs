@@ -61,3 +61,30 @@ fn histories_show_only_what_the_asker_may_see() {
         b< (error :reason invalid)",
     );
 }
+
+#[test]
+fn a_command_does_not_go_up_as_the_answer_to_a_brokered_question() {
+    play(
+        "boss> (register :name boss :level strategic)
+        hand> (advertise :content (ask-one :content (p ?x)))
+        boss> (broker-one :reply-with r :content (ask-one :content (p 1)))
+        hand< (ask-one :sender facilitator)
+        hand> (achieve :in-reply-to LABEL :content (resign))
+        hand< (error :reason not-authorized)",
+    );
+}
+
+#[test]
+fn a_retry_does_not_let_its_receiver_read_the_next_message_in_the_history() {
+    play(
+        "agents a b c
+        a> (ask-one :receiver c :channel data :reply-with q :timeout 1 :retries 1)
+        c< (ask-one :reply-with q)
+        wait 1.5
+        c< (ask-one :reply-with q)
+        a> (tell :receiver b :channel data :content private)
+        b< (tell :content private)
+        c> (request :receiver facilitator :reply-with h :content (history :channel data))
+        c< (reply :content ((ask-one . *)))",
+    );
+}

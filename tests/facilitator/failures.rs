@@ -159,3 +159,15 @@ fn stopping_fails_every_open_question() {
         a< (eos :in-reply-to q3 :failed ((b disconnected)))",
     );
 }
+
+#[test]
+fn registering_again_on_the_same_connection_closes_breakers_too() {
+    Stage::new(|_| {})
+        .play(THREE_FAILURES)
+        .play(
+            "agents b
+            a> (ask-one :receiver b :reply-with q :timeout 1)
+            b< (ask-one :reply-with q)",
+        )
+        .finish();
+}

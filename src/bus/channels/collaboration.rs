@@ -19,6 +19,12 @@ struct Conversation {
     state: IndexMap<Name, (Value, usize)>,
 }
 
+impl Conversation {
+    fn state_bytes(&self) -> usize {
+        self.state.values().map(|(_, bytes)| bytes).sum()
+    }
+}
+
 pub(crate) struct Collaboration {
     conversations: IndexMap<Name, Conversation>,
     joined: IndexMap<Name, IndexSet<Name>>,
@@ -69,9 +75,22 @@ impl Collaboration {
             deserted.and_then(|at| self.conversations.shift_remove_index(at)).ok_or_else(|| {
                 BusError::Limit(format!("there can be at most {MAX_CONVERSATIONS} conversations"))
             })?;
-        self.state_bytes -= conversation.state.values().map(|(_, bytes)| bytes).sum::<usize>();
+        self.state_bytes -= conversation.state_bytes();
         self.histories.forget(&name);
         Ok(())
+    }
+
+    /// Ends deserted conversations, oldest first, until all state fits in `room` bytes.
+    fn shed_state(&mut self, room: usize) {
+        self.conversations.retain(|name, each| {
+            let goes =
+                self.state_bytes > room && each.participants.is_empty() && !each.state.is_empty();
+            if goes {
+                self.state_bytes -= each.state_bytes();
+                self.histories.forget(name);
+            }
+            !goes
+        });
     }
 
     pub fn leave(&mut self, conversation: &str, agent: &str) {
@@ -134,6 +153,11 @@ impl Collaboration {
             .get(&Caseless(key))
             .map_or(0, |(_, bytes)| *bytes);
         let bytes = size_of::<(Name, Value)>() + key.len() + value.to_string().len();
+        if let Some(room) = (MAX_STATE_BYTES + old).checked_sub(bytes)
+            && self.state_bytes > room
+        {
+            self.shed_state(room);
+        }
         if self.state_bytes - old + bytes > MAX_STATE_BYTES {
             return Err(BusError::Limit(format!(
                 "conversations can hold {MAX_STATE_BYTES} bytes of state"

@@ -70,6 +70,12 @@ impl Data {
         visible.map(|kept| kept.message.clone()).collect()
     }
 
+    /// For deliveries that are not recorded again, whose readers would else be let in on the
+    /// next message.
+    pub fn forget_readers(&mut self) {
+        self.readers.clear();
+    }
+
     pub fn store(&mut self, id: &str, value: Value) -> Result<DataRef, BusError> {
         if self.values.len() >= MAX_IDS && !self.values.contains_key(id) {
             return Err(BusError::Limit(format!("the data store is full, with {MAX_IDS} ids")));

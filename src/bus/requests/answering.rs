@@ -40,11 +40,8 @@ impl<T: Clone> Router<T> {
         now: Timestamp,
     ) -> bool {
         let Some(label) = reply.reply_to() else { return false };
-        match self
-            .requests
-            .epitaphs
-            .find(Triple::bounds(responder, self.requests.hash(label), asker), now)
-        {
+        let triples = Triple::bounds(responder, self.requests.hash(label), asker);
+        match self.requests.epitaphs.find(triples, now) {
             Some(Epitaph::TimedOut) => {
                 self.stats.late_replies += 1;
                 true
@@ -64,27 +61,34 @@ impl<T: Clone> Router<T> {
     ) {
         let Some(mut request) = self.requests.open.remove(&tie.request) else { return };
         let (ask, shape) = (&request.ask, request.ask.shape);
-        let has_room = |agent| {
-            self.member(agent).is_some_and(|member| self.mail.has_room(member.mailbox, now))
+        // A relayed answer must be one that could have gone to the owner directly.
+        let obstacle = match ask.answers {
+            Answers::Relayed => {
+                self.admit(ask.owner, reply, channel).map_or_else(Some, |mailbox| {
+                    (!self.mail.has_room(mailbox, now)).then_some(Failure::MailboxFull)
+                })
+            }
+            Answers::Mailbox | Answers::Collected => None,
         };
         let passed_on = match ask.answers {
             // A round's own closing message tells of these.
             _ if shape != Shape::Single && is_closer(reply) => Ok(()),
-            Answers::Mailbox => {
-                self.post(tie.asker, reply, channel, now).map(|()| report.delivered.push(tie.asker))
-            }
-            Answers::Relayed if !has_room(ask.owner) => Err(Failure::MailboxFull),
+            Answers::Mailbox => self
+                .post(tie.asker, reply, None, channel, now)
+                .map(|()| report.delivered.push(tie.asker)),
+            Answers::Relayed if let Some(failure) = obstacle => Err(failure),
             Answers::Relayed | Answers::Collected => {
                 self.stats.count(reply, channel, |counts| &mut counts.received);
                 self.requests
                     .events
                     .push_back(Event::Answer { ask: ask.clone(), message: reply.clone() });
                 report.delivered.push(tie.asker);
+                report.is_relayed = ask.answers == Answers::Relayed;
                 Ok(())
             }
         };
         if let Err(failure) = passed_on {
-            report.refused.push((tie.asker, failure));
+            report.refused.push((request.ask.owner, failure));
             return self.keep_or_close(tie.request, request, now);
         }
         report.answered = true;

@@ -1,11 +1,11 @@
 //! Opening and closing questions.
 
 use super::{Ask, Closure, Ending, Event, Leg, OpenRequest, Outcome, Request, RequestId, Shape};
-use crate::bus::{AgentId, ChannelId, Failure, Report, Router, Target};
+use crate::bus::{AgentId, ChannelId, Failure, MailboxId, Report, Router, Target};
 use crate::message::{Message, Timestamp};
 
 /// A label is kept for as long as its question is open.
-const MAX_LABEL_BYTES: usize = 1024;
+pub(crate) const MAX_LABEL_BYTES: usize = 1024;
 
 impl<T: Clone> Router<T> {
     pub fn set_max_questions(&mut self, most: usize) {
@@ -25,7 +25,7 @@ impl<T: Clone> Router<T> {
     ) -> Result<(), Failure> {
         let Some(ask) = ask else { return Ok(()) };
         let most = self.requests.max_open;
-        let timed = || self.requests.counts.get(&ask.owner).map_or(0, |[_, timed]| *timed);
+        let timed = || self.requests.quotas.get(&self.payer(ask.owner)).map_or(0, |own| own.timed);
         let problem = if message.id().len() > MAX_LABEL_BYTES {
             format!("a question's label can be at most {MAX_LABEL_BYTES} bytes long")
         } else if ask.timeout.is_some() && timed() >= most {
@@ -53,8 +53,10 @@ impl<T: Clone> Router<T> {
             is_timed: ask.timeout.is_some(),
             serial: self.requests.serial,
         };
-        self.make_room(id, now);
+        let payer = self.payer(ask.owner);
+        self.make_room(id, payer, now);
         let mut request = Box::new(Request {
+            payer,
             label: message.id().into(),
             label_hash: self.requests.hash(message.id()),
             message: (ask.retries > 0).then(|| (message.clone(), channel)),
@@ -67,22 +69,17 @@ impl<T: Clone> Router<T> {
             is_backing_off: false,
         });
         // A question that is also an answer has been passed to the earlier asker already.
-        report.delivered.iter().for_each(|agent| _ = self.add_leg(id, &mut request, *agent));
+        for agent in report.delivered.iter().filter(|_| !report.is_relayed) {
+            self.add_leg(id, &mut request, *agent);
+        }
         let unreached = report.refused.iter();
         request.endings.extend(
             unreached.map(|(agent, failure)| (self.name(*agent), Ending::Failed(failure.clone()))),
         );
-        for Target { agent, copy } in targets {
-            match self.ask_one(
-                id,
-                &mut request,
-                *agent,
-                copy.as_ref().unwrap_or(message),
-                channel,
-                now,
-            ) {
-                Ok(()) => report.delivered.push(*agent),
-                Err(failure) => report.refused.push((*agent, failure)),
+        for target in targets {
+            match self.ask_one(id, &mut request, target, message, channel, now) {
+                Ok(()) => report.delivered.push(target.agent),
+                Err(failure) => report.refused.push((target.agent, failure)),
             }
         }
         report.request = Some(id);
@@ -90,25 +87,37 @@ impl<T: Clone> Router<T> {
         self.keep_or_close(id, request, now);
     }
 
-    /// Of an owner's questions without deadlines, the oldest is forgotten.
-    fn make_room(&mut self, id: RequestId, now: Timestamp) {
-        let counts = self.requests.counts.entry(id.owner).or_default();
-        counts[usize::from(id.is_timed)] += 1;
-        if counts[0] > self.requests.max_open {
-            let oldest = self.requests.owned_by(id.owner).next();
-            oldest.into_iter().for_each(|oldest| self.cancel(oldest, now));
+    fn payer(&self, owner: AgentId) -> Option<MailboxId> {
+        self.member(owner).map(|member| member.mailbox)
+    }
+
+    /// Of a mailbox's questions without deadlines, the oldest is forgotten.
+    fn make_room(&mut self, id: RequestId, payer: Option<MailboxId>, now: Timestamp) {
+        let quota = self.requests.quotas.entry(payer).or_default();
+        if id.is_timed {
+            quota.timed += 1;
+            return;
         }
+        let is_full = quota.untimed.len() >= self.requests.max_open;
+        let oldest = quota.untimed.values().next().copied().filter(|_| is_full);
+        quota.untimed.insert(id.serial, id);
+        oldest.into_iter().for_each(|oldest| self.cancel(oldest, now));
     }
 
     fn ask_one(
         &mut self,
         id: RequestId,
         request: &mut Request<T>,
-        agent: AgentId,
+        target: &Target,
         message: &Message,
         channel: ChannelId,
         now: Timestamp,
     ) -> Result<(), Failure> {
+        let agent = target.agent;
+        // An agent may get several copies, one after another, but has one part in the question.
+        if request.legs.last().is_some_and(|leg| leg.agent == agent) {
+            return self.post(agent, message, target.amendment.as_deref(), channel, now);
+        }
         let allowed = self.admit(agent, message, channel).and_then(|_| {
             let is_open =
                 id.is_timed && !self.requests.breakers.allow(id.owner, agent, id.serial, now);
@@ -119,6 +128,7 @@ impl<T: Clone> Router<T> {
             return Err(failure);
         }
         let leg = self.add_leg(id, request, agent);
+        request.legs[leg].amendment.clone_from(&target.amendment);
         self.attempt(id, request, leg, message, channel, now)
     }
 
@@ -131,6 +141,7 @@ impl<T: Clone> Router<T> {
             is_done: false,
             has_spoken: false,
             undelivered: None,
+            amendment: None,
         });
         request.waiting += 1;
         self.requests.legs.insert((request.triple(leg), id.serial), (id, leg));
@@ -151,15 +162,16 @@ impl<T: Clone> Router<T> {
         let agent = request.legs[leg].agent;
         let is_present = self.member(agent).is_some_and(|member| member.is_present);
         let sent = if is_present {
-            self.post(agent, message, channel, now)
+            self.post(agent, message, request.legs[leg].amendment.as_deref(), channel, now)
         } else {
             Err(Failure::Unreachable)
         };
         request.legs[leg].undelivered = sent.clone().err();
-        if let Err(failure) = &sent
-            && request.attempt >= request.ask.retries
-        {
-            self.requests.end_leg(id, request, leg, Some(Ending::Failed(failure.clone())), now);
+        if request.attempt >= request.ask.retries {
+            request.legs[leg].amendment = None;
+            if let Err(failure) = &sent {
+                self.requests.end_leg(id, request, leg, Some(Ending::Failed(failure.clone())), now);
+            }
         }
         sent
     }
@@ -212,8 +224,9 @@ impl<T: Clone> Router<T> {
         if let Some((message, _)) = &request.message {
             self.mail.recharge(message.weight(), 0);
         }
-        if let Some(counts) = self.requests.counts.get_mut(&id.owner) {
-            counts[usize::from(id.is_timed)] -= 1;
+        if let Some(quota) = self.requests.quotas.get_mut(&request.payer) {
+            quota.timed -= usize::from(id.is_timed);
+            quota.untimed.remove(&id.serial);
         }
     }
 
@@ -224,8 +237,11 @@ impl<T: Clone> Router<T> {
                 self.close(id, *request, Closure::Abandoned, now);
             }
         }
-        self.requests.counts.remove(&agent);
         self.fail_asked(agent, None, &failure, now);
+        let payer = self.payer(agent);
+        if self.requests.quotas.get(&payer).is_some_and(|own| own.timed + own.untimed.len() == 0) {
+            self.requests.quotas.remove(&payer);
+        }
     }
 
     /// Fails what `agent` has been asked: everything, or the oldest under one asker's label.

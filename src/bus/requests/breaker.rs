@@ -88,6 +88,10 @@ impl Breakers {
         }
     }
 
+    pub(super) fn is_empty(&self) -> bool {
+        self.by_asker.is_empty() && self.by_receiver.is_empty()
+    }
+
     pub(super) fn open(&self) -> impl Iterator<Item = (AgentId, AgentId, Timestamp)> {
         self.by_asker.iter().filter_map(|(&(asker, receiver), breaker)| {
             Some((asker, receiver, breaker.open_until?))

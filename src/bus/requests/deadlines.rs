@@ -80,6 +80,7 @@ impl<T: Clone> Router<T> {
                     let _ = self.attempt(id, &mut request, leg, &message, channel, now);
                 }
             }
+            self.channels.data.forget_readers();
         }
         self.start_clock(id, &mut request, now);
         self.keep_or_close(id, request, now);

@@ -4,6 +4,7 @@ use std::collections::{BTreeMap, VecDeque};
 use std::time::Duration;
 
 use super::Triple;
+use crate::bus::AgentId;
 use crate::message::Timestamp;
 
 const LIFETIME: Duration = Duration::from_secs(600);
@@ -19,21 +20,26 @@ pub(super) enum Epitaph {
 
 #[derive(Debug, Default)]
 pub(super) struct Epitaphs {
-    /// Each with its place in the whole sequence of those written, and its time.
-    by_triple: BTreeMap<Triple, (Epitaph, u64, Timestamp)>,
-    oldest_first: VecDeque<Triple>,
+    /// Each with its place in the whole sequence of those written.
+    by_triple: BTreeMap<Triple, (Epitaph, u64)>,
+    oldest_first: VecDeque<(Triple, Timestamp)>,
     forgotten: u64,
 }
 
 impl Epitaphs {
     pub fn write(&mut self, triple: Triple, epitaph: Epitaph, now: Timestamp) {
         let place = self.forgotten + self.oldest_first.len() as u64;
-        self.by_triple.insert(triple, (epitaph, place, now));
-        self.oldest_first.push_back(triple);
-        if self.oldest_first.len() >= MAX_EPITAPHS
-            && let Some(oldest) = self.oldest_first.pop_front()
+        self.by_triple.insert(triple, (epitaph, place));
+        self.oldest_first.push_back((triple, now));
+        self.expire(now);
+    }
+
+    fn expire(&mut self, now: Timestamp) {
+        while let Some(&(oldest, written)) = self.oldest_first.front()
+            && (self.oldest_first.len() >= MAX_EPITAPHS || now.since(written) >= LIFETIME)
         {
-            if self.by_triple.get(&oldest).is_some_and(|(_, place, _)| *place == self.forgotten) {
+            self.oldest_first.pop_front();
+            if self.by_triple.get(&oldest).is_some_and(|(_, place)| *place == self.forgotten) {
                 self.by_triple.remove(&oldest);
             }
             self.forgotten += 1;
@@ -44,8 +50,21 @@ impl Epitaphs {
         self.by_triple.remove(&triple);
     }
 
-    pub fn find(&self, (first, last): (Triple, Triple), now: Timestamp) -> Option<Epitaph> {
-        let (_, (epitaph, _, written)) = self.by_triple.range(first..=last).next()?;
-        (now.since(*written) < LIFETIME).then_some(*epitaph)
+    pub fn find(&mut self, (first, last): (Triple, Triple), now: Timestamp) -> Option<Epitaph> {
+        self.expire(now);
+        self.by_triple.range(first..=last).next().map(|(_, (epitaph, _))| *epitaph)
+    }
+
+    pub fn forget(&mut self, responder: AgentId) {
+        let (first, last) =
+            (Triple::bounds(responder, 0, None).0, Triple::bounds(responder, u64::MAX, None).1);
+        self.by_triple.extract_if(first..=last, |_, _| true).for_each(drop);
+        if self.by_triple.is_empty() {
+            *self = Self::default();
+        }
+    }
+
+    pub fn is_empty(&self) -> bool {
+        self.oldest_first.is_empty()
     }
 }
