@@ -123,3 +123,25 @@ fn only_the_first_of_a_repeated_key_counts_at_any_depth() {
         assert_eq!(filter.matches(&message), verdict, "{filter}");
     }
 }
+
+#[test]
+fn an_unclosed_bar_further_on_does_not_unquote_the_bars_before_it() {
+    assert_eq!(
+        summary(&events(Reader::file, b"(a\n(b :c |(|)\n(d :e |f)\n")),
+        [
+            "1:1: this list is never closed",
+            "(b :c |(|)",
+            "3:7: this bar `|` is not closed on its line"
+        ]
+    );
+}
+
+#[test]
+fn a_message_never_holds_text_from_after_its_end() {
+    // The first bar is given up at the limit, which falls between the other two.
+    let reader = || Reader::socket().limits(Limits::default().max_bytes(20));
+    assert_eq!(
+        summary(&events(reader, b"(a :b |cccccccc) (d :e \\|(xxxx|)\n)")),
+        ["1:7: this bar `|` is not closed on its line", "1:33: this text is outside any message"]
+    );
+}

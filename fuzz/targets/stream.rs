@@ -87,8 +87,10 @@ impl Setup {
 
 fn drain(reader: &mut Reader, seen: &mut Vec<Seen>) {
     while let Some(event) = reader.next() {
-        if let Event::Diagnostic(diagnostic) = &event {
-            assert_well_formed(diagnostic);
+        match &event {
+            Event::Diagnostic(diagnostic) => assert_well_formed(diagnostic),
+            Event::Message(message) => assert_eq!(message.as_str(), message.as_expr().as_str()),
+            _ => {}
         }
         let place = matches!(event, Event::Message(_) | Event::Expr(_)).then(|| {
             (reader.line(), reader.line_ends_before(), reader.logged_sender().map(String::from))

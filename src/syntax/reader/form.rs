@@ -1,7 +1,7 @@
 //! Reading one message, expression or block comment, and recovering when it never ends.
 
 use super::{Cause, Event, Fault, Log, Performative, Reader, State};
-use crate::syntax::framer::Scan;
+use crate::syntax::framer::{Framer, Scan};
 use crate::syntax::strict;
 use crate::syntax::token::{is_line_end, token};
 
@@ -118,6 +118,8 @@ impl Reader {
                 let taken = self.take_framed(len, progress.refused);
                 // Only now, because how much of the form was consumed before depends on the split.
                 self.recovery.debt += progress.shown - len;
+                // What it learnt about bars further on is not true of the lines in between.
+                self.framer = Framer::default();
                 return taken;
             }
             let is_waiting = progress.shown == available;
@@ -184,6 +186,8 @@ impl Reader {
             return Some(());
         }
         match self.parser.parse(source, self.limits.max_depth) {
+            // After a bar that ran past the limit, the framer may have counted quoted parentheses.
+            Ok(end) if end < source.len() => self.report(&Cause::TextOutside.at(end..end + 1)),
             Ok(_) => self.take_parsed(),
             Err(fault) => self.report(&fault),
         }
