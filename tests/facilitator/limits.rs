@@ -1,5 +1,7 @@
 //! What the facilitator holds is bounded, and is given back.
 
+use kqml::{ExprBuf, Performative};
+
 use crate::stage::{Stage, play};
 
 fn held_bytes(stage: &mut Stage) -> usize {
@@ -71,15 +73,20 @@ fn groups_nest_only_so_deep_from_either_end() {
 
 #[test]
 fn the_state_of_deserted_conversations_makes_way_for_new_state() {
-    let value = "x".repeat(1 << 20);
-    let request = |content: String| format!("(request :receiver facilitator :content {content})");
+    let value = ExprBuf::string(&"x".repeat(33 << 20));
     let mut stage = Stage::new(|_| {});
-    let mut hoard = |agent: &str| {
-        stage.send(agent, &request(format!("(join {agent}-talk)")));
-        for key in 0..33 {
-            stage.send(agent, &request(format!("(set-state {agent}-talk k{key} \"{value}\")")));
-        }
-        stage.play(&format!("{agent} quiet\n{agent} leaves"));
+    let mut hoard = |name: &str| {
+        stage.play(&format!("{name}> (request :receiver facilitator :content (join {name}))"));
+        // Built, not parsed, to keep the test quick.
+        let content = ExprBuf::list(["set-state".into(), name.into(), "key".into(), value.clone()]);
+        let request = Performative::builder("request").param("receiver", "facilitator");
+        let from = stage.connection(name);
+        stage.facilitator.handle(
+            from,
+            request.param("content", content).build().unwrap(),
+            stage.now,
+        );
+        stage.play(&format!("{name} quiet\n{name} leaves"));
     };
     hoard("a");
     hoard("b");

@@ -152,7 +152,8 @@ impl Collaboration {
             .state
             .get(&Caseless(key))
             .map_or(0, |(_, bytes)| *bytes);
-        let bytes = size_of::<(Name, Value)>() + key.len() + value.to_string().len();
+        let length = value.as_str().map_or_else(|| value.to_string().len(), str::len);
+        let bytes = size_of::<(Name, Value)>() + key.len() + length;
         if let Some(room) = (MAX_STATE_BYTES + old).checked_sub(bytes)
             && self.state_bytes > room
         {
