@@ -7,10 +7,10 @@ use std::time::Duration;
 use indexmap::IndexMap;
 
 use super::intake::Incoming;
-use super::{ConnectionId, Effect, Facilitator, Peer, Settings, Trace};
+use super::{ConnectionId, Effect, FACILITATOR, Facilitator, Peer, Settings, Trace, Via};
 use crate::bus::{AgentId, BusError, RequestId, Tie};
 use crate::filter::Filter;
-use crate::message::{Ids, Indexed, Message, Slot, Timestamp, Verb};
+use crate::message::{Ids, Indexed, Message, Slot, Timestamp, UNKNOWN, Verb};
 use crate::syntax::{Caseless, Name, Performative};
 
 const MAX_CALLS: usize = 100_000;
@@ -157,6 +157,9 @@ impl Session {
     /// Plays a message. The first trace is its own, and the rest are of what it caused.
     pub fn play(&mut self, message: Performative) -> Vec<Trace> {
         let text = Indexed::new(message.clone());
+        if text.text(Slot::Sender) == Some(FACILITATOR) {
+            return self.recall(message);
+        }
         let subject = text
             .text(Slot::Name)
             .filter(|_| matches!(text.verb(), Verb::Register | Verb::Unregister));
@@ -176,6 +179,9 @@ impl Session {
 
     /// As `play`, for a message that was born on the bus.
     pub fn play_message(&mut self, message: Message) -> Vec<Trace> {
+        if [UNKNOWN, FACILITATOR].contains(&message.sender()) {
+            return self.play(message.performative().clone());
+        }
         let from = self.mention(message.sender());
         message.recipient().map(|name| self.mention(name));
         match self.facilitator.identify(from.0, Some(message.sender())) {
@@ -186,6 +192,17 @@ impl Session {
             }
             _ => self.play(message.performative().clone()),
         }
+    }
+
+    /// A log also holds what its own facilitator said. That is shown, and changes nothing.
+    fn recall(&mut self, notice: Performative) -> Vec<Trace> {
+        let notice = self.facilitator.own_message(notice);
+        if let Some(trace) = self.facilitator.trace(&notice, Via::Name) {
+            trace.delivered_to.extend(notice.recipient().map(Name::from));
+            trace.answers = notice.reply_to().map(Name::from);
+        }
+        self.facilitator.settle();
+        self.run()
     }
 
     /// Moves time on, and returns what that caused.

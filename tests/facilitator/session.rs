@@ -71,3 +71,10 @@ fn no_recipient_is_everyone_on_the_bus_and_only_the_interested_in_kqml() {
     assert_eq!(session.play_message(event)[0].delivered_to, ["a", "b"]);
     assert_eq!(session.take_inbox("B").unwrap().len(), 2);
 }
+
+#[test]
+fn what_a_logged_facilitator_said_is_shown_and_not_refused() {
+    let text = "(eos :sender facilitator :receiver a :in-reply-to q)";
+    let traces = session().play(text.parse().unwrap());
+    assert_eq!((traces.len(), &traces[0].delivered_to), (1, &vec!["a".into()]));
+}

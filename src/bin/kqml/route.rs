@@ -32,10 +32,6 @@ pub fn play_next(source: &mut Source<'_>, session: &mut Session) -> Option<(u64,
     let traces = loop {
         match source.next_entry()? {
             Entry::Kqml(message) => break session.play(source.with_logged_sender(message)),
-            // This is how JSON says that there is no sender, so no agent must come of it.
-            Entry::Json(message) if message.sender() == "unknown" => {
-                break session.play(message.performative().clone());
-            }
             Entry::Json(message) => break session.play_message(message),
             _ => {}
         }
