@@ -312,7 +312,8 @@ impl Iterator for Reader {
                 State::Line(searched) => self.read_line(searched),
                 State::RestOfLine => self.skip_line(),
             };
-            if progressed.is_none() {
+            // A step may refuse a message and then wait for the rest of it.
+            if progressed.is_none() && self.ready.is_empty() {
                 return if self.ended { self.closing_event() } else { None };
             }
         }
