@@ -192,7 +192,11 @@ impl Message {
             .priority(self.priority())
             .meta("reply_to", self.id());
         draft.fields.channel = self.channel().map(Into::into);
-        match self.conversation() {
+        let conversation = match self.born_as_kqml() {
+            Some(_) => self.conversation().map(Value::from),
+            None => self.metadata().get("conversation_id").filter(|id| !id.is_null()).cloned(),
+        };
+        match conversation {
             Some(conversation) => draft.meta("conversation_id", conversation),
             None => draft,
         }
