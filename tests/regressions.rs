@@ -145,3 +145,13 @@ fn a_message_never_holds_text_from_after_its_end() {
         ["1:7: this bar `|` is not closed on its line", "1:33: this text is outside any message"]
     );
 }
+
+#[test]
+fn a_json_filter_that_repeats_a_key_at_any_depth_is_refused() {
+    for text in
+        [r#"{"topic": "a", "topic": "b"}"#, r#"{"content": {"x": [{"topic": 1, "topic": 2}]}}"#]
+    {
+        let error = text.parse::<Filter>().unwrap_err().to_string();
+        assert!(error.contains("the key `topic` is given twice"), "{error}");
+    }
+}

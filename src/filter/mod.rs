@@ -4,6 +4,7 @@ mod criteria;
 mod equality;
 mod index;
 mod pattern;
+mod repeats;
 mod unify;
 
 use std::fmt;
@@ -18,6 +19,7 @@ pub(crate) use unify::{Bindings, Term};
 use crate::message::{Message, Slot, UnknownWord, Verb};
 use crate::syntax::{Diagnostic, Expr, ExprBuf, Performative, Printable};
 use criteria::Criterion;
+use repeats::NoRepeatedKeys;
 
 /// A test on messages. A filter that exists is valid: a mistake is an error when it is built,
 /// because a key that was ignored would silently widen it.
@@ -125,7 +127,8 @@ impl Filter {
     }
 
     fn from_json_text(text: &str) -> Result<Self, FilterError> {
-        let value = serde_json::from_str(text);
+        let value =
+            serde_json::from_str(text).and_then(|NoRepeatedKeys| serde_json::from_str(text));
         Self::from_json(&value.map_err(|error| FilterError::Json(error.to_string()))?)
     }
 
