@@ -30,6 +30,7 @@ pub(crate) use requests::{
 pub(crate) use router::{AgentId, Dispatch, Interest, Report, Router, Target};
 pub(crate) use routing::Route;
 pub(crate) use table::Table;
+#[cfg(feature = "net")]
 pub(crate) use threads::Clock;
 
 #[cfg(test)]

@@ -5,6 +5,7 @@ mod asking;
 mod breaker;
 mod deadlines;
 mod epitaphs;
+mod waiting;
 
 use std::collections::{BTreeMap, BTreeSet, HashMap, VecDeque};
 use std::hash::{BuildHasher, RandomState};
@@ -12,11 +13,13 @@ use std::time::Duration;
 
 use super::router::Amendment;
 use super::{AgentId, BreakerSettings, ChannelId, Failure, MailboxId};
+use crate::filter::Spreading;
 use crate::message::{Message, Timestamp};
 use crate::syntax::{Caseless, Name};
 pub(crate) use asking::MAX_LABEL_BYTES;
 use breaker::Breakers;
 use epitaphs::Epitaphs;
+use waiting::Waiting;
 
 /// How a question ends.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -182,10 +185,9 @@ struct Quota {
 
 pub(crate) struct Requests<T> {
     open: BTreeMap<RequestId, Box<Request<T>>>,
-    /// The legs that are waiting, oldest first within a triple.
-    legs: BTreeMap<(Triple, u64), (RequestId, usize)>,
+    legs: Waiting,
     deadlines: BTreeSet<(Timestamp, RequestId)>,
-    quotas: HashMap<Option<MailboxId>, Quota>,
+    quotas: HashMap<Option<MailboxId>, Quota, Spreading>,
     epitaphs: Epitaphs,
     pub(super) breakers: Breakers,
     events: VecDeque<Event<T>>,
@@ -199,9 +201,9 @@ impl<T> Requests<T> {
     pub(super) fn new(breaker: BreakerSettings) -> Self {
         Requests {
             open: BTreeMap::new(),
-            legs: BTreeMap::new(),
+            legs: Waiting::default(),
             deadlines: BTreeSet::new(),
-            quotas: HashMap::new(),
+            quotas: HashMap::default(),
             epitaphs: Epitaphs::default(),
             breakers: Breakers::new(breaker),
             events: VecDeque::new(),
@@ -256,7 +258,7 @@ impl<T> Requests<T> {
             return;
         }
         request.waiting -= 1;
-        self.legs.remove(&(request.triple(leg), id.serial));
+        self.legs.remove(request.triple(leg), id);
         let Leg { agent, name, has_spoken, .. } = &request.legs[leg];
         if id.is_timed {
             let is_round = request.ask.shape != Shape::Single;

@@ -13,12 +13,13 @@ use std::sync::Arc;
 
 use serde_json::Value;
 
-pub(crate) use index::FilterIndex;
+pub(crate) use index::{FilterIndex, Spreading};
 pub(crate) use unify::{Bindings, Term};
 
 use crate::message::{Message, Slot, UnknownWord, Verb};
 use crate::syntax::{Diagnostic, Expr, ExprBuf, Performative, Printable};
 use criteria::Criterion;
+use pattern::Pattern;
 use repeats::NoRepeatedKeys;
 
 /// A test on messages. A filter that exists is valid: a mistake is an error when it is built,
@@ -52,7 +53,7 @@ struct Inner {
 #[derive(Clone)]
 enum Test {
     Criterion(Criterion),
-    Pattern(ExprBuf),
+    Pattern(Pattern),
     /// A `tell` or `untell` whose content unifies with this.
     News(ExprBuf),
     /// A message that this advertised one offers to handle.
@@ -122,8 +123,7 @@ impl Filter {
             let tests = criteria::from_kqml(expr)?.into_iter().map(Test::Criterion);
             return Ok(Self::new(spelling(expr), tests.collect()));
         }
-        pattern::check(expr)?;
-        Ok(Self::new(spelling(expr), vec![Test::Pattern(expr.to_buf())]))
+        Ok(Self::new(spelling(expr), vec![Test::Pattern(Pattern::new(expr)?)]))
     }
 
     fn from_json_text(text: &str) -> Result<Self, FilterError> {
@@ -168,7 +168,7 @@ impl Filter {
     pub(crate) fn matches_among(&self, message: &Message, groups: Groups<'_>) -> bool {
         self.0.tests.iter().all(|test| match test {
             Test::Criterion(criterion) => criterion.holds(message),
-            Test::Pattern(pattern) => pattern::matches(pattern.as_expr(), message, groups),
+            Test::Pattern(pattern) => pattern.matches(message, groups),
             Test::News(content) => {
                 matches!(message.verb(), Verb::Tell | Verb::Untell)
                     && message

@@ -3,13 +3,13 @@
 use indexmap::IndexMap;
 
 use super::{FilterError, Groups};
-use crate::message::{Message, Verb};
-use crate::syntax::{Caseless, Expr, ExprKind, Items};
+use crate::message::{Message, Slot, Verb};
+use crate::syntax::{Caseless, Expr, ExprBuf, ExprKind, Items, Name};
 
 /// Matching follows the pattern's nesting on the stack.
 const MAX_DEPTH: usize = 256;
 
-pub(super) fn check(pattern: Expr<'_>) -> Result<(), FilterError> {
+fn check(pattern: Expr<'_>) -> Result<(), FilterError> {
     if !(pattern.is_list() || pattern.is("*")) {
         return Err(FilterError::Malformed(
             "write criteria, as in (:priority high), or a pattern, as in (tell . *)",
@@ -44,19 +44,60 @@ fn check_item(pattern: Expr<'_>, depth: usize) -> Result<(), &'static str> {
     Ok(())
 }
 
-#[inline]
-pub(super) fn matches(pattern: Expr<'_>, message: &Message, groups: Groups<'_>) -> bool {
-    let whole = message.performative().as_expr();
-    let (mut wanted, mut items) = (pattern.items(), whole.items());
-    let mut matcher = Matcher { groups, bound: None };
-    if let Some(verb) = wanted.clone().next().and_then(literal_verb) {
-        wanted.next();
-        let actual = items.next().map(|actual| Verb::bare(actual.as_str()));
-        if !actual.is_some_and(|actual| Caseless(actual) == Caseless(verb)) {
+/// A pattern, with what it asks of a message's top level worked out once.
+#[derive(Clone)]
+pub(super) struct Pattern {
+    expr: ExprBuf,
+    verb: Option<Name>,
+    /// If a verb and `&key` are followed only by parameters that messages have indexed: each of
+    /// those, and the place of its pattern.
+    slots: Option<Vec<(Slot, usize)>>,
+}
+
+impl Pattern {
+    pub fn new(expr: Expr<'_>) -> Result<Self, FilterError> {
+        check(expr)?;
+        let verb = expr.item(0).and_then(literal_verb).map(Name::from);
+        let is_keyed = verb.is_some() && expr.item(1).is_some_and(|second| second.is("&key"));
+        // The list, the verb and `&key` take the first three places.
+        let mut next = 3;
+        let slots = expr.items().skip(2).step_by(2).map(|key| {
+            let place = next + 1;
+            next = place + expr.descendant(place).size();
+            // The index hides a label that is `nil`, and a pattern must not.
+            let slot = Slot::of(key.as_keyword()?).filter(|slot| !slot.is_label())?;
+            Some((slot, place))
+        });
+        let slots = if is_keyed { slots.collect() } else { None };
+        Ok(Pattern { expr: expr.to_buf(), verb, slots })
+    }
+
+    pub fn as_expr(&self) -> Expr<'_> {
+        self.expr.as_expr()
+    }
+
+    #[inline]
+    pub fn matches(&self, message: &Message, groups: Groups<'_>) -> bool {
+        let (pattern, text) = (self.as_expr(), message.indexed());
+        let verb = text.performative().verb();
+        if self.verb.as_ref().is_some_and(|wanted| *wanted != verb && *wanted != Verb::bare(verb)) {
             return false;
         }
+        let mut matcher = Matcher { groups, bound: None };
+        if let Some(slots) = &self.slots {
+            return slots.iter().all(|&(slot, place)| {
+                let is_sender = slot == Slot::Sender;
+                text.get(slot)
+                    .is_some_and(|value| matcher.value(pattern.descendant(place), value, is_sender))
+            });
+        }
+        let (mut wanted, mut items) = (pattern.items(), text.performative().as_expr().items());
+        if self.verb.is_some() {
+            wanted.next();
+            items.next();
+        }
+        pattern.is("*") || matcher.list(wanted, items, true)
     }
-    pattern.is("*") || matcher.list(wanted, items, true)
 }
 
 /// The verb that the first item of a pattern asks for, if it asks for one.

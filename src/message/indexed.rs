@@ -3,7 +3,7 @@
 use std::borrow::Cow;
 
 use super::Verb;
-use crate::syntax::{Expr, Performative};
+use crate::syntax::{Expr, ExprKind, Performative};
 
 macro_rules! slots {
     ($($variant:ident $name:literal,)*) => {
@@ -22,12 +22,12 @@ macro_rules! slots {
                 }
             }
 
-            #[inline]
-            fn exactly(name: &str) -> Option<Slot> {
-                match name {
-                    $($name => Some(Slot::$variant),)*
-                    _ => None,
-                }
+            #[inline(always)]
+            fn exactly(name: &[u8]) -> Option<Slot> {
+                $(if name == $name.as_bytes() {
+                    return Some(Slot::$variant);
+                })*
+                None
             }
         }
     };
@@ -63,11 +63,17 @@ slots! {
 }
 
 impl Slot {
-    #[inline]
     pub fn of(name: &str) -> Option<Slot> {
-        let any_case =
-            || Self::ALL.iter().copied().find(|slot| slot.name().eq_ignore_ascii_case(name));
-        Self::exactly(name).or_else(any_case)
+        Self::exactly(name.as_bytes()).or_else(|| Self::in_any_case(name.as_bytes()))
+    }
+
+    fn in_any_case(name: &[u8]) -> Option<Slot> {
+        Self::ALL.iter().copied().find(|slot| slot.name().as_bytes().eq_ignore_ascii_case(name))
+    }
+
+    #[inline]
+    pub fn is_label(self) -> bool {
+        matches!(self, Slot::ReplyWith | Slot::InReplyTo | Slot::Receipt)
     }
 
     pub fn is_address_or_label(self) -> bool {
@@ -81,10 +87,17 @@ pub(crate) struct Indexed {
     verb: Verb,
     /// The first address or label that is given twice.
     repeated: Option<Slot>,
-    /// Where each slot's value is on the tape, or 0.
-    places: [u32; Slot::ALL.len()],
+    /// Where each slot's value is on the tape, or 0, or `FAR`. Short numbers keep this cheap to move.
+    places: [u16; Slot::ALL.len()],
     /// The text of the rare names that are strings with escapes.
-    unescaped: Vec<(Slot, String)>,
+    unescaped: Box<[(Slot, String)]>,
+}
+
+/// A place that has to be searched for.
+const FAR: u16 = u16::MAX;
+
+fn shortened(place: usize) -> u16 {
+    u16::try_from(place).unwrap_or(FAR)
 }
 
 impl Indexed {
@@ -92,24 +105,25 @@ impl Indexed {
     pub fn new(performative: Performative) -> Self {
         let mut places = [0; Slot::ALL.len()];
         let (mut repeated, mut unescaped) = (None, Vec::new());
-        let mut next = 2;
-        for (name, value) in performative.params() {
-            let place = next + 1;
-            next = place + value.size();
-            let Some(slot) = Slot::of(name) else { continue };
+        performative.visit_params(|name, place| {
+            let Some(slot) = Slot::exactly(name).or_else(|| Slot::in_any_case(name)) else {
+                return;
+            };
             if places[slot as usize] != 0 {
                 repeated = repeated.or(slot.is_address_or_label().then_some(slot));
-                continue;
+                return;
             }
-            places[slot as usize] = place as u32;
-            if slot != Slot::Content
-                && value.as_str().starts_with('"')
+            places[slot as usize] = shortened(place);
+            let value = performative.as_expr().descendant(place);
+            if value.kind() == ExprKind::String
+                && slot != Slot::Content
                 && let Some(Cow::Owned(text)) = value.as_string()
             {
                 unescaped.push((slot, text));
             }
-        }
-        Indexed { verb: Verb::of(performative.verb()), performative, repeated, places, unescaped }
+        });
+        let (verb, unescaped) = (Verb::of(performative.verb()), unescaped.into());
+        Indexed { verb, performative, repeated, places, unescaped }
     }
 
     /// The index of `longer`, which is this message with `slot` and one atom added at its end.
@@ -119,7 +133,7 @@ impl Indexed {
         if longer.as_expr().descendant(place).as_word().is_none() {
             return Indexed::new(longer);
         }
-        self.places[slot as usize] = place as u32;
+        self.places[slot as usize] = shortened(place);
         Indexed { performative: longer, ..self }
     }
 
@@ -144,23 +158,32 @@ impl Indexed {
     }
 
     /// The value. For a label, `nil` means none.
-    #[inline]
+    #[inline(always)]
     pub fn get(&self, slot: Slot) -> Option<Expr<'_>> {
-        let place = self.places[slot as usize] as usize;
-        let value = (place != 0).then(|| self.performative.as_expr().descendant(place))?;
-        let is_label = matches!(slot, Slot::ReplyWith | Slot::InReplyTo | Slot::Receipt);
-        (!(is_label && value.is("nil"))).then_some(value)
+        let value = match self.places[slot as usize] {
+            0 => return None,
+            FAR => self.search(slot)?,
+            place => self.performative.as_expr().descendant(place.into()),
+        };
+        (!(slot.is_label() && value.is("nil"))).then_some(value)
     }
 
     /// The value as a name: a string's characters, or else the wire form.
-    #[inline]
+    #[inline(always)]
     pub fn text(&self, slot: Slot) -> Option<&str> {
         let spelled = self.get(slot)?.as_str();
-        if !spelled.starts_with('"') {
-            return Some(spelled);
-        }
+        Some(if spelled.starts_with('"') { self.unquoted(slot, spelled) } else { spelled })
+    }
+
+    #[cold]
+    fn search(&self, slot: Slot) -> Option<Expr<'_>> {
+        self.performative.get(slot.name())
+    }
+
+    #[cold]
+    fn unquoted<'a>(&'a self, slot: Slot, string: &'a str) -> &'a str {
         let unescaped = self.unescaped.iter().find(|(own, _)| *own == slot);
-        Some(unescaped.map_or(&spelled[1..spelled.len() - 1], |(_, text)| text))
+        unescaped.map_or(&string[1..string.len() - 1], |(_, text)| text)
     }
 
     pub fn is_true(&self, slot: Slot) -> bool {

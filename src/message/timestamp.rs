@@ -46,6 +46,10 @@ impl Timestamp {
         i64::from(self.offset_minutes.unwrap_or(0)) * 60 * MICROS
     }
 
+    fn latest(self) -> i64 {
+        LATEST - self.offset_micros()
+    }
+
     fn read(text: &str) -> Option<Self> {
         let (clock, rest) = text.split_at_checked(19)?;
         let is_digit_due = |(at, byte): (usize, u8)| at % 3 == 1 && at > 1 || byte.is_ascii_digit();
@@ -90,7 +94,7 @@ impl Add<Duration> for Timestamp {
 
     fn add(self, duration: Duration) -> Timestamp {
         let micros = i64::try_from(duration.as_micros()).unwrap_or(i64::MAX);
-        let latest = LATEST - self.offset_micros();
+        let latest = self.latest();
         Timestamp { micros: self.micros.saturating_add(micros).min(latest), ..self }
     }
 }

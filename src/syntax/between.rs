@@ -4,7 +4,7 @@
 #[derive(Clone, Debug, Default, PartialEq, Eq)]
 pub(super) enum Log {
     #[default]
-    NotALog,
+    Absent,
     Outside,
     /// In an `<R>` entry, from this sender.
     Received(String),

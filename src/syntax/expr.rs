@@ -77,7 +77,8 @@ impl<'a> Expr<'a> {
     /// The name without its colon, if this is a word such as `:sender`.
     #[inline]
     pub fn as_keyword(self) -> Option<&'a str> {
-        self.as_str().strip_prefix(':').filter(|name| !name.is_empty())
+        let span = self.tape[0].span();
+        (self.first_byte() == b':' && span.len() > 1).then(|| &self.text[span.start + 1..span.end])
     }
 
     /// The characters without quotes and escapes, if this is a string.
@@ -103,7 +104,8 @@ impl<'a> Expr<'a> {
     /// Whether this is `word`, in any case.
     #[inline]
     pub fn is(self, word: &str) -> bool {
-        self.as_word().is_some_and(|own| same(own, word))
+        let own = &self.text.as_bytes()[self.tape[0].span()];
+        own.eq_ignore_ascii_case(word.as_bytes()) && self.kind() == ExprKind::Word
     }
 
     /// Whether this is one of the words that agents use for true.
@@ -217,11 +219,24 @@ pub struct Items<'a> {
 
 impl<'a> Items<'a> {
     /// The keyword arguments among the remaining items. Other items are passed over.
-    pub fn keywords(mut self) -> impl Iterator<Item = (&'a str, Expr<'a>)> {
-        std::iter::from_fn(move || {
-            let name = self.by_ref().find_map(Expr::as_keyword)?;
-            Some((name, self.next()?))
-        })
+    #[inline]
+    pub fn keywords(self) -> impl Iterator<Item = (&'a str, Expr<'a>)> {
+        Keywords(self)
+    }
+}
+
+struct Keywords<'a>(Items<'a>);
+
+impl<'a> Iterator for Keywords<'a> {
+    type Item = (&'a str, Expr<'a>);
+
+    #[inline(always)]
+    fn next(&mut self) -> Option<Self::Item> {
+        loop {
+            if let Some(name) = self.0.next()?.as_keyword() {
+                return Some((name, self.0.next()?));
+            }
+        }
     }
 }
 

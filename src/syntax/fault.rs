@@ -17,6 +17,7 @@ pub(super) enum Cause {
     NotUtf8,
     TooDeep(usize),
     TooLarge(usize),
+    NotClosedWithin(usize),
     NotAMessage,
     EmptyMessage,
     NoVerb,
@@ -51,7 +52,11 @@ impl Cause {
     }
 
     pub fn is_limit(self) -> bool {
-        matches!(self, Cause::TooDeep(_) | Cause::TooLarge(_))
+        matches!(self, Cause::TooDeep(_) | Cause::TooLarge(_) | Cause::NotClosedWithin(_))
+    }
+
+    pub fn is_unclosed(self) -> bool {
+        matches!(self, Cause::UnclosedList | Cause::UnclosedString | Cause::UnclosedComment)
     }
 
     /// What is wrong with `item`.
@@ -69,6 +74,9 @@ impl Cause {
             NotUtf8 => "these bytes are not UTF-8".into(),
             TooDeep(limit) => format!("this is nested deeper than the limit of {limit} levels"),
             TooLarge(limit) => format!("this is longer than the limit of {limit} bytes"),
+            NotClosedWithin(limit) => {
+                format!("this is not closed within the limit of {limit} bytes")
+            }
             NotAMessage => format!("`{item}` is not a message"),
             EmptyMessage => "this message is empty".into(),
             NoVerb => format!("a message starts with a verb, not with `{item}`"),
@@ -98,6 +106,7 @@ impl Cause {
             ExtraClose => "remove it, or look for a `)` too many earlier in the message",
             NotUtf8 => "send text as UTF-8",
             TooDeep(_) => "flatten the message, or raise the limit",
+            NotClosedWithin(_) => "add its missing end; or if it has one, raise the limit",
             TooLarge(_) => "split the message, or raise the limit",
             NotAMessage | EmptyMessage | NoVerb | TextOutside | NoMessage => {
                 "a message looks like `(tell :content (price jet 120))`"

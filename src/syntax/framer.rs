@@ -36,6 +36,8 @@ pub(super) enum Scan {
 pub(super) struct Framer {
     state: State,
     at: usize,
+    /// How many bytes of this expression are gone from the input.
+    gone: usize,
     depth: usize,
     was_too_deep: bool,
     /// No bar closes before this offset, so none is searched for twice.
@@ -52,6 +54,7 @@ impl Framer {
     #[inline]
     pub fn shift(&mut self, len: usize) {
         self.at = self.at.saturating_sub(len);
+        self.gone = self.gone.saturating_add(len);
         self.plain_bars_until = self.plain_bars_until.saturating_sub(len);
         if let State::Barred(opened) = &mut self.state {
             *opened = opened.saturating_sub(len);
@@ -96,7 +99,7 @@ impl Framer {
     }
 
     /// How many bytes to pass and the state after them, or `None` if that depends on more input.
-    fn step(&mut self, rest: &[u8], ended: bool, max_bar: usize) -> Option<(usize, State)> {
+    fn step(&mut self, rest: &[u8], ended: bool, limit: usize) -> Option<(usize, State)> {
         use State::*;
         Some(match (self.state, rest) {
             (TokenStart, _) => return self.begin_token(rest, ended),
@@ -112,7 +115,9 @@ impl Framer {
                 let plain = |byte: &&u8| (b'*'..b'|').contains(byte);
                 (1 + more.iter().take_while(plain).count(), Word)
             }
-            (Barred(opened), _) if self.at - opened > max_bar => self.reject_bar(opened),
+            (Barred(opened), _) if self.bar_needs_more_than(limit, opened) => {
+                self.reject_bar(opened)
+            }
             (Barred(opened), [byte, ..]) if is_line_end(*byte) => self.reject_bar(opened),
             (Barred(_), [b'|', ..]) => (1, Word),
             (Barred(_), [b'\\', escaped, ..]) if !is_line_end(*escaped) => (2, self.state),
@@ -167,6 +172,12 @@ impl Framer {
                 len => (len, TokenStart),
             },
         })
+    }
+
+    /// What follows a bar is held until it closes, and so is all before it while within the limit.
+    fn bar_needs_more_than(&self, limit: usize, opened: usize) -> bool {
+        let is_within = self.gone.saturating_add(opened) < limit;
+        (if is_within { self.gone + self.at } else { self.at - opened }) >= limit
     }
 
     /// A bar that does not close is an ordinary character, so the parentheses after it count.

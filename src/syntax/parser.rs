@@ -4,7 +4,7 @@ use std::ops::Range;
 
 use super::expr::Node;
 use super::fault::{Cause, Fault};
-use super::token::{Token, token};
+use super::token::{Token, spaced_word, token};
 
 /// The spans of one expression in its source text. The vectors are reused from one to the next.
 #[derive(Debug, Default)]
@@ -26,6 +26,9 @@ impl Parser {
         let mut open_quotations = 0_usize;
         let mut input = source;
         loop {
+            if open_quotations == 0 && !self.open.is_empty() {
+                input = self.spaced_words(source, input);
+            }
             let start = source.len() - input.len();
             let (rest, kind) = token(input).map_err(|stop| self.fault(source, stop))?;
             let end = source.len() - rest.len();
@@ -72,6 +75,17 @@ impl Parser {
                 _ => self.is_wire = false,
             }
         }
+    }
+
+    /// Most tokens are words with one space after them, and these need nothing else done.
+    #[inline(always)]
+    fn spaced_words<'a>(&mut self, source: &[u8], mut input: &'a [u8]) -> &'a [u8] {
+        while let Some(rest) = spaced_word(input) {
+            let (start, end) = (source.len() - input.len(), source.len() - rest.len() - 1);
+            self.tape.push(Node { start: start as u32, end: end as u32, size: 1 });
+            input = rest;
+        }
+        input
     }
 
     fn clear(&mut self) {

@@ -49,6 +49,17 @@ impl Performative {
         std::iter::from_fn(move || Some((&items.next()?.as_str()[1..], items.next()?)))
     }
 
+    /// Gives `visit` each parameter's name, and the place of its value among the descendants.
+    #[inline(always)]
+    pub(crate) fn visit_params(&self, mut visit: impl FnMut(&[u8], usize)) {
+        let (text, tape) = (self.0.text.as_bytes(), &*self.0.tape);
+        let mut at = 2;
+        while let Some([key, value]) = tape.get(at..at + 2) {
+            visit(&text[key.start as usize + 1..key.end as usize], at + 1);
+            at += 1 + value.size as usize;
+        }
+    }
+
     /// The first parameter called `name`, in any case. The colon is optional.
     pub fn get(&self, name: &str) -> Option<Expr<'_>> {
         let name = name.strip_prefix(':').unwrap_or(name);

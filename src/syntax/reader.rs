@@ -127,7 +127,7 @@ impl Reader {
             framer: Framer::default(),
             parser: Parser::default(),
             shape: Shape::default(),
-            log: Log::NotALog,
+            log: Log::Absent,
             recovery: form::Recovery::default(),
             line_ends: (0, false),
             gap: 0,
@@ -192,7 +192,7 @@ impl Reader {
 
     /// Whether the input has turned out to be a TRIPS log.
     pub fn is_log(&self) -> bool {
-        self.log != Log::NotALog
+        self.log != Log::Absent
     }
 
     /// Who sent the message just returned, according to the log that holds it.
@@ -224,7 +224,7 @@ impl Reader {
         self.parser.parse(source.as_bytes(), self.limits.max_depth).ok()?;
         self.shape.clear();
         if !self.reads_expressions {
-            self.shape.check(source, &self.parser.tape).ok()?;
+            self.shape.check(source, &self.parser).ok()?;
         }
         let (wire, comments) = self.shape.rewrite(source, &self.parser.tape, &self.parser.comments);
         Some(pretty::print(wire.as_expr(), &comments, !self.reads_expressions))

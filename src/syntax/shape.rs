@@ -52,7 +52,15 @@ impl Shape {
     }
 
     /// Checks for a verb followed by pairs of a parameter name and a value.
-    pub fn check(&mut self, source: &str, tape: &[Node]) -> Result<(), Fault> {
+    #[inline]
+    pub fn check(&mut self, source: &str, parser: &Parser) -> Result<(), Fault> {
+        if parser.is_wire && is_plainly_a_message(source.as_bytes(), &parser.tape) {
+            return Ok(());
+        }
+        self.examine(source, &parser.tape)
+    }
+
+    fn examine(&mut self, source: &str, tape: &[Node]) -> Result<(), Fault> {
         let message = Expr { text: source, tape };
         if !message.is_list() {
             return Err(Cause::NotAMessage.at(span(message)));
@@ -179,6 +187,26 @@ impl Shape {
         }
         (writer.finish(), placed)
     }
+}
+
+/// Whether wire-form text is a message about which there is nothing to say. Each name sets one
+/// bit, and the common ones all differ; a bit set twice only calls for a closer look.
+#[inline]
+fn is_plainly_a_message(source: &[u8], tape: &[Node]) -> bool {
+    let [_, verb, ..] = tape else { return false };
+    let (mut at, mut names) = (2, 0_u64);
+    while let Some([key, value]) = tape.get(at..at + 2) {
+        let [b':', name @ ..] = &source[key.span()] else { return false };
+        let (Some(&first), Some(&last)) = (name.first(), name.last()) else { return false };
+        let bit =
+            1 << ((name.len() + usize::from(first) + usize::from(last)) % 32 + name.len() % 2 * 32);
+        if names & bit != 0 {
+            return false;
+        }
+        names |= bit;
+        at += 1 + value.size as usize;
+    }
+    at == tape.len() && source[0] == b'(' && source[verb.start as usize].is_ascii_alphabetic()
 }
 
 /// A word that can take a colon in front of it.

@@ -59,6 +59,13 @@ pub(super) fn token(input: &[u8]) -> Lexed<'_> {
     }
 }
 
+/// What follows a plain word and one space, if `input` starts with those.
+#[inline(always)]
+pub(super) fn spaced_word(input: &[u8]) -> Option<&[u8]> {
+    let rest = plain_run(input).strip_prefix(b" ")?;
+    STARTS_PLAIN_WORD[usize::from(*input.first()?)].then_some(rest)
+}
+
 const STARTS_PLAIN_WORD: [bool; 256] = {
     let mut table = [true; 256];
     let others = b" \t\r\n\x0c\xc2()\";#'`,|";

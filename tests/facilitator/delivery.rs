@@ -162,3 +162,9 @@ fn mail_left_behind_becomes_dead_letters() {
         a> (request :receiver facilitator :reply-with d :content (dead-letters))
         a< (reply :content ((dead-letter :reason disconnected :message (tell &key :content unread))))");
 }
+
+#[test]
+fn an_address_is_found_behind_very_long_content() {
+    let content = "x ".repeat(70_000);
+    play(&format!("agents a b\na> (tell :content ({content}) :receiver b)\nb< (tell :sender a)"));
+}

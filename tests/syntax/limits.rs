@@ -134,7 +134,21 @@ fn a_file_that_looks_for_a_missing_end_holds_no_more_than_the_limit() {
 #[test]
 fn a_file_holds_no_more_than_a_small_limit_either() {
     assert_refused_within_limit(Reader::file(), 4096, "title", "x");
-    assert_refused_within_limit(Reader::file(), 4096, "(tell :a (", "\n(b)");
+}
+
+/// Holding less would mean taking what is nested in a slightly oversized message for the next.
+#[test]
+fn under_a_small_limit_a_missing_end_is_still_looked_for_over_one_mebibyte() {
+    let mut reader = Reader::file().limits(Limits::default().max_bytes(4096));
+    reader.feed(format!("(tell :a ({}", "\n(b)".repeat(2000)).as_bytes());
+    assert!(matches!(reader.next(), Some(Event::Diagnostic(d)) if d.is_limit()));
+    assert_eq!(reader.next(), None);
+    assert_refused_within_limit(
+        Reader::file(),
+        1 << 20,
+        "(tell :a (",
+        &format!("\n(b :c {})", "x".repeat(100)),
+    );
 }
 
 #[test]

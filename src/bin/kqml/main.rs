@@ -27,6 +27,10 @@ use clap::{CommandFactory, Parser, Subcommand};
 use outcome::{Outcome, Status, Stop};
 use output::Output;
 
+/// Each message is three small allocations, on which this is much quicker than the system's.
+#[global_allocator]
+static ALLOCATOR: mimalloc::MiMalloc = mimalloc::MiMalloc;
+
 /// Parse, print and route KQML agent messages. With no command, this opens the REPL.
 #[derive(Parser)]
 #[command(name = "kqml", version, after_help = "Example:\n  kqml route examples/printers.kqml")]

@@ -160,7 +160,7 @@ pub fn host(starting: impl Future<Output = Outcome<Server>>, out: &Output) -> Ou
     telemetry::start();
     // If this is not allowed, connections past the lower limit are refused cleanly.
     let _ = rlimit::increase_nofile_limit(1 << 20);
-    // One thread is faster than several here: all routing is in one place, and no message has to wake another core.
+    // More threads measure no faster, since all routing is in one place.
     let runtime = tokio::runtime::Builder::new_current_thread().enable_all().build()?;
     let status = runtime.block_on(async {
         let interrupted = interruption()?;

@@ -22,12 +22,7 @@ impl<T: Clone> Router<T> {
     /// The oldest question under `label` that `responder` has yet to answer. Without an asker,
     /// there must be only one who has such a question open.
     pub fn tie(&self, responder: AgentId, asker: Option<AgentId>, label: &str) -> Option<Tie> {
-        let (first, last) = Triple::bounds(responder, self.requests.hash(label), asker);
-        let mut legs = self.requests.legs.range((first, 0)..=(last, u64::MAX));
-        let ((oldest, _), &(request, leg)) = legs.next()?;
-        let is_only_asker =
-            asker.is_some() || legs.next_back().is_none_or(|((newest, _), _)| newest == oldest);
-        is_only_asker.then_some(Tie { asker: oldest.asker, request, leg })
+        self.requests.legs.oldest(responder, self.requests.hash(label), asker)
     }
 
     /// Whether `reply`, which is tied to no open question, belongs to one that has ended and

@@ -144,7 +144,7 @@ impl<T: Clone> Router<T> {
             amendment: None,
         });
         request.waiting += 1;
-        self.requests.legs.insert((request.triple(leg), id.serial), (id, leg));
+        self.requests.legs.insert(request.triple(leg), id, leg);
         self.requests.epitaphs.erase(request.triple(leg));
         leg
     }
@@ -252,22 +252,12 @@ impl<T: Clone> Router<T> {
         failure: &Failure,
         now: Timestamp,
     ) {
-        let mut asked: Vec<(RequestId, usize)> = match only {
-            Some((asker, label)) => self
-                .tie(agent, Some(asker), label)
-                .map(|tie| (tie.request, tie.leg))
-                .into_iter()
-                .collect(),
-            None => {
-                let (first, _) = super::Triple::bounds(agent, 0, None);
-                let legs = self.requests.legs.range((first, 0)..);
-                legs.take_while(|((triple, _), _)| triple.responder == agent)
-                    .map(|(_, leg)| *leg)
-                    .collect()
-            }
+        let mut asked = match only {
+            Some((asker, label)) => self.tie(agent, Some(asker), label).into_iter().collect(),
+            None => self.requests.legs.of(agent),
         };
-        asked.sort_by_key(|(id, _)| id.serial);
-        for (id, leg) in asked {
+        asked.sort_by_key(|tie| tie.request.serial);
+        for super::Tie { request: id, leg, .. } in asked {
             let Some(mut request) = self.requests.open.remove(&id) else { continue };
             self.requests.end_leg(
                 id,

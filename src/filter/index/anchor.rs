@@ -53,13 +53,26 @@ impl Default for Anchor {
     }
 }
 
-/// FNV-1a of the text, without case and with `-` as `_`.
+/// A hash of the text, eight bytes at a time, that is blind to case.
 #[inline]
 pub(super) fn fingerprint(text: &str) -> u64 {
-    let fold = |byte: u8| if byte == b'_' { b'-' } else { byte | 0x20 };
-    text.bytes().fold(0xcbf2_9ce4_8422_2325, |hash, byte| {
-        (hash ^ u64::from(fold(byte))).wrapping_mul(0x100_0000_01b3)
-    })
+    const CASE: u64 = u64::from_ne_bytes([0x20; 8]);
+    let mix = |hash: u64, bytes: u64| {
+        (hash.rotate_left(29) ^ (bytes | CASE)).wrapping_mul(0x9e37_79b9_7f4a_7c15)
+    };
+    let (chunks, rest) = text.as_bytes().as_chunks::<8>();
+    let last = match (rest.first_chunk(), rest.last_chunk()) {
+        (Some(head), Some(tail)) => {
+            u64::from(u32::from_le_bytes(*head)) << 32 | u64::from(u32::from_le_bytes(*tail))
+        }
+        _ => rest.iter().fold(0, |last, &byte| last << 8 | u64::from(byte)),
+    };
+    mix(chunks.iter().map(|chunk| u64::from_le_bytes(*chunk)).fold(text.len() as u64, mix), last)
+}
+
+/// To criteria, `-` and `_` in a key are the same.
+pub(super) fn of_content_key(key: &str) -> u64 {
+    if key.contains('_') { fingerprint(&key.replace('_', "-")) } else { fingerprint(key) }
 }
 
 #[inline]
@@ -101,7 +114,7 @@ pub(super) fn of(filter: &Filter) -> Vec<Anchor> {
             Test::Criterion(Criterion::Content(key, wanted)) => {
                 let value = of_datum(wanted.datum()).unwrap_or(PRESENT);
                 if !Datum::same_key(key, "expr") {
-                    anchors.add(Root::ContentKeys, &[Step::Key(fingerprint(key))], value);
+                    anchors.add(Root::ContentKeys, &[Step::Key(of_content_key(key))], value);
                 }
             }
             Test::Pattern(pattern) => {

@@ -4,18 +4,22 @@ use std::collections::HashMap;
 use std::hash::{BuildHasherDefault, Hasher};
 
 use super::Bucket;
-use super::anchor::{Anchor, PRESENT, Root, Step, fingerprint, of_atom, of_datum};
+use super::anchor::{Anchor, PRESENT, Root, Step, fingerprint, of_atom, of_content_key, of_datum};
 use crate::filter::offer_verb;
 use crate::message::{Datum, Message, Verb};
 use crate::syntax::Expr;
 
-/// Fingerprints are hashes already, and only need their bits spread.
+/// For keys that are hashes or serial numbers already, and only need their bits spread.
 #[derive(Default)]
-struct Spread(u64);
+pub(crate) struct Spread(u64);
 
 impl Hasher for Spread {
     fn write(&mut self, bytes: &[u8]) {
         bytes.iter().for_each(|&byte| self.write_u64(byte.into()));
+    }
+
+    fn write_usize(&mut self, value: usize) {
+        self.write_u64(value as u64);
     }
 
     fn write_u64(&mut self, value: u64) {
@@ -28,7 +32,8 @@ impl Hasher for Spread {
     }
 }
 
-type ByFingerprint<T> = HashMap<u64, T, BuildHasherDefault<Spread>>;
+pub(crate) type Spreading = BuildHasherDefault<Spread>;
+type ByFingerprint<T> = HashMap<u64, T, Spreading>;
 
 /// One place in a message: the filters anchored here, by value, and the places below.
 #[derive(Default)]
@@ -111,17 +116,16 @@ impl Place {
             return;
         }
         // Where a pattern's keys begin depends on the pattern, so every neighbour pair is tried.
-        for (key, value) in expr.items().zip(expr.items().skip(1)) {
-            if let Some(place) = key.as_keyword().and_then(|key| self.by_key.get(&fingerprint(key)))
-            {
-                place.collect_expr(value, unifying, found);
-            }
+        let mut keyed: Option<&Place> = None;
+        for item in expr.items() {
+            keyed.into_iter().for_each(|place| place.collect_expr(item, unifying, found));
+            keyed = item.as_keyword().and_then(|key| self.by_key.get(&fingerprint(key)));
         }
     }
 
     fn collect_content(&self, message: &Message, found: &mut Vec<u32>) {
         let mut visit = |key: &str, value: Datum<'_>| {
-            if let Some(place) = self.by_key.get(&fingerprint(key)) {
+            if let Some(place) = self.by_key.get(&of_content_key(key)) {
                 place.collect_value(|| of_datum(value), found);
             }
         };

@@ -53,9 +53,10 @@ impl Recovery {
 }
 
 impl Reader {
-    /// However low the limit, a file is searched this far for the end of a message.
+    /// However low the limit, a file is searched this far for the end of a message, so that
+    /// what is nested in an oversized one is not taken for the next.
     /// A fuzzer's inputs are short, so for it the window is too.
-    pub(super) const LEAST_WINDOW: usize = if cfg!(fuzzing) { 96 } else { 1 << 20 };
+    const LEAST_WINDOW: usize = if cfg!(fuzzing) { 96 } else { 1 << 20 };
 
     fn lookahead(&self) -> usize {
         self.recovery.lookahead(self.limits.max_bytes.max(Self::LEAST_WINDOW))
@@ -98,6 +99,10 @@ impl Reader {
             let is_last = self.ended && progress.shown == available && !at_horizon;
             let view = &self.buffer.unread()[..progress.shown];
             match self.framer.scan(view, is_last, self.limits) {
+                Scan::End(len) if len > limit && !progress.refused => {
+                    let dropped = self.refuse_oversized(&mut progress);
+                    return self.take_framed(len - dropped, true);
+                }
                 Scan::End(len) => return self.take_framed(len, progress.refused),
                 Scan::TooDeep(at) if !self.is_file && !progress.refused && at < limit => {
                     self.refuse(Cause::TooDeep(self.limits.max_depth), at + 1, &mut progress);
@@ -107,9 +112,9 @@ impl Reader {
                 Scan::NeedMore => {}
             }
             let least = if self.is_file { self.framer.settled() } else { self.framer.least_len() };
-            let may_be_unclosed = progress.resume.is_some_and(|at| at <= limit);
-            if least > limit && !may_be_unclosed && !progress.refused {
-                self.refuse(Cause::TooLarge(limit), 1, &mut progress);
+            let is_too_long = least > limit || is_last && progress.shown > limit;
+            if is_too_long && !progress.refused {
+                self.refuse_oversized(&mut progress);
                 continue;
             }
             if is_last || at_horizon {
@@ -161,6 +166,25 @@ impl Reader {
         progress.refused = true;
     }
 
+    /// Returns how many bytes it dropped. If a line within the limit starts with `(`, the form
+    /// may only lack its end, so the error shows what is open at that point.
+    fn refuse_oversized(&mut self, progress: &mut Progress) -> usize {
+        let limit = self.limits.max_bytes;
+        let Some(len) = progress.resume.filter(|at| *at <= limit) else {
+            self.refuse(Cause::TooLarge(limit), 1, progress);
+            return 1;
+        };
+        self.drop_bytes(len, progress);
+        let fault = match self.parser.parse(self.buffer.last(), self.limits.max_depth) {
+            Err(fault) if fault.cause.is_unclosed() => Cause::NotClosedWithin(limit).at(fault.span),
+            _ => Cause::TooLarge(limit).at(0..1),
+        };
+        self.parser.release();
+        self.report(&fault);
+        progress.refused = true;
+        len
+    }
+
     #[inline]
     fn end_form(&mut self, len: usize) {
         self.consume(len);
@@ -168,14 +192,7 @@ impl Reader {
         self.met_anything = true;
     }
 
-    fn take_framed(&mut self, mut len: usize, refused: bool) -> Option<()> {
-        if len > self.limits.max_bytes && !refused {
-            self.consume(1);
-            self.report(&Cause::TooLarge(self.limits.max_bytes).at(0..1));
-            len -= 1;
-            self.end_form(len);
-            return Some(());
-        }
+    fn take_framed(&mut self, len: usize, refused: bool) -> Option<()> {
         self.end_form(len);
         let source = self.buffer.last();
         if refused {
@@ -220,7 +237,7 @@ impl Reader {
         })?;
         self.shape.clear();
         if !self.reads_expressions {
-            self.shape.check(source, &self.parser.tape)?;
+            self.shape.check(source, &self.parser)?;
         }
         if self.is_strict {
             strict::check(source)?;

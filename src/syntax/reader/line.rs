@@ -16,7 +16,7 @@ impl Reader {
         }
         let end = memchr::memchr2(b'\n', b'\r', &rest[searched..]).map(|at| searched + at);
         let len = end.unwrap_or(rest.len());
-        if len > self.limits.max_bytes.max(Self::LEAST_WINDOW) {
+        if len > self.limits.max_bytes {
             return self.abandon_line(Some(Cause::TooLarge(self.limits.max_bytes)));
         }
         if end.is_none() && !self.ended {
