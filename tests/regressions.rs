@@ -97,7 +97,7 @@ fn a_file_that_ends_where_the_search_does_is_read_alike_before_and_after_it_is_f
     assert_eq!(
         summary(&events(reader, input.as_bytes())),
         [
-            "1:1: this list is never closed".into(),
+            "1:1: this is not closed within the limit of 32 bytes".into(),
             "(b)".into(),
             format!("2:{}: this text is outside any message", WINDOW - 2),
         ]
@@ -139,7 +139,7 @@ fn an_unclosed_bar_further_on_does_not_unquote_the_bars_before_it() {
 #[test]
 fn a_message_never_holds_text_from_after_its_end() {
     // The first bar is given up at the limit, which falls between the other two.
-    let reader = || Reader::socket().limits(Limits::default().max_bytes(20));
+    let reader = || Reader::socket().limits(Limits::default().max_bytes(26));
     assert_eq!(
         summary(&events(reader, b"(a :b |cccccccc) (d :e \\|(xxxx|)\n)")),
         ["1:7: this bar `|` is not closed on its line", "1:33: this text is outside any message"]

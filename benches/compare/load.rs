@@ -17,8 +17,8 @@ const MIN_WINDOW: u64 = 16;
 const MAX_WINDOW: u64 = 16_384;
 /// Messages per `write`, at most.
 const BATCH: u64 = 256;
-const WARM_UP: Duration = Duration::from_millis(400);
-const MEASURED: Duration = Duration::from_secs(1);
+const WARM_UP: Duration = Duration::from_millis(300);
+const MEASURED: Duration = Duration::from_millis(600);
 static CLIENTS: AtomicU64 = AtomicU64::new(0);
 const TOPIC: &str = "price";
 const SEQ_MARK: &[u8] = b" seq-";

@@ -21,7 +21,7 @@ use process::Server;
 
 type Outcome<T = ()> = Result<T, Box<dyn Error>>;
 
-const RUNS: usize = 5;
+const RUNS: usize = 9;
 
 fn row(work: &str, ours: f64, beside: &str, theirs: f64, unit: &str) {
     let places = if theirs < 1000.0 { 1 } else { 0 };

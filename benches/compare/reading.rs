@@ -44,7 +44,7 @@ fn compare(name: &str, kqml: &str, jsonl: &str) -> Outcome<f64> {
     };
     let mut check = || speed(Command::new(KQML).arg("check").arg(&ours));
     let mut serde = || speed(Command::new(peer.join("release/json-peer")).arg(&theirs));
-    let [ours, theirs] = timing::medians(RUNS + 2, [&mut check, &mut serde]);
+    let [ours, theirs] = timing::medians(RUNS, [&mut check, &mut serde]);
     row(name, ours, "serde_json", theirs, "MB/s");
     Ok(ours)
 }

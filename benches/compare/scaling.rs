@@ -6,7 +6,10 @@ use kqml::Timestamp;
 use kqml::facilitator::{ConnectionId, Facilitator, Peer, Settings};
 use kqml::syntax::{Event, Reader};
 
-use crate::{Outcome, RUNS, row, timing};
+use crate::{Outcome, row, timing};
+
+/// Many short runs even out a machine's slow spells better than a few long ones.
+const RUNS: usize = 15;
 
 struct Rig {
     facilitator: Facilitator,
@@ -63,7 +66,7 @@ fn matching(interest: &str, message: &str, count: usize) -> impl FnMut() -> f64 
     let messages: Vec<_> =
         (0..100).map(|n| message.replace('N', &(n * (count / 100)).to_string())).collect();
     move || {
-        per_second(100_000, |n| {
+        per_second(30_000, |n| {
             rig.send(sender, &messages[n % messages.len()]);
             rig.expect(holder, "ask-one");
         })
@@ -79,7 +82,7 @@ fn questions(others: usize) -> impl FnMut() -> f64 {
     };
     (0..others).for_each(|n| ask(&mut rig, &format!("open{n}"), 3600));
     move || {
-        per_second(100_000, |n| {
+        per_second(30_000, |n| {
             ask(&mut rig, &format!("q{n}"), 30);
             rig.send(
                 responder,
@@ -96,7 +99,7 @@ fn round(size: usize) -> impl FnMut() -> f64 {
     let asker = rig.agent("asker");
     let shops: Vec<_> = (0..size).map(|n| rig.agent(&format!("shop{n}"))).collect();
     move || {
-        1e6 / per_second(100_000 / size, |n| {
+        1e6 / per_second(30_000 / size, |n| {
             rig.send(asker, &format!("(ask-all :reply-with q{n} :content (price ibm ?p))"));
             let answer =
                 format!("(tell :receiver asker :in-reply-to q{n} :content (price ibm 12))");

@@ -5,7 +5,7 @@ use super::tokens::take_token;
 use super::{FACILITATOR, Facilitator, Via, access};
 use crate::bus::{AgentId, MailboxId};
 use crate::message::{Indexed, Message, Slot, Verb};
-use crate::syntax::{ExprBuf, Performative, Writer};
+use crate::syntax::{ExprBuf, Performative};
 
 /// A message whose sender is known to be who it says.
 pub(super) struct Incoming {
@@ -101,11 +101,7 @@ impl Facilitator {
         let member = self.router.member(sender);
         let level = member.and_then(|member| member.level);
         if let Some(member) = member.filter(|_| !text.has(Slot::Sender)) {
-            let signed = Writer::extending(text.performative())
-                .key("sender")
-                .atom(member.name.as_str())
-                .finish_message();
-            text = text.extended(signed, Slot::Sender);
+            text = text.with_sender(member.name.as_str());
         }
         if let Some(level) = level.filter(|level| {
             text.get(Slot::SenderLevel).is_some_and(|said| !said.is(level.as_str()))

@@ -76,6 +76,17 @@ impl Pattern {
         self.expr.as_expr()
     }
 
+    /// Each parameter and its pattern, if messages have all of them indexed.
+    #[inline]
+    pub fn by_slot(&self) -> Option<impl Iterator<Item = (Slot, Expr<'_>)>> {
+        Some(
+            self.slots
+                .as_ref()?
+                .iter()
+                .map(|&(slot, place)| (slot, self.as_expr().descendant(place))),
+        )
+    }
+
     #[inline]
     pub fn matches(&self, message: &Message, groups: Groups<'_>) -> bool {
         let (pattern, text) = (self.as_expr(), message.indexed());
@@ -84,11 +95,10 @@ impl Pattern {
             return false;
         }
         let mut matcher = Matcher { groups, bound: None };
-        if let Some(slots) = &self.slots {
-            return slots.iter().all(|&(slot, place)| {
-                let is_sender = slot == Slot::Sender;
+        if let Some(mut slots) = self.by_slot() {
+            return slots.all(|(slot, wanted)| {
                 text.get(slot)
-                    .is_some_and(|value| matcher.value(pattern.descendant(place), value, is_sender))
+                    .is_some_and(|value| matcher.value(wanted, value, slot == Slot::Sender))
             });
         }
         let (mut wanted, mut items) = (pattern.items(), text.performative().as_expr().items());

@@ -3,7 +3,7 @@
 use std::borrow::Cow;
 
 use super::Verb;
-use crate::syntax::{Expr, ExprKind, Performative};
+use crate::syntax::{Expr, ExprKind, Performative, Writer, is_strict_word};
 
 macro_rules! slots {
     ($($variant:ident $name:literal,)*) => {
@@ -126,15 +126,17 @@ impl Indexed {
         Indexed { verb, performative, repeated, places, unescaped }
     }
 
-    /// The index of `longer`, which is this message with `slot` and one atom added at its end.
+    /// This message, which has no `:sender`, with one at its end.
     #[inline]
-    pub fn extended(mut self, longer: Performative, slot: Slot) -> Self {
-        let place = longer.as_expr().size() - 1;
-        if longer.as_expr().descendant(place).as_word().is_none() {
-            return Indexed::new(longer);
+    pub fn with_sender(mut self, name: &str) -> Self {
+        if !is_strict_word(name) {
+            return Indexed::new(
+                Writer::extending(&self.performative).key("sender").string(name).finish_message(),
+            );
         }
-        self.places[slot as usize] = shortened(place);
-        Indexed { performative: longer, ..self }
+        self.performative.append(":sender", name);
+        self.places[Slot::Sender as usize] = shortened(self.performative.as_expr().size() - 1);
+        self
     }
 
     #[inline]

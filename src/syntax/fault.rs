@@ -55,8 +55,8 @@ impl Cause {
         matches!(self, Cause::TooDeep(_) | Cause::TooLarge(_) | Cause::NotClosedWithin(_))
     }
 
-    pub fn is_unclosed(self) -> bool {
-        matches!(self, Cause::UnclosedList | Cause::UnclosedString | Cause::UnclosedComment)
+    pub fn is_unclosed_text(self) -> bool {
+        matches!(self, Cause::UnclosedString | Cause::UnclosedComment)
     }
 
     /// What is wrong with `item`.

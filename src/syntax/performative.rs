@@ -1,8 +1,10 @@
 //! A KQML message as it is written.
 
 use std::fmt;
+use std::mem::take;
 use std::str::FromStr;
 
+use super::expr::Node;
 use super::name::same;
 use super::{Builder, Diagnostic, Expr, ExprBuf, InvalidWord, Writer, builder, pretty, reader};
 
@@ -75,6 +77,24 @@ impl Performative {
     /// As `with`, for a name that is known to be a word.
     pub(crate) fn set(&self, name: &str, value: Expr<'_>) -> Self {
         self.keeping(|key| !same(key, name)).key(name).expr(value).finish_message()
+    }
+
+    /// Adds a keyword and a word at the end, in place if the memory allows.
+    pub(crate) fn append(&mut self, keyword: &str, word: &str) {
+        let (mut text, mut tape) =
+            (String::from(take(&mut self.0.text)), Vec::from(take(&mut self.0.tape)));
+        text.reserve_exact(keyword.len() + word.len() + 2);
+        tape.reserve_exact(2);
+        text.pop();
+        for token in [keyword, word] {
+            text.push(' ');
+            let start = text.len() as u32;
+            text.push_str(token);
+            tape.push(Node { start, end: text.len() as u32, size: 1 });
+        }
+        text.push(')');
+        tape[0] = Node { start: 0, end: text.len() as u32, size: tape.len() as u32 };
+        self.0 = ExprBuf { text: text.into(), tape: tape.into() };
     }
 
     /// A copy without the parameter `name`.

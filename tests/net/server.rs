@@ -120,14 +120,13 @@ async fn start_up_messages_come_first_and_the_log_holds_no_token() {
         options.init = requests
             .map(|each| format!("(request :receiver facilitator :content {each})").parse().unwrap())
             .into();
-        options.facilitator.credentials =
-            Some(vec![Credential::new("a", "hush"), Credential::new("g", "hush")]);
+        options.facilitator.credentials = Some(vec![Credential::new("a", "hush")]);
         options.log = Some(log.clone());
     })
     .await;
     let mut a = Raw::named(&server, "a :token \"hush\"").await;
-    a.send("(register :name g :token \"hush\")").await;
-    a.expect("(error :reason name-taken)").await;
+    a.send("(tell :receiver g)").await;
+    a.expect("(error :comment \"the group g has no members\")").await;
     assert_eq!(server.exit_requested().await, 7);
     server.shutdown().await;
     let logged = std::fs::read_to_string(log).unwrap();
@@ -135,7 +134,7 @@ async fn start_up_messages_come_first_and_the_log_holds_no_token() {
         .lines()
         .map(|line| line.parse::<kqml::Performative>().unwrap().verb().to_string())
         .collect();
-    assert_eq!(verbs, ["request", "request", "register", "reply", "register", "error"]);
+    assert_eq!(verbs, ["request", "request", "register", "reply", "tell", "error"]);
     assert!(!logged.contains("hush"));
 }
 

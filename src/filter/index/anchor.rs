@@ -6,7 +6,7 @@
 use crate::filter::criteria::{Criterion, Field};
 use crate::filter::equality::{Plain, plain};
 use crate::filter::{Filter, Test, offer_verb, pattern};
-use crate::message::Datum;
+use crate::message::{Datum, Slot};
 use crate::syntax::{Expr, ExprKind, Items};
 
 /// A filter's deepest anchors, and those past this many, are not considered.
@@ -30,6 +30,8 @@ pub(super) enum Root {
     ContentKeys,
     /// The KQML form, as patterns see it.
     Text,
+    /// One of its well-known parameters, as patterns see it.
+    Parameter(Slot),
     /// The KQML form, in which a variable or a missing parameter agrees with anything.
     Unified,
     /// The verb, as adverts see it.
@@ -118,7 +120,14 @@ pub(super) fn of(filter: &Filter) -> Vec<Anchor> {
                 }
             }
             Test::Pattern(pattern) => {
-                anchors.of_pattern(pattern.as_expr(), &[]);
+                match pattern.by_slot() {
+                    Some(slots) => {
+                        slots.filter(|(slot, _)| *slot != Slot::Sender).for_each(|(slot, value)| {
+                            anchors.of_pattern(Root::Parameter(slot), value, &[])
+                        })
+                    }
+                    None => anchors.of_pattern(Root::Text, pattern.as_expr(), &[]),
+                }
                 if let Some(verb) = pattern.as_expr().item(0).and_then(pattern::literal_verb) {
                     common.add(Root::Text, &[], fingerprint(verb));
                 }
@@ -165,12 +174,12 @@ impl Anchors {
         }
     }
 
-    fn of_pattern(&mut self, pattern: Expr<'_>, path: &[Step]) {
+    fn of_pattern(&mut self, root: Root, pattern: Expr<'_>, path: &[Step]) {
         if !self.has_room(path) || pattern.is_variable() || pattern.is("*") {
             return;
         }
         if let Some(value) = of_atom(pattern) {
-            return self.add(Root::Text, path, value);
+            return self.add(root, path, value);
         }
         let mut items = pattern.items();
         let mut after_sender = false;
@@ -179,26 +188,30 @@ impl Anchors {
                 break;
             };
             if item.is("&key") {
-                return self.of_keys(items, path);
+                return self.of_keys(root, items, path);
             }
             // The verb may have a prefix, and the sender may be in a group.
-            if !(path.is_empty() && (index == 0 || after_sender)) {
-                self.of_pattern(item, &[path, &[Step::Item(index)]].concat());
+            if !(is_whole_message(root, path) && (index == 0 || after_sender)) {
+                self.of_pattern(root, item, &[path, &[Step::Item(index)]].concat());
             }
             after_sender = item.is(":sender");
         }
     }
 
-    fn of_keys(&mut self, pairs: Items<'_>, path: &[Step]) {
+    fn of_keys(&mut self, root: Root, pairs: Items<'_>, path: &[Step]) {
         for (key, value) in pairs.keywords() {
             let (before, deeper) = (self.0.len(), [path, &[Step::Key(fingerprint(key))]].concat());
-            if path.is_empty() && key.eq_ignore_ascii_case("sender") {
+            if is_whole_message(root, path) && key.eq_ignore_ascii_case("sender") {
                 continue;
             }
-            self.of_pattern(value, &deeper);
-            if self.0.len() == before && self.has_room(path) && !path.is_empty() {
-                self.add(Root::Text, &deeper, PRESENT);
+            self.of_pattern(root, value, &deeper);
+            if self.0.len() == before && self.has_room(path) && !is_whole_message(root, path) {
+                self.add(root, &deeper, PRESENT);
             }
         }
     }
+}
+
+fn is_whole_message(root: Root, path: &[Step]) -> bool {
+    root == Root::Text && path.is_empty()
 }

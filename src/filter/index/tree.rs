@@ -200,6 +200,10 @@ impl Tree {
                     place.collect_value(|| Some(fingerprint(Verb::bare(verb()))), found);
                     place.collect_inside(message.performative().as_expr(), false, found);
                 }
+                Root::Parameter(slot) => {
+                    let value = message.indexed().get(*slot);
+                    value.into_iter().for_each(|value| place.collect_expr(value, false, found));
+                }
                 Root::Unified => place.collect_unified(message, found),
                 Root::OfferVerb => {
                     place.collect_value(|| Some(fingerprint(offer_verb(verb()))), found)

@@ -176,7 +176,12 @@ impl Reader {
         };
         self.drop_bytes(len, progress);
         let fault = match self.parser.parse(self.buffer.last(), self.limits.max_depth) {
-            Err(fault) if fault.cause.is_unclosed() => Cause::NotClosedWithin(limit).at(fault.span),
+            Err(fault) if fault.cause == Cause::UnclosedList => {
+                Cause::NotClosedWithin(limit).at(0..1)
+            }
+            Err(fault) if fault.cause.is_unclosed_text() => {
+                Cause::NotClosedWithin(limit).at(fault.span)
+            }
             _ => Cause::TooLarge(limit).at(0..1),
         };
         self.parser.release();
