@@ -8,11 +8,10 @@
 mod corpus;
 mod crowd;
 mod load;
+mod pairs;
 mod process;
 mod reading;
 mod scaling;
-#[path = "../support/timing.rs"]
-mod timing;
 
 use std::error::Error;
 
@@ -45,14 +44,14 @@ fn network() -> Outcome {
         ("One match among 10,000 patterns", load::subs),
     ];
     for (name, run) in scenarios {
-        let [ours, theirs] = timing::medians(
+        let [ours, theirs] = pairs::typical(
             RUNS,
             [&mut || measured(run(kqml.config)), &mut || measured(run(nats.config))],
         );
         row(name, ours, "nats-server", theirs, "/s");
     }
     let unsigned = Config { protocol: Protocol::KqmlWithoutSender, ..kqml.config };
-    let [without, with] = timing::medians(
+    let [without, with] = pairs::typical(
         RUNS,
         [&mut || measured(load::p2p(unsigned)), &mut || measured(load::p2p(kqml.config))],
     );
@@ -62,8 +61,8 @@ fn network() -> Outcome {
         .collect();
     for (at, name) in ["Round trip, median", "Round trip, 99th percentile"].into_iter().enumerate()
     {
-        let [ours, theirs] = [0, 1]
-            .map(|server| timing::median(trips.iter().map(|trip| trip[server][at]).collect()));
+        let [ours, theirs] =
+            pairs::with_median_ratio(trips.iter().map(|both| both.map(|trip| trip[at])).collect());
         row(name, ours, "nats-server", theirs, "µs");
     }
     Ok(())
@@ -78,7 +77,7 @@ fn memory() -> Outcome {
                 .collect();
             measured(server.resident_mib())
         };
-        let [ours, theirs] = timing::medians(
+        let [ours, theirs] = pairs::typical(
             RUNS,
             [&mut || resident(Server::kqml(&[])), &mut || resident(Server::nats())],
         );

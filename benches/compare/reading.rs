@@ -9,7 +9,7 @@ use serde_json::Value;
 
 use crate::corpus::Corpus;
 use crate::process::{KQML, cpu_seconds};
-use crate::{Outcome, RUNS, measured, row, timing};
+use crate::{Outcome, RUNS, measured, pairs, row};
 
 const BYTES: usize = 50_000_000;
 const PYKQML_MESSAGES: usize = 1000;
@@ -44,7 +44,7 @@ fn compare(name: &str, kqml: &str, jsonl: &str) -> Outcome<f64> {
     };
     let mut check = || speed(Command::new(KQML).arg("check").arg(&ours));
     let mut serde = || speed(Command::new(peer.join("release/json-peer")).arg(&theirs));
-    let [ours, theirs] = timing::medians(RUNS, [&mut check, &mut serde]);
+    let [ours, theirs] = pairs::typical(RUNS, [&mut check, &mut serde]);
     row(name, ours, "serde_json", theirs, "MB/s");
     Ok(ours)
 }
@@ -69,7 +69,7 @@ pub fn generated() -> Outcome {
             "`check`, generated corpus",
             ours,
             "pykqml, on a slice",
-            slice.len() as f64 / 1e6 / timing::median(all),
+            slice.len() as f64 / 1e6 / (all.iter().sum::<f64>() / RUNS as f64),
             "MB/s",
         ),
         None => eprintln!("pykqml is left out, because python3 cannot import it"),

@@ -6,7 +6,7 @@ use kqml::Timestamp;
 use kqml::facilitator::{ConnectionId, Facilitator, Peer, Settings};
 use kqml::syntax::{Event, Reader};
 
-use crate::{Outcome, row, timing};
+use crate::{Outcome, pairs, row};
 
 /// Many short runs even out a machine's slow spells better than a few long ones.
 const RUNS: usize = 15;
@@ -129,7 +129,7 @@ pub fn all() -> Outcome {
         };
         let advert = format!("(advertise :content {})", message.replace(" 1)", " ?x)"));
         for (kind, interest) in [("subscriptions", subscription), ("adverts", advert)] {
-            let [many, few] = timing::medians(
+            let [many, few] = pairs::typical(
                 RUNS,
                 [
                     &mut matching(&interest, message, 10_000),
@@ -139,9 +139,9 @@ pub fn all() -> Outcome {
             row(&format!("10,000 {kind}, by {difference}"), many, "1,000", few, "/s");
         }
     }
-    let [busy, idle] = timing::medians(RUNS, [&mut questions(100_000), &mut questions(0)]);
+    let [busy, idle] = pairs::typical(RUNS, [&mut questions(100_000), &mut questions(0)]);
     row("Question and answer, 100,000 others open", busy, "none open", idle, "/s");
-    let [large, small] = timing::medians(RUNS, [&mut round(1000), &mut round(100)]);
+    let [large, small] = pairs::typical(RUNS, [&mut round(1000), &mut round(100)]);
     row("`ask-all` to 1,000", large, "to 100", small, "µs");
     Ok(())
 }

@@ -10,10 +10,8 @@ pub fn medians<const N: usize>(
     for _ in 0..runs {
         contenders.iter_mut().zip(&mut results).for_each(|(measure, own)| own.push(measure()));
     }
-    results.map(median)
-}
-
-pub fn median(mut results: Vec<f64>) -> f64 {
-    results.sort_by(f64::total_cmp);
-    results[results.len() / 2]
+    results.map(|mut own| {
+        own.sort_by(f64::total_cmp);
+        own[own.len() / 2]
+    })
 }

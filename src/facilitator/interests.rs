@@ -173,7 +173,7 @@ impl Facilitator {
         let numbers = numbers.ok_or_else(|| {
             Refusal::invalid(format!("{} has no such {what}", incoming.message.sender()))
         })?;
-        numbers.into_iter().for_each(|number| self.release(agent, kind, number));
+        numbers.into_iter().for_each(|number| _ = self.release(agent, kind, number));
         Ok(())
     }
 
@@ -213,9 +213,9 @@ impl Facilitator {
         Ok(())
     }
 
-    fn release(&mut self, agent: AgentId, kind: Kind, number: u64) {
-        let Some(own) = self.interests(agent, kind) else { return };
-        let Some(held) = own.by_number.remove(&number) else { return };
+    fn release(&mut self, agent: AgentId, kind: Kind, number: u64) -> Option<Held> {
+        let own = self.interests(agent, kind)?;
+        let held = own.by_number.remove(&number)?;
         own.by_filter.remove(&(held.filter.to_string(), held.label.clone()));
         own.by_label.remove(&(held.label.clone(), number));
         let index =
@@ -224,14 +224,19 @@ impl Facilitator {
         self.router.mail.recharge(held.weight(), 0);
         self.count_of(agent).into_iter().for_each(|count| *count -= 1);
         self.review_generalist(agent);
+        Some(held)
     }
 
-    pub(super) fn drop_interests(&mut self, agent: AgentId) {
+    /// Ends an agent's subscriptions and adverts, or passes them to an `heir` on its connection.
+    pub(super) fn give_up_interests(&mut self, agent: AgentId, heir: Option<AgentId>) {
         for kind in [Kind::Subscription, Kind::Advert] {
             while let Some(&number) =
                 self.interests(agent, kind).and_then(|own| own.by_number.keys().next())
             {
-                self.release(agent, kind, number);
+                if let Some((held, heir)) = self.release(agent, kind, number).zip(heir) {
+                    // It takes the room that was just freed.
+                    let _ = self.hold(heir, kind, held);
+                }
             }
         }
     }

@@ -172,6 +172,11 @@ impl Facilitator {
         };
         self.agents.insert(id, agent);
         self.review_generalist(id);
+        // From now on the connection answers under its first name, so that is who must be asked.
+        let connection = self.connections.get(from).filter(|connection| connection.names == [id]);
+        if let Some(former) = connection.and_then(|connection| connection.anonymous) {
+            self.give_up_interests(former, Some(id));
+        }
         Ok(id)
     }
 
@@ -314,7 +319,7 @@ impl Facilitator {
     }
 
     pub(super) fn remove_agent(&mut self, id: AgentId) {
-        self.drop_interests(id);
+        self.give_up_interests(id, None);
         let Some(agent) = self.agents.remove(id) else { return };
         self.generalists.remove(&id);
         agent.groups.iter().for_each(|group| self.groups.leave(group, id));

@@ -96,3 +96,16 @@ fn what_is_saved_can_be_loaded() {
     let second = folder.run(&[], "/json\n/load my talk.kqml\n").out;
     assert_eq!(first, second + "Saved 8 messages to my talk.kqml.\n");
 }
+
+#[cfg(unix)]
+#[test]
+fn lines_pasted_into_a_terminal_are_all_read() {
+    let state = tempfile::tempdir().unwrap();
+    let mut command = std::process::Command::new(env!("CARGO_BIN_EXE_kqml"));
+    command.env("XDG_STATE_HOME", state.path()).env("TERM", "xterm");
+    let mut terminal = rexpect::session::spawn_command(command, Some(30_000)).unwrap();
+    terminal.exp_string("kqml> ").unwrap();
+    terminal.send("(tell :sender a\r:receiver b)\r/agents\r").unwrap();
+    terminal.flush().unwrap();
+    terminal.exp_string("b: 1 message waiting").unwrap();
+}

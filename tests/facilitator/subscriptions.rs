@@ -102,3 +102,18 @@ fn subscriptions_and_names_are_limited() {
         )
         .finish();
 }
+
+#[test]
+fn what_a_connection_asked_for_before_it_had_a_name_passes_to_that_name() {
+    play(
+        "agents a
+        b> (subscribe :content (request . *))
+        b> (register :name b)
+        a> (request :reply-with r :timeout 1 :content (go))
+        b< (request :reply-with r)
+        b> (reply :in-reply-to r :content done)
+        wait 2
+        a< (reply :sender b)
+        b> (unsubscribe :content (request . *))",
+    );
+}
