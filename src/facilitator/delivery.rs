@@ -62,7 +62,7 @@ impl Facilitator {
         let others =
             members.iter().flatten().filter(|member| !is_round || **member != incoming.sender);
         self.targets = others.map(|member| Target::from(*member)).collect();
-        if members.is_none() || self.targets.is_empty() && !self.is_question(incoming) {
+        if members.is_none() || self.targets.is_empty() && !incoming.message.is_question() {
             self.router.count_refusal(&incoming.message, channel);
             return Err(match members {
                 Some(_) => {
@@ -166,7 +166,7 @@ impl Facilitator {
     fn drop_late(&mut self, incoming: &Incoming) -> Result<Taken, Refusal> {
         let message = &incoming.message;
         self.trace(message, Via::Late);
-        match (self.is_question(incoming), message.indexed().get(Slot::Receipt)) {
+        match (incoming.message.is_question(), message.indexed().get(Slot::Receipt)) {
             (false, None) => Ok(Taken::Declined),
             // The round's own `eos` says the same.
             (false, Some(_)) if message.verb() == Verb::Eos => Ok(Taken::Accepted),

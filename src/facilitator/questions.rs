@@ -8,7 +8,7 @@ use super::intake::Incoming;
 use super::matchmaking::Brokerage;
 use super::notices::{Refusal, ReturnAddress};
 use crate::bus::{Answers, Ask, Closure, Ending, Event, Failure, Outcome, Shape};
-use crate::message::{Indexed, Message, MessageType, Slot, Verb};
+use crate::message::{Indexed, Message, Slot, Verb};
 use crate::syntax::{Name, Performative};
 
 const MAX_RETRIES: u32 = 100;
@@ -52,14 +52,6 @@ pub(super) fn round_shape(question: &Message) -> Shape {
 }
 
 impl Facilitator {
-    #[inline]
-    pub(super) fn is_question(&self, Incoming { message, .. }: &Incoming) -> bool {
-        let text = message.indexed();
-        let asks = matches!(message.kind(), MessageType::Request | MessageType::Command)
-            || text.has(Slot::Timeout);
-        asks && text.get(Slot::ReplyWith).is_some() && !message.verb().is_complaint()
-    }
-
     /// How to keep track of a message, if it is a question.
     #[inline]
     pub(super) fn ask_for(
@@ -69,7 +61,7 @@ impl Facilitator {
     ) -> Result<Option<Ask<Purpose>>, Refusal> {
         let (message, text) = (&incoming.message, incoming.message.indexed());
         let (timeout, retries) = (stated_timeout(text)?, stated_retries(text, message)?);
-        if !self.is_question(incoming) {
+        if !incoming.message.is_question() {
             return Ok(None);
         }
         let timeout = timeout.or(if is_round {

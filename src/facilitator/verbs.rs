@@ -86,7 +86,7 @@ impl Facilitator {
 
     /// A deadline makes any labelled message a question, so one that has no other answer gets `(ok)`.
     fn done(&mut self, incoming: &Incoming) -> Taken {
-        if incoming.message.indexed().has(Slot::Timeout) && self.is_question(incoming) {
+        if incoming.message.indexed().has(Slot::Timeout) && incoming.message.is_question() {
             self.reply_ok(&self.return_address(incoming.from, &incoming.message));
         }
         Taken::Accepted
@@ -144,7 +144,7 @@ impl Facilitator {
         self.targets = self.addressed_copies(everyone);
         let (channel, is_round) = (self.channel_of(&inner), asks_everyone(&inner));
         Ok(match self.deliver(&inner, channel, Via::Broadcast, None, is_round)? {
-            Taken::Accepted if !self.is_question(&inner) => self.done(incoming),
+            Taken::Accepted if !inner.message.is_question() => self.done(incoming),
             taken => taken,
         })
     }

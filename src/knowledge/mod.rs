@@ -53,13 +53,6 @@ impl fmt::Debug for KnowledgeBase {
     }
 }
 
-/// Whether its sender waits for an ending, as the facilitator sees it.
-fn is_question(message: &Message) -> bool {
-    let text = message.indexed();
-    let asks = matches!(message.kind(), MessageType::Request | MessageType::Command);
-    (asks || text.has(Slot::Timeout)) && text.get(Slot::ReplyWith).is_some()
-}
-
 fn is_reply(message: &Message) -> bool {
     use Verb::*;
     matches!(message.verb(), Error | Sorry | Eos | Ready | Reply)
@@ -110,7 +103,7 @@ impl KnowledgeBase {
         let answers = match asker.check_size().and_then(|()| self.act(message, &asker)) {
             Ok(mut answers) => {
                 let label = asker.label();
-                if is_question(message) && !answers.iter().any(|it| it.get("in-reply-to") == label)
+                if message.is_question() && !answers.iter().any(|it| it.get("in-reply-to") == label)
                 {
                     answers.push(asker.say("reply", ExprBuf::list(["ok"]).as_expr()));
                 }

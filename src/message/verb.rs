@@ -129,6 +129,11 @@ impl Verb {
         )
     }
 
+    /// Whether it is `eos`, `error` or `sorry`, after which no more answers come.
+    pub fn ends_answers(self) -> bool {
+        self == Verb::Eos || self.is_complaint()
+    }
+
     /// Whether it is `error` or `sorry`, which are never answered.
     pub(crate) fn is_complaint(self) -> bool {
         matches!(self, Verb::Error | Verb::Sorry)

@@ -2,8 +2,8 @@
 
 use std::time::Duration;
 
+use kqml::Performative;
 use kqml::net::{Agent, Error};
-use kqml::{Performative, Verb};
 
 use crate::connect::{Client, seconds};
 use crate::outcome::{Outcome, Status, Stop};
@@ -45,9 +45,7 @@ pub fn run(args: &Args, out: &Output) -> Outcome {
         }
     }
     let round = answers.finish()?;
-    let last = answers
-        .last_message()
-        .filter(|last| matches!(last.verb(), Verb::Eos | Verb::Sorry | Verb::Error));
+    let last = answers.last_message().filter(|last| last.verb().ends_answers());
     last.map(|last| out.data_line(last.performative().as_str())).transpose()?;
     problems.extend(
         round.failed.iter().map(|(agent, failure)| format!("no answer from {agent}: {failure}")),

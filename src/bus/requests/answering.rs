@@ -10,7 +10,7 @@ use crate::syntax::shorten;
 const MAX_COMMENT_CHARACTERS: usize = 1000;
 
 fn is_closer(reply: &Message) -> bool {
-    matches!(reply.stated_verb(), Some(Verb::Sorry | Verb::Error | Verb::Eos))
+    reply.stated_verb().is_some_and(Verb::ends_answers)
 }
 
 fn comment(error: &Message) -> String {

@@ -105,7 +105,7 @@ impl Answers {
         }
         let received = self.receive().await;
         let goes_on = received.as_ref().is_ok_and(|message| match &self.ending {
-            _ if matches!(message.verb(), Verb::Eos | Verb::Error | Verb::Sorry) => false,
+            _ if message.verb().ends_answers() => false,
             Ending::FirstAnswer => false,
             Ending::Eos => true,
             Ending::EosUnlessFrom(receiver) => *receiver != message.sender(),

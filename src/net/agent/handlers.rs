@@ -7,7 +7,7 @@ use tokio::sync::mpsc;
 
 use super::{Agent, Shared, answering};
 use crate::filter::Filter;
-use crate::message::{Message, MessageType, Slot, Verb};
+use crate::message::{Message, Verb};
 use crate::net::lock;
 use crate::syntax::{Performative, Printable};
 
@@ -43,13 +43,6 @@ impl Handlers {
     }
 }
 
-fn is_question(message: &Message) -> bool {
-    let text = message.indexed();
-    let asks = matches!(message.kind(), MessageType::Request | MessageType::Command)
-        || text.has(Slot::Timeout);
-    asks && text.get(Slot::ReplyWith).is_some() && !message.verb().is_complaint()
-}
-
 /// The sender is weak, so that the agent leaves when its last handle is dropped.
 pub(super) async fn run(
     shared: Arc<Shared>,
@@ -79,7 +72,7 @@ pub(super) async fn run(
             }
             None => answering("sorry", &message).finish_message(),
         };
-        if is_question(&message) {
+        if message.is_question() {
             // If the connection is down, the facilitator has told the asker so.
             let _ = agent.queue(answer).await;
         }

@@ -4,7 +4,7 @@ use std::sync::{Arc, Mutex, PoisonError};
 use std::thread::{self, JoinHandle};
 
 use kqml::net::{self, blocking::Agent};
-use kqml::{Filter, Message, MessageType, Performative, Verb};
+use kqml::{Filter, Message, Performative};
 
 use super::commands::{COMMANDS, usage};
 use super::{Backend, Printer};
@@ -86,10 +86,7 @@ fn will_end(message: &Performative) -> bool {
         .get("content")
         .and_then(|content| content.item(0))
         .is_some_and(|head| head.is("tap"));
-    let kind = Message::try_from(message.clone()).map(|message| message.kind());
-    let asks = matches!(kind, Ok(MessageType::Request | MessageType::Command))
-        || message.get("timeout").is_some();
-    asks && !is_tap && message.get("reply-with").is_some_and(|label| !label.is("nil"))
+    !is_tap && Message::try_from(message.clone()).is_ok_and(|message| message.is_question())
 }
 
 impl Backend for Remote {
@@ -106,10 +103,7 @@ impl Backend for Remote {
         let screen = self.screen.clone();
         self.questions.push(thread::Builder::new().spawn(move || {
             answers.by_ref().flatten().for_each(|answer| screen.show(&answer));
-            match answers
-                .last_message()
-                .filter(|last| matches!(last.verb(), Verb::Eos | Verb::Sorry | Verb::Error))
-            {
+            match answers.last_message().filter(|last| last.verb().ends_answers()) {
                 Some(last) => screen.show(last),
                 None if answers.last_message().is_none() => {
                     Output::new().error("a question ended without a word from the facilitator")
