@@ -41,6 +41,18 @@ pub(super) async fn read(
     .await
 }
 
+/// As `read`, but only if there are bytes already.
+pub(super) async fn read_now(
+    input: &mut (impl AsyncRead + Unpin),
+    take: impl FnMut(&[u8]),
+) -> Option<usize> {
+    tokio::select! {
+        biased;
+        read = read(input, take) => read.ok().filter(|len| *len > 0),
+        () = std::future::ready(()) => None,
+    }
+}
+
 /// Each message in wire form, on a line of its own.
 pub(super) fn lines<'a>(messages: impl Iterator<Item = &'a Performative> + Clone) -> Vec<u8> {
     let mut bytes =

@@ -5,18 +5,21 @@ use std::pin::pin;
 use std::time::Duration;
 
 use tokio::io::{AsyncRead, AsyncWrite, AsyncWriteExt};
+use tokio::task::{spawn_blocking, yield_now};
 use tokio::time::timeout;
 
 use super::hub::Link;
 use crate::message::Message;
 use crate::net::wire;
-use crate::syntax::Reader;
+use crate::syntax::{Event, Reader};
 
 /// How long one side of a connection is waited for after the other has ended.
 const LAST_MAIL: Duration = Duration::from_secs(30);
 const LAST_INPUT: Duration = Duration::from_secs(2);
 /// A connection that read more than this at once gives its buffers back when it catches up.
 const SMALL_READ: usize = 1024;
+/// From this size, parsing takes much longer than waking another thread to do it.
+const FLOOD_READ: usize = 16 << 10;
 
 /// A web page can make a browser post any text to a local port, but only after one of these:
 /// an HTTP request line, or a TLS handshake.
@@ -113,15 +116,44 @@ async fn read_messages(link: &Link, input: &mut (impl AsyncRead + Unpin)) {
         if len == 0 {
             reader.finish();
         }
-        let mut events = Vec::with_capacity(len / 128 + 1);
-        events.extend(&mut reader);
-        link.submit(events, reader.buffered()).await;
-        match len {
+        let mut batch = Batch::parse(reader, len);
+        // Under a flood, another thread parses the next bytes while this one routes.
+        while batch.len >= FLOOD_READ
+            && let Ok(thread) = link.hub.spare_threads.try_acquire()
+            && let Some(len) = wire::read_now(input, |bytes| batch.reader.feed(bytes)).await
+        {
+            let Batch { reader, events, .. } = batch;
+            let unfinished = reader.buffered();
+            let next = spawn_blocking(move || Batch::parse(reader, len));
+            link.submit(events, unfinished).await;
+            yield_now().await;
+            let Ok(next) = next.await else { return };
+            batch = next;
+            drop(thread);
+        }
+        reader = batch.reader;
+        link.submit(batch.events, reader.buffered()).await;
+        match batch.len {
             0 => return,
             // There is more to read, but those who were just given mail come first.
-            wire::CHUNK_BYTES => tokio::task::yield_now().await,
+            wire::CHUNK_BYTES => yield_now().await,
             SMALL_READ.. => reader.release_memory(),
             _ => {}
         }
+    }
+}
+
+/// What was found in the `len` bytes that a reader was last fed.
+struct Batch {
+    reader: Reader,
+    events: Vec<Event>,
+    len: usize,
+}
+
+impl Batch {
+    fn parse(mut reader: Reader, len: usize) -> Self {
+        let mut events = Vec::with_capacity(len / 128 + 1);
+        events.extend(&mut reader);
+        Batch { reader, events, len }
     }
 }

@@ -5,8 +5,9 @@
 
 use std::sync::atomic::{AtomicBool, Ordering::SeqCst};
 use std::sync::{Arc, Mutex};
+use std::thread::available_parallelism;
 
-use tokio::sync::{Notify, watch};
+use tokio::sync::{Notify, Semaphore, watch};
 
 use super::log::Log;
 use super::{Options, control};
@@ -49,6 +50,8 @@ pub(crate) struct Hub {
     clock: Clock,
     pub(super) options: Options,
     pub(super) exit: watch::Sender<Option<u8>>,
+    /// One permit for each core beside the one that routes.
+    pub(super) spare_threads: Semaphore,
     earlier_deadline: Notify,
     last_link_gone: Notify,
 }
@@ -68,6 +71,7 @@ impl Hub {
             clock: Clock::start(),
             options,
             exit: watch::Sender::new(None),
+            spare_threads: Semaphore::new(available_parallelism().map_or(0, |n| n.get() - 1)),
             earlier_deadline: Notify::new(),
             last_link_gone: Notify::new(),
         })
