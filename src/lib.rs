@@ -31,6 +31,8 @@ pub mod message;
 pub mod net;
 pub mod syntax;
 pub mod transcript;
+#[cfg(feature = "net")]
+pub mod trips;
 
 pub use bus::Bus;
 pub use filter::Filter;

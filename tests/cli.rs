@@ -8,6 +8,7 @@ mod cli {
     mod reading;
     mod repl;
     mod route;
+    mod trips;
 }
 
 use std::fs;

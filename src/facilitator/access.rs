@@ -113,12 +113,18 @@ impl Facilitator {
     }
 
     pub(super) fn require_control(&self, from: MailboxId, request: &str) -> Result<(), Refusal> {
-        match self.connections.get(from).map(|connection| connection.peer) {
-            Some(Peer::Init) => Ok(()),
-            _ => Err(Refusal::not_authorized(format!(
-                "{request} is obeyed only from the --init file"
-            ))),
-        }
+        let peer = self.connections.get(from).map(|connection| connection.peer);
+        let is_local = matches!(peer, Some(Peer::Remote(ip)) if ip.to_canonical().is_loopback());
+        let source = match self.settings.trips {
+            _ if peer == Some(Peer::Init) => return Ok(()),
+            None => "the --init file",
+            Some(trips) if request == "start-module" && !trips.allow_exec => {
+                "standard input, unless the facilitator is started with --allow-exec"
+            }
+            Some(_) if is_local => return Ok(()),
+            Some(_) => "this machine",
+        };
+        Err(Refusal::not_authorized(format!("{request} is obeyed only from {source}")))
     }
 }
 

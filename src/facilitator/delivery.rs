@@ -83,7 +83,7 @@ impl Facilitator {
             Reply::To(tie) => Some(tie),
         };
         self.note_status(incoming);
-        let is_round = asks_everyone(incoming);
+        let is_round = asks_everyone(incoming) && self.settings.trips.is_none();
         let is_plain_broadcast =
             || message.stated_verb().is_none() && message.topic().is_none() && tie.is_none();
         let via = if let Some(others) = self.router.conversation_audience(message, channel) {

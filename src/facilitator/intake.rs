@@ -31,7 +31,7 @@ pub(super) enum Taken {
     Declined,
 }
 
-fn is_registration(text: &Indexed) -> bool {
+pub(super) fn is_registration(text: &Indexed) -> bool {
     text.verb() == Verb::Register
         && text.text(Slot::Receiver).is_none_or(|name| name.eq_ignore_ascii_case(FACILITATOR))
 }
@@ -52,7 +52,8 @@ impl Facilitator {
         let is_stranger = self.needs_tokens(from)
             && self.connections.get(from).is_some_and(|each| each.names.is_empty());
         let (text, token) = take_token(Indexed::new(text), is_stranger);
-        let (text, refusal) = match self.screen(from, &text, token.as_deref(), is_stranger) {
+        let Some(mut from) = self.speaker(from, &text) else { return };
+        let (text, refusal) = match self.screen(&mut from, &text, token.as_deref(), is_stranger) {
             Ok(sender) => match self.sign(text, sender) {
                 Ok(message) => return self.accept(&Incoming::new(from, sender, message)),
                 Err(refused) => *refused,
@@ -66,11 +67,12 @@ impl Facilitator {
         self.refuse(to, &message, &refusal);
     }
 
-    /// Finds out who is speaking.
+    /// Finds out who is speaking. An agent that listens speaks from its own connection as soon as
+    /// it has registered.
     #[inline]
     fn screen(
         &mut self,
-        from: MailboxId,
+        from: &mut MailboxId,
         text: &Indexed,
         token: Option<&str>,
         is_stranger: bool,
@@ -86,9 +88,10 @@ impl Facilitator {
             access::check_portable(text.performative())?;
         }
         if is_registration(text) {
-            self.register(from, text, token)?;
+            self.register(*from, text, token)?;
+            *from = self.speaker(*from, text).unwrap_or(*from);
         }
-        self.identify(from, text.text(Slot::Sender))
+        self.identify(*from, text.text(Slot::Sender))
     }
 
     /// Fills in the sender, and puts its declared level over any that the text claims.
@@ -110,9 +113,12 @@ impl Facilitator {
                 text.performative().set("sender-level", ExprBuf::from(level.as_str()).as_expr()),
             );
         }
-        Message::from_indexed(text, level, self.ids.next_serial(), self.now).map_err(|refused| {
-            let (text, error) = *refused;
-            Box::new((text, error.into()))
+        let serial = self.ids.next_serial();
+        Message::from_indexed(text, level, serial, self.now).or_else(|refused| match *refused {
+            (text, _) if self.settings.trips.is_some() => {
+                Ok(Message::lenient(text, serial, self.now))
+            }
+            (text, error) => Err(Box::new((text, error.into()))),
         })
     }
 

@@ -9,6 +9,7 @@ mod delivery;
 mod groups;
 mod intake;
 mod interests;
+mod listeners;
 mod matchmaking;
 mod names;
 mod notices;
@@ -20,6 +21,9 @@ mod snapshot;
 mod taps;
 mod tokens;
 mod trace;
+#[cfg(feature = "net")]
+mod transports;
+mod trips;
 mod verbs;
 
 use std::collections::{BTreeSet, VecDeque};
@@ -30,6 +34,7 @@ pub use session::Session;
 pub use settings::Settings;
 pub use snapshot::{AgentInfo, DeadLetter, OpenBreaker, OpenQuestion};
 pub use trace::{Trace, Via};
+pub(crate) use trips::TripsWays;
 
 use crate::bus::{
     AgentId, BusError, Capacity, Failure, Interest, MailboxId, Report, Router, Stats, Table, Target,
@@ -63,6 +68,16 @@ pub enum Effect {
     /// A connection with the right to do so has sent this `exit`, `chdir` or `start-module`
     /// request. Answer it with [`Facilitator::answer_control`].
     Control(ConnectionId, Message),
+}
+
+/// As an [`Effect`], for the parts of this crate that do input and output.
+#[derive(Debug)]
+#[cfg_attr(not(feature = "net"), expect(dead_code))]
+pub(crate) enum Chore {
+    /// This new connection stands for an agent that listens, and its mail has to be dialled out.
+    Dial(ConnectionId),
+    /// The operator should read this.
+    Warn(&'static str),
 }
 
 /// Asks for a connection not to be read, because it outruns a receiver.
@@ -110,6 +125,10 @@ pub struct Facilitator {
     /// Numbers subscriptions, turns, generated names and labels.
     serial: u64,
     effects: VecDeque<Effect>,
+    /// Apart from other effects, since the messages after one have to wait until it is obeyed.
+    pub(crate) controls: VecDeque<(ConnectionId, Message)>,
+    pub(crate) chores: VecDeque<Chore>,
+    listeners: listeners::Listeners,
     /// What has passed during this call, if anyone is watching.
     passed: Vec<Trace>,
     // These are kept only to save allocating them for each message.
@@ -153,6 +172,9 @@ impl Facilitator {
             is_stopping: false,
             serial: 0,
             effects: VecDeque::new(),
+            controls: VecDeque::new(),
+            chores: VecDeque::new(),
+            listeners: listeners::Listeners::default(),
             passed: Vec::new(),
             report: Report::default(),
             targets: Vec::new(),
@@ -182,6 +204,9 @@ impl Facilitator {
     ) -> Option<Pause> {
         self.advance(now);
         self.take_in(from.0, message);
+        if let Some(first) = self.passed.first_mut() {
+            first.is_original = true;
+        }
         self.settle();
         self.pause(from)
     }
@@ -197,7 +222,8 @@ impl Facilitator {
     /// Closes a connection. Mail that it has not taken becomes dead letters.
     pub fn disconnect(&mut self, connection: ConnectionId, now: Timestamp) {
         self.end_input(connection, now);
-        self.connections.remove(connection.0);
+        let gone = self.connections.remove(connection.0);
+        self.listeners.count -= usize::from(gone.is_some_and(|gone| gone.listener.is_some()));
         for message in self.router.mail.close(connection.0) {
             // What a broker passes on is an agent's mail. The facilitator's own notices are not.
             let is_brokered =
@@ -257,7 +283,9 @@ impl Facilitator {
     #[inline]
     pub fn poll_effect(&mut self) -> Option<Effect> {
         let mail = &mut self.router.mail;
-        let effect = self.effects.pop_front();
+        let effect = self.effects.pop_front().or_else(|| {
+            self.controls.pop_front().map(|(from, request)| Effect::Control(from, request))
+        });
         let effect = effect.or_else(|| mail.woken.pop().map(|id| Effect::Mail(ConnectionId(id))));
         effect.or_else(|| mail.drained.pop().map(|id| Effect::Drained(ConnectionId(id))))
     }

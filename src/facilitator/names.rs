@@ -3,8 +3,9 @@
 use indexmap::IndexSet;
 
 use super::interests::Interests;
+use super::listeners::Listener;
 use super::notices::Refusal;
-use super::{Facilitator, Peer};
+use super::{ConnectionId, Effect, Facilitator, Peer};
 use crate::bus::{AgentId, MailboxId, Router};
 use crate::message::{Indexed, Level, Priority, Slot};
 use crate::syntax::{Expr, ExprBuf, ExprKind, Name};
@@ -25,6 +26,8 @@ pub(super) struct Connection {
     pub interests: usize,
     /// The bytes of the message that it is in the middle of.
     pub unfinished: usize,
+    /// Set if it is no socket, but stands for an agent that listens.
+    pub listener: Option<Listener>,
 }
 
 impl Connection {
@@ -37,6 +40,7 @@ impl Connection {
             is_retired: false,
             interests: 0,
             unfinished: 0,
+            listener: None,
         }
     }
 
@@ -210,6 +214,7 @@ impl Facilitator {
             ));
         }
         self.check_signature(from, message, &name, &groups)?;
+        let from = self.holder_to_be(from, message, &name)?;
         let id = self.take_name(from, name)?;
         self.router.reset_breakers(id);
         if let Some(member) = self.router.member_mut(id) {
@@ -234,8 +239,10 @@ impl Facilitator {
         name: &Name,
         groups: &[Name],
     ) -> Result<(), Refusal> {
-        message.get(Slot::Priority).map(Priority::from_expr).transpose()?;
-        message.get(Slot::SenderLevel).map(Level::from_expr).transpose()?;
+        if self.settings.trips.is_none() {
+            message.get(Slot::Priority).map(Priority::from_expr).transpose()?;
+            message.get(Slot::SenderLevel).map(Level::from_expr).transpose()?;
+        }
         let Some(sender) = message.text(Slot::Sender).filter(|sender| *name != *sender) else {
             return Ok(());
         };
@@ -250,21 +257,29 @@ impl Facilitator {
         }
     }
 
-    fn take_name(&mut self, from: MailboxId, name: Name) -> Result<AgentId, Refusal> {
-        if self.groups.exists(name.as_str()) {
-            return Err(name_taken(&name, "a group"));
+    /// Whether `from` could register `name`.
+    pub(super) fn check_claim(&self, from: Option<MailboxId>, name: &Name) -> Result<(), Refusal> {
+        match self.router.find(name.as_str()).map(|id| self.agents.get(id)) {
+            _ if self.groups.exists(name.as_str()) => Err(name_taken(name, "a group")),
+            Some(None) => Err(name_taken(name, "the facilitator")),
+            Some(Some(agent))
+                if agent.tenure == Tenure::Registered && Some(agent.connection) != from =>
+            {
+                Err(name_taken(name, "another connection"))
+            }
+            _ => Ok(()),
         }
+    }
+
+    fn take_name(&mut self, from: MailboxId, name: Name) -> Result<AgentId, Refusal> {
+        self.check_claim(Some(from), &name)?;
         if let Some(id) = self.router.find(name.as_str()) {
             match self.agents.get_mut(id) {
-                None => return Err(name_taken(&name, "the facilitator")),
                 Some(agent) if agent.connection == from && agent.tenure != Tenure::Generated => {
                     agent.tenure = Tenure::Registered;
                     return Ok(id);
                 }
-                Some(agent) if agent.tenure == Tenure::Registered => {
-                    return Err(name_taken(&name, "another connection"));
-                }
-                Some(_) => {
+                _ => {
                     self.check_room_for_names(from, 1)?;
                     self.remove_agent(id);
                 }
@@ -326,6 +341,13 @@ impl Facilitator {
         if let Some(connection) = self.connections.get_mut(agent.connection) {
             connection.names.retain(|name| *name != id);
             connection.anonymous.take_if(|name| *name == id);
+            if connection.listener.is_some()
+                && connection.names.is_empty()
+                && !connection.is_retired
+            {
+                connection.is_retired = true;
+                self.effects.push_back(Effect::Close(ConnectionId(agent.connection)));
+            }
         }
         self.router.remove_member(id, self.now);
     }

@@ -177,6 +177,14 @@ impl Facilitator {
         self.settle();
     }
 
+    /// Tells a connection, under no label, that something which it set going has failed since.
+    #[cfg(feature = "net")]
+    pub(crate) fn report_mishap(&mut self, to: ConnectionId, comment: &str) {
+        let to = self.address_of_connection(to.0, None);
+        self.notify(&to, to.error("remote-error", comment));
+        self.settle();
+    }
+
     /// Reports how an [`Effect::Control`] went.
     pub fn answer_control(
         &mut self,

@@ -60,7 +60,8 @@ impl Facilitator {
         is_round: bool,
     ) -> Result<Option<Ask<Purpose>>, Refusal> {
         let (message, text) = (&incoming.message, incoming.message.indexed());
-        let (timeout, retries) = (stated_timeout(text)?, stated_retries(text, message)?);
+        let timeout = self.forgiving(stated_timeout(text))?;
+        let retries = self.forgiving(stated_retries(text, message))?;
         if !incoming.message.is_question() {
             return Ok(None);
         }
@@ -69,9 +70,12 @@ impl Facilitator {
         } else {
             self.settings.direct_timeout
         });
-        if retries > 0 && timeout.is_none() {
-            return Err(Refusal::invalid(":retries needs a :timeout"));
-        }
+        let is_pointless = retries > 0 && timeout.is_none();
+        let retries = self.forgiving(if is_pointless {
+            Err(Refusal::invalid(":retries needs a :timeout"))
+        } else {
+            Ok(retries)
+        })?;
         let shape = if is_round { round_shape(message) } else { Shape::Single };
         let awaits_newcomers = is_round && self.calls.is_some() && self.targets.is_empty();
         Ok(Some(Ask { shape, timeout, retries, awaits_newcomers, ..self.plain_ask(incoming) }))

@@ -5,7 +5,7 @@ use serde_json::Value;
 use super::intake::Incoming;
 use super::names::to_name;
 use super::notices::{Refusal, ReturnAddress};
-use super::{ConnectionId, Effect, Facilitator};
+use super::{ConnectionId, Facilitator};
 use crate::filter::Filter;
 use crate::message::{Message, Verb};
 use crate::syntax::{Expr, ExprBuf, Name, Writer, shorten};
@@ -61,12 +61,10 @@ impl Facilitator {
             "get-state" => return self.get_state(content, &to),
             name @ ("exit" | "chdir" | "start-module") => {
                 self.require_control(incoming.from, name)?;
-                self.effects.push_back(Effect::Control(
-                    ConnectionId(incoming.from),
-                    incoming.message.clone(),
-                ));
+                self.controls.push_back((ConnectionId(incoming.from), incoming.message.clone()));
                 return Ok(());
             }
+            name if self.is_trips_request(name) => return self.serve_trips_request(name, &to),
             name => self.change(name, content, to.name.as_str()).map(|()| ExprBuf::list(["ok"]))?,
         };
         self.reply(&to, answer.as_expr());

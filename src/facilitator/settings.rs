@@ -2,7 +2,7 @@
 
 use std::time::Duration;
 
-use super::Credential;
+use super::{Credential, TripsWays};
 use crate::bus::BreakerSettings;
 use crate::message::Ids;
 
@@ -40,6 +40,9 @@ pub struct Settings {
     pub trace: bool,
     /// Where ids come from.
     pub ids: Ids,
+    /// Lets agents register an address at which they listen. Only a server can dial it.
+    pub(crate) dial_back: bool,
+    pub(crate) trips: Option<TripsWays>,
 }
 
 impl Default for Settings {
@@ -59,6 +62,8 @@ impl Default for Settings {
             portable: false,
             trace: false,
             ids: Ids::process(),
+            dial_back: false,
+            trips: None,
         }
     }
 }

@@ -72,6 +72,8 @@ pub struct Trace {
     pub delivered_to: Vec<Name>,
     /// The label of the question that it answers.
     pub answers: Option<Name>,
+    /// It is what a connection sent, and not something that followed from that.
+    pub(crate) is_original: bool,
 }
 
 impl Facilitator {
@@ -89,6 +91,7 @@ impl Facilitator {
             via,
             delivered_to: Vec::new(),
             answers: None,
+            is_original: false,
         });
         self.passed.last_mut()
     }

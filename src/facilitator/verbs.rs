@@ -63,15 +63,11 @@ impl Facilitator {
                 return self.make_match(incoming);
             }
             Request => return self.serve_request(incoming).map(|()| Taken::Accepted),
-            TransportAddress => {
-                return Err(Refusal::invalid(
-                    "transport-address needs a facilitator with --dial-back",
-                ));
-            }
+            TransportAddress => self.move_listener(incoming)?,
             Other if is_ack(incoming) => {
                 return Err(Refusal::invalid("only a durable agent has mail to confirm"));
             }
-            Tell if self.note_status(incoming) => {}
+            Tell if self.note_status(incoming) || self.settings.trips.is_some() => {}
             // An answer to something that the facilitator no longer waits for needs no more said.
             _ if message.kind() == MessageType::Response => {}
             _ => {

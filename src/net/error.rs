@@ -43,7 +43,7 @@ pub enum Error {
 }
 
 impl Error {
-    pub(super) fn io(doing: impl Into<String>) -> impl FnOnce(io::Error) -> Self {
+    pub(crate) fn io(doing: impl Into<String>) -> impl FnOnce(io::Error) -> Self {
         |error| Error::Io(doing.into(), error)
     }
 

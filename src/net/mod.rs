@@ -26,9 +26,9 @@
 mod agent;
 pub mod blocking;
 mod error;
-mod server;
+pub(crate) mod server;
 mod tls;
-mod wire;
+pub(crate) mod wire;
 
 pub use agent::{Agent, AgentBuilder, Answers, HandlerResult};
 pub use error::Error;
@@ -39,6 +39,6 @@ use std::sync::{Mutex, MutexGuard, PoisonError};
 
 /// One task's panic is no reason for the others to stop.
 #[inline]
-fn lock<T>(mutex: &Mutex<T>) -> MutexGuard<'_, T> {
+pub(crate) fn lock<T>(mutex: &Mutex<T>) -> MutexGuard<'_, T> {
     mutex.lock().unwrap_or_else(PoisonError::into_inner)
 }

@@ -1,10 +1,12 @@
 //! The facilitator as a server.
 
-mod connection;
+pub(crate) mod connection;
 mod control;
+mod dialler;
 mod hub;
 mod listener;
-mod log;
+pub(crate) mod log;
+mod modules;
 
 use std::fmt;
 use std::net::SocketAddr;
@@ -13,12 +15,13 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use tokio::io::DuplexStream;
+use tokio::net::TcpListener;
 use tokio::task::JoinSet;
 
 use super::{Error, Identity, wire};
 use crate::facilitator::{Facilitator, Peer, Settings};
 use crate::syntax::{Limits, Performative};
-pub(super) use hub::Hub;
+pub(crate) use hub::{Hub, Link};
 
 /// How long connections get to take their last mail when the server stops.
 const FAREWELL: Duration = Duration::from_secs(2);
@@ -39,6 +42,8 @@ pub struct Options {
     pub tls: Option<Identity>,
     /// Allows listening beyond loopback without credentials.
     pub insecure: bool,
+    /// Lets agents register a port at which they listen for their mail, as Companions' do.
+    pub dial_back: bool,
     /// A file to which every message that passes is appended, as KQML.
     pub log: Option<PathBuf>,
     /// Messages that are handled before any connection's, with the operator's rights.
@@ -54,6 +59,7 @@ impl Default for Options {
             max_silence: Duration::from_secs(30),
             tls: None,
             insecure: false,
+            dial_back: false,
             log: None,
             init: Vec::new(),
         }
@@ -63,46 +69,67 @@ impl Default for Options {
 /// A running facilitator. Dropping it closes its connections; [`shutdown`](Self::shutdown) does
 /// that gracefully.
 pub struct Server {
-    pub(super) hub: Arc<Hub>,
-    address: SocketAddr,
+    pub(crate) hub: Arc<Hub>,
     tasks: JoinSet<()>,
     log: Option<log::Writer>,
 }
 
-impl fmt::Debug for Server {
-    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        f.debug_struct("Server").field("address", &self.address).finish_non_exhaustive()
-    }
+/// A server that has its port, and does not yet accept.
+pub(crate) struct Bound {
+    listener: TcpListener,
+    options: Options,
 }
 
-impl Server {
-    /// Listens at `address`, which is `HOST:PORT`, and serves on the current tokio runtime.
-    /// Port 0 picks a free one.
-    pub async fn bind(address: &str, mut options: Options) -> Result<Self, Error> {
+impl Bound {
+    pub async fn new(address: &str, options: Options) -> Result<Self, Error> {
         let has_credentials = options.facilitator.credentials.is_some();
-        if has_credentials && options.facilitator.any_sender {
-            return Err(Error::Options(
-                "--any-sender would defeat credentials; choose one of them".into(),
-            ));
+        let lax =
+            [("--any-sender", options.facilitator.any_sender), ("--dial-back", options.dial_back)];
+        if let Some((flag, _)) = lax.iter().find(|(_, is_on)| has_credentials && *is_on) {
+            return Err(Error::Options(format!(
+                "{flag} would defeat credentials; choose one of them"
+            )));
         }
         let listener = listener::bind(address, has_credentials || options.insecure).await?;
+        Ok(Bound { listener, options })
+    }
+
+    pub async fn serve(self, scribe: Option<Box<dyn log::Scribe>>) -> Result<Server, Error> {
+        let Bound { listener, mut options } = self;
         let address = listener.local_addr().map_err(Error::io("cannot listen"))?;
-        let (log, log_writer) = options.log.as_deref().map(log::open).transpose()?.unzip();
-        options.facilitator.trace = log.is_some();
+        let (log, log_writer) = scribe.map(log::start).transpose()?.unzip();
+        (options.facilitator.trace, options.facilitator.dial_back) =
+            (log.is_some(), options.dial_back);
         let init = std::mem::take(&mut options.init);
-        let hub = Hub::new(Facilitator::new(options.facilitator.clone()), options, log);
+        let hub = Hub::new(address, options, log);
         let mut tasks = JoinSet::new();
         if !init.is_empty() {
             tasks.spawn(control::start(&hub, init).await);
         }
         tasks.spawn(hub.clone().keep_time());
         tasks.spawn(listener::accept_all(listener, hub.clone()));
-        Ok(Server { hub, address, tasks, log: log_writer })
+        Ok(Server { hub, tasks, log: log_writer })
+    }
+}
+
+impl fmt::Debug for Server {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.debug_struct("Server").field("address", &self.hub.address).finish_non_exhaustive()
+    }
+}
+
+impl Server {
+    /// Listens at `address`, which is `HOST:PORT`, and serves on the current tokio runtime.
+    /// Port 0 picks a free one.
+    pub async fn bind(address: &str, options: Options) -> Result<Self, Error> {
+        let bound = Bound::new(address, options).await?;
+        let scribe = bound.options.log.as_deref().map(log::open).transpose()?;
+        bound.serve(scribe).await
     }
 
     /// Where it listens.
     pub fn local_addr(&self) -> SocketAddr {
-        self.address
+        self.hub.address
     }
 
     /// Looks at the facilitator's state. Traffic waits meanwhile.
@@ -117,12 +144,14 @@ impl Server {
         status.ok().and_then(|status| *status).unwrap_or_default()
     }
 
-    /// Stops accepting, fails the open questions, flushes mail and the log, and closes.
+    /// Stops accepting, fails the open questions, flushes mail and the log, and closes. Modules
+    /// that it launched are ended.
     pub async fn shutdown(mut self) {
         self.tasks.shutdown().await;
         self.hub.close_all();
         // A connection that will not take its mail in time goes without it.
         let _ = tokio::time::timeout(FAREWELL, self.hub.emptied()).await;
+        self.hub.modules.stop().await;
         self.hub.close_log();
         if let Some(log) = self.log.take() {
             log.finish().await;
@@ -133,6 +162,7 @@ impl Server {
 impl Drop for Server {
     fn drop(&mut self) {
         self.hub.close_all();
+        self.hub.modules.abandon();
     }
 }
 

@@ -14,19 +14,19 @@ use tokio::net::TcpStream;
 use crate::syntax::Performative;
 
 /// The most that is read, or gathered for writing, at a time.
-pub(super) const CHUNK_BYTES: usize = 64 << 10;
+pub(crate) const CHUNK_BYTES: usize = 64 << 10;
 
 thread_local! {
     /// Shared by all connections on a thread, so that an idle one holds no buffer.
     static CHUNK: RefCell<Box<[u8]>> = RefCell::new(vec![0; CHUNK_BYTES].into());
 }
 
-pub(super) trait Stream: AsyncRead + AsyncWrite + Send + Unpin {}
+pub(crate) trait Stream: AsyncRead + AsyncWrite + Send + Unpin {}
 
 impl<S: AsyncRead + AsyncWrite + Send + Unpin> Stream for S {}
 
 /// Hands the next bytes to `take`, and returns how many there were; 0 is the end.
-pub(super) async fn read(
+pub(crate) async fn read(
     input: &mut (impl AsyncRead + Unpin),
     mut take: impl FnMut(&[u8]),
 ) -> io::Result<usize> {
@@ -42,7 +42,7 @@ pub(super) async fn read(
 }
 
 /// As `read`, but only if there are bytes already.
-pub(super) async fn read_now(
+pub(crate) async fn read_now(
     input: &mut (impl AsyncRead + Unpin),
     take: impl FnMut(&[u8]),
 ) -> Option<usize> {
@@ -54,7 +54,7 @@ pub(super) async fn read_now(
 }
 
 /// Each message in wire form, on a line of its own.
-pub(super) fn lines<'a>(messages: impl Iterator<Item = &'a Performative> + Clone) -> Vec<u8> {
+pub(crate) fn lines<'a>(messages: impl Iterator<Item = &'a Performative> + Clone) -> Vec<u8> {
     let mut bytes =
         Vec::with_capacity(messages.clone().map(|message| message.as_str().len() + 1).sum());
     for message in messages {
@@ -64,14 +64,14 @@ pub(super) fn lines<'a>(messages: impl Iterator<Item = &'a Performative> + Clone
     bytes
 }
 
-pub(super) async fn write(output: &mut (impl AsyncWrite + Unpin), bytes: &[u8]) -> io::Result<()> {
+pub(crate) async fn write(output: &mut (impl AsyncWrite + Unpin), bytes: &[u8]) -> io::Result<()> {
     output.write_all(bytes).await?;
     output.flush().await
 }
 
 /// Sends small messages at once, and finds a vanished peer in about 30 s. A socket on which
 /// this fails has been closed already, which its first read will show.
-pub(super) fn tune(socket: &TcpStream) {
+pub(crate) fn tune(socket: &TcpStream) {
     let probes = TcpKeepalive::new()
         .with_time(Duration::from_secs(15))
         .with_interval(Duration::from_secs(5))

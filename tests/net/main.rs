@@ -2,6 +2,7 @@
 #![cfg(feature = "net")]
 
 mod agent;
+mod listeners;
 mod server;
 
 use std::time::Duration;

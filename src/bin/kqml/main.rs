@@ -19,6 +19,7 @@ mod serve;
 mod status;
 mod tap;
 mod telemetry;
+mod trips;
 
 use std::process::ExitCode;
 
@@ -53,6 +54,7 @@ enum Command {
     Tap(tap::Args),
     Status(status::Args),
     Agent(agent::Args),
+    Trips(trips::Args),
     /// Print completions for a shell
     #[command(after_help = "Example:\n  source <(kqml completions bash)")]
     Completions {
@@ -75,6 +77,7 @@ fn run(command: Command, out: &Output) -> Outcome {
         Command::Tap(args) => tap::run(&args, out),
         Command::Status(args) => status::run(&args, out),
         Command::Agent(args) => agent::run(&args, out),
+        Command::Trips(args) => trips::run(&args, out),
         Command::Completions { shell } => {
             let mut script = Vec::new();
             clap_complete::generate(shell, &mut Cli::command(), "kqml", &mut script);
@@ -85,7 +88,9 @@ fn run(command: Command, out: &Output) -> Outcome {
 }
 
 fn main() -> ExitCode {
-    let command = Cli::parse().command.unwrap_or_else(|| Command::Repl(repl::Args::default()));
+    let line = trips::with_long_flags(std::env::args_os().collect());
+    let command =
+        Cli::parse_from(line).command.unwrap_or_else(|| Command::Repl(repl::Args::default()));
     let out = Output::new();
     let outcome = run(command, &out);
     let flushed = out.flush();

@@ -72,6 +72,9 @@ struct Access {
     /// Let a connection use any agent's name as :sender
     #[arg(long, conflicts_with = "credentials")]
     any_sender: bool,
+    /// Dial the agents that listen for their mail, as Companions' do
+    #[arg(long, conflicts_with = "credentials")]
+    dial_back: bool,
 }
 
 fn positive(text: &str) -> Result<usize, &'static str> {
@@ -114,7 +117,7 @@ impl Args {
         options.log = self.log.clone();
         options.init =
             self.init.as_deref().map(|path| read_init(path, out)).transpose()?.unwrap_or_default();
-        options.insecure = access.insecure;
+        (options.insecure, options.dial_back) = (access.insecure, access.dial_back);
         let pem_files = access.tls_cert.as_ref().zip(access.tls_key.as_ref());
         options.tls =
             pem_files.map(|(chain, key)| Identity::from_pem_files(chain, key)).transpose()?;

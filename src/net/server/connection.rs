@@ -36,7 +36,7 @@ const BROWSER_OPENINGS: [&[u8]; 10] = [
     b"\x16\x03",
 ];
 
-pub(super) async fn serve(
+pub(crate) async fn serve(
     link: Link,
     mut input: impl AsyncRead + Unpin,
     mut output: impl AsyncWrite + Unpin,

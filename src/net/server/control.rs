@@ -2,8 +2,8 @@
 
 use std::sync::Arc;
 
-use super::hub::{Hub, Link};
-use crate::facilitator::Peer;
+use super::{Hub, Link, modules};
+use crate::facilitator::{ConnectionId, Peer};
 use crate::message::{Message, Verb};
 use crate::syntax::{Event, Performative, Printable};
 
@@ -34,7 +34,7 @@ async fn log_mail(link: &Link) {
     }
 }
 
-pub(super) fn obey(hub: &Hub, request: &Message) -> Result<(), String> {
+pub(super) fn obey(hub: &Arc<Hub>, from: ConnectionId, request: &Message) -> Result<(), String> {
     let content = request.content_expr().ok_or("the request has no content")?;
     let name = content.item(0).map_or("", |name| Verb::bare(name.as_str()));
     match name.to_ascii_lowercase().as_str() {
@@ -51,8 +51,10 @@ pub(super) fn obey(hub: &Hub, request: &Message) -> Result<(), String> {
         "chdir" => {
             let folder = content.item(1).ok_or("write (chdir FOLDER)")?.text();
             std::env::set_current_dir(&*folder)
-                .map_err(|error| format!("cannot change to {folder}: {error}"))
+                .map_err(|error| format!("cannot change to {folder}: {error}"))?;
+            hub.reopen_log();
+            Ok(())
         }
-        _ => Err("this facilitator does not launch modules".into()),
+        _ => modules::launch(hub, from, content),
     }
 }

@@ -3,19 +3,24 @@
 //! A connection parses outside the lock and hands over a whole batch at a time, so the lock is
 //! taken once for each read from a socket, and never held across a wait.
 
+mod link;
+
+use std::net::SocketAddr;
 use std::sync::atomic::{AtomicBool, Ordering::SeqCst};
-use std::sync::{Arc, Mutex};
+use std::sync::{Arc, Mutex, Weak};
 use std::thread::available_parallelism;
 
 use tokio::sync::{Notify, Semaphore, watch};
 
+pub(crate) use link::Link;
+
 use super::log::Log;
-use super::{Options, control};
+use super::modules::Modules;
+use super::{Options, dialler};
 use crate::bus::{Clock, MailboxId, Table};
-use crate::facilitator::{ConnectionId, Effect, Facilitator, Pause, Peer};
-use crate::message::{Message, Timestamp};
-use crate::net::{lock, wire};
-use crate::syntax::Event;
+use crate::facilitator::{Chore, ConnectionId, Effect, Facilitator, Peer};
+use crate::message::Timestamp;
+use crate::net::lock;
 
 /// How the hub wakes one connection's tasks.
 #[derive(Default)]
@@ -48,7 +53,10 @@ struct Core {
 pub(crate) struct Hub {
     core: Mutex<Core>,
     clock: Clock,
-    pub(super) options: Options,
+    me: Weak<Hub>,
+    pub address: SocketAddr,
+    pub options: Options,
+    pub(super) modules: Modules,
     pub(super) exit: watch::Sender<Option<u8>>,
     /// One permit for each core beside the one that routes.
     pub(super) spare_threads: Semaphore,
@@ -57,16 +65,19 @@ pub(crate) struct Hub {
 }
 
 impl Hub {
-    pub(super) fn new(facilitator: Facilitator, options: Options, log: Option<Log>) -> Arc<Self> {
+    pub(super) fn new(address: SocketAddr, options: Options, log: Option<Log>) -> Arc<Self> {
         let core = Core {
-            facilitator,
+            facilitator: Facilitator::new(options.facilitator.clone()),
             signals: Table::default(),
             paused: Vec::new(),
             alarm: None,
             log,
             is_stopping: false,
         };
-        Arc::new(Hub {
+        Arc::new_cyclic(|me| Hub {
+            me: me.clone(),
+            address,
+            modules: Modules::default(),
             core: Mutex::new(core),
             clock: Clock::start(),
             options,
@@ -78,13 +89,16 @@ impl Hub {
     }
 
     /// Acts on the facilitator, and then on the effects of that.
-    pub(super) fn with<T>(&self, act: impl FnOnce(&mut Facilitator, Timestamp) -> T) -> T {
+    pub fn with<T>(&self, act: impl FnOnce(&mut Facilitator, Timestamp) -> T) -> T {
         self.with_core(|core| act(&mut core.facilitator, self.clock.now()))
     }
 
     fn with_core<T>(&self, act: impl FnOnce(&mut Core) -> T) -> T {
         let core = &mut *lock(&self.core);
         let result = act(core);
+        while let Some(chore) = core.facilitator.chores.pop_front() {
+            self.do_chore(chore, core);
+        }
         while let Some(effect) = core.facilitator.poll_effect() {
             self.carry_out(effect, core);
         }
@@ -110,24 +124,35 @@ impl Hub {
             Effect::Passed(trace) => {
                 core.log.iter_mut().for_each(|log| log.add(&trace, self.clock.now()))
             }
-            Effect::Control(from, request) => {
-                let outcome = control::obey(self, &request);
-                core.facilitator.answer_control(from, &request, outcome);
-            }
+            // `Link::submit` takes these first, and obeys them with the lock released.
+            Effect::Control(..) => {}
         }
     }
 
-    pub(super) fn link(self: &Arc<Self>, peer: Peer) -> Link {
-        let signals = Arc::new(Signals::default());
-        let id = self.with_core(|core| {
-            let id = core.facilitator.connect(peer);
-            core.signals.insert(id.0, signals.clone());
-            if core.is_stopping {
-                signals.close();
+    fn do_chore(&self, chore: Chore, core: &mut Core) {
+        match chore {
+            Chore::Dial(id) => {
+                let link = self.me.upgrade().map(|hub| hub.link_to(id, core));
+                link.into_iter().for_each(|link| _ = tokio::spawn(dialler::serve(link)));
             }
-            id
-        });
-        Link { hub: self.clone(), id, signals }
+            Chore::Warn(warning) => tracing::warn!("{warning}"),
+        }
+    }
+
+    pub fn link(self: &Arc<Self>, peer: Peer) -> Link {
+        self.with_core(|core| {
+            let id = core.facilitator.connect(peer);
+            self.clone().link_to(id, core)
+        })
+    }
+
+    fn link_to(self: Arc<Self>, id: ConnectionId, core: &mut Core) -> Link {
+        let signals = Arc::new(Signals::default());
+        core.signals.insert(id.0, signals.clone());
+        if core.is_stopping {
+            signals.close();
+        }
+        Link { hub: self, id, signals }
     }
 
     /// Tells the facilitator the time whenever a deadline is due.
@@ -167,112 +192,11 @@ impl Hub {
         }
     }
 
+    pub(super) fn reopen_log(&self) {
+        lock(&self.core).log.iter().for_each(Log::reopen);
+    }
+
     pub(super) fn close_log(&self) {
         lock(&self.core).log = None;
-    }
-}
-
-/// One connection's hold on the hub. Dropping it disconnects.
-pub(super) struct Link {
-    pub hub: Arc<Hub>,
-    id: ConnectionId,
-    signals: Arc<Signals>,
-}
-
-impl Link {
-    pub fn is_closing(&self) -> bool {
-        self.signals.is_closing.load(SeqCst)
-    }
-
-    /// Only one task may wait for this at a time.
-    pub async fn closing(&self) {
-        while !self.is_closing() {
-            self.signals.closing.notified().await;
-        }
-    }
-
-    /// Hands over what was read, and waits whenever it outruns a receiver. `unfinished` is the
-    /// length of the message that comes next and is not yet whole.
-    pub async fn submit(&self, events: Vec<Event>, unfinished: usize) {
-        let mut events = events.into_iter();
-        while let Some(pause) =
-            self.hub.with_core(|core| self.hand_over(core, &mut events, unfinished))
-        {
-            let is_due = || pause.until.is_some_and(|until| self.hub.clock.now() >= until);
-            let is_congested = || lock(&self.hub.core).facilitator.is_congested(pause.behind);
-            while is_congested() && !is_due() && !self.is_closing() {
-                self.hub.wait(&self.signals.resume, pause.until).await;
-            }
-            lock(&self.hub.core).paused.retain(|(paused, _)| *paused != self.id);
-        }
-    }
-
-    fn hand_over(
-        &self,
-        core: &mut Core,
-        events: &mut impl Iterator<Item = Event>,
-        unfinished: usize,
-    ) -> Option<Pause> {
-        let (facilitator, now) = (&mut core.facilitator, self.hub.clock.now());
-        if core.is_stopping {
-            return None;
-        }
-        let pause = events.find_map(|event| match event {
-            Event::Message(message) => facilitator.handle(self.id, message, now),
-            Event::Diagnostic(error) if !error.is_warning() => {
-                facilitator.reject(self.id, &error, now)
-            }
-            _ => None,
-        });
-        match pause {
-            Some(pause) => core.paused.push((self.id, pause.behind)),
-            None => facilitator.hold_unfinished(self.id, unfinished),
-        }
-        pause
-    }
-
-    pub fn expel(&self, reason: &str, comment: &str) {
-        self.hub.with(|facilitator, _| facilitator.expel(self.id, reason, comment));
-    }
-
-    pub fn end_input(&self) {
-        self.hub.with(|facilitator, now| facilitator.end_input(self.id, now));
-        self.signals.close();
-    }
-
-    /// The next batch of mail, or `None` once it is closing and has no more.
-    pub async fn mail(&self) -> Option<Vec<Message>> {
-        loop {
-            let was_closing = self.is_closing();
-            let batch = self.hub.with_core(|core| self.take_batch(&mut core.facilitator));
-            if !batch.is_empty() || was_closing {
-                return Some(batch).filter(|batch| !batch.is_empty());
-            }
-            self.signals.mail.notified().await;
-        }
-    }
-
-    fn take_batch(&self, facilitator: &mut Facilitator) -> Vec<Message> {
-        let (mut batch, mut bytes) = (Vec::new(), 0);
-        while bytes < wire::CHUNK_BYTES
-            && let Some(message) = facilitator.take_mail(self.id)
-        {
-            bytes += message.performative().as_str().len();
-            batch.push(message);
-        }
-        batch
-    }
-}
-
-impl Drop for Link {
-    fn drop(&mut self) {
-        self.hub.with_core(|core| {
-            core.facilitator.disconnect(self.id, self.hub.clock.now());
-            core.signals.remove(self.id.0);
-            core.paused.retain(|(paused, _)| *paused != self.id);
-            if core.signals.len() == 0 {
-                self.hub.last_link_gone.notify_one();
-            }
-        });
     }
 }

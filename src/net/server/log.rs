@@ -1,22 +1,39 @@
 //! The traffic log. A thread of its own writes it, so a slow disk slows no agent.
 
-use std::fs::OpenOptions;
+use std::fs::{File, OpenOptions};
 use std::io::{self, BufWriter, Write};
-use std::path::Path;
+use std::path::{Path, PathBuf};
 use std::sync::atomic::{AtomicUsize, Ordering::Relaxed};
 use std::sync::{Arc, mpsc};
 use std::thread::{self, JoinHandle};
 
 use crate::facilitator::Trace;
-use crate::message::{Message, Timestamp};
+use crate::message::Timestamp;
 use crate::net::Error;
 
 const MAX_WAITING_BYTES: usize = 64 << 20;
 
 enum Entry {
-    Message(Message, Timestamp),
+    Passed(Trace, Timestamp),
+    /// The working folder has changed.
+    Moved(PathBuf),
     /// This many messages were left out because the disk was behind.
     Gap(u64),
+}
+
+/// A form of log, and the place where it goes.
+pub(crate) trait Scribe: Send {
+    fn passed(&mut self, trace: &Trace, time: Timestamp) -> io::Result<()>;
+
+    /// Notes that this many messages were left out.
+    fn gap(&mut self, count: u64) -> io::Result<()>;
+
+    /// Follows a change of the working folder.
+    fn moved(&mut self, _folder: &Path) -> io::Result<()> {
+        Ok(())
+    }
+
+    fn flush(&mut self) -> io::Result<()>;
 }
 
 pub(super) struct Log {
@@ -34,7 +51,11 @@ impl Log {
         self.note_gap();
         self.waiting_bytes.fetch_add(trace.message.weight(), Relaxed);
         // The writer outlives every sender.
-        let _ = self.entries.send(Entry::Message(trace.message.clone(), now));
+        let _ = self.entries.send(Entry::Passed(trace.clone(), now));
+    }
+
+    pub fn reopen(&self) {
+        let _ = std::env::current_dir().map(|folder| self.entries.send(Entry::Moved(folder)));
     }
 
     fn note_gap(&mut self) {
@@ -59,11 +80,7 @@ impl Writer {
     }
 }
 
-pub(super) fn open(path: &Path) -> Result<(Log, Writer), Error> {
-    let cannot_write = || Error::io(format!("cannot write the log {}", path.display()));
-    let mut file = BufWriter::new(
-        OpenOptions::new().create(true).append(true).open(path).map_err(cannot_write())?,
-    );
+pub(super) fn start(mut scribe: Box<dyn Scribe>) -> Result<(Log, Writer), Error> {
     let (entries, queue) = mpsc::channel();
     let waiting_bytes = Arc::new(AtomicUsize::new(0));
     let log = Log { entries, waiting_bytes: waiting_bytes.clone(), left_out: 0 };
@@ -71,26 +88,43 @@ pub(super) fn open(path: &Path) -> Result<(Log, Writer), Error> {
         let mut was_failing = false;
         while let Ok(first) = queue.recv() {
             let mut batch = std::iter::once(first).chain(queue.try_iter());
-            let written = batch
-                .try_for_each(|entry| write(&mut file, &entry, &waiting_bytes))
-                .and_then(|()| file.flush());
+            let written = batch.try_for_each(|entry| match entry {
+                Entry::Passed(trace, time) => {
+                    waiting_bytes.fetch_sub(trace.message.weight(), Relaxed);
+                    scribe.passed(&trace, time)
+                }
+                Entry::Moved(folder) => scribe.moved(&folder),
+                Entry::Gap(count) => scribe.gap(count),
+            });
+            let written = written.and_then(|()| scribe.flush());
             if let (Err(error), false) = (&written, was_failing) {
                 tracing::error!(%error, "the log is losing messages");
             }
             was_failing = written.is_err();
         }
     });
-    Ok((log, Writer(writer.map_err(cannot_write())?)))
+    Ok((log, Writer(writer.map_err(Error::io("cannot start the log"))?)))
 }
 
-fn write(file: &mut impl Write, entry: &Entry, waiting_bytes: &AtomicUsize) -> io::Result<()> {
-    match entry {
-        Entry::Message(message, time) => {
-            waiting_bytes.fetch_sub(message.weight(), Relaxed);
-            writeln!(file, "{message} ; {time}")
-        }
-        Entry::Gap(count) => {
-            writeln!(file, "; {count} messages are missing here, because the disk fell behind")
-        }
+/// A log that is KQML, with times in comments.
+struct Plain(BufWriter<File>);
+
+pub(super) fn open(path: &Path) -> Result<Box<dyn Scribe>, Error> {
+    let file = OpenOptions::new().create(true).append(true).open(path);
+    let file = file.map_err(Error::io(format!("cannot write the log {}", path.display())))?;
+    Ok(Box::new(Plain(BufWriter::new(file))))
+}
+
+impl Scribe for Plain {
+    fn passed(&mut self, trace: &Trace, time: Timestamp) -> io::Result<()> {
+        writeln!(self.0, "{} ; {time}", trace.message)
+    }
+
+    fn gap(&mut self, count: u64) -> io::Result<()> {
+        writeln!(self.0, "; {count} messages are missing here, because the disk fell behind")
+    }
+
+    fn flush(&mut self) -> io::Result<()> {
+        self.0.flush()
     }
 }

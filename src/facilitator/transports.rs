@@ -1,0 +1,62 @@
+//! For connections whose mail is carried further by a transport that can fail.
+
+use super::listeners::Listener;
+use super::notices::Refusal;
+use super::{ConnectionId, Facilitator};
+use crate::bus::{AgentId, Failure};
+use crate::message::{Message, Timestamp};
+
+impl Facilitator {
+    pub(crate) fn listener(&self, connection: ConnectionId) -> Option<Listener> {
+        self.connections.get(connection.0)?.listener
+    }
+
+    fn agent_on(&self, connection: ConnectionId) -> Option<AgentId> {
+        self.connections.get(connection.0)?.names.first().copied()
+    }
+
+    pub(crate) fn has_name(&self, connection: ConnectionId) -> bool {
+        self.agent_on(connection).is_some()
+    }
+
+    /// Gives up on a connection's agent, with the mail that was `taken` for it and what still waits.
+    pub(crate) fn lose(
+        &mut self,
+        connection: ConnectionId,
+        taken: Vec<Message>,
+        failure: &Failure,
+        now: Timestamp,
+    ) {
+        self.advance(now);
+        let waiting: Vec<_> = std::iter::from_fn(|| self.router.take_mail(connection.0)).collect();
+        if let Some(agent) = self.agent_on(connection) {
+            taken
+                .iter()
+                .chain(&waiting)
+                .for_each(|message| self.return_to_sender(agent, message, failure));
+            self.router.fail_asked(agent, None, failure, self.now);
+        }
+        self.close(connection.0);
+        self.settle();
+    }
+
+    /// Tells the sender that a message which had left `receiver`'s mailbox did not arrive.
+    fn return_to_sender(&mut self, receiver: AgentId, message: &Message, failure: &Failure) {
+        let sender = self.router.find(message.sender());
+        let asked = sender.map(|asker| (asker, message.id())).filter(|_| message.is_question());
+        if asked.is_some() {
+            self.router.fail_asked(receiver, asked, failure, self.now);
+        }
+        match sender.and_then(|sender| self.agents.get(sender)).filter(|_| asked.is_none()) {
+            Some(sender) => {
+                let to = self.return_address(sender.connection, message);
+                self.refuse(
+                    to,
+                    message,
+                    &Refusal::of(self.router.name(receiver).as_str(), failure),
+                );
+            }
+            None => self.dead_letters.keep(message.clone(), failure.reason()),
+        }
+    }
+}

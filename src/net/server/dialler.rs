@@ -1,0 +1,79 @@
+//! Carries mail to an agent that listens: one socket for each message.
+
+use std::io;
+use std::time::Duration;
+
+use tokio::io::AsyncWriteExt;
+use tokio::net::TcpStream;
+use tokio::time::{sleep, timeout};
+
+use super::Link;
+use crate::bus::Failure;
+use crate::message::{Message, Slot};
+use crate::net::wire;
+use crate::syntax::Reader;
+
+const DIALLING: Duration = Duration::from_secs(5);
+/// When a Pythonian has done with one message, it shuts whichever socket it accepted last, and
+/// it never closes its end. So the next message waits until the agent has said something, and a
+/// moment more, or until it has been silent for too long.
+const PATIENCE: Duration = Duration::from_secs(2);
+const PATIENCE_IF_UNASKED: Duration = Duration::from_millis(200);
+const MOMENT: Duration = Duration::from_millis(10);
+
+pub(super) async fn serve(link: Link) {
+    while let Some(message) = link.letter().await {
+        if let Err(error) = carry(&link, &message).await {
+            tracing::warn!(%error, "cannot dial an agent that listens; its name is free again");
+            return link.hub.with(|facilitator, now| {
+                facilitator.lose(link.id, vec![message], &Failure::Unreachable, now);
+            });
+        }
+    }
+}
+
+async fn carry(link: &Link, message: &Message) -> io::Result<()> {
+    let listener = || link.hub.with(|facilitator, _| facilitator.listener(link.id));
+    let before = listener().ok_or(io::ErrorKind::NotConnected)?;
+    let sending = async {
+        let mut socket = TcpStream::connect(before.address).await?;
+        if before.address.port() == link.hub.address.port()
+            && socket.local_addr()?.ip() == before.address.ip()
+        {
+            return Err(io::Error::other("that is the facilitator's own port"));
+        }
+        wire::write(&mut socket, &wire::lines([message.performative()].into_iter())).await?;
+        socket.shutdown().await.map(|()| socket)
+    };
+    let mut socket = timeout(DIALLING, sending).await??;
+
+    let spoken = async {
+        while listener().is_some_and(|now| now.heard == before.heard) && !link.is_closing() {
+            link.stirred().await;
+        }
+        sleep(MOMENT).await;
+    };
+    let expects_answer = message.indexed().has(Slot::ReplyWith)
+        || message.performative().verb().eq_ignore_ascii_case("ping");
+    let mut reader = Reader::socket().limits(link.hub.options.limits);
+    let mut done = std::pin::pin!(timeout(
+        if expects_answer { PATIENCE } else { PATIENCE_IF_UNASKED },
+        spoken
+    ));
+    loop {
+        tokio::select! {
+            biased;
+            _ = &mut done => return Ok(()),
+            read = wire::read(&mut socket, |bytes| reader.feed(bytes)) => {
+                let has_ended = !read.is_ok_and(|len| len > 0);
+                if has_ended {
+                    reader.finish();
+                }
+                link.submit(reader.by_ref().collect(), 0).await;
+                if has_ended {
+                    return Ok(());
+                }
+            }
+        }
+    }
+}

@@ -1,0 +1,153 @@
+//! One connection's dealings with the hub.
+
+use std::sync::Arc;
+use std::sync::atomic::Ordering::SeqCst;
+
+use super::{Core, Hub, Signals};
+use crate::facilitator::{ConnectionId, Facilitator, Pause};
+use crate::message::Message;
+use crate::net::server::control;
+use crate::net::{lock, wire};
+use crate::syntax::Event;
+
+/// Why a batch is not yet handed over whole.
+enum Interruption {
+    Pause(Pause),
+    Control(ConnectionId, Message),
+}
+
+/// One connection's hold on the hub. Dropping it disconnects.
+pub(crate) struct Link {
+    pub hub: Arc<Hub>,
+    pub id: ConnectionId,
+    pub(super) signals: Arc<Signals>,
+}
+
+impl Link {
+    pub fn is_closing(&self) -> bool {
+        self.signals.is_closing.load(SeqCst)
+    }
+
+    /// Only one task may wait for this at a time.
+    pub async fn closing(&self) {
+        while !self.is_closing() {
+            self.signals.closing.notified().await;
+        }
+    }
+
+    /// Hands over what was read, and waits whenever it outruns a receiver. `unfinished` is the
+    /// length of the message that comes next and is not yet whole.
+    pub async fn submit(&self, events: Vec<Event>, unfinished: usize) {
+        let mut events = events.into_iter();
+        while let Some(stop) =
+            self.hub.with_core(|core| self.hand_over(core, &mut events, unfinished))
+        {
+            match stop {
+                Interruption::Pause(pause) => self.sit_out(pause).await,
+                Interruption::Control(from, request) => {
+                    let outcome = control::obey(&self.hub, from, &request);
+                    self.hub
+                        .with(|facilitator, _| facilitator.answer_control(from, &request, outcome));
+                }
+            }
+        }
+    }
+
+    async fn sit_out(&self, pause: Pause) {
+        let is_due = || pause.until.is_some_and(|until| self.hub.clock.now() >= until);
+        let is_congested = || lock(&self.hub.core).facilitator.is_congested(pause.behind);
+        while is_congested() && !is_due() && !self.is_closing() {
+            self.hub.wait(&self.signals.resume, pause.until).await;
+        }
+        lock(&self.hub.core).paused.retain(|(paused, _)| *paused != self.id);
+    }
+
+    fn hand_over(
+        &self,
+        core: &mut Core,
+        events: &mut impl Iterator<Item = Event>,
+        unfinished: usize,
+    ) -> Option<Interruption> {
+        let (facilitator, now) = (&mut core.facilitator, self.hub.clock.now());
+        if core.is_stopping {
+            return None;
+        }
+        for event in events {
+            let pause = match event {
+                Event::Message(message) => facilitator.handle(self.id, message, now),
+                Event::Diagnostic(error) if !error.is_warning() => {
+                    facilitator.reject(self.id, &error, now)
+                }
+                _ => None,
+            };
+            if let Some((from, request)) = facilitator.controls.pop_front() {
+                return Some(Interruption::Control(from, request));
+            }
+            if let Some(pause) = pause {
+                core.paused.push((self.id, pause.behind));
+                return Some(Interruption::Pause(pause));
+            }
+        }
+        facilitator.hold_unfinished(self.id, unfinished);
+        None
+    }
+
+    /// Waits for the next sign of life on this connection, such as mail for it.
+    pub async fn stirred(&self) {
+        self.signals.mail.notified().await;
+    }
+
+    pub fn expel(&self, reason: &str, comment: &str) {
+        self.hub.with(|facilitator, _| facilitator.expel(self.id, reason, comment));
+    }
+
+    pub fn end_input(&self) {
+        self.hub.with(|facilitator, now| facilitator.end_input(self.id, now));
+        self.signals.close();
+    }
+
+    /// The next batch of mail, or `None` once it is closing and has no more.
+    pub async fn mail(&self) -> Option<Vec<Message>> {
+        self.mail_up_to(wire::CHUNK_BYTES).await
+    }
+
+    /// As `mail`, for a transport that carries one message at a time.
+    pub async fn letter(&self) -> Option<Message> {
+        self.mail_up_to(1).await?.pop()
+    }
+
+    async fn mail_up_to(&self, bytes: usize) -> Option<Vec<Message>> {
+        loop {
+            let was_closing = self.is_closing();
+            let batch = self.hub.with_core(|core| self.take_batch(&mut core.facilitator, bytes));
+            if !batch.is_empty() || was_closing {
+                return Some(batch).filter(|batch| !batch.is_empty());
+            }
+            self.signals.mail.notified().await;
+        }
+    }
+
+    fn take_batch(&self, facilitator: &mut Facilitator, enough: usize) -> Vec<Message> {
+        let (mut batch, mut bytes) = (Vec::new(), 0);
+        while bytes < enough
+            && let Some(message) = facilitator.take_mail(self.id)
+        {
+            bytes += message.performative().as_str().len();
+            batch.push(message);
+        }
+        batch
+    }
+}
+
+impl Drop for Link {
+    fn drop(&mut self) {
+        self.hub.with_core(|core| {
+            core.facilitator.disconnect(self.id, self.hub.clock.now());
+            core.signals.remove(self.id.0);
+            core.paused.retain(|(paused, _)| *paused != self.id);
+            if core.signals.len() == 0 {
+                self.hub.last_link_gone.notify_one();
+            }
+        });
+    }
+}

@@ -1,0 +1,139 @@
+//! Programs that `start-module` launches. They are reaped, and end with the facilitator.
+
+mod recipe;
+
+use std::net::Ipv4Addr;
+use std::process::Stdio;
+use std::sync::Arc;
+use std::time::Duration;
+
+use tokio::io::AsyncWriteExt;
+use tokio::process::{Child, ChildStderr};
+use tokio::sync::watch;
+use tokio::time::timeout;
+
+use super::{Hub, Link, connection};
+use crate::facilitator::{ConnectionId, Peer};
+use crate::net::{Error, wire};
+use crate::syntax::{Expr, Performative, Printable};
+use recipe::Recipe;
+
+const MAX_MODULES: usize = 1000;
+/// How long a module has between being asked to end and being killed.
+const GRACE: Duration = Duration::from_secs(2);
+const LAST_WORDS_BYTES: usize = 400;
+
+/// Each running module holds a receiver, and ends when the value turns true.
+#[derive(Default)]
+pub(super) struct Modules(watch::Sender<bool>);
+
+impl Modules {
+    pub fn abandon(&self) {
+        self.0.send_replace(true);
+    }
+
+    pub async fn stop(&self) {
+        self.abandon();
+        self.0.closed().await;
+    }
+}
+
+pub(super) fn launch(hub: &Arc<Hub>, asker: ConnectionId, request: Expr<'_>) -> Result<(), String> {
+    let Recipe { name, mut command, is_connected, registration } = Recipe::read(request)?;
+    let cannot = |why: String| format!("cannot start the module {name}: {why}");
+    if hub.modules.0.receiver_count() >= MAX_MODULES {
+        return Err(cannot(format!("{MAX_MODULES} are running already")));
+    }
+    let link = is_connected.then(|| hub.link(peer(hub)));
+    if let Some((link, registration)) = link.as_ref().zip(registration) {
+        register(link, registration).map_err(cannot)?;
+    }
+    let (input, output) = if is_connected {
+        (Stdio::piped(), Stdio::piped())
+    } else {
+        (Stdio::null(), Stdio::inherit())
+    };
+    command.stdin(input).stdout(output).stderr(Stdio::piped()).kill_on_drop(true);
+    // A module is often a script, and what that starts has to end too.
+    #[cfg(unix)]
+    command.process_group(0);
+    let program = command.as_std().get_program().display().to_string();
+    let mut child = command.spawn().map_err(|error| cannot(format!("{program}: {error}")))?;
+    if let (Some(link), Some(said), Some(heard)) = (link, child.stdout.take(), child.stdin.take()) {
+        tokio::spawn(connection::serve(link, said, heard));
+    }
+    let (hub, stopping) = (hub.clone(), hub.modules.0.subscribe());
+    tokio::spawn(async move {
+        if let Some(mishap) = supervise(child, stopping).await {
+            let mishap = format!("the module {name} ended with {mishap}");
+            tracing::warn!("{}", Printable(&mishap));
+            hub.with(|facilitator, _| facilitator.report_mishap(asker, &mishap));
+        }
+    });
+    Ok(())
+}
+
+/// A module has the rights of a connection from this machine, and needs no token.
+fn peer(hub: &Hub) -> Peer {
+    let has_credentials = hub.options.facilitator.credentials.is_some();
+    if has_credentials { Peer::InProcess } else { Peer::Remote(Ipv4Addr::LOCALHOST.into()) }
+}
+
+fn register(link: &Link, registration: Performative) -> Result<(), String> {
+    link.hub.with(|facilitator, now| {
+        facilitator.handle(link.id, registration, now);
+        if facilitator.has_name(link.id) {
+            return Ok(());
+        }
+        let refusal = facilitator.take_mail(link.id).as_ref().and_then(Error::from_reply);
+        Err(refusal.map(|refusal| refusal.to_string()).unwrap_or_default())
+    })
+}
+
+/// Returns how the module failed, if it did before it was told to end.
+async fn supervise(mut child: Child, mut stopping: watch::Receiver<bool>) -> Option<String> {
+    let last_words = tokio::spawn(relay(child.stderr.take()));
+    let id = child.id();
+    let status = tokio::select! {
+        status = child.wait() => status.ok(),
+        () = async { _ = stopping.wait_for(|stops| *stops).await } => None,
+    };
+    let Some(status) = status else {
+        signal_group(id, false);
+        let _ = timeout(GRACE, child.wait()).await;
+        signal_group(id, true);
+        let _ = child.kill().await;
+        return None;
+    };
+    if status.success() || *stopping.borrow() {
+        return None;
+    }
+    let said = timeout(GRACE, last_words).await.ok().and_then(Result::ok).unwrap_or_default();
+    Some(if said.is_empty() { status.to_string() } else { format!("{status}, saying: {said}") })
+}
+
+/// Copies a module's standard error to the facilitator's, and returns the end of it.
+async fn relay(errors: Option<ChildStderr>) -> String {
+    let Some(mut errors) = errors else { return String::new() };
+    let (mut own, mut end, mut chunk) = (tokio::io::stderr(), Vec::new(), Vec::new());
+    while wire::read(&mut errors, |bytes| chunk = bytes.to_vec()).await.is_ok_and(|len| len > 0) {
+        // The module must not be held up if nobody reads this.
+        let _ = own.write_all(&chunk).await;
+        let _ = own.flush().await;
+        end.append(&mut chunk);
+        end.drain(..end.len().saturating_sub(LAST_WORDS_BYTES));
+    }
+    String::from_utf8_lossy(&end).trim().into()
+}
+
+#[cfg(unix)]
+fn signal_group(leader: Option<u32>, kills: bool) {
+    use rustix::process::{Pid, Signal, kill_process_group};
+    if let Some(group) = leader.and_then(|id| Pid::from_raw(id.try_into().ok()?)) {
+        // This fails only if they have all gone.
+        let _ = kill_process_group(group, if kills { Signal::KILL } else { Signal::TERM });
+    }
+}
+
+#[cfg(not(unix))]
+fn signal_group(_: Option<u32>, _: bool) {}

@@ -1,0 +1,79 @@
+//! Reading a `start-module` request.
+
+use std::path::Path;
+
+use tokio::process::Command;
+
+use crate::syntax::{Expr, Performative, Writer};
+
+pub(super) struct Recipe {
+    pub name: String,
+    pub command: Command,
+    /// Whether its standard input and output are a connection.
+    pub is_connected: bool,
+    pub registration: Option<Performative>,
+}
+
+/// The items of a list, or a lone value as a list of one.
+fn texts(value: Option<Expr<'_>>) -> Vec<String> {
+    match value.filter(|value| !value.is("nil")) {
+        Some(list) if list.is_list() => list.items().map(|item| item.text().into()).collect(),
+        one => one.map(|one| one.text().into()).into_iter().collect(),
+    }
+}
+
+fn is_on(value: Option<Expr<'_>>) -> bool {
+    let is_true =
+        |text: &str| ["true", "t", "yes", "1"].iter().any(|yes| yes.eq_ignore_ascii_case(text));
+    value.is_none_or(|value| is_true(&value.text()))
+}
+
+fn java(class: &str, jars: &[String]) -> Result<Command, String> {
+    if class.starts_with(['-', '@']) {
+        return Err(format!("{class} is not the name of a class"));
+    }
+    let mut command = match std::env::var_os("JAVA_HOME").filter(|home| !home.is_empty()) {
+        Some(home) => Command::new(Path::new(&home).join("bin/java")),
+        None => Command::new("java"),
+    };
+    if !jars.is_empty() {
+        let paths = jars
+            .iter()
+            .map(|jar| jar.strip_prefix("file://").or(jar.strip_prefix("file:")).unwrap_or(jar));
+        let inherited = std::env::var_os("CLASSPATH")
+            .into_iter()
+            .flat_map(|all| std::env::split_paths(&all).collect::<Vec<_>>());
+        let joined = std::env::join_paths(inherited.chain(paths.map(Into::into)));
+        command.arg("-cp").arg(
+            joined
+                .map_err(|error| format!(":urlclasspath holds only files and folders: {error}"))?,
+        );
+    }
+    command.arg(class);
+    Ok(command)
+}
+
+impl Recipe {
+    pub fn read(request: Expr<'_>) -> Result<Self, String> {
+        let text = |key| request.get(key).map(Expr::text);
+        let name = text("name").ok_or("start-module needs a :name")?.into_owned();
+        let (mut command, is_connected) = match (text("exec"), text("class")) {
+            (Some(program), None) => (Command::new(&*program), is_on(request.get("connect"))),
+            (None, Some(class)) => (java(&class, &texts(request.get("urlclasspath")))?, false),
+            _ => return Err("start-module needs either :exec or :class".into()),
+        };
+        command.args(texts(request.get("argv")));
+        for setting in texts(request.get("envp")) {
+            let (variable, value) =
+                setting.split_once('=').ok_or(":envp is a list of \"NAME=VALUE\"")?;
+            command.env(variable, value);
+        }
+        let registration = is_on(request.get("register")).then(|| {
+            let mut message = Writer::message("register");
+            message.key("name").atom(&name);
+            request.get("group").into_iter().for_each(|group| _ = message.key("group").expr(group));
+            message.finish_message()
+        });
+        Ok(Recipe { name, command, is_connected, registration })
+    }
+}

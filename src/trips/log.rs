@@ -1,0 +1,131 @@
+//! `facilitator.log`, and the same traffic on standard output.
+
+use std::fs::File;
+use std::io::{self, BufWriter, Write};
+use std::path::{Path, PathBuf};
+
+use super::Options;
+use crate::facilitator::Trace;
+use crate::message::{Timestamp, Verb};
+use crate::net::Error;
+use crate::net::server::log::Scribe;
+use crate::syntax::Printable;
+
+const NAME: &str = "facilitator.log";
+
+pub(super) struct Log {
+    file: Option<LogFile>,
+    shows_traffic: bool,
+}
+
+impl Log {
+    pub fn open(options: &Options) -> Result<Self, Error> {
+        let file = options.log.then(|| LogFile::create(Path::new(NAME))).transpose();
+        let file = file.map_err(Error::io(format!("cannot write {NAME}")))?;
+        Ok(Log { file, shows_traffic: options.show_traffic })
+    }
+}
+
+impl Scribe for Log {
+    fn passed(&mut self, trace: &Trace, time: Timestamp) -> io::Result<()> {
+        if self.shows_traffic {
+            // A closed pipe ends the display, and not the log.
+            let shown =
+                writeln!(io::stdout(), "{}", Printable(trace.message.performative().as_str()));
+            self.shows_traffic = shown.is_ok();
+        }
+        self.file.as_mut().map_or(Ok(()), |file| file.add(trace, time))
+    }
+
+    fn gap(&mut self, count: u64) -> io::Result<()> {
+        let comment = format!("{count} messages are missing here, because the disk fell behind");
+        self.file
+            .as_mut()
+            .map_or(Ok(()), |file| file.error(Timestamp::now(), "facilitator", &comment))
+    }
+
+    fn moved(&mut self, folder: &Path) -> io::Result<()> {
+        let (Some(old), path) = (&self.file, folder.join(NAME)) else { return Ok(()) };
+        if old.path != path {
+            self.file = Some(LogFile::create(&path)?);
+        }
+        Ok(())
+    }
+
+    fn flush(&mut self) -> io::Result<()> {
+        self.file.as_mut().map_or(Ok(()), |file| file.out.flush())
+    }
+}
+
+struct LogFile {
+    out: BufWriter<File>,
+    path: PathBuf,
+    start: Timestamp,
+}
+
+impl LogFile {
+    fn create(path: &Path) -> io::Result<Self> {
+        let (mut out, start) = (BufWriter::new(File::create(path)?), Timestamp::now());
+        let now = start.to_string();
+        let (year, month, day, time) = (&now[2..4], &now[5..7], &now[8..10], &now[11..16]);
+        writeln!(out, r#"<LOG TIME="{time}" DATE="{month}/{day}/{year}" FILE="{NAME}">"#)?;
+        out.flush()?;
+        Ok(LogFile { out, path: path.canonicalize()?, start })
+    }
+
+    fn elapsed(&self, time: Timestamp) -> String {
+        let since = time.since(self.start);
+        let (seconds, hundredths) = (since.as_secs(), since.subsec_millis() / 10);
+        format!(
+            "{:02}:{:02}:{:02}.{hundredths:02}",
+            seconds / 3600,
+            seconds / 60 % 60,
+            seconds % 60
+        )
+    }
+
+    fn add(
+        &mut self,
+        Trace { message, delivered_to, is_original, .. }: &Trace,
+        time: Timestamp,
+    ) -> io::Result<()> {
+        let at = self.elapsed(time);
+        if *is_original {
+            writeln!(
+                self.out,
+                "<R T=\"{at}\" S=\"{}\">\n  {message}\n</R>",
+                Printable(message.sender())
+            )?;
+        } else if message.verb() == Verb::Error && message.sender() == "facilitator" {
+            let comment = message.performative().get("comment").map(|comment| comment.text());
+            self.error(
+                time,
+                message.recipient().unwrap_or_default(),
+                &comment.unwrap_or_default(),
+            )?;
+        }
+        for receiver in delivered_to.iter().filter(|name| **name != "facilitator") {
+            writeln!(
+                self.out,
+                "<S T=\"{at}\" R=\"{}\">\n  {message}\n</S>",
+                Printable(receiver.as_str())
+            )?;
+        }
+        Ok(())
+    }
+
+    fn error(&mut self, time: Timestamp, sender: &str, text: &str) -> io::Result<()> {
+        let (at, sender) = (self.elapsed(time), Printable(sender));
+        // Nothing in this format is escaped, so the text must not be able to look like a tag.
+        let text = Printable(text).to_string().replace('<', "\u{2039}");
+        writeln!(self.out, "<ERROR T=\"{at}\" S=\"{sender}\">\n  {text}\n</ERROR>")
+    }
+}
+
+impl Drop for LogFile {
+    fn drop(&mut self) {
+        let at = self.elapsed(Timestamp::now());
+        // Readers do without this ending, which the original often lacks.
+        let _ = writeln!(self.out, "<EXIT T=\"{at}\" S=\"facilitator\" />\n</LOG>");
+    }
+}

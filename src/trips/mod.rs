@@ -1,0 +1,77 @@
+//! A stand-in for the TRIPS facilitator.
+
+mod console;
+mod log;
+
+use std::io;
+
+use crate::facilitator::TripsWays;
+use crate::net::server::Bound;
+use crate::net::server::log::Scribe;
+use crate::net::{self, Error, Server};
+
+/// How many ports above the one asked for are tried by [`Options::scan`].
+const SCANNED_PORTS: u16 = 100;
+
+/// How the stand-in runs. Each field gives its default.
+#[derive(Clone, Debug)]
+#[non_exhaustive]
+pub struct Options {
+    /// The address to listen on: 127.0.0.1.
+    pub host: String,
+    /// The port: 6200.
+    pub port: u16,
+    /// Tries up to 100 higher ports if that one is taken: yes.
+    pub scan: bool,
+    /// Writes `facilitator.log` in the working folder: yes.
+    pub log: bool,
+    /// Prints the traffic on standard output: no.
+    pub show_traffic: bool,
+    /// Lets connections from this machine launch programs, as standard input may: no.
+    pub allow_exec: bool,
+    /// Allows a host other than loopback: no.
+    pub insecure: bool,
+}
+
+impl Default for Options {
+    fn default() -> Self {
+        Options {
+            host: "127.0.0.1".into(),
+            port: 6200,
+            scan: true,
+            log: true,
+            show_traffic: false,
+            allow_exec: false,
+            insecure: false,
+        }
+    }
+}
+
+/// Starts a facilitator with TRIPS's ways on the current tokio runtime. This process's standard
+/// input becomes a client, whose mail goes to standard error.
+pub async fn start(options: Options) -> Result<Server, Error> {
+    let bound = bind(&options).await?;
+    let scribe =
+        (options.log || options.show_traffic).then(|| log::Log::open(&options)).transpose()?;
+    let server = bound.serve(scribe.map(|log| Box::new(log) as Box<dyn Scribe>)).await?;
+    tokio::spawn(console::serve(server.hub.clone()));
+    Ok(server)
+}
+
+async fn bind(options: &Options) -> Result<Bound, Error> {
+    let mut own = net::Options { insecure: options.insecure, ..net::Options::default() };
+    own.facilitator.any_sender = true;
+    own.facilitator.trips = Some(TripsWays { allow_exec: options.allow_exec });
+    let host = options.host.trim_matches(['[', ']']);
+    let host = if host.contains(':') { format!("[{host}]") } else { host.into() };
+    let last = options.port.saturating_add(if options.scan { SCANNED_PORTS } else { 0 });
+    let mut port = options.port;
+    loop {
+        match Bound::new(&format!("{host}:{port}"), own.clone()).await {
+            Err(Error::Io(_, error)) if error.kind() == io::ErrorKind::AddrInUse && port < last => {
+                port += 1
+            }
+            outcome => return outcome,
+        }
+    }
+}

@@ -1,0 +1,139 @@
+"""Real processes and sockets, which are cleaned up after each test."""
+
+import os
+import queue
+import re
+import socket
+import subprocess
+import threading
+import time
+from pathlib import Path
+
+from kqml import KQMLPerformative
+
+PATIENCE = 30
+HERE = Path(__file__).parent
+EXAMPLES = HERE.parent.parent / "examples"
+BUILT = Path(os.environ["KQML_BUILT"])
+KQML = str(BUILT / "kqml")
+
+
+def free_port():
+    with socket.socket() as probe:
+        probe.bind(("127.0.0.1", 0))
+        return probe.getsockname()[1]
+
+
+def eventually(condition):
+    deadline = time.monotonic() + PATIENCE
+    while not (result := condition()):
+        assert time.monotonic() < deadline, "it never happened"
+        time.sleep(0.02)
+    return result
+
+
+def kqml(*arguments, text=None):
+    command = [KQML, *map(str, arguments)]
+    return subprocess.run(command, input=text, capture_output=True, text=True, timeout=PATIENCE)
+
+
+class Process:
+    """A running program, with its output and errors as one stream of lines."""
+
+    def __init__(self, *command, **options):
+        self.child = subprocess.Popen(
+            list(map(str, command)),
+            stdin=subprocess.PIPE,
+            stdout=subprocess.PIPE,
+            stderr=subprocess.STDOUT,
+            text=True,
+            **options,
+        )
+        self.said = []
+        self.unread = queue.Queue()
+        threading.Thread(target=self.gather, daemon=True).start()
+
+    def gather(self):
+        for line in self.child.stdout:
+            self.said.append(line)
+            self.unread.put(line)
+        self.unread.put(None)
+
+    def await_line(self, pattern):
+        while True:
+            try:
+                line = self.unread.get(timeout=PATIENCE)
+            except queue.Empty:
+                line = None
+            assert line is not None, f"no {pattern} in {''.join(self.said)}"
+            if found := re.search(pattern, line):
+                return found
+
+    def say(self, line):
+        print(line, file=self.child.stdin, flush=True)
+
+    def kill(self):
+        self.child.kill()
+        self.child.wait()
+
+
+class Wire:
+    """An agent that is nothing but a socket."""
+
+    def __init__(self, port):
+        self.socket = socket.create_connection(("127.0.0.1", port), timeout=PATIENCE)
+        self.lines = self.socket.makefile(encoding="utf-8", newline="\n")
+
+    def send(self, text):
+        self.socket.sendall(text.encode() + b"\n")
+
+    def next(self):
+        line = self.lines.readline()
+        assert line, "the connection closed"
+        return KQMLPerformative.from_string(line)
+
+    def expect(self, text):
+        """Takes the next message, which must have the verb and parameters of this one."""
+        wanted, got = KQMLPerformative.from_string(text), self.next()
+        keys = [str(key) for key in wanted.data.data[1::2]]
+        assert [got.head(), *(str(got.get(key)) for key in keys)] == [
+            wanted.head(),
+            *(str(wanted.get(key)) for key in keys),
+        ], f"got {got}"
+        return got
+
+    def confirm(self, text):
+        self.send(f"{text[:-1]} :receipt r)")
+        self.expect("(reply :in-reply-to r :content (accepted))")
+
+    def request(self, content):
+        self.send(f"(request :receiver facilitator :reply-with r :content {content})")
+        return self.expect("(reply :in-reply-to r)").get("content")
+
+    def expect_nothing(self):
+        self.request("(stats)")
+
+    def close(self):
+        self.lines.close()
+        self.socket.close()
+
+
+class Facilitator:
+    def __init__(self, process):
+        self.process = process
+        self.port = int(process.await_line(r"facilitator listening on \S+:(\d+)")[1])
+        self.address = f"127.0.0.1:{self.port}"
+
+    def agent(self, name, more=""):
+        wire = Wire(self.port)
+        wire.confirm(f"(register :name {name} {more})")
+        return wire
+
+    def run(self, command, *arguments):
+        return kqml(command, "--connect", self.address, *arguments)
+
+    def await_agent(self, name, detail=""):
+        wire = Wire(self.port)
+        pattern = rf"\(agent :name {name} .*?\) :queued [^()]*{detail}"
+        eventually(lambda: re.search(pattern, str(wire.request("(agents :detail t)"))))
+        wire.close()
