@@ -17,6 +17,7 @@
 //! | convert between KQML and JSON | [`Message`] |
 //! | select messages | [`Filter`] |
 //! | run agents on threads in one process | [`Bus`] |
+//! | keep that bus's mail and data on disk | `store::DurableBus` |
 //! | run a facilitator, or an agent, on the network | `net::Server`, `net::Agent` |
 //! | route KQML conversations, without I/O | [`facilitator::Session`], [`facilitator::Facilitator`] |
 
@@ -29,6 +30,8 @@ pub mod knowledge;
 pub mod message;
 #[cfg(feature = "net")]
 pub mod net;
+#[cfg(feature = "store")]
+pub mod store;
 pub mod syntax;
 pub mod transcript;
 #[cfg(feature = "net")]

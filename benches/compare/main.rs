@@ -1,6 +1,6 @@
 //! The comparison behind `docs/performance.md`: `cargo bench --bench compare [-- PART...]`.
 //!
-//! The parts are `check`, `network`, `memory`, `scaling` and `crowd`, which are the default;
+//! The parts are `check`, `network`, `memory`, `scaling`, `crowd` and `storage`, by default all;
 //! `soak`, which takes ten minutes; and the path of a file of real KQML. It needs Linux, and
 //! `nats-server` on the PATH. Everything runs on loopback.
 
@@ -12,6 +12,7 @@ mod pairs;
 mod process;
 mod reading;
 mod scaling;
+mod storage;
 
 use std::error::Error;
 
@@ -72,6 +73,8 @@ fn memory() -> Outcome {
     for (name, connections) in [("Memory, idle", 0), ("Memory, 1,000 connections", 1000)] {
         let resident = |server: Outcome<Server>| {
             let server = measured(server);
+            // Either contender is still settling when it begins to listen.
+            std::thread::sleep(std::time::Duration::from_millis(100));
             let _clients: Vec<_> = (0..connections)
                 .map(|_| measured(Client::connect(server.config, "idle")))
                 .collect();
@@ -92,7 +95,8 @@ fn main() -> Outcome {
     let mut parts: Vec<String> =
         std::env::args().skip(1).filter(|part| !part.starts_with("--")).collect();
     if parts.is_empty() {
-        parts = ["check", "network", "memory", "scaling", "crowd"].map(String::from).into();
+        parts =
+            ["check", "network", "memory", "scaling", "crowd", "storage"].map(String::from).into();
     }
     println!("| Work | kqml | Beside | That | Ratio |\n|---|---|---|---|---|");
     parts.iter().try_for_each(|part| match part.as_str() {
@@ -101,6 +105,7 @@ fn main() -> Outcome {
         "memory" => memory(),
         "scaling" => scaling::all(),
         "crowd" => crowd::ask_all(),
+        "storage" => storage::all(),
         "soak" => crowd::soak(),
         path => reading::real(path),
     })

@@ -41,8 +41,8 @@ impl Server {
             .spawn()
             .map_err(|error| format!("cannot start {command:?}: {error}"))?;
         let server = Server { child, config: Config { protocol, port } };
-        for _ in 0..100 {
-            std::thread::sleep(Duration::from_millis(100));
+        for _ in 0..5000 {
+            std::thread::sleep(Duration::from_millis(2));
             if TcpStream::connect(("127.0.0.1", port)).is_ok() {
                 return Ok(server);
             }
@@ -51,9 +51,17 @@ impl Server {
     }
 
     pub fn resident_mib(&self) -> Outcome<f64> {
+        self.mib("VmRSS:")
+    }
+
+    pub fn peak_mib(&self) -> Outcome<f64> {
+        self.mib("VmHWM:")
+    }
+
+    fn mib(&self, field: &str) -> Outcome<f64> {
         let status = std::fs::read_to_string(format!("/proc/{}/status", self.child.id()))?;
         let kib =
-            status.lines().find_map(|line| line.strip_prefix("VmRSS:")?.split_whitespace().next());
+            status.lines().find_map(|line| line.strip_prefix(field)?.split_whitespace().next());
         Ok(kib.ok_or("the server has ended")?.parse::<f64>()? / 1024.0)
     }
 }

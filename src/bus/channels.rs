@@ -8,11 +8,12 @@ mod pubsub;
 
 pub use data::DataRef;
 
-use super::BusError;
+use super::{BusError, Record, Shelf};
 use crate::message::{ChannelType, Level, Message, MessageType, Object, Slot, Timestamp};
 use collaboration::Collaboration;
 use data::Data;
 use hierarchical::Hierarchical;
+use history::Kept;
 use pubsub::PubSub;
 
 /// The order in which a channel hands out one agent's mail.
@@ -121,6 +122,23 @@ pub(crate) struct Channels {
 impl Channels {
     pub fn names(&self) -> impl Iterator<Item = &str> {
         BUILT_IN.into_iter().chain(self.users.iter().map(|(name, _)| name.as_str()))
+    }
+
+    /// Puts back something that was stored. What no longer fits is noted as removed.
+    #[cfg_attr(not(feature = "store"), allow(dead_code))]
+    pub(super) fn restore(&mut self, record: Record) {
+        match record {
+            Record::Past { shelf, name, number, at, readers, message } => {
+                let histories = match shelf {
+                    Shelf::Data => &mut self.data.histories,
+                    Shelf::Topic => &mut self.pubsub.histories,
+                    Shelf::Conversation => &mut self.collaboration.histories,
+                };
+                histories.insert(name.as_str(), Kept { message, at, readers, serial: number });
+            }
+            Record::Value { id, version, value } => self.data.insert(&id, version, value),
+            record => self.collaboration.apply(record),
+        }
     }
 
     pub fn name(&self, id: ChannelId) -> &str {

@@ -12,6 +12,12 @@ key! {
     MailboxId
 }
 
+impl MailboxId {
+    /// No mailbox ever has these: that of an agent which is away, and one that stands for the store.
+    pub const AWAY: Self = MailboxId(0);
+    pub const STORE: Self = MailboxId(1);
+}
+
 /// An emptied lane with room for more than this gives its memory back.
 const KEPT_ROOM: usize = 4096;
 
@@ -159,6 +165,11 @@ impl Mail {
         now: Timestamp,
     ) {
         self.push_in(message.priority() as usize, id, message, channel, now);
+    }
+
+    /// Adds a message that nothing later may overtake, whether or not there is room.
+    pub fn push_first(&mut self, id: MailboxId, message: Message, now: Timestamp) {
+        self.push_in(Priority::Critical as usize, id, message, ChannelId::HIERARCHICAL, now);
     }
 
     /// Adds a message that must not overtake anything, whether or not there is room.

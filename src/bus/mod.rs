@@ -5,7 +5,9 @@
 
 mod broadcasts;
 mod channels;
+mod durable;
 mod failure;
+mod journal;
 mod mail;
 mod requests;
 mod router;
@@ -23,6 +25,13 @@ pub use stats::{Counts, Stats};
 pub use threads::{AgentHandle, Bus, ChannelHandle, ChannelInfo, Deadline, Round, SubscriptionId};
 
 pub(crate) use channels::ChannelId;
+#[cfg(feature = "store")]
+pub use durable::Retention;
+#[cfg(feature = "store")]
+pub(crate) use durable::{Backlog, Done, Fetch, Page, Stored, Work};
+#[cfg(feature = "store")]
+pub(crate) use journal::is_shallow;
+pub(crate) use journal::{Change, Journal, Key, Record, Shelf};
 pub(crate) use mail::{Capacity, MailboxId};
 pub(crate) use requests::{
     Answers, Ask, Closure, Ending, Event, MAX_LABEL_BYTES, Outcome, RequestId, Shape, Tie,

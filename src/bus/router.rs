@@ -7,6 +7,7 @@ use indexmap::IndexMap;
 
 use super::broadcasts::{Broadcasts, Cursor};
 use super::channels::Channels;
+use super::durable::Durables;
 use super::mail::{Letter, Mail};
 use super::requests::Requests;
 use super::routing::Rules;
@@ -85,6 +86,7 @@ impl Report {
 pub(crate) struct Router<T> {
     pub channels: Channels,
     pub mail: Mail,
+    pub durables: Durables,
     pub interests: FilterIndex<Interest>,
     pub(super) requests: Requests<T>,
     pub(super) stats: Stats,
@@ -105,6 +107,7 @@ impl<T: Clone> Router<T> {
         Router {
             channels,
             mail: Mail::new(capacity),
+            durables: Durables::default(),
             interests: FilterIndex::default(),
             requests: Requests::new(breaker),
             stats,
@@ -152,6 +155,7 @@ impl<T: Clone> Router<T> {
     pub fn remove_member(&mut self, id: AgentId, now: Timestamp) {
         self.depart(id, Failure::Disconnected, now);
         self.requests.forget(id);
+        self.forget_durable(id);
         if let Some(member) = self.members.remove(id) {
             self.keys.give_back(id);
             self.by_name.swap_remove(&member.name);
@@ -294,12 +298,17 @@ impl<T: Clone> Router<T> {
         now: Timestamp,
     ) -> Result<(), Failure> {
         let mailbox = self.admit(agent, message, channel)?;
+        let letter = || amendment.map_or_else(|| message.clone(), |own| own.apply(message, now));
         // Past the total, an empty mailbox may still share a message, but gets no copy of its own.
-        if !self.mail.has_room(mailbox, now) || amendment.is_some() && self.mail.is_exhausted() {
+        if amendment.is_some() && self.mail.is_exhausted() {
+            return Err(Failure::MailboxFull);
+        } else if self.durables.of(agent).is_some() {
+            self.post_durably(agent, letter())?;
+        } else if self.mail.has_room(mailbox, now) {
+            self.mail.push(mailbox, letter(), channel, now);
+        } else {
             return Err(Failure::MailboxFull);
         }
-        let letter = amendment.map_or_else(|| message.clone(), |own| own.apply(message, now));
-        self.mail.push(mailbox, letter, channel, now);
         if let Some(member) = self.members.get(agent) {
             self.channels
                 .update(channel, |policy| policy.delivered(message, member.as_recipient()));

@@ -3,6 +3,8 @@
 mod agent;
 mod asking;
 mod channel;
+#[cfg(feature = "store")]
+mod kept;
 mod observers;
 mod state;
 
@@ -94,6 +96,20 @@ impl Bus {
         self.0.state.lock().unwrap_or_else(PoisonError::into_inner)
     }
 
+    /// Makes a change, and waits if that has to be stored and the store is far behind.
+    #[inline]
+    fn change<T>(&self, act: impl FnOnce(&mut State) -> T) -> T {
+        let mut state = self.lock();
+        let before = state.router.journal_bytes();
+        let result = act(&mut state);
+        if state.router.journal_bytes() > before {
+            while state.router.is_journal_full() {
+                state = self.sleep(state, Awaited::Store, Duration::MAX);
+            }
+        }
+        result
+    }
+
     /// Takes a name until the handle is dropped. Any mail that was waiting for it is kept.
     pub fn join(&self, name: &str, level: Level) -> Result<AgentHandle, BusError> {
         let id = self.lock().join(name, level)?;
@@ -108,7 +124,7 @@ impl Bus {
     #[inline]
     fn send_on(&self, channel: Option<ChannelId>, message: &Message) -> Result<(), BusError> {
         observers::check_nesting()?;
-        let (sent, watching) = self.lock().send(message, channel, &self.0.clock);
+        let (sent, watching) = self.change(|state| state.send(message, channel, &self.0.clock));
         self.notify(watching, message);
         sent
     }
@@ -174,7 +190,7 @@ impl Bus {
     /// Stores a new version of the value `id` on the data channel. The last 100 are kept.
     pub fn store(&self, id: &str, value: impl Into<Value>) -> Result<DataRef, BusError> {
         let value = value.into();
-        self.lock().router.channels.data.store(id, value)
+        self.change(|state| state.router.channels.data.store(id, value))
     }
 
     /// The newest version of the value `id`.

@@ -1,5 +1,6 @@
 //! The checks that every message passes before it is routed, and the receipt after.
 
+use super::durable::{is_ack, wants_durability};
 use super::notices::{Label, Refusal};
 use super::tokens::take_token;
 use super::{FACILITATOR, Facilitator, Via, access};
@@ -49,6 +50,7 @@ impl Facilitator {
         if self.connections.get(from).is_none_or(|connection| connection.is_retired) {
             return;
         }
+        self.mark_journal();
         let is_stranger = self.needs_tokens(from)
             && self.connections.get(from).is_some_and(|each| each.names.is_empty());
         let (text, token) = take_token(Indexed::new(text), is_stranger);
@@ -101,6 +103,9 @@ impl Facilitator {
         mut text: Indexed,
         sender: AgentId,
     ) -> Result<Message, Box<(Indexed, Refusal)>> {
+        if text.has(Slot::Delivery) && self.router.durables.is_kept() && !is_ack(&text) {
+            text = Indexed::new(text.performative().without("delivery"));
+        }
         let member = self.router.member(sender);
         let level = member.and_then(|member| member.level);
         if let Some(member) = member.filter(|_| !text.has(Slot::Sender)) {
@@ -127,8 +132,9 @@ impl Facilitator {
         let Incoming { from, message, .. } = incoming;
         let first_trace = self.passed.len();
         match self.dispatch(incoming) {
+            Ok(taken) if self.has_changed_store() => self.await_store(incoming, taken),
             Ok(Taken::Accepted) if message.indexed().has(Slot::Receipt) => {
-                self.give_receipt(incoming)
+                self.give_receipt(*from, message)
             }
             Ok(_) => {}
             Err(refusal) => {
@@ -140,9 +146,19 @@ impl Facilitator {
         }
     }
 
-    fn give_receipt(&mut self, Incoming { from, message, .. }: &Incoming) {
-        let mut to = self.return_address(*from, message);
+    pub(super) fn give_receipt(&mut self, from: MailboxId, message: &Message) {
+        let mut to = self.return_address(from, message);
         to.label = Label::of(message.indexed(), Slot::Receipt);
-        self.reply(&to, ExprBuf::list(["accepted"]).as_expr());
+        let accepted = ExprBuf::list(["accepted"]);
+        if to.label.is_some()
+            && is_registration(message.indexed())
+            && wants_durability(message.indexed())
+        {
+            // Urgent mail that has been waiting would come before it.
+            let receipt = self.issue(&to, to.reply(accepted.as_expr()));
+            self.router.mail.push_first(from, receipt, self.now);
+        } else {
+            self.reply(&to, accepted.as_expr());
+        }
     }
 }

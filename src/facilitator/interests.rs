@@ -29,11 +29,15 @@ pub(super) struct Held {
     answers: Option<Label>,
     /// When it was last chosen, if it is an advert.
     pub turn: u64,
+    /// The message that made it.
+    pub source: Message,
 }
 
 impl Held {
     fn weight(&self) -> usize {
-        OVERHEAD_BYTES + COPIES * (self.filter.as_str().len() + self.label.len())
+        OVERHEAD_BYTES
+            + self.source.weight()
+            + COPIES * (self.filter.as_str().len() + self.label.len())
     }
 }
 
@@ -125,23 +129,26 @@ fn offer(text: &Indexed) -> Result<Filter, Refusal> {
 }
 
 impl Facilitator {
-    pub(super) fn subscribe(&mut self, incoming: &Incoming) -> Result<(), Refusal> {
-        let text = incoming.message.indexed();
+    /// Acts on a `subscribe`, `monitor` or `advertise`. One that is restored has its `number`.
+    pub(super) fn take_interest(
+        &mut self,
+        agent: AgentId,
+        source: &Message,
+        number: Option<u64>,
+    ) -> Result<(), Refusal> {
+        let (text, source) = (source.indexed(), source.clone());
+        if text.verb() == Verb::Advertise {
+            let held =
+                Held { filter: offer(text)?, label: String::new(), answers: None, turn: 0, source };
+            return self.hold(agent, Kind::Advert, held, number);
+        }
         let (filter, is_standing) = selection(text)?;
         let answers = Label::of(text, Slot::ReplyWith).filter(|_| is_standing);
         self.hold(
-            incoming.sender,
+            agent,
             Kind::Subscription,
-            Held { filter, label: label_of(text), answers, turn: 0 },
-        )
-    }
-
-    pub(super) fn advertise(&mut self, incoming: &Incoming) -> Result<(), Refusal> {
-        let filter = offer(incoming.message.indexed())?;
-        self.hold(
-            incoming.sender,
-            Kind::Advert,
-            Held { filter, label: String::new(), answers: None, turn: 0 },
+            Held { filter, label: label_of(text), answers, turn: 0, source },
+            number,
         )
     }
 
@@ -186,12 +193,22 @@ impl Facilitator {
         Some(&mut self.connections.get_mut(self.agents.get(agent)?.connection)?.interests)
     }
 
-    fn hold(&mut self, agent: AgentId, kind: Kind, held: Held) -> Result<(), Refusal> {
+    fn hold(
+        &mut self,
+        agent: AgentId,
+        kind: Kind,
+        held: Held,
+        number: Option<u64>,
+    ) -> Result<(), Refusal> {
         let key = (held.filter.to_string(), held.label.clone());
-        if self.interests(agent, kind).is_none_or(|own| own.by_filter.contains_key(&key)) {
+        let Some(own) = self.interests(agent, kind) else { return Ok(()) };
+        if let Some(&same) = own.by_filter.get(&key) {
+            // The first may not be on disk yet, and this one's receipt must not come before it is.
+            self.note_interest(agent, same, Some(&held.source));
             return Ok(());
         }
-        let (most, number) = (self.settings.max_subscriptions, self.next_serial());
+        let (most, number) =
+            (self.settings.max_subscriptions, number.unwrap_or_else(|| self.next_serial()));
         if self.count_of(agent).is_some_and(|count| *count >= most) {
             return Err(Refusal::too_large(format!(
                 "a connection can hold at most {most} subscriptions and adverts"
@@ -201,6 +218,7 @@ impl Facilitator {
             return Err(Refusal::too_large("the facilitator has no room for this"));
         }
         self.count_of(agent).into_iter().for_each(|count| *count += 1);
+        self.note_interest(agent, number, Some(&held.source));
         let index =
             if kind == Kind::Advert { &mut self.adverts } else { &mut self.router.interests };
         index.insert(&held.filter, (agent, number));
@@ -222,6 +240,7 @@ impl Facilitator {
             if kind == Kind::Advert { &mut self.adverts } else { &mut self.router.interests };
         index.remove(&held.filter, (agent, number));
         self.router.mail.recharge(held.weight(), 0);
+        self.note_interest(agent, number, None);
         self.count_of(agent).into_iter().for_each(|count| *count -= 1);
         self.review_generalist(agent);
         Some(held)
@@ -235,7 +254,7 @@ impl Facilitator {
             {
                 if let Some((held, heir)) = self.release(agent, kind, number).zip(heir) {
                     // It takes the room that was just freed.
-                    let _ = self.hold(heir, kind, held);
+                    let _ = self.hold(heir, kind, held, None);
                 }
             }
         }

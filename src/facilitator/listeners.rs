@@ -88,6 +88,9 @@ impl Facilitator {
             return Ok(from);
         };
         self.require_dial_back()?;
+        if super::durable::wants_durability(registration) {
+            return Err(Refusal::invalid("an agent that listens cannot be durable"));
+        }
         let ip = self
             .address_of(from)
             .ok_or_else(|| Refusal::invalid("only an agent on a socket can be dialled"))?;

@@ -6,6 +6,7 @@
 
 mod access;
 mod delivery;
+mod durable;
 mod groups;
 mod intake;
 mod interests;
@@ -18,6 +19,8 @@ mod requests;
 mod session;
 mod settings;
 mod snapshot;
+#[cfg(feature = "net")]
+mod storing;
 mod taps;
 mod tokens;
 mod trace;
@@ -86,7 +89,8 @@ pub(crate) enum Chore {
 pub struct Pause {
     /// The pause ends when this connection's mailbox has drained.
     pub behind: ConnectionId,
-    /// It also ends at this time. There is none for a connection that is behind its own mail.
+    /// It also ends at this time. There is none for a connection that is behind its own mail,
+    /// or behind the disk.
     pub until: Option<Timestamp>,
 }
 
@@ -129,6 +133,7 @@ pub struct Facilitator {
     pub(crate) controls: VecDeque<(ConnectionId, Message)>,
     pub(crate) chores: VecDeque<Chore>,
     listeners: listeners::Listeners,
+    receipts: durable::Receipts,
     /// What has passed during this call, if anyone is watching.
     passed: Vec<Trace>,
     // These are kept only to save allocating them for each message.
@@ -175,6 +180,7 @@ impl Facilitator {
             controls: VecDeque::new(),
             chores: VecDeque::new(),
             listeners: listeners::Listeners::default(),
+            receipts: durable::Receipts::default(),
             passed: Vec::new(),
             report: Report::default(),
             targets: Vec::new(),
@@ -228,11 +234,15 @@ impl Facilitator {
             // What a broker passes on is an agent's mail. The facilitator's own notices are not.
             let is_brokered =
                 || [Slot::ReplyWith, Slot::From].iter().any(|slot| message.indexed().has(*slot));
-            if message.sender() != FACILITATOR || is_brokered() {
+            let is_stored = self.router.durables.is_kept() && message.indexed().has(Slot::Delivery);
+            if !is_stored && (message.sender() != FACILITATOR || is_brokered()) {
                 self.dead_letters.keep(message, Failure::Disconnected.reason());
             }
         }
-        debug_assert!(self.connections.len() > 0 || self.is_idle(), "state outlives its owner");
+        debug_assert!(
+            self.connections.len() > 0 || self.router.durables.is_kept() || self.is_idle(),
+            "state outlives its owner"
+        );
     }
 
     /// Whether nothing is held for any agent or connection.
@@ -298,6 +308,7 @@ impl Facilitator {
     /// Whether a connection's mailbox is full, and has not yet drained by half.
     pub fn is_congested(&self, connection: ConnectionId) -> bool {
         self.router.mail.is_full(connection.0)
+            || connection.0 == MailboxId::STORE && self.receipts.is_behind
     }
 
     /// Counts a connection's unfinished message towards the limit on all waiting bytes. If it
@@ -333,7 +344,7 @@ impl Facilitator {
         let (mailbox, until) = self.router.mail.congested.take()?;
         let until = (until > self.now).then_some(until);
         // Only the facilitator's own notices get into a mailbox whose time is up.
-        (until.is_some() || mailbox == from.0)
+        (until.is_some() || mailbox == from.0 || mailbox == MailboxId::STORE)
             .then_some(Pause { behind: ConnectionId(mailbox), until })
     }
 

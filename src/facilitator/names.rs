@@ -1,14 +1,17 @@
 //! Connections, and the names that they hold.
 
+use std::collections::VecDeque;
+
 use indexmap::IndexSet;
 
+use super::durable::wants_durability;
 use super::interests::Interests;
 use super::listeners::Listener;
-use super::notices::Refusal;
+use super::notices::{Refusal, ReturnAddress};
 use super::{ConnectionId, Effect, Facilitator, Peer};
 use crate::bus::{AgentId, MailboxId, Router};
 use crate::message::{Indexed, Level, Priority, Slot};
-use crate::syntax::{Expr, ExprBuf, ExprKind, Name};
+use crate::syntax::{Expr, ExprBuf, ExprKind, Name, Performative};
 
 const MAX_NAME_BYTES: usize = 255;
 const MAX_GROUPS_JOINED: usize = 100;
@@ -26,6 +29,8 @@ pub(super) struct Connection {
     pub interests: usize,
     /// The bytes of the message that it is in the middle of.
     pub unfinished: usize,
+    /// Its messages that wait for the store.
+    pub unsynced: usize,
     /// Set if it is no socket, but stands for an agent that listens.
     pub listener: Option<Listener>,
 }
@@ -40,6 +45,7 @@ impl Connection {
             is_retired: false,
             interests: 0,
             unfinished: 0,
+            unsynced: 0,
             listener: None,
         }
     }
@@ -68,6 +74,8 @@ pub(super) struct Agent {
     pub pipe: Option<Name>,
     /// What it last announced with `module-status`.
     pub status: Option<ExprBuf>,
+    /// The ends of its rounds, each waiting behind the stored mail up to this number.
+    pub closers: VecDeque<(u64, ReturnAddress, Performative)>,
 }
 
 /// An agent, group, topic or conversation as a name that can be kept.
@@ -122,7 +130,10 @@ impl Facilitator {
         };
         let found = self.router.find(name);
         match found.and_then(|id| self.agents.get(id).map(|agent| (id, agent.connection))) {
-            Some((id, holder)) if holder == from || may_borrow => Ok(Some(id)),
+            Some((id, holder)) if holder == from || may_borrow && holder != MailboxId::AWAY => {
+                Ok(Some(id))
+            }
+            Some((_, MailboxId::AWAY)) => refusal("it is durable, so register it with :durable t"),
             Some(_) => refusal("another connection holds that name"),
             None if found.is_some() => refusal("that is the facilitator"),
             None if self.groups.exists(name) => refusal("that is a group"),
@@ -139,7 +150,11 @@ impl Facilitator {
         self.add_agent(from, name.as_str().into(), Tenure::Generated)
     }
 
-    fn check_room_for_names(&self, from: MailboxId, count: usize) -> Result<(), Refusal> {
+    pub(super) fn check_room_for_names(
+        &self,
+        from: MailboxId,
+        count: usize,
+    ) -> Result<(), Refusal> {
         let most = self.settings.max_names;
         let is_full = self
             .connections
@@ -158,30 +173,44 @@ impl Facilitator {
         tenure: Tenure,
     ) -> Result<AgentId, Refusal> {
         self.check_room_for_names(from, 1)?;
-        let id = self.router.add_member(name, from);
-        if let Some(connection) = self.connections.get_mut(from) {
-            match tenure {
-                Tenure::Generated => connection.anonymous = Some(id),
-                Tenure::Used | Tenure::Registered => connection.names.push(id),
-            }
-        }
+        let id = self.add_holder(from, name, tenure);
+        self.seat(id, from, tenure);
+        Ok(id)
+    }
+
+    pub(super) fn add_holder(
+        &mut self,
+        connection: MailboxId,
+        name: Name,
+        tenure: Tenure,
+    ) -> AgentId {
+        let id = self.router.add_member(name, connection);
         let agent = Agent {
-            connection: from,
+            connection,
             tenure,
             groups: IndexSet::new(),
             subscriptions: Interests::default(),
             adverts: Interests::default(),
             pipe: None,
             status: None,
+            closers: VecDeque::new(),
         };
         self.agents.insert(id, agent);
         self.review_generalist(id);
+        id
+    }
+
+    /// Makes an agent one of a connection's.
+    pub(super) fn seat(&mut self, id: AgentId, on: MailboxId, tenure: Tenure) {
+        let Some(connection) = self.connections.get_mut(on) else { return };
+        match tenure {
+            Tenure::Generated => connection.anonymous = Some(id),
+            Tenure::Used | Tenure::Registered => connection.names.push(id),
+        }
         // From now on the connection answers under its first name, so that is who must be asked.
-        let connection = self.connections.get(from).filter(|connection| connection.names == [id]);
-        if let Some(former) = connection.and_then(|connection| connection.anonymous) {
+        if let Some(former) = connection.anonymous.filter(|_| connection.names == [id]) {
             self.give_up_interests(former, Some(id));
         }
-        Ok(id)
     }
 
     /// Keeps track of who is asked in every round.
@@ -208,14 +237,19 @@ impl Facilitator {
             self.needs_tokens(from).then(|| self.authenticate(name.as_str(), token)).transpose()?;
         let level = text.get("level").map(Level::from_expr).transpose()?;
         let groups = self.groups_to_join(&name, text.get("group"))?;
-        if text.get("durable").is_some_and(Expr::is_true) {
-            return Err(Refusal::invalid(
-                "durable names need a facilitator that was started with --data",
-            ));
-        }
+        // Credentials have proved the name already, and their tokens may be changed.
+        let own_token = token.filter(|_| credential.is_none());
+        let returning =
+            self.check_durable(from, message, &name, own_token, credential.is_some())?;
         self.check_signature(from, message, &name, &groups)?;
         let from = self.holder_to_be(from, message, &name)?;
-        let id = self.take_name(from, name)?;
+        let id = match returning {
+            Some(id) => {
+                self.bring_back(id, from);
+                id
+            }
+            None => self.take_name(from, name)?,
+        };
         self.router.reset_breakers(id);
         if let Some(member) = self.router.member_mut(id) {
             member.level =
@@ -227,6 +261,9 @@ impl Facilitator {
         groups.iter().for_each(|group| self.groups.join(group, id));
         if let Some(agent) = self.agents.get_mut(id) {
             agent.groups.extend(groups);
+        }
+        if wants_durability(message) || self.router.durables.of(id).is_some() {
+            self.make_durable(id, own_token);
         }
         Ok(())
     }
@@ -360,7 +397,11 @@ impl Facilitator {
         for id in
             std::mem::take(&mut connection.names).into_iter().chain(connection.anonymous.take())
         {
-            self.remove_agent(id);
+            if self.router.durables.of(id).is_some() {
+                self.send_away(id)
+            } else {
+                self.remove_agent(id)
+            }
         }
         self.taps.retain(|tap| tap.to.mailbox != mailbox);
     }

@@ -211,10 +211,16 @@ impl Facilitator {
 
     /// A notice is never refused for lack of room, and never overtakes earlier mail.
     pub(super) fn notify(&mut self, to: &ReturnAddress, notice: Performative) {
+        let notice = self.issue(to, notice);
+        self.router.mail.push_last(to.mailbox, notice, self.now);
+    }
+
+    /// Counts and traces a notice that is about to be put in a mailbox.
+    pub(super) fn issue(&mut self, to: &ReturnAddress, notice: Performative) -> Message {
         let notice = self.own_message(notice);
         self.trace_notice(to, &notice);
         self.router.count_handled(&notice, crate::bus::ChannelId::HIERARCHICAL);
-        self.router.mail.push_last(to.mailbox, notice, self.now);
+        notice
     }
 
     fn trace_notice(&mut self, to: &ReturnAddress, notice: &Message) {

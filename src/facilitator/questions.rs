@@ -130,7 +130,11 @@ impl Facilitator {
             return;
         }
         if outcome.ask.shape != Shape::Single {
-            return self.notify(to, closing_eos(to, &outcome.endings));
+            return self.notify_after_mail(
+                outcome.ask.asker,
+                to,
+                closing_eos(to, &outcome.endings),
+            );
         }
         if is_answered {
             return;

@@ -6,6 +6,7 @@ use super::intake::Incoming;
 use super::names::to_name;
 use super::notices::{Refusal, ReturnAddress};
 use super::{ConnectionId, Facilitator};
+use crate::bus::MailboxId;
 use crate::filter::Filter;
 use crate::message::{Message, Verb};
 use crate::syntax::{Expr, ExprBuf, Name, Writer, shorten};
@@ -195,6 +196,13 @@ impl Facilitator {
             list.open().atom(self.router.name(id).as_str());
             match self.agents.get(id).and_then(|agent| agent.status.as_ref()) {
                 Some(status) => list.expr(status.as_expr()),
+                None if self
+                    .agents
+                    .get(id)
+                    .is_some_and(|agent| agent.connection == MailboxId::AWAY) =>
+                {
+                    list.word("away")
+                }
                 None => list.word("connected"),
             };
             list.close();

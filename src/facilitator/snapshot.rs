@@ -6,7 +6,7 @@ use std::time::Duration;
 use super::Facilitator;
 use super::interests::Interests;
 use super::requests::newest_that_fit;
-use crate::bus::Counts;
+use crate::bus::{Counts, MailboxId};
 use crate::message::{Level, Message};
 use crate::syntax::{ExprBuf, Name, Writer, shorten};
 
@@ -27,6 +27,10 @@ pub struct AgentInfo {
     pub groups: Vec<Name>,
     /// The messages waiting for its connection.
     pub queued: usize,
+    /// If it is durable, the messages that it has not confirmed.
+    pub stored: Option<u64>,
+    /// Whether it is durable and has no connection.
+    pub is_away: bool,
     /// Its first 20 subscriptions, and how many it has.
     pub subscriptions: (Vec<String>, usize),
     /// Its first 20 adverts, and how many it has.
@@ -126,6 +130,8 @@ impl Facilitator {
                 level: member.level,
                 groups: agent.groups.iter().cloned().collect(),
                 queued: self.router.mail.depth(member.mailbox).0,
+                stored: self.router.durables.of(id).map(|durable| durable.stored.count),
+                is_away: agent.connection == MailboxId::AWAY,
                 subscriptions: listed(&agent.subscriptions),
                 adverts: listed(&agent.adverts),
             })
@@ -169,6 +175,13 @@ impl Facilitator {
             list.open().word("agent").key("name").atom(agent.name.as_str());
             list.key("level").word(agent.level.unwrap_or(Level::Operational).as_str());
             names(list, "groups", &agent.groups).key("queued").number(agent.queued);
+            if let Some(stored) = agent.stored {
+                list.key("stored").number(stored).key("away").word(if agent.is_away {
+                    "t"
+                } else {
+                    "nil"
+                });
+            }
             list.key("subscriptions")
                 .number(agent.subscriptions.1)
                 .key("adverts")

@@ -1,6 +1,7 @@
 //! The verbs that the facilitator acts on itself.
 
 use super::delivery::asks_everyone;
+use super::durable::is_ack;
 use super::intake::{Incoming, Taken, check_addresses};
 use super::interests::Kind;
 use super::names::to_name;
@@ -35,7 +36,7 @@ impl Facilitator {
                 .reply_to()
                 .zip(self.agents.get(incoming.sender))
                 .is_some_and(|(label, agent)| !agent.subscriptions.labelled(label).is_empty()),
-            Other => is_ack(incoming),
+            Other => is_ack(incoming.message.indexed()),
             _ => false,
         }
     }
@@ -53,9 +54,11 @@ impl Facilitator {
             trace.delivered_to.push(FACILITATOR.into());
         }
         match message.verb() {
-            Subscribe | Monitor => self.subscribe(incoming)?,
+            Subscribe | Monitor | Advertise => {
+                self.take_interest(incoming.sender, message, None)?
+            }
             Unsubscribe | Discard => self.withdraw(incoming, Kind::Subscription)?,
-            Advertise => self.advertise(incoming)?,
+
             Unadvertise => self.withdraw(incoming, Kind::Advert)?,
             Broadcast => return self.broadcast(incoming),
             Pipe | Break => self.set_pipe(incoming)?,
@@ -64,9 +67,7 @@ impl Facilitator {
             }
             Request => return self.serve_request(incoming).map(|()| Taken::Accepted),
             TransportAddress => self.move_listener(incoming)?,
-            Other if is_ack(incoming) => {
-                return Err(Refusal::invalid("only a durable agent has mail to confirm"));
-            }
+            Other if is_ack(message.indexed()) => self.confirm(incoming)?,
             Tell if self.note_status(incoming) || self.settings.trips.is_some() => {}
             // An answer to something that the facilitator no longer waits for needs no more said.
             _ if message.kind() == MessageType::Response => {}
@@ -175,8 +176,4 @@ impl Facilitator {
         }
         Ok(())
     }
-}
-
-fn is_ack(incoming: &Incoming) -> bool {
-    Verb::bare(incoming.message.performative().verb()).eq_ignore_ascii_case("ack")
 }

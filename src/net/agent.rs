@@ -19,7 +19,7 @@ pub use handlers::HandlerResult;
 use super::{Error, lock};
 use crate::bus::Deadline;
 use crate::filter::{Filter, FilterError};
-use crate::message::{Message, Verb};
+use crate::message::{Message, Slot, Verb};
 use crate::syntax::{Builder, ExprBuf, Name, Performative, Writer};
 use answers::Awaited;
 use handlers::Handlers;
@@ -41,6 +41,15 @@ struct Shared {
     /// Random, so that an answer meant for an earlier holder of the name is not mistaken.
     label_prefix: u32,
     labels: AtomicU64,
+    is_durable: bool,
+}
+
+impl Shared {
+    /// The `ack` of a message, if it needs one.
+    fn confirmation(&self, message: &Message) -> Option<Performative> {
+        let number = message.indexed().get(Slot::Delivery).filter(|_| self.is_durable)?;
+        Some(Writer::message("ack").key("delivery").expr(number).finish_message())
+    }
 }
 
 /// An agent connected to a facilitator. A clone is another handle on the same agent, which
@@ -123,7 +132,8 @@ impl Agent {
         format!("k{:x}-{number}", self.shared.label_prefix).as_str().into()
     }
 
-    /// Sends a message, and waits until the facilitator has accepted or refused it.
+    /// Sends a message, and waits until the facilitator has accepted or refused it. If it is to be
+    /// stored, accepted means on disk. Several calls at once share a commit.
     pub async fn send_confirmed(&self, message: Performative) -> Result<(), Error> {
         let receipt = self.new_label();
         // A refusal quotes the message's own label, if it has one.

@@ -37,6 +37,9 @@ pub enum Error {
     /// The message did not get through, or its answer did not. The text says more.
     #[error("{} ({})", Printable(.1), .0.reason())]
     Failed(Failure, String),
+    /// The store cannot be used.
+    #[error(transparent)]
+    Store(#[from] crate::store::Error),
     /// A message could not be built.
     #[error(transparent)]
     Word(#[from] InvalidWord),

@@ -10,7 +10,7 @@ mod modules;
 
 use std::fmt;
 use std::net::SocketAddr;
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
 use std::sync::Arc;
 use std::time::Duration;
 
@@ -19,7 +19,9 @@ use tokio::net::TcpListener;
 use tokio::task::JoinSet;
 
 use super::{Error, Identity, wire};
+use crate::bus::{BusError, Done, Work};
 use crate::facilitator::{Facilitator, Peer, Settings};
+use crate::store::{self, Keeper, Owner, Retention};
 use crate::syntax::{Limits, Performative};
 pub(crate) use hub::{Hub, Link};
 
@@ -44,6 +46,10 @@ pub struct Options {
     pub insecure: bool,
     /// Lets agents register a port at which they listen for their mail, as Companions' do.
     pub dial_back: bool,
+    /// The folder of a store, which is made if need be. Without one, nothing is durable.
+    pub data: Option<PathBuf>,
+    /// How much the store keeps.
+    pub retention: Retention,
     /// A file to which every message that passes is appended, as KQML.
     pub log: Option<PathBuf>,
     /// Messages that are handled before any connection's, with the operator's rights.
@@ -60,6 +66,8 @@ impl Default for Options {
             tls: None,
             insecure: false,
             dial_back: false,
+            data: None,
+            retention: Retention::default(),
             log: None,
             init: Vec::new(),
         }
@@ -72,6 +80,7 @@ pub struct Server {
     pub(crate) hub: Arc<Hub>,
     tasks: JoinSet<()>,
     log: Option<log::Writer>,
+    keeper: Option<Keeper>,
 }
 
 /// A server that has its port, and does not yet accept.
@@ -102,13 +111,15 @@ impl Bound {
             (log.is_some(), options.dial_back);
         let init = std::mem::take(&mut options.init);
         let hub = Hub::new(address, options, log);
+        let keeper =
+            hub.options.data.as_deref().map(|folder| open_store(&hub, folder)).transpose()?;
         let mut tasks = JoinSet::new();
         if !init.is_empty() {
             tasks.spawn(control::start(&hub, init).await);
         }
         tasks.spawn(hub.clone().keep_time());
         tasks.spawn(listener::accept_all(listener, hub.clone()));
-        Ok(Server { hub, tasks, log: log_writer })
+        Ok(Server { hub, tasks, log: log_writer, keeper })
     }
 }
 
@@ -152,6 +163,8 @@ impl Server {
         // A connection that will not take its mail in time goes without it.
         let _ = tokio::time::timeout(FAREWELL, self.hub.emptied()).await;
         self.hub.modules.stop().await;
+        let keeper = self.keeper.take();
+        let _ = tokio::task::spawn_blocking(|| drop(keeper)).await;
         self.hub.close_log();
         if let Some(log) = self.log.take() {
             log.finish().await;
@@ -172,4 +185,24 @@ pub(super) fn pipe_to(hub: &Arc<Hub>) -> DuplexStream {
     let (input, output) = tokio::io::split(far);
     tokio::spawn(connection::serve(hub.link(Peer::InProcess), input, output));
     near
+}
+
+fn open_store(hub: &Arc<Hub>, folder: &Path) -> Result<Keeper, store::Error> {
+    Keeper::start(folder, hub.clone(), |stored, waker| {
+        let restored = hub.with(|facilitator, _| {
+            facilitator.keep_in_store(stored, hub.options.retention, waker, store::digest)
+        });
+        restored
+            .map_err(|why| BusError::Limit(format!("cannot restore what is stored: {why}")).into())
+    })
+}
+
+impl Owner for Arc<Hub> {
+    fn take_work(&self) -> Option<Work> {
+        self.with(|facilitator, _| facilitator.take_work())
+    }
+
+    fn finish_work(&self, done: Done) {
+        self.with(|facilitator, now| facilitator.finish_work(done, now));
+    }
 }

@@ -5,7 +5,7 @@ mod scan;
 
 use std::io::{self, Read};
 
-use crate::message::{Message, UnknownWord};
+use crate::message::Message;
 use crate::syntax::{self, Diagnostic, ExprBuf, Performative, Reader};
 use json::JsonReader;
 
@@ -82,7 +82,7 @@ impl<R: Read> Transcript<R> {
     }
 
     /// Places an error from mapping the message just returned.
-    pub fn diagnose(&mut self, error: &UnknownWord) -> Diagnostic {
+    pub fn diagnose(&mut self, error: &impl std::fmt::Display) -> Diagnostic {
         self.kqml.diagnose(&error.to_string())
     }
 

@@ -2,6 +2,7 @@
 #![cfg(feature = "net")]
 
 mod agent;
+mod durable;
 mod listeners;
 mod server;
 

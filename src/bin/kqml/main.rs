@@ -17,6 +17,7 @@ mod route;
 mod send;
 mod serve;
 mod status;
+mod store;
 mod tap;
 mod telemetry;
 mod trips;
@@ -54,6 +55,7 @@ enum Command {
     Tap(tap::Args),
     Status(status::Args),
     Agent(agent::Args),
+    Store(store::Args),
     Trips(trips::Args),
     /// Print completions for a shell
     #[command(after_help = "Example:\n  source <(kqml completions bash)")]
@@ -77,6 +79,7 @@ fn run(command: Command, out: &Output) -> Outcome {
         Command::Tap(args) => tap::run(&args, out),
         Command::Status(args) => status::run(&args, out),
         Command::Agent(args) => agent::run(&args, out),
+        Command::Store(args) => store::run(&args, out),
         Command::Trips(args) => trips::run(&args, out),
         Command::Completions { shell } => {
             let mut script = Vec::new();

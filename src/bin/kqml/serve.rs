@@ -11,6 +11,7 @@ use crate::connect::{DEFAULT_ADDRESS, seconds};
 use crate::input::Inputs;
 use crate::outcome::{Outcome, Status, Stop};
 use crate::output::Output;
+use crate::store::Storage;
 use crate::{credentials, telemetry};
 
 /// Run a facilitator for agents on the network
@@ -33,6 +34,8 @@ pub struct Args {
     questions: Questions,
     #[command(flatten)]
     access: Access,
+    #[command(flatten)]
+    storage: Storage,
     #[command(flatten)]
     limits: Capacities,
 }
@@ -115,6 +118,7 @@ impl Args {
         let Args { questions, access, limits, .. } = self;
         let mut options = Options::default();
         options.log = self.log.clone();
+        (options.data, options.retention) = (self.storage.data.clone(), self.storage.retention());
         options.init =
             self.init.as_deref().map(|path| read_init(path, out)).transpose()?.unwrap_or_default();
         (options.insecure, options.dial_back) = (access.insecure, access.dial_back);
@@ -185,6 +189,8 @@ fn interruption() -> std::io::Result<impl Future<Output = ()>> {
     use tokio::signal::unix::{SignalKind, signal};
     let (mut interrupt, mut terminate) =
         (signal(SignalKind::interrupt())?, signal(SignalKind::terminate())?);
+    // Caught, this makes a write past the limit on file size fail, as on a full disk.
+    drop(signal(SignalKind::from_raw(rustix::process::Signal::XFSZ.as_raw()))?);
     Ok(async move {
         tokio::select! {
             _ = interrupt.recv() => {}

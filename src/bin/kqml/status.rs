@@ -34,8 +34,11 @@ pub fn fetch(agent: &blocking::Agent, request: &str) -> Result<ExprBuf, Error> {
 }
 
 pub fn agents(agent: &blocking::Agent, out: &Output) -> Outcome<()> {
-    let columns = ["name", "level", "groups", "queued", "subscriptions", "adverts"];
-    table("Agents", fetch(agent, "(agents :detail t)")?, &columns, out)
+    let agents = fetch(agent, "(agents :detail t)")?;
+    let mut columns = vec!["name", "level", "groups", "queued", "subscriptions", "adverts"];
+    let is_given = |column: &&str| agents.as_expr().items().any(|row| row.get(column).is_some());
+    columns.extend(["stored", "away"].into_iter().filter(is_given));
+    table("Agents", agents, &columns, out)
 }
 
 pub fn pending(agent: &blocking::Agent, out: &Output) -> Outcome<()> {

@@ -5,6 +5,7 @@ use serde_json::Value;
 
 use super::history::Histories;
 use super::{BusError, Channel, Recipient, counts};
+use crate::bus::{Change, Journal, Key, Record, Shelf};
 use crate::message::{ChannelType, Message, Object, Timestamp};
 use crate::syntax::{Caseless, Name};
 
@@ -23,12 +24,26 @@ impl Conversation {
     fn state_bytes(&self) -> usize {
         self.state.values().map(|(_, bytes)| bytes).sum()
     }
+
+    fn note_end(&self, name: &Name, journal: &mut Journal) {
+        journal.note(|| Change::Remove(Key::conversation(name.as_str())));
+        for key in self.state.keys() {
+            journal.note(|| Change::Remove(Key::state(name.as_str(), key.as_str())));
+        }
+    }
+}
+
+fn weight(key: &str, value: &Value) -> usize {
+    size_of::<(Name, Value)>()
+        + key.len()
+        + value.as_str().map_or_else(|| value.to_string().len(), str::len)
 }
 
 pub(crate) struct Collaboration {
     conversations: IndexMap<Name, Conversation>,
     joined: IndexMap<Name, IndexSet<Name>>,
     pub histories: Histories,
+    pub journal: Journal,
     state_bytes: usize,
 }
 
@@ -37,7 +52,8 @@ impl Default for Collaboration {
         Collaboration {
             conversations: IndexMap::new(),
             joined: IndexMap::new(),
-            histories: Histories::new(1000),
+            histories: Histories::new(Shelf::Conversation, 1000),
+            journal: Journal::default(),
             state_bytes: 0,
         }
     }
@@ -55,14 +71,43 @@ impl Collaboration {
         }
         if !self.conversations.contains_key(&Caseless(conversation)) {
             self.make_room()?;
+            self.journal.note(|| Record::Conversation { name: conversation.into() });
         }
-        self.conversations
-            .entry(conversation.into())
-            .or_default()
-            .participants
-            .insert(agent.into());
-        self.joined.entry(agent.into()).or_default().insert(conversation.into());
+        self.apply_noted(Record::Participant {
+            conversation: conversation.into(),
+            agent: agent.into(),
+        });
         Ok(())
+    }
+
+    fn apply_noted(&mut self, record: Record) {
+        self.journal.note(|| record.clone());
+        self.apply(record);
+    }
+
+    pub(super) fn apply(&mut self, record: Record) {
+        match record {
+            Record::Conversation { name } => _ = self.conversations.entry(name).or_default(),
+            Record::Participant { conversation, agent } => {
+                self.conversations
+                    .entry(conversation.clone())
+                    .or_default()
+                    .participants
+                    .insert(agent.clone());
+                self.joined.entry(agent).or_default().insert(conversation);
+            }
+            Record::State { conversation, key, value } => {
+                let bytes = weight(key.as_str(), &value);
+                let old = self
+                    .conversations
+                    .entry(conversation)
+                    .or_default()
+                    .state
+                    .insert(key, (value, bytes));
+                self.state_bytes = self.state_bytes + bytes - old.map_or(0, |(_, bytes)| bytes);
+            }
+            _ => {}
+        }
     }
 
     /// A conversation outlives its participants, until its place is needed.
@@ -76,6 +121,7 @@ impl Collaboration {
                 BusError::Limit(format!("there can be at most {MAX_CONVERSATIONS} conversations"))
             })?;
         self.state_bytes -= conversation.state_bytes();
+        conversation.note_end(&name, &mut self.journal);
         self.histories.forget(&name);
         Ok(())
     }
@@ -87,6 +133,7 @@ impl Collaboration {
                 self.state_bytes > room && each.participants.is_empty() && !each.state.is_empty();
             if goes {
                 self.state_bytes -= each.state_bytes();
+                each.note_end(name, &mut self.journal);
                 self.histories.forget(name);
             }
             !goes
@@ -94,8 +141,9 @@ impl Collaboration {
     }
 
     pub fn leave(&mut self, conversation: &str, agent: &str) {
-        if let Some(conversation) = self.conversations.get_mut(&Caseless(conversation)) {
-            conversation.participants.shift_remove(&Caseless(agent));
+        let found = self.conversations.get_mut(&Caseless(conversation));
+        if found.is_some_and(|found| found.participants.shift_remove(&Caseless(agent))) {
+            self.journal.note(|| Change::Remove(Key::participant(conversation, agent)));
         }
         if let Some(all) = self.joined.get_mut(&Caseless(agent)) {
             all.swap_remove(&Caseless(conversation));
@@ -152,8 +200,8 @@ impl Collaboration {
             .state
             .get(&Caseless(key))
             .map_or(0, |(_, bytes)| *bytes);
-        let length = value.as_str().map_or_else(|| value.to_string().len(), str::len);
-        let bytes = size_of::<(Name, Value)>() + key.len() + length;
+        self.journal.check(&value)?;
+        let bytes = weight(key, &value);
         if let Some(room) = (MAX_STATE_BYTES + old).checked_sub(bytes)
             && self.state_bytes > room
         {
@@ -164,12 +212,11 @@ impl Collaboration {
                 "conversations can hold {MAX_STATE_BYTES} bytes of state"
             )));
         }
-        self.state_bytes = self.state_bytes - old + bytes;
-        self.conversations
-            .entry(conversation.into())
-            .or_default()
-            .state
-            .insert(key.into(), (value, bytes));
+        self.apply_noted(Record::State {
+            conversation: conversation.into(),
+            key: key.into(),
+            value,
+        });
         Ok(())
     }
 }

@@ -8,6 +8,7 @@ use serde_json::{Value, json};
 
 use super::history::Histories;
 use super::{BusError, Channel, Recipient, counts};
+use crate::bus::{Change, Journal, Key, Record, Shelf};
 use crate::message::{ChannelType, Message, MessageType, Object, Timestamp};
 use crate::syntax::Name;
 
@@ -44,6 +45,7 @@ impl From<DataRef> for Value {
 
 pub(crate) struct Data {
     pub histories: Histories,
+    pub journal: Journal,
     /// Who has been given the message that is about to be recorded.
     readers: Vec<Name>,
     values: IndexMap<String, VecDeque<(u64, Value)>>,
@@ -51,7 +53,12 @@ pub(crate) struct Data {
 
 impl Default for Data {
     fn default() -> Self {
-        Data { histories: Histories::new(1000), readers: Vec::new(), values: IndexMap::new() }
+        Data {
+            histories: Histories::new(Shelf::Data, 1000),
+            journal: Journal::default(),
+            readers: Vec::new(),
+            values: IndexMap::new(),
+        }
     }
 }
 
@@ -80,13 +87,21 @@ impl Data {
         if self.values.len() >= MAX_IDS && !self.values.contains_key(id) {
             return Err(BusError::Limit(format!("the data store is full, with {MAX_IDS} ids")));
         }
-        let versions = self.values.entry(id.into()).or_default();
-        let version = versions.back().map_or(1, |(newest, _)| newest + 1);
-        versions.push_back((version, value));
-        if versions.len() > MAX_VERSIONS {
-            versions.pop_front();
-        }
+        self.journal.check(&value)?;
+        let version = self.latest(id).map_or(1, |newest| newest.version + 1);
+        self.journal.note(|| Record::Value { id: id.into(), version, value: value.clone() });
+        self.insert(id, version, value);
         Ok(DataRef { id: id.into(), version })
+    }
+
+    pub(super) fn insert(&mut self, id: &str, version: u64, value: Value) {
+        let versions = self.values.entry(id.into()).or_default();
+        versions.push_back((version, value));
+        if versions.len() > MAX_VERSIONS
+            && let Some((oldest, _)) = versions.pop_front()
+        {
+            self.journal.note(|| Change::Remove(Key::value(id, oldest)));
+        }
     }
 
     pub fn latest(&self, id: &str) -> Option<DataRef> {

@@ -4,6 +4,7 @@ use std::collections::{BTreeMap, VecDeque};
 
 use indexmap::IndexMap;
 
+use crate::bus::{Change, Journal, Key, Record, Shelf};
 use crate::message::{Message, Timestamp};
 use crate::syntax::{Caseless, Name};
 
@@ -17,7 +18,7 @@ pub(crate) struct Kept {
     pub at: Timestamp,
     /// Who received it, where that decides who may see it.
     pub readers: Vec<Name>,
-    serial: u64,
+    pub(super) serial: u64,
 }
 
 impl Kept {
@@ -35,16 +36,20 @@ pub(crate) struct Histories {
     by_activity: BTreeMap<u64, Name>,
     serial: u64,
     bytes: usize,
+    shelf: Shelf,
+    pub journal: Journal,
 }
 
 impl Histories {
-    pub fn new(length: usize) -> Self {
+    pub fn new(shelf: Shelf, length: usize) -> Self {
         Histories {
             length,
             by_name: IndexMap::new(),
             by_activity: BTreeMap::new(),
             serial: 0,
             bytes: 0,
+            shelf,
+            journal: Journal::default(),
         }
     }
 
@@ -58,8 +63,21 @@ impl Histories {
     }
 
     pub fn keep(&mut self, name: &str, message: &Message, readers: Vec<Name>, at: Timestamp) {
-        self.serial += 1;
-        let kept = Kept { message: message.clone(), at, readers, serial: self.serial };
+        let (shelf, number) = (self.shelf, self.serial + 1);
+        self.journal.note(|| Record::Past {
+            shelf,
+            name: name.into(),
+            number,
+            at,
+            readers: readers.clone(),
+            message: message.clone(),
+        });
+        self.insert(name, Kept { message: message.clone(), at, readers, serial: number });
+    }
+
+    /// Serial numbers must rise.
+    pub(super) fn insert(&mut self, name: &str, kept: Kept) {
+        self.serial = kept.serial;
         self.bytes += kept.weight();
         let history = self.by_name.entry(name.into()).or_default();
         if let Some(newest) = history.back() {
@@ -81,6 +99,7 @@ impl Histories {
         let Some(history) = self.by_name.get_mut(name) else { return };
         let Some(oldest) = history.pop_front() else { return };
         self.bytes -= oldest.weight();
+        self.journal.note(|| Change::Remove(Key::past(self.shelf, oldest.serial)));
         if history.is_empty() {
             self.by_name.swap_remove(name);
             self.by_activity.remove(&oldest.serial);

@@ -6,6 +6,7 @@ use indexmap::IndexMap;
 
 use super::history::Histories;
 use super::{BusError, Channel, counts};
+use crate::bus::Shelf;
 use crate::message::{ChannelType, Message, Object, Timestamp};
 use crate::syntax::{Caseless, Name};
 
@@ -18,7 +19,7 @@ pub(crate) struct PubSub {
 
 impl Default for PubSub {
     fn default() -> Self {
-        PubSub { histories: Histories::new(100), lifetimes: IndexMap::new() }
+        PubSub { histories: Histories::new(Shelf::Topic, 100), lifetimes: IndexMap::new() }
     }
 }
 

@@ -232,12 +232,16 @@ impl<T: Clone> Router<T> {
 
     /// Abandons the questions that `agent` has asked, and fails those that it has been asked.
     pub fn depart(&mut self, agent: AgentId, failure: Failure, now: Timestamp) {
+        self.abandon_questions(agent, now);
+        self.fail_asked(agent, None, &failure, now);
+    }
+
+    pub fn abandon_questions(&mut self, agent: AgentId, now: Timestamp) {
         for id in self.requests.owned_by(agent).collect::<Vec<_>>() {
             if let Some(request) = self.requests.open.remove(&id) {
                 self.close(id, *request, Closure::Abandoned, now);
             }
         }
-        self.fail_asked(agent, None, &failure, now);
         let payer = self.payer(agent);
         if self.requests.quotas.get(&payer).is_some_and(|own| own.timed + own.untimed.len() == 0) {
             self.requests.quotas.remove(&payer);

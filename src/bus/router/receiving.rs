@@ -29,6 +29,7 @@ impl<T: Clone> Router<T> {
     #[inline]
     pub fn take_mail(&mut self, mailbox: MailboxId) -> Option<Message> {
         let Letter { message, channel, .. } = self.mail.pop(mailbox)?;
+        self.refill(mailbox);
         self.stats.count(&message, channel, |counts| &mut counts.received);
         Some(message)
     }
@@ -93,6 +94,7 @@ impl<T: Clone> Router<T> {
                 letter
             }
         };
+        self.refill(mailbox);
         self.stats.count(&letter.message, letter.channel, |counts| &mut counts.received);
         Some(letter.message)
     }

@@ -93,7 +93,7 @@ impl AgentHandle {
 
     /// Becomes a participant of a conversation, which is made if it is new.
     pub fn join_conversation(&self, conversation: &str) -> Result<(), BusError> {
-        self.bus.lock().router.channels.collaboration.join(conversation, self.name())
+        self.bus.change(|state| state.router.channels.collaboration.join(conversation, self.name()))
     }
 
     /// Stops being a participant.
@@ -139,12 +139,9 @@ impl AgentHandle {
         value: impl Into<Value>,
     ) -> Result<(), BusError> {
         let value = value.into();
-        self.bus.lock().router.channels.collaboration.set_state(
-            conversation,
-            self.name(),
-            key,
-            value,
-        )
+        self.bus.change(|state| {
+            state.router.channels.collaboration.set_state(conversation, self.name(), key, value)
+        })
     }
 
     /// Of the data channel's last 1,000 messages, those that were for everyone and those that

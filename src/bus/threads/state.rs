@@ -5,6 +5,7 @@ use std::sync::{Arc, Condvar};
 
 use super::Clock;
 use super::observers::{Observers, Watching};
+use crate::bus::router::Member;
 use crate::bus::{
     AgentId, BusError, Capacity, ChannelId, Dispatch, Ending, Event, Failure, Interest, Report,
     Router, Settings, Target,
@@ -20,6 +21,7 @@ pub(super) type Ticket = u64;
 pub(super) enum Awaited {
     Mail(AgentId),
     Call(Ticket),
+    Store,
 }
 
 #[derive(Default)]
@@ -89,7 +91,10 @@ impl State {
     fn forget_idle(&mut self) {
         let idle = self.router.members().into_iter().filter(|(id, member)| {
             let is_asleep = self.sleepers.iter().any(|(awaited, _)| *awaited == Awaited::Mail(*id));
-            !member.is_present && !is_asleep && self.router.mail.depth(member.mailbox).0 == 0
+            !member.is_present
+                && !is_asleep
+                && self.router.durables.of(*id).is_none()
+                && self.router.mail.depth(member.mailbox).0 == 0
         });
         for (id, mailbox) in idle.map(|(id, member)| (id, member.mailbox)).collect::<Vec<_>>() {
             self.router.remove_member(id, Timestamp::UNIX_EPOCH);
@@ -99,8 +104,16 @@ impl State {
 
     pub fn join(&mut self, name: &str, level: Level) -> Result<AgentId, BusError> {
         let id = self.mention(name)?;
+        if self.router.durables.of(id).is_some() {
+            return Err(BusError::NameTaken(name.into()));
+        }
+        self.occupy(id, level)
+    }
+
+    pub fn occupy(&mut self, id: AgentId, level: Level) -> Result<AgentId, BusError> {
+        let name = self.router.name(id);
         let member = self.router.member_mut(id).filter(|member| !member.is_present);
-        let member = member.ok_or_else(|| BusError::NameTaken(name.into()))?;
+        let member = member.ok_or_else(|| BusError::NameTaken(name.to_string()))?;
         (member.is_present, member.level) = (true, Some(level));
         self.router.reset_breakers(id);
         Ok(id)
@@ -112,7 +125,14 @@ impl State {
         }
         self.router.member_mut(id).into_iter().for_each(|member| member.is_present = false);
         let name = self.router.name(id);
-        self.router.channels.collaboration.leave_all(name.as_str());
+        match self.router.member(id).filter(|_| self.router.durables.of(id).is_some()) {
+            // What it has not confirmed will come again from the store.
+            Some(&Member { mailbox, .. }) => {
+                self.router.durables.close(id, mailbox);
+                while self.router.mail.pop(mailbox).is_some() {}
+            }
+            None => self.router.channels.collaboration.leave_all(name.as_str()),
+        }
         self.router.depart(id, Failure::Disconnected, now);
         self.pass_on_events();
     }
@@ -201,7 +221,7 @@ impl State {
         Ok(true)
     }
 
-    fn wake(&self, is_due: impl Fn(Awaited) -> bool) {
+    pub fn wake(&self, is_due: impl Fn(Awaited) -> bool) {
         self.sleepers
             .iter()
             .filter(|(awaited, _)| is_due(*awaited))

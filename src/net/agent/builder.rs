@@ -28,6 +28,7 @@ pub struct AgentBuilder {
     handlers: Handlers,
     adverts: Vec<Performative>,
     connects_once: bool,
+    is_durable: bool,
 }
 
 impl fmt::Debug for AgentBuilder {
@@ -56,6 +57,15 @@ impl AgentBuilder {
     /// Declares the agent's level.
     pub fn level(self, level: Level) -> Self {
         AgentBuilder { level: Some(level), ..self }
+    }
+
+    /// Has the facilitator keep the agent's name, subscriptions and mail while it is away.
+    ///
+    /// A message is confirmed once its handler has succeeded, or has failed on a question. Any
+    /// other comes again at the next connection. Waiting mail arrives at once, so give the
+    /// handlers here, with [`on`](Self::on).
+    pub fn durable(self) -> Self {
+        AgentBuilder { is_durable: true, ..self }
     }
 
     /// Connects by TLS.
@@ -109,16 +119,19 @@ impl AgentBuilder {
 
     fn registration(&self) -> Result<Option<Performative>, Error> {
         let Some(name) = &self.name else {
-            let needs_name =
-                self.token.is_some() || self.level.is_some() || !self.groups.is_empty();
+            let needs_name = self.is_durable
+                || self.token.is_some()
+                || self.level.is_some()
+                || !self.groups.is_empty();
             return if needs_name {
-                Err(Error::Options("a token, level or group needs a name".into()))
+                Err(Error::Options("a token, level, group or durable mailbox needs a name".into()))
             } else {
                 Ok(None)
             };
         };
         let optional = [
             ("token", self.token.as_deref().map(ExprBuf::string)),
+            ("durable", self.is_durable.then(|| "t".into())),
             ("level", self.level.map(|level| level.as_str().into())),
             (
                 "group",
@@ -140,6 +153,7 @@ impl AgentBuilder {
             standing: Mutex::default(),
             label_prefix: uuid::Uuid::new_v4().as_fields().0,
             labels: AtomicU64::new(1),
+            is_durable: self.is_durable,
         });
         let (outgoing, queued) = mpsc::channel(MAX_QUEUED);
         // The facilitator has applied its own limits, and may have wrapped the message since.

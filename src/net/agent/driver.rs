@@ -12,7 +12,8 @@ use tokio::time::{sleep, timeout};
 use tokio_rustls::TlsConnector;
 use tokio_rustls::rustls::pki_types::ServerName;
 
-use super::{Phase, Shared, handlers};
+use super::handlers::{self, Mail};
+use super::{Phase, Shared};
 use crate::message::{Ids, Indexed, Message, Timestamp};
 use crate::net::server::{self, Hub};
 use crate::net::wire::{self, Stream};
@@ -56,6 +57,8 @@ impl Endpoint {
 pub(super) struct Connection {
     stream: Box<dyn Stream>,
     reader: Reader,
+    /// Mail that overtook the receipt for the registration.
+    early: Vec<Message>,
 }
 
 pub(super) struct Driver {
@@ -100,13 +103,25 @@ impl Driver {
         let opening = async {
             let (mut stream, mut reader) =
                 (self.endpoint.open().await?, Reader::socket().limits(self.limits));
-            let mut refusal = None;
+            let (mut refusal, mut early) = (None, Vec::new());
             if let Some(registration) = &self.registration {
                 let asking = registration.set("receipt", ExprBuf::from(REGISTERED).as_expr());
                 wire::write(&mut stream, &wire::lines([&asking].into_iter())).await?;
-                refusal = Error::from_reply(&next_message(&mut stream, &mut reader).await?);
+                refusal = loop {
+                    let message = next_message(&mut stream, &mut reader).await?;
+                    let is_verdict = message.sender() == "facilitator"
+                        && message.reply_to().is_none_or(|label| label == REGISTERED);
+                    if is_verdict && !message.is_question() {
+                        break Error::from_reply(&message);
+                    }
+                    early.push(message);
+                    // So much mail shows well enough that the name was taken.
+                    if early.len() >= MAX_UNHANDLED {
+                        break None;
+                    }
+                };
             }
-            Ok(refusal.map_or(Ok(Connection { stream, reader }), Err))
+            Ok(refusal.map_or(Ok(Connection { stream, reader, early }), Err))
         };
         let opened =
             timeout(GREETING, opening).await.unwrap_or(Err(io::ErrorKind::TimedOut.into()));
@@ -166,11 +181,14 @@ impl Driver {
         connection: Connection,
         first: &[Performative],
         queue: &mut Queue,
-        mail: &Sender<Message>,
+        mail: &Sender<Mail>,
     ) -> bool {
-        let Connection { stream, mut reader } = connection;
+        let Connection { stream, mut reader, early } = connection;
         let (mut input, mut output) = tokio::io::split(stream);
         let mut receiving = pin!(async {
+            for message in early {
+                self.pass_on(message, mail).await;
+            }
             while let Ok(message) = next_message(&mut input, &mut reader).await {
                 self.pass_on(message, mail).await;
             }
@@ -184,17 +202,18 @@ impl Driver {
         }
     }
 
-    async fn pass_on(&self, message: Message, mail: &Sender<Message>) {
+    async fn pass_on(&self, message: Message, mail: &Sender<Mail>) {
         let asker = message
             .reply_to()
             .and_then(|label| lock(&self.shared.awaited).get(&label.into()).cloned());
+        let confirmation = self.shared.confirmation(&message);
         let unclaimed = match asker {
             Some(asker) => asker.send(message).await.err().map(|unclaimed| unclaimed.0),
             None => Some(message),
         };
-        if let Some(message) = unclaimed {
+        if let Some(left) = unclaimed.map(Mail::Unhandled).or(confirmation.map(Mail::Answered)) {
             // The handlers are gone only if the agent is leaving.
-            let _ = mail.send(message).await;
+            let _ = mail.send(left).await;
         }
     }
 }

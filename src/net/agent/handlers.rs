@@ -43,38 +43,51 @@ impl Handlers {
     }
 }
 
+pub(super) enum Mail {
+    Unhandled(Message),
+    /// An asker has taken a stored message, and this confirms it.
+    Answered(Performative),
+}
+
 /// The sender is weak, so that the agent leaves when its last handle is dropped.
 pub(super) async fn run(
     shared: Arc<Shared>,
     outgoing: mpsc::WeakSender<Option<Performative>>,
-    mut mail: mpsc::Receiver<Message>,
+    mut mail: mpsc::Receiver<Mail>,
 ) {
-    while let Some(message) = mail.recv().await {
+    while let Some(next) = mail.recv().await {
         let Some(outgoing) = outgoing.upgrade() else { return };
         let agent = Agent { shared: shared.clone(), outgoing };
-        let handler = lock(&shared.handlers).find(&message);
-        let answer = match handler {
-            Some(handler) => {
-                let (own, taken) = (agent.clone(), message.clone());
-                let done = tokio::spawn(async move { handler(own, taken).await }).await;
-                let Err(error) = done.unwrap_or_else(|_| Err("the handler panicked".into())) else {
-                    continue;
-                };
-                tracing::warn!("a handler failed: {}", Printable(&error.to_string()));
-                answering("error", &message)
-                    .key("comment")
-                    .string(&error.to_string())
-                    .finish_message()
-            }
-            None if message.verb() == Verb::Error => {
-                tracing::warn!("unhandled: {}", Printable(message.performative().as_str()));
+        let message = match next {
+            Mail::Unhandled(message) => message,
+            Mail::Answered(confirmation) => {
+                let _ = agent.queue(confirmation).await;
                 continue;
             }
-            None => answering("sorry", &message).finish_message(),
         };
-        if message.is_question() {
-            // If the connection is down, the facilitator has told the asker so.
-            let _ = agent.queue(answer).await;
+        let outcome = handle(&agent, &message).await;
+        let is_finished = outcome.is_ok() || message.is_question();
+        let answer = outcome.err().filter(|_| message.is_question());
+        for reply in answer.into_iter().chain(shared.confirmation(&message).filter(|_| is_finished))
+        {
+            // If the connection is down, the asker has been told so, or the message will come again.
+            let _ = agent.queue(reply).await;
         }
     }
+}
+
+/// The error is what an asker is to be told.
+async fn handle(agent: &Agent, message: &Message) -> Result<(), Performative> {
+    let Some(handler) = lock(&agent.shared.handlers).find(message) else {
+        if message.verb() == Verb::Error {
+            tracing::warn!("unhandled: {}", Printable(message.performative().as_str()));
+        }
+        return Err(answering("sorry", message).finish_message());
+    };
+    let (own, taken) = (agent.clone(), message.clone());
+    let done = tokio::spawn(async move { handler(own, taken).await }).await;
+    done.unwrap_or_else(|_| Err("the handler panicked".into())).map_err(|error| {
+        tracing::warn!("a handler failed: {}", Printable(&error.to_string()));
+        answering("error", message).key("comment").string(&error.to_string()).finish_message()
+    })
 }

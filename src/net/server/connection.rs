@@ -53,8 +53,7 @@ pub(crate) async fn serve(
         tokio::select! {
             biased;
             was_cut_off = &mut reading => {
-                link.end_input();
-                let _ = Box::pin(timeout(LAST_MAIL, sending)).await;
+                let _ = Box::pin(timeout(LAST_MAIL, async { tokio::join!(link.end_input(), sending) })).await;
                 was_cut_off
             }
             // A peer that has stopped listening may still have said something.

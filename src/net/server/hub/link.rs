@@ -4,6 +4,7 @@ use std::sync::Arc;
 use std::sync::atomic::Ordering::SeqCst;
 
 use super::{Core, Hub, Signals};
+use crate::bus::MailboxId;
 use crate::facilitator::{ConnectionId, Facilitator, Pause};
 use crate::message::Message;
 use crate::net::server::control;
@@ -101,9 +102,22 @@ impl Link {
         self.hub.with(|facilitator, _| facilitator.expel(self.id, reason, comment));
     }
 
-    pub fn end_input(&self) {
-        self.hub.with(|facilitator, now| facilitator.end_input(self.id, now));
+    /// Takes the connection's names, and ends its mail once it has had its last receipts.
+    pub async fn end_input(&self) {
+        self.hub.with_core(|core| {
+            core.facilitator.end_input(self.id, self.hub.clock.now());
+            if core.facilitator.awaits_store(self.id) {
+                core.paused.push((self.id, ConnectionId(MailboxId::STORE)));
+            }
+        });
+        while self.awaits_store() {
+            self.signals.resume.notified().await;
+        }
         self.signals.close();
+    }
+
+    fn awaits_store(&self) -> bool {
+        lock(&self.hub.core).facilitator.awaits_store(self.id)
     }
 
     /// The next batch of mail, or `None` once it is closing and has no more.
@@ -118,7 +132,7 @@ impl Link {
 
     async fn mail_up_to(&self, bytes: usize) -> Option<Vec<Message>> {
         loop {
-            let was_closing = self.is_closing();
+            let was_closing = self.is_closing() && !self.awaits_store();
             let batch = self.hub.with_core(|core| self.take_batch(&mut core.facilitator, bytes));
             if !batch.is_empty() || was_closing {
                 return Some(batch).filter(|batch| !batch.is_empty());

@@ -1,0 +1,143 @@
+//! The facilitator's side of its dealings with a store.
+
+use std::task::Waker;
+
+use super::durable::Unsynced;
+use super::names::Tenure;
+use super::notices::{Label, Refusal};
+use super::{ConnectionId, Facilitator};
+use crate::bus::{AgentId, Change, Done, Failure, MailboxId, Record, Retention, Stored, Work};
+use crate::message::{Message, Slot, Timestamp};
+use crate::syntax::Name;
+
+impl Facilitator {
+    /// Takes over what was stored, before any connection. It fails if that breaks a limit.
+    pub(crate) fn keep_in_store(
+        &mut self,
+        stored: Stored,
+        retention: Retention,
+        store: &Waker,
+        digest: fn(&str, &str) -> String,
+    ) -> Result<(), String> {
+        let mut interests = Vec::new();
+        for record in &stored.records {
+            match record {
+                Record::Agent { name, level, groups, .. } => {
+                    self.check_claim(None, name).map_err(|refusal| refusal.comment)?;
+                    let id = self.add_holder(MailboxId::AWAY, name.clone(), Tenure::Registered);
+                    self.router.member_mut(id).into_iter().for_each(|member| member.level = *level);
+                    groups.iter().for_each(|group| self.groups.join(group, id));
+                    self.agents
+                        .get_mut(id)
+                        .into_iter()
+                        .for_each(|agent| agent.groups.extend(groups.iter().cloned()));
+                }
+                Record::Interest { agent, number, message } => {
+                    interests.push((*number, agent, message))
+                }
+                _ => {}
+            }
+        }
+        // Providers are taken in the order that they advertised.
+        interests.sort_by_key(|(number, ..)| *number);
+        for (number, agent, message) in interests {
+            let Some(id) = self.router.find(agent.as_str()) else { continue };
+            self.take_interest(id, message, Some(number))
+                .map_err(|refusal| format!("{agent}: {}", refusal.comment))?;
+            self.serial = self.serial.max(number);
+        }
+        self.receipts.digest = Some(digest);
+        self.router.keep_in_store(stored, retention, store);
+        Ok(())
+    }
+
+    /// Whether a connection has yet to hear what became of something that it sent.
+    pub(crate) fn awaits_store(&self, connection: ConnectionId) -> bool {
+        self.connections.get(connection.0).is_some_and(|connection| connection.unsynced > 0)
+    }
+
+    pub(crate) fn take_work(&mut self) -> Option<Work> {
+        let work = self.router.take_work()?;
+        self.receipts.committing = std::mem::take(&mut self.receipts.waiting);
+        self.receipts.is_behind = false;
+        self.router.mail.drained.push(MailboxId::STORE);
+        Some(work)
+    }
+
+    pub(crate) fn finish_work(&mut self, done: Done, now: Timestamp) {
+        self.advance(now);
+        self.router.count_commit(&done);
+        let failure = done
+            .outcome
+            .err()
+            .map(|why| Failure::SendFailed(format!("it could not be stored: {why}")));
+        for change in &done.changes {
+            if let (Change::Mail { agent, message, .. }, Some(failure)) = (change, &failure) {
+                self.lose_mail(agent, message, failure);
+            }
+        }
+        for unsynced in std::mem::take(&mut self.receipts.committing) {
+            if let Some(connection) = self.connections.get_mut(unsynced.from) {
+                connection.unsynced -= 1;
+                // One that is closing waits for this, even if it gets no receipt.
+                self.router.mail.woken.extend(
+                    (connection.is_retired && connection.unsynced == 0).then_some(unsynced.from),
+                );
+            }
+            match &failure {
+                Some(failure) => self.report_unstored(&unsynced, failure),
+                None if unsynced.wants_receipt => {
+                    self.give_receipt(unsynced.from, &unsynced.message)
+                }
+                None => {}
+            }
+        }
+        for page in done.pages {
+            if let Some(reader) = self.router.hand_out(page, self.now) {
+                self.release_closers(reader);
+            }
+        }
+        self.router.mail.drained.push(MailboxId::STORE);
+        self.settle();
+    }
+
+    /// A question that could not be stored fails. An answer has ended its question already, so
+    /// it goes to its asker without a number, if the asker is there.
+    fn lose_mail(&mut self, agent: &Name, message: &Message, failure: &Failure) {
+        let Some(receiver) = self.router.find(agent.as_str()) else { return };
+        if let Some(asker) = self.router.find(message.sender()).filter(|_| message.is_question()) {
+            self.router.fail_asked(receiver, Some((asker, message.id())), failure, self.now);
+        } else if let Some(agent) =
+            self.agents.get(receiver).filter(|_| message.reply_to().is_some())
+            && !self.router.mail.is_full(agent.connection)
+        {
+            self.router.mail.push_last(agent.connection, message.clone(), self.now);
+        }
+    }
+
+    fn report_unstored(
+        &mut self,
+        Unsynced { from, message, is_mail, .. }: &Unsynced,
+        failure: &Failure,
+    ) {
+        let mut to = self.return_address(*from, message);
+        if message.is_question() {
+            // Only the question's own end may carry its label, and for mail that has told all.
+            if *is_mail {
+                return;
+            }
+            to.label = Label::of(message.indexed(), Slot::Receipt);
+        }
+        self.refuse(to, message, &Refusal::from(failure.clone()));
+    }
+
+    fn release_closers(&mut self, id: AgentId) {
+        while let Some(agent) = self.agents.get_mut(id)
+            && let Some((_, to, notice)) = agent
+                .closers
+                .pop_front_if(|(last, ..)| self.router.durables.has_handed_out(id, *last))
+        {
+            self.notify(&to, notice);
+        }
+    }
+}
