@@ -1,6 +1,6 @@
 //! A whole store as KQML, and back.
 
-use std::collections::HashSet;
+use std::collections::HashMap;
 use std::io::Write;
 use std::path::Path;
 
@@ -9,6 +9,7 @@ use super::database::{Database, Edits, Letter};
 use super::folder::Folder;
 use super::{Error, FORMAT};
 use crate::bus::{Change, Record};
+use crate::message::Priority;
 use crate::syntax::{Limits, Name, Performative, Writer};
 
 const BATCH_BYTES: usize = 4 << 20;
@@ -56,7 +57,8 @@ pub struct Import {
     database: Option<Database>,
     folder: Folder,
     next_number: Option<u64>,
-    agents: HashSet<Name>,
+    /// For each agent, the last delivery number of each priority.
+    agents: HashMap<Name, [u64; Priority::ALL.len()]>,
     mail: Vec<Change>,
     edits: Edits,
     bytes: usize,
@@ -78,7 +80,7 @@ impl Import {
             database: Some(locked.draft()?),
             folder: locked,
             next_number: None,
-            agents: HashSet::new(),
+            agents: HashMap::new(),
             mail: Vec::new(),
             edits: Edits::new(),
             bytes: 0,
@@ -107,7 +109,7 @@ impl Import {
         };
         let require_agent = |name: &Name| {
             self.agents
-                .contains(name)
+                .contains_key(name)
                 .then_some(())
                 .ok_or_else(|| format!("no earlier record is the agent {name}"))
         };
@@ -123,22 +125,22 @@ impl Import {
             "mail" => {
                 let (agent, number) = (fields.name("agent")?, fields.number("delivery")?);
                 require_agent(&agent)?;
-                if !(1..next_number).contains(&number) {
-                    return Err(
-                        "a :delivery is above 0 and below the store's :next-delivery".into()
-                    );
+                let message = fields.message(fields.time()?)?;
+                let last =
+                    &mut self.agents.entry(agent.clone()).or_default()[message.priority() as usize];
+                if !(*last + 1..next_number).contains(&number) {
+                    return Err(format!(
+                        "this :delivery has to be above {last}, and below the store's :next-delivery"
+                    ));
                 }
-                self.mail.push(Change::Mail {
-                    agent,
-                    number,
-                    message: fields.message(fields.time()?)?,
-                });
+                *last = number;
+                self.mail.push(Change::Mail { agent, number, message });
             }
             _ => {
                 let record = codec::read(text)?;
                 match &record {
                     Record::Interest { agent, .. } => require_agent(agent)?,
-                    Record::Agent { name, .. } => _ = self.agents.insert(name.clone()),
+                    Record::Agent { name, .. } => _ = self.agents.entry(name.clone()).or_default(),
                     _ => {}
                 }
                 self.edits.insert(record.key(), Some(Box::new(record)));

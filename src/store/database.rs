@@ -2,6 +2,7 @@
 
 use std::collections::{BTreeMap, HashMap};
 use std::fs::File;
+use std::ops::Bound;
 use std::path::Path;
 use std::time::Duration;
 use std::{fmt, io};
@@ -146,6 +147,7 @@ impl Database {
     }
 
     /// Makes the changes to mail, then the edits, and syncs. Returns the backlogs that changed.
+    /// An agent's mail of one priority must come with rising numbers.
     pub fn commit<'a>(
         &self,
         changes: impl IntoIterator<Item = &'a Change>,
@@ -163,7 +165,10 @@ impl Database {
                     backlogs: writing.open_table(BACKLOGS)?,
                     changed: HashMap::new(),
                 };
-                changes.into_iter().try_for_each(|change| tables.apply(change))?;
+                let changes: Vec<_> = changes.into_iter().collect();
+                changes
+                    .chunk_by(|left, right| are_neighbours(left, right))
+                    .try_for_each(|run| tables.apply(run))?;
                 for (key, record) in edits {
                     match record {
                         Some(record) => {
@@ -230,6 +235,14 @@ impl Database {
     }
 }
 
+fn are_neighbours(left: &Change, right: &Change) -> bool {
+    let queue = |change: &'_ Change| match change {
+        Change::Mail { agent, message, .. } => Some((agent.clone(), message.priority())),
+        _ => None,
+    };
+    queue(left).is_some_and(|own| Some(own) == queue(right))
+}
+
 struct Tables<'t> {
     records: Table<'t, RecordKey<'static>, &'static str>,
     mail: Table<'t, MailKey<'static>, (u32, u64, &'static [u8])>,
@@ -238,9 +251,10 @@ struct Tables<'t> {
 }
 
 impl Tables<'_> {
-    fn apply(&mut self, change: &Change) -> Result<(), Fault> {
+    /// Takes one change, or a run of mail that will lie side by side.
+    fn apply(&mut self, run: &[&Change]) -> Result<(), Fault> {
         let (Change::Mail { agent, .. } | Change::Confirm { agent, .. } | Change::Forget(agent)) =
-            change
+            run[0]
         else {
             return Ok(());
         };
@@ -253,40 +267,41 @@ impl Tables<'_> {
                 self.changed.entry(agent.clone()).or_insert(Backlog { count, bytes })
             }
         };
-        let removed = match change {
-            Change::Mail { number, message, .. } => {
-                let text = message.performative().as_str().as_bytes();
-                let micros = message.timestamp().since(Timestamp::UNIX_EPOCH).as_micros() as u64;
-                (backlog.count, backlog.bytes) =
-                    (backlog.count + 1, backlog.bytes + text.len() as u64);
-                let key = (name, message.priority() as u8, *number);
-                self.mail
-                    .insert(key, (crc32fast::hash(text), micros, text))?
-                    .map(|old| old.value().2.len())
+        match run[0] {
+            Change::Mail { message, .. } => {
+                let lane = message.priority() as u8;
+                // A cursor appends without searching the tree for each message.
+                let mut end = self.mail.upper_bound_mut(Bound::Included((name, lane, u64::MAX)))?;
+                for change in run {
+                    let Change::Mail { number, message, .. } = change else { continue };
+                    let text = message.performative().as_str().as_bytes();
+                    let micros =
+                        message.timestamp().since(Timestamp::UNIX_EPOCH).as_micros() as u64;
+                    end.insert_before(
+                        (name, lane, *number),
+                        (crc32fast::hash(text), micros, text),
+                    )?;
+                    (backlog.count, backlog.bytes) =
+                        (backlog.count + 1, backlog.bytes + text.len() as u64);
+                }
+                end.close()?;
             }
             Change::Confirm { number, .. } => {
-                let lanes = [Priority::Normal, Priority::High, Priority::Critical, Priority::Low]
-                    .into_iter();
-                let mut removals = lanes.map(|lane| {
-                    Ok::<_, Fault>(
-                        self.mail
-                            .remove((name, lane as u8, *number))?
-                            .map(|old| old.value().2.len()),
-                    )
-                });
-                removals.find_map(Result::transpose).transpose()?
+                for lane in [Priority::Normal, Priority::High, Priority::Critical, Priority::Low] {
+                    let Some(old) = self.mail.remove((name, lane as u8, *number))? else {
+                        continue;
+                    };
+                    backlog.count = backlog.count.saturating_sub(1);
+                    backlog.bytes = backlog.bytes.saturating_sub(old.value().2.len() as u64);
+                    break;
+                }
             }
             _ => {
                 let (first, last) = (Key::interest(name, 0), Key::interest(name, u64::MAX));
                 self.records.retain_in(borrowed(&first)..=borrowed(&last), |_, _| false)?;
                 self.mail.retain_in((name, 0, 0)..=(name, u8::MAX, u64::MAX), |_, _| false)?;
                 *backlog = Backlog::default();
-                None
             }
-        };
-        if let Some(len) = removed {
-            (backlog.count, backlog.bytes) =
-                (backlog.count.saturating_sub(1), backlog.bytes.saturating_sub(len as u64));
         }
         Ok(())
     }

@@ -73,6 +73,7 @@ fn an_export_imports_to_the_same_and_a_bad_one_to_nothing() {
         (&EXPORT.replace("(end :records ", "(end :records 1"), "there were"),
         (&EXPORT.replace("(value ", "(valve "), "nothing called valve"),
         (&without_agent.join("\n"), "no earlier record is the agent clerk"),
+        (&EXPORT.replace(":delivery 4", ":delivery 1"), "has to be above 1"),
         (&EXPORT.repeat(2), "after the export's"),
         ("(tell :content x)", "begins with (store"),
     ] {
