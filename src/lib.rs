@@ -24,6 +24,8 @@
 #![forbid(unsafe_code)]
 
 pub mod bus;
+#[cfg(feature = "diagram")]
+pub mod diagram;
 pub mod facilitator;
 pub mod filter;
 pub mod knowledge;
@@ -36,6 +38,8 @@ pub mod syntax;
 pub mod transcript;
 #[cfg(feature = "net")]
 pub mod trips;
+#[cfg(feature = "web")]
+pub mod web;
 
 pub use bus::Bus;
 pub use filter::Filter;

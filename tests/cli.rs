@@ -3,6 +3,7 @@
 
 mod cli {
     mod conventions;
+    mod diagram;
     mod fmt;
     mod network;
     mod reading;

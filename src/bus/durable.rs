@@ -80,6 +80,8 @@ pub(crate) struct Durables {
     pub begun: u64,
     pub finished: u64,
     pub failures: (u64, String),
+    /// The last commit failed.
+    pub is_failing: bool,
     agents: BTreeMap<AgentId, Durable>,
     total_bytes: u64,
     visits: u64,
@@ -98,6 +100,14 @@ impl Durables {
     #[inline]
     pub fn of(&self, agent: AgentId) -> Option<&Durable> {
         self.agents.get(&agent)
+    }
+
+    #[cfg(feature = "web")]
+    pub fn total(&self) -> Backlog {
+        Backlog {
+            count: self.agents.values().map(|own| own.stored.count).sum(),
+            bytes: self.total_bytes,
+        }
     }
 
     pub fn check_room(&self) -> Result<(), String> {

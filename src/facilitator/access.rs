@@ -25,10 +25,10 @@ pub enum Peer {
 /// What lets an agent in, and what it may then do.
 #[derive(Clone)]
 pub struct Credential {
-    pub(super) name: Name,
+    pub(crate) name: Name,
     token: String,
-    pub(super) level: Level,
-    pub(super) is_admin: bool,
+    pub(crate) level: Level,
+    pub(crate) is_admin: bool,
 }
 
 impl Credential {
@@ -100,6 +100,7 @@ impl Facilitator {
         let has_credentials = self.settings.credentials.is_some();
         let is_allowed =
             self.connections.get(from).is_some_and(|connection| match connection.peer {
+                _ if connection.is_confined => connection.is_admin,
                 Peer::Remote(_) if has_credentials => connection.is_admin,
                 Peer::Remote(address) => address.to_canonical().is_loopback(),
                 Peer::InProcess | Peer::Init => true,
@@ -109,6 +110,15 @@ impl Facilitator {
             Ok(())
         } else {
             Err(Refusal::not_authorized(format!("only {who} may ask for {what}")))
+        }
+    }
+
+    pub(super) fn check_unconfined(&self, from: MailboxId) -> Result<(), Refusal> {
+        match self.connections.get(from).is_some_and(|connection| connection.is_confined) {
+            true => {
+                Err(Refusal::not_authorized("this connection can neither take nor give up names"))
+            }
+            false => Ok(()),
         }
     }
 

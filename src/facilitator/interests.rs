@@ -34,6 +34,12 @@ pub(super) struct Held {
 }
 
 impl Held {
+    /// An advert as its agent wrote it, or a subscription as the filter that it comes to.
+    pub fn spelling(&self) -> &str {
+        let offer = self.source.content_expr().filter(|_| self.source.verb() == Verb::Advertise);
+        offer.map_or(self.filter.as_str(), Expr::as_str)
+    }
+
     fn weight(&self) -> usize {
         OVERHEAD_BYTES
             + self.source.weight()

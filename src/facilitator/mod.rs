@@ -15,6 +15,7 @@ mod matchmaking;
 mod names;
 mod notices;
 mod questions;
+mod recent;
 mod requests;
 mod session;
 mod settings;
@@ -29,10 +30,12 @@ mod transports;
 mod trips;
 mod verbs;
 
-use std::collections::{BTreeSet, VecDeque};
+use std::collections::{BTreeMap, BTreeSet, VecDeque};
 use std::fmt;
 
 pub use access::{Credential, Peer};
+#[cfg(feature = "web")]
+pub(crate) use recent::{Recent, Sighting};
 pub use session::Session;
 pub use settings::Settings;
 pub use snapshot::{AgentInfo, DeadLetter, OpenBreaker, OpenQuestion};
@@ -134,6 +137,9 @@ pub struct Facilitator {
     pub(crate) chores: VecDeque<Chore>,
     listeners: listeners::Listeners,
     receipts: durable::Receipts,
+    pub(crate) recent: Option<recent::Recent>,
+    /// How often an agent's part in a question has failed, by reason.
+    failed_answers: BTreeMap<&'static str, u64>,
     /// What has passed during this call, if anyone is watching.
     passed: Vec<Trace>,
     // These are kept only to save allocating them for each message.
@@ -181,6 +187,8 @@ impl Facilitator {
             chores: VecDeque::new(),
             listeners: listeners::Listeners::default(),
             receipts: durable::Receipts::default(),
+            recent: None,
+            failed_answers: BTreeMap::new(),
             passed: Vec::new(),
             report: Report::default(),
             targets: Vec::new(),
@@ -210,9 +218,7 @@ impl Facilitator {
     ) -> Option<Pause> {
         self.advance(now);
         self.take_in(from.0, message);
-        if let Some(first) = self.passed.first_mut() {
-            first.is_original = true;
-        }
+        self.mark_original();
         self.settle();
         self.pause(from)
     }

@@ -23,6 +23,8 @@ pub(super) struct Connection {
     /// The generated name that it goes by until it has one of its own.
     anonymous: Option<AgentId>,
     pub is_admin: bool,
+    /// It speaks for a stranger, and so only under the one name that it was given.
+    pub is_confined: bool,
     /// Its input has ended, or is no longer listened to.
     pub is_retired: bool,
     /// Its subscriptions and adverts.
@@ -42,6 +44,7 @@ impl Connection {
             names: Vec::new(),
             anonymous: None,
             is_admin: false,
+            is_confined: false,
             is_retired: false,
             interests: 0,
             unfinished: 0,
@@ -86,7 +89,7 @@ pub(super) fn to_name(expr: Expr<'_>) -> Result<Name, Refusal> {
     checked(&expr.text())
 }
 
-fn checked(name: &str) -> Result<Name, Refusal> {
+pub(super) fn checked(name: &str) -> Result<Name, Refusal> {
     match name.len() {
         0 => Err(Refusal::invalid("a name cannot be empty")),
         1..=MAX_NAME_BYTES => Ok(name.into()),
@@ -128,6 +131,9 @@ impl Facilitator {
         let refusal = |why: &str| {
             Err(Refusal::not_authorized(format!("this connection cannot send as {name}: {why}")))
         };
+        if self.connections.get(from).is_some_and(|connection| connection.is_confined) {
+            return refusal("it has one name, which is given to it");
+        }
         let found = self.router.find(name);
         match found.and_then(|id| self.agents.get(id).map(|agent| (id, agent.connection))) {
             Some((id, holder)) if holder == from || may_borrow && holder != MailboxId::AWAY => {
@@ -166,7 +172,7 @@ impl Facilitator {
         Ok(())
     }
 
-    fn add_agent(
+    pub(super) fn add_agent(
         &mut self,
         from: MailboxId,
         name: Name,
@@ -230,6 +236,7 @@ impl Facilitator {
         message: &Indexed,
         token: Option<&str>,
     ) -> Result<(), Refusal> {
+        self.check_unconfined(from)?;
         let text = message.performative();
         let name = message.get(Slot::Name).or(message.get(Slot::Sender));
         let name = to_name(name.ok_or_else(|| Refusal::invalid("register needs a :name"))?)?;
@@ -296,12 +303,14 @@ impl Facilitator {
 
     /// Whether `from` could register `name`.
     pub(super) fn check_claim(&self, from: Option<MailboxId>, name: &Name) -> Result<(), Refusal> {
+        let is_confined = |agent: &Agent| {
+            self.connections.get(agent.connection).is_some_and(|own| own.is_confined)
+        };
+        let is_kept = |agent: &Agent| agent.tenure == Tenure::Registered || is_confined(agent);
         match self.router.find(name.as_str()).map(|id| self.agents.get(id)) {
             _ if self.groups.exists(name.as_str()) => Err(name_taken(name, "a group")),
             Some(None) => Err(name_taken(name, "the facilitator")),
-            Some(Some(agent))
-                if agent.tenure == Tenure::Registered && Some(agent.connection) != from =>
-            {
+            Some(Some(agent)) if is_kept(agent) && Some(agent.connection) != from => {
                 Err(name_taken(name, "another connection"))
             }
             _ => Ok(()),
@@ -361,6 +370,7 @@ impl Facilitator {
 
     /// The agent that an `unregister` from this connection names.
     pub(super) fn own_agent(&self, from: MailboxId, name: &str) -> Result<AgentId, Refusal> {
+        self.check_unconfined(from)?;
         let found = self
             .router
             .find(name)

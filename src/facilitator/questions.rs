@@ -114,6 +114,11 @@ impl Facilitator {
     }
 
     fn close_question(&mut self, outcome: &Outcome<Purpose>, complaint: Option<Message>) {
+        for (_, ending) in &outcome.endings {
+            if let Ending::Failed(failure) = ending {
+                *self.failed_answers.entry(failure.reason()).or_default() += 1;
+            }
+        }
         let Purpose { to, brokerage } = &outcome.ask.tag;
         let is_answered = outcome.closure == Closure::Settled && complaint.is_none();
         if let Some((errand, tried)) = brokerage {

@@ -187,6 +187,7 @@ impl Session {
         match self.facilitator.identify(from.0, Some(message.sender())) {
             Ok(sender) if message.verb() != Verb::Register => {
                 self.facilitator.accept(&Incoming::new(from.0, sender, message));
+                self.facilitator.mark_original();
                 self.facilitator.settle();
                 self.run()
             }
@@ -200,6 +201,7 @@ impl Session {
         if let Some(trace) = self.facilitator.trace(&notice, Via::Name) {
             trace.delivered_to.extend(notice.recipient().map(Name::from));
             trace.answers = notice.reply_to().map(Name::from);
+            trace.is_original = true;
         }
         self.facilitator.settle();
         self.run()

@@ -1,6 +1,6 @@
 //! Looking at the facilitator's state, from Rust and from KQML.
 
-use std::collections::VecDeque;
+use std::collections::{BTreeMap, VecDeque};
 use std::time::Duration;
 
 use super::Facilitator;
@@ -75,15 +75,33 @@ pub struct DeadLetter {
     pub reason: &'static str,
 }
 
+/// The facilitator's state in numbers.
+#[cfg(feature = "web")]
+pub(crate) struct Gauges {
+    pub connections: usize,
+    pub agents: usize,
+    pub open_questions: usize,
+    pub open_breakers: usize,
+    pub held_bytes: usize,
+    pub stored: crate::bus::Backlog,
+    pub failed_commits: u64,
+    pub is_store_failing: bool,
+    pub dead_letters: BTreeMap<&'static str, u64>,
+    pub failed_answers: BTreeMap<&'static str, u64>,
+}
+
 #[derive(Default)]
 pub(super) struct DeadLetters {
     letters: VecDeque<DeadLetter>,
     bytes: usize,
+    /// All that there have been, by reason.
+    counts: BTreeMap<&'static str, u64>,
 }
 
 impl DeadLetters {
     pub fn keep(&mut self, message: Message, reason: &'static str) {
         self.bytes += message.weight();
+        *self.counts.entry(reason).or_default() += 1;
         self.letters.push_back(DeadLetter { message, reason });
         while self.letters.len() > MAX_DEAD_LETTERS
             || self.bytes > MAX_DEAD_BYTES && self.letters.len() > 1
@@ -98,7 +116,7 @@ fn listed(interests: &Interests) -> (Vec<String>, usize) {
         .by_number
         .values()
         .take(MAX_LISTED)
-        .map(|held| shorten(held.filter.as_str(), 200).into());
+        .map(|held| shorten(held.spelling(), 200).into());
     (texts.collect(), interests.by_number.len())
 }
 
@@ -123,7 +141,11 @@ fn counts(writer: &mut Writer, counts: Counts) -> &mut Writer {
 impl Facilitator {
     /// The agents that have names of their own, in order of arrival.
     pub fn agents(&self) -> Vec<AgentInfo> {
-        let described = self.named_agents().filter_map(|id| {
+        self.first_agents(usize::MAX)
+    }
+
+    pub(crate) fn first_agents(&self, most: usize) -> Vec<AgentInfo> {
+        let described = self.named_agents().take(most).filter_map(|id| {
             let (agent, member) = (self.agents.get(id)?, self.router.member(id)?);
             Some(AgentInfo {
                 name: member.name.clone(),
@@ -164,6 +186,23 @@ impl Facilitator {
     /// The last 1,000 dead letters, oldest first.
     pub fn dead_letters(&self) -> Vec<DeadLetter> {
         self.dead_letters.letters.iter().cloned().collect()
+    }
+
+    #[cfg(feature = "web")]
+    pub(crate) fn gauges(&self) -> Gauges {
+        let durables = &self.router.durables;
+        Gauges {
+            connections: self.connections.len(),
+            agents: self.named_agents().count(),
+            open_questions: self.router.open_request_count(),
+            open_breakers: self.router.open_breakers().count(),
+            held_bytes: self.router.mail.bytes(),
+            stored: durables.total(),
+            failed_commits: durables.failures.0,
+            is_store_failing: durables.is_failing,
+            dead_letters: self.dead_letters.counts.clone(),
+            failed_answers: self.failed_answers.clone(),
+        }
     }
 
     pub(super) fn list_agents(&self, in_detail: bool) -> ExprBuf {

@@ -2,6 +2,7 @@
 
 use std::fmt;
 
+use super::recent::Sighting;
 use super::{Effect, Facilitator};
 use crate::bus::Why;
 use crate::message::Message;
@@ -74,13 +75,22 @@ pub struct Trace {
     pub answers: Option<Name>,
     /// It is what a connection sent, and not something that followed from that.
     pub(crate) is_original: bool,
+    /// Its number among recent traffic, if it is to be kept there.
+    sighting: Option<u64>,
+}
+
+impl Trace {
+    pub(crate) fn weight(&self) -> usize {
+        self.message.weight() + size_of_val(self.delivered_to.as_slice())
+    }
 }
 
 impl Facilitator {
     /// Begins the trace of a message, if anyone is watching.
     #[inline]
     pub(super) fn trace(&mut self, message: &Message, via: Via) -> Option<&mut Trace> {
-        if !self.settings.trace && self.taps.is_empty() {
+        let sighting = self.recent.as_mut().and_then(|recent| recent.admit(message, self.now));
+        if !self.settings.trace && self.taps.is_empty() && sighting.is_none() {
             return None;
         }
         let route = self.router.route(message);
@@ -92,6 +102,7 @@ impl Facilitator {
             delivered_to: Vec::new(),
             answers: None,
             is_original: false,
+            sighting,
         });
         self.passed.last_mut()
     }
@@ -111,9 +122,21 @@ impl Facilitator {
         }
     }
 
+    #[inline]
+    pub(super) fn mark_original(&mut self) {
+        if let Some(first) = self.passed.first_mut() {
+            first.is_original = true;
+        }
+    }
+
     pub(super) fn publish_traces(&mut self) {
         let passed = std::mem::take(&mut self.passed);
         self.feed_taps(&passed);
+        for trace in &passed {
+            if let Some((recent, number)) = self.recent.as_mut().zip(trace.sighting) {
+                recent.keep(Sighting { number, at: self.now, trace: trace.clone() });
+            }
+        }
         if self.settings.trace {
             self.effects.extend(passed.into_iter().map(Effect::Passed));
         }

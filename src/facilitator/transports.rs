@@ -15,6 +15,35 @@ impl Facilitator {
         self.connections.get(connection.0)?.names.first().copied()
     }
 
+    /// Gives a new connection its one name. Unless it `is_asked`, rounds and broadcasts skip it.
+    #[cfg(feature = "http")]
+    pub(crate) fn confine(
+        &mut self,
+        connection: ConnectionId,
+        name: &str,
+        level: Option<crate::message::Level>,
+        is_asked: bool,
+    ) -> Result<(), String> {
+        let named = super::names::checked(name).and_then(|name| {
+            if self.router.find(name.as_str()).is_some() || self.groups.exists(name.as_str()) {
+                return Err(Refusal::new("name-taken", format!("the name {name} is taken")));
+            }
+            self.add_agent(
+                connection.0,
+                name,
+                if is_asked {
+                    super::names::Tenure::Registered
+                } else {
+                    super::names::Tenure::Generated
+                },
+            )
+        });
+        let id = named.map_err(|refusal| refusal.comment)?;
+        self.router.member_mut(id).into_iter().for_each(|member| member.level = level);
+        self.connections.get_mut(connection.0).into_iter().for_each(|own| own.is_confined = true);
+        Ok(())
+    }
+
     pub(crate) fn has_name(&self, connection: ConnectionId) -> bool {
         self.agent_on(connection).is_some()
     }

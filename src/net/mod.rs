@@ -26,12 +26,16 @@
 mod agent;
 pub mod blocking;
 mod error;
+#[cfg(feature = "http")]
+pub(crate) mod http;
 pub(crate) mod server;
 mod tls;
 pub(crate) mod wire;
 
 pub use agent::{Agent, AgentBuilder, Answers, HandlerResult};
 pub use error::Error;
+#[cfg(feature = "http")]
+pub use http::Http;
 pub use server::{Options, Server};
 pub use tls::{Identity, Trust};
 

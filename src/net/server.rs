@@ -4,7 +4,7 @@ pub(crate) mod connection;
 mod control;
 mod dialler;
 mod hub;
-mod listener;
+pub(super) mod listener;
 pub(crate) mod log;
 mod modules;
 
@@ -108,7 +108,7 @@ impl Bound {
         let address = listener.local_addr().map_err(Error::io("cannot listen"))?;
         let (log, log_writer) = scribe.map(log::start).transpose()?.unzip();
         (options.facilitator.trace, options.facilitator.dial_back) =
-            (log.is_some(), options.dial_back);
+            (log.is_some() || tracing::enabled!(tracing::Level::DEBUG), options.dial_back);
         let init = std::mem::take(&mut options.init);
         let hub = Hub::new(address, options, log);
         let keeper =
@@ -176,6 +176,7 @@ impl Drop for Server {
     fn drop(&mut self) {
         self.hub.close_all();
         self.hub.modules.abandon();
+        self.hub.stop_tasks();
     }
 }
 

@@ -3,6 +3,7 @@
 
 mod agent;
 mod durable;
+mod http;
 mod listeners;
 mod server;
 

@@ -1,5 +1,6 @@
 """Real processes and sockets, which are cleaned up after each test."""
 
+import functools
 import os
 import queue
 import re
@@ -11,7 +12,7 @@ from pathlib import Path
 
 from kqml import KQMLPerformative
 
-PATIENCE = 30
+PATIENCE = int(os.environ.get("KQML_PATIENCE", 30))
 HERE = Path(__file__).parent
 EXAMPLES = HERE.parent.parent / "examples"
 BUILT = Path(os.environ["KQML_BUILT"])
@@ -24,10 +25,10 @@ def free_port():
         return probe.getsockname()[1]
 
 
-def eventually(condition):
+def eventually(condition, what="it"):
     deadline = time.monotonic() + PATIENCE
     while not (result := condition()):
-        assert time.monotonic() < deadline, "it never happened"
+        assert time.monotonic() < deadline, f"{what} never happened"
         time.sleep(0.02)
     return result
 
@@ -123,6 +124,10 @@ class Facilitator:
         self.process = process
         self.port = int(process.await_line(r"facilitator listening on \S+:(\d+)")[1])
         self.address = f"127.0.0.1:{self.port}"
+
+    @functools.cached_property
+    def url(self):
+        return self.process.await_line(r"live page at (http[^\s\"]+)")[1]
 
     def agent(self, name, more=""):
         wire = Wire(self.port)

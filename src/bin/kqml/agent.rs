@@ -64,7 +64,7 @@ pub fn read_facts(path: &Path, out: &Output) -> Outcome<KnowledgeBase> {
 pub fn run(args: &Args, out: &Output) -> Outcome {
     let facts = read_facts(&args.facts, out)?;
     let known = count(facts.len() as u64, "fact");
-    crate::telemetry::start();
+    crate::telemetry::Telemetry::default().start();
     let builder = args.group.iter().fold(Agent::builder(), |builder, group| builder.group(group));
     let agent = args.to.open(builder.knowledge(facts), Some(&args.name))?;
     out.aside(&format!("{} is answering from {known}\n", Printable(&args.name)));

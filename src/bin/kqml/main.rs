@@ -6,9 +6,11 @@ mod check;
 mod connect;
 mod convert;
 mod credentials;
+mod diagram;
 mod explain;
 mod filter;
 mod fmt;
+mod hosting;
 mod input;
 mod outcome;
 mod output;
@@ -49,6 +51,7 @@ enum Command {
     Fmt(fmt::Args),
     Convert(convert::Args),
     Filter(filter::Args),
+    Diagram(diagram::Args),
     Serve(Box<serve::Args>),
     Send(send::Args),
     Ask(ask::Args),
@@ -73,6 +76,7 @@ fn run(command: Command, out: &Output) -> Outcome {
         Command::Fmt(args) => fmt::run(&args, out),
         Command::Convert(args) => convert::run(&args, out),
         Command::Filter(args) => filter::run(&args, out),
+        Command::Diagram(args) => diagram::run(&args, out),
         Command::Serve(args) => serve::run(&args, out),
         Command::Send(args) => send::run(&args, out),
         Command::Ask(args) => ask::run(&args, out),

@@ -25,6 +25,10 @@ pub const YELLOW: Style = AnsiColor::Yellow.on_default().bold();
 pub struct Palette(bool);
 
 impl Palette {
+    pub fn is_on(self) -> bool {
+        self.0
+    }
+
     pub fn paint(self, style: Style, text: impl Display) -> String {
         if self.0 { format!("{style}{text}{style:#}") } else { text.to_string() }
     }

@@ -4,7 +4,7 @@ use std::path::{Path, PathBuf};
 use std::time::Duration;
 
 use kqml::Performative;
-use kqml::net::{Identity, Options, Server};
+use kqml::net::{Http, Identity, Options, Server};
 use kqml::syntax::Limits;
 
 use crate::connect::{DEFAULT_ADDRESS, seconds};
@@ -12,7 +12,8 @@ use crate::input::Inputs;
 use crate::outcome::{Outcome, Status, Stop};
 use crate::output::Output;
 use crate::store::Storage;
-use crate::{credentials, telemetry};
+use crate::telemetry::Telemetry;
+use crate::{credentials, hosting};
 
 /// Run a facilitator for agents on the network
 #[derive(clap::Args)]
@@ -27,6 +28,12 @@ pub struct Args {
     /// Handle the messages in this file first, with the operator's rights
     #[arg(long, value_name = "FILE")]
     init: Option<PathBuf>,
+    /// Serve the live page, /metrics and /healthz here
+    #[arg(long, value_name = "HOST:PORT")]
+    http: Option<String>,
+    /// Accept this name too as the Host of HTTP requests; may be repeated
+    #[arg(long, value_name = "NAME", requires = "http")]
+    http_host: Vec<String>,
     /// Refuse words that pykqml cannot read
     #[arg(long)]
     portable: bool,
@@ -38,6 +45,8 @@ pub struct Args {
     storage: Storage,
     #[command(flatten)]
     limits: Capacities,
+    #[command(flatten)]
+    telemetry: Telemetry,
 }
 
 #[derive(clap::Args)]
@@ -159,47 +168,13 @@ fn read_init(path: &Path, out: &Output) -> Outcome<Vec<Performative>> {
 
 pub fn run(args: &Args, out: &Output) -> Outcome {
     let options = args.options(out)?;
-    host(async { Ok(Server::bind(&args.listen, options).await?) }, out)
-}
-
-/// Runs a server until a signal or an `exit` request stops it.
-pub fn host(starting: impl Future<Output = Outcome<Server>>, out: &Output) -> Outcome {
-    telemetry::start();
-    // If this is not allowed, connections past the lower limit are refused cleanly.
-    let _ = rlimit::increase_nofile_limit(1 << 20);
-    // More threads measure no faster, since all routing is in one place.
-    let runtime = tokio::runtime::Builder::new_current_thread().enable_all().build()?;
-    let status = runtime.block_on(async {
-        let interrupted = interruption()?;
-        let server = starting.await?;
-        out.aside(&format!("kqml facilitator listening on {}\n", server.local_addr()));
-        let code = tokio::select! {
-            () = interrupted => 0,
-            code = server.exit_requested() => code,
-        };
-        server.shutdown().await;
-        Ok(Status::Requested(code))
-    });
-    runtime.shutdown_background();
-    status
-}
-
-#[cfg(unix)]
-fn interruption() -> std::io::Result<impl Future<Output = ()>> {
-    use tokio::signal::unix::{SignalKind, signal};
-    let (mut interrupt, mut terminate) =
-        (signal(SignalKind::interrupt())?, signal(SignalKind::terminate())?);
-    // Caught, this makes a write past the limit on file size fail, as on a full disk.
-    drop(signal(SignalKind::from_raw(rustix::process::Signal::XFSZ.as_raw()))?);
-    Ok(async move {
-        tokio::select! {
-            _ = interrupt.recv() => {}
-            _ = terminate.recv() => {}
-        }
-    })
-}
-
-#[cfg(not(unix))]
-fn interruption() -> std::io::Result<impl Future<Output = ()>> {
-    Ok(async { _ = tokio::signal::ctrl_c().await })
+    let starting = async {
+        let server = Server::bind(&args.listen, options).await?;
+        let Some(address) = &args.http else { return Ok((server, None)) };
+        let mut http = Http::bind(&server, address).await?;
+        args.http_host.iter().for_each(|name| http.allow_host(name));
+        kqml::web::attach(&mut http);
+        Ok((server, Some(http.start())))
+    };
+    hosting::host(starting, args.telemetry, out)
 }

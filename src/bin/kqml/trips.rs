@@ -4,9 +4,10 @@ use std::ffi::OsString;
 
 use kqml::trips::{self, Options};
 
+use crate::hosting;
 use crate::outcome::Outcome;
 use crate::output::Output;
-use crate::serve;
+use crate::telemetry::Telemetry;
 
 /// Stand in for the TRIPS facilitator, with its flags
 ///
@@ -73,5 +74,5 @@ pub fn run(args: &Args, out: &Output) -> Outcome {
     (options.host, options.port, options.scan) = (args.host.clone(), args.port, args.scan);
     (options.log, options.show_traffic) = (args.log, args.display.eq_ignore_ascii_case("tty"));
     (options.insecure, options.allow_exec) = (args.insecure, args.allow_exec);
-    serve::host(async { Ok(trips::start(options).await?) }, out)
+    hosting::host(async { Ok((trips::start(options).await?, None)) }, Telemetry::default(), out)
 }

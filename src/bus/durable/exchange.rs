@@ -185,6 +185,9 @@ impl<T: Clone> Router<T> {
             Err(why) => self.durables.failures = (self.durables.failures.0 + 1, why.clone()),
         }
         self.durables.finished += 1;
+        if !done.changes.is_empty() {
+            self.durables.is_failing = done.outcome.is_err();
+        }
     }
 
     fn recount(&mut self, name: &Name, change: impl FnOnce(&mut Durable)) {

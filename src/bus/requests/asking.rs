@@ -299,8 +299,12 @@ impl<T: Clone> Router<T> {
     /// The oldest `most` questions that are open.
     pub fn open_requests(&self, most: usize) -> Vec<OpenRequest<'_, T>> {
         let mut all: Vec<_> = self.requests.open.iter().collect();
+        if all.len() > most {
+            all.select_nth_unstable_by_key(most, |(id, _)| id.serial);
+            all.truncate(most);
+        }
         all.sort_by_key(|(id, _)| id.serial);
-        let described = all.into_iter().take(most).map(|(_, request)| OpenRequest {
+        let described = all.into_iter().map(|(_, request)| OpenRequest {
             ask: &request.ask,
             label: &request.label,
             silent: request

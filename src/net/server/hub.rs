@@ -21,6 +21,7 @@ use crate::bus::{Clock, MailboxId, Table};
 use crate::facilitator::{Chore, ConnectionId, Effect, Facilitator, Peer};
 use crate::message::Timestamp;
 use crate::net::lock;
+use crate::syntax::{Printable, shorten};
 
 /// How the hub wakes one connection's tasks.
 #[derive(Default)]
@@ -60,6 +61,7 @@ pub(crate) struct Hub {
     pub(super) exit: watch::Sender<Option<u8>>,
     /// One permit for each core beside the one that routes.
     pub(super) spare_threads: Semaphore,
+    stopped: watch::Sender<bool>,
     earlier_deadline: Notify,
     last_link_gone: Notify,
 }
@@ -83,6 +85,7 @@ impl Hub {
             options,
             exit: watch::Sender::new(None),
             spare_threads: Semaphore::new(available_parallelism().map_or(0, |n| n.get() - 1)),
+            stopped: watch::Sender::new(false),
             earlier_deadline: Notify::new(),
             last_link_gone: Notify::new(),
         })
@@ -122,7 +125,16 @@ impl Hub {
                     .for_each(|signals| signals.resume.notify_one());
             }
             Effect::Passed(trace) => {
-                core.log.iter_mut().for_each(|log| log.add(&trace, self.clock.now()))
+                tracing::debug!(
+                    verb = %Printable(&shorten(trace.message.performative().verb(), 40)),
+                    sender = %Printable(&shorten(trace.message.sender(), 255)),
+                    id = %Printable(&shorten(trace.message.id(), 255)),
+                    channel = trace.channel,
+                    via = ?trace.via,
+                    receivers = trace.delivered_to.len(),
+                    "a message passed"
+                );
+                core.log.iter_mut().for_each(|log| log.add(&trace, self.clock.now()));
             }
             // `Link::submit` takes these first, and obeys them with the lock released.
             Effect::Control(..) => {}
@@ -176,6 +188,22 @@ impl Hub {
             }
             None => signal.notified().await,
         }
+    }
+
+    /// Runs a task until it ends, or the server does.
+    #[cfg(feature = "http")]
+    pub fn spawn(&self, task: impl Future<Output = ()> + Send + 'static) {
+        let mut stopped = self.stopped.subscribe();
+        tokio::spawn(async move {
+            tokio::select! {
+                () = task => {}
+                _ = stopped.wait_for(|has_stopped| *has_stopped) => {}
+            }
+        });
+    }
+
+    pub(super) fn stop_tasks(&self) {
+        self.stopped.send_replace(true);
     }
 
     pub(super) fn close_all(&self) {

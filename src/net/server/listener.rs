@@ -18,7 +18,7 @@ use crate::net::{Error, wire};
 const BACKLOG: u32 = 4096;
 const HANDSHAKE: Duration = Duration::from_secs(10);
 
-pub(super) async fn bind(address: &str, may_be_public: bool) -> Result<TcpListener, Error> {
+pub(crate) async fn bind(address: &str, may_be_public: bool) -> Result<TcpListener, Error> {
     let cannot_listen = || Error::io(format!("cannot listen on {address}"));
     let mut candidates: Vec<SocketAddr> =
         lookup_host(address).await.map_err(cannot_listen())?.collect();
@@ -84,6 +84,7 @@ fn turn_away(socket: &TcpStream, hub: &Hub, why: &str) {
 
 fn start(mut socket: TcpStream, peer: SocketAddr, hub: &Arc<Hub>, place: OwnedSemaphorePermit) {
     wire::tune(&socket);
+    tracing::debug!(%peer, "accepted a connection");
     let hub = hub.clone();
     let Some(acceptor) =
         hub.options.tls.as_ref().map(|identity| TlsAcceptor::from(identity.0.clone()))

@@ -49,13 +49,15 @@ impl Log {
             return;
         }
         self.note_gap();
-        self.waiting_bytes.fetch_add(trace.message.weight(), Relaxed);
+        self.waiting_bytes.fetch_add(trace.weight(), Relaxed);
         // The writer outlives every sender.
         let _ = self.entries.send(Entry::Passed(trace.clone(), now));
     }
 
     pub fn reopen(&self) {
-        let _ = std::env::current_dir().map(|folder| self.entries.send(Entry::Moved(folder)));
+        if let Ok(folder) = std::env::current_dir() {
+            let _ = self.entries.send(Entry::Moved(folder));
+        }
     }
 
     fn note_gap(&mut self) {
@@ -90,7 +92,7 @@ pub(super) fn start(mut scribe: Box<dyn Scribe>) -> Result<(Log, Writer), Error>
             let mut batch = std::iter::once(first).chain(queue.try_iter());
             let written = batch.try_for_each(|entry| match entry {
                 Entry::Passed(trace, time) => {
-                    waiting_bytes.fetch_sub(trace.message.weight(), Relaxed);
+                    waiting_bytes.fetch_sub(trace.weight(), Relaxed);
                     scribe.passed(&trace, time)
                 }
                 Entry::Moved(folder) => scribe.moved(&folder),

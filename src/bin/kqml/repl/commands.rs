@@ -14,6 +14,7 @@ pub const COMMANDS: &[(&str, &str, &str)] = &[
     ("wait", "SECONDS", "move time on, so that deadlines pass"),
     ("stats", "", "counts by channel, type and priority"),
     ("json", "", "switch between words and JSON"),
+    ("diagram", "[LABEL]", "draw what has happened, or one question and all that it caused"),
     ("load", "FILE", "play the messages in a file"),
     ("save", "FILE", "write the messages played so far"),
     ("quit", "", "leave; Ctrl-D does too"),

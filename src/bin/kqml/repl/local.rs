@@ -4,6 +4,7 @@ use std::collections::VecDeque;
 use std::path::Path;
 use std::time::Duration;
 
+use kqml::diagram::Diagram;
 use kqml::facilitator::{AgentInfo, Session, Trace};
 use kqml::{Message, MessageType, Performative, Priority};
 
@@ -12,7 +13,7 @@ use super::commands::usage;
 use crate::input::{Inputs, Stamps};
 use crate::outcome::{Outcome, Status, Stop};
 use crate::output::{Output, count};
-use crate::{agent, explain, route};
+use crate::{agent, diagram, explain, route};
 
 /// `/save` writes at most this many messages, the newest.
 const MAX_PLAYED: usize = 100_000;
@@ -199,6 +200,14 @@ impl Backend for Local {
                     ""
                 })?;
                 agents.iter().try_for_each(|agent| out.data_line(&describe(agent)))
+            }
+            ("diagram", label, _) => {
+                let mut diagram = Some(label)
+                    .filter(|label| !label.is_empty())
+                    .into_iter()
+                    .fold(Diagram::new(), Diagram::label);
+                self.played.iter().for_each(|(_, traces)| diagram.add(traces));
+                out.text(&diagram.draw(diagram::for_terminal(out)))
             }
             ("pending", "", _) => self.pending(out),
             ("stats", "", _) => self.stats(out),

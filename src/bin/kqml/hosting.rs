@@ -1,0 +1,54 @@
+//! Running a server as the whole of a process.
+
+use kqml::net::Server;
+
+use crate::outcome::{Outcome, Status};
+use crate::output::Output;
+use crate::telemetry::Telemetry;
+
+/// Runs a server until a signal or an `exit` request stops it. It may come with its page's URL.
+pub fn host(
+    starting: impl Future<Output = Outcome<(Server, Option<String>)>>,
+    telemetry: Telemetry,
+    out: &Output,
+) -> Outcome {
+    telemetry.start();
+    // If this is not allowed, connections past the lower limit are refused cleanly.
+    let _ = rlimit::increase_nofile_limit(1 << 20);
+    // More threads measure no faster, since all routing is in one place.
+    let runtime = tokio::runtime::Builder::new_current_thread().enable_all().build()?;
+    let status = runtime.block_on(async {
+        let interrupted = interruption()?;
+        let (server, page) = starting.await?;
+        telemetry.announce(&format!("kqml facilitator listening on {}", server.local_addr()), out);
+        page.inspect(|url| telemetry.announce(&format!("kqml live page at {url}"), out));
+        let code = tokio::select! {
+            () = interrupted => 0,
+            code = server.exit_requested() => code,
+        };
+        server.shutdown().await;
+        Ok(Status::Requested(code))
+    });
+    runtime.shutdown_background();
+    status
+}
+
+#[cfg(unix)]
+fn interruption() -> std::io::Result<impl Future<Output = ()>> {
+    use tokio::signal::unix::{SignalKind, signal};
+    let (mut interrupt, mut terminate) =
+        (signal(SignalKind::interrupt())?, signal(SignalKind::terminate())?);
+    // Caught, this makes a write past the limit on file size fail, as on a full disk.
+    drop(signal(SignalKind::from_raw(rustix::process::Signal::XFSZ.as_raw()))?);
+    Ok(async move {
+        tokio::select! {
+            _ = interrupt.recv() => {}
+            _ = terminate.recv() => {}
+        }
+    })
+}
+
+#[cfg(not(unix))]
+fn interruption() -> std::io::Result<impl Future<Output = ()>> {
+    Ok(async { _ = tokio::signal::ctrl_c().await })
+}

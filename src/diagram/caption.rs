@@ -1,0 +1,116 @@
+//! A message in a few words.
+
+use unicode_width::{UnicodeWidthChar, UnicodeWidthStr};
+
+use crate::message::{Message, Slot, Verb};
+use crate::syntax::{Expr, Printable, shorten};
+
+/// No caption has room for more of a word or string than this.
+const MAX_ATOM_CHARACTERS: usize = 200;
+
+/// How a message stands out.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub(crate) enum Tone {
+    Plain,
+    /// It only sets something up at the facilitator.
+    Routine,
+    Question,
+    Answer,
+    Declined,
+    Failure,
+}
+
+impl Tone {
+    pub fn of(message: &Message) -> Tone {
+        use Verb::*;
+        let has_failures =
+            || message.performative().get("failed").is_some_and(|list| list.item(0).is_some());
+        match message.verb() {
+            Error => Tone::Failure,
+            Eos if has_failures() => Tone::Failure,
+            Sorry => Tone::Declined,
+            _ if message.is_question() => Tone::Question,
+            _ if is_receipt(message) => Tone::Routine,
+            _ if message.reply_to().is_some() => Tone::Answer,
+            Register | Unregister | Subscribe | Unsubscribe | Advertise | Unadvertise => {
+                Tone::Routine
+            }
+            _ => Tone::Plain,
+        }
+    }
+
+    pub fn as_str(self) -> &'static str {
+        ["plain", "routine", "question", "answer", "declined", "failure"][self as usize]
+    }
+}
+
+pub(super) fn is_receipt(message: &Message) -> bool {
+    message.sender() == "facilitator"
+        && message.content_expr().is_some_and(|content| content.as_str() == "(accepted)")
+}
+
+/// Text that is safe to show, in at most `room` columns.
+pub(super) fn fitted(text: &str, room: usize) -> String {
+    let text = Printable(&shorten(text, MAX_ATOM_CHARACTERS)).to_string();
+    if text.width() <= room {
+        return text;
+    }
+    let mut used = 0;
+    let fits = |c: &char| {
+        used += c.width().unwrap_or(0);
+        used < room
+    };
+    text.chars().take_while(fits).chain(['…']).collect()
+}
+
+/// An expression in at most `room` columns. The front of a list is kept, and brackets still pair.
+fn abridged(expr: Expr<'_>, room: usize) -> String {
+    if !expr.is_list() {
+        let text = fitted(expr.as_str(), room);
+        let is_cut_string = text.starts_with('"') && text.ends_with('…') && room > 3;
+        return if is_cut_string { fitted(expr.as_str(), room - 1) + "\"" } else { text };
+    }
+    if expr.as_str().len() <= room * 4 && !fitted(expr.as_str(), room).ends_with('…') {
+        return fitted(expr.as_str(), room);
+    }
+    let (mut text, mut items) = (String::from("("), expr.items().peekable());
+    while let Some(item) = items.next() {
+        let space = if text.len() > 1 { " " } else { "" };
+        let is_last = items.peek().is_none();
+        let left = room.saturating_sub(text.width() + space.len() + if is_last { 1 } else { 3 });
+        let is_whole = item.as_str().len() <= left;
+        // A stump of a word, or a key without its value, says nothing.
+        let is_useful = match item.as_keyword() {
+            Some(_) => is_whole && (is_last || left >= item.as_str().len() + 8),
+            None => is_whole || left >= 12 || text.len() == 1 && left >= 3,
+        };
+        if !is_useful {
+            return text + space + "…)";
+        }
+        // One long item leaves some room for those after it.
+        let share = if is_last || text.len() == 1 { left } else { left.min(12.max(room / 2)) };
+        text.extend([space, &abridged(item, if is_whole { left } else { share })]);
+    }
+    text + ")"
+}
+
+/// What a message says beside its verb and addresses, in at most about `room` columns.
+pub(crate) fn caption(message: &Message, room: usize) -> String {
+    let text = message.performative();
+    if let Some(content) = message.content_expr() {
+        return abridged(content, room);
+    }
+    let said = text.params().filter(|(name, value)| {
+        let is_address =
+            Slot::of(name).is_some_and(|slot| slot.is_address_or_label() && slot != Slot::Name);
+        !is_address && value.as_str() != "()"
+    });
+    // What went wrong comes first, since the end may be cut.
+    let mut said: Vec<_> = said.take(16).collect();
+    said.sort_by_key(|(name, _)| !name.eq_ignore_ascii_case("failed"));
+    let words = said.into_iter().map(|(name, value)| match &*name.to_ascii_lowercase() {
+        "name" | "reason" | "comment" => abridged(value, room),
+        _ => format!(":{} {}", fitted(name, room), abridged(value, room)),
+    });
+    fitted(&words.collect::<Vec<_>>().join(" "), room)
+}

@@ -1,0 +1,101 @@
+//! Sequence diagrams of what a [`Session`](crate::facilitator::Session) has played.
+//!
+//! ```
+//! use kqml::diagram::{Diagram, Format};
+//! use kqml::{Timestamp, facilitator::Session};
+//!
+//! let (mut session, mut diagram) = (Session::new(Timestamp::UNIX_EPOCH), Diagram::new());
+//! diagram.add(&session.play("(ask-one :sender a :receiver b :reply-with q :content (price ?p))".parse()?));
+//! assert!(diagram.draw(Format::Mermaid).contains("no answer"));
+//! # Ok::<(), kqml::Diagnostic>(())
+//! ```
+
+mod caption;
+mod mermaid;
+mod picture;
+mod story;
+mod svg;
+mod text;
+
+#[cfg(feature = "web")]
+pub(crate) use caption::{Tone, caption};
+
+use crate::facilitator::Trace;
+use crate::filter::Filter;
+use crate::syntax::Name;
+use picture::Picture;
+use story::Story;
+
+/// How a diagram is drawn.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[non_exhaustive]
+pub enum Format {
+    /// Lines for a terminal.
+    #[non_exhaustive]
+    Text {
+        /// The columns that there is room for.
+        width: usize,
+        /// Whether to use the terminal's colours.
+        is_coloured: bool,
+    },
+    /// The source of a Mermaid diagram.
+    Mermaid,
+    /// An SVG file that needs nothing else.
+    Svg,
+}
+
+impl Format {
+    /// Lines for a terminal of this width.
+    pub fn text(width: usize, is_coloured: bool) -> Self {
+        Format::Text { width, is_coloured }
+    }
+}
+
+/// Who said what to whom, with each reply tied to its question. It holds 100,000 messages, and
+/// says how many more there were.
+#[derive(Debug, Default)]
+pub struct Diagram {
+    story: Story,
+    filter: Option<Filter>,
+    label: Option<Name>,
+}
+
+impl Diagram {
+    /// An empty diagram.
+    pub fn new() -> Self {
+        Self::default()
+    }
+
+    /// Shows only the messages that pass `filter`, of those added from now on.
+    #[must_use]
+    pub fn filter(self, filter: Filter) -> Self {
+        Diagram { filter: Some(filter), ..self }
+    }
+
+    /// Shows only what has this label or `:conversation`, and all that it caused: its answers, and
+    /// what an agent sends between being asked and answering.
+    #[must_use]
+    pub fn label(self, label: &str) -> Self {
+        Diagram { label: Some(label.into()), ..self }
+    }
+
+    /// Adds the traces of one step of a session.
+    pub fn add(&mut self, traces: &[Trace]) {
+        self.story.add(traces, self.filter.as_ref(), self.label.as_ref());
+    }
+
+    /// Whether there is no message to show.
+    pub fn is_empty(&self) -> bool {
+        self.story.shown().next().is_none()
+    }
+
+    /// The whole diagram. Names and content are escaped as the format needs.
+    pub fn draw(&self, format: Format) -> String {
+        let picture = Picture::of(&self.story);
+        match format {
+            Format::Text { width, is_coloured } => text::draw(&picture, width, is_coloured),
+            Format::Mermaid => mermaid::draw(&picture),
+            Format::Svg => svg::draw(&picture),
+        }
+    }
+}

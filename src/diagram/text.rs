@@ -1,0 +1,86 @@
+//! A diagram for a terminal: lanes on the left, and each message's words on the right.
+
+use unicode_width::UnicodeWidthStr;
+
+use super::caption::Tone;
+use super::picture::{Arrow, Picture};
+
+/// The names are repeated after this many rows.
+const PAGE_ROWS: usize = 40;
+const LEAST_CAPTION_COLUMNS: usize = 24;
+const BOLD: &str = "1";
+const DIM: &str = "2";
+const WARNING: &str = "1;33";
+
+fn colour(tone: Tone) -> &'static str {
+    match tone {
+        Tone::Plain => "0",
+        Tone::Routine => DIM,
+        Tone::Question => "36",
+        Tone::Answer => "32",
+        Tone::Declined => "33",
+        Tone::Failure => "1;31",
+    }
+}
+
+/// The lanes beside one arrow: those to its left, the arrow, and those to its right.
+fn stroke(arrow: &Arrow<'_>, columns: &[usize], width: usize) -> [String; 3] {
+    let mut cells = vec![' '; width];
+    columns.iter().for_each(|column| cells[*column] = '│');
+    let (first, last) = arrow.span();
+    let (first, mut last, from) = (columns[first], columns[last], columns[arrow.from]);
+    cells[first..=last].fill(if arrow.is_reply() { '╌' } else { '─' });
+    for to in arrow.to.iter().map(|to| columns[*to]) {
+        cells[to] = match arrow.tone {
+            Tone::Failure => '×',
+            _ if to < from => '◀',
+            _ => '▶',
+        };
+    }
+    cells[from] = if arrow.to.contains(&arrow.from) { '↺' } else { '●' };
+    if arrow.to.is_empty() {
+        cells[from + 1..from + 3].copy_from_slice(&['─', '○']);
+        last += 2;
+    }
+    [&cells[..first], &cells[first..=last], &cells[last + 1..]].map(String::from_iter)
+}
+
+pub(super) fn draw(picture: &Picture<'_>, width: usize, is_coloured: bool) -> String {
+    let paint = |style: &str, text: &str| match is_coloured && !text.is_empty() {
+        true => format!("\x1b[{style}m{text}\x1b[0m"),
+        false => text.into(),
+    };
+    let (mut header, mut columns) = (String::new(), Vec::new());
+    for name in &picture.lanes {
+        columns.push(header.width() + name.width().saturating_sub(1) / 2);
+        header += &format!("{name}{}", " ".repeat(2.max(5_usize.saturating_sub(name.width()))));
+    }
+    let lanes_width = columns.last().map_or(0, |last| last + 4);
+    let digits = picture.arrows.len().to_string().len();
+    let mut out = String::new();
+    for (index, arrow) in picture.arrows.iter().enumerate() {
+        if index % PAGE_ROWS == 0 {
+            out += &format!("{:digits$}  {}\n", "", paint(BOLD, header.trim_end()));
+        }
+        let (verb, style) = (arrow.verb(), colour(arrow.tone));
+        let tie = arrow.tie().map(|tie| format!("  [{tie}]")).unwrap_or_default();
+        let missing =
+            arrow.missing.as_ref().map(|missing| format!("  ! {missing}")).unwrap_or_default();
+        let room = width.saturating_sub(
+            digits + 3 + lanes_width + verb.width() + tie.width() + missing.width(),
+        );
+        let [left, stroke, right] = stroke(arrow, &columns, lanes_width);
+        let words =
+            format!("{} {}", paint(style, &verb), arrow.caption(room.max(LEAST_CAPTION_COLUMNS)));
+        let parts = [
+            paint(DIM, &format!("{:>digits$}  {left}", index + 1)),
+            paint(style, &stroke),
+            paint(DIM, &right),
+            words.trim_end().into(),
+            paint(DIM, &tie),
+            paint(WARNING, &missing),
+        ];
+        out.extend(parts.into_iter().chain(["\n".into()]));
+    }
+    out + &picture.summary() + "\n"
+}

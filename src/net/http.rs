@@ -1,0 +1,218 @@
+//! An HTTP port beside a server, and the checks that every request to it passes.
+
+use std::fmt;
+use std::net::{IpAddr, SocketAddr};
+use std::sync::Arc;
+use std::time::Duration;
+
+use axum::extract::{Request, State};
+use axum::http::uri::Authority;
+use axum::http::{HeaderMap, HeaderValue, StatusCode, header};
+use axum::middleware::{self, Next};
+use axum::response::{IntoResponse, Response};
+use axum::{Extension, Router};
+use hyper::server::conn::http1;
+use hyper_util::rt::{TokioIo, TokioTimer};
+use hyper_util::service::TowerToHyperService;
+use tokio::net::{TcpListener, TcpStream};
+use tokio::sync::Semaphore;
+use tokio::time::{sleep, timeout};
+use tokio_rustls::TlsAcceptor;
+
+use super::server::{Hub, listener};
+use super::wire::{self, Stream};
+use super::{Error, Server};
+use crate::facilitator::Credential;
+
+const MAX_CONNECTIONS: usize = 1000;
+const GREETING: Duration = Duration::from_secs(10);
+const BODY: Duration = Duration::from_secs(30);
+const POLICY: &str = "default-src 'none'; script-src 'self'; style-src 'self'; connect-src 'self'; \
+    img-src data:; base-uri 'none'; form-action 'none'; frame-ancestors 'none'";
+
+/// The two ends of a request's connection.
+#[derive(Clone, Copy, Debug)]
+pub(crate) struct Ends {
+    pub peer: IpAddr,
+    own: IpAddr,
+}
+
+/// An HTTP port for a [`Server`]. It serves nothing until a module such as `web` is attached to it.
+///
+/// It uses the server's TLS identity if there is one. It refuses a request whose `Host` is not
+/// its own, or whose `Origin` is another site, so that a page elsewhere cannot use it.
+pub struct Http {
+    pub(crate) hub: Arc<Hub>,
+    pub(crate) routes: Router,
+    listener: TcpListener,
+    address: SocketAddr,
+    hosts: Vec<String>,
+}
+
+impl fmt::Debug for Http {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.debug_struct("Http").field("address", &self.address).finish_non_exhaustive()
+    }
+}
+
+impl Http {
+    /// Takes the port at `address`, which is `HOST:PORT`, under the server's rule for listening
+    /// beyond loopback.
+    pub async fn bind(server: &Server, address: &str) -> Result<Self, Error> {
+        let options = &server.hub.options;
+        let listener =
+            listener::bind(address, options.facilitator.credentials.is_some() || options.insecure)
+                .await?;
+        let hosts = address.rsplit_once(':').map(|(host, _)| host).into_iter().chain(["localhost"]);
+        Ok(Http {
+            hub: server.hub.clone(),
+            routes: Router::new(),
+            address: listener.local_addr().map_err(Error::io("cannot listen"))?,
+            listener,
+            hosts: hosts.map(String::from).collect(),
+        })
+    }
+
+    /// Accepts another name as its `Host`, beside its address and `localhost`.
+    pub fn allow_host(&mut self, name: &str) {
+        self.hosts.push(name.into());
+    }
+
+    /// Serves until the server stops. Returns its URL, which ends with a slash.
+    pub fn start(self) -> String {
+        let Http { hub, routes, listener, address, hosts } = self;
+        let routes = routes.layer(middleware::from_fn_with_state(Arc::new(hosts), guard));
+        hub.spawn(accept_all(listener, routes, hub.clone()));
+        format!("{}://{address}/", scheme(&hub))
+    }
+}
+
+pub(crate) fn scheme(hub: &Hub) -> &'static str {
+    if hub.options.tls.is_some() { "https" } else { "http" }
+}
+
+async fn accept_all(listener: TcpListener, routes: Router, hub: Arc<Hub>) {
+    let places = Arc::new(Semaphore::new(MAX_CONNECTIONS));
+    while let Ok(place) = places.clone().acquire_owned().await {
+        let Ok((socket, peer)) = listener.accept().await else {
+            sleep(Duration::from_millis(100)).await;
+            continue;
+        };
+        let acceptor =
+            hub.options.tls.as_ref().map(|identity| TlsAcceptor::from(identity.0.clone()));
+        let routes = routes.clone();
+        hub.spawn(async move {
+            if let Err(error) = serve(socket, peer, acceptor, routes).await {
+                tracing::debug!(%peer, %error, "an HTTP connection failed");
+            }
+            drop(place);
+        });
+    }
+}
+
+async fn serve(
+    socket: TcpStream,
+    peer: SocketAddr,
+    acceptor: Option<TlsAcceptor>,
+    routes: Router,
+) -> std::io::Result<()> {
+    wire::tune(&socket);
+    let ends =
+        Ends { peer: peer.ip().to_canonical(), own: socket.local_addr()?.ip().to_canonical() };
+    let stream: Box<dyn Stream> = match acceptor {
+        Some(acceptor) => Box::new(timeout(GREETING, acceptor.accept(socket)).await??),
+        None => Box::new(socket),
+    };
+    let service = TowerToHyperService::new(routes.layer(Extension(ends)));
+    let mut builder = http1::Builder::new();
+    builder.timer(TokioTimer::new()).header_read_timeout(GREETING);
+    builder.serve_connection(TokioIo::new(stream), service).await.map_err(std::io::Error::other)
+}
+
+/// A site can point a name of its own at this address, but cannot make the browser hide that name.
+fn check_site(headers: &HeaderMap, ends: Ends, hosts: &[String]) -> Result<(), &'static str> {
+    let said = headers.get(header::HOST).and_then(|host| host.to_str().ok()).unwrap_or_default();
+    let is_own = said.parse::<Authority>().is_ok_and(|authority| {
+        let address = authority.host().trim_matches(['[', ']']).parse::<IpAddr>();
+        address.is_ok_and(|address| address == ends.own || address.is_loopback())
+            || hosts.iter().any(|host| host.eq_ignore_ascii_case(authority.host()))
+    });
+    if !is_own || said.contains('@') {
+        return Err("this Host is not the facilitator's; if it is, name it with --http-host\n");
+    }
+    let is_same = |origin: &HeaderValue| {
+        origin
+            .to_str()
+            .ok()
+            .and_then(|origin| origin.split_once("://"))
+            .is_some_and(|(_, site)| site.eq_ignore_ascii_case(said))
+    };
+    headers
+        .get_all(header::ORIGIN)
+        .iter()
+        .all(is_same)
+        .then_some(())
+        .ok_or("requests from other sites are refused\n")
+}
+
+async fn guard(
+    State(hosts): State<Arc<Vec<String>>>,
+    Extension(ends): Extension<Ends>,
+    request: Request,
+    next: Next,
+) -> Response {
+    let mut response = match check_site(request.headers(), ends, &hosts) {
+        Ok(()) => next.run(request).await,
+        Err(why) => (StatusCode::FORBIDDEN, why).into_response(),
+    };
+    let headers = [
+        (header::CONTENT_SECURITY_POLICY, POLICY),
+        (header::X_CONTENT_TYPE_OPTIONS, "nosniff"),
+        (header::CACHE_CONTROL, "no-store"),
+    ];
+    response
+        .headers_mut()
+        .extend(headers.map(|(name, value)| (name, HeaderValue::from_static(value))));
+    response
+}
+
+/// A request that is turned down.
+pub(crate) struct Rebuff(pub StatusCode, pub String);
+
+impl IntoResponse for Rebuff {
+    fn into_response(self) -> Response {
+        let challenge =
+            (self.0 == StatusCode::UNAUTHORIZED).then_some([(header::WWW_AUTHENTICATE, "Bearer")]);
+        (self.0, challenge, self.1 + "\n").into_response()
+    }
+}
+
+/// Whose bearer token a request has. It is `None` if the server has no credentials.
+pub(crate) fn bearer<'a>(
+    hub: &'a Hub,
+    headers: &HeaderMap,
+) -> Result<Option<&'a Credential>, Rebuff> {
+    let Some(credentials) = &hub.options.facilitator.credentials else { return Ok(None) };
+    let given = headers
+        .get(header::AUTHORIZATION)
+        .and_then(|value| std::str::from_utf8(value.as_bytes()).ok()?.split_once(' '));
+    let token = given
+        .filter(|(scheme, _)| scheme.eq_ignore_ascii_case("bearer"))
+        .map_or("", |(_, token)| token.trim());
+    let found = credentials.iter().find(|credential| credential.accepts(token));
+    found.map(Some).ok_or_else(|| {
+        Rebuff(StatusCode::UNAUTHORIZED, "give a token from the credentials file".into())
+    })
+}
+
+/// A request's body, within limits of length and time.
+pub(crate) async fn body(request: Request, most: usize) -> Result<axum::body::Bytes, Rebuff> {
+    match timeout(BODY, axum::body::to_bytes(request.into_body(), most)).await {
+        Ok(Ok(bytes)) => Ok(bytes),
+        Ok(Err(_)) => Err(Rebuff(
+            StatusCode::PAYLOAD_TOO_LARGE,
+            format!("send one whole body of at most {most} bytes"),
+        )),
+        Err(_) => Err(Rebuff(StatusCode::REQUEST_TIMEOUT, "the body did not come in time".into())),
+    }
+}

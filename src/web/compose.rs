@@ -1,0 +1,147 @@
+//! The box that a message is typed into.
+
+use std::sync::{Arc, Mutex, Weak};
+use std::time::Duration;
+
+use axum::extract::{Request, State};
+use axum::http::StatusCode;
+use axum::{Extension, Json};
+use serde_json::{Value, json};
+use tokio::sync::Notify;
+
+use crate::facilitator::Peer;
+use crate::message::{Level, Message};
+use crate::net::http::{Ends, Rebuff, body};
+use crate::net::server::{Hub, Link};
+use crate::net::{Error, lock};
+use crate::syntax::{Diagnostic, Event, ExprBuf, Performative, Reader, Writer};
+
+const MAX_TYPED_BYTES: usize = 256 << 10;
+const MAX_DIAGNOSTICS: usize = 10;
+/// The sender of a typed message that names none.
+const NAME: &str = "web";
+/// The page's connection keeps its names, and waits for answers, this long after its last message.
+const LINGER: Duration = Duration::from_secs(60);
+
+/// The one connection that every open page sends through.
+#[derive(Default)]
+pub(super) struct Desk {
+    link: Mutex<Weak<Link>>,
+    used: Notify,
+}
+
+impl Desk {
+    fn link(self: &Arc<Self>, hub: &Arc<Hub>, ends: Ends) -> Result<Arc<Link>, String> {
+        let mut current = lock(&self.link);
+        self.used.notify_one();
+        if let Some(link) = current.upgrade().filter(|link| !link.is_closing()) {
+            return Ok(link);
+        }
+        let link = Arc::new(hub.link(Peer::Remote(ends.peer)));
+        if hub.options.facilitator.credentials.is_some() {
+            // An admin's token lets the page watch, and not pose as the other agents.
+            hub.with(|facilitator, _| {
+                facilitator.confine(link.id, NAME, Some(Level::Operational), true)
+            })?;
+        }
+        *current = Arc::downgrade(&link);
+        let (desk, own) = (self.clone(), link.clone());
+        hub.spawn(async move {
+            let is_used =
+                async { while tokio::time::timeout(LINGER, desk.used.notified()).await.is_ok() {} };
+            let declining = async {
+                while let Some(mail) = own.mail().await {
+                    own.submit(mail.iter().filter_map(sorry).map(Event::Message).collect(), 0)
+                        .await;
+                }
+            };
+            tokio::select! {
+                () = is_used => {}
+                () = declining => {}
+            }
+        });
+        Ok(link)
+    }
+}
+
+/// Nobody is at the page to answer, so a round must not wait for it.
+fn sorry(question: &Message) -> Option<Performative> {
+    let label = question.performative().get("reply-with").filter(|_| question.is_question())?;
+    let mut sorry = Writer::message("sorry");
+    question.recipient().into_iter().for_each(|name| _ = sorry.key("sender").atom(name));
+    Some(
+        sorry
+            .key("receiver")
+            .atom(question.sender())
+            .key("in-reply-to")
+            .expr(label)
+            .finish_message(),
+    )
+}
+
+fn described(diagnostic: &Diagnostic) -> Value {
+    json!({
+        "is_warning": diagnostic.is_warning(),
+        "line": diagnostic.line(),
+        "column": diagnostic.column(),
+        "problem": diagnostic.problem(),
+        "cure": diagnostic.cure(),
+        "excerpt": diagnostic.excerpt(),
+    })
+}
+
+/// The messages, unless there is an error anywhere, and what there is to say about the text.
+async fn read(hub: &Hub, request: Request) -> Result<(Vec<Performative>, Vec<Value>), Rebuff> {
+    let mut reader = Reader::socket().limits(hub.options.limits);
+    reader.feed(&body(request, MAX_TYPED_BYTES).await?);
+    reader.finish();
+    let (mut messages, mut diagnostics) = (Vec::new(), Vec::new());
+    for event in reader {
+        match event {
+            Event::Message(message) => messages.push(message),
+            Event::Diagnostic(diagnostic) => diagnostics.push(diagnostic),
+            _ => {}
+        }
+    }
+    if !diagnostics.iter().all(Diagnostic::is_warning) {
+        messages.clear();
+    }
+    diagnostics.sort_by_key(Diagnostic::is_warning);
+    Ok((messages, diagnostics.iter().take(MAX_DIAGNOSTICS).map(described).collect()))
+}
+
+pub(super) async fn check(
+    State(hub): State<Arc<Hub>>,
+    request: Request,
+) -> Result<Json<Value>, Rebuff> {
+    Ok(Json(json!({"diagnostics": read(&hub, request).await?.1})))
+}
+
+pub(super) async fn send(
+    State(hub): State<Arc<Hub>>,
+    Extension(desk): Extension<Arc<Desk>>,
+    Extension(ends): Extension<Ends>,
+    request: Request,
+) -> Result<Json<Value>, Rebuff> {
+    let (messages, diagnostics) = read(&hub, request).await?;
+    let (sent, mut refusals) = (messages.len(), Vec::new());
+    for message in messages {
+        let link = desk.link(&hub, ends).map_err(|why| Rebuff(StatusCode::CONFLICT, why))?;
+        let is_signed = message.get("sender").or(message.get("name")).is_some();
+        let message =
+            if is_signed { message } else { message.set("sender", ExprBuf::from(NAME).as_expr()) };
+        // A refusal comes at once. Answers come later, and are seen in the diagram.
+        let mail: Vec<_> = hub.with(|facilitator, now| {
+            facilitator.handle(link.id, message, now);
+            std::iter::from_fn(|| facilitator.take_mail(link.id)).collect()
+        });
+        let errors = mail
+            .iter()
+            .filter(|message| message.sender() == "facilitator")
+            .filter_map(Error::from_reply);
+        refusals.extend(errors.map(|error| error.to_string()));
+        link.submit(mail.iter().filter_map(sorry).map(Event::Message).collect(), 0).await;
+    }
+    refusals.truncate(MAX_DIAGNOSTICS);
+    Ok(Json(json!({"diagnostics": diagnostics, "sent": sent, "refusals": refusals})))
+}

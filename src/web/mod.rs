@@ -1,0 +1,77 @@
+//! The live page, `/metrics` and `/healthz`.
+
+mod compose;
+mod metrics;
+mod state;
+mod traffic;
+
+use std::sync::Arc;
+
+use axum::extract::{Request, State};
+use axum::http::{StatusCode, header};
+use axum::middleware::{self, Next};
+use axum::response::Response;
+use axum::routing::{get, post};
+use axum::{Extension, Router};
+
+use crate::facilitator::Recent;
+use crate::net::Http;
+use crate::net::http::{Ends, Rebuff, bearer};
+use crate::net::server::Hub;
+
+const SCRIPT: &str = "text/javascript; charset=utf-8";
+const FILES: [(&str, &str, &str); 7] = [
+    ("/", "text/html; charset=utf-8", include_str!("page/index.html")),
+    ("/page.css", "text/css; charset=utf-8", include_str!("page/page.css")),
+    ("/page.js", SCRIPT, include_str!("page/page.js")),
+    ("/common.js", SCRIPT, include_str!("page/common.js")),
+    ("/compose.js", SCRIPT, include_str!("page/compose.js")),
+    ("/panels.js", SCRIPT, include_str!("page/panels.js")),
+    ("/traffic.js", SCRIPT, include_str!("page/traffic.js")),
+];
+
+/// Has `http` serve the page at `/`, `/metrics` and `/healthz`. From now on the facilitator keeps
+/// its latest messages for the page. Call this once.
+pub fn attach(http: &mut Http) {
+    let hub = http.hub.clone();
+    hub.with(|facilitator, _| facilitator.recent = Some(Recent::new()));
+    let private = Router::new()
+        .route("/page/traffic", get(traffic::rows))
+        .route("/page/traffic/{number}", get(traffic::detail))
+        .route("/page/state", get(state::describe))
+        .route("/page/check", post(compose::check))
+        .route("/page/send", post(compose::send))
+        .layer(Extension(Arc::new(compose::Desk::default())))
+        .route_layer(middleware::from_fn_with_state(hub.clone(), require_admin));
+    let routes = FILES.into_iter().fold(private, |routes, (path, kind, text)| {
+        routes.route(path, get(move || async move { ([(header::CONTENT_TYPE, kind)], text) }))
+    });
+    let routes =
+        routes.route("/metrics", get(metrics::scrape)).route("/healthz", get(metrics::health));
+    http.routes = std::mem::take(&mut http.routes).merge(routes.with_state(hub));
+}
+
+/// The page is a tap, and has the rule for taps.
+async fn require_admin(
+    State(hub): State<Arc<Hub>>,
+    Extension(ends): Extension<Ends>,
+    request: Request,
+    next: Next,
+) -> Result<Response, Rebuff> {
+    match bearer(&hub, request.headers())? {
+        Some(credential) if !credential.is_admin => {
+            Err(Rebuff(StatusCode::UNAUTHORIZED, "only an admin may watch".into()))
+        }
+        None if !ends.peer.is_loopback() => Err(Rebuff(
+            StatusCode::FORBIDDEN,
+            "without credentials, only this machine may watch".into(),
+        )),
+        _ => Ok(next.run(request).await),
+    }
+}
+
+/// Does something slow away from the thread that routes.
+async fn aside<T: Send + 'static>(work: impl FnOnce() -> T + Send + 'static) -> Result<T, Rebuff> {
+    let done = tokio::task::spawn_blocking(work).await;
+    done.map_err(|_| Rebuff(StatusCode::SERVICE_UNAVAILABLE, "the facilitator is stopping".into()))
+}

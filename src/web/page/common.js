@@ -1,0 +1,48 @@
+// @ts-check
+// Building elements, and asking the facilitator.
+
+/** @param {string} id @returns {any} */
+export const byId = (id) => document.getElementById(id);
+
+/**
+ * Strings become text nodes, and no other way into the page is used, so markup stays text.
+ * @param {string} tagAndClasses such as "span.faint"
+ * @param {...(Node | string | false | null | undefined)} children
+ * @returns {HTMLElement}
+ */
+export function element(tagAndClasses, ...children) {
+  const [tag, ...classes] = tagAndClasses.split(".");
+  const made = document.createElement(tag);
+  made.classList.add(...classes);
+  for (const child of children) if (child) made.append(child);
+  return made;
+}
+
+/** @param {number} count @param {string} noun @returns {string} */
+export const counted = (count, noun) => `${count.toLocaleString("en")} ${noun}${count === 1 ? "" : "s"}`;
+
+export class Rebuff extends Error {
+  /** @param {number} status @param {string} text */
+  constructor(status, text) {
+    super(text.trim());
+    this.status = status;
+  }
+}
+
+/** @param {string} path @param {string} [body] @returns {Promise<any>} */
+export async function ask(path, body) {
+  const token = sessionStorage.getItem("token");
+  // A header is bytes, so a token goes as its UTF-8.
+  const bytes = String.fromCharCode(...new TextEncoder().encode(token ?? ""));
+  const response = await fetch(`page/${path}`, {
+    method: body === undefined ? "GET" : "POST",
+    headers: token ? { Authorization: `Bearer ${bytes}` } : {},
+    signal: AbortSignal.timeout(10_000),
+    body,
+  });
+  if (!response.ok) throw new Rebuff(response.status, await response.text());
+  return response.json();
+}
+
+/** @param {unknown} error @returns {string} */
+export const explain = (error) => (error instanceof Rebuff ? error.message : "The facilitator does not answer.");

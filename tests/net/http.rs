@@ -1,0 +1,154 @@
+//! Who may use the HTTP port, and what it gives beside the page.
+#![cfg(feature = "web")]
+
+use kqml::facilitator::Credential;
+use kqml::net::{Http, Server};
+use serde_json::Value;
+use tokio::io::{AsyncReadExt, AsyncWriteExt};
+use tokio::net::TcpStream;
+
+use crate::{Raw, serve};
+
+pub struct Site(pub String);
+
+impl Site {
+    pub async fn of(server: &Server, attach: fn(&mut Http)) -> Self {
+        let mut http = Http::bind(server, "127.0.0.1:0").await.unwrap();
+        http.allow_host("hub.example");
+        attach(&mut http);
+        Site(http.start().trim_start_matches("http://").trim_end_matches('/').into())
+    }
+
+    /// `request` is a method and a path, and then any headers.
+    pub async fn exchange(&self, request: &str, body: &str) -> (u16, String) {
+        let (line, headers) = request.split_once('\n').unwrap_or((request, ""));
+        let host =
+            if headers.contains("Host:") { String::new() } else { format!("Host: {}\n", self.0) };
+        let head = format!("{line} HTTP/1.0\n{host}Content-Length: {}\n{headers}", body.len());
+        let mut socket = TcpStream::connect(&self.0).await.unwrap();
+        socket
+            .write_all(
+                format!("{}\r\n\r\n{body}", head.trim_end().replace('\n', "\r\n")).as_bytes(),
+            )
+            .await
+            .unwrap();
+        let mut answer = String::new();
+        socket.read_to_string(&mut answer).await.unwrap();
+        (answer[9..12].parse().unwrap(), answer.split_once("\r\n\r\n").unwrap().1.into())
+    }
+
+    pub async fn json(&self, request: &str, body: &str) -> Value {
+        let (_, answer) = self.exchange(request, body).await;
+        serde_json::from_str(&answer).expect(&answer)
+    }
+}
+
+#[tokio::test]
+async fn another_site_can_neither_read_nor_send() {
+    let server = serve(|_| {}).await;
+    let (site, mut a) =
+        (Site::of(&server, kqml::web::attach).await, Raw::named(&server, "a").await);
+    let own_origin = format!("Origin: http://{}", site.0);
+    for (header, status) in [
+        ("Host: evil.example", 403),
+        ("Host: 127.0.0.1.evil.example", 403),
+        ("Host: evil.example@localhost", 403),
+        ("Host: 192.0.2.1", 403),
+        ("Origin: http://evil.example", 403),
+        ("Origin: http://127.0.0.1:1", 403),
+        ("Origin: null", 403),
+        ("Host: localhost:8000", 200),
+        ("Host: HUB.example", 200),
+        (&own_origin, 200),
+    ] {
+        for request in ["GET /", "GET /page/traffic", "GET /metrics", "POST /page/send"] {
+            let message = format!("(tell :receiver a :content {status})");
+            assert_eq!(
+                site.exchange(&format!("{request}\n{header}"), &message).await.0,
+                status,
+                "{request} {header}"
+            );
+        }
+    }
+    a.expect("(tell :sender web :content 200)").await;
+}
+
+#[tokio::test]
+async fn with_credentials_only_an_admin_watches_and_cannot_pose_as_another() {
+    let credentials =
+        vec![Credential::new("a", "plain"), Credential::new("root", "secret").admin(true)];
+    let server = serve(|options| options.facilitator.credentials = Some(credentials)).await;
+    let site = Site::of(&server, kqml::web::attach).await;
+    for request in
+        ["GET /page/traffic", "GET /page/traffic/1", "GET /page/state", "POST /page/send"]
+    {
+        for header in [
+            "",
+            "Authorization: Bearer plain",
+            "Authorization: Bearer ",
+            "Authorization: Basic secret",
+        ] {
+            assert_eq!(site.exchange(&format!("{request}\n{header}"), "").await.0, 401);
+        }
+    }
+    let as_admin = |request| format!("{request}\nAuthorization: Bearer secret");
+    for message in [
+        "(tell :sender a :content x)",
+        "(register :name a :token \"plain\")",
+        "(request :receiver facilitator :content (exit))",
+    ] {
+        let verdict = site.json(&as_admin("POST /page/send"), message).await;
+        assert!(verdict["refusals"][0].as_str().unwrap().contains("not-authorized"), "{verdict}");
+    }
+    let mut a = Raw::named(&server, "a :token \"plain\"").await;
+    site.json(&as_admin("POST /page/send"), "(tell :receiver a :content x)").await;
+    a.expect("(tell :sender web)").await;
+    let count = site.json(&as_admin("GET /page/traffic"), "").await["count"].as_u64().unwrap();
+    for number in 1..=count {
+        let request = format!("GET /page/traffic/{number}\nAuthorization: Bearer secret");
+        assert!(!site.json(&request, "").await.to_string().contains("plain"));
+    }
+}
+
+#[tokio::test]
+async fn a_flood_is_sampled_and_counted_and_a_filter_still_finds_its_messages() {
+    let server = serve(|_| {}).await;
+    let (site, mut a) = (Site::of(&server, kqml::web::attach).await, Raw::open(&server).await);
+    let rare = "GET /page/traffic?filter=(:ontology%20rare)";
+    site.json(rare, "").await;
+    let flood = "(tell :content x)".repeat(5000);
+    a.send(format!("{flood}(tell :ontology rare :content needle){flood}")).await;
+    a.confirm("tell :content last").await;
+    let all = site.json("GET /page/traffic", "").await;
+    assert_eq!(
+        all["rows"].as_array().unwrap().len() as u64 + all["skipped"].as_u64().unwrap(),
+        10_003
+    );
+    assert_eq!(site.json(rare, "").await["rows"][0]["caption"], "needle");
+}
+
+#[tokio::test]
+async fn metrics_count_what_happened_under_labels_that_no_agent_chose() {
+    let server = serve(|_| {}).await;
+    let (site, mut a) =
+        (Site::of(&server, kqml::web::attach).await, Raw::named(&server, "zebra").await);
+    a.send("(zebra :receiver zebra2 :channel zebra)(ask-one :receiver zebra :reply-with q :timeout 0.001)").await;
+    for pattern in
+        ["(error :reason unknown-agent)", "(ask-one :reply-with q)", "(error :reason timeout)"]
+    {
+        a.expect(pattern).await;
+    }
+    let (_, metrics) = site.exchange("GET /metrics", "").await;
+    for line in [
+        "kqml_agents 1",
+        "kqml_dead_letters_total{reason=\"unknown-agent\"} 1",
+        "kqml_failed_answers_total{reason=\"timeout\"} 1",
+    ] {
+        assert!(metrics.lines().any(|own| own == line), "{metrics}");
+    }
+    assert!(
+        !metrics.contains("zebra")
+            && metrics.lines().all(|line| line.starts_with("# ") || line.starts_with("kqml_"))
+    );
+    assert_eq!(site.exchange("GET /healthz", "").await, (200, "ok\n".into()));
+}
