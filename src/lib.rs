@@ -23,6 +23,8 @@
 
 #![forbid(unsafe_code)]
 
+#[cfg(feature = "a2a")]
+pub mod a2a;
 pub mod bus;
 #[cfg(feature = "diagram")]
 pub mod diagram;

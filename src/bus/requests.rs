@@ -216,6 +216,7 @@ impl<T> Requests<T> {
     /// Drops what is remembered about an agent that has gone for good.
     pub(super) fn forget(&mut self, agent: AgentId) {
         self.breakers.forget(agent);
+        self.breakers.shared.remove(&agent);
         self.epitaphs.forget(agent);
     }
 

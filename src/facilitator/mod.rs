@@ -7,6 +7,8 @@
 mod access;
 mod delivery;
 mod durable;
+#[cfg(feature = "a2a")]
+mod gateways;
 mod groups;
 mod intake;
 mod interests;

@@ -77,6 +77,8 @@ pub(super) struct Agent {
     pub pipe: Option<Name>,
     /// What it last announced with `module-status`.
     pub status: Option<ExprBuf>,
+    /// Set if it stands for an agent of another protocol, with the skills known of that.
+    pub skills: Option<Vec<String>>,
     /// The ends of its rounds, each waiting behind the stored mail up to this number.
     pub closers: VecDeque<(u64, ReturnAddress, Performative)>,
 }
@@ -134,11 +136,14 @@ impl Facilitator {
         if self.connections.get(from).is_some_and(|connection| connection.is_confined) {
             return refusal("it has one name, which is given to it");
         }
+        // An agent behind a gateway cannot advertise, so the operator does that for it.
+        let is_operator = self.connections.get(from).is_some_and(|own| own.peer == Peer::Init);
         let found = self.router.find(name);
         match found.and_then(|id| self.agents.get(id).map(|agent| (id, agent.connection))) {
             Some((id, holder)) if holder == from || may_borrow && holder != MailboxId::AWAY => {
                 Ok(Some(id))
             }
+            Some((id, _)) if is_operator && self.is_gateway(id) => Ok(Some(id)),
             Some((_, MailboxId::AWAY)) => refusal("it is durable, so register it with :durable t"),
             Some(_) => refusal("another connection holds that name"),
             None if found.is_some() => refusal("that is the facilitator"),
@@ -146,6 +151,11 @@ impl Facilitator {
             None if self.needs_tokens(from) => refusal("register it with its token first"),
             None => checked(name).map(|_| None),
         }
+    }
+
+    #[inline]
+    pub(super) fn is_gateway(&self, id: AgentId) -> bool {
+        self.agents.get(id).is_some_and(|agent| agent.skills.is_some())
     }
 
     fn generate_name(&mut self, from: MailboxId) -> Result<AgentId, Refusal> {
@@ -199,6 +209,7 @@ impl Facilitator {
             adverts: Interests::default(),
             pipe: None,
             status: None,
+            skills: None,
             closers: VecDeque::new(),
         };
         self.agents.insert(id, agent);

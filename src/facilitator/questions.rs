@@ -65,11 +65,13 @@ impl Facilitator {
         if !incoming.message.is_question() {
             return Ok(None);
         }
-        let timeout = timeout.or(if is_round {
-            Some(self.settings.timeout)
-        } else {
-            self.settings.direct_timeout
-        });
+        let timeout = timeout.or(
+            if is_round || self.targets.iter().any(|target| self.is_gateway(target.agent)) {
+                Some(self.settings.timeout)
+            } else {
+                self.settings.direct_timeout
+            },
+        );
         let is_pointless = retries > 0 && timeout.is_none();
         let retries = self.forgiving(if is_pointless {
             Err(Refusal::invalid(":retries needs a :timeout"))

@@ -31,6 +31,8 @@ pub struct AgentInfo {
     pub stored: Option<u64>,
     /// Whether it is durable and has no connection.
     pub is_away: bool,
+    /// If it is an A2A agent, the skills on its card, once that has been fetched.
+    pub skills: Vec<String>,
     /// Its first 20 subscriptions, and how many it has.
     pub subscriptions: (Vec<String>, usize),
     /// Its first 20 adverts, and how many it has.
@@ -57,7 +59,7 @@ pub struct OpenQuestion {
 #[derive(Clone, Debug)]
 #[non_exhaustive]
 pub struct OpenBreaker {
-    /// Whose questions fail at once.
+    /// Whose questions fail at once. For an A2A agent that is everyone's, and this is `*`.
     pub asker: Name,
     /// Who is being spared them.
     pub receiver: Name,
@@ -154,6 +156,7 @@ impl Facilitator {
                 queued: self.router.mail.depth(member.mailbox).0,
                 stored: self.router.durables.of(id).map(|durable| durable.stored.count),
                 is_away: agent.connection == MailboxId::AWAY,
+                skills: agent.skills.clone().unwrap_or_default(),
                 subscriptions: listed(&agent.subscriptions),
                 adverts: listed(&agent.adverts),
             })
@@ -176,7 +179,11 @@ impl Facilitator {
     /// The breakers that are open, or are waiting for a probe.
     pub fn open_breakers(&self) -> Vec<OpenBreaker> {
         let described = self.router.open_breakers().map(|(asker, receiver, until)| OpenBreaker {
-            asker: self.router.name(asker),
+            asker: if asker == receiver && self.is_gateway(asker) {
+                "*".into()
+            } else {
+                self.router.name(asker)
+            },
             receiver: self.router.name(receiver),
             time_left: until.since(self.now),
         });
@@ -220,6 +227,9 @@ impl Facilitator {
                 } else {
                     "nil"
                 });
+            }
+            if !agent.skills.is_empty() {
+                list.key("skills").list(&agent.skills, |list, skill| list.atom(skill));
             }
             list.key("subscriptions")
                 .number(agent.subscriptions.1)

@@ -11,7 +11,7 @@ impl Facilitator {
         self.connections.get(connection.0)?.listener
     }
 
-    fn agent_on(&self, connection: ConnectionId) -> Option<AgentId> {
+    pub(super) fn agent_on(&self, connection: ConnectionId) -> Option<AgentId> {
         self.connections.get(connection.0)?.names.first().copied()
     }
 
@@ -70,7 +70,12 @@ impl Facilitator {
     }
 
     /// Tells the sender that a message which had left `receiver`'s mailbox did not arrive.
-    fn return_to_sender(&mut self, receiver: AgentId, message: &Message, failure: &Failure) {
+    pub(super) fn return_to_sender(
+        &mut self,
+        receiver: AgentId,
+        message: &Message,
+        failure: &Failure,
+    ) {
         let sender = self.router.find(message.sender());
         let asked = sender.map(|asker| (asker, message.id())).filter(|_| message.is_question());
         if asked.is_some() {

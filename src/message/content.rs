@@ -93,14 +93,14 @@ pub(super) fn is_plain_word(text: &str) -> bool {
 
 /// How a JSON string is written.
 #[derive(Clone, Copy, PartialEq)]
-pub(super) enum Strings {
+pub(crate) enum Strings {
     Quoted,
     /// As a word, where that reads back as the same string.
     Bare,
 }
 
 /// `value` as KQML, if it can be written at all. It may not read back the same.
-pub(super) fn from_value(value: &Value, strings: Strings) -> Option<ExprBuf> {
+pub(crate) fn from_value(value: &Value, strings: Strings) -> Option<ExprBuf> {
     let mut writer = Writer::new();
     write_value(&mut writer, value, strings, 0)?;
     Some(writer.finish())

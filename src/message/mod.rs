@@ -25,6 +25,8 @@ pub use verb::{Verb, describe_parameter, parameter_names};
 pub use vocabulary::{ChannelType, Level, MessageType, Priority, UnknownWord};
 
 pub(crate) use content::{Datum, word_as_json};
+#[cfg(feature = "a2a")]
+pub(crate) use content::{Strings, from_value};
 pub(crate) use indexed::{Indexed, Slot};
 
 use crate::syntax::{Diagnostic, Expr, Performative};

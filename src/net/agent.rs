@@ -91,7 +91,7 @@ fn question(
 }
 
 /// Begins a message that answers `question`.
-fn answering(verb: &str, question: &Message) -> Writer {
+pub(crate) fn answering(verb: &str, question: &Message) -> Writer {
     let mut answer = Writer::message(verb);
     answer.key("receiver").atom(question.sender());
     for (from, to) in [("reply-with", "in-reply-to"), ("conversation", "conversation")] {

@@ -20,7 +20,7 @@ use tokio::task::JoinSet;
 
 use super::{Error, Identity, wire};
 use crate::bus::{BusError, Done, Work};
-use crate::facilitator::{Facilitator, Peer, Settings};
+use crate::facilitator::{Facilitator, Settings};
 use crate::store::{self, Keeper, Owner, Retention};
 use crate::syntax::{Limits, Performative};
 pub(crate) use hub::{Hub, Link};
@@ -78,49 +78,11 @@ impl Default for Options {
 /// that gracefully.
 pub struct Server {
     pub(crate) hub: Arc<Hub>,
+    /// Until it starts.
+    listener: Option<TcpListener>,
     tasks: JoinSet<()>,
     log: Option<log::Writer>,
     keeper: Option<Keeper>,
-}
-
-/// A server that has its port, and does not yet accept.
-pub(crate) struct Bound {
-    listener: TcpListener,
-    options: Options,
-}
-
-impl Bound {
-    pub async fn new(address: &str, options: Options) -> Result<Self, Error> {
-        let has_credentials = options.facilitator.credentials.is_some();
-        let lax =
-            [("--any-sender", options.facilitator.any_sender), ("--dial-back", options.dial_back)];
-        if let Some((flag, _)) = lax.iter().find(|(_, is_on)| has_credentials && *is_on) {
-            return Err(Error::Options(format!(
-                "{flag} would defeat credentials; choose one of them"
-            )));
-        }
-        let listener = listener::bind(address, has_credentials || options.insecure).await?;
-        Ok(Bound { listener, options })
-    }
-
-    pub async fn serve(self, scribe: Option<Box<dyn log::Scribe>>) -> Result<Server, Error> {
-        let Bound { listener, mut options } = self;
-        let address = listener.local_addr().map_err(Error::io("cannot listen"))?;
-        let (log, log_writer) = scribe.map(log::start).transpose()?.unzip();
-        (options.facilitator.trace, options.facilitator.dial_back) =
-            (log.is_some() || tracing::enabled!(tracing::Level::DEBUG), options.dial_back);
-        let init = std::mem::take(&mut options.init);
-        let hub = Hub::new(address, options, log);
-        let keeper =
-            hub.options.data.as_deref().map(|folder| open_store(&hub, folder)).transpose()?;
-        let mut tasks = JoinSet::new();
-        if !init.is_empty() {
-            tasks.spawn(control::start(&hub, init).await);
-        }
-        tasks.spawn(hub.clone().keep_time());
-        tasks.spawn(listener::accept_all(listener, hub.clone()));
-        Ok(Server { hub, tasks, log: log_writer, keeper })
-    }
 }
 
 impl fmt::Debug for Server {
@@ -133,9 +95,52 @@ impl Server {
     /// Listens at `address`, which is `HOST:PORT`, and serves on the current tokio runtime.
     /// Port 0 picks a free one.
     pub async fn bind(address: &str, options: Options) -> Result<Self, Error> {
-        let bound = Bound::new(address, options).await?;
-        let scribe = bound.options.log.as_deref().map(log::open).transpose()?;
-        bound.serve(scribe).await
+        let mut server = Self::prepare(address, options).await?;
+        server.start().await;
+        Ok(server)
+    }
+
+    /// As `bind`, but it takes no message until [`start`](Self::start), so that gateways and
+    /// other nodes can be attached first.
+    pub async fn prepare(address: &str, options: Options) -> Result<Self, Error> {
+        let path = options.log.clone();
+        Self::prepare_with(address, options, || path.as_deref().map(log::open).transpose()).await
+    }
+
+    /// The log is opened only once the port has been had.
+    pub(crate) async fn prepare_with(
+        address: &str,
+        mut options: Options,
+        open_log: impl FnOnce() -> Result<Option<Box<dyn log::Scribe>>, Error>,
+    ) -> Result<Self, Error> {
+        let has_credentials = options.facilitator.credentials.is_some();
+        let lax =
+            [("--any-sender", options.facilitator.any_sender), ("--dial-back", options.dial_back)];
+        if let Some((flag, _)) = lax.iter().find(|(_, is_on)| has_credentials && *is_on) {
+            return Err(Error::Options(format!(
+                "{flag} would defeat credentials; choose one of them"
+            )));
+        }
+        let listener = listener::bind(address, has_credentials || options.insecure).await?;
+        let address = listener.local_addr().map_err(Error::io("cannot listen"))?;
+        let (log, log_writer) = open_log()?.map(log::start).transpose()?.unzip();
+        options.facilitator.trace = log.is_some() || tracing::enabled!(tracing::Level::DEBUG);
+        options.facilitator.dial_back = options.dial_back;
+        let hub = Hub::new(address, options, log);
+        let keeper =
+            hub.options.data.as_deref().map(|folder| open_store(&hub, folder)).transpose()?;
+        let mut tasks = JoinSet::new();
+        tasks.spawn(hub.clone().keep_time());
+        Ok(Server { hub, listener: Some(listener), tasks, log: log_writer, keeper })
+    }
+
+    /// Handles the start-up messages, and begins to accept connections. A second call does nothing.
+    pub async fn start(&mut self) {
+        let Some(listener) = self.listener.take() else { return };
+        if !self.hub.options.init.is_empty() {
+            self.tasks.spawn(control::start(&self.hub, self.hub.options.init.clone()).await);
+        }
+        self.tasks.spawn(listener::accept_all(listener, self.hub.clone()));
     }
 
     /// Where it listens.
@@ -181,10 +186,10 @@ impl Drop for Server {
 }
 
 /// The client's end of a connection from within this process.
-pub(super) fn pipe_to(hub: &Arc<Hub>) -> DuplexStream {
+pub(super) fn pipe_to(link: Link) -> DuplexStream {
     let (near, far) = tokio::io::duplex(wire::CHUNK_BYTES);
     let (input, output) = tokio::io::split(far);
-    tokio::spawn(connection::serve(hub.link(Peer::InProcess), input, output));
+    tokio::spawn(connection::serve(link, input, output));
     near
 }
 

@@ -48,7 +48,7 @@ impl Identity {
 
 /// The certificates that a client trusts.
 #[derive(Clone, Debug)]
-pub struct Trust(pub(super) Arc<ClientConfig>);
+pub struct Trust(pub(crate) Arc<ClientConfig>);
 
 impl Trust {
     /// Those of the operating system.
@@ -69,11 +69,21 @@ impl Trust {
         if roots.add_parsable_certificates(certificates).0 == 0 {
             return Err(unusable(source)("no certificate there can be read"));
         }
+        Self::in_roots(roots)
+    }
+
+    /// For a client that has to be given some, and makes no TLS connection.
+    #[cfg(feature = "a2a")]
+    pub(crate) fn nobody() -> Result<Self, Error> {
+        Self::in_roots(RootCertStore::empty())
+    }
+
+    fn in_roots(roots: RootCertStore) -> Result<Self, Error> {
         let config =
             ClientConfig::builder_with_provider(provider()).with_safe_default_protocol_versions();
         Ok(Trust(
             config
-                .map_err(unusable(source))?
+                .map_err(|error| Error::Options(format!("cannot set up TLS: {error}")))?
                 .with_root_certificates(roots)
                 .with_no_client_auth()
                 .into(),

@@ -6,7 +6,6 @@ mod log;
 use std::io;
 
 use crate::facilitator::TripsWays;
-use crate::net::server::Bound;
 use crate::net::server::log::Scribe;
 use crate::net::{self, Error, Server};
 
@@ -50,24 +49,27 @@ impl Default for Options {
 /// Starts a facilitator with TRIPS's ways on the current tokio runtime. This process's standard
 /// input becomes a client, whose mail goes to standard error.
 pub async fn start(options: Options) -> Result<Server, Error> {
-    let bound = bind(&options).await?;
-    let scribe =
-        (options.log || options.show_traffic).then(|| log::Log::open(&options)).transpose()?;
-    let server = bound.serve(scribe.map(|log| Box::new(log) as Box<dyn Scribe>)).await?;
+    let mut server = bind(&options).await?;
+    server.start().await;
     tokio::spawn(console::serve(server.hub.clone()));
     Ok(server)
 }
 
-async fn bind(options: &Options) -> Result<Bound, Error> {
+async fn bind(options: &Options) -> Result<Server, Error> {
     let mut own = net::Options { insecure: options.insecure, ..net::Options::default() };
     own.facilitator.any_sender = true;
     own.facilitator.trips = Some(TripsWays { allow_exec: options.allow_exec });
     let host = options.host.trim_matches(['[', ']']);
     let host = if host.contains(':') { format!("[{host}]") } else { host.into() };
     let last = options.port.saturating_add(if options.scan { SCANNED_PORTS } else { 0 });
+    let open_log = || {
+        let log =
+            (options.log || options.show_traffic).then(|| log::Log::open(options)).transpose()?;
+        Ok(log.map(|log| Box::new(log) as Box<dyn Scribe>))
+    };
     let mut port = options.port;
     loop {
-        match Bound::new(&format!("{host}:{port}"), own.clone()).await {
+        match Server::prepare_with(&format!("{host}:{port}"), own.clone(), open_log).await {
             Err(Error::Io(_, error)) if error.kind() == io::ErrorKind::AddrInUse && port < last => {
                 port += 1
             }

@@ -31,6 +31,7 @@ fn agent(agent: &AgentInfo, breakers: &[OpenBreaker]) -> Value {
         "name": shown(agent.name.as_str()),
         "groups": names(&agent.groups),
         "queued": agent.queued,
+    "skills": agent.skills.iter().map(|skill| shown(skill)).collect::<Vec<_>>(),
         "stored": agent.stored,
         "is_away": agent.is_away,
         "subscriptions": interests(&agent.subscriptions),

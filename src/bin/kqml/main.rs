@@ -10,6 +10,8 @@ mod diagram;
 mod explain;
 mod filter;
 mod fmt;
+#[cfg(feature = "a2a")]
+mod gateway;
 mod hosting;
 mod input;
 mod outcome;

@@ -28,7 +28,7 @@ pub struct Args {
     /// Handle the messages in this file first, with the operator's rights
     #[arg(long, value_name = "FILE")]
     init: Option<PathBuf>,
-    /// Serve the live page, /metrics and /healthz here
+    /// Serve the live page, /metrics, /healthz and A2A here
     #[arg(long, value_name = "HOST:PORT")]
     http: Option<String>,
     /// Accept this name too as the Host of HTTP requests; may be repeated
@@ -43,6 +43,9 @@ pub struct Args {
     access: Access,
     #[command(flatten)]
     storage: Storage,
+    #[cfg(feature = "a2a")]
+    #[command(flatten)]
+    gateway: crate::gateway::Gateway,
     #[command(flatten)]
     limits: Capacities,
     #[command(flatten)]
@@ -167,14 +170,21 @@ fn read_init(path: &Path, out: &Output) -> Outcome<Vec<Performative>> {
 }
 
 pub fn run(args: &Args, out: &Output) -> Outcome {
-    let options = args.options(out)?;
-    let starting = async {
-        let server = Server::bind(&args.listen, options).await?;
-        let Some(address) = &args.http else { return Ok((server, None)) };
-        let mut http = Http::bind(&server, address).await?;
+    hosting::host(start(args, args.options(out)?), args.telemetry, out)
+}
+
+async fn start(args: &Args, options: Options) -> Outcome<(Server, Option<String>)> {
+    let mut server = Server::prepare(&args.listen, options).await?;
+    let mut http = None;
+    if let Some(address) = &args.http {
+        let http = http.insert(Http::bind(&server, address).await?);
         args.http_host.iter().for_each(|name| http.allow_host(name));
-        kqml::web::attach(&mut http);
-        Ok((server, Some(http.start())))
-    };
-    hosting::host(starting, args.telemetry, out)
+        kqml::web::attach(http);
+        #[cfg(feature = "a2a")]
+        kqml::a2a::expose(http);
+    }
+    #[cfg(feature = "a2a")]
+    args.gateway.remotes()?.into_iter().try_for_each(|remote| remote.attach(&server))?;
+    server.start().await;
+    Ok((server, http.map(Http::start)))
 }

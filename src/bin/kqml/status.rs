@@ -37,7 +37,7 @@ pub fn agents(agent: &blocking::Agent, out: &Output) -> Outcome<()> {
     let agents = fetch(agent, "(agents :detail t)")?;
     let mut columns = vec!["name", "level", "groups", "queued", "subscriptions", "adverts"];
     let is_given = |column: &&str| agents.as_expr().items().any(|row| row.get(column).is_some());
-    columns.extend(["stored", "away"].into_iter().filter(is_given));
+    columns.extend(["stored", "away", "skills"].into_iter().filter(is_given));
     table("Agents", agents, &columns, out)
 }
 

@@ -325,6 +325,18 @@ impl<T: Clone> Router<T> {
         self.requests.breakers.open()
     }
 
+    /// From now on, everyone's failures with this agent count towards one breaker.
+    #[cfg(feature = "a2a")]
+    pub fn share_breaker(&mut self, agent: AgentId) {
+        self.requests.breakers.shared.insert(agent);
+    }
+
+    /// When the present attempt at a question runs out.
+    #[cfg(feature = "a2a")]
+    pub fn due(&self, tie: super::Tie) -> Option<Timestamp> {
+        self.requests.open.get(&tie.request)?.due
+    }
+
     /// Closes the breakers against an agent, and those of its own.
     pub fn reset_breakers(&mut self, agent: AgentId) {
         self.requests.breakers.forget(agent);

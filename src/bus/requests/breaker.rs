@@ -21,11 +21,23 @@ pub(crate) struct Breakers {
     settings: BreakerSettings,
     by_asker: BTreeMap<(AgentId, AgentId), Breaker>,
     by_receiver: BTreeSet<(AgentId, AgentId)>,
+    /// Receivers with one breaker for all askers, which is kept as if they asked themselves.
+    pub(super) shared: BTreeSet<AgentId>,
 }
 
 impl Breakers {
+    #[inline]
+    fn keeper(&self, asker: AgentId, receiver: AgentId) -> AgentId {
+        if self.shared.contains(&receiver) { receiver } else { asker }
+    }
+
     pub(super) fn new(settings: BreakerSettings) -> Self {
-        Breakers { settings, by_asker: BTreeMap::new(), by_receiver: BTreeSet::new() }
+        Breakers {
+            settings,
+            by_asker: BTreeMap::new(),
+            by_receiver: BTreeSet::new(),
+            shared: BTreeSet::new(),
+        }
     }
 
     pub(super) fn allow(
@@ -35,6 +47,7 @@ impl Breakers {
         request: u64,
         now: Timestamp,
     ) -> bool {
+        let asker = self.keeper(asker, receiver);
         let Some(breaker) = self.by_asker.get_mut(&(asker, receiver)) else { return true };
         breaker
             .open_until
@@ -50,6 +63,7 @@ impl Breakers {
         has_failed: Option<bool>,
         now: Timestamp,
     ) {
+        let asker = self.keeper(asker, receiver);
         let was_probe = self
             .by_asker
             .get_mut(&(asker, receiver))

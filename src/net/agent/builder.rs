@@ -8,9 +8,11 @@ use tokio::sync::{mpsc, watch};
 
 use super::driver::{Driver, Endpoint};
 use super::{Agent, HandlerResult, Handlers, Phase, Shared};
+use crate::facilitator::Peer;
 use crate::filter::Filter;
 use crate::knowledge::KnowledgeBase;
 use crate::message::{Level, Message};
+use crate::net::server::Link;
 use crate::net::{Error, Server, Trust, lock};
 use crate::syntax::{ExprBuf, Limits, Performative};
 
@@ -114,7 +116,11 @@ impl AgentBuilder {
 
     /// Attaches to a facilitator in this process. That needs no token.
     pub async fn attach(self, server: &Server) -> Result<Agent, Error> {
-        self.reconnect(false).start(Endpoint::Embedded(server.hub.clone())).await
+        self.attach_by(server.hub.link(Peer::InProcess)).await
+    }
+
+    pub(crate) async fn attach_by(self, link: Link) -> Result<Agent, Error> {
+        self.reconnect(false).start(Endpoint::Embedded(Mutex::new(Some(link)))).await
     }
 
     fn registration(&self) -> Result<Option<Performative>, Error> {

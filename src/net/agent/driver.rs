@@ -2,7 +2,7 @@
 
 use std::io;
 use std::pin::pin;
-use std::sync::Arc;
+use std::sync::{Arc, Mutex};
 use std::time::Duration;
 
 use tokio::io::{AsyncRead, AsyncWrite, AsyncWriteExt};
@@ -15,7 +15,7 @@ use tokio_rustls::rustls::pki_types::ServerName;
 use super::handlers::{self, Mail};
 use super::{Phase, Shared};
 use crate::message::{Ids, Indexed, Message, Timestamp};
-use crate::net::server::{self, Hub};
+use crate::net::server::{self, Link};
 use crate::net::wire::{self, Stream};
 use crate::net::{Error, Trust, lock};
 use crate::syntax::{Event, ExprBuf, Limits, Performative, Reader};
@@ -31,13 +31,18 @@ type Queue = Receiver<Option<Performative>>;
 
 pub(super) enum Endpoint {
     Socket(String, Option<Trust>),
-    Embedded(Arc<Hub>),
+    /// A connection in this process, which can be opened once.
+    Embedded(Mutex<Option<Link>>),
 }
 
 impl Endpoint {
     async fn open(&self) -> io::Result<Box<dyn Stream>> {
         let (address, trust) = match self {
-            Endpoint::Embedded(hub) => return Ok(Box::new(server::pipe_to(hub))),
+            Endpoint::Embedded(link) => {
+                return Ok(Box::new(server::pipe_to(
+                    lock(link).take().ok_or(io::ErrorKind::NotConnected)?,
+                )));
+            }
             Endpoint::Socket(address, trust) => (address, trust),
         };
         let socket = TcpStream::connect(address).await?;

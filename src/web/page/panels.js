@@ -48,6 +48,7 @@ const describers = {
       agent.is_away && "away",
       `${agent.queued} queued`,
       agent.stored !== null && `${agent.stored} stored`,
+      agent.skills.length && `skills: ${agent.skills.join(", ")}`,
       agent.groups.length && `in ${agent.groups.join(", ")}`,
     ];
     return [

@@ -1,0 +1,231 @@
+//! One A2A message as one KQML message, and its answers as the task's result.
+
+use std::sync::Arc;
+use std::time::Duration;
+
+use a2a::{Artifact, Part, Task, TaskState};
+use serde_json::json;
+use tokio::sync::watch;
+
+use super::tasks::is_running;
+use super::{Caller, Gateway};
+use crate::a2a::part_of;
+use crate::message::{Message, MessageType, Verb};
+use crate::net::{Agent, Error, answering, lock};
+use crate::syntax::{Expr, ExprBuf, Name, Performative, Writer, shorten};
+
+const LONGEST_TIMEOUT: Duration = Duration::from_secs(3600);
+const MAX_STATUS_CHARACTERS: usize = 2000;
+
+pub(super) struct Errand {
+    pub gateway: Arc<Gateway>,
+    pub caller: Caller,
+    pub agent: Name,
+    pub content: ExprBuf,
+    /// The agent's question, if this answers one.
+    pub asked: Option<Message>,
+    pub task: watch::Receiver<Task>,
+}
+
+/// A task's next state, and what is said with it.
+type Verdict = (TaskState, Option<String>);
+
+/// These would change the gateway's own standing, which all its callers share, or give an order
+/// to the facilitator.
+fn is_control(message: &Performative) -> bool {
+    use Verb::*;
+    let receiver = message.get("receiver").map(Expr::text);
+    let is_named = receiver.as_ref().is_some_and(|name| name.eq_ignore_ascii_case("facilitator"));
+    match Verb::of(message.verb()) {
+        Register | Unregister | TransportAddress | Subscribe | Unsubscribe | Monitor
+        | Advertise | Unadvertise | Pipe | Break => is_named || receiver.is_none(),
+        Request => is_named,
+        _ => false,
+    }
+}
+
+fn failed(error: &Error, last: Option<&Message>) -> Verdict {
+    let comment = last.and_then(|last| last.performative().get("comment")).map(Expr::text);
+    match (error, comment) {
+        (Error::Declined(_), Some(comment)) => {
+            (TaskState::Rejected, Some(format!("{error}: {comment}")))
+        }
+        (Error::Declined(_) | Error::NoProvider, _) => {
+            (TaskState::Rejected, Some(error.to_string()))
+        }
+        _ => (TaskState::Failed, Some(error.to_string())),
+    }
+}
+
+/// A round with any answer has a result, and its status says what is missing from that.
+fn closed(eos: &Message) -> Verdict {
+    let has = |key| eos.performative().get(key).is_some_and(|list| list.item(0).is_some());
+    let state = match (has("answered"), has("failed"), has("declined")) {
+        (false, true, _) => TaskState::Failed,
+        (false, false, true) => TaskState::Rejected,
+        _ => TaskState::Completed,
+    };
+    let lists = ["failed", "declined", "answered"].into_iter().filter(|key| has(key));
+    let said: Vec<_> =
+        lists.filter_map(|key| Some(format!("{key}: {}", eos.performative().get(key)?))).collect();
+    (state, (!said.is_empty()).then(|| said.join("; ")))
+}
+
+fn artifact(answer: &Message) -> Artifact {
+    let text = answer.performative();
+    let author = text
+        .get("from")
+        .filter(|_| answer.sender() == "facilitator")
+        .map_or(answer.sender().into(), Expr::text);
+    Artifact {
+        artifact_id: a2a::new_artifact_id(),
+        name: Some(author.into()),
+        description: None,
+        parts: vec![part_of(answer.content_expr().unwrap_or(text.as_expr()))],
+        metadata: Some([("kqml".into(), json!({"performative": shorten(text.verb(), 40)}))].into()),
+        extensions: None,
+    }
+}
+
+impl Errand {
+    pub async fn run(self) {
+        let (id, mut task) = (self.task.borrow().id.clone(), self.task.clone());
+        let (state, said) = tokio::select! {
+            verdict = self.perform(&id) => verdict,
+            () = async { _ = task.wait_for(|task| !is_running(task)).await } => return,
+        };
+        let mut tasks = lock(&self.gateway.tasks);
+        let said = said.map(|said| match state {
+            TaskState::InputRequired => said,
+            _ => shorten(&said, MAX_STATUS_CHARACTERS).into(),
+        });
+        tasks
+            .get_mut(&id)
+            .into_iter()
+            .for_each(|entry| entry.set_state(state.clone(), said.clone().map(Part::text)));
+    }
+
+    /// The message to send, and whether answers are due.
+    fn compose(&self) -> (Performative, bool) {
+        let given =
+            self.content.as_expr().as_string().and_then(|text| text.parse::<Performative>().ok());
+        let mut message = match (&self.asked, given) {
+            (None, Some(message)) => {
+                let own = ["sender", "reply-with", "in-reply-to", "receipt"];
+                let inner = message.get("content").and_then(Performative::from_expr).filter(|_| {
+                    matches!(Verb::of(message.verb()), Verb::RecruitOne | Verb::RecruitAll)
+                });
+                let message = inner.map_or(message.clone(), |inner| {
+                    message.set("content", inner.without("reply-with").as_expr())
+                });
+                own.into_iter().fold(message, |message, name| message.without(name))
+            }
+            (None, None) => Writer::message("request")
+                .key("content")
+                .expr(self.content.as_expr())
+                .finish_message(),
+            (Some(asked), given) => {
+                let content = given
+                    .as_ref()
+                    .and_then(|given| given.get("content"))
+                    .unwrap_or(self.content.as_expr());
+                answering("tell", asked).key("content").expr(content).finish_message()
+            }
+        };
+        let is_for_facilitator = |name: &str| name.eq_ignore_ascii_case("facilitator");
+        if self.asked.is_none() && !is_for_facilitator(self.agent.as_str()) {
+            message = message.set("receiver", ExprBuf::from(self.agent.as_str()).as_expr());
+        } else if Verb::of(message.verb()).is_query()
+            && message.get("receiver").is_some_and(|name| is_for_facilitator(&name.text()))
+        {
+            message = message.without("receiver");
+        }
+        if message.get("conversation").is_none() {
+            message = message.set(
+                "conversation",
+                ExprBuf::from(self.task.borrow().context_id.as_str()).as_expr(),
+            );
+        }
+        let kind = Message::try_from(message.clone()).map(|message| message.kind());
+        let stated = message.get("timeout").map(|seconds| seconds.text().parse::<f64>());
+        let is_question = matches!(kind, Ok(MessageType::Request | MessageType::Command))
+            || stated.is_some()
+            || self.asked.is_some();
+        let timeout = match stated {
+            None if is_question => self.gateway.hub.options.facilitator.timeout,
+            Some(Ok(seconds)) if seconds > LONGEST_TIMEOUT.as_secs_f64() => LONGEST_TIMEOUT,
+            _ => return (message, is_question),
+        };
+        (message.set("timeout", ExprBuf::from(timeout.as_secs_f64()).as_expr()), true)
+    }
+
+    async fn perform(&self, id: &str) -> Verdict {
+        let (message, is_question) = self.compose();
+        if is_control(&message) {
+            return (
+                TaskState::Rejected,
+                Some("an A2A caller cannot make requests of the facilitator itself".into()),
+            );
+        }
+        let agent = match self.gateway.agent_for(&self.caller).await {
+            Ok(agent) => agent,
+            Err(why) => {
+                return (TaskState::Failed, Some(format!("the gateway has no name: {why}")));
+            }
+        };
+        if is_question && !Verb::of(message.verb()).is_complaint() {
+            return self.ask(&agent, message, id).await;
+        }
+        // A complaint that is refused gets no word either way.
+        match tokio::time::timeout(
+            self.gateway.hub.options.facilitator.timeout,
+            agent.send_confirmed(message),
+        )
+        .await
+        {
+            Ok(Ok(())) => (
+                TaskState::Completed,
+                Some("the message was accepted, and expects no answer".into()),
+            ),
+            Ok(Err(error)) => failed(&error, None),
+            Err(_) => (TaskState::Failed, Some("the message got no receipt".into())),
+        }
+    }
+
+    async fn ask(&self, agent: &Agent, question: Performative, id: &str) -> Verdict {
+        let is_round = question.get("receiver").is_none();
+        let mut answers = match agent.ask(question).await {
+            Ok(answers) => answers,
+            Err(error) => return failed(&error, None),
+        };
+        let too_much = (TaskState::Failed, Some("there is no room for more of its answers".into()));
+        loop {
+            let answer = match answers.next().await {
+                Ok(Some(answer)) => answer,
+                Ok(None) => {
+                    return answers
+                        .last_message()
+                        .filter(|last| last.verb() == Verb::Eos)
+                        .map_or((TaskState::Completed, None), closed);
+                }
+                Err(error) => return failed(&error, answers.last_message()),
+            };
+            let mut tasks = lock(&self.gateway.tasks);
+            if answer.is_question() && !is_round {
+                let said = answer
+                    .content_expr()
+                    .unwrap_or(answer.performative().as_expr())
+                    .text()
+                    .into_owned();
+                let Some(entry) = tasks.charge(id, answer.weight() + said.len()) else {
+                    return too_much;
+                };
+                entry.asked = Some(answer);
+                return (TaskState::InputRequired, Some(said));
+            }
+            if !tasks.add_artifact(id, artifact(&answer)) {
+                return too_much;
+            }
+        }
+    }
+}

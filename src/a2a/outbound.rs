@@ -1,0 +1,124 @@
+//! An A2A agent under a KQML name.
+
+mod call;
+mod client;
+
+use std::fmt;
+use std::sync::{Arc, Mutex};
+
+use indexmap::IndexMap;
+use tokio::sync::Semaphore;
+
+use crate::facilitator::Peer;
+use crate::message::Message;
+use crate::net::server::Link;
+use crate::net::{Error, Server, lock};
+use crate::syntax::Name;
+use client::Client;
+
+/// More messages than this wait in the agent's mailbox.
+const MAX_CALLS: usize = 64;
+const MAX_CONTEXTS: usize = 10_000;
+
+/// An A2A agent that KQML agents can call.
+///
+/// ```no_run
+/// # async fn example(server: &kqml::net::Server) -> Result<(), kqml::net::Error> {
+/// kqml::a2a::Remote::new("pricing", "http://127.0.0.1:9999").attach(server)
+/// # }
+/// ```
+#[derive(Clone)]
+pub struct Remote {
+    name: String,
+    url: String,
+    token: Option<String>,
+}
+
+impl fmt::Debug for Remote {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.debug_struct("Remote").field("name", &self.name).finish_non_exhaustive()
+    }
+}
+
+impl Remote {
+    /// The agent whose card is under `url`. No other origin is ever called for it.
+    pub fn new(name: &str, url: &str) -> Self {
+        Remote { name: name.into(), url: url.into(), token: None }
+    }
+
+    /// Sends this bearer token with each request.
+    #[must_use]
+    pub fn token(self, token: &str) -> Self {
+        Remote { token: Some(token.into()), ..self }
+    }
+
+    /// Gives it its name until the server stops. It is not called until there is mail for it.
+    pub fn attach(self, server: &Server) -> Result<(), Error> {
+        let unusable = |why: String| Error::Options(format!("the A2A agent {}: {why}", self.name));
+        let client =
+            Client::new(&self.url, self.token.as_deref(), server.hub.options.limits.max_bytes)
+                .map_err(unusable)?;
+        let link = server.hub.link(Peer::InProcess);
+        server.hub.with(|facilitator, _| {
+            facilitator.confine(link.id, &self.name, None, true).map_err(unusable)?;
+            facilitator.describe_gateway(link.id, Vec::new());
+            Ok::<_, Error>(())
+        })?;
+        let gateway = Gateway {
+            name: self.name,
+            link,
+            client,
+            contexts: Mutex::default(),
+            paused: Mutex::default(),
+        };
+        server.hub.spawn(Arc::new(gateway).serve());
+        Ok(())
+    }
+}
+
+/// A conversation's context, which the agent makes. It is locked while a message is sent, so that
+/// the next waits to learn it.
+type Context = Arc<tokio::sync::Mutex<Option<String>>>;
+
+struct Gateway {
+    name: String,
+    link: Link,
+    client: Client,
+    contexts: Mutex<IndexMap<(Name, Name), Context>>,
+    /// Tasks that need input, each under the label of the question that asks for it.
+    paused: Mutex<IndexMap<Name, call::Paused>>,
+}
+
+impl Gateway {
+    async fn serve(self: Arc<Self>) {
+        let places = Arc::new(Semaphore::new(MAX_CALLS));
+        while let Ok(place) = places.clone().acquire_owned().await
+            && let Some(message) = self.link.letter().await
+        {
+            let gateway = self.clone();
+            self.link.hub.spawn(async move {
+                call::make(&gateway, message).await;
+                drop(place);
+            });
+        }
+    }
+
+    fn context_of(&self, message: &Message) -> Context {
+        let Some(conversation) = message.conversation().filter(|name| name.len() <= 1024) else {
+            return Context::default();
+        };
+        // With credentials, guessing a conversation's name must not open what another has said in it.
+        let is_private = self.link.hub.options.facilitator.credentials.is_some();
+        let key = (
+            conversation.into(),
+            if is_private { message.sender().into() } else { Name::default() },
+        );
+        let mut contexts = lock(&self.contexts);
+        let context = contexts.shift_remove(&key).unwrap_or_default();
+        if contexts.len() >= MAX_CONTEXTS {
+            contexts.shift_remove_index(0);
+        }
+        contexts.insert(key, context.clone());
+        context
+    }
+}

@@ -1,0 +1,319 @@
+//! One KQML message as one A2A task, and what comes back.
+
+use std::time::Duration;
+
+use a2a::{Part, Role, SendMessageResponse, Task, TaskState, methods};
+use serde::de::DeserializeOwned;
+use serde_json::{Value, json};
+use tokio::time::{Instant, sleep, timeout_at};
+
+use super::Gateway;
+use super::client::{Interface, Trouble};
+use crate::a2a::{content_of, part_of};
+use crate::bus::Failure;
+use crate::message::{Indexed, Message, Slot, Verb};
+use crate::net::{answering, lock};
+use crate::syntax::{Event, ExprBuf, Name, Printable, shorten};
+
+/// A send may outlast its deadline by this much, so that its task can be named and cancelled.
+const GRACE: Duration = Duration::from_secs(10);
+const LONGEST_DEADLINE: Duration = Duration::from_secs(365 * 86_400);
+const FIRST_POLL: Duration = Duration::from_millis(10);
+const LONGEST_POLL: Duration = Duration::from_millis(500);
+const MAX_FAILED_POLLS: u32 = 3;
+const MAX_PAUSED: usize = 1000;
+const LABEL_PREFIX: &str = "input-";
+
+/// A task that waits for input.
+pub(super) struct Paused {
+    task: String,
+    context: String,
+    /// The label and conversation of the message that began it.
+    origin: [(Slot, Option<ExprBuf>); 2],
+}
+
+enum Outcome {
+    Answer(ExprBuf),
+    NeedsInput(Box<Task>),
+    Rejected(String),
+}
+
+struct Call<'a> {
+    gateway: &'a Gateway,
+    message: Message,
+    /// Whether the facilitator keeps it as an open question, and so reports a time-out itself.
+    is_asked: bool,
+    deadline: Instant,
+    /// The task, for as long as it may be running.
+    task: Option<(Interface, String)>,
+}
+
+fn lost(trouble: Trouble) -> Failure {
+    Failure::SendFailed(trouble.into_text())
+}
+
+/// The types need a context, which an agent may leave out.
+fn decode<T: DeserializeOwned>(mut result: Value) -> Result<T, Failure> {
+    let task = if result.get("task").is_some() { &mut result["task"] } else { &mut result };
+    if let Some(task) = task.as_object_mut().filter(|task| task.contains_key("status")) {
+        task.entry("contextId").or_insert_with(|| "".into());
+    }
+    serde_json::from_value(result).map_err(|error| {
+        Failure::SendFailed(format!(
+            "its response is not A2A: {}",
+            shorten(&error.to_string(), 200)
+        ))
+    })
+}
+
+fn status_parts(task: &Task) -> impl Iterator<Item = &Part> + Clone {
+    task.status.message.iter().flat_map(|message| &message.parts)
+}
+
+fn status_text(task: &Task) -> String {
+    shorten(&status_parts(task).filter_map(Part::as_text).collect::<Vec<_>>().join(" "), 1000)
+        .into()
+}
+
+pub(super) async fn make(gateway: &Gateway, mut message: Message) {
+    let (link, default) = (&gateway.link, gateway.link.hub.options.facilitator.timeout);
+    if message.sender() == "facilitator" && !message.is_question() {
+        return;
+    }
+    let left = link.hub.with(|facilitator, now| facilitator.time_to_answer(link.id, &message, now));
+    if message.is_question() && left.is_none() {
+        return;
+    }
+    let stated = message
+        .indexed()
+        .text(Slot::Timeout)
+        .and_then(|text| Duration::try_from_secs_f64(text.parse().ok()?).ok());
+    let deadline = Instant::now() + left.or(stated).unwrap_or(default).min(LONGEST_DEADLINE);
+    let (is_asked, is_farewell) = (message.is_question(), message.verb().ends_answers());
+    let answered = message
+        .reply_to()
+        .filter(|label| label.len() == LABEL_PREFIX.len() + 32 && label.starts_with(LABEL_PREFIX));
+    let paused = answered.map(|label| lock(&gateway.paused).shift_remove(&Name::from(label)));
+    for (slot, value) in paused.iter().flatten().flat_map(|paused| &paused.origin) {
+        if let Some(value) = value.as_ref().filter(|_| message.indexed().get(*slot).is_none()) {
+            let text = Indexed::new(message.performative().set(slot.name(), value.as_expr()));
+            message = Message::lenient(text, 0, message.timestamp());
+        }
+    }
+    let mut call = Call { gateway, message, is_asked, deadline, task: None };
+    let outcome = match paused {
+        Some(Some(paused)) if is_farewell => return cancel_paused(gateway, paused).await,
+        _ if is_farewell => return,
+        Some(None) => Err(Failure::SendFailed("the task no longer waits for input".into())),
+        paused => call.run(paused.flatten()).await,
+    };
+    call.report(outcome).await;
+    if let Some((interface, task)) = call.task {
+        cancel(gateway, &interface, &task).await;
+    }
+}
+
+async fn cancel(gateway: &Gateway, interface: &Interface, task: &str) {
+    let cancelling = async {
+        gateway.client.await_turn(Instant::now() + GRACE).await?;
+        gateway.client.call(interface, methods::CANCEL_TASK, json!({"id": task}), GRACE).await
+    };
+    if let Err(trouble) = cancelling.await {
+        tracing::warn!(
+            agent = gateway.name,
+            "a task may still be running: {}",
+            Printable(&trouble.into_text())
+        );
+    }
+}
+
+async fn cancel_paused(gateway: &Gateway, paused: Paused) {
+    if let Ok(interface) = gateway.client.interface().await {
+        cancel(gateway, &interface, &paused.task).await;
+    }
+}
+
+impl Call<'_> {
+    fn is_wanted(&self) -> bool {
+        let link = &self.gateway.link;
+        let is_open = || {
+            link.hub.with(|facilitator, now| {
+                facilitator.time_to_answer(link.id, &self.message, now).is_some()
+            })
+        };
+        Instant::now() < self.deadline && (!self.is_asked || is_open())
+    }
+
+    async fn in_time<T>(&self, step: impl Future<Output = T>) -> Result<T, Failure> {
+        timeout_at(self.deadline, step)
+            .await
+            .ok()
+            .filter(|_| self.is_wanted())
+            .ok_or(Failure::Timeout)
+    }
+
+    async fn run(&mut self, paused: Option<Paused>) -> Result<Outcome, Failure> {
+        let Gateway { client, link, name, .. } = self.gateway;
+        client.await_turn(self.deadline).await.map_err(lost)?;
+        let interface = self.in_time(client.interface()).await?.map_err(|why| {
+            tracing::warn!(agent = name, "cannot use the agent's card: {}", Printable(&why));
+            Failure::Unreachable
+        })?;
+        link.hub
+            .with(|facilitator, _| facilitator.describe_gateway(link.id, interface.skills.clone()));
+        self.task = paused.as_ref().map(|paused| (interface.clone(), paused.task.clone()));
+        let mut task = match self.send(&interface, paused.as_ref()).await? {
+            SendMessageResponse::Message(answer) => {
+                self.task = None;
+                return Ok(Outcome::Answer(content_of(answer.parts.iter())));
+            }
+            SendMessageResponse::Task(task) => task,
+        };
+        self.task = Some((interface.clone(), task.id.clone()));
+        let (mut wait, mut failed_polls) = (FIRST_POLL, 0);
+        while matches!(
+            task.status.state,
+            TaskState::Submitted | TaskState::Working | TaskState::Unspecified
+        ) {
+            self.in_time(sleep(wait)).await?;
+            wait = LONGEST_POLL.min(wait * 3 / 2);
+            // If it may not be asked again in time, nothing is known of the task until the deadline.
+            self.in_time(client.await_turn(self.deadline + LONGEST_DEADLINE))
+                .await?
+                .map_err(lost)?;
+            let params = json!({"id": task.id, "historyLength": 0});
+            match self.in_time(client.call(&interface, methods::GET_TASK, params, GRACE)).await? {
+                Ok(result) => (task, failed_polls) = (decode(result)?, 0),
+                Err(Trouble::Throttled) => {}
+                Err(Trouble::Passing(_)) if failed_polls < MAX_FAILED_POLLS => failed_polls += 1,
+                Err(trouble) => return Err(lost(trouble)),
+            }
+        }
+        self.conclude(task)
+    }
+
+    async fn send(
+        &self,
+        interface: &Interface,
+        paused: Option<&Paused>,
+    ) -> Result<SendMessageResponse, Failure> {
+        let (client, kqml) = (&self.gateway.client, &self.message);
+        let context = self.gateway.context_of(kqml);
+        let mut context = self.in_time(context.lock()).await?;
+        let part = part_of(kqml.content_expr().unwrap_or(kqml.performative().as_expr()));
+        let mut message = a2a::Message::new(Role::User, vec![part]);
+        message.task_id = paused.map(|paused| paused.task.clone());
+        message.context_id = paused
+            .map(|paused| paused.context.clone())
+            .or(context.clone())
+            .filter(|id| !id.is_empty());
+        let about = json!({"performative": kqml.performative().verb(), "sender": kqml.sender()});
+        message.metadata = Some([("kqml".into(), about)].into());
+        // An agent may show a continued task as still needing input until it has begun on it.
+        let params = json!({"message": message, "configuration": {"returnImmediately": paused.is_none(), "historyLength": 0}});
+        let result = loop {
+            let patience = self.deadline.saturating_duration_since(Instant::now())
+                + if paused.is_none() { GRACE } else { Duration::ZERO };
+            match client.call(interface, methods::SEND_MESSAGE, params.clone(), patience).await {
+                Ok(result) => break result,
+                Err(_) if !self.is_wanted() => return Err(Failure::Timeout),
+                Err(Trouble::Throttled) => {
+                    self.in_time(client.await_turn(self.deadline)).await?.map_err(lost)?
+                }
+                Err(trouble) => return Err(lost(trouble)),
+            }
+        };
+        let response = decode(result)?;
+        let made = match &response {
+            SendMessageResponse::Task(task) => Some(task.context_id.clone()),
+            SendMessageResponse::Message(answer) => answer.context_id.clone(),
+        };
+        *context = made.filter(|id| (1..=1024).contains(&id.len())).or(context.take());
+        Ok(response)
+    }
+
+    fn conclude(&mut self, task: Task) -> Result<Outcome, Failure> {
+        match task.status.state {
+            TaskState::AuthRequired => {
+                return Err(Failure::SendFailed(format!(
+                    "it needs more authority: {}",
+                    status_text(&task)
+                )));
+            }
+            _ if !task.status.state.is_terminal() && !self.is_wanted() => {
+                return Err(Failure::Timeout);
+            }
+            _ => self.task = None,
+        }
+        let results = task.artifacts.iter().flatten().flat_map(|artifact| &artifact.parts);
+        match task.status.state {
+            TaskState::Completed if results.clone().next().is_some() => {
+                Ok(Outcome::Answer(content_of(results)))
+            }
+            TaskState::Completed => Ok(Outcome::Answer(content_of(status_parts(&task)))),
+            TaskState::InputRequired => Ok(Outcome::NeedsInput(Box::new(task))),
+            TaskState::Rejected => Ok(Outcome::Rejected(status_text(&task))),
+            TaskState::Canceled => Err(Failure::Remote(
+                format!("the task was cancelled. {}", status_text(&task)).trim().into(),
+            )),
+            _ => Err(Failure::Remote(status_text(&task))),
+        }
+    }
+
+    async fn report(&self, outcome: Result<Outcome, Failure>) {
+        let (Gateway { link, client, .. }, mut evicted) = (self.gateway, None);
+        let is_in_time = self.is_wanted();
+        let mut replies = Vec::new();
+        match outcome.and_then(|outcome| is_in_time.then_some(outcome).ok_or(Failure::Timeout)) {
+            Err(Failure::Timeout) if self.is_asked => {}
+            Err(failure) => {
+                if matches!(failure, Failure::SendFailed(_)) {
+                    client.forget_card().await;
+                }
+                link.hub.with(|facilitator, now| {
+                    facilitator.bounce(link.id, &self.message, self.is_asked, &failure, now)
+                });
+            }
+            Ok(Outcome::Rejected(why)) => replies.push(
+                answering("sorry", &self.message).key("comment").string(&why).finish_message(),
+            ),
+            Ok(Outcome::Answer(content)) => replies.push(
+                answering("tell", &self.message)
+                    .key("content")
+                    .expr(content.as_expr())
+                    .finish_message(),
+            ),
+            Ok(Outcome::NeedsInput(task)) => {
+                let (label, asked) = (
+                    format!("{LABEL_PREFIX}{}", uuid::Uuid::new_v4().simple()),
+                    content_of(status_parts(&task)),
+                );
+                replies.push(
+                    answering("ask-one", &self.message)
+                        .key("reply-with")
+                        .word(&label)
+                        .key("content")
+                        .expr(asked.as_expr())
+                        .finish_message(),
+                );
+                let origin = [Slot::ReplyWith, Slot::Conversation]
+                    .map(|slot| (slot, self.message.indexed().get(slot).map(ExprBuf::from)));
+                let mut paused = lock(&self.gateway.paused);
+                paused.insert(
+                    label.as_str().into(),
+                    Paused { task: task.id, context: task.context_id, origin },
+                );
+                evicted =
+                    (paused.len() > MAX_PAUSED).then(|| paused.shift_remove_index(0)).flatten();
+            }
+        }
+        let is_stream = matches!(self.message.verb(), Verb::StreamAll | Verb::StreamAbout);
+        if is_stream && replies.first().is_some_and(|reply| reply.verb() != "sorry") {
+            replies.push(answering("eos", &self.message).finish_message());
+        }
+        link.submit(replies.into_iter().map(Event::Message).collect(), 0).await;
+        if let Some((_, paused)) = evicted {
+            cancel_paused(self.gateway, paused).await;
+        }
+    }
+}

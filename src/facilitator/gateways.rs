@@ -1,0 +1,76 @@
+//! Connections that stand for agents of another protocol.
+
+use std::time::Duration;
+
+use super::notices::Refusal;
+use super::{ConnectionId, Facilitator};
+use crate::bus::Failure;
+use crate::message::{Message, Timestamp};
+use crate::syntax::Performative;
+
+impl Facilitator {
+    /// Marks a connection's agent as a gateway, so that questions to it always have a deadline,
+    /// and all who ask it share one breaker.
+    pub(crate) fn describe_gateway(&mut self, connection: ConnectionId, skills: Vec<String>) {
+        let Some(id) = self.agent_on(connection) else { return };
+        self.agents.get_mut(id).into_iter().for_each(|agent| agent.skills = Some(skills.clone()));
+        self.router.share_breaker(id);
+    }
+
+    /// How long a connection's agent has left to answer `question`, or `None` if that has ended.
+    pub(crate) fn time_to_answer(
+        &self,
+        connection: ConnectionId,
+        question: &Message,
+        now: Timestamp,
+    ) -> Option<Duration> {
+        let tie = self.router.tie(
+            self.agent_on(connection)?,
+            Some(self.router.find(question.sender())?),
+            question.id(),
+        )?;
+        Some(self.router.due(tie).map_or(self.settings.timeout, |due| due.since(now)))
+    }
+
+    /// Tells the sender of a message that a connection took that it has failed. If it `was_asked`,
+    /// that ends its part in the question, and says nothing if it has ended already.
+    pub(crate) fn bounce(
+        &mut self,
+        connection: ConnectionId,
+        message: &Message,
+        was_asked: bool,
+        failure: &Failure,
+        now: Timestamp,
+    ) {
+        self.advance(now);
+        let Some(receiver) = self.agent_on(connection) else { return };
+        match self
+            .router
+            .find(message.sender())
+            .and_then(|sender| self.agents.get(sender))
+            .filter(|_| !was_asked)
+        {
+            Some(sender) => {
+                let to = self.return_address(sender.connection, message);
+                self.refuse(
+                    to,
+                    message,
+                    &Refusal::of(self.router.name(receiver).as_str(), failure),
+                );
+            }
+            None => self.return_to_sender(receiver, message, failure),
+        }
+        self.settle();
+    }
+
+    /// An agent's first adverts, or `None` if there is no such agent.
+    pub(crate) fn offers_of(&self, name: &str, most: usize) -> Option<Vec<Performative>> {
+        let adverts =
+            self.agents.get(self.router.find(name)?)?.adverts.by_number.values().take(most);
+        Some(
+            adverts
+                .filter_map(|held| Performative::from_expr(held.source.content_expr()?))
+                .collect(),
+        )
+    }
+}

@@ -1,0 +1,112 @@
+//! What an A2A caller cannot do. The second tier has the calls that work.
+#![cfg(all(feature = "a2a", feature = "web"))]
+
+use kqml::a2a::{Remote, expose};
+use kqml::facilitator::Credential;
+use serde_json::{Value, json};
+
+use crate::http::Site;
+use crate::{Raw, serve};
+
+async fn call(site: &Site, agent: &str, token: &str, method: &str, params: Value) -> Value {
+    let request = format!("POST /agents/{agent}\nA2A-Version: 1.0\nAuthorization: Bearer {token}");
+    site.json(
+        &request,
+        &json!({"jsonrpc": "2.0", "id": 1, "method": method, "params": params}).to_string(),
+    )
+    .await
+}
+
+fn message(id: &str, text: &str, at_once: bool) -> Value {
+    let message = json!({"messageId": id, "role": "ROLE_USER", "parts": [{"text": text}]});
+    json!({"message": message, "configuration": {"returnImmediately": at_once}})
+}
+
+#[tokio::test]
+async fn a_message_runs_once_and_its_task_is_its_callers_alone() {
+    let credentials = ["ann", "bob", "b"].map(|name| Credential::new(name, name)).into();
+    let server = serve(|options| options.facilitator.credentials = Some(credentials)).await;
+    let (site, mut b) = (Site::of(&server, expose).await, Raw::named(&server, "b :token b").await);
+    let mut ids = Vec::new();
+    for (caller, text) in [("ann", "first"), ("ann", "again"), ("bob", "other")] {
+        ids.push(call(&site, "b", caller, "SendMessage", message("m", text, true)).await["result"]["task"]["id"].clone());
+    }
+    assert!(ids[0] == ids[1] && ids[0] != ids[2]);
+    b.expect("(request :sender a2a-ann :content \"first\")").await;
+    b.expect("(request :sender a2a-bob :content \"other\")").await;
+    let mut continued = message("n", "mine", true);
+    continued["message"]["taskId"] = ids[0].clone();
+    for (method, params) in [
+        ("GetTask", json!({"id": ids[0]})),
+        ("CancelTask", json!({"id": ids[0]})),
+        ("SendMessage", continued),
+    ] {
+        assert_eq!(call(&site, "b", "bob", method, params).await["error"]["code"], -32001);
+    }
+    for code in [Value::Null, json!(-32002)] {
+        assert_eq!(
+            call(&site, "b", "ann", "CancelTask", json!({"id": ids[0]})).await["error"]["code"],
+            code
+        );
+    }
+}
+
+#[tokio::test]
+async fn a_caller_can_give_the_facilitator_no_order_and_pose_as_nobody() {
+    let server = serve(|_| {}).await;
+    let (site, mut b) = (Site::of(&server, expose).await, Raw::named(&server, "b").await);
+    for (text, state) in [
+        ("(request :receiver FACILITATOR :content (exit))", "REJECTED"),
+        ("(kqml::request :receiver \"facilitator\" :content (tap))", "REJECTED"),
+        ("(request :content (exit))", "REJECTED"),
+        ("(register :name c)", "REJECTED"),
+        ("(subscribe :content *)", "REJECTED"),
+        ("(pipe :to b)", "REJECTED"),
+        ("(broadcast :content (tell :sender c :content x))", "FAILED"),
+        ("(forward :to facilitator :content (request :content (exit)))", "FAILED"),
+        ("(tell :sender c :sender d :receiver b :sender-level strategic :content x)", "COMPLETED"),
+    ] {
+        let answer =
+            call(&site, "facilitator", "", "SendMessage", message(text, text, false)).await;
+        assert_eq!(
+            answer["result"]["task"]["status"]["state"],
+            format!("TASK_STATE_{state}"),
+            "{text}: {answer}"
+        );
+    }
+    b.expect("(tell :sender a2a :sender-level operational)").await;
+    b.send("(register :name a2a)").await;
+    b.expect("(error :reason name-taken)").await;
+}
+
+#[tokio::test]
+async fn bad_requests_get_the_protocols_codes() {
+    let server = serve(|_| {}).await;
+    let site = Site::of(&server, expose).await;
+    let get = r#"{"jsonrpc": "2.0", "id": 1, "method": "GetTask", "params": {"id": "x"}}"#;
+    for (version, body, code) in
+        [("1.0", "{", -32700), ("1.0", "[]", -32600), ("0.3", get, -32009), ("1.0", get, -32001)]
+    {
+        assert_eq!(
+            site.json(&format!("POST /agents/b\nA2A-Version: {version}"), body).await["error"]["code"],
+            code
+        );
+    }
+    for (method, code) in [("Nope", -32601), ("SendMessage", -32602), ("ListTasks", -32004)] {
+        assert_eq!(call(&site, "b", "", method, json!({})).await["error"]["code"], code);
+    }
+    assert_eq!(site.exchange("GET /agents/b/.well-known/agent-card.json", "").await.0, 404);
+}
+
+#[tokio::test]
+async fn a_remote_needs_a_web_address_and_a_free_name() {
+    let server = serve(|_| {}).await;
+    for (name, url, cause) in [
+        ("p", "file:///x", "http://"),
+        ("p", "http://u:pw@127.0.0.1:1", "password"),
+        ("facilitator", "http://127.0.0.1:1", "taken"),
+    ] {
+        let error = Remote::new(name, url).attach(&server).unwrap_err().to_string();
+        assert!(error.contains(cause) && !error.contains("pw@"), "{error}");
+    }
+}
