@@ -26,6 +26,8 @@
 #[cfg(feature = "a2a")]
 pub mod a2a;
 pub mod bus;
+#[cfg(feature = "cluster")]
+pub mod cluster;
 #[cfg(feature = "diagram")]
 pub mod diagram;
 pub mod facilitator;

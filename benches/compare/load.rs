@@ -274,7 +274,11 @@ fn subscribers(config: Config, count: usize) -> io::Result<Vec<Client>> {
 }
 
 pub fn p2p(config: Config) -> io::Result<f64> {
-    let receiver = Client::connect(config, "b")?;
+    p2p_between(config, config)
+}
+
+pub fn p2p_between(config: Config, far: Config) -> io::Result<f64> {
+    let receiver = Client::connect(far, "b")?;
     let name = receiver.name.clone();
     throughput(config, &mut [receiver], Some(&name))
 }

@@ -1,6 +1,7 @@
 //! The comparison behind `docs/performance.md`: `cargo bench --bench compare [-- PART...]`.
 //!
-//! The parts are `check`, `network`, `memory`, `scaling`, `crowd` and `storage`, by default all;
+//! The parts are `check`, `network`, `memory`, `scaling`, `crowd`, `storage` and `nodes`, by
+//! default all;
 //! `soak`, which takes ten minutes; and the path of a file of real KQML. It needs Linux, and
 //! `nats-server` on the PATH. Everything runs on loopback.
 
@@ -69,6 +70,21 @@ fn network() -> Outcome {
     Ok(())
 }
 
+fn nodes() -> Outcome {
+    let folder = tempfile::tempdir()?;
+    let nats = Server::nats_with(&["-js", "-sd", &folder.path().to_string_lossy()])?;
+    let url = format!("nats://127.0.0.1:{}", nats.config.port);
+    let (near, far) = (Server::kqml(&["--nats", &url])?, Server::kqml(&["--nats", &url])?);
+    let [ours, theirs] = pairs::typical(
+        RUNS,
+        [&mut || measured(load::p2p_between(near.config, far.config)), &mut || {
+            measured(load::p2p(nats.config))
+        }],
+    );
+    row("One to one, between two nodes", ours, "nats-server", theirs, "/s");
+    Ok(())
+}
+
 fn memory() -> Outcome {
     for (name, connections) in [("Memory, idle", 0), ("Memory, 1,000 connections", 1000)] {
         let resident = |server: Outcome<Server>| {
@@ -95,8 +111,9 @@ fn main() -> Outcome {
     let mut parts: Vec<String> =
         std::env::args().skip(1).filter(|part| !part.starts_with("--")).collect();
     if parts.is_empty() {
-        parts =
-            ["check", "network", "memory", "scaling", "crowd", "storage"].map(String::from).into();
+        parts = ["check", "network", "memory", "scaling", "crowd", "storage", "nodes"]
+            .map(String::from)
+            .into();
     }
     println!("| Work | kqml | Beside | That | Ratio |\n|---|---|---|---|---|");
     parts.iter().try_for_each(|part| match part.as_str() {
@@ -105,6 +122,7 @@ fn main() -> Outcome {
         "memory" => memory(),
         "scaling" => scaling::all(),
         "crowd" => crowd::ask_all(),
+        "nodes" => nodes(),
         "storage" => storage::all(),
         "soak" => crowd::soak(),
         path => reading::real(path),

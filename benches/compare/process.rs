@@ -27,9 +27,15 @@ impl Server {
     }
 
     pub fn nats() -> Outcome<Self> {
+        Self::nats_with(&[])
+    }
+
+    pub fn nats_with(flags: &[&str]) -> Outcome<Self> {
         let port = free_port()?;
         Self::start(
-            Command::new("nats-server").args(["-a", "127.0.0.1", "-p", &port.to_string()]),
+            Command::new("nats-server")
+                .args(["-a", "127.0.0.1", "-p", &port.to_string()])
+                .args(flags),
             Protocol::Nats,
             port,
         )

@@ -68,7 +68,7 @@ impl Gateway {
         };
         let link = self.hub.link(Peer::InProcess);
         self.hub.with(|facilitator, _| {
-            facilitator.confine(link.id, &name, Some(caller.level), false)
+            facilitator.confine(link.id, &facilitator.own_name(&name), Some(caller.level), false)
         })?;
         let agent = Agent::builder().attach_by(link).await.map_err(|error| error.to_string())?;
         agents.insert(caller.name.clone(), agent.clone());

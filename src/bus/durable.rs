@@ -6,8 +6,9 @@ mod exchange;
 
 use std::collections::{BTreeMap, BTreeSet};
 
+pub(crate) use exchange::{Done, Stored, Work};
 #[cfg(feature = "store")]
-pub(crate) use exchange::{Done, Fetch, Page, Stored, Work};
+pub(crate) use exchange::{Fetch, Page};
 
 use super::{AgentId, Change, Failure, Journal, Key, MailboxId, Record, Router};
 use crate::message::{Message, Priority};
@@ -69,6 +70,8 @@ struct Reader {
     /// All mail below this number has been handed out.
     frontier: u64,
     newest: Option<u64>,
+    /// It gets nothing until it has had the receipt for its registration.
+    is_held: bool,
 }
 
 #[derive(Default)]
@@ -76,6 +79,8 @@ pub(crate) struct Durables {
     pub journal: Journal,
     pub retention: Retention,
     pub next_number: u64,
+    /// The store is one that other nodes write to as well, and gives the numbers that agents see.
+    pub is_shared: bool,
     /// Batches of work that the store has taken, has finished, and has failed in.
     pub begun: u64,
     pub finished: u64,
@@ -132,7 +137,32 @@ impl Durables {
             .is_some_and(|reader| number < reader.frontier)
     }
 
-    fn want(&mut self, agent: AgentId) {
+    /// Notes an agent that another node has made durable.
+    pub fn mirror(&mut self, agent: AgentId, token: Option<String>) {
+        self.agents.entry(agent).or_default().token = token;
+    }
+
+    /// Forgets an agent whose mail another node deletes.
+    pub fn unmirror(&mut self, agent: AgentId) {
+        let own = self.agents.remove(&agent).unwrap_or_default();
+        self.total_bytes -= own.stored.bytes + own.unsynced_bytes;
+    }
+
+    pub fn hold_reader(&mut self, agent: AgentId, is_held: bool) {
+        if let Some(reader) = self.agents.get_mut(&agent).and_then(|own| own.reader.as_mut()) {
+            reader.is_held = is_held;
+            self.want(agent);
+        }
+    }
+
+    /// Has the store looked in again for everyone who is here.
+    pub fn want_all(&mut self) {
+        let readers: Vec<_> =
+            self.agents.iter().filter(|(_, own)| own.reader.is_some()).map(|(id, _)| *id).collect();
+        readers.into_iter().for_each(|agent| self.want(agent));
+    }
+
+    pub fn want(&mut self, agent: AgentId) {
         if self.wanted.insert(agent) {
             self.journal.store.iter().for_each(|store| store.wake_by_ref());
         }
@@ -201,8 +231,10 @@ impl<T: Clone> Router<T> {
 
     /// Returns whether any mail has had this number.
     pub fn confirm(&mut self, agent: AgentId, number: u64) -> bool {
-        let (agent, is_known) =
-            (self.name(agent), (1..self.durables.next_number).contains(&number));
+        let (agent, is_known) = (
+            self.name(agent),
+            self.durables.is_shared || (1..self.durables.next_number).contains(&number),
+        );
         if is_known {
             self.durables.journal.note(|| Change::Confirm { agent, number });
         }

@@ -39,6 +39,25 @@ pub enum Failure {
 }
 
 impl Failure {
+    /// The failure that a `:reason` stands for.
+    pub(crate) fn from_reason(reason: &str, comment: &str) -> Option<Failure> {
+        use Failure::*;
+        let plain = [UnknownAgent, Unreachable, Disconnected, Timeout, CircuitOpen, MailboxFull];
+        let explained =
+            [SendFailed, Remote, NotAuthorized, TooLarge].map(|kind| kind(comment.into()));
+        plain.into_iter().chain(explained).find(|failure| failure.reason() == reason)
+    }
+
+    pub(crate) fn comment(&self) -> &str {
+        use Failure::*;
+        match self {
+            SendFailed(comment) | Remote(comment) | NotAuthorized(comment) | TooLarge(comment) => {
+                comment
+            }
+            _ => "",
+        }
+    }
+
     /// The word for it in KQML's `:reason`.
     pub fn reason(&self) -> &'static str {
         match self {

@@ -9,6 +9,7 @@ mod durable;
 mod failure;
 mod journal;
 mod mail;
+mod outbox;
 mod requests;
 mod router;
 mod routing;
@@ -27,12 +28,16 @@ pub use threads::{AgentHandle, Bus, ChannelHandle, ChannelInfo, Deadline, Round,
 pub(crate) use channels::ChannelId;
 #[cfg(feature = "store")]
 pub use durable::Retention;
+#[cfg(not(feature = "store"))]
+pub(crate) use durable::Retention;
 #[cfg(feature = "store")]
-pub(crate) use durable::{Backlog, Done, Fetch, Page, Stored, Work};
+pub(crate) use durable::{Backlog, Fetch, Page};
+pub(crate) use durable::{Done, Stored, Work};
 #[cfg(feature = "store")]
 pub(crate) use journal::is_shallow;
 pub(crate) use journal::{Change, Journal, Key, Record, Shelf};
 pub(crate) use mail::{Capacity, MailboxId};
+pub(crate) use outbox::{Addressee, Load, Outbox, Parcel};
 pub(crate) use requests::{
     Answers, Ask, Closure, Ending, Event, MAX_LABEL_BYTES, Outcome, RequestId, Shape, Tie,
 };

@@ -41,6 +41,8 @@ pub(crate) enum Answers {
     Collected,
     /// As events too, but only while the mailbox of the question's owner has room for them.
     Relayed,
+    /// To the asker's node, which keeps the question itself. This one only finds whom they are for.
+    Forwarded,
 }
 
 #[derive(Clone, Debug)]
@@ -261,7 +263,7 @@ impl<T> Requests<T> {
         request.waiting -= 1;
         self.legs.remove(request.triple(leg), id);
         let Leg { agent, name, has_spoken, .. } = &request.legs[leg];
-        if id.is_timed {
+        if id.is_timed && request.ask.answers != Answers::Forwarded {
             let is_round = request.ask.shape != Shape::Single;
             let has_failed = ending.as_ref().map(|ending| match ending {
                 // In a round, only silence counts against an agent.

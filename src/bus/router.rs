@@ -9,6 +9,7 @@ use super::broadcasts::{Broadcasts, Cursor};
 use super::channels::Channels;
 use super::durable::Durables;
 use super::mail::{Letter, Mail};
+use super::outbox::Outboxes;
 use super::requests::Requests;
 use super::routing::Rules;
 use super::table::{Keys, Table, key};
@@ -21,7 +22,7 @@ use crate::message::{Level, Message, Timestamp};
 use crate::syntax::{Caseless, Name};
 
 pub(super) use receiving::Selection;
-pub(super) use target::Amendment;
+pub(crate) use target::Amendment;
 pub(crate) use target::Target;
 
 key! {
@@ -87,6 +88,7 @@ pub(crate) struct Router<T> {
     pub channels: Channels,
     pub mail: Mail,
     pub durables: Durables,
+    pub outboxes: Outboxes,
     pub interests: FilterIndex<Interest>,
     pub(super) requests: Requests<T>,
     pub(super) stats: Stats,
@@ -108,6 +110,7 @@ impl<T: Clone> Router<T> {
             channels,
             mail: Mail::new(capacity),
             durables: Durables::default(),
+            outboxes: Outboxes::default(),
             interests: FilterIndex::default(),
             requests: Requests::new(breaker),
             stats,
@@ -302,6 +305,8 @@ impl<T: Clone> Router<T> {
         // Past the total, an empty mailbox may still share a message, but gets no copy of its own.
         if amendment.is_some() && self.mail.is_exhausted() {
             return Err(Failure::MailboxFull);
+        } else if self.outboxes.is_remote(mailbox) {
+            self.post_remotely(mailbox, agent, message, amendment, now)?;
         } else if self.durables.of(agent).is_some() {
             self.post_durably(agent, letter())?;
         } else if self.mail.has_room(mailbox, now) {

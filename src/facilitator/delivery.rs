@@ -45,7 +45,12 @@ impl Facilitator {
         self.targets.clear();
         let tie = match self.find_question(incoming, Some(agent)) {
             Reply::Late => return self.drop_late(incoming),
-            Reply::No if agent == self.me => return self.facilitate(incoming),
+            Reply::No if agent == self.me => {
+                let Some(tie) = self.foreign_broker(incoming) else {
+                    return self.facilitate(incoming);
+                };
+                return self.deliver(incoming, self.channel_of(incoming), via, Some(tie), false);
+            }
             Reply::No => None,
             Reply::To(tie) => Some(tie),
         };
@@ -121,8 +126,10 @@ impl Facilitator {
 
     /// Everyone but the asker, and those whose adverts show that they deal in other things.
     fn choose_round(&mut self, incoming: &Incoming) {
-        let is_tap =
-            |id: &AgentId| self.agents.get(*id).is_some_and(|agent| self.has_tap(agent.connection));
+        let is_tap = |id: &AgentId| {
+            self.agents.get(*id).is_some_and(|agent| self.has_tap(agent.connection))
+                || self.is_foreign_tap(*id)
+        };
         let mut asked: Vec<AgentId> =
             self.generalists.iter().copied().filter(|id| !is_tap(id)).collect();
         asked.extend(self.providers(&incoming.message).into_iter().map(|(agent, _)| agent));

@@ -1,5 +1,7 @@
 //! Durable agents, who keep their names, interests and mail while they are away.
 
+use std::ops::Range;
+
 use super::Facilitator;
 use super::access::same_secret;
 use super::intake::{Incoming, Taken};
@@ -13,12 +15,14 @@ use crate::syntax::{Expr, Name, Performative};
 const MAX_CLOSERS: usize = 10_000;
 
 /// A message whose sender has yet to hear whether it was stored.
-#[cfg_attr(not(feature = "net"), expect(dead_code))]
 pub(super) struct Unsynced {
     pub from: MailboxId,
     pub message: Message,
     pub wants_receipt: bool,
-    pub is_mail: bool,
+    /// The numbers of the durable mail that it made.
+    pub mail: Range<u64>,
+    /// Where its receipt is, if that waits for other nodes too.
+    pub hold: Option<u64>,
 }
 
 #[derive(Default)]
@@ -26,7 +30,6 @@ pub(super) struct Receipts {
     /// Makes what is stored of a token, from an agent's name and the token.
     pub digest: Option<fn(&str, &str) -> String>,
     pub waiting: Vec<Unsynced>,
-    #[cfg(feature = "net")]
     pub committing: Vec<Unsynced>,
     /// Whoever adds to the journal has to wait for the store.
     pub is_behind: bool,
@@ -105,7 +108,8 @@ impl Facilitator {
 
     /// Notes that an interest has been made, or with no `source` that it has ended.
     pub(super) fn note_interest(&mut self, id: AgentId, number: u64, source: Option<&Message>) {
-        if self.router.durables.of(id).is_some() {
+        self.share_interest(id, number, source);
+        if self.router.durables.of(id).is_some() && self.is_here(id) {
             let agent = self.router.name(id);
             self.router.durables.journal.note(|| match source {
                 Some(source) => Record::Interest { agent, number, message: source.clone() }.into(),
@@ -115,7 +119,7 @@ impl Facilitator {
     }
 
     /// Returns how many interests go with it.
-    fn move_agent(&mut self, id: AgentId, to: MailboxId) -> usize {
+    pub(super) fn move_agent(&mut self, id: AgentId, to: MailboxId) -> usize {
         self.router.member_mut(id).into_iter().for_each(|member| member.mailbox = to);
         let Some(agent) = self.agents.get_mut(id) else { return 0 };
         (agent.connection, agent.pipe, agent.status) = (to, None, None);
@@ -134,6 +138,7 @@ impl Facilitator {
 
     /// What it has been asked stays open, since it may return in time to answer.
     pub(super) fn send_away(&mut self, id: AgentId) {
+        self.note_departure(id, true);
         self.router.abandon_questions(id, self.now);
         if let Some(agent) = self.agents.get(id) {
             self.router.durables.close(id, agent.connection);
@@ -190,11 +195,14 @@ impl Facilitator {
     }
 
     pub(super) fn await_store(&mut self, Incoming { from, message, .. }: &Incoming, taken: Taken) {
+        let wants_receipt = taken == Taken::Accepted && message.indexed().has(Slot::Receipt);
+        let hold = wants_receipt.then(|| self.join_hold(*from, message)).flatten();
         self.receipts.waiting.push(Unsynced {
             from: *from,
             message: message.clone(),
-            wants_receipt: taken == Taken::Accepted && message.indexed().has(Slot::Receipt),
-            is_mail: self.router.durables.next_number > self.receipts.mark.1,
+            wants_receipt: wants_receipt && hold.is_none(),
+            mail: self.receipts.mark.1..self.router.durables.next_number,
+            hold,
         });
         self.router.durables.journal.bytes += message.weight();
         self.connections.get_mut(*from).into_iter().for_each(|connection| connection.unsynced += 1);

@@ -13,7 +13,13 @@ impl Facilitator {
     /// and all who ask it share one breaker.
     pub(crate) fn describe_gateway(&mut self, connection: ConnectionId, skills: Vec<String>) {
         let Some(id) = self.agent_on(connection) else { return };
-        self.agents.get_mut(id).into_iter().for_each(|agent| agent.skills = Some(skills.clone()));
+        let Some(agent) =
+            self.agents.get_mut(id).filter(|agent| agent.skills.as_ref() != Some(&skills))
+        else {
+            return;
+        };
+        agent.skills = Some(skills);
+        self.share_agent(id);
         self.router.share_breaker(id);
     }
 

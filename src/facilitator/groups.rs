@@ -80,6 +80,14 @@ impl Groups {
         Ok(())
     }
 
+    /// What `define-group` has made: each group, and its parent.
+    pub fn defined(&self) -> impl Iterator<Item = (&Name, Option<&Name>)> {
+        self.0
+            .iter()
+            .filter(|(_, group)| group.is_defined)
+            .map(|(name, group)| (name, group.parent.as_ref()))
+    }
+
     /// The levels from a group down to its deepest descendant, both included.
     fn height(&self, name: &Name) -> usize {
         let children = self.0.get(name).into_iter().flat_map(|group| &group.children);

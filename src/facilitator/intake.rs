@@ -1,7 +1,7 @@
 //! The checks that every message passes before it is routed, and the receipt after.
 
 use super::durable::{is_ack, wants_durability};
-use super::notices::{Label, Refusal};
+use super::notices::{Acknowledgement, Label, Refusal};
 use super::tokens::take_token;
 use super::{FACILITATOR, Facilitator, Via, access};
 use crate::bus::{AgentId, MailboxId};
@@ -50,12 +50,16 @@ impl Facilitator {
         if self.connections.get(from).is_none_or(|connection| connection.is_retired) {
             return;
         }
+        let text = Indexed::new(text);
+        let Some(claimed) = self.claim_first(from, &text) else { return };
         self.mark_journal();
         let is_stranger = self.needs_tokens(from)
             && self.connections.get(from).is_some_and(|each| each.names.is_empty());
-        let (text, token) = take_token(Indexed::new(text), is_stranger);
+        let (text, token) = take_token(text, is_stranger);
         let Some(mut from) = self.speaker(from, &text) else { return };
-        let (text, refusal) = match self.screen(&mut from, &text, token.as_deref(), is_stranger) {
+        let (text, refusal) = match claimed
+            .and_then(|()| self.screen(&mut from, &text, token.as_deref(), is_stranger))
+        {
             Ok(sender) => match self.sign(text, sender) {
                 Ok(message) => return self.accept(&Incoming::new(from, sender, message)),
                 Err(refused) => *refused,
@@ -149,16 +153,11 @@ impl Facilitator {
     pub(super) fn give_receipt(&mut self, from: MailboxId, message: &Message) {
         let mut to = self.return_address(from, message);
         to.label = Label::of(message.indexed(), Slot::Receipt);
-        let accepted = ExprBuf::list(["accepted"]);
-        if to.label.is_some()
-            && is_registration(message.indexed())
-            && wants_durability(message.indexed())
-        {
-            // Urgent mail that has been waiting would come before it.
-            let receipt = self.issue(&to, to.reply(accepted.as_expr()));
-            self.router.mail.push_first(from, receipt, self.now);
-        } else {
-            self.reply(&to, accepted.as_expr());
+        if to.label.is_some() {
+            let is_return =
+                is_registration(message.indexed()) && wants_durability(message.indexed());
+            let receipt = to.reply(ExprBuf::list(["accepted"]).as_expr());
+            self.acknowledge(Acknowledgement { to, notice: receipt, is_return });
         }
     }
 }

@@ -237,7 +237,7 @@ impl Facilitator {
         Ok(())
     }
 
-    fn release(&mut self, agent: AgentId, kind: Kind, number: u64) -> Option<Held> {
+    pub(super) fn release(&mut self, agent: AgentId, kind: Kind, number: u64) -> Option<Held> {
         let own = self.interests(agent, kind)?;
         let held = own.by_number.remove(&number)?;
         own.by_filter.remove(&(held.filter.to_string(), held.label.clone()));

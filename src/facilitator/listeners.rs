@@ -121,7 +121,7 @@ impl Facilitator {
             return Ok(());
         }
         if !std::mem::replace(&mut self.listeners.has_warned, true) {
-            self.chores.push_back(Chore::Warn(NEEDS_FLAG));
+            self.chores.push_back(Chore::Warn(NEEDS_FLAG.into()));
         }
         Err(Refusal::invalid(NEEDS_FLAG))
     }

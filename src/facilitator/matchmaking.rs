@@ -155,7 +155,7 @@ impl Facilitator {
 
     fn in_own_name(&mut self, question: &Message, ask: &mut Ask<Purpose>) -> Message {
         (ask.asker, ask.answers) = (self.me, Answers::Relayed);
-        let label = Writer::new().word(&format!("broker-{}", self.next_serial())).finish();
+        let label = Writer::new().word(&self.unique("broker")).finish();
         self.amended(question, &[("sender", &FACILITATOR.into()), ("reply-with", &label)])
     }
 

@@ -15,6 +15,7 @@ mod interests;
 mod listeners;
 mod matchmaking;
 mod names;
+pub(crate) mod nodes;
 mod notices;
 mod questions;
 mod recent;
@@ -22,12 +23,10 @@ mod requests;
 mod session;
 mod settings;
 mod snapshot;
-#[cfg(feature = "net")]
 mod storing;
 mod taps;
 mod tokens;
 mod trace;
-#[cfg(feature = "net")]
 mod transports;
 mod trips;
 mod verbs;
@@ -85,7 +84,7 @@ pub(crate) enum Chore {
     /// This new connection stands for an agent that listens, and its mail has to be dialled out.
     Dial(ConnectionId),
     /// The operator should read this.
-    Warn(&'static str),
+    Warn(String),
 }
 
 /// Asks for a connection not to be read, because it outruns a receiver.
@@ -139,6 +138,8 @@ pub struct Facilitator {
     pub(crate) chores: VecDeque<Chore>,
     listeners: listeners::Listeners,
     receipts: durable::Receipts,
+    /// Set if this is one node of several.
+    space: Option<Box<nodes::Space>>,
     pub(crate) recent: Option<recent::Recent>,
     /// How often an agent's part in a question has failed, by reason.
     failed_answers: BTreeMap<&'static str, u64>,
@@ -190,6 +191,7 @@ impl Facilitator {
             listeners: listeners::Listeners::default(),
             receipts: durable::Receipts::default(),
             recent: None,
+            space: None,
             failed_answers: BTreeMap::new(),
             passed: Vec::new(),
             report: Report::default(),
@@ -221,7 +223,11 @@ impl Facilitator {
         self.advance(now);
         self.take_in(from.0, message);
         self.mark_original();
+        self.router.outboxes.hold = None;
         self.settle();
+        if self.is_claiming(from) {
+            return Some(Pause { behind: from, until: None });
+        }
         self.pause(from)
     }
 
@@ -316,6 +322,8 @@ impl Facilitator {
     /// Whether a connection's mailbox is full, and has not yet drained by half.
     pub fn is_congested(&self, connection: ConnectionId) -> bool {
         self.router.mail.is_full(connection.0)
+            || self.router.outboxes.is_congested(connection.0)
+            || self.is_claiming(connection)
             || connection.0 == MailboxId::STORE && self.receipts.is_behind
     }
 

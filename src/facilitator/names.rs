@@ -3,6 +3,7 @@
 use std::collections::VecDeque;
 
 use indexmap::IndexSet;
+use serde::{Deserialize, Serialize};
 
 use super::durable::wants_durability;
 use super::interests::Interests;
@@ -60,8 +61,9 @@ impl Connection {
 }
 
 /// How an agent came by its name.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub(super) enum Tenure {
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
+#[serde(rename_all = "lowercase")]
+pub(crate) enum Tenure {
     Generated,
     /// It used the name as `:sender`. Another connection's `register` displaces it.
     Used,
@@ -77,6 +79,8 @@ pub(super) struct Agent {
     pub pipe: Option<Name>,
     /// What it last announced with `module-status`.
     pub status: Option<ExprBuf>,
+    /// Among several nodes, the revision at which its name was claimed. The later claim wins.
+    pub claim: Option<u64>,
     /// Set if it stands for an agent of another protocol, with the skills known of that.
     pub skills: Option<Vec<String>>,
     /// The ends of its rounds, each waiting behind the stored mail up to this number.
@@ -140,10 +144,12 @@ impl Facilitator {
         let is_operator = self.connections.get(from).is_some_and(|own| own.peer == Peer::Init);
         let found = self.router.find(name);
         match found.and_then(|id| self.agents.get(id).map(|agent| (id, agent.connection))) {
-            Some((id, holder)) if holder == from || may_borrow && holder != MailboxId::AWAY => {
+            Some((id, holder))
+                if holder == from || may_borrow && self.connections.get(holder).is_some() =>
+            {
                 Ok(Some(id))
             }
-            Some((id, _)) if is_operator && self.is_gateway(id) => Ok(Some(id)),
+            Some((id, _)) if is_operator && self.is_gateway(id) && self.is_here(id) => Ok(Some(id)),
             Some((_, MailboxId::AWAY)) => refusal("it is durable, so register it with :durable t"),
             Some(_) => refusal("another connection holds that name"),
             None if found.is_some() => refusal("that is the facilitator"),
@@ -158,10 +164,21 @@ impl Facilitator {
         self.agents.get(id).is_some_and(|agent| agent.skills.is_some())
     }
 
+    /// Whether an agent is on a connection of this facilitator's.
+    pub(super) fn is_here(&self, id: AgentId) -> bool {
+        self.agents.get(id).is_some_and(|agent| self.connections.get(agent.connection).is_some())
+    }
+
+    /// A name or label that no node has made before.
+    pub(super) fn unique(&mut self, stem: &str) -> String {
+        let serial = self.next_serial();
+        format!("{}-{serial}", self.own_name(stem))
+    }
+
     fn generate_name(&mut self, from: MailboxId) -> Result<AgentId, Refusal> {
         let mut name = if self.calls.is_some() { "anonymous".into() } else { String::new() };
         while name.is_empty() || self.router.find(&name).is_some() || self.groups.exists(&name) {
-            name = format!("anonymous-{}", self.next_serial());
+            name = self.unique("anonymous");
         }
         self.add_agent(from, name.as_str().into(), Tenure::Generated)
     }
@@ -191,6 +208,10 @@ impl Facilitator {
         self.check_room_for_names(from, 1)?;
         let id = self.add_holder(from, name, tenure);
         self.seat(id, from, tenure);
+        // One that registers is announced when it has its groups and level too.
+        if tenure != Tenure::Registered {
+            self.note_arrival(id);
+        }
         Ok(id)
     }
 
@@ -209,6 +230,7 @@ impl Facilitator {
             adverts: Interests::default(),
             pipe: None,
             status: None,
+            claim: None,
             skills: None,
             closers: VecDeque::new(),
         };
@@ -283,6 +305,7 @@ impl Facilitator {
         if wants_durability(message) || self.router.durables.of(id).is_some() {
             self.make_durable(id, own_token);
         }
+        self.note_arrival(id);
         Ok(())
     }
 
@@ -392,6 +415,7 @@ impl Facilitator {
     }
 
     pub(super) fn remove_agent(&mut self, id: AgentId) {
+        self.note_departure(id, false);
         self.give_up_interests(id, None);
         let Some(agent) = self.agents.remove(id) else { return };
         self.generalists.remove(&id);

@@ -3,7 +3,7 @@
 use smol_str::SmolStr;
 
 use super::{ConnectionId, Effect, FACILITATOR, Facilitator, Pause, Via};
-use crate::bus::{BusError, Failure, MailboxId};
+use crate::bus::{Addressee, BusError, Failure, Load, MailboxId};
 use crate::filter::FilterError;
 use crate::message::{Indexed, Message, Slot, Timestamp, UnknownWord};
 use crate::syntax::{Diagnostic, Expr, ExprBuf, Name, Performative, Writer, shorten};
@@ -80,8 +80,16 @@ impl ReturnAddress {
     }
 }
 
+/// Word that something has been done.
+pub(super) struct Acknowledgement {
+    pub to: ReturnAddress,
+    pub notice: Performative,
+    /// It is for a durable agent's `register`, and has to come before the mail that has waited.
+    pub is_return: bool,
+}
+
 /// Why a message was not accepted.
-#[derive(Debug)]
+#[derive(Clone, Debug)]
 pub(super) struct Refusal {
     pub reason: &'static str,
     pub comment: String,
@@ -212,11 +220,30 @@ impl Facilitator {
     /// A notice is never refused for lack of room, and never overtakes earlier mail.
     pub(super) fn notify(&mut self, to: &ReturnAddress, notice: Performative) {
         let notice = self.issue(to, notice);
+        if self.router.outboxes.is_remote(to.mailbox) {
+            let first = Addressee { name: to.name.clone(), amendment: None };
+            return self
+                .router
+                .outboxes
+                .push(to.mailbox, Load::Mail { message: notice, first, others: Vec::new() });
+        }
         self.router.mail.push_last(to.mailbox, notice, self.now);
     }
 
+    /// Sends it, once any other nodes that it concerns have done their part.
+    pub(super) fn acknowledge(&mut self, acknowledgement: Acknowledgement) {
+        match self.defer(acknowledgement) {
+            Some(Acknowledgement { to, notice, is_return: true }) => {
+                let notice = self.issue(&to, notice);
+                self.router.mail.push_first(to.mailbox, notice, self.now);
+            }
+            Some(Acknowledgement { to, notice, .. }) => self.notify(&to, notice),
+            None => {}
+        }
+    }
+
     /// Counts and traces a notice that is about to be put in a mailbox.
-    pub(super) fn issue(&mut self, to: &ReturnAddress, notice: Performative) -> Message {
+    fn issue(&mut self, to: &ReturnAddress, notice: Performative) -> Message {
         let notice = self.own_message(notice);
         self.trace_notice(to, &notice);
         self.router.count_handled(&notice, crate::bus::ChannelId::HIERARCHICAL);
@@ -235,7 +262,11 @@ impl Facilitator {
     /// Only a request with a label hears of its success.
     pub(super) fn reply(&mut self, to: &ReturnAddress, content: Expr<'_>) {
         if to.label.is_some() {
-            self.notify(to, to.reply(content));
+            self.acknowledge(Acknowledgement {
+                to: to.clone(),
+                notice: to.reply(content),
+                is_return: false,
+            });
         }
     }
 

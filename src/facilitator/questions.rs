@@ -116,6 +116,9 @@ impl Facilitator {
     }
 
     fn close_question(&mut self, outcome: &Outcome<Purpose>, complaint: Option<Message>) {
+        if outcome.ask.answers == Answers::Forwarded {
+            return self.close_foreign_question(outcome);
+        }
         for (_, ending) in &outcome.endings {
             if let Ending::Failed(failure) = ending {
                 *self.failed_answers.entry(failure.reason()).or_default() += 1;

@@ -11,7 +11,7 @@ use crate::filter::Filter;
 use crate::message::{Message, Verb};
 use crate::syntax::{Expr, ExprBuf, Name, Writer, shorten};
 
-const KNOWN: &str = "agents, stats, questions, breakers, dead-letters, tap, join, leave, \
+const KNOWN: &str = "agents, stats, nodes, questions, breakers, dead-letters, tap, join, leave, \
     set-state, get-state, history, define-group, get-status";
 const MAX_STATUS_BYTES: usize = 1024;
 /// A list of messages is cut to this, so that the answer fits in what its reader accepts.
@@ -37,6 +37,7 @@ impl Facilitator {
         let answer = match Verb::bare(name).to_ascii_lowercase().as_str() {
             "agents" => self.list_agents(content.get("detail").is_some_and(Expr::is_true)),
             "stats" => self.list_stats(),
+            "nodes" => self.list_nodes(),
             "breakers" => self.list_breakers(),
             "questions" => self
                 .require_admin(incoming.from, "open questions")
@@ -49,7 +50,9 @@ impl Facilitator {
                 self.require_admin(incoming.from, "a tap")?;
                 let filter =
                     content.item(1).map_or_else(|| Ok(Filter::any()), Filter::from_expr)?;
-                return self.add_tap(&to, filter);
+                self.add_tap(&to, filter)?;
+                self.share_agent(incoming.sender);
+                return Ok(());
             }
             "get-status" => {
                 let status = self.list_statuses();
@@ -79,10 +82,12 @@ impl Facilitator {
             "join" => {
                 let [conversation] = arguments(content, "(join CONVERSATION)")?;
                 conversations.join(to_name(conversation)?.as_str(), asker)?;
+                self.router.find(asker).into_iter().for_each(|id| self.share_agent(id));
             }
             "leave" => {
                 let [conversation] = arguments(content, "(leave CONVERSATION)")?;
                 conversations.leave(&conversation.text(), asker);
+                self.router.find(asker).into_iter().for_each(|id| self.share_agent(id));
             }
             "set-state" => {
                 let [conversation, key, value] =
@@ -93,6 +98,7 @@ impl Facilitator {
                     to_name(key)?.as_str(),
                     value.as_str().into(),
                 )?;
+                self.share_state(to_name(conversation)?, to_name(key)?);
             }
             "define-group" => {
                 let group = content.item(1).ok_or_else(|| {
@@ -105,6 +111,7 @@ impl Facilitator {
                     .collect::<Result<_, _>>()?;
                 self.check_group_names(&names)?;
                 self.groups.define(&names[0], names.get(1))?;
+                self.share_group(&names[0], names.get(1));
             }
             _ => {
                 let name = shorten(name, 40);
@@ -186,6 +193,7 @@ impl Facilitator {
         if let Some(agent) = who.filter(|_| is_own).and_then(|who| self.agents.get_mut(who)) {
             agent.status =
                 status.filter(|status| status.as_str().len() <= MAX_STATUS_BYTES).map(Expr::to_buf);
+            who.into_iter().for_each(|who| self.share_agent(who));
         }
         true
     }

@@ -27,7 +27,9 @@ pub struct AgentInfo {
     pub groups: Vec<Name>,
     /// The messages waiting for its connection.
     pub queued: usize,
-    /// If it is durable, the messages that it has not confirmed.
+    /// The node that it is on, if there are several.
+    pub node: Option<String>,
+    /// If it is durable and its mail is on this facilitator's disk, the messages that it has not confirmed.
     pub stored: Option<u64>,
     /// Whether it is durable and has no connection.
     pub is_away: bool,
@@ -88,6 +90,7 @@ pub(crate) struct Gauges {
     pub stored: crate::bus::Backlog,
     pub failed_commits: u64,
     pub is_store_failing: bool,
+    pub nodes: Vec<super::nodes::NodeInfo>,
     pub dead_letters: BTreeMap<&'static str, u64>,
     pub failed_answers: BTreeMap<&'static str, u64>,
 }
@@ -154,7 +157,13 @@ impl Facilitator {
                 level: member.level,
                 groups: agent.groups.iter().cloned().collect(),
                 queued: self.router.mail.depth(member.mailbox).0,
-                stored: self.router.durables.of(id).map(|durable| durable.stored.count),
+                node: self.node_of(agent.connection),
+                stored: self
+                    .router
+                    .durables
+                    .of(id)
+                    .filter(|_| self.space.is_none())
+                    .map(|durable| durable.stored.count),
                 is_away: agent.connection == MailboxId::AWAY,
                 skills: agent.skills.clone().unwrap_or_default(),
                 subscriptions: listed(&agent.subscriptions),
@@ -207,6 +216,7 @@ impl Facilitator {
             stored: durables.total(),
             failed_commits: durables.failures.0,
             is_store_failing: durables.is_failing,
+            nodes: self.nodes(),
             dead_letters: self.dead_letters.counts.clone(),
             failed_answers: self.failed_answers.clone(),
         }
@@ -221,12 +231,10 @@ impl Facilitator {
             list.open().word("agent").key("name").atom(agent.name.as_str());
             list.key("level").word(agent.level.unwrap_or(Level::Operational).as_str());
             names(list, "groups", &agent.groups).key("queued").number(agent.queued);
-            if let Some(stored) = agent.stored {
-                list.key("stored").number(stored).key("away").word(if agent.is_away {
-                    "t"
-                } else {
-                    "nil"
-                });
+            agent.node.iter().for_each(|node| _ = list.key("node").atom(node));
+            agent.stored.iter().for_each(|stored| _ = list.key("stored").number(stored));
+            if agent.stored.is_some() || agent.is_away {
+                list.key("away").word(if agent.is_away { "t" } else { "nil" });
             }
             if !agent.skills.is_empty() {
                 list.key("skills").list(&agent.skills, |list, skill| list.atom(skill));

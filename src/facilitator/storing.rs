@@ -1,5 +1,7 @@
 //! The facilitator's side of its dealings with a store.
+#![cfg_attr(not(feature = "net"), allow(dead_code))]
 
+use std::ops::Range;
 use std::task::Waker;
 
 use super::durable::Unsynced;
@@ -71,34 +73,51 @@ impl Facilitator {
             .outcome
             .err()
             .map(|why| Failure::SendFailed(format!("it could not be stored: {why}")));
-        for change in &done.changes {
-            if let (Change::Mail { agent, message, .. }, Some(failure)) = (change, &failure) {
+        let failure_of = |mail: &Range<u64>| {
+            failure.as_ref().or_else(|| Some(done.refused.range(mail.clone()).next()?.1))
+        };
+        for change in done.changes.iter().filter(|_| failure.is_some() || !done.refused.is_empty())
+        {
+            if let Change::Mail { agent, number, message } = change
+                && let Some(failure) = failure_of(&(*number..number + 1))
+            {
                 self.lose_mail(agent, message, failure);
             }
         }
         for unsynced in std::mem::take(&mut self.receipts.committing) {
-            if let Some(connection) = self.connections.get_mut(unsynced.from) {
-                connection.unsynced -= 1;
-                // One that is closing waits for this, even if it gets no receipt.
-                self.router.mail.woken.extend(
-                    (connection.is_retired && connection.unsynced == 0).then_some(unsynced.from),
-                );
-            }
-            match &failure {
+            let failure = failure_of(&unsynced.mail);
+            match failure {
                 Some(failure) => self.report_unstored(&unsynced, failure),
                 None if unsynced.wants_receipt => {
                     self.give_receipt(unsynced.from, &unsynced.message)
                 }
                 None => {}
             }
+            unsynced.hold.into_iter().for_each(|hold| self.settle_hold(hold, failure.is_some()));
+            self.stop_waiting(unsynced.from);
         }
+        self.note_commit(&|mail| failure_of(mail).cloned());
         for page in done.pages {
+            let is_shared = |message: &&Message| self.space.is_some() && message.is_question();
+            let questions: Vec<_> = page.messages.iter().filter(is_shared).cloned().collect();
             if let Some(reader) = self.router.hand_out(page, self.now) {
                 self.release_closers(reader);
+                questions.iter().for_each(|question| self.expect_stored_answer(question, reader));
             }
         }
         self.router.mail.drained.push(MailboxId::STORE);
         self.settle();
+    }
+
+    /// Notes that one more of a connection's messages has been dealt with.
+    pub(super) fn stop_waiting(&mut self, mailbox: MailboxId) {
+        let Some(connection) = self.connections.get_mut(mailbox) else { return };
+        connection.unsynced -= 1;
+        // One that is closing waits for this, even if it gets no receipt.
+        if connection.is_retired && connection.unsynced == 0 {
+            self.router.mail.woken.push(mailbox);
+            self.router.mail.drained.push(MailboxId::STORE);
+        }
     }
 
     /// A question that could not be stored fails. An answer has ended its question already, so
@@ -117,13 +136,13 @@ impl Facilitator {
 
     fn report_unstored(
         &mut self,
-        Unsynced { from, message, is_mail, .. }: &Unsynced,
+        Unsynced { from, message, mail, .. }: &Unsynced,
         failure: &Failure,
     ) {
         let mut to = self.return_address(*from, message);
         if message.is_question() {
             // Only the question's own end may carry its label, and for mail that has told all.
-            if *is_mail {
+            if !mail.is_empty() {
                 return;
             }
             to.label = Label::of(message.indexed(), Slot::Receipt);

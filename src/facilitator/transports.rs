@@ -1,4 +1,5 @@
 //! For connections whose mail is carried further by a transport that can fail.
+#![cfg_attr(not(feature = "net"), allow(dead_code))]
 
 use super::listeners::Listener;
 use super::notices::Refusal;
@@ -41,11 +42,12 @@ impl Facilitator {
         let id = named.map_err(|refusal| refusal.comment)?;
         self.router.member_mut(id).into_iter().for_each(|member| member.level = level);
         self.connections.get_mut(connection.0).into_iter().for_each(|own| own.is_confined = true);
+        self.note_arrival(id);
         Ok(())
     }
 
     pub(crate) fn has_name(&self, connection: ConnectionId) -> bool {
-        self.agent_on(connection).is_some()
+        self.agent_on(connection).is_some() || self.is_claiming(connection)
     }
 
     /// Gives up on a connection's agent, with the mail that was `taken` for it and what still waits.

@@ -337,6 +337,11 @@ impl Message {
         self.born_as_kqml().map(Indexed::verb).or_else(|| self.stated_verb_text().map(Verb::of))
     }
 
+    /// Whether the two are clones of one message.
+    pub(crate) fn is_same(&self, other: &Message) -> bool {
+        Arc::ptr_eq(&self.0, &other.0)
+    }
+
     /// About how many bytes of memory it holds. Only KQML is measured.
     #[inline]
     pub(crate) fn weight(&self) -> usize {

@@ -62,7 +62,7 @@ impl Error {
         Some(match (reply.verb(), reason) {
             (crate::Verb::Sorry, Some(_)) => Error::NoProvider,
             (crate::Verb::Sorry, None) => Error::Declined(Name::from(&*author)),
-            (crate::Verb::Error, Some(reason)) => match failure(&reason, &comment) {
+            (crate::Verb::Error, Some(reason)) => match Failure::from_reason(&reason, &comment) {
                 Some(failure) => Error::Failed(failure, comment),
                 None => Error::Refused { reason, comment },
             },
@@ -73,12 +73,4 @@ impl Error {
             _ => return None,
         })
     }
-}
-
-/// The failure that a `:reason` stands for.
-pub(super) fn failure(reason: &str, comment: &str) -> Option<Failure> {
-    use Failure::*;
-    let plain = [UnknownAgent, Unreachable, Disconnected, Timeout, CircuitOpen, MailboxFull];
-    let explained = [SendFailed, Remote, NotAuthorized, TooLarge].map(|kind| kind(comment.into()));
-    plain.into_iter().chain(explained).find(|failure| failure.reason() == reason)
 }

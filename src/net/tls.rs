@@ -73,9 +73,21 @@ impl Trust {
     }
 
     /// For a client that has to be given some, and makes no TLS connection.
-    #[cfg(feature = "a2a")]
+    #[cfg(any(feature = "a2a", feature = "cluster"))]
     pub(crate) fn nobody() -> Result<Self, Error> {
         Self::in_roots(RootCertStore::empty())
+    }
+
+    /// The same, for a client that shows a certificate of its own.
+    #[cfg(feature = "cluster")]
+    pub(crate) fn presenting(self, chain: &Path, key: &Path) -> Result<Self, Error> {
+        use tokio_rustls::rustls::sign::{CertifiedKey, SingleCertAndKey};
+        let secret = PrivateKeyDer::from_pem_file(key).map_err(unusable(key))?;
+        let own = CertifiedKey::from_der(certificates(chain)?, secret, &provider())
+            .map_err(unusable(key))?;
+        let mut config = Arc::unwrap_or_clone(self.0);
+        config.client_auth_cert_resolver = Arc::new(SingleCertAndKey::from(own));
+        Ok(Trust(config.into()))
     }
 
     fn in_roots(roots: RootCertStore) -> Result<Self, Error> {

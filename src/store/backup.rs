@@ -68,7 +68,7 @@ pub struct Import {
 
 impl Import {
     /// The limits to read an export with. Its records wrap messages that may be at theirs.
-    pub const LIMITS: Limits = codec::LIMITS;
+    pub const LIMITS: Limits = Limits::WRAPPED;
 
     /// Begins a store in a folder that has none.
     pub fn begin(folder: &Path) -> Result<Self, Error> {

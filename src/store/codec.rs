@@ -4,12 +4,10 @@ use crate::bus::{Record, Shelf, is_shallow};
 use crate::message::{Ids, Indexed, Level, Message, Timestamp};
 use crate::syntax::{Event, Expr, Limits, Name, Performative, Reader, Writer, shorten};
 
-/// Whatever a facilitator accepted, wrapped once more.
-pub(super) const LIMITS: Limits = Limits { max_bytes: 1 << 31, max_depth: 1010 };
 const SHELVES: [(Shelf, &str); 3] =
     [(Shelf::Data, "data"), (Shelf::Topic, "topic"), (Shelf::Conversation, "conversation")];
 
-pub(super) fn parse(reader: &mut Reader, text: &[u8]) -> Result<Performative, String> {
+pub(crate) fn parse(reader: &mut Reader, text: &[u8]) -> Result<Performative, String> {
     reader.feed(text);
     let found = reader
         .by_ref()
@@ -21,11 +19,11 @@ pub(super) fn parse(reader: &mut Reader, text: &[u8]) -> Result<Performative, St
     })
 }
 
-pub(super) fn reader() -> Reader {
-    Reader::socket().limits(LIMITS)
+pub(crate) fn reader() -> Reader {
+    Reader::socket().limits(Limits::WRAPPED)
 }
 
-pub(super) fn revive(text: Performative, at: Timestamp) -> Message {
+pub(crate) fn revive(text: Performative, at: Timestamp) -> Message {
     Message::lenient(Indexed::new(text), Ids::process().next_serial(), at)
 }
 

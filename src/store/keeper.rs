@@ -1,6 +1,6 @@
 //! The thread that commits. Whatever changes during one commit makes up the next.
 
-use std::collections::{HashMap, HashSet};
+use std::collections::{BTreeMap, HashMap, HashSet};
 use std::path::Path;
 use std::sync::atomic::{AtomicBool, Ordering::SeqCst};
 use std::sync::{Arc, OnceLock};
@@ -127,7 +127,12 @@ impl Disk {
         if self.database.is_none() {
             thread::sleep(REST);
         }
-        Done { changes, outcome: outcome.map_err(|fault| fault.to_string()), pages }
+        Done {
+            changes,
+            outcome: outcome.map_err(|fault| fault.to_string()),
+            refused: BTreeMap::new(),
+            pages,
+        }
     }
 
     fn with_database<T>(

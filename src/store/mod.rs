@@ -4,7 +4,7 @@
 
 mod backup;
 mod bus;
-mod codec;
+pub(crate) mod codec;
 mod database;
 mod folder;
 mod keeper;

@@ -28,6 +28,9 @@ impl Default for Limits {
 }
 
 impl Limits {
+    /// Whatever any facilitator may have accepted, wrapped once more.
+    pub(crate) const WRAPPED: Limits = Limits { max_bytes: 1 << 31, max_depth: 1010 };
+
     /// Sets the length of a message, up to 1 GiB.
     #[must_use]
     pub fn max_bytes(self, bytes: usize) -> Self {

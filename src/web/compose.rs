@@ -41,7 +41,12 @@ impl Desk {
         if hub.options.facilitator.credentials.is_some() {
             // An admin's token lets the page watch, and not pose as the other agents.
             hub.with(|facilitator, _| {
-                facilitator.confine(link.id, NAME, Some(Level::Operational), true)
+                facilitator.confine(
+                    link.id,
+                    &facilitator.own_name(NAME),
+                    Some(Level::Operational),
+                    true,
+                )
             })?;
         }
         *current = Arc::downgrade(&link);
@@ -125,11 +130,15 @@ pub(super) async fn send(
 ) -> Result<Json<Value>, Rebuff> {
     let (messages, diagnostics) = read(&hub, request).await?;
     let (sent, mut refusals) = (messages.len(), Vec::new());
+    let name = hub.with(|facilitator, _| facilitator.own_name(NAME));
     for message in messages {
         let link = desk.link(&hub, ends).map_err(|why| Rebuff(StatusCode::CONFLICT, why))?;
         let is_signed = message.get("sender").or(message.get("name")).is_some();
-        let message =
-            if is_signed { message } else { message.set("sender", ExprBuf::from(NAME).as_expr()) };
+        let message = if is_signed {
+            message
+        } else {
+            message.set("sender", ExprBuf::from(name.as_str()).as_expr())
+        };
         // A refusal comes at once. Answers come later, and are seen in the diagram.
         let mail: Vec<_> = hub.with(|facilitator, now| {
             facilitator.handle(link.id, message, now);

@@ -70,6 +70,11 @@ pub(super) async fn scrape(State(hub): State<Arc<Hub>>) -> impl IntoResponse {
     }
     for (name, help, value) in [
         ("connections", "Open connections", gauges.connections as i64),
+        (
+            "nodes",
+            "Nodes that this one is in touch with, itself included",
+            gauges.nodes.iter().filter(|node| node.is_up).count() as i64,
+        ),
         ("agents", "Agents with names", gauges.agents as i64),
         ("open_questions", "Questions that have not ended", gauges.open_questions as i64),
         ("open_breakers", "Circuit breakers that are open", gauges.open_breakers as i64),
@@ -91,8 +96,13 @@ pub(super) async fn scrape(State(hub): State<Arc<Hub>>) -> impl IntoResponse {
 }
 
 pub(super) async fn health(State(hub): State<Arc<Hub>>) -> (StatusCode, &'static str) {
-    match hub.with(|facilitator, _| facilitator.gauges().is_store_failing) {
-        true => (StatusCode::SERVICE_UNAVAILABLE, "the last write to the store failed\n"),
-        false => (StatusCode::OK, "ok\n"),
+    match hub.with(|facilitator, _| facilitator.gauges()) {
+        gauges if gauges.nodes.first().is_some_and(|own| !own.is_up) => {
+            (StatusCode::SERVICE_UNAVAILABLE, "this node is cut off from NATS\n")
+        }
+        gauges if gauges.is_store_failing => {
+            (StatusCode::SERVICE_UNAVAILABLE, "the last write to the store failed\n")
+        }
+        _ => (StatusCode::OK, "ok\n"),
     }
 }

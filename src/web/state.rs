@@ -30,7 +30,8 @@ fn agent(agent: &AgentInfo, breakers: &[OpenBreaker]) -> Value {
     json!({
         "name": shown(agent.name.as_str()),
         "groups": names(&agent.groups),
-        "queued": agent.queued,
+        "node": agent.node,
+    "queued": agent.queued,
     "skills": agent.skills.iter().map(|skill| shown(skill)).collect::<Vec<_>>(),
         "stored": agent.stored,
         "is_away": agent.is_away,
@@ -73,7 +74,9 @@ pub(super) async fn describe(State(hub): State<Arc<Hub>>) -> Result<Json<Value>,
     });
     aside(move || {
         let listed = |items: Vec<Value>, count: u64| json!({"listed": items, "count": count});
+        let nodes = gauges.nodes.iter().map(|node| json!({"id": node.id, "address": shown(&node.address), "state": node.state(), "agents": node.agents}));
         Json(json!({
+            "nodes": listed(nodes.collect(), gauges.nodes.len() as u64),
             "agents": listed(agents.iter().map(|each| agent(each, &breakers)).collect(), gauges.agents as u64),
             "questions": listed(questions.iter().map(question).collect(), gauges.open_questions as u64),
             "letters": listed(letters.iter().rev().take(MAX_LISTED).map(dead_letter).collect(), gauges.dead_letters.values().sum()),

@@ -182,3 +182,14 @@ def test_json_logs_have_fields_and_no_secrets(serve):
     hub.process.await_line('"verb":"tell"')
     assert [json.loads(line) for line in hub.process.said][-1]["sender"] == "a"
     assert not any("hush" in line or "private" in line for line in hub.process.said)
+
+
+def test_the_page_shows_the_nodes_and_where_each_agent_is(nats, nodes, serve, driver):
+    far = nodes[0].agent("far")
+    node = str(far.request("(nodes)").data[0].get("id"))
+    driver.get(serve("--nats", nats.url, "--http", "127.0.0.1:0").url)
+    page = Page(driver)
+    page.shows("#nodes", f"{node} {nodes[0].address} \u00b7 1 agent \u00b7 up")
+    page.shows("#agents", f"far on {node}")
+    page.send("(tell :receiver far :content (hello))")
+    far.expect("(tell :content (hello))")

@@ -20,6 +20,8 @@ mod repl;
 mod route;
 mod send;
 mod serve;
+#[cfg(feature = "cluster")]
+mod space;
 mod status;
 mod store;
 mod tap;

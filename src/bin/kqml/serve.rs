@@ -46,6 +46,9 @@ pub struct Args {
     #[cfg(feature = "a2a")]
     #[command(flatten)]
     gateway: crate::gateway::Gateway,
+    #[cfg(feature = "cluster")]
+    #[command(flatten)]
+    nodes: crate::space::Nodes,
     #[command(flatten)]
     limits: Capacities,
     #[command(flatten)]
@@ -185,6 +188,10 @@ async fn start(args: &Args, options: Options) -> Outcome<(Server, Option<String>
     }
     #[cfg(feature = "a2a")]
     args.gateway.remotes()?.into_iter().try_for_each(|remote| remote.attach(&server))?;
+    #[cfg(feature = "cluster")]
+    if let Some(space) = args.nodes.space() {
+        space.join(&server).await?;
+    }
     server.start().await;
     Ok((server, http.map(Http::start)))
 }

@@ -20,6 +20,10 @@ pub struct Args {
 
 pub fn run(args: &Args, out: &Output) -> Outcome {
     let agent = args.client.open(Agent::builder(), None)?;
+    let nodes = fetch(&agent, "(nodes)")?;
+    if nodes.as_expr().item(0).is_some() {
+        table("Nodes", nodes, &["id", "address", "state", "agents"], out)?;
+    }
     agents(&agent, out)?;
     pending(&agent, out)?;
     stats(&agent, out)?;
@@ -37,7 +41,7 @@ pub fn agents(agent: &blocking::Agent, out: &Output) -> Outcome<()> {
     let agents = fetch(agent, "(agents :detail t)")?;
     let mut columns = vec!["name", "level", "groups", "queued", "subscriptions", "adverts"];
     let is_given = |column: &&str| agents.as_expr().items().any(|row| row.get(column).is_some());
-    columns.extend(["stored", "away", "skills"].into_iter().filter(is_given));
+    columns.extend(["node", "stored", "away", "skills"].into_iter().filter(is_given));
     table("Agents", agents, &columns, out)
 }
 

@@ -150,6 +150,22 @@ impl Collaboration {
         }
     }
 
+    pub fn joined_by(&self, agent: &str) -> impl Iterator<Item = &Name> {
+        self.joined.get(&Caseless(agent)).into_iter().flatten()
+    }
+
+    pub fn value(&self, conversation: &Name, key: &Name) -> Option<&Value> {
+        Some(&self.conversations.get(conversation)?.state.get(key)?.0)
+    }
+
+    /// Takes a value that was set on another node, if there is room.
+    pub fn mirror(&mut self, conversation: Name, key: Name, value: Value) {
+        let has_place = self.conversations.contains_key(&conversation) || self.make_room().is_ok();
+        if has_place && self.state_bytes <= MAX_STATE_BYTES {
+            self.apply(Record::State { conversation, key, value });
+        }
+    }
+
     pub fn leave_all(&mut self, agent: &str) {
         for conversation in self.joined.swap_remove(&Caseless(agent)).unwrap_or_default() {
             self.leave(conversation.as_str(), agent);

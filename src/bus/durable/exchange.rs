@@ -1,10 +1,10 @@
 //! The router's side of its dealings with a store: one batch of work out, and its result back.
 
-use std::collections::HashMap;
+use std::collections::{BTreeMap, HashMap};
 use std::task::Waker;
 
 use super::{Backlog, Durable, Retention, size};
-use crate::bus::{AgentId, Change, Journal, Record, Router};
+use crate::bus::{AgentId, Change, Failure, Journal, Record, Router};
 use crate::message::{Message, Priority, Timestamp};
 use crate::syntax::Name;
 
@@ -58,6 +58,8 @@ pub(crate) struct Done {
     pub changes: Vec<Change>,
     /// The backlogs that the commit changed, or why it failed.
     pub outcome: Result<HashMap<Name, Backlog>, String>,
+    /// Mail that was refused although the rest was stored, by its number.
+    pub refused: BTreeMap<u64, Failure>,
     pub pages: Vec<Page>,
 }
 
@@ -114,6 +116,17 @@ impl<T: Clone> Router<T> {
         }
     }
 
+    /// Keeps durable agents, and nothing else, in a store that all nodes share.
+    pub fn share_store(&mut self, store: Waker) {
+        (self.durables.journal.store, self.durables.is_shared, self.durables.next_number) =
+            (Some(store), true, 1);
+    }
+
+    /// How many batches the store will have finished once it has all that has changed so far.
+    pub fn next_commit(&mut self) -> u64 {
+        self.durables.begun + u64::from(self.journal_bytes() > 0)
+    }
+
     pub fn leave_store(&mut self) {
         self.journals().into_iter().for_each(|journal| *journal = Journal::default());
         self.durables.retention.max_total_bytes = 0;
@@ -158,7 +171,7 @@ impl<T: Clone> Router<T> {
             self.durables.parked.entry(mailbox).or_default().insert(agent);
             return None;
         }
-        let reader = self.durables.of(agent)?.reader.as_ref()?;
+        let reader = self.durables.of(agent)?.reader.as_ref().filter(|reader| !reader.is_held)?;
         Some(Fetch {
             name,
             after: reader.cursors,

@@ -63,12 +63,16 @@ impl<T: Clone> Router<T> {
                     (!self.mail.has_room(mailbox, now)).then_some(Failure::MailboxFull)
                 })
             }
-            Answers::Mailbox | Answers::Collected => None,
+            Answers::Mailbox | Answers::Collected | Answers::Forwarded => None,
         };
         let passed_on = match ask.answers {
             // A round's own closing message tells of these.
-            _ if shape != Shape::Single && is_closer(reply) => Ok(()),
-            Answers::Mailbox => self
+            Answers::Mailbox | Answers::Collected | Answers::Relayed
+                if shape != Shape::Single && is_closer(reply) =>
+            {
+                Ok(())
+            }
+            Answers::Mailbox | Answers::Forwarded => self
                 .post(tie.asker, reply, None, channel, now)
                 .map(|()| report.delivered.push(tie.asker)),
             Answers::Relayed if let Some(failure) = obstacle => Err(failure),

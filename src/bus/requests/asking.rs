@@ -87,6 +87,21 @@ impl<T: Clone> Router<T> {
         self.keep_or_close(id, request, now);
     }
 
+    /// Notes that `agent` has been given a question which another node keeps.
+    pub fn expect_answer(
+        &mut self,
+        mut ask: Ask<T>,
+        question: &Message,
+        agent: AgentId,
+        now: Timestamp,
+    ) {
+        if self.check_quota(Some(&ask), question).is_err() {
+            ask.timeout = None;
+        }
+        let mut report = Report { delivered: vec![agent], ..Report::default() };
+        self.open_request(ask, question, ChannelId::LOCAL, std::iter::empty(), now, &mut report);
+    }
+
     fn payer(&self, owner: AgentId) -> Option<MailboxId> {
         self.member(owner).map(|member| member.mailbox)
     }
@@ -326,9 +341,12 @@ impl<T: Clone> Router<T> {
     }
 
     /// From now on, everyone's failures with this agent count towards one breaker.
-    #[cfg(feature = "a2a")]
     pub fn share_breaker(&mut self, agent: AgentId) {
         self.requests.breakers.shared.insert(agent);
+    }
+
+    pub fn ask_of(&self, tie: super::Tie) -> Option<&Ask<T>> {
+        Some(&self.requests.open.get(&tie.request)?.ask)
     }
 
     /// When the present attempt at a question runs out.

@@ -15,8 +15,8 @@ pub(crate) struct Target {
 /// for it, since a large message times a large audience could exhaust memory.
 #[derive(Clone, Debug)]
 pub(crate) struct Amendment {
-    slot: Slot,
-    value: ExprBuf,
+    pub slot: Slot,
+    pub value: ExprBuf,
     /// For the copy's id.
     serial: u32,
 }

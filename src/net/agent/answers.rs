@@ -9,7 +9,6 @@ use tokio::sync::mpsc;
 use super::{Agent, Shared};
 use crate::bus::{Failure, Round};
 use crate::message::{Message, Verb};
-use crate::net::error::failure;
 use crate::net::{Error, lock};
 use crate::syntax::{Expr, Name, Performative};
 
@@ -158,7 +157,7 @@ impl Answers {
                 [0, 1, 2].map(|at| entry.item(at).map(Expr::text).unwrap_or_default());
             round.failed.push((
                 Name::from(&*name),
-                failure(&reason, &comment).unwrap_or(Failure::Remote(reason.into())),
+                Failure::from_reason(&reason, &comment).unwrap_or(Failure::Remote(reason.into())),
             ));
         }
         Ok(round)

@@ -57,7 +57,7 @@ pub(crate) struct Hub {
     me: Weak<Hub>,
     pub address: SocketAddr,
     pub options: Options,
-    pub(super) modules: Modules,
+    pub modules: Modules,
     pub(super) exit: watch::Sender<Option<u8>>,
     /// One permit for each core beside the one that routes.
     pub(super) spare_threads: Semaphore,
@@ -147,7 +147,7 @@ impl Hub {
                 let link = self.me.upgrade().map(|hub| hub.link_to(id, core));
                 link.into_iter().for_each(|link| _ = tokio::spawn(dialler::serve(link)));
             }
-            Chore::Warn(warning) => tracing::warn!("{warning}"),
+            Chore::Warn(warning) => tracing::warn!("{}", Printable(&warning)),
         }
     }
 
@@ -191,7 +191,7 @@ impl Hub {
     }
 
     /// Runs a task until it ends, or the server does.
-    #[cfg(feature = "http")]
+    #[cfg(any(feature = "http", feature = "cluster"))]
     pub fn spawn(&self, task: impl Future<Output = ()> + Send + 'static) {
         let mut stopped = self.stopped.subscribe();
         tokio::spawn(async move {

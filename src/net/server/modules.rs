@@ -25,9 +25,15 @@ const LAST_WORDS_BYTES: usize = 400;
 
 /// Each running module holds a receiver, and ends when the value turns true.
 #[derive(Default)]
-pub(super) struct Modules(watch::Sender<bool>);
+pub(crate) struct Modules(watch::Sender<bool>);
 
 impl Modules {
+    /// For anything else that has to wind up before the server has stopped.
+    #[cfg(feature = "cluster")]
+    pub fn enlist(&self) -> watch::Receiver<bool> {
+        self.0.subscribe()
+    }
+
     pub fn abandon(&self) {
         self.0.send_replace(true);
     }

@@ -43,9 +43,14 @@ function describeInterests(verb, { listed, count }) {
 
 /** @type {Record<string, (item: any) => (Node | string | false)[]>} */
 const describers = {
+  nodes: (node) => [
+    element("b", node.id), element("span.faint", ` ${node.address} · ${counted(node.agents, "agent")} · `),
+    element(["here", "up"].includes(node.state) ? "span.fine" : "span.problem", node.state),
+  ],
   agents(agent) {
     const facts = [
       agent.is_away && "away",
+      agent.node && `on ${agent.node}`,
       `${agent.queued} queued`,
       agent.stored !== null && `${agent.stored} stored`,
       agent.skills.length && `skills: ${agent.skills.join(", ")}`,
@@ -74,6 +79,7 @@ const shown = {};
 
 /** @param {Record<string, {listed: any[], count: number}>} state */
 export function showState(state) {
+  byId("space").hidden = !state.nodes.count;
   for (const [kind, describe] of Object.entries(describers)) {
     const { listed, count } = state[kind];
     // Drawing the same again would lose the reader's selection.

@@ -1,0 +1,33 @@
+//! Carries frames between the facilitator and NATS.
+
+use std::sync::Arc;
+use std::time::Duration;
+
+use async_nats::Subscriber;
+use futures_util::StreamExt;
+use tokio::time::timeout;
+
+use super::{Bell, Node};
+
+/// While NATS is down, its client stops taking frames. Dropping one is safe, as any loss is noticed.
+const PATIENCE: Duration = Duration::from_secs(1);
+
+pub(super) async fn serve(node: Arc<Node>, mut frames: Subscriber, bell: Arc<Bell>) {
+    loop {
+        let most = node.payload_bytes();
+        let (ready, wait) = node.hub.with(|facilitator, now| facilitator.take_frames(most, now));
+        for (to, frame) in ready {
+            if let Ok(Err(error)) =
+                timeout(PATIENCE, node.client.publish(node.subject(&to), frame.into())).await
+            {
+                tracing::warn!("a frame for another node was not sent: {error}");
+            }
+        }
+        tokio::select! {
+            Some(frame) = frames.next() => node.hub.with(|facilitator, now| facilitator.take_frame(&frame.payload, now)),
+            _ = timeout(wait, bell.0.notified()) => {}
+        }
+        // Those who were just given mail come before the next frame.
+        tokio::task::yield_now().await;
+    }
+}

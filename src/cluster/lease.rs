@@ -1,0 +1,75 @@
+//! A node's lease, under which it holds all its names, and its watch on the others'.
+
+use std::sync::Arc;
+use std::time::Duration;
+
+use async_nats::HeaderMap;
+use async_nats::connection::State;
+use tokio::sync::watch;
+use tokio::time::{sleep, timeout};
+
+use super::buckets::{LEASE, Outcome};
+use super::{GREETING, Node, settled};
+
+const RENEWAL: Duration = Duration::from_secs(1);
+const RETRY: Duration = Duration::from_millis(100);
+/// A node counts its lease from before it asked, and gives it up this much sooner than NATS would.
+const MARGIN: Duration = Duration::from_secs(2);
+
+pub(super) async fn renew(node: &Node) -> Outcome<()> {
+    let asked = node.hub.with(|_, now| now);
+    node.buckets
+        .nodes
+        .put(&node.id, node.hub.address.to_string().into(), HeaderMap::new(), None)
+        .await
+        .await?;
+    node.hub.with(|facilitator, now| facilitator.renew_lease(asked + (LEASE - MARGIN), now));
+    Ok(())
+}
+
+pub(super) async fn list(node: &Node) -> Outcome<()> {
+    let (asked, ids) = (node.hub.with(|_, now| now), node.buckets.nodes.keys().await?);
+    node.hub.with(|facilitator, now| facilitator.note_leases(&ids, asked, now));
+    Ok(())
+}
+
+async fn maintain(node: &Node) {
+    let mut was_failing = false;
+    loop {
+        sleep(if was_failing { RETRY } else { RENEWAL }).await;
+        let round = async {
+            if node.client.connection_state() != State::Connected {
+                return Err("the connection is down".into());
+            }
+            // NATS may have come back without its data.
+            if was_failing {
+                node.buckets.create().await?;
+            }
+            renew(node).await?;
+            list(node).await
+        };
+        let outcome = timeout(LEASE - MARGIN, round)
+            .await
+            .unwrap_or_else(|_| Err("it does not answer".into()));
+        match (&outcome, was_failing) {
+            (Err(why), false) => tracing::warn!("cannot renew this node's lease in NATS: {why}"),
+            (Ok(()), true) => tracing::info!("NATS is back"),
+            _ => {}
+        }
+        was_failing = outcome.is_err();
+    }
+}
+
+/// Keeps the lease until the server stops, and then gives it up, which frees every name at once.
+pub(super) async fn keep(node: Arc<Node>, mut stopping: watch::Receiver<bool>) {
+    tokio::select! {
+        () = maintain(&node) => {}
+        () = async { _ = stopping.wait_for(|stops| *stops).await } => {}
+    }
+    if node.client.connection_state() == State::Connected {
+        let _ = timeout(GREETING, settled(&node.hub)).await;
+        node.hub.with(|facilitator, now| facilitator.isolate(now));
+        // If this fails, the lease lapses by itself.
+        let _ = timeout(GREETING, node.buckets.nodes.purge(&node.id, None)).await;
+    }
+}

@@ -1,0 +1,201 @@
+"""One protocol, with the agents spread over three nodes."""
+
+import threading
+
+import pytest
+from harness import Wire, eventually
+
+
+@pytest.fixture
+def trio(nodes):
+    return [node.agent(name) for node, name in zip(nodes, "abc", strict=True)]
+
+
+def answer(agent, verb, reply):
+    label = agent.expect(f"({verb})").get("reply-with")
+    agent.send(f"{reply[:-1]} :in-reply-to {label})")
+
+
+def test_direct_mail_groups_broadcasts_and_levels(nodes, trio):
+    a, b, c = trio
+    for n in range(500):
+        a.send(f'(tell :receiver B :x-odd (1 "2") :content {n})')
+    for n in range(500):
+        b.expect(f'(tell :sender a :x-odd (1 "2") :content {n})')
+    for member, name in [(b, "b"), (c, "c")]:
+        member.confirm(f"(register :name {name} :group g :level tactical)")
+    a.request("(define-group g :parent all)")
+    a.send("(tell :receiver all :content hello)")
+    for member in [b, c]:
+        member.expect("(tell :receiver all :content hello)")
+    a.send("(achieve :receiver b :content up)")
+    a.expect("(error :reason not-authorized)")
+    b.send("(achieve :receiver c :content across)")
+    c.expect("(achieve :sender b)")
+    c.send("(broadcast :content (tell :content everyone))")
+    for agent, name in zip(trio, "abc", strict=True):
+        agent.expect(f"(tell :sender c :receiver {name})")
+    a.send("(forward :to c :content (tell :content x))(tell :receiver nobody :content x)")
+    c.expect("(forward :from a)")
+    a.expect("(error :reason unknown-agent)")
+    status = nodes[0].run("status").stdout
+    assert all(node.address in status for node in nodes) and status.count(" up ") == 2
+    places = [str(row.get("node")) for row in a.request("(agents :detail t)").data]
+    assert len(set(places)) == 3
+
+
+@pytest.mark.parametrize("name", ['"Zo\u00eb . * > =2E"', "a.b", '"' + "\u00e9" * 127 + '"'])
+def test_any_name_works_and_is_taken_everywhere(nodes, trio, name):
+    odd = nodes[1].agent(name)
+    trio[0].send(f"(tell :receiver {name} :content x)")
+    odd.expect("(tell :sender a)")
+    trio[2].send(f"(register :name {name})(tell :sender {name} :content x)")
+    trio[2].expect("(error :reason name-taken)")
+    trio[2].expect("(error :reason not-authorized)")
+    odd.close()
+    nodes[2].agent(name)
+
+
+def test_a_used_name_gives_way_and_later_messages_wait_for_a_claim(nodes, trio):
+    user, owner = Wire(nodes[0].port), Wire(nodes[1].port)
+    user.send("(tell :sender x :receiver c :content 1)(tell :receiver c :content 2)")
+    trio[2].expect("(tell :sender x :content 1)")
+    trio[2].expect("(tell :sender x :content 2)")
+    owner.confirm("(register :name x)")
+    trio[2].send("(tell :receiver x :content yours)")
+    owner.expect("(tell :content yours)")
+    user.send("(tell :sender x :receiver c :content 3)")
+    user.expect("(error :reason not-authorized)")
+
+
+def test_subscriptions_topics_and_conversations(trio):
+    a, b, c = trio
+    b.confirm("(subscribe :content (tell &key :content (price . *)))")
+    c.confirm("(monitor :reply-with m :content (price ?x ?y))")
+    c.confirm("(subscribe :topic news)")
+    a.send("(tell :content (other))(tell :content (price jet 1))(tell :topic news :content n)")
+    b.expect("(tell :content (price jet 1))")
+    c.expect("(tell :in-reply-to m :content (price jet 1))")
+    c.expect("(tell :topic news)")
+    b.confirm("(unsubscribe :content (tell &key :content (price . *)))")
+    for agent in [a, b]:
+        agent.request("(join talk)")
+    a.request("(set-state talk turn 1)")
+    b.request("(set-state talk turn 2)")
+    assert str(a.request("(get-state talk turn)")) == "2"
+    a.send("(tell :channel collaboration :conversation talk :content (price secret 0))")
+    b.expect("(tell :conversation talk)")
+    c.send("(tell :channel collaboration :conversation talk :content outsider)")
+    c.expect("(error :reason not-authorized)")
+    assert "secret" in str(b.request("(history :conversation talk)"))
+
+
+def test_rounds_and_streams_say_who_is_missing(nodes, trio):
+    a, b, c = trio
+    silent = nodes[2].agent("d")
+    a.send("(ask-all :reply-with q :timeout 1 :content (p ?x))")
+    answer(b, "ask-all", "(tell :content (p 1))")
+    answer(c, "ask-all", '(error :comment "no database")')
+    a.expect("(tell :sender b :in-reply-to q)")
+    a.expect('(eos :answered (b) :failed ((c remote-error "no database") (d timeout)))')
+    silent.close()
+    eventually(lambda: str(a.request("(agents)")) == "(a b c)")
+    a.send("(stream-all :reply-with s :content (p ?x))")
+    answer(c, "stream-all", "(sorry)")
+    b.expect("(stream-all)")
+    b.send("(tell :in-reply-to s :content 1)(tell :in-reply-to s :content 2)(eos :in-reply-to s)")
+    for pattern in ["(tell :content 1)", "(tell :content 2)", "(eos :answered (b) :declined (c))"]:
+        a.expect(pattern)
+
+
+def test_matchmaking(trio):
+    a, b, c = trio
+    for provider in [b, c]:
+        provider.confirm("(advertise :content (ask-one :content (p ?x)))")
+    question = ":reply-with q :content (ask-one :content (p ?x)))"
+    a.send("(recommend-all " + question)
+    a.expect("(reply :content (b c))")
+    a.send("(broker-one " + question)
+    answer(b, "ask-one :sender facilitator", "(sorry :receiver facilitator)")
+    answer(c, "ask-one :sender facilitator", "(tell :content (p 2))")
+    a.expect("(tell :from c :in-reply-to q :content (p 2))")
+    a.send("(recruit-all " + question)
+    for provider in [b, c]:
+        answer(provider, "ask-one :sender a", "(tell :receiver a :content (p 3))")
+        a.expect("(tell :in-reply-to q)")
+    a.expect("(eos :answered (b c))")
+
+
+def test_questions_fail_as_they_do_on_one_node(trio):
+    a, b, c = trio
+    for reason in ["timeout"] * 3 + ["circuit-open"]:
+        a.send("(ask-one :receiver b :reply-with q :timeout 0.05 :content x)")
+        a.expect(f"(error :in-reply-to q :reason {reason})")
+    answer(b, "ask-one", "(tell :receiver a :content late)")
+    a.send("(ask-one :receiver c :reply-with q :content x)")
+    c.expect("(ask-one)")
+    c.close()
+    a.expect("(error :in-reply-to q :reason disconnected)")
+    a.expect_nothing()
+
+
+def test_a_stalled_reader_gets_its_senders_refused_and_stalls_nobody_else(nats, serve):
+    nats.start("-js")
+    here, there = (serve("--nats", nats.url, "--max-mailbox-bytes", "100000") for _ in range(2))
+    a, stalled, healthy = here.agent("a"), there.agent("stalled"), there.agent("healthy")
+    flood = f"(tell :receiver stalled :content {'x' * 100_000})" * 400
+    threading.Thread(target=a.send, args=[flood + "(tell :receiver healthy :content x)"]).start()
+    a.expect("(error :reason mailbox-full)")
+    healthy.expect("(tell :content x)")
+    stalled.close()
+
+
+def test_a_message_longer_than_a_payload_crosses(trio):
+    text = "\u00e9" * 2_500_000
+    trio[0].confirm(f'(tell :receiver b :content "{text}")')
+    assert f'"{text}"' in trio[1].lines.readline()
+
+
+def test_a_durable_agent_returns_on_any_node_even_after_all_have_restarted(nats, nodes, serve):
+    registration, long = ':durable t :token "t" :group g', "x" * 2_000_000
+    d = nodes[0].agent("d", registration)
+    d.confirm("(subscribe :topic news)")
+    a = nodes[1].agent("a")
+    a.confirm("(tell :receiver d :content present)")
+    present = d.expect("(tell :content present)").get("delivery")
+    d.close()
+    eventually(lambda: ":away t" in str(a.request("(agents :detail t)")))
+    a.confirm("(tell :topic news :content away)")
+    a.confirm("(tell :receiver g :priority critical :content urgent)")
+    a.confirm("(ask-one :receiver d :reply-with q :content question)")
+    a.send("(register :name d :durable t)")
+    a.expect("(error :reason not-authorized)")
+
+    d = nodes[2].agent("d", registration)
+    urgent = d.expect("(tell :content urgent)").get("delivery")
+    d.expect(f"(tell :content present :delivery {present})")
+    away = d.expect("(tell :content away)").get("delivery")
+    answer(d, "ask-one", "(tell :content answer)")
+    a.expect("(tell :in-reply-to q)")
+    for number in [urgent, present]:
+        d.confirm(f"(ack :delivery {number})")
+    nodes[1].agent("thief", ":durable t").confirm(f"(ack :delivery {away})")
+
+    for node in nodes:
+        node.process.child.terminate()
+        assert node.process.child.wait() == 0
+    # Killed outright, NATS may forget its latest deletions, and confirmed mail would come again.
+    nats.process.child.terminate()
+    nats.process.child.wait()
+    nats.start("-js")
+    first, second = serve("--nats", nats.url), serve("--nats", nats.url)
+    a = first.agent("a")
+    a.confirm(f"(tell :topic news :content {long})")
+    d = second.agent("d", registration)
+    d.expect(f"(tell :content away :delivery {away})")
+    d.expect("(ask-one)")
+    assert long in d.lines.readline()
+    d.confirm("(unregister :name d)")
+    a.send("(tell :receiver d :content x)")
+    a.expect("(error :reason unknown-agent)")
+    first.agent("d", ":durable t").expect_nothing()
