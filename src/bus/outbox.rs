@@ -34,6 +34,8 @@ pub(crate) struct Parcel {
     pub load: Load,
     /// The receipt that waits for it.
     pub hold: Option<u64>,
+    /// Its place among the parcels for all nodes.
+    pub serial: u64,
     weight: usize,
 }
 
@@ -55,6 +57,7 @@ pub(crate) struct Outboxes {
     pub by_node: BTreeMap<MailboxId, Outbox>,
     pub carrier: Option<Waker>,
     pub grace: Duration,
+    pub last_serial: u64,
     /// The hold that new parcels get, and how many have got it.
     pub hold: Option<(u64, usize)>,
 }
@@ -90,7 +93,8 @@ impl Outboxes {
             *hold
         });
         outbox.bytes += weight;
-        outbox.queue.push_back(Parcel { load, hold, weight });
+        self.last_serial += 1;
+        outbox.queue.push_back(Parcel { load, hold, serial: self.last_serial, weight });
         if outbox.queue.len() == 1 {
             self.wake();
         }

@@ -132,6 +132,8 @@ pub struct Facilitator {
     is_stopping: bool,
     /// Numbers subscriptions, turns, generated names and labels.
     serial: u64,
+    /// How many notices there have been.
+    notices: u64,
     effects: VecDeque<Effect>,
     /// Apart from other effects, since the messages after one have to wait until it is obeyed.
     pub(crate) controls: VecDeque<(ConnectionId, Message)>,
@@ -185,6 +187,7 @@ impl Facilitator {
             calls: None,
             is_stopping: false,
             serial: 0,
+            notices: 0,
             effects: VecDeque::new(),
             controls: VecDeque::new(),
             chores: VecDeque::new(),
@@ -221,9 +224,10 @@ impl Facilitator {
         now: Timestamp,
     ) -> Option<Pause> {
         self.advance(now);
+        let mark = self.mark();
         self.take_in(from.0, message);
         self.mark_original();
-        self.router.outboxes.hold = None;
+        self.follow_up(from.0, mark);
         self.settle();
         if self.is_claiming(from) {
             return Some(Pause { behind: from, until: None });
@@ -235,7 +239,9 @@ impl Facilitator {
     /// its mail can still be taken.
     pub fn end_input(&mut self, connection: ConnectionId, now: Timestamp) {
         self.advance(now);
+        let mark = self.mark();
         self.retire(connection.0);
+        self.follow_up(connection.0, mark);
         self.settle();
     }
 
@@ -300,6 +306,9 @@ impl Facilitator {
     /// The next message for a connection: the most urgent, and then the oldest.
     #[inline]
     pub fn take_mail(&mut self, connection: ConnectionId) -> Option<Message> {
+        if self.is_gated(connection.0) {
+            return None;
+        }
         self.router.take_mail(connection.0).or_else(|| self.tell_of_missed(connection.0))
     }
 

@@ -32,8 +32,10 @@ pub(super) struct Connection {
     pub interests: usize,
     /// The bytes of the message that it is in the middle of.
     pub unfinished: usize,
-    /// Its messages that wait for the store.
+    /// How much it has yet to hear of, from the store or other nodes.
     pub unsynced: usize,
+    /// The last of what it has caused to be sent to other nodes.
+    pub last_parcel: u64,
     /// Set if it is no socket, but stands for an agent that listens.
     pub listener: Option<Listener>,
 }
@@ -50,6 +52,7 @@ impl Connection {
             interests: 0,
             unfinished: 0,
             unsynced: 0,
+            last_parcel: 0,
             listener: None,
         }
     }

@@ -8,6 +8,7 @@
 
 mod arrivals;
 mod claims;
+mod gates;
 mod holds;
 mod mirror;
 mod receiving;
@@ -69,6 +70,7 @@ pub(super) struct Space {
     /// Frames that are ready, each with the node that it is for.
     frames: Vec<(String, Vec<u8>)>,
     claims: claims::Claims,
+    gates: HashMap<MailboxId, gates::Gate>,
     holds: HashMap<u64, holds::Hold>,
     /// Agents elsewhere who are taps, and so are left out of rounds.
     taps: HashSet<AgentId>,
@@ -128,6 +130,7 @@ impl Facilitator {
             sessions: 0,
             frames: Vec::new(),
             claims: claims::Claims::new(errands),
+            gates: HashMap::new(),
             holds: HashMap::new(),
             taps: HashSet::new(),
             stamps: HashMap::new(),

@@ -245,6 +245,7 @@ impl Facilitator {
     /// Counts and traces a notice that is about to be put in a mailbox.
     fn issue(&mut self, to: &ReturnAddress, notice: Performative) -> Message {
         let notice = self.own_message(notice);
+        self.notices += 1;
         self.trace_notice(to, &notice);
         self.router.count_handled(&notice, crate::bus::ChannelId::HIERARCHICAL);
         notice

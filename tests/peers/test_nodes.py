@@ -199,3 +199,12 @@ def test_a_durable_agent_returns_on_any_node_even_after_all_have_restarted(nats,
     a.send("(tell :receiver d :content x)")
     a.expect("(error :reason unknown-agent)")
     first.agent("d", ":durable t").expect_nothing()
+
+
+def test_any_word_from_the_facilitator_shows_that_earlier_messages_have_taken_effect(nodes, trio):
+    for n in range(20):
+        newcomer = Wire(nodes[1].port)
+        newcomer.send(f"(register :name n{n})(subscribe :topic t{n})")
+        newcomer.expect_nothing()
+        trio[0].send(f"(tell :topic t{n} :content x)")
+        newcomer.expect("(tell :sender a)")

@@ -41,6 +41,10 @@ pub(super) struct Stream {
 }
 
 impl Stream {
+    pub fn oldest_parcel(&self) -> Option<&Parcel> {
+        self.unacknowledged.iter().find_map(|batch| batch.parcels.first())
+    }
+
     pub fn is_idle(&self) -> bool {
         self.unacknowledged.is_empty()
     }
@@ -230,6 +234,9 @@ impl Facilitator {
                 while self.pack_batch(mailbox, most, beat).is_some() {}
             }
             self.settle();
+        }
+        if self.open_gates() {
+            wait = wait.min(HEARTBEAT / 20);
         }
         (
             self.space.as_mut().map(|space| std::mem::take(&mut space.frames)).unwrap_or_default(),
