@@ -22,7 +22,8 @@ pub(crate) use caption::{Tone, caption};
 
 use crate::facilitator::Trace;
 use crate::filter::Filter;
-use crate::syntax::Name;
+use crate::message::{Indexed, Message, Timestamp};
+use crate::syntax::{Name, Performative};
 use picture::Picture;
 use story::Story;
 
@@ -82,6 +83,18 @@ impl Diagram {
     /// Adds the traces of one step of a session.
     pub fn add(&mut self, traces: &[Trace]) {
         self.story.add(traces, self.filter.as_ref(), self.label.as_ref());
+    }
+
+    /// Adds a message whose receivers are known from a log, so that no session has to play it.
+    pub fn add_recorded(&mut self, message: Performative, mut receivers: Vec<Name>) {
+        let message = Message::lenient(Indexed::new(message), 0, Timestamp::UNIX_EPOCH);
+        if receivers.is_empty()
+            && caption::Tone::of(&message) == caption::Tone::Routine
+            && message.recipient().is_none()
+        {
+            receivers.push("facilitator".into());
+        }
+        self.add(&[Trace::recorded(message, receivers)]);
     }
 
     /// Whether there is no message to show.

@@ -123,6 +123,7 @@ impl Story {
 
     fn question_for(&self, Trace { message, delivered_to, .. }: &Trace) -> Option<usize> {
         let places = self.by_label.get(&message.reply_to()?.into())?.iter().rev().copied();
+        let places = places.filter(|place| self.is_real(&self.steps[*place]));
         let asker = |place: &usize| Name::from(self.steps[*place].message.sender());
         let got_it = |place: &usize| {
             message.recipient().is_some_and(|to| asker(place) == to)
@@ -140,7 +141,8 @@ impl Story {
     /// The question that its sender was asked last and has not answered.
     fn cause_of(&self, message: &Message) -> Option<usize> {
         let is_own_idea = message.reply_to().is_some() || Tone::of(message) == Tone::Routine;
-        self.in_hand.get(&message.sender().into())?.last().copied().filter(|_| !is_own_idea)
+        let open = self.in_hand.get(&message.sender().into()).filter(|_| !is_own_idea)?;
+        open.iter().copied().rfind(|place| self.is_real(&self.steps[*place]))
     }
 
     fn tie(&mut self, Step { message, is_simulated, .. }: &Step, place: usize) {
@@ -194,11 +196,12 @@ impl Story {
         self.steps.push(step);
     }
 
+    fn is_real(&self, step: &Step) -> bool {
+        !(step.is_simulated && self.has_notices)
+    }
+
     pub fn shown(&self) -> impl Iterator<Item = (usize, &Step)> {
-        self.steps
-            .iter()
-            .enumerate()
-            .filter(|(_, step)| step.is_shown && !(step.is_simulated && self.has_notices))
+        self.steps.iter().enumerate().filter(|(_, step)| step.is_shown && self.is_real(step))
     }
 
     /// `None` if nothing more is owed on it. Otherwise those who are silent, if others have answered.

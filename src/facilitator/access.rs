@@ -131,7 +131,7 @@ impl Facilitator {
             Some(trips) if request == "start-module" && !trips.allow_exec => {
                 "standard input, unless the facilitator is started with --allow-exec"
             }
-            Some(_) if is_local => return Ok(()),
+            Some(_) if is_local || peer == Some(Peer::InProcess) => return Ok(()),
             Some(_) => "this machine",
         };
         Err(Refusal::not_authorized(format!("{request} is obeyed only from {source}")))

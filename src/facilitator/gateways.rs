@@ -4,7 +4,7 @@ use std::time::Duration;
 
 use super::notices::Refusal;
 use super::{ConnectionId, Facilitator};
-use crate::bus::Failure;
+use crate::bus::{Failure, Shape, Tie};
 use crate::message::{Message, Timestamp};
 use crate::syntax::Performative;
 
@@ -30,12 +30,41 @@ impl Facilitator {
         question: &Message,
         now: Timestamp,
     ) -> Option<Duration> {
-        let tie = self.router.tie(
+        let tie = self.tie_for(connection, question)?;
+        Some(self.router.due(tie).map_or(self.settings.timeout, |due| due.since(now)))
+    }
+
+    /// Whether a question that a connection's agent has been asked is put to others too.
+    pub(crate) fn is_in_round(&self, connection: ConnectionId, question: &Message) -> bool {
+        self.tie_for(connection, question)
+            .and_then(|tie| self.router.ask_of(tie))
+            .is_some_and(|ask| ask.shape != Shape::Single)
+    }
+
+    fn tie_for(&self, connection: ConnectionId, question: &Message) -> Option<Tie> {
+        self.router.tie(
             self.agent_on(connection)?,
             Some(self.router.find(question.sender())?),
             question.id(),
-        )?;
-        Some(self.router.due(tie).map_or(self.settings.timeout, |due| due.since(now)))
+        )
+    }
+
+    /// A number for a call that is no question, or `None` if the breaker is open.
+    pub(crate) fn begin_call(&mut self, connection: ConnectionId, now: Timestamp) -> Option<u64> {
+        let (agent, call) = (self.agent_on(connection)?, self.next_serial());
+        self.router.allow_call(agent, call, now).then_some(call)
+    }
+
+    pub(crate) fn end_call(
+        &mut self,
+        connection: ConnectionId,
+        call: u64,
+        has_failed: bool,
+        now: Timestamp,
+    ) {
+        self.agent_on(connection)
+            .into_iter()
+            .for_each(|agent| self.router.record_call(agent, call, has_failed, now));
     }
 
     /// Tells the sender of a message that a connection took that it has failed. If it `was_asked`,

@@ -64,6 +64,10 @@ impl Facilitator {
         if self.listeners.count == 0 {
             return Some(from);
         }
+        // A `register` with no address wants the name for its own socket.
+        if is_registration(text) && text.get(Slot::Content).and_then(stated_port).is_none() {
+            return Some(from);
+        }
         let names_itself = is_registration(text) || text.verb() == Verb::Unregister;
         let name = text.text(Slot::Sender).or(text.text(Slot::Name).filter(|_| names_itself));
         let holder = name.and_then(|name| self.agents.get(self.router.find(name)?));

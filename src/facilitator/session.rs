@@ -7,7 +7,9 @@ use std::time::Duration;
 use indexmap::IndexMap;
 
 use super::intake::Incoming;
-use super::{ConnectionId, Effect, FACILITATOR, Facilitator, Peer, Settings, Trace, Via};
+use super::{
+    ConnectionId, Effect, FACILITATOR, Facilitator, Peer, Settings, Trace, TripsWays, Via,
+};
 use crate::bus::{AgentId, BusError, RequestId, Tie};
 use crate::filter::Filter;
 use crate::message::{Ids, Indexed, Message, Slot, Timestamp, UNKNOWN, Verb};
@@ -140,6 +142,11 @@ impl Session {
     /// Routes the messages that pass `filter` to `channel`. Earlier rules come first.
     pub fn add_rule(&mut self, filter: Filter, channel: &str) -> Result<(), BusError> {
         self.facilitator.add_rule(filter, channel)
+    }
+
+    /// Keeps the ways of TRIPS from now on, as one of its logs needs. Its orders are not carried out.
+    pub fn follow_trips(&mut self) {
+        self.facilitator.settings.trips = Some(TripsWays { allow_exec: true });
     }
 
     /// Has `respond` answer the mail of the agent `name` from now on.

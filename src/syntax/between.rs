@@ -10,6 +10,8 @@ pub(super) enum Log {
     Received(String),
     /// In an `<S>` entry, which only repeats a message that was received.
     Sent,
+    /// The same, for this receiver, when copies are wanted.
+    Copy(String),
     /// In an `<ERROR>` entry, whose text is not KQML.
     Error,
 }
@@ -20,16 +22,17 @@ impl Log {
     }
 
     /// Follows one line that is not a message. Returns whether it was part of the log's frame.
-    pub fn follow(&mut self, line: &[u8]) -> bool {
+    pub fn follow(&mut self, line: &[u8], wants_copies: bool) -> bool {
         let ends_error = line.trim_ascii_end().ends_with(b"</ERROR>");
         *self = match tag(line) {
-            Some(b"R") => Log::Received(sender(line).unwrap_or_default()),
+            Some(b"R") => Log::Received(attribute(line, " S=\"").unwrap_or_default()),
+            Some(b"S") if wants_copies => Log::Copy(attribute(line, " R=\"").unwrap_or_default()),
             Some(b"S") => Log::Sent,
             Some(b"ERROR") if !ends_error => Log::Error,
             _ if *self == Log::Error && !ends_error => Log::Error,
             Some(b"LOG" | b"/LOG" | b"/R" | b"/S" | b"EXIT" | b"ERROR") => Log::Outside,
             _ if ends_error => Log::Outside,
-            _ => return *self == Log::Sent,
+            _ => return matches!(self, Log::Sent | Log::Copy(_)),
         };
         true
     }
@@ -39,8 +42,8 @@ fn tag(line: &[u8]) -> Option<&[u8]> {
     line.strip_prefix(b"<")?.split(|byte| matches!(byte, b' ' | b'>')).next()
 }
 
-fn sender(line: &[u8]) -> Option<String> {
-    let (_, rest) = std::str::from_utf8(line).ok()?.split_once(" S=\"")?;
+fn attribute(line: &[u8], opening: &str) -> Option<String> {
+    let (_, rest) = std::str::from_utf8(line).ok()?.split_once(opening)?;
     Some(rest.rsplit_once('"')?.0.into())
 }
 

@@ -86,6 +86,7 @@ enum State {
 pub struct Reader {
     is_file: bool,
     reads_expressions: bool,
+    reads_copies: bool,
     is_strict: bool,
     limits: Limits,
     buffer: Buffer,
@@ -120,6 +121,7 @@ impl Reader {
         Reader {
             is_file: false,
             reads_expressions: false,
+            reads_copies: false,
             is_strict: false,
             limits: Limits::default(),
             buffer: Buffer::default(),
@@ -150,6 +152,13 @@ impl Reader {
     #[must_use]
     pub fn expressions(self, reads_expressions: bool) -> Self {
         Reader { reads_expressions, ..self }
+    }
+
+    /// Also gives each copy that a TRIPS log says was sent. Those have a
+    /// [`logged_receiver`](Self::logged_receiver).
+    #[must_use]
+    pub fn copies(self, reads_copies: bool) -> Self {
+        Reader { reads_copies, ..self }
     }
 
     /// Makes anything outside the 1993 grammar an error.
@@ -206,6 +215,11 @@ impl Reader {
         }
     }
 
+    /// Whom the message just returned was sent to, if it is a copy in a log.
+    pub fn logged_receiver(&self) -> Option<&str> {
+        if let Log::Copy(receiver) = &self.log { Some(receiver) } else { None }
+    }
+
     /// The line on which the message just returned starts.
     pub fn line(&mut self) -> u64 {
         self.buffer.line()
@@ -243,7 +257,7 @@ impl Reader {
     /// Reports a fault in the piece that was consumed last.
     #[cold]
     fn report(&mut self, fault: &Fault) {
-        if self.log != Log::Sent {
+        if !matches!(self.log, Log::Sent | Log::Copy(_)) {
             let diagnostic = self.explain(fault);
             self.met_message_or_error |= !diagnostic.is_warning();
             self.ready.push_back(Event::Diagnostic(diagnostic));

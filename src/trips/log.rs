@@ -1,6 +1,7 @@
 //! `facilitator.log`, and the same traffic on standard output.
 
-use std::fs::File;
+use std::collections::HashSet;
+use std::fs::{File, OpenOptions};
 use std::io::{self, BufWriter, Write};
 use std::path::{Path, PathBuf};
 
@@ -15,14 +16,16 @@ const NAME: &str = "facilitator.log";
 
 pub(super) struct Log {
     file: Option<LogFile>,
+    /// The logs of this run, which are added to and not replaced.
+    earlier: HashSet<PathBuf>,
     shows_traffic: bool,
 }
 
 impl Log {
     pub fn open(options: &Options) -> Result<Self, Error> {
-        let file = options.log.then(|| LogFile::create(Path::new(NAME))).transpose();
+        let file = options.log.then(|| LogFile::open(Path::new(NAME), false)).transpose();
         let file = file.map_err(Error::io(format!("cannot write {NAME}")))?;
-        Ok(Log { file, shows_traffic: options.show_traffic })
+        Ok(Log { file, earlier: HashSet::new(), shows_traffic: options.show_traffic })
     }
 }
 
@@ -47,7 +50,8 @@ impl Scribe for Log {
     fn moved(&mut self, folder: &Path) -> io::Result<()> {
         let (Some(old), path) = (&self.file, folder.join(NAME)) else { return Ok(()) };
         if old.path != path {
-            self.file = Some(LogFile::create(&path)?);
+            self.earlier.insert(old.path.clone());
+            self.file = Some(LogFile::open(&path, self.earlier.contains(&path))?);
         }
         Ok(())
     }
@@ -64,8 +68,14 @@ struct LogFile {
 }
 
 impl LogFile {
-    fn create(path: &Path) -> io::Result<Self> {
-        let (mut out, start) = (BufWriter::new(File::create(path)?), Timestamp::now());
+    fn open(path: &Path, appends: bool) -> io::Result<Self> {
+        let file = OpenOptions::new()
+            .create(true)
+            .write(true)
+            .append(appends)
+            .truncate(!appends)
+            .open(path)?;
+        let (mut out, start) = (BufWriter::new(file), Timestamp::now());
         let now = start.to_string();
         let (year, month, day, time) = (&now[2..4], &now[5..7], &now[8..10], &now[11..16]);
         writeln!(out, r#"<LOG TIME="{time}" DATE="{month}/{day}/{year}" FILE="{NAME}">"#)?;

@@ -130,3 +130,33 @@ fn the_repl_draws_the_same() {
 fn the_picture_in_the_readme_is_current() {
     assert_eq!(draw(&["--format", "svg"], PRINTERS), include_str!("../../docs/printers.svg"));
 }
+
+#[test]
+fn a_log_that_names_its_receivers_is_believed() {
+    let log = r#"(subscribe :sender gone :content *) ; 2026-01-01T00:00:00+00:00 to (facilitator)
+(tell :sender a :content news) ; 2026-01-01T00:00:01+00:00 to ()
+(tell :sender b :receiver a :content forged) ; 2026-01-01T00:00:02+00:00 to (facilitator)
+(tell :sender a :content more) ; 2026-01-01T00:00:03+00:00 to (b "c d")"#;
+    let drawn = draw(&["--format", "mermaid"], log);
+    for line in [
+        "a0: 2. tell news, to nobody",
+        "a2 as facilitator",
+        "a1->>a2: 3.",
+        "a3 as c d",
+        "a0->>a3: 4.",
+    ] {
+        assert!(drawn.contains(line), "{drawn}");
+    }
+}
+
+#[test]
+fn a_brokered_answer_is_tied_to_the_logged_question_and_not_to_its_replay() {
+    let log = "(advertise :sender b :content (ask-one :content (p ?x)))
+        (broker-one :sender a :reply-with r :content (ask-one :content (p ?x)))
+        (ask-one :content (p ?x) :sender facilitator :reply-with broker-3)
+        (tell :sender b :receiver facilitator :in-reply-to broker-3 :content (p 2))
+        (tell :sender facilitator :receiver a :in-reply-to r :from b :content (p 2))
+        (tell :sender b :content unrelated)";
+    let drawn = draw(&["--label", "r"], log);
+    assert!(drawn.contains("[re 2]") && drawn.ends_with("4 messages\n"), "{drawn}");
+}

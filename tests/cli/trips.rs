@@ -57,12 +57,12 @@ fn the_log_follows_chdir_and_other_commands_read_it() {
     let folder = Folder::with(&[]);
     std::fs::create_dir(folder.0.path().join("next")).unwrap();
     let awkward = "!(tell :sender a :receiver a :content \"x\n</R>\n(tell :content forged)\")";
-    play(&folder, &[], &[awkward, "!(tell :content)", "(chdir \"next\")", "(exit)"]);
+    play(&folder, &[], &[awkward, "!(tell :content)", "(chdir \"next\")", "(chdir ..)", "(exit)"]);
     let first = folder.read("facilitator.log");
     assert!(first.starts_with("<LOG TIME=") && first.ends_with("</LOG>\n"), "{first}");
     assert!(first.contains(" R=\"a\">") && first.contains("<ERROR T=\"00:00:"), "{first}");
     let count = |log| folder.run(&["filter", "--count", "*", log], "").clean();
-    assert_eq!((count("facilitator.log").trim(), count("next/facilitator.log").trim()), ("2", "1"));
+    assert_eq!((count("facilitator.log").trim(), count("next/facilitator.log").trim()), ("3", "1"));
 }
 
 #[test]
@@ -91,11 +91,13 @@ fn a_module_gets_its_arguments_and_mail_and_all_that_it_started_ends_with_the_fa
     let run = play(&folder, &[], &[start, "!(tell :sender init :receiver g :content hi)"]);
     assert_eq!(run.code, 4, "{run:?}");
     assert_eq!(folder.read("got"), "a b 1 (tell :sender init :receiver g :content hi)\n");
-    for id in folder.read("ids").split_whitespace() {
-        let state = Command::new("ps").args(["-o", "stat=", "-p", id]).output().unwrap().stdout;
-        // An orphan may still be waiting for the system to reap it.
-        assert!(state.trim_ascii().first().is_none_or(|state| *state == b'Z'), "{id} lives");
-    }
+    folder.read("ids").split_whitespace().for_each(assert_has_ended);
+}
+
+fn assert_has_ended(id: &str) {
+    let state = Command::new("ps").args(["-o", "stat=", "-p", id]).output().unwrap().stdout;
+    // An orphan may still be waiting for the system to reap it.
+    assert!(state.trim_ascii().first().is_none_or(|state| *state == b'Z'), "{id} lives");
 }
 
 #[test]
@@ -115,4 +117,29 @@ fn a_taken_port_is_passed_over_and_sockets_launch_programs_only_if_allowed() {
         let said = BufReader::new(socket).lines().next().unwrap().unwrap();
         assert!(trips.wait().unwrap().success() && said.contains(answer), "{said}");
     }
+}
+
+#[test]
+fn what_a_module_leaves_behind_ends_too() {
+    let module = "sleep 600 & echo $! >id; (sleep 0.2; kill $PPID) &";
+    let folder = Folder::with(&[("module.sh", module)]);
+    let run =
+        play(&folder, &[], &["(start-module :name m :exec sh :argv (module.sh) :connect nil)"]);
+    assert!(run.code == 0 && folder.read("facilitator.log").ends_with("</LOG>\n"), "{run:?}");
+    assert_has_ended(folder.read("id").trim());
+}
+
+#[test]
+fn other_commands_make_up_no_errors_for_its_log_and_hide_none() {
+    let folder = Folder::with(&[]);
+    let script =
+        ["!(register :name a)(request :receiver nobody :reply-with q :priority 7)", "(exit)"];
+    play(&folder, &[], &script);
+    let routed = folder.run(&["route", "facilitator.log"], "").clean();
+    assert!(!routed.contains("not-authorized") && !routed.contains("invalid"), "{routed}");
+    let drawn = folder.run(&["diagram", "facilitator.log"], "").clean();
+    assert!(
+        drawn.contains("unknown-agent") && drawn.ends_with("4 messages, 1 failure\n"),
+        "{drawn}"
+    );
 }

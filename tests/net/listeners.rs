@@ -55,6 +55,9 @@ async fn a_name_outlives_its_sockets_and_its_mail_is_dialled_out() {
     post(&server, "(tell :sender calc :receiver nobody :content z)").await;
     calc.expect("(error :reason unknown-agent)").await;
 
+    a.send("(register :name calc)").await;
+    a.expect("(error :reason name-taken)").await;
+
     let moved = Listening::new().await;
     post(&server, &format!("(transport-address :sender calc :content {})", moved.address())).await;
     a.send("(tell :receiver calc :content moved)").await;

@@ -52,8 +52,9 @@ def finished(sending):
 
 
 def answer(agent, pattern, reply):
-    question = agent.expect(pattern)
-    agent.send(f"{reply[:-1]} :in-reply-to {question.get('reply-with')})")
+    label = agent.expect(pattern).get("reply-with")
+    agent.send(f"{reply[:-1]} :in-reply-to {label})")
+    return label
 
 
 @pytest.fixture
@@ -94,10 +95,10 @@ def test_plain_text_is_a_request_and_each_ending_has_its_state(hub):
 def test_a_question_back_needs_input_and_a_task_can_be_cancelled(hub):
     b, caller = hub.agent("b"), Caller(hub, "b")
     sending = caller.send("price")
-    answer(b, "(request)", '(ask-one :reply-with which :content "which one?")')
+    label = answer(b, "(request)", '(ask-one :reply-with which :content "which one?")')
     assert finished(sending) == ("INPUT_REQUIRED", [], "which one?")
     sending = caller.send("red", task_id=sending.result()[-1].task.id)
-    answer(b, '(tell :in-reply-to which :content "red")', "(tell :content 12)")
+    answer(b, f'(tell :in-reply-to which :reply-with {label} :content "red")', "(tell :content 12)")
     assert finished(sending)[:2] == ("COMPLETED", ["12"])
 
     task = caller.send("slow", at_once=True).result()[-1].task

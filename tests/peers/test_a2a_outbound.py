@@ -161,3 +161,20 @@ def test_the_example_gives_a_price_and_then_says_that_it_is_missing(port):
     whole, partial = said.split("without pricing")
     assert "1875.30 EUR" in whole and ":failed ()" in whole
     assert "in-stock" in partial and "(pricing send-failed" in partial and "EUR" not in partial
+
+
+def test_a_need_for_input_is_no_answer_in_a_round(pricing, gateway):
+    agent = pricing()
+    a = gateway().agent("a")
+    a.send('(ask-all :reply-with q :content "some desks")')
+    a.expect("(eos :answered () :declined (pricing))")
+    agent.await_line("cancelled")
+
+
+def test_the_breaker_covers_messages_that_are_no_questions(gateway):
+    a = gateway().agent("a")
+    for reason in ["unreachable"] * 3 + ["circuit-open"]:
+        a.send("(tell :receiver pricing :content x)")
+        a.expect(f"(error :reason {reason})")
+    ask(a, "1")
+    fails(a, "circuit-open")

@@ -129,7 +129,14 @@ impl Errand {
                     .as_ref()
                     .and_then(|given| given.get("content"))
                     .unwrap_or(self.content.as_expr());
-                answering("tell", asked).key("content").expr(content).finish_message()
+                let mut answer = answering("tell", asked);
+                // The agent may go on under this message's label or the first one's, so they are the same.
+                asked
+                    .performative()
+                    .get("in-reply-to")
+                    .into_iter()
+                    .for_each(|label| _ = answer.key("reply-with").expr(label));
+                answer.key("content").expr(content).finish_message()
             }
         };
         let is_for_facilitator = |name: &str| name.eq_ignore_ascii_case("facilitator");

@@ -105,7 +105,8 @@ pub(super) async fn make(gateway: &Gateway, mut message: Message) {
         Some(Some(paused)) if is_farewell => return cancel_paused(gateway, paused).await,
         _ if is_farewell => return,
         Some(None) => Err(Failure::SendFailed("the task no longer waits for input".into())),
-        paused => call.run(paused.flatten()).await,
+        paused if is_asked => call.run(paused.flatten()).await,
+        paused => call.run_unasked(paused.flatten()).await,
     };
     call.report(outcome).await;
     if let Some((interface, task)) = call.task {
@@ -150,6 +151,19 @@ impl Call<'_> {
             .ok()
             .filter(|_| self.is_wanted())
             .ok_or(Failure::Timeout)
+    }
+
+    /// The facilitator applies the breaker to questions, and this does to the rest.
+    async fn run_unasked(&mut self, paused: Option<Paused>) -> Result<Outcome, Failure> {
+        let link = &self.gateway.link;
+        let number = link
+            .hub
+            .with(|facilitator, now| facilitator.begin_call(link.id, now))
+            .ok_or(Failure::CircuitOpen)?;
+        let outcome = self.run(paused).await;
+        link.hub
+            .with(|facilitator, now| facilitator.end_call(link.id, number, outcome.is_err(), now));
+        outcome
     }
 
     async fn run(&mut self, paused: Option<Paused>) -> Result<Outcome, Failure> {
@@ -233,7 +247,17 @@ impl Call<'_> {
     }
 
     fn conclude(&mut self, task: Task) -> Result<Outcome, Failure> {
+        let link = &self.gateway.link;
+        let is_in_round =
+            || link.hub.with(|facilitator, _| facilitator.is_in_round(link.id, &self.message));
         match task.status.state {
+            // In a round, a question back would be taken for its answer.
+            TaskState::InputRequired if self.is_asked && is_in_round() => {
+                return Ok(Outcome::Rejected(format!(
+                    "it needs more input: {}",
+                    status_text(&task)
+                )));
+            }
             TaskState::AuthRequired => {
                 return Err(Failure::SendFailed(format!(
                     "it needs more authority: {}",
@@ -256,6 +280,9 @@ impl Call<'_> {
             TaskState::Canceled => Err(Failure::Remote(
                 format!("the task was cancelled. {}", status_text(&task)).trim().into(),
             )),
+            _ if status_parts(&task).next().is_none() => {
+                Err(Failure::Remote("the task gave no reason".into()))
+            }
             _ => Err(Failure::Remote(status_text(&task))),
         }
     }

@@ -2,11 +2,12 @@
 
 use kqml::diagram::{self, Diagram};
 use kqml::facilitator::Session;
+use kqml::transcript::Entry;
+use kqml::{ExprBuf, Name, Performative, Timestamp};
 
-use crate::input::{Inputs, Stamps};
+use crate::input::{Inputs, Source, Stamps};
 use crate::outcome::{Outcome, Status};
 use crate::output::Output;
-use crate::route;
 
 /// The columns that text gets when it does not go to a terminal.
 const DEFAULT_WIDTH: usize = 140;
@@ -53,12 +54,14 @@ pub fn run(args: &Args, out: &Output) -> Outcome {
     let diagram = filter.into_iter().fold(Diagram::new(), Diagram::filter);
     let mut diagram = args.label.as_deref().into_iter().fold(diagram, Diagram::label);
     let mut session = Session::new(Stamps::from_environment()?.now).without_inboxes();
-    let tally = args.inputs.each(out, std::convert::identity, |source| {
-        while let Some((_, traces)) = route::play_next(source, &mut session) {
-            diagram.add(&traces);
-        }
-        Ok(())
-    })?;
+    let tally = args.inputs.each(
+        out,
+        |reader| reader.copies(true),
+        |source| {
+            read(source, &mut session, &mut diagram);
+            Ok(())
+        },
+    )?;
     if diagram.is_empty() {
         let is_narrowed = args.filter.is_some() || args.label.is_some();
         out.aside(if is_narrowed {
@@ -74,4 +77,53 @@ pub fn run(args: &Args, out: &Output) -> Outcome {
         Format::Svg => diagram::Format::Svg,
     }))?;
     Ok(tally.status())
+}
+
+/// The receivers in the comment with which `serve --log` ends a message's line.
+fn logged_receivers(comment: &str) -> Option<Vec<Name>> {
+    let (time, receivers) = comment.strip_prefix("; ")?.split_once(" to ")?;
+    let receivers: ExprBuf = time.parse::<Timestamp>().ok().and(receivers.parse().ok())?;
+    Some(receivers.as_expr().items().map(|name| Name::from(&*name.text())).collect())
+}
+
+/// A copy may have addresses filled in, and its parameters in another order.
+fn is_copy(original: &Performative, copy: &Performative) -> bool {
+    original.verb() == copy.verb()
+        && original.params().all(|(name, value)| copy.get(name) == Some(value))
+}
+
+/// A log says who got each message, in what follows it. Any other transcript has to be played.
+fn read(source: &mut Source<'_>, session: &mut Session, diagram: &mut Diagram) {
+    let mut last: Option<(Performative, Option<Vec<Name>>)> = None;
+    loop {
+        let entry = source.next_entry();
+        let receiver =
+            source.transcript.reader().and_then(|reader| reader.logged_receiver()).map(Name::from);
+        match (&entry, &receiver, &mut last) {
+            (Some(Entry::Text(comment)), _, Some((_, receivers @ None))) => {
+                *receivers = logged_receivers(comment)
+            }
+            (Some(Entry::Kqml(copy)), Some(receiver), Some((original, Some(receivers))))
+                if is_copy(original, copy) && !receivers.contains(receiver) =>
+            {
+                receivers.push(receiver.clone());
+                continue;
+            }
+            _ => {}
+        }
+        match last.take() {
+            Some((message, Some(receivers))) => diagram.add_recorded(message, receivers),
+            Some((message, None)) => diagram.add(&session.play(message)),
+            None => {}
+        }
+        match entry {
+            Some(Entry::Kqml(message)) => {
+                let receivers = source.is_trips_log().then(|| receiver.into_iter().collect());
+                last = Some((source.with_logged_sender(message), receivers));
+            }
+            Some(Entry::Json(message)) => diagram.add(&session.play_message(message)),
+            Some(_) => {}
+            None => return,
+        }
+    }
 }

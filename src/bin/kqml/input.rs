@@ -150,6 +150,10 @@ impl Source<'_> {
         self.out.diagnostic(&self.name, diagnostic);
     }
 
+    pub fn is_trips_log(&mut self) -> bool {
+        self.transcript.reader().is_some_and(|reader| reader.is_log())
+    }
+
     /// A log knows who sent a message even if the message does not say.
     pub fn with_logged_sender(&mut self, message: Performative) -> Performative {
         let sender = self.transcript.reader().and_then(|reader| reader.logged_sender());

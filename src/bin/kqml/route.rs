@@ -31,7 +31,12 @@ pub struct Args {
 pub fn play_next(source: &mut Source<'_>, session: &mut Session) -> Option<(u64, Vec<Trace>)> {
     let traces = loop {
         match source.next_entry()? {
-            Entry::Kqml(message) => break session.play(source.with_logged_sender(message)),
+            Entry::Kqml(message) => {
+                if source.is_trips_log() {
+                    session.follow_trips();
+                }
+                break session.play(source.with_logged_sender(message));
+            }
             Entry::Json(message) => break session.play_message(message),
             _ => {}
         }

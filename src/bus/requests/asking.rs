@@ -345,6 +345,17 @@ impl<T: Clone> Router<T> {
         self.requests.breakers.shared.insert(agent);
     }
 
+    /// Asks a shared breaker about a call that is no question. `call` must be new.
+    #[cfg(feature = "a2a")]
+    pub fn allow_call(&mut self, agent: AgentId, call: u64, now: Timestamp) -> bool {
+        self.requests.breakers.allow(agent, agent, !call, now)
+    }
+
+    #[cfg(feature = "a2a")]
+    pub fn record_call(&mut self, agent: AgentId, call: u64, has_failed: bool, now: Timestamp) {
+        self.requests.breakers.record(agent, agent, !call, Some(has_failed), now);
+    }
+
     pub fn ask_of(&self, tie: super::Tie) -> Option<&Ask<T>> {
         Some(&self.requests.open.get(&tie.request)?.ask)
     }

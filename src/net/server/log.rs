@@ -7,9 +7,10 @@ use std::sync::atomic::{AtomicUsize, Ordering::Relaxed};
 use std::sync::{Arc, mpsc};
 use std::thread::{self, JoinHandle};
 
-use crate::facilitator::Trace;
+use crate::facilitator::{Trace, Via};
 use crate::message::Timestamp;
 use crate::net::Error;
+use crate::syntax::{self, Printable};
 
 const MAX_WAITING_BYTES: usize = 64 << 20;
 
@@ -108,7 +109,7 @@ pub(super) fn start(mut scribe: Box<dyn Scribe>) -> Result<(Log, Writer), Error>
     Ok((log, Writer(writer.map_err(Error::io("cannot start the log"))?)))
 }
 
-/// A log that is KQML, with times in comments.
+/// A log that is KQML, with times and receivers in comments.
 struct Plain(BufWriter<File>);
 
 pub(super) fn open(path: &Path) -> Result<Box<dyn Scribe>, Error> {
@@ -119,7 +120,18 @@ pub(super) fn open(path: &Path) -> Result<Box<dyn Scribe>, Error> {
 
 impl Scribe for Plain {
     fn passed(&mut self, trace: &Trace, time: Timestamp) -> io::Result<()> {
-        writeln!(self.0, "{} ; {time}", trace.message)
+        let is_stopped = matches!(trace.via, Via::Refused | Via::Late);
+        let mut receivers = syntax::Writer::new();
+        match is_stopped {
+            true => receivers.open().word("facilitator"),
+            false => receivers.list(&trace.delivered_to, |list, name| list.atom(name.as_str())),
+        };
+        writeln!(
+            self.0,
+            "{} ; {time} to {}",
+            trace.message,
+            Printable(receivers.finish().as_expr().as_str())
+        )
     }
 
     fn gap(&mut self, count: u64) -> io::Result<()> {

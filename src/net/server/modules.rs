@@ -7,6 +7,8 @@ use std::process::Stdio;
 use std::sync::Arc;
 use std::time::Duration;
 
+#[cfg(unix)]
+use rustix::process::{Pid, Signal, kill_process_group, test_kill_process_group};
 use tokio::io::AsyncWriteExt;
 use tokio::process::{Child, ChildStderr};
 use tokio::sync::watch;
@@ -68,12 +70,27 @@ pub(super) fn launch(hub: &Arc<Hub>, asker: ConnectionId, request: Expr<'_>) -> 
     if let (Some(link), Some(said), Some(heard)) = (link, child.stdout.take(), child.stdin.take()) {
         tokio::spawn(connection::serve(link, said, heard));
     }
-    let (hub, stopping) = (hub.clone(), hub.modules.0.subscribe());
+    let (hub, mut stopping) = (hub.clone(), hub.modules.0.subscribe());
     tokio::spawn(async move {
-        if let Some(mishap) = supervise(child, stopping).await {
-            let mishap = format!("the module {name} ended with {mishap}");
-            tracing::warn!("{}", Printable(&mishap));
-            hub.with(|facilitator, _| facilitator.report_mishap(asker, &mishap));
+        let group = Group(child.id());
+        let living = async {
+            if let Some(mishap) = mishap_of(&mut child).await {
+                let mishap = format!("the module {name} ended with {mishap}");
+                tracing::warn!("{}", Printable(&mishap));
+                hub.with(|facilitator, _| facilitator.report_mishap(asker, &mishap));
+            }
+            group.emptied(Duration::from_secs(1)).await;
+        };
+        tokio::select! {
+            biased;
+            () = async { _ = stopping.wait_for(|stops| *stops).await } => {}
+            () = living => return,
+        }
+        group.signal(false);
+        let ending = async { tokio::join!(child.wait(), group.emptied(GRACE / 100)) };
+        if timeout(GRACE, ending).await.is_err() {
+            group.signal(true);
+            let _ = child.kill().await;
         }
     });
     Ok(())
@@ -96,24 +113,10 @@ fn register(link: &Link, registration: Performative) -> Result<(), String> {
     })
 }
 
-/// Returns how the module failed, if it did before it was told to end.
-async fn supervise(mut child: Child, mut stopping: watch::Receiver<bool>) -> Option<String> {
+/// Waits for a module to end, and says how if it failed.
+async fn mishap_of(child: &mut Child) -> Option<String> {
     let last_words = tokio::spawn(relay(child.stderr.take()));
-    let id = child.id();
-    let status = tokio::select! {
-        status = child.wait() => status.ok(),
-        () = async { _ = stopping.wait_for(|stops| *stops).await } => None,
-    };
-    let Some(status) = status else {
-        signal_group(id, false);
-        let _ = timeout(GRACE, child.wait()).await;
-        signal_group(id, true);
-        let _ = child.kill().await;
-        return None;
-    };
-    if status.success() || *stopping.borrow() {
-        return None;
-    }
+    let status = child.wait().await.ok().filter(|status| !status.success())?;
     let said = timeout(GRACE, last_words).await.ok().and_then(Result::ok).unwrap_or_default();
     Some(if said.is_empty() { status.to_string() } else { format!("{status}, saying: {said}") })
 }
@@ -132,14 +135,32 @@ async fn relay(errors: Option<ChildStderr>) -> String {
     String::from_utf8_lossy(&end).trim().into()
 }
 
+/// A module's process, and all that it starts. These may outlive it.
+struct Group(#[cfg_attr(not(unix), expect(dead_code))] Option<u32>);
+
 #[cfg(unix)]
-fn signal_group(leader: Option<u32>, kills: bool) {
-    use rustix::process::{Pid, Signal, kill_process_group};
-    if let Some(group) = leader.and_then(|id| Pid::from_raw(id.try_into().ok()?)) {
+impl Group {
+    fn leader(&self) -> Option<Pid> {
+        Pid::from_raw(self.0?.try_into().ok()?)
+    }
+
+    fn signal(&self, kills: bool) {
         // This fails only if they have all gone.
-        let _ = kill_process_group(group, if kills { Signal::KILL } else { Signal::TERM });
+        let _ = self
+            .leader()
+            .map(|id| kill_process_group(id, if kills { Signal::KILL } else { Signal::TERM }));
+    }
+
+    async fn emptied(&self, period: Duration) {
+        while self.leader().is_some_and(|id| test_kill_process_group(id).is_ok()) {
+            tokio::time::sleep(period).await;
+        }
     }
 }
 
 #[cfg(not(unix))]
-fn signal_group(_: Option<u32>, _: bool) {}
+impl Group {
+    fn signal(&self, _: bool) {}
+
+    async fn emptied(&self, _: Duration) {}
+}

@@ -48,7 +48,9 @@ impl Reader {
     fn take_line(&mut self) {
         let is_first = !std::mem::replace(&mut self.met_anything, true);
         let line = self.buffer.last();
-        if (self.is_log() || is_first && Log::starts(line)) && self.log.follow(line) {
+        if (self.is_log() || is_first && Log::starts(line))
+            && self.log.follow(line, self.reads_copies)
+        {
             return;
         }
         let whole = 0..line.len();
