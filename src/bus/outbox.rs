@@ -34,6 +34,8 @@ pub(crate) struct Parcel {
     pub load: Load,
     /// The receipt that waits for it.
     pub hold: Option<u64>,
+    /// The connection that caused it, which may outlast the sender's name.
+    pub origin: Option<MailboxId>,
     /// Its place among the parcels for all nodes.
     pub serial: u64,
     weight: usize,
@@ -58,6 +60,7 @@ pub(crate) struct Outboxes {
     pub carrier: Option<Waker>,
     pub grace: Duration,
     pub last_serial: u64,
+    pub origin: Option<MailboxId>,
     /// The hold that new parcels get, and how many have got it.
     pub hold: Option<(u64, usize)>,
 }
@@ -94,7 +97,13 @@ impl Outboxes {
         });
         outbox.bytes += weight;
         self.last_serial += 1;
-        outbox.queue.push_back(Parcel { load, hold, serial: self.last_serial, weight });
+        outbox.queue.push_back(Parcel {
+            load,
+            hold,
+            origin: self.origin,
+            serial: self.last_serial,
+            weight,
+        });
         if outbox.queue.len() == 1 {
             self.wake();
         }

@@ -128,6 +128,12 @@ impl Shelf {
         self.context.get_stream_no_info(&self.stream).await.map_err(|error| error.to_string())
     }
 
+    /// When it was made, which changes if NATS loses its data.
+    pub async fn birth(&self) -> Outcome<Value> {
+        Ok(self.call("INFO", &json!({})).await?.map_err(|error| error.to_string())?["created"]
+            .take())
+    }
+
     pub async fn keys(&self) -> Outcome<Vec<String>> {
         let info = self
             .call("INFO", &json!({"subjects_filter": self.subject(">")}))

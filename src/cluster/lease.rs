@@ -5,6 +5,7 @@ use std::time::Duration;
 
 use async_nats::HeaderMap;
 use async_nats::connection::State;
+use serde_json::Value;
 use tokio::sync::watch;
 use tokio::time::{sleep, timeout};
 
@@ -33,7 +34,7 @@ pub(super) async fn list(node: &Node) -> Outcome<()> {
     Ok(())
 }
 
-async fn maintain(node: &Node) {
+async fn maintain(node: &Node, mut birth: Value) {
     let mut was_failing = false;
     loop {
         sleep(if was_failing { RETRY } else { RENEWAL }).await;
@@ -44,6 +45,11 @@ async fn maintain(node: &Node) {
             // NATS may have come back without its data.
             if was_failing {
                 node.buckets.create().await?;
+            }
+            let born = node.buckets.mail.birth().await?;
+            if std::mem::replace(&mut birth, born) != birth {
+                tracing::error!("NATS has lost its data, and with it any durable mail");
+                node.hub.with(|facilitator, now| facilitator.lose_stored_mail(now));
             }
             renew(node).await?;
             list(node).await
@@ -61,9 +67,9 @@ async fn maintain(node: &Node) {
 }
 
 /// Keeps the lease until the server stops, and then gives it up, which frees every name at once.
-pub(super) async fn keep(node: Arc<Node>, mut stopping: watch::Receiver<bool>) {
+pub(super) async fn keep(node: Arc<Node>, birth: Value, mut stopping: watch::Receiver<bool>) {
     tokio::select! {
-        () = maintain(&node) => {}
+        () = maintain(&node, birth) => {}
         () = async { _ = stopping.wait_for(|stops| *stops).await } => {}
     }
     if node.client.connection_state() == State::Connected {

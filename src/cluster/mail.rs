@@ -5,11 +5,10 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use async_nats::HeaderMap;
-use async_nats::connection::State;
 use async_nats::jetstream::message::StreamMessage;
 use futures_util::future::join_all;
 use futures_util::{StreamExt, TryStreamExt, stream};
-use tokio::time::{sleep, timeout};
+use tokio::time::sleep;
 
 use super::buckets::{Outcome, key_of, name_of};
 use super::{Bell, Node};
@@ -32,22 +31,19 @@ fn parts_of(message: &StreamMessage) -> Vec<u64> {
 }
 
 pub(super) async fn serve(node: Arc<Node>, bell: Arc<Bell>) {
-    let mut writer = Writer::default();
     loop {
         let Some(Work { changes, fetches, .. }) =
             node.hub.with(|facilitator, _| facilitator.take_work())
         else {
-            if timeout(POLL, bell.0.notified()).await.is_err() && writer.is_behind() {
-                let _ = writer.commit(&node, &[]).await;
-            }
+            bell.0.notified().await;
             continue;
         };
-        let (outcome, refused) = match writer.commit(&node, &changes).await {
+        let (outcome, refused) = match commit(&node, &changes).await {
             Ok(refused) => (Ok(HashMap::new()), refused),
             Err(why) => (Err(why), BTreeMap::new()),
         };
         let pages = join_all(fetches.into_iter().map(|fetch| read(&node, fetch))).await;
-        let is_stuck = pages.iter().any(|page| page.messages.is_empty() && page.rest.is_some());
+        let is_stuck = pages.iter().any(Page::has_failed);
         node.hub.with(|facilitator, now| {
             facilitator.finish_work(Done { changes, outcome, refused, pages }, now)
         });
@@ -57,93 +53,70 @@ pub(super) async fn serve(node: Arc<Node>, bell: Arc<Bell>) {
     }
 }
 
-/// What has happened here and has not reached NATS, by agent. It is tried until it has.
-#[derive(Default)]
-struct Writer {
-    changed: HashSet<String>,
-    forgotten: HashSet<String>,
+/// Without its lease, a node could overwrite what a name's next holder has stored.
+fn require_lease(node: &Node) -> Outcome<()> {
+    let has_lease = node.hub.with(|facilitator, now| facilitator.is_joined(now));
+    has_lease.then_some(()).ok_or_else(|| "NATS cannot be reached".into())
 }
 
-impl Writer {
-    fn is_behind(&self) -> bool {
-        !self.changed.is_empty() || !self.forgotten.is_empty()
-    }
-
-    async fn commit(&mut self, node: &Node, changes: &[Change]) -> Outcome<BTreeMap<u64, Failure>> {
-        let mut last_forgotten = HashMap::new();
-        for (place, change) in changes.iter().enumerate() {
-            match change {
-                Change::Put(record) => _ = self.changed.insert(record.key().1.into()),
-                Change::Remove(key) => _ = self.changed.insert(key.1.to_string()),
-                Change::Forget(agent) => _ = last_forgotten.insert(agent, place),
-                Change::Mail { .. } | Change::Confirm { .. } => {}
+/// Returns the mail that was refused. Nothing is tried again, since by then a name may have moved.
+async fn commit(node: &Node, changes: &[Change]) -> Outcome<BTreeMap<u64, Failure>> {
+    let (mut changed, mut last_forgotten, mut confirmed) =
+        (HashSet::new(), HashMap::new(), Vec::new());
+    for (place, change) in changes.iter().enumerate() {
+        match change {
+            Change::Put(record) => _ = changed.insert(record.key().1),
+            Change::Remove(key) => _ = changed.insert(key.1.clone()),
+            Change::Forget(agent) => _ = last_forgotten.insert(agent, place),
+            Change::Confirm { agent, number } => {
+                confirmed.push(confirm(node, agent.as_str(), *number))
             }
+            Change::Mail { .. } => {}
         }
-        self.forgotten.extend(last_forgotten.keys().map(ToString::to_string));
-        if node.client.connection_state() != State::Connected
-            && (self.is_behind() || !changes.is_empty())
+    }
+    for agent in last_forgotten.keys() {
+        require_lease(node)?;
+        node.buckets.mail.purge(&format!("{}.>", key_of(agent.as_str())), None).await?;
+    }
+    for agent in changed {
+        write_entry(node, &agent).await?;
+    }
+    if !confirmed.is_empty() {
+        require_lease(node)?;
+        stream::iter(confirmed).buffer_unordered(AT_ONCE).try_collect::<()>().await?;
+    }
+    let mail = changes.iter().enumerate().filter_map(|(place, change)| match change {
+        Change::Mail { agent, number, message }
+            if last_forgotten.get(agent).is_none_or(|last| *last < place) =>
         {
-            return Err("NATS cannot be reached".into());
+            Some((agent.as_str(), *number, message))
         }
-        self.write_agents(node).await?;
-        let confirmed = changes.iter().filter_map(|change| match change {
-            Change::Confirm { agent, number } => Some(confirm(node, agent.as_str(), *number)),
-            _ => None,
-        });
-        stream::iter(confirmed.collect::<Vec<_>>())
-            .buffer_unordered(AT_ONCE)
-            .try_collect::<()>()
-            .await?;
-
-        let mail = changes.iter().enumerate().filter_map(|(place, change)| match change {
-            Change::Mail { agent, number, message }
-                if last_forgotten.get(agent).is_none_or(|last| *last < place) =>
-            {
-                Some((agent.as_str(), *number, message))
-            }
-            _ => None,
-        });
-        let (mail, mut refused) = (mail.collect::<Vec<_>>(), BTreeMap::new());
-        for group in mail.chunks(AT_ONCE) {
-            // They are sent in order, and only then waited for.
-            let mut sent = Vec::new();
-            for (agent, _, message) in group {
-                sent.push(post(node, agent, message).await);
-            }
-            for ((_, number, _), stored) in group.iter().zip(join_all(sent).await) {
-                refused.extend(stored.err().map(|why| (*number, refusal(why))));
-            }
-            if node.client.connection_state() != State::Connected {
-                return Err("NATS cannot be reached".into());
-            }
+        _ => None,
+    });
+    let (mail, mut refused) = (mail.collect::<Vec<_>>(), BTreeMap::new());
+    for group in mail.chunks(AT_ONCE) {
+        require_lease(node)?;
+        // They are sent in order, and only then waited for.
+        let mut sent = Vec::new();
+        for (agent, _, message) in group {
+            sent.push(post(node, agent, message).await);
         }
-        Ok(refused)
+        for ((_, number, _), stored) in group.iter().zip(join_all(sent).await) {
+            refused.extend(stored.err().map(|why| (*number, refusal(why))));
+        }
     }
+    Ok(refused)
+}
 
-    async fn write_agents(&mut self, node: &Node) -> Outcome<()> {
-        while let Some(agent) = self.forgotten.iter().next().cloned() {
-            node.buckets.mail.purge(&format!("{}.>", key_of(&agent)), None).await?;
-            self.forgotten.remove(&agent);
-        }
-        while let Some(agent) = self.changed.iter().next().cloned() {
-            let (entry, mut headers) = (
-                node.hub.with(|facilitator, _| facilitator.durable_entry(&agent)),
-                HeaderMap::new(),
-            );
-            let value = entry.and_then(|entry| serde_json::to_vec(&entry).ok()).unwrap_or_default();
-            if value.len() > node.payload_bytes() {
-                self.changed.remove(&agent);
-                return Err(format!(
-                    "the subscriptions and adverts of {agent} do not fit in one NATS payload"
-                ));
-            } else if value.is_empty() {
-                headers.insert("KV-Operation", "DEL");
-            }
-            node.buckets.durables.put(&key_of(&agent), value, headers, None).await.await?;
-            self.changed.remove(&agent);
-        }
-        Ok(())
+async fn write_entry(node: &Node, agent: &str) -> Outcome<()> {
+    require_lease(node)?;
+    let (entry, mut headers) =
+        (node.hub.with(|facilitator, _| facilitator.durable_entry(agent)), HeaderMap::new());
+    let value = entry.and_then(|entry| serde_json::to_vec(&entry).ok()).unwrap_or_default();
+    if value.is_empty() {
+        headers.insert("KV-Operation", "DEL");
     }
+    node.buckets.durables.put(&key_of(agent), value, headers, None).await.await.map(drop)
 }
 
 fn refusal(why: String) -> Failure {
@@ -210,8 +183,8 @@ async fn confirm(node: &Node, agent: &str, number: u64) -> Outcome<()> {
 /// A page that cannot be read to its end says that there is more, and so is asked for again.
 async fn read(node: &Node, mut fetch: Fetch) -> Page {
     let mut messages = Vec::new();
-    let is_whole = node.client.connection_state() == State::Connected
-        && read_into(node, &mut fetch, &mut messages).await == Ok(true);
+    let is_whole =
+        require_lease(node).is_ok() && read_into(node, &mut fetch, &mut messages).await == Ok(true);
     Page { fetch, messages, rest: (!is_whole).then_some(0) }
 }
 

@@ -141,7 +141,8 @@ impl Space {
         hub.spawn(mail::serve(node.clone(), for_store));
         hub.spawn(follower.serve(node.clone()));
         lease::renew(&node).await.map_err(|why| unusable(&why))?;
-        hub.spawn(lease::keep(node.clone(), hub.modules.enlist()));
+        let birth = node.buckets.mail.birth().await.map_err(|why| unusable(&why))?;
+        hub.spawn(lease::keep(node.clone(), birth, hub.modules.enlist()));
         // The others are listed only once this node's own names are settled.
         let _ = timeout(GREETING, settled(&hub)).await;
         lease::list(&node).await.map_err(|why| unusable(&why))?;

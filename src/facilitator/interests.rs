@@ -220,6 +220,7 @@ impl Facilitator {
                 "a connection can hold at most {most} subscriptions and adverts"
             )));
         }
+        self.check_entry_room(agent, &held.source)?;
         if !self.router.mail.recharge(0, held.weight()) {
             return Err(Refusal::too_large("the facilitator has no room for this"));
         }

@@ -134,6 +134,8 @@ pub struct Facilitator {
     serial: u64,
     /// How many notices there have been.
     notices: u64,
+    /// Sets the names and labels of this run apart from those in mail that an earlier one stored.
+    run: Option<u64>,
     effects: VecDeque<Effect>,
     /// Apart from other effects, since the messages after one have to wait until it is obeyed.
     pub(crate) controls: VecDeque<(ConnectionId, Message)>,
@@ -188,6 +190,7 @@ impl Facilitator {
             is_stopping: false,
             serial: 0,
             notices: 0,
+            run: None,
             effects: VecDeque::new(),
             controls: VecDeque::new(),
             chores: VecDeque::new(),

@@ -172,10 +172,11 @@ impl Facilitator {
         self.agents.get(id).is_some_and(|agent| self.connections.get(agent.connection).is_some())
     }
 
-    /// A name or label that no node has made before.
+    /// A name or label that no node, and no earlier run, has made.
     pub(super) fn unique(&mut self, stem: &str) -> String {
         let serial = self.next_serial();
-        format!("{}-{serial}", self.own_name(stem))
+        let run = self.run.map(|run| format!("{run}-")).unwrap_or_default();
+        format!("{}-{run}{serial}", self.own_name(stem))
     }
 
     fn generate_name(&mut self, from: MailboxId) -> Result<AgentId, Refusal> {

@@ -78,7 +78,9 @@ pub(super) struct Space {
     stamps: HashMap<(Name, Name), wire::Stamp>,
     clock: u64,
     /// What is known of durable agents may have missed something, and has to be read again.
-    pub(super) doubts_durables: bool,
+    doubts_durables: bool,
+    /// NATS has lost its data, so what is known here of durable agents has to be stored again.
+    restores_durables: bool,
 }
 
 /// A node, as this one sees it.
@@ -136,6 +138,7 @@ impl Facilitator {
             stamps: HashMap::new(),
             clock: 0,
             doubts_durables: true,
+            restores_durables: false,
         }));
         let own: Vec<_> = self.agents.by_age().into_iter().map(|(id, _)| id).collect();
         own.into_iter().for_each(|id| self.note_arrival(id));
@@ -148,7 +151,7 @@ impl Facilitator {
     }
 
     /// Moves time on, and returns whether this node may deal with others.
-    fn is_joined(&mut self, now: Timestamp) -> bool {
+    pub(crate) fn is_joined(&mut self, now: Timestamp) -> bool {
         self.advance(now);
         if self.space.as_ref().is_some_and(|space| self.now >= space.lease_end) {
             self.isolate(now);
@@ -194,6 +197,7 @@ impl Facilitator {
         for node in space.nodes.keys().copied().collect::<Vec<_>>() {
             self.begin_outgoing(node);
         }
+        self.store_durables_again();
         self.router.durables.want_all();
     }
 

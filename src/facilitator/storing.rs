@@ -49,6 +49,7 @@ impl Facilitator {
             self.serial = self.serial.max(number);
         }
         self.receipts.digest = Some(digest);
+        self.run = Some(stored.next_number).filter(|next| *next > 1);
         self.router.keep_in_store(stored, retention, store);
         Ok(())
     }
@@ -98,10 +99,11 @@ impl Facilitator {
         }
         self.note_commit(&|mail| failure_of(mail).cloned());
         for page in done.pages {
+            let is_stuck = page.has_failed();
             let is_shared = |message: &&Message| self.space.is_some() && message.is_question();
             let questions: Vec<_> = page.messages.iter().filter(is_shared).cloned().collect();
             if let Some(reader) = self.router.hand_out(page, self.now) {
-                self.release_closers(reader);
+                self.release_closers(reader, is_stuck);
                 questions.iter().for_each(|question| self.expect_stored_answer(question, reader));
             }
         }
@@ -150,11 +152,12 @@ impl Facilitator {
         self.refuse(to, message, &Refusal::from(failure.clone()));
     }
 
-    fn release_closers(&mut self, id: AgentId) {
+    /// A round ends in time even if the store `is_stuck` with some of its answers.
+    fn release_closers(&mut self, id: AgentId, is_stuck: bool) {
         while let Some(agent) = self.agents.get_mut(id)
-            && let Some((_, to, notice)) = agent
-                .closers
-                .pop_front_if(|(last, ..)| self.router.durables.has_handed_out(id, *last))
+            && let Some((_, to, notice)) = agent.closers.pop_front_if(|(last, ..)| {
+                is_stuck || self.router.durables.has_handed_out(id, *last)
+            })
         {
             self.notify(&to, notice);
         }

@@ -263,3 +263,23 @@ async fn a_bus_and_a_server_take_turns_on_one_store() {
     let waiting = bus.join_durably("b", Level::Operational).unwrap().pending();
     assert_eq!(waiting.iter().map(delivery).collect::<Vec<_>>(), ["2"]);
 }
+
+#[tokio::test]
+async fn a_stored_question_is_never_taken_for_one_asked_after_a_restart() {
+    let folder = tempdir().unwrap();
+    let mut labels = Vec::new();
+    for _ in 0..3 {
+        let server = stored(folder.path()).await;
+        let mut shop = durable(&server, "shop").await;
+        for _ in 0..labels.len() {
+            shop.expect("(ask-one :sender facilitator)").await;
+        }
+        shop.confirm("advertise :content (ask-one :content ?x)").await;
+        let mut a = Raw::open(&server).await;
+        a.send("(broker-one :reply-with q :content (ask-one :content x))").await;
+        let label = shop.expect("(ask-one :sender facilitator)").await.id().to_string();
+        assert!(!labels.contains(&label), "{label}");
+        labels.push(label);
+        server.shutdown().await;
+    }
+}

@@ -143,3 +143,57 @@ def test_a_password_and_certificates_are_used_and_a_bad_start_says_why(nats, ser
     assert "authorization" in refusal(nats.url.replace("//", "//u:sshh@"), *flags).lower()
     assert "certificate" in refusal(nats.url.replace("//", "//u:ssh%40@"), *flags[2:]).lower()
     serve("--nats", nats.url.replace("//", "//u:ssh%40@"), *flags).agent("a")
+
+
+def test_a_sender_that_has_finished_still_hears_of_a_loss(nodes, tmp_path):
+    held = nodes[1].agent("b")
+    nodes[1].process.kill()
+    (tmp_path / "mail").write_text("(tell :receiver b :content x)")
+    run = nodes[0].run("send", tmp_path / "mail")
+    assert run.returncode == 1 and "send-failed" in run.stderr
+    held.close()
+
+
+@pytest.mark.parametrize("keeps_data", [True, False])
+def test_a_durable_agent_is_told_if_and_only_if_nats_loses_its_data(nats, nodes, serve, keeps_data):
+    d, a = nodes[0].agent("d", ":durable t"), nodes[1].agent("a")
+    nodes[1].agent("away", ':durable t :token "t"').close()
+    a.confirm("(tell :receiver d :content old)")
+    d.expect("(tell :delivery 1)")
+    nats.process.kill()
+    if not keeps_data:
+        shutil.rmtree(nats.folder)
+    nats.start("-js")
+    eventually(lambda: states(a) == ["here", "up", "up"])
+    if not keeps_data:
+        d.expect("(error :reason send-failed)")
+        d = nodes[1].agent("d", ":durable t")
+    a.confirm("(tell :receiver d :content new)")
+    d.expect("(tell :content new)")
+    stranger = Wire(serve("--nats", nats.url).port)
+    stranger.send('(register :name away :durable t :token "other")')
+    stranger.expect("(error :reason not-authorized)")
+
+
+def test_in_an_outage_a_durable_askers_round_ends_and_its_unregister_is_not_done_later(nats, nodes):
+    d, b = nodes[0].agent("d", ":durable t"), nodes[0].agent("b")
+    b.confirm("(tell :receiver d :content kept)")
+    d.expect("(tell)")
+    nats.process.kill()
+    eventually(lambda: "isolated" in states(b))
+    d.send("(ask-all :reply-with q :content x)")
+    b.expect("(ask-all)")
+    b.send("(tell :in-reply-to q :content y)")
+    d.expect("(tell :in-reply-to q)")
+    d.expect("(eos :answered (b))")
+    d.send("(unregister :name d :receipt r)")
+    d.expect("(error :reason send-failed)")
+    nats.start("-js")
+    later = Wire(nodes[1].port)
+    eventually(
+        lambda: (
+            states(later) == ["here", "up", "up"]
+            and ":away t" in str(later.request("(agents :detail t)"))
+        )
+    )
+    nodes[1].agent("d", ":durable t").expect("(tell :content kept)")

@@ -208,3 +208,22 @@ def test_any_word_from_the_facilitator_shows_that_earlier_messages_have_taken_ef
         newcomer.expect_nothing()
         trio[0].send(f"(tell :topic t{n} :content x)")
         newcomer.expect("(tell :sender a)")
+
+
+@pytest.mark.parametrize(("place", "confirms"), [(1, False), (2, True)])
+def test_a_durable_agent_that_returns_answers_by_label_once(nodes, place, confirms):
+    a, s = nodes[0].agent("a"), nodes[1].agent("s", ":durable t")
+    a.send("(ask-one :receiver s :reply-with q :content x)")
+    number = s.expect("(ask-one)").get("delivery")
+    if confirms:
+        s.confirm(f"(ack :delivery {number})")
+    s.close()
+    s = nodes[place].agent("s", ":durable t")
+    a.confirm("(tell :receiver s :content hurry)")
+    for _ in range(1 if confirms else 2):
+        s.next()
+    s.confirm("(tell :in-reply-to q :content 1)(tell :in-reply-to q :content 2)")
+    a.expect("(tell :content 1)")
+    a.expect_nothing()
+    s.send(f"(subscribe :topic t :content ({'x' * 300_000}))")
+    s.expect("(error :reason too-large)")

@@ -13,7 +13,7 @@ pub struct Nodes {
         value_name = "URL",
         env = "KQML_NATS",
         hide_env_values = true,
-        conflicts_with = "data"
+        conflicts_with = "Storage"
     )]
     nats: Option<String>,
     /// Join only those with this name

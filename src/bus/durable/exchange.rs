@@ -45,6 +45,12 @@ pub(crate) struct Page {
     pub rest: Option<u64>,
 }
 
+impl Page {
+    pub fn has_failed(&self) -> bool {
+        self.messages.is_empty() && self.rest.is_some()
+    }
+}
+
 /// Changes to commit together, and then pages to read.
 #[derive(Debug, Default)]
 pub(crate) struct Work {

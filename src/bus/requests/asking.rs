@@ -3,6 +3,7 @@
 use super::{Ask, Closure, Ending, Event, Leg, OpenRequest, Outcome, Request, RequestId, Shape};
 use crate::bus::{AgentId, ChannelId, Failure, MailboxId, Report, Router, Target};
 use crate::message::{Message, Timestamp};
+use crate::syntax::Name;
 
 /// A label is kept for as long as its question is open.
 pub(crate) const MAX_LABEL_BYTES: usize = 1024;
@@ -354,6 +355,15 @@ impl<T: Clone> Router<T> {
     #[cfg(feature = "a2a")]
     pub fn record_call(&mut self, agent: AgentId, call: u64, has_failed: bool, now: Timestamp) {
         self.requests.breakers.record(agent, agent, !call, Some(has_failed), now);
+    }
+
+    /// What `agent` has yet to answer, oldest first, with each label.
+    pub fn asked_of(&self, agent: AgentId) -> impl Iterator<Item = (&Ask<T>, &Name)> {
+        let mut ties = self.requests.legs.of(agent);
+        ties.sort_by_key(|tie| tie.request.serial);
+        ties.into_iter()
+            .filter_map(|tie| self.requests.open.get(&tie.request))
+            .map(|request| (&request.ask, &request.label))
     }
 
     pub fn ask_of(&self, tie: super::Tie) -> Option<&Ask<T>> {

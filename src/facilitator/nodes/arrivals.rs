@@ -13,6 +13,7 @@ use crate::facilitator::notices::Label;
 use crate::facilitator::questions::{Purpose, round_shape, stated_timeout};
 use crate::facilitator::{FACILITATOR, Facilitator, Via};
 use crate::message::{Indexed, Level, Message, Slot};
+use crate::syntax::Writer;
 
 impl Facilitator {
     fn target(&mut self, name: &str, set: Option<&(String, String)>) -> Option<Target> {
@@ -123,13 +124,12 @@ impl Facilitator {
                 node.incoming.choked.push((slow, until));
             }
         }
-        if let Some(Asked { is_stream, seconds }) = asked {
+        if let Some(asked) = asked {
             delivered.dedup();
-            let timeout = seconds.and_then(|seconds| Duration::try_from_secs_f64(seconds).ok());
             // A durable agent is expected to answer once the store has handed it the question.
             delivered.retain(|id| self.router.durables.of(*id).is_none());
             for agent in &delivered {
-                self.expect_answer(node, message, *agent, is_stream, timeout);
+                self.expect_answer(node, message, *agent, asked);
             }
         }
         self.report.delivered = delivered;
@@ -141,8 +141,7 @@ impl Facilitator {
         node: MailboxId,
         question: &Message,
         agent: AgentId,
-        is_stream: bool,
-        timeout: Option<Duration>,
+        Asked { is_stream, seconds }: Asked,
     ) {
         let broker = self
             .node_mut(node)
@@ -154,6 +153,13 @@ impl Facilitator {
         else {
             return;
         };
+        // A durable agent may be handed one question many times.
+        if self.router.durables.of(agent).is_some()
+            && self.router.tie(agent, Some(asker), question.id()).is_some()
+        {
+            return;
+        }
+        let timeout = seconds.and_then(|seconds| Duration::try_from_secs_f64(seconds).ok());
         let to = self.return_address(node, question);
         let shape = if is_stream { Shape::Stream } else { Shape::Single };
         let tag = Purpose { to, brokerage: None };
@@ -186,14 +192,49 @@ impl Facilitator {
         let node = by_label().or_else(by_name).filter(|node| space.nodes.contains_key(node));
         let timeout = stated_timeout(question.indexed()).ok().flatten();
         if let Some(node) = node {
+            let is_stream = round_shape(question) == Shape::Stream;
             self.expect_answer(
                 node,
                 question,
                 reader,
-                round_shape(question) == Shape::Stream,
-                timeout,
+                Asked { is_stream, seconds: timeout.map(|timeout| timeout.as_secs_f64()) },
             );
         }
+    }
+
+    /// Tells the node that a durable agent has returned on what it still owes askers here.
+    pub(super) fn remind(&mut self, node: MailboxId, agent: AgentId) {
+        let own = self.router.asked_of(agent).filter(|(ask, _)| ask.answers != Answers::Forwarded);
+        let owed = own.map(|(ask, label)| Item::Owed {
+            agent: self.router.name(agent).to_string(),
+            asker: self.router.name(ask.asker).to_string(),
+            label: label.to_string(),
+            asked: ask.into(),
+        });
+        owed.collect::<Vec<_>>()
+            .into_iter()
+            .for_each(|item| self.tell_nodes(&[node], (item, None)));
+    }
+
+    pub(super) fn take_reminder(
+        &mut self,
+        node: MailboxId,
+        agent: AgentId,
+        (asker, label): (&str, &str),
+        asked: Asked,
+    ) {
+        let question = Writer::message("request")
+            .key("sender")
+            .atom(asker)
+            .key("reply-with")
+            .atom(label)
+            .finish_message();
+        self.expect_answer(
+            node,
+            &Message::lenient(Indexed::new(question), 0, self.now),
+            agent,
+            asked,
+        );
     }
 
     /// The question of another node's broker that a message to `facilitator` answers.

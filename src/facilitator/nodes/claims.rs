@@ -105,7 +105,7 @@ impl Facilitator {
     }
 
     fn check_claims(&mut self, from: MailboxId, text: &Indexed) -> Option<Result<(), Refusal>> {
-        self.begin_hold(text);
+        self.begin_hold(from, text);
         let (needed, is_claiming) =
             (self.name_needed(from, text), self.is_claiming(ConnectionId(from)));
         let space = self.space.as_mut()?;

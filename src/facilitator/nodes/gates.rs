@@ -38,7 +38,7 @@ impl Facilitator {
         mailbox: MailboxId,
         Mark(parcel, notices): Mark,
     ) {
-        self.router.outboxes.hold = None;
+        (self.router.outboxes.hold, self.router.outboxes.origin) = (None, None);
         let Some(connection) = self.space.as_ref().and(self.connections.get_mut(mailbox)) else {
             return;
         };
@@ -61,7 +61,11 @@ impl Facilitator {
                 connection.unsynced += 1;
                 Gate { parcel: 0, until }
             });
-            gate.parcel = std::mem::take(&mut connection.last_parcel);
+            gate.parcel = connection.last_parcel;
+            // One that has finished has nothing to wait for but word of any loss.
+            if connection.is_retired {
+                gate.until = self.now + Duration::MAX;
+            }
             self.router.outboxes.wake();
         }
     }

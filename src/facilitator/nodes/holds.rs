@@ -15,7 +15,8 @@ pub(super) struct Hold {
 
 impl Facilitator {
     /// Has the parcels that this message makes counted, if its sender may want word of it.
-    pub(super) fn begin_hold(&mut self, text: &Indexed) {
+    pub(super) fn begin_hold(&mut self, from: MailboxId, text: &Indexed) {
+        self.router.outboxes.origin = Some(from);
         let wants_word = text.has(Slot::Receipt) || text.has(Slot::ReplyWith);
         self.router.outboxes.hold = wants_word.then(|| (self.next_serial(), 0));
     }

@@ -5,12 +5,15 @@ use serde::{Deserialize, Serialize};
 use super::Tenure;
 use super::receiving::{next_message, reader};
 use super::wire::{Item, Profile, Stamp};
-use crate::bus::{AgentId, MailboxId, Router};
+use crate::bus::{AgentId, MailboxId, Record, Router};
 use crate::facilitator::interests::Kind;
 use crate::facilitator::names::checked;
-use crate::facilitator::{Chore, Facilitator};
-use crate::message::{Indexed, Level, Message};
+use crate::facilitator::notices::Refusal;
+use crate::facilitator::{Chore, ConnectionId, Facilitator};
+use crate::message::{Indexed, Level, Message, Timestamp};
 use crate::syntax::Name;
+
+const MAX_ENTRY_BYTES: usize = 256 << 10;
 
 /// All that the space stores of a durable agent, beside its mail. Later releases have to read it.
 #[derive(Debug, Serialize, Deserialize)]
@@ -120,6 +123,7 @@ impl Facilitator {
             // What this node has stored for it must come before what it sends through that node.
             let commit = self.router.next_commit();
             self.node_mut(node)?.outgoing.awaited_commit = commit;
+            self.remind(node, id);
             self.tell_nodes(&[node], (Item::Stored { agent: profile.name }, None));
         }
         self.review_generalist(id);
@@ -208,6 +212,73 @@ impl Facilitator {
                 .map(|text| Message::lenient(Indexed::new(text), 0, self.now));
             self.mirror_interest(id, number, source.as_ref());
         }
+    }
+
+    /// What changed here during an outage was not stored.
+    pub(super) fn store_durables_again(&mut self) {
+        let is_all =
+            self.space.as_mut().is_some_and(|space| std::mem::take(&mut space.restores_durables));
+        let durable = self
+            .agents
+            .by_age()
+            .into_iter()
+            .map(|(id, _)| id)
+            .filter(|id| self.router.durables.of(*id).is_some());
+        for name in durable
+            .filter(|id| is_all || self.is_here(*id))
+            .map(|id| self.router.name(id))
+            .collect::<Vec<_>>()
+        {
+            // The store takes only the name from this, and asks for the whole entry.
+            self.router.durables.journal.note(|| Record::Agent {
+                name,
+                token: None,
+                level: None,
+                groups: Vec::new(),
+            });
+        }
+    }
+
+    /// Delivery numbers will start again, so no durable agent may go on with the old ones.
+    pub(crate) fn lose_stored_mail(&mut self, now: Timestamp) {
+        self.isolate(now);
+        self.space.iter_mut().for_each(|space| space.restores_durables = true);
+        for id in self
+            .named_agents()
+            .filter(|id| self.router.durables.of(*id).is_some())
+            .collect::<Vec<_>>()
+        {
+            if let Some(agent) = self.agents.get(id).filter(|_| self.is_here(id)) {
+                let comment =
+                    "NATS has lost its data, and any mail that was stored; register again";
+                self.expel(ConnectionId(agent.connection), "send-failed", comment);
+            }
+        }
+    }
+
+    /// A durable agent's entry has to fit in one payload.
+    pub(in crate::facilitator) fn check_entry_room(
+        &self,
+        id: AgentId,
+        added: &Message,
+    ) -> Result<(), Refusal> {
+        let Some(agent) = self.agents.get(id).filter(|_| {
+            self.space.is_some() && self.router.durables.of(id).is_some() && self.is_here(id)
+        }) else {
+            return Ok(());
+        };
+        let held = agent.subscriptions.by_number.values().chain(agent.adverts.by_number.values());
+        let bytes: usize = held
+            .map(|held| &held.source)
+            .chain([added])
+            .map(|source| source.performative().as_str().len())
+            .sum();
+        let comment = || {
+            format!(
+                "a durable agent's subscriptions and adverts can be at most {MAX_ENTRY_BYTES} bytes long"
+            )
+        };
+        (bytes <= MAX_ENTRY_BYTES).then_some(()).ok_or_else(|| Refusal::too_large(comment()))
     }
 
     /// Whether all durable agents have to be read again. Asking clears it.

@@ -178,6 +178,10 @@ impl Facilitator {
                     self.now,
                 );
             }
+            Item::Owed { agent, asker, label, asked } => {
+                let agent = self.router.find(&agent).filter(|id| self.is_here(*id))?;
+                self.take_reminder(node, agent, (&asker, &label), asked);
+            }
             Item::Group { name, parent } => self
                 .groups
                 .define(&name.as_str().into(), parent.as_deref().map(Name::from).as_ref())

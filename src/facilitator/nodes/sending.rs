@@ -5,7 +5,7 @@ use std::time::Duration;
 
 use super::broken_link;
 use super::wire::{Asked, Frame, Item, Recipient, Refused};
-use crate::bus::{Addressee, Failure, Load, MailboxId, Parcel, Shape};
+use crate::bus::{Addressee, Failure, Load, MailboxId, Parcel};
 use crate::facilitator::notices::Refusal;
 use crate::facilitator::{FACILITATOR, Facilitator};
 use crate::message::{Message, Timestamp};
@@ -132,7 +132,7 @@ impl Facilitator {
                 [first]
                     .into_iter()
                     .chain(others)
-                    .for_each(|to| self.report_refusal(to.name.as_str(), message, &failure));
+                    .for_each(|to| self.report_refusal(to.name.as_str(), &parcel, &failure));
             }
             self.settle_parcel(mailbox, &parcel, matches!(parcel.load, Load::Mail { .. }));
         }
@@ -145,15 +145,22 @@ impl Facilitator {
         self.begin_outgoing(mailbox);
     }
 
-    fn report_refusal(&mut self, agent: &str, message: &Message, failure: &Failure) {
+    fn report_refusal(&mut self, agent: &str, parcel: &Parcel, failure: &Failure) {
+        let Some(message) = message_of(&parcel.load) else { return };
         let sender = self.router.find(message.sender()).and_then(|sender| self.agents.get(sender));
-        match (self.router.find(agent), sender) {
+        let is_open = |origin: &MailboxId| {
+            self.connections.get(*origin).is_some() && message.sender() != FACILITATOR
+        };
+        match (
+            self.router.find(agent),
+            parcel.origin.filter(is_open).or(sender.map(|sender| sender.connection)),
+        ) {
             (Some(receiver), _) if message.is_question() => {
                 self.return_to_sender(receiver, message, failure)
             }
             (_, Some(sender)) if !message.is_question() => {
                 // A node's broker has padding in its name.
-                let to = self.return_address(sender.connection, message);
+                let to = self.return_address(sender, message);
                 self.refuse(
                     to,
                     message,
@@ -192,9 +199,9 @@ impl Facilitator {
         let (mut refused, mut index) = (refused.iter().peekable(), 0);
         for parcel in &batch.parcels {
             let mut has_failed = false;
-            if let Some(message) = message_of(&parcel.load) {
+            if message_of(&parcel.load).is_some() {
                 while let Some(refusal) = refused.next_if(|refusal| refusal.message <= index) {
-                    self.report_refusal(&refusal.agent, message, &Failure::from(&refusal.why));
+                    self.report_refusal(&refusal.agent, parcel, &Failure::from(&refusal.why));
                     has_failed = true;
                 }
                 index += 1;
@@ -343,10 +350,6 @@ impl Facilitator {
     fn asked(&self, to: &Addressee, question: &Message) -> Option<Asked> {
         let (agent, asker) =
             (self.router.find(to.name.as_str())?, self.router.find(question.sender())?);
-        let ask = self.router.ask_of(self.router.tie(agent, Some(asker), question.id())?)?;
-        Some(Asked {
-            is_stream: ask.shape == Shape::Stream,
-            seconds: ask.timeout.map(|timeout| timeout.as_secs_f64()),
-        })
+        self.router.ask_of(self.router.tie(agent, Some(asker), question.id())?).map(Asked::from)
     }
 }

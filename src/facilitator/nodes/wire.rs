@@ -6,7 +6,7 @@
 use serde::{Deserialize, Serialize};
 
 use super::Tenure;
-use crate::bus::Failure;
+use crate::bus::{Ask, Failure, Shape};
 use crate::message::Level;
 
 /// A count that only rises, and the node that made it.
@@ -94,6 +94,15 @@ pub(super) struct Asked {
     pub seconds: Option<f64>,
 }
 
+impl<T> From<&Ask<T>> for Asked {
+    fn from(ask: &Ask<T>) -> Self {
+        Asked {
+            is_stream: ask.shape == Shape::Stream,
+            seconds: ask.timeout.map(|timeout| timeout.as_secs_f64()),
+        }
+    }
+}
+
 #[derive(Debug, Serialize, Deserialize)]
 pub(super) struct Profile {
     pub name: String,
@@ -128,6 +137,13 @@ pub(super) enum Item {
         asker: String,
         label: String,
         why: Why,
+    },
+    /// A durable agent that has just returned still owes this answer.
+    Owed {
+        agent: String,
+        asker: String,
+        label: String,
+        asked: Asked,
     },
     Agent(Box<Profile>),
     /// The agent `stays` if it is durable and only away.
