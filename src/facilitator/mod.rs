@@ -19,6 +19,7 @@ pub(crate) mod nodes;
 mod notices;
 mod questions;
 mod recent;
+mod registering;
 mod requests;
 mod session;
 mod settings;

@@ -33,6 +33,7 @@ const POLICY: &str = "default-src 'none'; script-src 'self'; style-src 'self'; c
 /// The two ends of a request's connection.
 #[derive(Clone, Copy, Debug)]
 pub(crate) struct Ends {
+    #[cfg_attr(not(feature = "web"), expect(dead_code))]
     pub peer: IpAddr,
     own: IpAddr,
 }

@@ -102,10 +102,9 @@ impl Tasks {
             return None;
         }
         self.bytes += bytes;
-        self.by_id.get_mut(id).map(|entry| {
-            entry.bytes += bytes;
-            entry
-        })
+        let entry = self.by_id.get_mut(id)?;
+        entry.bytes += bytes;
+        Some(entry)
     }
 
     pub fn create(&mut self, context_id: String) -> Option<String> {
