@@ -131,7 +131,7 @@ def test_the_operator_can_advertise_for_it_to_brokers(pricing, gateway, tmp_path
 
 def test_a_slow_pricing_is_missing_from_the_quote_and_then_is_spared(pricing, gateway, start):
     agent = pricing(600)
-    hub = gateway("--breaker-cooldown", "4")
+    hub = gateway("--breaker-cooldown", "6")
     facts = EXAMPLES / "a2a/stock.facts"
     start(KQML, "agent", "stock", "--facts", facts, "--connect", hub.address).await_line(".")
 
@@ -145,7 +145,7 @@ def test_a_slow_pricing_is_missing_from_the_quote_and_then_is_spared(pricing, ga
     assert "(pricing circuit-open)" in quote()
     calls = lambda: sum(line.startswith("asked") for line in agent.said)  # noqa: E731
     assert calls() == 3
-    time.sleep(4)
+    time.sleep(6)
     assert "(pricing timeout)" in quote()
     eventually(lambda: calls() == 4)
 

@@ -118,3 +118,24 @@ fn a_full_disk_gives_errors_and_no_receipts_while_other_traffic_flows() {
     let mut b = server.agent("b :durable t");
     accepted.iter().for_each(|n| assert_eq!(number(&b.next().unwrap(), "n"), *n));
 }
+
+#[cfg(target_os = "linux")]
+#[test]
+fn storing_resumes_when_the_disk_allows_and_what_took_effect_meanwhile_is_stored() {
+    let folder = tempdir().unwrap();
+    let server = Process::start(folder.path(), "");
+    let limit = |bytes| {
+        let limits = Some((bytes, rlimit::INFINITY));
+        rlimit::prlimit(server.0.id() as i32, rlimit::Resource::FSIZE, limits, None).unwrap();
+    };
+    let (mut a, mut b) = (server.agent("a"), server.agent("b :durable t"));
+    limit(1);
+    assert_eq!(a.exchange("tell :receiver b :content lost").verb(), Verb::Error);
+    assert_eq!(b.exchange("subscribe :topic news").verb(), Verb::Error);
+    limit(rlimit::INFINITY);
+    assert_eq!(a.exchange("tell :receiver b :content kept").verb(), Verb::Reply);
+    assert!(b.next().unwrap().to_string().contains("kept"));
+    drop(server);
+    let stored = exported(folder.path());
+    assert!(stored.contains(":topic news") && !stored.contains("lost"), "{stored}");
+}
