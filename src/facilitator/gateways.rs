@@ -2,7 +2,6 @@
 
 use std::time::Duration;
 
-use super::notices::Refusal;
 use super::{ConnectionId, Facilitator};
 use crate::bus::{Failure, Shape, Tie};
 use crate::message::{Message, Timestamp};
@@ -79,20 +78,9 @@ impl Facilitator {
     ) {
         self.advance(now);
         let Some(receiver) = self.agent_on(connection) else { return };
-        match self
-            .router
-            .find(message.sender())
-            .and_then(|sender| self.agents.get(sender))
-            .filter(|_| !was_asked)
-        {
-            Some(sender) => {
-                let to = self.return_address(sender.connection, message);
-                self.refuse(
-                    to,
-                    message,
-                    &Refusal::of(self.router.name(receiver).as_str(), failure),
-                );
-            }
+        let sender = self.router.find(message.sender()).and_then(|sender| self.agents.get(sender));
+        match sender.filter(|_| !was_asked) {
+            Some(sender) => self.refuse_undelivered(sender.connection, receiver, message, failure),
             None => self.return_to_sender(receiver, message, failure),
         }
         self.settle();

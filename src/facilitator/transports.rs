@@ -84,15 +84,20 @@ impl Facilitator {
             self.router.fail_asked(receiver, asked, failure, self.now);
         }
         match sender.and_then(|sender| self.agents.get(sender)).filter(|_| asked.is_none()) {
-            Some(sender) => {
-                let to = self.return_address(sender.connection, message);
-                self.refuse(
-                    to,
-                    message,
-                    &Refusal::of(self.router.name(receiver).as_str(), failure),
-                );
-            }
+            Some(sender) => self.refuse_undelivered(sender.connection, receiver, message, failure),
             None => self.dead_letters.keep(message.clone(), failure.reason()),
         }
+    }
+
+    /// Sends the `error` for a message that did not reach `receiver`.
+    pub(super) fn refuse_undelivered(
+        &mut self,
+        sender: crate::bus::MailboxId,
+        receiver: AgentId,
+        message: &Message,
+        failure: &Failure,
+    ) {
+        let to = self.return_address(sender, message);
+        self.refuse(to, message, &Refusal::of(self.router.name(receiver).as_str(), failure));
     }
 }
