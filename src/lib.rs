@@ -28,6 +28,7 @@ pub mod a2a;
 pub mod bus;
 #[cfg(feature = "cluster")]
 pub mod cluster;
+mod conversation;
 #[cfg(feature = "diagram")]
 pub mod diagram;
 pub mod facilitator;

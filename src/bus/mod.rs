@@ -3,6 +3,7 @@
 //! The router at the centre does no I/O, takes no lock and reads no clock. [`Bus`] wraps it for
 //! threads in one process, and the [facilitator](crate::facilitator) wraps it for KQML agents.
 
+mod backoff;
 mod broadcasts;
 mod channels;
 mod durable;
@@ -18,13 +19,16 @@ mod stats;
 mod table;
 mod threads;
 
+pub use crate::conversation::Failure;
 pub use channels::{Channel, DataRef, Order, Recipient};
-pub use failure::{AskError, BusError, Failure};
+pub use failure::{AskError, BusError};
 pub use routing::Why;
 pub use settings::{BreakerSettings, Settings};
 pub use stats::{Counts, Stats};
 pub use threads::{AgentHandle, Bus, ChannelHandle, ChannelInfo, Deadline, Round, SubscriptionId};
 
+pub(crate) use crate::conversation::{Ending, MAX_LABEL_BYTES};
+pub(crate) use backoff::Backoff;
 pub(crate) use channels::ChannelId;
 #[cfg(feature = "store")]
 pub use durable::Retention;
@@ -38,9 +42,7 @@ pub(crate) use journal::is_shallow;
 pub(crate) use journal::{Change, Journal, Key, Record, Shelf};
 pub(crate) use mail::{Capacity, MailboxId};
 pub(crate) use outbox::{Addressee, Load, Outbox, Parcel};
-pub(crate) use requests::{
-    Answers, Ask, Closure, Ending, Event, MAX_LABEL_BYTES, Outcome, RequestId, Shape, Tie,
-};
+pub(crate) use requests::{Answers, Ask, Closure, Event, Outcome, RequestId, Tie};
 pub(crate) use router::{AgentId, Dispatch, Interest, Report, Router, Target};
 pub(crate) use routing::Route;
 pub(crate) use table::Table;

@@ -13,24 +13,13 @@ use std::time::Duration;
 
 use super::router::Amendment;
 use super::{AgentId, BreakerSettings, ChannelId, Failure, MailboxId};
+use crate::conversation::{Ending, ReplyMode, Responder};
 use crate::filter::Spreading;
 use crate::message::{Message, Timestamp};
 use crate::syntax::{Caseless, Name};
-pub(crate) use asking::MAX_LABEL_BYTES;
 use breaker::Breakers;
 use epitaphs::Epitaphs;
 use waiting::Waiting;
-
-/// How a question ends.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub(crate) enum Shape {
-    /// At the first answer from anyone.
-    Single,
-    /// When each agent has answered, declined or failed.
-    Round,
-    /// As a round, but an agent may answer many times and is done at its `eos`.
-    Stream,
-}
 
 /// Where a question's answers go.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -51,7 +40,7 @@ pub(crate) struct Ask<T> {
     pub asker: AgentId,
     /// Whose breakers and quota it uses. This is the asker, except under a broker.
     pub owner: AgentId,
-    pub shape: Shape,
+    pub mode: ReplyMode,
     pub answers: Answers,
     /// For each attempt.
     pub timeout: Option<Duration>,
@@ -67,14 +56,6 @@ pub(crate) struct RequestId {
     owner: AgentId,
     is_timed: bool,
     serial: u64,
-}
-
-/// How one agent's part in a question ended.
-#[derive(Clone, Debug, PartialEq, Eq)]
-pub(crate) enum Ending {
-    Answered,
-    Declined,
-    Failed(Failure),
 }
 
 #[derive(Debug)]
@@ -117,7 +98,7 @@ struct Leg {
     agent: AgentId,
     name: Name,
     is_done: bool,
-    has_spoken: bool,
+    replies: Responder,
     /// Why the last attempt did not reach it.
     undelivered: Option<Failure>,
     /// Kept only while the question may have to be sent again.
@@ -262,13 +243,13 @@ impl<T> Requests<T> {
         }
         request.waiting -= 1;
         self.legs.remove(request.triple(leg), id);
-        let Leg { agent, name, has_spoken, .. } = &request.legs[leg];
+        let Leg { agent, name, replies, .. } = &request.legs[leg];
         if id.is_timed && request.ask.answers != Answers::Forwarded {
-            let is_round = request.ask.shape != Shape::Single;
+            let is_round = request.ask.mode.is_round;
             let has_failed = ending.as_ref().map(|ending| match ending {
                 // In a round, only silence counts against an agent.
                 Ending::Failed(Failure::Remote(_)) => !is_round,
-                Ending::Failed(_) => !has_spoken,
+                Ending::Failed(_) => !replies.is_alive(),
                 Ending::Answered | Ending::Declined => false,
             });
             self.breakers.record(id.owner, *agent, id.serial, has_failed, now);

@@ -7,6 +7,7 @@ use proptest::prelude::*;
 use proptest::test_runner::RngSeed;
 
 use super::*;
+use crate::conversation::ReplyMode;
 use crate::message::{Draft, Level, Message, MessageType, Priority, Timestamp};
 
 const AGENTS: usize = 4;
@@ -128,7 +129,7 @@ impl World {
                 let ask = Ask {
                     asker: self.agents[from],
                     owner: self.agents[from],
-                    shape: if is_round { Shape::Round } else { Shape::Single },
+                    mode: ReplyMode { is_round, is_stream: false },
                     answers: Answers::Collected,
                     timeout: Some(Duration::from_millis(millis)),
                     retries,
@@ -202,7 +203,7 @@ impl World {
                             && question.asked.contains(&sender)
                             && !question.answerers.contains(&sender)
                     );
-                    assert!(ask.shape == Shape::Round || question.answerers.is_empty());
+                    assert!(ask.mode.is_round || question.answerers.is_empty());
                     question.answerers.push(sender);
                 }
                 Event::Closed(Outcome { ask, endings, closure }) => {

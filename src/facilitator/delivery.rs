@@ -2,10 +2,11 @@
 
 use super::intake::{Incoming, Taken};
 use super::names::Tenure;
-use super::notices::{Refusal, ReturnAddress};
+use super::notices::Refusal;
 use super::{Facilitator, Via};
 use crate::bus::{AgentId, ChannelId, Dispatch, Failure, Target, Tie};
-use crate::message::{MessageType, Slot, Verb};
+use crate::conversation::{asks_everyone, seeks_provider};
+use crate::message::{Slot, Verb};
 
 /// Whether a message answers a question.
 #[derive(Clone, Copy)]
@@ -62,7 +63,7 @@ impl Facilitator {
         let channel = self.channel_of(incoming);
         let members = self.groups.members(group);
         let text = incoming.message.indexed();
-        let is_round = asks_everyone(incoming)
+        let is_round = asks_everyone(incoming.message.verb())
             || text.has(Slot::Timeout) && text.get(Slot::ReplyWith).is_some();
         let others =
             members.iter().flatten().filter(|member| !is_round || **member != incoming.sender);
@@ -88,7 +89,7 @@ impl Facilitator {
             Reply::To(tie) => Some(tie),
         };
         self.note_status(incoming);
-        let is_round = asks_everyone(incoming) && self.settings.trips.is_none();
+        let is_round = asks_everyone(incoming.message.verb()) && self.settings.trips.is_none();
         let is_plain_broadcast =
             || message.stated_verb().is_none() && message.topic().is_none() && tie.is_none();
         let via = if let Some(others) = self.router.conversation_audience(message, channel) {
@@ -102,11 +103,12 @@ impl Facilitator {
             Via::Broadcast
         } else {
             self.choose_subscribers(message);
-            let is_for_provider =
-                matches!(message.kind(), MessageType::Request | MessageType::Command);
             if tie.is_some() {
                 Via::Reply
-            } else if self.targets.is_empty() && is_for_provider && self.choose_provider(message) {
+            } else if self.targets.is_empty()
+                && seeks_provider(message)
+                && self.choose_provider(message)
+            {
                 Via::Advert
             } else {
                 Via::Subscription
@@ -158,7 +160,7 @@ impl Facilitator {
         Incoming { sender, message, .. }: &Incoming,
         asker: Option<AgentId>,
     ) -> Reply {
-        let Some(label) = message.reply_to().filter(|_| !message.is_acknowledgement()) else {
+        let Some(label) = message.reply_to() else {
             return Reply::No;
         };
         let tie = self.router.tie(*sender, asker, label);
@@ -233,7 +235,7 @@ impl Facilitator {
             let refusal = Refusal::of(self.router.name(agent).as_str(), &failure);
             let mut to = self.return_address(incoming.from, &incoming.message);
             if !is_question {
-                to.label = outer_label.take().or(to.label);
+                to.reply.label = outer_label.take().or(to.reply.label);
                 self.refuse(to, &incoming.message, &refusal);
                 continue;
             }
@@ -241,7 +243,7 @@ impl Facilitator {
             // the error goes without the label, which would make it look like that end.
             self.dead_letters.keep(incoming.message.clone(), refusal.reason);
             if !is_round && !reached_nobody {
-                let to = ReturnAddress { label: None, ..to };
+                to.reply.label = None;
                 let comment =
                     format!("{} did not reach {}", incoming.message.id(), refusal.comment);
                 self.notify(&to, to.error(refusal.reason, &comment));
@@ -249,8 +251,4 @@ impl Facilitator {
         }
         if is_question && !reached_nobody { Taken::Accepted } else { Taken::Declined }
     }
-}
-
-pub(super) fn asks_everyone(incoming: &Incoming) -> bool {
-    matches!(incoming.message.verb(), Verb::AskAll | Verb::StreamAll)
 }

@@ -3,7 +3,7 @@
 use std::time::Duration;
 
 use super::{ConnectionId, Facilitator};
-use crate::bus::{Failure, Shape, Tie};
+use crate::bus::{Failure, Tie};
 use crate::message::{Message, Timestamp};
 use crate::syntax::Performative;
 
@@ -37,7 +37,7 @@ impl Facilitator {
     pub(crate) fn is_in_round(&self, connection: ConnectionId, question: &Message) -> bool {
         self.tie_for(connection, question)
             .and_then(|tie| self.router.ask_of(tie))
-            .is_some_and(|ask| ask.shape != Shape::Single)
+            .is_some_and(|ask| ask.mode.is_round)
     }
 
     fn tie_for(&self, connection: ConnectionId, question: &Message) -> Option<Tie> {

@@ -69,7 +69,7 @@ impl Facilitator {
         let message = Message::lenient(text, self.ids.next_serial(), self.now);
         self.trace(&message, Via::Refused);
         self.router.count_refusal(&message, self.router.route(&message).channel);
-        let to = self.address_of_connection(from, Label::of(message.indexed(), Slot::ReplyWith));
+        let to = self.address_of_connection(from, Some(message.indexed()));
         self.refuse(to, &message, &refusal);
     }
 
@@ -152,8 +152,8 @@ impl Facilitator {
 
     pub(super) fn give_receipt(&mut self, from: MailboxId, message: &Message) {
         let mut to = self.return_address(from, message);
-        to.label = Label::of(message.indexed(), Slot::Receipt);
-        if to.label.is_some() {
+        to.reply.label = Label::of(message.indexed(), Slot::Receipt);
+        if to.reply.label.is_some() {
             let is_return =
                 is_registration(message.indexed()) && wants_durability(message.indexed());
             let receipt = to.reply(ExprBuf::list(["accepted"]).as_expr());

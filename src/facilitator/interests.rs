@@ -125,8 +125,17 @@ fn selection(text: &Indexed) -> Result<(Filter, bool), Refusal> {
     ))
 }
 
+/// The `advertise` that a `deny` takes back. A `deny` that is a reply takes nothing back.
+pub(super) fn denied_advert(text: &Indexed) -> Option<Expr<'_>> {
+    let content = text.get(Slot::Content)?;
+    let is_denial = text.verb() == Verb::Deny && text.get(Slot::InReplyTo).is_none();
+    (is_denial && Verb::of(content.item(0)?.as_word()?) == Verb::Advertise).then_some(content)
+}
+
 fn offer(text: &Indexed) -> Result<Filter, Refusal> {
-    let offer = text.get(Slot::Content).and_then(Performative::from_expr);
+    let content =
+        denied_advert(text).map_or(text.get(Slot::Content), |advert| advert.get("content"));
+    let offer = content.and_then(Performative::from_expr);
     offer.map(|offer| Filter::advert(&offer)).ok_or_else(|| {
         Refusal::invalid(
             "an advert's :content is a message, such as (ask-one :content (price ?thing ?p))",

@@ -4,9 +4,10 @@ use std::sync::Arc;
 
 use super::intake::{Incoming, Taken};
 use super::notices::{Label, Refusal, ReturnAddress};
-use super::questions::{Purpose, round_shape, stated_retries, stated_timeout};
+use super::questions::Purpose;
 use super::{FACILITATOR, Facilitator, Via};
-use crate::bus::{AgentId, Answers, Ask, Dispatch, Interest, MAX_LABEL_BYTES, Shape, Target};
+use crate::bus::{AgentId, Answers, Ask, Dispatch, Interest, MAX_LABEL_BYTES, Target};
+use crate::conversation::{ReplyMode, stated_retries, stated_timeout};
 use crate::message::{Indexed, Message, Slot, Timestamp, Verb};
 use crate::syntax::{ExprBuf, Writer};
 
@@ -67,8 +68,8 @@ impl Facilitator {
         let mut ask = self.plain_ask(if is_recruit { &inner } else { incoming });
         let [outer_label, inner_label] =
             [incoming, &inner].map(|each| Label::of(each.message.indexed(), Slot::ReplyWith));
-        ask.tag.to.label = outer_label.or(inner_label.clone());
-        if ask.tag.to.label.as_ref().is_some_and(|label| label.bytes() > MAX_LABEL_BYTES) {
+        ask.tag.to.reply.label = outer_label.or(inner_label.clone());
+        if ask.tag.to.reply.label.as_ref().is_some_and(|label| label.bytes() > MAX_LABEL_BYTES) {
             return Err(Refusal::too_large(format!(
                 "a question's label can be at most {MAX_LABEL_BYTES} bytes long"
             )));
@@ -78,7 +79,8 @@ impl Facilitator {
         let mut providers = if is_for_all { providers } else { self.in_turn(providers) };
         if providers.is_empty() {
             let mut to = self.return_address(incoming.from, &incoming.message);
-            to.label = ask.tag.to.label.or_else(|| Label::for_failure(&incoming.message));
+            to.reply.label =
+                ask.tag.to.reply.label.or_else(|| Label::for_failure(&incoming.message));
             self.no_provider(&to);
             return Ok(Taken::Declined);
         }
@@ -98,10 +100,9 @@ impl Facilitator {
         ask.retries =
             stated_retries(outer, &question)?.max(stated_retries(question.indexed(), &question)?);
         // A stream has many answers, so even from one provider it needs an `eos` to end it.
-        if is_for_all || round_shape(&question) == Shape::Stream {
-            ask.shape = round_shape(&question);
-        }
-        if verb == BrokerOne && ask.shape == Shape::Single {
+        ask.mode = ReplyMode::of(question.verb(), is_for_all);
+        ask.mode.is_round |= ask.mode.is_stream;
+        if verb == BrokerOne && !ask.mode.is_round {
             providers.truncate(if question.is_repeatable() { usize::MAX } else { 1 });
             let deadline = self.now + timeout.saturating_mul(ask.retries + 1);
             self.begin_errand(&ask, Brokerage { question, providers, deadline })?;
@@ -112,8 +113,8 @@ impl Facilitator {
             let question = self.in_own_name(&question, &mut ask);
             self.put(&question, Some(ask), &providers)?;
         } else {
-            ask.tag.to.label = inner_label.or(ask.tag.to.label);
-            let label = ask.tag.to.label.as_ref().map(|label| label.to_expr());
+            ask.tag.to.reply.label = inner_label.or(ask.tag.to.reply.label);
+            let label = ask.tag.to.reply.label.as_ref().map(|label| label.to_expr());
             let labelled =
                 label.as_ref().map(|label| self.amended(&question, &[("reply-with", label)]));
             self.put(labelled.as_ref().unwrap_or(&question), label.map(|_| ask), &providers)?;
@@ -228,7 +229,9 @@ impl Facilitator {
         let mut writer = to.begin(answer.performative().verb());
         writer.key("from").atom(answer.sender());
         let is_kept = |name: &str| {
-            !Slot::of(name).is_some_and(|slot| slot.is_address_or_label() && slot != Slot::Name)
+            !Slot::of(name).is_some_and(|slot| {
+                slot.is_address_or_label() && slot != Slot::Name || to.reply.carries(slot)
+            })
         };
         for (name, value) in answer.performative().params().filter(|(name, _)| is_kept(name)) {
             writer.key(name).expr(value);

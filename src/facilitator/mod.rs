@@ -47,15 +47,13 @@ pub(crate) use trips::TripsWays;
 use crate::bus::{
     AgentId, BusError, Capacity, Failure, Interest, MailboxId, Report, Router, Stats, Table, Target,
 };
+use crate::conversation::FACILITATOR;
 use crate::filter::{Filter, FilterIndex};
 use crate::message::{Ids, Message, Slot, Timestamp};
 use crate::syntax::Performative;
 use groups::Groups;
 use names::{Agent, Connection};
 use questions::Purpose;
-
-/// The facilitator's own name.
-const FACILITATOR: &str = "facilitator";
 
 /// One connection to a [`Facilitator`]. It is never used for another.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, PartialOrd, Ord)]

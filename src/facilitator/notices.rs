@@ -1,9 +1,9 @@
 //! What the facilitator says in its own name.
 
-use smol_str::SmolStr;
-
 use super::{ConnectionId, Effect, FACILITATOR, Facilitator, Pause, Via};
 use crate::bus::{Addressee, BusError, Failure, Load, MailboxId};
+pub(super) use crate::conversation::Label;
+use crate::conversation::{DeadlineError, ReplyAddress};
 use crate::filter::FilterError;
 use crate::message::{Indexed, Message, Slot, Timestamp, UnknownWord};
 use crate::syntax::{Diagnostic, Expr, ExprBuf, Name, Performative, Writer, shorten};
@@ -11,58 +11,17 @@ use crate::syntax::{Diagnostic, Expr, ExprBuf, Name, Performative, Writer, short
 /// Comments quote names and labels, which can be of any length.
 const MAX_COMMENT_CHARACTERS: usize = 1200;
 
-/// A label as it was spelled.
-#[derive(Clone, Debug)]
-pub(super) struct Label(SmolStr);
-
-impl Label {
-    pub fn of(message: &Indexed, slot: Slot) -> Option<Self> {
-        message.get(slot).map(|label| Label(label.as_str().into()))
-    }
-
-    /// What a failure of `message` answers: its `:reply-with`, or else its `:receipt`.
-    pub fn for_failure(message: &Message) -> Option<Self> {
-        let text = message.indexed();
-        Self::of(text, Slot::ReplyWith).or_else(|| Self::of(text, Slot::Receipt))
-    }
-
-    pub fn bytes(&self) -> usize {
-        self.0.len()
-    }
-
-    pub fn to_expr(&self) -> ExprBuf {
-        self.write(&mut Writer::new()).finish()
-    }
-
-    fn write<'a>(&self, writer: &'a mut Writer) -> &'a mut Writer {
-        if !self.0.starts_with(['(', '\'', '`', ',']) {
-            return writer.word(&self.0);
-        }
-        let parsed = self.0.parse().unwrap_or_else(|_| ExprBuf::string(&self.0));
-        writer.expr(parsed.as_expr())
-    }
-}
-
 /// Where a notice goes, and the label that it answers.
 #[derive(Clone, Debug)]
 pub(super) struct ReturnAddress {
     pub mailbox: MailboxId,
-    pub name: Name,
-    pub label: Option<Label>,
+    pub reply: ReplyAddress,
 }
 
 impl ReturnAddress {
     /// Begins a notice.
     pub fn begin(&self, verb: &str) -> Writer {
-        let mut writer = Writer::message(verb);
-        writer.key("sender").word(FACILITATOR);
-        if !self.name.as_str().is_empty() {
-            writer.key("receiver").atom(self.name.as_str());
-        }
-        if let Some(label) = &self.label {
-            label.write(writer.key("in-reply-to"));
-        }
-        writer
+        self.reply.begin(verb, Some(FACILITATOR))
     }
 
     pub fn reply(&self, content: Expr<'_>) -> Performative {
@@ -146,6 +105,12 @@ impl From<FilterError> for Refusal {
     }
 }
 
+impl From<DeadlineError> for Refusal {
+    fn from(error: DeadlineError) -> Self {
+        Self::invalid(error.to_string())
+    }
+}
+
 impl From<UnknownWord> for Refusal {
     fn from(error: UnknownWord) -> Self {
         Self::invalid(error.to_string())
@@ -169,7 +134,7 @@ impl Facilitator {
         let (public, private) = (self.own_message(public), self.own_message(private));
         self.trace_notice(&to, &public);
         self.router.mail.push_last(from.0, private, self.now);
-        if self.needs_tokens(from.0) && to.name.as_str().is_empty() {
+        if self.needs_tokens(from.0) && to.reply.asker.as_str().is_empty() {
             self.close(from.0);
         }
         self.settle();
@@ -221,7 +186,7 @@ impl Facilitator {
     pub(super) fn notify(&mut self, to: &ReturnAddress, notice: Performative) {
         let notice = self.issue(to, notice);
         if self.router.outboxes.is_remote(to.mailbox) {
-            let first = Addressee { name: to.name.clone(), amendment: None };
+            let first = Addressee { name: to.reply.asker.clone(), amendment: None };
             return self
                 .router
                 .outboxes
@@ -255,14 +220,14 @@ impl Facilitator {
         if let Some(trace) = self.trace(notice, Via::Name) {
             trace
                 .delivered_to
-                .extend(Some(to.name.clone()).filter(|name| !name.as_str().is_empty()));
+                .extend(Some(to.reply.asker.clone()).filter(|name| !name.as_str().is_empty()));
             trace.answers = notice.reply_to().map(Name::from);
         }
     }
 
     /// Only a request with a label hears of its success.
     pub(super) fn reply(&mut self, to: &ReturnAddress, content: Expr<'_>) {
-        if to.label.is_some() {
+        if to.reply.label.is_some() {
             self.acknowledge(Acknowledgement {
                 to: to.clone(),
                 notice: to.reply(content),
@@ -280,31 +245,28 @@ impl Facilitator {
     }
 
     pub(super) fn return_address(&self, from: MailboxId, message: &Message) -> ReturnAddress {
-        ReturnAddress {
-            mailbox: from,
-            name: message.sender().into(),
-            label: Label::of(message.indexed(), Slot::ReplyWith),
-        }
+        ReturnAddress { mailbox: from, reply: ReplyAddress::of(message) }
     }
 
     pub(super) fn address_of_connection(
         &self,
         mailbox: MailboxId,
-        label: Option<Label>,
+        answered: Option<&Indexed>,
     ) -> ReturnAddress {
         let agent = self.connections.get(mailbox).and_then(|connection| connection.default_agent());
-        ReturnAddress {
-            mailbox,
-            name: agent.map(|agent| self.router.name(agent)).unwrap_or_default(),
-            label,
-        }
+        let name = agent.map(|agent| self.router.name(agent)).unwrap_or_default();
+        let reply = match answered {
+            Some(text) => ReplyAddress::new(name, text),
+            None => ReplyAddress::unprompted(name),
+        };
+        ReturnAddress { mailbox, reply }
     }
 
     /// Tells the sender why `message` was not accepted, and keeps it as a dead letter.
     pub(super) fn refuse(&mut self, mut to: ReturnAddress, message: &Message, refusal: &Refusal) {
         self.dead_letters.keep(message.clone(), refusal.reason);
         if !message.verb().is_complaint() {
-            to.label = to.label.or_else(|| Label::of(message.indexed(), Slot::Receipt));
+            to.reply.label = to.reply.label.or_else(|| Label::of(message.indexed(), Slot::Receipt));
             self.notify(&to, to.error(refusal.reason, &refusal.comment));
         }
         if refusal.closes_connection {

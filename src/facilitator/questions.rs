@@ -1,17 +1,16 @@
 //! Deadlines for questions, and the one message that ends each.
 
 use std::sync::Arc;
-use std::time::Duration;
 
 use super::Facilitator;
 use super::intake::Incoming;
 use super::matchmaking::Brokerage;
 use super::notices::{Refusal, ReturnAddress};
-use crate::bus::{Answers, Ask, Closure, Ending, Event, Failure, Outcome, Shape};
-use crate::message::{Indexed, Message, Slot, Verb};
-use crate::syntax::{Name, Performative};
-
-const MAX_RETRIES: u32 = 100;
+use crate::bus::{Answers, Ask, Closure, Ending, Event, Outcome};
+use crate::conversation::{
+    Failure, ReplyKind, ReplyMode, stated_retries, stated_timeout, write_summary,
+};
+use crate::message::Message;
 
 /// Who hears of a question's end.
 #[derive(Clone, Debug)]
@@ -19,36 +18,6 @@ pub(super) struct Purpose {
     pub to: ReturnAddress,
     /// Under `broker-one`: the whole errand, and which of its providers is being asked.
     pub brokerage: Option<(Arc<Brokerage>, usize)>,
-}
-
-#[inline]
-pub(super) fn stated_timeout(text: &Indexed) -> Result<Option<Duration>, Refusal> {
-    let Some(seconds) = text.text(Slot::Timeout) else { return Ok(None) };
-    let timeout =
-        seconds.parse().ok().and_then(|seconds| Duration::try_from_secs_f64(seconds).ok());
-    let timeout = timeout.filter(|timeout| !timeout.is_zero());
-    timeout.map(Some).ok_or_else(|| Refusal::invalid(":timeout is a number of seconds above 0"))
-}
-
-#[inline]
-pub(super) fn stated_retries(text: &Indexed, question: &Message) -> Result<u32, Refusal> {
-    let Some(count) = text.text(Slot::Retries) else { return Ok(0) };
-    match count.parse() {
-        Ok(0) => Ok(0),
-        Ok(count @ ..=MAX_RETRIES) if question.is_repeatable() => Ok(count),
-        Ok(..=MAX_RETRIES) => Err(Refusal::invalid(
-            ":retries could make this happen twice; if that is safe, add :idempotent t",
-        )),
-        _ => Err(Refusal::invalid(format!(":retries is a whole number from 0 to {MAX_RETRIES}"))),
-    }
-}
-
-pub(super) fn round_shape(question: &Message) -> Shape {
-    if matches!(question.verb(), Verb::StreamAll | Verb::StreamAbout) {
-        Shape::Stream
-    } else {
-        Shape::Round
-    }
 }
 
 impl Facilitator {
@@ -60,8 +29,8 @@ impl Facilitator {
         is_round: bool,
     ) -> Result<Option<Ask<Purpose>>, Refusal> {
         let (message, text) = (&incoming.message, incoming.message.indexed());
-        let timeout = self.forgiving(stated_timeout(text))?;
-        let retries = self.forgiving(stated_retries(text, message))?;
+        let timeout = self.forgiving(stated_timeout(text).map_err(Refusal::from))?;
+        let retries = self.forgiving(stated_retries(text, message).map_err(Refusal::from))?;
         if !incoming.message.is_question() {
             return Ok(None);
         }
@@ -78,9 +47,9 @@ impl Facilitator {
         } else {
             Ok(retries)
         })?;
-        let shape = if is_round { round_shape(message) } else { Shape::Single };
+        let mode = ReplyMode::of(message.verb(), is_round);
         let awaits_newcomers = is_round && self.calls.is_some() && self.targets.is_empty();
-        Ok(Some(Ask { shape, timeout, retries, awaits_newcomers, ..self.plain_ask(incoming) }))
+        Ok(Some(Ask { mode, timeout, retries, awaits_newcomers, ..self.plain_ask(incoming) }))
     }
 
     /// A single question with no deadline, whose answer goes to its sender.
@@ -90,7 +59,7 @@ impl Facilitator {
         Ask {
             asker: incoming.sender,
             owner: incoming.sender,
-            shape: Shape::Single,
+            mode: ReplyMode { is_round: false, is_stream: false },
             answers: Answers::Mailbox,
             timeout: None,
             retries: 0,
@@ -106,7 +75,9 @@ impl Facilitator {
         let mut complaint = None;
         while let Some(event) = self.router.poll_event() {
             match event {
-                Event::Answer { message, .. } if message.verb().is_complaint() => {
+                Event::Answer { ask, message }
+                    if !ask.mode.is_round && ReplyKind::of(&message).is_negative() =>
+                {
                     complaint = Some(message)
                 }
                 Event::Answer { ask, message } => self.pass_back(&ask.tag.to, &message),
@@ -134,16 +105,16 @@ impl Facilitator {
         }
         if outcome.closure == Closure::Abandoned {
             if self.connections.get(to.mailbox).is_some_and(|connection| !connection.is_retired) {
-                let comment = format!("the asker {} no longer has its name", to.name);
+                let comment = format!("the asker {} no longer has its name", to.reply.asker);
                 self.notify(to, to.error(Failure::Disconnected.reason(), &comment));
             }
             return;
         }
-        if outcome.ask.shape != Shape::Single {
+        if outcome.ask.mode.is_round {
             return self.notify_after_mail(
                 outcome.ask.asker,
                 to,
-                closing_eos(to, &outcome.endings),
+                write_summary(&to.reply, &outcome.endings),
             );
         }
         if is_answered {
@@ -158,24 +129,4 @@ impl Facilitator {
             (None, _) => self.no_provider(to),
         }
     }
-}
-
-fn closing_eos(to: &ReturnAddress, endings: &[(Name, Ending)]) -> Performative {
-    let mut eos = to.begin("eos");
-    for (key, wanted) in [("answered", Ending::Answered), ("declined", Ending::Declined)] {
-        let names = endings.iter().filter(|(_, ending)| *ending == wanted);
-        eos.key(key).list(names, |list, (name, _)| list.atom(name.as_str()));
-    }
-    eos.key("failed").open();
-    for (name, ending) in endings {
-        let Ending::Failed(failure) = ending else { continue };
-        eos.open().atom(name.as_str()).word(failure.reason());
-        if let Failure::Remote(comment) | Failure::SendFailed(comment) = failure
-            && !comment.is_empty()
-        {
-            eos.string(comment);
-        }
-        eos.close();
-    }
-    eos.finish_message()
 }

@@ -45,7 +45,7 @@ impl Facilitator {
             "dead-letters" => self
                 .require_admin(incoming.from, "dead letters")
                 .map(|()| self.list_dead_letters())?,
-            "history" => self.history(content, to.name.as_str())?,
+            "history" => self.history(content, to.reply.asker.as_str())?,
             "tap" => {
                 self.require_admin(incoming.from, "a tap")?;
                 let filter =
@@ -69,7 +69,9 @@ impl Facilitator {
                 return Ok(());
             }
             name if self.is_trips_request(name) => return self.serve_trips_request(name, &to),
-            name => self.change(name, content, to.name.as_str()).map(|()| ExprBuf::list(["ok"]))?,
+            name => self
+                .change(name, content, to.reply.asker.as_str())
+                .map(|()| ExprBuf::list(["ok"]))?,
         };
         self.reply(&to, answer.as_expr());
         Ok(())
@@ -127,7 +129,7 @@ impl Facilitator {
         let [conversation, key] = arguments(content, "(get-state CONVERSATION KEY)")?;
         let value = self.router.channels.collaboration.state(
             &conversation.text(),
-            to.name.as_str(),
+            to.reply.asker.as_str(),
             &key.text(),
         )?;
         match value

@@ -147,7 +147,7 @@ impl Facilitator {
             if !mail.is_empty() {
                 return;
             }
-            to.label = Label::of(message.indexed(), Slot::Receipt);
+            to.reply.label = Label::of(message.indexed(), Slot::Receipt);
         }
         self.refuse(to, message, &Refusal::from(failure.clone()));
     }

@@ -1,6 +1,5 @@
 //! The verbs that the facilitator acts on itself.
 
-use super::delivery::asks_everyone;
 use super::durable::is_ack;
 use super::intake::{Incoming, Taken, check_addresses};
 use super::interests::Kind;
@@ -8,6 +7,7 @@ use super::names::to_name;
 use super::notices::{Label, Refusal};
 use super::{FACILITATOR, Facilitator, Via};
 use crate::bus::{Dispatch, Failure};
+use crate::conversation::asks_everyone;
 use crate::message::{Indexed, MessageType, Slot, Verb};
 use crate::syntax::{ExprBuf, Name, Performative};
 
@@ -36,6 +36,7 @@ impl Facilitator {
                 .reply_to()
                 .zip(self.agents.get(incoming.sender))
                 .is_some_and(|(label, agent)| !agent.subscriptions.labelled(label).is_empty()),
+            Deny => super::interests::denied_advert(incoming.message.indexed()).is_some(),
             Other => is_ack(incoming.message.indexed()),
             _ => false,
         }
@@ -60,6 +61,7 @@ impl Facilitator {
             Unsubscribe | Discard => self.withdraw(incoming, Kind::Subscription)?,
 
             Unadvertise => self.withdraw(incoming, Kind::Advert)?,
+            Deny if self.is_for_facilitator(incoming) => self.withdraw(incoming, Kind::Advert)?,
             Broadcast => return self.broadcast(incoming),
             Pipe | Break => self.set_pipe(incoming)?,
             RecommendOne | RecommendAll | BrokerOne | BrokerAll | RecruitOne | RecruitAll => {
@@ -139,7 +141,7 @@ impl Facilitator {
         };
         let everyone: Vec<_> = self.named_agents().collect();
         self.targets = self.addressed_copies(everyone);
-        let (channel, is_round) = (self.channel_of(&inner), asks_everyone(&inner));
+        let (channel, is_round) = (self.channel_of(&inner), asks_everyone(inner.message.verb()));
         Ok(match self.deliver(&inner, channel, Via::Broadcast, None, is_round)? {
             Taken::Accepted if !inner.message.is_question() => self.done(incoming),
             taken => taken,

@@ -197,8 +197,10 @@ fn offers(offer: &Performative, message: &Message) -> bool {
 
 /// Whoever can answer one kind of query about some content can answer the others.
 fn offer_verb(verb: &str) -> &str {
-    let is_query =
-        matches!(Verb::of(verb), Verb::AskIf | Verb::AskOne | Verb::AskAll | Verb::StreamAll);
+    let is_query = matches!(
+        Verb::of(verb),
+        Verb::Ask | Verb::AskIf | Verb::AskOne | Verb::AskAll | Verb::StreamAll
+    );
     if is_query { "ask-one" } else { Verb::bare(verb) }
 }
 

@@ -6,8 +6,8 @@ use serde_json::Value;
 use smol_str::SmolStr;
 
 use super::{
-    Body, Fields, Head, Ids, Indexed, Inner, Level, Message, MessageType, Priority, Timestamp,
-    UNKNOWN,
+    Body, Fields, Head, Ids, Indexed, Inner, Level, Message, MessageType, Priority, Slot,
+    Timestamp, UNKNOWN,
 };
 use crate::syntax::ExprBuf;
 
@@ -192,6 +192,9 @@ impl Message {
             .priority(self.priority())
             .meta("reply_to", self.id());
         draft.fields.channel = self.channel().map(Into::into);
+        if let Some(id) = self.noted(Slot::ConversationId, "conversation-id") {
+            draft = draft.meta("conversation-id", id);
+        }
         let conversation = match self.born_as_kqml() {
             Some(_) => self.conversation().map(Value::from),
             None => self.metadata().get("conversation_id").filter(|id| !id.is_null()).cloned(),

@@ -48,6 +48,7 @@ slots! {
     Language "language",
     Topic "topic",
     Conversation "conversation",
+    ConversationId "conversation-id",
     Channel "channel",
     Priority "priority",
     SenderLevel "sender-level",

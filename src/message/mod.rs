@@ -246,16 +246,6 @@ impl Message {
         self.flag(Slot::Acknowledgement, "acknowledgement")
     }
 
-    /// Whether, in KQML, its sender waits for an ending: it has `:reply-with`, and is a request or
-    /// command or has `:timeout`. An `error` or `sorry` never is one.
-    #[inline]
-    pub fn is_question(&self) -> bool {
-        let text = self.indexed();
-        let asks = matches!(self.kind(), MessageType::Request | MessageType::Command)
-            || text.has(Slot::Timeout);
-        asks && text.get(Slot::ReplyWith).is_some() && !self.verb().is_complaint()
-    }
-
     /// Whether sending it twice is safe: it is a query, or is marked `idempotent`.
     pub fn is_repeatable(&self) -> bool {
         self.stated_verb().is_some_and(Verb::is_query) || self.flag(Slot::Idempotent, "idempotent")

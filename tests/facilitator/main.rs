@@ -3,6 +3,7 @@
 mod access;
 mod backpressure;
 mod channels;
+mod conversations;
 mod delivery;
 mod failures;
 mod limits;

@@ -1,22 +1,10 @@
 //! Tying replies to their questions.
 
 use super::epitaphs::Epitaph;
-use super::{Answers, Closure, Ending, Event, Shape, Tie, Triple};
+use super::{Answers, Closure, Event, Tie, Triple};
 use crate::bus::{AgentId, ChannelId, Failure, Report, Router};
+use crate::conversation::{ReplyKind, Step};
 use crate::message::{Message, Timestamp, Verb};
-use crate::syntax::shorten;
-
-/// A comment is repeated in the message that closes a round, so it is kept short.
-const MAX_COMMENT_CHARACTERS: usize = 1000;
-
-fn is_closer(reply: &Message) -> bool {
-    reply.stated_verb().is_some_and(Verb::ends_answers)
-}
-
-fn comment(error: &Message) -> String {
-    let said = error.performative().get("comment").or(error.content_expr());
-    said.map(|said| shorten(&said.text(), MAX_COMMENT_CHARACTERS).into()).unwrap_or_default()
-}
 
 impl<T: Clone> Router<T> {
     /// The oldest question under `label` that `responder` has yet to answer. Without an asker,
@@ -41,7 +29,7 @@ impl<T: Clone> Router<T> {
                 self.stats.late_replies += 1;
                 true
             }
-            Some(Epitaph::FinishedRound) => is_closer(reply),
+            Some(Epitaph::FinishedRound) => reply.stated_verb().is_some_and(Verb::ends_answers),
             None => false,
         }
     }
@@ -55,7 +43,7 @@ impl<T: Clone> Router<T> {
         report: &mut Report,
     ) {
         let Some(mut request) = self.requests.open.remove(&tie.request) else { return };
-        let (ask, shape) = (&request.ask, request.ask.shape);
+        let (ask, mode) = (&request.ask, request.ask.mode);
         // A relayed answer must be one that could have gone to the owner directly.
         let obstacle = match ask.answers {
             Answers::Relayed => {
@@ -67,12 +55,12 @@ impl<T: Clone> Router<T> {
         };
         let passed_on = match ask.answers {
             // A round's own closing message tells of these.
-            Answers::Mailbox | Answers::Collected | Answers::Relayed
-                if shape != Shape::Single && is_closer(reply) =>
-            {
-                Ok(())
-            }
+            Answers::Mailbox | Answers::Collected | Answers::Relayed if mode.folds(reply) => Ok(()),
             Answers::Mailbox | Answers::Forwarded => self
+                .post(tie.asker, reply, None, channel, now)
+                .map(|()| report.delivered.push(tie.asker)),
+            // A caller waits for answers alone, so it gets news of progress as ordinary mail.
+            Answers::Collected if ReplyKind::of(reply).is_progress() => self
                 .post(tie.asker, reply, None, channel, now)
                 .map(|()| report.delivered.push(tie.asker)),
             Answers::Relayed if let Some(failure) = obstacle => Err(failure),
@@ -91,17 +79,22 @@ impl<T: Clone> Router<T> {
             return self.keep_or_close(tie.request, request, now);
         }
         report.answered = true;
-        let had_spoken = std::mem::replace(&mut request.legs[tie.leg].has_spoken, true);
-        let ending = match reply.stated_verb() {
-            Some(Verb::Error) => Ending::Failed(Failure::Remote(comment(reply))),
-            Some(Verb::Sorry) if !had_spoken => Ending::Declined,
-            _ if shape == Shape::Stream && !is_closer(reply) => {
-                return self.keep_or_close(tie.request, request, now);
+        let leg = &mut request.legs[tie.leg];
+        let ending = match leg.replies.handle_reply(mode, reply) {
+            Step::Finishes(ending) => ending,
+            Step::Continues => return self.keep_or_close(tie.request, request, now),
+            Step::RestartsDeadline => {
+                leg.undelivered = None;
+                let id = tie.request;
+                if id.is_timed {
+                    self.requests.breakers.record(id.owner, leg.agent, id.serial, Some(false), now);
+                }
+                self.start_clock(id, &mut request, now);
+                return self.keep_or_close(id, request, now);
             }
-            _ => Ending::Answered,
         };
         self.requests.end_leg(tie.request, &mut request, tie.leg, Some(ending), now);
-        if shape == Shape::Single {
+        if !mode.is_round {
             return self.close(tie.request, *request, Closure::Settled, now);
         }
         self.requests.epitaphs.write(request.triple(tie.leg), Epitaph::FinishedRound, now);

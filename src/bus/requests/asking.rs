@@ -1,12 +1,10 @@
 //! Opening and closing questions.
 
-use super::{Ask, Closure, Ending, Event, Leg, OpenRequest, Outcome, Request, RequestId, Shape};
+use super::{Ask, Closure, Ending, Event, Leg, OpenRequest, Outcome, Request, RequestId};
 use crate::bus::{AgentId, ChannelId, Failure, MailboxId, Report, Router, Target};
+use crate::conversation::{MAX_LABEL_BYTES, Responder};
 use crate::message::{Message, Timestamp};
 use crate::syntax::Name;
-
-/// A label is kept for as long as its question is open.
-pub(crate) const MAX_LABEL_BYTES: usize = 1024;
 
 impl<T: Clone> Router<T> {
     pub fn set_max_questions(&mut self, most: usize) {
@@ -155,7 +153,7 @@ impl<T: Clone> Router<T> {
             agent,
             name,
             is_done: false,
-            has_spoken: false,
+            replies: Responder::default(),
             undelivered: None,
             amendment: None,
         });
@@ -329,8 +327,7 @@ impl<T: Clone> Router<T> {
                 .filter(|leg| !leg.is_done)
                 .map(|leg| leg.name.clone())
                 .collect(),
-            has_answers: request.ask.shape != Shape::Single
-                && request.legs.iter().any(|leg| leg.has_spoken),
+            has_answers: request.legs.iter().any(|leg| leg.replies.has_answered()),
             due: request.due,
         });
         described.collect()

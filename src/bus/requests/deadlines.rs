@@ -4,20 +4,11 @@ use std::time::Duration;
 
 use super::epitaphs::Epitaph;
 use super::{Closure, Ending, Leg, Request, RequestId};
-use crate::bus::{Failure, Router};
+use crate::bus::{Backoff, Failure, Router};
 use crate::message::Timestamp;
 
-const FIRST_BACKOFF: Duration = Duration::from_millis(100);
-const MAX_DOUBLINGS: u32 = 6;
-
-/// Between half of a doubling delay and all of it. The jitter comes from the request's number,
-/// so that askers spread out and a run can still be replayed.
-fn backoff(id: RequestId, attempt: u32) -> Duration {
-    let longest = FIRST_BACKOFF * (1 << attempt.min(MAX_DOUBLINGS));
-    let scattered =
-        (id.serial << 8 | u64::from(attempt & 0xff)).wrapping_mul(0x9e37_79b9_7f4a_7c15);
-    longest / 2 + longest / 2 * (scattered >> 54) as u32 / 1024
-}
+const BACKOFF: Backoff =
+    Backoff { first: Duration::from_millis(100), longest: Duration::from_millis(6400) };
 
 impl<T: Clone> Router<T> {
     /// When `advance` will next have something to do.
@@ -45,7 +36,11 @@ impl<T: Clone> Router<T> {
         let Some(timeout) = request.ask.timeout else { return };
         let is_awaited = |leg: &Leg| !leg.is_done && leg.undelivered.is_none();
         request.is_backing_off = request.waiting > 0 && !request.legs.iter().any(is_awaited);
-        let wait = if request.is_backing_off { backoff(id, request.attempt) } else { timeout };
+        let wait = if request.is_backing_off {
+            BACKOFF.delay(request.attempt, id.serial)
+        } else {
+            timeout
+        };
         self.requests.set_due(id, request, Some(now + wait));
     }
 
@@ -54,8 +49,12 @@ impl<T: Clone> Router<T> {
         let is_repeatable =
             request.message.as_ref().is_some_and(|(message, _)| message.is_repeatable());
         for leg in 0..request.legs.len() {
-            let Leg { is_done, has_spoken, undelivered, .. } = &request.legs[leg];
-            if *is_done || has_retries && !has_spoken && (is_repeatable || undelivered.is_some()) {
+            let Leg { is_done, replies, undelivered, .. } = &request.legs[leg];
+            if *is_done
+                || has_retries
+                    && !replies.has_answered()
+                    && (is_repeatable || undelivered.is_some())
+            {
                 continue;
             }
             let failure = undelivered.clone().unwrap_or(Failure::Timeout);
@@ -66,7 +65,7 @@ impl<T: Clone> Router<T> {
             return self.close(id, *request, Closure::Exhausted, now);
         }
         request.is_backing_off = true;
-        let due = now + backoff(id, request.attempt);
+        let due = now + BACKOFF.delay(request.attempt, id.serial);
         self.requests.set_due(id, &mut request, Some(due));
         self.requests.open.insert(id, request);
     }
@@ -75,7 +74,7 @@ impl<T: Clone> Router<T> {
         request.attempt += 1;
         if let Some((message, channel)) = request.message.clone() {
             for leg in 0..request.legs.len() {
-                if !(request.legs[leg].is_done || request.legs[leg].has_spoken) {
+                if !(request.legs[leg].is_done || request.legs[leg].replies.has_answered()) {
                     // A failure stays on the leg, and is reported if no later attempt succeeds.
                     let _ = self.attempt(id, &mut request, leg, &message, channel, now);
                 }

@@ -6,7 +6,8 @@ use indexmap::IndexSet;
 
 use super::state::{Awaited, Call};
 use super::{AgentHandle, observers};
-use crate::bus::{Answers, Ask, AskError, Dispatch, Ending, Failure, Shape, Target};
+use crate::bus::{Answers, Ask, AskError, Dispatch, Ending, Failure, Target};
+use crate::conversation::{ReplyKind, ReplyMode};
 use crate::message::{Message, UNKNOWN, Verb};
 use crate::syntax::Name;
 
@@ -58,8 +59,9 @@ impl AgentHandle {
     ) -> Result<Message, AskError> {
         let question = self.sign(question);
         let recipient = Name::from(question.recipient().unwrap_or(UNKNOWN));
-        let mut round =
-            self.call(&question, [recipient.clone()].into(), Shape::Single, deadline.into());
+        // One message is returned, so even a stream counts as over at its first row.
+        let mode = ReplyMode { is_round: false, is_stream: false };
+        let mut round = self.call(&question, [recipient.clone()].into(), mode, deadline.into());
         match (round.failed.pop(), round.answers.pop()) {
             (Some((name, failure)), _) => Err(AskError::Failed(name, failure)),
             (None, Some(answer)) if round.declined.is_empty() => Ok(answer),
@@ -75,16 +77,15 @@ impl AgentHandle {
         deadline: impl Into<Deadline>,
     ) -> Round {
         let question = self.sign(question);
-        let is_stream = question.stated_verb() == Some(Verb::StreamAll);
-        let shape = if is_stream { Shape::Stream } else { Shape::Round };
-        self.call(&question, agents.into_iter().map(Name::from).collect(), shape, deadline.into())
+        let mode = ReplyMode::of(question.stated_verb().unwrap_or(Verb::Other), true);
+        self.call(&question, agents.into_iter().map(Name::from).collect(), mode, deadline.into())
     }
 
     fn call(
         &self,
         message: &Message,
         agents: IndexSet<Name>,
-        shape: Shape,
+        mode: ReplyMode,
         deadline: Deadline,
     ) -> Round {
         let clock = &self.bus.0.clock;
@@ -112,7 +113,7 @@ impl AgentHandle {
         let ask = Ask {
             asker: self.id,
             owner: self.id,
-            shape,
+            mode,
             answers: Answers::Collected,
             timeout: Some(deadline.timeout),
             retries: deadline.retries,
@@ -141,6 +142,7 @@ impl AgentHandle {
 
         let Call { answers, endings } = self.await_call(ticket);
         round.answers = answers;
+        round.answers.retain(|reply| !ReplyKind::of(reply).is_negative());
         for (name, ending) in endings.unwrap_or_default() {
             match ending {
                 Ending::Answered => {}

@@ -184,7 +184,7 @@ impl State {
     ) -> Result<bool, BusError> {
         let recipient = message.recipient().map(|name| self.mention(name)).transpose()?;
         let mut tie = None;
-        if let Some(label) = message.reply_to().filter(|_| !message.is_acknowledgement())
+        if let Some(label) = message.reply_to()
             && let Some(responder) = self.router.find(message.sender())
         {
             tie = self.router.tie(responder, recipient, label);

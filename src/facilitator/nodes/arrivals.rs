@@ -6,11 +6,12 @@ use super::receiving::Owed;
 use super::wire::{Asked, Item, Recipient, Refused};
 use crate::bus::{
     AgentId, Answers, Ask, Closure, Dispatch, Ending, Failure, MAX_LABEL_BYTES, MailboxId, Outcome,
-    Shape, Target, Tie,
+    Target, Tie,
 };
+use crate::conversation::{QuestionKind, ReplyMode, stated_timeout};
 use crate::facilitator::intake::Incoming;
 use crate::facilitator::notices::Label;
-use crate::facilitator::questions::{Purpose, round_shape, stated_timeout};
+use crate::facilitator::questions::Purpose;
 use crate::facilitator::{FACILITATOR, Facilitator, Via};
 use crate::message::{Indexed, Level, Message, Slot};
 use crate::syntax::Writer;
@@ -100,7 +101,7 @@ impl Facilitator {
         message: &Message,
         targets: &mut Vec<Target>,
     ) -> Option<Tie> {
-        let label = message.reply_to().filter(|_| !message.is_acknowledgement())?;
+        let label = message.reply_to()?;
         let mut askers = targets.iter().filter(|target| target.amendment.is_none());
         let tie = askers.find_map(|target| self.router.tie(sender, Some(target.agent), label));
         targets.retain(|target| {
@@ -141,7 +142,7 @@ impl Facilitator {
         node: MailboxId,
         question: &Message,
         agent: AgentId,
-        Asked { is_stream, seconds }: Asked,
+        Asked { is_stream, is_direct, seconds }: Asked,
     ) {
         let broker = self
             .node_mut(node)
@@ -161,12 +162,12 @@ impl Facilitator {
         }
         let timeout = seconds.and_then(|seconds| Duration::try_from_secs_f64(seconds).ok());
         let to = self.return_address(node, question);
-        let shape = if is_stream { Shape::Stream } else { Shape::Single };
+        let mode = ReplyMode { is_round: is_stream && !is_direct, is_stream };
         let tag = Purpose { to, brokerage: None };
         let ask = Ask {
             asker,
             owner: asker,
-            shape,
+            mode,
             answers: Answers::Forwarded,
             timeout,
             retries: 0,
@@ -192,12 +193,16 @@ impl Facilitator {
         let node = by_label().or_else(by_name).filter(|node| space.nodes.contains_key(node));
         let timeout = stated_timeout(question.indexed()).ok().flatten();
         if let Some(node) = node {
-            let is_stream = round_shape(question) == Shape::Stream;
+            let is_stream = QuestionKind::of(question.verb()) == QuestionKind::Stream;
             self.expect_answer(
                 node,
                 question,
                 reader,
-                Asked { is_stream, seconds: timeout.map(|timeout| timeout.as_secs_f64()) },
+                Asked {
+                    is_stream,
+                    is_direct: true,
+                    seconds: timeout.map(|timeout| timeout.as_secs_f64()),
+                },
             );
         }
     }
@@ -243,7 +248,7 @@ impl Facilitator {
         &self,
         Incoming { sender, message, .. }: &Incoming,
     ) -> Option<Tie> {
-        let label = message.reply_to().filter(|_| !message.is_acknowledgement())?;
+        let label = message.reply_to()?;
         self.space
             .as_ref()?
             .nodes
@@ -260,10 +265,11 @@ impl Facilitator {
         else {
             return;
         };
-        let is_told = *failure == Failure::Timeout
-            || ask.shape == Shape::Stream && matches!(failure, Failure::Remote(_));
-        let (asker, label) =
-            (ask.tag.to.name.to_string(), ask.tag.to.label.as_ref().map(Label::to_expr));
+        let is_told = matches!(failure, Failure::Timeout | Failure::Remote(_));
+        let (asker, label) = (
+            ask.tag.to.reply.asker.to_string(),
+            ask.tag.to.reply.label.as_ref().map(Label::to_expr),
+        );
         let label = label.map(|label| label.as_expr().text().into_owned()).unwrap_or_default();
         if !is_told
             && self

@@ -35,8 +35,10 @@ impl Facilitator {
             .get_mut(acknowledgement.to.mailbox)
             .into_iter()
             .for_each(|connection| connection.unsynced += 1);
-        if let Some(agent) =
-            self.router.find(acknowledgement.to.name.as_str()).filter(|_| acknowledgement.is_return)
+        if let Some(agent) = self
+            .router
+            .find(acknowledgement.to.reply.asker.as_str())
+            .filter(|_| acknowledgement.is_return)
         {
             self.router.durables.hold_reader(agent, true);
         }
@@ -72,7 +74,7 @@ impl Facilitator {
             let mailbox = acknowledgement.to.mailbox;
             if let Some(agent) = self
                 .router
-                .find(acknowledgement.to.name.as_str())
+                .find(acknowledgement.to.reply.asker.as_str())
                 .filter(|_| acknowledgement.is_return)
             {
                 self.router.durables.hold_reader(agent, false);

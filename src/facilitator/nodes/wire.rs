@@ -6,7 +6,7 @@
 use serde::{Deserialize, Serialize};
 
 use super::Tenure;
-use crate::bus::{Ask, Failure, Shape};
+use crate::bus::{Ask, Failure};
 use crate::message::Level;
 
 /// A count that only rises, and the node that made it.
@@ -91,13 +91,17 @@ pub(super) struct Recipient {
 #[derive(Clone, Copy, Debug, Serialize, Deserialize)]
 pub(super) struct Asked {
     pub is_stream: bool,
+    /// The first release does not send this, and all its streams are rounds.
+    #[serde(default)]
+    pub is_direct: bool,
     pub seconds: Option<f64>,
 }
 
 impl<T> From<&Ask<T>> for Asked {
     fn from(ask: &Ask<T>) -> Self {
         Asked {
-            is_stream: ask.shape == Shape::Stream,
+            is_stream: ask.mode.is_stream,
+            is_direct: !ask.mode.is_round,
             seconds: ask.timeout.map(|timeout| timeout.as_secs_f64()),
         }
     }

@@ -8,9 +8,10 @@ use tokio::sync::mpsc;
 
 use super::{Agent, Shared};
 use crate::bus::{Failure, Round};
+use crate::conversation::{self, read_summary};
 use crate::message::{Message, Verb};
 use crate::net::{Error, lock};
-use crate::syntax::{Expr, Name, Performative};
+use crate::syntax::{Name, Performative};
 
 const MAX_UNREAD_ANSWERS: usize = 1024;
 /// The facilitator keeps deadlines. This much later, the client stops waiting for it to.
@@ -145,20 +146,12 @@ impl Answers {
         while let Some(answer) = self.next().await? {
             round.answers.push(answer);
         }
-        let eos = self
-            .last
-            .as_ref()
-            .filter(|last| last.verb() == Verb::Eos && last.sender() == "facilitator");
-        let listed =
-            |key| eos.and_then(|eos| eos.performative().get(key)).into_iter().flat_map(Expr::items);
-        round.declined = listed("declined").map(|name| Name::from(&*name.text())).collect();
-        for entry in listed("failed") {
-            let [name, reason, comment] =
-                [0, 1, 2].map(|at| entry.item(at).map(Expr::text).unwrap_or_default());
-            round.failed.push((
-                Name::from(&*name),
-                Failure::from_reason(&reason, &comment).unwrap_or(Failure::Remote(reason.into())),
-            ));
+        for (name, ending) in self.last.as_ref().and_then(read_summary).unwrap_or_default() {
+            match ending {
+                conversation::Ending::Answered => {}
+                conversation::Ending::Declined => round.declined.push(name),
+                conversation::Ending::Failed(failure) => round.failed.push((name, failure)),
+            }
         }
         Ok(round)
     }

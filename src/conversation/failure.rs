@@ -1,0 +1,76 @@
+//! The reasons why a message does not arrive, or an answer does not come.
+
+use crate::syntax::Printable;
+
+/// Why a message did not reach one agent, or why that agent's answer did not come.
+#[derive(Clone, Debug, PartialEq, Eq, thiserror::Error)]
+#[non_exhaustive]
+pub enum Failure {
+    /// No agent has that name.
+    #[error("no agent has this name")]
+    UnknownAgent,
+    /// The agent is known, but is not there.
+    #[error("it cannot be reached")]
+    Unreachable,
+    /// A transport refused or lost the message.
+    #[error("the message was lost in transport: {}", Printable(.0))]
+    SendFailed(String),
+    /// The agent left with the question unanswered.
+    #[error("it left without answering")]
+    Disconnected,
+    /// The deadline passed.
+    #[error("it did not answer in time")]
+    Timeout,
+    /// The agent reported an error, with this comment.
+    #[error("it failed: {}", Printable(.0))]
+    Remote(String),
+    /// Too many requests to it have failed in a row, so this one was not sent.
+    #[error("it has failed too often, so calls to it are suspended for a while")]
+    CircuitOpen,
+    /// Its mailbox has no room.
+    #[error("its mailbox is full")]
+    MailboxFull,
+    /// The channel refused the message, for this reason.
+    #[error("{}", Printable(.0))]
+    NotAuthorized(String),
+    /// A limit was reached; the text says which.
+    #[error("{}", Printable(.0))]
+    TooLarge(String),
+}
+
+impl Failure {
+    /// The failure that a `:reason` stands for.
+    pub(crate) fn from_reason(reason: &str, comment: &str) -> Option<Failure> {
+        use Failure::*;
+        let plain = [UnknownAgent, Unreachable, Disconnected, Timeout, CircuitOpen, MailboxFull];
+        let explained =
+            [SendFailed, Remote, NotAuthorized, TooLarge].map(|kind| kind(comment.into()));
+        plain.into_iter().chain(explained).find(|failure| failure.reason() == reason)
+    }
+
+    pub(crate) fn comment(&self) -> &str {
+        use Failure::*;
+        match self {
+            SendFailed(comment) | Remote(comment) | NotAuthorized(comment) | TooLarge(comment) => {
+                comment
+            }
+            _ => "",
+        }
+    }
+
+    /// The word for it in KQML's `:reason`.
+    pub fn reason(&self) -> &'static str {
+        match self {
+            Failure::UnknownAgent => "unknown-agent",
+            Failure::Unreachable => "unreachable",
+            Failure::SendFailed(_) => "send-failed",
+            Failure::Disconnected => "disconnected",
+            Failure::Timeout => "timeout",
+            Failure::Remote(_) => "remote-error",
+            Failure::CircuitOpen => "circuit-open",
+            Failure::MailboxFull => "mailbox-full",
+            Failure::NotAuthorized(_) => "not-authorized",
+            Failure::TooLarge(_) => "too-large",
+        }
+    }
+}

@@ -1,0 +1,128 @@
+//! What is a question, and what kind of question it is.
+
+use std::time::Duration;
+
+use crate::message::{Indexed, Message, MessageType, Slot, Verb};
+
+/// The verbs of FIPA and of Jason that ask something. KQML does not reserve them.
+const FOREIGN_QUESTIONS: [&str; 8] = [
+    "query-if",
+    "query-ref",
+    "cfp",
+    "request-when",
+    "accept-proposal",
+    "askOne",
+    "askAll",
+    "askHow",
+];
+const MAX_RETRIES: u32 = 100;
+
+impl Message {
+    /// Whether, in KQML, its sender waits for an ending. A question has `:reply-with`, and either
+    /// has `:timeout` or has a verb that asks: a request, a command, or one such as FIPA's
+    /// `query-ref` and Jason's `askOne`. An `error` or `sorry` is never a question.
+    #[inline]
+    pub fn is_question(&self) -> bool {
+        let text = self.indexed();
+        text.get(Slot::ReplyWith).is_some()
+            && (seeks_provider(self) || text.has(Slot::Timeout))
+            && !self.verb().is_complaint()
+    }
+}
+
+/// Whether the verb asks someone to answer or to act, so that an advertiser may be given the message.
+#[inline]
+pub(crate) fn seeks_provider(message: &Message) -> bool {
+    match (message.kind(), message.verb()) {
+        (MessageType::Request | MessageType::Command, _) => true,
+        (_, Verb::Other) => {
+            let verb = Verb::bare(message.performative().verb());
+            FOREIGN_QUESTIONS.iter().any(|known| known.eq_ignore_ascii_case(verb))
+        }
+        _ => false,
+    }
+}
+
+/// Whether the verb asks everyone who may know, unless the message names one agent.
+#[inline]
+pub(crate) fn asks_everyone(verb: Verb) -> bool {
+    matches!(verb, Verb::AskAll | Verb::StreamAll)
+}
+
+/// How many answers one responder may give.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub(crate) enum QuestionKind {
+    /// One. The responder is finished at its first answer, refusal or failure.
+    Single,
+    /// Any number of rows. The responder is finished at its `eos`, refusal or failure.
+    Stream,
+    /// One for each change, until `discard` or `unsubscribe`. For delivery it counts as single.
+    Standing,
+}
+
+impl QuestionKind {
+    #[inline]
+    pub fn of(verb: Verb) -> Self {
+        match verb {
+            Verb::StreamAll | Verb::StreamAbout => QuestionKind::Stream,
+            Verb::Subscribe | Verb::Monitor => QuestionKind::Standing,
+            _ => QuestionKind::Single,
+        }
+    }
+}
+
+/// How the replies to one question are counted.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub(crate) struct ReplyMode {
+    /// A round waits for every responder, and is closed by one `eos` that lists them. Any other
+    /// question is direct, and is over when its first responder has finished.
+    pub is_round: bool,
+    /// Each responder may send many rows.
+    pub is_stream: bool,
+}
+
+impl ReplyMode {
+    #[inline]
+    pub fn of(verb: Verb, is_round: bool) -> Self {
+        ReplyMode { is_round, is_stream: QuestionKind::of(verb) == QuestionKind::Stream }
+    }
+
+    /// Whether `reply` is left out of the asker's mail, because the round's own `eos` reports it.
+    #[inline]
+    pub fn folds(self, reply: &Message) -> bool {
+        self.is_round && reply.stated_verb().is_some_and(Verb::ends_answers)
+    }
+}
+
+/// Why a question's `:timeout` or `:retries` cannot be used.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, thiserror::Error)]
+pub(crate) enum DeadlineError {
+    #[error(":timeout is a number of seconds above 0")]
+    Timeout,
+    #[error(":retries is a whole number from 0 to {MAX_RETRIES}")]
+    Retries,
+    #[error(":retries could make this happen twice; if that is safe, add :idempotent t")]
+    Unrepeatable,
+}
+
+/// The `:timeout` of a message.
+#[inline]
+pub(crate) fn stated_timeout(text: &Indexed) -> Result<Option<Duration>, DeadlineError> {
+    let Some(seconds) = text.text(Slot::Timeout) else { return Ok(None) };
+    match seconds.parse().map(Duration::try_from_secs_f64) {
+        Ok(Ok(timeout)) if !timeout.is_zero() => Ok(Some(timeout)),
+        _ => Err(DeadlineError::Timeout),
+    }
+}
+
+/// The `:retries` in `text`, which is `question` or a message wrapped around it.
+#[inline]
+pub(crate) fn stated_retries(text: &Indexed, question: &Message) -> Result<u32, DeadlineError> {
+    let Some(count) = text.text(Slot::Retries) else { return Ok(0) };
+    match count.parse() {
+        Ok(0) => Ok(0),
+        Ok(count @ ..=MAX_RETRIES) if question.is_repeatable() => Ok(count),
+        Ok(..=MAX_RETRIES) => Err(DeadlineError::Unrepeatable),
+        _ => Err(DeadlineError::Retries),
+    }
+}

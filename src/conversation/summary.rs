@@ -1,0 +1,54 @@
+//! The `eos` that closes a round, and lists who answered, who declined and who failed.
+
+use super::FACILITATOR;
+use super::address::ReplyAddress;
+use super::failure::Failure;
+use super::reply::Ending;
+use crate::message::{Message, Verb};
+use crate::syntax::{Expr, Name, Performative};
+
+const PLAIN_ENDINGS: [(&str, Ending); 2] =
+    [("answered", Ending::Answered), ("declined", Ending::Declined)];
+
+/// The message that closes a round with these endings.
+pub(crate) fn write_summary(to: &ReplyAddress, endings: &[(Name, Ending)]) -> Performative {
+    let mut eos = to.begin("eos", Some(FACILITATOR));
+    for (key, wanted) in PLAIN_ENDINGS {
+        let names = endings.iter().filter(|(_, ending)| *ending == wanted);
+        eos.key(key).list(names, |list, (name, _)| list.atom(name.as_str()));
+    }
+    eos.key("failed").open();
+    for (name, ending) in endings {
+        let Ending::Failed(failure) = ending else { continue };
+        eos.open().atom(name.as_str()).word(failure.reason());
+        if let Failure::Remote(comment) | Failure::SendFailed(comment) = failure
+            && !comment.is_empty()
+        {
+            eos.string(comment);
+        }
+        eos.close();
+    }
+    eos.finish_message()
+}
+
+/// The endings that `message` lists, if it is the facilitator's `eos` that closes a round.
+pub(crate) fn read_summary(message: &Message) -> Option<Vec<(Name, Ending)>> {
+    if message.verb() != Verb::Eos || message.sender() != FACILITATOR {
+        return None;
+    }
+    let text = message.performative();
+    let mut endings = Vec::new();
+    for (key, ending) in PLAIN_ENDINGS {
+        for name in text.get(key)?.items() {
+            endings.push((Name::from(&*name.text()), ending.clone()));
+        }
+    }
+    for entry in text.get("failed")?.items() {
+        let [name, reason, comment] =
+            [0, 1, 2].map(|at| entry.item(at).map(Expr::text).unwrap_or_default());
+        let failure =
+            Failure::from_reason(&reason, &comment).unwrap_or(Failure::Remote(reason.into()));
+        endings.push((Name::from(&*name), Ending::Failed(failure)));
+    }
+    Some(endings)
+}
