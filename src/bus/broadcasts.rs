@@ -3,7 +3,7 @@
 use std::collections::BTreeSet;
 
 use super::ChannelId;
-use super::mail::{Lanes, Letter};
+use super::mail::{Envelope, Lanes};
 use crate::message::Priority;
 
 /// Which broadcasts one reader has had.
@@ -26,7 +26,7 @@ impl Broadcasts {
         Broadcasts { lanes: Lanes::default(), retention: retention.max(1) }
     }
 
-    pub fn push(&mut self, letter: Letter) {
+    pub fn push(&mut self, letter: Envelope) {
         if self.lanes.iter().map(|lane| lane.len()).sum::<usize>() >= self.retention {
             let oldest = self
                 .lanes
@@ -46,7 +46,7 @@ impl Broadcasts {
         &'a self,
         lane: usize,
         cursor: &'a Cursor,
-    ) -> impl Iterator<Item = &'a Letter> {
+    ) -> impl Iterator<Item = &'a Envelope> {
         let start =
             self.lanes[lane].partition_point(|letter| letter.serial <= cursor.through[lane]);
         self.lanes[lane].range(start..).filter(|letter| !cursor.also.contains(&letter.serial))

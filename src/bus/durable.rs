@@ -6,7 +6,7 @@ mod exchange;
 
 use std::collections::{BTreeMap, BTreeSet};
 
-pub(crate) use exchange::{Done, Stored, Work};
+pub(crate) use exchange::{CommitBatch, CommitResult, Stored};
 #[cfg(feature = "store")]
 pub(crate) use exchange::{Fetch, Page};
 

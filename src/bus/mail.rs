@@ -32,14 +32,14 @@ pub(crate) struct Capacity {
 }
 
 #[derive(Clone, Debug)]
-pub(super) struct Letter {
+pub(super) struct Envelope {
     pub serial: u64,
     pub channel: ChannelId,
     pub message: Message,
 }
 
 /// One queue for each priority, from low to critical.
-pub(super) type Lanes = [VecDeque<Letter>; Priority::ALL.len()];
+pub(super) type Lanes = [VecDeque<Envelope>; Priority::ALL.len()];
 
 #[derive(Debug, Default)]
 pub(super) struct Mailbox {
@@ -198,7 +198,7 @@ impl Mail {
             self.woken.push(id);
         }
         let weight = message.weight();
-        mailbox.lanes[lane].push_back(Letter { serial, channel, message });
+        mailbox.lanes[lane].push_back(Envelope { serial, channel, message });
         mailbox.len += 1;
         mailbox.bytes += weight;
         self.bytes += weight;
@@ -211,13 +211,13 @@ impl Mail {
 
     /// Removes the most urgent letter.
     #[inline]
-    pub(super) fn pop(&mut self, id: MailboxId) -> Option<Letter> {
+    pub(super) fn pop(&mut self, id: MailboxId) -> Option<Envelope> {
         let lane = self.boxes.get(id)?.lanes.iter().rposition(|lane| !lane.is_empty())?;
         self.remove(id, lane, 0)
     }
 
     #[inline]
-    pub(super) fn remove(&mut self, id: MailboxId, lane: usize, at: usize) -> Option<Letter> {
+    pub(super) fn remove(&mut self, id: MailboxId, lane: usize, at: usize) -> Option<Envelope> {
         let mailbox = self.boxes.get_mut(id)?;
         let lane = &mut mailbox.lanes[lane];
         let letter = if at == 0 { lane.pop_front() } else { lane.remove(at) }?;

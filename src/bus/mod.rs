@@ -36,13 +36,13 @@ pub use durable::Retention;
 pub(crate) use durable::Retention;
 #[cfg(feature = "store")]
 pub(crate) use durable::{Backlog, Fetch, Page};
-pub(crate) use durable::{Done, Stored, Work};
+pub(crate) use durable::{CommitBatch, CommitResult, Stored};
 #[cfg(feature = "store")]
 pub(crate) use journal::is_shallow;
 pub(crate) use journal::{Change, Journal, Key, Record, Shelf};
 pub(crate) use mail::{Capacity, MailboxId};
-pub(crate) use outbox::{Addressee, Load, Outbox, Parcel};
-pub(crate) use requests::{Answers, Ask, Closure, Event, Outcome, RequestId, Tie};
+pub(crate) use outbox::{Addressee, Load, OutboundItem, Outbox};
+pub(crate) use requests::{Answers, Ask, Closure, Correlation, Event, Outcome, RequestId};
 pub(crate) use router::{AgentId, Dispatch, Interest, Report, Router, Target};
 pub(crate) use routing::Route;
 pub(crate) use table::Table;

@@ -30,7 +30,7 @@ pub(crate) enum Load {
 }
 
 #[derive(Debug)]
-pub(crate) struct Parcel {
+pub(crate) struct OutboundItem {
     pub load: Load,
     /// The receipt that waits for it.
     pub hold: Option<u64>,
@@ -43,7 +43,7 @@ pub(crate) struct Parcel {
 
 #[derive(Debug, Default)]
 pub(crate) struct Outbox {
-    pub queue: VecDeque<Parcel>,
+    pub queue: VecDeque<OutboundItem>,
     /// Whether mail is accepted.
     pub is_up: bool,
     /// The node's agents whose mailboxes are full.
@@ -97,7 +97,7 @@ impl Outboxes {
         });
         outbox.bytes += weight;
         self.last_serial += 1;
-        outbox.queue.push_back(Parcel {
+        outbox.queue.push_back(OutboundItem {
             load,
             hold,
             origin: self.origin,
@@ -110,7 +110,7 @@ impl Outboxes {
     }
 
     /// Frees the room of a parcel whose fate is known.
-    pub fn release(&mut self, node: MailboxId, parcel: &Parcel) {
+    pub fn release(&mut self, node: MailboxId, parcel: &OutboundItem) {
         let Some(outbox) = self.by_node.get_mut(&node) else { return };
         outbox.bytes -= parcel.weight;
         outbox.full_since.take_if(|_| outbox.bytes <= MAX_BYTES / 2);
@@ -144,9 +144,9 @@ impl<T: Clone> Router<T> {
             self.mail.congested = Some((node, now + self.outboxes.grace));
         }
         match outbox.queue.back_mut() {
-            Some(Parcel { load: Load::Mail { message: last, others, .. }, weight, .. })
-                if last.is_same(message) =>
-            {
+            Some(OutboundItem {
+                load: Load::Mail { message: last, others, .. }, weight, ..
+            }) if last.is_same(message) => {
                 others.push(addressee);
                 *weight += OVERHEAD_BYTES;
                 outbox.bytes += OVERHEAD_BYTES;

@@ -18,7 +18,7 @@ use crate::filter::Spreading;
 use crate::message::{Message, Timestamp};
 use crate::syntax::{Caseless, Name};
 use breaker::Breakers;
-use epitaphs::Epitaphs;
+use epitaphs::Tombstones;
 use waiting::Waiting;
 
 /// Where a question's answers go.
@@ -86,7 +86,7 @@ pub(crate) enum Event<T> {
 
 /// The question that a message answers.
 #[derive(Clone, Copy, Debug)]
-pub(crate) struct Tie {
+pub(crate) struct Correlation {
     pub asker: AgentId,
     request: RequestId,
     leg: usize,
@@ -94,7 +94,7 @@ pub(crate) struct Tie {
 
 /// One agent's part in a question.
 #[derive(Debug)]
-struct Leg {
+struct PendingResponder {
     agent: AgentId,
     name: Name,
     is_done: bool,
@@ -114,7 +114,7 @@ struct Request<T> {
     label_hash: u64,
     /// Kept only while it may have to be sent again.
     message: Option<(Message, ChannelId)>,
-    legs: Vec<Leg>,
+    legs: Vec<PendingResponder>,
     waiting: usize,
     endings: Vec<(Name, Ending)>,
     attempt: u32,
@@ -124,24 +124,31 @@ struct Request<T> {
 
 /// A reply is matched on all of responder, label and asker.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
-struct Triple {
+struct CorrelationKey {
     responder: AgentId,
     label_hash: u64,
     asker: AgentId,
 }
 
-impl Triple {
+impl CorrelationKey {
     /// The first and last triples for one asker, or for any.
-    fn bounds(responder: AgentId, label_hash: u64, asker: Option<AgentId>) -> (Triple, Triple) {
-        let with =
-            |fallback| Triple { responder, label_hash, asker: asker.unwrap_or(AgentId(fallback)) };
+    fn bounds(
+        responder: AgentId,
+        label_hash: u64,
+        asker: Option<AgentId>,
+    ) -> (CorrelationKey, CorrelationKey) {
+        let with = |fallback| CorrelationKey {
+            responder,
+            label_hash,
+            asker: asker.unwrap_or(AgentId(fallback)),
+        };
         (with(0), with(u64::MAX))
     }
 }
 
 impl<T> Request<T> {
-    fn triple(&self, leg: usize) -> Triple {
-        Triple {
+    fn triple(&self, leg: usize) -> CorrelationKey {
+        CorrelationKey {
             responder: self.legs[leg].agent,
             label_hash: self.label_hash,
             asker: self.ask.asker,
@@ -171,7 +178,7 @@ pub(crate) struct Requests<T> {
     legs: Waiting,
     deadlines: BTreeSet<(Timestamp, RequestId)>,
     quotas: HashMap<Option<MailboxId>, Quota, Spreading>,
-    epitaphs: Epitaphs,
+    epitaphs: Tombstones,
     pub(super) breakers: Breakers,
     events: VecDeque<Event<T>>,
     labels: RandomState,
@@ -187,7 +194,7 @@ impl<T> Requests<T> {
             legs: Waiting::default(),
             deadlines: BTreeSet::new(),
             quotas: HashMap::default(),
-            epitaphs: Epitaphs::default(),
+            epitaphs: Tombstones::default(),
             breakers: Breakers::new(breaker),
             events: VecDeque::new(),
             labels: RandomState::new(),
@@ -243,7 +250,7 @@ impl<T> Requests<T> {
         }
         request.waiting -= 1;
         self.legs.remove(request.triple(leg), id);
-        let Leg { agent, name, replies, .. } = &request.legs[leg];
+        let PendingResponder { agent, name, replies, .. } = &request.legs[leg];
         if id.is_timed && request.ask.answers != Answers::Forwarded {
             let is_round = request.ask.mode.is_round;
             let has_failed = ending.as_ref().map(|ending| match ending {

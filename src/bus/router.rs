@@ -8,14 +8,14 @@ use indexmap::IndexMap;
 use super::broadcasts::{Broadcasts, Cursor};
 use super::channels::Channels;
 use super::durable::Durables;
-use super::mail::{Letter, Mail};
+use super::mail::{Envelope, Mail};
 use super::outbox::Outboxes;
 use super::requests::Requests;
 use super::routing::Rules;
 use super::table::{Keys, Table, key};
 use super::{
-    Ask, BreakerSettings, BusError, Capacity, Channel, ChannelId, Failure, MailboxId, Recipient,
-    RequestId, Route, Stats, Tie,
+    Ask, BreakerSettings, BusError, Capacity, Channel, ChannelId, Correlation, Failure, MailboxId,
+    Recipient, RequestId, Route, Stats,
 };
 use crate::filter::{Filter, FilterIndex};
 use crate::message::{Level, Message, Timestamp};
@@ -57,7 +57,7 @@ pub(crate) struct Dispatch<'a, T> {
     /// `None` is everyone, readers who have not yet been seen included.
     pub targets: Option<&'a [Target]>,
     /// The open question that it answers.
-    pub tie: Option<Tie>,
+    pub tie: Option<Correlation>,
     /// Set if it is a question itself.
     pub ask: Option<Ask<T>>,
 }
@@ -261,7 +261,7 @@ impl<T: Clone> Router<T> {
         }
         if targets.is_none() {
             let serial = self.mail.next_serial();
-            self.broadcasts.push(Letter { serial, channel: carrier, message: message.clone() });
+            self.broadcasts.push(Envelope { serial, channel: carrier, message: message.clone() });
         } else if report.delivered.is_empty() && !report.answered {
             if !report.refused.is_empty() {
                 self.count_refusal(message, channel);

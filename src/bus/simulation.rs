@@ -83,7 +83,7 @@ impl World {
         from: usize,
         draft: Draft,
         to: &[AgentId],
-        tie: Option<Tie>,
+        tie: Option<Correlation>,
         ask: Option<Ask<u64>>,
     ) {
         let message = draft

@@ -15,7 +15,7 @@ const PATIENCE: Duration = Duration::from_secs(1);
 pub(super) async fn serve(node: Arc<Node>, mut frames: Subscriber, bell: Arc<Bell>) {
     loop {
         let most = node.payload_bytes();
-        let (ready, wait) = node.hub.with(|facilitator, now| facilitator.take_frames(most, now));
+        let (ready, wait) = node.hub.with(|facilitator, now| facilitator.poll_frames(most, now));
         for (to, frame) in ready {
             if let Ok(Err(error)) =
                 timeout(PATIENCE, node.client.publish(node.subject(&to), frame.into())).await
@@ -24,7 +24,7 @@ pub(super) async fn serve(node: Arc<Node>, mut frames: Subscriber, bell: Arc<Bel
             }
         }
         tokio::select! {
-            Some(frame) = frames.next() => node.hub.with(|facilitator, now| facilitator.take_frame(&frame.payload, now)),
+            Some(frame) = frames.next() => node.hub.with(|facilitator, now| facilitator.handle_frame(&frame.payload, now)),
             _ = timeout(wait, bell.0.notified()) => {}
         }
         // Those who were just given mail come before the next frame.

@@ -10,7 +10,7 @@ use tokio::time::timeout;
 
 use super::buckets::{LEASE, Outcome, key_of};
 use super::{Bell, Node};
-use crate::facilitator::nodes::{Errand, Tenure, Verdict};
+use crate::facilitator::nodes::{ClaimOp, ClaimResult, Tenure};
 
 const RETRY: Duration = Duration::from_millis(25);
 
@@ -29,34 +29,38 @@ async fn look_up(node: &Node, key: &str) -> Outcome<(u64, Option<Tenure>)> {
     Ok((entry.sequence, node.buckets.nodes.last(&key_of(&claim.node)).await?.map(|_| claim.tenure)))
 }
 
-async fn run(node: &Node, errand: &Errand) -> Outcome<Verdict> {
-    let (Errand::Claim(name, _) | Errand::Release(name)) = errand;
+async fn run(node: &Node, errand: &ClaimOp) -> Outcome<ClaimResult> {
+    let (ClaimOp::Claim(name, _) | ClaimOp::Release(name)) = errand;
     let (key, names) = (key_of(name.as_str()), &node.buckets.names);
     match (errand, look_up(node, &key).await?) {
-        (Errand::Release(_), (revision @ 1.., None)) => {
-            names.purge(&key, Some(revision)).await.map(|()| Verdict::Done(0))
+        (ClaimOp::Release(_), (revision @ 1.., None)) => {
+            names.purge(&key, Some(revision)).await.map(|()| ClaimResult::Done(0))
         }
-        (Errand::Release(_), _) => Ok(Verdict::Done(0)),
-        (Errand::Claim(_, tenure), (_, Some(held))) if held >= *tenure => Ok(Verdict::Taken),
-        (Errand::Claim(_, tenure), (revision, _)) => {
+        (ClaimOp::Release(_), _) => Ok(ClaimResult::Done(0)),
+        (ClaimOp::Claim(_, tenure), (_, Some(held))) if held >= *tenure => Ok(ClaimResult::Taken),
+        (ClaimOp::Claim(_, tenure), (revision, _)) => {
             let claim = serde_json::to_vec(&Claim { node: node.id.clone(), tenure: *tenure })
                 .map_err(|error| error.to_string())?;
             Ok(names
                 .put(&key, claim, HeaderMap::new(), Some(revision))
                 .await
                 .await?
-                .map_or(Verdict::Taken, Verdict::Done))
+                .map_or(ClaimResult::Taken, ClaimResult::Done))
         }
     }
 }
 
 pub(super) async fn serve(node: Arc<Node>, bell: Arc<Bell>) {
     loop {
-        let errands = node.hub.with(|facilitator, _| facilitator.take_errands());
+        let errands = node.hub.with(|facilitator, _| facilitator.poll_claim_ops());
         let finishing = errands.into_iter().map(async |errand| {
             let verdict = timeout(LEASE, run(&node, &errand)).await.ok().and_then(Result::ok);
             node.hub.with(|facilitator, now| {
-                facilitator.finish_errand(errand, verdict.unwrap_or(Verdict::Unknown), now)
+                facilitator.handle_claim_result(
+                    errand,
+                    verdict.unwrap_or(ClaimResult::Unknown),
+                    now,
+                )
             })
         });
         let are_over = join_all(finishing.collect::<Vec<_>>()).await;

@@ -12,7 +12,7 @@ use tokio::time::sleep;
 
 use super::buckets::{Outcome, key_of, name_of};
 use super::{Bell, Node};
-use crate::bus::{Change, Done, Failure, Fetch, Page, Work};
+use crate::bus::{Change, CommitBatch, CommitResult, Failure, Fetch, Page};
 use crate::facilitator::nodes::DurableEntry;
 use crate::message::{Message, Timestamp};
 use crate::store::codec;
@@ -32,8 +32,8 @@ fn parts_of(message: &StreamMessage) -> Vec<u64> {
 
 pub(super) async fn serve(node: Arc<Node>, bell: Arc<Bell>) {
     loop {
-        let Some(Work { changes, fetches, .. }) =
-            node.hub.with(|facilitator, _| facilitator.take_work())
+        let Some(CommitBatch { changes, fetches, .. }) =
+            node.hub.with(|facilitator, _| facilitator.poll_batch())
         else {
             bell.0.notified().await;
             continue;
@@ -45,7 +45,7 @@ pub(super) async fn serve(node: Arc<Node>, bell: Arc<Bell>) {
         let pages = join_all(fetches.into_iter().map(|fetch| read(&node, fetch))).await;
         let is_stuck = pages.iter().any(Page::has_failed);
         node.hub.with(|facilitator, now| {
-            facilitator.finish_work(Done { changes, outcome, refused, pages }, now)
+            facilitator.handle_commit(CommitResult { changes, outcome, refused, pages }, now)
         });
         if is_stuck {
             sleep(REST).await;

@@ -4,7 +4,7 @@ use super::intake::{Incoming, Taken};
 use super::names::Tenure;
 use super::notices::Refusal;
 use super::{Facilitator, Via};
-use crate::bus::{AgentId, ChannelId, Dispatch, Failure, Target, Tie};
+use crate::bus::{AgentId, ChannelId, Correlation, Dispatch, Failure, Target};
 use crate::conversation::{asks_everyone, seeks_provider};
 use crate::message::{Slot, Verb};
 
@@ -12,7 +12,7 @@ use crate::message::{Slot, Verb};
 #[derive(Clone, Copy)]
 enum Reply {
     No,
-    To(Tie),
+    To(Correlation),
     /// Its question has ended, and it must not be delivered.
     Late,
 }
@@ -190,7 +190,7 @@ impl Facilitator {
         incoming: &Incoming,
         channel: ChannelId,
         via: Via,
-        tie: Option<Tie>,
+        tie: Option<Correlation>,
         is_round: bool,
     ) -> Result<Taken, Refusal> {
         let message = &incoming.message;

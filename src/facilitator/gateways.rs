@@ -3,7 +3,7 @@
 use std::time::Duration;
 
 use super::{ConnectionId, Facilitator};
-use crate::bus::{Failure, Tie};
+use crate::bus::{Correlation, Failure};
 use crate::message::{Message, Timestamp};
 use crate::syntax::Performative;
 
@@ -40,7 +40,7 @@ impl Facilitator {
             .is_some_and(|ask| ask.mode.is_round)
     }
 
-    fn tie_for(&self, connection: ConnectionId, question: &Message) -> Option<Tie> {
+    fn tie_for(&self, connection: ConnectionId, question: &Message) -> Option<Correlation> {
         self.router.tie(
             self.agent_on(connection)?,
             Some(self.router.find(question.sender())?),

@@ -4,7 +4,7 @@ use std::sync::Arc;
 
 use super::intake::{Incoming, Taken};
 use super::notices::{Label, Refusal, ReturnAddress};
-use super::questions::Purpose;
+use super::questions::RequestContext;
 use super::{FACILITATOR, Facilitator, Via};
 use crate::bus::{AgentId, Answers, Ask, Dispatch, Interest, MAX_LABEL_BYTES, Target};
 use crate::conversation::{ReplyMode, stated_retries, stated_timeout};
@@ -154,7 +154,7 @@ impl Facilitator {
         agents.into_iter().map(each).collect()
     }
 
-    fn in_own_name(&mut self, question: &Message, ask: &mut Ask<Purpose>) -> Message {
+    fn in_own_name(&mut self, question: &Message, ask: &mut Ask<RequestContext>) -> Message {
         (ask.asker, ask.answers) = (self.me, Answers::Relayed);
         let label = Writer::new().word(&self.unique("broker")).finish();
         self.amended(question, &[("sender", &FACILITATOR.into()), ("reply-with", &label)])
@@ -163,7 +163,7 @@ impl Facilitator {
     fn put(
         &mut self,
         question: &Message,
-        ask: Option<Ask<Purpose>>,
+        ask: Option<Ask<RequestContext>>,
         providers: &[Interest],
     ) -> Result<(), Refusal> {
         let targets = self.addressed_copies(providers.iter().map(|(agent, _)| *agent));
@@ -184,7 +184,11 @@ impl Facilitator {
     }
 
     /// The errand is charged for until its last question closes.
-    fn begin_errand(&mut self, ask: &Ask<Purpose>, errand: Brokerage) -> Result<(), Refusal> {
+    fn begin_errand(
+        &mut self,
+        ask: &Ask<RequestContext>,
+        errand: Brokerage,
+    ) -> Result<(), Refusal> {
         let weight = errand.weight();
         if !self.router.mail.recharge(0, weight) {
             return Err(Refusal::too_large("there is no room to keep this question"));
@@ -196,7 +200,7 @@ impl Facilitator {
     /// Asks one provider, and gives it its share of the time that is left.
     fn ask_provider(
         &mut self,
-        ask: &Ask<Purpose>,
+        ask: &Ask<RequestContext>,
         errand: &Arc<Brokerage>,
         turn: usize,
     ) -> Result<(), Refusal> {
@@ -213,7 +217,7 @@ impl Facilitator {
     /// Goes on with the first provider from `turn` who is still here. Returns whether there was one.
     pub(super) fn try_provider(
         &mut self,
-        ask: &Ask<Purpose>,
+        ask: &Ask<RequestContext>,
         errand: &Arc<Brokerage>,
         turn: usize,
     ) -> bool {

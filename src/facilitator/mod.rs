@@ -37,7 +37,7 @@ use std::fmt;
 
 pub use access::{Credential, Peer};
 #[cfg(feature = "web")]
-pub(crate) use recent::{Recent, Sighting};
+pub(crate) use recent::{Recent, TrafficSample};
 pub use session::Session;
 pub use settings::Settings;
 pub use snapshot::{AgentInfo, DeadLetter, OpenBreaker, OpenQuestion};
@@ -53,7 +53,7 @@ use crate::message::{Ids, Message, Slot, Timestamp};
 use crate::syntax::Performative;
 use groups::Groups;
 use names::{Agent, Connection};
-use questions::Purpose;
+use questions::RequestContext;
 
 /// One connection to a [`Facilitator`]. It is never used for another.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, PartialOrd, Ord)]
@@ -113,7 +113,7 @@ pub struct Pause {
 /// ```
 pub struct Facilitator {
     settings: Settings,
-    router: Router<Purpose>,
+    router: Router<RequestContext>,
     me: AgentId,
     ids: Ids,
     now: Timestamp,

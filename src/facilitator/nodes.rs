@@ -24,7 +24,7 @@ use std::time::Duration;
 
 #[cfg(feature = "cluster")]
 pub(crate) use {
-    claims::{Errand, Verdict},
+    claims::{ClaimOp, ClaimResult},
     mirror::DurableEntry,
 };
 

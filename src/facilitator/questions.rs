@@ -14,7 +14,7 @@ use crate::message::Message;
 
 /// Who hears of a question's end.
 #[derive(Clone, Debug)]
-pub(super) struct Purpose {
+pub(super) struct RequestContext {
     pub to: ReturnAddress,
     /// Under `broker-one`: the whole errand, and which of its providers is being asked.
     pub brokerage: Option<(Arc<Brokerage>, usize)>,
@@ -27,7 +27,7 @@ impl Facilitator {
         &self,
         incoming: &Incoming,
         is_round: bool,
-    ) -> Result<Option<Ask<Purpose>>, Refusal> {
+    ) -> Result<Option<Ask<RequestContext>>, Refusal> {
         let (message, text) = (&incoming.message, incoming.message.indexed());
         let timeout = self.forgiving(stated_timeout(text).map_err(Refusal::from))?;
         let retries = self.forgiving(stated_retries(text, message).map_err(Refusal::from))?;
@@ -53,7 +53,7 @@ impl Facilitator {
     }
 
     /// A single question with no deadline, whose answer goes to its sender.
-    pub(super) fn plain_ask(&self, incoming: &Incoming) -> Ask<Purpose> {
+    pub(super) fn plain_ask(&self, incoming: &Incoming) -> Ask<RequestContext> {
         let mailbox =
             self.agents.get(incoming.sender).map_or(incoming.from, |agent| agent.connection);
         Ask {
@@ -64,7 +64,10 @@ impl Facilitator {
             timeout: None,
             retries: 0,
             awaits_newcomers: false,
-            tag: Purpose { to: self.return_address(mailbox, &incoming.message), brokerage: None },
+            tag: RequestContext {
+                to: self.return_address(mailbox, &incoming.message),
+                brokerage: None,
+            },
         }
     }
 
@@ -86,7 +89,7 @@ impl Facilitator {
         }
     }
 
-    fn close_question(&mut self, outcome: &Outcome<Purpose>, complaint: Option<Message>) {
+    fn close_question(&mut self, outcome: &Outcome<RequestContext>, complaint: Option<Message>) {
         if outcome.ask.answers == Answers::Forwarded {
             return self.close_foreign_question(outcome);
         }
@@ -95,7 +98,7 @@ impl Facilitator {
                 *self.failed_answers.entry(failure.reason()).or_default() += 1;
             }
         }
-        let Purpose { to, brokerage } = &outcome.ask.tag;
+        let RequestContext { to, brokerage } = &outcome.ask.tag;
         let is_answered = outcome.closure == Closure::Settled && complaint.is_none();
         if let Some((errand, tried)) = brokerage {
             if !is_answered && self.try_provider(&outcome.ask, errand, tried + 1) {

@@ -18,7 +18,7 @@ const MAX_FOCUSES: usize = 4;
 const FOCUS_LIFE: Duration = Duration::from_secs(10);
 
 #[derive(Debug)]
-pub(crate) struct Sighting {
+pub(crate) struct TrafficSample {
     /// Every message takes a number, whether or not it is kept.
     pub number: u64,
     pub at: Timestamp,
@@ -34,7 +34,7 @@ struct Focus {
 }
 
 pub(crate) struct Recent {
-    pub kept: VecDeque<Arc<Sighting>>,
+    pub kept: VecDeque<Arc<TrafficSample>>,
     pub count: u64,
     bytes: usize,
     quota: u32,
@@ -75,7 +75,7 @@ impl Recent {
         Some(self.count)
     }
 
-    pub(super) fn keep(&mut self, sighting: Sighting) {
+    pub(super) fn keep(&mut self, sighting: TrafficSample) {
         self.bytes += sighting.trace.weight();
         self.kept.push_back(Arc::new(sighting));
         while self.kept.len() > MAX_KEPT || self.bytes > MAX_KEPT_BYTES && self.kept.len() > 1 {

@@ -10,7 +10,7 @@ use super::intake::Incoming;
 use super::{
     ConnectionId, Effect, FACILITATOR, Facilitator, Peer, Settings, Trace, TripsWays, Via,
 };
-use crate::bus::{AgentId, BusError, RequestId, Tie};
+use crate::bus::{AgentId, BusError, Correlation, RequestId};
 use crate::filter::Filter;
 use crate::message::{Ids, Indexed, Message, Slot, Timestamp, UNKNOWN, Verb};
 use crate::syntax::{Caseless, Name, Performative};
@@ -59,7 +59,7 @@ impl Facilitator {
         responder: AgentId,
         asker: Option<AgentId>,
         label: &str,
-    ) -> Option<Tie> {
+    ) -> Option<Correlation> {
         let calls = self.calls.as_mut()?;
         let mut fitting =
             calls.by_label.get(&Caseless(label))?.iter().filter(|call| {

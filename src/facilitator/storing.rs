@@ -8,7 +8,9 @@ use super::durable::Unsynced;
 use super::names::Tenure;
 use super::notices::{Label, Refusal};
 use super::{ConnectionId, Facilitator};
-use crate::bus::{AgentId, Change, Done, Failure, MailboxId, Record, Retention, Stored, Work};
+use crate::bus::{
+    AgentId, Change, CommitBatch, CommitResult, Failure, MailboxId, Record, Retention, Stored,
+};
 use crate::message::{Message, Slot, Timestamp};
 use crate::syntax::Name;
 
@@ -59,15 +61,15 @@ impl Facilitator {
         self.connections.get(connection.0).is_some_and(|connection| connection.unsynced > 0)
     }
 
-    pub(crate) fn take_work(&mut self) -> Option<Work> {
-        let work = self.router.take_work()?;
+    pub(crate) fn poll_batch(&mut self) -> Option<CommitBatch> {
+        let work = self.router.poll_batch()?;
         self.receipts.committing = std::mem::take(&mut self.receipts.waiting);
         self.receipts.is_behind = false;
         self.router.mail.drained.push(MailboxId::STORE);
         Some(work)
     }
 
-    pub(crate) fn finish_work(&mut self, done: Done, now: Timestamp) {
+    pub(crate) fn handle_commit(&mut self, done: CommitResult, now: Timestamp) {
         self.advance(now);
         self.router.count_commit(&done);
         let failure = done

@@ -2,7 +2,7 @@
 
 use std::fmt;
 
-use super::recent::Sighting;
+use super::recent::TrafficSample;
 use super::{Effect, Facilitator};
 use crate::bus::Why;
 use crate::message::Message;
@@ -149,7 +149,7 @@ impl Facilitator {
         self.feed_taps(&passed);
         for trace in &passed {
             if let Some((recent, number)) = self.recent.as_mut().zip(trace.sighting) {
-                recent.keep(Sighting { number, at: self.now, trace: trace.clone() });
+                recent.keep(TrafficSample { number, at: self.now, trace: trace.clone() });
             }
         }
         if self.settings.trace {

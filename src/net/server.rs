@@ -19,7 +19,7 @@ use tokio::net::TcpListener;
 use tokio::task::JoinSet;
 
 use super::{Error, Identity, wire};
-use crate::bus::{BusError, Done, Work};
+use crate::bus::{BusError, CommitBatch, CommitResult};
 use crate::facilitator::{Facilitator, Settings};
 use crate::store::{self, Keeper, Owner, Retention};
 use crate::syntax::{Limits, Performative};
@@ -204,11 +204,11 @@ fn open_store(hub: &Arc<Hub>, folder: &Path) -> Result<Keeper, store::Error> {
 }
 
 impl Owner for Arc<Hub> {
-    fn take_work(&self) -> Option<Work> {
-        self.with(|facilitator, _| facilitator.take_work())
+    fn poll_batch(&self) -> Option<CommitBatch> {
+        self.with(|facilitator, _| facilitator.poll_batch())
     }
 
-    fn finish_work(&self, done: Done) {
-        self.with(|facilitator, now| facilitator.finish_work(done, now));
+    fn handle_commit(&self, done: CommitResult) {
+        self.with(|facilitator, now| facilitator.handle_commit(done, now));
     }
 }

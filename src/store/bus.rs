@@ -4,7 +4,7 @@ use std::ops::Deref;
 use std::path::Path;
 
 use super::{Error, Keeper, Owner, Retention};
-use crate::bus::{AgentHandle, Bus, Done, Settings, Work};
+use crate::bus::{AgentHandle, Bus, CommitBatch, CommitResult, Settings};
 use crate::message::{Level, Message, Slot};
 
 /// A [`Bus`] whose data channel, stored values, topic history, conversations and durable mailboxes
@@ -35,12 +35,12 @@ pub struct DurableBus {
 }
 
 impl Owner for Bus {
-    fn take_work(&self) -> Option<Work> {
-        Bus::take_work(self)
+    fn poll_batch(&self) -> Option<CommitBatch> {
+        Bus::poll_batch(self)
     }
 
-    fn finish_work(&self, done: Done) {
-        Bus::finish_work(self, done);
+    fn handle_commit(&self, done: CommitResult) {
+        Bus::handle_commit(self, done);
     }
 }
 

@@ -11,7 +11,7 @@ use std::time::Duration;
 use super::Error;
 use super::database::{Database, Edits, Fault, guarded};
 use super::folder::Folder;
-use crate::bus::{Backlog, Change, Done, Fetch, Page, Stored, Work};
+use crate::bus::{Backlog, Change, CommitBatch, CommitResult, Fetch, Page, Stored};
 use crate::syntax::{Name, Printable};
 
 /// The wait after a failure, so that a broken disk is not hammered.
@@ -20,8 +20,8 @@ const RETRY: Duration = Duration::from_secs(1);
 
 /// Whoever has the router.
 pub(crate) trait Owner: Send + 'static {
-    fn take_work(&self) -> Option<Work>;
-    fn finish_work(&self, done: Done);
+    fn poll_batch(&self) -> Option<CommitBatch>;
+    fn handle_commit(&self, done: CommitResult);
 }
 
 /// What is stored of a token. It is no defence for a token that can be guessed.
@@ -105,8 +105,8 @@ impl Disk {
     fn serve(&mut self, owner: &impl Owner, is_stopping: &AtomicBool) {
         loop {
             let is_last = is_stopping.load(SeqCst);
-            match owner.take_work() {
-                Some(work) => owner.finish_work(self.carry_out(work)),
+            match owner.poll_batch() {
+                Some(work) => owner.handle_commit(self.carry_out(work)),
                 None if self.edits.is_empty() && !is_last => thread::park(),
                 None => {
                     if self.commit(&[]).is_err() && !is_last {
@@ -120,14 +120,17 @@ impl Disk {
         }
     }
 
-    fn carry_out(&mut self, Work { changes, fetches, next_number }: Work) -> Done {
+    fn carry_out(
+        &mut self,
+        CommitBatch { changes, fetches, next_number }: CommitBatch,
+    ) -> CommitResult {
         self.next_number = next_number;
         let outcome = if changes.is_empty() { Ok(HashMap::new()) } else { self.commit(&changes) };
         let pages: Vec<_> = fetches.into_iter().map(|fetch| self.read(fetch)).collect();
         if self.database.is_none() {
             thread::sleep(REST);
         }
-        Done {
+        CommitResult {
             changes,
             outcome: outcome.map_err(|fault| fault.to_string()),
             refused: BTreeMap::new(),

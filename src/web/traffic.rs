@@ -11,7 +11,7 @@ use serde_json::{Value, json};
 
 use super::aside;
 use crate::diagram::{Tone, caption};
-use crate::facilitator::{Sighting, Via};
+use crate::facilitator::{TrafficSample, Via};
 use crate::filter::Filter;
 use crate::net::http::Rebuff;
 use crate::net::server::Hub;
@@ -34,9 +34,10 @@ pub(super) fn shown(text: &str) -> String {
 }
 
 /// For each reply, the place of its question.
-fn ties(kept: &[Arc<Sighting>]) -> HashMap<usize, usize> {
+fn ties(kept: &[Arc<TrafficSample>]) -> HashMap<usize, usize> {
     let (mut asked, mut ties) = (HashMap::<(Name, Name), usize>::new(), HashMap::new());
-    for (place, Sighting { trace, .. }) in kept.iter().map(|sighting| &**sighting).enumerate() {
+    for (place, TrafficSample { trace, .. }) in kept.iter().map(|sighting| &**sighting).enumerate()
+    {
         let message = &trace.message;
         if let Some(label) = message.reply_to().map(Name::from) {
             let mut askers = message
@@ -55,11 +56,14 @@ fn ties(kept: &[Arc<Sighting>]) -> HashMap<usize, usize> {
     ties
 }
 
-fn milliseconds(question: &Sighting, answer: &Sighting) -> f64 {
+fn milliseconds(question: &TrafficSample, answer: &TrafficSample) -> f64 {
     answer.at.since(question.at).as_secs_f64() * 1000.0
 }
 
-fn row(Sighting { number, trace, .. }: &Sighting, question: Option<&Sighting>) -> Value {
+fn row(
+    TrafficSample { number, trace, .. }: &TrafficSample,
+    question: Option<&TrafficSample>,
+) -> Value {
     let message = &trace.message;
     let receivers = trace.delivered_to.iter().take(MAX_RECEIVERS).map(|name| shown(name.as_str()));
     let is_stopped = matches!(trace.via, Via::Refused | Via::Late);
@@ -99,7 +103,7 @@ pub(super) async fn rows(
         .unwrap_or_default();
     aside(move || {
         let is_wanted = |place: &usize| {
-            let Sighting { number, trace, .. } = &*kept[*place];
+            let TrafficSample { number, trace, .. } = &*kept[*place];
             *number > wanted.after
                 && filter.as_ref().is_none_or(|filter| filter.matches(&trace.message))
         };

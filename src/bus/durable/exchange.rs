@@ -53,14 +53,14 @@ impl Page {
 
 /// Changes to commit together, and then pages to read.
 #[derive(Debug, Default)]
-pub(crate) struct Work {
+pub(crate) struct CommitBatch {
     pub changes: Vec<Change>,
     pub fetches: Vec<Fetch>,
     pub next_number: u64,
 }
 
 #[derive(Debug)]
-pub(crate) struct Done {
+pub(crate) struct CommitResult {
     pub changes: Vec<Change>,
     /// The backlogs that the commit changed, or why it failed.
     pub outcome: Result<HashMap<Name, Backlog>, String>,
@@ -143,11 +143,12 @@ impl<T: Clone> Router<T> {
     }
 
     /// The next batch. There must be only one under way.
-    pub fn take_work(&mut self) -> Option<Work> {
+    pub fn poll_batch(&mut self) -> Option<CommitBatch> {
         if !self.has_work() {
             return None;
         }
-        let mut work = Work { next_number: self.durables.next_number, ..Work::default() };
+        let mut work =
+            CommitBatch { next_number: self.durables.next_number, ..CommitBatch::default() };
         for journal in self.journals() {
             work.changes.extend(std::mem::take(&mut journal.changes));
             journal.bytes = 0;
@@ -189,7 +190,7 @@ impl<T: Clone> Router<T> {
     }
 
     /// Takes note of how a commit went.
-    pub fn count_commit(&mut self, done: &Done) {
+    pub fn count_commit(&mut self, done: &CommitResult) {
         for change in &done.changes {
             if let Change::Mail { agent, message, .. } = change {
                 self.recount(agent, |own| {

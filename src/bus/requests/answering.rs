@@ -1,7 +1,7 @@
 //! Tying replies to their questions.
 
-use super::epitaphs::Epitaph;
-use super::{Answers, Closure, Event, Tie, Triple};
+use super::epitaphs::Tombstone;
+use super::{Answers, Closure, Correlation, CorrelationKey, Event};
 use crate::bus::{AgentId, ChannelId, Failure, Report, Router};
 use crate::conversation::{ReplyKind, Step};
 use crate::message::{Message, Timestamp, Verb};
@@ -9,7 +9,12 @@ use crate::message::{Message, Timestamp, Verb};
 impl<T: Clone> Router<T> {
     /// The oldest question under `label` that `responder` has yet to answer. Without an asker,
     /// there must be only one who has such a question open.
-    pub fn tie(&self, responder: AgentId, asker: Option<AgentId>, label: &str) -> Option<Tie> {
+    pub fn tie(
+        &self,
+        responder: AgentId,
+        asker: Option<AgentId>,
+        label: &str,
+    ) -> Option<Correlation> {
         self.requests.legs.oldest(responder, self.requests.hash(label), asker)
     }
 
@@ -23,20 +28,20 @@ impl<T: Clone> Router<T> {
         now: Timestamp,
     ) -> bool {
         let Some(label) = reply.reply_to() else { return false };
-        let triples = Triple::bounds(responder, self.requests.hash(label), asker);
+        let triples = CorrelationKey::bounds(responder, self.requests.hash(label), asker);
         match self.requests.epitaphs.find(triples, now) {
-            Some(Epitaph::TimedOut) => {
+            Some(Tombstone::TimedOut) => {
                 self.stats.late_replies += 1;
                 true
             }
-            Some(Epitaph::FinishedRound) => reply.stated_verb().is_some_and(Verb::ends_answers),
+            Some(Tombstone::FinishedRound) => reply.stated_verb().is_some_and(Verb::ends_answers),
             None => false,
         }
     }
 
     pub(in crate::bus) fn take_answer(
         &mut self,
-        tie: Tie,
+        tie: Correlation,
         reply: &Message,
         channel: ChannelId,
         now: Timestamp,
@@ -97,7 +102,7 @@ impl<T: Clone> Router<T> {
         if !mode.is_round {
             return self.close(tie.request, *request, Closure::Settled, now);
         }
-        self.requests.epitaphs.write(request.triple(tie.leg), Epitaph::FinishedRound, now);
+        self.requests.epitaphs.write(request.triple(tie.leg), Tombstone::FinishedRound, now);
         self.keep_or_close(tie.request, request, now);
     }
 }

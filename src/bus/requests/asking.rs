@@ -1,6 +1,8 @@
 //! Opening and closing questions.
 
-use super::{Ask, Closure, Ending, Event, Leg, OpenRequest, Outcome, Request, RequestId};
+use super::{
+    Ask, Closure, Ending, Event, OpenRequest, Outcome, PendingResponder, Request, RequestId,
+};
 use crate::bus::{AgentId, ChannelId, Failure, MailboxId, Report, Router, Target};
 use crate::conversation::{MAX_LABEL_BYTES, Responder};
 use crate::message::{Message, Timestamp};
@@ -149,7 +151,7 @@ impl<T: Clone> Router<T> {
     fn add_leg(&mut self, id: RequestId, request: &mut Request<T>, agent: AgentId) -> usize {
         let leg = request.legs.len();
         let name = self.name(agent);
-        request.legs.push(Leg {
+        request.legs.push(PendingResponder {
             agent,
             name,
             is_done: false,
@@ -275,7 +277,7 @@ impl<T: Clone> Router<T> {
             None => self.requests.legs.of(agent),
         };
         asked.sort_by_key(|tie| tie.request.serial);
-        for super::Tie { request: id, leg, .. } in asked {
+        for super::Correlation { request: id, leg, .. } in asked {
             let Some(mut request) = self.requests.open.remove(&id) else { continue };
             self.requests.end_leg(
                 id,
@@ -363,13 +365,13 @@ impl<T: Clone> Router<T> {
             .map(|request| (&request.ask, &request.label))
     }
 
-    pub fn ask_of(&self, tie: super::Tie) -> Option<&Ask<T>> {
+    pub fn ask_of(&self, tie: super::Correlation) -> Option<&Ask<T>> {
         Some(&self.requests.open.get(&tie.request)?.ask)
     }
 
     /// When the present attempt at a question runs out.
     #[cfg(feature = "a2a")]
-    pub fn due(&self, tie: super::Tie) -> Option<Timestamp> {
+    pub fn due(&self, tie: super::Correlation) -> Option<Timestamp> {
         self.requests.open.get(&tie.request)?.due
     }
 

@@ -2,8 +2,8 @@
 
 use std::time::Duration;
 
-use super::epitaphs::Epitaph;
-use super::{Closure, Ending, Leg, Request, RequestId};
+use super::epitaphs::Tombstone;
+use super::{Closure, Ending, PendingResponder, Request, RequestId};
 use crate::bus::{Backoff, Failure, Router};
 use crate::message::Timestamp;
 
@@ -34,7 +34,7 @@ impl<T: Clone> Router<T> {
     /// Begins an attempt's wait. If it reached nobody, there is nothing to wait for.
     pub(super) fn start_clock(&mut self, id: RequestId, request: &mut Request<T>, now: Timestamp) {
         let Some(timeout) = request.ask.timeout else { return };
-        let is_awaited = |leg: &Leg| !leg.is_done && leg.undelivered.is_none();
+        let is_awaited = |leg: &PendingResponder| !leg.is_done && leg.undelivered.is_none();
         request.is_backing_off = request.waiting > 0 && !request.legs.iter().any(is_awaited);
         let wait = if request.is_backing_off {
             BACKOFF.delay(request.attempt, id.serial)
@@ -49,7 +49,7 @@ impl<T: Clone> Router<T> {
         let is_repeatable =
             request.message.as_ref().is_some_and(|(message, _)| message.is_repeatable());
         for leg in 0..request.legs.len() {
-            let Leg { is_done, replies, undelivered, .. } = &request.legs[leg];
+            let PendingResponder { is_done, replies, undelivered, .. } = &request.legs[leg];
             if *is_done
                 || has_retries
                     && !replies.has_answered()
@@ -59,7 +59,7 @@ impl<T: Clone> Router<T> {
             }
             let failure = undelivered.clone().unwrap_or(Failure::Timeout);
             self.requests.end_leg(id, &mut request, leg, Some(Ending::Failed(failure)), now);
-            self.requests.epitaphs.write(request.triple(leg), Epitaph::TimedOut, now);
+            self.requests.epitaphs.write(request.triple(leg), Tombstone::TimedOut, now);
         }
         if request.waiting == 0 {
             return self.close(id, *request, Closure::Exhausted, now);

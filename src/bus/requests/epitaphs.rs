@@ -3,7 +3,7 @@
 use std::collections::{BTreeMap, VecDeque};
 use std::time::Duration;
 
-use super::Triple;
+use super::CorrelationKey;
 use crate::bus::AgentId;
 use crate::message::Timestamp;
 
@@ -11,7 +11,7 @@ const LIFETIME: Duration = Duration::from_secs(600);
 const MAX_EPITAPHS: usize = 100_000;
 
 #[derive(Clone, Copy, Debug)]
-pub(super) enum Epitaph {
+pub(super) enum Tombstone {
     /// The asker was told that no answer came, so none may come now.
     TimedOut,
     /// The agent's part in a round is over, so its own `eos` would only confuse the asker.
@@ -19,15 +19,15 @@ pub(super) enum Epitaph {
 }
 
 #[derive(Debug, Default)]
-pub(super) struct Epitaphs {
+pub(super) struct Tombstones {
     /// Each with its place in the whole sequence of those written.
-    by_triple: BTreeMap<Triple, (Epitaph, u64)>,
-    oldest_first: VecDeque<(Triple, Timestamp)>,
+    by_triple: BTreeMap<CorrelationKey, (Tombstone, u64)>,
+    oldest_first: VecDeque<(CorrelationKey, Timestamp)>,
     forgotten: u64,
 }
 
-impl Epitaphs {
-    pub fn write(&mut self, triple: Triple, epitaph: Epitaph, now: Timestamp) {
+impl Tombstones {
+    pub fn write(&mut self, triple: CorrelationKey, epitaph: Tombstone, now: Timestamp) {
         let place = self.forgotten + self.oldest_first.len() as u64;
         self.by_triple.insert(triple, (epitaph, place));
         self.oldest_first.push_back((triple, now));
@@ -46,18 +46,24 @@ impl Epitaphs {
         }
     }
 
-    pub fn erase(&mut self, triple: Triple) {
+    pub fn erase(&mut self, triple: CorrelationKey) {
         self.by_triple.remove(&triple);
     }
 
-    pub fn find(&mut self, (first, last): (Triple, Triple), now: Timestamp) -> Option<Epitaph> {
+    pub fn find(
+        &mut self,
+        (first, last): (CorrelationKey, CorrelationKey),
+        now: Timestamp,
+    ) -> Option<Tombstone> {
         self.expire(now);
         self.by_triple.range(first..=last).next().map(|(_, (epitaph, _))| *epitaph)
     }
 
     pub fn forget(&mut self, responder: AgentId) {
-        let (first, last) =
-            (Triple::bounds(responder, 0, None).0, Triple::bounds(responder, u64::MAX, None).1);
+        let (first, last) = (
+            CorrelationKey::bounds(responder, 0, None).0,
+            CorrelationKey::bounds(responder, u64::MAX, None).1,
+        );
         self.by_triple.extract_if(first..=last, |_, _| true).for_each(drop);
         if self.by_triple.is_empty() {
             *self = Self::default();

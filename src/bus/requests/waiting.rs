@@ -3,18 +3,18 @@
 use std::collections::hash_map::Entry;
 use std::collections::{BTreeMap, HashMap};
 
-use super::{RequestId, Tie, Triple};
+use super::{Correlation, CorrelationKey, RequestId};
 use crate::bus::AgentId;
 use crate::filter::Spreading;
 
 /// The legs under one responder and label. Nearly always there is one.
 enum Alike {
-    One(Tie),
+    One(Correlation),
     /// By asker, and then oldest first.
-    Many(BTreeMap<(AgentId, u64), Tie>),
+    Many(BTreeMap<(AgentId, u64), Correlation>),
 }
 
-fn order(tie: &Tie) -> (AgentId, u64) {
+fn order(tie: &Correlation) -> (AgentId, u64) {
     (tie.asker, tie.request.serial)
 }
 
@@ -27,8 +27,8 @@ impl Waiting {
         self.0.is_empty()
     }
 
-    pub fn insert(&mut self, triple: Triple, request: RequestId, leg: usize) {
-        let tie = Tie { asker: triple.asker, request, leg };
+    pub fn insert(&mut self, triple: CorrelationKey, request: RequestId, leg: usize) {
+        let tie = Correlation { asker: triple.asker, request, leg };
         match self.0.entry(triple.responder).or_default().entry(triple.label_hash) {
             Entry::Vacant(place) => _ = place.insert(Alike::One(tie)),
             Entry::Occupied(mut place) => match place.get_mut() {
@@ -41,7 +41,7 @@ impl Waiting {
         }
     }
 
-    pub fn remove(&mut self, triple: Triple, request: RequestId) {
+    pub fn remove(&mut self, triple: CorrelationKey, request: RequestId) {
         let Some(by_label) = self.0.get_mut(&triple.responder) else { return };
         let Entry::Occupied(mut place) = by_label.entry(triple.label_hash) else { return };
         let is_emptied = match place.get_mut() {
@@ -64,7 +64,7 @@ impl Waiting {
         responder: AgentId,
         label_hash: u64,
         asker: Option<AgentId>,
-    ) -> Option<Tie> {
+    ) -> Option<Correlation> {
         let (tie, asker) = match self.0.get(&responder)?.get(&label_hash)? {
             Alike::One(tie) => (tie, asker.unwrap_or(tie.asker)),
             Alike::Many(all) => {
@@ -76,7 +76,7 @@ impl Waiting {
     }
 
     /// In no particular order.
-    pub fn of(&self, responder: AgentId) -> Vec<Tie> {
+    pub fn of(&self, responder: AgentId) -> Vec<Correlation> {
         let mut ties = Vec::new();
         for alike in self.0.get(&responder).into_iter().flat_map(HashMap::values) {
             match alike {

@@ -2,7 +2,7 @@
 
 use std::cmp::Reverse;
 
-use super::{AgentId, Cursor, Letter, MailboxId, Member, Router};
+use super::{AgentId, Cursor, Envelope, MailboxId, Member, Router};
 use crate::bus::{ChannelId, Order};
 use crate::filter::Filter;
 use crate::message::{Message, Priority};
@@ -15,20 +15,20 @@ pub(in crate::bus) struct Selection<'a> {
 }
 
 impl Selection<'_> {
-    fn includes(self, letter: &Letter) -> bool {
+    fn includes(self, letter: &Envelope) -> bool {
         self.channel.is_none_or(|channel| channel == letter.channel)
             && self.filter.is_none_or(|filter| filter.matches(&letter.message))
     }
 }
 
 /// A letter, and its place in the agent's own lane unless it is a broadcast.
-type Found<'a> = (&'a Letter, Option<usize>);
+type Found<'a> = (&'a Envelope, Option<usize>);
 
 impl<T: Clone> Router<T> {
     /// The most urgent message in a mailbox, without regard to broadcasts.
     #[inline]
     pub fn take_mail(&mut self, mailbox: MailboxId) -> Option<Message> {
-        let Letter { message, channel, .. } = self.mail.pop(mailbox)?;
+        let Envelope { message, channel, .. } = self.mail.pop(mailbox)?;
         self.refill(mailbox);
         self.stats.count(&message, channel, |counts| &mut counts.received);
         Some(message)

@@ -5,7 +5,7 @@ use std::time::Duration;
 
 use super::state::Awaited;
 use super::{AgentHandle, Bus};
-use crate::bus::{BusError, Done, Record, Retention, Stored, Work};
+use crate::bus::{BusError, CommitBatch, CommitResult, Record, Retention, Stored};
 use crate::message::Level;
 
 impl Bus {
@@ -26,13 +26,13 @@ impl Bus {
         Ok(())
     }
 
-    pub(crate) fn take_work(&self) -> Option<Work> {
+    pub(crate) fn poll_batch(&self) -> Option<CommitBatch> {
         let mut state = self.lock();
         state.wake(|awaited| awaited == Awaited::Store);
-        state.router.take_work()
+        state.router.poll_batch()
     }
 
-    pub(crate) fn finish_work(&self, done: Done) {
+    pub(crate) fn handle_commit(&self, done: CommitResult) {
         let mut state = self.lock();
         state.router.count_commit(&done);
         done.pages.into_iter().for_each(|page| _ = state.router.hand_out(page, self.0.clock.now()));

@@ -5,13 +5,13 @@ use std::time::Duration;
 use super::receiving::Owed;
 use super::wire::{Asked, Item, Recipient, Refused};
 use crate::bus::{
-    AgentId, Answers, Ask, Closure, Dispatch, Ending, Failure, MAX_LABEL_BYTES, MailboxId, Outcome,
-    Target, Tie,
+    AgentId, Answers, Ask, Closure, Correlation, Dispatch, Ending, Failure, MAX_LABEL_BYTES,
+    MailboxId, Outcome, Target,
 };
 use crate::conversation::{QuestionKind, ReplyMode, stated_timeout};
 use crate::facilitator::intake::Incoming;
 use crate::facilitator::notices::Label;
-use crate::facilitator::questions::Purpose;
+use crate::facilitator::questions::RequestContext;
 use crate::facilitator::{FACILITATOR, Facilitator, Via};
 use crate::message::{Indexed, Level, Message, Slot};
 use crate::syntax::Writer;
@@ -100,7 +100,7 @@ impl Facilitator {
         sender: AgentId,
         message: &Message,
         targets: &mut Vec<Target>,
-    ) -> Option<Tie> {
+    ) -> Option<Correlation> {
         let label = message.reply_to()?;
         let mut askers = targets.iter().filter(|target| target.amendment.is_none());
         let tie = askers.find_map(|target| self.router.tie(sender, Some(target.agent), label));
@@ -163,7 +163,7 @@ impl Facilitator {
         let timeout = seconds.and_then(|seconds| Duration::try_from_secs_f64(seconds).ok());
         let to = self.return_address(node, question);
         let mode = ReplyMode { is_round: is_stream && !is_direct, is_stream };
-        let tag = Purpose { to, brokerage: None };
+        let tag = RequestContext { to, brokerage: None };
         let ask = Ask {
             asker,
             owner: asker,
@@ -247,7 +247,7 @@ impl Facilitator {
     pub(in crate::facilitator) fn foreign_broker(
         &self,
         Incoming { sender, message, .. }: &Incoming,
-    ) -> Option<Tie> {
+    ) -> Option<Correlation> {
         let label = message.reply_to()?;
         self.space
             .as_ref()?
@@ -259,7 +259,7 @@ impl Facilitator {
     /// The asker's node keeps the time, and has had any answer. Any other end is news to it.
     pub(in crate::facilitator) fn close_foreign_question(
         &mut self,
-        Outcome { ask, endings, closure }: &Outcome<Purpose>,
+        Outcome { ask, endings, closure }: &Outcome<RequestContext>,
     ) {
         let (Closure::Exhausted, [(agent, Ending::Failed(failure))]) = (closure, &endings[..])
         else {

@@ -22,14 +22,14 @@ const MAX_ERRANDS: usize = 256;
 const MAX_PARKED: usize = 100_000;
 
 #[derive(Clone, Debug)]
-pub(crate) enum Errand {
+pub(crate) enum ClaimOp {
     Claim(Name, Tenure),
     /// Delete the claim, if it is this node's or its node has gone.
     Release(Name),
 }
 
 #[derive(Clone, Copy, Debug)]
-pub(crate) enum Verdict {
+pub(crate) enum ClaimResult {
     /// With the claim's revision, or 0 for a release.
     Done(u64),
     Taken,
@@ -221,7 +221,7 @@ impl Facilitator {
     }
 
     /// The next errands, no two for one name. They must all be finished before more are taken.
-    pub(crate) fn take_errands(&mut self) -> Vec<Errand> {
+    pub(crate) fn poll_claim_ops(&mut self) -> Vec<ClaimOp> {
         let Some(space) = self.space.as_mut().filter(|space| space.standing != Standing::Isolated)
         else {
             return Vec::new();
@@ -234,44 +234,44 @@ impl Facilitator {
             .wanted
             .iter()
             .take(MAX_ERRANDS)
-            .map(|(name, want)| Errand::Claim(name.clone(), want.tenure));
+            .map(|(name, want)| ClaimOp::Claim(name.clone(), want.tenure));
         let mut errands: Vec<_> = wanted.collect();
         errands.extend(
             unwanted
                 .into_iter()
                 .filter(|name| self.holder_here(name).is_none())
-                .map(Errand::Release),
+                .map(ClaimOp::Release),
         );
         errands
     }
 
     /// Returns whether it is over. If not, it will be among the next errands.
-    pub(crate) fn finish_errand(
+    pub(crate) fn handle_claim_result(
         &mut self,
-        errand: Errand,
-        verdict: Verdict,
+        errand: ClaimOp,
+        verdict: ClaimResult,
         now: Timestamp,
     ) -> bool {
         self.is_joined(now);
-        let (Errand::Claim(name, _) | Errand::Release(name)) = &errand;
+        let (ClaimOp::Claim(name, _) | ClaimOp::Release(name)) = &errand;
         let is_held = self.holder_here(name).is_some();
         let Some(claims) = self.space.as_mut().map(|space| &mut space.claims) else { return true };
-        let (Errand::Claim(name, tenure), Some(want)) = (errand.clone(), claims.wanted.get(name))
+        let (ClaimOp::Claim(name, tenure), Some(want)) = (errand.clone(), claims.wanted.get(name))
         else {
-            let is_over = matches!((&errand, verdict), (Errand::Release(_), Verdict::Done(_)));
+            let is_over = matches!((&errand, verdict), (ClaimOp::Release(_), ClaimResult::Done(_)));
             claims.unwanted.extend((!is_over).then(|| name.clone()));
             return is_over;
         };
         let outcome = match verdict {
             _ if want.tenure > tenure => return false,
-            Verdict::Done(revision) => Ok(revision),
-            Verdict::Taken if now < want.patience_end => return false,
-            Verdict::Taken => Err(Refusal::new(
+            ClaimResult::Done(revision) => Ok(revision),
+            ClaimResult::Taken if now < want.patience_end => return false,
+            ClaimResult::Taken => Err(Refusal::new(
                 "name-taken",
                 format!("the name {name} belongs to an agent on another node"),
             )),
-            Verdict::Unknown if is_held => return false,
-            Verdict::Unknown => Err(cut_off()),
+            ClaimResult::Unknown if is_held => return false,
+            ClaimResult::Unknown => Err(cut_off()),
         };
         self.decide(name, tenure, outcome);
         self.rejoin_if_reclaimed();

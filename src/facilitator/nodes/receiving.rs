@@ -52,7 +52,7 @@ pub(super) fn next_message(reader: &mut Reader) -> Option<Performative> {
 
 impl Facilitator {
     /// Takes one frame. One that cannot be read counts as lost.
-    pub(crate) fn take_frame(&mut self, bytes: &[u8], now: Timestamp) {
+    pub(crate) fn handle_frame(&mut self, bytes: &[u8], now: Timestamp) {
         let Some((frame, body)) = wire::split::<Frame>(bytes).filter(|_| self.is_joined(now))
         else {
             return;

@@ -5,7 +5,7 @@ use std::time::Duration;
 
 use super::broken_link;
 use super::wire::{Asked, Frame, Item, Recipient, Refused};
-use crate::bus::{Addressee, Failure, Load, MailboxId, Parcel};
+use crate::bus::{Addressee, Failure, Load, MailboxId, OutboundItem};
 use crate::facilitator::notices::Refusal;
 use crate::facilitator::{FACILITATOR, Facilitator};
 use crate::message::{Message, Timestamp};
@@ -21,7 +21,7 @@ const SILENCE: Duration = Duration::from_secs(12);
 
 struct Batch {
     last_frame: u64,
-    parcels: Vec<Parcel>,
+    parcels: Vec<OutboundItem>,
     bytes: usize,
     sent: Timestamp,
 }
@@ -41,7 +41,7 @@ pub(super) struct Stream {
 }
 
 impl Stream {
-    pub fn oldest_parcel(&self) -> Option<&Parcel> {
+    pub fn oldest_parcel(&self) -> Option<&OutboundItem> {
         self.unacknowledged.iter().find_map(|batch| batch.parcels.first())
     }
 
@@ -145,7 +145,7 @@ impl Facilitator {
         self.begin_outgoing(mailbox);
     }
 
-    fn report_refusal(&mut self, agent: &str, parcel: &Parcel, failure: &Failure) {
+    fn report_refusal(&mut self, agent: &str, parcel: &OutboundItem, failure: &Failure) {
         let Some(message) = message_of(&parcel.load) else { return };
         let sender = self.router.find(message.sender()).and_then(|sender| self.agents.get(sender));
         let is_open = |origin: &MailboxId| {
@@ -171,7 +171,7 @@ impl Facilitator {
         }
     }
 
-    fn settle_parcel(&mut self, node: MailboxId, parcel: &Parcel, has_failed: bool) {
+    fn settle_parcel(&mut self, node: MailboxId, parcel: &OutboundItem, has_failed: bool) {
         self.router.outboxes.release(node, parcel);
         parcel.hold.into_iter().for_each(|hold| self.settle_hold(hold, has_failed));
     }
@@ -222,7 +222,7 @@ impl Facilitator {
 
     /// The frames that are ready, each of about `most` bytes at most and with its node's id, and
     /// how soon to ask again even if nothing happens.
-    pub(crate) fn take_frames(
+    pub(crate) fn poll_frames(
         &mut self,
         most: usize,
         now: Timestamp,

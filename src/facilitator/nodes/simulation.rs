@@ -4,7 +4,7 @@ use std::collections::{HashMap, VecDeque};
 use std::task::Waker;
 use std::time::Duration;
 
-use super::claims::Verdict;
+use super::claims::ClaimResult;
 use crate::facilitator::{ConnectionId, Facilitator, Peer, Settings};
 use crate::message::{Message, Timestamp, Verb};
 
@@ -70,12 +70,12 @@ impl World {
         let (now, ids) = (self.now, ["0", "1", "2"].map(String::from));
         for (n, (node, connection)) in self.nodes.iter_mut().enumerate() {
             node.renew_lease(now + Duration::from_secs(4), now);
-            for errand in node.take_errands() {
+            for errand in node.poll_claim_ops() {
                 self.revision += 1;
-                node.finish_errand(errand, Verdict::Done(self.revision), now);
+                node.handle_claim_result(errand, ClaimResult::Done(self.revision), now);
             }
             node.note_leases(&ids, now, now);
-            let frames = node.take_frames(300, now).0.into_iter();
+            let frames = node.poll_frames(300, now).0.into_iter();
             self.frames.extend(frames.map(|(to, frame)| (to.parse().unwrap(), frame)));
             self.mail.extend(
                 std::iter::from_fn(|| node.take_mail(*connection)).map(|message| (n, message)),
@@ -83,7 +83,7 @@ impl World {
         }
         while let Some((to, frame)) = self.frames.pop_front() {
             if self.below(100) >= loss {
-                self.nodes[to].0.take_frame(&frame, now);
+                self.nodes[to].0.handle_frame(&frame, now);
             }
         }
     }
@@ -166,7 +166,7 @@ fn a_message_crosses_once_however_many_it_is_for_and_not_at_all_within_a_node() 
     (0..25).for_each(|_| world.step(0));
     world.send(0, "(tell :receiver a0 :content private)");
     world.send(0, "(broadcast :content (tell :content public))");
-    let frames = world.nodes[0].0.take_frames(1 << 20, world.now).0;
+    let frames = world.nodes[0].0.poll_frames(1 << 20, world.now).0;
     let text: String = frames.iter().map(|(_, frame)| String::from_utf8_lossy(frame)).collect();
     assert_eq!((text.matches("private").count(), text.matches("public").count()), (0, 2));
     world.frames.extend(frames.into_iter().map(|(to, frame)| (to.parse().unwrap(), frame)));
@@ -180,6 +180,6 @@ fn a_node_whose_lease_has_run_out_says_nothing_to_the_others() {
     world.now = world.now + Duration::from_secs(4);
     world.send(0, "(tell :receiver a1 :content stale)");
     let (node, connection) = &mut world.nodes[0];
-    assert!(node.take_frames(1 << 20, world.now).0.is_empty());
+    assert!(node.poll_frames(1 << 20, world.now).0.is_empty());
     assert!(node.take_mail(*connection).unwrap().to_string().contains("unreachable"));
 }
