@@ -40,6 +40,8 @@ pub mod net;
 #[cfg(feature = "store")]
 pub mod store;
 pub mod syntax;
+#[cfg(feature = "diagram")]
+mod timeline;
 pub mod transcript;
 #[cfg(feature = "net")]
 pub mod trips;

@@ -2,8 +2,10 @@
 
 use unicode_width::{UnicodeWidthChar, UnicodeWidthStr};
 
+use crate::conversation::{Ending, ReplyKind, read_summary};
 use crate::message::{Message, Slot, Verb};
 use crate::syntax::{Expr, Printable, shorten};
+use crate::timeline::{Link, Role, is_receipt};
 
 /// No caption has room for more of a word or string than this.
 const MAX_ATOM_CHARACTERS: usize = 200;
@@ -23,19 +25,32 @@ pub(crate) enum Tone {
 impl Tone {
     pub fn of(message: &Message) -> Tone {
         use Verb::*;
-        let has_failures =
-            || message.performative().get("failed").is_some_and(|list| list.item(0).is_some());
+        let is_reply = message.reply_to().is_some();
+        match ReplyKind::of(message) {
+            ReplyKind::Failure => return Tone::Failure,
+            ReplyKind::EndOfStream if lists_failures(message) => return Tone::Failure,
+            ReplyKind::Refusal => return Tone::Declined,
+            kind if kind.is_progress() && is_reply => return Tone::Plain,
+            _ => {}
+        }
         match message.verb() {
-            Error => Tone::Failure,
-            Eos if has_failures() => Tone::Failure,
-            Sorry => Tone::Declined,
             _ if message.is_question() => Tone::Question,
             _ if is_receipt(message) => Tone::Routine,
-            _ if message.reply_to().is_some() => Tone::Answer,
+            _ if is_reply => Tone::Answer,
             Register | Unregister | Subscribe | Unsubscribe | Advertise | Unadvertise => {
                 Tone::Routine
             }
             _ => Tone::Plain,
+        }
+    }
+
+    /// The tone of a message that the timeline has paired, and the position of the message that
+    /// it is shown as replying to. A bystander's reply is shown as neither answer nor reply.
+    pub fn of_linked(message: &Message, link: Option<Link>) -> (Tone, Option<usize>) {
+        match (Tone::of(message), link) {
+            (Tone::Answer, Some(Link { role: Role::Bystander, .. })) => (Tone::Plain, None),
+            (tone, Some(Link { role: Role::Bystander, .. })) => (tone, None),
+            (tone, link) => (tone, link.map(|link| link.to)),
         }
     }
 
@@ -44,9 +59,10 @@ impl Tone {
     }
 }
 
-pub(super) fn is_receipt(message: &Message) -> bool {
-    message.sender() == "facilitator"
-        && message.content_expr().is_some_and(|content| content.as_str() == "(accepted)")
+/// Whether the message closes a round in which an agent failed.
+fn lists_failures(message: &Message) -> bool {
+    let endings = read_summary(message).unwrap_or_default();
+    endings.iter().any(|(_, ending)| matches!(ending, Ending::Failed(_)))
 }
 
 /// Text that is safe to show, in at most `room` columns.

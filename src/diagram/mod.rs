@@ -13,19 +13,23 @@
 mod caption;
 mod mermaid;
 mod picture;
-mod story;
+mod playback;
+mod rows;
 mod svg;
 mod text;
 
 #[cfg(feature = "web")]
 pub(crate) use caption::{Tone, caption};
 
+use crate::conversation::FACILITATOR;
 use crate::facilitator::Trace;
 use crate::filter::Filter;
 use crate::message::{Indexed, Message, Timestamp};
 use crate::syntax::{Name, Performative};
+use crate::timeline::Record;
 use picture::Picture;
-use story::Story;
+use playback::Playback;
+use rows::Selection;
 
 /// How a diagram is drawn.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -56,9 +60,8 @@ impl Format {
 /// says how many more there were.
 #[derive(Debug, Default)]
 pub struct Diagram {
-    story: Story,
-    filter: Option<Filter>,
-    label: Option<Name>,
+    playback: Playback,
+    selection: Selection,
 }
 
 impl Diagram {
@@ -69,42 +72,45 @@ impl Diagram {
 
     /// Shows only the messages that pass `filter`, of those added from now on.
     #[must_use]
-    pub fn filter(self, filter: Filter) -> Self {
-        Diagram { filter: Some(filter), ..self }
+    pub fn filter(mut self, filter: Filter) -> Self {
+        self.selection.filter = Some(filter);
+        self
     }
 
     /// Shows only what has this label or `:conversation`, and all that it caused: its answers, and
     /// what an agent sends between being asked and answering.
     #[must_use]
-    pub fn label(self, label: &str) -> Self {
-        Diagram { label: Some(label.into()), ..self }
+    pub fn label(mut self, label: &str) -> Self {
+        self.selection.label = Some(label.into());
+        self
     }
 
     /// Adds the traces of one step of a session.
     pub fn add(&mut self, traces: &[Trace]) {
-        self.story.add(traces, self.filter.as_ref(), self.label.as_ref());
+        self.playback.add_step(traces, &self.selection);
     }
 
     /// Adds a message whose receivers are known from a log, so that no session has to play it.
     pub fn add_recorded(&mut self, message: Performative, mut receivers: Vec<Name>) {
         let message = Message::lenient(Indexed::new(message), 0, Timestamp::UNIX_EPOCH);
-        if receivers.is_empty()
-            && caption::Tone::of(&message) == caption::Tone::Routine
-            && message.recipient().is_none()
-        {
-            receivers.push("facilitator".into());
+        if receivers.is_empty() {
+            if let Some(name) = message.recipient() {
+                receivers.push(name.into());
+            } else if caption::Tone::of(&message) == caption::Tone::Routine {
+                receivers.push(FACILITATOR.into());
+            }
         }
-        self.add(&[Trace::recorded(message, receivers)]);
+        self.playback.add(Record::new(&message, &receivers), true, &self.selection);
     }
 
     /// Whether there is no message to show.
     pub fn is_empty(&self) -> bool {
-        self.story.shown().next().is_none()
+        self.playback.rows().shown.is_empty()
     }
 
     /// The whole diagram. Names and content are escaped as the format needs.
     pub fn draw(&self, format: Format) -> String {
-        let picture = Picture::of(&self.story);
+        let picture = Picture::of(self.playback.rows());
         match format {
             Format::Text { width, is_coloured } => text::draw(&picture, width, is_coloured),
             Format::Mermaid => mermaid::draw(&picture),

@@ -1,17 +1,20 @@
 //! What every format draws: lanes, and numbered arrows between them.
 
-use std::collections::HashMap;
-
 use indexmap::IndexSet;
 
 use super::caption::{Tone, caption, fitted};
-use super::story::Story;
+use super::rows::{Row, Rows};
+use crate::conversation::FACILITATOR;
 use crate::message::Message;
 use crate::syntax::Name;
+use crate::timeline::{Question, Role};
 
 /// Agents after these share one more lane.
 const MAX_LANES: usize = 40;
 const NAME_COLUMNS: usize = 18;
+/// The most names, and the most columns, in a list of agents that have not answered.
+const MAX_SILENT_NAMES: usize = 20;
+const SILENT_COLUMNS: usize = 30;
 
 pub(super) struct Arrow<'a> {
     pub message: &'a Message,
@@ -21,6 +24,8 @@ pub(super) struct Arrow<'a> {
     pub to: Vec<usize>,
     /// The index of its question's arrow.
     pub answers: Option<usize>,
+    /// It quotes the label of a question that its sender was not asked.
+    is_from_bystander: bool,
     /// What is missing, if it is a question that was not answered in full.
     pub missing: Option<String>,
 }
@@ -36,11 +41,14 @@ impl Arrow<'_> {
 
     /// A question's label, or what a reply answers.
     pub fn tie(&self) -> Option<String> {
-        let label = |label| fitted(label, NAME_COLUMNS);
-        let answers = self.answers.map(|question| (question + 1).to_string());
-        let answers =
-            answers.or(self.message.reply_to().map(label)).map(|question| format!("re {question}"));
-        answers.or_else(|| self.message.is_question().then(|| label(self.message.id())))
+        if let Some(question) = self.answers {
+            return Some(format!("re {}", question + 1));
+        }
+        if let Some(label) = self.message.reply_to() {
+            let remark = if self.is_from_bystander { ", not asked" } else { "" };
+            return Some(format!("re {}{remark}", fitted(label, NAME_COLUMNS)));
+        }
+        self.message.is_question().then(|| fitted(self.message.id(), NAME_COLUMNS))
     }
 
     /// The first and last lanes that it touches.
@@ -62,59 +70,93 @@ pub(super) struct Picture<'a> {
     left_out: usize,
 }
 
-impl<'a> Picture<'a> {
-    pub fn of(story: &'a Story) -> Self {
-        let (mut names, mut is_crowded) = (IndexSet::<Name>::new(), false);
-        let mut lane = |name: &Name| match names.get_index_of(name) {
+/// The agents that have lanes, from left to right.
+#[derive(Default)]
+struct Lanes {
+    names: IndexSet<Name>,
+    is_crowded: bool,
+}
+
+impl Lanes {
+    /// The lane of an agent, which gets the next one if it is new.
+    fn of(&mut self, name: &Name) -> usize {
+        match self.names.get_index_of(name) {
             Some(lane) => lane,
-            None if names.len() < MAX_LANES => names.insert_full(name.clone()).0,
+            None if self.names.len() < MAX_LANES => self.names.insert_full(name.clone()).0,
             None => {
-                is_crowded = true;
+                self.is_crowded = true;
                 MAX_LANES
             }
-        };
-        // Lanes are in the order of the talk, and not of who happened to register first.
-        for (_, step) in story.shown().filter(|(_, step)| Tone::of(&step.message) != Tone::Routine)
-        {
-            [step.message.sender().into()].iter().chain(&step.to).for_each(|name| _ = lane(name));
         }
-        let (mut arrows, mut index_of) = (Vec::new(), HashMap::new());
-        for (place, step) in story.shown() {
-            let from = lane(&step.message.sender().into());
-            let mut to: Vec<_> = step.to.iter().map(&mut lane).collect();
-            to.sort_unstable();
-            to.dedup();
-            let missing = story.silent(step).map(|silent| match &silent[..] {
-                [] => "no answer".into(),
-                _ => format!(
-                    "no answer from {}",
-                    fitted(
-                        &silent
-                            .iter()
-                            .take(20)
-                            .map(|name| name.as_str())
-                            .collect::<Vec<_>>()
-                            .join(", "),
-                        30
-                    )
-                ),
-            });
-            let answers = step.answers.and_then(|question| index_of.get(&question).copied());
-            index_of.insert(place, arrows.len());
+    }
+
+    /// The lane that a row's arrow leaves, and the lanes that it points at.
+    fn of_row(&mut self, row: &Row, question: Option<&Question>) -> (usize, Vec<usize>) {
+        let from = self.of(&row.message.sender().into());
+        let mut to: Vec<_> = match question {
+            // Replies and the facilitator's summary may show better who was asked.
+            Some(question) if row.receivers != [FACILITATOR] => {
+                question.responders().map(|(name, _)| self.of(name)).collect()
+            }
+            _ => row.receivers.iter().map(|name| self.of(name)).collect(),
+        };
+        to.sort_unstable();
+        to.dedup();
+        (from, to)
+    }
+
+    fn titles(&self) -> Vec<String> {
+        let mut titles: Vec<_> =
+            self.names.iter().map(|name| fitted(name.as_str(), NAME_COLUMNS)).collect();
+        if self.is_crowded {
+            titles.push("(others)".into());
+        }
+        titles
+    }
+}
+
+/// What a question still lacks, in words. A subscription is owed nothing, but for a first reply
+/// if its message has a deadline.
+fn missing(question: &Question, message: &Message) -> Option<String> {
+    let is_owed_nothing =
+        question.is_standing() && (question.has_replies() || !message.is_question());
+    if question.is_over() || is_owed_nothing {
+        return None;
+    }
+    if !question.has_replies() {
+        return Some("no answer".into());
+    }
+    let what = if question.is_stream() { "eos" } else { "answer" };
+    let silent: Vec<_> = question.silent().take(MAX_SILENT_NAMES).map(Name::as_str).collect();
+    Some(format!("no {what} from {}", fitted(&silent.join(", "), SILENT_COLUMNS)))
+}
+
+impl<'a> Picture<'a> {
+    pub fn of(rows: &'a Rows) -> Self {
+        let mut lanes = Lanes::default();
+        // Lanes are in the order of the talk, and not of who happened to register first.
+        for row in rows.shown.iter().filter(|row| Tone::of(&row.message) != Tone::Routine) {
+            lanes.of_row(row, rows.timeline.question(row.position));
+        }
+        let index_of = |position| rows.shown.binary_search_by_key(&position, |row| row.position);
+        let mut arrows = Vec::new();
+        for row in &rows.shown {
+            let question = rows.timeline.question(row.position);
+            let (from, to) = lanes.of_row(row, question);
+            let is_from_bystander = row.link.is_some_and(|link| link.role == Role::Bystander);
+            let (tone, answers) = Tone::of_linked(&row.message, row.link);
+            let answers = answers.and_then(|position| index_of(position).ok());
             arrows.push(Arrow {
-                message: &step.message,
-                tone: Tone::of(&step.message),
+                message: &row.message,
+                tone,
                 from,
                 to,
                 answers,
-                missing,
+                is_from_bystander,
+                missing: question.and_then(|question| missing(question, &row.message)),
             });
         }
-        let lanes = names
-            .iter()
-            .map(|name| fitted(name.as_str(), NAME_COLUMNS))
-            .chain(is_crowded.then(|| "(others)".into()));
-        Picture { lanes: lanes.collect(), arrows, left_out: story.left_out }
+        Picture { lanes: lanes.titles(), arrows, left_out: rows.left_out }
     }
 
     /// The counts that go under the diagram.

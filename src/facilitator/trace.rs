@@ -80,21 +80,6 @@ pub struct Trace {
 }
 
 impl Trace {
-    /// What a log says happened. Without receivers, the message's own address is taken.
-    #[cfg(feature = "diagram")]
-    pub(crate) fn recorded(message: Message, delivered_to: Vec<Name>) -> Self {
-        Trace {
-            message,
-            channel: String::new(),
-            why: Why::Default,
-            via: Via::Name,
-            delivered_to,
-            answers: None,
-            is_original: true,
-            sighting: None,
-        }
-    }
-
     pub(crate) fn weight(&self) -> usize {
         self.message.weight() + size_of_val(self.delivered_to.as_slice())
     }

@@ -9,12 +9,13 @@ use axum::{Extension, Json};
 use serde_json::{Value, json};
 use tokio::sync::Notify;
 
+use crate::conversation::{FACILITATOR, ReplyAddress};
 use crate::facilitator::Peer;
 use crate::message::{Level, Message};
 use crate::net::http::{Ends, Rebuff, body};
 use crate::net::server::{Hub, Link};
 use crate::net::{Error, lock};
-use crate::syntax::{Diagnostic, Event, ExprBuf, Performative, Reader, Writer};
+use crate::syntax::{Diagnostic, Event, ExprBuf, Performative, Reader};
 
 const MAX_TYPED_BYTES: usize = 256 << 10;
 const MAX_DIAGNOSTICS: usize = 10;
@@ -69,19 +70,12 @@ impl Desk {
     }
 }
 
-/// Nobody is at the page to answer, so a round must not wait for it.
+/// The refusal of a question to the page. Nobody is there to answer, so a round must not wait.
 fn sorry(question: &Message) -> Option<Performative> {
-    let label = question.performative().get("reply-with").filter(|_| question.is_question())?;
-    let mut sorry = Writer::message("sorry");
-    question.recipient().into_iter().for_each(|name| _ = sorry.key("sender").atom(name));
-    Some(
-        sorry
-            .key("receiver")
-            .atom(question.sender())
-            .key("in-reply-to")
-            .expr(label)
-            .finish_message(),
-    )
+    if !question.is_question() {
+        return None;
+    }
+    Some(ReplyAddress::of(question).begin("sorry", question.recipient()).finish_message())
 }
 
 fn described(diagnostic: &Diagnostic) -> Value {
@@ -146,7 +140,7 @@ pub(super) async fn send(
         });
         let errors = mail
             .iter()
-            .filter(|message| message.sender() == "facilitator")
+            .filter(|message| message.sender() == FACILITATOR)
             .filter_map(Error::from_reply);
         refusals.extend(errors.map(|error| error.to_string()));
         link.submit(mail.iter().filter_map(sorry).map(Event::Message).collect(), 0).await;

@@ -7,7 +7,7 @@ use axum::extract::State;
 use serde_json::{Value, json};
 
 use super::aside;
-use super::traffic::shown;
+use super::traffic::{samples, shown, waiting};
 use crate::diagram::caption;
 use crate::facilitator::{AgentInfo, DeadLetter, OpenBreaker, OpenQuestion};
 use crate::net::http::Rebuff;
@@ -60,7 +60,7 @@ fn dead_letter(DeadLetter { message, reason }: &DeadLetter) -> Value {
 }
 
 pub(super) async fn describe(State(hub): State<Arc<Hub>>) -> Result<Json<Value>, Rebuff> {
-    let (gauges, agents, breakers, questions, letters) = hub.with(|facilitator, now| {
+    let (gauges, agents, breakers, questions, letters, samples) = hub.with(|facilitator, now| {
         facilitator.advance(now);
         let (agents, questions) =
             (facilitator.first_agents(MAX_LISTED), facilitator.open_questions(MAX_LISTED));
@@ -70,6 +70,7 @@ pub(super) async fn describe(State(hub): State<Arc<Hub>>) -> Result<Json<Value>,
             facilitator.open_breakers(),
             questions,
             facilitator.dead_letters(),
+            samples(facilitator),
         )
     });
     aside(move || {
@@ -79,6 +80,7 @@ pub(super) async fn describe(State(hub): State<Arc<Hub>>) -> Result<Json<Value>,
             "nodes": listed(nodes.collect(), gauges.nodes.len() as u64),
             "agents": listed(agents.iter().map(|each| agent(each, &breakers)).collect(), gauges.agents as u64),
             "questions": listed(questions.iter().map(question).collect(), gauges.open_questions as u64),
+            "waiting": waiting(&samples, &questions),
             "letters": listed(letters.iter().rev().take(MAX_LISTED).map(dead_letter).collect(), gauges.dead_letters.values().sum()),
         }))
     })

@@ -1,6 +1,5 @@
 //! The page's view of recent messages.
 
-use std::collections::HashMap;
 use std::sync::Arc;
 
 use axum::Json;
@@ -10,12 +9,14 @@ use serde::Deserialize;
 use serde_json::{Value, json};
 
 use super::aside;
+use crate::conversation::FACILITATOR;
 use crate::diagram::{Tone, caption};
-use crate::facilitator::{TrafficSample, Via};
+use crate::facilitator::{Facilitator, OpenQuestion, TrafficSample, Via};
 use crate::filter::Filter;
 use crate::net::http::Rebuff;
 use crate::net::server::Hub;
 use crate::syntax::{Name, Performative, Printable, shorten};
+use crate::timeline::{Link, Record, Role, Timeline};
 
 const MAX_ROWS: usize = 200;
 const MAX_RECEIVERS: usize = 50;
@@ -33,51 +34,68 @@ pub(super) fn shown(text: &str) -> String {
     Printable(&shorten(text, 255)).to_string()
 }
 
-/// For each reply, the place of its question.
-fn ties(kept: &[Arc<TrafficSample>]) -> HashMap<usize, usize> {
-    let (mut asked, mut ties) = (HashMap::<(Name, Name), usize>::new(), HashMap::new());
-    for (place, TrafficSample { trace, .. }) in kept.iter().map(|sighting| &**sighting).enumerate()
-    {
-        let message = &trace.message;
-        if let Some(label) = message.reply_to().map(Name::from) {
-            let mut askers = message
-                .recipient()
-                .map(Name::from)
-                .into_iter()
-                .chain(trace.delivered_to.iter().cloned());
-            ties.extend(
-                askers.find_map(|asker| Some((place, *asked.get(&(asker, label.clone()))?))),
-            );
-        }
-        if message.performative().get("reply-with").is_some() {
-            asked.insert((message.sender().into(), message.id().into()), place);
+/// The samples that the facilitator keeps for the page, oldest first.
+pub(super) fn samples(facilitator: &Facilitator) -> Vec<Arc<TrafficSample>> {
+    facilitator.recent.iter().flat_map(|recent| recent.kept.clone()).collect()
+}
+
+/// Who got a message. One that was refused or came late stopped at the facilitator.
+fn receivers(sample: &TrafficSample) -> Vec<Name> {
+    match sample.trace.via {
+        Via::Refused | Via::Late => vec![FACILITATOR.into()],
+        _ => sample.trace.delivered_to.clone(),
+    }
+}
+
+/// Pairs the samples. Returns their timeline, and each one's link to an earlier sample.
+fn pair(samples: &[Arc<TrafficSample>]) -> (Timeline, Vec<Option<Link>>) {
+    let mut timeline = Timeline::default();
+    let mut links = Vec::new();
+    for sample in samples {
+        links.push(timeline.add(Record {
+            message: &sample.trace.message,
+            receivers: &receivers(sample),
+            time: Some(sample.at),
+            was_accepted: Some(sample.trace.answers.is_some()),
+        }));
+    }
+    (timeline, links)
+}
+
+/// The numbers of the samples whose questions still wait. In a flood a reply may be missing from
+/// the samples, so a question counts only if the facilitator also has it among `open`.
+pub(super) fn waiting(samples: &[Arc<TrafficSample>], open: &[OpenQuestion]) -> Vec<u64> {
+    let (timeline, _) = pair(samples);
+    let mut numbers = Vec::new();
+    for (position, sample) in samples.iter().enumerate() {
+        if let Some(question) = timeline.question(position)
+            && !question.is_over()
+            && open.iter().any(|open| open.asker == question.asker && open.label == question.label)
+        {
+            numbers.push(sample.number);
         }
     }
-    ties
+    numbers
 }
 
-fn milliseconds(question: &TrafficSample, answer: &TrafficSample) -> f64 {
-    answer.at.since(question.at).as_secs_f64() * 1000.0
-}
-
-fn row(
-    TrafficSample { number, trace, .. }: &TrafficSample,
-    question: Option<&TrafficSample>,
-) -> Value {
-    let message = &trace.message;
-    let receivers = trace.delivered_to.iter().take(MAX_RECEIVERS).map(|name| shown(name.as_str()));
-    let is_stopped = matches!(trace.via, Via::Refused | Via::Late);
+fn row(sample: &TrafficSample, link: Option<Link>, samples: &[Arc<TrafficSample>]) -> Value {
+    let message = &sample.trace.message;
+    let (tone, answers) = Tone::of_linked(message, link);
     json!({
-        "number": number,
+        "number": sample.number,
         "from": shown(message.sender()),
-        "to": if is_stopped { vec!["facilitator".into()] } else { receivers.collect::<Vec<_>>() },
+        "to": shown_names(&receivers(sample)),
         "verb": shown(message.performative().verb()),
         "caption": caption(message, 72),
-        "tone": Tone::of(message).as_str(),
+        "tone": tone.as_str(),
         "label": message.is_question().then(|| shown(message.id())),
         "is_reply": message.reply_to().is_some(),
-        "answers": question.map(|question| question.number),
+        "answers": answers.map(|position| samples[position].number),
     })
+}
+
+fn shown_names(names: &[Name]) -> Vec<String> {
+    names.iter().take(MAX_RECEIVERS).map(|name| shown(name.as_str())).collect()
 }
 
 pub(super) async fn rows(
@@ -107,12 +125,11 @@ pub(super) async fn rows(
             *number > wanted.after
                 && filter.as_ref().is_none_or(|filter| filter.matches(&trace.message))
         };
-        let (places, ties) = ((0..kept.len()).filter(is_wanted).collect::<Vec<_>>(), ties(&kept));
+        let places: Vec<_> = (0..kept.len()).filter(is_wanted).collect();
+        let (_, links) = pair(&kept);
         let (earlier, latest) = places.split_at(places.len().saturating_sub(MAX_ROWS));
-        let rows: Vec<_> = latest
-            .iter()
-            .map(|place| row(&kept[*place], ties.get(place).map(|question| &*kept[*question])))
-            .collect();
+        let rows: Vec<_> =
+            latest.iter().map(|place| row(&kept[*place], links[*place], &kept)).collect();
         let skipped = match filter {
             Some(_) => earlier.len() as u64,
             None => count.saturating_sub(wanted.after + rows.len() as u64),
@@ -138,34 +155,42 @@ fn spread(message: &Performative) -> String {
     format!("({}{})", message.verb(), params.collect::<String>())
 }
 
+/// Who replied and how soon: for each reply to the sample at `place`, and for that sample itself.
+fn timings(samples: &[Arc<TrafficSample>], place: usize) -> Vec<Value> {
+    let (_, links) = pair(samples);
+    let mut timings = Vec::new();
+    for (position, link) in links.into_iter().enumerate() {
+        if let Some(Link { to, role: Role::Reply | Role::Reference, delay: Some(delay) }) = link
+            && (position == place || to == place)
+            && timings.len() < MAX_RECEIVERS
+        {
+            let by = shown(samples[position].trace.message.sender());
+            timings.push(json!({"by": by, "milliseconds": delay.as_secs_f64() * 1000.0}));
+        }
+    }
+    timings
+}
+
 pub(super) async fn detail(
     State(hub): State<Arc<Hub>>,
     Path(number): Path<u64>,
 ) -> Result<Json<Value>, Rebuff> {
-    let kept: Vec<_> = hub.with(|facilitator, _| {
-        facilitator.recent.iter().flat_map(|recent| recent.kept.clone()).collect()
-    });
-    let place = kept.iter().position(|sighting| sighting.number == number);
+    let kept = hub.with(|facilitator, _| samples(facilitator));
+    let place = kept.iter().position(|sample| sample.number == number);
     let place = place
         .ok_or_else(|| Rebuff(StatusCode::NOT_FOUND, "This message is no longer kept.".into()))?;
     aside(move || {
-        let (own, trace) = (&*kept[place], &kept[place].trace);
-        let mut pairs: Vec<_> = ties(&kept).into_iter().filter(|(answer, question)| [*answer, *question].contains(&place)).collect();
-        pairs.sort_unstable();
-        let timings = pairs.into_iter().take(MAX_RECEIVERS).map(|(answer, question)| {
-            let (answer, question) = (&kept[answer], &kept[question]);
-            json!({"by": shown(answer.trace.message.sender()), "milliseconds": milliseconds(question, answer)})
-        });
+        let TrafficSample { at, trace, .. } = &*kept[place];
         Json(json!({
             "kqml": printed(&spread(trace.message.performative())),
             "bus": printed(&serde_json::to_string_pretty(&trace.message).unwrap_or_default()),
-            "at": own.at,
+            "at": at,
             "channel": format!("{}, because {}", trace.channel, trace.why),
             "via": trace.via.to_string(),
-            "to": trace.delivered_to.iter().take(MAX_RECEIVERS).map(|name| shown(name.as_str())).collect::<Vec<_>>(),
+            "to": shown_names(&trace.delivered_to),
             "receivers": trace.delivered_to.len(),
             "is_question": trace.message.is_question(),
-            "timings": timings.collect::<Vec<_>>(),
+            "timings": timings(&kept, place),
         }))
     })
     .await

@@ -46,6 +46,44 @@ fn replies_are_tied_and_what_is_missing_stands_out() {
 }
 
 #[test]
+fn a_bystander_does_not_answer_and_a_newcomer_does() {
+    let drawn = draw(
+        &[],
+        "(ask-one :sender a :receiver b :reply-with q) (tell :sender c :receiver a :in-reply-to q)
+         (ask-all :sender a :reply-with all) (tell :sender new :in-reply-to all)",
+    );
+    for said in ["[q]  ! no answer\n", "[re q, not asked]", "! no answer from b, c\n", "[re 3]"] {
+        assert!(drawn.contains(said), "{said}\n{drawn}");
+    }
+}
+
+#[test]
+fn progress_and_rows_leave_a_question_open() {
+    let drawn = draw(
+        &[],
+        "(request :sender a :receiver b :reply-with q) (agree :sender b :in-reply-to q)
+         (stream-all :sender a :receiver b :reply-with s) (tell :sender b :in-reply-to s)
+         (cfp :sender a :receiver b :reply-with c) (failure :sender b :in-reply-to c)",
+    );
+    for said in
+        ["[q]  ! no answer\n", "[s]  ! no eos from b\n", "1 failure, 2 questions unanswered"]
+    {
+        assert!(drawn.contains(said), "{said}\n{drawn}");
+    }
+}
+
+#[test]
+fn a_recruit_answers_for_the_facilitator() {
+    let drawn = draw(
+        &[],
+        "(advertise :sender b :content (ask-one :content (p ?x)))
+         (recruit-one :sender a :reply-with r :content (ask-one :content (p ?x)))
+         (tell :sender b :receiver a :in-reply-to r :content (p 1))",
+    );
+    assert!(drawn.ends_with("[re 3]\n4 messages\n"), "{drawn}");
+}
+
+#[test]
 fn a_label_shows_all_that_it_caused_and_a_filter_hides_no_answer() {
     let thread = draw(&["--label", "QUOTE"], DESK);
     assert!(

@@ -43,7 +43,7 @@ async function followTraffic() {
 async function followState() {
   const state = await ask("state");
   panels.showState(state);
-  traffic.markOpen(state.questions.listed);
+  traffic.markOpen(state.waiting);
 }
 
 /** @param {unknown} error */

@@ -22,7 +22,7 @@ let lanes = [];
 let gap = 0;
 /** @type {?number} */
 let selected = null;
-/** Labels of the questions that are open, each after its asker. @type {Set<string>} */
+/** The numbers of the messages whose questions are open. @type {Set<number>} */
 let open = new Set();
 
 /** @param {string} name */
@@ -93,15 +93,11 @@ function draw() {
 
 function mark() {
   const own = rows().find((row) => row.number === selected);
-  const marked = new Set();
-  for (const { row, node } of entries.toReversed()) {
+  for (const { row, node } of entries) {
     if (!row || !node) continue;
     node.ariaSelected = String(row === own);
     node.classList.toggle("related", !!own && (row.answers === own.number || own.answers === row.number));
-    // A label may have been used before, and only its last use can be open.
-    const key = JSON.stringify([folded(row.from), folded(row.label ?? "")]);
-    node.classList.toggle("unanswered", open.has(key) && !marked.has(key));
-    marked.add(key);
+    node.classList.toggle("unanswered", open.has(row.number));
   }
   box.setAttribute("aria-activedescendant", own ? `message-${selected}` : "");
 }
@@ -122,9 +118,9 @@ export function clear(whenEmpty) {
   draw();
 }
 
-/** @param {{asker: string, label: string}[]} questions */
-export function markOpen(questions) {
-  open = new Set(questions.map(({ asker, label }) => JSON.stringify([folded(asker), folded(label)])));
+/** @param {number[]} numbers */
+export function markOpen(numbers) {
+  open = new Set(numbers);
   mark();
 }
 

@@ -1,0 +1,403 @@
+//! Recorded traffic, with each reply paired with its question.
+//!
+//! A [`Timeline`] takes messages in the order that they passed, and knows each by its position,
+//! counted from 0. It decides only which question a message belongs to. What a reply means, and
+//! when a responder is finished, is decided by [`crate::conversation`].
+//!
+//! It keeps no message but the last `recruit-` wrapper, so callers keep what they want to show.
+
+mod question;
+mod record;
+mod table;
+#[cfg(test)]
+mod tests;
+
+use std::time::Duration;
+
+use indexmap::IndexMap;
+
+pub(crate) use question::Question;
+pub(crate) use record::{Record, is_receipt};
+
+use crate::conversation::{Ending, FACILITATOR, Failure, ReplyKind, ReplyMode, read_summary};
+use crate::message::{Message, Slot, Timestamp, Verb};
+use crate::syntax::{Name, shorten};
+use question::Audience;
+use record::{
+    is_from_facilitator, is_standing, label, matchmaking_mode, subscription_terms,
+    without_forwards, wrapped,
+};
+use table::Table;
+
+const MAX_LABELS: usize = 2_000_000;
+/// Each responder that a notice fails gets a copy of its comment, so that is kept short.
+const MAX_COMMENT_CHARACTERS: usize = 200;
+
+/// What a message is to the earlier message whose label it quotes.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub(crate) enum Role {
+    /// It counts: it is an answer, a row, a refusal, a failure or the facilitator's ending.
+    Reply,
+    /// It is a receipt, an acknowledgement or `agree`, and settles nothing.
+    Progress,
+    /// The question was over, or the sender had already finished.
+    Late,
+    /// The facilitator refused it, so the asker still waits.
+    Undelivered,
+    /// Its sender was not asked.
+    Bystander,
+    /// The earlier message has a label, but is no question.
+    Reference,
+}
+
+/// The tie from a message to the earlier one whose label it quotes.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub(crate) struct Link {
+    /// The earlier message's position.
+    pub to: usize,
+    pub role: Role,
+    /// The time between the two, if both times are known.
+    pub delay: Option<Duration>,
+}
+
+/// The last message that gave a label.
+#[derive(Clone, Copy, Debug)]
+struct LabelUse {
+    position: usize,
+    time: Option<Timestamp>,
+}
+
+/// A `recruit-` wrapper. The next message should be its question, as the providers got it.
+#[derive(Clone, Debug)]
+struct Recruitment {
+    position: usize,
+    question: Message,
+    mode: ReplyMode,
+}
+
+/// The questions in recorded traffic, and what became of them.
+#[derive(Clone, Debug, Default)]
+pub(crate) struct Timeline {
+    questions: Table,
+    /// Labels by the hash of label and giver, and also by the hash of the label alone.
+    labels: IndexMap<u64, LabelUse>,
+    recruitment: Option<Recruitment>,
+    /// The question that the last counted reply was for. A round's `eos` follows its last reply.
+    last_answered: Option<usize>,
+    len: usize,
+}
+
+impl Timeline {
+    /// The position that the next message will have.
+    pub fn next_position(&self) -> usize {
+        self.len
+    }
+
+    /// The question that the message at `position` asked, unless it has been forgotten.
+    pub fn question(&self, position: usize) -> Option<&Question> {
+        self.questions.get(position)
+    }
+
+    /// The position of the latest question that `agent` was asked and has not finished with.
+    pub fn latest_owed_by(&self, agent: &str) -> Option<usize> {
+        self.questions.latest_owed(agent)
+    }
+
+    /// Adds the next message. Returns its link to an earlier one, if it has any.
+    pub fn add(&mut self, record: Record<'_>) -> Option<Link> {
+        let message = without_forwards(record.message);
+        let record = Record { message: &message, ..record };
+        let link = message.reply_to().and_then(|label| self.pair(&record, label));
+        if message.verb() == Verb::Unsubscribe
+            && let Some(position) = self.questions.subscription(self.subscription_hash(&message))
+        {
+            self.questions.close(position);
+        }
+        self.open_question(&record);
+        self.remember_labels(&record);
+        self.questions.trim();
+        self.len += 1;
+        link
+    }
+
+    fn subscription_hash(&self, message: &Message) -> u64 {
+        self.questions.hash(message.sender(), &subscription_terms(message))
+    }
+
+    /// Opens the question that a message asks, if it asks one.
+    fn open_question(&mut self, record: &Record<'_>) {
+        let message = record.message;
+        let mut label = label(message).map(Name::from);
+        let mut asks = message.is_question() || is_standing(message);
+        let mut mode = record.reply_mode();
+        let responders = record.addressees();
+        let mut audience = if is_standing(message) && responders == [FACILITATOR] {
+            Audience::Publishers
+        } else if record.names_one_agent() {
+            Audience::Named
+        } else if responders.is_empty() {
+            Audience::Unknown
+        } else {
+            Audience::Unaddressed
+        };
+
+        if let Some(recruitment) = self.recruitment.take()
+            && recruitment.question.sender() == message.sender()
+            && recruitment.question.verb() == message.verb()
+            && recruitment.question.content_expr() == message.content_expr()
+        {
+            // The facilitator has done its part, and the recruits now owe the replies.
+            self.questions.close(recruitment.position);
+            mode = recruitment.mode;
+            asks = true;
+        }
+        match message.verb() {
+            _ if responders != [FACILITATOR] => {}
+            verb @ (Verb::BrokerOne | Verb::BrokerAll | Verb::RecruitOne | Verb::RecruitAll) => {
+                if let Some(question) = wrapped(message) {
+                    label = label.or_else(|| record::label(&question).map(Name::from));
+                    mode = matchmaking_mode(verb, &question);
+                    audience = Audience::Providers;
+                    asks = true;
+                    if matches!(verb, Verb::RecruitOne | Verb::RecruitAll) {
+                        self.recruitment = Some(Recruitment { position: self.len, question, mode });
+                    }
+                }
+            }
+            // A question inside is recorded next, and its replies are the only ones.
+            Verb::Broadcast => asks &= !wrapped(message).is_some_and(|inner| inner.is_question()),
+            _ => {}
+        }
+
+        let (true, Some(label)) = (asks, label) else { return };
+        self.remember_label(label.as_str(), record);
+        let mut question = Question::new(message.sender().into(), label, mode, audience);
+        question.time = record.time;
+        if is_standing(message) {
+            question.subscription = Some(self.subscription_hash(message));
+        }
+        self.questions.insert(self.len, question);
+        for name in &responders {
+            self.questions.add_responder(self.len, name);
+        }
+    }
+
+    fn remember_labels(&mut self, record: &Record<'_>) {
+        if let Some(label) = label(record.message) {
+            self.remember_label(label, record);
+        }
+        if let Some(label) = record.message.indexed().get(Slot::Receipt) {
+            self.remember_label(&label.text(), record);
+        }
+    }
+
+    fn remember_label(&mut self, label: &str, record: &Record<'_>) {
+        if self.labels.len() >= MAX_LABELS {
+            self.labels.drain(..MAX_LABELS / 2);
+        }
+        for giver in [record.message.sender(), ""] {
+            let label_use = LabelUse { position: self.len, time: record.time };
+            self.labels.insert(self.questions.hash(label, giver), label_use);
+        }
+    }
+
+    /// The last use of `label` by the agent that a reply is for. If the reply names nobody and
+    /// none of its receivers gave the label, this is the last use by anyone.
+    fn last_use(&self, record: &Record<'_>, label: &str) -> Option<LabelUse> {
+        let by = |giver: &str| self.labels.get(&self.questions.hash(label, giver)).copied();
+        match record.message.recipient() {
+            Some(name) => by(name),
+            None => record.receivers.iter().find_map(|name| by(name.as_str())).or_else(|| by("")),
+        }
+    }
+
+    /// Finds what a message that quotes `label` belongs to, and counts it.
+    fn pair(&mut self, record: &Record<'_>, label: &str) -> Option<Link> {
+        let message = record.message;
+        let last_use = self.last_use(record, label);
+        let (to, role) = if let Some(position) = self.withdraw(message, label) {
+            (position, Role::Reference)
+        } else if is_receipt(message) {
+            (last_use?.position, Role::Progress)
+        } else if let Some(position) = self.handle_notice(record, label) {
+            (position, Role::Reply)
+        } else {
+            self.pair_reply(record, label, last_use)?
+        };
+        let asked_at = match self.question(to) {
+            Some(question) => question.time,
+            None => last_use.and_then(|last_use| last_use.time),
+        };
+        let delay = record.time.zip(asked_at).map(|(now, asked_at)| now.since(asked_at));
+        Some(Link { to, role, delay })
+    }
+
+    /// Closes the standing question that its asker's `discard` or `unsubscribe` quotes.
+    fn withdraw(&mut self, message: &Message, label: &str) -> Option<usize> {
+        if !matches!(message.verb(), Verb::Discard | Verb::Unsubscribe) {
+            return None;
+        }
+        let position = match message.recipient() {
+            Some(responder) => self.questions.oldest_awaiting(responder, label, message.sender()),
+            None => self.questions.unclosed(label, message.sender()).next(),
+        }?;
+        if self.question(position)?.is_standing() {
+            self.questions.close(position);
+        }
+        Some(position)
+    }
+
+    /// Closes the question that the facilitator's own `eos`, `error` or `sorry` ends.
+    fn handle_notice(&mut self, record: &Record<'_>, label: &str) -> Option<usize> {
+        let notice = record.message;
+        let text = notice.performative();
+        if !is_from_facilitator(notice)
+            || !notice.verb().ends_answers()
+            || notice.indexed().has(Slot::From)
+        {
+            return None;
+        }
+        let asker = notice.recipient().or(record.receivers.first().map(Name::as_str))?;
+        let comment = text.get("comment").map(|comment| comment.text()).unwrap_or_default();
+        let summary = read_summary(notice);
+        let position = match &summary {
+            Some(endings) => self.summarised_round(label, asker, endings),
+            // Several questions may share the label. The comment begins with the agent that failed.
+            None => comment
+                .split_once(": ")
+                .and_then(|(agent, _)| self.questions.oldest_awaiting(agent, label, asker)),
+        };
+        let position = position.or_else(|| self.questions.unclosed(label, asker).next())?;
+        let endings = match summary {
+            Some(endings) => endings,
+            None => {
+                let ending = notice_ending(notice, &shorten(&comment, MAX_COMMENT_CHARACTERS));
+                let silent = self.question(position)?.silent();
+                silent.map(|name| (name.clone(), ending.clone())).collect()
+            }
+        };
+        self.questions.close_with_endings(position, endings);
+        Some(position)
+    }
+
+    /// The round that a summary closes: the one that has just had its last reply, or else the
+    /// oldest that still waits for an agent which the summary lists as failed.
+    fn summarised_round(
+        &self,
+        label: &str,
+        asker: &str,
+        endings: &[(Name, Ending)],
+    ) -> Option<usize> {
+        if let Some(position) = self.last_answered
+            && let Some(round) = self.question(position)
+            && (round.label == label && round.asker == asker)
+            && (round.is_over() && !round.is_closed())
+        {
+            return Some(position);
+        }
+        let failed = endings.iter().filter(|(_, ending)| matches!(ending, Ending::Failed(_)));
+        failed
+            .filter_map(|(name, _)| self.questions.oldest_awaiting(name.as_str(), label, asker))
+            .min()
+    }
+
+    /// Pairs a reply from an agent, or one that the facilitator passes back for a provider.
+    fn pair_reply(
+        &mut self,
+        record: &Record<'_>,
+        label: &str,
+        last_use: Option<LabelUse>,
+    ) -> Option<(usize, Role)> {
+        let reply = record.message;
+        let provider = reply.indexed().text(Slot::From).filter(|_| is_from_facilitator(reply));
+        let responder = Name::from(provider.unwrap_or(reply.sender()));
+        if self.awaiting(record, label, &responder).is_none()
+            && let Some(position) = self.admitting(record, label, last_use)
+        {
+            self.questions.add_responder(position, &responder);
+        }
+        let Some(position) = self.awaiting(record, label, &responder) else {
+            return self.explain_unawaited(label, &responder, last_use?.position);
+        };
+        if record.stopped_at_facilitator() && self.question(position)?.asker != FACILITATOR {
+            return Some((position, Role::Undelivered));
+        }
+        self.questions.handle_reply(position, &responder, reply);
+        self.last_answered = Some(position);
+        let is_progress = ReplyKind::of(reply).is_progress();
+        Some((position, if is_progress { Role::Progress } else { Role::Reply }))
+    }
+
+    /// The oldest question that waits for this reply. A reply that names no asker must fit the
+    /// questions of only one asker, or of only one among those who got it.
+    fn awaiting(&self, record: &Record<'_>, label: &str, responder: &Name) -> Option<usize> {
+        let of = |asker: &str| self.questions.oldest_awaiting(responder.as_str(), label, asker);
+        if let Some(asker) = record.message.recipient() {
+            return of(asker);
+        }
+        self.questions.only_awaiting(responder.as_str(), label).or_else(|| {
+            let mut fitting = record.receivers.iter().filter_map(|asker| of(asker.as_str()));
+            let position = fitting.next()?;
+            fitting.next().is_none().then_some(position)
+        })
+    }
+
+    /// The question that takes this reply although its sender is not known to have been asked.
+    fn admitting(
+        &self,
+        record: &Record<'_>,
+        label: &str,
+        last_use: Option<LabelUse>,
+    ) -> Option<usize> {
+        let reply = record.message;
+        if is_from_facilitator(reply) {
+            let position =
+                self.questions.oldest_awaiting(FACILITATOR, label, reply.recipient()?)?;
+            return (self.question(position)?.audience == Audience::Providers).then_some(position);
+        }
+        let position = last_use?.position;
+        let is_admitted = match self.question(position)?.audience {
+            Audience::Named | Audience::Providers => false,
+            Audience::Unaddressed => record.was_accepted == Some(true),
+            Audience::Unknown => record.was_accepted != Some(false),
+            Audience::Publishers => true,
+        };
+        is_admitted.then_some(position)
+    }
+
+    /// Says what a reply is, given that no question waits for it. `last_use` is the position of
+    /// the last message with its label.
+    fn explain_unawaited(
+        &self,
+        label: &str,
+        responder: &Name,
+        last_use: usize,
+    ) -> Option<(usize, Role)> {
+        let Some(question) = self.question(last_use) else {
+            return Some((last_use, Role::Reference));
+        };
+        let asker = question.asker.as_str();
+        if self.questions.oldest_awaiting(responder.as_str(), label, asker).is_some() {
+            // Several askers wait for it, and it does not say which it is for.
+            return None;
+        }
+        Some(match self.questions.latest_asked(responder.as_str(), label, asker) {
+            Some(position) => (position, Role::Late),
+            None if *responder == FACILITATOR => (last_use, Role::Reference),
+            None => (last_use, Role::Bystander),
+        })
+    }
+}
+
+/// The ending that a notice other than a round's summary gives to those who have not finished.
+fn notice_ending(notice: &Message, comment: &str) -> Ending {
+    let reason = notice.performative().get("reason").map(|reason| reason.text());
+    match ReplyKind::of(notice) {
+        ReplyKind::Refusal => Ending::Declined,
+        ReplyKind::Failure => Ending::Failed(
+            Failure::from_reason(&reason.unwrap_or_default(), comment)
+                .unwrap_or_else(|| Failure::Remote(comment.into())),
+        ),
+        _ => Ending::Answered,
+    }
+}

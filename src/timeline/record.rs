@@ -1,0 +1,123 @@
+//! One recorded message, and what can be read from it alone: whom it asks, and what it wraps.
+
+use crate::conversation::{FACILITATOR, QuestionKind, ReplyMode, asks_everyone};
+use crate::message::{Indexed, Message, Slot, Timestamp, Verb};
+use crate::syntax::{Name, Performative};
+
+/// How many `forward` wrappers are opened to find the message inside.
+const MAX_FORWARDS: usize = 8;
+
+/// A message, and what is known of its delivery.
+#[derive(Clone, Copy, Debug)]
+pub(crate) struct Record<'a> {
+    pub message: &'a Message,
+    /// Who got it. A message that the facilitator refused has the facilitator alone. If the list
+    /// is empty, the message's own `:receiver` is taken.
+    pub receivers: &'a [Name],
+    pub time: Option<Timestamp>,
+    /// Whether the facilitator accepted it as a reply, if that is known. In a played transcript
+    /// an agent exists from its first mention, so the facilitator lets a newcomer answer an
+    /// earlier unaddressed question. This field is how the timeline learns of that.
+    pub was_accepted: Option<bool>,
+}
+
+impl<'a> Record<'a> {
+    pub fn new(message: &'a Message, receivers: &'a [Name]) -> Self {
+        Record { message, receivers, time: None, was_accepted: None }
+    }
+
+    /// Whether the message got no further than the facilitator.
+    pub(super) fn stopped_at_facilitator(&self) -> bool {
+        self.receivers == [FACILITATOR]
+    }
+
+    /// The agents that the message asks, if it is a question.
+    pub(super) fn addressees(&self) -> Vec<Name> {
+        match self.message.recipient() {
+            Some(name) if self.receivers.is_empty() || self.stopped_at_facilitator() => {
+                vec![name.into()]
+            }
+            _ => self.receivers.to_vec(),
+        }
+    }
+
+    /// Whether the message's `:receiver` is one agent, as opposed to a group or nobody.
+    pub(super) fn names_one_agent(&self) -> bool {
+        self.message.recipient().is_some_and(|name| {
+            self.receivers.is_empty()
+                || self.stopped_at_facilitator()
+                || self.receivers.contains(&name.into())
+        })
+    }
+
+    /// How replies to the message are counted, if it is a question in its own right.
+    pub(super) fn reply_mode(&self) -> ReplyMode {
+        let message = self.message;
+        let is_timed_for_group =
+            message.recipient().is_some() && message.indexed().has(Slot::Timeout);
+        let is_round =
+            !self.names_one_agent() && (asks_everyone(message.verb()) || is_timed_for_group);
+        let mode = ReplyMode::of(message.verb(), is_round);
+        // In a record, the replies to a standing question are rows of a stream.
+        ReplyMode { is_stream: mode.is_stream || is_standing(message), ..mode }
+    }
+}
+
+/// Whether the message is the facilitator's confirmation of a `:receipt`.
+pub(crate) fn is_receipt(message: &Message) -> bool {
+    is_from_facilitator(message)
+        && message.verb() == Verb::Reply
+        && !message.indexed().has(Slot::From)
+        && message.content_expr().is_some_and(|content| content.as_str() == "(accepted)")
+}
+
+pub(super) fn is_from_facilitator(message: &Message) -> bool {
+    message.sender().eq_ignore_ascii_case(FACILITATOR)
+}
+
+pub(super) fn is_standing(message: &Message) -> bool {
+    QuestionKind::of(message.verb()) == QuestionKind::Standing
+}
+
+/// The message's `:reply-with`.
+pub(super) fn label(message: &Message) -> Option<&str> {
+    message.indexed().get(Slot::ReplyWith).map(|_| message.id())
+}
+
+/// The message in a wrapper's content. If it names no sender, it gets the wrapper's.
+pub(super) fn wrapped(wrapper: &Message) -> Option<Message> {
+    let mut inner = Indexed::new(Performative::from_expr(wrapper.content_expr()?)?);
+    if !inner.has(Slot::Sender) {
+        inner = inner.with_sender(wrapper.sender());
+    }
+    Some(Message::lenient(inner, 0, wrapper.timestamp()))
+}
+
+/// The message inside any `forward` wrappers. A wrapper that itself asks or replies is not opened.
+pub(super) fn without_forwards(message: &Message) -> Message {
+    let mut message = message.clone();
+    for _ in 0..MAX_FORWARDS {
+        if message.verb() != Verb::Forward || message.is_question() || message.reply_to().is_some()
+        {
+            break;
+        }
+        let Some(inner) = wrapped(&message) else { break };
+        message = inner;
+    }
+    message
+}
+
+/// How replies are counted when a `broker-` or `recruit-` wrapper carries `question`.
+pub(super) fn matchmaking_mode(wrapper: Verb, question: &Message) -> ReplyMode {
+    let is_for_all = matches!(wrapper, Verb::BrokerAll | Verb::RecruitAll);
+    let mode = ReplyMode::of(question.verb(), is_for_all);
+    // The facilitator closes a stream with its own `eos`, even if it asked only one provider.
+    ReplyMode { is_round: mode.is_round || mode.is_stream, ..mode }
+}
+
+/// The parameters that a subscription shares with the `unsubscribe` that ends it.
+pub(super) fn subscription_terms(message: &Message) -> String {
+    let text = message.performative();
+    let value = |name| text.get(name).map_or("", |value| value.as_str());
+    ["content", "filter", "topic"].map(value).join("\n")
+}
