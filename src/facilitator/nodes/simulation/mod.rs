@@ -1,0 +1,14 @@
+//! Three nodes and their NATS server, in simulated time.
+//!
+//! Only `world` calls the facilitator. The tests act as agents do, and each runs under many seeds,
+//! which decide how long frames, claims and commits take.
+#![cfg(feature = "cluster")]
+
+mod brokering;
+mod durable;
+mod failures;
+mod interests;
+mod names;
+mod nats;
+mod questions;
+mod world;
