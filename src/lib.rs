@@ -37,6 +37,8 @@ pub mod knowledge;
 pub mod message;
 #[cfg(feature = "net")]
 pub mod net;
+#[cfg(all(test, feature = "diagram"))]
+mod same_endings;
 #[cfg(feature = "store")]
 pub mod store;
 pub mod syntax;

@@ -30,6 +30,8 @@ use record::{
 use table::Table;
 
 const MAX_LABELS: usize = 2_000_000;
+/// How many questions under one label are looked at, to find the one that a notice ends.
+const MAX_CANDIDATES: usize = 64;
 /// Each responder that a notice fails gets a copy of its comment, so that is kept short.
 const MAX_COMMENT_CHARACTERS: usize = 200;
 
@@ -82,8 +84,8 @@ pub(crate) struct Timeline {
     /// Labels by the hash of label and giver, and also by the hash of the label alone.
     labels: IndexMap<u64, LabelUse>,
     recruitment: Option<Recruitment>,
-    /// The question that the last counted reply was for. A round's `eos` follows its last reply.
-    last_answered: Option<usize>,
+    /// The last question that went no further than the facilitator.
+    last_undelivered: Option<usize>,
     len: usize,
 }
 
@@ -108,10 +110,21 @@ impl Timeline {
         let message = without_forwards(record.message);
         let record = Record { message: &message, ..record };
         let link = message.reply_to().and_then(|label| self.pair(&record, label));
-        if message.verb() == Verb::Unsubscribe
-            && let Some(position) = self.questions.subscription(self.subscription_hash(&message))
-        {
-            self.questions.close(position);
+        match message.verb() {
+            Verb::Unsubscribe => {
+                if let Some(position) =
+                    self.questions.subscription(self.subscription_hash(&message))
+                {
+                    self.questions.close(position);
+                }
+            }
+            Verb::Unregister => {
+                let sender = Name::from(message.sender());
+                if message.indexed().text(Slot::Name).is_none_or(|name| sender == name) {
+                    self.questions.handle_departure(&sender);
+                }
+            }
+            _ => {}
         }
         self.open_question(&record);
         self.remember_labels(&record);
@@ -175,6 +188,9 @@ impl Timeline {
         question.time = record.time;
         if is_standing(message) {
             question.subscription = Some(self.subscription_hash(message));
+        }
+        if responders.is_empty() || record.stopped_at_facilitator() {
+            self.last_undelivered = Some(self.len);
         }
         self.questions.insert(self.len, question);
         for name in &responders {
@@ -260,14 +276,15 @@ impl Timeline {
         let asker = notice.recipient().or(record.receivers.first().map(Name::as_str))?;
         let comment = text.get("comment").map(|comment| comment.text()).unwrap_or_default();
         let summary = read_summary(notice);
-        let position = match &summary {
-            Some(endings) => self.summarised_round(label, asker, endings),
-            // Several questions may share the label. The comment begins with the agent that failed.
-            None => comment
-                .split_once(": ")
-                .and_then(|(agent, _)| self.questions.oldest_awaiting(agent, label, asker)),
+        let failed: Vec<&str> = match &summary {
+            Some(endings) => {
+                let failed = endings.iter().filter(|(_, end)| matches!(end, Ending::Failed(_)));
+                failed.map(|(name, _)| name.as_str()).collect()
+            }
+            // The comment of an error begins with the agent that failed.
+            None => comment.split_once(": ").iter().map(|(agent, _)| *agent).collect(),
         };
-        let position = position.or_else(|| self.questions.unclosed(label, asker).next())?;
+        let position = self.ended_by_notice(label, asker, summary.is_some(), &failed)?;
         let endings = match summary {
             Some(endings) => endings,
             None => {
@@ -280,25 +297,32 @@ impl Timeline {
         Some(position)
     }
 
-    /// The round that a summary closes: the one that has just had its last reply, or else the
-    /// oldest that still waits for an agent which the summary lists as failed.
-    fn summarised_round(
+    /// Chooses the question that a notice ends, since several may share its label. In order of
+    /// preference, that is one which has just been refused, one whose responders have finished,
+    /// one that waits for an agent in `failed`, or the oldest. Only a round gets a summary.
+    fn ended_by_notice(
         &self,
         label: &str,
         asker: &str,
-        endings: &[(Name, Ending)],
+        is_summary: bool,
+        failed: &[&str],
     ) -> Option<usize> {
-        if let Some(position) = self.last_answered
-            && let Some(round) = self.question(position)
-            && (round.label == label && round.asker == asker)
-            && (round.is_over() && !round.is_closed())
+        let questions = &self.questions;
+        if let Some(latest) = questions.unclosed(label, asker).next_back()
+            && self.last_undelivered == Some(latest)
+            && latest + 1 == self.len
         {
-            return Some(position);
+            return Some(latest);
         }
-        let failed = endings.iter().filter(|(_, ending)| matches!(ending, Ending::Failed(_)));
-        failed
-            .filter_map(|(name, _)| self.questions.oldest_awaiting(name.as_str(), label, asker))
-            .min()
+        let fits = |position: &usize| {
+            questions.get(*position).is_some_and(|question| question.mode.is_round == is_summary)
+        };
+        let awaiting =
+            |agent: &&str| questions.awaiting(agent, label, asker).take(MAX_CANDIDATES).find(fits);
+        let finished = questions.finished(label, asker).take(MAX_CANDIDATES).find(fits);
+        finished
+            .or_else(|| failed.iter().filter_map(awaiting).min())
+            .or_else(|| questions.unclosed(label, asker).next())
     }
 
     /// Pairs a reply from an agent, or one that the facilitator passes back for a provider.
@@ -323,7 +347,6 @@ impl Timeline {
             return Some((position, Role::Undelivered));
         }
         self.questions.handle_reply(position, &responder, reply);
-        self.last_answered = Some(position);
         let is_progress = ReplyKind::of(reply).is_progress();
         Some((position, if is_progress { Role::Progress } else { Role::Reply }))
     }

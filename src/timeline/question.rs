@@ -114,12 +114,11 @@ impl Question {
         true
     }
 
-    /// Gives a responder its ending, unless it has one.
+    /// Gives a responder its ending, in place of any that it had.
     pub(super) fn finish(&mut self, name: &Name, ending: Ending) {
         if let Some(part) = self.parts.get_mut(name)
-            && part.ending.is_none()
+            && part.ending.replace(ending).is_none()
         {
-            part.ending = Some(ending);
             self.unfinished -= 1;
         }
     }

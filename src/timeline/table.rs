@@ -7,7 +7,7 @@ use std::collections::{BTreeMap, BTreeSet};
 use std::hash::{BuildHasher, RandomState};
 
 use super::question::{Audience, Question};
-use crate::conversation::{Ending, FACILITATOR};
+use crate::conversation::{Ending, FACILITATOR, Failure};
 use crate::message::Message;
 use crate::syntax::{Caseless, Name};
 
@@ -27,6 +27,8 @@ struct Index {
     asked: BTreeSet<Key>,
     /// The questions that are not closed, under their label alone.
     unclosed: BTreeSet<Key>,
+    /// Those of them whose responders have all finished, so that only a notice is still to come.
+    finished: BTreeSet<Key>,
     /// The questions that each responder still owes a reply, under its name alone.
     owed: BTreeSet<(u64, usize)>,
     /// The standing questions that are not closed, under their askers and terms.
@@ -60,6 +62,14 @@ impl Index {
         self.awaited.remove(&self.key_of(responder, question, position));
         self.owed.remove(&(self.hash(responder, ""), position));
     }
+
+    /// Notes that a responder has finished.
+    fn finish(&mut self, responder: &str, question: &Question, position: usize) {
+        self.stop_awaiting(responder, question, position);
+        if question.is_over() {
+            self.finished.insert(self.key_of("", question, position));
+        }
+    }
 }
 
 /// Questions by their positions in the traffic. When it is full, it forgets the oldest.
@@ -92,9 +102,24 @@ impl Table {
         self.questions.get(&position).map(|(question, _)| question)
     }
 
+    /// The questions of `asker` under `label` that wait for `responder`, oldest first.
+    pub fn awaiting(
+        &self,
+        responder: &str,
+        label: &str,
+        asker: &str,
+    ) -> impl Iterator<Item = usize> {
+        self.index.find(&self.index.awaited, [responder, label, asker])
+    }
+
+    /// The questions of `asker` under `label` that lack only the facilitator's notice, oldest first.
+    pub fn finished(&self, label: &str, asker: &str) -> impl Iterator<Item = usize> {
+        self.index.find(&self.index.finished, ["", label, asker])
+    }
+
     /// The oldest question of `asker` under `label` that waits for `responder`.
     pub fn oldest_awaiting(&self, responder: &str, label: &str, asker: &str) -> Option<usize> {
-        self.index.find(&self.index.awaited, [responder, label, asker]).next()
+        self.awaiting(responder, label, asker).next()
     }
 
     /// As `oldest_awaiting`, if only one asker waits for `responder` under `label`.
@@ -149,6 +174,7 @@ impl Table {
             return;
         }
         self.index.awaited.insert(key);
+        self.index.finished.remove(&self.index.key_of("", question, position));
         if !question.is_standing() {
             self.index.owed.insert((self.index.hash(name.as_str(), ""), position));
         }
@@ -160,13 +186,25 @@ impl Table {
         if !question.handle_reply(responder, reply) {
             return;
         }
-        self.index.stop_awaiting(responder.as_str(), question, position);
+        self.index.finish(responder.as_str(), question, position);
         match question.audience {
             _ if question.mode.is_round => {}
             // One publisher's `sorry` does not end a subscription that the facilitator holds.
             Audience::Publishers if *responder != FACILITATOR => {}
             Audience::Providers => self.close_with_endings(position, Vec::new()),
             _ => self.close(position),
+        }
+    }
+
+    /// Fails an agent that has left, in every question to which it owes a reply.
+    pub fn handle_departure(&mut self, agent: &Name) {
+        let hash = self.hash(agent.as_str(), "");
+        let owed: Vec<_> = self.index.owed.range((hash, 0)..=(hash, usize::MAX)).copied().collect();
+        for (_, position) in owed {
+            if let Some((question, _)) = self.questions.get_mut(&position) {
+                question.finish(agent, Ending::Failed(Failure::Disconnected));
+                self.index.finish(agent.as_str(), question, position);
+            }
         }
     }
 
@@ -177,13 +215,15 @@ impl Table {
         for name in question.silent() {
             self.index.stop_awaiting(name.as_str(), question, position);
         }
-        self.index.unclosed.remove(&self.index.key_of("", question, position));
+        let key = self.index.key_of("", question, position);
+        self.index.unclosed.remove(&key);
+        self.index.finished.remove(&key);
         if let Some(hash) = question.subscription {
             self.index.subscriptions.remove(&(hash, position));
         }
     }
 
-    /// Closes a question, and gives these endings to responders that have none. Any responder
+    /// Closes a question, and gives these endings to its responders. Any responder
     /// that is left without an ending was not asked after all, and is dropped.
     pub fn close_with_endings(&mut self, position: usize, endings: Vec<(Name, Ending)>) {
         self.close(position);

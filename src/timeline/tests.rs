@@ -140,6 +140,29 @@ fn a_summary_closes_the_round_that_has_just_finished() {
 }
 
 #[test]
+fn an_agent_that_unregisters_fails_what_it_owes() {
+    let (timeline, links) = read(
+        "(ask-all :sender a :reply-with q) > b c
+         (ask-one :sender a :receiver b :reply-with q)
+         (unregister :sender c :name b)
+         (unregister :sender b :name b)
+         (error :sender facilitator :receiver a :in-reply-to q :reason disconnected)",
+    );
+    assert_eq!(links[4], reply(1));
+    assert_eq!(state(&timeline, 0), "b disconnected, c silent, open");
+}
+
+#[test]
+fn a_refusal_is_for_the_question_just_before_it() {
+    let (_, links) = read(
+        "(ask-one :sender a :receiver b :reply-with q)
+         (ask-one :sender a :reply-with q)
+         (sorry :sender facilitator :receiver a :in-reply-to q :reason no-provider)",
+    );
+    assert_eq!(links[2], reply(1));
+}
+
+#[test]
 fn a_refused_question_fails_for_the_agent_that_it_names() {
     let (timeline, _) = read(
         "(ask-one :sender a :receiver b :reply-with q) > facilitator
