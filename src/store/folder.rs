@@ -17,7 +17,28 @@ const DRAFT_FILE: &str = "store.redb.new";
 /// A folder that nobody else is using.
 pub(super) struct Folder {
     path: PathBuf,
-    _lock: File,
+    _lock: FileLock,
+}
+
+/// An exclusive lock on a file, which is released on drop.
+///
+/// Closing the file would not be enough. The lock belongs to the open file, and a child process
+/// that another thread is starting shares that from `fork` until `exec`. redb releases its lock on
+/// the database in the same explicit way.
+struct FileLock(File);
+
+impl FileLock {
+    fn acquire(file: File) -> Result<Self, TryLockError> {
+        file.try_lock()?;
+        Ok(FileLock(file))
+    }
+}
+
+impl Drop for FileLock {
+    fn drop(&mut self) {
+        // If this fails, the lock is still released when the last copy of the file is closed.
+        let _ = self.0.unlock();
+    }
 }
 
 impl Folder {
@@ -33,7 +54,7 @@ impl Folder {
             }
             _ => {}
         }
-        let mut file = match OpenOptions::new()
+        let file = match OpenOptions::new()
             .read(true)
             .append(!has_database)
             .create(!has_database)
@@ -44,12 +65,13 @@ impl Folder {
             }
             opened => opened.map_err(failed)?,
         };
-        file.try_lock().map_err(|error| match error {
+        let lock = FileLock::acquire(file).map_err(|error| match error {
             TryLockError::WouldBlock => Error::InUse(path.into()),
             TryLockError::Error(error) => failed(error),
         })?;
+        let mut file = &lock.0;
         let mut line = Vec::new();
-        (&file).take(100).read_to_end(&mut line).map_err(failed)?;
+        file.take(100).read_to_end(&mut line).map_err(failed)?;
         if line.is_empty() && !has_database {
             writeln!(file, "{FORMAT_PREFIX}{FORMAT}")
                 .and_then(|()| file.sync_all())
@@ -65,7 +87,7 @@ impl Folder {
             }
         }
         // The working folder may change while the store is open.
-        Ok(Folder { path: path.canonicalize().map_err(failed)?, _lock: file })
+        Ok(Folder { path: path.canonicalize().map_err(failed)?, _lock: lock })
     }
 
     pub fn database(&self) -> PathBuf {

@@ -3,6 +3,7 @@
 use std::fs;
 use std::path::Path;
 use std::process::{Command, Output};
+use std::sync::atomic::{AtomicBool, Ordering};
 
 use kqml::Level;
 use kqml::store::{DurableBus, Error};
@@ -138,4 +139,28 @@ fn random_damage_is_either_refused_or_harmless() {
         }
     }
     assert!(refused > 10);
+}
+
+/// From `fork` until `exec`, a child shares its parent's open files, and with them their locks.
+#[test]
+fn a_closed_store_is_free_while_other_threads_start_programs() {
+    let folder = fixture();
+    let is_done = AtomicBool::new(false);
+    let outcome = std::thread::scope(|scope| {
+        for _ in 0..4 {
+            scope.spawn(|| {
+                while !is_done.load(Ordering::Relaxed) {
+                    Command::new("true").status().unwrap();
+                }
+            });
+        }
+        // An export takes only the folder's lock. A bus takes the database's lock too.
+        let outcome = (0..100).try_for_each(|_| {
+            kqml::store::export(folder.path(), std::io::sink())?;
+            DurableBus::open(&folder).map(drop)
+        });
+        is_done.store(true, Ordering::Relaxed);
+        outcome
+    });
+    outcome.unwrap();
 }
