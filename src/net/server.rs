@@ -21,7 +21,7 @@ use tokio::task::JoinSet;
 use super::{Error, Identity, wire};
 use crate::bus::{BusError, CommitBatch, CommitResult};
 use crate::facilitator::{Facilitator, Settings};
-use crate::store::{self, Keeper, Owner, Retention};
+use crate::store::{self, BatchSource, Retention, StoreWorker};
 use crate::syntax::{Limits, Performative};
 pub(crate) use hub::{Hub, Link};
 
@@ -82,7 +82,7 @@ pub struct Server {
     listener: Option<TcpListener>,
     tasks: JoinSet<()>,
     log: Option<log::Writer>,
-    keeper: Option<Keeper>,
+    keeper: Option<StoreWorker>,
 }
 
 impl fmt::Debug for Server {
@@ -193,8 +193,8 @@ pub(super) fn pipe_to(link: Link) -> DuplexStream {
     near
 }
 
-fn open_store(hub: &Arc<Hub>, folder: &Path) -> Result<Keeper, store::Error> {
-    Keeper::start(folder, hub.clone(), |stored, waker| {
+fn open_store(hub: &Arc<Hub>, folder: &Path) -> Result<StoreWorker, store::Error> {
+    StoreWorker::start(folder, hub.clone(), |stored, waker| {
         let restored = hub.with(|facilitator, _| {
             facilitator.keep_in_store(stored, hub.options.retention, waker, store::digest)
         });
@@ -203,7 +203,7 @@ fn open_store(hub: &Arc<Hub>, folder: &Path) -> Result<Keeper, store::Error> {
     })
 }
 
-impl Owner for Arc<Hub> {
+impl BatchSource for Arc<Hub> {
     fn poll_batch(&self) -> Option<CommitBatch> {
         self.with(|facilitator, _| facilitator.poll_batch())
     }

@@ -1,17 +1,18 @@
-//! A whole store as KQML, and back.
+//! Export of a whole store as KQML, and import from such an export.
 
 use std::collections::HashMap;
 use std::io::Write;
 use std::path::Path;
 
-use super::codec::{self, Fields};
-use super::database::{Database, Edits, Letter};
+use super::codec::{self, Fields, RecordError};
+use super::database::{Database, Edits, StoredMessage};
 use super::folder::Folder;
 use super::{Error, FORMAT};
 use crate::bus::{Change, Record};
 use crate::message::Priority;
 use crate::syntax::{Limits, Name, Performative, Writer};
 
+/// An import commits each time that it has read this much text.
 const BATCH_BYTES: usize = 4 << 20;
 
 /// Writes all that a store holds as KQML, one record a line, and verifies it on the way. The store
@@ -34,7 +35,7 @@ pub fn export(folder: &Path, mut out: impl Write) -> Result<(), Error> {
         if begun.is_err() {
             return Ok(begun);
         }
-        let written = database.each_letter(|Letter { agent, number, at, text }| {
+        let written = database.for_each_message(|StoredMessage { agent, number, at, text }| {
             let mut mail = Writer::message("mail");
             mail.key("agent")
                 .atom(agent)
@@ -49,10 +50,30 @@ pub fn export(folder: &Path, mut out: impl Write) -> Result<(), Error> {
             .and_then(|()| writeln!(out, "(end :records {count})"))
             .and_then(|()| out.flush()))
     });
-    exported.map_err(|fault| locked.explain(fault))?.map_err(Error::Output)
+    exported.map_err(|error| locked.to_error(error))?.map_err(Error::Output)
 }
 
-/// Makes a new store from the records of an [`export`]. Until it is finished, there is no store.
+/// Why a record cannot be imported.
+#[derive(Debug, thiserror::Error)]
+enum ImportError {
+    #[error(transparent)]
+    Record(#[from] RecordError),
+    #[error("an export begins with (store :format 1 …)")]
+    NoHeader,
+    #[error("this export has format {0}; use a newer kqml")]
+    Newer(u64),
+    #[error("no earlier record is the agent {0}")]
+    UnknownAgent(Name),
+    #[error("this :delivery has to be above {0}, and below the store's :next-delivery")]
+    OutOfOrder(u64),
+    #[error("there were {0} records; if you changed them, change this too")]
+    WrongCount(u64),
+    #[error("this comes after the export's (end …)")]
+    AfterEnd,
+}
+
+/// Builds a new store from the records of an [`export`]. The folder holds no store until
+/// [`finish`](Self::finish) succeeds.
 pub struct Import {
     database: Option<Database>,
     folder: Folder,
@@ -67,7 +88,8 @@ pub struct Import {
 }
 
 impl Import {
-    /// The limits to read an export with. Its records wrap messages that may be at theirs.
+    /// The limits for reading an export. They are higher than usual, because a record wraps a
+    /// message that may itself be at the limit.
     pub const LIMITS: Limits = Limits::WRAPPED;
 
     /// Begins a store in a folder that has none.
@@ -89,39 +111,37 @@ impl Import {
         })
     }
 
-    /// Takes the next record.
+    /// Adds the next record of the export.
     pub fn add(&mut self, record: &Performative) -> Result<(), Error> {
-        self.read(record).map_err(Error::BadExport)?;
+        self.read(record).map_err(|error| Error::BadExport(error.to_string()))?;
         self.bytes += record.as_str().len();
         if self.bytes >= BATCH_BYTES { self.commit() } else { Ok(()) }
     }
 
-    fn read(&mut self, text: &Performative) -> Result<(), String> {
+    /// Checks one record, and adds it to the next commit.
+    fn read(&mut self, text: &Performative) -> Result<(), ImportError> {
         let fields = Fields(text);
         let Some(next_number) = self.next_number else {
-            return match (text.verb() == "store").then(|| fields.number("format")).transpose()? {
-                None | Some(0) => Err("an export begins with (store :format 1 …)".into()),
-                Some(format) if format > FORMAT.into() => {
-                    Err(format!("this export has format {format}; use a newer kqml"))
-                }
-                Some(_) => fields.number("next-delivery").map(|next| self.next_number = Some(next)),
-            };
+            if text.verb() != "store" {
+                return Err(ImportError::NoHeader);
+            }
+            match fields.number("format")? {
+                0 => return Err(ImportError::NoHeader),
+                format if format > FORMAT.into() => return Err(ImportError::Newer(format)),
+                _ => self.next_number = Some(fields.number("next-delivery")?),
+            }
+            return Ok(());
         };
         let require_agent = |name: &Name| {
-            self.agents
-                .contains_key(name)
-                .then_some(())
-                .ok_or_else(|| format!("no earlier record is the agent {name}"))
+            if !self.agents.contains_key(name) {
+                return Err(ImportError::UnknownAgent(name.clone()));
+            }
+            Ok(())
         };
         match text.verb() {
-            _ if self.has_ended => return Err("this comes after the export's (end …)".into()),
+            _ if self.has_ended => return Err(ImportError::AfterEnd),
             "end" if fields.number("records")? == self.count => self.has_ended = true,
-            "end" => {
-                return Err(format!(
-                    "there were {} records; if you changed them, change this too",
-                    self.count
-                ));
-            }
+            "end" => return Err(ImportError::WrongCount(self.count)),
             "mail" => {
                 let (agent, number) = (fields.name("agent")?, fields.number("delivery")?);
                 require_agent(&agent)?;
@@ -129,9 +149,7 @@ impl Import {
                 let last =
                     &mut self.agents.entry(agent.clone()).or_default()[message.priority() as usize];
                 if !(*last + 1..next_number).contains(&number) {
-                    return Err(format!(
-                        "this :delivery has to be above {last}, and below the store's :next-delivery"
-                    ));
+                    return Err(ImportError::OutOfOrder(*last));
                 }
                 *last = number;
                 self.mail.push(Change::Mail { agent, number, message });
@@ -146,17 +164,20 @@ impl Import {
                 self.edits.insert(record.key(), Some(Box::new(record)));
             }
         }
-        self.count += u64::from(!self.has_ended);
+        if !self.has_ended {
+            self.count += 1;
+        }
         Ok(())
     }
 
     fn commit(&mut self) -> Result<(), Error> {
         let (mail, edits) = (std::mem::take(&mut self.mail), std::mem::take(&mut self.edits));
         self.bytes = 0;
-        let committed = self.database.iter().try_for_each(|database| {
-            database.commit(&mail, &edits, self.next_number.unwrap_or(1)).map(drop)
-        });
-        committed.map_err(|fault| self.folder.explain(fault))
+        if let Some(database) = &self.database {
+            let committed = database.commit(&mail, &edits, self.next_number.unwrap_or(1));
+            committed.map_err(|error| self.folder.to_error(error))?;
+        }
+        Ok(())
     }
 
     /// Puts the store in place, and returns the number of its records.
@@ -165,7 +186,9 @@ impl Import {
             return Err(Error::BadExport("the export is cut short: it has no (end …)".into()));
         }
         self.commit()?;
-        self.database.take().into_iter().try_for_each(|database| self.folder.adopt(database))?;
+        if let Some(database) = self.database.take() {
+            self.folder.adopt(database)?;
+        }
         Ok(self.count)
     }
 }

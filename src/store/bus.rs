@@ -1,16 +1,17 @@
-//! An in-process bus on a store.
+//! An in-process bus that keeps its mail and data in a store.
 
 use std::ops::Deref;
 use std::path::Path;
 
-use super::{Error, Keeper, Owner, Retention};
+use super::{BatchSource, Error, Retention, StoreWorker};
 use crate::bus::{AgentHandle, Bus, CommitBatch, CommitResult, Settings};
 use crate::message::{Level, Message, Slot};
 
 /// A [`Bus`] whose data channel, stored values, topic history, conversations and durable mailboxes
 /// are kept in a folder, which `kqml serve --data` can open too, though not at the same time.
 ///
-/// Dropping it writes what is left and frees the folder. Handles that outlive it keep nothing.
+/// Dropping it writes the remaining changes and unlocks the folder. Handles that outlive it still
+/// work, but their changes are no longer stored.
 ///
 /// ```
 /// use kqml::store::DurableBus;
@@ -31,16 +32,16 @@ use crate::message::{Level, Message, Slot};
 /// ```
 pub struct DurableBus {
     bus: Bus,
-    keeper: Option<Keeper>,
+    worker: Option<StoreWorker>,
 }
 
-impl Owner for Bus {
+impl BatchSource for Bus {
     fn poll_batch(&self) -> Option<CommitBatch> {
         Bus::poll_batch(self)
     }
 
-    fn handle_commit(&self, done: CommitResult) {
-        Bus::handle_commit(self, done);
+    fn handle_commit(&self, result: CommitResult) {
+        Bus::handle_commit(self, result);
     }
 }
 
@@ -50,29 +51,32 @@ impl DurableBus {
         Self::open_with(folder, Settings::default(), Retention::default())
     }
 
-    /// The same, with these limits.
+    /// Opens the store in `folder`, or makes one, with these limits.
     pub fn open_with(
         folder: impl AsRef<Path>,
         settings: Settings,
         retention: Retention,
     ) -> Result<Self, Error> {
         let bus = Bus::with_settings(settings);
-        let keeper = Keeper::start(folder.as_ref(), bus.clone(), |stored, store| {
+        let worker = StoreWorker::start(folder.as_ref(), bus.clone(), |stored, store| {
             Ok(bus.keep_in_store(stored, retention, store)?)
         })?;
-        Ok(DurableBus { bus, keeper: Some(keeper) })
+        Ok(DurableBus { bus, worker: Some(worker) })
     }
 
-    /// Takes a name whose mail is stored until it is confirmed. What is unconfirmed comes again,
-    /// a page at a time, so a filter sees only the front of a long backlog.
+    /// Joins under a name whose mail is stored until it is confirmed. Unconfirmed mail is delivered
+    /// again. It is loaded a page at a time, so a filter sees only the front of a long backlog.
     pub fn join_durably(&self, name: &str, level: Level) -> Result<AgentHandle, Error> {
         Ok(self.synced(|| self.bus.join_durably(name, level))??)
     }
 
-    /// Says that a durable agent has finished with a message. For any other it does nothing.
+    /// Confirms that a durable agent has finished with a message. Does nothing if the agent is not
+    /// durable.
     pub fn confirm(&self, agent: &AgentHandle, message: &Message) {
         let number = message.indexed().text(Slot::Delivery).and_then(|number| number.parse().ok());
-        number.into_iter().for_each(|number| agent.confirm(number));
+        if let Some(number) = number {
+            agent.confirm(number);
+        }
     }
 
     /// Gives up a durable name, and deletes its mail.
@@ -103,7 +107,7 @@ impl std::fmt::Debug for DurableBus {
 
 impl Drop for DurableBus {
     fn drop(&mut self) {
-        self.keeper = None;
+        self.worker = None;
         self.bus.leave_store();
     }
 }

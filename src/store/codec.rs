@@ -1,13 +1,37 @@
-//! Records as KQML. The database and an export have the same text.
+//! Converts records to and from KQML. The database and an export hold the same text.
 
 use crate::bus::{Record, Shelf, is_shallow};
-use crate::message::{Ids, Indexed, Level, Message, Timestamp};
+use crate::message::{Ids, Indexed, InvalidTimestamp, Level, Message, Timestamp, UnknownWord};
 use crate::syntax::{Event, Expr, Limits, Name, Performative, Reader, Writer, shorten};
 
-const SHELVES: [(Shelf, &str); 3] =
+const HISTORY_KINDS: [(Shelf, &str); 3] =
     [(Shelf::Data, "data"), (Shelf::Topic, "topic"), (Shelf::Conversation, "conversation")];
 
-pub(crate) fn parse(reader: &mut Reader, text: &[u8]) -> Result<Performative, String> {
+/// Why stored or exported text is not a record.
+#[derive(Debug, thiserror::Error)]
+pub(crate) enum RecordError {
+    #[error("something stored is not KQML")]
+    NotKqml,
+    #[error("a store holds nothing called {}", shorten(.0, 40))]
+    UnknownKind(String),
+    #[error("({verb} …) needs :{key}")]
+    Missing { verb: String, key: &'static str },
+    #[error(":{0} is a whole number")]
+    Number(&'static str),
+    #[error(":at: {0}")]
+    Time(#[from] InvalidTimestamp),
+    #[error(":json: {0}")]
+    Json(#[from] serde_json::Error),
+    #[error(transparent)]
+    Level(#[from] UnknownWord),
+    #[error(":message is not a message")]
+    NotAMessage,
+    #[error(":of is data, topic or conversation")]
+    UnknownHistory,
+}
+
+/// Parses one stored message or record. After an error, `reader` is reset for the next one.
+pub(crate) fn parse(reader: &mut Reader, text: &[u8]) -> Result<Performative, RecordError> {
     reader.feed(text);
     let found = reader
         .by_ref()
@@ -15,7 +39,7 @@ pub(crate) fn parse(reader: &mut Reader, text: &[u8]) -> Result<Performative, St
         .last();
     found.ok_or_else(|| {
         *reader = self::reader();
-        "something stored is not KQML".into()
+        RecordError::NotKqml
     })
 }
 
@@ -23,6 +47,7 @@ pub(crate) fn reader() -> Reader {
     Reader::socket().limits(Limits::WRAPPED)
 }
 
+/// Rebuilds a message from its stored text and time.
 pub(crate) fn revive(text: Performative, at: Timestamp) -> Message {
     Message::lenient(Indexed::new(text), Ids::process().next_serial(), at)
 }
@@ -31,14 +56,15 @@ fn names<'a>(writer: &'a mut Writer, key: &str, names: &[Name]) -> &'a mut Write
     writer.key(key).list(names, |list, name| list.atom(name.as_str()))
 }
 
-/// A message that was born on the bus is kept as its JSON, from which it comes back the same.
+/// Writes a message as a parameter of a record. A message that was created as JSON is stored as
+/// JSON, so that it is read back unchanged.
 fn message<'a>(writer: &'a mut Writer, message: &Message) -> &'a mut Writer {
     let values = || message.content().values().chain(message.metadata().values());
     let is_json = message.born_as_kqml().is_none() && values().all(is_shallow);
-    match is_json.then(|| serde_json::to_string(message).ok()).flatten() {
-        Some(json) => writer.key("json").string(&json),
-        None => writer.key("message").expr(message.performative().as_expr()),
+    if is_json && let Ok(json) = serde_json::to_string(message) {
+        return writer.key("json").string(&json);
     }
+    writer.key("message").expr(message.performative().as_expr())
 }
 
 pub(super) fn write(record: &Record) -> Performative {
@@ -47,8 +73,13 @@ pub(super) fn write(record: &Record) -> Performative {
     match record {
         Record::Agent { name, token, level, groups } => {
             names(out.word("agent").key("name").atom(name.as_str()), "groups", groups);
-            level.iter().for_each(|level| _ = out.key("level").word(level.as_str()));
-            token.iter().fold(out, |out, token| out.key("token-digest").string(token))
+            if let Some(level) = level {
+                out.key("level").word(level.as_str());
+            }
+            if let Some(token) = token {
+                out.key("token-digest").string(token);
+            }
+            out
         }
         Record::Interest { agent, number, message: source } => message(
             out.word("interest").key("agent").atom(agent.as_str()).key("number").number(number),
@@ -70,7 +101,7 @@ pub(super) fn write(record: &Record) -> Performative {
         Record::Past { shelf, name, number, at, readers, message: past } => {
             out.word("history")
                 .key("of")
-                .word(SHELVES[*shelf as usize].1)
+                .word(HISTORY_KINDS[*shelf as usize].1)
                 .key("name")
                 .atom(name.as_str());
             out.key("number").number(number).key("at").string(&at.to_string());
@@ -80,58 +111,53 @@ pub(super) fn write(record: &Record) -> Performative {
     .finish_message()
 }
 
-/// The parameters of one record, each of which is an error to lack.
+/// Reads the parameters of one record. A missing parameter is an error.
 #[derive(Clone, Copy)]
 pub(super) struct Fields<'a>(pub &'a Performative);
 
 impl<'a> Fields<'a> {
-    fn get(self, key: &str) -> Result<Expr<'a>, String> {
-        self.0.get(key).ok_or_else(|| format!("({} …) needs :{key}", self.0.verb()))
+    fn get(self, key: &'static str) -> Result<Expr<'a>, RecordError> {
+        self.0.get(key).ok_or_else(|| RecordError::Missing { verb: self.0.verb().into(), key })
     }
 
-    pub fn name(self, key: &str) -> Result<Name, String> {
+    pub fn name(self, key: &'static str) -> Result<Name, RecordError> {
         Ok(Name::from(&*self.get(key)?.text()))
     }
 
-    fn names(self, key: &str) -> Result<Vec<Name>, String> {
+    fn names(self, key: &'static str) -> Result<Vec<Name>, RecordError> {
         Ok(self.get(key)?.items().map(|name| Name::from(&*name.text())).collect())
     }
 
-    pub fn time(self) -> Result<Timestamp, String> {
-        self.get("at")?.text().parse().map_err(|error| format!(":at: {error}"))
+    pub fn time(self) -> Result<Timestamp, RecordError> {
+        Ok(self.get("at")?.text().parse()?)
     }
 
-    /// There is room above any number for those that follow it.
-    pub fn number(self, key: &str) -> Result<u64, String> {
+    /// Reads a counter. It must be below 2^62, so that counting on from it cannot overflow.
+    pub fn number(self, key: &'static str) -> Result<u64, RecordError> {
         let number = self.get(key)?.text().parse().ok().filter(|number| *number < 1 << 62);
-        number.ok_or_else(|| format!(":{key} is a whole number"))
+        number.ok_or(RecordError::Number(key))
     }
 
-    fn json<T: serde::de::DeserializeOwned>(self) -> Result<T, String> {
-        serde_json::from_str(&self.get("json")?.text()).map_err(|error| format!(":json: {error}"))
+    fn json<T: serde::de::DeserializeOwned>(self) -> Result<T, RecordError> {
+        Ok(serde_json::from_str(&self.get("json")?.text())?)
     }
 
-    pub fn message(self, at: Timestamp) -> Result<Message, String> {
+    pub fn message(self, at: Timestamp) -> Result<Message, RecordError> {
         if self.0.get("json").is_some() {
             return self.json();
         }
-        let text =
-            Performative::from_expr(self.get("message")?).ok_or(":message is not a message")?;
+        let text = Performative::from_expr(self.get("message")?).ok_or(RecordError::NotAMessage)?;
         Ok(revive(text, at))
     }
 }
 
-pub(super) fn read(text: &Performative) -> Result<Record, String> {
+pub(super) fn read(text: &Performative) -> Result<Record, RecordError> {
     let fields = Fields(text);
     Ok(match text.verb() {
         "agent" => Record::Agent {
             name: fields.name("name")?,
             token: text.get("token-digest").map(|digest| digest.text().into()),
-            level: text
-                .get("level")
-                .map(Level::from_expr)
-                .transpose()
-                .map_err(|error| error.to_string())?,
+            level: text.get("level").map(Level::from_expr).transpose()?,
             groups: fields.names("groups")?,
         },
         "interest" => Record::Interest {
@@ -156,10 +182,10 @@ pub(super) fn read(text: &Performative) -> Result<Record, String> {
         },
         "history" => {
             let of = fields.name("of")?;
-            let shelf = SHELVES
+            let shelf = HISTORY_KINDS
                 .iter()
                 .find(|(_, word)| of == *word)
-                .ok_or(":of is data, topic or conversation")?;
+                .ok_or(RecordError::UnknownHistory)?;
             Record::Past {
                 shelf: shelf.0,
                 name: fields.name("name")?,
@@ -169,6 +195,6 @@ pub(super) fn read(text: &Performative) -> Result<Record, String> {
                 message: fields.message(fields.time()?)?,
             }
         }
-        other => return Err(format!("a store holds nothing called {}", shorten(other, 40))),
+        other => return Err(RecordError::UnknownKind(other.into())),
     })
 }

@@ -1,11 +1,11 @@
-//! The tables, in redb.
+//! The store's redb tables, and the transactions that read and write them.
 
 use std::collections::{BTreeMap, HashMap};
 use std::fs::File;
+use std::io;
 use std::ops::Bound;
 use std::path::Path;
 use std::time::Duration;
-use std::{fmt, io};
 
 use redb::{Builder, ReadableDatabase, ReadableTable, Table, TableDefinition};
 
@@ -16,58 +16,60 @@ use crate::message::{Message, Priority, Timestamp};
 use crate::syntax::{ExprBuf, Name, Performative, Printable, Reader};
 
 type RecordKey<'a> = (u8, &'a str, &'a str, u64);
-/// An agent's name in lower case, a priority, and a delivery number.
+/// The key of a stored message: its agent's name in lower case, its priority, and its delivery
+/// number.
 type MailKey<'a> = (&'a str, u8, u64);
 
 const RECORDS: TableDefinition<RecordKey, &str> = TableDefinition::new("records");
-/// A checksum, microseconds since 1970, and the message.
+/// Unconfirmed mail. A value is a checksum, the microseconds since 1970, and the message's text.
 const MAIL: TableDefinition<MailKey, (u32, u64, &[u8])> = TableDefinition::new("mail");
-/// The count and length of each agent's mail, so that a start need not read it.
+/// The count and total bytes of each agent's mail, so that opening the store need not read the
+/// mail.
 const BACKLOGS: TableDefinition<&str, (u64, u64)> = TableDefinition::new("backlogs");
 const NEXT_NUMBER: TableDefinition<(), u64> = TableDefinition::new("next-number");
 
 const CACHE_BYTES: usize = 16 << 20;
-/// A larger file is not verified whole at each start. Its mail is verified as it is read.
+/// The largest file that is verified whole on opening. In a larger one, each message is verified
+/// when it is read.
 const VERIFIED_BYTES: u64 = 32 << 20;
 
-#[derive(Debug)]
-pub(super) enum Fault {
+/// Why an operation on the database failed.
+#[derive(Debug, thiserror::Error)]
+pub(super) enum DatabaseError {
+    #[error(transparent)]
     Io(io::Error),
+    #[error("the store is damaged: {0}")]
     Damage(String),
 }
 
-impl<E: Into<redb::Error>> From<E> for Fault {
+impl<E: Into<redb::Error>> From<E> for DatabaseError {
     fn from(error: E) -> Self {
         use io::ErrorKind::{InvalidData, UnexpectedEof};
         match error.into() {
             redb::Error::Io(error) if !matches!(error.kind(), InvalidData | UnexpectedEof) => {
-                Fault::Io(error)
+                DatabaseError::Io(error)
             }
-            other => Fault::Damage(other.to_string()),
+            other => DatabaseError::Damage(other.to_string()),
         }
     }
 }
 
-impl fmt::Display for Fault {
-    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        match self {
-            Fault::Io(error) => error.fmt(f),
-            Fault::Damage(what) => write!(f, "the store is damaged: {what}"),
-        }
-    }
-}
-
-/// redb trusts the pages that it has not verified, and may panic on a damaged one.
-pub(super) fn guarded<T>(act: impl FnOnce() -> Result<T, Fault>) -> Result<T, Fault> {
+/// Runs `act`, and turns a panic into an error. redb trusts the pages that it has not verified, and
+/// may panic on a damaged one.
+pub(super) fn catch_panic<T>(
+    act: impl FnOnce() -> Result<T, DatabaseError>,
+) -> Result<T, DatabaseError> {
     let outcome = std::panic::catch_unwind(std::panic::AssertUnwindSafe(act));
-    outcome.unwrap_or_else(|_| Err(Fault::Damage("a page of the database makes no sense".into())))
+    outcome.unwrap_or_else(|_| {
+        Err(DatabaseError::Damage("a page of the database makes no sense".into()))
+    })
 }
 
-/// The newest state of each record that has changed.
+/// The newest state of each record that has changed. `None` means that the record is removed.
 pub(super) type Edits = BTreeMap<Key, Option<Box<Record>>>;
 
-/// One stored message, for an agent and under its number.
-pub(super) struct Letter<'a> {
+/// One stored message, with the agent that it is for and its delivery number.
+pub(super) struct StoredMessage<'a> {
     pub agent: &'a str,
     pub number: u64,
     pub at: Timestamp,
@@ -78,15 +80,22 @@ fn borrowed(Key(kind, owner, item, number): &Key) -> RecordKey<'_> {
     (*kind, owner, item, *number)
 }
 
-fn open_letter<'a>(
+fn decode_message<'a>(
     reader: &mut Reader,
     (agent, _, number): MailKey<'a>,
     (sum, micros, text): (u32, u64, &[u8]),
-) -> Result<Letter<'a>, Fault> {
-    let text = (crc32fast::hash(text) == sum).then(|| codec::parse(reader, text).ok()).flatten();
-    let text =
-        text.ok_or_else(|| Fault::Damage(format!("delivery {number} for {agent} cannot be read")))?;
-    Ok(Letter { agent, number, at: Timestamp::UNIX_EPOCH + Duration::from_micros(micros), text })
+) -> Result<StoredMessage<'a>, DatabaseError> {
+    let damaged = || DatabaseError::Damage(format!("delivery {number} for {agent} cannot be read"));
+    if crc32fast::hash(text) != sum {
+        return Err(damaged());
+    }
+    let text = codec::parse(reader, text).map_err(|_| damaged())?;
+    Ok(StoredMessage {
+        agent,
+        number,
+        at: Timestamp::UNIX_EPOCH + Duration::from_micros(micros),
+        text,
+    })
 }
 
 pub(super) struct Database(redb::Database);
@@ -98,42 +107,45 @@ impl Database {
         builder
     }
 
-    pub fn create(path: &Path) -> Result<Self, Fault> {
+    pub fn create(path: &Path) -> Result<Self, DatabaseError> {
         let database = Database(Self::builder().create(path)?);
         database.commit(&[], &Edits::new(), 1)?;
         Ok(database)
     }
 
-    pub fn open(path: &Path) -> Result<Self, Fault> {
-        guarded(|| Ok(Database(Self::builder().open(path)?)))
+    pub fn open(path: &Path) -> Result<Self, DatabaseError> {
+        catch_panic(|| Ok(Database(Self::builder().open(path)?)))
     }
 
-    /// Opens it without changing the file, and verifies it if it is small or `is_thorough`.
-    pub fn inspect(path: &Path, is_thorough: bool) -> Result<Self, Fault> {
-        let file = File::open(path).map_err(Fault::Io)?;
-        let len = file.metadata().map_err(Fault::Io)?.len();
+    /// Opens the database without changing its file. The whole file is verified if it is small, or
+    /// if `is_thorough` is set.
+    pub fn inspect(path: &Path, is_thorough: bool) -> Result<Self, DatabaseError> {
+        let file = File::open(path).map_err(DatabaseError::Io)?;
+        let len = file.metadata().map_err(DatabaseError::Io)?.len();
         if len == 0 {
-            return Err(Fault::Damage("the database is empty".into()));
+            return Err(DatabaseError::Damage("the database is empty".into()));
         }
-        let overlay = Overlay::new(file).map_err(Fault::Io)?;
+        let overlay = Overlay::new(file).map_err(DatabaseError::Io)?;
         let mut builder = Self::builder();
         builder.set_check_integrity_on_open(is_thorough || len <= VERIFIED_BYTES);
-        guarded(|| Ok(Database(builder.create_with_backend(overlay)?)))
+        catch_panic(|| Ok(Database(builder.create_with_backend(overlay)?)))
     }
 
-    pub fn close(self) -> Result<(), Fault> {
-        guarded(|| Ok(self.0.close()?))
+    pub fn close(self) -> Result<(), DatabaseError> {
+        catch_panic(|| Ok(self.0.close()?))
     }
 
-    pub fn load(&self) -> Result<Stored, Fault> {
-        guarded(|| {
-            let (view, mut reader, mut stored) =
-                (self.0.begin_read()?, codec::reader(), Stored::default());
+    pub fn load(&self) -> Result<Stored, DatabaseError> {
+        catch_panic(|| {
+            let view = self.0.begin_read()?;
+            let mut reader = codec::reader();
+            let mut stored = Stored::default();
             for entry in view.open_table(RECORDS)?.iter()? {
                 let text = codec::parse(&mut reader, entry?.1.value().as_bytes());
+                let record = text.and_then(|text| codec::read(&text));
                 stored
                     .records
-                    .push(text.and_then(|text| codec::read(&text)).map_err(Fault::Damage)?);
+                    .push(record.map_err(|error| DatabaseError::Damage(error.to_string()))?);
             }
             for entry in view.open_table(BACKLOGS)?.iter()? {
                 let (name, backlog) = entry?;
@@ -146,17 +158,19 @@ impl Database {
         })
     }
 
-    /// Makes the changes to mail, then the edits, and syncs. Returns the backlogs that changed.
-    /// An agent's mail of one priority must come with rising numbers.
+    /// Applies `changes` to the mail and `edits` to the records, in one transaction that is synced
+    /// to disk. Returns the backlogs that changed. Within one agent and priority, delivery numbers
+    /// must rise.
     pub fn commit<'a>(
         &self,
         changes: impl IntoIterator<Item = &'a Change>,
         edits: &Edits,
         next_number: u64,
-    ) -> Result<HashMap<Name, Backlog>, Fault> {
-        guarded(|| {
+    ) -> Result<HashMap<Name, Backlog>, DatabaseError> {
+        catch_panic(|| {
             let mut writing = self.0.begin_write()?;
-            // Otherwise a start after a crash would have to walk the whole file.
+            // Without quick repair, opening the store after a crash would have to walk the whole
+            // file.
             writing.set_quick_repair(true);
             let backlogs = {
                 let mut tables = Tables {
@@ -166,9 +180,9 @@ impl Database {
                     changed: HashMap::new(),
                 };
                 let changes: Vec<_> = changes.into_iter().collect();
-                changes
-                    .chunk_by(|left, right| are_neighbours(left, right))
-                    .try_for_each(|run| tables.apply(run))?;
+                for run in changes.chunk_by(|left, right| is_same_queue(left, right)) {
+                    tables.apply(run)?;
+                }
                 for (key, record) in edits {
                     match record {
                         Some(record) => {
@@ -185,17 +199,21 @@ impl Database {
         })
     }
 
-    /// Reads a page, and moves `fetch.after` past it. A damaged message is logged and passed over.
-    pub fn read(&self, fetch: &mut Fetch) -> Result<(Vec<Message>, Option<u64>), Fault> {
-        guarded(|| {
-            let (mail, name) =
-                (self.0.begin_read()?.open_table(MAIL)?, fetch.name.as_str().to_ascii_lowercase());
-            let (mut messages, mut rest, mut bytes, mut reader) =
-                (Vec::new(), None, 0, codec::reader());
+    /// Reads one page of an agent's mail, and moves `fetch.after` past it. Also returns the lowest
+    /// delivery number still unread, if there is one. A damaged message is logged and skipped.
+    pub fn read(&self, fetch: &mut Fetch) -> Result<(Vec<Message>, Option<u64>), DatabaseError> {
+        catch_panic(|| {
+            let mail = self.0.begin_read()?.open_table(MAIL)?;
+            let name = fetch.name.as_str().to_ascii_lowercase();
+            let mut reader = codec::reader();
+            let mut messages = Vec::new();
+            let mut rest = None;
+            let mut bytes = 0;
             let mut after = fetch.after;
-            for (lane, last) in after.iter_mut().enumerate().rev() {
+            for (priority, last) in after.iter_mut().enumerate().rev() {
                 for entry in mail.range(
-                    (name.as_str(), lane as u8, *last + 1)..=(name.as_str(), lane as u8, u64::MAX),
+                    (name.as_str(), priority as u8, *last + 1)
+                        ..=(name.as_str(), priority as u8, u64::MAX),
                 )? {
                     let (key, value) = entry?;
                     let number = key.value().2;
@@ -203,13 +221,14 @@ impl Database {
                         rest = Some(rest.map_or(number, |rest| number.min(rest)));
                         break;
                     }
-                    (*last, bytes) = (number, bytes + value.value().2.len());
-                    match open_letter(&mut reader, key.value(), value.value()) {
-                        Ok(Letter { at, text, .. }) => messages.push(codec::revive(
+                    *last = number;
+                    bytes += value.value().2.len();
+                    match decode_message(&mut reader, key.value(), value.value()) {
+                        Ok(StoredMessage { at, text, .. }) => messages.push(codec::revive(
                             text.set("delivery", ExprBuf::from(number).as_expr()),
                             at,
                         )),
-                        Err(fault) => tracing::error!("{}", Printable(&fault.to_string())),
+                        Err(error) => tracing::error!("{}", Printable(&error.to_string())),
                     }
                 }
             }
@@ -218,15 +237,17 @@ impl Database {
         })
     }
 
-    pub fn each_letter(
+    /// Calls `take` with each stored message. The outer error is the database's, and the inner one
+    /// is from `take`.
+    pub fn for_each_message(
         &self,
-        mut take: impl FnMut(Letter<'_>) -> io::Result<()>,
-    ) -> Result<io::Result<()>, Fault> {
-        guarded(|| {
+        mut take: impl FnMut(StoredMessage<'_>) -> io::Result<()>,
+    ) -> Result<io::Result<()>, DatabaseError> {
+        catch_panic(|| {
             let mut reader = codec::reader();
             for entry in self.0.begin_read()?.open_table(MAIL)?.iter()? {
                 let (key, value) = entry?;
-                if let Err(error) = take(open_letter(&mut reader, key.value(), value.value())?) {
+                if let Err(error) = take(decode_message(&mut reader, key.value(), value.value())?) {
                     return Ok(Err(error));
                 }
             }
@@ -235,7 +256,8 @@ impl Database {
     }
 }
 
-fn are_neighbours(left: &Change, right: &Change) -> bool {
+/// Whether both changes add mail for the same agent and priority, so that their keys are adjacent.
+fn is_same_queue(left: &Change, right: &Change) -> bool {
     let queue = |change: &'_ Change| match change {
         Change::Mail { agent, message, .. } => Some((agent.clone(), message.priority())),
         _ => None,
@@ -243,6 +265,7 @@ fn are_neighbours(left: &Change, right: &Change) -> bool {
     queue(left).is_some_and(|own| Some(own) == queue(right))
 }
 
+/// The open tables of one write transaction.
 struct Tables<'t> {
     records: Table<'t, RecordKey<'static>, &'static str>,
     mail: Table<'t, MailKey<'static>, (u32, u64, &'static [u8])>,
@@ -251,8 +274,8 @@ struct Tables<'t> {
 }
 
 impl Tables<'_> {
-    /// Takes one change, or a run of mail that will lie side by side.
-    fn apply(&mut self, run: &[&Change]) -> Result<(), Fault> {
+    /// Applies one change, or a run of new mail for the same agent and priority.
+    fn apply(&mut self, run: &[&Change]) -> Result<(), DatabaseError> {
         let (Change::Mail { agent, .. } | Change::Confirm { agent, .. } | Change::Forget(agent)) =
             run[0]
         else {
@@ -269,26 +292,29 @@ impl Tables<'_> {
         };
         match run[0] {
             Change::Mail { message, .. } => {
-                let lane = message.priority() as u8;
+                let priority = message.priority() as u8;
                 // A cursor appends without searching the tree for each message.
-                let mut end = self.mail.upper_bound_mut(Bound::Included((name, lane, u64::MAX)))?;
+                let mut end =
+                    self.mail.upper_bound_mut(Bound::Included((name, priority, u64::MAX)))?;
                 for change in run {
                     let Change::Mail { number, message, .. } = change else { continue };
                     let text = message.performative().as_str().as_bytes();
                     let micros =
                         message.timestamp().since(Timestamp::UNIX_EPOCH).as_micros() as u64;
                     end.insert_before(
-                        (name, lane, *number),
+                        (name, priority, *number),
                         (crc32fast::hash(text), micros, text),
                     )?;
-                    (backlog.count, backlog.bytes) =
-                        (backlog.count + 1, backlog.bytes + text.len() as u64);
+                    backlog.count += 1;
+                    backlog.bytes += text.len() as u64;
                 }
                 end.close()?;
             }
             Change::Confirm { number, .. } => {
-                for lane in [Priority::Normal, Priority::High, Priority::Critical, Priority::Low] {
-                    let Some(old) = self.mail.remove((name, lane as u8, *number))? else {
+                for priority in
+                    [Priority::Normal, Priority::High, Priority::Critical, Priority::Low]
+                {
+                    let Some(old) = self.mail.remove((name, priority as u8, *number))? else {
                         continue;
                     };
                     backlog.count = backlog.count.saturating_sub(1);
@@ -306,7 +332,7 @@ impl Tables<'_> {
         Ok(())
     }
 
-    fn finish(mut self) -> Result<HashMap<Name, Backlog>, Fault> {
+    fn finish(mut self) -> Result<HashMap<Name, Backlog>, DatabaseError> {
         for (name, Backlog { count, bytes }) in &self.changed {
             let name = name.as_str().to_ascii_lowercase();
             match count {

@@ -1,20 +1,22 @@
-//! A store's folder: a line that gives its format and serves as its lock, and the database.
+//! A store's folder. It holds the database, and a file that states the format and serves as the
+//! lock.
 
 use std::fs::{self, File, OpenOptions, TryLockError};
 use std::io::{self, Read, Write};
 use std::path::{Path, PathBuf};
 
-use super::database::{Database, Fault};
+use super::database::{Database, DatabaseError};
 use super::{Error, FORMAT};
 use crate::bus::Stored;
 
-/// The version is outside the database, since a later one may be in a form that this cannot open.
+/// The file that states the format's version. It is outside the database, because this release may
+/// be unable to open a later release's database at all.
 const FORMAT_FILE: &str = "format";
 const FORMAT_PREFIX: &str = "kqml store ";
 const DATABASE_FILE: &str = "store.redb";
 const DRAFT_FILE: &str = "store.redb.new";
 
-/// A folder that nobody else is using.
+/// A store's folder, locked against all other users for as long as this value lives.
 pub(super) struct Folder {
     path: PathBuf,
     _lock: FileLock,
@@ -86,7 +88,8 @@ impl Folder {
                 _ => return Err(damaged("gives no version")),
             }
         }
-        // The working folder may change while the store is open.
+        // The path is made absolute, because the working directory may change while the store is
+        // open.
         Ok(Folder { path: path.canonicalize().map_err(failed)?, _lock: lock })
     }
 
@@ -94,46 +97,55 @@ impl Folder {
         self.path.join(DATABASE_FILE)
     }
 
-    pub fn explain(&self, fault: Fault) -> Error {
-        match fault {
-            Fault::Io(error) => Error::Io(self.path.clone(), error),
-            Fault::Damage(what) => Error::Damaged(self.path.clone(), what),
+    /// Turns a database error into a public one that names this folder.
+    pub fn to_error(&self, error: DatabaseError) -> Error {
+        match error {
+            DatabaseError::Io(error) => Error::Io(self.path.clone(), error),
+            DatabaseError::Damage(what) => Error::Damaged(self.path.clone(), what),
         }
     }
 
-    /// Begins a database that counts for nothing until it is adopted.
+    /// Creates a database under a temporary name. It is not the store's until
+    /// [`adopt`](Self::adopt) renames it.
     pub fn draft(&self) -> Result<Database, Error> {
         self.discard_draft();
-        Database::create(&self.path.join(DRAFT_FILE)).map_err(|fault| self.explain(fault))
+        Database::create(&self.path.join(DRAFT_FILE)).map_err(|error| self.to_error(error))
     }
 
     pub fn discard_draft(&self) {
-        // There is usually none.
+        // The error is ignored, because there is usually no draft to remove.
         let _ = fs::remove_file(self.path.join(DRAFT_FILE));
     }
 
+    /// Makes `draft` the store's database by an atomic rename, and syncs the folder and its parent.
     pub fn adopt(&self, draft: Database) -> Result<(), Error> {
-        draft.close().map_err(|fault| self.explain(fault))?;
-        let renamed = fs::rename(self.path.join(DRAFT_FILE), self.database());
-        let folders = self.path.ancestors().take(if cfg!(unix) { 2 } else { 0 });
-        let synced = |folder: &Path| File::open(folder).map_or(Ok(()), |folder| folder.sync_all());
-        renamed
-            .and_then(|()| folders.into_iter().try_for_each(synced))
-            .map_err(|error| self.explain(Fault::Io(error)))
+        draft.close().map_err(|error| self.to_error(error))?;
+        let failed = |error| self.to_error(DatabaseError::Io(error));
+        fs::rename(self.path.join(DRAFT_FILE), self.database()).map_err(failed)?;
+        if cfg!(unix) {
+            for folder in self.path.ancestors().take(2) {
+                // A parent that this user may not open cannot be synced.
+                if let Ok(folder) = File::open(folder) {
+                    folder.sync_all().map_err(failed)?;
+                }
+            }
+        }
+        Ok(())
     }
 
-    /// Reads what is stored without writing anything. A folder with no database gets an empty one.
+    /// Loads the stored records without changing the database. If the folder has no database, an
+    /// empty one is created first.
     pub fn load(&self) -> Result<Stored, Error> {
         if !self.database().exists() {
             self.adopt(self.draft()?)?;
         }
         let loaded =
             Database::inspect(&self.database(), false).and_then(|database| database.load());
-        loaded.map_err(|fault| self.explain(fault))
+        loaded.map_err(|error| self.to_error(error))
     }
 }
 
-/// Mail is nobody else's to read.
+/// Creates a folder that only its owner can read, since it will hold private mail.
 fn create_private(path: &Path) -> io::Result<()> {
     let mut builder = fs::DirBuilder::new();
     #[cfg(unix)]

@@ -7,8 +7,8 @@ mod bus;
 pub(crate) mod codec;
 mod database;
 mod folder;
-mod keeper;
 mod overlay;
+mod worker;
 
 use std::io;
 use std::path::PathBuf;
@@ -17,8 +17,8 @@ pub use crate::bus::Retention;
 pub use backup::{Import, export};
 pub use bus::DurableBus;
 #[cfg(feature = "net")]
-pub(crate) use keeper::digest;
-pub(crate) use keeper::{Keeper, Owner};
+pub(crate) use worker::digest;
+pub(crate) use worker::{BatchSource, StoreWorker};
 
 use crate::bus::BusError;
 use crate::syntax::Printable;
@@ -26,34 +26,34 @@ use crate::syntax::Printable;
 /// The version of the stored format that this release writes. It opens all earlier ones.
 pub const FORMAT: u32 = 1;
 
-/// Why a store cannot be used. One that is refused is left as it was.
+/// Why a store cannot be used. A store that is refused is left unchanged.
 #[derive(Debug, thiserror::Error)]
 #[non_exhaustive]
 pub enum Error {
     /// The folder cannot be read or written.
     #[error("cannot use the store {}: {}", .0.display(), .1)]
-    Io(PathBuf, io::Error),
+    Io(PathBuf, #[source] io::Error),
     /// There is no store in the folder.
     #[error("there is no store in {}", .0.display())]
     Missing(PathBuf),
-    /// Another process, or another part of this one, has it open.
+    /// Another process, or another part of this one, has the store open.
     #[error("the store {} is in use by another process; stop that first", .0.display())]
     InUse(PathBuf),
-    /// It has this later format.
+    /// The store has this format, which is newer than [`FORMAT`].
     #[error("the store {} has format {}, and this kqml reads up to {FORMAT}; use a newer kqml", .0.display(), .1)]
     Newer(PathBuf, u32),
-    /// It is damaged, in the way that the text says.
+    /// The store is damaged, in the way that the text says.
     #[error("the store {} is damaged, and was left as it is: {}", .0.display(), Printable(.1))]
     Damaged(PathBuf, String),
-    /// An import would overwrite it.
+    /// The folder already has a store, which an import would overwrite.
     #[error("there is a store in {} already; import into a new folder", .0.display())]
     Exists(PathBuf),
-    /// What was to be imported is not a whole export.
+    /// The input of an import is not a complete and valid export.
     #[error("{}", Printable(.0))]
     BadExport(String),
     /// An export could not be written out.
     #[error("cannot write the export: {0}")]
-    Output(io::Error),
+    Output(#[source] io::Error),
     /// Changes could not be written, for this reason.
     #[error("it could not be stored: {}", Printable(.0))]
     NotStored(String),

@@ -1,7 +1,7 @@
-//! A file as the database sees it, with all writes kept in memory.
+//! A copy-on-write storage backend for redb: reads come from a file, and writes stay in memory.
 //!
-//! Opening a database writes to it, above all after a crash. Through this it can be looked at,
-//! and refused, without a byte of it changing.
+//! redb writes to a database when it opens one, especially after a crash. Through this backend a
+//! store can be inspected, and refused, without any change to its file.
 
 use std::collections::BTreeMap;
 use std::fs::File;
@@ -18,8 +18,9 @@ pub(super) struct Overlay(Mutex<View>);
 #[derive(Debug)]
 struct View {
     file: File,
-    /// How much of the file still shows through.
-    shown: u64,
+    /// How many bytes of the file are still visible. Truncation lowers this, and bytes beyond it
+    /// read as zero.
+    visible_len: u64,
     len: u64,
     written: BTreeMap<u64, Vec<u8>>,
 }
@@ -30,13 +31,14 @@ impl View {
             return Ok(block.clone());
         }
         let mut block = vec![0; BLOCK as usize];
-        let shown = self.shown.saturating_sub(index * BLOCK).min(BLOCK);
+        let visible_len = self.visible_len.saturating_sub(index * BLOCK).min(BLOCK);
         self.file.seek(SeekFrom::Start(index * BLOCK))?;
-        self.file.read_exact(&mut block[..shown as usize])?;
+        self.file.read_exact(&mut block[..visible_len as usize])?;
         Ok(block)
     }
 
-    /// Gives `each` every block in a range: its number, its bytes, and where the two overlap.
+    /// Calls `each` for every block that a range touches. It gets the block's index, its bytes, the
+    /// offset in the block at which the overlap starts, and the overlap's place within the range.
     fn walk(
         &mut self,
         offset: u64,
@@ -48,9 +50,11 @@ impl View {
         }
         let mut done = 0;
         while done < len {
-            let (index, start) =
-                ((offset + done as u64) / BLOCK, ((offset + done as u64) % BLOCK) as usize);
-            let (block, step) = (self.block(index)?, (len - done).min(BLOCK as usize - start));
+            let position = offset + done as u64;
+            let index = position / BLOCK;
+            let start = (position % BLOCK) as usize;
+            let block = self.block(index)?;
+            let step = (len - done).min(BLOCK as usize - start);
             each(self, index, block, start, done..done + step);
             done += step;
         }
@@ -61,7 +65,7 @@ impl View {
 impl Overlay {
     pub fn new(file: File) -> io::Result<Self> {
         let len = file.metadata()?.len();
-        Ok(Overlay(Mutex::new(View { file, shown: len, len, written: BTreeMap::new() })))
+        Ok(Overlay(Mutex::new(View { file, visible_len: len, len, written: BTreeMap::new() })))
     }
 
     fn with<T>(&self, act: impl FnOnce(&mut View) -> io::Result<T>) -> Result<T, BackendError> {
@@ -93,7 +97,8 @@ impl StorageBackend for Overlay {
 
     fn set_len(&self, len: u64) -> Result<(), BackendError> {
         self.with(|view| {
-            (view.len, view.shown) = (len, view.shown.min(len));
+            view.len = len;
+            view.visible_len = view.visible_len.min(len);
             view.written.split_off(&len.div_ceil(BLOCK));
             Ok(())
         })

@@ -1,6 +1,6 @@
 //! Reads bus messages as JSON: one a line, pretty-printed, or in an array.
 //!
-//! Each object is found by its brackets before serde reads it, so a bad one costs only itself.
+//! Each object is found by its brackets before serde reads it, so an error skips only that object.
 
 use super::Entry;
 use super::scan::Scan;
@@ -14,11 +14,13 @@ pub(super) struct JsonReader {
     max_bytes: usize,
     scan: Option<Scan>,
     in_array: bool,
-    /// The bytes between the last line end and the object that came after it.
+    /// The indentation of the current line: the bytes between the last line end and the first
+    /// object after it.
     indent: usize,
-    /// Whether that object is still to come.
+    /// Whether the reader is still in that indentation.
     is_in_indent: bool,
-    /// How many of the unread bytes have been searched in vain for the end of an object.
+    /// How many of the unread bytes have already been searched without finding the end of an
+    /// object.
     searched: usize,
     ended: bool,
 }
@@ -43,7 +45,7 @@ impl JsonReader {
         self.ended = ended;
     }
 
-    /// Whether the input starts as JSON does, if enough has come to tell.
+    /// Whether the input starts like JSON. Returns `None` until enough has arrived to tell.
     pub fn is_json(&self) -> Option<bool> {
         let text = self.buffer.unread();
         let text = text.strip_prefix("\u{feff}".as_bytes()).unwrap_or(text);
@@ -61,7 +63,8 @@ impl JsonReader {
     }
 
     pub fn text(&self) -> String {
-        // A string in valid JSON holds no line end, so these are all between tokens.
+        // A string in valid JSON holds no line end, so every line end is between tokens and can be
+        // removed.
         String::from_utf8_lossy(self.buffer.last())
             .split(['\n', '\r'])
             .map(str::trim_ascii)
@@ -99,7 +102,7 @@ impl JsonReader {
         self.searched = self.searched.saturating_sub(len);
     }
 
-    /// Passes what may stand between objects.
+    /// Skips white space, commas and an array's brackets, and begins a scan of whatever follows.
     fn begin(&mut self) -> Option<Scan> {
         loop {
             let first = *self.buffer.unread().first()?;
@@ -114,7 +117,8 @@ impl JsonReader {
                 }
             }
             if matches!(first, b'\r' | b'\n') {
-                (self.indent, self.is_in_indent) = (0, true);
+                self.indent = 0;
+                self.is_in_indent = true;
             } else {
                 self.indent += usize::from(self.is_in_indent);
             }
@@ -126,10 +130,11 @@ impl JsonReader {
         if !self.ended {
             return None;
         }
-        let is_cut_short = std::mem::take(&mut self.in_array);
-        let cut_short =
-            is_cut_short.then(|| self.buffer.diagnose_end("the JSON array is never closed"));
-        cut_short.or_else(|| self.decoder.complaint.take()).map(Entry::Diagnostic)
+        if std::mem::take(&mut self.in_array) {
+            let error = self.buffer.diagnose_end("the JSON array is never closed");
+            return Some(Entry::Diagnostic(error));
+        }
+        self.decoder.complaint.take().map(Entry::Diagnostic)
     }
 
     fn parse(&mut self, is_stray: bool) -> Result<Message, Diagnostic> {
@@ -145,12 +150,16 @@ impl JsonReader {
         let earlier_lines =
             text.split_inclusive(|byte| *byte == b'\n').take(error.line().saturating_sub(1));
         let at = earlier_lines.map(<[u8]>::len).sum::<usize>() + error.column().saturating_sub(1);
-        let said = error.to_string();
-        let said = said.rsplit_once(" at line ").map_or(said.as_str(), |(said, _)| said);
+        let description = error.to_string();
+        let description = description
+            .rsplit_once(" at line ")
+            .map_or(description.as_str(), |(description, _)| description);
         let problem = match error.classify() {
             serde_json::error::Category::Eof => "this JSON message is cut short".into(),
-            serde_json::error::Category::Data => format!("this is not a bus message: {said}"),
-            _ => format!("this is not valid JSON: {said}"),
+            serde_json::error::Category::Data => {
+                format!("this is not a bus message: {description}")
+            }
+            _ => format!("this is not valid JSON: {description}"),
         };
         Err(self.buffer.diagnose(at..at + 1, &crate::syntax::shorten(&problem, 300)))
     }

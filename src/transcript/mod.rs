@@ -11,7 +11,7 @@ use json::JsonReader;
 
 const CHUNK_BYTES: usize = 64 << 10;
 
-/// What a [`Transcript`] holds.
+/// One item of a [`Transcript`].
 #[derive(Clone, Debug)]
 #[non_exhaustive]
 pub enum Entry {
@@ -23,7 +23,7 @@ pub enum Entry {
     Expr(ExprBuf),
     /// A comment or other text between messages.
     Text(String),
-    /// An error, which cost one message, or a warning.
+    /// An error, for which one message was skipped, or a warning.
     Diagnostic(Diagnostic),
 }
 
@@ -41,7 +41,7 @@ pub struct Transcript<R> {
     input: R,
     chunk: Box<[u8]>,
     kqml: Reader,
-    /// Also used for telling the format, and dropped if that is not JSON.
+    /// The JSON reader. It also detects the format, and is dropped if the input is not JSON.
     json: Option<JsonReader>,
     /// The bytes read while the format was still unknown.
     opening: Option<Vec<u8>>,
@@ -66,7 +66,7 @@ impl<R: Read> Transcript<R> {
         }
     }
 
-    /// The KQML reader, which knows more about the entry just returned, unless this is JSON.
+    /// The KQML reader, which has details of the entry just returned. It is `None` for JSON input.
     pub fn reader(&mut self) -> Option<&mut Reader> {
         self.json.is_none().then_some(&mut self.kqml)
     }
@@ -81,7 +81,8 @@ impl<R: Read> Transcript<R> {
         self.json.as_ref().map(JsonReader::text)
     }
 
-    /// Places an error from mapping the message just returned.
+    /// Turns an error about the message just returned into a diagnostic that has the message's
+    /// position.
     pub fn diagnose(&mut self, error: &impl std::fmt::Display) -> Diagnostic {
         self.kqml.diagnose(&error.to_string())
     }
@@ -122,7 +123,8 @@ impl<R: Read> Transcript<R> {
     }
 }
 
-/// JSON after a title, or after KQML, is only stray text to the KQML reader.
+/// Adds a hint to a diagnostic about stray text that looks like JSON. JSON that comes after a title
+/// or after KQML is not detected, and so reaches the KQML reader.
 fn with_json_hint(diagnostic: Diagnostic) -> Diagnostic {
     let [before, marked, _] = diagnostic.excerpt();
     if !before.trim().is_empty() || !marked.trim_start_matches('[').starts_with("{\"") {

@@ -5,15 +5,17 @@
 pub(super) struct Scan {
     pub at: usize,
     pub is_stray: bool,
-    /// It has been reported as too long, and its bytes are dropped as they come.
+    /// Whether the object has been reported as too long. If so, its bytes are dropped as they
+    /// arrive.
     pub is_refused: bool,
-    /// It starts in text that was searched in vain before. To keep the work linear, the first
-    /// line that looks like a new object is then taken for one.
-    is_hasty: bool,
+    /// Whether the object starts in text that an earlier scan searched without finding an end. If
+    /// so, the first line that looks like a new object is taken for one, which keeps the work
+    /// linear.
+    is_rescan: bool,
     in_array: bool,
-    /// Of its first line.
+    /// The indentation of the object's first line.
     indent: usize,
-    /// Of the current line, for as long as that holds only white space.
+    /// The indentation of the current line, while that line holds only white space.
     line_indent: Option<usize>,
     /// The first later line that starts with a brace and is indented no further than the first.
     next_object: Option<usize>,
@@ -25,16 +27,18 @@ pub(super) struct Scan {
 }
 
 impl Scan {
-    pub fn new(first: u8, indent: usize, in_array: bool, is_hasty: bool) -> Self {
-        Scan { is_stray: first != b'{', indent, in_array, is_hasty, ..Scan::default() }
+    pub fn new(first: u8, indent: usize, in_array: bool, is_rescan: bool) -> Self {
+        Scan { is_stray: first != b'{', indent, in_array, is_rescan, ..Scan::default() }
     }
 
-    /// The scan of what is left of an object that is too long, once the rest has been dropped.
+    /// The scan that continues an oversized object after the bytes scanned so far have been
+    /// dropped.
     pub fn refused(self) -> Self {
         Scan { at: 0, is_refused: true, ..self }
     }
 
-    /// Where it ends, if that can be told from `bytes`.
+    /// Continues the scan. Returns the offset at which the object ends, or `None` if more input is
+    /// needed.
     pub fn run(&mut self, bytes: &[u8], ended: bool, max_bytes: usize) -> Option<usize> {
         while let Some(&byte) = bytes.get(self.at) {
             if self.ends_before(byte) {
@@ -53,9 +57,10 @@ impl Scan {
 
     fn ends_before(&mut self, byte: u8) -> bool {
         if byte == b'{' && self.line_indent.is_some_and(|indent| indent <= self.indent) {
-            // Valid JSON may break a line before any value, so there it pays to read on.
+            // Valid JSON may break a line before any value. If a value is due, the brace may belong
+            // to this object, so the scan goes on.
             let may_be_value = matches!(self.previous, b':' | b'[' | b',');
-            if !may_be_value || self.is_stray || self.is_hasty || self.is_refused {
+            if !may_be_value || self.is_stray || self.is_rescan || self.is_refused {
                 return true;
             }
             self.next_object.get_or_insert(self.at);
@@ -64,17 +69,22 @@ impl Scan {
         is_stray_item && (byte == b']' || byte == b'{' && self.previous == b',')
     }
 
-    /// Returns whether `byte` closes the object.
+    /// Updates the state for one byte. Returns whether that byte closes the object.
     fn pass(&mut self, byte: u8) -> bool {
         let was_escaped = std::mem::take(&mut self.is_escaped);
         match byte {
-            b'\n' | b'\r' => (self.line_indent, self.in_string) = (Some(0), false),
+            b'\n' | b'\r' => {
+                self.line_indent = Some(0);
+                self.in_string = false;
+            }
             b' ' | b'\t' => self.line_indent = self.line_indent.map(|indent| indent + 1),
             _ if was_escaped => {}
             b'"' if self.in_string => self.in_string = false,
             _ if self.in_string => self.is_escaped = byte == b'\\',
             _ => {
-                (self.line_indent, self.previous, self.in_string) = (None, byte, byte == b'"');
+                self.line_indent = None;
+                self.previous = byte;
+                self.in_string = byte == b'"';
                 match (byte, self.is_stray) {
                     (b'{', _) | (b'[', true) => self.depth += 1,
                     (b'}', _) | (b']', true) => self.depth = self.depth.saturating_sub(1),

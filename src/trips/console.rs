@@ -8,7 +8,8 @@ use crate::net::server::{Hub, Link};
 use crate::net::wire;
 use crate::syntax::{Printable, Reader};
 
-/// The end of the input ends nothing, so the answers to a start script's questions are still shown.
+/// Serves standard input as a client. The connection stays open after the input ends, so that the
+/// answers to a start script's questions are still shown.
 pub(super) async fn serve(hub: Arc<Hub>) {
     let link = hub.link(Peer::Init);
     let reading = async {
@@ -22,7 +23,8 @@ pub(super) async fn serve(hub: Arc<Hub>) {
 }
 
 async fn read(link: &Link) {
-    let (mut input, mut reader) = (tokio::io::stdin(), Reader::socket());
+    let mut input = tokio::io::stdin();
+    let mut reader = Reader::socket();
     loop {
         let has_ended =
             !wire::read(&mut input, |bytes| reader.feed(bytes)).await.is_ok_and(|len| len > 0);

@@ -1,4 +1,4 @@
-//! `facilitator.log`, and the same traffic on standard output.
+//! Writes traffic to `facilitator.log` in TRIPS's format, and optionally to standard output.
 
 use std::collections::HashSet;
 use std::fs::{File, OpenOptions};
@@ -16,15 +16,19 @@ const NAME: &str = "facilitator.log";
 
 pub(super) struct Log {
     file: Option<LogFile>,
-    /// The logs of this run, which are added to and not replaced.
+    /// The log files that this run has already written. On a return to one, it is appended to and
+    /// not replaced.
     earlier: HashSet<PathBuf>,
     shows_traffic: bool,
 }
 
 impl Log {
     pub fn open(options: &Options) -> Result<Self, Error> {
-        let file = options.log.then(|| LogFile::open(Path::new(NAME), false)).transpose();
-        let file = file.map_err(Error::io(format!("cannot write {NAME}")))?;
+        let mut file = None;
+        if options.log {
+            let opened = LogFile::open(Path::new(NAME), false);
+            file = Some(opened.map_err(Error::io(format!("cannot write {NAME}")))?);
+        }
         Ok(Log { file, earlier: HashSet::new(), shows_traffic: options.show_traffic })
     }
 }
@@ -32,7 +36,7 @@ impl Log {
 impl Scribe for Log {
     fn passed(&mut self, trace: &Trace, time: Timestamp) -> io::Result<()> {
         if self.shows_traffic {
-            // A closed pipe ends the display, and not the log.
+            // If standard output is closed, the display stops and the log goes on.
             let shown =
                 writeln!(io::stdout(), "{}", Printable(trace.message.performative().as_str()));
             self.shows_traffic = shown.is_ok();
@@ -75,7 +79,8 @@ impl LogFile {
             .append(appends)
             .truncate(!appends)
             .open(path)?;
-        let (mut out, start) = (BufWriter::new(file), Timestamp::now());
+        let mut out = BufWriter::new(file);
+        let start = Timestamp::now();
         let now = start.to_string();
         let (year, month, day, time) = (&now[2..4], &now[5..7], &now[8..10], &now[11..16]);
         writeln!(out, r#"<LOG TIME="{time}" DATE="{month}/{day}/{year}" FILE="{NAME}">"#)?;
@@ -135,7 +140,7 @@ impl LogFile {
 impl Drop for LogFile {
     fn drop(&mut self) {
         let at = self.elapsed(Timestamp::now());
-        // Readers do without this ending, which the original often lacks.
+        // An error is ignored. Readers do not need this ending, which TRIPS's own logs often lack.
         let _ = writeln!(self.out, "<EXIT T=\"{at}\" S=\"facilitator\" />\n</LOG>");
     }
 }

@@ -12,7 +12,7 @@ use crate::net::{self, Error, Server};
 /// How many ports above the one asked for are tried by [`Options::scan`].
 const SCANNED_PORTS: u16 = 100;
 
-/// How the stand-in runs. Each field gives its default.
+/// The settings of the stand-in. The description of each field ends with its default.
 #[derive(Clone, Debug)]
 #[non_exhaustive]
 pub struct Options {
@@ -46,8 +46,8 @@ impl Default for Options {
     }
 }
 
-/// Starts a facilitator with TRIPS's ways on the current tokio runtime. This process's standard
-/// input becomes a client, whose mail goes to standard error.
+/// Starts a facilitator that behaves like TRIPS's, on the current tokio runtime. This process's
+/// standard input becomes a client, whose mail goes to standard error.
 pub async fn start(options: Options) -> Result<Server, Error> {
     let mut server = bind(&options).await?;
     server.start().await;

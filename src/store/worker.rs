@@ -1,4 +1,5 @@
-//! The thread that commits. Whatever changes during one commit makes up the next.
+//! The thread that writes to the store. It uses group commit: all changes that are made during one
+//! commit form the next batch.
 
 use std::collections::{BTreeMap, HashMap, HashSet};
 use std::path::Path;
@@ -9,22 +10,24 @@ use std::thread::{self, JoinHandle, Thread};
 use std::time::Duration;
 
 use super::Error;
-use super::database::{Database, Edits, Fault, guarded};
+use super::database::{Database, DatabaseError, Edits, catch_panic};
 use super::folder::Folder;
 use crate::bus::{Backlog, Change, CommitBatch, CommitResult, Fetch, Page, Stored};
 use crate::syntax::{Name, Printable};
 
-/// The wait after a failure, so that a broken disk is not hammered.
-const REST: Duration = Duration::from_millis(100);
-const RETRY: Duration = Duration::from_secs(1);
+/// The pause after a failed batch, so that a broken disk is not tried in a tight loop.
+const FAILURE_PAUSE: Duration = Duration::from_millis(100);
+/// How often unwritten record changes are retried while no new batch comes.
+const RETRY_INTERVAL: Duration = Duration::from_secs(1);
 
-/// Whoever has the router.
-pub(crate) trait Owner: Send + 'static {
+/// The owner of a router. It gives the worker batches to commit, and is given their results.
+pub(crate) trait BatchSource: Send + 'static {
     fn poll_batch(&self) -> Option<CommitBatch>;
-    fn handle_commit(&self, done: CommitResult);
+    fn handle_commit(&self, result: CommitResult);
 }
 
-/// What is stored of a token. It is no defence for a token that can be guessed.
+/// The salted SHA-256 digest that is stored in place of a token. It does not protect a token that
+/// can be guessed.
 #[cfg(feature = "net")]
 pub(crate) fn digest(name: &str, token: &str) -> String {
     let salted = format!("kqml\0{}\0{token}", name.to_ascii_lowercase());
@@ -32,37 +35,43 @@ pub(crate) fn digest(name: &str, token: &str) -> String {
     digest.as_ref().iter().map(|byte| format!("{byte:02x}")).collect()
 }
 
+/// Wakes the worker thread when there is a batch, or when it has to stop.
 #[derive(Default)]
-struct Bell {
+struct Wakeup {
     thread: OnceLock<Thread>,
     is_stopping: AtomicBool,
 }
 
-impl Wake for Bell {
+impl Wake for Wakeup {
     fn wake(self: Arc<Self>) {
-        self.thread.get().into_iter().for_each(Thread::unpark);
+        if let Some(thread) = self.thread.get() {
+            thread.unpark();
+        }
     }
 }
 
-/// Dropping it commits what is left, and frees the folder.
-pub(crate) struct Keeper {
-    bell: Arc<Bell>,
+/// A handle to the thread that commits. Dropping it commits the remaining changes and unlocks the
+/// folder.
+pub(crate) struct StoreWorker {
+    wakeup: Arc<Wakeup>,
     thread: Option<JoinHandle<()>>,
 }
 
-impl Keeper {
-    /// Opens or makes a store. `restore` takes over its contents, and may refuse them.
+impl StoreWorker {
+    /// Opens or creates a store, and starts the thread. `restore` is given the stored contents, and
+    /// may refuse them. It is also given a waker to call whenever there is a batch to commit.
     pub fn start(
         path: &Path,
-        owner: impl Owner,
+        source: impl BatchSource,
         restore: impl FnOnce(Stored, &Waker) -> Result<(), Error>,
     ) -> Result<Self, Error> {
-        let (folder, bell) = (Folder::lock(path, true)?, Arc::new(Bell::default()));
+        let folder = Folder::lock(path, true)?;
+        let wakeup = Arc::new(Wakeup::default());
         let stored = folder.load()?;
         let next_number = stored.next_number;
-        restore(stored, &bell.clone().into())?;
+        restore(stored, &wakeup.clone().into())?;
         let database =
-            Some(Database::open(&folder.database()).map_err(|fault| folder.explain(fault))?);
+            Some(Database::open(&folder.database()).map_err(|error| folder.to_error(error))?);
         let mut disk = Disk {
             database,
             folder,
@@ -71,18 +80,21 @@ impl Keeper {
             next_number,
             is_failing: false,
         };
-        let own_bell = bell.clone();
+        let thread_wakeup = wakeup.clone();
         let thread = thread::Builder::new().name("kqml-store".into()).spawn(move || {
-            own_bell.thread.get_or_init(thread::current);
-            disk.serve(&owner, &own_bell.is_stopping);
+            thread_wakeup.thread.get_or_init(thread::current);
+            disk.serve(&source, &thread_wakeup.is_stopping);
         });
-        Ok(Keeper { bell, thread: Some(thread.map_err(|error| Error::Io(path.into(), error))?) })
+        Ok(StoreWorker {
+            wakeup,
+            thread: Some(thread.map_err(|error| Error::Io(path.into(), error))?),
+        })
     }
 }
 
-impl Drop for Keeper {
+impl Drop for StoreWorker {
     fn drop(&mut self) {
-        self.bell.is_stopping.store(true, SeqCst);
+        self.wakeup.is_stopping.store(true, SeqCst);
         if let Some(thread) = self.thread.take() {
             thread.thread().unpark();
             let _ = thread.join();
@@ -90,11 +102,13 @@ impl Drop for Keeper {
     }
 }
 
+/// The state that the worker thread owns.
 struct Disk {
-    /// After a failure it has to be opened again.
+    /// The open database. It is `None` after a failure, and is reopened at its next use.
     database: Option<Database>,
     folder: Folder,
-    /// These have happened in memory, so they are tried until the disk has them too.
+    /// The record changes that are not yet on disk. They have taken effect in memory, so they are
+    /// retried until they are written. So are the removals of the `forgotten` agents.
     edits: Edits,
     forgotten: HashSet<Name>,
     next_number: u64,
@@ -102,15 +116,15 @@ struct Disk {
 }
 
 impl Disk {
-    fn serve(&mut self, owner: &impl Owner, is_stopping: &AtomicBool) {
+    fn serve(&mut self, source: &impl BatchSource, is_stopping: &AtomicBool) {
         loop {
             let is_last = is_stopping.load(SeqCst);
-            match owner.poll_batch() {
-                Some(work) => owner.handle_commit(self.carry_out(work)),
+            match source.poll_batch() {
+                Some(batch) => source.handle_commit(self.run_batch(batch)),
                 None if self.edits.is_empty() && !is_last => thread::park(),
                 None => {
                     if self.commit(&[]).is_err() && !is_last {
-                        thread::park_timeout(RETRY);
+                        thread::park_timeout(RETRY_INTERVAL);
                     }
                 }
             }
@@ -120,7 +134,7 @@ impl Disk {
         }
     }
 
-    fn carry_out(
+    fn run_batch(
         &mut self,
         CommitBatch { changes, fetches, next_number }: CommitBatch,
     ) -> CommitResult {
@@ -128,42 +142,45 @@ impl Disk {
         let outcome = if changes.is_empty() { Ok(HashMap::new()) } else { self.commit(&changes) };
         let pages: Vec<_> = fetches.into_iter().map(|fetch| self.read(fetch)).collect();
         if self.database.is_none() {
-            thread::sleep(REST);
+            thread::sleep(FAILURE_PAUSE);
         }
         CommitResult {
             changes,
-            outcome: outcome.map_err(|fault| fault.to_string()),
+            outcome: outcome.map_err(|error| error.to_string()),
             refused: BTreeMap::new(),
             pages,
         }
     }
 
+    /// Runs `act` on the database, which is reopened first if need be. A failure closes the
+    /// database.
     fn with_database<T>(
         &mut self,
-        act: impl FnOnce(&Database, &Edits) -> Result<T, Fault>,
-    ) -> Result<T, Fault> {
+        act: impl FnOnce(&Database, &Edits) -> Result<T, DatabaseError>,
+    ) -> Result<T, DatabaseError> {
         let database =
             self.database.take().map_or_else(|| Database::open(&self.folder.database()), Ok);
-        let outcome =
-            database.and_then(|database| guarded(|| Ok((act(&database, &self.edits)?, database))));
+        let outcome = database
+            .and_then(|database| catch_panic(|| Ok((act(&database, &self.edits)?, database))));
         let outcome = outcome.map(|(result, database)| {
             self.database = Some(database);
             result
         });
-        if let Err(fault) = &outcome
+        if let Err(error) = &outcome
             && !std::mem::replace(&mut self.is_failing, true)
         {
-            tracing::error!("the store is failing: {}", Printable(&fault.to_string()));
+            tracing::error!("the store is failing: {}", Printable(&error.to_string()));
         }
         outcome
     }
 
-    fn commit(&mut self, changes: &[Change]) -> Result<HashMap<Name, Backlog>, Fault> {
+    fn commit(&mut self, changes: &[Change]) -> Result<HashMap<Name, Backlog>, DatabaseError> {
         let overdue: Vec<_> = self.forgotten.iter().cloned().map(Change::Forget).collect();
         for change in changes {
             match change {
                 Change::Put(record) => _ = self.edits.insert(record.key(), Some(record.clone())),
-                // Without this, a disk that fails for long would leave removals piling up.
+                // A record that was added and removed before any commit needs no write. Otherwise
+                // removals would pile up for as long as the disk is failing.
                 Change::Remove(key) if key.is_used_once() && self.edits.contains_key(key) => {
                     _ = self.edits.remove(key)
                 }
@@ -185,7 +202,8 @@ impl Disk {
         Ok(backlogs)
     }
 
-    /// A page that cannot be read comes back empty, and is asked for again.
+    /// Reads one page of mail. After a failure the page is empty and says that more remains, so the
+    /// router asks for it again.
     fn read(&mut self, mut fetch: Fetch) -> Page {
         let (messages, rest) = self
             .with_database(|database, _| database.read(&mut fetch))
