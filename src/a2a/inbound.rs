@@ -1,8 +1,8 @@
 //! KQML agents as A2A agents.
 
 mod card;
-mod errand;
 mod rpc;
+mod runner;
 mod tasks;
 
 use std::collections::HashMap;

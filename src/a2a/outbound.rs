@@ -91,14 +91,14 @@ struct Gateway {
 
 impl Gateway {
     async fn serve(self: Arc<Self>) {
-        let places = Arc::new(Semaphore::new(MAX_CALLS));
-        while let Ok(place) = places.clone().acquire_owned().await
-            && let Some(message) = self.link.letter().await
+        let permits = Arc::new(Semaphore::new(MAX_CALLS));
+        while let Ok(permit) = permits.clone().acquire_owned().await
+            && let Some(message) = self.link.next_message().await
         {
             let gateway = self.clone();
             self.link.hub.spawn(async move {
                 call::make(&gateway, message).await;
-                drop(place);
+                drop(permit);
             });
         }
     }

@@ -14,14 +14,14 @@ use serde_json::{Value, json};
 
 /// How long NATS keeps a lease that is not renewed.
 pub(super) const LEASE: Duration = Duration::from_secs(6);
-const PATIENCE: Duration = Duration::from_secs(2);
+const REQUEST_TIMEOUT: Duration = Duration::from_secs(2);
 /// For each priority of each durable agent.
 const MAX_MAIL: u64 = 1_000_000;
 
 pub(super) type Outcome<T> = Result<T, String>;
 
 /// A stream, and what its subjects begin with.
-pub(super) struct Shelf {
+pub(super) struct StreamHandle {
     context: Context,
     stream: String,
     prefix: String,
@@ -29,10 +29,10 @@ pub(super) struct Shelf {
 
 pub(super) struct Buckets {
     pub space: String,
-    pub nodes: Shelf,
-    pub names: Shelf,
-    pub durables: Shelf,
-    pub mail: Shelf,
+    pub nodes: StreamHandle,
+    pub names: StreamHandle,
+    pub durables: StreamHandle,
+    pub mail: StreamHandle,
 }
 
 /// Any name as a key and a token of a subject. Names have no case.
@@ -51,12 +51,12 @@ pub(super) fn name_of(key: &str) -> String {
 impl Buckets {
     pub fn new(client: &Client, space: &str) -> Self {
         let mut context = jetstream::new(client.clone());
-        context.set_timeout(PATIENCE);
-        let shelf = |stream, prefix| Shelf { context: context.clone(), stream, prefix };
+        context.set_timeout(REQUEST_TIMEOUT);
+        let handle = |stream, prefix| StreamHandle { context: context.clone(), stream, prefix };
         // The 1 is the version of what is stored.
         let bucket =
-            |kind| shelf(format!("KV_kqml1-{space}-{kind}"), format!("$KV.kqml1-{space}-{kind}."));
-        let mail = shelf(format!("kqml1-{space}-mail"), format!("kqml1.{space}.mail."));
+            |kind| handle(format!("KV_kqml1-{space}-{kind}"), format!("$KV.kqml1-{space}-{kind}."));
+        let mail = handle(format!("kqml1-{space}-mail"), format!("kqml1.{space}.mail."));
         Buckets {
             space: space.into(),
             nodes: bucket("nodes"),
@@ -78,7 +78,7 @@ impl Buckets {
     }
 }
 
-impl Shelf {
+impl StreamHandle {
     /// The inner error is JetStream's own refusal.
     async fn call(
         &self,
@@ -129,7 +129,7 @@ impl Shelf {
     }
 
     /// When it was made, which changes if NATS loses its data.
-    pub async fn birth(&self) -> Outcome<Value> {
+    pub async fn created_at(&self) -> Outcome<Value> {
         Ok(self.call("INFO", &json!({})).await?.map_err(|error| error.to_string())?["created"]
             .take())
     }

@@ -10,12 +10,12 @@ use tokio::sync::watch;
 use tokio::time::{sleep, timeout};
 
 use super::buckets::{LEASE, Outcome};
-use super::{GREETING, Node, settled};
+use super::{Node, SYNC_TIMEOUT, wait_until_in_step};
 
-const RENEWAL: Duration = Duration::from_secs(1);
-const RETRY: Duration = Duration::from_millis(100);
+const RENEWAL_INTERVAL: Duration = Duration::from_secs(1);
+const RETRY_DELAY: Duration = Duration::from_millis(100);
 /// A node counts its lease from before it asked, and gives it up this much sooner than NATS would.
-const MARGIN: Duration = Duration::from_secs(2);
+const LEASE_MARGIN: Duration = Duration::from_secs(2);
 
 pub(super) async fn renew(node: &Node) -> Outcome<()> {
     let asked = node.hub.with(|_, now| now);
@@ -24,7 +24,7 @@ pub(super) async fn renew(node: &Node) -> Outcome<()> {
         .put(&node.id, node.hub.address.to_string().into(), HeaderMap::new(), None)
         .await
         .await?;
-    node.hub.with(|facilitator, now| facilitator.renew_lease(asked + (LEASE - MARGIN), now));
+    node.hub.with(|facilitator, now| facilitator.renew_lease(asked + (LEASE - LEASE_MARGIN), now));
     Ok(())
 }
 
@@ -34,10 +34,10 @@ pub(super) async fn list(node: &Node) -> Outcome<()> {
     Ok(())
 }
 
-async fn maintain(node: &Node, mut birth: Value) {
+async fn maintain(node: &Node, mut created_at: Value) {
     let mut was_failing = false;
     loop {
-        sleep(if was_failing { RETRY } else { RENEWAL }).await;
+        sleep(if was_failing { RETRY_DELAY } else { RENEWAL_INTERVAL }).await;
         let round = async {
             if node.client.connection_state() != State::Connected {
                 return Err("the connection is down".into());
@@ -46,15 +46,15 @@ async fn maintain(node: &Node, mut birth: Value) {
             if was_failing {
                 node.buckets.create().await?;
             }
-            let born = node.buckets.mail.birth().await?;
-            if std::mem::replace(&mut birth, born) != birth {
+            let created = node.buckets.mail.created_at().await?;
+            if std::mem::replace(&mut created_at, created) != created_at {
                 tracing::error!("NATS has lost its data, and with it any durable mail");
                 node.hub.with(|facilitator, now| facilitator.lose_stored_mail(now));
             }
             renew(node).await?;
             list(node).await
         };
-        let outcome = timeout(LEASE - MARGIN, round)
+        let outcome = timeout(LEASE - LEASE_MARGIN, round)
             .await
             .unwrap_or_else(|_| Err("it does not answer".into()));
         match (&outcome, was_failing) {
@@ -67,15 +67,15 @@ async fn maintain(node: &Node, mut birth: Value) {
 }
 
 /// Keeps the lease until the server stops, and then gives it up, which frees every name at once.
-pub(super) async fn keep(node: Arc<Node>, birth: Value, mut stopping: watch::Receiver<bool>) {
+pub(super) async fn keep(node: Arc<Node>, created_at: Value, mut stopping: watch::Receiver<bool>) {
     tokio::select! {
-        () = maintain(&node, birth) => {}
+        () = maintain(&node, created_at) => {}
         () = async { _ = stopping.wait_for(|stops| *stops).await } => {}
     }
     if node.client.connection_state() == State::Connected {
-        let _ = timeout(GREETING, settled(&node.hub)).await;
+        let _ = timeout(SYNC_TIMEOUT, wait_until_in_step(&node.hub)).await;
         node.hub.with(|facilitator, now| facilitator.isolate(now));
         // If this fails, the lease lapses by itself.
-        let _ = timeout(GREETING, node.buckets.nodes.purge(&node.id, None)).await;
+        let _ = timeout(SYNC_TIMEOUT, node.buckets.nodes.purge(&node.id, None)).await;
     }
 }

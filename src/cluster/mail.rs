@@ -11,17 +11,17 @@ use futures_util::{StreamExt, TryStreamExt, stream};
 use tokio::time::sleep;
 
 use super::buckets::{Outcome, key_of, name_of};
-use super::{Bell, Node};
+use super::{Node, Wakeup};
 use crate::bus::{Change, CommitBatch, CommitResult, Failure, Fetch, Page};
 use crate::facilitator::nodes::DurableEntry;
 use crate::message::{Message, Timestamp};
 use crate::store::codec;
 use crate::syntax::{ExprBuf, Printable};
 
-const AT_ONCE: usize = 256;
+const MAX_CONCURRENT_REQUESTS: usize = 256;
 const PAGE_MESSAGES: usize = 128;
-const REST: Duration = Duration::from_millis(200);
-const POLL: Duration = Duration::from_secs(1);
+const READ_RETRY_DELAY: Duration = Duration::from_millis(200);
+const POLL_INTERVAL: Duration = Duration::from_secs(1);
 /// On a message that is too long for one payload: the numbers of the parts that come before it.
 const PARTS: &str = "Kqml-Parts";
 
@@ -30,12 +30,12 @@ fn parts_of(message: &StreamMessage) -> Vec<u64> {
     listed.split(' ').filter_map(|number| number.parse().ok()).collect()
 }
 
-pub(super) async fn serve(node: Arc<Node>, bell: Arc<Bell>) {
+pub(super) async fn serve(node: Arc<Node>, wakeup: Arc<Wakeup>) {
     loop {
         let Some(CommitBatch { changes, fetches, .. }) =
             node.hub.with(|facilitator, _| facilitator.poll_batch())
         else {
-            bell.0.notified().await;
+            wakeup.0.notified().await;
             continue;
         };
         let (outcome, refused) = match commit(&node, &changes).await {
@@ -48,7 +48,7 @@ pub(super) async fn serve(node: Arc<Node>, bell: Arc<Bell>) {
             facilitator.handle_commit(CommitResult { changes, outcome, refused, pages }, now)
         });
         if is_stuck {
-            sleep(REST).await;
+            sleep(READ_RETRY_DELAY).await;
         }
     }
 }
@@ -83,7 +83,10 @@ async fn commit(node: &Node, changes: &[Change]) -> Outcome<BTreeMap<u64, Failur
     }
     if !confirmed.is_empty() {
         require_lease(node)?;
-        stream::iter(confirmed).buffer_unordered(AT_ONCE).try_collect::<()>().await?;
+        stream::iter(confirmed)
+            .buffer_unordered(MAX_CONCURRENT_REQUESTS)
+            .try_collect::<()>()
+            .await?;
     }
     let mail = changes.iter().enumerate().filter_map(|(place, change)| match change {
         Change::Mail { agent, number, message }
@@ -94,7 +97,7 @@ async fn commit(node: &Node, changes: &[Change]) -> Outcome<BTreeMap<u64, Failur
         _ => None,
     });
     let (mail, mut refused) = (mail.collect::<Vec<_>>(), BTreeMap::new());
-    for group in mail.chunks(AT_ONCE) {
+    for group in mail.chunks(MAX_CONCURRENT_REQUESTS) {
         require_lease(node)?;
         // They are sent in order, and only then waited for.
         let mut sent = Vec::new();
@@ -168,7 +171,7 @@ async fn confirm(node: &Node, agent: &str, number: u64) -> Outcome<()> {
     let is_own = |message: &StreamMessage| {
         mail.key(message)
             .split_once('.')
-            .is_some_and(|(key, lane)| key == key_of(agent) && lane != "part")
+            .is_some_and(|(key, priority)| key == key_of(agent) && priority != "part")
     };
     let Some(message) = (if number > 0 { mail.at(number).await? } else { None }).filter(is_own)
     else {
@@ -192,8 +195,10 @@ async fn read(node: &Node, mut fetch: Fetch) -> Page {
 async fn read_into(node: &Node, fetch: &mut Fetch, messages: &mut Vec<Message>) -> Outcome<bool> {
     let (mail, key, mut bytes, mut reader) =
         (&node.buckets.mail, key_of(fetch.name.as_str()), 0, codec::reader());
-    for lane in (0..fetch.after.len()).rev() {
-        while let Some(stored) = mail.next(&format!("{key}.{lane}"), fetch.after[lane]).await? {
+    for priority in (0..fetch.after.len()).rev() {
+        while let Some(stored) =
+            mail.next(&format!("{key}.{priority}"), fetch.after[priority]).await?
+        {
             if bytes >= fetch.bytes || messages.len() >= PAGE_MESSAGES {
                 return Ok(false);
             }
@@ -202,7 +207,7 @@ async fn read_into(node: &Node, fetch: &mut Fetch, messages: &mut Vec<Message>) 
                 text.extend(mail.at(number).await?.iter().flat_map(|part| &part.payload));
             }
             text.extend_from_slice(&stored.payload);
-            (fetch.after[lane], bytes) = (stored.sequence, bytes + text.len());
+            (fetch.after[priority], bytes) = (stored.sequence, bytes + text.len());
             match codec::parse(&mut reader, &text) {
                 Ok(text) => messages.push(codec::revive(
                     text.set("delivery", ExprBuf::from(stored.sequence).as_expr()),
@@ -251,7 +256,7 @@ impl Follower {
 
     pub async fn serve(mut self, node: Arc<Node>) {
         loop {
-            sleep(POLL).await;
+            sleep(POLL_INTERVAL).await;
             // The lease's task reports an outage.
             let _ = self.catch_up(&node).await;
         }

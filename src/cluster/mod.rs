@@ -3,8 +3,8 @@
 //! NATS carries their frames, and JetStream holds their leases, their names and durable mail.
 
 mod buckets;
-mod carrier;
-mod clerk;
+mod claims;
+mod frames;
 mod lease;
 mod mail;
 
@@ -24,7 +24,7 @@ use crate::store::digest;
 use buckets::Buckets;
 
 /// A node waits this long to hear from the others before it serves, and to tell them that it stops.
-const GREETING: Duration = Duration::from_secs(2);
+const SYNC_TIMEOUT: Duration = Duration::from_secs(2);
 /// Room in a payload for a frame's or a stored message's own header.
 const HEADER_BYTES: usize = 1024;
 
@@ -64,9 +64,9 @@ impl fmt::Debug for Space {
 }
 
 #[derive(Default)]
-struct Bell(Notify);
+struct Wakeup(Notify);
 
-impl Wake for Bell {
+impl Wake for Wakeup {
     fn wake(self: Arc<Self>) {
         self.0.notify_one();
     }
@@ -124,29 +124,29 @@ impl Space {
             .create()
             .await
             .map_err(|why| unusable(&format_args!("{why}; was nats-server started with -js?")))?;
-        let frames =
+        let inbox =
             node.client.subscribe(node.subject(&node.id)).await.map_err(|why| unusable(&why))?;
 
-        let bells: [Arc<Bell>; 3] = Default::default();
-        let wakers = bells.clone().map(Waker::from);
+        let wakeups: [Arc<Wakeup>; 3] = Default::default();
+        let wakers = wakeups.clone().map(Waker::from);
         let entered = hub.with(|facilitator, _| {
             facilitator.enter_space(&node.id, &hub.address.to_string(), wakers, digest)
         });
         entered.map_err(|why| Error::Options(why.into()))?;
         let mut follower = mail::Follower::default();
         follower.catch_up(&node).await.map_err(|why| unusable(&why))?;
-        let [for_frames, for_errands, for_store] = bells;
-        hub.spawn(carrier::serve(node.clone(), frames, for_frames));
-        hub.spawn(clerk::serve(node.clone(), for_errands));
+        let [for_frames, for_claims, for_store] = wakeups;
+        hub.spawn(frames::serve(node.clone(), inbox, for_frames));
+        hub.spawn(claims::serve(node.clone(), for_claims));
         hub.spawn(mail::serve(node.clone(), for_store));
         hub.spawn(follower.serve(node.clone()));
         lease::renew(&node).await.map_err(|why| unusable(&why))?;
-        let birth = node.buckets.mail.birth().await.map_err(|why| unusable(&why))?;
-        hub.spawn(lease::keep(node.clone(), birth, hub.modules.enlist()));
+        let created_at = node.buckets.mail.created_at().await.map_err(|why| unusable(&why))?;
+        hub.spawn(lease::keep(node.clone(), created_at, hub.modules.enlist()));
         // The others are listed only once this node's own names are settled.
-        let _ = timeout(GREETING, settled(&hub)).await;
+        let _ = timeout(SYNC_TIMEOUT, wait_until_in_step(&hub)).await;
         lease::list(&node).await.map_err(|why| unusable(&why))?;
-        let _ = timeout(GREETING, settled(&hub)).await;
+        let _ = timeout(SYNC_TIMEOUT, wait_until_in_step(&hub)).await;
         Ok(())
     }
 
@@ -215,7 +215,7 @@ impl Space {
     }
 }
 
-async fn settled(hub: &Hub) {
+async fn wait_until_in_step(hub: &Hub) {
     while !hub.with(|facilitator, _| facilitator.is_in_step()) {
         sleep(Duration::from_millis(5)).await;
     }

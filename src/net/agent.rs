@@ -4,7 +4,7 @@ mod answers;
 mod builder;
 mod driver;
 mod handlers;
-mod standing;
+mod session;
 
 use std::fmt;
 use std::sync::atomic::{AtomicU64, Ordering::Relaxed};
@@ -23,7 +23,7 @@ use crate::message::{Message, Slot, Verb};
 use crate::syntax::{Builder, ExprBuf, Name, Performative, Writer};
 use answers::Awaited;
 use handlers::Handlers;
-use standing::Standing;
+use session::SessionState;
 
 #[derive(Clone, Copy, Debug, PartialEq)]
 enum Phase {
@@ -37,7 +37,7 @@ struct Shared {
     phase: watch::Sender<Phase>,
     awaited: Mutex<Awaited>,
     handlers: Mutex<Handlers>,
-    standing: Mutex<Standing>,
+    session: Mutex<SessionState>,
     /// Random, so that an answer meant for an earlier holder of the name is not mistaken.
     label_prefix: u32,
     labels: AtomicU64,
@@ -116,7 +116,7 @@ impl Agent {
     /// Queues any message. That says nothing of its fate: a refusal goes to the handlers.
     pub async fn send(&self, message: Performative) -> Result<(), Error> {
         self.queue(message.clone()).await?;
-        lock(&self.shared.standing).follow(&message);
+        lock(&self.shared.session).follow(&message);
         Ok(())
     }
 
@@ -142,7 +142,7 @@ impl Agent {
         let mut answers = Answers::single(self, labels.collect())?;
         self.queue(message.set("receipt", receipt.as_expr())).await?;
         answers.next().await?;
-        lock(&self.shared.standing).follow(&message);
+        lock(&self.shared.session).follow(&message);
         Ok(())
     }
 

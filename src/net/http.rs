@@ -25,9 +25,9 @@ use super::{Error, Server};
 use crate::facilitator::Credential;
 
 const MAX_CONNECTIONS: usize = 1000;
-const GREETING: Duration = Duration::from_secs(10);
-const BODY: Duration = Duration::from_secs(30);
-const POLICY: &str = "default-src 'none'; script-src 'self'; style-src 'self'; connect-src 'self'; \
+const HEADER_TIMEOUT: Duration = Duration::from_secs(10);
+const BODY_TIMEOUT: Duration = Duration::from_secs(30);
+const CONTENT_POLICY: &str = "default-src 'none'; script-src 'self'; style-src 'self'; connect-src 'self'; \
     img-src data:; base-uri 'none'; form-action 'none'; frame-ancestors 'none'";
 
 /// The two ends of a request's connection.
@@ -93,8 +93,8 @@ pub(crate) fn scheme(hub: &Hub) -> &'static str {
 }
 
 async fn accept_all(listener: TcpListener, routes: Router, hub: Arc<Hub>) {
-    let places = Arc::new(Semaphore::new(MAX_CONNECTIONS));
-    while let Ok(place) = places.clone().acquire_owned().await {
+    let permits = Arc::new(Semaphore::new(MAX_CONNECTIONS));
+    while let Ok(permit) = permits.clone().acquire_owned().await {
         let Ok((socket, peer)) = listener.accept().await else {
             sleep(Duration::from_millis(100)).await;
             continue;
@@ -106,7 +106,7 @@ async fn accept_all(listener: TcpListener, routes: Router, hub: Arc<Hub>) {
             if let Err(error) = serve(socket, peer, acceptor, routes).await {
                 tracing::debug!(%peer, %error, "an HTTP connection failed");
             }
-            drop(place);
+            drop(permit);
         });
     }
 }
@@ -121,12 +121,12 @@ async fn serve(
     let ends =
         Ends { peer: peer.ip().to_canonical(), own: socket.local_addr()?.ip().to_canonical() };
     let stream: Box<dyn Stream> = match acceptor {
-        Some(acceptor) => Box::new(timeout(GREETING, acceptor.accept(socket)).await??),
+        Some(acceptor) => Box::new(timeout(HEADER_TIMEOUT, acceptor.accept(socket)).await??),
         None => Box::new(socket),
     };
     let service = TowerToHyperService::new(routes.layer(Extension(ends)));
     let mut builder = http1::Builder::new();
-    builder.timer(TokioTimer::new()).header_read_timeout(GREETING);
+    builder.timer(TokioTimer::new()).header_read_timeout(HEADER_TIMEOUT);
     builder.serve_connection(TokioIo::new(stream), service).await.map_err(std::io::Error::other)
 }
 
@@ -167,7 +167,7 @@ async fn guard(
         Err(why) => (StatusCode::FORBIDDEN, why).into_response(),
     };
     let headers = [
-        (header::CONTENT_SECURITY_POLICY, POLICY),
+        (header::CONTENT_SECURITY_POLICY, CONTENT_POLICY),
         (header::X_CONTENT_TYPE_OPTIONS, "nosniff"),
         (header::CACHE_CONTROL, "no-store"),
     ];
@@ -178,9 +178,9 @@ async fn guard(
 }
 
 /// A request that is turned down.
-pub(crate) struct Rebuff(pub StatusCode, pub String);
+pub(crate) struct HttpError(pub StatusCode, pub String);
 
-impl IntoResponse for Rebuff {
+impl IntoResponse for HttpError {
     fn into_response(self) -> Response {
         let challenge =
             (self.0 == StatusCode::UNAUTHORIZED).then_some([(header::WWW_AUTHENTICATE, "Bearer")]);
@@ -192,7 +192,7 @@ impl IntoResponse for Rebuff {
 pub(crate) fn bearer<'a>(
     hub: &'a Hub,
     headers: &HeaderMap,
-) -> Result<Option<&'a Credential>, Rebuff> {
+) -> Result<Option<&'a Credential>, HttpError> {
     let Some(credentials) = &hub.options.facilitator.credentials else { return Ok(None) };
     let given = headers
         .get(header::AUTHORIZATION)
@@ -202,18 +202,20 @@ pub(crate) fn bearer<'a>(
         .map_or("", |(_, token)| token.trim());
     let found = credentials.iter().find(|credential| credential.accepts(token));
     found.map(Some).ok_or_else(|| {
-        Rebuff(StatusCode::UNAUTHORIZED, "give a token from the credentials file".into())
+        HttpError(StatusCode::UNAUTHORIZED, "give a token from the credentials file".into())
     })
 }
 
 /// A request's body, within limits of length and time.
-pub(crate) async fn body(request: Request, most: usize) -> Result<axum::body::Bytes, Rebuff> {
-    match timeout(BODY, axum::body::to_bytes(request.into_body(), most)).await {
+pub(crate) async fn body(request: Request, most: usize) -> Result<axum::body::Bytes, HttpError> {
+    match timeout(BODY_TIMEOUT, axum::body::to_bytes(request.into_body(), most)).await {
         Ok(Ok(bytes)) => Ok(bytes),
-        Ok(Err(_)) => Err(Rebuff(
+        Ok(Err(_)) => Err(HttpError(
             StatusCode::PAYLOAD_TOO_LARGE,
             format!("send one whole body of at most {most} bytes"),
         )),
-        Err(_) => Err(Rebuff(StatusCode::REQUEST_TIMEOUT, "the body did not come in time".into())),
+        Err(_) => {
+            Err(HttpError(StatusCode::REQUEST_TIMEOUT, "the body did not come in time".into()))
+        }
     }
 }

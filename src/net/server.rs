@@ -2,7 +2,7 @@
 
 pub(crate) mod connection;
 mod control;
-mod dialler;
+mod dial_back;
 mod hub;
 pub(super) mod listener;
 pub(crate) mod log;
@@ -26,7 +26,7 @@ use crate::syntax::{Limits, Performative};
 pub(crate) use hub::{Hub, Link};
 
 /// How long connections get to take their last mail when the server stops.
-const FAREWELL: Duration = Duration::from_secs(2);
+const SHUTDOWN_TIMEOUT: Duration = Duration::from_secs(2);
 
 /// How a [`Server`] runs. Each field gives its default.
 #[derive(Clone, Debug)]
@@ -111,7 +111,7 @@ impl Server {
     pub(crate) async fn prepare_with(
         address: &str,
         mut options: Options,
-        open_log: impl FnOnce() -> Result<Option<Box<dyn log::Scribe>>, Error>,
+        open_log: impl FnOnce() -> Result<Option<Box<dyn log::LogSink>>, Error>,
     ) -> Result<Self, Error> {
         let has_credentials = options.facilitator.credentials.is_some();
         let lax =
@@ -130,7 +130,7 @@ impl Server {
         let keeper =
             hub.options.data.as_deref().map(|folder| open_store(&hub, folder)).transpose()?;
         let mut tasks = JoinSet::new();
-        tasks.spawn(hub.clone().keep_time());
+        tasks.spawn(hub.clone().run_timers());
         Ok(Server { hub, listener: Some(listener), tasks, log: log_writer, keeper })
     }
 
@@ -166,7 +166,7 @@ impl Server {
         self.tasks.shutdown().await;
         self.hub.close_all();
         // A connection that will not take its mail in time goes without it.
-        let _ = tokio::time::timeout(FAREWELL, self.hub.emptied()).await;
+        let _ = tokio::time::timeout(SHUTDOWN_TIMEOUT, self.hub.wait_until_empty()).await;
         self.hub.modules.stop().await;
         let keeper = self.keeper.take();
         let _ = tokio::task::spawn_blocking(|| drop(keeper)).await;

@@ -9,7 +9,7 @@ use super::Options;
 use crate::facilitator::Trace;
 use crate::message::{Timestamp, Verb};
 use crate::net::Error;
-use crate::net::server::log::Scribe;
+use crate::net::server::log::LogSink;
 use crate::syntax::Printable;
 
 const NAME: &str = "facilitator.log";
@@ -33,7 +33,7 @@ impl Log {
     }
 }
 
-impl Scribe for Log {
+impl LogSink for Log {
     fn passed(&mut self, trace: &Trace, time: Timestamp) -> io::Result<()> {
         if self.shows_traffic {
             // If standard output is closed, the display stops and the log goes on.

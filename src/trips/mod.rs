@@ -6,7 +6,7 @@ mod log;
 use std::io;
 
 use crate::facilitator::TripsWays;
-use crate::net::server::log::Scribe;
+use crate::net::server::log::LogSink;
 use crate::net::{self, Error, Server};
 
 /// How many ports above the one asked for are tried by [`Options::scan`].
@@ -65,7 +65,7 @@ async fn bind(options: &Options) -> Result<Server, Error> {
     let open_log = || {
         let log =
             (options.log || options.show_traffic).then(|| log::Log::open(options)).transpose()?;
-        Ok(log.map(|log| Box::new(log) as Box<dyn Scribe>))
+        Ok(log.map(|log| Box::new(log) as Box<dyn LogSink>))
     };
     let mut port = options.port;
     loop {

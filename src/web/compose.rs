@@ -12,7 +12,7 @@ use tokio::sync::Notify;
 use crate::conversation::{FACILITATOR, ReplyAddress};
 use crate::facilitator::Peer;
 use crate::message::{Level, Message};
-use crate::net::http::{Ends, Rebuff, body};
+use crate::net::http::{Ends, HttpError, body};
 use crate::net::server::{Hub, Link};
 use crate::net::{Error, lock};
 use crate::syntax::{Diagnostic, Event, ExprBuf, Performative, Reader};
@@ -90,7 +90,7 @@ fn described(diagnostic: &Diagnostic) -> Value {
 }
 
 /// The messages, unless there is an error anywhere, and what there is to say about the text.
-async fn read(hub: &Hub, request: Request) -> Result<(Vec<Performative>, Vec<Value>), Rebuff> {
+async fn read(hub: &Hub, request: Request) -> Result<(Vec<Performative>, Vec<Value>), HttpError> {
     let mut reader = Reader::socket().limits(hub.options.limits);
     reader.feed(&body(request, MAX_TYPED_BYTES).await?);
     reader.finish();
@@ -112,7 +112,7 @@ async fn read(hub: &Hub, request: Request) -> Result<(Vec<Performative>, Vec<Val
 pub(super) async fn check(
     State(hub): State<Arc<Hub>>,
     request: Request,
-) -> Result<Json<Value>, Rebuff> {
+) -> Result<Json<Value>, HttpError> {
     Ok(Json(json!({"diagnostics": read(&hub, request).await?.1})))
 }
 
@@ -121,12 +121,12 @@ pub(super) async fn send(
     Extension(desk): Extension<Arc<Desk>>,
     Extension(ends): Extension<Ends>,
     request: Request,
-) -> Result<Json<Value>, Rebuff> {
+) -> Result<Json<Value>, HttpError> {
     let (messages, diagnostics) = read(&hub, request).await?;
     let (sent, mut refusals) = (messages.len(), Vec::new());
     let name = hub.with(|facilitator, _| facilitator.own_name(NAME));
     for message in messages {
-        let link = desk.link(&hub, ends).map_err(|why| Rebuff(StatusCode::CONFLICT, why))?;
+        let link = desk.link(&hub, ends).map_err(|why| HttpError(StatusCode::CONFLICT, why))?;
         let is_signed = message.get("sender").or(message.get("name")).is_some();
         let message = if is_signed {
             message

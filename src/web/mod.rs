@@ -16,7 +16,7 @@ use axum::{Extension, Router};
 
 use crate::facilitator::Recent;
 use crate::net::Http;
-use crate::net::http::{Ends, Rebuff, bearer};
+use crate::net::http::{Ends, HttpError, bearer};
 use crate::net::server::Hub;
 
 const SCRIPT: &str = "text/javascript; charset=utf-8";
@@ -57,12 +57,12 @@ async fn require_admin(
     Extension(ends): Extension<Ends>,
     request: Request,
     next: Next,
-) -> Result<Response, Rebuff> {
+) -> Result<Response, HttpError> {
     match bearer(&hub, request.headers())? {
         Some(credential) if !credential.is_admin => {
-            Err(Rebuff(StatusCode::UNAUTHORIZED, "only an admin may watch".into()))
+            Err(HttpError(StatusCode::UNAUTHORIZED, "only an admin may watch".into()))
         }
-        None if !ends.peer.is_loopback() => Err(Rebuff(
+        None if !ends.peer.is_loopback() => Err(HttpError(
             StatusCode::FORBIDDEN,
             "without credentials, only this machine may watch".into(),
         )),
@@ -71,7 +71,11 @@ async fn require_admin(
 }
 
 /// Does something slow away from the thread that routes.
-async fn aside<T: Send + 'static>(work: impl FnOnce() -> T + Send + 'static) -> Result<T, Rebuff> {
+async fn aside<T: Send + 'static>(
+    work: impl FnOnce() -> T + Send + 'static,
+) -> Result<T, HttpError> {
     let done = tokio::task::spawn_blocking(work).await;
-    done.map_err(|_| Rebuff(StatusCode::SERVICE_UNAVAILABLE, "the facilitator is stopping".into()))
+    done.map_err(|_| {
+        HttpError(StatusCode::SERVICE_UNAVAILABLE, "the facilitator is stopping".into())
+    })
 }

@@ -10,7 +10,7 @@ use super::aside;
 use super::traffic::{samples, shown, waiting};
 use crate::diagram::caption;
 use crate::facilitator::{AgentInfo, DeadLetter, OpenBreaker, OpenQuestion};
-use crate::net::http::Rebuff;
+use crate::net::http::HttpError;
 use crate::net::server::Hub;
 use crate::syntax::Name;
 
@@ -59,7 +59,7 @@ fn dead_letter(DeadLetter { message, reason }: &DeadLetter) -> Value {
     })
 }
 
-pub(super) async fn describe(State(hub): State<Arc<Hub>>) -> Result<Json<Value>, Rebuff> {
+pub(super) async fn describe(State(hub): State<Arc<Hub>>) -> Result<Json<Value>, HttpError> {
     let (gauges, agents, breakers, questions, letters, samples) = hub.with(|facilitator, now| {
         facilitator.advance(now);
         let (agents, questions) =

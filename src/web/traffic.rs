@@ -13,7 +13,7 @@ use crate::conversation::FACILITATOR;
 use crate::diagram::{Tone, caption};
 use crate::facilitator::{Facilitator, OpenQuestion, TrafficSample, Via};
 use crate::filter::Filter;
-use crate::net::http::Rebuff;
+use crate::net::http::HttpError;
 use crate::net::server::Hub;
 use crate::syntax::{Name, Performative, Printable, shorten};
 use crate::timeline::{Link, Record, Role, Timeline};
@@ -101,12 +101,12 @@ fn shown_names(names: &[Name]) -> Vec<String> {
 pub(super) async fn rows(
     State(hub): State<Arc<Hub>>,
     Query(wanted): Query<Wanted>,
-) -> Result<Json<Value>, Rebuff> {
+) -> Result<Json<Value>, HttpError> {
     let filter = Some(wanted.filter.trim())
         .filter(|text| !text.is_empty())
         .map(str::parse::<Filter>)
         .transpose();
-    let filter = filter.map_err(|error| Rebuff(StatusCode::BAD_REQUEST, error.to_string()))?;
+    let filter = filter.map_err(|error| HttpError(StatusCode::BAD_REQUEST, error.to_string()))?;
     let (kept, count, missed) = hub
         .with(|facilitator, now| {
             let recent = facilitator.recent.as_mut()?;
@@ -174,11 +174,12 @@ fn timings(samples: &[Arc<TrafficSample>], place: usize) -> Vec<Value> {
 pub(super) async fn detail(
     State(hub): State<Arc<Hub>>,
     Path(number): Path<u64>,
-) -> Result<Json<Value>, Rebuff> {
+) -> Result<Json<Value>, HttpError> {
     let kept = hub.with(|facilitator, _| samples(facilitator));
     let place = kept.iter().position(|sample| sample.number == number);
-    let place = place
-        .ok_or_else(|| Rebuff(StatusCode::NOT_FOUND, "This message is no longer kept.".into()))?;
+    let place = place.ok_or_else(|| {
+        HttpError(StatusCode::NOT_FOUND, "This message is no longer kept.".into())
+    })?;
     aside(move || {
         let TrafficSample { at, trace, .. } = &*kept[place];
         Json(json!({

@@ -10,7 +10,7 @@ use serde_json::{Value, json};
 
 use super::Gateway;
 use crate::a2a::VERSION;
-use crate::net::http::{Rebuff, bearer, scheme};
+use crate::net::http::{HttpError, bearer, scheme};
 use crate::syntax::{Performative, shorten};
 
 const MAX_SKILLS: usize = 100;
@@ -38,7 +38,7 @@ pub(super) async fn describe(
     State(gateway): State<Arc<Gateway>>,
     Path(name): Path<String>,
     headers: HeaderMap,
-) -> Result<Json<Value>, Rebuff> {
+) -> Result<Json<Value>, HttpError> {
     let hub = &gateway.hub;
     let skills = match bearer(hub, &headers) {
         // A stranger learns how to sign in, and not who is here or what they do.
@@ -52,13 +52,13 @@ pub(super) async fn describe(
         Ok(_) => {
             let offers = hub.with(|facilitator, _| facilitator.offers_of(&name, MAX_SKILLS));
             let offers = offers
-                .ok_or_else(|| Rebuff(StatusCode::NOT_FOUND, "no agent has this name".into()))?;
+                .ok_or_else(|| HttpError(StatusCode::NOT_FOUND, "no agent has this name".into()))?;
             offers.iter().enumerate().map(advertised).collect()
         }
     };
     let host = headers.get(header::HOST).and_then(|host| host.to_str().ok()).unwrap_or_default();
     let mut url = Url::parse(&format!("{}://{host}/", scheme(hub)))
-        .map_err(|error| Rebuff(StatusCode::BAD_REQUEST, error.to_string()))?;
+        .map_err(|error| HttpError(StatusCode::BAD_REQUEST, error.to_string()))?;
     url.path_segments_mut()
         .into_iter()
         .for_each(|mut path| _ = path.clear().extend(["agents", &name]));

@@ -17,11 +17,11 @@ use serde::de::DeserializeOwned;
 use serde_json::{Value, json};
 use tokio::sync::watch;
 
-use super::errand::Errand;
+use super::runner::TaskRunner;
 use super::tasks::is_running;
 use super::{Caller, Gateway};
 use crate::a2a::{VERSION, VERSION_HEADER, content_of};
-use crate::net::http::{Rebuff, bearer, body};
+use crate::net::http::{HttpError, bearer, body};
 use crate::net::lock;
 use crate::syntax::{Name, shorten};
 
@@ -60,7 +60,7 @@ pub(super) async fn serve(
     State(gateway): State<Arc<Gateway>>,
     Path(name): Path<String>,
     request: Request,
-) -> Result<Response, Rebuff> {
+) -> Result<Response, HttpError> {
     let caller = Caller::from(bearer(&gateway.hub, request.headers())?);
     // The protocol takes a request with no version for one of 0.3.
     let version = request
@@ -84,7 +84,7 @@ pub(super) async fn serve(
         };
     Ok(match reply {
         Ok(Reply::Once(result)) => Json(JsonRpcResponse::success(id, result)).into_response(),
-        Ok(Reply::Stream(task)) => follow(id, task),
+        Ok(Reply::Stream(task)) => stream_updates(id, task),
         Err(error) => Json(JsonRpcResponse::error(id, error.into())).into_response(),
     })
 }
@@ -162,7 +162,7 @@ fn send(
     }
     let (key, mut tasks) =
         ((caller.name.clone(), agent.clone(), message.message_id), lock(&gateway.tasks));
-    if let Some(task) = tasks.begun_by(&key) {
+    if let Some(task) = tasks.started_by(&key) {
         return Ok(task);
     }
     let busy = || A2AError::internal("too many tasks are running; try again later");
@@ -185,16 +185,16 @@ fn send(
     let task = tasks.start(&id, key).ok_or_else(busy)?;
     let content = content_of(message.parts.iter());
     gateway.hub.spawn(
-        Errand { gateway: gateway.clone(), caller, agent, content, asked, task: task.clone() }
+        TaskRunner { gateway: gateway.clone(), caller, agent, content, asked, task: task.clone() }
             .run(),
     );
     Ok(task)
 }
 
-/// What has happened to a task since it had `told` artifacts.
-fn news(task: &Task, told: usize) -> Vec<StreamResponse> {
+/// What has happened to a task since it had `sent` artifacts.
+fn updates(task: &Task, sent: usize) -> Vec<StreamResponse> {
     let (task_id, context_id) = (&task.id, &task.context_id);
-    let artifacts = task.artifacts.iter().flatten().skip(told).map(|artifact| {
+    let artifacts = task.artifacts.iter().flatten().skip(sent).map(|artifact| {
         StreamResponse::ArtifactUpdate(TaskArtifactUpdateEvent {
             task_id: task_id.clone(),
             context_id: context_id.clone(),
@@ -213,18 +213,18 @@ fn news(task: &Task, told: usize) -> Vec<StreamResponse> {
     artifacts.chain((!is_running(task)).then_some(StreamResponse::StatusUpdate(end))).collect()
 }
 
-fn follow(id: JsonRpcId, mut task: watch::Receiver<Task>) -> Response {
+fn stream_updates(id: JsonRpcId, mut task: watch::Receiver<Task>) -> Response {
     let progress =
         |task: &Task| is_running(task).then(|| task.artifacts.as_ref().map_or(0, Vec::len));
     let first = task.borrow_and_update().clone();
-    let later = stream::unfold((task, progress(&first)), move |(mut task, told)| async move {
-        let told = told?;
+    let later = stream::unfold((task, progress(&first)), move |(mut task, sent)| async move {
+        let sent = sent?;
         task.changed().await.ok()?;
-        let (events, told) = {
+        let (events, sent) = {
             let now = task.borrow_and_update();
-            (news(&now, told), progress(&now))
+            (updates(&now, sent), progress(&now))
         };
-        Some((stream::iter(events), (task, told)))
+        Some((stream::iter(events), (task, sent)))
     });
     let events = stream::iter([StreamResponse::Task(first)]).chain(later.flatten());
     let events = events.map(move |event| {

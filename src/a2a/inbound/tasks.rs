@@ -73,7 +73,7 @@ impl Tasks {
             .ok_or_else(|| A2AError::task_not_found(&shorten(id, 100)))
     }
 
-    pub fn begun_by(&self, message: &MessageKey) -> Option<watch::Receiver<Task>> {
+    pub fn started_by(&self, message: &MessageKey) -> Option<watch::Receiver<Task>> {
         Some(self.by_id.get(self.by_message.get(message)?)?.task.subscribe())
     }
 
@@ -166,7 +166,7 @@ mod tests {
         assert_eq!(ids.len(), MAX_TASKS);
         tasks.get_mut(&ids[7]).unwrap().set_state(TaskState::Completed, None);
         assert!(tasks.create(String::new()).is_some());
-        assert!(tasks.begun_by(&key(7)).is_none() && tasks.begun_by(&key(0)).is_some());
+        assert!(tasks.started_by(&key(7)).is_none() && tasks.started_by(&key(0)).is_some());
         assert!(tasks.charge(&ids[0], MAX_TASK_BYTES).is_none());
     }
 }

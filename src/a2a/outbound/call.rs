@@ -8,7 +8,7 @@ use serde_json::{Value, json};
 use tokio::time::{Instant, sleep, timeout_at};
 
 use super::Gateway;
-use super::client::{Interface, Trouble};
+use super::client::{CallError, Interface};
 use crate::a2a::{content_of, part_of};
 use crate::bus::Failure;
 use crate::message::{Indexed, Message, Slot, Verb};
@@ -16,7 +16,7 @@ use crate::net::{answering, lock};
 use crate::syntax::{Event, ExprBuf, Name, Printable, shorten};
 
 /// A send may outlast its deadline by this much, so that its task can be named and cancelled.
-const GRACE: Duration = Duration::from_secs(10);
+const REQUEST_TIMEOUT: Duration = Duration::from_secs(10);
 const LONGEST_DEADLINE: Duration = Duration::from_secs(365 * 86_400);
 const FIRST_POLL: Duration = Duration::from_millis(10);
 const LONGEST_POLL: Duration = Duration::from_millis(500);
@@ -48,8 +48,8 @@ struct Call<'a> {
     task: Option<(Interface, String)>,
 }
 
-fn lost(trouble: Trouble) -> Failure {
-    Failure::SendFailed(trouble.into_text())
+fn send_failed(error: CallError) -> Failure {
+    Failure::SendFailed(error.into_text())
 }
 
 /// The types need a context, which an agent may leave out.
@@ -89,7 +89,7 @@ pub(super) async fn make(gateway: &Gateway, mut message: Message) {
         .text(Slot::Timeout)
         .and_then(|text| Duration::try_from_secs_f64(text.parse().ok()?).ok());
     let deadline = Instant::now() + left.or(stated).unwrap_or(default).min(LONGEST_DEADLINE);
-    let (is_asked, is_farewell) = (message.is_question(), message.verb().ends_answers());
+    let (is_asked, is_ending) = (message.is_question(), message.verb().ends_answers());
     let answered = message
         .reply_to()
         .filter(|label| label.len() == LABEL_PREFIX.len() + 32 && label.starts_with(LABEL_PREFIX));
@@ -102,8 +102,8 @@ pub(super) async fn make(gateway: &Gateway, mut message: Message) {
     }
     let mut call = Call { gateway, message, is_asked, deadline, task: None };
     let outcome = match paused {
-        Some(Some(paused)) if is_farewell => return cancel_paused(gateway, paused).await,
-        _ if is_farewell => return,
+        Some(Some(paused)) if is_ending => return cancel_paused(gateway, paused).await,
+        _ if is_ending => return,
         Some(None) => Err(Failure::SendFailed("the task no longer waits for input".into())),
         paused if is_asked => call.run(paused.flatten()).await,
         paused => call.run_unasked(paused.flatten()).await,
@@ -116,14 +116,17 @@ pub(super) async fn make(gateway: &Gateway, mut message: Message) {
 
 async fn cancel(gateway: &Gateway, interface: &Interface, task: &str) {
     let cancelling = async {
-        gateway.client.await_turn(Instant::now() + GRACE).await?;
-        gateway.client.call(interface, methods::CANCEL_TASK, json!({"id": task}), GRACE).await
+        gateway.client.wait_out_throttle(Instant::now() + REQUEST_TIMEOUT).await?;
+        gateway
+            .client
+            .call(interface, methods::CANCEL_TASK, json!({"id": task}), REQUEST_TIMEOUT)
+            .await
     };
-    if let Err(trouble) = cancelling.await {
+    if let Err(error) = cancelling.await {
         tracing::warn!(
             agent = gateway.name,
             "a task may still be running: {}",
-            Printable(&trouble.into_text())
+            Printable(&error.into_text())
         );
     }
 }
@@ -145,7 +148,7 @@ impl Call<'_> {
         Instant::now() < self.deadline && (!self.is_asked || is_open())
     }
 
-    async fn in_time<T>(&self, step: impl Future<Output = T>) -> Result<T, Failure> {
+    async fn before_deadline<T>(&self, step: impl Future<Output = T>) -> Result<T, Failure> {
         timeout_at(self.deadline, step)
             .await
             .ok()
@@ -168,8 +171,8 @@ impl Call<'_> {
 
     async fn run(&mut self, paused: Option<Paused>) -> Result<Outcome, Failure> {
         let Gateway { client, link, name, .. } = self.gateway;
-        client.await_turn(self.deadline).await.map_err(lost)?;
-        let interface = self.in_time(client.interface()).await?.map_err(|why| {
+        client.wait_out_throttle(self.deadline).await.map_err(send_failed)?;
+        let interface = self.before_deadline(client.interface()).await?.map_err(|why| {
             tracing::warn!(agent = name, "cannot use the agent's card: {}", Printable(&why));
             Failure::Unreachable
         })?;
@@ -189,18 +192,28 @@ impl Call<'_> {
             task.status.state,
             TaskState::Submitted | TaskState::Working | TaskState::Unspecified
         ) {
-            self.in_time(sleep(wait)).await?;
+            self.before_deadline(sleep(wait)).await?;
             wait = LONGEST_POLL.min(wait * 3 / 2);
             // If it may not be asked again in time, nothing is known of the task until the deadline.
-            self.in_time(client.await_turn(self.deadline + LONGEST_DEADLINE))
+            self.before_deadline(client.wait_out_throttle(self.deadline + LONGEST_DEADLINE))
                 .await?
-                .map_err(lost)?;
+                .map_err(send_failed)?;
             let params = json!({"id": task.id, "historyLength": 0});
-            match self.in_time(client.call(&interface, methods::GET_TASK, params, GRACE)).await? {
+            match self
+                .before_deadline(client.call(
+                    &interface,
+                    methods::GET_TASK,
+                    params,
+                    REQUEST_TIMEOUT,
+                ))
+                .await?
+            {
                 Ok(result) => (task, failed_polls) = (decode(result)?, 0),
-                Err(Trouble::Throttled) => {}
-                Err(Trouble::Passing(_)) if failed_polls < MAX_FAILED_POLLS => failed_polls += 1,
-                Err(trouble) => return Err(lost(trouble)),
+                Err(CallError::Throttled) => {}
+                Err(CallError::Transient(_)) if failed_polls < MAX_FAILED_POLLS => {
+                    failed_polls += 1
+                }
+                Err(error) => return Err(send_failed(error)),
             }
         }
         self.conclude(task)
@@ -213,7 +226,7 @@ impl Call<'_> {
     ) -> Result<SendMessageResponse, Failure> {
         let (client, kqml) = (&self.gateway.client, &self.message);
         let context = self.gateway.context_of(kqml);
-        let mut context = self.in_time(context.lock()).await?;
+        let mut context = self.before_deadline(context.lock()).await?;
         let part = part_of(kqml.content_expr().unwrap_or(kqml.performative().as_expr()));
         let mut message = a2a::Message::new(Role::User, vec![part]);
         message.task_id = paused.map(|paused| paused.task.clone());
@@ -226,15 +239,16 @@ impl Call<'_> {
         // An agent may show a continued task as still needing input until it has begun on it.
         let params = json!({"message": message, "configuration": {"returnImmediately": paused.is_none(), "historyLength": 0}});
         let result = loop {
-            let patience = self.deadline.saturating_duration_since(Instant::now())
-                + if paused.is_none() { GRACE } else { Duration::ZERO };
-            match client.call(interface, methods::SEND_MESSAGE, params.clone(), patience).await {
+            let timeout = self.deadline.saturating_duration_since(Instant::now())
+                + if paused.is_none() { REQUEST_TIMEOUT } else { Duration::ZERO };
+            match client.call(interface, methods::SEND_MESSAGE, params.clone(), timeout).await {
                 Ok(result) => break result,
                 Err(_) if !self.is_wanted() => return Err(Failure::Timeout),
-                Err(Trouble::Throttled) => {
-                    self.in_time(client.await_turn(self.deadline)).await?.map_err(lost)?
-                }
-                Err(trouble) => return Err(lost(trouble)),
+                Err(CallError::Throttled) => self
+                    .before_deadline(client.wait_out_throttle(self.deadline))
+                    .await?
+                    .map_err(send_failed)?,
+                Err(error) => return Err(send_failed(error)),
             }
         };
         let response = decode(result)?;

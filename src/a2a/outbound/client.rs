@@ -16,27 +16,27 @@ use crate::a2a::{CARD_PATH, VERSION, VERSION_HEADER};
 use crate::net::{Trust, lock};
 use crate::syntax::shorten;
 
-const CONNECTING: Duration = Duration::from_secs(5);
-const CARD_FETCH: Duration = Duration::from_secs(10);
-const LONGEST_HOLD: Duration = Duration::from_secs(3600);
-const SHORTEST_HOLD: Duration = Duration::from_millis(100);
+const CONNECT_TIMEOUT: Duration = Duration::from_secs(5);
+const CARD_TIMEOUT: Duration = Duration::from_secs(10);
+const MAX_RETRY_AFTER: Duration = Duration::from_secs(3600);
+const MIN_RETRY_AFTER: Duration = Duration::from_millis(100);
 const MAX_REDIRECTS: usize = 3;
 const MAX_SKILLS: usize = 50;
 
 /// Why a request gave nothing.
-pub(super) enum Trouble {
+pub(super) enum CallError {
     /// The network or a server failed, and the request may have arrived.
-    Passing(String),
+    Transient(String),
     /// It was not run, and the agent has said when to ask again.
     Throttled,
-    Final(String),
+    Permanent(String),
 }
 
-impl Trouble {
+impl CallError {
     pub fn into_text(self) -> String {
         match self {
-            Trouble::Passing(why) | Trouble::Final(why) => why,
-            Trouble::Throttled => "it asks not to be called for a while".into(),
+            CallError::Transient(why) | CallError::Permanent(why) => why,
+            CallError::Throttled => "it asks not to be called for a while".into(),
         }
     }
 }
@@ -72,10 +72,10 @@ fn is_loopback(url: &Url) -> bool {
 }
 
 /// The innermost cause says the most, and holds no URL.
-fn passing(error: reqwest::Error) -> Trouble {
+fn transient(error: reqwest::Error) -> CallError {
     let error = error.without_url();
     let cause = std::iter::successors(error.source(), |cause| (*cause).source()).last();
-    Trouble::Passing(cause.map_or_else(|| error.to_string(), ToString::to_string))
+    CallError::Transient(cause.map_or_else(|| error.to_string(), ToString::to_string))
 }
 
 fn retry_after(headers: &HeaderMap) -> Option<Duration> {
@@ -93,7 +93,7 @@ fn retry_after(headers: &HeaderMap) -> Option<Duration> {
             .ok()
             .map(Duration::from_secs)
             .or_else(date)?
-            .clamp(SHORTEST_HOLD, LONGEST_HOLD),
+            .clamp(MIN_RETRY_AFTER, MAX_RETRY_AFTER),
     )
 }
 
@@ -131,7 +131,7 @@ impl Client {
             .redirect(redirects)
             .retry(reqwest::retry::never())
             .no_proxy()
-            .connect_timeout(CONNECTING)
+            .connect_timeout(CONNECT_TIMEOUT)
             // Servers close idle connections after a few seconds, and a send cannot be repeated.
             .pool_idle_timeout(Duration::from_secs(2));
         Ok(Client {
@@ -144,39 +144,39 @@ impl Client {
     }
 
     /// Waits for as long as the agent has asked, unless that is past `deadline`.
-    pub async fn await_turn(&self, deadline: Instant) -> Result<(), Trouble> {
+    pub async fn wait_out_throttle(&self, deadline: Instant) -> Result<(), CallError> {
         loop {
             let turn = *lock(&self.not_before);
             match turn {
                 _ if turn <= Instant::now() => return Ok(()),
-                _ if turn >= deadline => return Err(Trouble::Throttled),
+                _ if turn >= deadline => return Err(CallError::Throttled),
                 _ => sleep_until(turn).await,
             }
         }
     }
 
-    async fn fetch(&self, request: RequestBuilder) -> Result<Value, Trouble> {
-        let mut response = request.send().await.map_err(passing)?;
+    async fn fetch(&self, request: RequestBuilder) -> Result<Value, CallError> {
+        let mut response = request.send().await.map_err(transient)?;
         let (status, hold) = (response.status(), retry_after(response.headers()));
         if let Some(hold) = hold.filter(|_| !status.is_success()) {
             let mut not_before = lock(&self.not_before);
             *not_before = (Instant::now() + hold).max(*not_before);
         }
         match status {
-            StatusCode::TOO_MANY_REQUESTS if hold.is_some() => return Err(Trouble::Throttled),
+            StatusCode::TOO_MANY_REQUESTS if hold.is_some() => return Err(CallError::Throttled),
             _ if status.is_success() => {}
             _ if status.is_redirection() => {
-                return Err(Trouble::Final(format!("HTTP {status}, which was not followed")));
+                return Err(CallError::Permanent(format!("HTTP {status}, which was not followed")));
             }
             _ if status.is_server_error() || status == StatusCode::TOO_MANY_REQUESTS => {
-                return Err(Trouble::Passing(format!("HTTP {status}")));
+                return Err(CallError::Transient(format!("HTTP {status}")));
             }
-            _ => return Err(Trouble::Final(format!("HTTP {status}"))),
+            _ => return Err(CallError::Permanent(format!("HTTP {status}"))),
         }
         let mut body = Vec::new();
-        while let Some(chunk) = response.chunk().await.map_err(passing)? {
+        while let Some(chunk) = response.chunk().await.map_err(transient)? {
             if body.len() + chunk.len() > self.max_bytes {
-                return Err(Trouble::Final(format!(
+                return Err(CallError::Permanent(format!(
                     "its response is longer than {} bytes",
                     self.max_bytes
                 )));
@@ -184,7 +184,7 @@ impl Client {
             body.extend_from_slice(&chunk);
         }
         serde_json::from_slice(&body)
-            .map_err(|error| Trouble::Final(format!("its response is not JSON: {error}")))
+            .map_err(|error| CallError::Permanent(format!("its response is not JSON: {error}")))
     }
 
     /// Where to call, from the card, which is fetched if it is not at hand.
@@ -194,9 +194,9 @@ impl Client {
             return Ok(interface.clone());
         }
         let card = self
-            .fetch(self.http.get(self.card.clone()).timeout(CARD_FETCH))
+            .fetch(self.http.get(self.card.clone()).timeout(CARD_TIMEOUT))
             .await
-            .map_err(Trouble::into_text)?;
+            .map_err(CallError::into_text)?;
         let card: Card = serde_json::from_value(card)
             .map_err(|error| format!("its card is not one of A2A {VERSION}: {error}"))?;
         Ok(known.insert(self.choose_interface(card)?).clone())
@@ -242,8 +242,8 @@ impl Client {
         interface: &Interface,
         method: &str,
         mut params: Value,
-        patience: Duration,
-    ) -> Result<Value, Trouble> {
+        timeout: Duration,
+    ) -> Result<Value, CallError> {
         if let Some(tenant) = &interface.tenant {
             params["tenant"] = tenant.as_str().into();
         }
@@ -251,15 +251,15 @@ impl Client {
             .unwrap_or_default();
         let request =
             self.http.post(interface.url.clone()).header(CONTENT_TYPE, "application/json");
-        let response = self.fetch(request.body(body).timeout(patience)).await?;
+        let response = self.fetch(request.body(body).timeout(timeout)).await?;
         match serde_json::from_value(response) {
-            Ok(JsonRpcResponse { error: Some(error), .. }) => Err(Trouble::Final(format!(
+            Ok(JsonRpcResponse { error: Some(error), .. }) => Err(CallError::Permanent(format!(
                 "JSON-RPC error {}: {}",
                 error.code,
                 shorten(&error.message, 500)
             ))),
             Ok(JsonRpcResponse { result: Some(result), .. }) => Ok(result),
-            _ => Err(Trouble::Final("its response is not JSON-RPC".into())),
+            _ => Err(CallError::Permanent("its response is not JSON-RPC".into())),
         }
     }
 }

@@ -156,7 +156,7 @@ impl AgentBuilder {
             phase: watch::Sender::new(Phase::Connected),
             awaited: Mutex::default(),
             handlers: Mutex::new(self.handlers),
-            standing: Mutex::default(),
+            session: Mutex::default(),
             label_prefix: uuid::Uuid::new_v4().as_fields().0,
             labels: AtomicU64::new(1),
             is_durable: self.is_durable,

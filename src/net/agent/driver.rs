@@ -20,8 +20,8 @@ use crate::net::wire::{self, Stream};
 use crate::net::{Error, Trust, lock};
 use crate::syntax::{Event, ExprBuf, Limits, Performative, Reader};
 
-const GREETING: Duration = Duration::from_secs(10);
-const FAREWELL: Duration = Duration::from_secs(30);
+const CONNECT_TIMEOUT: Duration = Duration::from_secs(10);
+const CLOSE_TIMEOUT: Duration = Duration::from_secs(30);
 const FIRST_RETRY: Duration = Duration::from_millis(50);
 const LONGEST_RETRY: Duration = Duration::from_secs(5);
 const MAX_UNHANDLED: usize = 1024;
@@ -129,7 +129,7 @@ impl Driver {
             Ok(refusal.map_or(Ok(Connection { stream, reader, early }), Err))
         };
         let opened =
-            timeout(GREETING, opening).await.unwrap_or(Err(io::ErrorKind::TimedOut.into()));
+            timeout(CONNECT_TIMEOUT, opening).await.unwrap_or(Err(io::ErrorKind::TimedOut.into()));
         opened.map_err(|error| self.endpoint.unreachable(error))?
     }
 
@@ -143,7 +143,7 @@ impl Driver {
         let handling = tokio::spawn(handlers::run(self.shared.clone(), handle, unhandled));
         let mut restoring = Vec::new();
         loop {
-            let has_left = self.converse(connection, &restoring, &mut queue, &mail).await;
+            let has_left = self.exchange_messages(connection, &restoring, &mut queue, &mail).await;
             self.shared.phase.send_replace(Phase::Reconnecting);
             lock(&self.shared.awaited).clear();
             if has_left || !self.reconnects {
@@ -158,7 +158,7 @@ impl Driver {
                 connection = self.reopen() => connection,
             };
             tracing::info!("reconnected to the facilitator");
-            restoring = lock(&self.shared.standing).messages();
+            restoring = lock(&self.shared.session).messages();
             self.shared.phase.send_replace(Phase::Connected);
         }
         drop((mail, queue));
@@ -181,7 +181,7 @@ impl Driver {
     }
 
     /// Returns whether the agent chose to leave.
-    async fn converse(
+    async fn exchange_messages(
         &self,
         connection: Connection,
         first: &[Performative],
@@ -192,22 +192,22 @@ impl Driver {
         let (mut input, mut output) = tokio::io::split(stream);
         let mut receiving = pin!(async {
             for message in early {
-                self.pass_on(message, mail).await;
+                self.dispatch(message, mail).await;
             }
             while let Ok(message) = next_message(&mut input, &mut reader).await {
-                self.pass_on(message, mail).await;
+                self.dispatch(message, mail).await;
             }
         });
         tokio::select! {
             () = &mut receiving => false,
             sent = send_all(&mut output, first, queue) => {
-                let _ = timeout(FAREWELL, receiving).await;
+                let _ = timeout(CLOSE_TIMEOUT, receiving).await;
                 sent.is_ok()
             }
         }
     }
 
-    async fn pass_on(&self, message: Message, mail: &Sender<Mail>) {
+    async fn dispatch(&self, message: Message, mail: &Sender<Mail>) {
         let asker = message
             .reply_to()
             .and_then(|label| lock(&self.shared.awaited).get(&label.into()).cloned());

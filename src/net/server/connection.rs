@@ -14,8 +14,8 @@ use crate::net::wire;
 use crate::syntax::{Event, Reader};
 
 /// How long one side of a connection is waited for after the other has ended.
-const LAST_MAIL: Duration = Duration::from_secs(30);
-const LAST_INPUT: Duration = Duration::from_secs(2);
+const LAST_MAIL_TIMEOUT: Duration = Duration::from_secs(30);
+const LAST_INPUT_TIMEOUT: Duration = Duration::from_secs(2);
 /// A connection that read more than this at once gives its buffers back when it catches up.
 const SMALL_READ: usize = 1024;
 /// From this size, parsing takes much longer than waking another thread to do it.
@@ -53,11 +53,11 @@ pub(crate) async fn serve(
         tokio::select! {
             biased;
             was_cut_off = &mut reading => {
-                let _ = Box::pin(timeout(LAST_MAIL, async { tokio::join!(link.end_input(), sending) })).await;
+                let _ = Box::pin(timeout(LAST_MAIL_TIMEOUT, async { tokio::join!(link.end_input(), sending) })).await;
                 was_cut_off
             }
             // A peer that has stopped listening may still have said something.
-            _ = &mut sending => Box::pin(timeout(LAST_INPUT, reading)).await.unwrap_or(false),
+            _ = &mut sending => Box::pin(timeout(LAST_INPUT_TIMEOUT, reading)).await.unwrap_or(false),
         }
     };
     drop(link);
@@ -65,7 +65,7 @@ pub(crate) async fn serve(
         // Closing with input unread would reset the connection, and could destroy the last error.
         let drain =
             async { while wire::read(&mut input, |_| {}).await.is_ok_and(|len| len > 0) {} };
-        let _ = Box::pin(timeout(LAST_INPUT, drain)).await;
+        let _ = Box::pin(timeout(LAST_INPUT_TIMEOUT, drain)).await;
     }
 }
 

@@ -34,7 +34,7 @@ async fn log_mail(link: &Link) {
     }
 }
 
-pub(super) fn obey(hub: &Arc<Hub>, from: ConnectionId, request: &Message) -> Result<(), String> {
+pub(super) fn execute(hub: &Arc<Hub>, from: ConnectionId, request: &Message) -> Result<(), String> {
     let content = request.content_expr().ok_or("the request has no content")?;
     let name = content.item(0).map_or("", |name| Verb::bare(name.as_str()));
     match name.to_ascii_lowercase().as_str() {

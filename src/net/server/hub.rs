@@ -16,7 +16,7 @@ pub(crate) use link::Link;
 
 use super::log::Log;
 use super::modules::Modules;
-use super::{Options, dialler};
+use super::{Options, dial_back};
 use crate::bus::{Clock, MailboxId, Table};
 use crate::facilitator::{Chore, ConnectionId, Effect, Facilitator, Peer};
 use crate::message::Timestamp;
@@ -103,7 +103,7 @@ impl Hub {
             self.do_chore(chore, core);
         }
         while let Some(effect) = core.facilitator.poll_effect() {
-            self.carry_out(effect, core);
+            self.handle_effect(effect, core);
         }
         let due = core.facilitator.next_deadline();
         if due.is_some_and(|due| core.alarm.is_none_or(|alarm| due < alarm)) {
@@ -113,7 +113,7 @@ impl Hub {
         result
     }
 
-    fn carry_out(&self, effect: Effect, core: &mut Core) {
+    fn handle_effect(&self, effect: Effect, core: &mut Core) {
         let signals = |id: ConnectionId| core.signals.get(id.0).into_iter();
         match effect {
             Effect::Mail(id) => signals(id).for_each(|signals| signals.mail.notify_one()),
@@ -145,7 +145,7 @@ impl Hub {
         match chore {
             Chore::Dial(id) => {
                 let link = self.me.upgrade().map(|hub| hub.link_to(id, core));
-                link.into_iter().for_each(|link| _ = tokio::spawn(dialler::serve(link)));
+                link.into_iter().for_each(|link| _ = tokio::spawn(dial_back::serve(link)));
             }
             Chore::Warn(warning) => tracing::warn!("{}", Printable(&warning)),
         }
@@ -168,7 +168,7 @@ impl Hub {
     }
 
     /// Tells the facilitator the time whenever a deadline is due.
-    pub(super) async fn keep_time(self: Arc<Self>) {
+    pub(super) async fn run_timers(self: Arc<Self>) {
         loop {
             let alarm = self.with_core(|core| {
                 core.facilitator.advance(self.clock.now());
@@ -214,7 +214,7 @@ impl Hub {
         });
     }
 
-    pub(super) async fn emptied(&self) {
+    pub(super) async fn wait_until_empty(&self) {
         while lock(&self.core).signals.len() > 0 {
             self.last_link_gone.notified().await;
         }

@@ -16,7 +16,7 @@ use crate::facilitator::Peer;
 use crate::net::{Error, wire};
 
 const BACKLOG: u32 = 4096;
-const HANDSHAKE: Duration = Duration::from_secs(10);
+const HANDSHAKE_TIMEOUT: Duration = Duration::from_secs(10);
 
 pub(crate) async fn bind(address: &str, may_be_public: bool) -> Result<TcpListener, Error> {
     let cannot_listen = || Error::io(format!("cannot listen on {address}"));
@@ -41,7 +41,7 @@ pub(crate) async fn bind(address: &str, may_be_public: bool) -> Result<TcpListen
 
 pub(super) async fn accept_all(listener: TcpListener, hub: Arc<Hub>) {
     let most = hub.options.max_connections.min(Semaphore::MAX_PERMITS);
-    let places = Arc::new(Semaphore::new(most));
+    let permits = Arc::new(Semaphore::new(most));
     // With no file descriptor left, a connection can be neither accepted nor refused. This one
     // is kept so that it can be given up for a moment.
     let reserve = || Socket::new(Domain::IPV4, Type::STREAM, None).ok();
@@ -50,14 +50,14 @@ pub(super) async fn accept_all(listener: TcpListener, hub: Arc<Hub>) {
         match listener.accept().await {
             Ok((socket, peer)) => {
                 spare = spare.or_else(reserve);
-                match places.clone().try_acquire_owned() {
+                match permits.clone().try_acquire_owned() {
                     _ if spare.is_none() => {
-                        turn_away(&socket, &hub, "the facilitator has run out of file descriptors");
+                        refuse(&socket, &hub, "the facilitator has run out of file descriptors");
                         drop(socket);
                         spare = reserve();
                     }
-                    Ok(place) => start(socket, peer, &hub, place),
-                    Err(_) => turn_away(
+                    Ok(permit) => start(socket, peer, &hub, permit),
+                    Err(_) => refuse(
                         &socket,
                         &hub,
                         &format!("the facilitator has its limit of {most} connections"),
@@ -73,7 +73,7 @@ pub(super) async fn accept_all(listener: TcpListener, hub: Arc<Hub>) {
     }
 }
 
-fn turn_away(socket: &TcpStream, hub: &Hub, why: &str) {
+fn refuse(socket: &TcpStream, hub: &Hub, why: &str) {
     tracing::warn!("refused a connection: {why}");
     if hub.options.tls.is_none() {
         // A new socket has room for one line. If it has gone already, there is nobody to tell.
@@ -82,7 +82,7 @@ fn turn_away(socket: &TcpStream, hub: &Hub, why: &str) {
     }
 }
 
-fn start(mut socket: TcpStream, peer: SocketAddr, hub: &Arc<Hub>, place: OwnedSemaphorePermit) {
+fn start(mut socket: TcpStream, peer: SocketAddr, hub: &Arc<Hub>, permit: OwnedSemaphorePermit) {
     wire::tune(&socket);
     tracing::debug!(%peer, "accepted a connection");
     let hub = hub.clone();
@@ -92,12 +92,12 @@ fn start(mut socket: TcpStream, peer: SocketAddr, hub: &Arc<Hub>, place: OwnedSe
         tokio::spawn(async move {
             let (input, output) = socket.split();
             connection::serve(hub.link(Peer::Remote(peer.ip())), input, output).await;
-            drop(place);
+            drop(permit);
         });
         return;
     };
     tokio::spawn(async move {
-        match timeout(HANDSHAKE, acceptor.accept(socket))
+        match timeout(HANDSHAKE_TIMEOUT, acceptor.accept(socket))
             .await
             .unwrap_or(Err(io::ErrorKind::TimedOut.into()))
         {
@@ -107,6 +107,6 @@ fn start(mut socket: TcpStream, peer: SocketAddr, hub: &Arc<Hub>, place: OwnedSe
             }
             Err(error) => tracing::warn!(%peer, %error, "a TLS handshake failed"),
         }
-        drop(place);
+        drop(permit);
     });
 }

@@ -23,7 +23,7 @@ enum Entry {
 }
 
 /// A form of log, and the place where it goes.
-pub(crate) trait Scribe: Send {
+pub(crate) trait LogSink: Send {
     fn passed(&mut self, trace: &Trace, time: Timestamp) -> io::Result<()>;
 
     /// Notes that this many messages were left out.
@@ -83,7 +83,7 @@ impl Writer {
     }
 }
 
-pub(super) fn start(mut scribe: Box<dyn Scribe>) -> Result<(Log, Writer), Error> {
+pub(super) fn start(mut sink: Box<dyn LogSink>) -> Result<(Log, Writer), Error> {
     let (entries, queue) = mpsc::channel();
     let waiting_bytes = Arc::new(AtomicUsize::new(0));
     let log = Log { entries, waiting_bytes: waiting_bytes.clone(), left_out: 0 };
@@ -94,12 +94,12 @@ pub(super) fn start(mut scribe: Box<dyn Scribe>) -> Result<(Log, Writer), Error>
             let written = batch.try_for_each(|entry| match entry {
                 Entry::Passed(trace, time) => {
                     waiting_bytes.fetch_sub(trace.weight(), Relaxed);
-                    scribe.passed(&trace, time)
+                    sink.passed(&trace, time)
                 }
-                Entry::Moved(folder) => scribe.moved(&folder),
-                Entry::Gap(count) => scribe.gap(count),
+                Entry::Moved(folder) => sink.moved(&folder),
+                Entry::Gap(count) => sink.gap(count),
             });
-            let written = written.and_then(|()| scribe.flush());
+            let written = written.and_then(|()| sink.flush());
             if let (Err(error), false) = (&written, was_failing) {
                 tracing::error!(%error, "the log is losing messages");
             }
@@ -110,15 +110,15 @@ pub(super) fn start(mut scribe: Box<dyn Scribe>) -> Result<(Log, Writer), Error>
 }
 
 /// A log that is KQML, with times and receivers in comments.
-struct Plain(BufWriter<File>);
+struct KqmlSink(BufWriter<File>);
 
-pub(super) fn open(path: &Path) -> Result<Box<dyn Scribe>, Error> {
+pub(super) fn open(path: &Path) -> Result<Box<dyn LogSink>, Error> {
     let file = OpenOptions::new().create(true).append(true).open(path);
     let file = file.map_err(Error::io(format!("cannot write the log {}", path.display())))?;
-    Ok(Box::new(Plain(BufWriter::new(file))))
+    Ok(Box::new(KqmlSink(BufWriter::new(file))))
 }
 
-impl Scribe for Plain {
+impl LogSink for KqmlSink {
     fn passed(&mut self, trace: &Trace, time: Timestamp) -> io::Result<()> {
         let is_stopped = matches!(trace.via, Via::Refused | Via::Late);
         let mut receivers = syntax::Writer::new();

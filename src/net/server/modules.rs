@@ -1,6 +1,6 @@
 //! Programs that `start-module` launches. They are reaped, and end with the facilitator.
 
-mod recipe;
+mod spec;
 
 use std::net::Ipv4Addr;
 use std::process::Stdio;
@@ -18,12 +18,12 @@ use super::{Hub, Link, connection};
 use crate::facilitator::{ConnectionId, Peer};
 use crate::net::{Error, wire};
 use crate::syntax::{Expr, Performative, Printable};
-use recipe::Recipe;
+use spec::ModuleSpec;
 
 const MAX_MODULES: usize = 1000;
 /// How long a module has between being asked to end and being killed.
-const GRACE: Duration = Duration::from_secs(2);
-const LAST_WORDS_BYTES: usize = 400;
+const STOP_TIMEOUT: Duration = Duration::from_secs(2);
+const STDERR_TAIL_BYTES: usize = 400;
 
 /// Each running module holds a receiver, and ends when the value turns true.
 #[derive(Default)]
@@ -47,7 +47,7 @@ impl Modules {
 }
 
 pub(super) fn launch(hub: &Arc<Hub>, asker: ConnectionId, request: Expr<'_>) -> Result<(), String> {
-    let Recipe { name, mut command, is_connected, registration } = Recipe::read(request)?;
+    let ModuleSpec { name, mut command, is_connected, registration } = ModuleSpec::read(request)?;
     let cannot = |why: String| format!("cannot start the module {name}: {why}");
     if hub.modules.0.receiver_count() >= MAX_MODULES {
         return Err(cannot(format!("{MAX_MODULES} are running already")));
@@ -72,14 +72,14 @@ pub(super) fn launch(hub: &Arc<Hub>, asker: ConnectionId, request: Expr<'_>) -> 
     }
     let (hub, mut stopping) = (hub.clone(), hub.modules.0.subscribe());
     tokio::spawn(async move {
-        let group = Group(child.id());
+        let group = ProcessGroup(child.id());
         let living = async {
-            if let Some(mishap) = mishap_of(&mut child).await {
-                let mishap = format!("the module {name} ended with {mishap}");
-                tracing::warn!("{}", Printable(&mishap));
-                hub.with(|facilitator, _| facilitator.report_mishap(asker, &mishap));
+            if let Some(failure) = wait_for_failure(&mut child).await {
+                let failure = format!("the module {name} ended with {failure}");
+                tracing::warn!("{}", Printable(&failure));
+                hub.with(|facilitator, _| facilitator.report_mishap(asker, &failure));
             }
-            group.emptied(Duration::from_secs(1)).await;
+            group.wait_until_empty(Duration::from_secs(1)).await;
         };
         tokio::select! {
             biased;
@@ -87,8 +87,9 @@ pub(super) fn launch(hub: &Arc<Hub>, asker: ConnectionId, request: Expr<'_>) -> 
             () = living => return,
         }
         group.signal(false);
-        let ending = async { tokio::join!(child.wait(), group.emptied(GRACE / 100)) };
-        if timeout(GRACE, ending).await.is_err() {
+        let ending =
+            async { tokio::join!(child.wait(), group.wait_until_empty(STOP_TIMEOUT / 100)) };
+        if timeout(STOP_TIMEOUT, ending).await.is_err() {
             group.signal(true);
             let _ = child.kill().await;
         }
@@ -114,15 +115,16 @@ fn register(link: &Link, registration: Performative) -> Result<(), String> {
 }
 
 /// Waits for a module to end, and says how if it failed.
-async fn mishap_of(child: &mut Child) -> Option<String> {
-    let last_words = tokio::spawn(relay(child.stderr.take()));
+async fn wait_for_failure(child: &mut Child) -> Option<String> {
+    let stderr_tail = tokio::spawn(relay_stderr(child.stderr.take()));
     let status = child.wait().await.ok().filter(|status| !status.success())?;
-    let said = timeout(GRACE, last_words).await.ok().and_then(Result::ok).unwrap_or_default();
+    let said =
+        timeout(STOP_TIMEOUT, stderr_tail).await.ok().and_then(Result::ok).unwrap_or_default();
     Some(if said.is_empty() { status.to_string() } else { format!("{status}, saying: {said}") })
 }
 
 /// Copies a module's standard error to the facilitator's, and returns the end of it.
-async fn relay(errors: Option<ChildStderr>) -> String {
+async fn relay_stderr(errors: Option<ChildStderr>) -> String {
     let Some(mut errors) = errors else { return String::new() };
     let (mut own, mut end, mut chunk) = (tokio::io::stderr(), Vec::new(), Vec::new());
     while wire::read(&mut errors, |bytes| chunk = bytes.to_vec()).await.is_ok_and(|len| len > 0) {
@@ -130,16 +132,16 @@ async fn relay(errors: Option<ChildStderr>) -> String {
         let _ = own.write_all(&chunk).await;
         let _ = own.flush().await;
         end.append(&mut chunk);
-        end.drain(..end.len().saturating_sub(LAST_WORDS_BYTES));
+        end.drain(..end.len().saturating_sub(STDERR_TAIL_BYTES));
     }
     String::from_utf8_lossy(&end).trim().into()
 }
 
 /// A module's process, and all that it starts. These may outlive it.
-struct Group(#[cfg_attr(not(unix), expect(dead_code))] Option<u32>);
+struct ProcessGroup(#[cfg_attr(not(unix), expect(dead_code))] Option<u32>);
 
 #[cfg(unix)]
-impl Group {
+impl ProcessGroup {
     fn leader(&self) -> Option<Pid> {
         Pid::from_raw(self.0?.try_into().ok()?)
     }
@@ -151,7 +153,7 @@ impl Group {
             .map(|id| kill_process_group(id, if kills { Signal::KILL } else { Signal::TERM }));
     }
 
-    async fn emptied(&self, period: Duration) {
+    async fn wait_until_empty(&self, period: Duration) {
         while self.leader().is_some_and(|id| test_kill_process_group(id).is_ok()) {
             tokio::time::sleep(period).await;
         }
@@ -159,8 +161,8 @@ impl Group {
 }
 
 #[cfg(not(unix))]
-impl Group {
+impl ProcessGroup {
     fn signal(&self, _: bool) {}
 
-    async fn emptied(&self, _: Duration) {}
+    async fn wait_until_empty(&self, _: Duration) {}
 }

@@ -41,12 +41,12 @@ impl Link {
     pub async fn submit(&self, events: Vec<Event>, unfinished: usize) {
         let mut events = events.into_iter();
         while let Some(stop) =
-            self.hub.with_core(|core| self.hand_over(core, &mut events, unfinished))
+            self.hub.with_core(|core| self.handle_events(core, &mut events, unfinished))
         {
             match stop {
-                Interruption::Pause(pause) => self.sit_out(pause).await,
+                Interruption::Pause(pause) => self.wait_out(pause).await,
                 Interruption::Control(from, request) => {
-                    let outcome = control::obey(&self.hub, from, &request);
+                    let outcome = control::execute(&self.hub, from, &request);
                     self.hub
                         .with(|facilitator, _| facilitator.answer_control(from, &request, outcome));
                 }
@@ -54,7 +54,7 @@ impl Link {
         }
     }
 
-    async fn sit_out(&self, pause: Pause) {
+    async fn wait_out(&self, pause: Pause) {
         let is_due = || pause.until.is_some_and(|until| self.hub.clock.now() >= until);
         let is_congested = || lock(&self.hub.core).facilitator.is_congested(pause.behind);
         while is_congested() && !is_due() && !self.is_closing() {
@@ -63,7 +63,7 @@ impl Link {
         lock(&self.hub.core).paused.retain(|(paused, _)| *paused != self.id);
     }
 
-    fn hand_over(
+    fn handle_events(
         &self,
         core: &mut Core,
         events: &mut impl Iterator<Item = Event>,
@@ -94,7 +94,7 @@ impl Link {
     }
 
     /// Waits for the next sign of life on this connection, such as mail for it.
-    pub async fn stirred(&self) {
+    pub async fn woken(&self) {
         self.signals.mail.notified().await;
     }
 
@@ -126,7 +126,7 @@ impl Link {
     }
 
     /// As `mail`, for a transport that carries one message at a time.
-    pub async fn letter(&self) -> Option<Message> {
+    pub async fn next_message(&self) -> Option<Message> {
         self.mail_up_to(1).await?.pop()
     }
 

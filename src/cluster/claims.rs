@@ -9,10 +9,10 @@ use serde::{Deserialize, Serialize};
 use tokio::time::timeout;
 
 use super::buckets::{LEASE, Outcome, key_of};
-use super::{Bell, Node};
+use super::{Node, Wakeup};
 use crate::facilitator::nodes::{ClaimOp, ClaimResult, Tenure};
 
-const RETRY: Duration = Duration::from_millis(25);
+const RETRY_DELAY: Duration = Duration::from_millis(25);
 
 #[derive(Serialize, Deserialize)]
 struct Claim {
@@ -29,10 +29,10 @@ async fn look_up(node: &Node, key: &str) -> Outcome<(u64, Option<Tenure>)> {
     Ok((entry.sequence, node.buckets.nodes.last(&key_of(&claim.node)).await?.map(|_| claim.tenure)))
 }
 
-async fn run(node: &Node, errand: &ClaimOp) -> Outcome<ClaimResult> {
-    let (ClaimOp::Claim(name, _) | ClaimOp::Release(name)) = errand;
+async fn run(node: &Node, op: &ClaimOp) -> Outcome<ClaimResult> {
+    let (ClaimOp::Claim(name, _) | ClaimOp::Release(name)) = op;
     let (key, names) = (key_of(name.as_str()), &node.buckets.names);
-    match (errand, look_up(node, &key).await?) {
+    match (op, look_up(node, &key).await?) {
         (ClaimOp::Release(_), (revision @ 1.., None)) => {
             names.purge(&key, Some(revision)).await.map(|()| ClaimResult::Done(0))
         }
@@ -50,24 +50,22 @@ async fn run(node: &Node, errand: &ClaimOp) -> Outcome<ClaimResult> {
     }
 }
 
-pub(super) async fn serve(node: Arc<Node>, bell: Arc<Bell>) {
+pub(super) async fn serve(node: Arc<Node>, wakeup: Arc<Wakeup>) {
     loop {
-        let errands = node.hub.with(|facilitator, _| facilitator.poll_claim_ops());
-        let finishing = errands.into_iter().map(async |errand| {
-            let verdict = timeout(LEASE, run(&node, &errand)).await.ok().and_then(Result::ok);
+        let ops = node.hub.with(|facilitator, _| facilitator.poll_claim_ops());
+        let finishing = ops.into_iter().map(async |op| {
+            let result = timeout(LEASE, run(&node, &op)).await.ok().and_then(Result::ok);
             node.hub.with(|facilitator, now| {
-                facilitator.handle_claim_result(
-                    errand,
-                    verdict.unwrap_or(ClaimResult::Unknown),
-                    now,
-                )
+                facilitator.handle_claim_result(op, result.unwrap_or(ClaimResult::Unknown), now)
             })
         });
         let are_over = join_all(finishing.collect::<Vec<_>>()).await;
         if are_over.is_empty() || are_over.contains(&false) {
-            let _ =
-                timeout(if are_over.is_empty() { RETRY * 40 } else { RETRY }, bell.0.notified())
-                    .await;
+            let _ = timeout(
+                if are_over.is_empty() { RETRY_DELAY * 40 } else { RETRY_DELAY },
+                wakeup.0.notified(),
+            )
+            .await;
         }
     }
 }

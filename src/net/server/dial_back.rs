@@ -13,17 +13,17 @@ use crate::message::{Message, Slot};
 use crate::net::wire;
 use crate::syntax::Reader;
 
-const DIALLING: Duration = Duration::from_secs(5);
+const DIAL_TIMEOUT: Duration = Duration::from_secs(5);
 /// When a Pythonian has done with one message, it shuts whichever socket it accepted last, and
 /// it never closes its end. So the next message waits until the agent has said something, and a
 /// moment more, or until it has been silent for too long.
-const PATIENCE: Duration = Duration::from_secs(2);
-const PATIENCE_IF_UNASKED: Duration = Duration::from_millis(200);
-const MOMENT: Duration = Duration::from_millis(10);
+const ANSWER_TIMEOUT: Duration = Duration::from_secs(2);
+const IDLE_TIMEOUT: Duration = Duration::from_millis(200);
+const SETTLING_TIME: Duration = Duration::from_millis(10);
 
 pub(super) async fn serve(link: Link) {
-    while let Some(message) = link.letter().await {
-        if let Err(error) = carry(&link, &message).await {
+    while let Some(message) = link.next_message().await {
+        if let Err(error) = deliver(&link, &message).await {
             tracing::warn!(%error, "cannot dial an agent that listens; its name is free again");
             return link.hub.with(|facilitator, now| {
                 facilitator.lose(link.id, vec![message], &Failure::Unreachable, now);
@@ -32,7 +32,7 @@ pub(super) async fn serve(link: Link) {
     }
 }
 
-async fn carry(link: &Link, message: &Message) -> io::Result<()> {
+async fn deliver(link: &Link, message: &Message) -> io::Result<()> {
     let listener = || link.hub.with(|facilitator, _| facilitator.listener(link.id));
     let before = listener().ok_or(io::ErrorKind::NotConnected)?;
     let sending = async {
@@ -45,21 +45,19 @@ async fn carry(link: &Link, message: &Message) -> io::Result<()> {
         wire::write(&mut socket, &wire::lines([message.performative()].into_iter())).await?;
         socket.shutdown().await.map(|()| socket)
     };
-    let mut socket = timeout(DIALLING, sending).await??;
+    let mut socket = timeout(DIAL_TIMEOUT, sending).await??;
 
     let spoken = async {
         while listener().is_some_and(|now| now.heard == before.heard) && !link.is_closing() {
-            link.stirred().await;
+            link.woken().await;
         }
-        sleep(MOMENT).await;
+        sleep(SETTLING_TIME).await;
     };
     let expects_answer = message.indexed().has(Slot::ReplyWith)
         || message.performative().verb().eq_ignore_ascii_case("ping");
     let mut reader = Reader::socket().limits(link.hub.options.limits);
-    let mut done = std::pin::pin!(timeout(
-        if expects_answer { PATIENCE } else { PATIENCE_IF_UNASKED },
-        spoken
-    ));
+    let mut done =
+        std::pin::pin!(timeout(if expects_answer { ANSWER_TIMEOUT } else { IDLE_TIMEOUT }, spoken));
     loop {
         tokio::select! {
             biased;

@@ -7,25 +7,25 @@ use async_nats::Subscriber;
 use futures_util::StreamExt;
 use tokio::time::timeout;
 
-use super::{Bell, Node};
+use super::{Node, Wakeup};
 
 /// While NATS is down, its client stops taking frames. Dropping one is safe, as any loss is noticed.
-const PATIENCE: Duration = Duration::from_secs(1);
+const PUBLISH_TIMEOUT: Duration = Duration::from_secs(1);
 
-pub(super) async fn serve(node: Arc<Node>, mut frames: Subscriber, bell: Arc<Bell>) {
+pub(super) async fn serve(node: Arc<Node>, mut frames: Subscriber, wakeup: Arc<Wakeup>) {
     loop {
         let most = node.payload_bytes();
         let (ready, wait) = node.hub.with(|facilitator, now| facilitator.poll_frames(most, now));
         for (to, frame) in ready {
             if let Ok(Err(error)) =
-                timeout(PATIENCE, node.client.publish(node.subject(&to), frame.into())).await
+                timeout(PUBLISH_TIMEOUT, node.client.publish(node.subject(&to), frame.into())).await
             {
                 tracing::warn!("a frame for another node was not sent: {error}");
             }
         }
         tokio::select! {
             Some(frame) = frames.next() => node.hub.with(|facilitator, now| facilitator.handle_frame(&frame.payload, now)),
-            _ = timeout(wait, bell.0.notified()) => {}
+            _ = timeout(wait, wakeup.0.notified()) => {}
         }
         // Those who were just given mail come before the next frame.
         tokio::task::yield_now().await;

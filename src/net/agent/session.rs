@@ -6,12 +6,12 @@ use crate::message::Verb;
 use crate::syntax::{Expr, Performative};
 
 /// The facilitator refuses more than this long before.
-const MAX_STANDING: usize = 200_000;
+const MAX_ENTRIES: usize = 200_000;
 
 #[derive(Default)]
-pub(super) struct Standing(IndexMap<(Verb, String), Vec<Performative>>);
+pub(super) struct SessionState(IndexMap<(Verb, String), Vec<Performative>>);
 
-impl Standing {
+impl SessionState {
     /// Notes a message that has been sent.
     pub fn follow(&mut self, message: &Performative) {
         use Verb::*;
@@ -43,7 +43,7 @@ impl Standing {
         let key = (kind, format!("{subject:?}").to_ascii_lowercase());
         if !is_start {
             self.0.shift_remove(&key);
-        } else if self.0.len() < MAX_STANDING {
+        } else if self.0.len() < MAX_ENTRIES {
             let (alike, message) = (self.0.entry(key).or_default(), message.without("receipt"));
             alike.retain(|earlier| *earlier != message);
             alike.push(message);

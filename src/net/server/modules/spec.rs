@@ -6,7 +6,7 @@ use tokio::process::Command;
 
 use crate::syntax::{Expr, Performative, Writer};
 
-pub(super) struct Recipe {
+pub(super) struct ModuleSpec {
     pub name: String,
     pub command: Command,
     /// Whether its standard input and output are a connection.
@@ -53,7 +53,7 @@ fn java(class: &str, jars: &[String]) -> Result<Command, String> {
     Ok(command)
 }
 
-impl Recipe {
+impl ModuleSpec {
     pub fn read(request: Expr<'_>) -> Result<Self, String> {
         let text = |key| request.get(key).map(Expr::text);
         let name = text("name").ok_or("start-module needs a :name")?.into_owned();
@@ -74,6 +74,6 @@ impl Recipe {
             request.get("group").into_iter().for_each(|group| _ = message.key("group").expr(group));
             message.finish_message()
         });
-        Ok(Recipe { name, command, is_connected, registration })
+        Ok(ModuleSpec { name, command, is_connected, registration })
     }
 }

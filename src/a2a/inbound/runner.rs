@@ -17,7 +17,7 @@ use crate::syntax::{Expr, ExprBuf, Name, Performative, Writer, shorten};
 const LONGEST_TIMEOUT: Duration = Duration::from_secs(3600);
 const MAX_STATUS_CHARACTERS: usize = 2000;
 
-pub(super) struct Errand {
+pub(super) struct TaskRunner {
     pub gateway: Arc<Gateway>,
     pub caller: Caller,
     pub agent: Name,
@@ -28,7 +28,7 @@ pub(super) struct Errand {
 }
 
 /// A task's next state, and what is said with it.
-type Verdict = (TaskState, Option<String>);
+type NextState = (TaskState, Option<String>);
 
 /// These would change the gateway's own standing, which all its callers share, or give an order
 /// to the facilitator.
@@ -44,7 +44,7 @@ fn is_control(message: &Performative) -> bool {
     }
 }
 
-fn failed(error: &Error, last: Option<&Message>) -> Verdict {
+fn failed(error: &Error, last: Option<&Message>) -> NextState {
     let comment = last.and_then(|last| last.performative().get("comment")).map(Expr::text);
     match (error, comment) {
         (Error::Declined(_), Some(comment)) => {
@@ -58,7 +58,7 @@ fn failed(error: &Error, last: Option<&Message>) -> Verdict {
 }
 
 /// A round with any answer has a result, and its status says what is missing from that.
-fn closed(eos: &Message) -> Verdict {
+fn closed(eos: &Message) -> NextState {
     let has = |key| eos.performative().get(key).is_some_and(|list| list.item(0).is_some());
     let state = match (has("answered"), has("failed"), has("declined")) {
         (false, true, _) => TaskState::Failed,
@@ -87,7 +87,7 @@ fn artifact(answer: &Message) -> Artifact {
     }
 }
 
-impl Errand {
+impl TaskRunner {
     pub async fn run(self) {
         let (id, mut task) = (self.task.borrow().id.clone(), self.task.clone());
         let (state, said) = tokio::select! {
@@ -166,7 +166,7 @@ impl Errand {
         (message.set("timeout", ExprBuf::from(timeout.as_secs_f64()).as_expr()), true)
     }
 
-    async fn perform(&self, id: &str) -> Verdict {
+    async fn perform(&self, id: &str) -> NextState {
         let (message, is_question) = self.compose();
         if is_control(&message) {
             return (
@@ -199,7 +199,7 @@ impl Errand {
         }
     }
 
-    async fn ask(&self, agent: &Agent, question: Performative, id: &str) -> Verdict {
+    async fn ask(&self, agent: &Agent, question: Performative, id: &str) -> NextState {
         let is_round = question.get("receiver").is_none();
         let mut answers = match agent.ask(question).await {
             Ok(answers) => answers,
