@@ -59,6 +59,27 @@ impl Tone {
     }
 }
 
+/// What a reply does to its question, in a few words. It is `None` for an ordinary answer or row.
+///
+/// ```
+/// let agree = "(agree :in-reply-to q)".parse()?;
+/// assert!(kqml::diagram::describe_reply(&agree).is_some_and(|words| words.contains("stays open")));
+/// # Ok::<(), kqml::message::ParseError>(())
+/// ```
+pub fn describe_reply(reply: &Message) -> Option<&'static str> {
+    if is_receipt(reply) {
+        return Some("it is a receipt, and no answer");
+    }
+    match ReplyKind::of(reply) {
+        ReplyKind::Answer => None,
+        ReplyKind::Acknowledgement => Some("it only confirms receipt, so the question stays open"),
+        ReplyKind::Agreement => Some("its sender is at work, so the question stays open"),
+        ReplyKind::EndOfStream => Some("no more answers will come from its sender"),
+        ReplyKind::Refusal => Some("its sender has no answer to give"),
+        ReplyKind::Failure => Some("it reports a failure"),
+    }
+}
+
 /// Whether the message closes a round in which an agent failed.
 fn lists_failures(message: &Message) -> bool {
     let endings = read_summary(message).unwrap_or_default();

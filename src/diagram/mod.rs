@@ -18,6 +18,7 @@ mod rows;
 mod svg;
 mod text;
 
+pub use caption::describe_reply;
 #[cfg(feature = "web")]
 pub(crate) use caption::{Tone, caption};
 

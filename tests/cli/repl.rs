@@ -52,6 +52,24 @@ fn a_line_of_json_is_a_message() {
 }
 
 #[test]
+fn a_json_broadcast_reaches_everyone_whether_typed_loaded_routed_or_saved() {
+    let line = |recipient: &str| {
+        format!(
+            r#"{{ "id":"i","type":"information","sender":"a","sender_level":"system","recipient":{recipient},"content":{{"x":1}},"timestamp":"2026-01-01T12:00:00"}}"#
+        ) + "\n"
+    };
+    let json = line("\"b\"") + &line("null");
+    let folder = Folder::with(&[("in.jsonl", &json)]);
+    let routed = kqml(&["route", "--json"], &json).clean();
+    let audience = |output: &str| json_lines(output).pop().unwrap()["delivered_to"].clone();
+    assert_eq!(audience(&routed), serde_json::json!(["a", "b"]));
+    assert_eq!(folder.run(&[], format!("/json\n{json}")).out, routed);
+    assert_eq!(folder.run(&[], "/json\n/load in.jsonl\n").out, routed);
+    folder.run(&[], format!("{json}/save saved.kqml\n")).clean();
+    assert_eq!(audience(&folder.run(&[], "/json\n/load saved.kqml\n").out), audience(&routed));
+}
+
+#[test]
 fn help_lists_commands_and_explains_words() {
     assert!(after("", "/help").contains("/subscribe NAME FILTER"));
     assert_eq!(after("", "/help ask-all"), "ask-all: asks for all matches\n");

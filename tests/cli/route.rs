@@ -58,6 +58,26 @@ fn a_reply_from_a_newcomer_is_tied_to_its_question() {
 }
 
 #[test]
+fn progress_refusals_and_failures_are_not_called_answers() {
+    for (reply, effect, stays_open) in [
+        ("agree", "its sender is at work", true),
+        ("tell :acknowledgement t", "it only confirms receipt", true),
+        ("refuse", "its sender has no answer to give", false),
+        ("not-understood", "it reports a failure", false),
+    ] {
+        let input =
+            format!("(cfp :sender m :receiver p :reply-with c) ({reply} :sender p :in-reply-to c)");
+        let output = kqml(&["route"], input).clean();
+        assert!(output.contains(&format!("replies to    c, which m asked: {effect}")), "{output}");
+        assert!(
+            !output.contains("\n  answers") && !output.contains("the agents give it"),
+            "{output}"
+        );
+        assert_eq!(output.ends_with("c: m waits for p\n"), stays_open, "{output}");
+    }
+}
+
+#[test]
 fn with_json_open_questions_go_to_standard_error() {
     let run = kqml(&["route", "--json"], "(ask-one :sender ann :receiver bob :reply-with q)");
     assert_eq!((run.code, run.err.as_str()), (0, "Still unanswered:\n  q: ann waits for bob\n"));

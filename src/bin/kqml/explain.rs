@@ -2,10 +2,11 @@
 
 use std::fmt::Write;
 
+use kqml::diagram::describe_reply;
 use kqml::facilitator::{OpenQuestion, Trace, Via};
 use kqml::message::describe_parameter;
 use kqml::syntax::Printable;
-use kqml::{Expr, Level, Name};
+use kqml::{Expr, Level, Message, Name, Verb};
 use serde_json::json;
 use unicode_width::UnicodeWidthStr;
 
@@ -47,7 +48,7 @@ pub fn pad(text: &str, width: usize) -> String {
 fn in_words(trace: &Trace, origin: Option<&str>, was_caused: bool, palette: Palette) -> String {
     let message = &trace.message;
     let verb = palette.paint(BOLD, Printable(message.performative().verb()));
-    let mut text = format!("{verb}: {}", message.verb().meaning());
+    let mut text = format!("{verb}: {}", meaning(message));
     let note = if was_caused {
         Some(format!("sent by {} in turn", message.sender()))
     } else {
@@ -97,16 +98,24 @@ fn in_words(trace: &Trace, origin: Option<&str>, was_caused: bool, palette: Pale
     }
     if let Some(label) = &trace.answers {
         let asker = message.recipient().or(trace.delivered_to.first().map(Name::as_str));
-        row(
-            GREEN,
-            "answers",
-            format!(
-                "{label}{}",
-                asker.map(|name| format!(", which {name} asked")).unwrap_or_default()
-            ),
-        );
+        let asked = asker.map(|name| format!(", which {name} asked")).unwrap_or_default();
+        match describe_reply(message) {
+            Some(effect) => row(GREEN, "replies to", format!("{label}{asked}: {effect}")),
+            None => row(GREEN, "answers", format!("{label}{asked}")),
+        }
     }
     text + "\n"
+}
+
+/// What a message's verb means. The facilitator knows some verbs that KQML does not reserve.
+fn meaning(message: &Message) -> &'static str {
+    match message.verb() {
+        Verb::Other if message.is_question() => "not a reserved verb, but this is a question",
+        Verb::Other if message.reply_to().is_some() && describe_reply(message).is_some() => {
+            "not a reserved verb, but this is a reply that is no answer"
+        }
+        verb => verb.meaning(),
+    }
 }
 
 fn why_nobody(trace: &Trace) -> &'static str {

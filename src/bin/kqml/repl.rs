@@ -34,6 +34,10 @@ pub struct Args {
 trait Backend {
     fn greeting(&self) -> String;
     fn send(&mut self, message: Performative, out: &Output) -> Outcome<()>;
+    /// Sends a message that was typed as JSON. A socket carries only its KQML form.
+    fn send_json(&mut self, message: Message, out: &Output) -> Outcome<()> {
+        self.send(message.performative().clone(), out)
+    }
     fn command(&mut self, name: &str, arguments: &str, out: &Output) -> Outcome<()>;
     fn agent_names(&self) -> Vec<String>;
     /// Lets mail that comes at any time be shown without spoiling the line being typed.
@@ -110,7 +114,8 @@ impl Repl<'_> {
         let text = text.trim_start_matches('\u{feff}').trim();
         let is_between = !self.reader.is_in_message();
         let command = text.strip_prefix('/').filter(|_| is_between);
-        let is_json = is_between && text.starts_with("{\"");
+        let is_json = is_between
+            && text.strip_prefix('{').is_some_and(|rest| rest.trim_start().starts_with('"'));
         self.reader.feed(if command.is_some() || is_json { b"\n" } else { line });
         if is_json {
             return self.take_json(text).map(|()| true);
@@ -131,7 +136,7 @@ impl Repl<'_> {
 
     fn take_json(&mut self, line: &str) -> Outcome<()> {
         let sent = match serde_json::from_str::<Message>(line) {
-            Ok(message) => self.backend.send(message.performative().clone(), self.out),
+            Ok(message) => self.backend.send_json(message, self.out),
             Err(error) => Err(Stop::about("this line is not a whole bus message", error)),
         };
         self.survive(sent)

@@ -27,21 +27,31 @@ pub struct Args {
     rule: Vec<String>,
 }
 
-/// Plays the next message of `source`. Returns its line, its trace, and the traces that it caused.
+/// Plays an entry, whether it was typed or read from a file. Returns its trace and the traces that
+/// it caused, or nothing if it is no message. A JSON message is played as it is, because its KQML
+/// form cannot say everything: without a recipient or a verb, it is for everyone.
+pub fn play(entry: Entry, session: &mut Session) -> Option<Vec<Trace>> {
+    match entry {
+        Entry::Kqml(message) => Some(session.play(message)),
+        Entry::Json(message) => Some(session.play_message(message)),
+        _ => None,
+    }
+}
+
+/// Plays the next message of `source`. Returns its line, and its traces.
 pub fn play_next(source: &mut Source<'_>, session: &mut Session) -> Option<(u64, Vec<Trace>)> {
-    let traces = loop {
-        match source.next_entry()? {
-            Entry::Kqml(message) => {
-                if source.is_trips_log() {
-                    session.follow_trips();
-                }
-                break session.play(source.with_logged_sender(message));
-            }
-            Entry::Json(message) => break session.play_message(message),
-            _ => {}
+    loop {
+        let entry = match source.next_entry()? {
+            Entry::Kqml(message) => Entry::Kqml(source.with_logged_sender(message)),
+            entry => entry,
+        };
+        if source.is_trips_log() {
+            session.follow_trips();
         }
-    };
-    Some((source.transcript.line(), traces))
+        if let Some(traces) = play(entry, session) {
+            return Some((source.transcript.line(), traces));
+        }
+    }
 }
 
 pub fn run(args: &Args, out: &Output) -> Outcome {

@@ -5,7 +5,8 @@ use std::path::Path;
 use std::time::Duration;
 
 use kqml::diagram::Diagram;
-use kqml::facilitator::{AgentInfo, Session, Trace};
+use kqml::facilitator::{AgentInfo, Session, Trace, Via};
+use kqml::transcript::Entry;
 use kqml::{Message, MessageType, Performative, Priority};
 
 use super::Backend;
@@ -21,8 +22,29 @@ const MAX_PLAYED: usize = 100_000;
 pub struct Local {
     session: Session,
     as_json: bool,
-    /// Each message that was played, with those that it caused.
-    played: VecDeque<(Option<Message>, Vec<Trace>)>,
+    /// What has happened, oldest first.
+    played: VecDeque<Step>,
+}
+
+/// The traces of one message and of those that it caused, or the traces of one `/wait`.
+struct Step {
+    traces: Vec<Trace>,
+    /// Whether the first trace is of a message that was typed or loaded.
+    is_input: bool,
+}
+
+impl Step {
+    /// The input, as KQML that does the same when it is loaded.
+    fn saved_form(&self) -> Outcome<Option<Performative>> {
+        let (true, Some(trace)) = (self.is_input, self.traces.first()) else { return Ok(None) };
+        let message = trace.message.performative();
+        if trace.via != Via::Broadcast {
+            return Ok(Some(message.clone()));
+        }
+        // It was JSON for everyone. KQML needs a wrapper to say that.
+        let wrapper = Performative::builder("broadcast").param("sender", trace.message.sender());
+        Ok(Some(wrapper.param("content", message.clone()).build()?))
+    }
 }
 
 impl Local {
@@ -38,16 +60,20 @@ impl Local {
         &mut self,
         traces: Vec<Trace>,
         origin: Option<&str>,
-        was_typed: bool,
+        is_input: bool,
         out: &Output,
     ) -> Outcome<()> {
         let shown = explain::show(&traces, origin, self.as_json, out);
         if self.played.len() >= MAX_PLAYED {
             self.played.pop_front();
         }
-        let typed = traces.first().filter(|_| was_typed).map(|trace| trace.message.clone());
-        self.played.push_back((typed, traces));
+        self.played.push_back(Step { traces, is_input });
         shown
+    }
+
+    fn play(&mut self, entry: Entry, out: &Output) -> Outcome<()> {
+        let traces = route::play(entry, &mut self.session).unwrap_or_default();
+        self.show(traces, None, true, out)
     }
 
     fn inbox(&mut self, name: &str, out: &Output) -> Outcome<()> {
@@ -150,7 +176,10 @@ impl Local {
     }
 
     fn save(&self, file: &str, out: &Output) -> Outcome<()> {
-        let typed: Vec<_> = self.played.iter().filter_map(|(typed, _)| typed.as_ref()).collect();
+        let mut typed = Vec::new();
+        for step in &self.played {
+            typed.extend(step.saved_form()?);
+        }
         let text: String = typed.iter().map(|message| format!("{message:#}\n")).collect();
         std::fs::write(file, text)
             .map_err(|error| Stop::about(format_args!("cannot write {file}"), error))?;
@@ -184,8 +213,11 @@ impl Backend for Local {
     }
 
     fn send(&mut self, message: Performative, out: &Output) -> Outcome<()> {
-        let traces = self.session.play(message);
-        self.show(traces, None, true, out)
+        self.play(Entry::Kqml(message), out)
+    }
+
+    fn send_json(&mut self, message: Message, out: &Output) -> Outcome<()> {
+        self.play(Entry::Json(message), out)
     }
 
     fn command(&mut self, name: &str, arguments: &str, out: &Output) -> Outcome<()> {
@@ -206,7 +238,7 @@ impl Backend for Local {
                     .filter(|label| !label.is_empty())
                     .into_iter()
                     .fold(Diagram::new(), Diagram::label);
-                self.played.iter().for_each(|(_, traces)| diagram.add(traces));
+                self.played.iter().for_each(|step| diagram.add(&step.traces));
                 out.text(&diagram.draw(diagram::for_terminal(out)))
             }
             ("pending", "", _) => self.pending(out),
