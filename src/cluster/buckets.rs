@@ -12,15 +12,15 @@ use async_nats::jetstream::{self, Context, ErrorCode};
 use async_nats::{Client, HeaderMap};
 use serde_json::{Value, json};
 
+use super::error::NatsResult;
+
 /// How long NATS keeps a lease that is not renewed.
 pub(super) const LEASE: Duration = Duration::from_secs(6);
 const REQUEST_TIMEOUT: Duration = Duration::from_secs(2);
-/// For each priority of each durable agent.
+/// The most messages that are stored for one priority of one durable agent.
 const MAX_MAIL: u64 = 1_000_000;
 
-pub(super) type Outcome<T> = Result<T, String>;
-
-/// A stream, and what its subjects begin with.
+/// One JetStream stream, and the prefix of its subjects. A key-value bucket is a stream too.
 pub(super) struct StreamHandle {
     context: Context,
     stream: String,
@@ -35,7 +35,8 @@ pub(super) struct Buckets {
     pub mail: StreamHandle,
 }
 
-/// Any name as a key and a token of a subject. Names have no case.
+/// Escapes a name so that it is a valid key and subject token. Names have no case, so the key is
+/// in lower case.
 pub(super) fn key_of(name: &str) -> String {
     let spell = |byte: u8| match byte.to_ascii_lowercase() {
         plain @ (b'a'..=b'z' | b'0'..=b'9' | b'-' | b'_') => char::from(plain).into(),
@@ -44,6 +45,7 @@ pub(super) fn key_of(name: &str) -> String {
     name.bytes().map(spell).collect()
 }
 
+/// The name that `key_of` escaped.
 pub(super) fn name_of(key: &str) -> String {
     percent_encoding::percent_decode_str(&key.replace('=', "%")).decode_utf8_lossy().into()
 }
@@ -53,7 +55,7 @@ impl Buckets {
         let mut context = jetstream::new(client.clone());
         context.set_timeout(REQUEST_TIMEOUT);
         let handle = |stream, prefix| StreamHandle { context: context.clone(), stream, prefix };
-        // The 1 is the version of what is stored.
+        // The 1 in these names is the version of the stored format.
         let bucket =
             |kind| handle(format!("KV_kqml1-{space}-{kind}"), format!("$KV.kqml1-{space}-{kind}."));
         let mail = handle(format!("kqml1-{space}-mail"), format!("kqml1.{space}.mail."));
@@ -66,8 +68,8 @@ impl Buckets {
         }
     }
 
-    /// Makes those that are missing. The others keep their settings, such as their replicas.
-    pub async fn create(&self) -> Outcome<()> {
+    /// Creates the streams that are missing. Existing ones keep their settings, such as replicas.
+    pub async fn create(&self) -> NatsResult<()> {
         let bucket = |age: Duration| json!({"max_msgs_per_subject": 1, "allow_rollup_hdrs": true, "deny_delete": true, "max_age": age.as_nanos() as u64});
         self.nodes.create(bucket(LEASE)).await?;
         self.names.create(bucket(Duration::ZERO)).await?;
@@ -79,24 +81,20 @@ impl Buckets {
 }
 
 impl StreamHandle {
-    /// The inner error is JetStream's own refusal.
+    /// Calls JetStream's API for this stream. The outer error means that no answer came, and the
+    /// inner error is JetStream's refusal.
     async fn call(
         &self,
         action: &str,
         request: &Value,
-    ) -> Outcome<Result<Value, jetstream::Error>> {
-        match self
-            .context
-            .request(format!("STREAM.{action}.{}", self.stream), request)
-            .await
-            .map_err(|error| error.to_string())?
-        {
+    ) -> NatsResult<Result<Value, jetstream::Error>> {
+        match self.context.request(format!("STREAM.{action}.{}", self.stream), request).await? {
             Response::Ok(answer) => Ok(Ok(answer)),
             Response::Err { error } => Ok(Err(error)),
         }
     }
 
-    async fn create(&self, mut config: Value) -> Outcome<()> {
+    async fn create(&self, mut config: Value) -> NatsResult<()> {
         if self.call("INFO", &json!({})).await?.is_ok() {
             return Ok(());
         }
@@ -109,9 +107,7 @@ impl StreamHandle {
             config[key] = value;
         }
         match self.call("CREATE", &config).await? {
-            Err(error) if error.error_code() != ErrorCode::STREAM_NAME_EXIST => {
-                Err(error.to_string())
-            }
+            Err(error) if error.error_code() != ErrorCode::STREAM_NAME_EXIST => Err(error.into()),
             _ => Ok(()),
         }
     }
@@ -124,21 +120,17 @@ impl StreamHandle {
         message.subject.as_str().strip_prefix(&self.prefix).unwrap_or_default()
     }
 
-    async fn handle(&self) -> Outcome<Stream<()>> {
-        self.context.get_stream_no_info(&self.stream).await.map_err(|error| error.to_string())
+    async fn handle(&self) -> NatsResult<Stream<()>> {
+        Ok(self.context.get_stream_no_info(&self.stream).await?)
     }
 
-    /// When it was made, which changes if NATS loses its data.
-    pub async fn created_at(&self) -> Outcome<Value> {
-        Ok(self.call("INFO", &json!({})).await?.map_err(|error| error.to_string())?["created"]
-            .take())
+    /// When the stream was created. That changes if NATS loses its data.
+    pub async fn created_at(&self) -> NatsResult<Value> {
+        Ok(self.call("INFO", &json!({})).await??["created"].take())
     }
 
-    pub async fn keys(&self) -> Outcome<Vec<String>> {
-        let info = self
-            .call("INFO", &json!({"subjects_filter": self.subject(">")}))
-            .await?
-            .map_err(|error| error.to_string())?;
+    pub async fn keys(&self) -> NatsResult<Vec<String>> {
+        let info = self.call("INFO", &json!({"subjects_filter": self.subject(">")})).await??;
         let subjects =
             info["state"]["subjects"].as_object().into_iter().flat_map(|subjects| subjects.keys());
         Ok(subjects
@@ -147,7 +139,7 @@ impl StreamHandle {
             .collect())
     }
 
-    pub async fn last(&self, key: &str) -> Outcome<Option<StreamMessage>> {
+    pub async fn last(&self, key: &str) -> NatsResult<Option<StreamMessage>> {
         found(
             self.handle()
                 .await?
@@ -159,7 +151,7 @@ impl StreamHandle {
     }
 
     /// The first message under `key`, which may be a wildcard, whose number is above `after`.
-    pub async fn next(&self, key: &str, after: u64) -> Outcome<Option<StreamMessage>> {
+    pub async fn next(&self, key: &str, after: u64) -> NatsResult<Option<StreamMessage>> {
         found(
             self.handle()
                 .await?
@@ -171,43 +163,45 @@ impl StreamHandle {
         )
     }
 
-    pub async fn at(&self, number: u64) -> Outcome<Option<StreamMessage>> {
+    pub async fn at(&self, number: u64) -> NatsResult<Option<StreamMessage>> {
         found(self.handle().await?.raw_message_builder().sequence(number).send().await)
     }
 
-    /// Sends a message. What this returns gives its number once it is stored, or `None` if
-    /// `revision` is given and is not the key's last.
+    /// Sends a message, and returns a future for its sequence number. With a `revision` this is a
+    /// compare-and-swap: the future gives `None` if that is not the key's last revision.
     pub async fn put(
         &self,
         key: &str,
         value: Vec<u8>,
         headers: HeaderMap,
         revision: Option<u64>,
-    ) -> impl Future<Output = Outcome<Option<u64>>> + use<> {
-        let message = PublishMessage::build().payload(value.into()).headers(headers);
-        let message =
-            revision.into_iter().fold(message, PublishMessage::expected_last_subject_sequence);
+    ) -> impl Future<Output = NatsResult<Option<u64>>> + use<> {
+        let mut message = PublishMessage::build().payload(value.into()).headers(headers);
+        if let Some(revision) = revision {
+            message = message.expected_last_subject_sequence(revision);
+        }
         let sent = self.context.send_publish(self.subject(key), message).await;
         async move {
             match async { sent?.await }.await {
                 Ok(stored) => Ok(Some(stored.sequence)),
                 Err(error) if error.kind() == PublishErrorKind::WrongLastSequence => Ok(None),
-                Err(error) => Err(error.to_string()),
+                Err(error) => Err(error.into()),
             }
         }
     }
 
     /// Removes what is under `key`, up to this number or all of it, and leaves no marker behind.
-    pub async fn purge(&self, key: &str, up_to: Option<u64>) -> Outcome<()> {
+    pub async fn purge(&self, key: &str, up_to: Option<u64>) -> NatsResult<()> {
         let request =
             json!({"filter": self.subject(key), "seq": up_to.map_or(0, |number| number + 1)});
-        self.call("PURGE", &request).await?.map(drop).map_err(|error| error.to_string())
+        self.call("PURGE", &request).await??;
+        Ok(())
     }
 
-    pub async fn delete(&self, number: u64) -> Outcome<()> {
+    pub async fn delete(&self, number: u64) -> NatsResult<()> {
         match self.call("MSG.DELETE", &json!({"seq": number, "no_erase": true})).await? {
-            // It may have been confirmed twice.
-            Err(error) if self.at(number).await?.is_some() => Err(error.to_string()),
+            // A message that is gone already is no error, since it may be confirmed twice.
+            Err(error) if self.at(number).await?.is_some() => Err(error.into()),
             _ => Ok(()),
         }
     }
@@ -215,10 +209,10 @@ impl StreamHandle {
 
 fn found(
     read: Result<StreamMessage, jetstream::stream::RawMessageError>,
-) -> Outcome<Option<StreamMessage>> {
+) -> NatsResult<Option<StreamMessage>> {
     match read {
         Ok(message) => Ok(Some(message)),
         Err(error) if error.kind() == RawMessageErrorKind::NoMessageFound => Ok(None),
-        Err(error) => Err(error.to_string()),
+        Err(error) => Err(error.into()),
     }
 }

@@ -1,4 +1,5 @@
-//! Claims and frees names. A claim names its node, and counts for as long as that has its lease.
+//! Claims and releases names in NATS. A claim records its node, and counts for as long as that
+//! node holds its lease.
 
 use std::sync::Arc;
 use std::time::Duration;
@@ -8,11 +9,13 @@ use futures_util::future::join_all;
 use serde::{Deserialize, Serialize};
 use tokio::time::timeout;
 
-use super::buckets::{LEASE, Outcome, key_of};
+use super::buckets::{LEASE, key_of};
+use super::error::NatsResult;
 use super::{Node, Wakeup};
 use crate::facilitator::nodes::{ClaimOp, ClaimResult, Tenure};
 
 const RETRY_DELAY: Duration = Duration::from_millis(25);
+const IDLE_TIMEOUT: Duration = Duration::from_secs(1);
 
 #[derive(Serialize, Deserialize)]
 struct Claim {
@@ -20,8 +23,9 @@ struct Claim {
     tenure: Tenure,
 }
 
-/// The revision of a key, which is 0 if there is none, and its claim if another live node has it.
-async fn look_up(node: &Node, key: &str) -> Outcome<(u64, Option<Tenure>)> {
+/// Returns a key's revision, or 0 if there is no such key. If another node with a lease has claimed
+/// the key, it also returns the tenure of that claim.
+async fn look_up(node: &Node, key: &str) -> NatsResult<(u64, Option<Tenure>)> {
     let Some(entry) = node.buckets.names.last(key).await? else { return Ok((0, None)) };
     let claim =
         serde_json::from_slice::<Claim>(&entry.payload).ok().filter(|claim| claim.node != node.id);
@@ -29,7 +33,7 @@ async fn look_up(node: &Node, key: &str) -> Outcome<(u64, Option<Tenure>)> {
     Ok((entry.sequence, node.buckets.nodes.last(&key_of(&claim.node)).await?.map(|_| claim.tenure)))
 }
 
-async fn run(node: &Node, op: &ClaimOp) -> Outcome<ClaimResult> {
+async fn run(node: &Node, op: &ClaimOp) -> NatsResult<ClaimResult> {
     let (ClaimOp::Claim(name, _) | ClaimOp::Release(name)) = op;
     let (key, names) = (key_of(name.as_str()), &node.buckets.names);
     match (op, look_up(node, &key).await?) {
@@ -39,8 +43,7 @@ async fn run(node: &Node, op: &ClaimOp) -> Outcome<ClaimResult> {
         (ClaimOp::Release(_), _) => Ok(ClaimResult::Done(0)),
         (ClaimOp::Claim(_, tenure), (_, Some(held))) if held >= *tenure => Ok(ClaimResult::Taken),
         (ClaimOp::Claim(_, tenure), (revision, _)) => {
-            let claim = serde_json::to_vec(&Claim { node: node.id.clone(), tenure: *tenure })
-                .map_err(|error| error.to_string())?;
+            let claim = serde_json::to_vec(&Claim { node: node.id.clone(), tenure: *tenure })?;
             Ok(names
                 .put(&key, claim, HeaderMap::new(), Some(revision))
                 .await
@@ -50,6 +53,7 @@ async fn run(node: &Node, op: &ClaimOp) -> Outcome<ClaimResult> {
     }
 }
 
+/// Runs the facilitator's claims and releases, one batch at a time.
 pub(super) async fn serve(node: Arc<Node>, wakeup: Arc<Wakeup>) {
     loop {
         let ops = node.hub.with(|facilitator, _| facilitator.poll_claim_ops());
@@ -60,12 +64,10 @@ pub(super) async fn serve(node: Arc<Node>, wakeup: Arc<Wakeup>) {
             })
         });
         let are_over = join_all(finishing.collect::<Vec<_>>()).await;
-        if are_over.is_empty() || are_over.contains(&false) {
-            let _ = timeout(
-                if are_over.is_empty() { RETRY_DELAY * 40 } else { RETRY_DELAY },
-                wakeup.0.notified(),
-            )
-            .await;
+        if are_over.is_empty() {
+            let _ = timeout(IDLE_TIMEOUT, wakeup.0.notified()).await;
+        } else if are_over.contains(&false) {
+            let _ = timeout(RETRY_DELAY, wakeup.0.notified()).await;
         }
     }
 }

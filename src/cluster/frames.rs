@@ -9,7 +9,8 @@ use tokio::time::timeout;
 
 use super::{Node, Wakeup};
 
-/// While NATS is down, its client stops taking frames. Dropping one is safe, as any loss is noticed.
+/// How long a frame waits for NATS's client, which stops taking them while NATS is down. The frame
+/// is then dropped. That is safe, because frames are numbered and a gap is noticed.
 const PUBLISH_TIMEOUT: Duration = Duration::from_secs(1);
 
 pub(super) async fn serve(node: Arc<Node>, mut frames: Subscriber, wakeup: Arc<Wakeup>) {
@@ -27,7 +28,7 @@ pub(super) async fn serve(node: Arc<Node>, mut frames: Subscriber, wakeup: Arc<W
             Some(frame) = frames.next() => node.hub.with(|facilitator, now| facilitator.handle_frame(&frame.payload, now)),
             _ = timeout(wait, wakeup.0.notified()) => {}
         }
-        // Those who were just given mail come before the next frame.
+        // The connections that just got mail write it before the next frame is handled.
         tokio::task::yield_now().await;
     }
 }

@@ -6,18 +6,20 @@ use std::time::Duration;
 use async_nats::HeaderMap;
 use async_nats::connection::State;
 use serde_json::Value;
-use tokio::sync::watch;
 use tokio::time::{sleep, timeout};
+use tokio_util::sync::CancellationToken;
 
-use super::buckets::{LEASE, Outcome};
+use super::buckets::LEASE;
+use super::error::{NatsError, NatsResult};
 use super::{Node, SYNC_TIMEOUT, wait_until_in_step};
 
 const RENEWAL_INTERVAL: Duration = Duration::from_secs(1);
 const RETRY_DELAY: Duration = Duration::from_millis(100);
-/// A node counts its lease from before it asked, and gives it up this much sooner than NATS would.
+/// How much sooner than NATS a node treats its own lease as over. The node also counts the lease
+/// from before it sent the renewal.
 const LEASE_MARGIN: Duration = Duration::from_secs(2);
 
-pub(super) async fn renew(node: &Node) -> Outcome<()> {
+pub(super) async fn renew(node: &Node) -> NatsResult<()> {
     let asked = node.hub.with(|_, now| now);
     node.buckets
         .nodes
@@ -28,8 +30,10 @@ pub(super) async fn renew(node: &Node) -> Outcome<()> {
     Ok(())
 }
 
-pub(super) async fn list(node: &Node) -> Outcome<()> {
-    let (asked, ids) = (node.hub.with(|_, now| now), node.buckets.nodes.keys().await?);
+/// Tells the facilitator which nodes hold leases.
+pub(super) async fn list(node: &Node) -> NatsResult<()> {
+    let asked = node.hub.with(|_, now| now);
+    let ids = node.buckets.nodes.keys().await?;
     node.hub.with(|facilitator, now| facilitator.note_leases(&ids, asked, now));
     Ok(())
 }
@@ -40,7 +44,7 @@ async fn maintain(node: &Node, mut created_at: Value) {
         sleep(if was_failing { RETRY_DELAY } else { RENEWAL_INTERVAL }).await;
         let round = async {
             if node.client.connection_state() != State::Connected {
-                return Err("the connection is down".into());
+                return Err(NatsError::Disconnected);
             }
             // NATS may have come back without its data.
             if was_failing {
@@ -54,9 +58,7 @@ async fn maintain(node: &Node, mut created_at: Value) {
             renew(node).await?;
             list(node).await
         };
-        let outcome = timeout(LEASE - LEASE_MARGIN, round)
-            .await
-            .unwrap_or_else(|_| Err("it does not answer".into()));
+        let outcome = timeout(LEASE - LEASE_MARGIN, round).await.unwrap_or(Err(NatsError::Timeout));
         match (&outcome, was_failing) {
             (Err(why), false) => tracing::warn!("cannot renew this node's lease in NATS: {why}"),
             (Ok(()), true) => tracing::info!("NATS is back"),
@@ -67,11 +69,8 @@ async fn maintain(node: &Node, mut created_at: Value) {
 }
 
 /// Keeps the lease until the server stops, and then gives it up, which frees every name at once.
-pub(super) async fn keep(node: Arc<Node>, created_at: Value, mut stopping: watch::Receiver<bool>) {
-    tokio::select! {
-        () = maintain(&node, created_at) => {}
-        () = async { _ = stopping.wait_for(|stops| *stops).await } => {}
-    }
+pub(super) async fn keep(node: Arc<Node>, created_at: Value, stopping: CancellationToken) {
+    stopping.run_until_cancelled(maintain(&node, created_at)).await;
     if node.client.connection_state() == State::Connected {
         let _ = timeout(SYNC_TIMEOUT, wait_until_in_step(&node.hub)).await;
         node.hub.with(|facilitator, now| facilitator.isolate(now));

@@ -1,4 +1,5 @@
-//! Durable agents and their mail in JetStream. A message's place in the stream is its delivery number.
+//! Durable agents and their mail in JetStream. A message's sequence number in the stream is its
+//! delivery number.
 
 use std::collections::{BTreeMap, HashMap, HashSet};
 use std::sync::Arc;
@@ -10,7 +11,8 @@ use futures_util::future::join_all;
 use futures_util::{StreamExt, TryStreamExt, stream};
 use tokio::time::sleep;
 
-use super::buckets::{Outcome, key_of, name_of};
+use super::buckets::{key_of, name_of};
+use super::error::{NatsError, NatsResult};
 use super::{Node, Wakeup};
 use crate::bus::{Change, CommitBatch, CommitResult, Failure, Fetch, Page};
 use crate::facilitator::nodes::DurableEntry;
@@ -22,7 +24,8 @@ const MAX_CONCURRENT_REQUESTS: usize = 256;
 const PAGE_MESSAGES: usize = 128;
 const READ_RETRY_DELAY: Duration = Duration::from_millis(200);
 const POLL_INTERVAL: Duration = Duration::from_secs(1);
-/// On a message that is too long for one payload: the numbers of the parts that come before it.
+/// The header on the last part of a message that is too long for one payload. It lists the
+/// sequence numbers of the earlier parts.
 const PARTS: &str = "Kqml-Parts";
 
 fn parts_of(message: &StreamMessage) -> Vec<u64> {
@@ -30,6 +33,7 @@ fn parts_of(message: &StreamMessage) -> Vec<u64> {
     listed.split(' ').filter_map(|number| number.parse().ok()).collect()
 }
 
+/// Commits the facilitator's batches and reads the pages that it asks for, one batch at a time.
 pub(super) async fn serve(node: Arc<Node>, wakeup: Arc<Wakeup>) {
     loop {
         let Some(CommitBatch { changes, fetches, .. }) =
@@ -40,7 +44,7 @@ pub(super) async fn serve(node: Arc<Node>, wakeup: Arc<Wakeup>) {
         };
         let (outcome, refused) = match commit(&node, &changes).await {
             Ok(refused) => (Ok(HashMap::new()), refused),
-            Err(why) => (Err(why), BTreeMap::new()),
+            Err(error) => (Err(error.to_string()), BTreeMap::new()),
         };
         let pages = join_all(fetches.into_iter().map(|fetch| read(&node, fetch))).await;
         let is_stuck = pages.iter().any(Page::has_failed);
@@ -53,16 +57,19 @@ pub(super) async fn serve(node: Arc<Node>, wakeup: Arc<Wakeup>) {
     }
 }
 
-/// Without its lease, a node could overwrite what a name's next holder has stored.
-fn require_lease(node: &Node) -> Outcome<()> {
+/// Fails unless this node has its lease. Without one, it could overwrite what a name's next holder
+/// has stored.
+fn require_lease(node: &Node) -> NatsResult<()> {
     let has_lease = node.hub.with(|facilitator, now| facilitator.is_joined(now));
-    has_lease.then_some(()).ok_or_else(|| "NATS cannot be reached".into())
+    if has_lease { Ok(()) } else { Err(NatsError::NoLease) }
 }
 
-/// Returns the mail that was refused. Nothing is tried again, since by then a name may have moved.
-async fn commit(node: &Node, changes: &[Change]) -> Outcome<BTreeMap<u64, Failure>> {
-    let (mut changed, mut last_forgotten, mut confirmed) =
-        (HashSet::new(), HashMap::new(), Vec::new());
+/// Writes `changes`, and returns the mail that was refused. Nothing is retried, since by then a
+/// name may have moved to another node.
+async fn commit(node: &Node, changes: &[Change]) -> NatsResult<BTreeMap<u64, Failure>> {
+    let mut changed = HashSet::new();
+    let mut last_forgotten = HashMap::new();
+    let mut confirmed = Vec::new();
     for (place, change) in changes.iter().enumerate() {
         match change {
             Change::Put(record) => _ = changed.insert(record.key().1),
@@ -96,25 +103,28 @@ async fn commit(node: &Node, changes: &[Change]) -> Outcome<BTreeMap<u64, Failur
         }
         _ => None,
     });
-    let (mail, mut refused) = (mail.collect::<Vec<_>>(), BTreeMap::new());
+    let mail: Vec<_> = mail.collect();
+    let mut refused = BTreeMap::new();
     for group in mail.chunks(MAX_CONCURRENT_REQUESTS) {
         require_lease(node)?;
-        // They are sent in order, and only then waited for.
+        // All are sent first, which keeps their order, and then their acknowledgements are awaited.
         let mut sent = Vec::new();
         for (agent, _, message) in group {
             sent.push(post(node, agent, message).await);
         }
         for ((_, number, _), stored) in group.iter().zip(join_all(sent).await) {
-            refused.extend(stored.err().map(|why| (*number, refusal(why))));
+            if let Err(error) = stored {
+                refused.insert(*number, refusal(&error));
+            }
         }
     }
     Ok(refused)
 }
 
-async fn write_entry(node: &Node, agent: &str) -> Outcome<()> {
+async fn write_entry(node: &Node, agent: &str) -> NatsResult<()> {
     require_lease(node)?;
-    let (entry, mut headers) =
-        (node.hub.with(|facilitator, _| facilitator.durable_entry(agent)), HeaderMap::new());
+    let entry = node.hub.with(|facilitator, _| facilitator.durable_entry(agent));
+    let mut headers = HeaderMap::new();
     let value = entry.and_then(|entry| serde_json::to_vec(&entry).ok()).unwrap_or_default();
     if value.is_empty() {
         headers.insert("KV-Operation", "DEL");
@@ -122,7 +132,8 @@ async fn write_entry(node: &Node, agent: &str) -> Outcome<()> {
     node.buckets.durables.put(&key_of(agent), value, headers, None).await.await.map(drop)
 }
 
-fn refusal(why: String) -> Failure {
+fn refusal(error: &NatsError) -> Failure {
+    let why = error.to_string();
     let is_full = why.contains("maximum messages") || why.contains("maximum bytes");
     if is_full {
         Failure::MailboxFull
@@ -135,12 +146,13 @@ async fn post(
     node: &Node,
     agent: &str,
     message: &Message,
-) -> impl Future<Output = Outcome<()>> + use<> {
+) -> impl Future<Output = NatsResult<()>> + use<> {
     let sending = async {
-        // Reading a message back wraps it in base 64, which has to fit too.
+        // A part takes half a payload, because JetStream returns it in base 64 when it is read.
         let mut parts = message.performative().as_str().as_bytes().chunks(node.payload_bytes() / 2);
-        let (last, key, mut numbers) =
-            (parts.next_back().unwrap_or_default(), key_of(agent), Vec::new());
+        let last = parts.next_back().unwrap_or_default();
+        let key = key_of(agent);
+        let mut numbers = Vec::new();
         for part in parts {
             let number = node
                 .buckets
@@ -154,7 +166,7 @@ async fn post(
         if !numbers.is_empty() {
             headers.insert(PARTS, numbers.join(" "));
         }
-        Ok::<_, String>(
+        Ok::<_, NatsError>(
             node.buckets
                 .mail
                 .put(&format!("{key}.{}", message.priority() as u8), last.into(), headers, None)
@@ -165,8 +177,8 @@ async fn post(
     async { sent?.await.map(drop) }
 }
 
-/// An agent can confirm only its own mail.
-async fn confirm(node: &Node, agent: &str, number: u64) -> Outcome<()> {
+/// Deletes a confirmed message and its parts. A number that is not the agent's own is ignored.
+async fn confirm(node: &Node, agent: &str, number: u64) -> NatsResult<()> {
     let mail = &node.buckets.mail;
     let is_own = |message: &StreamMessage| {
         mail.key(message)
@@ -183,18 +195,25 @@ async fn confirm(node: &Node, agent: &str, number: u64) -> Outcome<()> {
     Ok(())
 }
 
-/// A page that cannot be read to its end says that there is more, and so is asked for again.
+/// Reads a page of mail. If reading fails, the page says that there is more, so that the
+/// facilitator asks for it again.
 async fn read(node: &Node, mut fetch: Fetch) -> Page {
     let mut messages = Vec::new();
-    let is_whole =
-        require_lease(node).is_ok() && read_into(node, &mut fetch, &mut messages).await == Ok(true);
+    let is_whole = require_lease(node).is_ok()
+        && matches!(read_into(node, &mut fetch, &mut messages).await, Ok(true));
     Page { fetch, messages, rest: (!is_whole).then_some(0) }
 }
 
-/// Returns whether nothing is left.
-async fn read_into(node: &Node, fetch: &mut Fetch, messages: &mut Vec<Message>) -> Outcome<bool> {
-    let (mail, key, mut bytes, mut reader) =
-        (&node.buckets.mail, key_of(fetch.name.as_str()), 0, codec::reader());
+/// Adds a page of mail to `messages`. Returns whether that was the last of it.
+async fn read_into(
+    node: &Node,
+    fetch: &mut Fetch,
+    messages: &mut Vec<Message>,
+) -> NatsResult<bool> {
+    let mail = &node.buckets.mail;
+    let key = key_of(fetch.name.as_str());
+    let mut reader = codec::reader();
+    let mut bytes = 0;
     for priority in (0..fetch.after.len()).rev() {
         while let Some(stored) =
             mail.next(&format!("{key}.{priority}"), fetch.after[priority]).await?
@@ -207,7 +226,8 @@ async fn read_into(node: &Node, fetch: &mut Fetch, messages: &mut Vec<Message>) 
                 text.extend(mail.at(number).await?.iter().flat_map(|part| &part.payload));
             }
             text.extend_from_slice(&stored.payload);
-            (fetch.after[priority], bytes) = (stored.sequence, bytes + text.len());
+            fetch.after[priority] = stored.sequence;
+            bytes += text.len();
             match codec::parse(&mut reader, &text) {
                 Ok(text) => messages.push(codec::revive(
                     text.set("delivery", ExprBuf::from(stored.sequence).as_expr()),
@@ -227,21 +247,24 @@ async fn read_into(node: &Node, fetch: &mut Fetch, messages: &mut Vec<Message>) 
 /// Reads what other nodes store of durable agents, so that mail for one that is away is kept.
 #[derive(Default)]
 pub(super) struct Follower {
+    /// The sequence number of the last entry that has been read.
     seen: u64,
 }
 
 impl Follower {
-    pub async fn catch_up(&mut self, node: &Node) -> Outcome<()> {
+    pub async fn catch_up(&mut self, node: &Node) -> NatsResult<()> {
         if node.hub.with(|facilitator, _| facilitator.take_doubts()) {
             self.seen = 0;
         }
         while let Some(stored) = node.buckets.durables.next(">", self.seen).await? {
             let name = name_of(node.buckets.durables.key(&stored));
-            match Some(&stored.payload)
-                .filter(|json| !json.is_empty())
-                .map(|json| serde_json::from_slice::<DurableEntry>(json))
-                .transpose()
-            {
+            // An empty payload marks a name that has been given up.
+            let entry = if stored.payload.is_empty() {
+                Ok(None)
+            } else {
+                serde_json::from_slice::<DurableEntry>(&stored.payload).map(Some)
+            };
+            match entry {
                 Ok(entry) => {
                     node.hub.with(|facilitator, _| facilitator.mirror_durable(&name, entry))
                 }

@@ -4,6 +4,7 @@
 
 mod buckets;
 mod claims;
+mod error;
 mod frames;
 mod lease;
 mod mail;
@@ -18,13 +19,17 @@ use async_nats::{Client, ConnectOptions, Event, ServerAddr};
 use tokio::sync::Notify;
 use tokio::time::{sleep, timeout};
 
+use crate::bus::Backoff;
 use crate::net::server::Hub;
 use crate::net::{Error, Server, Trust};
 use crate::store::digest;
 use buckets::Buckets;
+use error::{NatsError, NatsResult};
 
-/// A node waits this long to hear from the others before it serves, and to tell them that it stops.
+/// How long a node waits to be in step with the others, before it serves and before it stops.
 const SYNC_TIMEOUT: Duration = Duration::from_secs(2);
+const RECONNECT: Backoff =
+    Backoff { first: Duration::from_millis(100), longest: Duration::from_secs(1) };
 /// Room in a payload for a frame's or a stored message's own header.
 const HEADER_BYTES: usize = 1024;
 
@@ -63,6 +68,7 @@ impl fmt::Debug for Space {
     }
 }
 
+/// Lets the facilitator, which knows only `Waker`, wake a tokio task.
 #[derive(Default)]
 struct Wakeup(Notify);
 
@@ -102,8 +108,8 @@ impl Space {
         }
     }
 
-    /// Makes `server` a node until it stops. It fails if NATS cannot be used now; later outages
-    /// are ridden out.
+    /// Makes `server` a node until it stops. It fails if NATS cannot be used now; after a later
+    /// outage the node reconnects by itself.
     pub async fn join(self, server: &Server) -> Result<(), Error> {
         let unusable =
             |why: &dyn fmt::Display| Error::Options(format!("cannot join through NATS: {why}"));
@@ -111,8 +117,8 @@ impl Space {
         if !(1..=32).contains(&self.name.len()) || !self.name.bytes().all(is_plain) {
             return Err(unusable(&"a space's name has 1 to 32 letters, digits, - or _"));
         }
-        let (hub, id) =
-            (server.hub.clone(), uuid::Uuid::new_v4().simple().to_string()[..12].to_string());
+        let hub = server.hub.clone();
+        let id = uuid::Uuid::new_v4().simple().to_string()[..12].to_string();
         let client = self.connect(&hub, &id).await.map_err(|why| unusable(&why))?;
         let node = Arc::new(Node {
             id,
@@ -142,7 +148,7 @@ impl Space {
         hub.spawn(follower.serve(node.clone()));
         lease::renew(&node).await.map_err(|why| unusable(&why))?;
         let created_at = node.buckets.mail.created_at().await.map_err(|why| unusable(&why))?;
-        hub.spawn(lease::keep(node.clone(), created_at, hub.modules.enlist()));
+        hub.services.spawn(|stopping| lease::keep(node.clone(), created_at, stopping));
         // The others are listed only once this node's own names are settled.
         let _ = timeout(SYNC_TIMEOUT, wait_until_in_step(&hub)).await;
         lease::list(&node).await.map_err(|why| unusable(&why))?;
@@ -150,15 +156,13 @@ impl Space {
         Ok(())
     }
 
-    async fn connect(&self, hub: &Arc<Hub>, id: &str) -> Result<Client, String> {
-        // No error quotes a URL, since it may hold a password.
+    async fn connect(&self, hub: &Arc<Hub>, id: &str) -> NatsResult<Client> {
         let servers: Result<Vec<ServerAddr>, _> =
             self.urls.split(',').map(|url| url.trim().parse()).collect();
-        let servers =
-            servers.map_err(|_| "write its address as nats://HOST:PORT or tls://HOST:PORT")?;
+        let servers = servers.map_err(|_| NatsError::Address)?;
         let mut options = ConnectOptions::new();
         if let Some(path) = &self.credentials {
-            let unreadable = |error| format!("{}: {error}", path.display());
+            let unreadable = |error| NatsError::Credentials(path.clone(), error);
             let text = std::fs::read_to_string(path).map_err(unreadable)?;
             options = match text.trim() {
                 seed if seed.starts_with("SU") => options.nkey(seed.into()),
@@ -173,20 +177,20 @@ impl Space {
                 None => options.token(decoded(user)),
             };
         }
-        let trust = self
-            .trust
-            .as_deref()
-            .map_or_else(|| Trust::system().or_else(|_| Trust::nobody()), Trust::from_pem_file);
-        let trust = trust.and_then(|trust| {
-            self.identity.iter().try_fold(trust, |trust, (chain, key)| trust.presenting(chain, key))
-        });
-        let options =
-            options.tls_client_config((*trust.map_err(|error| error.to_string())?.0).clone());
+        let mut trust = match &self.trust {
+            Some(path) => Trust::from_pem_file(path)?,
+            None => Trust::system().or_else(|_| Trust::nobody())?,
+        };
+        if let Some((chain, key)) = &self.identity {
+            trust = trust.presenting(chain, key)?;
+        }
+        let options = options.tls_client_config((*trust.0).clone());
         let requires_tls = self.trust.is_some()
             || self.identity.is_some()
             || servers.iter().any(ServerAddr::tls_required);
         let options = if requires_tls { options.require_tls(true) } else { options.tls_optional() };
         let hub = Arc::downgrade(hub);
+        let seed = uuid::Uuid::new_v4().as_u64_pair().1;
         let on_event = move |event| {
             if let (Event::Disconnected, Some(hub)) = (&event, hub.upgrade()) {
                 hub.with(|facilitator, now| facilitator.isolate(now));
@@ -198,20 +202,20 @@ impl Space {
         let options = options
             .name(format!("kqml {} {id}", self.name))
             .max_reconnects(None)
-            .reconnect_delay_callback(|attempts| {
-                Duration::from_millis(100 * attempts.saturating_sub(1).min(10) as u64)
+            .reconnect_delay_callback(move |attempts| match attempts.checked_sub(2) {
+                Some(retries) => RECONNECT.delay(retries.try_into().unwrap_or(u32::MAX), seed),
+                None => Duration::ZERO,
             })
             .ping_interval(Duration::from_secs(5))
             .event_callback(on_event);
         let without_secrets = |server: ServerAddr| {
             let mut url = server.into_inner();
-            let _ = (url.set_username(""), url.set_password(None));
+            let _ = url.set_username("");
+            let _ = url.set_password(None);
             ServerAddr::from_url(url).ok()
         };
-        options
-            .connect(servers.into_iter().filter_map(without_secrets).collect::<Vec<_>>())
-            .await
-            .map_err(|error| error.to_string())
+        let servers: Vec<_> = servers.into_iter().filter_map(without_secrets).collect();
+        Ok(options.connect(servers).await?)
     }
 }
 

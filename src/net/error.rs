@@ -12,7 +12,7 @@ use crate::syntax::{Expr, InvalidWord, Name, Printable};
 pub enum Error {
     /// Input or output failed while doing what the text says.
     #[error("{}: {}", Printable(.0), .1)]
-    Io(String, io::Error),
+    Io(String, #[source] io::Error),
     /// The options cannot be used; the text says why.
     #[error("{}", Printable(.0))]
     Options(String),

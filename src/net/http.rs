@@ -30,7 +30,7 @@ const BODY_TIMEOUT: Duration = Duration::from_secs(30);
 const CONTENT_POLICY: &str = "default-src 'none'; script-src 'self'; style-src 'self'; connect-src 'self'; \
     img-src data:; base-uri 'none'; form-action 'none'; frame-ancestors 'none'";
 
-/// The two ends of a request's connection.
+/// The addresses at the two ends of a request's connection.
 #[derive(Clone, Copy, Debug)]
 pub(crate) struct Ends {
     #[cfg_attr(not(feature = "web"), expect(dead_code))]
@@ -130,7 +130,8 @@ async fn serve(
     builder.serve_connection(TokioIo::new(stream), service).await.map_err(std::io::Error::other)
 }
 
-/// A site can point a name of its own at this address, but cannot make the browser hide that name.
+/// Refuses cross-site requests and DNS rebinding. Another site can point a name of its own at this
+/// address, but the browser then sends that name as `Host`.
 fn check_site(headers: &HeaderMap, ends: Ends, hosts: &[String]) -> Result<(), &'static str> {
     let said = headers.get(header::HOST).and_then(|host| host.to_str().ok()).unwrap_or_default();
     let is_own = said.parse::<Authority>().is_ok_and(|authority| {
@@ -148,12 +149,10 @@ fn check_site(headers: &HeaderMap, ends: Ends, hosts: &[String]) -> Result<(), &
             .and_then(|origin| origin.split_once("://"))
             .is_some_and(|(_, site)| site.eq_ignore_ascii_case(said))
     };
-    headers
-        .get_all(header::ORIGIN)
-        .iter()
-        .all(is_same)
-        .then_some(())
-        .ok_or("requests from other sites are refused\n")
+    if !headers.get_all(header::ORIGIN).iter().all(is_same) {
+        return Err("requests from other sites are refused\n");
+    }
+    Ok(())
 }
 
 async fn guard(
@@ -177,7 +176,7 @@ async fn guard(
     response
 }
 
-/// A request that is turned down.
+/// The status and the plain text with which a request is refused.
 pub(crate) struct HttpError(pub StatusCode, pub String);
 
 impl IntoResponse for HttpError {
@@ -188,7 +187,7 @@ impl IntoResponse for HttpError {
     }
 }
 
-/// Whose bearer token a request has. It is `None` if the server has no credentials.
+/// The credential that matches a request's bearer token, or `None` if the server has no credentials.
 pub(crate) fn bearer<'a>(
     hub: &'a Hub,
     headers: &HeaderMap,
@@ -206,7 +205,7 @@ pub(crate) fn bearer<'a>(
     })
 }
 
-/// A request's body, within limits of length and time.
+/// Reads a request's body, which may have `most` bytes and has to come within `BODY_TIMEOUT`.
 pub(crate) async fn body(request: Request, most: usize) -> Result<axum::body::Bytes, HttpError> {
     match timeout(BODY_TIMEOUT, axum::body::to_bytes(request.into_body(), most)).await {
         Ok(Ok(bytes)) => Ok(bytes),

@@ -7,10 +7,12 @@ mod hub;
 pub(super) mod listener;
 pub(crate) mod log;
 mod modules;
+mod options;
+mod task_group;
 
 use std::fmt;
 use std::net::SocketAddr;
-use std::path::{Path, PathBuf};
+use std::path::Path;
 use std::sync::Arc;
 use std::time::Duration;
 
@@ -18,67 +20,22 @@ use tokio::io::DuplexStream;
 use tokio::net::TcpListener;
 use tokio::task::JoinSet;
 
-use super::{Error, Identity, wire};
+use super::{Error, wire};
 use crate::bus::{BusError, CommitBatch, CommitResult};
-use crate::facilitator::{Facilitator, Settings};
-use crate::store::{self, BatchSource, Retention, StoreWorker};
-use crate::syntax::{Limits, Performative};
+use crate::facilitator::Facilitator;
+use crate::store::{self, BatchSource, StoreWorker};
+use hub::Callbacks;
 pub(crate) use hub::{Hub, Link};
+pub use options::Options;
 
 /// How long connections get to take their last mail when the server stops.
 const SHUTDOWN_TIMEOUT: Duration = Duration::from_secs(2);
-
-/// How a [`Server`] runs. Each field gives its default.
-#[derive(Clone, Debug)]
-#[non_exhaustive]
-pub struct Options {
-    /// The facilitator's own settings.
-    pub facilitator: Settings,
-    /// The size and depth of a message.
-    pub limits: Limits,
-    /// The sockets that may be open at once: 10,000.
-    pub max_connections: usize,
-    /// How long a connection may fall silent in the middle of a message: 30 s.
-    pub max_silence: Duration,
-    /// Turns on TLS.
-    pub tls: Option<Identity>,
-    /// Allows listening beyond loopback without credentials.
-    pub insecure: bool,
-    /// Lets agents register a port at which they listen for their mail, as Companions' do.
-    pub dial_back: bool,
-    /// The folder of a store, which is made if need be. Without one, nothing is durable.
-    pub data: Option<PathBuf>,
-    /// How much the store keeps.
-    pub retention: Retention,
-    /// A file to which every message that passes is appended, as KQML.
-    pub log: Option<PathBuf>,
-    /// Messages that are handled before any connection's, with the operator's rights.
-    pub init: Vec<Performative>,
-}
-
-impl Default for Options {
-    fn default() -> Self {
-        Options {
-            facilitator: Settings::default(),
-            limits: Limits::default(),
-            max_connections: 10_000,
-            max_silence: Duration::from_secs(30),
-            tls: None,
-            insecure: false,
-            dial_back: false,
-            data: None,
-            retention: Retention::default(),
-            log: None,
-            init: Vec::new(),
-        }
-    }
-}
 
 /// A running facilitator. Dropping it closes its connections; [`shutdown`](Self::shutdown) does
 /// that gracefully.
 pub struct Server {
     pub(crate) hub: Arc<Hub>,
-    /// Until it starts.
+    /// The bound socket, until `start` hands it to the task that accepts connections.
     listener: Option<TcpListener>,
     tasks: JoinSet<()>,
     log: Option<log::Writer>,
@@ -107,7 +64,8 @@ impl Server {
         Self::prepare_with(address, options, || path.as_deref().map(log::open).transpose()).await
     }
 
-    /// The log is opened only once the port has been had.
+    /// As `prepare`, with any kind of log. `open_log` runs only after the port is bound, so a
+    /// server that cannot start leaves the log alone.
     pub(crate) async fn prepare_with(
         address: &str,
         mut options: Options,
@@ -115,10 +73,10 @@ impl Server {
     ) -> Result<Self, Error> {
         let has_credentials = options.facilitator.credentials.is_some();
         let lax =
-            [("--any-sender", options.facilitator.any_sender), ("--dial-back", options.dial_back)];
-        if let Some((flag, _)) = lax.iter().find(|(_, is_on)| has_credentials && *is_on) {
+            [("any_sender", options.facilitator.any_sender), ("dial_back", options.dial_back)];
+        if let Some((option, _)) = lax.iter().find(|(_, is_on)| has_credentials && *is_on) {
             return Err(Error::Options(format!(
-                "{flag} would defeat credentials; choose one of them"
+                "{option} would defeat credentials; choose one of them"
             )));
         }
         let listener = listener::bind(address, has_credentials || options.insecure).await?;
@@ -126,7 +84,8 @@ impl Server {
         let (log, log_writer) = open_log()?.map(log::start).transpose()?.unzip();
         options.facilitator.trace = log.is_some() || tracing::enabled!(tracing::Level::DEBUG);
         options.facilitator.dial_back = options.dial_back;
-        let hub = Hub::new(address, options, log);
+        let callbacks = Callbacks { dial: dial_back::spawn, control: control::execute };
+        let hub = Hub::new(address, options, log, callbacks);
         let keeper =
             hub.options.data.as_deref().map(|folder| open_store(&hub, folder)).transpose()?;
         let mut tasks = JoinSet::new();
@@ -148,7 +107,7 @@ impl Server {
         self.hub.address
     }
 
-    /// Looks at the facilitator's state. Traffic waits meanwhile.
+    /// Looks at the facilitator's state. No message is routed until `look` returns.
     pub fn inspect<T>(&self, look: impl FnOnce(&Facilitator) -> T) -> T {
         self.hub.with(|facilitator, _| look(facilitator))
     }
@@ -165,9 +124,11 @@ impl Server {
     pub async fn shutdown(mut self) {
         self.tasks.shutdown().await;
         self.hub.close_all();
-        // A connection that will not take its mail in time goes without it.
+        // Mail that a connection has not read by the timeout is dropped.
         let _ = tokio::time::timeout(SHUTDOWN_TIMEOUT, self.hub.wait_until_empty()).await;
-        self.hub.modules.stop().await;
+        self.hub.modules.stop();
+        self.hub.services.stop();
+        tokio::join!(self.hub.modules.wait(), self.hub.services.wait());
         let keeper = self.keeper.take();
         let _ = tokio::task::spawn_blocking(|| drop(keeper)).await;
         self.hub.close_log();
@@ -180,12 +141,13 @@ impl Server {
 impl Drop for Server {
     fn drop(&mut self) {
         self.hub.close_all();
-        self.hub.modules.abandon();
+        self.hub.modules.stop();
+        self.hub.services.stop();
         self.hub.stop_tasks();
     }
 }
 
-/// The client's end of a connection from within this process.
+/// Serves `link` over an in-memory stream, and returns the client's end of that stream.
 pub(super) fn pipe_to(link: Link) -> DuplexStream {
     let (near, far) = tokio::io::duplex(wire::CHUNK_BYTES);
     let (input, output) = tokio::io::split(far);

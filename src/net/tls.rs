@@ -23,10 +23,11 @@ fn unusable<E: Display>(path: &Path) -> impl Fn(E) -> Error {
 fn certificates(path: &Path) -> Result<Vec<CertificateDer<'static>>, Error> {
     let all: Result<Vec<_>, _> =
         CertificateDer::pem_file_iter(path).map_err(unusable(path))?.collect();
-    Some(all.map_err(unusable(path))?)
-        .filter(|all| !all.is_empty())
-        .ok_or("it holds no PEM certificate")
-        .map_err(unusable(path))
+    let all = all.map_err(unusable(path))?;
+    if all.is_empty() {
+        return Err(unusable(path)("it holds no PEM certificate"));
+    }
+    Ok(all)
 }
 
 /// A server's certificate and key.
@@ -36,8 +37,8 @@ pub struct Identity(pub(super) Arc<ServerConfig>);
 impl Identity {
     /// Reads a certificate chain and its private key.
     pub fn from_pem_files(chain: &Path, key: &Path) -> Result<Self, Error> {
-        let (certificates, secret) =
-            (certificates(chain)?, PrivateKeyDer::from_pem_file(key).map_err(unusable(key))?);
+        let certificates = certificates(chain)?;
+        let secret = PrivateKeyDer::from_pem_file(key).map_err(unusable(key))?;
         let config =
             ServerConfig::builder_with_provider(provider()).with_safe_default_protocol_versions();
         let config = config
@@ -51,7 +52,7 @@ impl Identity {
 pub struct Trust(pub(crate) Arc<ClientConfig>);
 
 impl Trust {
-    /// Those of the operating system.
+    /// Trusts the operating system's certificates.
     pub fn system() -> Result<Self, Error> {
         Self::of(
             rustls_native_certs::load_native_certs().certs,
@@ -59,7 +60,7 @@ impl Trust {
         )
     }
 
-    /// Those in one file, and no others.
+    /// Trusts the certificates in one file, and no others.
     pub fn from_pem_file(path: &Path) -> Result<Self, Error> {
         Self::of(certificates(path)?, path)
     }
@@ -72,13 +73,13 @@ impl Trust {
         Self::in_roots(roots)
     }
 
-    /// For a client that has to be given some, and makes no TLS connection.
+    /// Trusts no certificate. This is for a client that needs a TLS configuration and never uses it.
     #[cfg(any(feature = "a2a", feature = "cluster"))]
     pub(crate) fn nobody() -> Result<Self, Error> {
         Self::in_roots(RootCertStore::empty())
     }
 
-    /// The same, for a client that shows a certificate of its own.
+    /// Adds a certificate and key that the client presents to the server.
     #[cfg(feature = "cluster")]
     pub(crate) fn presenting(self, chain: &Path, key: &Path) -> Result<Self, Error> {
         use tokio_rustls::rustls::sign::{CertifiedKey, SingleCertAndKey};

@@ -17,7 +17,7 @@ use crate::syntax::Performative;
 pub(crate) const CHUNK_BYTES: usize = 64 << 10;
 
 thread_local! {
-    /// Shared by all connections on a thread, so that an idle one holds no buffer.
+    /// The read buffer. All connections on a thread share it, so an idle one holds no buffer.
     static CHUNK: RefCell<Box<[u8]>> = RefCell::new(vec![0; CHUNK_BYTES].into());
 }
 
@@ -41,7 +41,7 @@ pub(crate) async fn read(
     .await
 }
 
-/// As `read`, but only if there are bytes already.
+/// As `read`, but returns `None` instead of waiting.
 pub(crate) async fn read_now(
     input: &mut (impl AsyncRead + Unpin),
     take: impl FnMut(&[u8]),
@@ -69,8 +69,8 @@ pub(crate) async fn write(output: &mut (impl AsyncWrite + Unpin), bytes: &[u8]) 
     output.flush().await
 }
 
-/// Sends small messages at once, and finds a vanished peer in about 30 s. A socket on which
-/// this fails has been closed already, which its first read will show.
+/// Turns on `TCP_NODELAY`, and a keepalive that finds a vanished peer in about 30 s. Errors are
+/// ignored: they mean that the socket has closed already, which its first read will show.
 pub(crate) fn tune(socket: &TcpStream) {
     let probes = TcpKeepalive::new()
         .with_time(Duration::from_secs(15))

@@ -141,5 +141,8 @@ async fn start_up_messages_come_first_and_the_log_holds_no_token() {
 #[tokio::test]
 async fn listening_beyond_loopback_is_refused_before_any_socket_is_opened() {
     let refusal = Server::bind("0.0.0.0:0", Options::default()).await.unwrap_err();
-    assert!(matches!(&refusal, Error::Options(why) if why.contains("--insecure")), "{refusal}");
+    assert!(
+        matches!(&refusal, Error::Options(why) if why.contains("require credentials")),
+        "{refusal}"
+    );
 }

@@ -48,7 +48,7 @@ pub fn run(args: &Args, out: &Output) -> Outcome {
     }
     let statuses = files
         .iter()
-        .map(|path| check_or_write(args, path, out).unwrap_or_else(|stop| stop.report(out)));
+        .map(|path| check_or_write(args, path, out).unwrap_or_else(|stop| out.report(&stop)));
     Ok(statuses.max().unwrap_or_default())
 }
 

@@ -2,7 +2,7 @@
 
 use kqml::net::Server;
 
-use crate::outcome::{Outcome, Status};
+use crate::outcome::{Outcome, Status, Stop};
 use crate::output::Output;
 use crate::telemetry::Telemetry;
 
@@ -19,7 +19,7 @@ pub fn host(
     let runtime = tokio::runtime::Builder::new_current_thread().enable_all().build()?;
     let status = runtime.block_on(async {
         let interrupted = interruption()?;
-        let (server, page) = starting.await?;
+        let (server, page) = starting.await.map_err(with_flag_hint)?;
         telemetry.announce(&format!("kqml facilitator listening on {}", server.local_addr()), out);
         page.inspect(|url| telemetry.announce(&format!("kqml live page at {url}"), out));
         let code = tokio::select! {
@@ -31,6 +31,16 @@ pub fn host(
     });
     runtime.shutdown_background();
     status
+}
+
+/// Names the flags that mend a refusal to listen beyond loopback, which the library cannot know.
+fn with_flag_hint(stop: Stop) -> Stop {
+    match stop {
+        Stop::Trouble(problem) if problem.contains("could pose as any agent") => {
+            Stop::Trouble(format!("{problem} (--credentials or --insecure)"))
+        }
+        stop => stop,
+    }
 }
 
 #[cfg(unix)]

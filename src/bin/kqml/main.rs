@@ -108,7 +108,7 @@ fn main() -> ExitCode {
     match (outcome, flushed) {
         // A verdict that was reached stands, even if nobody reads the output.
         (Ok(status), Ok(()) | Err(Stop::PipeClosed)) => status,
-        (Err(stop), _) | (_, Err(stop)) => stop.report(&out),
+        (Err(stop), _) | (_, Err(stop)) => out.report(&stop),
     }
     .into()
 }

@@ -3,9 +3,7 @@
 use std::fmt::Display;
 use std::process::ExitCode;
 
-use crate::output::Output;
-
-/// The worst that has happened decides the exit code.
+/// A command's exit status. The variants rise in severity, so `max` picks the worst.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, PartialOrd, Ord)]
 pub enum Status {
     #[default]
@@ -50,17 +48,6 @@ pub type Outcome<T = Status> = Result<T, Stop>;
 impl Stop {
     pub fn about(subject: impl Display, error: impl Display) -> Self {
         Stop::Trouble(format!("{subject}: {error}"))
-    }
-
-    pub fn report(&self, out: &Output) -> Status {
-        match self {
-            Stop::PipeClosed => Status::Success,
-            Stop::Reported => Status::Unsatisfied,
-            Stop::Trouble(problem) => {
-                out.error(problem);
-                Status::Trouble
-            }
-        }
     }
 }
 

@@ -11,7 +11,7 @@ use kqml::Diagnostic;
 use kqml::syntax::Printable;
 use unicode_width::UnicodeWidthStr;
 
-use crate::outcome::{Outcome, Stop};
+use crate::outcome::{Outcome, Status, Stop};
 
 pub const BOLD: Style = Style::new().bold();
 pub const DIM: Style = Style::new().dimmed();
@@ -125,7 +125,19 @@ impl Output {
         ));
     }
 
-    /// Shows the place, the cause and the cure.
+    /// Shows why a command stopped, if that is still to be shown, and returns its exit status.
+    pub fn report(&self, stop: &Stop) -> Status {
+        match stop {
+            Stop::PipeClosed => Status::Success,
+            Stop::Reported => Status::Unsatisfied,
+            Stop::Trouble(problem) => {
+                self.error(problem);
+                Status::Trouble
+            }
+        }
+    }
+
+    /// Shows a diagnostic: its position, the problem, an excerpt and any suggested fix.
     pub fn diagnostic(&self, source: &str, diagnostic: &Diagnostic) {
         let palette = self.error_palette;
         let (style, severity) =

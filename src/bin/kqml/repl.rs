@@ -164,7 +164,7 @@ impl Repl<'_> {
         match done {
             Ok(()) | Err(Stop::PipeClosed) => done,
             Err(stop) => {
-                stop.report(self.out);
+                self.out.report(&stop);
                 self.status = Status::Unsatisfied;
                 Ok(())
             }

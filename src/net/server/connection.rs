@@ -13,16 +13,18 @@ use crate::message::Message;
 use crate::net::wire;
 use crate::syntax::{Event, Reader};
 
-/// How long one side of a connection is waited for after the other has ended.
+/// How long a connection gets to read its last mail after its input has ended.
 const LAST_MAIL_TIMEOUT: Duration = Duration::from_secs(30);
+/// How long a connection is still read after its output has ended.
 const LAST_INPUT_TIMEOUT: Duration = Duration::from_secs(2);
-/// A connection that read more than this at once gives its buffers back when it catches up.
+/// After a read of at least this size that empties the socket, the reader's buffers are freed.
 const SMALL_READ: usize = 1024;
-/// From this size, parsing takes much longer than waking another thread to do it.
+/// A read of at least this size is parsed on another thread, since parsing it takes much longer
+/// than waking that thread.
 const FLOOD_READ: usize = 16 << 10;
 
-/// A web page can make a browser post any text to a local port, but only after one of these:
-/// an HTTP request line, or a TLS handshake.
+/// The first bytes of an HTTP request or a TLS handshake. A web page can make a browser post any
+/// text to a local port, but only after one of these, so such a connection is closed unread.
 const BROWSER_OPENINGS: [&[u8]; 10] = [
     b"GET ",
     b"POST ",
@@ -36,6 +38,7 @@ const BROWSER_OPENINGS: [&[u8]; 10] = [
     b"\x16\x03",
 ];
 
+/// Reads a connection's messages and writes its mail, until both directions have ended.
 pub(crate) async fn serve(
     link: Link,
     mut input: impl AsyncRead + Unpin,
@@ -85,7 +88,9 @@ async fn read_messages(link: &Link, input: &mut (impl AsyncRead + Unpin)) {
     loop {
         let is_in_message = reader.is_in_message();
         let reading = wire::read(input, |bytes| {
-            opening.iter_mut().for_each(|opening| opening.extend(bytes.iter().take(8)));
+            if let Some(opening) = &mut opening {
+                opening.extend(bytes.iter().take(8));
+            }
             reader.feed(bytes);
         });
         let read = if is_in_message {
@@ -134,7 +139,7 @@ async fn read_messages(link: &Link, input: &mut (impl AsyncRead + Unpin)) {
         link.submit(batch.events, reader.buffered()).await;
         match batch.len {
             0 => return,
-            // There is more to read, but those who were just given mail come first.
+            // There is more to read, but the connections that just got mail write it first.
             wire::CHUNK_BYTES => yield_now().await,
             SMALL_READ.. => reader.release_memory(),
             _ => {}
@@ -142,7 +147,7 @@ async fn read_messages(link: &Link, input: &mut (impl AsyncRead + Unpin)) {
     }
 }
 
-/// What was found in the `len` bytes that a reader was last fed.
+/// The events parsed from the `len` bytes that `reader` was last fed.
 struct Batch {
     reader: Reader,
     events: Vec<Event>,

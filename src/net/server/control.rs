@@ -2,7 +2,8 @@
 
 use std::sync::Arc;
 
-use super::{Hub, Link, modules};
+use super::hub::{ControlResult, Hub, Link};
+use super::modules;
 use crate::facilitator::{ConnectionId, Peer};
 use crate::message::{Message, Verb};
 use crate::syntax::{Event, Performative, Printable};
@@ -34,18 +35,19 @@ async fn log_mail(link: &Link) {
     }
 }
 
-pub(super) fn execute(hub: &Arc<Hub>, from: ConnectionId, request: &Message) -> Result<(), String> {
+/// Executes an `exit`, `chdir` or `start-module` request that the facilitator has authorized.
+pub(super) fn execute(hub: &Arc<Hub>, from: ConnectionId, request: &Message) -> ControlResult {
     let content = request.content_expr().ok_or("the request has no content")?;
     let name = content.item(0).map_or("", |name| Verb::bare(name.as_str()));
     match name.to_ascii_lowercase().as_str() {
         "exit" => {
-            let status = content
-                .get("status")
-                .or(content.item(1))
-                .map_or(Ok(0), |status| status.text().parse());
-            hub.exit.send_replace(Some(
-                status.map_err(|_| "an exit status is a number from 0 to 255")?,
-            ));
+            let status = match content.get("status").or(content.item(1)) {
+                Some(status) => {
+                    status.text().parse().map_err(|_| "an exit status is a number from 0 to 255")?
+                }
+                None => 0,
+            };
+            hub.exit.send_replace(Some(status));
             Ok(())
         }
         "chdir" => {
@@ -55,6 +57,6 @@ pub(super) fn execute(hub: &Arc<Hub>, from: ConnectionId, request: &Message) -> 
             hub.reopen_log();
             Ok(())
         }
-        _ => modules::launch(hub, from, content),
+        _ => Ok(modules::launch(hub, from, content)?),
     }
 }

@@ -1,4 +1,4 @@
-//! Carries mail to an agent that listens: one socket for each message.
+//! Delivers mail to an agent that listens on a port of its own, with one socket for each message.
 
 use std::io;
 use std::time::Duration;
@@ -14,14 +14,21 @@ use crate::net::wire;
 use crate::syntax::Reader;
 
 const DIAL_TIMEOUT: Duration = Duration::from_secs(5);
-/// When a Pythonian has done with one message, it shuts whichever socket it accepted last, and
-/// it never closes its end. So the next message waits until the agent has said something, and a
-/// moment more, or until it has been silent for too long.
+/// How long the next message waits for the agent to say something after a question.
+///
+/// When a Pythonian has handled a message, it shuts down whichever socket it accepted last, and it
+/// never closes its own end. So the next message is sent only after the agent has spoken and
+/// `SETTLING_TIME` has passed, or after a timeout.
 const ANSWER_TIMEOUT: Duration = Duration::from_secs(2);
+/// The same wait, after a message that expects no answer.
 const IDLE_TIMEOUT: Duration = Duration::from_millis(200);
 const SETTLING_TIME: Duration = Duration::from_millis(10);
 
-pub(super) async fn serve(link: Link) {
+pub(super) fn spawn(link: Link) {
+    tokio::spawn(serve(link));
+}
+
+async fn serve(link: Link) {
     while let Some(message) = link.next_message().await {
         if let Err(error) = deliver(&link, &message).await {
             tracing::warn!(%error, "cannot dial an agent that listens; its name is free again");

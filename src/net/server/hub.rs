@@ -11,24 +11,37 @@ use std::sync::{Arc, Mutex, Weak};
 use std::thread::available_parallelism;
 
 use tokio::sync::{Notify, Semaphore, watch};
+use tokio_util::sync::CancellationToken;
 
 pub(crate) use link::Link;
 
 use super::log::Log;
-use super::modules::Modules;
-use super::{Options, dial_back};
+use super::options::Options;
+use super::task_group::TaskGroup;
 use crate::bus::{Clock, MailboxId, Table};
 use crate::facilitator::{Chore, ConnectionId, Effect, Facilitator, Peer};
-use crate::message::Timestamp;
+use crate::message::{Message, Timestamp};
 use crate::net::lock;
 use crate::syntax::{Printable, shorten};
+
+/// The result of a control request. The error's text goes to whoever sent the request.
+pub(super) type ControlResult = Result<(), Box<dyn std::error::Error>>;
+
+/// The work that the hub hands back to the rest of the server.
+pub(super) struct Callbacks {
+    /// Starts delivering a connection's mail to an agent that listens on a port of its own.
+    pub dial: fn(Link),
+    /// Executes an `exit`, `chdir` or `start-module` request. It runs without the hub's lock.
+    pub control: fn(&Arc<Hub>, ConnectionId, &Message) -> ControlResult,
+}
 
 /// How the hub wakes one connection's tasks.
 #[derive(Default)]
 struct Signals {
     mail: Notify,
     resume: Notify,
-    /// Its input is no longer wanted, and its output ends with the mail that is waiting.
+    /// Set when the connection should close: it is no longer read, and its output ends after the
+    /// mail that is waiting.
     is_closing: AtomicBool,
     closing: Notify,
 }
@@ -36,16 +49,19 @@ struct Signals {
 impl Signals {
     fn close(&self) {
         self.is_closing.store(true, SeqCst);
-        [&self.mail, &self.resume, &self.closing].into_iter().for_each(Notify::notify_one);
+        self.mail.notify_one();
+        self.resume.notify_one();
+        self.closing.notify_one();
     }
 }
 
+/// The state behind the hub's lock.
 struct Core {
     facilitator: Facilitator,
     signals: Table<MailboxId, Arc<Signals>>,
     /// Connections that are not being read, and whose mailbox each is waiting on.
     paused: Vec<(ConnectionId, ConnectionId)>,
-    /// When the timekeeper will next wake.
+    /// When `run_timers` will next wake.
     alarm: Option<Timestamp>,
     log: Option<Log>,
     is_stopping: bool,
@@ -57,17 +73,28 @@ pub(crate) struct Hub {
     me: Weak<Hub>,
     pub address: SocketAddr,
     pub options: Options,
-    pub modules: Modules,
+    callbacks: Callbacks,
+    /// The tasks that supervise the programs which `start-module` has launched.
+    pub(super) modules: TaskGroup,
+    /// Other tasks that shutdown waits for, such as the one that gives up a node's lease.
+    pub services: TaskGroup,
+    /// The exit status, once the operator has asked for `exit`.
     pub(super) exit: watch::Sender<Option<u8>>,
-    /// One permit for each core beside the one that routes.
+    /// Limits the threads that parse ahead: one for each core beside the one that routes.
     pub(super) spare_threads: Semaphore,
-    stopped: watch::Sender<bool>,
+    /// Cancelled when the server is dropped, which aborts the tasks of `spawn`.
+    stopped: CancellationToken,
     earlier_deadline: Notify,
     last_link_gone: Notify,
 }
 
 impl Hub {
-    pub(super) fn new(address: SocketAddr, options: Options, log: Option<Log>) -> Arc<Self> {
+    pub(super) fn new(
+        address: SocketAddr,
+        options: Options,
+        log: Option<Log>,
+        callbacks: Callbacks,
+    ) -> Arc<Self> {
         let core = Core {
             facilitator: Facilitator::new(options.facilitator.clone()),
             signals: Table::default(),
@@ -79,19 +106,21 @@ impl Hub {
         Arc::new_cyclic(|me| Hub {
             me: me.clone(),
             address,
-            modules: Modules::default(),
+            callbacks,
+            modules: TaskGroup::default(),
+            services: TaskGroup::default(),
             core: Mutex::new(core),
             clock: Clock::start(),
             options,
             exit: watch::Sender::new(None),
             spare_threads: Semaphore::new(available_parallelism().map_or(0, |n| n.get() - 1)),
-            stopped: watch::Sender::new(false),
+            stopped: CancellationToken::new(),
             earlier_deadline: Notify::new(),
             last_link_gone: Notify::new(),
         })
     }
 
-    /// Acts on the facilitator, and then on the effects of that.
+    /// Runs `act` on the facilitator under the lock, and then handles the effects that it caused.
     pub fn with<T>(&self, act: impl FnOnce(&mut Facilitator, Timestamp) -> T) -> T {
         self.with_core(|core| act(&mut core.facilitator, self.clock.now()))
     }
@@ -114,15 +143,25 @@ impl Hub {
     }
 
     fn handle_effect(&self, effect: Effect, core: &mut Core) {
-        let signals = |id: ConnectionId| core.signals.get(id.0).into_iter();
         match effect {
-            Effect::Mail(id) => signals(id).for_each(|signals| signals.mail.notify_one()),
-            Effect::Close(id) => signals(id).for_each(|signals| signals.close()),
+            Effect::Mail(id) => {
+                if let Some(signals) = core.signals.get(id.0) {
+                    signals.mail.notify_one();
+                }
+            }
+            Effect::Close(id) => {
+                if let Some(signals) = core.signals.get(id.0) {
+                    signals.close();
+                }
+            }
             Effect::Drained(id) => {
-                let released = core.paused.iter().filter(|(_, behind)| *behind == id);
-                released
-                    .flat_map(|(paused, _)| signals(*paused))
-                    .for_each(|signals| signals.resume.notify_one());
+                for (paused, behind) in &core.paused {
+                    if *behind == id
+                        && let Some(signals) = core.signals.get(paused.0)
+                    {
+                        signals.resume.notify_one();
+                    }
+                }
             }
             Effect::Passed(trace) => {
                 tracing::debug!(
@@ -134,7 +173,9 @@ impl Hub {
                     receivers = trace.delivered_to.len(),
                     "a message passed"
                 );
-                core.log.iter_mut().for_each(|log| log.add(&trace, self.clock.now()));
+                if let Some(log) = &mut core.log {
+                    log.add(&trace, self.clock.now());
+                }
             }
             // `Link::submit` takes these first, and obeys them with the lock released.
             Effect::Control(..) => {}
@@ -144,8 +185,9 @@ impl Hub {
     fn do_chore(&self, chore: Chore, core: &mut Core) {
         match chore {
             Chore::Dial(id) => {
-                let link = self.me.upgrade().map(|hub| hub.link_to(id, core));
-                link.into_iter().for_each(|link| _ = tokio::spawn(dial_back::serve(link)));
+                if let Some(hub) = self.me.upgrade() {
+                    (self.callbacks.dial)(hub.link_to(id, core));
+                }
             }
             Chore::Warn(warning) => tracing::warn!("{}", Printable(&warning)),
         }
@@ -181,7 +223,8 @@ impl Hub {
 
     async fn wait(&self, signal: &Notify, until: Option<Timestamp>) {
         match until {
-            // The timer is large and seldom needed, so it does not live in each connection's task.
+            // The timer is boxed because it is large and seldom needed. Inline, it would make
+            // every connection's task larger.
             Some(until) => {
                 _ = Box::pin(tokio::time::timeout(until.since(self.clock.now()), signal.notified()))
                     .await
@@ -190,27 +233,23 @@ impl Hub {
         }
     }
 
-    /// Runs a task until it ends, or the server does.
+    /// Spawns a task that is aborted when the server is dropped.
     #[cfg(any(feature = "http", feature = "cluster"))]
     pub fn spawn(&self, task: impl Future<Output = ()> + Send + 'static) {
-        let mut stopped = self.stopped.subscribe();
-        tokio::spawn(async move {
-            tokio::select! {
-                () = task => {}
-                _ = stopped.wait_for(|has_stopped| *has_stopped) => {}
-            }
-        });
+        tokio::spawn(self.stopped.clone().run_until_cancelled_owned(task));
     }
 
     pub(super) fn stop_tasks(&self) {
-        self.stopped.send_replace(true);
+        self.stopped.cancel();
     }
 
     pub(super) fn close_all(&self) {
         self.with_core(|core| {
             core.is_stopping = true;
             core.facilitator.fail_open_questions(self.clock.now());
-            core.signals.by_age().into_iter().for_each(|(_, signals)| signals.close());
+            for (_, signals) in core.signals.by_age() {
+                signals.close();
+            }
         });
     }
 
@@ -221,7 +260,9 @@ impl Hub {
     }
 
     pub(super) fn reopen_log(&self) {
-        lock(&self.core).log.iter().for_each(Log::reopen);
+        if let Some(log) = &lock(&self.core).log {
+            log.reopen();
+        }
     }
 
     pub(super) fn close_log(&self) {

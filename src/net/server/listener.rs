@@ -18,6 +18,7 @@ use crate::net::{Error, wire};
 const BACKLOG: u32 = 4096;
 const HANDSHAKE_TIMEOUT: Duration = Duration::from_secs(10);
 
+/// Binds `address`. Unless it `may_be_public`, only a loopback address is allowed.
 pub(crate) async fn bind(address: &str, may_be_public: bool) -> Result<TcpListener, Error> {
     let cannot_listen = || Error::io(format!("cannot listen on {address}"));
     let mut candidates: Vec<SocketAddr> =
@@ -27,7 +28,7 @@ pub(crate) async fn bind(address: &str, may_be_public: bool) -> Result<TcpListen
         *candidates.first().ok_or_else(|| cannot_listen()(io::ErrorKind::NotFound.into()))?;
     if !may_be_public && !chosen.ip().to_canonical().is_loopback() {
         return Err(Error::Options(format!(
-            "anyone who can reach {address} could pose as any agent; give --credentials, or --insecure to accept that"
+            "anyone who can reach {address} could pose as any agent; require credentials, or accept that it is insecure"
         )));
     }
     let listen = || {
@@ -42,8 +43,8 @@ pub(crate) async fn bind(address: &str, may_be_public: bool) -> Result<TcpListen
 pub(super) async fn accept_all(listener: TcpListener, hub: Arc<Hub>) {
     let most = hub.options.max_connections.min(Semaphore::MAX_PERMITS);
     let permits = Arc::new(Semaphore::new(most));
-    // With no file descriptor left, a connection can be neither accepted nor refused. This one
-    // is kept so that it can be given up for a moment.
+    // With no file descriptor left, a connection can be neither accepted nor refused. So one
+    // descriptor is kept in reserve, and is freed for long enough to send the refusal.
     let reserve = || Socket::new(Domain::IPV4, Type::STREAM, None).ok();
     let mut spare = reserve();
     loop {
@@ -76,7 +77,7 @@ pub(super) async fn accept_all(listener: TcpListener, hub: Arc<Hub>) {
 fn refuse(socket: &TcpStream, hub: &Hub, why: &str) {
     tracing::warn!("refused a connection: {why}");
     if hub.options.tls.is_none() {
-        // A new socket has room for one line. If it has gone already, there is nobody to tell.
+        // A new socket's buffer has room for one line, so the write fails only if the peer has gone.
         let line = format!("(error :sender facilitator :reason too-large :comment \"{why}\")\n");
         let _ = (&*SockRef::from(socket)).write(line.as_bytes());
     }

@@ -22,8 +22,9 @@ enum Entry {
     Gap(u64),
 }
 
-/// A form of log, and the place where it goes.
+/// A destination for the traffic log, which also decides its format.
 pub(crate) trait LogSink: Send {
+    /// Writes one message that has passed through the facilitator.
     fn passed(&mut self, trace: &Trace, time: Timestamp) -> io::Result<()>;
 
     /// Notes that this many messages were left out.
@@ -37,6 +38,7 @@ pub(crate) trait LogSink: Send {
     fn flush(&mut self) -> io::Result<()>;
 }
 
+/// The hub's end of the queue to the log's thread. When the queue is full, messages are left out.
 pub(super) struct Log {
     entries: mpsc::Sender<Entry>,
     waiting_bytes: Arc<AtomicUsize>,
@@ -74,10 +76,11 @@ impl Drop for Log {
     }
 }
 
+/// The log's thread.
 pub(super) struct Writer(JoinHandle<()>);
 
 impl Writer {
-    /// Waits for the last entry to be written, once the `Log` is dropped.
+    /// Waits for the last entry to be written. The `Log` has to be dropped first.
     pub async fn finish(self) {
         let _ = tokio::task::spawn_blocking(|| self.0.join()).await;
     }
@@ -100,7 +103,7 @@ pub(super) fn start(mut sink: Box<dyn LogSink>) -> Result<(Log, Writer), Error> 
                 Entry::Gap(count) => sink.gap(count),
             });
             let written = written.and_then(|()| sink.flush());
-            if let (Err(error), false) = (&written, was_failing) {
+            if !was_failing && let Err(error) = &written {
                 tracing::error!(%error, "the log is losing messages");
             }
             was_failing = written.is_err();
@@ -122,10 +125,11 @@ impl LogSink for KqmlSink {
     fn passed(&mut self, trace: &Trace, time: Timestamp) -> io::Result<()> {
         let is_stopped = matches!(trace.via, Via::Refused | Via::Late);
         let mut receivers = syntax::Writer::new();
-        match is_stopped {
-            true => receivers.open().word("facilitator"),
-            false => receivers.list(&trace.delivered_to, |list, name| list.atom(name.as_str())),
-        };
+        if is_stopped {
+            receivers.open().word("facilitator");
+        } else {
+            receivers.list(&trace.delivered_to, |list, name| list.atom(name.as_str()));
+        }
         writeln!(
             self.0,
             "{} ; {time} to {}",

@@ -11,50 +11,48 @@ use std::time::Duration;
 use rustix::process::{Pid, Signal, kill_process_group, test_kill_process_group};
 use tokio::io::AsyncWriteExt;
 use tokio::process::{Child, ChildStderr};
-use tokio::sync::watch;
 use tokio::time::timeout;
+use tokio_util::sync::CancellationToken;
 
-use super::{Hub, Link, connection};
+use super::connection;
+use super::hub::{Hub, Link};
 use crate::facilitator::{ConnectionId, Peer};
 use crate::net::{Error, wire};
 use crate::syntax::{Expr, Performative, Printable};
-use spec::ModuleSpec;
+use spec::{ModuleSpec, SpecError};
 
 const MAX_MODULES: usize = 1000;
 /// How long a module has between being asked to end and being killed.
 const STOP_TIMEOUT: Duration = Duration::from_secs(2);
 const STDERR_TAIL_BYTES: usize = 400;
 
-/// Each running module holds a receiver, and ends when the value turns true.
-#[derive(Default)]
-pub(crate) struct Modules(watch::Sender<bool>);
-
-impl Modules {
-    /// For anything else that has to wind up before the server has stopped.
-    #[cfg(feature = "cluster")]
-    pub fn enlist(&self) -> watch::Receiver<bool> {
-        self.0.subscribe()
-    }
-
-    pub fn abandon(&self) {
-        self.0.send_replace(true);
-    }
-
-    pub async fn stop(&self) {
-        self.abandon();
-        self.0.closed().await;
-    }
+/// Why a module was not launched.
+#[derive(Debug, thiserror::Error)]
+pub(super) enum LaunchError {
+    #[error(transparent)]
+    Spec(#[from] SpecError),
+    #[error("cannot start the module {0}: {MAX_MODULES} are running already")]
+    TooMany(String),
+    #[error("cannot start the module {0}: {1}")]
+    NameRefused(String, #[source] Error),
+    #[error("cannot start the module {name}: {program}: {source}")]
+    Spawn { name: String, program: String, source: std::io::Error },
 }
 
-pub(super) fn launch(hub: &Arc<Hub>, asker: ConnectionId, request: Expr<'_>) -> Result<(), String> {
+/// Starts the program that `request` describes. `asker` is told if the program fails later.
+pub(super) fn launch(
+    hub: &Arc<Hub>,
+    asker: ConnectionId,
+    request: Expr<'_>,
+) -> Result<(), LaunchError> {
     let ModuleSpec { name, mut command, is_connected, registration } = ModuleSpec::read(request)?;
-    let cannot = |why: String| format!("cannot start the module {name}: {why}");
-    if hub.modules.0.receiver_count() >= MAX_MODULES {
-        return Err(cannot(format!("{MAX_MODULES} are running already")));
+    if hub.modules.running() >= MAX_MODULES {
+        return Err(LaunchError::TooMany(name));
     }
-    let link = is_connected.then(|| hub.link(peer(hub)));
-    if let Some((link, registration)) = link.as_ref().zip(registration) {
-        register(link, registration).map_err(cannot)?;
+    let link = if is_connected { Some(hub.link(peer(hub))) } else { None };
+    if let (Some(link), Some(registration)) = (&link, registration) {
+        register(link, registration)
+            .map_err(|error| LaunchError::NameRefused(name.clone(), error))?;
     }
     let (input, output) = if is_connected {
         (Stdio::piped(), Stdio::piped())
@@ -62,39 +60,51 @@ pub(super) fn launch(hub: &Arc<Hub>, asker: ConnectionId, request: Expr<'_>) -> 
         (Stdio::null(), Stdio::inherit())
     };
     command.stdin(input).stdout(output).stderr(Stdio::piped()).kill_on_drop(true);
-    // A module is often a script, and what that starts has to end too.
+    // A module is often a script. A process group lets its children be stopped with it.
     #[cfg(unix)]
     command.process_group(0);
     let program = command.as_std().get_program().display().to_string();
-    let mut child = command.spawn().map_err(|error| cannot(format!("{program}: {error}")))?;
-    if let (Some(link), Some(said), Some(heard)) = (link, child.stdout.take(), child.stdin.take()) {
-        tokio::spawn(connection::serve(link, said, heard));
+    let mut child = match command.spawn() {
+        Ok(child) => child,
+        Err(source) => return Err(LaunchError::Spawn { name, program, source }),
+    };
+    if let (Some(link), Some(stdout), Some(stdin)) = (link, child.stdout.take(), child.stdin.take())
+    {
+        tokio::spawn(connection::serve(link, stdout, stdin));
     }
-    let (hub, mut stopping) = (hub.clone(), hub.modules.0.subscribe());
-    tokio::spawn(async move {
-        let group = ProcessGroup(child.id());
-        let living = async {
-            if let Some(failure) = wait_for_failure(&mut child).await {
-                let failure = format!("the module {name} ended with {failure}");
-                tracing::warn!("{}", Printable(&failure));
-                hub.with(|facilitator, _| facilitator.report_mishap(asker, &failure));
-            }
-            group.wait_until_empty(Duration::from_secs(1)).await;
-        };
-        tokio::select! {
-            biased;
-            () = async { _ = stopping.wait_for(|stops| *stops).await } => {}
-            () = living => return,
-        }
-        group.signal(false);
-        let ending =
-            async { tokio::join!(child.wait(), group.wait_until_empty(STOP_TIMEOUT / 100)) };
-        if timeout(STOP_TIMEOUT, ending).await.is_err() {
-            group.signal(true);
-            let _ = child.kill().await;
-        }
-    });
+    hub.modules.spawn(|stopping| supervise(hub.clone(), asker, name, child, stopping));
     Ok(())
+}
+
+/// Waits for a module's processes to end. If the server stops first, it terminates them, and
+/// kills those that are left after `STOP_TIMEOUT`.
+async fn supervise(
+    hub: Arc<Hub>,
+    asker: ConnectionId,
+    name: String,
+    mut child: Child,
+    stopping: CancellationToken,
+) {
+    let group = ProcessGroup(child.id());
+    let running = async {
+        if let Some(failure) = wait_for_failure(&mut child).await {
+            let failure = format!("the module {name} ended with {failure}");
+            tracing::warn!("{}", Printable(&failure));
+            hub.with(|facilitator, _| facilitator.report_mishap(asker, &failure));
+        }
+        group.wait_until_empty(Duration::from_secs(1)).await;
+    };
+    tokio::select! {
+            biased;
+            () = stopping.cancelled() => {}
+            () = running => return,
+    }
+    group.signal(false);
+    let ending = async { tokio::join!(child.wait(), group.wait_until_empty(STOP_TIMEOUT / 100)) };
+    if timeout(STOP_TIMEOUT, ending).await.is_err() {
+        group.signal(true);
+        let _ = child.kill().await;
+    }
 }
 
 /// A module has the rights of a connection from this machine, and needs no token.
@@ -103,18 +113,18 @@ fn peer(hub: &Hub) -> Peer {
     if has_credentials { Peer::InProcess } else { Peer::Remote(Ipv4Addr::LOCALHOST.into()) }
 }
 
-fn register(link: &Link, registration: Performative) -> Result<(), String> {
+fn register(link: &Link, registration: Performative) -> Result<(), Error> {
     link.hub.with(|facilitator, now| {
         facilitator.handle(link.id, registration, now);
         if facilitator.has_name(link.id) {
             return Ok(());
         }
         let refusal = facilitator.take_mail(link.id).as_ref().and_then(Error::from_reply);
-        Err(refusal.map(|refusal| refusal.to_string()).unwrap_or_default())
+        Err(refusal.unwrap_or_else(|| Error::Options("its name was not registered".into())))
     })
 }
 
-/// Waits for a module to end, and says how if it failed.
+/// Waits for a module to end. If it failed, returns its status and the end of its standard error.
 async fn wait_for_failure(child: &mut Child) -> Option<String> {
     let stderr_tail = tokio::spawn(relay_stderr(child.stderr.take()));
     let status = child.wait().await.ok().filter(|status| !status.success())?;
@@ -128,7 +138,7 @@ async fn relay_stderr(errors: Option<ChildStderr>) -> String {
     let Some(mut errors) = errors else { return String::new() };
     let (mut own, mut end, mut chunk) = (tokio::io::stderr(), Vec::new(), Vec::new());
     while wire::read(&mut errors, |bytes| chunk = bytes.to_vec()).await.is_ok_and(|len| len > 0) {
-        // The module must not be held up if nobody reads this.
+        // Write errors are ignored, so that the module runs on if the facilitator's is closed.
         let _ = own.write_all(&chunk).await;
         let _ = own.flush().await;
         end.append(&mut chunk);
@@ -137,7 +147,7 @@ async fn relay_stderr(errors: Option<ChildStderr>) -> String {
     String::from_utf8_lossy(&end).trim().into()
 }
 
-/// A module's process, and all that it starts. These may outlive it.
+/// A module's process and its descendants, which may outlive it.
 struct ProcessGroup(#[cfg_attr(not(unix), expect(dead_code))] Option<u32>);
 
 #[cfg(unix)]
@@ -147,10 +157,10 @@ impl ProcessGroup {
     }
 
     fn signal(&self, kills: bool) {
-        // This fails only if they have all gone.
-        let _ = self
-            .leader()
-            .map(|id| kill_process_group(id, if kills { Signal::KILL } else { Signal::TERM }));
+        if let Some(leader) = self.leader() {
+            // This fails only if every process of the group has ended.
+            let _ = kill_process_group(leader, if kills { Signal::KILL } else { Signal::TERM });
+        }
     }
 
     async fn wait_until_empty(&self, period: Duration) {

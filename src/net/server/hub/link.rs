@@ -1,4 +1,4 @@
-//! One connection's dealings with the hub.
+//! A connection's handle on the hub, through which it submits messages and takes its mail.
 
 use std::sync::Arc;
 use std::sync::atomic::Ordering::SeqCst;
@@ -7,17 +7,17 @@ use super::{Core, Hub, Signals};
 use crate::bus::MailboxId;
 use crate::facilitator::{ConnectionId, Facilitator, Pause};
 use crate::message::Message;
-use crate::net::server::control;
+
 use crate::net::{lock, wire};
 use crate::syntax::Event;
 
-/// Why a batch is not yet handed over whole.
+/// Why the hub stopped partway through a batch of messages.
 enum Interruption {
     Pause(Pause),
     Control(ConnectionId, Message),
 }
 
-/// One connection's hold on the hub. Dropping it disconnects.
+/// One connection's handle on the hub. Dropping it disconnects.
 pub(crate) struct Link {
     pub hub: Arc<Hub>,
     pub id: ConnectionId,
@@ -29,15 +29,15 @@ impl Link {
         self.signals.is_closing.load(SeqCst)
     }
 
-    /// Only one task may wait for this at a time.
+    /// Waits until the connection is closing. Only one task may wait for this at a time.
     pub async fn closing(&self) {
         while !self.is_closing() {
             self.signals.closing.notified().await;
         }
     }
 
-    /// Hands over what was read, and waits whenever it outruns a receiver. `unfinished` is the
-    /// length of the message that comes next and is not yet whole.
+    /// Gives parsed input to the facilitator, and waits whenever a receiver's mailbox is full.
+    /// `unfinished` is the number of bytes that have been read of the next, incomplete message.
     pub async fn submit(&self, events: Vec<Event>, unfinished: usize) {
         let mut events = events.into_iter();
         while let Some(stop) =
@@ -46,7 +46,8 @@ impl Link {
             match stop {
                 Interruption::Pause(pause) => self.wait_out(pause).await,
                 Interruption::Control(from, request) => {
-                    let outcome = control::execute(&self.hub, from, &request);
+                    let outcome = (self.hub.callbacks.control)(&self.hub, from, &request)
+                        .map_err(|error| error.to_string());
                     self.hub
                         .with(|facilitator, _| facilitator.answer_control(from, &request, outcome));
                 }
@@ -93,7 +94,7 @@ impl Link {
         None
     }
 
-    /// Waits for the next sign of life on this connection, such as mail for it.
+    /// Waits until the hub next wakes this connection, as it does when mail arrives.
     pub async fn woken(&self) {
         self.signals.mail.notified().await;
     }
@@ -102,7 +103,7 @@ impl Link {
         self.hub.with(|facilitator, _| facilitator.expel(self.id, reason, comment));
     }
 
-    /// Takes the connection's names, and ends its mail once it has had its last receipts.
+    /// Releases the connection's names, waits for its last receipts, and then marks it as closing.
     pub async fn end_input(&self) {
         self.hub.with_core(|core| {
             core.facilitator.end_input(self.id, self.hub.clock.now());
@@ -135,7 +136,7 @@ impl Link {
             let was_closing = self.is_closing() && !self.awaits_store();
             let batch = self.hub.with_core(|core| self.take_batch(&mut core.facilitator, bytes));
             if !batch.is_empty() || was_closing {
-                return Some(batch).filter(|batch| !batch.is_empty());
+                return if batch.is_empty() { None } else { Some(batch) };
             }
             self.signals.mail.notified().await;
         }
