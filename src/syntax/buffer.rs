@@ -2,9 +2,8 @@
 
 use std::ops::Range;
 
-use super::diagnostic::Details;
+use super::diagnostic::{Details, Diagnostic, Printable};
 use super::token::{is_line_end, starts_character};
-use super::{Diagnostic, Printable};
 
 /// The bytes shown on each side of a fault.
 const CONTEXT: usize = 60;

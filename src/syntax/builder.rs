@@ -1,42 +1,61 @@
-//! Building messages from their parts.
+//! Builds expressions from Rust values.
 
-use super::{ExprBuf, Performative, Printable, Writer, is_word};
+use super::diagnostic::Printable;
+use super::expr::ExprBuf;
+use super::token::is_word;
+use super::writer::Writer;
 
 /// Text that cannot be a word, because it would read back as something else.
 #[derive(Clone, Debug, PartialEq, Eq, thiserror::Error)]
 #[error("`{}` would not read back as one word; use a string, or put it between bars", Printable(.0))]
 pub struct InvalidWord(pub(super) String);
 
-/// Builds a [`Performative`]; see [`Performative::builder`].
-#[derive(Debug)]
-#[must_use]
-pub struct Builder(Result<Writer, InvalidWord>);
-
-impl Builder {
-    pub(super) fn new(verb: &str) -> Self {
-        if is_word(verb) && !verb.starts_with(':') {
-            Builder(Ok(Writer::message(verb)))
-        } else {
-            Builder(Err(InvalidWord(verb.into())))
-        }
-    }
-
-    /// Adds a parameter. The colon before `name` is optional.
-    pub fn param(self, name: &str, value: impl Into<ExprBuf>) -> Self {
-        Builder(self.0.and_then(|mut writer| {
-            let key = keyword(name)?;
-            writer.word(&key).expr(value.into().as_expr());
-            Ok(writer)
-        }))
-    }
-
-    /// The message, unless its verb or a parameter's name is not a word.
-    pub fn build(self) -> Result<Performative, InvalidWord> {
-        Ok(self.0?.finish_message())
-    }
-}
-
 pub(super) fn keyword(name: &str) -> Result<String, InvalidWord> {
     let key = format!(":{}", name.strip_prefix(':').unwrap_or(name));
     if key.len() > 1 && is_word(&key) { Ok(key) } else { Err(InvalidWord(key)) }
 }
+
+impl ExprBuf {
+    /// A word. Text that would not read back as this one word is refused.
+    pub fn word(text: &str) -> Result<Self, InvalidWord> {
+        if !is_word(text) {
+            return Err(InvalidWord(text.into()));
+        }
+        Ok(Writer::new().word(text).finish())
+    }
+
+    /// A string with exactly these characters.
+    pub fn string(text: &str) -> Self {
+        Writer::new().string(text).finish()
+    }
+
+    /// A list of these items.
+    pub fn list<T: Into<ExprBuf>>(items: impl IntoIterator<Item = T>) -> Self {
+        let mut writer = Writer::new();
+        writer.open();
+        for item in items {
+            writer.expr(item.into().as_expr());
+        }
+        writer.finish()
+    }
+}
+
+/// Text becomes a word if every KQML reader would take it for one, and otherwise a string.
+/// It is never parsed, so it cannot add structure to a message.
+impl From<&str> for ExprBuf {
+    fn from(text: &str) -> Self {
+        Writer::new().atom(text).finish()
+    }
+}
+
+macro_rules! from_number {
+    ($($number:ty),*) => {$(
+        impl From<$number> for ExprBuf {
+            fn from(number: $number) -> Self {
+                Writer::new().number(number).finish()
+            }
+        }
+    )*};
+}
+
+from_number!(i32, i64, u32, u64, usize, f64);

@@ -2,10 +2,8 @@
 
 use std::borrow::Cow;
 use std::fmt;
-use std::str::FromStr;
 
 use super::name::same;
-use super::{Diagnostic, InvalidWord, Writer, is_word, pretty, reader};
 
 /// One expression on a tape. Its descendants follow it directly.
 #[derive(Clone, Copy, Debug)]
@@ -177,7 +175,9 @@ impl<'a> Expr<'a> {
 
     /// An owned copy.
     pub fn to_buf(self) -> ExprBuf {
-        Writer::new().expr(self).finish()
+        let base = self.tape[0].start;
+        let rebase = |node: &Node| Node { start: node.start - base, end: node.end - base, ..*node };
+        ExprBuf { text: self.as_str().into(), tape: self.tape.iter().map(rebase).collect() }
     }
 }
 
@@ -193,16 +193,6 @@ impl PartialEq for Expr<'_> {
 }
 
 impl Eq for Expr<'_> {}
-
-impl fmt::Display for Expr<'_> {
-    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        if f.alternate() {
-            f.write_str(&pretty::print(*self, &[], false))
-        } else {
-            f.write_str(self.as_str())
-        }
-    }
-}
 
 impl fmt::Debug for Expr<'_> {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
@@ -267,29 +257,6 @@ pub struct ExprBuf {
 }
 
 impl ExprBuf {
-    /// A word. Text that would not read back as this one word is refused.
-    pub fn word(text: &str) -> Result<Self, InvalidWord> {
-        if !is_word(text) {
-            return Err(InvalidWord(text.into()));
-        }
-        Ok(Writer::new().word(text).finish())
-    }
-
-    /// A string with exactly these characters.
-    pub fn string(text: &str) -> Self {
-        Writer::new().string(text).finish()
-    }
-
-    /// A list of these items.
-    pub fn list<T: Into<ExprBuf>>(items: impl IntoIterator<Item = T>) -> Self {
-        let mut writer = Writer::new();
-        writer.open();
-        for item in items {
-            writer.expr(item.into().as_expr());
-        }
-        writer.finish()
-    }
-
     /// The borrowed view, which has the methods for looking inside.
     #[inline]
     pub fn as_expr(&self) -> Expr<'_> {
@@ -302,39 +269,11 @@ impl ExprBuf {
     }
 }
 
-impl FromStr for ExprBuf {
-    type Err = Diagnostic;
-
-    fn from_str(text: &str) -> Result<Self, Diagnostic> {
-        reader::read_one(text, true)
-    }
-}
-
-/// Text becomes a word if every KQML reader would take it for one, and otherwise a string.
-/// It is never parsed, so it cannot add structure to a message.
-impl From<&str> for ExprBuf {
-    fn from(text: &str) -> Self {
-        Writer::new().atom(text).finish()
-    }
-}
-
 impl From<Expr<'_>> for ExprBuf {
     fn from(expr: Expr<'_>) -> Self {
         expr.to_buf()
     }
 }
-
-macro_rules! from_number {
-    ($($number:ty),*) => {$(
-        impl From<$number> for ExprBuf {
-            fn from(number: $number) -> Self {
-                Writer::new().number(number).finish()
-            }
-        }
-    )*};
-}
-
-from_number!(i32, i64, u32, u64, usize, f64);
 
 impl PartialEq for ExprBuf {
     fn eq(&self, other: &Self) -> bool {
@@ -343,12 +282,6 @@ impl PartialEq for ExprBuf {
 }
 
 impl Eq for ExprBuf {}
-
-impl fmt::Display for ExprBuf {
-    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        fmt::Display::fmt(&self.as_expr(), f)
-    }
-}
 
 impl fmt::Debug for ExprBuf {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {

@@ -2,7 +2,7 @@
 
 use std::ops::Range;
 
-use super::shorten;
+use super::diagnostic::shorten;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub(super) enum Cause {

@@ -3,6 +3,7 @@
 //! The parser needs its input whole. The framer can stop at any byte and go on later, and needs
 //! no memory of what it has passed, so it serves for split input, bad input and oversized input.
 
+use super::limits::Limits;
 use super::token::{
     append_digit, bar_stands_alone, is_line_end, nothing_attached, space_len, starts_character,
 };
@@ -78,7 +79,7 @@ impl Framer {
     }
 
     /// Goes on through `input`, which starts with the same bytes as last time.
-    pub fn scan(&mut self, input: &[u8], ended: bool, limits: super::Limits) -> Scan {
+    pub fn scan(&mut self, input: &[u8], ended: bool, limits: Limits) -> Scan {
         loop {
             let rest = &input[self.at..];
             let Some((len, state)) = self.step(rest, ended, limits.max_bytes) else {

@@ -11,6 +11,7 @@ mod diagnostic;
 mod expr;
 mod fault;
 mod framer;
+mod limits;
 mod name;
 mod parser;
 mod performative;
@@ -21,12 +22,13 @@ mod strict;
 mod token;
 mod writer;
 
-pub use builder::{Builder, InvalidWord};
+pub use builder::InvalidWord;
 pub use diagnostic::{Diagnostic, Printable};
 pub use expr::{Expr, ExprBuf, ExprKind, Items};
+pub use limits::Limits;
 pub use name::Name;
-pub use performative::Performative;
-pub use reader::{Event, Limits, Reader};
+pub use performative::{Builder, Performative};
+pub use reader::{Event, Reader};
 
 pub(crate) use buffer::Buffer;
 pub(crate) use decode::Decoder;

@@ -2,11 +2,13 @@
 
 use std::fmt;
 use std::mem::take;
-use std::str::FromStr;
 
-use super::expr::Node;
+use super::builder::{InvalidWord, keyword};
+use super::expr::{Expr, ExprBuf, Node};
 use super::name::same;
-use super::{Builder, Diagnostic, Expr, ExprBuf, InvalidWord, Writer, builder, pretty, reader};
+use super::pretty;
+use super::token::is_word;
+use super::writer::Writer;
 
 /// A KQML message: a verb, then parameters with their values.
 ///
@@ -70,7 +72,7 @@ impl Performative {
 
     /// A copy in which the parameter `name` has this value and no other.
     pub fn with(&self, name: &str, value: impl Into<ExprBuf>) -> Result<Self, InvalidWord> {
-        let key = builder::keyword(name)?;
+        let key = keyword(name)?;
         Ok(self.set(&key[1..], value.into().as_expr()))
     }
 
@@ -140,14 +142,6 @@ impl Performative {
     }
 }
 
-impl FromStr for Performative {
-    type Err = Diagnostic;
-
-    fn from_str(text: &str) -> Result<Self, Diagnostic> {
-        reader::read_one(text, false).map(Performative)
-    }
-}
-
 impl From<Performative> for ExprBuf {
     fn from(message: Performative) -> Self {
         message.0
@@ -167,5 +161,46 @@ impl fmt::Display for Performative {
 impl fmt::Debug for Performative {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         f.write_str(self.as_str())
+    }
+}
+
+/// Builds a [`Performative`]; see [`Performative::builder`].
+#[derive(Debug)]
+#[must_use]
+pub struct Builder(Result<Writer, InvalidWord>);
+
+impl Builder {
+    fn new(verb: &str) -> Self {
+        if is_word(verb) && !verb.starts_with(':') {
+            Builder(Ok(Writer::message(verb)))
+        } else {
+            Builder(Err(InvalidWord(verb.into())))
+        }
+    }
+
+    /// Adds a parameter. The colon before `name` is optional.
+    pub fn param(self, name: &str, value: impl Into<ExprBuf>) -> Self {
+        Builder(self.0.and_then(|mut writer| {
+            let key = keyword(name)?;
+            writer.word(&key).expr(value.into().as_expr());
+            Ok(writer)
+        }))
+    }
+
+    /// The message, unless its verb or a parameter's name is not a word.
+    pub fn build(self) -> Result<Performative, InvalidWord> {
+        Ok(self.0?.finish_message())
+    }
+}
+
+impl Writer {
+    /// As `finish`, after a verb and pairs of keys and values.
+    pub fn finish_message(&mut self) -> Performative {
+        Performative(self.finish())
+    }
+
+    /// Reopens a message, for more parameters to be added at its end.
+    pub fn extending(message: &Performative) -> Self {
+        Self::reopening(&message.0)
     }
 }

@@ -1,6 +1,8 @@
 //! The pretty form: 80 columns, with keywords beside their values and comments in their places.
 
-use super::{Expr, ExprKind};
+use std::fmt;
+
+use super::expr::{Expr, ExprBuf, ExprKind};
 
 const WIDTH: usize = 80;
 const STEP: usize = 2;
@@ -125,5 +127,21 @@ impl Printer<'_> {
         }
         self.comments_through(list.tape[0].end - 1, indent);
         self.write(")");
+    }
+}
+
+impl fmt::Display for Expr<'_> {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        if f.alternate() {
+            f.write_str(&print(*self, &[], false))
+        } else {
+            f.write_str(self.as_str())
+        }
+    }
+}
+
+impl fmt::Display for ExprBuf {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        fmt::Display::fmt(&self.as_expr(), f)
     }
 }

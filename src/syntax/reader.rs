@@ -4,45 +4,21 @@ mod form;
 mod line;
 
 use std::collections::VecDeque;
+use std::str::FromStr;
 
 use super::between::{Log, is_foreign_comment};
+use super::buffer::Buffer;
+use super::decode::Decoder;
+use super::diagnostic::Diagnostic;
+use super::expr::ExprBuf;
 use super::fault::{Cause, Fault};
 use super::framer::Framer;
+use super::limits::Limits;
 use super::parser::Parser;
+use super::performative::Performative;
+use super::pretty;
 use super::shape::Shape;
 use super::token::{is_line_end, space_len};
-use super::{Buffer, Decoder, Diagnostic, ExprBuf, Performative, pretty};
-
-/// How large a message may be.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub struct Limits {
-    pub(crate) max_bytes: usize,
-    pub(crate) max_depth: usize,
-}
-
-impl Default for Limits {
-    /// 16 MiB and 256 levels.
-    fn default() -> Self {
-        Limits { max_bytes: 16 << 20, max_depth: 256 }
-    }
-}
-
-impl Limits {
-    /// Whatever any facilitator may have accepted, wrapped once more.
-    pub(crate) const WRAPPED: Limits = Limits { max_bytes: 1 << 31, max_depth: 1010 };
-
-    /// Sets the length of a message, up to 1 GiB.
-    #[must_use]
-    pub fn max_bytes(self, bytes: usize) -> Self {
-        Limits { max_bytes: bytes.clamp(1, 1 << 30), ..self }
-    }
-
-    /// Sets the levels of nesting, up to 1,000.
-    #[must_use]
-    pub fn max_depth(self, levels: usize) -> Self {
-        Limits { max_depth: levels.clamp(1, 1000), ..self }
-    }
-}
 
 /// What a [`Reader`] found.
 #[derive(Clone, Debug, PartialEq, Eq)]
@@ -338,7 +314,7 @@ impl Iterator for Reader {
 }
 
 /// Reads `text`, which must be one message or expression and nothing else but comments.
-pub(super) fn read_one(text: &str, is_expression: bool) -> Result<ExprBuf, Diagnostic> {
+fn read_one(text: &str, is_expression: bool) -> Result<ExprBuf, Diagnostic> {
     let mut reader = Reader::socket().expressions(is_expression);
     reader.feed(text.as_bytes());
     reader.finish();
@@ -355,4 +331,20 @@ pub(super) fn read_one(text: &str, is_expression: bool) -> Result<ExprBuf, Diagn
         }
     }
     found.ok_or_else(|| reader.explain(&Cause::NoMessage.at(0..0)))
+}
+
+impl FromStr for ExprBuf {
+    type Err = Diagnostic;
+
+    fn from_str(text: &str) -> Result<Self, Diagnostic> {
+        read_one(text, true)
+    }
+}
+
+impl FromStr for Performative {
+    type Err = Diagnostic;
+
+    fn from_str(text: &str) -> Result<Self, Diagnostic> {
+        read_one(text, false).map(Performative)
+    }
 }

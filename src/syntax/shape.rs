@@ -3,13 +3,13 @@
 use std::collections::HashSet;
 use std::ops::Range;
 
-use super::expr::Node;
+use super::expr::{Expr, ExprBuf, ExprKind, Node};
 use super::fault::{Cause, Fault};
 use super::name::{Caseless, same};
 use super::parser::Parser;
 use super::pretty::Comment;
 use super::token::is_line_end;
-use super::{Expr, ExprBuf, ExprKind, Writer};
+use super::writer::Writer;
 
 /// More warnings than this about one message would only be noise.
 const MAX_WARNINGS: usize = 8;

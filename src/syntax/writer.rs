@@ -2,8 +2,8 @@
 
 use std::fmt::Display;
 
-use super::expr::Node;
-use super::{Expr, ExprBuf, Performative, is_strict_word};
+use super::expr::{Expr, ExprBuf, Node};
+use super::strict::is_strict_word;
 
 #[derive(Debug, Default)]
 pub(crate) struct Writer {
@@ -155,14 +155,9 @@ impl Writer {
         ExprBuf { text: text.into(), tape: tape.into() }
     }
 
-    /// As `finish`, after a verb and pairs of keys and values.
-    pub fn finish_message(&mut self) -> Performative {
-        Performative(self.finish())
-    }
-
-    /// Reopens a message, for more parameters to be added at its end.
-    pub fn extending(message: &Performative) -> Self {
-        let ExprBuf { text, tape } = &message.0;
+    /// Reopens a list, for more items to be added at its end.
+    pub(super) fn reopening(list: &ExprBuf) -> Self {
+        let ExprBuf { text, tape } = list;
         let mut writer = Self::with_capacity(text.len() + 32, tape.len() + 2);
         writer.text.push_str(&text[..text.len() - 1]);
         writer.tape.extend_from_slice(tape);

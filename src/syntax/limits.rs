@@ -1,0 +1,32 @@
+//! The limits on the length and nesting of a message.
+
+/// How large a message may be.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub struct Limits {
+    pub(crate) max_bytes: usize,
+    pub(crate) max_depth: usize,
+}
+
+impl Default for Limits {
+    /// 16 MiB and 256 levels.
+    fn default() -> Self {
+        Limits { max_bytes: 16 << 20, max_depth: 256 }
+    }
+}
+
+impl Limits {
+    /// Whatever any facilitator may have accepted, wrapped once more.
+    pub(crate) const WRAPPED: Limits = Limits { max_bytes: 1 << 31, max_depth: 1010 };
+
+    /// Sets the length of a message, up to 1 GiB.
+    #[must_use]
+    pub fn max_bytes(self, bytes: usize) -> Self {
+        Limits { max_bytes: bytes.clamp(1, 1 << 30), ..self }
+    }
+
+    /// Sets the levels of nesting, up to 1,000.
+    #[must_use]
+    pub fn max_depth(self, levels: usize) -> Self {
+        Limits { max_depth: levels.clamp(1, 1000), ..self }
+    }
+}
