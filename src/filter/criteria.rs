@@ -210,19 +210,6 @@ fn nearest_key(key: &str) -> Option<&'static str> {
         "level" => Some("sender_level"),
         "verb" => Some("performative"),
         "receiver" => Some("recipient"),
-        _ => key_names().min_by_key(|name| edit_distance(name, &key)),
+        _ => key_names().min_by_key(|name| strsim::levenshtein(name, &key)),
     }
-}
-
-fn edit_distance(left: &str, right: &str) -> usize {
-    let mut row: Vec<usize> = (0..=right.len()).collect();
-    for a in left.bytes() {
-        let mut diagonal = row[0];
-        row[0] += 1;
-        for (index, b) in right.bytes().enumerate() {
-            let best = (diagonal + usize::from(a != b)).min(row[index].min(row[index + 1]) + 1);
-            diagonal = std::mem::replace(&mut row[index + 1], best);
-        }
-    }
-    row[right.len()]
 }

@@ -14,7 +14,7 @@ use indexmap::{IndexMap, IndexSet};
 use super::{Filter, Groups};
 use crate::message::Message;
 use anchor::Anchor;
-pub(crate) use tree::Spreading;
+
 use tree::Tree;
 
 struct Entry<T> {

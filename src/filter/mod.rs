@@ -13,7 +13,7 @@ use std::sync::Arc;
 
 use serde_json::Value;
 
-pub(crate) use index::{FilterIndex, Spreading};
+pub(crate) use index::FilterIndex;
 pub(crate) use unify::{Bindings, Term};
 
 use crate::message::{Message, Slot, UnknownWord, Verb};
@@ -21,6 +21,9 @@ use crate::syntax::{Diagnostic, Expr, ExprBuf, Performative, Printable};
 use criteria::Criterion;
 use pattern::Pattern;
 use repeats::NoRepeatedKeys;
+
+/// A fast hasher without a seed, for keys that no sender can choose, such as serial numbers.
+pub(crate) type Spreading = foldhash::fast::FixedState;
 
 /// A test on messages. A filter that exists is valid: a mistake is an error when it is built,
 /// because a key that was ignored would silently widen it.

@@ -3,6 +3,11 @@
 //! Values and keys are reduced to fingerprints. Things that are equal always have the same
 //! fingerprint; the reverse need not hold, because every candidate is tried in full.
 
+use std::hash::{BuildHasher, Hasher};
+use std::sync::LazyLock;
+
+use foldhash::fast::RandomState;
+
 use crate::filter::criteria::{Criterion, Field};
 use crate::filter::equality::{Plain, plain};
 use crate::filter::{Filter, Test, offer_verb, pattern};
@@ -55,21 +60,24 @@ impl Default for Anchor {
     }
 }
 
-/// A hash of the text, eight bytes at a time, that is blind to case.
+/// In each byte, the bit that turns an ASCII capital into its small letter.
+const CASE_BITS: u64 = u64::from_ne_bytes([0x20; 8]);
+
+/// Fingerprints are taken of other agents' text, so their hasher has a random seed.
+static FINGERPRINTS: LazyLock<RandomState> = LazyLock::new(RandomState::default);
+
+/// A hash of `text` that ignores the case of ASCII letters.
 #[inline]
 pub(super) fn fingerprint(text: &str) -> u64 {
-    const CASE: u64 = u64::from_ne_bytes([0x20; 8]);
-    let mix = |hash: u64, bytes: u64| {
-        (hash.rotate_left(29) ^ (bytes | CASE)).wrapping_mul(0x9e37_79b9_7f4a_7c15)
-    };
+    let mut hasher = FINGERPRINTS.build_hasher();
+    // This runs for each message, so case is folded in a register, eight bytes at a time.
     let (chunks, rest) = text.as_bytes().as_chunks::<8>();
-    let last = match (rest.first_chunk(), rest.last_chunk()) {
-        (Some(head), Some(tail)) => {
-            u64::from(u32::from_le_bytes(*head)) << 32 | u64::from(u32::from_le_bytes(*tail))
-        }
-        _ => rest.iter().fold(0, |last, &byte| last << 8 | u64::from(byte)),
-    };
-    mix(chunks.iter().map(|chunk| u64::from_le_bytes(*chunk)).fold(text.len() as u64, mix), last)
+    for chunk in chunks {
+        hasher.write_u64(u64::from_le_bytes(*chunk) | CASE_BITS);
+    }
+    let last = rest.iter().fold(0, |last, &byte| last << 8 | u64::from(byte));
+    hasher.write_u64(last | CASE_BITS);
+    hasher.finish()
 }
 
 /// To criteria, `-` and `_` in a key are the same.

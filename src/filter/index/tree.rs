@@ -1,7 +1,6 @@
 //! Anchors, arranged by their paths so that a message is walked once.
 
-use std::collections::HashMap;
-use std::hash::{BuildHasherDefault, Hasher};
+use foldhash::HashMap;
 
 use super::Bucket;
 use super::anchor::{Anchor, PRESENT, Root, Step, fingerprint, of_atom, of_content_key, of_datum};
@@ -9,31 +8,8 @@ use crate::filter::offer_verb;
 use crate::message::{Datum, Message, Verb};
 use crate::syntax::Expr;
 
-/// For keys that are hashes or serial numbers already, and only need their bits spread.
-#[derive(Default)]
-pub(crate) struct Spread(u64);
-
-impl Hasher for Spread {
-    fn write(&mut self, bytes: &[u8]) {
-        bytes.iter().for_each(|&byte| self.write_u64(byte.into()));
-    }
-
-    fn write_usize(&mut self, value: usize) {
-        self.write_u64(value as u64);
-    }
-
-    fn write_u64(&mut self, value: u64) {
-        let wide = u128::from(self.0 ^ value) * 0x9e37_79b9_7f4a_7c15;
-        self.0 = (wide >> 64) as u64 ^ wide as u64;
-    }
-
-    fn finish(&self) -> u64 {
-        self.0
-    }
-}
-
-pub(crate) type Spreading = BuildHasherDefault<Spread>;
-type ByFingerprint<T> = HashMap<u64, T, Spreading>;
+/// The order of iteration varies from run to run, so the index sorts what a lookup finds.
+type ByFingerprint<T> = HashMap<u64, T>;
 
 /// One place in a message: the filters anchored here, by value, and the places below.
 #[derive(Default)]
