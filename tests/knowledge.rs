@@ -428,3 +428,36 @@ fn the_manual_lists_every_reserved_verb() {
         assert!(manual.contains(&format!("`{}`", verb.as_str())), "{verb:?}");
     }
 }
+
+#[test]
+fn every_reply_carries_the_conversation_of_its_question() {
+    for conversation in [":conversation deal", ":conversation-id (deal \"7\")"] {
+        let mut base = base("(n 1)");
+        let mut check = |inside: &str, own: &str, verbs: &[&str]| {
+            let sent = base.handle(&format!("({inside} :sender a {own})").parse().unwrap());
+            assert_eq!(sent.iter().map(Performative::verb).collect::<Vec<_>>(), verbs, "{inside}");
+            for reply in sent {
+                assert!(reply.as_str().contains(conversation), "{inside}: {reply}");
+            }
+        };
+        check("ask-one :content (n ?x)", conversation, &["tell"]);
+        check("ask-one :content (m ?x)", conversation, &["sorry"]);
+        check("ask-one", conversation, &["error"]);
+        check("stream-about :content 1", conversation, &["tell", "eos"]);
+        check("insert :reply-with i :content (n 2)", conversation, &["reply"]);
+        check("generator :reply-with g :content (n ?x)", conversation, &["ready"]);
+        check("monitor :reply-with m :content (n 2)", conversation, &["tell"]);
+        // Held answers and notifications stay in the conversation of the question that began them.
+        check("rest :in-reply-to held-1", "", &["tell", "tell", "eos"]);
+        check("untell :content (n 2)", ":conversation other", &["untell"]);
+    }
+}
+
+#[test]
+fn a_fipa_question_is_declined_even_if_it_quotes_a_label() {
+    dialogue(
+        &mut base("(n 1)"),
+        "(accept-proposal :in-reply-to p :reply-with q :content (n 1)) => sorry q
+        (inform :in-reply-to p :reply-with q :content (n 1)) =>",
+    );
+}

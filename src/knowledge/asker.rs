@@ -1,6 +1,7 @@
 //! Whom an answer goes to, and the ways of refusing them.
 
 use super::limits::MAX_ADDRESS_BYTES;
+use crate::conversation::{Label, ReplyAddress};
 use crate::message::{Message, Slot};
 use crate::syntax::{Expr, ExprBuf, Name, Performative, Writer};
 
@@ -30,22 +31,37 @@ pub(super) fn content_of(message: &Performative) -> Result<Expr<'_>, Refusal> {
 /// An agent, and the label under which it expects answers.
 #[derive(Clone, Debug)]
 pub(super) struct Asker {
-    /// Empty if the message had no sender.
-    pub name: Name,
-    pub label: Option<ExprBuf>,
+    address: ReplyAddress,
+    /// The address's label as an expression, for comparing it.
+    label: Option<ExprBuf>,
+    /// The length of the conversation that each answer repeats.
+    conversation_bytes: usize,
 }
 
 impl Asker {
     pub fn of(message: &Message) -> Self {
         let text = message.indexed();
-        Asker {
-            name: text.text(Slot::Sender).unwrap_or_default().into(),
-            label: text.get(Slot::ReplyWith).map(Expr::to_buf),
-        }
+        let address = ReplyAddress::new(text.text(Slot::Sender).unwrap_or_default().into(), text);
+        let conversation_bytes = [Slot::Conversation, Slot::ConversationId]
+            .into_iter()
+            .filter(|slot| address.carries(*slot))
+            .filter_map(|slot| text.get(slot))
+            .map(|value| value.as_str().len())
+            .sum();
+        Asker { address, label: text.get(Slot::ReplyWith).map(Expr::to_buf), conversation_bytes }
     }
 
-    pub fn under(&self, label: Option<Expr<'_>>) -> Self {
-        Asker { name: self.name.clone(), label: label.map(Expr::to_buf) }
+    /// The same asker in the same conversation, with another label.
+    pub fn with_label(&self, label: Option<Expr<'_>>) -> Self {
+        let mut asker = self.clone();
+        asker.address.label = label.map(Label::from);
+        asker.label = label.map(Expr::to_buf);
+        asker
+    }
+
+    /// The asker's name, which is empty if the message had no sender.
+    pub fn name(&self) -> &Name {
+        &self.address.asker
     }
 
     pub fn label(&self) -> Option<Expr<'_>> {
@@ -58,11 +74,14 @@ impl Asker {
     }
 
     pub fn weight(&self) -> usize {
-        self.name.as_str().len() + self.label.as_ref().map_or(0, ExprBuf::weight)
+        self.name().as_str().len()
+            + self.conversation_bytes
+            + self.label.as_ref().map_or(0, ExprBuf::weight)
     }
 
     pub fn check_size(&self) -> Result<(), Refusal> {
-        let bytes = self.name.as_str().len() + self.label().map_or(0, |label| label.as_str().len());
+        let bytes =
+            self.name().as_str().len() + self.label().map_or(0, |label| label.as_str().len());
         if bytes > MAX_ADDRESS_BYTES {
             return Err(Refusal::TooLarge(format!(
                 ":sender and :reply-with together can have at most {MAX_ADDRESS_BYTES} bytes"
@@ -72,14 +91,7 @@ impl Asker {
     }
 
     pub fn begin(&self, verb: &str) -> Writer {
-        let mut writer = Writer::message(verb);
-        if !self.name.as_str().is_empty() {
-            writer.key("receiver").atom(self.name.as_str());
-        }
-        if let Some(label) = self.label() {
-            writer.key("in-reply-to").expr(label);
-        }
-        writer
+        self.address.begin(verb, None)
     }
 
     pub fn say(&self, verb: &str, content: Expr<'_>) -> Performative {

@@ -17,6 +17,7 @@ use std::fmt;
 
 pub use facts::FactError;
 
+use crate::conversation::{FACILITATOR, Failure, QuestionKind, seeks_provider};
 use crate::message::{Message, MessageType, Slot, Verb};
 use crate::syntax::{ExprBuf, Performative};
 use asker::{Asker, Refusal, content_of};
@@ -53,11 +54,13 @@ impl fmt::Debug for KnowledgeBase {
     }
 }
 
+/// Whether `message` answers something. A knowledge base neither answers a reply nor learns from one.
 fn is_reply(message: &Message) -> bool {
-    use Verb::*;
-    matches!(message.verb(), Error | Sorry | Eos | Ready | Reply)
-        || message.kind() == MessageType::Response
-        || message.verb() == Other && message.reply_to().is_some()
+    match message.verb() {
+        Verb::Ready | Verb::Reply => true,
+        Verb::Other => message.reply_to().is_some() && !seeks_provider(message),
+        verb => verb.ends_answers() || message.kind() == MessageType::Response,
+    }
 }
 
 impl KnowledgeBase {
@@ -113,7 +116,7 @@ impl KnowledgeBase {
                 let is_on_handle =
                     matches!(message.verb(), Verb::Next | Verb::Rest | Verb::Discard);
                 let handle = message.indexed().get(Slot::InReplyTo).filter(|_| is_on_handle);
-                vec![asker.under(asker.label().or(handle)).refuse(&refusal)]
+                vec![asker.with_label(asker.label().or(handle)).refuse(&refusal)]
             }
         };
         self.announce_changes(was_empty);
@@ -128,10 +131,12 @@ impl KnowledgeBase {
             verb @ (Delete | DeleteOne | DeleteAll) => return self.delete(verb, text, asker),
             Standby | Generator => return self.stand_by(text, asker),
             Next | Rest | Discard => return self.follow_handle(message, asker),
-            Subscribe | Monitor => return self.subscribe(text, asker),
+            verb if QuestionKind::of(verb) == QuestionKind::Standing => {
+                return self.subscribe(text, asker);
+            }
             Unsubscribe => self.unsubscribe(message, asker)?,
             Tell => self.assert(text, None)?,
-            Insert => self.assert(text, Some(&asker.name))?,
+            Insert => self.assert(text, Some(asker.name()))?,
             Untell => self.retract(content_of(text)?)?,
             Deny => self.deny(content_of(text)?)?,
             Uninsert => self.uninsert(content_of(text)?, asker)?,
@@ -174,17 +179,20 @@ impl KnowledgeBase {
 
     /// Drops what is kept for an agent when the facilitator could not find it.
     fn forget_if_gone(&mut self, message: &Message) {
-        let reason = message.performative().get("reason");
-        let is_gone = message.verb() == Verb::Error
-            && message.sender().eq_ignore_ascii_case("facilitator")
-            && reason.is_some_and(|reason| reason.is("unknown-agent") || reason.is("unreachable"));
-        let Some(label) = message.reply_to().filter(|_| is_gone) else { return };
+        if message.verb() != Verb::Error || !message.sender().eq_ignore_ascii_case(FACILITATOR) {
+            return;
+        }
+        let Some(reason) = message.performative().get("reason") else { return };
+        if !reason.is(Failure::UnknownAgent.reason()) && !reason.is(Failure::Unreachable.reason()) {
+            return;
+        }
+        let Some(label) = message.reply_to() else { return };
         let subscriber = standing::number_in_news(label).and_then(|it| self.standing.get(it));
         let reader = streams::number_in_handle(label).and_then(|it| self.streams.get(it));
         let asker = subscriber.map(|it| &it.asker).or(reader.map(|it| &it.asker));
-        let Some(name) = asker.map(|asker| asker.name.clone()) else { return };
-        self.standing.forget(|it| it.asker.name == name);
-        self.streams.forget(|it| it.asker.name == name);
+        let Some(name) = asker.map(|asker| asker.name().clone()) else { return };
+        self.standing.forget(|it| *it.asker.name() == name);
+        self.streams.forget(|it| *it.asker.name() == name);
     }
 
     fn next_number(&mut self) -> u64 {

@@ -4,6 +4,7 @@ use super::asker::{Asker, Refusal, content_of};
 use super::facts::{EVERY_FACT, Facts, Key, has_variable};
 use super::limits::{MAX_DEPTH, MAX_EXPR_BYTES, MAX_STEPS, is_oversized};
 use super::search::{Answer, Answers, Search, goals, term};
+use crate::conversation::QuestionKind;
 use crate::filter::Bindings;
 use crate::message::Verb;
 use crate::syntax::{Expr, ExprBuf, Performative};
@@ -102,7 +103,7 @@ impl Query {
     /// The whole response.
     pub fn respond(&self, facts: &Facts, asker: &Asker) -> Result<Vec<Performative>, Refusal> {
         let mut messages = self.messages(facts, asker)?;
-        if matches!(self.verb, Verb::StreamAll | Verb::StreamAbout) {
+        if QuestionKind::of(self.verb) == QuestionKind::Stream {
             messages.push(asker.eos());
         }
         if messages.is_empty() {

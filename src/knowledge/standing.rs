@@ -56,7 +56,7 @@ impl KnowledgeBase {
         let label = outer.label().or(label.as_ref().map(ExprBuf::as_expr));
         let label = label
             .ok_or_else(|| Refusal::Invalid("a standing question needs :reply-with".into()))?;
-        let asker = outer.under(Some(label));
+        let asker = outer.with_label(Some(label));
         asker.check_size()?;
         let (keys, answers) = (query.keys(&self.facts)?, query.answers(&self.facts, MAX_STEPS)?);
         self.discard_standing(&label.text(), &asker);
@@ -107,7 +107,8 @@ impl KnowledgeBase {
 
     /// Ends the standing question of `asker` under `label`, and says whether there was one.
     pub(super) fn discard_standing(&mut self, label: &str, asker: &Asker) -> bool {
-        let own = self.standing.find(|it| it.asker.name == asker.name && it.asker.has_label(label));
+        let own =
+            self.standing.find(|it| it.asker.name() == asker.name() && it.asker.has_label(label));
         own.first().and_then(|number| self.standing.take(*number)).is_some()
     }
 
@@ -122,7 +123,7 @@ impl KnowledgeBase {
         let content = inner.as_ref().map(|(query, _)| query.content.as_expr());
         let content = content.or(message.content_expr());
         let is_meant = |it: &Standing| {
-            it.asker.name == asker.name && content == Some(it.query.content.as_expr())
+            it.asker.name() == asker.name() && content == Some(it.query.content.as_expr())
         };
         if self.standing.find(is_meant).is_empty() {
             return Err(Refusal::sorry("you have no such standing question"));

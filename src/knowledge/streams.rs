@@ -27,7 +27,7 @@ impl KnowledgeBase {
         outer: &Asker,
     ) -> Result<Vec<Performative>, Refusal> {
         let (query, label) = Query::inside(message)?;
-        let asker = outer.under(label.as_ref().map(ExprBuf::as_expr).or(outer.label()));
+        let asker = outer.with_label(label.as_ref().map(ExprBuf::as_expr).or(outer.label()));
         asker.check_size()?;
         let waiting = VecDeque::from(query.messages(&self.facts, &asker)?);
         let weight = asker.weight() + waiting.iter().map(Performative::weight).sum::<usize>();
@@ -41,7 +41,8 @@ impl KnowledgeBase {
 
     /// The number of the stream that `asker` has under `handle`.
     pub(super) fn own_stream(&self, handle: &str, asker: &Asker) -> Option<u64> {
-        let is_own = |it: &u64| self.streams.get(*it).is_some_and(|it| it.asker.name == asker.name);
+        let is_own =
+            |it: &u64| self.streams.get(*it).is_some_and(|it| it.asker.name() == asker.name());
         number_in_handle(handle).filter(is_own)
     }
 

@@ -67,7 +67,7 @@ impl KnowledgeBase {
     }
 
     pub(super) fn uninsert(&mut self, fact: Expr<'_>, asker: &Asker) -> Result<(), Refusal> {
-        let own = self.facts.find(fact).filter(|fact| fact.inserter.as_ref() == Some(&asker.name));
+        let own = self.facts.find(fact).filter(|fact| fact.inserter.as_ref() == Some(asker.name()));
         let own = own.ok_or_else(|| Refusal::sorry("no insert of yours added that fact"))?;
         self.facts.remove(&[own.number]).map(drop)
     }
@@ -103,14 +103,15 @@ impl KnowledgeBase {
             let (number, content) = (self.next_number(), content.to_buf());
             let weight =
                 asker.weight() + content.weight() + facts.iter().map(Fact::weight).sum::<usize>();
-            let deletion = Deletion { deleter: asker.name.clone(), content, facts };
+            let deletion = Deletion { deleter: asker.name().clone(), content, facts };
             self.deletions.keep(number, deletion, weight);
         }
-        Ok(Vec::from_iter(asker.label.is_some().then_some(answer)))
+        Ok(Vec::from_iter(asker.label().is_some().then_some(answer)))
     }
 
     pub(super) fn undelete(&mut self, content: Expr<'_>, asker: &Asker) -> Result<(), Refusal> {
-        let mut own = self.deletions.find(|it| it.deleter == asker.name && it.is_named_by(content));
+        let mut own =
+            self.deletions.find(|it| it.deleter == *asker.name() && it.is_named_by(content));
         let (number, deletion) = own
             .pop()
             .and_then(|number| Some((number, self.deletions.get(number)?)))
