@@ -59,7 +59,7 @@ impl Field {
         }
     }
 
-    /// Whether this field of `message` means the same in any case: it is a name, or a KQML word.
+    /// Whether this field of `message` is compared without case. Names and KQML words are.
     fn is_caseless(self, message: &Message) -> bool {
         let slot = match self {
             Field::Ontology => Slot::Ontology,
@@ -82,6 +82,7 @@ impl Field {
     }
 }
 
+/// One of the values that a criterion allows for a field.
 #[derive(Clone)]
 pub(super) struct Choice {
     pub text: String,
@@ -89,16 +90,16 @@ pub(super) struct Choice {
 }
 
 #[derive(Clone)]
-pub(super) enum Wanted {
+pub(super) enum Expected {
     Kqml(ExprBuf),
     Json(Value),
 }
 
-impl Wanted {
+impl Expected {
     pub fn datum(&self) -> Datum<'_> {
         match self {
-            Wanted::Kqml(expr) => Datum::Kqml(expr.as_expr()),
-            Wanted::Json(value) => Datum::Json(value),
+            Expected::Kqml(expr) => Datum::Kqml(expr.as_expr()),
+            Expected::Json(value) => Datum::Json(value),
         }
     }
 }
@@ -106,7 +107,7 @@ impl Wanted {
 #[derive(Clone)]
 pub(super) enum Criterion {
     OneOf(Field, Vec<Choice>),
-    Content(String, Wanted),
+    Content(String, Expected),
 }
 
 impl Criterion {
@@ -124,7 +125,7 @@ impl Criterion {
                 })
             }),
             Criterion::Content(key, wanted) => {
-                let actual = message.content_value(key, matches!(wanted, Wanted::Kqml(_)));
+                let actual = message.content_value(key, matches!(wanted, Expected::Kqml(_)));
                 actual.is_some_and(|actual| equal(wanted.datum(), actual))
             }
         }
@@ -139,7 +140,7 @@ pub(super) fn from_json(criteria: &Value) -> Result<Vec<Criterion>, FilterError>
         if key == CONTENT {
             let keys = value.as_object().ok_or(FilterError::Shape(CONTENT, "an object"))?;
             let each = |(key, value): (&String, &Value)| {
-                Criterion::Content(key.clone(), Wanted::Json(value.clone()))
+                Criterion::Content(key.clone(), Expected::Json(value.clone()))
             };
             all.extend(keys.iter().map(each));
             continue;
@@ -169,7 +170,7 @@ pub(super) fn from_kqml(criteria: Expr<'_>) -> Result<Vec<Criterion>, FilterErro
                 return Err(FilterError::Shape(CONTENT, "a keyword list such as (:task analyse)"));
             }
             let each = |(key, value): (&str, Expr<'_>)| {
-                Criterion::Content(key.to_ascii_lowercase(), Wanted::Kqml(value.to_buf()))
+                Criterion::Content(key.to_ascii_lowercase(), Expected::Kqml(value.to_buf()))
             };
             all.extend(value.keywords().map(each));
             continue;
@@ -203,6 +204,7 @@ fn one_of(
     Ok(Criterion::OneOf(field, choices))
 }
 
+/// The known key to suggest in place of an unknown one.
 fn nearest_key(key: &str) -> Option<&'static str> {
     let key = key.to_ascii_lowercase().replace('-', "_");
     match key.as_str() {

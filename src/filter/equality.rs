@@ -1,4 +1,4 @@
-//! When two values in content are equal, whether each is written as KQML or as JSON.
+//! Equality of content values, each of which may be written as KQML or as JSON.
 
 use std::borrow::Cow;
 use std::collections::HashSet;
@@ -8,8 +8,8 @@ use serde_json::{Number, Value};
 use crate::message::{Datum, word_as_json};
 use crate::syntax::{Caseless, ExprKind};
 
-/// A value with the difference between its two spellings taken out.
-pub(super) enum Plain<'a> {
+/// One level of a value, in a form that is the same for KQML and JSON.
+pub(super) enum Normalized<'a> {
     /// A number, boolean or null.
     Constant(Value),
     Text {
@@ -23,27 +23,29 @@ pub(super) enum Plain<'a> {
     },
 }
 
-pub(super) fn plain(datum: Datum<'_>) -> Plain<'_> {
+pub(super) fn normalize(datum: Datum<'_>) -> Normalized<'_> {
     match datum {
-        Datum::Json(Value::String(text)) => Plain::Text { text: text.into(), is_word: false },
-        Datum::Json(Value::Array(items)) => Plain::List(items.iter().map(Datum::Json).collect()),
-        Datum::Json(Value::Object(object)) => Plain::Keys {
+        Datum::Json(Value::String(text)) => Normalized::Text { text: text.into(), is_word: false },
+        Datum::Json(Value::Array(items)) => {
+            Normalized::List(items.iter().map(Datum::Json).collect())
+        }
+        Datum::Json(Value::Object(object)) => Normalized::Keys {
             entries: object.iter().map(|(key, value)| (key.as_str(), Datum::Json(value))).collect(),
             are_words: false,
         },
-        Datum::Json(constant) => Plain::Constant(constant.clone()),
+        Datum::Json(constant) => Normalized::Constant(constant.clone()),
         Datum::Kqml(expr) => match expr.kind() {
             ExprKind::List if expr.is_keyword_list() => {
                 // The first of a repeated key counts, as it does in the message's JSON.
                 let mut seen = HashSet::new();
                 let firsts = expr.keywords().filter(|(key, _)| seen.insert(Caseless(key)));
                 let entries = firsts.map(|(key, value)| (key, Datum::Kqml(value))).collect();
-                Plain::Keys { entries, are_words: true }
+                Normalized::Keys { entries, are_words: true }
             }
-            ExprKind::List => Plain::List(expr.items().map(Datum::Kqml).collect()),
+            ExprKind::List => Normalized::List(expr.items().map(Datum::Kqml).collect()),
             kind => match expr.as_word().and_then(word_as_json) {
-                Some(constant) => Plain::Constant(constant),
-                None => Plain::Text { text: expr.text(), is_word: kind != ExprKind::String },
+                Some(constant) => Normalized::Constant(constant),
+                None => Normalized::Text { text: expr.text(), is_word: kind != ExprKind::String },
             },
         },
     }
@@ -53,7 +55,7 @@ pub(super) fn equal(left: Datum<'_>, right: Datum<'_>) -> bool {
     let mut pending = Vec::new();
     let mut pair = Some((left, right));
     while let Some((left, right)) = pair {
-        if !equal_so_far(plain(left), plain(right), &mut pending) {
+        if !equal_so_far(normalize(left), normalize(right), &mut pending) {
             return false;
         }
         pair = pending.pop();
@@ -61,13 +63,13 @@ pub(super) fn equal(left: Datum<'_>, right: Datum<'_>) -> bool {
     true
 }
 
-/// Compares one level, and leaves the pairs inside it in `pending`.
+/// Compares the top level of two values, and adds the pairs of their children to `pending`.
 fn equal_so_far<'a>(
-    left: Plain<'a>,
-    right: Plain<'a>,
+    left: Normalized<'a>,
+    right: Normalized<'a>,
     pending: &mut Vec<(Datum<'a>, Datum<'a>)>,
 ) -> bool {
-    use Plain::*;
+    use Normalized::*;
     match (left, right) {
         (Constant(Value::Number(left)), Constant(Value::Number(right))) => {
             same_number(&left, &right)
@@ -97,7 +99,8 @@ fn equal_so_far<'a>(
     }
 }
 
-/// 3 equals 3.0, but two integers that round to the same float are still different.
+/// Compares numbers by value. 3 equals 3.0, but two integers that round to the same float are still
+/// different.
 fn same_number(left: &Number, right: &Number) -> bool {
     let whole = |number: &Number| {
         let float = number.as_f64().filter(|float| float.fract() == 0.0 && float.abs() < 1e30);

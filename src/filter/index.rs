@@ -20,11 +20,12 @@ use tree::Tree;
 struct Entry<T> {
     filter: Filter,
     anchor: Anchor,
-    /// Who holds this filter, and when each began to.
+    /// The holders of this filter, each with the sequence number of its insertion.
     holders: IndexMap<T, u64>,
 }
 
-/// Filters and their holders. Equal filters are kept, and tried, once.
+/// An index of filters and their holders, such as subscribers. Equal filters are stored once, and
+/// tested once.
 pub(crate) struct FilterIndex<T> {
     entries: Vec<Option<Entry<T>>>,
     free: Vec<u32>,
@@ -56,21 +57,22 @@ impl<T: Copy + Eq + Hash> FilterIndex<T> {
     }
 
     pub fn insert(&mut self, filter: &Filter, holder: T) {
-        let id = self.by_text.get(filter.as_str()).copied().unwrap_or_else(|| self.file(filter));
+        let id =
+            self.by_text.get(filter.as_str()).copied().unwrap_or_else(|| self.add_filter(filter));
         if let Some(entry) = &mut self.entries[id as usize] {
             self.insertions += 1;
             entry.holders.entry(holder).or_insert(self.insertions);
         }
     }
 
-    /// Files a new filter under the least crowded of its anchors.
-    fn file(&mut self, filter: &Filter) -> u32 {
+    /// Adds a new filter under whichever of its anchors has the fewest filters, and returns its id.
+    fn add_filter(&mut self, filter: &Filter) -> u32 {
         let id = self.free.pop().unwrap_or_else(|| {
             self.entries.push(None);
             self.entries.len() as u32 - 1
         });
         let anchors = anchor::of(filter).into_iter();
-        let anchor = anchors.min_by_key(|anchor| self.tree.crowd(anchor)).unwrap_or_default();
+        let anchor = anchors.min_by_key(|anchor| self.tree.count_at(anchor)).unwrap_or_default();
         self.tree.insert(&anchor, id);
         self.by_text.insert(filter.as_str().into(), id);
         self.entries[id as usize] =

@@ -48,7 +48,7 @@ pub(crate) type Spreading = foldhash::fast::FixedState;
 pub struct Filter(Arc<Inner>);
 
 struct Inner {
-    /// Filters with the same text accept the same messages.
+    /// The filter's canonical text. Filters with the same text accept the same messages.
     text: Box<str>,
     tests: Vec<Test>,
 }
@@ -57,9 +57,9 @@ struct Inner {
 enum Test {
     Criterion(Criterion),
     Pattern(Pattern),
-    /// A `tell` or `untell` whose content unifies with this.
+    /// Accepts a `tell` or `untell` whose content unifies with this expression.
     News(ExprBuf),
-    /// A message that this advertised one offers to handle.
+    /// Accepts a message that this advert offers to handle.
     Advert(Performative),
 }
 
@@ -73,7 +73,7 @@ pub enum FilterError {
     /// It is not JSON.
     #[error("the filter is not valid JSON: {}", Printable(.0))]
     Json(String),
-    /// It has a key that filters do not honour.
+    /// It has a key that filters do not support.
     #[error(
         "filters have no key `{}`{}; the keys are: {}",
         Printable(.key),
@@ -84,7 +84,7 @@ pub enum FilterError {
     UnknownKey {
         /// The key.
         key: String,
-        /// The honoured key that is most like it.
+        /// The supported key that is most like it.
         nearest: Option<&'static str>,
     },
     /// A value is outside its key's vocabulary.
@@ -98,7 +98,8 @@ pub enum FilterError {
     Malformed(&'static str),
 }
 
-/// Says whether a group has a member, for patterns whose `:sender` names a group.
+/// A test of whether a group has a member, in that order. Patterns use it when their `:sender`
+/// names a group.
 pub(crate) type Groups<'a> = &'a dyn Fn(&str, &str) -> bool;
 
 impl Filter {
@@ -124,9 +125,9 @@ impl Filter {
         }
         if expr.is_list() && expr.item(0).is_none_or(|head| head.as_keyword().is_some()) {
             let tests = criteria::from_kqml(expr)?.into_iter().map(Test::Criterion);
-            return Ok(Self::new(spelling(expr), tests.collect()));
+            return Ok(Self::new(canonical_text(expr), tests.collect()));
         }
-        Ok(Self::new(spelling(expr), vec![Test::Pattern(Pattern::new(expr)?)]))
+        Ok(Self::new(canonical_text(expr), vec![Test::Pattern(Pattern::new(expr)?)]))
     }
 
     fn from_json_text(text: &str) -> Result<Self, FilterError> {
@@ -142,7 +143,7 @@ impl Filter {
         Self::new(text, vec![Test::Criterion(Criterion::topic(topic))]).and(self)
     }
 
-    /// Accepts what both accept.
+    /// A filter that accepts the messages that both filters accept.
     pub(crate) fn and(&self, other: &Filter) -> Self {
         if other.0.tests.is_empty() {
             return self.clone();
@@ -152,14 +153,17 @@ impl Filter {
 
     /// Accepts each `tell` or `untell` whose content unifies with `content`.
     pub(crate) fn news(content: Expr<'_>) -> Self {
-        Self::new(format!("news of {}", spelling(content)), vec![Test::News(content.to_buf())])
+        Self::new(
+            format!("news of {}", canonical_text(content)),
+            vec![Test::News(content.to_buf())],
+        )
     }
 
     /// Accepts the messages that `offer` advertises.
     pub(crate) fn advert(offer: &Performative) -> Self {
         let is_address = |name: &str| Slot::of(name).is_some_and(Slot::is_address_or_label);
         let offer = offer.keeping(|name| !is_address(name)).finish_message();
-        Self::new(spelling(offer.as_expr()), vec![Test::Advert(offer)])
+        Self::new(canonical_text(offer.as_expr()), vec![Test::Advert(offer)])
     }
 
     /// Whether `message` passes.
@@ -198,7 +202,8 @@ fn offers(offer: &Performative, message: &Message) -> bool {
         })
 }
 
-/// Whoever can answer one kind of query about some content can answer the others.
+/// The verb under which adverts are compared. The query verbs all count as `ask-one`, because an
+/// agent that can answer one of them about some content can answer the others.
 fn offer_verb(verb: &str) -> &str {
     let is_query = matches!(
         Verb::of(verb),
@@ -212,7 +217,7 @@ fn same_offer_verb(left: &str, right: &str) -> bool {
 }
 
 /// The wire form with its words in lower case, so that equal expressions have one spelling.
-fn spelling(expr: Expr<'_>) -> String {
+fn canonical_text(expr: Expr<'_>) -> String {
     let mut text = expr.as_str().to_string();
     for word in expr.descendants().filter(|item| item.as_word().is_some()) {
         text[word.span_in(expr)].make_ascii_lowercase();

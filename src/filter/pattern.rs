@@ -6,7 +6,7 @@ use super::{FilterError, Groups};
 use crate::message::{Message, Slot, Verb};
 use crate::syntax::{Caseless, Expr, ExprBuf, ExprKind, Items, Name};
 
-/// Matching follows the pattern's nesting on the stack.
+/// The deepest nesting of a pattern. Matching is recursive, so this bounds its use of the stack.
 const MAX_DEPTH: usize = 256;
 
 fn check(pattern: Expr<'_>) -> Result<(), FilterError> {
@@ -44,13 +44,13 @@ fn check_item(pattern: Expr<'_>, depth: usize) -> Result<(), &'static str> {
     Ok(())
 }
 
-/// A pattern, with what it asks of a message's top level worked out once.
+/// A validated pattern, with its verb and top-level parameters extracted for fast matching.
 #[derive(Clone)]
 pub(super) struct Pattern {
     expr: ExprBuf,
     verb: Option<Name>,
-    /// If a verb and `&key` are followed only by parameters that messages have indexed: each of
-    /// those, and the place of its pattern.
+    /// The fast path for `(verb &key …)` where every key is a [`Slot`]: each slot, and the tape
+    /// index of its pattern.
     slots: Option<Vec<(Slot, usize)>>,
 }
 
@@ -59,12 +59,13 @@ impl Pattern {
         check(expr)?;
         let verb = expr.item(0).and_then(literal_verb).map(Name::from);
         let is_keyed = verb.is_some() && expr.item(1).is_some_and(|second| second.is("&key"));
-        // The list, the verb and `&key` take the first three places.
+        // The list, the verb and `&key` are the first three nodes of the tape.
         let mut next = 3;
         let slots = expr.items().skip(2).step_by(2).map(|key| {
             let place = next + 1;
             next = place + expr.descendant(place).size();
-            // The index hides a label that is `nil`, and a pattern must not.
+            // Labels cannot use the fast path. A message's index treats a `nil` label as absent,
+            // and a pattern must still see it.
             let slot = Slot::of(key.as_keyword()?).filter(|slot| !slot.is_label())?;
             Some((slot, place))
         });
@@ -76,7 +77,7 @@ impl Pattern {
         self.expr.as_expr()
     }
 
-    /// Each parameter and its pattern, if messages have all of them indexed.
+    /// Each slot and its pattern, if this pattern can use the fast path.
     #[inline]
     pub fn by_slot(&self) -> Option<impl Iterator<Item = (Slot, Expr<'_>)>> {
         Some(
@@ -89,7 +90,8 @@ impl Pattern {
 
     #[inline]
     pub fn matches(&self, message: &Message, groups: Groups<'_>) -> bool {
-        let (pattern, text) = (self.as_expr(), message.indexed());
+        let pattern = self.as_expr();
+        let text = message.indexed();
         let verb = text.performative().verb();
         if self.verb.as_ref().is_some_and(|wanted| *wanted != verb && *wanted != Verb::bare(verb)) {
             return false;
@@ -161,7 +163,8 @@ impl<'a> Matcher<'a> {
         items.next().is_none()
     }
 
-    /// A sender is a name, so it may be a word or a string, or a member of the group named.
+    /// Matches one value. A sender also matches if it is the same name, whether written as a word
+    /// or a string, or if it is a member of the group that the pattern names.
     #[inline]
     fn value(&mut self, pattern: Expr<'a>, item: Expr<'a>, is_sender: bool) -> bool {
         self.item(pattern, item)

@@ -4,8 +4,9 @@ use indexmap::IndexMap;
 
 use crate::syntax::{Caseless, Expr, ExprBuf, Writer};
 
-/// Shared variables can make work grow exponentially, so beyond this and the sizes of the two
-/// sides, a unification counts as failed.
+/// The steps that a unification may take beyond those that the sizes of its two sides justify.
+/// Shared variables can make the work grow exponentially, so a unification that runs out of steps
+/// fails.
 const SPARE_STEPS: usize = 10_000;
 
 /// An expression, and the scope of its variables: `?x` in two scopes is two variables.
@@ -29,6 +30,7 @@ pub(super) fn unifies(left: Expr<'_>, right: Expr<'_>) -> bool {
     Bindings::default().unify(Term(left, 0), Term(right, 1))
 }
 
+/// The values that unification has given to variables, in the order of binding.
 #[derive(Default)]
 pub(crate) struct Bindings<'a> {
     values: IndexMap<Variable<'a>, Term<'a>>,
@@ -36,7 +38,7 @@ pub(crate) struct Bindings<'a> {
 }
 
 impl<'a> Bindings<'a> {
-    /// A point to come back to with `undo`.
+    /// Returns a checkpoint that [`undo`](Self::undo) can go back to.
     pub fn mark(&self) -> usize {
         self.values.len()
     }
@@ -63,10 +65,12 @@ impl<'a> Bindings<'a> {
             self.step()?;
             term = value;
         }
-        self.step().map(|()| term)
+        self.step()?;
+        Some(term)
     }
 
-    /// On failure, some bindings may have been made, for the caller to undo.
+    /// Unifies two terms, and returns whether that succeeded. A failure may leave some bindings
+    /// behind, which the caller must undo.
     pub fn unify(&mut self, left: Term<'a>, right: Term<'a>) -> bool {
         self.steps_left = SPARE_STEPS + 4 * (left.0.size() + right.0.size());
         let mut pending = vec![(left, right)];

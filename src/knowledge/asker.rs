@@ -1,4 +1,4 @@
-//! Whom an answer goes to, and the ways of refusing them.
+//! The agent that asked a question, and the answers and refusals that are sent to it.
 
 use super::limits::MAX_ADDRESS_BYTES;
 use crate::conversation::{Label, ReplyAddress};
@@ -8,7 +8,7 @@ use crate::syntax::{Expr, ExprBuf, Name, Performative, Writer};
 /// Why a message was not acted on.
 #[derive(Debug)]
 pub(super) enum Refusal {
-    /// It was understood, but there is no answer.
+    /// The message was understood, but there is no answer.
     Sorry(String),
     Invalid(String),
     TooLarge(String),
@@ -68,7 +68,7 @@ impl Asker {
         self.label.as_ref().map(ExprBuf::as_expr)
     }
 
-    /// Labels compare as the facilitator compares them.
+    /// Whether the asker's label is `label`. Like the facilitator, this compares text without case.
     pub fn has_label(&self, label: &str) -> bool {
         self.label().is_some_and(|own| own.text().eq_ignore_ascii_case(label))
     }

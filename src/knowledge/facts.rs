@@ -1,4 +1,4 @@
-//! The facts, in the order that they came, with their index.
+//! The table of facts, in the order of their insertion, and its index.
 
 use std::collections::{BTreeMap, BTreeSet, HashSet};
 use std::hash::{BuildHasher, Hash, Hasher, RandomState};
@@ -10,7 +10,8 @@ use super::limits::*;
 use crate::filter::{Bindings, Term};
 use crate::syntax::{Caseless, Expr, ExprBuf, ExprKind, Name};
 
-/// To take these for predicates would give answers that look right and are not.
+/// The operators that a knowledge base refuses. Treating them as ordinary predicates would give
+/// answers that look right and are wrong.
 const OPERATORS: [&str; 14] =
     ["and", "or", "not", "=>", "<=>", "forall", "exists", "=", "/=", "!=", "<", ">", "<=", ">="];
 /// What a fact costs in memory beside its text.
@@ -54,7 +55,10 @@ impl From<FactError> for Refusal {
 }
 
 pub(super) fn operator_of(list: Expr<'_>) -> Option<&'static str> {
-    let head = list.item(0).filter(|_| list.is_list())?;
+    if !list.is_list() {
+        return None;
+    }
+    let head = list.item(0)?;
     OPERATORS.into_iter().find(|operator| head.is(operator))
 }
 
@@ -63,9 +67,9 @@ pub(super) fn has_variable(expr: Expr<'_>) -> bool {
 }
 
 /// Hashes an expression so that equal ones, however spelled, hash alike.
-pub(super) struct Meaning<'a>(pub Expr<'a>);
+pub(super) struct Canonical<'a>(pub Expr<'a>);
 
-impl Hash for Meaning<'_> {
+impl Hash for Canonical<'_> {
     fn hash<H: Hasher>(&self, state: &mut H) {
         for part in self.0.descendants() {
             (part.kind() as u8, part.size()).hash(state);
@@ -105,12 +109,12 @@ impl Predicate {
 
 #[derive(Clone, Debug)]
 pub(super) struct Fact {
-    /// Its place in the order, which it gets back if its deletion is undone.
+    /// The fact's position in the order of insertion. It keeps this if its deletion is undone.
     pub number: u64,
     pub expr: ExprBuf,
     predicate: Predicate,
     pub is_permanent: bool,
-    /// Who may `uninsert` it.
+    /// The agent that inserted the fact, and so may `uninsert` it.
     pub inserter: Option<Name>,
 }
 
@@ -121,11 +125,13 @@ impl Fact {
     }
 }
 
-/// The hash of something that facts are filed under. Whatever it finds is then tried in full.
+/// A key of the index: the hash of a predicate, of a predicate with its first argument, or of a
+/// whole fact. Hashes can collide, so each fact found is then tested in full.
 pub(super) type Key = u64;
 pub(super) const EVERY_FACT: Key = 0;
 
-/// What has happened to the facts since this was last taken.
+/// The changes since the last [`Facts::take_changes`]: the index keys touched, and the predicates
+/// that gained their first fact or lost their last.
 #[derive(Debug, Default)]
 pub(super) struct Changes {
     pub keys: HashSet<Key>,
@@ -137,7 +143,7 @@ pub(super) struct Changes {
 pub(super) struct Facts {
     by_number: BTreeMap<u64, Fact>,
     index: BTreeSet<(Key, u64)>,
-    /// How many facts each has.
+    /// The number of facts of each predicate.
     predicates: IndexMap<Predicate, usize>,
     hasher: RandomState,
     last_number: u64,
@@ -160,16 +166,16 @@ impl Facts {
 
     fn predicate_key(&self, name: &str, arity: usize, first: Option<Expr<'_>>) -> Key {
         let first = first.filter(|first| !first.is_list() && !first.is_variable());
-        self.hasher.hash_one((arity, Caseless(name), first.map(Meaning)))
+        self.hasher.hash_one((arity, Caseless(name), first.map(Canonical)))
     }
 
     fn keys(&self, Fact { expr, predicate, .. }: &Fact) -> [Key; 4] {
         let with = |first| self.predicate_key(predicate.name.as_str(), predicate.arity, first);
-        let whole = self.hasher.hash_one(Meaning(expr.as_expr()));
+        let whole = self.hasher.hash_one(Canonical(expr.as_expr()));
         [EVERY_FACT, with(None), with(expr.as_expr().item(1)), whole]
     }
 
-    /// The narrowest key that every match of `goal` is filed under.
+    /// The most selective index key that finds every match of `goal`.
     pub fn key_of<'a>(&self, goal: Term<'a>, bindings: &Bindings<'a>) -> Key {
         let Term(goal, scope) = bindings.resolve(goal);
         let item = |place| goal.item(place).map(|item| bindings.resolve(Term(item, scope)).0);
@@ -179,17 +185,18 @@ impl Facts {
         }
     }
 
-    /// Oldest first.
-    pub fn under(&self, key: Key) -> impl DoubleEndedIterator<Item = &Fact> {
+    /// The facts under an index key, oldest first.
+    pub fn with_key(&self, key: Key) -> impl DoubleEndedIterator<Item = &Fact> {
         let filed = self.index.range((key, 0)..=(key, u64::MAX));
         filed.filter_map(|(_, number)| self.by_number.get(number))
     }
 
     pub fn find(&self, expr: Expr<'_>) -> Option<&Fact> {
-        self.under(self.hasher.hash_one(Meaning(expr))).find(|fact| fact.expr.as_expr() == expr)
+        self.with_key(self.hasher.hash_one(Canonical(expr)))
+            .find(|fact| fact.expr.as_expr() == expr)
     }
 
-    /// A fact that is there already is not added again, but can become permanent.
+    /// Adds a fact. If it is already there, it is not added again, but it can become permanent.
     pub fn add(
         &mut self,
         expr: ExprBuf,
@@ -206,7 +213,7 @@ impl Facts {
         self.put(&[Fact { number: self.last_number, expr, predicate, is_permanent, inserter }])
     }
 
-    /// Adds all of these that are missing, or none.
+    /// Adds those of `facts` that are missing. If they do not all fit, none is added.
     pub fn put(&mut self, facts: &[Fact]) -> Result<(), FactError> {
         let missing: Vec<_> =
             facts.iter().filter(|fact| self.find(fact.expr.as_expr()).is_none()).collect();
@@ -226,13 +233,16 @@ impl Facts {
             self.changes.keys.extend(keys);
             let count = self.predicates.entry(fact.predicate.clone()).or_default();
             *count += 1;
-            self.changes.gained.extend((*count == 1).then(|| fact.predicate.clone()));
+            if *count == 1 {
+                self.changes.gained.push(fact.predicate.clone());
+            }
             self.by_number.insert(fact.number, fact.clone());
         }
         Ok(())
     }
 
-    /// Removes all of these, or none if one is permanent.
+    /// Removes the facts with these numbers, and returns them. If one is permanent, none is
+    /// removed.
     pub fn remove(&mut self, numbers: &[u64]) -> Result<Vec<Fact>, Refusal> {
         if numbers.iter().filter_map(|it| self.by_number.get(it)).any(|fact| fact.is_permanent) {
             return Err(Refusal::sorry("that would take back a permanent fact"));

@@ -5,12 +5,12 @@
 mod adverts;
 mod asker;
 mod facts;
-mod kept;
 mod limits;
 mod query;
 mod search;
 mod standing;
 mod streams;
+mod table;
 mod updates;
 
 use std::fmt;
@@ -22,8 +22,8 @@ use crate::message::{Message, MessageType, Slot, Verb};
 use crate::syntax::{ExprBuf, Performative};
 use asker::{Asker, Refusal, content_of};
 use facts::Facts;
-use kept::Kept;
 use query::Query;
+use table::BoundedTable;
 
 /// Facts, and the logic of an agent that answers from them by unification.
 ///
@@ -39,12 +39,12 @@ use query::Query;
 #[derive(Default)]
 pub struct KnowledgeBase {
     facts: Facts,
-    deletions: Kept<updates::Deletion>,
-    streams: Kept<streams::Stream>,
-    standing: Kept<standing::Standing>,
-    /// Numbers deletions, streams and standing questions.
+    deletions: BoundedTable<updates::Deletion>,
+    streams: BoundedTable<streams::HeldStream>,
+    standing: BoundedTable<standing::StandingQuery>,
+    /// The last number given to a deletion, a stream or a standing query.
     last_number: u64,
-    /// What the message being handled causes, beside its own answer.
+    /// The messages that the current message causes, other than its own answer.
     notices: Vec<Performative>,
 }
 
@@ -69,8 +69,9 @@ impl KnowledgeBase {
         Self::default()
     }
 
-    /// Adds a fact, unless it is there already. This is for loading, and sends nothing: once the
-    /// agent is running, [`handle`](Self::handle) a `tell`, which also gives adverts and news.
+    /// Adds a fact, unless it is there already. This is for loading, and sends nothing. Once the
+    /// agent is running, [`handle`](Self::handle) a `tell` instead, which also updates the adverts
+    /// and notifies subscribers.
     pub fn add(&mut self, fact: ExprBuf) -> Result<(), FactError> {
         self.facts.add(fact, false, None)?;
         self.facts.take_changes();
@@ -89,20 +90,26 @@ impl KnowledgeBase {
 
     /// The `advertise` messages to send on starting. A base without facts has none.
     pub fn adverts(&self) -> Vec<Performative> {
-        let of_predicates =
-            self.facts.predicates().flat_map(|it| adverts::of_predicate("advertise", it));
-        let general = adverts::of_any_fact("advertise").into_iter().filter(|_| !self.is_empty());
-        of_predicates.chain(general).collect()
+        let mut all = Vec::new();
+        for predicate in self.facts.predicates() {
+            all.extend(adverts::of_predicate("advertise", predicate));
+        }
+        if !self.is_empty() {
+            all.extend(adverts::of_any_fact("advertise"));
+        }
+        all
     }
 
-    /// Everything to send because of `message`, in order: changes to the adverts, news for
-    /// standing questions, and last its own answer. None of them has a `:sender`.
+    /// Handles a message, and returns what to send, in this order: changes to the adverts,
+    /// notifications for standing queries, and the answer to the message. None of them has a
+    /// `:sender`.
     pub fn handle(&mut self, message: &Message) -> Vec<Performative> {
         if is_reply(message) {
             self.forget_if_gone(message);
             return Vec::new();
         }
-        let (asker, was_empty) = (Asker::of(message), self.is_empty());
+        let asker = Asker::of(message);
+        let was_empty = self.is_empty();
         let answers = match asker.check_size().and_then(|()| self.act(message, &asker)) {
             Ok(mut answers) => {
                 let label = asker.label();
@@ -113,9 +120,12 @@ impl KnowledgeBase {
                 answers
             }
             Err(refusal) => {
-                let is_on_handle =
-                    matches!(message.verb(), Verb::Next | Verb::Rest | Verb::Discard);
-                let handle = message.indexed().get(Slot::InReplyTo).filter(|_| is_on_handle);
+                let handle = match message.verb() {
+                    Verb::Next | Verb::Rest | Verb::Discard => {
+                        message.indexed().get(Slot::InReplyTo)
+                    }
+                    _ => None,
+                };
                 vec![asker.with_label(asker.label().or(handle)).refuse(&refusal)]
             }
         };
@@ -146,6 +156,8 @@ impl KnowledgeBase {
         Ok(Vec::new())
     }
 
+    /// Handles `next`, `rest` or `discard`, which name a held stream or a standing query in
+    /// `:in-reply-to`.
     fn follow_handle(
         &mut self,
         message: &Message,
@@ -157,7 +169,7 @@ impl KnowledgeBase {
             (Verb::Next, Some(stream)) => Ok(self.next_answer(stream)),
             (Verb::Rest, Some(stream)) => Ok(self.end_stream(stream, usize::MAX)),
             (_, Some(stream)) => Ok(self.end_stream(stream, 0)),
-            (Verb::Discard, None) if self.discard_standing(handle, asker) => Ok(Vec::new()),
+            (Verb::Discard, None) if self.discard_standing_query(handle, asker) => Ok(Vec::new()),
             _ => Err(Refusal::sorry("nothing is held for you under that label")),
         }
     }
@@ -174,10 +186,11 @@ impl KnowledgeBase {
             let verb = if was_empty { "advertise" } else { "unadvertise" };
             self.notices.extend(adverts::of_any_fact(verb));
         }
-        self.spread_news(&changes.keys);
+        self.refresh_standing_queries(&changes.keys);
     }
 
-    /// Drops what is kept for an agent when the facilitator could not find it.
+    /// If `message` is the facilitator's report that an asker is gone, drops that asker's standing
+    /// queries and held streams.
     fn forget_if_gone(&mut self, message: &Message) {
         if message.verb() != Verb::Error || !message.sender().eq_ignore_ascii_case(FACILITATOR) {
             return;
@@ -187,12 +200,12 @@ impl KnowledgeBase {
             return;
         }
         let Some(label) = message.reply_to() else { return };
-        let subscriber = standing::number_in_news(label).and_then(|it| self.standing.get(it));
+        let subscriber = standing::number_in_label(label).and_then(|it| self.standing.get(it));
         let reader = streams::number_in_handle(label).and_then(|it| self.streams.get(it));
         let asker = subscriber.map(|it| &it.asker).or(reader.map(|it| &it.asker));
         let Some(name) = asker.map(|asker| asker.name().clone()) else { return };
-        self.standing.forget(|it| *it.asker.name() == name);
-        self.streams.forget(|it| *it.asker.name() == name);
+        self.standing.remove_where(|it| *it.asker.name() == name);
+        self.streams.remove_where(|it| *it.asker.name() == name);
     }
 
     fn next_number(&mut self) -> u64 {

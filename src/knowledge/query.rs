@@ -9,7 +9,8 @@ use crate::filter::Bindings;
 use crate::message::Verb;
 use crate::syntax::{Expr, ExprBuf, Performative};
 
-/// The `:content` of a message, and the shape that its answers should have.
+/// The `:content` of a message, and its `:aspect`: the template for each answer, which by default
+/// is the content.
 pub(super) fn content_and_aspect(message: &Performative) -> Result<[Expr<'_>; 2], Refusal> {
     let content = content_of(message)?;
     let aspect = message.get("aspect").unwrap_or(content);
@@ -61,7 +62,8 @@ impl Query {
         matches!(self.verb, Verb::Ask | Verb::AskOne | Verb::Evaluate)
     }
 
-    /// The answers can change only when a fact under one of these keys comes or goes.
+    /// The index keys that this query depends on. Its answers can change only when a fact under one
+    /// of them is added or removed.
     pub fn keys(&self, facts: &Facts) -> Result<Vec<Key>, Refusal> {
         if self.is_about() {
             return Ok(vec![EVERY_FACT]);
@@ -71,7 +73,8 @@ impl Query {
     }
 
     pub fn answers(&self, facts: &Facts, steps: usize) -> Result<Answers, Refusal> {
-        let (search, content) = (Search::new(facts, steps), self.content.as_expr());
+        let search = Search::new(facts, steps);
+        let content = self.content.as_expr();
         if self.is_about() && has_variable(content) {
             return Err(Refusal::sorry("what is asked about cannot have a variable"));
         }
@@ -79,7 +82,7 @@ impl Query {
             return search.mentioning(content);
         }
         if self.verb == Verb::AskIf {
-            // The answer is the content as it stands, whichever fact bears it out.
+            // The answer to `ask-if` is the content as it was asked, whichever fact proves it.
             let proved = ExprBuf::from("t");
             let proof = search.solve(&goals(content)?, proved.as_expr(), 1)?;
             return Ok(proof.iter().map(|_| Answer(self.content.clone())).collect());
@@ -88,7 +91,7 @@ impl Query {
         search.solve(&goals(content)?, self.aspect.as_expr(), wanted)
     }
 
-    /// The messages that carry the answers, without one to say that there are no more.
+    /// The messages that carry the answers, without a closing `eos`.
     pub fn messages(&self, facts: &Facts, asker: &Asker) -> Result<Vec<Performative>, Refusal> {
         let answers = self.answers(facts, MAX_STEPS)?;
         let each = answers.iter().map(|answer| answer.0.as_expr());
@@ -100,7 +103,8 @@ impl Query {
         })
     }
 
-    /// The whole response.
+    /// The whole response: the answers, then `eos` for a stream. If that is nothing at all, the
+    /// question is refused with `sorry`.
     pub fn respond(&self, facts: &Facts, asker: &Asker) -> Result<Vec<Performative>, Refusal> {
         let mut messages = self.messages(facts, asker)?;
         if QuestionKind::of(self.verb) == QuestionKind::Stream {

@@ -5,22 +5,24 @@ use std::hash::{Hash, Hasher};
 use indexmap::IndexSet;
 
 use super::asker::Refusal;
-use super::facts::{EVERY_FACT, Facts, Meaning, operator_of};
+use super::facts::{Canonical, EVERY_FACT, Facts, operator_of};
 use super::limits::{MAX_ANSWER_BYTES, MAX_ANSWERS, MAX_GOALS};
 use crate::filter::{Bindings, Term};
 use crate::syntax::{Expr, ExprBuf};
 
 const BYTES_PER_STEP: usize = 64;
 
-/// Facts have no variables, so one scope does for everything. For the same reason, a unification
-/// takes a few steps for each part of the fact, and `Bindings` never gives up on one.
+/// Makes a term in scope 0. Facts have no variables, so one scope is enough. For the same reason a
+/// unification takes only a few steps for each part of the fact, and never reaches the step limit
+/// of `Bindings`.
 pub(super) fn term(expr: Expr<'_>) -> Term<'_> {
     Term(expr, 0)
 }
 
-/// The goals of `content`, with every `and` opened.
+/// The goals of `content`, with nested `and`s flattened.
 pub(super) fn goals(content: Expr<'_>) -> Result<Vec<Expr<'_>>, Refusal> {
-    let (mut goals, mut unread) = (Vec::new(), vec![content]);
+    let mut goals = Vec::new();
+    let mut unread = vec![content];
     while let Some(goal) = unread.pop() {
         let head = goal.item(0).filter(|head| goal.is_list() && head.as_keyword().is_none());
         match operator_of(goal) {
@@ -50,11 +52,11 @@ pub(super) struct Answer(pub ExprBuf);
 
 impl Hash for Answer {
     fn hash<H: Hasher>(&self, state: &mut H) {
-        Meaning(self.0.as_expr()).hash(state);
+        Canonical(self.0.as_expr()).hash(state);
     }
 }
 
-/// Each once, in the order found.
+/// Distinct answers, in the order in which they were found.
 pub(super) type Answers = IndexSet<Answer>;
 
 fn too_many() -> Refusal {
@@ -74,8 +76,13 @@ pub(super) struct Search<'a> {
 
 impl<'a> Search<'a> {
     pub fn new(facts: &'a Facts, steps: usize) -> Self {
-        let (bindings, answers) = Default::default();
-        Search { facts, bindings, steps_left: steps, answers, answer_bytes: 0 }
+        Search {
+            facts,
+            bindings: Bindings::default(),
+            steps_left: steps,
+            answers: Answers::new(),
+            answer_bytes: 0,
+        }
     }
 
     fn spend(&mut self, bytes: usize) -> Result<(), Refusal> {
@@ -109,7 +116,8 @@ impl<'a> Search<'a> {
         Ok(())
     }
 
-    /// `aspect` as each way of meeting all the goals fills it in, up to `wanted` answers.
+    /// Finds up to `wanted` answers. Each is `aspect`, filled in from one way of meeting all the
+    /// goals.
     pub fn solve(
         mut self,
         goals: &[Expr<'a>],
@@ -119,7 +127,8 @@ impl<'a> Search<'a> {
         self.descend(goals, aspect, wanted, 0).map(|()| self.answers)
     }
 
-    /// `longest` is the longest fact in use, which bounds the cost of reading a variable's value.
+    /// Meets the remaining goals by backtracking. `longest` is the length of the longest fact
+    /// matched so far, which bounds the cost of reading a variable's value.
     fn descend(
         &mut self,
         goals: &[Expr<'a>],
@@ -131,9 +140,10 @@ impl<'a> Search<'a> {
             let answer = self.fill(aspect)?;
             return self.note(answer);
         };
-        let (facts, mark) = (self.facts, self.bindings.mark());
+        let facts = self.facts;
+        let mark = self.bindings.mark();
         self.spend(goal.as_str().len() + longest)?;
-        for fact in facts.under(facts.key_of(term(goal), &self.bindings)) {
+        for fact in facts.with_key(facts.key_of(term(goal), &self.bindings)) {
             let fact = fact.expr.as_expr();
             let longest = longest.max(fact.as_str().len());
             self.spend(goal.as_str().len() + longest)?;
@@ -150,7 +160,7 @@ impl<'a> Search<'a> {
 
     /// The facts that are `subject`, or have it anywhere inside.
     pub fn mentioning(mut self, subject: Expr<'_>) -> Result<Answers, Refusal> {
-        for fact in self.facts.under(EVERY_FACT) {
+        for fact in self.facts.with_key(EVERY_FACT) {
             let expr = fact.expr.as_expr();
             self.spend(expr.as_str().len() + expr.size() * subject.as_str().len() / 8)?;
             if expr.descendants().any(|part| part == subject) {
@@ -169,7 +179,7 @@ impl<'a> Search<'a> {
         newest_first: bool,
     ) -> Result<Vec<(u64, Answer)>, Refusal> {
         let facts = self.facts;
-        let mut candidates = facts.under(facts.key_of(term(goal), &self.bindings));
+        let mut candidates = facts.with_key(facts.key_of(term(goal), &self.bindings));
         let mut selected = Vec::new();
         while selected.len() < wanted
             && let Some(fact) =

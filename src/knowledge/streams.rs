@@ -1,4 +1,5 @@
-//! Answers that are held until they are asked for.
+//! Held streams: the answers to a `standby` or `generator`, which wait until the asker fetches
+//! them.
 
 use std::collections::VecDeque;
 
@@ -8,8 +9,8 @@ use super::query::Query;
 use crate::syntax::{ExprBuf, Performative};
 
 #[derive(Debug)]
-pub(super) struct Stream {
-    /// With the label that the answers carry.
+pub(super) struct HeldStream {
+    /// The asker, with the label that the answers quote.
     pub asker: Asker,
     waiting: VecDeque<Performative>,
 }
@@ -17,7 +18,10 @@ pub(super) struct Stream {
 /// The number in a handle such as `held-3`.
 pub(super) fn number_in_handle(handle: &str) -> Option<u64> {
     let (prefix, number) = handle.split_once('-')?;
-    number.parse().ok().filter(|_| prefix.eq_ignore_ascii_case("held"))
+    if !prefix.eq_ignore_ascii_case("held") {
+        return None;
+    }
+    number.parse().ok()
 }
 
 impl KnowledgeBase {
@@ -32,9 +36,9 @@ impl KnowledgeBase {
         let waiting = VecDeque::from(query.messages(&self.facts, &asker)?);
         let weight = asker.weight() + waiting.iter().map(Performative::weight).sum::<usize>();
         let number = self.next_number();
-        let given_up = self.streams.keep(number, Stream { asker, waiting }, weight);
-        let given_up = given_up.ok_or_else(Refusal::no_room)?;
-        self.notices.extend(given_up.iter().map(|it| it.asker.refuse(&Refusal::no_room())));
+        let evicted = self.streams.insert(number, HeldStream { asker, waiting }, weight);
+        let evicted = evicted.ok_or_else(Refusal::no_room)?;
+        self.notices.extend(evicted.iter().map(|it| it.asker.refuse(&Refusal::no_room())));
         let handle = format!("held-{number}");
         Ok(vec![outer.begin("ready").key("reply-with").word(&handle).finish_message()])
     }
@@ -46,7 +50,7 @@ impl KnowledgeBase {
         number_in_handle(handle).filter(is_own)
     }
 
-    /// One answer, or `eos` if there are no more.
+    /// Takes the next answer of a stream, or ends it with `eos` if there are no more.
     pub(super) fn next_answer(&mut self, number: u64) -> Vec<Performative> {
         match self.streams.get_mut(number).and_then(|stream| stream.waiting.pop_front()) {
             Some(answer) => vec![answer],
@@ -54,9 +58,11 @@ impl KnowledgeBase {
         }
     }
 
-    /// Up to `wanted` answers, and `eos`.
+    /// Ends a stream. Returns up to `wanted` of its remaining answers, and then `eos`.
     pub(super) fn end_stream(&mut self, number: u64, wanted: usize) -> Vec<Performative> {
-        let Some(Stream { asker, waiting }) = self.streams.take(number) else { return Vec::new() };
+        let Some(HeldStream { asker, waiting }) = self.streams.take(number) else {
+            return Vec::new();
+        };
         waiting.into_iter().take(wanted).chain([asker.eos()]).collect()
     }
 }

@@ -9,7 +9,7 @@ use super::search::{Search, goals};
 use crate::message::Verb;
 use crate::syntax::{Expr, ExprBuf, Name, Performative};
 
-/// What one message deleted.
+/// The facts that one message deleted, which are kept for `undelete`.
 #[derive(Debug)]
 pub(super) struct Deletion {
     deleter: Name,
@@ -60,7 +60,7 @@ impl KnowledgeBase {
         self.facts.remove(number.as_slice()).map(drop)
     }
 
-    /// The content is a fact, or the `tell` of one.
+    /// Retracts a fact. The content is the fact itself, or a `tell` of it.
     pub(super) fn deny(&mut self, content: Expr<'_>) -> Result<(), Refusal> {
         let told = Performative::from_expr(content).filter(|it| Verb::of(it.verb()) == Verb::Tell);
         self.retract(told.as_ref().and_then(|told| told.get("content")).unwrap_or(content))
@@ -100,13 +100,14 @@ impl KnowledgeBase {
         };
         let facts = self.facts.remove(&numbers)?;
         if !is_final && !facts.is_empty() {
-            let (number, content) = (self.next_number(), content.to_buf());
+            let number = self.next_number();
+            let content = content.to_buf();
             let weight =
                 asker.weight() + content.weight() + facts.iter().map(Fact::weight).sum::<usize>();
             let deletion = Deletion { deleter: asker.name().clone(), content, facts };
-            self.deletions.keep(number, deletion, weight);
+            self.deletions.insert(number, deletion, weight);
         }
-        Ok(Vec::from_iter(asker.label().is_some().then_some(answer)))
+        Ok(if asker.label().is_some() { vec![answer] } else { Vec::new() })
     }
 
     pub(super) fn undelete(&mut self, content: Expr<'_>, asker: &Asker) -> Result<(), Refusal> {

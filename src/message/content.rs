@@ -1,4 +1,4 @@
-//! Values and content, between KQML and JSON.
+//! Converts values and content between KQML and JSON.
 
 use serde_json::{Number, Value};
 
@@ -7,7 +7,8 @@ use crate::syntax::{Expr, ExprBuf, ExprKind, Writer, is_strict_word, is_word};
 
 /// The key under which content is kept as KQML text.
 const EXPR: &str = "expr";
-/// Deeper values become text, which keeps the JSON within what its readers accept.
+/// The deepest nesting that is converted. Deeper values become text, which keeps the JSON within
+/// what its readers accept.
 const MAX_DEPTH: usize = 32;
 
 /// A value in a message or a filter, in whichever form it was written.
@@ -18,7 +19,7 @@ pub(crate) enum Datum<'a> {
 }
 
 impl Datum<'_> {
-    /// Whether two keys are the same when one of them is written as KQML.
+    /// Whether two keys are equal by KQML's rule: case is ignored, and `-` equals `_`.
     pub fn same_key(left: &str, right: &str) -> bool {
         let fold = |byte: u8| if byte == b'-' { b'_' } else { byte.to_ascii_lowercase() };
         left.len() == right.len() && left.bytes().map(fold).eq(right.bytes().map(fold))
@@ -26,22 +27,27 @@ impl Datum<'_> {
 }
 
 impl Message {
-    /// The content if it was written as KQML, even when the message has since been through JSON.
-    /// The inner option is empty for a KQML message with no content.
+    /// The content, if it was written as KQML, even when the message has since been through JSON.
+    /// Returns `Some(None)` for a KQML message with no content, and `None` for JSON content.
     #[inline]
     pub(crate) fn kqml_content(&self) -> Option<Option<Expr<'_>>> {
-        let indexed = self.born_as_kqml().or_else(|| {
-            let was_kqml = self.content().contains_key(EXPR) && self.stated_verb_text().is_some();
-            was_kqml.then(|| self.indexed())
-        })?;
+        let indexed = match self.born_as_kqml() {
+            Some(indexed) => indexed,
+            None if self.content().contains_key(EXPR) && self.stated_verb_text().is_some() => {
+                self.indexed()
+            }
+            None => return None,
+        };
         json_text(indexed).is_none().then(|| indexed.get(Slot::Content))
     }
 
-    /// One key of the content, found without converting it. `is_word` says that the key was
-    /// written as KQML.
+    /// Looks up one key of the content, without converting the content. `is_word` says that the key
+    /// was written as KQML, and so is compared by [`Datum::same_key`].
     #[inline]
     pub(crate) fn content_value(&self, key: &str, is_word: bool) -> Option<Datum<'_>> {
-        if let Some(content) = self.kqml_content().filter(|_| !Datum::same_key(key, EXPR)) {
+        if let Some(content) = self.kqml_content()
+            && !Datum::same_key(key, EXPR)
+        {
             let found = content?.keywords().find(|(name, _)| Datum::same_key(name, key));
             return found.map(|(_, value)| Datum::Kqml(value));
         }
@@ -85,13 +91,14 @@ fn keys(list: Expr<'_>, depth: usize) -> Object {
     object
 }
 
-/// Whether `text` makes a plain word: one in the strict grammar, give or take accents.
+/// Whether `text` is a word of the strict grammar, except that any Unicode letter or digit is
+/// allowed.
 pub(super) fn is_plain_word(text: &str) -> bool {
     let is_plain = |c: char| c.is_alphanumeric() || is_strict_word(c.encode_utf8(&mut [0; 4]));
     text.chars().all(is_plain) && is_word(text)
 }
 
-/// How a JSON string is written.
+/// How a JSON string is written in KQML.
 #[derive(Clone, Copy, PartialEq)]
 pub(crate) enum Strings {
     Quoted,
@@ -99,7 +106,8 @@ pub(crate) enum Strings {
     Bare,
 }
 
-/// `value` as KQML, if it can be written at all. It may not read back the same.
+/// Converts `value` to KQML, unless it is too deep or has a key that is not a word. The result may
+/// not convert back to the same value.
 pub(crate) fn from_value(value: &Value, strings: Strings) -> Option<ExprBuf> {
     let mut writer = Writer::new();
     write_value(&mut writer, value, strings, 0)?;
@@ -115,7 +123,9 @@ fn write_value(writer: &mut Writer, value: &Value, strings: Strings, depth: usiz
         Value::Object(object) => return write_object(writer, object, strings, depth),
         Value::Array(items) => {
             writer.open();
-            items.iter().try_for_each(|item| write_value(writer, item, strings, depth + 1))?;
+            for item in items {
+                write_value(writer, item, strings, depth + 1)?;
+            }
             writer.close()
         }
         constant => writer.word(&constant.to_string()),
@@ -131,7 +141,10 @@ fn write_object(
 ) -> Option<()> {
     writer.open();
     for (key, value) in object {
-        is_strict_word(key).then(|| writer.key(key))?;
+        if !is_strict_word(key) {
+            return None;
+        }
+        writer.key(key);
         write_value(writer, value, strings, depth + 1)?;
     }
     writer.close();
@@ -144,15 +157,17 @@ fn keyword_list(object: &Object) -> Option<ExprBuf> {
     Some(writer.finish())
 }
 
+/// The `:content` string of a message that has `:language json`.
 #[inline]
 fn json_text(message: &Indexed) -> Option<Expr<'_>> {
     let is_json = message.text(Slot::Language)?.eq_ignore_ascii_case("json");
     message.get(Slot::Content).filter(|content| is_json && content.kind() == ExprKind::String)
 }
 
-/// The object that a string holds as JSON text.
+/// Parses the JSON object that a KQML string holds.
 pub(super) fn read_object(string: Expr<'_>) -> Option<Object> {
-    // The brackets stand for the message around it, which counts towards the limit on nesting.
+    // The brackets add one level of nesting, as the message around this object will. An object that
+    // would make the message too deep to read is thus refused here.
     let [object] = serde_json::from_str(&format!("[{}]", string.as_string()?)).ok()?;
     Some(object)
 }
@@ -173,7 +188,8 @@ fn kqml_to_object(content: Expr<'_>) -> Object {
     object
 }
 
-/// The content as KQML, unless only JSON text can be exact.
+/// Converts content to KQML. Returns `None` if no KQML would convert back exactly, in which case
+/// the content has to be written as JSON text.
 pub(super) fn from_object(object: &Object, language_is_json: bool) -> Option<ExprBuf> {
     let is_exact = |content: &ExprBuf| {
         let content = content.as_expr();

@@ -84,7 +84,8 @@ impl Draft {
 
     /// Sets the sender and its level.
     pub fn from(mut self, sender: &str, level: Level) -> Self {
-        (self.fields.sender, self.level) = (sender.into(), level);
+        self.fields.sender = sender.into();
+        self.level = level;
         self
     }
 
@@ -157,12 +158,14 @@ impl From<Draft> for Message {
 }
 
 impl Message {
-    /// The same message, from this sender at this level.
+    /// Returns this message with its sender and level replaced. A JSON message that is not shared
+    /// is changed in place.
     #[inline]
     pub(crate) fn signed(mut self, sender: &str, level: Level) -> Message {
         if let Some(Inner { head, body: Body::Json(fields, kqml), .. }) = Arc::get_mut(&mut self.0)
         {
-            (fields.sender, head.level) = (sender.into(), level);
+            fields.sender = sender.into();
+            head.level = level;
             kqml.take();
             return self;
         }

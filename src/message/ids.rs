@@ -8,8 +8,8 @@ use uuid::Uuid;
 
 use super::MessageType;
 
-/// Eight random hex digits would collide after some 77,000 messages. A counter that starts at a
-/// random place cannot, within 2^32.
+/// The counter behind this process's ids. It starts at a random value, and does not repeat within
+/// 2^32 ids. Eight random hex digits for each id would collide after about 77,000 messages.
 static PROCESS_COUNT: LazyLock<AtomicU32> =
     LazyLock::new(|| AtomicU32::new(Uuid::new_v4().as_fields().0));
 
@@ -41,7 +41,8 @@ impl Ids {
 }
 
 pub(super) fn spell(kind: MessageType, serial: u32) -> SmolStr {
-    // An odd multiplier loses nothing, and makes neighbours easy to tell apart.
+    // Multiplying by an odd number maps different serials to different ids, and makes consecutive
+    // ids easy to tell apart.
     format_smolstr!("{kind}-{:08x}", serial.wrapping_mul(0x9e37_79b1))
 }
 

@@ -1,4 +1,5 @@
-//! A KQML message with its well-known parameters found once.
+//! A KQML message with an index of its well-known parameters, so that routing need not search for
+//! them.
 
 use std::borrow::Cow;
 
@@ -42,7 +43,7 @@ slots! {
     To "to",
     Name "name",
     Receipt "receipt",
-    // Those above are the addresses and labels.
+    // The slots above are the addresses and labels. `is_address_or_label` relies on this order.
     Content "content",
     Ontology "ontology",
     Language "language",
@@ -82,19 +83,21 @@ impl Slot {
     }
 }
 
+/// A performative, with its verb and the positions of its well-known parameters.
 #[derive(Clone, Debug)]
 pub(crate) struct Indexed {
     performative: Performative,
     verb: Verb,
     /// The first address or label that is given twice.
     repeated: Option<Slot>,
-    /// Where each slot's value is on the tape, or 0, or `FAR`. Short numbers keep this cheap to move.
+    /// The tape index of each slot's value: 0 if the parameter is absent, or `FAR`. Using `u16`
+    /// keeps the struct cheap to move.
     places: [u16; Slot::ALL.len()],
-    /// The text of the rare names that are strings with escapes.
+    /// The unescaped text of each value that is a string with escapes, which is rare.
     unescaped: Box<[(Slot, String)]>,
 }
 
-/// A place that has to be searched for.
+/// Marks a tape index that does not fit in a `u16`. The parameter is then found by a search.
 const FAR: u16 = u16::MAX;
 
 fn shortened(place: usize) -> u16 {
@@ -105,13 +108,16 @@ impl Indexed {
     #[inline]
     pub fn new(performative: Performative) -> Self {
         let mut places = [0; Slot::ALL.len()];
-        let (mut repeated, mut unescaped) = (None, Vec::new());
+        let mut repeated = None;
+        let mut unescaped = Vec::new();
         performative.visit_params(|name, place| {
             let Some(slot) = Slot::exactly(name).or_else(|| Slot::in_any_case(name)) else {
                 return;
             };
             if places[slot as usize] != 0 {
-                repeated = repeated.or(slot.is_address_or_label().then_some(slot));
+                if repeated.is_none() && slot.is_address_or_label() {
+                    repeated = Some(slot);
+                }
                 return;
             }
             places[slot as usize] = shortened(place);
@@ -123,11 +129,11 @@ impl Indexed {
                 unescaped.push((slot, text));
             }
         });
-        let (verb, unescaped) = (Verb::of(performative.verb()), unescaped.into());
-        Indexed { verb, performative, repeated, places, unescaped }
+        let verb = Verb::of(performative.verb());
+        Indexed { verb, performative, repeated, places, unescaped: unescaped.into() }
     }
 
-    /// This message, which has no `:sender`, with one at its end.
+    /// Appends a `:sender` to this message, which must not have one.
     #[inline]
     pub fn with_sender(mut self, name: &str) -> Self {
         if !is_strict_word(name) {
@@ -160,7 +166,7 @@ impl Indexed {
         self.places[slot as usize] != 0
     }
 
-    /// The value. For a label, `nil` means none.
+    /// The value of a parameter. A label that is `nil` counts as absent.
     #[inline(always)]
     pub fn get(&self, slot: Slot) -> Option<Expr<'_>> {
         let value = match self.places[slot as usize] {

@@ -24,7 +24,7 @@ impl Serialize for Message {
 
 #[derive(Deserialize)]
 #[serde(expecting = "a bus message")]
-struct Written {
+struct JsonMessage {
     id: String,
     #[serde(rename = "type")]
     kind: MessageType,
@@ -40,21 +40,21 @@ struct Written {
 
 impl<'de> Deserialize<'de> for Message {
     fn deserialize<D: Deserializer<'de>>(deserializer: D) -> Result<Self, D::Error> {
-        let written = Written::deserialize(deserializer)?;
+        let json = JsonMessage::deserialize(deserializer)?;
         let head = Head {
-            kind: written.kind,
-            priority: written.priority.unwrap_or(Priority::Normal),
-            level: written.sender_level,
+            kind: json.kind,
+            priority: json.priority.unwrap_or(Priority::Normal),
+            level: json.sender_level,
             serial: 0,
-            timestamp: written.timestamp,
+            timestamp: json.timestamp,
         };
         let fields = Fields {
-            sender: written.sender.into(),
-            recipient: written.recipient.map(Into::into),
-            channel: written.channel.map(Into::into),
-            content: written.content,
-            metadata: written.metadata.unwrap_or_default(),
+            sender: json.sender.into(),
+            recipient: json.recipient.map(Into::into),
+            channel: json.channel.map(Into::into),
+            content: json.content,
+            metadata: json.metadata.unwrap_or_default(),
         };
-        Ok(Message::from_fields(head, Some(written.id.into()), fields))
+        Ok(Message::from_fields(head, Some(json.id.into()), fields))
     }
 }

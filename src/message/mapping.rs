@@ -1,7 +1,8 @@
 //! The mapping between a KQML message and the fields of a bus message.
 //!
-//! Each direction has a natural spelling, and a place for what that would lose: JSON keeps the
-//! exact parameters under `metadata.kqml`, and KQML keeps awkward metadata under `:bus-metadata`.
+//! Each direction has a *natural* mapping, and a place for whatever that would lose. JSON keeps the
+//! exact KQML text under `metadata.kqml`. KQML keeps *overflow* metadata, which no parameter can
+//! carry exactly, under `:bus-metadata`.
 
 use std::collections::HashMap;
 
@@ -21,7 +22,7 @@ const BUS_METADATA: &str = "bus-metadata";
 const RENAMED: [(Slot, &str); 2] =
     [(Slot::InReplyTo, "reply_to"), (Slot::Conversation, "conversation_id")];
 
-/// The verb of a message that was born on the bus.
+/// The verb for a message that was created as JSON and names no verb.
 fn default_verb(kind: MessageType) -> &'static str {
     match kind {
         MessageType::Command => "achieve",
@@ -31,7 +32,8 @@ fn default_verb(kind: MessageType) -> &'static str {
     }
 }
 
-/// `:message-type` counts only beside that type's default verb, so it cannot disguise a command.
+/// The type that `:message-type` states. It counts only if the verb is that type's default verb, so
+/// that it cannot disguise a command.
 fn stated_type(message: &Indexed) -> Option<MessageType> {
     let kind = MessageType::from_expr(message.get(Slot::MessageType)?).ok()?;
     default_verb(kind).eq_ignore_ascii_case(message.performative().verb()).then_some(kind)
@@ -84,7 +86,7 @@ pub(super) fn channel(message: &Indexed) -> Option<&str> {
     known.map(ChannelType::as_str).ok().or_else(|| message.text(Slot::Channel))
 }
 
-/// The metadata that one parameter gives, if it is not a field of its own.
+/// The metadata entry for one parameter, or `None` if the parameter has a field of its own.
 fn to_entry(name: &str, value: Expr<'_>) -> Option<(String, Value)> {
     use Slot::*;
     let key = name.to_ascii_lowercase();
@@ -101,7 +103,7 @@ fn to_entry(name: &str, value: Expr<'_>) -> Option<(String, Value)> {
     }
 }
 
-/// The parameter that gives exactly this metadata, if there is one.
+/// The parameter that maps back to exactly this metadata entry, if there is one.
 fn to_parameter<'a>(key: &'a str, value: &Value) -> Option<(&'a str, ExprBuf)> {
     let name =
         RENAMED.iter().find(|(_, renamed)| key == *renamed).map_or(key, |(slot, _)| slot.name());
@@ -126,10 +128,11 @@ fn name_atom(text: &str) -> ExprBuf {
     }
 }
 
+/// The natural mapping from KQML to fields, which may lose details of spelling.
 fn natural_fields(message: &Indexed) -> Fields {
     let mut metadata = Object::new();
     metadata.insert(PERFORMATIVE.into(), message.performative().verb().into());
-    let mut awkward = None;
+    let mut overflow = None;
     for (name, value) in message.performative().params() {
         let is_field = match Slot::of(name) {
             Some(Slot::Id) => message.get(Slot::ReplyWith).is_none(),
@@ -142,12 +145,12 @@ fn natural_fields(message: &Indexed) -> Fields {
         if name.eq_ignore_ascii_case(BUS_METADATA)
             && let Some(object) = content::read_object(value)
         {
-            awkward.get_or_insert(object);
-        } else if let Some((key, value)) = to_entry(name, value).filter(|_| !is_field) {
+            overflow.get_or_insert(object);
+        } else if !is_field && let Some((key, value)) = to_entry(name, value) {
             metadata.entry(key).or_insert(value);
         }
     }
-    metadata.extend(awkward.unwrap_or_default());
+    metadata.extend(overflow.unwrap_or_default());
     Fields {
         sender: message.text(Slot::Sender).unwrap_or(UNKNOWN).into(),
         recipient: message.text(Slot::Receiver).map(Into::into),
@@ -157,16 +160,17 @@ fn natural_fields(message: &Indexed) -> Fields {
     }
 }
 
+/// The natural mapping from fields to KQML, which ignores any exact text in the metadata.
 fn natural_kqml(fields: &Fields, head: Head, id: &str) -> Performative {
     let mut parameters = Vec::new();
-    let mut awkward = Object::new();
+    let mut overflow = Object::new();
     for (key, value) in &fields.metadata {
         match to_parameter(key, value) {
             Some(parameter) => parameters.push(parameter),
-            None => drop(awkward.insert(key.clone(), value.clone())),
+            None => drop(overflow.insert(key.clone(), value.clone())),
         }
     }
-    let content = natural_content(fields, &mut parameters, &mut awkward);
+    let content = natural_content(fields, &mut parameters, &mut overflow);
     let has = |slot: Slot| parameters.iter().any(|(name, _)| *name == slot.name());
     let type_of = |verb: &str| Verb::of(verb).message_type(has(Slot::InReplyTo), has(Slot::Topic));
     let stated = fields.metadata.get(PERFORMATIVE).and_then(Value::as_str).filter(|verb| {
@@ -174,7 +178,7 @@ fn natural_kqml(fields: &Fields, head: Head, id: &str) -> Performative {
         fits && is_word(verb) && !verb.starts_with(':')
     });
     if stated.is_some() {
-        awkward.shift_remove(PERFORMATIVE);
+        overflow.shift_remove(PERFORMATIVE);
     }
     let verb = stated.unwrap_or(default_verb(head.kind));
     let id_is_label = match stated {
@@ -195,19 +199,22 @@ fn natural_kqml(fields: &Fields, head: Head, id: &str) -> Performative {
     add("priority", (head.priority != Priority::Normal).then(|| head.priority.as_str().into()));
     add("sender-level", (head.level != Level::Operational).then(|| head.level.as_str().into()));
     add("channel", fields.channel.as_deref().map(channel_atom));
-    parameters.iter().for_each(|(name, value)| add(name, Some(value.clone())));
-    add(BUS_METADATA, (!awkward.is_empty()).then(|| json_string(awkward)));
+    for (name, value) in &parameters {
+        add(name, Some(value.clone()));
+    }
+    add(BUS_METADATA, (!overflow.is_empty()).then(|| json_string(overflow)));
     add("content", content);
     add("id", (!id_is_label).then(|| name_atom(id)));
     add("timestamp", Some(time_atom(head.timestamp)));
     writer.finish_message()
 }
 
-/// Content that needs JSON text also needs `:language json`, which displaces any other language.
+/// The `:content` for these fields. If it has to be JSON text, this also sets `:language json`, and
+/// moves any other language into the overflow metadata.
 fn natural_content(
     fields: &Fields,
     parameters: &mut Vec<(&str, ExprBuf)>,
-    awkward: &mut Object,
+    overflow: &mut Object,
 ) -> Option<ExprBuf> {
     if fields.content.is_empty() {
         return None;
@@ -219,7 +226,7 @@ fn natural_content(
         if !is_json {
             parameters.retain(|(name, _)| *name != "language");
             parameters.push(("language", "json".into()));
-            awkward.extend(language.map(|language| ("language".into(), language.clone())));
+            overflow.extend(language.map(|language| ("language".into(), language.clone())));
         }
         Some(json_string(fields.content.clone()))
     })
@@ -233,7 +240,8 @@ fn time_atom(time: Timestamp) -> ExprBuf {
     ExprBuf::string(&time.to_string())
 }
 
-/// A word names a channel in any case, so a name with capitals has to be a string.
+/// Writes a channel's name. A word would name a built-in channel in any case, so a name with
+/// capitals is written as a string.
 fn channel_atom(name: &str) -> ExprBuf {
     if name.contains(|c: char| c.is_ascii_uppercase()) {
         ExprBuf::string(name)
@@ -262,8 +270,9 @@ fn same_parameters(left: &Performative, right: &Performative) -> bool {
         && right.params().all(|(name, value)| unseen.remove(&Caseless(name)) == Some(value))
 }
 
-/// The longest of `kqml`, `kqml_`, `kqml__` and so on that `metadata` has. The exact text goes
-/// under the next longer one, so that a user's own key is neither overwritten nor taken for it.
+/// The longest key in `metadata` of the form `kqml`, `kqml_`, `kqml__` and so on. The exact KQML
+/// text is stored under the next longer key, so that a user's own key is neither overwritten nor
+/// mistaken for it.
 fn exact_key(metadata: &Object) -> Option<&String> {
     let is_padding = |rest: &str| rest.bytes().all(|byte| byte == b'_');
     let keys = metadata.keys().filter(|key| key.strip_prefix(EXACT_KQML).is_some_and(is_padding));
@@ -278,10 +287,13 @@ pub(super) fn to_fields(message: &Indexed, head: Head, id: &str) -> Fields {
     if is_natural && restore(&fields, head, id).is_none() {
         return fields;
     }
-    // What can be put back from the fields is left out.
+    // The exact text has to be kept. Parameters that the fields can restore are left out of it.
     let sole = |name: &str| {
         let mut named = written.params().filter(|(own, _)| own.eq_ignore_ascii_case(name));
-        named.next().filter(|_| named.next().is_none()).map(|(_, value)| value.as_str())
+        match (named.next(), named.next()) {
+            (Some((_, value)), None) => Some(value.as_str()),
+            _ => None,
+        }
     };
     let implied = [
         ("content", natural.get("content").map(Expr::to_buf)),
@@ -299,7 +311,8 @@ pub(super) fn to_fields(message: &Indexed, head: Head, id: &str) -> Fields {
     fields
 }
 
-/// The message that `metadata.kqml` spells, unless the fields have been changed since.
+/// Rebuilds the KQML message from `metadata.kqml`. Returns `None` if there is no such entry, or if
+/// the fields have been edited so that they disagree with it.
 fn restore(fields: &Fields, head: Head, id: &str) -> Option<Indexed> {
     let key = exact_key(&fields.metadata)?;
     let mut exact: Performative = fields.metadata.get(key)?.as_str()?.parse().ok()?;
@@ -324,7 +337,7 @@ fn restore(fields: &Fields, head: Head, id: &str) -> Option<Indexed> {
 }
 
 pub(super) fn to_kqml(fields: &Fields, head: Head, id: &str) -> Indexed {
-    let gives_back_all = |exact: &Indexed| to_fields(exact, head, id).metadata == fields.metadata;
-    let restored = restore(fields, head, id).filter(gives_back_all);
+    let round_trips = |exact: &Indexed| to_fields(exact, head, id).metadata == fields.metadata;
+    let restored = restore(fields, head, id).filter(round_trips);
     restored.unwrap_or_else(|| Indexed::new(natural_kqml(fields, head, id)))
 }

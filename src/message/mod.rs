@@ -39,8 +39,8 @@ pub(crate) const UNKNOWN: &str = "unknown";
 
 /// A message on the bus. It is immutable and cheap to clone.
 ///
-/// One that was born as KQML keeps its text and works out its JSON only when asked, and the
-/// other way round. `Display` gives the KQML form and serde the JSON form.
+/// A message that is created as KQML keeps its text, and computes its JSON form on first use. One
+/// that is created as JSON does the reverse. `Display` gives the KQML form and serde the JSON form.
 ///
 /// Two messages are equal if their ids, priorities and timestamps are, so equality is no test
 /// for duplicates.
@@ -58,11 +58,12 @@ pub struct Message(Arc<Inner>);
 
 struct Inner {
     head: Head,
-    /// Set from the start if the id is the caller's own.
+    /// The id, which is generated at its first use unless the caller gave one.
     id: OnceLock<SmolStr>,
     body: Body,
 }
 
+/// The fields that every message has, in whichever form it was created.
 #[derive(Clone, Copy, Debug, PartialEq)]
 struct Head {
     kind: MessageType,
@@ -72,11 +73,13 @@ struct Head {
     timestamp: Timestamp,
 }
 
+/// The form in which a message was created, and a cache of the other form.
 enum Body {
     Kqml(Indexed, OnceLock<Box<(Object, Object)>>),
     Json(Fields, OnceLock<Box<Indexed>>),
 }
 
+/// The fields of the JSON form that are not in [`Head`].
 #[derive(Clone, Debug, Default)]
 struct Fields {
     sender: SmolStr,
@@ -111,7 +114,8 @@ impl Message {
         Ok(Self::with_head(indexed, head))
     }
 
-    /// As `from_kqml`, with a level that overrides the text's. Failure hands the text back.
+    /// Like [`from_kqml`](Self::from_kqml), but `level` overrides the level in the text. On
+    /// failure, the text is returned with the error.
     #[inline]
     pub(crate) fn from_indexed(
         indexed: Indexed,
@@ -279,6 +283,7 @@ impl Message {
         }
     }
 
+    /// The KQML form, if the message was created as KQML.
     #[inline]
     pub(crate) fn born_as_kqml(&self) -> Option<&Indexed> {
         match &self.0.body {
@@ -299,7 +304,8 @@ impl Message {
         }
     }
 
-    /// A text that KQML keeps in `slot`, and JSON in its metadata under `key`.
+    /// A text value that the KQML form keeps in `slot`, and the JSON form keeps in its metadata
+    /// under `key`.
     #[inline]
     pub(crate) fn noted(&self, slot: Slot, key: &str) -> Option<&str> {
         self.either(slot, |fields| fields.metadata.get(key)?.as_str())
@@ -314,7 +320,8 @@ impl Message {
         }
     }
 
-    /// The verb as spelled, unless the message was born on the bus and has none of its own.
+    /// The verb as it was spelled. Returns `None` for a message that was created as JSON and names
+    /// no verb.
     pub(crate) fn stated_verb_text(&self) -> Option<&str> {
         match &self.0.body {
             Body::Kqml(indexed, _) => Some(indexed.performative().verb()),

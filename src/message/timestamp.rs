@@ -1,4 +1,4 @@
-//! Points in time. This is the only file that knows chrono, so that it can be swapped.
+//! Points in time. This is the only file that uses chrono, so that chrono can be replaced.
 
 use std::cmp::Ordering;
 use std::fmt;
@@ -18,7 +18,7 @@ const LATEST: i64 = 253_402_300_800 * MICROS - 1;
 /// A time to the microsecond, with an offset from UTC or without. One without compares as UTC.
 #[derive(Clone, Copy)]
 pub struct Timestamp {
-    /// Since 1970, in UTC.
+    /// Microseconds since 1970, in UTC.
     micros: i64,
     offset_minutes: Option<i16>,
 }
@@ -37,7 +37,7 @@ impl Timestamp {
         Self::UNIX_EPOCH + SystemTime::now().duration_since(UNIX_EPOCH).unwrap_or_default()
     }
 
-    /// The time from `earlier` to this, or zero if that is later.
+    /// The time from `earlier` to this timestamp, or zero if `earlier` is the later of the two.
     pub fn since(self, earlier: Timestamp) -> Duration {
         Duration::from_micros((self.micros - earlier.micros).max(0).unsigned_abs())
     }
@@ -88,7 +88,7 @@ fn read_offset(zone: &str) -> Option<i16> {
     }
 }
 
-/// Stops at the end of the year 9999.
+/// The sum saturates at the end of the year 9999.
 impl Add<Duration> for Timestamp {
     type Output = Timestamp;
 

@@ -6,11 +6,11 @@ pub(super) enum Log {
     #[default]
     Absent,
     Outside,
-    /// In an `<R>` entry, from this sender.
+    /// In an `<R>` entry: a message that the facilitator received from this sender.
     Received(String),
     /// In an `<S>` entry, which only repeats a message that was received.
     Sent,
-    /// The same, for this receiver, when copies are wanted.
+    /// In an `<S>` entry for this receiver, when the caller has asked for copies.
     Copy(String),
     /// In an `<ERROR>` entry, whose text is not KQML.
     Error,
@@ -21,7 +21,8 @@ impl Log {
         matches!(tag(line), Some(b"LOG" | b"R"))
     }
 
-    /// Follows one line that is not a message. Returns whether it was part of the log's frame.
+    /// Updates the state for one line that is not a message. Returns whether the line belongs to
+    /// the log's own markup, and so should be skipped.
     pub fn follow(&mut self, line: &[u8], wants_copies: bool) -> bool {
         let ends_error = line.trim_ascii_end().ends_with(b"</ERROR>");
         *self = match tag(line) {

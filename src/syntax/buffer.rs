@@ -1,24 +1,25 @@
-//! The unread part of a stream, and where in the stream it stands.
+//! The unread part of a stream, with the line and column at which it starts.
 
 use std::ops::Range;
 
 use super::diagnostic::{Details, Diagnostic, Printable};
 use super::token::{is_line_end, starts_character};
 
-/// The bytes shown on each side of a fault.
+/// How many bytes an excerpt shows on each side of an error.
 const CONTEXT: usize = 60;
 const BYTE_ORDER_MARK: &[u8] = "\u{feff}".as_bytes();
 
-/// A count of lines and characters, brought up to date only when someone asks.
+/// A position in the stream, as counts of lines and characters. It is updated only on demand.
 #[derive(Clone, Copy, Debug, Default)]
-struct Place {
+struct Position {
     lines: u64,
     characters: u64,
-    /// The last three bytes, because a line end or a byte-order mark may be split.
+    /// The last three bytes counted. They are kept because a line end or a byte-order mark may be
+    /// split between two calls.
     recent: [u8; 3],
 }
 
-impl Place {
+impl Position {
     fn advance(&mut self, bytes: &[u8]) {
         let mut last_line = bytes;
         if let Some(end) = memchr::memrchr2(b'\n', b'\r', bytes) {
@@ -46,34 +47,35 @@ pub(crate) struct Buffer {
     start: usize,
     /// The length of the piece that was consumed last.
     last: usize,
-    /// The offset that `place` describes, which is never after the last piece's start.
+    /// The offset in `bytes` that `position` describes. It is never after the start of the last piece.
     counted: usize,
-    place: Place,
+    position: Position,
 }
 
 impl Buffer {
     pub fn extend(&mut self, more: &[u8]) {
         self.last = 0;
-        // Moving the rest down only once a fair share is spent keeps the work linear.
+        // Consumed bytes are dropped only once they are an eighth of the buffer. That keeps the
+        // total cost of moving the rest linear.
         if self.start > CONTEXT && self.start >= self.bytes.len() / 8 {
-            self.drop_spent();
+            self.drop_consumed();
         }
         self.bytes.extend_from_slice(more);
     }
 
-    fn drop_spent(&mut self) {
+    fn drop_consumed(&mut self) {
         self.count_to(self.start);
-        let spent = self.start.saturating_sub(CONTEXT);
-        self.bytes.drain(..spent);
-        self.start -= spent;
-        self.counted -= spent;
+        let consumed = self.start.saturating_sub(CONTEXT);
+        self.bytes.drain(..consumed);
+        self.start -= consumed;
+        self.counted -= consumed;
     }
 
-    /// Gives back spare memory, if there is little left to read.
+    /// Frees spare memory, if there is little left to read.
     pub fn release(&mut self) {
         if self.unread().len() <= CONTEXT {
             self.last = 0;
-            self.drop_spent();
+            self.drop_consumed();
             self.bytes.shrink_to(512);
         }
     }
@@ -89,14 +91,14 @@ impl Buffer {
         self.last = len;
     }
 
-    /// The piece that was consumed last, until the buffer is extended.
+    /// The piece that was consumed last. It is available until the buffer is extended.
     #[inline]
     pub fn last(&self) -> &[u8] {
         &self.bytes[self.start - self.last..self.start]
     }
 
     fn count_to(&mut self, offset: usize) {
-        self.place.advance(&self.bytes[self.counted..offset]);
+        self.position.advance(&self.bytes[self.counted..offset]);
         self.counted = offset;
     }
 
@@ -104,7 +106,8 @@ impl Buffer {
     pub fn skip_byte_order_mark(&mut self) -> bool {
         let found = self.unread().starts_with(BYTE_ORDER_MARK);
         if found {
-            (self.start, self.last) = (self.start + BYTE_ORDER_MARK.len(), 0);
+            self.start += BYTE_ORDER_MARK.len();
+            self.last = 0;
         }
         found
     }
@@ -112,7 +115,7 @@ impl Buffer {
     /// The line on which the last piece starts.
     pub fn line(&mut self) -> u64 {
         self.count_to(self.start - self.last);
-        self.place.lines + 1
+        self.position.lines + 1
     }
 
     /// An error about `span` of the last piece.
@@ -131,8 +134,8 @@ impl Buffer {
     }
 
     fn describe(&self, span: Range<usize>, end: usize, problem: &str) -> Diagnostic {
-        let mut place = self.place;
-        place.advance(&self.bytes[self.counted..span.start]);
+        let mut position = self.position;
+        position.advance(&self.bytes[self.counted..span.start]);
         let before = &self.bytes[span.start.saturating_sub(CONTEXT)..span.start];
         let before = before.rsplit(|&byte| is_line_end(byte)).next().unwrap_or_default();
         let rest = &self.bytes[span.start..end.min(span.start + 2 * CONTEXT)];
@@ -148,8 +151,8 @@ impl Buffer {
         }
         Diagnostic(Box::new(Details {
             problem: Printable(problem).to_string(),
-            line: place.lines + 1,
-            column: place.characters + 1,
+            line: position.lines + 1,
+            column: position.characters + 1,
             excerpt,
             ..Details::default()
         }))

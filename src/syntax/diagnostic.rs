@@ -21,7 +21,7 @@ pub(super) struct Details {
 }
 
 impl Diagnostic {
-    /// Whether the input was read all the same.
+    /// Whether this is only a warning, so that the input was still read.
     pub fn is_warning(&self) -> bool {
         self.0.is_warning
     }
@@ -56,7 +56,7 @@ impl Diagnostic {
         self.0.excerpt.each_ref().map(String::as_str)
     }
 
-    /// The same, as a warning.
+    /// Turns this diagnostic into a warning.
     #[must_use]
     pub fn into_warning(mut self) -> Self {
         self.0.is_warning = true;
@@ -77,7 +77,10 @@ impl Diagnostic {
 impl fmt::Display for Diagnostic {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         write!(f, "{}:{}: {}", self.line(), self.column(), self.problem())?;
-        self.cure().map_or(Ok(()), |cure| write!(f, "; {cure}"))
+        if let Some(cure) = self.cure() {
+            write!(f, "; {cure}")?;
+        }
+        Ok(())
     }
 }
 

@@ -1,4 +1,5 @@
-//! Expressions: wire-form text, a tape of spans over it, and views into both.
+//! Expressions. Each is stored as its wire-form text and a *tape*: a flat array with one node for
+//! each subexpression, in the order written.
 
 use std::borrow::Cow;
 use std::fmt;
@@ -39,7 +40,7 @@ pub enum ExprKind {
 #[derive(Clone, Copy)]
 pub struct Expr<'a> {
     pub(super) text: &'a str,
-    /// Never empty: this expression's node, then its descendants.
+    /// This expression's node, and then those of its descendants. It is never empty.
     pub(super) tape: &'a [Node],
 }
 
@@ -167,7 +168,7 @@ impl<'a> Expr<'a> {
         self.tape.len()
     }
 
-    /// Where this stands in the wire form of `outer`, which it is part of.
+    /// The byte range of this expression within the wire form of `outer`, which must contain it.
     pub(crate) fn span_in(self, outer: Expr<'_>) -> std::ops::Range<usize> {
         let (span, base) = (self.tape[0].span(), outer.tape[0].start as usize);
         span.start - base..span.end - base

@@ -34,7 +34,7 @@ pub(super) enum Cause {
     SkippedText,
 }
 
-/// A cause, and the bytes of a message that show it.
+/// An error or a warning: its cause, and the bytes of the message that it points at.
 #[derive(Clone, Debug)]
 pub(super) struct Fault {
     pub cause: Cause,
@@ -59,7 +59,7 @@ impl Cause {
         matches!(self, Cause::UnclosedString | Cause::UnclosedComment)
     }
 
-    /// What is wrong with `item`.
+    /// Describes the problem. `item` is the text that it points at.
     fn problem(self, item: &str) -> String {
         use Cause::*;
         match self {
@@ -125,7 +125,8 @@ impl Cause {
 }
 
 impl Fault {
-    /// The problem and its cure. Some cures depend on what else the bad `source` holds.
+    /// Returns the problem and its cure. The cure may depend on the rest of `source`, such as
+    /// whether it has curly quotes.
     pub fn explain(&self, source: &[u8]) -> (String, Option<&'static str>) {
         let item = source.get(self.span.clone()).unwrap_or_default();
         let item = String::from_utf8_lossy(&item[..item.len().min(200)]);

@@ -16,7 +16,7 @@ enum State {
     /// Inside bars that opened at this offset.
     Barred(usize),
     String,
-    /// Inside `#123`, with the count so far.
+    /// Inside the `#123` that may begin a counted string, with the count so far.
     Count(usize),
     /// Inside a counted string, with this many characters to go.
     Counted(usize),
@@ -33,15 +33,17 @@ pub(super) enum Scan {
     NeedMore,
 }
 
+/// The state of a scan for the end of one expression.
 #[derive(Debug, Default)]
 pub(super) struct Framer {
     state: State,
     at: usize,
-    /// How many bytes of this expression are gone from the input.
-    gone: usize,
+    /// How many bytes of this expression have already been dropped from the input.
+    dropped: usize,
     depth: usize,
     was_too_deep: bool,
-    /// No bar closes before this offset, so none is searched for twice.
+    /// The offset up to which no `|` has a closing partner. It prevents a second search of that
+    /// text.
     plain_bars_until: usize,
 }
 
@@ -51,23 +53,24 @@ impl Framer {
         *self = Framer { plain_bars_until: self.plain_bars_until, ..Framer::default() };
     }
 
-    /// Notes that the first `len` bytes of the input are gone.
+    /// Adjusts the offsets after the first `len` bytes have been dropped from the input.
     #[inline]
     pub fn shift(&mut self, len: usize) {
         self.at = self.at.saturating_sub(len);
-        self.gone = self.gone.saturating_add(len);
+        self.dropped = self.dropped.saturating_add(len);
         self.plain_bars_until = self.plain_bars_until.saturating_sub(len);
         if let State::Barred(opened) = &mut self.state {
             *opened = opened.saturating_sub(len);
         }
     }
 
-    /// The bytes before this offset belong to the expression and will not be looked at again.
+    /// The offset up to which the scan is final. Earlier bytes belong to the expression, and will
+    /// not be looked at again.
     pub fn settled(&self) -> usize {
         if let State::Barred(opened) = self.state { opened } else { self.at }
     }
 
-    /// The least length that the expression can turn out to have.
+    /// The shortest length that the expression can still turn out to have.
     pub fn least_len(&self) -> usize {
         let promised = if let State::Counted(left) = self.state { left } else { 0 };
         self.settled().saturating_add(promised)
@@ -78,7 +81,7 @@ impl Framer {
         self.plain_bars_until > 0
     }
 
-    /// Goes on through `input`, which starts with the same bytes as last time.
+    /// Continues the scan. `input` must start with the same bytes as at the last call.
     pub fn scan(&mut self, input: &[u8], ended: bool, limits: Limits) -> Scan {
         loop {
             let rest = &input[self.at..];
@@ -99,7 +102,7 @@ impl Framer {
         }
     }
 
-    /// How many bytes to pass and the state after them, or `None` if that depends on more input.
+    /// Returns how many bytes to skip and the state after them, or `None` if more input is needed.
     fn step(&mut self, rest: &[u8], ended: bool, limit: usize) -> Option<(usize, State)> {
         use State::*;
         Some(match (self.state, rest) {
@@ -175,13 +178,16 @@ impl Framer {
         })
     }
 
-    /// What follows a bar is held until it closes, and so is all before it while within the limit.
+    /// Whether waiting for the bar at `opened` to close would buffer `limit` bytes or more. The
+    /// text after the bar is always buffered. The text before it counts too, unless the expression
+    /// is already too long and is being dropped.
     fn bar_needs_more_than(&self, limit: usize, opened: usize) -> bool {
-        let is_within = self.gone.saturating_add(opened) < limit;
-        (if is_within { self.gone + self.at } else { self.at - opened }) >= limit
+        let is_within = self.dropped.saturating_add(opened) < limit;
+        (if is_within { self.dropped + self.at } else { self.at - opened }) >= limit
     }
 
-    /// A bar that does not close is an ordinary character, so the parentheses after it count.
+    /// Goes back to a bar that did not close, and treats it as an ordinary character. The
+    /// parentheses after it then count.
     fn reject_bar(&mut self, opened: usize) -> (usize, State) {
         self.plain_bars_until = self.at;
         self.at = opened;

@@ -62,13 +62,14 @@ impl fmt::Debug for Name {
     }
 }
 
-/// Nearly everyone spells a name the same way each time, and an exact comparison is quicker.
+/// Compares two names without case. It tries an exact comparison first, which is faster and usually
+/// enough.
 #[inline]
 pub(super) fn same(left: &str, right: &str) -> bool {
     left.len() == right.len() && (left == right || left.eq_ignore_ascii_case(right))
 }
 
-/// Looks up a [`Name`] in a map without building one.
+/// A borrowed name. It is used to look up a [`Name`] in a map without building one.
 #[derive(Clone, Copy)]
 pub(crate) struct Caseless<'a>(pub &'a str);
 

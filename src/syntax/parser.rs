@@ -1,4 +1,5 @@
-//! Puts tokens on a flat tape, with an explicit stack so that no input can exhaust the real one.
+//! The parser. It puts tokens on a flat tape, and keeps its own stack of open lists so that no
+//! input can overflow the call stack.
 
 use std::ops::Range;
 
@@ -6,17 +7,19 @@ use super::expr::Node;
 use super::fault::{Cause, Fault};
 use super::token::{Token, spaced_word, token};
 
-/// The spans of one expression in its source text. The vectors are reused from one to the next.
+/// The parser's output for one expression: spans in the source text. The vectors are reused for the
+/// next expression.
 #[derive(Debug, Default)]
 pub(super) struct Parser {
     pub tape: Vec<Node>,
     pub comments: Vec<Range<usize>>,
     /// Whether the source is already in wire form.
     pub is_wire: bool,
+    /// The tape indices of the lists and quotations that are still open.
     open: Vec<u32>,
 }
 
-/// Beyond this many nodes, a tape's memory is given back after use.
+/// The largest tape, in nodes, whose memory is kept for reuse.
 const KEPT_NODES: usize = 4096;
 
 impl Parser {
@@ -58,7 +61,9 @@ impl Parser {
                 }
                 Token::Space | Token::Comment => {
                     self.is_wire = false;
-                    self.comments.extend((kind == Token::Comment).then_some(start..end));
+                    if kind == Token::Comment {
+                        self.comments.push(start..end);
+                    }
                     continue;
                 }
             }
@@ -77,7 +82,8 @@ impl Parser {
         }
     }
 
-    /// Most tokens are words with one space after them, and these need nothing else done.
+    /// The fast path: adds a run of plain words that are each followed by one space, as most tokens
+    /// are. Returns the rest of the input.
     #[inline(always)]
     fn spaced_words<'a>(&mut self, source: &[u8], mut input: &'a [u8]) -> &'a [u8] {
         while let Some(rest) = spaced_word(input) {
@@ -95,7 +101,7 @@ impl Parser {
         self.is_wire = true;
     }
 
-    /// Gives back the memory that an unusually large message took.
+    /// Frees the memory that an unusually large message took.
     pub fn release(&mut self) {
         if self.tape.capacity().max(self.comments.capacity()) > KEPT_NODES {
             *self = Self::default();
@@ -112,7 +118,8 @@ impl Parser {
         if let Some(index) = self.open.pop() {
             let size = self.tape.len() as u32 - index;
             let node = &mut self.tape[index as usize];
-            (node.end, node.size) = (end as u32, size);
+            node.end = end as u32;
+            node.size = size;
         }
     }
 

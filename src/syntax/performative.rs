@@ -53,7 +53,7 @@ impl Performative {
         std::iter::from_fn(move || Some((&items.next()?.as_str()[1..], items.next()?)))
     }
 
-    /// Gives `visit` each parameter's name, and the place of its value among the descendants.
+    /// Calls `visit` with each parameter's name and the tape index of its value.
     #[inline(always)]
     pub(crate) fn visit_params(&self, mut visit: impl FnMut(&[u8], usize)) {
         let (text, tape) = (self.0.text.as_bytes(), &*self.0.tape);
@@ -76,15 +76,15 @@ impl Performative {
         Ok(self.set(&key[1..], value.into().as_expr()))
     }
 
-    /// As `with`, for a name that is known to be a word.
+    /// Like [`with`](Self::with), for a name that is known to be a valid word.
     pub(crate) fn set(&self, name: &str, value: Expr<'_>) -> Self {
         self.keeping(|key| !same(key, name)).key(name).expr(value).finish_message()
     }
 
-    /// Adds a keyword and a word at the end, in place if the memory allows.
+    /// Appends a keyword and a word to the message, reusing its allocation if possible.
     pub(crate) fn append(&mut self, keyword: &str, word: &str) {
-        let (mut text, mut tape) =
-            (String::from(take(&mut self.0.text)), Vec::from(take(&mut self.0.tape)));
+        let mut text = String::from(take(&mut self.0.text));
+        let mut tape = Vec::from(take(&mut self.0.tape));
         text.reserve_exact(keyword.len() + word.len() + 2);
         tape.reserve_exact(2);
         text.pop();
@@ -129,12 +129,15 @@ impl Performative {
     /// A copy of `expr`, if it has the shape of a message, as nested content often does.
     pub fn from_expr(expr: Expr<'_>) -> Option<Self> {
         let mut items = expr.items();
-        let verb = items.next().filter(|_| expr.is_list())?.as_word()?;
+        let verb = items.next()?.as_word()?;
+        if !expr.is_list() || verb.starts_with(':') {
+            return None;
+        }
         while let Some(key) = items.next() {
             key.as_keyword()?;
             items.next()?;
         }
-        (!verb.starts_with(':')).then(|| Performative(expr.to_buf()))
+        Some(Performative(expr.to_buf()))
     }
 
     pub(crate) fn weight(&self) -> usize {
@@ -194,7 +197,8 @@ impl Builder {
 }
 
 impl Writer {
-    /// As `finish`, after a verb and pairs of keys and values.
+    /// Finishes a message. The caller must have written a verb, and then pairs of a key and a
+    /// value.
     pub fn finish_message(&mut self) -> Performative {
         Performative(self.finish())
     }

@@ -7,7 +7,8 @@ use super::expr::{Expr, ExprBuf, ExprKind};
 const WIDTH: usize = 80;
 const STEP: usize = 2;
 const MAX_INDENT: usize = 40;
-/// Built expressions can be of any depth. Past this one they stay flat, to spare the stack.
+/// The depth beyond which lists are printed on one line. An expression built in code can have any
+/// depth, and this bounds the recursion.
 const MAX_DEPTH: usize = 1024;
 
 /// A comment, and the offset in the wire form at which it stood.
@@ -27,9 +28,9 @@ pub(super) fn print(expr: Expr<'_>, comments: &[Comment<'_>], is_message: bool) 
 struct Printer<'a> {
     out: String,
     column: usize,
-    /// Of the current line.
+    /// The indentation of the current line.
     indent: usize,
-    /// Those not yet printed.
+    /// The comments that are not yet printed.
     comments: &'a [Comment<'a>],
     is_message: bool,
 }
@@ -46,20 +47,22 @@ impl Printer<'_> {
     fn new_line(&mut self, indent: usize) {
         self.out.push('\n');
         self.out.extend(std::iter::repeat_n(' ', indent));
-        (self.column, self.indent) = (indent, indent);
+        self.column = indent;
+        self.indent = indent;
     }
 
     fn has_comment_before(&self, offset: u32) -> bool {
         self.comments.first().is_some_and(|comment| comment.at < offset as usize)
     }
 
-    /// Whether `expr` can go flat on this line, with `extra` more characters.
+    /// Whether all of `expr` fits on the current line, with `extra` more characters after it.
     fn fits(&self, expr: Expr<'_>, extra: usize) -> bool {
         let room = WIDTH.saturating_sub(self.column + extra);
         expr.as_str().chars().nth(room).is_none() && !self.has_comment_before(expr.tape[0].end)
     }
 
-    /// Prints the comments that stood up to `offset`. If there were any, it starts a new line.
+    /// Prints the comments that stood at or before `offset`. If there were any, it starts a new
+    /// line and returns true.
     fn comments_through(&mut self, offset: u32, indent: usize) -> bool {
         let count = self.comments.partition_point(|comment| comment.at <= offset as usize);
         let (due, later) = self.comments.split_at(count);
@@ -85,7 +88,9 @@ impl Printer<'_> {
             ExprKind::Word | ExprKind::String => self.write(expr.as_str()),
             ExprKind::Quotation => {
                 self.write(&expr.as_str()[..1]);
-                expr.items().for_each(|quoted| self.item(quoted, closers, depth + 1));
+                for quoted in expr.items() {
+                    self.item(quoted, closers, depth + 1);
+                }
             }
             ExprKind::List => self.list(expr, closers, depth),
         }
@@ -94,7 +99,7 @@ impl Printer<'_> {
     fn list(&mut self, list: Expr<'_>, closers: usize, depth: usize) {
         let is_message = self.is_message && depth == 0;
         let is_atom = |expr: Expr<'_>| expr.size() == 1;
-        // The items of a list of lists stand in one column.
+        // The items of a list of lists are aligned in one column.
         let is_table = list.item(0).is_some_and(|first| !is_atom(first));
         let starts_line = self.column == self.indent;
         let step = if is_table && starts_line { 1 } else { STEP };
@@ -123,7 +128,9 @@ impl Printer<'_> {
                 }
             }
             self.item(item, closers, depth + 1);
-            (previous, after_value, is_value) = (Some(item), is_value, is_key);
+            previous = Some(item);
+            after_value = is_value;
+            is_value = is_key;
         }
         self.comments_through(list.tape[0].end - 1, indent);
         self.write(")");

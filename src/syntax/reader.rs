@@ -30,17 +30,19 @@ pub enum Event {
     Expr(ExprBuf),
     /// A comment or other text between the messages of a file.
     Text(String),
-    /// An error, which cost one message, or a warning.
+    /// An error, for which one message was skipped, or a warning.
     Diagnostic(Diagnostic),
 }
 
 #[derive(Clone, Copy, Debug)]
 enum State {
+    /// Between messages.
     Between,
+    /// In a *form*: a message, an expression or a block comment.
     Form(form::Progress),
-    /// In a line that is not a message, of which this much has been searched for its end.
+    /// In a line that is not a message. This many bytes have been searched for the line's end.
     Line(usize),
-    /// In a line that has been reported already.
+    /// In the rest of a line that has already been reported.
     RestOfLine,
 }
 
@@ -75,19 +77,20 @@ pub struct Reader {
     shape: Shape,
     log: Log,
     recovery: form::Recovery,
-    /// Line ends since the last message or text, and whether the last was a carriage return.
+    /// The number of line ends since the last message or text, and whether the last byte was a
+    /// carriage return.
     line_ends: (usize, bool),
-    /// Line ends before the last message or text.
+    /// The number of line ends before the last message or text.
     gap: usize,
     met_anything: bool,
     met_message_or_error: bool,
-    /// The error to give at the end, if there turn out to be notes and nothing else.
+    /// The error to report at the end, if the file turns out to have skipped text and no message.
     no_message: Option<Diagnostic>,
 }
 
 impl Reader {
-    /// A reader for a file: it detects the encoding, allows notes between messages, reads TRIPS
-    /// logs, and finds its way again after a list or string that is never closed.
+    /// A reader for a file. It detects the encoding, allows notes between messages, reads TRIPS
+    /// logs, and recovers after a list or string that is never closed.
     pub fn file() -> Self {
         Reader { is_file: true, ..Self::socket() }
     }
@@ -130,7 +133,7 @@ impl Reader {
         Reader { reads_expressions, ..self }
     }
 
-    /// Also gives each copy that a TRIPS log says was sent. Those have a
+    /// Also returns each copy that a TRIPS log records as sent. A copy has a
     /// [`logged_receiver`](Self::logged_receiver).
     #[must_use]
     pub fn copies(self, reads_copies: bool) -> Self {
@@ -156,7 +159,7 @@ impl Reader {
         }
     }
 
-    /// Says that the input has ended.
+    /// Marks the end of the input.
     pub fn finish(&mut self) {
         self.decoder.decode(&[], true, &mut self.buffer);
         self.ended = true;
@@ -172,7 +175,7 @@ impl Reader {
         self.buffer.unread().len()
     }
 
-    /// Gives back spare memory, for when the input falls quiet.
+    /// Frees spare memory. Call this when the input has been idle for a while.
     pub fn release_memory(&mut self) {
         self.buffer.release();
         self.parser = Parser::default();
@@ -206,7 +209,8 @@ impl Reader {
         self.gap
     }
 
-    /// An error about the message just returned, for a fault in its meaning.
+    /// Makes an error that points at the message just returned, for a problem that the caller found
+    /// in it.
     pub fn diagnose(&mut self, problem: &str) -> Diagnostic {
         self.buffer.diagnose(0..usize::MAX / 2, problem)
     }
@@ -248,7 +252,8 @@ impl Reader {
         diagnostic
     }
 
-    /// Passes white space and decides what comes next. Returns `None` if it needs more input.
+    /// Skips white space, and sets the state for what comes next. Returns `None` if it needs more
+    /// input.
     #[inline]
     fn skip_to_content(&mut self) -> Option<()> {
         loop {
@@ -283,9 +288,14 @@ impl Reader {
     }
 
     fn closing_event(&mut self) -> Option<Event> {
-        let no_message = !self.met_message_or_error && !self.is_log();
-        let diagnostic = self.decoder.complaint.take();
-        diagnostic.or_else(|| self.no_message.take().filter(|_| no_message)).map(Event::Diagnostic)
+        if let Some(complaint) = self.decoder.complaint.take() {
+            return Some(Event::Diagnostic(complaint));
+        }
+        let no_message = self.no_message.take()?;
+        if self.met_message_or_error || self.is_log() {
+            return None;
+        }
+        Some(Event::Diagnostic(no_message))
     }
 }
 
@@ -305,7 +315,8 @@ impl Iterator for Reader {
                 State::Line(searched) => self.read_line(searched),
                 State::RestOfLine => self.skip_line(),
             };
-            // A step may refuse a message and then wait for the rest of it.
+            // A step that needs more input may still have queued an error, such as for an oversized
+            // message.
             if progressed.is_none() && self.ready.is_empty() {
                 return if self.ended { self.closing_event() } else { None };
             }

@@ -11,7 +11,7 @@ use super::pretty::Comment;
 use super::token::is_line_end;
 use super::writer::Writer;
 
-/// More warnings than this about one message would only be noise.
+/// The most warnings that are reported about one message.
 const MAX_WARNINGS: usize = 8;
 
 /// Two neighbouring items that are read as one.
@@ -23,7 +23,8 @@ enum Join {
     WordAndList,
 }
 
-/// What the last message needed: repairs, by the start of their first item, and warnings.
+/// The result of checking one message: the repairs that it needs, each with the offset of its first
+/// item, and the warnings about it.
 #[derive(Debug, Default)]
 pub(super) struct Shape {
     joins: Vec<(usize, Join)>,
@@ -34,7 +35,8 @@ fn span(expr: Expr<'_>) -> Range<usize> {
     expr.tape[0].span()
 }
 
-/// In source text, a counted string also looks like a word.
+/// The word that `expr` spells, unless it is a counted string, which looks like a word in source
+/// text.
 fn source_word(expr: Expr<'_>) -> Option<&str> {
     expr.as_word().filter(|word| counted_characters(word).is_none())
 }
@@ -42,7 +44,10 @@ fn source_word(expr: Expr<'_>) -> Option<&str> {
 fn counted_characters(token: &str) -> Option<&str> {
     let digits = token.strip_prefix('#')?;
     let rest = digits.trim_start_matches(|c: char| c.is_ascii_digit());
-    rest.strip_prefix('"').filter(|_| rest.len() < digits.len())
+    if rest.len() == digits.len() {
+        return None;
+    }
+    rest.strip_prefix('"')
 }
 
 impl Shape {
@@ -54,7 +59,7 @@ impl Shape {
     /// Checks for a verb followed by pairs of a parameter name and a value.
     #[inline]
     pub fn check(&mut self, source: &str, parser: &Parser) -> Result<(), Fault> {
-        if parser.is_wire && is_plainly_a_message(source.as_bytes(), &parser.tape) {
+        if parser.is_wire && is_valid_without_warnings(source.as_bytes(), &parser.tape) {
             return Ok(());
         }
         self.examine(source, &parser.tape)
@@ -77,7 +82,7 @@ impl Shape {
             let name = match key.as_keyword() {
                 Some(name) => name,
                 None => {
-                    let name = items.next().filter(|_| key.is(":"));
+                    let name = if key.is(":") { items.next() } else { None };
                     let Some((name, word)) = name.zip(name.and_then(plain_name)) else {
                         return Err(stray(key, previous));
                     };
@@ -189,10 +194,11 @@ impl Shape {
     }
 }
 
-/// Whether wire-form text is a message about which there is nothing to say. Each name sets one
-/// bit, and the common ones all differ; a bit set twice only calls for a closer look.
+/// The fast path: whether wire-form text is certainly a valid message that needs no warning. To
+/// detect a repeated parameter, each name sets one bit. The common names all set different bits,
+/// and a collision only sends the message to the full check.
 #[inline]
-fn is_plainly_a_message(source: &[u8], tape: &[Node]) -> bool {
+fn is_valid_without_warnings(source: &[u8], tape: &[Node]) -> bool {
     let [_, verb, ..] = tape else { return false };
     let (mut at, mut names) = (2, 0_u64);
     while let Some([key, value]) = tape.get(at..at + 2) {
@@ -209,7 +215,7 @@ fn is_plainly_a_message(source: &[u8], tape: &[Node]) -> bool {
     at == tape.len() && source[0] == b'(' && source[verb.start as usize].is_ascii_alphabetic()
 }
 
-/// A word that can take a colon in front of it.
+/// The word that `expr` spells, if a colon in front of it would make a parameter name.
 fn plain_name(expr: Expr<'_>) -> Option<&str> {
     expr.as_word().filter(|word| !word.starts_with([':', '#', '|']))
 }
@@ -223,7 +229,8 @@ fn stray(item: Expr<'_>, previous: Option<(Range<usize>, Expr<'_>)>) -> Fault {
     }
 }
 
-/// The parameter names met so far. Only an unusually long message needs a hash set.
+/// The set of parameter names seen so far. The first few are kept in an array, so only an unusually
+/// long message needs a hash set.
 #[derive(Default)]
 struct Names<'a> {
     few: [&'a str; 12],

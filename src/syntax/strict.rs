@@ -1,4 +1,5 @@
-//! The 1993 grammar, as a lint on text that has been read. `grammar/strict.abnf` says the same.
+//! Checks text that has already been parsed against the 1993 grammar, which is also written out in
+//! `grammar/strict.abnf`.
 
 use super::fault::{Cause, Fault};
 use super::token::{Token, token};
@@ -12,11 +13,12 @@ pub(crate) fn is_strict_word(text: &str) -> bool {
     !text.is_empty() && text.bytes().all(is_strict_byte)
 }
 
-/// Finds the first thing in `source` that the strict grammar lacks.
+/// Reports the first thing in `source` that the strict grammar does not allow.
 pub(super) fn check(source: &str) -> Result<(), Fault> {
     let mut input = source.as_bytes();
     let mut previous = Token::QuoteMark;
-    // For each open list, whether it is inside a backquote; then the same for the next item.
+    // `lists` says for each open list whether it is inside a backquote, and `in_backquote` says so
+    // for the next item.
     let mut lists: Vec<bool> = Vec::new();
     let mut in_backquote = false;
     while let Ok((rest, kind)) = token(input) {
@@ -48,7 +50,8 @@ pub(super) fn check(source: &str) -> Result<(), Fault> {
             Token::Close => drop(lists.pop()),
             _ => in_backquote = lists.last().copied().unwrap_or(false),
         }
-        (input, previous) = (rest, kind);
+        input = rest;
+        previous = kind;
     }
     Ok(())
 }

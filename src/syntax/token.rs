@@ -1,4 +1,5 @@
-//! The tokens of the accepted grammar, as nom parsers. `grammar/accepted.abnf` says the same.
+//! The tokens of the accepted grammar, as nom parsers. The grammar is also written out in
+//! `grammar/accepted.abnf`.
 
 use nom::branch::alt;
 use nom::bytes::complete::{tag, take, take_till};
@@ -24,7 +25,7 @@ pub(super) enum Token {
     Comment,
 }
 
-/// A cause, and how many bytes of input were left where it arose.
+/// The error of a token parser: its cause, and how many bytes of input were left at that point.
 #[derive(Debug)]
 pub(super) struct Stop {
     pub left: usize,
@@ -47,7 +48,8 @@ fn fail<T>(at: &[u8], cause: Cause) -> Lexed<'_, T> {
     Err(nom::Err::Failure(Stop { left: at.len(), cause }))
 }
 
-/// The next token. The first byte picks the parser, so that none is tried in vain.
+/// Parses the next token. The first byte selects the parser, so that no alternative is tried and
+/// undone.
 #[inline(always)]
 pub(super) fn token(input: &[u8]) -> Lexed<'_> {
     match input {
@@ -59,7 +61,7 @@ pub(super) fn token(input: &[u8]) -> Lexed<'_> {
     }
 }
 
-/// What follows a plain word and one space, if `input` starts with those.
+/// If `input` starts with a plain word and one space, returns what follows them.
 #[inline(always)]
 pub(super) fn spaced_word(input: &[u8]) -> Option<&[u8]> {
     let rest = plain_run(input).strip_prefix(b" ")?;
@@ -135,8 +137,8 @@ fn quote_mark(input: &[u8]) -> Lexed<'_> {
     }
 }
 
-/// Passes over bytes that are surely part of a word, eight at a time. It stops at any byte up
-/// to `)`, at `|` and at any that is not ASCII.
+/// Skips bytes that are certainly part of a word, eight at a time. It stops at any byte up to `)`,
+/// at `|`, and at any byte that is not ASCII.
 #[inline(always)]
 fn plain_run(mut input: &[u8]) -> &[u8] {
     const ONES: u64 = u64::from_ne_bytes([1; 8]);
@@ -190,7 +192,7 @@ fn string(input: &[u8]) -> Lexed<'_> {
     fail(input, Cause::UnclosedString)
 }
 
-/// `#\(`: a Lisp character, whose first character has no meaning of its own.
+/// Parses a Lisp character such as `#\(`. The character after the backslash has no special meaning.
 fn character(input: &[u8]) -> Lexed<'_> {
     let (rest, _) = tag("#\\").parse(input)?;
     match rest {

@@ -9,7 +9,7 @@ use super::strict::is_strict_word;
 pub(crate) struct Writer {
     text: String,
     tape: Vec<Node>,
-    /// Lists and quotations that have begun and not ended.
+    /// The tape indices of the lists and quotations that are still open.
     open: Vec<usize>,
     needs_space: bool,
 }
@@ -71,7 +71,8 @@ impl Writer {
         self.end_item()
     }
 
-    /// Begins a list with `(`, or with a quote mark a quotation, which the next item ends.
+    /// Begins a list if `mark` is `(`. If it is a quote mark, begins a quotation, which ends after
+    /// the next item.
     pub fn begin(&mut self, mark: char) -> &mut Self {
         let start = self.begin_item();
         self.text.push(mark);

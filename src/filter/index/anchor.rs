@@ -9,15 +9,17 @@ use std::sync::LazyLock;
 use foldhash::fast::RandomState;
 
 use crate::filter::criteria::{Criterion, Field};
-use crate::filter::equality::{Plain, plain};
+use crate::filter::equality::{Normalized, normalize};
 use crate::filter::{Filter, Test, offer_verb, pattern};
 use crate::message::{Datum, Slot};
 use crate::syntax::{Expr, ExprKind, Items};
 
-/// A filter's deepest anchors, and those past this many, are not considered.
+/// The limits on how deep a filter is searched for anchors, and on how many are collected.
 const MAX_DEPTH: usize = 16;
 const MAX_ANCHORS: usize = 64;
 
+/// One step of a path into an expression: an item by its position, or a value by its keyword's
+/// fingerprint.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 pub(super) enum Step {
     Item(usize),
@@ -27,7 +29,7 @@ pub(super) enum Step {
 /// Where a path starts.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
 pub(super) enum Root {
-    /// Nothing is required, so the filter is always tried.
+    /// No value is required, so the filter is tested against every message.
     #[default]
     Always,
     Field(Field),
@@ -35,7 +37,7 @@ pub(super) enum Root {
     ContentKeys,
     /// The KQML form, as patterns see it.
     Text,
-    /// One of its well-known parameters, as patterns see it.
+    /// One well-known parameter of the KQML form, as patterns see it.
     Parameter(Slot),
     /// The KQML form, in which a variable or a missing parameter agrees with anything.
     Unified,
@@ -43,7 +45,7 @@ pub(super) enum Root {
     OfferVerb,
 }
 
-/// A place, and the values of which it must hold one.
+/// A place in a message, and the values that a filter allows there.
 #[derive(Clone, Debug)]
 pub(super) struct Anchor {
     pub root: Root,
@@ -51,7 +53,7 @@ pub(super) struct Anchor {
     pub values: Vec<u64>,
 }
 
-/// Stands for any value: it is enough that the place exists.
+/// The fingerprint that stands for any value. It requires only that the place exists.
 pub(super) const PRESENT: u64 = 0;
 
 impl Default for Anchor {
@@ -80,7 +82,7 @@ pub(super) fn fingerprint(text: &str) -> u64 {
     hasher.finish()
 }
 
-/// To criteria, `-` and `_` in a key are the same.
+/// The fingerprint of a content key. Criteria treat `-` and `_` in a key as the same.
 pub(super) fn of_content_key(key: &str) -> u64 {
     if key.contains('_') { fingerprint(&key.replace('_', "-")) } else { fingerprint(key) }
 }
@@ -95,10 +97,10 @@ pub(super) fn of_atom(expr: Expr<'_>) -> Option<u64> {
 }
 
 pub(super) fn of_datum(datum: Datum<'_>) -> Option<u64> {
-    match plain(datum) {
-        Plain::Text { text, .. } => Some(fingerprint(&text)),
+    match normalize(datum) {
+        Normalized::Text { text, .. } => Some(fingerprint(&text)),
         // Adding zero turns -0.0 into 0.0.
-        Plain::Constant(constant) => {
+        Normalized::Constant(constant) => {
             constant.as_f64().map(|number| (number + 0.0).to_bits().rotate_left(17))
         }
         _ => None,
@@ -130,9 +132,11 @@ pub(super) fn of(filter: &Filter) -> Vec<Anchor> {
             Test::Pattern(pattern) => {
                 match pattern.by_slot() {
                     Some(slots) => {
-                        slots.filter(|(slot, _)| *slot != Slot::Sender).for_each(|(slot, value)| {
-                            anchors.of_pattern(Root::Parameter(slot), value, &[])
-                        })
+                        for (slot, value) in slots {
+                            if slot != Slot::Sender {
+                                anchors.of_pattern(Root::Parameter(slot), value, &[]);
+                            }
+                        }
                     }
                     None => anchors.of_pattern(Root::Text, pattern.as_expr(), &[]),
                 }
@@ -142,10 +146,9 @@ pub(super) fn of(filter: &Filter) -> Vec<Anchor> {
             }
             Test::News(wanted) => anchors.of_term(wanted.as_expr(), &content),
             Test::Advert(offer) => {
-                offer
-                    .get("content")
-                    .into_iter()
-                    .for_each(|wanted| anchors.of_term(wanted, &content));
+                if let Some(wanted) = offer.get("content") {
+                    anchors.of_term(wanted, &content);
+                }
                 for (name, value) in
                     offer.params().filter(|(name, _)| !name.eq_ignore_ascii_case("content"))
                 {
@@ -176,9 +179,11 @@ impl Anchors {
         }
         match of_atom(term) {
             Some(value) => self.add(Root::Unified, path, value),
-            None => term.items().enumerate().for_each(|(index, item)| {
-                self.of_term(item, &[path, &[Step::Item(index)]].concat());
-            }),
+            None => {
+                for (index, item) in term.items().enumerate() {
+                    self.of_term(item, &[path, &[Step::Item(index)]].concat());
+                }
+            }
         }
     }
 
@@ -198,7 +203,8 @@ impl Anchors {
             if item.is("&key") {
                 return self.of_keys(root, items, path);
             }
-            // The verb may have a prefix, and the sender may be in a group.
+            // The verb and the sender cannot be anchors: a verb may have a package prefix, and a
+            // sender may match through its group.
             if !(is_whole_message(root, path) && (index == 0 || after_sender)) {
                 self.of_pattern(root, item, &[path, &[Step::Item(index)]].concat());
             }
@@ -208,7 +214,8 @@ impl Anchors {
 
     fn of_keys(&mut self, root: Root, pairs: Items<'_>, path: &[Step]) {
         for (key, value) in pairs.keywords() {
-            let (before, deeper) = (self.0.len(), [path, &[Step::Key(fingerprint(key))]].concat());
+            let before = self.0.len();
+            let deeper = [path, &[Step::Key(fingerprint(key))]].concat();
             if is_whole_message(root, path) && key.eq_ignore_ascii_case("sender") {
                 continue;
             }

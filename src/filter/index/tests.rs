@@ -46,7 +46,9 @@ proptest! {
         messages in prop::collection::vec(message_text(), 1..20),
     ) {
         let mut index = FilterIndex::default();
-        filters.iter().enumerate().for_each(|(holder, filter)| index.insert(filter, holder));
+        for (holder, filter) in filters.iter().enumerate() {
+            index.insert(filter, holder);
+        }
         let mut found = Vec::new();
         for text in messages {
             let kqml: Message = text.parse().unwrap();
@@ -57,7 +59,9 @@ proptest! {
                 prop_assert_eq!(found.iter().map(|found| found.1).collect::<Vec<_>>(), scanned);
             }
         }
-        filters.iter().enumerate().for_each(|(holder, filter)| index.remove(filter, holder));
+        for (holder, filter) in filters.iter().enumerate() {
+            index.remove(filter, holder);
+        }
         prop_assert!(index.is_empty() && index.tree.is_empty());
     }
 }
@@ -80,7 +84,9 @@ fn a_lookup_among_thousands_tries_only_a_few() {
     ];
     for family in families {
         let mut index = FilterIndex::default();
-        (0..2000).for_each(|n| index.insert(&family(n), n));
+        for n in 0..2000 {
+            index.insert(&family(n), n);
+        }
         let mut found = Vec::new();
         index.find(&message, &|_, _| false, &mut found);
         assert_eq!(found, [(8, 7)], "{}", family(7));

@@ -1,4 +1,4 @@
-//! Anchors, arranged by their paths so that a message is walked once.
+//! A trie of anchors, keyed by their paths, so that a lookup walks a message only once.
 
 use foldhash::HashMap;
 
@@ -11,7 +11,8 @@ use crate::syntax::Expr;
 /// The order of iteration varies from run to run, so the index sorts what a lookup finds.
 type ByFingerprint<T> = HashMap<u64, T>;
 
-/// One place in a message: the filters anchored here, by value, and the places below.
+/// A node of the trie, which stands for one place in a message. It holds the filters anchored
+/// there, by value, and the places below it.
 #[derive(Default)]
 struct Place {
     by_value: ByFingerprint<Bucket>,
@@ -34,7 +35,7 @@ impl Place {
         }
     }
 
-    /// Returns whether nothing is left here.
+    /// Removes a filter from the node at `path`. Returns whether this node is now empty.
     fn remove(&mut self, path: &[Step], values: &[u64], id: u32) -> bool {
         if let [step, rest @ ..] = path {
             let (children, key) = self.children(*step);
@@ -59,17 +60,18 @@ impl Place {
     fn collect_value(&self, value: impl FnOnce() -> Option<u64>, found: &mut Vec<u32>) {
         if !self.by_value.is_empty() {
             for value in value().into_iter().chain([PRESENT]) {
-                self.by_value.get(&value).into_iter().for_each(|ids| found.extend(ids));
+                if let Some(ids) = self.by_value.get(&value) {
+                    found.extend(ids);
+                }
             }
         }
     }
 
     fn collect_all(&self, found: &mut Vec<u32>) {
         found.extend(self.by_value.values().flatten());
-        self.by_item
-            .values()
-            .chain(self.by_key.values())
-            .for_each(|child| child.collect_all(found));
+        for child in self.by_item.values().chain(self.by_key.values()) {
+            child.collect_all(found);
+        }
     }
 
     fn collect_expr(&self, expr: Expr<'_>, unifying: bool, found: &mut Vec<u32>) {
@@ -85,16 +87,19 @@ impl Place {
             .items()
             .zip(0..)
             .filter_map(|(item, index)| Some((self.by_item.get(&index)?, item)));
-        places
-            .take(self.by_item.len())
-            .for_each(|(place, item)| place.collect_expr(item, unifying, found));
+        for (place, item) in places.take(self.by_item.len()) {
+            place.collect_expr(item, unifying, found);
+        }
         if self.by_key.is_empty() {
             return;
         }
-        // Where a pattern's keys begin depends on the pattern, so every neighbour pair is tried.
+        // Where the keyword arguments begin depends on the pattern, so every keyword is tried with
+        // the item after it.
         let mut keyed: Option<&Place> = None;
         for item in expr.items() {
-            keyed.into_iter().for_each(|place| place.collect_expr(item, unifying, found));
+            if let Some(place) = keyed {
+                place.collect_expr(item, unifying, found);
+            }
             keyed = item.as_keyword().and_then(|key| self.by_key.get(&fingerprint(key)));
         }
     }
@@ -106,14 +111,16 @@ impl Place {
             }
         };
         match message.kqml_content() {
-            Some(content) => {
-                content
-                    .into_iter()
-                    .flat_map(Expr::keywords)
-                    .for_each(|(key, value)| visit(key, Datum::Kqml(value)));
+            Some(Some(content)) => {
+                for (key, value) in content.keywords() {
+                    visit(key, Datum::Kqml(value));
+                }
             }
+            Some(None) => {}
             None => {
-                message.content().iter().for_each(|(key, value)| visit(key, Datum::Json(value)))
+                for (key, value) in message.content() {
+                    visit(key, Datum::Json(value));
+                }
             }
         }
     }
@@ -126,7 +133,9 @@ impl Place {
             if given.peek().is_none() {
                 place.collect_all(found);
             }
-            given.for_each(|(_, value)| place.collect_expr(value, true, found));
+            for (_, value) in given {
+                place.collect_expr(value, true, found);
+            }
         }
     }
 }
@@ -135,8 +144,8 @@ impl Place {
 pub(super) struct Tree(Vec<(Root, Place)>);
 
 impl Tree {
-    /// How many filters are anchored in the same way.
-    pub fn crowd(&self, anchor: &Anchor) -> usize {
+    /// How many filters already have this anchor.
+    pub fn count_at(&self, anchor: &Anchor) -> usize {
         let root = self.0.iter().find(|(root, _)| *root == anchor.root);
         let place = root.and_then(|(_, place)| anchor.path.iter().try_fold(place, Place::child));
         anchor.values.iter().filter_map(|value| place?.by_value.get(value)).map(Bucket::len).sum()
@@ -162,7 +171,7 @@ impl Tree {
         });
     }
 
-    /// Adds every filter whose anchor `message` may have. Some may be added twice.
+    /// Adds to `found` every filter whose anchor `message` may match. A filter may be added twice.
     pub fn collect(&self, message: &Message, found: &mut Vec<u32>) {
         let verb = || message.performative().verb();
         for (root, place) in &self.0 {
@@ -177,8 +186,9 @@ impl Tree {
                     place.collect_inside(message.performative().as_expr(), false, found);
                 }
                 Root::Parameter(slot) => {
-                    let value = message.indexed().get(*slot);
-                    value.into_iter().for_each(|value| place.collect_expr(value, false, found));
+                    if let Some(value) = message.indexed().get(*slot) {
+                        place.collect_expr(value, false, found);
+                    }
                 }
                 Root::Unified => place.collect_unified(message, found),
                 Root::OfferVerb => {

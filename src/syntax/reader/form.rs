@@ -1,40 +1,43 @@
-//! Reading one message, expression or block comment, and recovering when it never ends.
+//! Reads one *form*: a message, an expression or a block comment. Recovers if it is never closed.
 
 use super::{Cause, Event, Fault, Log, Performative, Reader, State};
 use crate::syntax::framer::{Framer, Scan};
 use crate::syntax::strict;
 use crate::syntax::token::{is_line_end, token};
 
-/// A message that is whole within this many bytes is parsed without being framed first.
+/// A message that ends within this many bytes is parsed directly, without the framer.
 const DIRECT_BYTES: usize = if cfg!(fuzzing) { 64 } else { 32 << 10 };
 
 /// How far the framer has come with one form. Offsets count from the first unread byte.
 #[derive(Clone, Copy, Debug, Default)]
 pub(super) struct Progress {
-    /// How much the framer has been shown.
+    /// How many bytes the framer has been given.
     shown: usize,
-    /// In a file, the first later line that starts with `(`.
+    /// In a file, the first later line that starts with `(`. Reading resumes there if the form
+    /// never ends.
     resume: Option<usize>,
-    /// How far past that line to look. It is fixed at the start, so the split cannot change it.
+    /// How far past `resume` to search for the form's end. It is fixed when the form begins, so
+    /// that the result does not depend on how the input is split.
     ahead: usize,
-    /// The form has been refused, and its bytes are dropped as they come.
+    /// Whether the form has been refused. If so, its bytes are dropped as they arrive.
     refused: bool,
 }
 
 impl Progress {
-    /// Where the search for the form's end is given up.
+    /// The offset at which the search for the form's end is given up.
     fn horizon(self) -> usize {
         self.resume.map_or(usize::MAX, |at| at + self.ahead)
     }
 }
 
-/// Keeps the search for missing ends linear. Text that is searched in vain is searched again
-/// for the next message, so the total of such work is held to a multiple of the input's length.
+/// A budget that keeps recovery linear. After a search fails to find a form's end, the same text is
+/// searched again for the next form. This limits all such repeated work to a multiple of the
+/// input's length.
 #[derive(Debug, Default)]
 pub(super) struct Recovery {
-    /// Bytes searched in vain, less an allowance for each byte consumed.
+    /// The bytes searched without success, less `ALLOWANCE` for each byte consumed since.
     debt: usize,
-    /// How many of the unread bytes have been searched in vain.
+    /// How many of the unread bytes have already been searched without success.
     searched: usize,
 }
 
@@ -53,9 +56,9 @@ impl Recovery {
 }
 
 impl Reader {
-    /// However low the limit, a file is searched this far for the end of a message, so that
-    /// what is nested in an oversized one is not taken for the next.
-    /// A fuzzer's inputs are short, so for it the window is too.
+    /// How far a file is searched for the end of a message, however low the limit is. This keeps
+    /// what is nested in an oversized message from being read as the next message. The window is
+    /// small under fuzzing, where inputs are short.
     const LEAST_WINDOW: usize = if cfg!(fuzzing) { 96 } else { 1 << 20 };
 
     fn lookahead(&self) -> usize {
@@ -76,7 +79,8 @@ impl Reader {
         self.frame(progress)
     }
 
-    /// Most messages arrive whole and well formed, and need only this one pass.
+    /// The fast path: parses a message that has arrived whole and well formed, as most do. Returns
+    /// its length, or `None` if the framer is needed.
     #[inline]
     fn parse_directly(&mut self) -> Option<usize> {
         let rest = self.buffer.unread();
@@ -90,6 +94,8 @@ impl Reader {
         (len < view.len() || !view.ends_with(b"|)")).then_some(len)
     }
 
+    /// The slow path: finds the form's end with the framer, and then parses or refuses the form.
+    /// Returns `None` if it needs more input.
     fn frame(&mut self, mut progress: Progress) -> Option<()> {
         let limit = self.limits.max_bytes;
         loop {
@@ -121,15 +127,17 @@ impl Reader {
                 let len = progress.resume.unwrap_or(progress.shown);
                 self.recovery.searched = self.recovery.searched.max(progress.shown);
                 let taken = self.take_framed(len, progress.refused);
-                // Only now, because how much of the form was consumed before depends on the split.
+                // The debt is added after the form is consumed. Otherwise it would depend on how
+                // much had been consumed earlier, and so on how the input was split.
                 self.recovery.debt += progress.shown - len;
-                // What it learnt about bars further on is not true of the lines in between.
+                // The framer is reset, because what it learnt about bars further on does not hold
+                // for the lines that will now be read again.
                 self.framer = Framer::default();
                 return taken;
             }
             let is_waiting = progress.shown == available;
             if progress.refused {
-                // One byte stays, so that a line end is still seen before a `(`.
+                // One byte is kept, so that a line end is still seen before a `(`.
                 let needed = progress.resume.unwrap_or(progress.shown).saturating_sub(1);
                 self.drop_bytes(needed.min(self.framer.settled()), &mut progress);
             }
@@ -140,7 +148,8 @@ impl Reader {
         }
     }
 
-    /// Widens the view by steps, so that a short message never costs a search of a long buffer.
+    /// Gives the framer about twice as much input as before. Growing by steps means that a short
+    /// message never costs a search of a long buffer.
     fn show_more(&self, progress: &mut Progress) {
         let rest = self.buffer.unread();
         let from = progress.shown.max(1);
@@ -159,15 +168,17 @@ impl Reader {
         progress.resume = progress.resume.map(|at| at - len);
     }
 
-    /// Reports a limit at the last of the next `len` bytes, and drops the form from here on.
+    /// Reports that a limit was passed at the last of the next `len` bytes, and marks the form as
+    /// refused.
     fn refuse(&mut self, cause: Cause, len: usize, progress: &mut Progress) {
         self.drop_bytes(len, progress);
         self.report(&cause.at(len - 1..len));
         progress.refused = true;
     }
 
-    /// Returns how many bytes it dropped. If a line within the limit starts with `(`, the form
-    /// may only lack its end, so the error shows what is open at that point.
+    /// Refuses a form that is too long, and returns how many bytes were dropped. If a line within
+    /// the limit starts with `(`, the form may only lack its end, so the error points at what is
+    /// still open there.
     fn refuse_oversized(&mut self, progress: &mut Progress) -> usize {
         let limit = self.limits.max_bytes;
         let Some(len) = progress.resume.filter(|at| *at <= limit) else {
@@ -208,7 +219,8 @@ impl Reader {
             return Some(());
         }
         match self.parser.parse(source, self.limits.max_depth) {
-            // After a bar that ran past the limit, the framer may have counted quoted parentheses.
+            // The parser can stop before the framer did. If a bar ran past the limit, the framer
+            // may have counted parentheses that were inside the bars.
             Ok(end) if end < source.len() => self.report(&Cause::TextOutside.at(end..end + 1)),
             Ok(_) => self.take_parsed(),
             Err(fault) => self.report(&fault),

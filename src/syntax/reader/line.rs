@@ -6,7 +6,8 @@ impl Reader {
     pub(super) fn read_line(&mut self, searched: usize) -> Option<()> {
         let rest = self.buffer.unread();
         if !self.is_file {
-            // A peer may never send the line's end, so it is told at once.
+            // On a socket the error is reported at once, because the peer may never send the line's
+            // end.
             let cause = match rest.first()? {
                 b';' => self.is_strict.then_some(Cause::NotStrict("comments")),
                 b')' => Some(Cause::ExtraClose),
@@ -42,7 +43,9 @@ impl Reader {
         let rest = self.buffer.unread();
         let end = memchr::memchr2(b'\n', b'\r', rest);
         self.consume(end.unwrap_or(rest.len()));
-        end.map(|_| self.state = State::Between)
+        end?;
+        self.state = State::Between;
+        Some(())
     }
 
     fn take_line(&mut self) {
@@ -71,7 +74,8 @@ impl Reader {
         self.ready.push_back(text);
     }
 
-    /// Deals with the comment that was consumed last.
+    /// Handles the comment that was consumed last. It is an error in strict mode, and a text event
+    /// in a file.
     pub(super) fn take_comment(&mut self) {
         if self.is_strict {
             self.report(&Cause::NotStrict("comments").at(0..1));
