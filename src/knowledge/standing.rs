@@ -25,7 +25,7 @@ pub(super) struct StandingQuery {
     sent: u64,
 }
 
-/// The number of the standing query in a notification's label, such as the 3 in `notification-3-14`.
+/// The number of the standing query in a notification's label, such as the 3 in `news-3-14`.
 pub(super) fn number_in_label(label: &str) -> Option<u64> {
     label.strip_prefix("news-")?.split_once('-')?.0.parse().ok()
 }
