@@ -115,6 +115,20 @@ def test_agents_talk_and_the_page_is_worked_from_the_keyboard(hub, page):
     page.shows(".row", "tell (hello)")
 
 
+def test_a_question_waits_until_the_agent_that_was_asked_answers(hub, page):
+    manager, slow, quick, bystander = (hub.agent(name) for name in ["m", "slow", "quick", "other"])
+    for name, agent in [("slow", slow), ("quick", quick)]:
+        manager.send(f"(cfp :receiver {name} :reply-with c :content (job {name}))")
+        agent.expect("(cfp)")
+    bystander.send("(propose :receiver m :in-reply-to c :content (price 1))")
+    manager.expect("(propose)")
+    quick.send("(propose :receiver m :in-reply-to c :content (price 2))")
+    page.shows(".row.answer", "(price 2)")
+    eventually(lambda: ["(job slow)" in text for text in page.texts(".row.unanswered")] == [True])
+    page.shows(".row.plain", "(price 1)")
+    assert not any("[re " in text for text in page.texts(".row.plain"))
+
+
 def test_a_pause_holds_the_diagram_and_loses_nothing(hub, page):
     page.press("p")
     page.shows("#status", "paused")
