@@ -222,8 +222,7 @@ struct Recording {
 
 impl Recording {
     fn of(script: &[Step]) -> Self {
-        let mut settings = facilitator::Settings::default();
-        settings.trace = true;
+        let mut settings = facilitator::Settings { trace: true, ..Default::default() };
         settings.breaker.failures = 0;
         let mut facilitator = Facilitator::new(settings);
         let mut recording = Recording {

@@ -7,10 +7,10 @@ use crate::message::{Message, Slot, Verb};
 use crate::syntax::{Expr, Printable, shorten};
 use crate::timeline::{Link, Role, is_receipt};
 
-/// No caption has room for more of a word or string than this.
+/// The most characters of one word or string that any caption shows.
 const MAX_ATOM_CHARACTERS: usize = 200;
 
-/// How a message stands out.
+/// The class of a message, which decides its colour.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub(crate) enum Tone {
     Plain,
@@ -55,7 +55,14 @@ impl Tone {
     }
 
     pub fn as_str(self) -> &'static str {
-        ["plain", "routine", "question", "answer", "declined", "failure"][self as usize]
+        match self {
+            Tone::Plain => "plain",
+            Tone::Routine => "routine",
+            Tone::Question => "question",
+            Tone::Answer => "answer",
+            Tone::Declined => "declined",
+            Tone::Failure => "failure",
+        }
     }
 }
 
@@ -87,7 +94,7 @@ fn lists_failures(message: &Message) -> bool {
 }
 
 /// Text that is safe to show, in at most `room` columns.
-pub(super) fn fitted(text: &str, room: usize) -> String {
+pub(super) fn truncate(text: &str, room: usize) -> String {
     let text = Printable(&shorten(text, MAX_ATOM_CHARACTERS)).to_string();
     if text.width() <= room {
         return text;
@@ -101,22 +108,23 @@ pub(super) fn fitted(text: &str, room: usize) -> String {
 }
 
 /// An expression in at most `room` columns. The front of a list is kept, and brackets still pair.
-fn abridged(expr: Expr<'_>, room: usize) -> String {
+fn abridge(expr: Expr<'_>, room: usize) -> String {
     if !expr.is_list() {
-        let text = fitted(expr.as_str(), room);
+        let text = truncate(expr.as_str(), room);
         let is_cut_string = text.starts_with('"') && text.ends_with('…') && room > 3;
-        return if is_cut_string { fitted(expr.as_str(), room - 1) + "\"" } else { text };
+        return if is_cut_string { truncate(expr.as_str(), room - 1) + "\"" } else { text };
     }
-    if expr.as_str().len() <= room * 4 && !fitted(expr.as_str(), room).ends_with('…') {
-        return fitted(expr.as_str(), room);
+    if expr.as_str().len() <= room * 4 && !truncate(expr.as_str(), room).ends_with('…') {
+        return truncate(expr.as_str(), room);
     }
-    let (mut text, mut items) = (String::from("("), expr.items().peekable());
+    let mut text = String::from("(");
+    let mut items = expr.items().peekable();
     while let Some(item) = items.next() {
         let space = if text.len() > 1 { " " } else { "" };
         let is_last = items.peek().is_none();
         let left = room.saturating_sub(text.width() + space.len() + if is_last { 1 } else { 3 });
         let is_whole = item.as_str().len() <= left;
-        // A stump of a word, or a key without its value, says nothing.
+        // A few letters of a word, or a key without its value, would tell the reader nothing.
         let is_useful = match item.as_keyword() {
             Some(_) => is_whole && (is_last || left >= item.as_str().len() + 8),
             None => is_whole || left >= 12 || text.len() == 1 && left >= 3,
@@ -124,9 +132,9 @@ fn abridged(expr: Expr<'_>, room: usize) -> String {
         if !is_useful {
             return text + space + "…)";
         }
-        // One long item leaves some room for those after it.
+        // A long item gets only part of the room, so that those after it are seen too.
         let share = if is_last || text.len() == 1 { left } else { left.min(12.max(room / 2)) };
-        text.extend([space, &abridged(item, if is_whole { left } else { share })]);
+        text.extend([space, &abridge(item, if is_whole { left } else { share })]);
     }
     text + ")"
 }
@@ -135,19 +143,19 @@ fn abridged(expr: Expr<'_>, room: usize) -> String {
 pub(crate) fn caption(message: &Message, room: usize) -> String {
     let text = message.performative();
     if let Some(content) = message.content_expr() {
-        return abridged(content, room);
+        return abridge(content, room);
     }
-    let said = text.params().filter(|(name, value)| {
+    let params = text.params().filter(|(name, value)| {
         let is_address =
             Slot::of(name).is_some_and(|slot| slot.is_address_or_label() && slot != Slot::Name);
         !is_address && value.as_str() != "()"
     });
     // What went wrong comes first, since the end may be cut.
-    let mut said: Vec<_> = said.take(16).collect();
-    said.sort_by_key(|(name, _)| !name.eq_ignore_ascii_case("failed"));
-    let words = said.into_iter().map(|(name, value)| match &*name.to_ascii_lowercase() {
-        "name" | "reason" | "comment" => abridged(value, room),
-        _ => format!(":{} {}", fitted(name, room), abridged(value, room)),
+    let mut params: Vec<_> = params.take(16).collect();
+    params.sort_by_key(|(name, _)| !name.eq_ignore_ascii_case("failed"));
+    let words = params.into_iter().map(|(name, value)| match &*name.to_ascii_lowercase() {
+        "name" | "reason" | "comment" => abridge(value, room),
+        _ => format!(":{} {}", truncate(name, room), abridge(value, room)),
     });
-    fitted(&words.collect::<Vec<_>>().join(" "), room)
+    truncate(&words.collect::<Vec<_>>().join(" "), room)
 }

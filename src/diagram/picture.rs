@@ -2,14 +2,14 @@
 
 use indexmap::IndexSet;
 
-use super::caption::{Tone, caption, fitted};
+use super::caption::{Tone, caption, truncate};
 use super::rows::{Row, Rows};
 use crate::conversation::FACILITATOR;
 use crate::message::Message;
 use crate::syntax::Name;
 use crate::timeline::{Question, Role};
 
-/// Agents after these share one more lane.
+/// The most agents that get lanes of their own. The rest share one more lane.
 const MAX_LANES: usize = 40;
 const NAME_COLUMNS: usize = 18;
 /// The most names, and the most columns, in a list of agents that have not answered.
@@ -19,8 +19,9 @@ const SILENT_COLUMNS: usize = 30;
 pub(super) struct Arrow<'a> {
     pub message: &'a Message,
     pub tone: Tone,
+    /// The sender's lane.
     pub from: usize,
-    /// In order, each once. It is empty if nobody got the message.
+    /// The receivers' lanes, in order and each once. It is empty if nobody got the message.
     pub to: Vec<usize>,
     /// The index of its question's arrow.
     pub answers: Option<usize>,
@@ -32,7 +33,7 @@ pub(super) struct Arrow<'a> {
 
 impl Arrow<'_> {
     pub fn verb(&self) -> String {
-        fitted(self.message.performative().verb(), NAME_COLUMNS)
+        truncate(self.message.performative().verb(), NAME_COLUMNS)
     }
 
     pub fn caption(&self, room: usize) -> String {
@@ -40,22 +41,22 @@ impl Arrow<'_> {
     }
 
     /// A question's label, or what a reply answers.
-    pub fn tie(&self) -> Option<String> {
+    pub fn reference(&self) -> Option<String> {
         if let Some(question) = self.answers {
             return Some(format!("re {}", question + 1));
         }
         if let Some(label) = self.message.reply_to() {
             let remark = if self.is_from_bystander { ", not asked" } else { "" };
-            return Some(format!("re {}{remark}", fitted(label, NAME_COLUMNS)));
+            return Some(format!("re {}{remark}", truncate(label, NAME_COLUMNS)));
         }
-        self.message.is_question().then(|| fitted(self.message.id(), NAME_COLUMNS))
+        self.message.is_question().then(|| truncate(self.message.id(), NAME_COLUMNS))
     }
 
     /// The first and last lanes that it touches.
     pub fn span(&self) -> (usize, usize) {
-        self.to
-            .iter()
-            .fold((self.from, self.from), |(first, last), to| (first.min(*to), last.max(*to)))
+        let first = self.to.first().map_or(self.from, |to| self.from.min(*to));
+        let last = self.to.last().map_or(self.from, |to| self.from.max(*to));
+        (first, last)
     }
 
     pub fn is_reply(&self) -> bool {
@@ -64,7 +65,7 @@ impl Arrow<'_> {
 }
 
 pub(super) struct Picture<'a> {
-    /// Safe to show, and short.
+    /// The lanes' names, escaped and cut short.
     pub lanes: Vec<String>,
     pub arrows: Vec<Arrow<'a>>,
     left_out: usize,
@@ -107,7 +108,7 @@ impl Lanes {
 
     fn titles(&self) -> Vec<String> {
         let mut titles: Vec<_> =
-            self.names.iter().map(|name| fitted(name.as_str(), NAME_COLUMNS)).collect();
+            self.names.iter().map(|name| truncate(name.as_str(), NAME_COLUMNS)).collect();
         if self.is_crowded {
             titles.push("(others)".into());
         }
@@ -128,7 +129,7 @@ fn missing(question: &Question, message: &Message) -> Option<String> {
     }
     let what = if question.is_stream() { "eos" } else { "answer" };
     let silent: Vec<_> = question.silent().take(MAX_SILENT_NAMES).map(Name::as_str).collect();
-    Some(format!("no {what} from {}", fitted(&silent.join(", "), SILENT_COLUMNS)))
+    Some(format!("no {what} from {}", truncate(&silent.join(", "), SILENT_COLUMNS)))
 }
 
 impl<'a> Picture<'a> {
@@ -170,10 +171,14 @@ impl<'a> Picture<'a> {
             (count(|arrow| arrow.missing.is_some()), "question unanswered", "questions unanswered"),
             (self.left_out, "more left out", "more left out"),
         ];
-        let said = counts.iter().filter(|(count, ..)| *count > 0);
-        let said: Vec<_> = said
-            .map(|(count, one, many)| format!("{count} {}", if *count == 1 { one } else { many }))
-            .collect();
-        if said.is_empty() { "no messages".into() } else { said.join(", ") }
+        let mut parts = Vec::new();
+        for (count, singular, plural) in counts {
+            match count {
+                0 => {}
+                1 => parts.push(format!("1 {singular}")),
+                _ => parts.push(format!("{count} {plural}")),
+            }
+        }
+        if parts.is_empty() { "no messages".into() } else { parts.join(", ") }
     }
 }

@@ -6,29 +6,30 @@ use super::caption::Tone;
 use super::picture::{Arrow, Picture};
 
 const STYLE: &str = include_str!("svg.css");
-/// In pixels: a character of the captions' font, the least between lanes, and a row.
-const CHARACTER: f64 = 7.25;
-const LEAST_GAP: usize = 130;
-const ROW: usize = 36;
-const HEADER: usize = 46;
+/// The width of a character in the captions' font. Like the other sizes, it is in pixels.
+const CHARACTER_WIDTH: f64 = 7.25;
+/// The least distance between lanes.
+const MIN_GAP: usize = 130;
+const ROW_HEIGHT: usize = 36;
+const HEADER_HEIGHT: usize = 46;
 const MARGIN: usize = 44;
 const CAPTION_COLUMNS: usize = 64;
 /// The names are repeated after this many rows.
 const PAGE_ROWS: usize = 24;
 
-fn escaped(text: &str) -> String {
+fn escape(text: &str) -> String {
     let text = text.replace('&', "&amp;").replace('<', "&lt;").replace('>', "&gt;");
-    // XML has no way to write these two.
+    // XML does not allow these two characters, even as escapes.
     text.replace(['\u{fffe}', '\u{ffff}'], "\u{fffd}")
 }
 
 fn pixels(columns: usize) -> usize {
-    (columns as f64 * CHARACTER).ceil() as usize
+    (columns as f64 * CHARACTER_WIDTH).ceil() as usize
 }
 
-/// The height of a row's arrow.
-fn level(index: usize) -> usize {
-    (index / PAGE_ROWS + 1) * HEADER + (index + 1) * ROW
+/// The y coordinate of a row's arrow.
+fn arrow_y(index: usize) -> usize {
+    (index / PAGE_ROWS + 1) * HEADER_HEIGHT + (index + 1) * ROW_HEIGHT
 }
 
 struct Canvas<'a> {
@@ -40,34 +41,37 @@ struct Canvas<'a> {
 
 impl Canvas<'_> {
     fn x(&self, lane: usize) -> usize {
-        MARGIN + LEAST_GAP / 2 + lane * self.gap
+        MARGIN + MIN_GAP / 2 + lane * self.gap
     }
 
-    fn names(&mut self, top: usize) {
+    fn draw_names(&mut self, top: usize) {
         for (lane, name) in self.picture.lanes.iter().enumerate() {
-            let (x, half) = (self.x(lane), pixels(name.width()) / 2 + 14);
+            let x = self.x(lane);
+            let half = pixels(name.width()) / 2 + 14;
             self.body += &format!(
                 "<rect class=\"agent\" x=\"{}\" y=\"{top}\" width=\"{}\" height=\"28\" rx=\"6\"/>\
                  <text class=\"name\" x=\"{x}\" y=\"{}\">{}</text>\n",
                 x - half,
                 2 * half,
                 top + 18,
-                escaped(name)
+                escape(name)
             );
         }
     }
 
-    /// A bar on the lane of whoever answers, from the question down to the answer.
-    fn work(&mut self, index: usize, arrow: &Arrow<'_>) {
-        let Some(top) = arrow.answers.map(level) else { return };
-        let (x, height) = (self.x(arrow.from) - 4, level(index) - top);
+    /// Draws a bar on the lane of whoever answers, from the question down to the answer.
+    fn draw_activation(&mut self, index: usize, arrow: &Arrow<'_>) {
+        let Some(top) = arrow.answers.map(arrow_y) else { return };
+        let x = self.x(arrow.from) - 4;
+        let height = arrow_y(index) - top;
         self.body += &format!(
             "<rect class=\"work\" x=\"{x}\" y=\"{top}\" width=\"8\" height=\"{height}\" rx=\"2\"/>\n"
         );
     }
 
     fn stroke(&self, arrow: &Arrow<'_>, y: usize) -> String {
-        let ((first, last), from) = (arrow.span(), self.x(arrow.from));
+        let (first, last) = arrow.span();
+        let from = self.x(arrow.from);
         let dashes = if arrow.is_reply() { " class=\"reply\"" } else { "" };
         let mut drawn = format!(
             "<path{dashes} d=\"M{} {y}H{}\"/><circle cx=\"{from}\" cy=\"{y}\" r=\"3\"/>",
@@ -98,12 +102,13 @@ impl Canvas<'_> {
         drawn
     }
 
-    fn arrow(&mut self, index: usize, arrow: &Arrow<'_>) {
-        let (x, y) = (self.x(arrow.span().0) + 14, level(index));
+    fn draw_arrow(&mut self, index: usize, arrow: &Arrow<'_>) {
+        let x = self.x(arrow.span().0) + 14;
+        let y = arrow_y(index);
         let spans = [
             ("verb", Some(arrow.verb())),
             ("words", Some(arrow.caption(CAPTION_COLUMNS)).filter(|words| !words.is_empty())),
-            ("tie", arrow.tie().map(|tie| format!("[{tie}]"))),
+            ("tie", arrow.reference().map(|tie| format!("[{tie}]"))),
             ("missing", arrow.missing.clone()),
         ];
         let spans: Vec<_> =
@@ -112,14 +117,14 @@ impl Canvas<'_> {
         self.width = self.width.max(x + length + 16);
         let spans: Vec<_> = spans
             .iter()
-            .map(|(class, text)| format!("<tspan class=\"{class}\">{}</tspan>", escaped(text)))
+            .map(|(class, text)| format!("<tspan class=\"{class}\">{}</tspan>", escape(text)))
             .collect();
         let unanswered = if arrow.missing.is_some() { " unanswered" } else { "" };
         self.body += &format!(
             "<g class=\"{}{unanswered}\"><title>{}</title><text class=\"number\" x=\"{}\" y=\"{}\">{}</text>\
              <rect class=\"label\" x=\"{}\" y=\"{}\" width=\"{length}\" height=\"17\" rx=\"3\"/>{}<text x=\"{x}\" y=\"{}\">{}</text></g>\n",
             arrow.tone.as_str(),
-            escaped(&arrow.caption(180)),
+            escape(&arrow.caption(180)),
             MARGIN - 8,
             y + 4,
             index + 1,
@@ -135,21 +140,25 @@ impl Canvas<'_> {
 pub(super) fn draw(picture: &Picture<'_>) -> String {
     let widest = picture.lanes.iter().map(|name| pixels(name.width()) + 40).max().unwrap_or(0);
     // A few lanes spread out, so that captions fit between them.
-    let gap = (720 / picture.lanes.len().max(2)).max(LEAST_GAP).max(widest);
+    let gap = (720 / picture.lanes.len().max(2)).max(MIN_GAP).max(widest);
     let mut canvas = Canvas { picture, gap, width: 0, body: String::new() };
-    canvas.width = canvas.x(picture.lanes.len().saturating_sub(1)) + widest.max(2 * LEAST_GAP) / 2;
-    let bottom = level(picture.arrows.len().saturating_sub(1)) + 22;
+    canvas.width = canvas.x(picture.lanes.len().saturating_sub(1)) + widest.max(2 * MIN_GAP) / 2;
+    let bottom = arrow_y(picture.arrows.len().saturating_sub(1)) + 22;
     for lane in 0..picture.lanes.len() {
         canvas.body +=
-            &format!("<path class=\"lane\" d=\"M{} {HEADER}V{bottom}\"/>\n", canvas.x(lane));
+            &format!("<path class=\"lane\" d=\"M{} {HEADER_HEIGHT}V{bottom}\"/>\n", canvas.x(lane));
     }
-    let arrows = || picture.arrows.iter().enumerate();
-    arrows().for_each(|(index, arrow)| canvas.work(index, arrow));
-    (0..picture.arrows.len())
-        .step_by(PAGE_ROWS)
-        .for_each(|index| canvas.names(level(index) - ROW - 28));
-    arrows().for_each(|(index, arrow)| canvas.arrow(index, arrow));
-    let (summary, height) = (picture.summary(), bottom + 40);
+    for (index, arrow) in picture.arrows.iter().enumerate() {
+        canvas.draw_activation(index, arrow);
+    }
+    for index in (0..picture.arrows.len()).step_by(PAGE_ROWS) {
+        canvas.draw_names(arrow_y(index) - ROW_HEIGHT - 28);
+    }
+    for (index, arrow) in picture.arrows.iter().enumerate() {
+        canvas.draw_arrow(index, arrow);
+    }
+    let summary = picture.summary();
+    let height = bottom + 40;
     let width = canvas.width.max(MARGIN + pixels(summary.len()) + 16);
     format!(
         "<svg xmlns=\"http://www.w3.org/2000/svg\" width=\"{width}\" height=\"{height}\" viewBox=\"0 0 {width} {height}\" role=\"img\" aria-label=\"A sequence diagram: {summary}\">\n\

@@ -7,7 +7,7 @@ use super::picture::{Arrow, Picture};
 
 /// The names are repeated after this many rows.
 const PAGE_ROWS: usize = 40;
-const LEAST_CAPTION_COLUMNS: usize = 24;
+const MIN_CAPTION_COLUMNS: usize = 24;
 const BOLD: &str = "1";
 const DIM: &str = "2";
 const WARNING: &str = "1;33";
@@ -23,12 +23,16 @@ fn colour(tone: Tone) -> &'static str {
     }
 }
 
-/// The lanes beside one arrow: those to its left, the arrow, and those to its right.
+/// Draws the lanes of one row, in three parts: left of the arrow, the arrow, and right of it.
 fn stroke(arrow: &Arrow<'_>, columns: &[usize], width: usize) -> [String; 3] {
     let mut cells = vec![' '; width];
-    columns.iter().for_each(|column| cells[*column] = '│');
-    let (first, last) = arrow.span();
-    let (first, mut last, from) = (columns[first], columns[last], columns[arrow.from]);
+    for column in columns {
+        cells[*column] = '│';
+    }
+    let (first_lane, last_lane) = arrow.span();
+    let first = columns[first_lane];
+    let mut last = columns[last_lane];
+    let from = columns[arrow.from];
     cells[first..=last].fill(if arrow.is_reply() { '╌' } else { '─' });
     for to in arrow.to.iter().map(|to| columns[*to]) {
         cells[to] = match arrow.tone {
@@ -46,11 +50,15 @@ fn stroke(arrow: &Arrow<'_>, columns: &[usize], width: usize) -> [String; 3] {
 }
 
 pub(super) fn draw(picture: &Picture<'_>, width: usize, is_coloured: bool) -> String {
-    let paint = |style: &str, text: &str| match is_coloured && !text.is_empty() {
-        true => format!("\x1b[{style}m{text}\x1b[0m"),
-        false => text.into(),
+    let paint = |style: &str, text: &str| {
+        if is_coloured && !text.is_empty() {
+            format!("\x1b[{style}m{text}\x1b[0m")
+        } else {
+            text.into()
+        }
     };
-    let (mut header, mut columns) = (String::new(), Vec::new());
+    let mut header = String::new();
+    let mut columns = Vec::new();
     for name in &picture.lanes {
         columns.push(header.width() + name.width().saturating_sub(1) / 2);
         header += &format!("{name}{}", " ".repeat(2.max(5_usize.saturating_sub(name.width()))));
@@ -62,25 +70,27 @@ pub(super) fn draw(picture: &Picture<'_>, width: usize, is_coloured: bool) -> St
         if index % PAGE_ROWS == 0 {
             out += &format!("{:digits$}  {}\n", "", paint(BOLD, header.trim_end()));
         }
-        let (verb, style) = (arrow.verb(), colour(arrow.tone));
-        let tie = arrow.tie().map(|tie| format!("  [{tie}]")).unwrap_or_default();
+        let verb = arrow.verb();
+        let style = colour(arrow.tone);
+        let reference = arrow.reference().map(|text| format!("  [{text}]")).unwrap_or_default();
         let missing =
             arrow.missing.as_ref().map(|missing| format!("  ! {missing}")).unwrap_or_default();
         let room = width.saturating_sub(
-            digits + 3 + lanes_width + verb.width() + tie.width() + missing.width(),
+            digits + 3 + lanes_width + verb.width() + reference.width() + missing.width(),
         );
         let [left, stroke, right] = stroke(arrow, &columns, lanes_width);
         let words =
-            format!("{} {}", paint(style, &verb), arrow.caption(room.max(LEAST_CAPTION_COLUMNS)));
+            format!("{} {}", paint(style, &verb), arrow.caption(room.max(MIN_CAPTION_COLUMNS)));
         let parts = [
             paint(DIM, &format!("{:>digits$}  {left}", index + 1)),
             paint(style, &stroke),
             paint(DIM, &right),
             words.trim_end().into(),
-            paint(DIM, &tie),
+            paint(DIM, &reference),
             paint(WARNING, &missing),
         ];
-        out.extend(parts.into_iter().chain(["\n".into()]));
+        out.extend(parts);
+        out.push('\n');
     }
     out + &picture.summary() + "\n"
 }

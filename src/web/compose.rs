@@ -1,4 +1,4 @@
-//! The box that a message is typed into.
+//! The routes behind the page's message box, which check and send what is typed there.
 
 use std::sync::{Arc, Mutex, Weak};
 use std::time::Duration;
@@ -20,19 +20,21 @@ use crate::syntax::{Diagnostic, Event, ExprBuf, Performative, Reader};
 const MAX_TYPED_BYTES: usize = 256 << 10;
 const MAX_DIAGNOSTICS: usize = 10;
 /// The sender of a typed message that names none.
-const NAME: &str = "web";
+const DEFAULT_SENDER: &str = "web";
 /// The page's connection keeps its names, and waits for answers, this long after its last message.
-const LINGER: Duration = Duration::from_secs(60);
+const IDLE_TIMEOUT: Duration = Duration::from_secs(60);
 
 /// The one connection that every open page sends through.
 #[derive(Default)]
-pub(super) struct Desk {
+pub(super) struct PageSession {
     link: Mutex<Weak<Link>>,
+    /// Restarts the idle timer.
     used: Notify,
 }
 
-impl Desk {
-    fn link(self: &Arc<Self>, hub: &Arc<Hub>, ends: Ends) -> Result<Arc<Link>, String> {
+impl PageSession {
+    /// The open connection, or else a new one that closes when it has been idle.
+    fn link(self: &Arc<Self>, hub: &Arc<Hub>, ends: Ends) -> Result<Arc<Link>, HttpError> {
         let mut current = lock(&self.link);
         self.used.notify_one();
         if let Some(link) = current.upgrade().filter(|link| !link.is_closing()) {
@@ -44,26 +46,30 @@ impl Desk {
             hub.with(|facilitator, _| {
                 facilitator.confine(
                     link.id,
-                    &facilitator.own_name(NAME),
+                    &facilitator.own_name(DEFAULT_SENDER),
                     Some(Level::Operational),
                     true,
                 )
-            })?;
+            })
+            .map_err(|why| HttpError(StatusCode::CONFLICT, why))?;
         }
         *current = Arc::downgrade(&link);
-        let (desk, own) = (self.clone(), link.clone());
+        let session = self.clone();
+        let task_link = link.clone();
         hub.spawn(async move {
-            let is_used =
-                async { while tokio::time::timeout(LINGER, desk.used.notified()).await.is_ok() {} };
-            let declining = async {
-                while let Some(mail) = own.mail().await {
-                    own.submit(mail.iter().filter_map(sorry).map(Event::Message).collect(), 0)
+            let until_idle = async {
+                while tokio::time::timeout(IDLE_TIMEOUT, session.used.notified()).await.is_ok() {}
+            };
+            let decline_questions = async {
+                while let Some(mail) = task_link.mail().await {
+                    task_link
+                        .submit(mail.iter().filter_map(sorry).map(Event::Message).collect(), 0)
                         .await;
                 }
             };
             tokio::select! {
-                () = is_used => {}
-                () = declining => {}
+                () = until_idle => {}
+                () = decline_questions => {}
             }
         });
         Ok(link)
@@ -78,7 +84,7 @@ fn sorry(question: &Message) -> Option<Performative> {
     Some(ReplyAddress::of(question).begin("sorry", question.recipient()).finish_message())
 }
 
-fn described(diagnostic: &Diagnostic) -> Value {
+fn diagnostic_json(diagnostic: &Diagnostic) -> Value {
     json!({
         "is_warning": diagnostic.is_warning(),
         "line": diagnostic.line(),
@@ -89,12 +95,13 @@ fn described(diagnostic: &Diagnostic) -> Value {
     })
 }
 
-/// The messages, unless there is an error anywhere, and what there is to say about the text.
+/// Parses a request's body into messages and diagnostics. If there is any error, it returns no messages.
 async fn read(hub: &Hub, request: Request) -> Result<(Vec<Performative>, Vec<Value>), HttpError> {
     let mut reader = Reader::socket().limits(hub.options.limits);
     reader.feed(&body(request, MAX_TYPED_BYTES).await?);
     reader.finish();
-    let (mut messages, mut diagnostics) = (Vec::new(), Vec::new());
+    let mut messages = Vec::new();
+    let mut diagnostics = Vec::new();
     for event in reader {
         match event {
             Event::Message(message) => messages.push(message),
@@ -106,9 +113,10 @@ async fn read(hub: &Hub, request: Request) -> Result<(Vec<Performative>, Vec<Val
         messages.clear();
     }
     diagnostics.sort_by_key(Diagnostic::is_warning);
-    Ok((messages, diagnostics.iter().take(MAX_DIAGNOSTICS).map(described).collect()))
+    Ok((messages, diagnostics.iter().take(MAX_DIAGNOSTICS).map(diagnostic_json).collect()))
 }
 
+/// `POST /page/check`: the diagnostics of the typed text.
 pub(super) async fn check(
     State(hub): State<Arc<Hub>>,
     request: Request,
@@ -116,17 +124,19 @@ pub(super) async fn check(
     Ok(Json(json!({"diagnostics": read(&hub, request).await?.1})))
 }
 
+/// `POST /page/send`: sends the typed messages, and reports those that were refused.
 pub(super) async fn send(
     State(hub): State<Arc<Hub>>,
-    Extension(desk): Extension<Arc<Desk>>,
+    Extension(session): Extension<Arc<PageSession>>,
     Extension(ends): Extension<Ends>,
     request: Request,
 ) -> Result<Json<Value>, HttpError> {
     let (messages, diagnostics) = read(&hub, request).await?;
-    let (sent, mut refusals) = (messages.len(), Vec::new());
-    let name = hub.with(|facilitator, _| facilitator.own_name(NAME));
+    let sent = messages.len();
+    let mut refusals = Vec::new();
+    let name = hub.with(|facilitator, _| facilitator.own_name(DEFAULT_SENDER));
     for message in messages {
-        let link = desk.link(&hub, ends).map_err(|why| HttpError(StatusCode::CONFLICT, why))?;
+        let link = session.link(&hub, ends)?;
         let is_signed = message.get("sender").or(message.get("name")).is_some();
         let message = if is_signed {
             message

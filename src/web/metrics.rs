@@ -14,16 +14,20 @@ use crate::bus::Counts;
 use crate::message::{MessageType, Priority};
 use crate::net::server::Hub;
 
-const KIND: &str = "application/openmetrics-text; version=1.0.0; charset=utf-8";
+const CONTENT_TYPE: &str = "application/openmetrics-text; version=1.0.0; charset=utf-8";
 
 type Labels = Vec<(&'static str, String)>;
 
+/// A counter with one value for each set of labels.
 fn family(counts: impl IntoIterator<Item = (Labels, u64)>) -> Family<Labels, Counter> {
     let family = Family::<Labels, Counter>::default();
-    counts.into_iter().for_each(|(labels, count)| _ = family.get_or_create(&labels).inc_by(count));
+    for (labels, count) in counts {
+        family.get_or_create(&labels).inc_by(count);
+    }
     family
 }
 
+/// A counter of sent, received and refused messages, for each value of `label`.
 fn by_outcome<'a>(
     label: &'static str,
     counts: impl Iterator<Item = (&'a str, Counts)>,
@@ -35,6 +39,7 @@ fn by_outcome<'a>(
     }))
 }
 
+/// `GET /metrics`
 pub(super) async fn scrape(State(hub): State<Arc<Hub>>) -> impl IntoResponse {
     let (gauges, stats) =
         hub.with(|facilitator, _| (facilitator.gauges(), facilitator.stats().clone()));
@@ -91,10 +96,11 @@ pub(super) async fn scrape(State(hub): State<Arc<Hub>>) -> impl IntoResponse {
     let mut text = String::new();
     let encoded = prometheus_client::encoding::text::encode(&mut text, &registry);
     encoded
-        .map(|()| ([(header::CONTENT_TYPE, KIND)], text))
+        .map(|()| ([(header::CONTENT_TYPE, CONTENT_TYPE)], text))
         .map_err(|_| StatusCode::INTERNAL_SERVER_ERROR)
 }
 
+/// `GET /healthz`
 pub(super) async fn health(State(hub): State<Arc<Hub>>) -> (StatusCode, &'static str) {
     match hub.with(|facilitator, _| facilitator.gauges()) {
         gauges if gauges.nodes.first().is_some_and(|own| !own.is_up) => {

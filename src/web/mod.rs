@@ -20,6 +20,7 @@ use crate::net::http::{Ends, HttpError, bearer};
 use crate::net::server::Hub;
 
 const SCRIPT: &str = "text/javascript; charset=utf-8";
+/// The page's files: path, content type and text.
 const FILES: [(&str, &str, &str); 7] = [
     ("/", "text/html; charset=utf-8", include_str!("page/index.html")),
     ("/page.css", "text/css; charset=utf-8", include_str!("page/page.css")),
@@ -35,23 +36,26 @@ const FILES: [(&str, &str, &str); 7] = [
 pub fn attach(http: &mut Http) {
     let hub = http.hub.clone();
     hub.with(|facilitator, _| facilitator.recent = Some(Recent::new()));
-    let private = Router::new()
+    let mut routes = Router::new()
         .route("/page/traffic", get(traffic::rows))
         .route("/page/traffic/{number}", get(traffic::detail))
         .route("/page/state", get(state::describe))
         .route("/page/check", post(compose::check))
         .route("/page/send", post(compose::send))
-        .layer(Extension(Arc::new(compose::Desk::default())))
+        .layer(Extension(Arc::new(compose::PageSession::default())))
         .route_layer(middleware::from_fn_with_state(hub.clone(), require_admin));
-    let routes = FILES.into_iter().fold(private, |routes, (path, kind, text)| {
-        routes.route(path, get(move || async move { ([(header::CONTENT_TYPE, kind)], text) }))
-    });
+    // Routes that are added after that layer need no token.
+    for (path, content_type, text) in FILES {
+        let serve = move || async move { ([(header::CONTENT_TYPE, content_type)], text) };
+        routes = routes.route(path, get(serve));
+    }
     let routes =
         routes.route("/metrics", get(metrics::scrape)).route("/healthz", get(metrics::health));
     http.routes = std::mem::take(&mut http.routes).merge(routes.with_state(hub));
 }
 
-/// The page is a tap, and has the rule for taps.
+/// Lets only admins through, because the page shows everyone's messages. Without credentials, an
+/// admin is any client on this machine.
 async fn require_admin(
     State(hub): State<Arc<Hub>>,
     Extension(ends): Extension<Ends>,
@@ -70,8 +74,8 @@ async fn require_admin(
     }
 }
 
-/// Does something slow away from the thread that routes.
-async fn aside<T: Send + 'static>(
+/// Runs slow work on another thread, so that routing does not wait for it.
+async fn run_blocking<T: Send + 'static>(
     work: impl FnOnce() -> T + Send + 'static,
 ) -> Result<T, HttpError> {
     let done = tokio::task::spawn_blocking(work).await;

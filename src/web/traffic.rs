@@ -8,7 +8,7 @@ use axum::http::StatusCode;
 use serde::Deserialize;
 use serde_json::{Value, json};
 
-use super::aside;
+use super::run_blocking;
 use crate::conversation::FACILITATOR;
 use crate::diagram::{Tone, caption};
 use crate::facilitator::{Facilitator, OpenQuestion, TrafficSample, Via};
@@ -23,14 +23,16 @@ const MAX_RECEIVERS: usize = 50;
 const MAX_DETAIL_CHARACTERS: usize = 100_000;
 
 #[derive(Deserialize)]
-pub(super) struct Wanted {
+pub(super) struct TrafficQuery {
+    /// The number of the last message that the page has seen.
     #[serde(default)]
     after: u64,
     #[serde(default)]
     filter: String,
 }
 
-pub(super) fn shown(text: &str) -> String {
+/// A name or label, cut short and with control characters escaped.
+pub(super) fn printable(text: &str) -> String {
     Printable(&shorten(text, 255)).to_string()
 }
 
@@ -83,46 +85,47 @@ fn row(sample: &TrafficSample, link: Option<Link>, samples: &[Arc<TrafficSample>
     let (tone, answers) = Tone::of_linked(message, link);
     json!({
         "number": sample.number,
-        "from": shown(message.sender()),
-        "to": shown_names(&receivers(sample)),
-        "verb": shown(message.performative().verb()),
+        "from": printable(message.sender()),
+        "to": printable_names(&receivers(sample)),
+        "verb": printable(message.performative().verb()),
         "caption": caption(message, 72),
         "tone": tone.as_str(),
-        "label": message.is_question().then(|| shown(message.id())),
+        "label": message.is_question().then(|| printable(message.id())),
         "is_reply": message.reply_to().is_some(),
         "answers": answers.map(|position| samples[position].number),
     })
 }
 
-fn shown_names(names: &[Name]) -> Vec<String> {
-    names.iter().take(MAX_RECEIVERS).map(|name| shown(name.as_str())).collect()
+fn printable_names(names: &[Name]) -> Vec<String> {
+    names.iter().take(MAX_RECEIVERS).map(|name| printable(name.as_str())).collect()
 }
 
+/// `GET /page/traffic`: the latest messages that the page has not seen.
 pub(super) async fn rows(
     State(hub): State<Arc<Hub>>,
-    Query(wanted): Query<Wanted>,
+    Query(query): Query<TrafficQuery>,
 ) -> Result<Json<Value>, HttpError> {
-    let filter = Some(wanted.filter.trim())
-        .filter(|text| !text.is_empty())
-        .map(str::parse::<Filter>)
-        .transpose();
-    let filter = filter.map_err(|error| HttpError(StatusCode::BAD_REQUEST, error.to_string()))?;
+    let filter = match query.filter.trim() {
+        "" => None,
+        text => Some(
+            text.parse::<Filter>()
+                .map_err(|error| HttpError(StatusCode::BAD_REQUEST, error.to_string()))?,
+        ),
+    };
     let (kept, count, missed) = hub
         .with(|facilitator, now| {
             let recent = facilitator.recent.as_mut()?;
             let missed = filter.as_ref().map(|filter| recent.focus(filter, now));
-            let is_news = recent.count != wanted.after;
-            Some((
-                recent.kept.iter().filter(|_| is_news).cloned().collect::<Vec<_>>(),
-                recent.count,
-                missed,
-            ))
+            let has_news = recent.count != query.after;
+            let kept: Vec<_> =
+                if has_news { recent.kept.iter().cloned().collect() } else { Vec::new() };
+            Some((kept, recent.count, missed))
         })
         .unwrap_or_default();
-    aside(move || {
+    run_blocking(move || {
         let is_wanted = |place: &usize| {
             let TrafficSample { number, trace, .. } = &*kept[*place];
-            *number > wanted.after
+            *number > query.after
                 && filter.as_ref().is_none_or(|filter| filter.matches(&trace.message))
         };
         let places: Vec<_> = (0..kept.len()).filter(is_wanted).collect();
@@ -132,15 +135,15 @@ pub(super) async fn rows(
             latest.iter().map(|place| row(&kept[*place], links[*place], &kept)).collect();
         let skipped = match filter {
             Some(_) => earlier.len() as u64,
-            None => count.saturating_sub(wanted.after + rows.len() as u64),
+            None => count.saturating_sub(query.after + rows.len() as u64),
         };
         Json(json!({"rows": rows, "count": count, "skipped": skipped, "missed": missed}))
     })
     .await
 }
 
-/// Lines stay lines, and nothing else that would act on the page or hide text gets through.
-fn printed(text: &str) -> String {
+/// A long text, cut short and with every control character escaped but for line breaks.
+fn printable_lines(text: &str) -> String {
     let lines: Vec<_> = shorten(text, MAX_DETAIL_CHARACTERS)
         .lines()
         .map(|line| Printable(line).to_string())
@@ -148,8 +151,8 @@ fn printed(text: &str) -> String {
     lines.join("\n")
 }
 
-/// A parameter a line, since the panel is narrow.
-fn spread(message: &Performative) -> String {
+/// Prints a message with each parameter on its own line, because the panel is narrow.
+fn one_parameter_a_line(message: &Performative) -> String {
     let params =
         message.params().map(|(name, value)| format!("\n:{name} {value:#}").replace('\n', "\n  "));
     format!("({}{})", message.verb(), params.collect::<String>())
@@ -164,13 +167,14 @@ fn timings(samples: &[Arc<TrafficSample>], place: usize) -> Vec<Value> {
             && (position == place || to == place)
             && timings.len() < MAX_RECEIVERS
         {
-            let by = shown(samples[position].trace.message.sender());
+            let by = printable(samples[position].trace.message.sender());
             timings.push(json!({"by": by, "milliseconds": delay.as_secs_f64() * 1000.0}));
         }
     }
     timings
 }
 
+/// `GET /page/traffic/{number}`: one message in full.
 pub(super) async fn detail(
     State(hub): State<Arc<Hub>>,
     Path(number): Path<u64>,
@@ -180,15 +184,15 @@ pub(super) async fn detail(
     let place = place.ok_or_else(|| {
         HttpError(StatusCode::NOT_FOUND, "This message is no longer kept.".into())
     })?;
-    aside(move || {
+    run_blocking(move || {
         let TrafficSample { at, trace, .. } = &*kept[place];
         Json(json!({
-            "kqml": printed(&spread(trace.message.performative())),
-            "bus": printed(&serde_json::to_string_pretty(&trace.message).unwrap_or_default()),
+            "kqml": printable_lines(&one_parameter_a_line(trace.message.performative())),
+            "bus": printable_lines(&serde_json::to_string_pretty(&trace.message).unwrap_or_default()),
             "at": at,
             "channel": format!("{}, because {}", trace.channel, trace.why),
             "via": trace.via.to_string(),
-            "to": shown_names(&trace.delivered_to),
+            "to": printable_names(&trace.delivered_to),
             "receivers": trace.delivered_to.len(),
             "is_question": trace.message.is_question(),
             "timings": timings(&kept, place),

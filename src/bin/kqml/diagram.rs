@@ -41,6 +41,7 @@ pub struct Args {
     label: Option<String>,
 }
 
+/// The text format that fits standard output's width and colours.
 pub fn for_terminal(out: &Output) -> diagram::Format {
     let size = terminal_size::terminal_size_of(std::io::stdout());
     diagram::Format::text(
@@ -50,9 +51,13 @@ pub fn for_terminal(out: &Output) -> diagram::Format {
 }
 
 pub fn run(args: &Args, out: &Output) -> Outcome {
-    let filter = args.filter.as_deref().map(str::parse).transpose()?;
-    let diagram = filter.into_iter().fold(Diagram::new(), Diagram::filter);
-    let mut diagram = args.label.as_deref().into_iter().fold(diagram, Diagram::label);
+    let mut diagram = Diagram::new();
+    if let Some(filter) = &args.filter {
+        diagram = diagram.filter(filter.parse()?);
+    }
+    if let Some(label) = &args.label {
+        diagram = diagram.label(label);
+    }
     let mut session = Session::new(Stamps::from_environment()?.now).without_inboxes();
     let tally = args.inputs.each(
         out,
@@ -82,18 +87,22 @@ pub fn run(args: &Args, out: &Output) -> Outcome {
 /// The receivers in the comment with which `serve --log` ends a message's line.
 fn logged_receivers(comment: &str) -> Option<Vec<Name>> {
     let (time, receivers) = comment.strip_prefix("; ")?.split_once(" to ")?;
-    let receivers: ExprBuf = time.parse::<Timestamp>().ok().and(receivers.parse().ok())?;
+    time.parse::<Timestamp>().ok()?;
+    let receivers: ExprBuf = receivers.parse().ok()?;
     Some(receivers.as_expr().items().map(|name| Name::from(&*name.text())).collect())
 }
 
-/// A copy may have addresses filled in, and its parameters in another order.
+/// Whether `copy` is `original` as one receiver got it. A copy may have addresses filled in, and
+/// its parameters in another order.
 fn is_copy(original: &Performative, copy: &Performative) -> bool {
     original.verb() == copy.verb()
         && original.params().all(|(name, value)| copy.get(name) == Some(value))
 }
 
-/// A log says who got each message, in what follows it. Any other transcript has to be played.
+/// Adds a file's messages to the diagram. A log says who got each message in the entries after it,
+/// so each message is held until the next. Any other transcript is played to find that out.
 fn read(source: &mut Source<'_>, session: &mut Session, diagram: &mut Diagram) {
+    // The message that is held, with its receivers if a log gives them.
     let mut last: Option<(Performative, Option<Vec<Name>>)> = None;
     loop {
         let entry = source.next_entry();

@@ -41,6 +41,7 @@ fn to_json(trace: &Trace) -> String {
     line.to_string()
 }
 
+/// Adds spaces to `text` until it fills `width` columns.
 pub fn pad(text: &str, width: usize) -> String {
     format!("{text}{}", " ".repeat(width.saturating_sub(text.width())))
 }
@@ -60,7 +61,7 @@ fn in_words(trace: &Trace, origin: Option<&str>, was_caused: bool, palette: Pale
     text.push('\n');
     for (name, value) in message.performative().params() {
         let label = palette.paint(CYAN, pad(&format!(":{}", Printable(name)), LABEL_WIDTH));
-        let value = laid_out(value);
+        let value = format_value(value);
         let _ = match describe_parameter(name)
             .filter(|_| !value.contains('\n') && value.width() <= 2 * VALUE_WIDTH)
         {
@@ -81,8 +82,10 @@ fn in_words(trace: &Trace, origin: Option<&str>, was_caused: bool, palette: Pale
             Printable(&said)
         );
     };
-    let level = Some(message.sender_level()).filter(|level| *level != Level::Operational);
-    let level = level.map(|level| format!(", from the {level} level")).unwrap_or_default();
+    let level = match message.sender_level() {
+        Level::Operational => String::new(),
+        level => format!(", from the {level} level"),
+    };
     row(
         GREEN,
         "on the bus",
@@ -118,6 +121,7 @@ fn meaning(message: &Message) -> &'static str {
     }
 }
 
+/// The end of the sentence that says why a message reached nobody.
 fn why_nobody(trace: &Trace) -> &'static str {
     match trace.via {
         _ if trace.answers.is_some() => ": the eos that closes the round will report it",
@@ -128,7 +132,7 @@ fn why_nobody(trace: &Trace) -> &'static str {
 }
 
 /// A value on one line if it fits, and otherwise its first few lines, set under each other.
-fn laid_out(value: Expr<'_>) -> String {
+fn format_value(value: Expr<'_>) -> String {
     let pretty = format!("{value:#}");
     let shown = pretty.lines().take(MAX_LINES).map(|line| {
         match line.char_indices().nth(MAX_LINE_CHARACTERS) {
@@ -136,12 +140,15 @@ fn laid_out(value: Expr<'_>) -> String {
             None => Printable(line).to_string(),
         }
     });
-    let hidden = pretty.lines().count().saturating_sub(MAX_LINES);
-    let more =
-        (hidden > 0).then(|| format!("  ... {} more", crate::output::count(hidden as u64, "line")));
-    shown.chain(more).collect::<Vec<_>>().join(&format!("\n{}", " ".repeat(LABEL_WIDTH + 3)))
+    let mut lines: Vec<_> = shown.collect();
+    let hidden = pretty.lines().count() - lines.len();
+    if hidden > 0 {
+        lines.push(format!("  ... {} more", crate::output::count(hidden as u64, "line")));
+    }
+    lines.join(&format!("\n{}", " ".repeat(LABEL_WIDTH + 3)))
 }
 
+/// The first few names, and a count of the rest.
 pub fn names(agents: &[Name]) -> String {
     let shown: Vec<_> = agents.iter().take(MAX_NAMES).map(Name::as_str).collect();
     match agents.len() - shown.len() {

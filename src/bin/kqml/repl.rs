@@ -42,13 +42,14 @@ trait Backend {
     fn agent_names(&self) -> Vec<String>;
     /// Lets mail that comes at any time be shown without spoiling the line being typed.
     fn share_terminal(&mut self, _: &mut Editor) {}
-    /// `waits` asks for open questions to be seen to their ends first.
+    /// Ends the session. If `waits` is true, it first waits for its open questions to end.
     fn finish(&mut self, _waits: bool) {}
 }
 
 /// Writes above the line that is being typed.
 type Printer = Box<dyn FnMut(String) + Send>;
 
+/// The message that `/subscribe` sends.
 fn subscription(agent: &str, filter: &str) -> Outcome<Performative> {
     let filter = connect::filter_expr(filter.trim())?;
     Ok(Performative::builder("subscribe").param("sender", agent).param("filter", filter).build()?)
@@ -65,7 +66,7 @@ pub fn run(Args { client }: &Args, out: &Output) -> Outcome {
 
 struct Repl<'a> {
     backend: &'a mut dyn Backend,
-    /// It never guesses where a message ends, as befits one that is still being typed.
+    /// A socket's reader, which waits for the rest of a message where a file's would guess its end.
     reader: Reader,
     out: &'a Output,
     status: Status,
@@ -86,7 +87,7 @@ impl Repl<'_> {
                 self.reader = Reader::socket();
             }
             match editor.read(self.reader.is_in_message(), self.backend.agent_names())? {
-                Line::Text(line) if self.take_line(format!("{line}\n").as_bytes())? => {}
+                Line::Text(line) if self.handle_line(format!("{line}\n").as_bytes())? => {}
                 Line::Interrupted => self.reader = Reader::socket(),
                 Line::Text(_) | Line::End => return Ok(Status::Success),
             }
@@ -98,29 +99,30 @@ impl Repl<'_> {
         let mut line = Vec::new();
         // A line is taken in pieces, so that one without an end cannot fill the memory.
         while io::Read::take(&mut input, 1 << 20).read_until(b'\n', &mut line)? > 0
-            && self.take_line(&line)?
+            && self.handle_line(&line)?
         {
             line.clear();
             self.out.flush()?;
         }
         self.reader.finish();
-        self.take_events()?;
+        self.handle_events()?;
         Ok(self.status)
     }
 
-    /// Returns whether to go on.
-    fn take_line(&mut self, line: &[u8]) -> Outcome<bool> {
+    /// Handles a command, a JSON message or a line of KQML. Returns false if the user asked to leave.
+    fn handle_line(&mut self, line: &[u8]) -> Outcome<bool> {
         let text = String::from_utf8_lossy(line);
         let text = text.trim_start_matches('\u{feff}').trim();
         let is_between = !self.reader.is_in_message();
-        let command = text.strip_prefix('/').filter(|_| is_between);
+        let command = if is_between { text.strip_prefix('/') } else { None };
         let is_json = is_between
             && text.strip_prefix('{').is_some_and(|rest| rest.trim_start().starts_with('"'));
         self.reader.feed(if command.is_some() || is_json { b"\n" } else { line });
         if is_json {
-            return self.take_json(text).map(|()| true);
+            self.handle_json(text)?;
+            return Ok(true);
         }
-        self.take_events()?;
+        self.handle_events()?;
         let Some(command) = command.filter(|command| !command.starts_with('/')) else {
             return Ok(true);
         };
@@ -131,23 +133,24 @@ impl Repl<'_> {
             "help" => help::show(arguments.trim(), self.out),
             _ => self.backend.command(&name, arguments.trim(), self.out),
         };
-        self.survive(done).map(|()| true)
+        self.report_error(done)?;
+        Ok(true)
     }
 
-    fn take_json(&mut self, line: &str) -> Outcome<()> {
+    fn handle_json(&mut self, line: &str) -> Outcome<()> {
         let sent = match serde_json::from_str::<Message>(line) {
             Ok(message) => self.backend.send_json(message, self.out),
             Err(error) => Err(Stop::about("this line is not a whole bus message", error)),
         };
-        self.survive(sent)
+        self.report_error(sent)
     }
 
-    fn take_events(&mut self) -> Outcome<()> {
+    fn handle_events(&mut self) -> Outcome<()> {
         while let Some(event) = self.reader.next() {
             match event {
                 Event::Message(message) => {
                     let sent = self.backend.send(message, self.out);
-                    self.survive(sent)?;
+                    self.report_error(sent)?;
                 }
                 Event::Diagnostic(diagnostic) => {
                     self.status = self.status.max(Status::unsatisfied_if(!diagnostic.is_warning()));
@@ -159,8 +162,8 @@ impl Repl<'_> {
         Ok(())
     }
 
-    /// Only a closed output ends the REPL.
-    fn survive(&mut self, done: Outcome<()>) -> Outcome<()> {
+    /// Reports an error and goes on. Only a closed output is passed up, and ends the REPL.
+    fn report_error(&mut self, done: Outcome<()>) -> Outcome<()> {
         match done {
             Ok(()) | Err(Stop::PipeClosed) => done,
             Err(stop) => {

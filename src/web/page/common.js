@@ -5,7 +5,7 @@
 export const byId = (id) => document.getElementById(id);
 
 /**
- * Strings become text nodes, and no other way into the page is used, so markup stays text.
+ * Builds an element. Strings become text nodes, so markup in an agent's text stays text.
  * @param {string} tagAndClasses such as "span.faint"
  * @param {...(Node | string | false | null | undefined)} children
  * @returns {HTMLElement}
@@ -21,7 +21,7 @@ export function element(tagAndClasses, ...children) {
 /** @param {number} count @param {string} noun @returns {string} */
 export const counted = (count, noun) => `${count.toLocaleString("en")} ${noun}${count === 1 ? "" : "s"}`;
 
-export class Rebuff extends Error {
+export class HttpError extends Error {
   /** @param {number} status @param {string} text */
   constructor(status, text) {
     super(text.trim());
@@ -40,9 +40,9 @@ export async function ask(path, body) {
     signal: AbortSignal.timeout(10_000),
     body,
   });
-  if (!response.ok) throw new Rebuff(response.status, await response.text());
+  if (!response.ok) throw new HttpError(response.status, await response.text());
   return response.json();
 }
 
 /** @param {unknown} error @returns {string} */
-export const explain = (error) => (error instanceof Rebuff ? error.message : "The facilitator does not answer.");
+export const explain = (error) => (error instanceof HttpError ? error.message : "The facilitator does not answer.");

@@ -1,16 +1,16 @@
 // @ts-check
 // Keeps the page up to date, and works its controls.
 
-import { Rebuff, ask, byId, explain } from "./common.js";
+import { HttpError, ask, byId, explain } from "./common.js";
 import * as compose from "./compose.js";
 import * as panels from "./panels.js";
 import * as traffic from "./traffic.js";
 
 const QUIET = byId("empty").textContent;
 
-/** What has been seen through one filter. */
-const fresh = (filter = "") => ({ filter, after: 0, missed: /** @type {?number} */ (null), skipped: 0, isNew: true });
-let view = fresh();
+/** A new view, which records how much of the traffic has been seen through one filter. */
+const newView = (filter = "") => ({ filter, after: 0, missed: /** @type {?number} */ (null), skipped: 0, isNew: true });
+let view = newView();
 let isPaused = false;
 
 /** @param {string} text @param {string} kind */
@@ -30,7 +30,10 @@ async function followTraffic() {
   if (isPaused && !own.isNew) return showStatus("paused", "warning");
   const news = await ask(`traffic?after=${own.after}&filter=${encodeURIComponent(own.filter)}`);
   if (own !== view || (isPaused && !own.isNew)) return;
-  if (news.count < own.after) return void (view = fresh(own.filter));
+  if (news.count < own.after) {
+    view = newView(own.filter);
+    return;
+  }
   if (own.isNew) traffic.clear(own.filter ? "No recent message passes this filter." : QUIET);
   const skipped = own.isNew ? 0 : news.skipped + Math.max(0, (news.missed ?? 0) - (own.missed ?? 0));
   Object.assign(own, { after: news.count, missed: news.missed, skipped: own.skipped + skipped, isNew: false });
@@ -48,16 +51,16 @@ async function followState() {
 
 /** @param {unknown} error */
 function report(error) {
-  const status = error instanceof Rebuff ? error.status : 0;
+  const status = error instanceof HttpError ? error.status : 0;
   if (status === 400) return showFilterProblem(explain(error));
   showStatus(status === 401 ? "not signed in" : explain(error), "problem");
   byId("login").hidden = status !== 401;
   byId("login-problem").textContent = sessionStorage.getItem("token") ? explain(error) : "";
-  // It may come back as another run, whose numbers start again.
-  if (!status) view = fresh(view.filter);
+  // The facilitator may have restarted, and then its message numbers start again.
+  if (!status) view = newView(view.filter);
 }
 
-/** The wait follows each step, so a slow page asks less often. @param {() => Promise<void>} step @param {number} wait */
+/** Runs `step` for ever. It waits after each run, so a slow page asks less often. @param {() => Promise<void>} step @param {number} wait */
 async function repeat(step, wait) {
   for (;;) {
     await step().catch(report);
@@ -74,7 +77,7 @@ function togglePause() {
 let typing = 0;
 byId("filter").addEventListener("input", () => {
   clearTimeout(typing);
-  typing = setTimeout(() => (view = fresh(byId("filter").value.trim())), 400);
+  typing = setTimeout(() => (view = newView(byId("filter").value.trim())), 400);
 });
 byId("pause").addEventListener("click", togglePause);
 byId("theme").addEventListener("click", () => {

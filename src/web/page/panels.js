@@ -74,7 +74,7 @@ const describers = {
   ],
 };
 
-/** @type {Record<string, string>} */
+/** The JSON from which each list was last drawn. @type {Record<string, string>} */
 const shown = {};
 
 /** @param {Record<string, {listed: any[], count: number}>} state */
@@ -83,7 +83,9 @@ export function showState(state) {
   for (const [kind, describe] of Object.entries(describers)) {
     const { listed, count } = state[kind];
     // Drawing the same again would lose the reader's selection.
-    if (shown[kind] === (shown[kind] = JSON.stringify(state[kind]))) continue;
+    const json = JSON.stringify(state[kind]);
+    if (shown[kind] === json) continue;
+    shown[kind] = json;
     const items = listed.map((item) => element("li", ...describe(item)));
     if (count > listed.length) items.push(element("li.faint", `and ${counted(count - listed.length, "other")}`));
     byId(kind).replaceChildren(...items);

@@ -11,8 +11,8 @@ import { byId, counted, element } from "./common.js";
 
 const MAX_ENTRIES = 400;
 const MAX_LANES = 24;
-const LEAST_GAP = 110;
-const CHARACTER = 7.25;
+const MIN_GAP = 110;
+const CHARACTER_WIDTH = 7.25;
 
 const box = byId("traffic");
 /** @type {Entry[]} */
@@ -26,13 +26,13 @@ let selected = null;
 let open = new Set();
 
 /** @param {string} name */
-const folded = (name) => name.replace(/[A-Z]/g, (letter) => letter.toLowerCase());
+const lowerCase = (name) => name.replace(/[A-Z]/g, (letter) => letter.toLowerCase());
 const rows = () => entries.flatMap((entry) => entry.row ?? []);
 
-/** Lanes keep their places for as long as their agents are in view. */
+/** Returns the names of the lanes. Lanes keep their places for as long as their agents are in view. */
 function chooseLanes() {
-  const names = new Map(rows().flatMap((row) => [row.from, ...row.to]).map((name) => [folded(name), name]));
-  const staying = lanes.filter((name) => names.delete(folded(name)));
+  const names = new Map(rows().flatMap((row) => [row.from, ...row.to]).map((name) => [lowerCase(name), name]));
+  const staying = lanes.filter((name) => names.delete(lowerCase(name)));
   const all = [...staying, ...names.values()];
   return all.length > MAX_LANES ? [...all.slice(0, MAX_LANES), "(others)"] : all;
 }
@@ -46,7 +46,7 @@ function placed(classes, at, ...children) {
 
 /** @param {Row} row @param {Map<string, number>} places */
 function drawRow(row, places) {
-  const lane = (/** @type {string} */ name) => places.get(folded(name)) ?? MAX_LANES;
+  const lane = (/** @type {string} */ name) => places.get(lowerCase(name)) ?? MAX_LANES;
   const [from, to] = [lane(row.from), row.to.map(lane)];
   const [first, last] = [Math.min(from, ...to), Math.max(from, ...to)];
   const tie = row.answers ? `re ${row.answers}` : row.label;
@@ -55,7 +55,7 @@ function drawRow(row, places) {
     tie && element("span.faint", ` [${tie}]`), row.label && element("b.missing", " waiting"),
   );
   const room = Math.max(box.clientWidth - 60, lanes.length * gap) - (first + 0.5) * gap - 16;
-  label.classList.toggle("leftward", first > 0 && (label.textContent ?? "").length * CHARACTER > room);
+  label.classList.toggle("leftward", first > 0 && (label.textContent ?? "").length * CHARACTER_WIDTH > room);
   const line = placed(row.is_reply ? "line.reply" : "line", first);
   line.style.setProperty("--span", String(to.length ? last - first : 0.25));
   const heads = to.map((at) => placed(`head.${at === from ? "self" : at > from ? "right" : "left"}`, at));
@@ -72,16 +72,17 @@ function drawRow(row, places) {
 function draw() {
   const follows = box.scrollHeight - box.scrollTop - box.clientHeight < 40;
   const chosen = chooseLanes();
-  const chosenGap = Math.max(LEAST_GAP, Math.min(260, Math.floor((box.clientWidth - 70) / (chosen.length || 1))));
+  const chosenGap = Math.max(MIN_GAP, Math.min(260, Math.floor((box.clientWidth - 70) / (chosen.length || 1))));
   if (chosenGap !== gap || JSON.stringify(chosen) !== JSON.stringify(lanes)) {
-    [lanes, gap] = [chosen, chosenGap];
+    lanes = chosen;
+    gap = chosenGap;
     box.style.setProperty("--gap", `${gap}px`);
     box.style.setProperty("--lanes", lanes.length);
     byId("lanes").replaceChildren(...lanes.map((name) => element("div", Object.assign(element("b", name), { title: name }))));
     byId("rows").replaceChildren();
     for (const entry of entries) delete entry.node;
   }
-  const places = new Map(lanes.map((name, at) => [folded(name), at]));
+  const places = new Map(lanes.map((name, at) => [lowerCase(name), at]));
   for (const entry of entries.filter((entry) => !entry.node)) {
     entry.node = entry.row ? drawRow(entry.row, places) : element("div.gap", `${counted(entry.skipped ?? 0, "message")} skipped`);
     byId("rows").append(entry.node);
@@ -91,6 +92,7 @@ function draw() {
   if (follows) box.scrollTop = box.scrollHeight;
 }
 
+/** Marks the chosen row, the rows tied to it, and the open questions. */
 function mark() {
   const own = rows().find((row) => row.number === selected);
   for (const { row, node } of entries) {
@@ -113,7 +115,9 @@ export function add(added, skipped) {
 
 /** @param {string} whenEmpty */
 export function clear(whenEmpty) {
-  [entries, lanes, gap] = [[], [], 0];
+  entries = [];
+  lanes = [];
+  gap = 0;
   byId("empty").textContent = whenEmpty;
   draw();
 }

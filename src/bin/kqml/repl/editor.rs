@@ -18,12 +18,13 @@ pub enum Line {
     End,
 }
 
+/// The words that Tab can complete.
 #[derive(Default)]
-struct Words {
+struct Completions {
     agents: Vec<String>,
 }
 
-impl Words {
+impl Completions {
     /// Where the word before the cursor starts, and what it could be.
     fn candidates(&self, typed: &str) -> (usize, Vec<String>) {
         let start = typed.rfind([' ', '\t', '\n', '(']).map_or(0, |at| at + 1);
@@ -36,18 +37,14 @@ impl Words {
             _ => self.agents.clone(),
         };
         let word = word.to_ascii_lowercase();
-        let fitting = all.into_iter().filter(|each| each.to_ascii_lowercase().starts_with(&word));
-        (
-            start,
-            fitting
-                .filter(|each| !each.contains(char::is_control))
-                .map(|each| each + " ")
-                .collect(),
-        )
+        let fitting = all.into_iter().filter(|each| {
+            each.to_ascii_lowercase().starts_with(&word) && !each.contains(char::is_control)
+        });
+        (start, fitting.map(|each| each + " ").collect())
     }
 }
 
-impl Completer for Words {
+impl Completer for Completions {
     type Candidate = String;
 
     fn complete(
@@ -66,15 +63,15 @@ impl Completer for Words {
     }
 }
 
-impl rustyline::hint::Hinter for Words {
+impl rustyline::hint::Hinter for Completions {
     type Hint = String;
 }
-impl rustyline::highlight::Highlighter for Words {}
-impl rustyline::validate::Validator for Words {}
-impl rustyline::Helper for Words {}
+impl rustyline::highlight::Highlighter for Completions {}
+impl rustyline::validate::Validator for Completions {}
+impl rustyline::Helper for Completions {}
 
 pub struct Editor {
-    lines: rustyline::Editor<Words, FileHistory>,
+    lines: rustyline::Editor<Completions, FileHistory>,
     history_file: Option<PathBuf>,
     /// The lines of the message being typed, which go into the history as one entry.
     entry: Vec<String>,
@@ -84,17 +81,20 @@ fn history_file() -> Option<PathBuf> {
     let state =
         std::env::var_os("XDG_STATE_HOME").filter(|path| !path.is_empty()).map(PathBuf::from);
     let folder = state.or_else(|| Some(std::env::home_dir()?.join(".local/state")))?.join("kqml");
-    std::fs::create_dir_all(&folder).ok().map(|()| folder.join("history"))
+    std::fs::create_dir_all(&folder).ok()?;
+    Some(folder.join("history"))
 }
 
 impl Editor {
     pub fn new() -> Outcome<Self> {
         let config =
             Config::builder().completion_type(CompletionType::List).max_history_size(1000)?;
-        let (mut lines, history_file) =
-            (rustyline::Editor::with_config(config.build())?, history_file());
+        let mut lines = rustyline::Editor::with_config(config.build())?;
+        let history_file = history_file();
         // The REPL is as useful without a history, so none of its failures is an error.
-        let _ = history_file.as_ref().map(|path| lines.load_history(path));
+        if let Some(path) = &history_file {
+            let _ = lines.load_history(path);
+        }
         Ok(Editor { lines, history_file, entry: Vec::new() })
     }
 
@@ -105,9 +105,9 @@ impl Editor {
 
     pub fn read(&mut self, is_continuing: bool, agents: Vec<String>) -> Outcome<Line> {
         if !is_continuing {
-            self.remember();
+            self.save_history_entry();
         }
-        self.lines.set_helper(Some(Words { agents }));
+        self.lines.set_helper(Some(Completions { agents }));
         match self.lines.readline(if is_continuing { "  ... " } else { "kqml> " }) {
             Ok(line) => {
                 self.entry.push(line.clone());
@@ -122,22 +122,25 @@ impl Editor {
         }
     }
 
-    fn remember(&mut self) {
+    fn save_history_entry(&mut self) {
         let entry = std::mem::take(&mut self.entry).join("\n");
         let has_secret = entry.to_ascii_lowercase().contains(":token");
-        if !has_secret && self.lines.add_history_entry(entry).is_ok_and(|is_new| is_new) {
-            let _ = self.history_file.as_ref().map(|path| self.lines.append_history(path));
+        if !has_secret
+            && self.lines.add_history_entry(entry).is_ok_and(|is_new| is_new)
+            && let Some(path) = &self.history_file
+        {
+            let _ = self.lines.append_history(path);
         }
     }
 }
 
 #[cfg(test)]
 mod tests {
-    use super::Words;
+    use super::Completions;
 
     #[test]
     fn completion_depends_on_the_place() {
-        let words = Words { agents: vec!["Ag1".into(), "shop".into()] };
+        let words = Completions { agents: vec!["Ag1".into(), "shop".into()] };
         assert_eq!(words.candidates("(ask-o"), (1, vec!["ask-one ".into()]));
         assert_eq!(words.candidates("(tell :onto"), (6, vec![":ontology ".into()]));
         assert_eq!(words.candidates("(tell :receiver a"), (16, vec!["Ag1 ".into()]));

@@ -56,6 +56,7 @@ impl Local {
         })
     }
 
+    /// Explains the traces of one step, and keeps them for `/diagram` and `/save`.
     fn show(
         &mut self,
         traces: Vec<Trace>,
@@ -76,6 +77,28 @@ impl Local {
         self.show(traces, None, true, out)
     }
 
+    fn agents(&self, out: &Output) -> Outcome<()> {
+        let agents = self.session.facilitator().agents();
+        if agents.is_empty() {
+            out.text("No agent has been mentioned yet.\n")?;
+        }
+        for agent in &agents {
+            out.data_line(&describe(agent))?;
+        }
+        Ok(())
+    }
+
+    fn diagram(&self, label: &str, out: &Output) -> Outcome<()> {
+        let mut diagram = Diagram::new();
+        if !label.is_empty() {
+            diagram = diagram.label(label);
+        }
+        for step in &self.played {
+            diagram.add(&step.traces);
+        }
+        out.text(&diagram.draw(diagram::for_terminal(out)))
+    }
+
     fn inbox(&mut self, name: &str, out: &Output) -> Outcome<()> {
         let mail = self
             .session
@@ -84,13 +107,12 @@ impl Local {
         if mail.is_empty() {
             out.data_line(&format!("{name} has no mail"))?;
         }
-        mail.iter().try_for_each(|message| {
-            out.data_line(&if self.as_json {
-                serde_json::to_string(message)?
-            } else {
-                format!("{message:#}")
-            })
-        })
+        for message in &mail {
+            let text =
+                if self.as_json { serde_json::to_string(message)? } else { format!("{message:#}") };
+            out.data_line(&text)?;
+        }
+        Ok(())
     }
 
     fn pending(&self, out: &Output) -> Outcome<()> {
@@ -101,7 +123,7 @@ impl Local {
             "Open questions:\n"
         })?;
         out.text(&explain::questions(&questions))?;
-        self.session.facilitator().open_breakers().iter().try_for_each(|breaker| {
+        for breaker in self.session.facilitator().open_breakers() {
             let state = match breaker.time_left.as_secs_f64() {
                 0.0 => "will let one probe through".into(),
                 seconds => format!("is open for {seconds:.1} s more"),
@@ -109,13 +131,15 @@ impl Local {
             out.data_line(&format!(
                 "The breaker from {} to {} {state}.",
                 breaker.asker, breaker.receiver
-            ))
-        })
+            ))?;
+        }
+        Ok(())
     }
 
     fn add_agent(&mut self, name: &str, file: &str, out: &Output) -> Outcome<()> {
         let mut facts = agent::read_facts(&Path::new(".").join(file), out)?;
-        let (known, adverts) = (count(facts.len() as u64, "fact"), facts.adverts());
+        let known = count(facts.len() as u64, "fact");
+        let adverts = facts.adverts();
         self.session.attach(name, move |message| facts.handle(message));
         if self.session.facilitator().agents().iter().all(|agent| agent.name != name) {
             return Err(Stop::about(name, "that name is not free for an agent"));
@@ -164,7 +188,7 @@ impl Local {
     }
 
     fn load(&mut self, file: &str, out: &Output) -> Outcome<()> {
-        // Standard input is the REPL's own.
+        // The REPL is reading standard input, so `-` can only be a file's name.
         let path = Path::new(if file == "-" { "./-" } else { file });
         let tally = Inputs::of(path).each(out, std::convert::identity, |source| {
             while let Some((line, traces)) = route::play_next(source, &mut self.session) {
@@ -187,19 +211,24 @@ impl Local {
     }
 }
 
+/// An agent as `/agents` lists it.
 fn describe(agent: &AgentInfo) -> String {
     let mut text = format!("{}: {} waiting", agent.name, count(agent.queued as u64, "message"));
-    text.extend(agent.level.map(|level| format!(", {level}")));
-    text.extend(
-        (!agent.groups.is_empty()).then(|| format!(", in {}", explain::names(&agent.groups))),
-    );
+    if let Some(level) = agent.level {
+        text += &format!(", {level}");
+    }
+    if !agent.groups.is_empty() {
+        text += &format!(", in {}", explain::names(&agent.groups));
+    }
     for (what, (listed, total)) in
         [("subscribes to", &agent.subscriptions), ("advertises", &agent.adverts)]
     {
-        text.extend(listed.iter().map(|each| format!("\n  {what} {each}")));
-        text.extend(
-            (*total > listed.len()).then(|| format!("\n  {what} {} more", total - listed.len())),
-        );
+        for each in listed {
+            text += &format!("\n  {what} {each}");
+        }
+        if *total > listed.len() {
+            text += &format!("\n  {what} {} more", total - listed.len());
+        }
     }
     text
 }
@@ -224,23 +253,8 @@ impl Backend for Local {
         let first_and_rest =
             arguments.split_once(char::is_whitespace).map(|(first, rest)| (first, rest.trim()));
         match (name, arguments, first_and_rest) {
-            ("agents", "", _) => {
-                let agents = self.session.facilitator().agents();
-                out.text(if agents.is_empty() {
-                    "No agent has been mentioned yet.\n"
-                } else {
-                    ""
-                })?;
-                agents.iter().try_for_each(|agent| out.data_line(&describe(agent)))
-            }
-            ("diagram", label, _) => {
-                let mut diagram = Some(label)
-                    .filter(|label| !label.is_empty())
-                    .into_iter()
-                    .fold(Diagram::new(), Diagram::label);
-                self.played.iter().for_each(|step| diagram.add(&step.traces));
-                out.text(&diagram.draw(diagram::for_terminal(out)))
-            }
+            ("agents", "", _) => self.agents(out),
+            ("diagram", label, _) => self.diagram(label, out),
             ("pending", "", _) => self.pending(out),
             ("stats", "", _) => self.stats(out),
             ("json", "", _) => {
