@@ -23,7 +23,10 @@ use crate::syntax::{ExprBuf, Performative};
 use asker::{Asker, Refusal, content_of};
 use facts::Facts;
 use query::Query;
-use table::BoundedTable;
+use standing::StandingQueries;
+use streams::HeldStreams;
+use table::Counter;
+use updates::Deletions;
 
 /// Facts, and the logic of an agent that answers from them by unification.
 ///
@@ -39,13 +42,11 @@ use table::BoundedTable;
 #[derive(Default)]
 pub struct KnowledgeBase {
     facts: Facts,
-    deletions: BoundedTable<updates::Deletion>,
-    streams: BoundedTable<streams::HeldStream>,
-    standing: BoundedTable<standing::StandingQuery>,
-    /// The last number given to a deletion, a stream or a standing query.
-    last_number: u64,
-    /// The messages that the current message causes, other than its own answer.
-    notices: Vec<Performative>,
+    deletions: Deletions,
+    streams: HeldStreams,
+    standing: StandingQueries,
+    /// The source of numbers for deletions, streams and standing queries.
+    numbers: Counter,
 }
 
 impl fmt::Debug for KnowledgeBase {
@@ -110,47 +111,63 @@ impl KnowledgeBase {
         }
         let asker = Asker::of(message);
         let was_empty = self.is_empty();
-        let answers = match asker.check_size().and_then(|()| self.act(message, &asker)) {
-            Ok(mut answers) => {
-                let label = asker.label();
-                if message.is_question() && !answers.iter().any(|it| it.get("in-reply-to") == label)
-                {
-                    answers.push(asker.say("reply", ExprBuf::list(["ok"]).as_expr()));
-                }
-                answers
-            }
-            Err(refusal) => {
-                let handle = match message.verb() {
-                    Verb::Next | Verb::Rest | Verb::Discard => {
-                        message.indexed().get(Slot::InReplyTo)
+        let mut notices = Vec::new();
+        let answers =
+            match asker.check_size().and_then(|()| self.act(message, &asker, &mut notices)) {
+                Ok(mut answers) => {
+                    let label = asker.label();
+                    if message.is_question()
+                        && !answers.iter().any(|it| it.get("in-reply-to") == label)
+                    {
+                        answers.push(asker.say("reply", ExprBuf::list(["ok"]).as_expr()));
                     }
-                    _ => None,
-                };
-                vec![asker.with_label(asker.label().or(handle)).refuse(&refusal)]
-            }
-        };
-        self.announce_changes(was_empty);
-        std::mem::take(&mut self.notices).into_iter().chain(answers).collect()
+                    answers
+                }
+                Err(refusal) => {
+                    let handle = match message.verb() {
+                        Verb::Next | Verb::Rest | Verb::Discard => {
+                            message.indexed().get(Slot::InReplyTo)
+                        }
+                        _ => None,
+                    };
+                    vec![asker.with_label(asker.label().or(handle)).refuse(&refusal)]
+                }
+            };
+        self.announce_changes(was_empty, &mut notices);
+        notices.extend(answers);
+        notices
     }
 
-    fn act(&mut self, message: &Message, asker: &Asker) -> Result<Vec<Performative>, Refusal> {
+    /// Does what `message` asks, and returns its answers. Messages for other askers go in `notices`.
+    fn act(
+        &mut self,
+        message: &Message,
+        asker: &Asker,
+        notices: &mut Vec<Performative>,
+    ) -> Result<Vec<Performative>, Refusal> {
         use Verb::*;
         let text = message.performative();
+        let facts = &mut self.facts;
+        let numbers = &mut self.numbers;
         match message.verb() {
-            verb if verb.is_query() => return Query::new(verb, text)?.respond(&self.facts, asker),
-            verb @ (Delete | DeleteOne | DeleteAll) => return self.delete(verb, text, asker),
-            Standby | Generator => return self.stand_by(text, asker),
+            verb if verb.is_query() => return Query::new(verb, text)?.respond(facts, asker),
+            verb @ (Delete | DeleteOne | DeleteAll) => {
+                return self.deletions.delete(verb, text, asker, facts, numbers);
+            }
+            Standby | Generator => {
+                return self.streams.stand_by(text, asker, facts, numbers, notices);
+            }
             Next | Rest | Discard => return self.follow_handle(message, asker),
             verb if QuestionKind::of(verb) == QuestionKind::Standing => {
-                return self.subscribe(text, asker);
+                return self.standing.subscribe(text, asker, facts, numbers, notices);
             }
-            Unsubscribe => self.unsubscribe(message, asker)?,
-            Tell => self.assert(text, None)?,
-            Insert => self.assert(text, Some(asker.name()))?,
-            Untell => self.retract(content_of(text)?)?,
-            Deny => self.deny(content_of(text)?)?,
-            Uninsert => self.uninsert(content_of(text)?, asker)?,
-            Undelete => self.undelete(content_of(text)?, asker)?,
+            Unsubscribe => self.standing.unsubscribe(message, asker)?,
+            Tell => updates::assert(facts, text, None)?,
+            Insert => updates::assert(facts, text, Some(asker.name()))?,
+            Untell => updates::retract(facts, content_of(text)?)?,
+            Deny => updates::deny(facts, content_of(text)?)?,
+            Uninsert => updates::uninsert(facts, content_of(text)?, asker)?,
+            Undelete => self.deletions.undelete(content_of(text)?, asker, facts)?,
             _ => return Err(Refusal::sorry("a knowledge base does not act on this verb")),
         }
         Ok(Vec::new())
@@ -165,28 +182,29 @@ impl KnowledgeBase {
     ) -> Result<Vec<Performative>, Refusal> {
         let missing = || Refusal::Invalid("an :in-reply-to with the handle is missing".into());
         let handle = message.reply_to().ok_or_else(missing)?;
-        match (message.verb(), self.own_stream(handle, asker)) {
-            (Verb::Next, Some(stream)) => Ok(self.next_answer(stream)),
-            (Verb::Rest, Some(stream)) => Ok(self.end_stream(stream, usize::MAX)),
-            (_, Some(stream)) => Ok(self.end_stream(stream, 0)),
-            (Verb::Discard, None) if self.discard_standing_query(handle, asker) => Ok(Vec::new()),
+        match (message.verb(), self.streams.own_stream(handle, asker)) {
+            (Verb::Next, Some(stream)) => Ok(self.streams.next_answer(stream)),
+            (Verb::Rest, Some(stream)) => Ok(self.streams.end_stream(stream, usize::MAX)),
+            (_, Some(stream)) => Ok(self.streams.end_stream(stream, 0)),
+            (Verb::Discard, None) if self.standing.discard(handle, asker) => Ok(Vec::new()),
             _ => Err(Refusal::sorry("nothing is held for you under that label")),
         }
     }
 
-    fn announce_changes(&mut self, was_empty: bool) {
+    /// Adds to `notices` the adverts and notifications that the latest changes to the facts call for.
+    fn announce_changes(&mut self, was_empty: bool, notices: &mut Vec<Performative>) {
         let changes = self.facts.take_changes();
         if changes.keys.is_empty() {
             return;
         }
         for (verb, predicates) in [("advertise", changes.gained), ("unadvertise", changes.lost)] {
-            self.notices.extend(predicates.iter().flat_map(|it| adverts::of_predicate(verb, it)));
+            notices.extend(predicates.iter().flat_map(|it| adverts::of_predicate(verb, it)));
         }
         if was_empty != self.is_empty() {
             let verb = if was_empty { "advertise" } else { "unadvertise" };
-            self.notices.extend(adverts::of_any_fact(verb));
+            notices.extend(adverts::of_any_fact(verb));
         }
-        self.refresh_standing_queries(&changes.keys);
+        self.standing.refresh(&changes.keys, &self.facts, notices);
     }
 
     /// If `message` is the facilitator's report that an asker is gone, drops that asker's standing
@@ -200,16 +218,9 @@ impl KnowledgeBase {
             return;
         }
         let Some(label) = message.reply_to() else { return };
-        let subscriber = standing::number_in_label(label).and_then(|it| self.standing.get(it));
-        let reader = streams::number_in_handle(label).and_then(|it| self.streams.get(it));
-        let asker = subscriber.map(|it| &it.asker).or(reader.map(|it| &it.asker));
-        let Some(name) = asker.map(|asker| asker.name().clone()) else { return };
-        self.standing.remove_where(|it| *it.asker.name() == name);
-        self.streams.remove_where(|it| *it.asker.name() == name);
-    }
-
-    fn next_number(&mut self) -> u64 {
-        self.last_number += 1;
-        self.last_number
+        let name = self.standing.receiver_of(label).or(self.streams.owner_of(label));
+        let Some(name) = name.cloned() else { return };
+        self.standing.remove_agent(&name);
+        self.streams.remove_agent(&name);
     }
 }

@@ -3,30 +3,32 @@
 
 use std::collections::HashSet;
 
-use super::KnowledgeBase;
 use super::asker::{Asker, Refusal};
-use super::facts::Key;
+use super::facts::{Facts, Key};
 use super::limits::{MAX_REFRESH_STEPS, MAX_STEPS};
 use super::query::Query;
 use super::search::Answers;
+use super::table::{BoundedTable, Counter};
 use crate::message::{Message, Verb};
-use crate::syntax::{Expr, ExprBuf, Performative};
+use crate::syntax::{Expr, ExprBuf, Name, Performative};
 
 /// The memory that an answer costs beyond its text, both here and in the message that may carry it.
 const OVERHEAD_BYTES: usize = 256;
 
 #[derive(Debug)]
-pub(super) struct StandingQuery {
-    pub asker: Asker,
+struct StandingQuery {
+    asker: Asker,
     query: Query,
+    /// The index keys that the answers depend on.
     keys: Vec<Key>,
     /// The answers that the asker has been told.
     told: Answers,
+    /// How many notifications have been sent.
     sent: u64,
 }
 
 /// The number of the standing query in a notification's label, such as the 3 in `news-3-14`.
-pub(super) fn number_in_label(label: &str) -> Option<u64> {
+fn number_in_label(label: &str) -> Option<u64> {
     label.strip_prefix("news-")?.split_once('-')?.0.parse().ok()
 }
 
@@ -47,11 +49,20 @@ impl StandingQuery {
     }
 }
 
-impl KnowledgeBase {
-    pub(super) fn subscribe(
+/// The standing queries of all askers.
+#[derive(Debug, Default)]
+pub(super) struct StandingQueries(BoundedTable<StandingQuery>);
+
+impl StandingQueries {
+    /// Starts a standing query, and returns its first notifications. The errors for any queries that
+    /// were evicted to make room are added to `notices`.
+    pub fn subscribe(
         &mut self,
         message: &Performative,
         outer: &Asker,
+        facts: &Facts,
+        numbers: &mut Counter,
+        notices: &mut Vec<Performative>,
     ) -> Result<Vec<Performative>, Refusal> {
         let (query, label) = Query::inside(message)?;
         // A label is required. Without one, a notification would look like a plain `tell`, and two
@@ -61,17 +72,17 @@ impl KnowledgeBase {
             .ok_or_else(|| Refusal::Invalid("a standing question needs :reply-with".into()))?;
         let asker = outer.with_label(Some(label));
         asker.check_size()?;
-        let keys = query.keys(&self.facts)?;
-        let answers = query.answers(&self.facts, MAX_STEPS)?;
-        self.discard_standing_query(&label.text(), &asker);
-        let number = self.next_number();
+        let keys = query.keys(facts)?;
+        let answers = query.answers(facts, MAX_STEPS)?;
+        self.discard(&label.text(), &asker);
+        let number = numbers.next();
         let mut standing = StandingQuery { asker, query, keys, told: Answers::new(), sent: 0 };
         if standing.query.verb == Verb::AskIf && answers.is_empty() {
             let content = standing.query.content.clone();
             let no = standing.notification(number, "untell", content.as_expr());
-            return self.update_answers(number, standing, answers).map(|_| vec![no]);
+            return self.update_answers(number, standing, answers, notices).map(|_| vec![no]);
         }
-        self.update_answers(number, standing, answers)
+        self.update_answers(number, standing, answers, notices)
     }
 
     /// Stores a standing query with its new answers. Returns an `untell` for each answer that has
@@ -81,6 +92,7 @@ impl KnowledgeBase {
         number: u64,
         mut standing: StandingQuery,
         answers: Answers,
+        notices: &mut Vec<Performative>,
     ) -> Result<Vec<Performative>, Refusal> {
         let before = std::mem::take(&mut standing.told);
         let gone = before.difference(&answers).map(|answer| ("untell", answer));
@@ -90,42 +102,57 @@ impl KnowledgeBase {
         let notifications = notifications.collect();
         standing.told = answers;
         let weight = standing.weight();
-        let evicted =
-            self.standing.insert(number, standing, weight).ok_or_else(Refusal::no_room)?;
-        self.notices.extend(evicted.iter().map(|it| it.asker.refuse(&Refusal::no_room())));
+        let evicted = self.0.insert(number, standing, weight).ok_or_else(Refusal::no_room)?;
+        notices.extend(evicted.iter().map(|it| it.asker.refuse(&Refusal::no_room())));
         Ok(notifications)
     }
 
-    /// Runs again each standing query that depends on a changed key, and queues its notifications.
-    /// A query that exceeds a limit ends with an error.
-    pub(super) fn refresh_standing_queries(&mut self, changed: &HashSet<Key>) {
-        let touched = self.standing.find(|it| it.keys.iter().any(|key| changed.contains(key)));
+    /// Runs again each standing query that depends on a changed key, and adds its notifications to
+    /// `notices`. A query that exceeds a limit ends with an error.
+    pub fn refresh(
+        &mut self,
+        changed: &HashSet<Key>,
+        facts: &Facts,
+        notices: &mut Vec<Performative>,
+    ) {
+        let touched = self.0.find(|it| it.keys.iter().any(|key| changed.contains(key)));
         // The queries get equal shares, so that a costly one cannot use up the steps of the others.
         let steps = MAX_STEPS.min(MAX_REFRESH_STEPS / touched.len().max(1));
         for number in touched {
-            let Some(standing) = self.standing.take(number) else { continue };
+            let Some(standing) = self.0.take(number) else { continue };
             let asker = standing.asker.clone();
-            let answers = standing.query.answers(&self.facts, steps);
-            match answers.and_then(|answers| self.update_answers(number, standing, answers)) {
-                Ok(notifications) => self.notices.extend(notifications),
-                Err(refusal) => self.notices.push(asker.refuse(&refusal)),
+            let answers = standing.query.answers(facts, steps);
+            match answers
+                .and_then(|answers| self.update_answers(number, standing, answers, notices))
+            {
+                Ok(notifications) => notices.extend(notifications),
+                Err(refusal) => notices.push(asker.refuse(&refusal)),
             }
         }
     }
 
+    /// The agent that the notification with this label was sent to.
+    pub fn receiver_of(&self, label: &str) -> Option<&Name> {
+        Some(self.0.get(number_in_label(label)?)?.asker.name())
+    }
+
+    /// Ends all the standing queries of one agent.
+    pub fn remove_agent(&mut self, name: &Name) {
+        self.0.remove_where(|it| it.asker.name() == name);
+    }
+
     /// Ends the standing query that `asker` has under `label`. Returns whether there was one.
-    pub(super) fn discard_standing_query(&mut self, label: &str, asker: &Asker) -> bool {
-        let own =
-            self.standing.find(|it| it.asker.name() == asker.name() && it.asker.has_label(label));
-        own.first().and_then(|number| self.standing.take(*number)).is_some()
+    pub fn discard(&mut self, label: &str, asker: &Asker) -> bool {
+        let own = self.0.find(|it| it.asker.name() == asker.name() && it.asker.has_label(label));
+        own.first().and_then(|number| self.0.take(*number)).is_some()
     }
 
     /// Ends the standing query that has the message's label. If there is none, ends those that have
     /// its content.
-    pub(super) fn unsubscribe(&mut self, message: &Message, asker: &Asker) -> Result<(), Refusal> {
+    pub fn unsubscribe(&mut self, message: &Message, asker: &Asker) -> Result<(), Refusal> {
         let label = asker.label().map(Expr::text);
         let mut labels = message.reply_to().into_iter().chain(label.as_deref());
-        if labels.any(|label| self.discard_standing_query(label, asker)) {
+        if labels.any(|label| self.discard(label, asker)) {
             return Ok(());
         }
         let inner = Query::inside(message.performative()).ok();
@@ -134,10 +161,10 @@ impl KnowledgeBase {
         let is_meant = |it: &StandingQuery| {
             it.asker.name() == asker.name() && content == Some(it.query.content.as_expr())
         };
-        if self.standing.find(is_meant).is_empty() {
+        if self.0.find(is_meant).is_empty() {
             return Err(Refusal::sorry("you have no such standing question"));
         }
-        self.standing.remove_where(is_meant);
+        self.0.remove_where(is_meant);
         Ok(())
     }
 }

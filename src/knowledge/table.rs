@@ -6,6 +6,17 @@ use std::collections::BTreeMap;
 
 use super::limits::{MAX_TABLE_ENTRIES, MAX_TABLE_MEMORY};
 
+/// Gives out rising numbers for entries, so that a table's lowest number is its oldest entry.
+#[derive(Debug, Default)]
+pub(super) struct Counter(u64);
+
+impl Counter {
+    pub fn next(&mut self) -> u64 {
+        self.0 += 1;
+        self.0
+    }
+}
+
 #[derive(Debug)]
 pub(super) struct BoundedTable<T> {
     /// The entries by number, each with the bytes of memory that it holds.

@@ -1,17 +1,17 @@
 //! The verbs that change the facts, and undoing them.
 
-use super::KnowledgeBase;
 use super::asker::{Asker, Refusal, content_of};
-use super::facts::{Fact, Predicate, operator_of};
+use super::facts::{Fact, Facts, Predicate, operator_of};
 use super::limits::MAX_STEPS;
 use super::query::content_and_aspect;
 use super::search::{Search, goals};
+use super::table::{BoundedTable, Counter};
 use crate::message::Verb;
 use crate::syntax::{Expr, ExprBuf, Name, Performative};
 
 /// The facts that one message deleted, which are kept for `undelete`.
 #[derive(Debug)]
-pub(super) struct Deletion {
+struct Deletion {
     deleter: Name,
     content: ExprBuf,
     facts: Vec<Fact>,
@@ -44,39 +44,49 @@ fn wants_last(message: &Performative) -> Result<bool, Refusal> {
     }
 }
 
-impl KnowledgeBase {
-    pub(super) fn assert(
-        &mut self,
-        message: &Performative,
-        inserter: Option<&Name>,
-    ) -> Result<(), Refusal> {
-        let fact = content_of(message)?.to_buf();
-        Ok(self.facts.add(fact, is_permanent(message)?, inserter.cloned())?)
-    }
+/// Adds the fact of a `tell` or an `insert`. Only an `insert` has an `inserter`.
+pub(super) fn assert(
+    facts: &mut Facts,
+    message: &Performative,
+    inserter: Option<&Name>,
+) -> Result<(), Refusal> {
+    let fact = content_of(message)?.to_buf();
+    Ok(facts.add(fact, is_permanent(message)?, inserter.cloned())?)
+}
 
-    pub(super) fn retract(&mut self, fact: Expr<'_>) -> Result<(), Refusal> {
-        Predicate::of(fact)?;
-        let number = self.facts.find(fact).map(|fact| fact.number);
-        self.facts.remove(number.as_slice()).map(drop)
-    }
+/// Removes a fact, if it is there.
+pub(super) fn retract(facts: &mut Facts, fact: Expr<'_>) -> Result<(), Refusal> {
+    Predicate::of(fact)?;
+    let number = facts.find(fact).map(|fact| fact.number);
+    facts.remove(number.as_slice()).map(drop)
+}
 
-    /// Retracts a fact. The content is the fact itself, or a `tell` of it.
-    pub(super) fn deny(&mut self, content: Expr<'_>) -> Result<(), Refusal> {
-        let told = Performative::from_expr(content).filter(|it| Verb::of(it.verb()) == Verb::Tell);
-        self.retract(told.as_ref().and_then(|told| told.get("content")).unwrap_or(content))
-    }
+/// Retracts a fact. The content is the fact itself, or a `tell` of it.
+pub(super) fn deny(facts: &mut Facts, content: Expr<'_>) -> Result<(), Refusal> {
+    let told = Performative::from_expr(content).filter(|it| Verb::of(it.verb()) == Verb::Tell);
+    retract(facts, told.as_ref().and_then(|told| told.get("content")).unwrap_or(content))
+}
 
-    pub(super) fn uninsert(&mut self, fact: Expr<'_>, asker: &Asker) -> Result<(), Refusal> {
-        let own = self.facts.find(fact).filter(|fact| fact.inserter.as_ref() == Some(asker.name()));
-        let own = own.ok_or_else(|| Refusal::sorry("no insert of yours added that fact"))?;
-        self.facts.remove(&[own.number]).map(drop)
-    }
+/// Removes a fact that the asker itself inserted.
+pub(super) fn uninsert(facts: &mut Facts, fact: Expr<'_>, asker: &Asker) -> Result<(), Refusal> {
+    let own = facts.find(fact).filter(|fact| fact.inserter.as_ref() == Some(asker.name()));
+    let own = own.ok_or_else(|| Refusal::sorry("no insert of yours added that fact"))?;
+    facts.remove(&[own.number]).map(drop)
+}
 
-    pub(super) fn delete(
+/// The deletions that can still be undone.
+#[derive(Debug, Default)]
+pub(super) struct Deletions(BoundedTable<Deletion>);
+
+impl Deletions {
+    /// Handles `delete`, `delete-one` or `delete-all`. Returns the answer, if the asker gave a label.
+    pub fn delete(
         &mut self,
         verb: Verb,
         message: &Performative,
         asker: &Asker,
+        facts: &mut Facts,
+        numbers: &mut Counter,
     ) -> Result<Vec<Performative>, Refusal> {
         let [content, aspect] = content_and_aspect(message)?;
         if verb == Verb::Delete {
@@ -88,8 +98,8 @@ impl KnowledgeBase {
         }
         let is_final = is_permanent(message)?;
         let wanted = if verb == Verb::DeleteAll { usize::MAX } else { 1 };
-        let search = Search::new(&self.facts, MAX_STEPS);
-        let (numbers, answers): (Vec<_>, Vec<_>) =
+        let search = Search::new(facts, MAX_STEPS);
+        let (matched, answers): (Vec<_>, Vec<_>) =
             search.select(content, aspect, wanted, wants_last(message)?)?.into_iter().unzip();
         let answer = match answers.first() {
             _ if verb == Verb::DeleteAll => {
@@ -98,27 +108,32 @@ impl KnowledgeBase {
             Some(only) => asker.say("tell", only.0.as_expr()),
             None => return Err(Refusal::sorry("no fact matches")),
         };
-        let facts = self.facts.remove(&numbers)?;
-        if !is_final && !facts.is_empty() {
-            let number = self.next_number();
+        let removed = facts.remove(&matched)?;
+        if !is_final && !removed.is_empty() {
+            let number = numbers.next();
             let content = content.to_buf();
             let weight =
-                asker.weight() + content.weight() + facts.iter().map(Fact::weight).sum::<usize>();
-            let deletion = Deletion { deleter: asker.name().clone(), content, facts };
-            self.deletions.insert(number, deletion, weight);
+                asker.weight() + content.weight() + removed.iter().map(Fact::weight).sum::<usize>();
+            let deletion = Deletion { deleter: asker.name().clone(), content, facts: removed };
+            self.0.insert(number, deletion, weight);
         }
         Ok(if asker.label().is_some() { vec![answer] } else { Vec::new() })
     }
 
-    pub(super) fn undelete(&mut self, content: Expr<'_>, asker: &Asker) -> Result<(), Refusal> {
-        let mut own =
-            self.deletions.find(|it| it.deleter == *asker.name() && it.is_named_by(content));
-        let (number, deletion) = own
-            .pop()
-            .and_then(|number| Some((number, self.deletions.get(number)?)))
-            .ok_or_else(|| Refusal::sorry("no such deletion of yours can be undone"))?;
-        self.facts.put(&deletion.facts)?;
-        self.deletions.take(number);
+    /// Restores the facts of the asker's latest deletion that `content` names.
+    pub fn undelete(
+        &mut self,
+        content: Expr<'_>,
+        asker: &Asker,
+        facts: &mut Facts,
+    ) -> Result<(), Refusal> {
+        let mut own = self.0.find(|it| it.deleter == *asker.name() && it.is_named_by(content));
+        let (number, deletion) =
+            own.pop()
+                .and_then(|number| Some((number, self.0.get(number)?)))
+                .ok_or_else(|| Refusal::sorry("no such deletion of yours can be undone"))?;
+        facts.put(&deletion.facts)?;
+        self.0.take(number);
         Ok(())
     }
 }
