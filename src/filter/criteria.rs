@@ -7,6 +7,7 @@ use super::equality::equal;
 use crate::message::{Datum, Level, Message, MessageType, Priority, Slot, UnknownWord, Verb};
 use crate::syntax::{Expr, ExprBuf, ExprKind, shorten};
 
+/// A field of a message that criteria can test.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub(super) enum Field {
     MessageType,
@@ -89,6 +90,7 @@ pub(super) struct Choice {
     is_word: bool,
 }
 
+/// The value that a criterion requires for a key of the content.
 #[derive(Clone)]
 pub(super) enum Expected {
     Kqml(ExprBuf),
@@ -104,6 +106,7 @@ impl Expected {
     }
 }
 
+/// One condition: a field has one of some values, or a key of the content has a given value.
 #[derive(Clone)]
 pub(super) enum Criterion {
     OneOf(Field, Vec<Choice>),

@@ -17,6 +17,7 @@ use anchor::Anchor;
 
 use tree::Tree;
 
+/// One distinct filter in the index.
 struct Entry<T> {
     filter: Filter,
     anchor: Anchor,
@@ -35,6 +36,7 @@ pub(crate) struct FilterIndex<T> {
     candidates: Vec<u32>,
 }
 
+/// The ids of the filters that have one anchor value.
 type Bucket = IndexSet<u32>;
 
 impl<T> Default for FilterIndex<T> {

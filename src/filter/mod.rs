@@ -53,6 +53,7 @@ struct Inner {
     tests: Vec<Test>,
 }
 
+/// One of a filter's tests. A message must pass all of them.
 #[derive(Clone)]
 enum Test {
     Criterion(Criterion),

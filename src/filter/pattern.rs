@@ -121,6 +121,7 @@ pub(super) fn literal_verb(first: Expr<'_>) -> Option<&str> {
         .map(Verb::bare)
 }
 
+/// The state of one attempt to match a pattern: the values that its variables have taken so far.
 struct Matcher<'a> {
     groups: Groups<'a>,
     bound: Option<IndexMap<Caseless<'a>, Expr<'a>>>,

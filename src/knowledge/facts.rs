@@ -83,6 +83,7 @@ impl Hash for Canonical<'_> {
     }
 }
 
+/// A predicate's name and its number of arguments.
 #[derive(Clone, Debug, PartialEq, Eq, Hash)]
 pub(super) struct Predicate {
     pub name: Name,
@@ -139,6 +140,7 @@ pub(super) struct Changes {
     pub lost: Vec<Predicate>,
 }
 
+/// The facts of a knowledge base, with their index.
 #[derive(Debug, Default)]
 pub(super) struct Facts {
     by_number: BTreeMap<u64, Fact>,

@@ -55,7 +55,8 @@ impl fmt::Debug for KnowledgeBase {
     }
 }
 
-/// Whether `message` answers something. A knowledge base neither answers a reply nor learns from one.
+/// Whether `message` answers something. A knowledge base neither answers a reply nor learns from
+/// one.
 fn is_reply(message: &Message) -> bool {
     match message.verb() {
         Verb::Ready | Verb::Reply => true,
@@ -138,7 +139,8 @@ impl KnowledgeBase {
         notices
     }
 
-    /// Does what `message` asks, and returns its answers. Messages for other askers go in `notices`.
+    /// Does what `message` asks, and returns its answers. Messages for other askers go in
+    /// `notices`.
     fn act(
         &mut self,
         message: &Message,
@@ -191,7 +193,8 @@ impl KnowledgeBase {
         }
     }
 
-    /// Adds to `notices` the adverts and notifications that the latest changes to the facts call for.
+    /// Adds to `notices` the adverts and notifications that the latest changes to the facts call
+    /// for.
     fn announce_changes(&mut self, was_empty: bool, notices: &mut Vec<Performative>) {
         let changes = self.facts.take_changes();
         if changes.keys.is_empty() {

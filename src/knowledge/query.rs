@@ -22,6 +22,7 @@ pub(super) fn content_and_aspect(message: &Performative) -> Result<[Expr<'_>; 2]
     Ok([content, aspect])
 }
 
+/// A question about the facts: its verb, its goals, and the template for its answers.
 #[derive(Debug)]
 pub(super) struct Query {
     pub verb: Verb,

@@ -47,6 +47,7 @@ pub(super) fn goals(content: Expr<'_>) -> Result<Vec<Expr<'_>>, Refusal> {
     Ok(goals)
 }
 
+/// One answer. Answers that are equal expressions hash alike, however they are spelled.
 #[derive(Debug, PartialEq, Eq)]
 pub(super) struct Answer(pub ExprBuf);
 
@@ -66,6 +67,7 @@ fn too_many() -> Refusal {
     ))
 }
 
+/// One search of the facts, with its budget of steps and the answers found so far.
 pub(super) struct Search<'a> {
     facts: &'a Facts,
     bindings: Bindings<'a>,

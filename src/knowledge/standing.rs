@@ -15,6 +15,7 @@ use crate::syntax::{Expr, ExprBuf, Name, Performative};
 /// The memory that an answer costs beyond its text, both here and in the message that may carry it.
 const OVERHEAD_BYTES: usize = 256;
 
+/// One `subscribe` or `monitor` that is still open.
 #[derive(Debug)]
 struct StandingQuery {
     asker: Asker,
@@ -54,8 +55,8 @@ impl StandingQuery {
 pub(super) struct StandingQueries(BoundedTable<StandingQuery>);
 
 impl StandingQueries {
-    /// Starts a standing query, and returns its first notifications. The errors for any queries that
-    /// were evicted to make room are added to `notices`.
+    /// Starts a standing query, and returns its first notifications. The errors for any queries
+    /// that were evicted to make room are added to `notices`.
     pub fn subscribe(
         &mut self,
         message: &Performative,

@@ -9,6 +9,7 @@ use super::query::Query;
 use super::table::{BoundedTable, Counter};
 use crate::syntax::{ExprBuf, Name, Performative};
 
+/// The answers that one asker has not yet fetched.
 #[derive(Debug)]
 struct HeldStream {
     /// The asker, with the label that the answers quote.
@@ -30,8 +31,9 @@ fn number_in_handle(handle: &str) -> Option<u64> {
 pub(super) struct HeldStreams(BoundedTable<HeldStream>);
 
 impl HeldStreams {
-    /// Computes and holds the answers to the question inside `message`, and returns the `ready` that
-    /// names them. The errors for any streams that were evicted to make room are added to `notices`.
+    /// Computes and holds the answers to the question inside `message`, and returns the `ready`
+    /// that names them. The errors for any streams that were evicted to make room are added to
+    /// `notices`.
     pub fn stand_by(
         &mut self,
         message: &Performative,

@@ -17,6 +17,7 @@ impl Counter {
     }
 }
 
+/// Numbered entries, limited in count and in memory.
 #[derive(Debug)]
 pub(super) struct BoundedTable<T> {
     /// The entries by number, each with the bytes of memory that it holds.

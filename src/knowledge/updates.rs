@@ -79,7 +79,8 @@ pub(super) fn uninsert(facts: &mut Facts, fact: Expr<'_>, asker: &Asker) -> Resu
 pub(super) struct Deletions(BoundedTable<Deletion>);
 
 impl Deletions {
-    /// Handles `delete`, `delete-one` or `delete-all`. Returns the answer, if the asker gave a label.
+    /// Handles `delete`, `delete-one` or `delete-all`. Returns the answer, if the asker gave a
+    /// label.
     pub fn delete(
         &mut self,
         verb: Verb,

@@ -22,6 +22,7 @@ impl Serialize for Message {
     }
 }
 
+/// The JSON form as it is read. The optional keys may be missing or null.
 #[derive(Deserialize)]
 #[serde(expecting = "a bus message")]
 struct JsonMessage {

@@ -15,6 +15,7 @@ use crate::bus::{Backlog, Change, Fetch, Key, Record, Stored};
 use crate::message::{Message, Priority, Timestamp};
 use crate::syntax::{ExprBuf, Name, Performative, Printable, Reader};
 
+/// A [`Key`] as redb stores it.
 type RecordKey<'a> = (u8, &'a str, &'a str, u64);
 /// The key of a stored message: its agent's name in lower case, its priority, and its delivery
 /// number.

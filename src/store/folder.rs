@@ -16,7 +16,7 @@ const FORMAT_PREFIX: &str = "kqml store ";
 const DATABASE_FILE: &str = "store.redb";
 const DRAFT_FILE: &str = "store.redb.new";
 
-/// A store's folder, locked against all other users for as long as this value lives.
+/// A store's folder, which nobody else can open for as long as this value lives.
 pub(super) struct Folder {
     path: PathBuf,
     _lock: FileLock,

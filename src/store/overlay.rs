@@ -15,6 +15,7 @@ const BLOCK: u64 = 4096;
 #[derive(Debug)]
 pub(super) struct Overlay(Mutex<View>);
 
+/// The file as redb sees it: the bytes on disk, under the blocks that have been written since.
 #[derive(Debug)]
 struct View {
     file: File,

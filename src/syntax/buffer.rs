@@ -40,6 +40,8 @@ impl Position {
     }
 }
 
+/// Input that is consumed in *pieces*, such as one message or one line. The last piece stays
+/// available, so that a diagnostic can point into it.
 #[derive(Debug, Default)]
 pub(crate) struct Buffer {
     bytes: Vec<u8>,
@@ -47,7 +49,8 @@ pub(crate) struct Buffer {
     start: usize,
     /// The length of the piece that was consumed last.
     last: usize,
-    /// The offset in `bytes` that `position` describes. It is never after the start of the last piece.
+    /// The offset in `bytes` that `position` describes. It is never after the start of the last
+    /// piece.
     counted: usize,
     position: Position,
 }

@@ -4,6 +4,7 @@ use std::ops::Range;
 
 use super::diagnostic::shorten;
 
+/// The kinds of error and warning.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub(super) enum Cause {
     UnclosedList,

@@ -8,6 +8,7 @@ use super::token::{
     append_digit, bar_stands_alone, is_line_end, nothing_attached, space_len, starts_character,
 };
 
+/// The kind of token that the scan is inside.
 #[derive(Clone, Copy, Debug, Default)]
 enum State {
     #[default]
@@ -24,6 +25,7 @@ enum State {
     BlockComment(usize),
 }
 
+/// The result of a scan.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub(super) enum Scan {
     /// The expression or comment ends at this offset.

@@ -34,6 +34,7 @@ pub enum Event {
     Diagnostic(Diagnostic),
 }
 
+/// What the reader is in the middle of.
 #[derive(Clone, Copy, Debug)]
 enum State {
     /// Between messages.

@@ -5,6 +5,7 @@ use std::fmt::Display;
 use super::expr::{Expr, ExprBuf, Node};
 use super::strict::is_strict_word;
 
+/// Builds one expression, item by item. It adds the spaces between items itself.
 #[derive(Debug, Default)]
 pub(crate) struct Writer {
     text: String,

@@ -14,6 +14,7 @@ use crate::syntax::Printable;
 
 const NAME: &str = "facilitator.log";
 
+/// Where traffic is recorded: in a log file, on standard output, or both.
 pub(super) struct Log {
     file: Option<LogFile>,
     /// The log files that this run has already written. On a return to one, it is appended to and
@@ -65,6 +66,7 @@ impl LogSink for Log {
     }
 }
 
+/// One open `facilitator.log`. The times in it are counted from `start`.
 struct LogFile {
     out: BufWriter<File>,
     path: PathBuf,

@@ -140,6 +140,7 @@ impl Place {
     }
 }
 
+/// One trie for each root that is in use.
 #[derive(Default)]
 pub(super) struct Tree(Vec<(Root, Place)>);
 
