@@ -4,7 +4,9 @@ mod answers;
 mod builder;
 mod driver;
 mod handlers;
+mod question;
 mod session;
+mod timer;
 
 use std::fmt;
 use std::sync::atomic::{AtomicU64, Ordering::Relaxed};
@@ -18,12 +20,16 @@ pub use handlers::HandlerResult;
 
 use super::{Error, lock};
 use crate::bus::Deadline;
+use crate::conversation::ReplyAddress;
 use crate::filter::{Filter, FilterError};
 use crate::message::{Message, Slot, Verb};
 use crate::syntax::{Builder, ExprBuf, Name, Performative, Writer};
 use answers::Awaited;
 use handlers::Handlers;
+use question::Question;
 use session::SessionState;
+
+const PROBE_PREFIX: &str = "probe-";
 
 #[derive(Clone, Copy, Debug, PartialEq)]
 enum Phase {
@@ -45,6 +51,20 @@ struct Shared {
 }
 
 impl Shared {
+    fn new_label(&self) -> String {
+        format!("k{:x}-{}", self.label_prefix, self.labels.fetch_add(1, Relaxed))
+    }
+
+    /// A label for the request with which a question's timer probes the facilitator.
+    fn new_probe_label(&self) -> Name {
+        format!("{PROBE_PREFIX}{}", self.new_label()).as_str().into()
+    }
+
+    fn answers_probe(&self, message: &Message) -> bool {
+        let rest = message.reply_to().and_then(|label| label.strip_prefix(PROBE_PREFIX));
+        rest.is_some_and(|rest| rest.starts_with(&format!("k{:x}-", self.label_prefix)))
+    }
+
     /// The `ack` of a message, if it needs one.
     fn confirmation(&self, message: &Message) -> Option<Performative> {
         let number = message.indexed().get(Slot::Delivery).filter(|_| self.is_durable)?;
@@ -90,18 +110,6 @@ fn question(
     Ok(question.param("content", content).build()?)
 }
 
-/// Begins a message that answers `question`.
-pub(crate) fn answering(verb: &str, question: &Message) -> Writer {
-    let mut answer = Writer::message(verb);
-    answer.key("receiver").atom(question.sender());
-    for (from, to) in [("reply-with", "in-reply-to"), ("conversation", "conversation")] {
-        if let Some(value) = question.performative().get(from) {
-            answer.key(to).expr(value);
-        }
-    }
-    answer
-}
-
 impl Agent {
     /// Connects to the facilitator at `address`, which is `HOST:PORT`, and registers `name`.
     pub async fn connect(address: &str, name: &str) -> Result<Self, Error> {
@@ -128,8 +136,7 @@ impl Agent {
     }
 
     fn new_label(&self) -> ExprBuf {
-        let number = self.shared.labels.fetch_add(1, Relaxed);
-        format!("k{:x}-{number}", self.shared.label_prefix).as_str().into()
+        self.shared.new_label().as_str().into()
     }
 
     /// Sends a message, and waits until the facilitator has accepted or refused it. If it is to be
@@ -139,7 +146,7 @@ impl Agent {
         // A refusal quotes the message's own label, if it has one.
         let labels = [Some(receipt.as_expr()), message.get("reply-with")];
         let labels = labels.into_iter().flatten().map(|label| Name::from(&*label.text()));
-        let mut answers = Answers::single(self, labels.collect())?;
+        let mut answers = Answers::new(self, labels.collect(), Question::default())?;
         self.queue(message.set("receipt", receipt.as_expr())).await?;
         answers.next().await?;
         lock(&self.shared.session).follow(&message);
@@ -162,13 +169,14 @@ impl Agent {
         content: impl Into<ExprBuf>,
     ) -> Result<(), Error> {
         let is_query = question.verb().is_query() && question.verb() != Verb::Evaluate;
-        let mut answer = answering(if is_query { "tell" } else { "reply" }, question);
+        let mut answer =
+            ReplyAddress::of(question).begin(if is_query { "tell" } else { "reply" }, None);
         self.queue(answer.key("content").expr(content.into().as_expr()).finish_message()).await
     }
 
     /// Answers a question with `sorry`.
     pub async fn decline(&self, question: &Message) -> Result<(), Error> {
-        self.queue(answering("sorry", question).finish_message()).await
+        self.queue(ReplyAddress::of(question).begin("sorry", None).finish_message()).await
     }
 
     /// Sends any question, with a label of its own if it has none, and returns its answers.
@@ -185,8 +193,10 @@ impl Agent {
         let is_labelled = question.get("reply-with") == Some(label.as_expr());
         let question =
             if is_labelled { question } else { question.set("reply-with", label.as_expr()) };
-        let answers = Answers::to(self, &question, Name::from(&*label.as_expr().text()))?;
+        let labels = vec![Name::from(&*label.as_expr().text())];
+        let mut answers = Answers::new(self, labels, Question::new(&question))?;
         self.queue(question).await?;
+        answers.start_timer();
         Ok(answers)
     }
 

@@ -178,6 +178,11 @@ impl Answers {
         self.runtime.block_on(self.inner.finish())
     }
 
+    /// As the iterator's `next`, but it also gives progress such as `agree`.
+    pub fn next_reply(&mut self) -> Result<Option<Message>, Error> {
+        self.runtime.block_on(self.inner.next_reply())
+    }
+
     /// The message that came last, such as the closing `eos`.
     pub fn last_message(&self) -> Option<&Message> {
         self.inner.last_message()

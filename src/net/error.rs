@@ -2,7 +2,7 @@
 
 use std::io;
 
-use crate::bus::Failure;
+use crate::conversation::{FACILITATOR, Failure, ReplyKind};
 use crate::message::Message;
 use crate::syntax::{Expr, InvalidWord, Name, Printable};
 
@@ -50,27 +50,32 @@ impl Error {
         |error| Error::Io(doing.into(), error)
     }
 
-    /// What an `error` or `sorry` means. Any other message is no error.
+    /// The error that a refusal or failure stands for: `sorry` and `error`, or FIPA's `refuse`,
+    /// `failure` and `not-understood`. Any other message gives `None`.
     pub fn from_reply(reply: &Message) -> Option<Self> {
+        let kind = ReplyKind::of(reply);
+        if !kind.is_negative() {
+            return None;
+        }
         let text = |name| reply.performative().get(name).map(Expr::text);
-        let by_facilitator = reply.sender() == "facilitator" && text("from").is_none();
-        let author = text("from")
-            .filter(|_| reply.sender() == "facilitator")
-            .unwrap_or(reply.sender().into());
-        let reason = text("reason").filter(|_| by_facilitator).map(String::from);
         let comment = text("comment").or_else(|| text("content")).unwrap_or_default().into_owned();
-        Some(match (reply.verb(), reason) {
-            (crate::Verb::Sorry, Some(_)) => Error::NoProvider,
-            (crate::Verb::Sorry, None) => Error::Declined(Name::from(&*author)),
-            (crate::Verb::Error, Some(reason)) => match Failure::from_reason(&reason, &comment) {
+        // The facilitator's own notice has a :reason. A reply that it brokers has :from instead.
+        let (author, reason) = match (reply.sender(), text("from")) {
+            (FACILITATOR, Some(provider)) => (provider, None),
+            (FACILITATOR, None) => (FACILITATOR.into(), text("reason")),
+            (sender, _) => (sender.into(), None),
+        };
+        Some(match (kind, reason) {
+            (ReplyKind::Refusal, Some(_)) => Error::NoProvider,
+            (ReplyKind::Refusal, None) => Error::Declined(Name::from(&*author)),
+            (_, Some(reason)) => match Failure::from_reason(&reason, &comment) {
                 Some(failure) => Error::Failed(failure, comment),
-                None => Error::Refused { reason, comment },
+                None => Error::Refused { reason: reason.into(), comment },
             },
-            (crate::Verb::Error, None) => {
+            (_, None) => {
                 let said = format!("{author} failed: {comment}");
                 Error::Failed(Failure::Remote(comment), said)
             }
-            _ => return None,
         })
     }
 }

@@ -32,8 +32,6 @@ pub(crate) mod server;
 mod tls;
 pub(crate) mod wire;
 
-#[cfg(feature = "a2a")]
-pub(crate) use agent::answering;
 pub use agent::{Agent, AgentBuilder, Answers, HandlerResult};
 pub use error::Error;
 #[cfg(feature = "http")]

@@ -200,3 +200,17 @@ fn running_out_of_file_descriptors_refuses_newcomers_and_harms_nobody() {
     write!(agents[0].0, "(tell :receiver a1 :content still-here)").unwrap();
     assert!(line_from(&mut agents[1].0).contains("still-here"));
 }
+
+#[test]
+fn ask_ends_at_its_own_deadline_where_nothing_closes_a_round() {
+    let mut shell = Shell::new();
+    let _facilitator = shell.start("kqml trips -port 0 -log false");
+    let _shop = shell.start("kqml agent shop-a --facts examples/shop-a.facts");
+    let asked =
+        shell.command("kqml ask '(ask-all :content (PRIX JET ?prix))' --timeout 1").output();
+    let asked = asked.unwrap();
+    let printed = String::from_utf8_lossy(&asked.stdout);
+    assert!(asked.status.success(), "{asked:?}");
+    assert_eq!(printed.lines().count(), 1, "{printed}");
+    assert!(printed.contains(":sender shop-a"), "{printed}");
+}

@@ -3,6 +3,7 @@
 
 mod agent;
 mod durable;
+mod endings;
 mod gateway;
 mod http;
 mod listeners;

@@ -10,8 +10,9 @@ use tokio::sync::watch;
 use super::tasks::is_running;
 use super::{Caller, Gateway};
 use crate::a2a::part_of;
-use crate::message::{Message, MessageType, Verb};
-use crate::net::{Agent, Error, answering, lock};
+use crate::conversation::{Ending, FACILITATOR, ReplyAddress, read_summary, seeks_provider};
+use crate::message::{Message, Verb};
+use crate::net::{Agent, Answers, Error, lock};
 use crate::syntax::{Expr, ExprBuf, Name, Performative, Writer, shorten};
 
 const LONGEST_TIMEOUT: Duration = Duration::from_secs(3600);
@@ -35,7 +36,7 @@ type NextState = (TaskState, Option<String>);
 fn is_control(message: &Performative) -> bool {
     use Verb::*;
     let receiver = message.get("receiver").map(Expr::text);
-    let is_named = receiver.as_ref().is_some_and(|name| name.eq_ignore_ascii_case("facilitator"));
+    let is_named = receiver.as_ref().is_some_and(|name| name.eq_ignore_ascii_case(FACILITATOR));
     match Verb::of(message.verb()) {
         Register | Unregister | TransportAddress | Subscribe | Unsubscribe | Monitor
         | Advertise | Unadvertise | Pipe | Break => is_named || receiver.is_none(),
@@ -57,25 +58,41 @@ fn failed(error: &Error, last: Option<&Message>) -> NextState {
     }
 }
 
-/// A round with any answer has a result, and its status says what is missing from that.
+/// The state after an `eos`. A round with any answer is completed, and its status says who is
+/// missing from the result.
 fn closed(eos: &Message) -> NextState {
-    let has = |key| eos.performative().get(key).is_some_and(|list| list.item(0).is_some());
-    let state = match (has("answered"), has("failed"), has("declined")) {
-        (false, true, _) => TaskState::Failed,
-        (false, false, true) => TaskState::Rejected,
-        _ => TaskState::Completed,
+    let endings = read_summary(eos).unwrap_or_default();
+    let any = |wanted: fn(&Ending) -> bool| endings.iter().any(|(_, ending)| wanted(ending));
+    let state = if endings.is_empty() || any(|ending| *ending == Ending::Answered) {
+        TaskState::Completed
+    } else if any(|ending| matches!(ending, Ending::Failed(_))) {
+        TaskState::Failed
+    } else {
+        TaskState::Rejected
     };
+    let has = |key| eos.performative().get(key).is_some_and(|list| list.item(0).is_some());
     let lists = ["failed", "declined", "answered"].into_iter().filter(|key| has(key));
     let said: Vec<_> =
         lists.filter_map(|key| Some(format!("{key}: {}", eos.performative().get(key)?))).collect();
     (state, (!said.is_empty()).then(|| said.join("; ")))
 }
 
+/// The state after the last answer.
+async fn ended(answers: &mut Answers) -> NextState {
+    if let Some(eos) = answers.last_message().filter(|last| last.verb() == Verb::Eos) {
+        return closed(eos);
+    }
+    match answers.finish().await.unwrap_or_default().failed.first() {
+        Some((agent, failure)) => (TaskState::Failed, Some(format!("{agent}: {failure}"))),
+        None => (TaskState::Completed, None),
+    }
+}
+
 fn artifact(answer: &Message) -> Artifact {
     let text = answer.performative();
     let author = text
         .get("from")
-        .filter(|_| answer.sender() == "facilitator")
+        .filter(|_| answer.sender() == FACILITATOR)
         .map_or(answer.sender().into(), Expr::text);
     Artifact {
         artifact_id: a2a::new_artifact_id(),
@@ -129,7 +146,7 @@ impl TaskRunner {
                     .as_ref()
                     .and_then(|given| given.get("content"))
                     .unwrap_or(self.content.as_expr());
-                let mut answer = answering("tell", asked);
+                let mut answer = ReplyAddress::of(asked).begin("tell", None);
                 // The agent may go on under this message's label or the first one's, so they are the same.
                 asked
                     .performative()
@@ -139,7 +156,7 @@ impl TaskRunner {
                 answer.key("content").expr(content).finish_message()
             }
         };
-        let is_for_facilitator = |name: &str| name.eq_ignore_ascii_case("facilitator");
+        let is_for_facilitator = |name: &str| name.eq_ignore_ascii_case(FACILITATOR);
         if self.asked.is_none() && !is_for_facilitator(self.agent.as_str()) {
             message = message.set("receiver", ExprBuf::from(self.agent.as_str()).as_expr());
         } else if Verb::of(message.verb()).is_query()
@@ -153,11 +170,9 @@ impl TaskRunner {
                 ExprBuf::from(self.task.borrow().context_id.as_str()).as_expr(),
             );
         }
-        let kind = Message::try_from(message.clone()).map(|message| message.kind());
+        let asks = Message::try_from(message.clone()).is_ok_and(|message| seeks_provider(&message));
         let stated = message.get("timeout").map(|seconds| seconds.text().parse::<f64>());
-        let is_question = matches!(kind, Ok(MessageType::Request | MessageType::Command))
-            || stated.is_some()
-            || self.asked.is_some();
+        let is_question = asks || stated.is_some() || self.asked.is_some();
         let timeout = match stated {
             None if is_question => self.gateway.hub.options.facilitator.timeout,
             Some(Ok(seconds)) if seconds > LONGEST_TIMEOUT.as_secs_f64() => LONGEST_TIMEOUT,
@@ -209,12 +224,7 @@ impl TaskRunner {
         loop {
             let answer = match answers.next().await {
                 Ok(Some(answer)) => answer,
-                Ok(None) => {
-                    return answers
-                        .last_message()
-                        .filter(|last| last.verb() == Verb::Eos)
-                        .map_or((TaskState::Completed, None), closed);
-                }
+                Ok(None) => return ended(&mut answers).await,
                 Err(error) => return failed(&error, answers.last_message()),
             };
             let mut tasks = lock(&self.gateway.tasks);

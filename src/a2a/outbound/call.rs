@@ -10,9 +10,11 @@ use tokio::time::{Instant, sleep, timeout_at};
 use super::Gateway;
 use super::client::{CallError, Interface};
 use crate::a2a::{content_of, part_of};
-use crate::bus::Failure;
-use crate::message::{Indexed, Message, Slot, Verb};
-use crate::net::{answering, lock};
+use crate::conversation::{
+    FACILITATOR, Failure, QuestionKind, ReplyAddress, ReplyKind, stated_timeout,
+};
+use crate::message::{Indexed, Message, Slot};
+use crate::net::lock;
 use crate::syntax::{Event, ExprBuf, Name, Printable, shorten};
 
 /// A send may outlast its deadline by this much, so that its task can be named and cancelled.
@@ -29,7 +31,7 @@ pub(super) struct Paused {
     task: String,
     context: String,
     /// The label and conversation of the message that began it.
-    origin: [(Slot, Option<ExprBuf>); 2],
+    origin: [(Slot, Option<ExprBuf>); 3],
 }
 
 enum Outcome {
@@ -77,19 +79,23 @@ fn status_text(task: &Task) -> String {
 
 pub(super) async fn make(gateway: &Gateway, mut message: Message) {
     let (link, default) = (&gateway.link, gateway.link.hub.options.facilitator.timeout);
-    if message.sender() == "facilitator" && !message.is_question() {
+    if message.sender() == FACILITATOR && !message.is_question() {
         return;
     }
     let left = link.hub.with(|facilitator, now| facilitator.time_to_answer(link.id, &message, now));
     if message.is_question() && left.is_none() {
         return;
     }
-    let stated = message
-        .indexed()
-        .text(Slot::Timeout)
-        .and_then(|text| Duration::try_from_secs_f64(text.parse().ok()?).ok());
+    let stated = stated_timeout(message.indexed()).ok().flatten();
     let deadline = Instant::now() + left.or(stated).unwrap_or(default).min(LONGEST_DEADLINE);
-    let (is_asked, is_ending) = (message.is_question(), message.verb().ends_answers());
+    let is_asked = message.is_question();
+    // A reply that holds no answer is no input for a task. A refusal or failure cancels the task.
+    let kind = ReplyKind::of(&message);
+    let is_reply = message.reply_to().is_some();
+    if is_reply && kind.is_progress() && !is_asked {
+        return;
+    }
+    let is_ending = message.verb().ends_answers() || is_reply && kind.is_negative();
     let answered = message
         .reply_to()
         .filter(|label| label.len() == LABEL_PREFIX.len() + 32 && label.starts_with(LABEL_PREFIX));
@@ -304,6 +310,7 @@ impl Call<'_> {
     async fn report(&self, outcome: Result<Outcome, Failure>) {
         let (Gateway { link, client, .. }, mut evicted) = (self.gateway, None);
         let is_in_time = self.is_wanted();
+        let address = ReplyAddress::of(&self.message);
         let mut replies = Vec::new();
         match outcome.and_then(|outcome| is_in_time.then_some(outcome).ok_or(Failure::Timeout)) {
             Err(Failure::Timeout) if self.is_asked => {}
@@ -315,14 +322,10 @@ impl Call<'_> {
                     facilitator.bounce(link.id, &self.message, self.is_asked, &failure, now)
                 });
             }
-            Ok(Outcome::Rejected(why)) => replies.push(
-                answering("sorry", &self.message).key("comment").string(&why).finish_message(),
-            ),
+            Ok(Outcome::Rejected(why)) => replies
+                .push(address.begin("sorry", None).key("comment").string(&why).finish_message()),
             Ok(Outcome::Answer(content)) => replies.push(
-                answering("tell", &self.message)
-                    .key("content")
-                    .expr(content.as_expr())
-                    .finish_message(),
+                address.begin("tell", None).key("content").expr(content.as_expr()).finish_message(),
             ),
             Ok(Outcome::NeedsInput(task)) => {
                 let (label, asked) = (
@@ -330,14 +333,15 @@ impl Call<'_> {
                     content_of(status_parts(&task)),
                 );
                 replies.push(
-                    answering("ask-one", &self.message)
+                    address
+                        .begin("ask-one", None)
                         .key("reply-with")
                         .word(&label)
                         .key("content")
                         .expr(asked.as_expr())
                         .finish_message(),
                 );
-                let origin = [Slot::ReplyWith, Slot::Conversation]
+                let origin = [Slot::ReplyWith, Slot::Conversation, Slot::ConversationId]
                     .map(|slot| (slot, self.message.indexed().get(slot).map(ExprBuf::from)));
                 let mut paused = lock(&self.gateway.paused);
                 paused.insert(
@@ -348,9 +352,9 @@ impl Call<'_> {
                     (paused.len() > MAX_PAUSED).then(|| paused.shift_remove_index(0)).flatten();
             }
         }
-        let is_stream = matches!(self.message.verb(), Verb::StreamAll | Verb::StreamAbout);
+        let is_stream = QuestionKind::of(self.message.verb()) == QuestionKind::Stream;
         if is_stream && replies.first().is_some_and(|reply| reply.verb() != "sorry") {
-            replies.push(answering("eos", &self.message).finish_message());
+            replies.push(address.begin("eos", None).finish_message());
         }
         link.submit(replies.into_iter().map(Event::Message).collect(), 0).await;
         if let Some((_, paused)) = evicted {

@@ -32,28 +32,36 @@ pub fn run(args: &Args, out: &Output) -> Outcome {
     }
     let agent = args.client.open(Agent::builder(), Some(&question))?;
     let mut answers = agent.ask(question)?;
-    let (mut has_answers, mut problems) = (false, Vec::new());
-    for answer in &mut answers {
-        match answer {
-            Ok(answer) => {
-                has_answers = true;
-                out.data_line(answer.performative().as_str())?;
+    let mut problems = Vec::new();
+    let mut last_printed = None;
+    loop {
+        match answers.next_reply() {
+            Ok(Some(reply)) if reply.is_acknowledgement() => {}
+            Ok(Some(reply)) => {
+                out.data_line(reply.performative().as_str())?;
                 out.flush()?;
+                last_printed = Some(reply);
             }
+            Ok(None) => break,
             Err(Error::Offline) => return Err(Error::Offline.into()),
             Err(error) => problems.push(error.to_string()),
         }
     }
     let round = answers.finish()?;
-    let last = answers.last_message().filter(|last| last.verb().ends_answers());
-    last.map(|last| out.data_line(last.performative().as_str())).transpose()?;
-    problems.extend(
-        round.failed.iter().map(|(agent, failure)| format!("no answer from {agent}: {failure}")),
-    );
-    if problems.is_empty() && !has_answers && !round.declined.is_empty() {
+    let ending = answers.last_message().filter(|last| Some(*last) != last_printed.as_ref());
+    if let Some(ending) = ending {
+        out.data_line(ending.performative().as_str())?;
+    }
+    for (agent, failure) in &round.failed {
+        problems.push(format!("no answer from {agent}: {failure}"));
+    }
+    let first_to_answer = ending.and_then(|eos| eos.performative().get("answered")?.item(0));
+    if problems.is_empty() && first_to_answer.is_none() && !round.declined.is_empty() {
         problems.push("everyone declined".into());
     }
-    problems.iter().for_each(|problem| out.error(problem));
+    for problem in &problems {
+        out.error(problem);
+    }
     agent.close();
     Ok(Status::unsatisfied_if(!problems.is_empty()))
 }

@@ -2,41 +2,41 @@
 
 use std::collections::HashMap;
 use std::sync::Arc;
-use std::time::Duration;
 
 use tokio::sync::mpsc;
+use tokio::time::timeout_at;
 
+use super::question::Question;
+use super::timer::{Expiry, Timer};
 use super::{Agent, Shared};
 use crate::bus::{Failure, Round};
-use crate::conversation::{self, read_summary};
-use crate::message::{Message, Verb};
+use crate::conversation::{Ending, FACILITATOR, ReplyKind, Step, read_summary};
+use crate::message::Message;
 use crate::net::{Error, lock};
-use crate::syntax::{Name, Performative};
+use crate::syntax::{Name, Performative, Writer};
 
 const MAX_UNREAD_ANSWERS: usize = 1024;
-/// The facilitator keeps deadlines. This much later, the client stops waiting for it to.
-const GRACE: Duration = Duration::from_secs(10);
 
-/// Where the answers under each label go.
+/// For each label that is in use, the channel to whoever waits for its replies.
 pub(super) type Awaited = HashMap<Name, mpsc::Sender<Message>>;
 
-/// How to tell that a question is over.
-#[derive(Debug)]
-enum Ending {
-    FirstAnswer,
-    Eos,
-    /// If the receiver answers, that is all. If another does, the receiver was a group.
-    EosUnlessFrom(Name),
-}
-
 /// The answers to one question, as they come. While 1,024 are unread, the agent gets no other mail.
+///
+/// A question with a `:timeout` that the facilitator does not end is ended by the client, between
+/// 0.2 s and 1 s after its deadline. That margin lets the facilitator's own ending arrive first.
 pub struct Answers {
     shared: Arc<Shared>,
+    /// The way to the facilitator, for probes. It does not keep the agent from leaving.
+    outgoing: mpsc::WeakSender<Option<Performative>>,
     labels: Vec<Name>,
     incoming: mpsc::Receiver<Message>,
-    ending: Ending,
-    patience: Option<Duration>,
+    question: Question,
+    timer: Timer,
+    /// The label of the last probe that was sent.
+    probe: Option<Name>,
     last: Option<Message>,
+    /// The responder whose stream had no `eos` yet when the client's deadline passed.
+    unfinished: Option<Name>,
     is_over: bool,
 }
 
@@ -46,39 +46,9 @@ impl std::fmt::Debug for Answers {
     }
 }
 
-fn ending(question: &Performative) -> Ending {
-    use Verb::*;
-    let head = question.get("content").and_then(|content| content.item(0));
-    let is_stream = |verb| matches!(verb, StreamAll | StreamAbout);
-    let receiver = question.get("receiver").map(|name| Name::from(&*name.text()));
-    match (Verb::of(question.verb()), receiver) {
-        (BrokerAll | RecruitAll | Subscribe | Monitor | Rest, _) | (AskAll, None) => Ending::Eos,
-        (verb, _) if is_stream(verb) => Ending::Eos,
-        (BrokerOne | RecruitOne, _)
-            if head.is_some_and(|inner| is_stream(Verb::of(inner.as_str()))) =>
-        {
-            Ending::Eos
-        }
-        (Request, Some(name))
-            if name == "facilitator" && head.is_some_and(|head| head.is("tap")) =>
-        {
-            Ending::Eos
-        }
-        (verb, Some(name)) if verb == AskAll || question.get("timeout").is_some() => {
-            Ending::EosUnlessFrom(name)
-        }
-        _ => Ending::FirstAnswer,
-    }
-}
-
-fn patience(question: &Performative) -> Option<Duration> {
-    let number = |name| question.get(name)?.text().parse::<f64>().ok();
-    let attempt = Duration::try_from_secs_f64(number("timeout")?).ok()?.saturating_add(GRACE);
-    Some(attempt.saturating_mul((number("retries").unwrap_or(0.0) as u32).saturating_add(1)))
-}
-
 impl Answers {
-    pub(super) fn single(agent: &Agent, labels: Vec<Name>) -> Result<Self, Error> {
+    /// Begins to wait for the replies under any of `labels`.
+    pub(super) fn new(agent: &Agent, labels: Vec<Name>, question: Question) -> Result<Self, Error> {
         let (sender, incoming) = mpsc::channel(MAX_UNREAD_ANSWERS);
         let mut awaited = lock(&agent.shared.awaited);
         if let Some(label) = labels.iter().find(|label| awaited.contains_key(label)) {
@@ -87,55 +57,137 @@ impl Answers {
             )));
         }
         awaited.extend(labels.iter().map(|label| (label.clone(), sender.clone())));
-        let (shared, ending) = (agent.shared.clone(), Ending::FirstAnswer);
-        Ok(Answers { shared, labels, incoming, ending, patience: None, last: None, is_over: false })
+        Ok(Answers {
+            shared: agent.shared.clone(),
+            outgoing: agent.outgoing.downgrade(),
+            labels,
+            incoming,
+            question,
+            timer: Timer::default(),
+            probe: None,
+            last: None,
+            unfinished: None,
+            is_over: false,
+        })
     }
 
-    pub(super) fn to(agent: &Agent, question: &Performative, label: Name) -> Result<Self, Error> {
-        let mut answers = Self::single(agent, vec![label])?;
-        (answers.ending, answers.patience) = (ending(question), patience(question));
-        Ok(answers)
+    /// Starts the deadline, or starts it afresh.
+    pub(super) fn start_timer(&mut self) {
+        self.timer = Timer::start(self.question.time_allowed);
     }
 
     /// The next answer, or `None` when there will be no more. A refusal or failure of the whole
     /// question is an error, and ends it too.
     pub async fn next(&mut self) -> Result<Option<Message>, Error> {
+        while let Some(reply) = self.next_reply().await? {
+            if ReplyKind::of(&reply) == ReplyKind::Answer {
+                return Ok(Some(reply));
+            }
+        }
+        Ok(None)
+    }
+
+    /// As [`next`](Self::next), but it also gives the replies that neither answer the question nor
+    /// end it: acknowledgements, `agree`, and one member's `refuse` or `failure` in a round.
+    pub async fn next_reply(&mut self) -> Result<Option<Message>, Error> {
         if self.is_over {
             return Ok(None);
         }
-        let received = self.receive().await;
-        let goes_on = received.as_ref().is_ok_and(|message| match &self.ending {
-            _ if message.verb().ends_answers() => false,
-            Ending::FirstAnswer => false,
-            Ending::Eos => true,
-            Ending::EosUnlessFrom(receiver) => *receiver != message.sender(),
-        });
-        if !goes_on {
-            self.stop();
+        let reply = match self.receive().await {
+            Ok(Some(reply)) => reply,
+            Ok(None) => return self.end_at_deadline().map(|()| None),
+            Err(error) => {
+                self.stop();
+                return Err(error);
+            }
+        };
+        let kind = ReplyKind::of(&reply);
+        if kind != ReplyKind::Acknowledgement {
+            self.last = Some(reply.clone());
         }
-        let message = received?;
-        self.last = Some(message.clone());
-        Error::from_reply(&message)
-            .map_or(Ok(Some(message).filter(|message| message.verb() != Verb::Eos)), Err)
+        match self.question.handle_reply(&reply) {
+            Step::Continues => self.timer.pause(),
+            Step::RestartsDeadline => self.start_timer(),
+            Step::Finishes(ending) => {
+                self.stop();
+                if kind != ReplyKind::Answer {
+                    return match Error::from_reply(&reply) {
+                        Some(error) if ending != Ending::Answered => Err(error),
+                        _ => Ok(None),
+                    };
+                }
+            }
+        }
+        Ok(Some(reply))
     }
 
-    async fn receive(&mut self) -> Result<Message, Error> {
+    /// The next reply, or `None` if the deadline has passed and the facilitator has not ended
+    /// the question.
+    async fn receive(&mut self) -> Result<Option<Message>, Error> {
         loop {
-            // Once the agent has left, its runtime may have no timers any more.
-            let received = match self.patience.filter(|_| !self.incoming.is_closed()) {
-                Some(patience) => tokio::time::timeout(patience, self.incoming.recv()).await,
-                None => Ok(self.incoming.recv().await),
+            let received = match self.timer.resume() {
+                // Once the agent has left, its runtime may have no timers any more.
+                Some(due) if !self.incoming.is_closed() => {
+                    timeout_at(due, self.incoming.recv()).await
+                }
+                _ => Ok(self.incoming.recv().await),
             };
-            let silence =
-                |_| Error::Failed(Failure::Timeout, "nothing more came before the deadline".into());
-            let message = received.map_err(silence)?.ok_or(Error::Offline)?;
-            if !message.is_acknowledgement() {
-                return Ok(message);
+            let Ok(received) = received else {
+                match self.timer.expire() {
+                    Expiry::SendProbe => self.send_probe(),
+                    Expiry::GiveUp => return Ok(None),
+                }
+                continue;
+            };
+            let message = received.ok_or(Error::Offline)?;
+            if !self.shared.answers_probe(&message) {
+                return Ok(Some(message));
+            }
+            // A row may have restarted the deadline since this probe was sent.
+            if self.timer.is_probing() && self.probe == message.reply_to().map(Name::from) {
+                return Ok(None);
             }
         }
     }
 
-    /// The message that came last, which after the end is the `eos`, `sorry` or `error` if there was one.
+    /// Sends the facilitator a request whose reply, whatever it says, comes after all earlier mail.
+    /// If it cannot be sent, the probe's timeout ends the wait.
+    fn send_probe(&mut self) {
+        let mut awaited = lock(&self.shared.awaited);
+        if let Some(earlier) = self.probe.take() {
+            awaited.remove(&earlier);
+        }
+        // A durable agent's answers pass through the store, so the reply could overtake them.
+        if self.shared.is_durable {
+            return;
+        }
+        let channel = self.labels.first().and_then(|label| awaited.get(label)).cloned();
+        let (Some(channel), Some(outgoing)) = (channel, self.outgoing.upgrade()) else { return };
+        let label = self.shared.new_probe_label();
+        let mut probe = Writer::message("request");
+        probe.key("receiver").word(FACILITATOR).key("reply-with").word(label.as_str());
+        probe.key("content").open().word("nodes").close();
+        awaited.insert(label.clone(), channel);
+        self.probe = Some(label);
+        let _ = outgoing.try_send(Some(probe.finish_message()));
+    }
+
+    /// Ends the question at the client's own deadline. That is an error only if no answer came.
+    fn end_at_deadline(&mut self) -> Result<(), Error> {
+        self.stop();
+        if !self.question.has_answers() {
+            let refusal = self.last.as_ref().and_then(Error::from_reply);
+            let silence = "no answer came before the deadline";
+            return Err(refusal.unwrap_or_else(|| Error::Failed(Failure::Timeout, silence.into())));
+        }
+        if self.question.needs_eos() {
+            self.unfinished = self.last.as_ref().map(|row| row.sender().into());
+        }
+        Ok(())
+    }
+
+    /// The last reply that was not an acknowledgement. After the end, that is the `eos`, refusal
+    /// or failure, if there was one.
     pub fn last_message(&self) -> Option<&Message> {
         self.last.as_ref()
     }
@@ -148,10 +200,13 @@ impl Answers {
         }
         for (name, ending) in self.last.as_ref().and_then(read_summary).unwrap_or_default() {
             match ending {
-                conversation::Ending::Answered => {}
-                conversation::Ending::Declined => round.declined.push(name),
-                conversation::Ending::Failed(failure) => round.failed.push((name, failure)),
+                Ending::Answered => {}
+                Ending::Declined => round.declined.push(name),
+                Ending::Failed(failure) => round.failed.push((name, failure)),
             }
+        }
+        if let Some(name) = &self.unfinished {
+            round.failed.push((name.clone(), Failure::Timeout));
         }
         Ok(round)
     }
@@ -159,9 +214,9 @@ impl Answers {
     fn stop(&mut self) {
         self.is_over = true;
         self.incoming.close();
-        // After a reconnection the same label may belong to a newer question.
         let mut awaited = lock(&self.shared.awaited);
-        for label in self.labels.drain(..) {
+        for label in self.labels.drain(..).chain(self.probe.take()) {
+            // After a reconnection the same label may belong to a newer question.
             if awaited.get(&label).is_some_and(mpsc::Sender::is_closed) {
                 awaited.remove(&label);
             }

@@ -216,10 +216,15 @@ impl Driver {
             Some(asker) => asker.send(message).await.err().map(|unclaimed| unclaimed.0),
             None => Some(message),
         };
-        if let Some(left) = unclaimed.map(Mail::Unhandled).or(confirmation.map(Mail::Answered)) {
-            // The handlers are gone only if the agent is leaving.
-            let _ = mail.send(left).await;
-        }
+        let next = match (unclaimed, confirmation) {
+            // The question that sent this probe has ended since.
+            (Some(message), _) if self.shared.answers_probe(&message) => return,
+            (Some(message), _) => Mail::Unhandled(message),
+            (None, Some(confirmation)) => Mail::Answered(confirmation),
+            (None, None) => return,
+        };
+        // The handlers are gone only if the agent is leaving.
+        let _ = mail.send(next).await;
     }
 }
 

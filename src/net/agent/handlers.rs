@@ -5,7 +5,8 @@ use std::sync::Arc;
 
 use tokio::sync::mpsc;
 
-use super::{Agent, Shared, answering};
+use super::{Agent, Shared};
+use crate::conversation::ReplyAddress;
 use crate::filter::Filter;
 use crate::message::{Message, Verb};
 use crate::net::lock;
@@ -82,12 +83,13 @@ async fn handle(agent: &Agent, message: &Message) -> Result<(), Performative> {
         if message.verb() == Verb::Error {
             tracing::warn!("unhandled: {}", Printable(message.performative().as_str()));
         }
-        return Err(answering("sorry", message).finish_message());
+        return Err(ReplyAddress::of(message).begin("sorry", None).finish_message());
     };
     let (own, taken) = (agent.clone(), message.clone());
     let done = tokio::spawn(async move { handler(own, taken).await }).await;
     done.unwrap_or_else(|_| Err("the handler panicked".into())).map_err(|error| {
         tracing::warn!("a handler failed: {}", Printable(&error.to_string()));
-        answering("error", message).key("comment").string(&error.to_string()).finish_message()
+        let mut reply = ReplyAddress::of(message).begin("error", None);
+        reply.key("comment").string(&error.to_string()).finish_message()
     })
 }

@@ -102,13 +102,17 @@ impl Backend for Remote {
         let Some(Ok(mut answers)) = followed else { return Ok(self.agent.send(message)?) };
         let screen = self.screen.clone();
         self.questions.push(thread::Builder::new().spawn(move || {
-            answers.by_ref().flatten().for_each(|answer| screen.show(&answer));
-            match answers.last_message().filter(|last| last.verb().ends_answers()) {
-                Some(last) => screen.show(last),
-                None if answers.last_message().is_none() => {
-                    Output::new().error("a question ended without a word from the facilitator")
+            let mut last_shown = None;
+            while let Ok(Some(reply)) = answers.next_reply() {
+                screen.show(&reply);
+                if !reply.is_acknowledgement() {
+                    last_shown = Some(reply);
                 }
-                None => {}
+            }
+            match answers.last_message() {
+                None => Output::new().error("a question ended without a word from the facilitator"),
+                Some(ending) if Some(ending) != last_shown.as_ref() => screen.show(ending),
+                Some(_) => {}
             }
         })?);
         Ok(())

@@ -1,0 +1,128 @@
+//! What the client knows of a question that it has asked, and what each reply does to it.
+
+use std::time::Duration;
+
+use crate::bus::Backoff;
+use crate::conversation::{
+    Ending, FACILITATOR, QuestionKind, ReplyKind, ReplyMode, Responder, Step, asks_everyone,
+    stated_retries, stated_timeout,
+};
+use crate::message::{Indexed, Message, Slot, Timestamp, Verb};
+use crate::syntax::{Name, Performative};
+
+/// The pause that the facilitator makes before each retry.
+const RETRY_PAUSE: Backoff =
+    Backoff { first: Duration::from_millis(100), longest: Duration::from_millis(6400) };
+
+/// Whether a question is a round, as far as its text tells.
+#[derive(Debug, Default)]
+enum Audience {
+    #[default]
+    Direct,
+    Round,
+    /// The question is a round if this receiver is a group. Only a reply shows that: an agent
+    /// answers under this name, and a group's members answer under their own.
+    AgentOrGroup(Name),
+}
+
+/// An open question. The default is one that a single reply ends, and that has no deadline.
+#[derive(Debug, Default)]
+pub(super) struct Question {
+    audience: Audience,
+    /// Whether a responder may send many answers.
+    has_many_answers: bool,
+    /// Whether those answers are incomplete without an `eos`, as a stream's rows are.
+    needs_eos: bool,
+    /// How long the question may go without progress, with all its retries.
+    pub time_allowed: Option<Duration>,
+    replies: Responder,
+}
+
+fn parsed(text: Performative) -> Message {
+    Message::lenient(Indexed::new(text), 0, Timestamp::UNIX_EPOCH)
+}
+
+/// The time for every attempt at `asked`, which is `outer` itself or the message inside it.
+fn time_allowed(outer: &Message, asked: &Message) -> Option<Duration> {
+    let texts = [outer.indexed(), asked.indexed()];
+    let timeout = texts.iter().find_map(|text| stated_timeout(text).ok().flatten())?;
+    let retries = texts.iter().filter_map(|text| stated_retries(text, asked).ok()).max();
+    let mut total = timeout;
+    for attempt in 0..retries.unwrap_or(0) {
+        let doubled = RETRY_PAUSE.first.saturating_mul(2_u32.saturating_pow(attempt));
+        total = total.saturating_add(doubled.min(RETRY_PAUSE.longest)).saturating_add(timeout);
+    }
+    Some(total)
+}
+
+impl Question {
+    pub fn new(text: &Performative) -> Self {
+        use Verb::*;
+        let outer = parsed(text.clone());
+        let verb = outer.verb();
+        let is_brokered = matches!(verb, BrokerOne | BrokerAll | RecruitOne | RecruitAll);
+        let inner = match outer.content_expr() {
+            Some(content) if is_brokered => Performative::from_expr(content).map(parsed),
+            _ => None,
+        };
+        let asked = inner.as_ref().unwrap_or(&outer);
+        let kind = QuestionKind::of(asked.verb());
+        let is_stream = kind == QuestionKind::Stream;
+        let audience = match outer.recipient() {
+            _ if matches!(verb, BrokerAll | RecruitAll) => Audience::Round,
+            // The facilitator closes a brokered stream as it does a round.
+            _ if is_brokered && is_stream => Audience::Round,
+            _ if is_brokered => Audience::Direct,
+            None if asks_everyone(verb) => Audience::Round,
+            Some(name) if asks_everyone(verb) || outer.indexed().has(Slot::Timeout) => {
+                Audience::AgentOrGroup(name.into())
+            }
+            _ => Audience::Direct,
+        };
+        let head = outer.content_expr().and_then(|content| content.item(0));
+        let is_tap = verb == Request
+            && outer.recipient().is_some_and(|name| name.eq_ignore_ascii_case(FACILITATOR))
+            && head.is_some_and(|head| head.is("tap"));
+        let is_standing = QuestionKind::of(verb) == QuestionKind::Standing;
+        Question {
+            audience,
+            has_many_answers: is_stream || is_standing || is_tap || verb == Rest,
+            needs_eos: is_stream,
+            time_allowed: time_allowed(&outer, asked),
+            replies: Responder::default(),
+        }
+    }
+
+    /// Takes the next reply. `Step::Finishes` means that the whole question is over.
+    pub fn handle_reply(&mut self, reply: &Message) -> Step {
+        // Each reply is counted as if the question were direct. In a round that can restart the
+        // client's timer, which does no harm, because the round's `eos` ends it on time.
+        let direct = ReplyMode { is_round: false, is_stream: self.has_many_answers };
+        let is_round = match &self.audience {
+            Audience::Direct => false,
+            Audience::Round => true,
+            Audience::AgentOrGroup(receiver) => *receiver != reply.sender(),
+        };
+        // The facilitator keeps a member's `sorry`, `error` or `eos` out of a round. So one that
+        // arrives is the facilitator's own, or shows that the question was direct after all.
+        let goes_on = is_round && !ReplyMode { is_round, ..direct }.folds(reply);
+        match self.replies.handle_reply(direct, reply) {
+            Step::Finishes(_) if goes_on => Step::Continues,
+            // A refusal after rows only says that there are no more, unless it is the facilitator's.
+            Step::Finishes(Ending::Answered)
+                if ReplyKind::of(reply).is_negative() && reply.sender() == FACILITATOR =>
+            {
+                Step::Finishes(Ending::Declined)
+            }
+            step => step,
+        }
+    }
+
+    pub fn has_answers(&self) -> bool {
+        self.replies.has_answered()
+    }
+
+    pub fn needs_eos(&self) -> bool {
+        self.needs_eos
+    }
+}

@@ -1,0 +1,164 @@
+//! How the client's questions end, with a facilitator that keeps deadlines and with one that does not.
+
+use std::time::Duration;
+
+use kqml::bus::Failure;
+use kqml::net::{Agent, Answers, Error, Server};
+use kqml::{Filter, Message};
+use tokio::io::BufReader;
+use tokio::net::TcpListener;
+use tokio::sync::mpsc;
+use tokio::time::{sleep, timeout};
+
+use crate::{PATIENCE, Raw, serve};
+
+async fn asker(server: &Server) -> Agent {
+    Agent::connect(&server.local_addr().to_string(), "asker").await.unwrap()
+}
+
+async fn ask(agent: &Agent, question: &str) -> Answers {
+    agent.ask(question.parse().unwrap()).await.unwrap()
+}
+
+/// Sends each of `replies`, which are a verb and any parameters, to the question labelled `q`.
+async fn reply(responder: &mut Raw, replies: &[&str]) {
+    for reply in replies {
+        responder.send(format!("({reply} :receiver asker :in-reply-to q)")).await;
+    }
+}
+
+fn contents(answers: &[Message]) -> Vec<&str> {
+    answers.iter().map(|answer| answer.content_expr().unwrap().as_str()).collect()
+}
+
+/// A client, the socket on which the test plays its facilitator, and its handlers' mail.
+async fn with_scripted_facilitator() -> (Agent, Raw, mpsc::UnboundedReceiver<Message>) {
+    let listener = TcpListener::bind("127.0.0.1:0").await.unwrap();
+    let (unhandled, mail) = mpsc::unbounded_channel();
+    let builder = Agent::builder().on(Filter::any(), move |_, message| {
+        std::future::ready(unhandled.send(message).map_err(Into::into))
+    });
+    let agent = builder.connect(&listener.local_addr().unwrap().to_string()).await.unwrap();
+    (agent, Raw(BufReader::new(listener.accept().await.unwrap().0)), mail)
+}
+
+#[tokio::test]
+async fn agree_is_progress_and_fipas_refusals_and_failures_are_errors() {
+    let server = serve(|options| options.facilitator.breaker.failures = 0).await;
+    let (asker, mut shop) = (asker(&server).await, Raw::named(&server, "shop").await);
+    for ending in ["inform", "refuse", "failure", "not-understood"] {
+        let mut answers = ask(&asker, "(query-ref :receiver shop :reply-with q :timeout 30)").await;
+        shop.expect("(query-ref :reply-with q)").await;
+        let last = format!("{ending} :content why");
+        reply(&mut shop, &["tell :acknowledgement t", "agree", &last]).await;
+        match (ending, answers.finish().await) {
+            ("inform", Ok(round)) => assert_eq!(contents(&round.answers), ["why"]),
+            ("refuse", Err(Error::Declined(name))) => assert_eq!(name, "shop"),
+            ("failure" | "not-understood", Err(Error::Failed(Failure::Remote(why), _))) => {
+                assert_eq!(why, "why");
+            }
+            (_, outcome) => panic!("{ending}: {outcome:?}"),
+        }
+    }
+}
+
+#[tokio::test]
+async fn one_members_refusal_does_not_end_a_groups_round() {
+    let server = serve(|_| {}).await;
+    let asker = asker(&server).await;
+    let mut members = Vec::new();
+    for name in ["a", "b", "silent"] {
+        members.push(Raw::named(&server, &format!("{name} :group (shops)")).await);
+    }
+    let mut answers = ask(&asker, "(cfp :receiver shops :reply-with q :timeout 2)").await;
+    for (member, verb) in members.iter_mut().zip(["refuse", "propose"]) {
+        member.expect("(cfp :reply-with q)").await;
+        reply(member, &[verb]).await;
+        assert_eq!(answers.next_reply().await.unwrap().unwrap().performative().verb(), verb);
+    }
+    let round = answers.finish().await.unwrap();
+    assert_eq!(round.declined, ["a"]);
+    assert_eq!(round.failed, [("silent".into(), Failure::Timeout)]);
+}
+
+#[tokio::test]
+async fn an_ask_all_through_a_pipe_ends_at_its_deadline_with_the_answer() {
+    let server = serve(|_| {}).await;
+    let (asker, mut shop) = (asker(&server).await, Raw::named(&server, "shop").await);
+    asker.send_confirmed("(pipe :to shop)".parse().unwrap()).await.unwrap();
+    let mut answers = ask(&asker, "(ask-all :reply-with q :timeout 1)").await;
+    shop.expect("(ask-all :reply-with q)").await;
+    reply(&mut shop, &["tell :content 1"]).await;
+    let round = timeout(Duration::from_secs(9), answers.finish()).await.unwrap().unwrap();
+    assert_eq!(contents(&round.answers), ["1"]);
+    assert!(round.failed.is_empty());
+}
+
+#[tokio::test]
+async fn the_client_waits_for_every_retry_and_the_pauses_between() {
+    let server = serve(|options| options.facilitator.breaker.failures = 0).await;
+    let (asker, _shop) = (asker(&server).await, Raw::named(&server, "shop").await);
+    let mut answers = ask(&asker, "(ask-one :receiver shop :timeout 0.01 :retries 5)").await;
+    assert!(matches!(answers.next().await, Err(Error::Failed(Failure::Timeout, _))));
+    assert_eq!(answers.last_message().unwrap().sender(), "facilitator");
+}
+
+#[tokio::test]
+async fn rows_and_agree_restart_the_deadline_and_a_stream_without_eos_is_reported() {
+    let (asker, mut facilitator, _) = with_scripted_facilitator().await;
+    let mut answers = ask(&asker, "(stream-all :receiver shop :reply-with q :timeout 1)").await;
+    let script = async {
+        for step in ["agree", "agree", "agree", "tell", "tell", "tell", "tell", "tell"] {
+            reply(&mut facilitator, &[&format!("{step} :sender shop")]).await;
+            sleep(Duration::from_millis(400)).await;
+        }
+    };
+    let (round, ()) = tokio::join!(answers.finish(), script);
+    let round = round.unwrap();
+    assert_eq!(round.answers.len(), 5);
+    assert_eq!(round.failed, [("shop".into(), Failure::Timeout)]);
+}
+
+#[tokio::test]
+async fn an_ending_that_comes_just_after_the_deadline_is_not_lost() {
+    let (asker, mut facilitator, mut unhandled) = with_scripted_facilitator().await;
+    let mut answers = ask(&asker, "(ask-all :reply-with q :timeout 0.01)").await;
+    let script = async {
+        facilitator.expect("(ask-all :reply-with q)").await;
+        let probe = facilitator.expect("(request :receiver facilitator)").await;
+        let eos = "eos :sender facilitator :answered () :declined () :failed ((shop timeout))";
+        reply(&mut facilitator, &[eos]).await;
+        probe
+    };
+    let (round, probe) = tokio::join!(answers.finish(), script);
+    assert_eq!(round.unwrap().failed, [("shop".into(), Failure::Timeout)]);
+
+    // The probe's reply is the client's own business, and reaches no handler.
+    facilitator.send(format!("(reply :in-reply-to {}) (tell :content next)", probe.id())).await;
+    assert_eq!(contents(&[unhandled.recv().await.unwrap()]), ["next"]);
+}
+
+#[tokio::test]
+async fn a_facilitator_that_never_answers_does_not_hold_the_client() {
+    let (asker, _facilitator, _) = with_scripted_facilitator().await;
+    let mut answers = ask(&asker, "(ask-one :receiver shop :timeout 0.01)").await;
+    let outcome = timeout(PATIENCE / 4, answers.next()).await.unwrap();
+    assert!(matches!(outcome, Err(Error::Failed(Failure::Timeout, _))));
+}
+
+#[tokio::test]
+async fn a_reply_carries_the_conversation_of_its_question() {
+    let server = serve(|_| {}).await;
+    let shop = Agent::connect(&server.local_addr().to_string(), "shop").await.unwrap();
+    let known = "(* &key :content known)".parse().unwrap();
+    shop.on(known, |shop, question| async move { Ok(shop.reply(&question, 1).await?) });
+    let mut asker = Raw::named(&server, "asker").await;
+    for key in ["conversation", "conversation-id"] {
+        for (content, verb) in [("known", "tell"), ("unknown", "sorry")] {
+            let about = format!(":{key} c7 :content {content}");
+            asker.send(format!("(ask-one :receiver shop :reply-with q {about})")).await;
+            let reply = asker.expect(&format!("({verb} :in-reply-to q)")).await;
+            assert_eq!(reply.performative().get(key).unwrap().as_str(), "c7");
+        }
+    }
+}
