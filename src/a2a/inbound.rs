@@ -15,7 +15,7 @@ use super::CARD_PATH;
 use crate::facilitator::{Credential, Peer};
 use crate::message::Level;
 use crate::net::server::Hub;
-use crate::net::{Agent, Http};
+use crate::net::{Agent, Error, Http};
 use crate::syntax::Name;
 use tasks::Tasks;
 
@@ -40,7 +40,7 @@ struct Gateway {
     agents: tokio::sync::Mutex<HashMap<Name, Agent>>,
 }
 
-/// Without credentials, all callers are one.
+/// Who has made an A2A request. Without credentials, every caller has the empty name.
 #[derive(Clone)]
 struct Caller {
     name: Name,
@@ -56,7 +56,8 @@ impl From<Option<&Credential>> for Caller {
 }
 
 impl Gateway {
-    async fn agent_for(&self, caller: &Caller) -> Result<Agent, String> {
+    /// The KQML agent that speaks for `caller`. It is attached on first use.
+    async fn agent_for(&self, caller: &Caller) -> Result<Agent, Error> {
         let mut agents = self.agents.lock().await;
         if let Some(agent) = agents.get(&caller.name) {
             return Ok(agent.clone());
@@ -67,10 +68,17 @@ impl Gateway {
             format!("{NAME}-{}", caller.name)
         };
         let link = self.hub.link(Peer::InProcess);
-        self.hub.with(|facilitator, _| {
-            facilitator.confine(link.id, &facilitator.own_name(&name), Some(caller.level), false)
-        })?;
-        let agent = Agent::builder().attach_by(link).await.map_err(|error| error.to_string())?;
+        self.hub
+            .with(|facilitator, _| {
+                facilitator.confine(
+                    link.id,
+                    &facilitator.own_name(&name),
+                    Some(caller.level),
+                    false,
+                )
+            })
+            .map_err(Error::Options)?;
+        let agent = Agent::builder().attach_by(link).await?;
         agents.insert(caller.name.clone(), agent.clone());
         Ok(agent)
     }

@@ -16,12 +16,13 @@ const VERSION: &str = "1.0";
 const VERSION_HEADER: &str = "a2a-version";
 const CARD_PATH: &str = ".well-known/agent-card.json";
 
-/// A string goes as its text, and anything else as KQML.
+/// KQML content as an A2A text part. A string gives its text, and anything else its KQML.
 fn part_of(content: Expr<'_>) -> Part {
     Part::text(content.text())
 }
 
-/// The text parts as one string, and each other part as a keyword list. Several make a list.
+/// A2A parts as KQML content. The text parts are joined into one string, and each other part
+/// becomes a keyword list. If that gives several items, the content is a list of them.
 fn content_of<'a>(parts: impl Iterator<Item = &'a Part> + Clone) -> ExprBuf {
     let texts: Vec<_> = parts.clone().filter_map(Part::as_text).collect();
     let others = parts.filter_map(|part| match &part.content {
@@ -32,10 +33,10 @@ fn content_of<'a>(parts: impl Iterator<Item = &'a Part> + Clone) -> ExprBuf {
     let others = others.map(|value| {
         from_value(&value, Strings::Quoted).unwrap_or_else(|| ExprBuf::string(&value.to_string()))
     });
-    let mut items: Vec<_> = (!texts.is_empty())
-        .then(|| ExprBuf::string(&texts.join("\n")))
-        .into_iter()
-        .chain(others)
-        .collect();
+    let mut items = Vec::new();
+    if !texts.is_empty() {
+        items.push(ExprBuf::string(&texts.join("\n")));
+    }
+    items.extend(others);
     if items.len() == 1 { items.remove(0) } else { ExprBuf::list(items) }
 }

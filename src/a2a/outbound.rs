@@ -16,7 +16,7 @@ use crate::net::{Error, Server, lock};
 use crate::syntax::Name;
 use client::Client;
 
-/// More messages than this wait in the agent's mailbox.
+/// The calls to one agent that may be under way. Further messages wait in its mailbox.
 const MAX_CALLS: usize = 64;
 const MAX_CONTEXTS: usize = 10_000;
 
@@ -52,12 +52,13 @@ impl Remote {
         Remote { token: Some(token.into()), ..self }
     }
 
-    /// Gives it its name until the server stops. It is not called until there is mail for it.
+    /// Registers the agent's name with `server`, until that stops. The agent is not called until
+    /// there is mail for it.
     pub fn attach(self, server: &Server) -> Result<(), Error> {
         let unusable = |why: String| Error::Options(format!("the A2A agent {}: {why}", self.name));
         let client =
             Client::new(&self.url, self.token.as_deref(), server.hub.options.limits.max_bytes)
-                .map_err(unusable)?;
+                .map_err(|error| unusable(error.to_string()))?;
         let link = server.hub.link(Peer::InProcess);
         server.hub.with(|facilitator, _| {
             facilitator.confine(link.id, &self.name, None, true).map_err(unusable)?;
@@ -76,10 +77,11 @@ impl Remote {
     }
 }
 
-/// A conversation's context, which the agent makes. It is locked while a message is sent, so that
-/// the next waits to learn it.
+/// The A2A context id of one KQML conversation. The remote agent chooses it in its first response,
+/// so it is locked while a message is sent, and the next message waits to learn it.
 type Context = Arc<tokio::sync::Mutex<Option<String>>>;
 
+/// The connection that stands for one A2A agent, and what it remembers between calls.
 struct Gateway {
     name: String,
     link: Link,
@@ -97,17 +99,20 @@ impl Gateway {
         {
             let gateway = self.clone();
             self.link.hub.spawn(async move {
-                call::make(&gateway, message).await;
+                call::handle_message(&gateway, message).await;
                 drop(permit);
             });
         }
     }
 
+    /// The context of a message's conversation. The least recently used one makes way for a new
+    /// one.
     fn context_of(&self, message: &Message) -> Context {
         let Some(conversation) = message.conversation().filter(|name| name.len() <= 1024) else {
             return Context::default();
         };
-        // With credentials, guessing a conversation's name must not open what another has said in it.
+        // With credentials, guessing a conversation's name must not open what another has said in
+        // it.
         let is_private = self.link.hub.options.facilitator.credentials.is_some();
         let key = (
             conversation.into(),

@@ -38,13 +38,14 @@ enum Phase {
     Closed,
 }
 
-/// What the connection's task and the handles both use.
+/// The state that the connection's task shares with every `Agent` handle.
 struct Shared {
     phase: watch::Sender<Phase>,
     awaited: Mutex<Awaited>,
     handlers: Mutex<Handlers>,
     session: Mutex<SessionState>,
-    /// Random, so that an answer meant for an earlier holder of the name is not mistaken.
+    /// A random part of every label, so that an answer to an earlier holder of this name is not
+    /// taken for an answer to this agent.
     label_prefix: u32,
     labels: AtomicU64,
     is_durable: bool,
@@ -67,7 +68,10 @@ impl Shared {
 
     /// The `ack` of a message, if it needs one.
     fn confirmation(&self, message: &Message) -> Option<Performative> {
-        let number = message.indexed().get(Slot::Delivery).filter(|_| self.is_durable)?;
+        if !self.is_durable {
+            return None;
+        }
+        let number = message.indexed().get(Slot::Delivery)?;
         Some(Writer::message("ack").key("delivery").expr(number).finish_message())
     }
 }
@@ -81,7 +85,7 @@ impl Shared {
 #[derive(Clone)]
 pub struct Agent {
     shared: Arc<Shared>,
-    /// `None` asks for the connection to be closed.
+    /// The queue to the connection's task. `None` asks it to close the connection.
     outgoing: mpsc::Sender<Option<Performative>>,
 }
 
@@ -92,9 +96,11 @@ impl fmt::Debug for Agent {
 }
 
 fn addressed(verb: &str, receiver: Option<&str>) -> Builder {
-    receiver
-        .into_iter()
-        .fold(Performative::builder(verb), |message, name| message.param("receiver", name))
+    let message = Performative::builder(verb);
+    match receiver {
+        Some(name) => message.param("receiver", name),
+        None => message,
+    }
 }
 
 fn question(
@@ -121,10 +127,11 @@ impl Agent {
         AgentBuilder::default()
     }
 
-    /// Queues any message. That says nothing of its fate: a refusal goes to the handlers.
+    /// Queues any message, without waiting to learn whether it is delivered. If the facilitator
+    /// refuses it, the `error` goes to the handlers.
     pub async fn send(&self, message: Performative) -> Result<(), Error> {
         self.queue(message.clone()).await?;
-        lock(&self.shared.session).follow(&message);
+        lock(&self.shared.session).record(&message);
         Ok(())
     }
 
@@ -149,7 +156,7 @@ impl Agent {
         let mut answers = Answers::new(self, labels.collect(), Question::default())?;
         self.queue(message.set("receipt", receipt.as_expr())).await?;
         answers.next().await?;
-        lock(&self.shared.session).follow(&message);
+        lock(&self.shared.session).record(&message);
         Ok(())
     }
 
@@ -181,13 +188,14 @@ impl Agent {
 
     /// Sends any question, with a label of its own if it has none, and returns its answers.
     pub async fn ask(&self, question: Performative) -> Result<Answers, Error> {
-        // Recruits answer under the inner label, so that has to be the outer one too.
+        // Recruited agents answer under the inner message's label, so the outer message gets the
+        // same.
         let is_recruiting =
             matches!(Verb::of(question.verb()), Verb::RecruitOne | Verb::RecruitAll);
-        let inner = question
-            .get("content")
-            .filter(|_| is_recruiting)
-            .and_then(|inner| inner.get("reply-with"));
+        let inner = match question.get("content") {
+            Some(inner) if is_recruiting => inner.get("reply-with"),
+            _ => None,
+        };
         let given = inner.or(question.get("reply-with")).filter(|label| !label.is("nil"));
         let label = given.map_or_else(|| self.new_label(), ExprBuf::from);
         let is_labelled = question.get("reply-with") == Some(label.as_expr());
@@ -246,8 +254,11 @@ impl Agent {
     {
         let invalid = |error: FilterError| Error::Options(error.to_string());
         self.on(filter.parse().map_err(invalid)?, handler);
-        let spelled = filter.parse().ok().filter(|_| !filter.trim_start().starts_with('{'));
-        let spelled: ExprBuf = spelled.unwrap_or_else(|| ExprBuf::string(filter));
+        // A filter in JSON is sent as a string.
+        let spelled = match filter.parse::<ExprBuf>() {
+            Ok(expr) if !filter.trim_start().starts_with('{') => expr,
+            _ => ExprBuf::string(filter),
+        };
         self.send_confirmed(Performative::builder("subscribe").param("filter", spelled).build()?)
             .await
     }
@@ -276,11 +287,11 @@ impl Agent {
 
     /// Waits until the agent has left for good.
     pub async fn closed(&self) {
-        self.clone().into_departure().await;
+        self.clone().into_closed().await;
     }
 
     /// As `closed`, but without keeping the agent from leaving.
-    pub(super) fn into_departure(self) -> impl Future<Output = ()> + use<> {
+    pub(super) fn into_closed(self) -> impl Future<Output = ()> + use<> {
         let mut phases = self.shared.phase.subscribe();
         async move { _ = phases.wait_for(|phase| *phase == Phase::Closed).await }
     }

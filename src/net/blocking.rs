@@ -38,13 +38,15 @@ pub struct Answers {
 
 type Task = std::pin::Pin<Box<dyn Future<Output = HandlerResult> + Send>>;
 
-/// Runs a blocking handler where it cannot hold up the connection.
+/// Wraps a blocking handler so that it runs on tokio's blocking pool, and cannot stall the
+/// connection.
 fn off_thread(
     handler: impl Fn(&Agent, Message) -> HandlerResult + Send + Sync + 'static,
 ) -> impl Fn(super::Agent, Message) -> Task + Send + Sync + 'static {
     let handler = Arc::new(handler);
     move |inner, message| {
-        let (handler, agent) = (handler.clone(), Agent { inner, runtime: Handle::current() });
+        let handler = handler.clone();
+        let agent = Agent { inner, runtime: Handle::current() };
         let running = tokio::task::spawn_blocking(move || handler(&agent, message));
         Box::pin(async { running.await.map_err(|_| "the handler panicked")? })
     }
@@ -62,13 +64,11 @@ impl Agent {
         let runtime =
             runtime::Builder::new_current_thread().enable_all().build().map_err(cannot_start())?;
         let inner = runtime.block_on(builder.connect(address))?;
-        let (agent, gone) = (
-            Agent { runtime: runtime.handle().clone(), inner: inner.clone() },
-            inner.into_departure(),
-        );
+        let agent = Agent { runtime: runtime.handle().clone(), inner: inner.clone() };
+        let closed = inner.into_closed();
         std::thread::Builder::new()
             .name("kqml-agent".into())
-            .spawn(move || runtime.block_on(gone))
+            .spawn(move || runtime.block_on(closed))
             .map_err(cannot_start())?;
         Ok(agent)
     }

@@ -16,7 +16,8 @@ pub enum Error {
     /// The options cannot be used; the text says why.
     #[error("{}", Printable(.0))]
     Options(String),
-    /// The connection to the facilitator is down. Whatever was under way may or may not have arrived.
+    /// The connection to the facilitator is down. Whatever was under way may or may not have
+    /// arrived.
     #[error("the connection to the facilitator is down")]
     Offline,
     /// The facilitator refused the message itself.

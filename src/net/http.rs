@@ -187,7 +187,8 @@ impl IntoResponse for HttpError {
     }
 }
 
-/// The credential that matches a request's bearer token, or `None` if the server has no credentials.
+/// The credential that matches a request's bearer token, or `None` if the server has no
+/// credentials.
 pub(crate) fn bearer<'a>(
     hub: &'a Hub,
     headers: &HeaderMap,

@@ -73,7 +73,8 @@ impl Trust {
         Self::in_roots(roots)
     }
 
-    /// Trusts no certificate. This is for a client that needs a TLS configuration and never uses it.
+    /// Trusts no certificate. This is for a client that needs a TLS configuration and never uses
+    /// it.
     #[cfg(any(feature = "a2a", feature = "cluster"))]
     pub(crate) fn nobody() -> Result<Self, Error> {
         Self::in_roots(RootCertStore::empty())

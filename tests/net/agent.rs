@@ -7,7 +7,7 @@ use kqml::net::{Agent, Error, Identity, Options, Server, Trust, blocking};
 use kqml::{ExprBuf, Filter, Message};
 use tokio::sync::mpsc;
 
-use crate::{PATIENCE, Raw, serve};
+use crate::{Raw, TEST_TIMEOUT, serve};
 
 fn expr(text: &str) -> ExprBuf {
     text.parse().unwrap()
@@ -30,7 +30,7 @@ async fn each_way_for_a_question_to_end_is_its_own_error() {
     shop.on(about("bad"), |_, _| async { Err("no database".into()) });
     shop.on(about("worse"), |_, _| async { panic!("a handler that fails") });
     shop.on(about("slow"), |_, _| async { Ok(()) });
-    let ask = |word: &'static str| asker.ask_one(Some("shop"), word, PATIENCE);
+    let ask = |word: &'static str| asker.ask_one(Some("shop"), word, TEST_TIMEOUT);
     assert!(
         matches!(ask("bad").await, Err(Error::Failed(Failure::Remote(why), _)) if why == "no database")
     );
@@ -39,7 +39,7 @@ async fn each_way_for_a_question_to_end_is_its_own_error() {
     assert!(matches!(ask("unhandled").await, Err(Error::Declined(name)) if name == "shop"));
     let slow = asker.ask_one(Some("shop"), "slow", Duration::from_millis(5)).await;
     assert!(matches!(slow, Err(Error::Failed(Failure::Timeout, _))));
-    assert!(matches!(asker.ask_one(None, "good", PATIENCE).await, Err(Error::NoProvider)));
+    assert!(matches!(asker.ask_one(None, "good", TEST_TIMEOUT).await, Err(Error::NoProvider)));
     shop.close().await;
     assert!(matches!(ask("good").await, Err(Error::Failed(Failure::UnknownAgent, _))));
     let taken = Agent::connect(&server.local_addr().to_string(), "ASKER").await;
@@ -57,7 +57,8 @@ async fn ask_all_gives_answers_as_they_come_and_then_who_was_missing() {
     let leaver = Raw::named(&server, "leaver :group all").await;
     let asker = Agent::builder().attach(&server).await.unwrap();
 
-    let mut answers = asker.ask_all(Some("all"), expr("(price jet ?p)"), PATIENCE).await.unwrap();
+    let mut answers =
+        asker.ask_all(Some("all"), expr("(price jet ?p)"), TEST_TIMEOUT).await.unwrap();
     assert_eq!(content(&answers.next().await.unwrap().unwrap()), "((price jet 120))");
     drop(leaver);
     let round = answers.finish().await.unwrap();
@@ -66,7 +67,8 @@ async fn ask_all_gives_answers_as_they_come_and_then_who_was_missing() {
         (vec!["shy".into()], vec![("leaver".into(), Failure::Disconnected)])
     );
 
-    let mut direct = asker.ask_all(Some("shop"), expr("(price ?x ?p)"), PATIENCE).await.unwrap();
+    let mut direct =
+        asker.ask_all(Some("shop"), expr("(price ?x ?p)"), TEST_TIMEOUT).await.unwrap();
     assert_eq!(direct.finish().await.unwrap().answers.len(), 1);
 }
 
@@ -125,7 +127,10 @@ async fn tls_needs_a_trusted_certificate_and_credentials_the_right_token() {
     agent.on(Filter::any(), |me, question| async move {
         Ok(me.reply(&question, "x".repeat(200_000).as_str()).await?)
     });
-    assert_eq!(content(&agent.ask_one(Some("a"), "big", PATIENCE).await.unwrap()).len(), 200_000);
+    assert_eq!(
+        content(&agent.ask_one(Some("a"), "big", TEST_TIMEOUT).await.unwrap()).len(),
+        200_000
+    );
 }
 
 #[tokio::test]
@@ -138,10 +143,10 @@ async fn a_blocking_handler_may_ask_in_its_turn() {
                 .map(|name| blocking::Agent::connect(&address, name).unwrap());
             end.on(Filter::any(), |end, question| Ok(end.reply(&question, 42)?));
             middle.on(Filter::any(), |middle, question| {
-                let answer = middle.ask_one(Some("end"), "x", PATIENCE)?;
+                let answer = middle.ask_one(Some("end"), "x", TEST_TIMEOUT)?;
                 Ok(middle.reply(&question, answer.content_expr().unwrap())?)
             });
-            let answer = asker.ask_one(Some("middle"), "x", PATIENCE).unwrap();
+            let answer = asker.ask_one(Some("middle"), "x", TEST_TIMEOUT).unwrap();
             asker.close();
             assert!(matches!(asker.tell(None, "x"), Err(Error::Offline)));
             answer

@@ -9,7 +9,7 @@ use kqml::{Draft, Filter, Level, Message};
 use tempfile::tempdir;
 use tokio::io::AsyncWriteExt;
 
-use crate::{PATIENCE, Raw, serve};
+use crate::{Raw, TEST_TIMEOUT, serve};
 
 async fn stored_with(folder: &Path, change: impl FnOnce(&mut Options)) -> Server {
     serve(|options| {
@@ -241,7 +241,7 @@ async fn the_client_confirms_only_what_its_handler_has_finished() {
             tokio::time::sleep(Duration::from_millis(5)).await;
         }
     };
-    tokio::time::timeout(PATIENCE, confirmed).await.unwrap();
+    tokio::time::timeout(TEST_TIMEOUT, confirmed).await.unwrap();
     b.close().await;
     durable(&server, "b").await.expect("(tell :content bad)").await;
 }

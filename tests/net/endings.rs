@@ -10,7 +10,7 @@ use tokio::net::TcpListener;
 use tokio::sync::mpsc;
 use tokio::time::{sleep, timeout};
 
-use crate::{PATIENCE, Raw, serve};
+use crate::{Raw, TEST_TIMEOUT, serve};
 
 async fn asker(server: &Server) -> Agent {
     Agent::connect(&server.local_addr().to_string(), "asker").await.unwrap()
@@ -142,7 +142,7 @@ async fn an_ending_that_comes_just_after_the_deadline_is_not_lost() {
 async fn a_facilitator_that_never_answers_does_not_hold_the_client() {
     let (asker, _facilitator, _) = with_scripted_facilitator().await;
     let mut answers = ask(&asker, "(ask-one :receiver shop :timeout 0.01)").await;
-    let outcome = timeout(PATIENCE / 4, answers.next()).await.unwrap();
+    let outcome = timeout(TEST_TIMEOUT / 4, answers.next()).await.unwrap();
     assert!(matches!(outcome, Err(Error::Failed(Failure::Timeout, _))));
 }
 

@@ -17,7 +17,7 @@ use tokio::io::{AsyncBufReadExt, AsyncWriteExt, BufReader};
 use tokio::net::TcpStream;
 
 /// Long enough never to pass in a test that works.
-const PATIENCE: Duration = Duration::from_secs(30);
+const TEST_TIMEOUT: Duration = Duration::from_secs(30);
 
 async fn serve(change: impl FnOnce(&mut Options)) -> Server {
     let mut options = Options::default();
@@ -51,7 +51,7 @@ impl Raw {
     /// `None` means that the connection has closed.
     async fn next(&mut self) -> Option<Message> {
         let mut line = String::new();
-        let read = tokio::time::timeout(PATIENCE, self.0.read_line(&mut line))
+        let read = tokio::time::timeout(TEST_TIMEOUT, self.0.read_line(&mut line))
             .await
             .expect("no mail came");
         read.is_ok_and(|len| len > 0).then(|| line.parse().unwrap())

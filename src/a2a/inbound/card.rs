@@ -10,6 +10,7 @@ use serde_json::{Value, json};
 
 use super::Gateway;
 use crate::a2a::VERSION;
+use crate::conversation::FACILITATOR;
 use crate::net::http::{HttpError, bearer, scheme};
 use crate::syntax::{Performative, shorten};
 
@@ -41,9 +42,9 @@ pub(super) async fn describe(
 ) -> Result<Json<Value>, HttpError> {
     let hub = &gateway.hub;
     let skills = match bearer(hub, &headers) {
-        // A stranger learns how to sign in, and not who is here or what they do.
+        // A caller without a token learns only how to sign in, not which agents exist.
         Err(_) => Vec::new(),
-        Ok(_) if name.eq_ignore_ascii_case("facilitator") => vec![skill(
+        Ok(_) if name.eq_ignore_ascii_case(FACILITATOR) => vec![skill(
             "ask-all",
             "Ask every agent",
             "Puts a KQML question to all who may know. Each answer is an artifact, and the status says who declined or failed.",
@@ -59,9 +60,9 @@ pub(super) async fn describe(
     let host = headers.get(header::HOST).and_then(|host| host.to_str().ok()).unwrap_or_default();
     let mut url = Url::parse(&format!("{}://{host}/", scheme(hub)))
         .map_err(|error| HttpError(StatusCode::BAD_REQUEST, error.to_string()))?;
-    url.path_segments_mut()
-        .into_iter()
-        .for_each(|mut path| _ = path.clear().extend(["agents", &name]));
+    if let Ok(mut path) = url.path_segments_mut() {
+        path.clear().extend(["agents", &name]);
+    }
     let mut card = json!({
         "name": name,
         "description": "A KQML agent. Text that is a KQML message is sent to it as that, and other text as a request.",

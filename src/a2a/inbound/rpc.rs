@@ -62,7 +62,7 @@ pub(super) async fn serve(
     request: Request,
 ) -> Result<Response, HttpError> {
     let caller = Caller::from(bearer(&gateway.hub, request.headers())?);
-    // The protocol takes a request with no version for one of 0.3.
+    // By the protocol, a request with no version header is of version 0.3.
     let version = request
         .headers()
         .get(VERSION_HEADER)
@@ -111,7 +111,8 @@ async fn answer(
             Ok(Reply::Once(json!({"task": *task.borrow()})))
         }
         method @ (methods::GET_TASK | methods::CANCEL_TASK | methods::SUBSCRIBE_TO_TASK) => {
-            let (TaskName { id }, mut tasks) = (read(request.params)?, lock(&gateway.tasks));
+            let TaskName { id } = read(request.params)?;
+            let mut tasks = lock(&gateway.tasks);
             let entry = tasks.find(&caller.name, &agent, &id)?;
             let has_ended = entry.task.borrow().status.state.is_terminal();
             match method {
@@ -160,8 +161,8 @@ fn send(
     {
         return Err(A2AError::content_type_not_supported());
     }
-    let (key, mut tasks) =
-        ((caller.name.clone(), agent.clone(), message.message_id), lock(&gateway.tasks));
+    let key = (caller.name.clone(), agent.clone(), message.message_id);
+    let mut tasks = lock(&gateway.tasks);
     if let Some(task) = tasks.started_by(&key) {
         return Ok(task);
     }
@@ -170,16 +171,11 @@ fn send(
         None => (tasks.create(context.unwrap_or_else(a2a::new_context_id)).ok_or_else(busy)?, None),
         Some(id) => {
             let entry = tasks.find(&caller.name, &agent, &id)?;
-            let asked = entry
-                .asked
-                .clone()
-                .filter(|_| entry.task.borrow().status.state == TaskState::InputRequired);
-            (
-                id,
-                Some(asked.ok_or_else(|| {
-                    A2AError::unsupported_operation("this task does not wait for input")
-                })?),
-            )
+            let needs_input = entry.task.borrow().status.state == TaskState::InputRequired;
+            if !needs_input || entry.asked.is_none() {
+                return Err(A2AError::unsupported_operation("this task does not wait for input"));
+            }
+            (id, entry.asked.clone())
         }
     };
     let task = tasks.start(&id, key).ok_or_else(busy)?;
@@ -191,7 +187,8 @@ fn send(
     Ok(task)
 }
 
-/// What has happened to a task since it had `sent` artifacts.
+/// The events that a stream still owes: the artifacts after the first `sent`, and the status if
+/// the task is no longer running.
 fn updates(task: &Task, sent: usize) -> Vec<StreamResponse> {
     let (task_id, context_id) = (&task.id, &task.context_id);
     let artifacts = task.artifacts.iter().flatten().skip(sent).map(|artifact| {
@@ -213,6 +210,7 @@ fn updates(task: &Task, sent: usize) -> Vec<StreamResponse> {
     artifacts.chain((!is_running(task)).then_some(StreamResponse::StatusUpdate(end))).collect()
 }
 
+/// Streams a task as server-sent events, until it is no longer running.
 fn stream_updates(id: JsonRpcId, mut task: watch::Receiver<Task>) -> Response {
     let progress =
         |task: &Task| is_running(task).then(|| task.artifacts.as_ref().map_or(0, Vec::len));

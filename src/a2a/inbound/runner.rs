@@ -18,21 +18,22 @@ use crate::syntax::{Expr, ExprBuf, Name, Performative, Writer, shorten};
 const LONGEST_TIMEOUT: Duration = Duration::from_secs(3600);
 const MAX_STATUS_CHARACTERS: usize = 2000;
 
+/// Sends one A2A message to a KQML agent, and records the replies in the message's task.
 pub(super) struct TaskRunner {
     pub gateway: Arc<Gateway>,
     pub caller: Caller,
     pub agent: Name,
     pub content: ExprBuf,
-    /// The agent's question, if this answers one.
+    /// The KQML agent's request for input, if this message answers one.
     pub asked: Option<Message>,
     pub task: watch::Receiver<Task>,
 }
 
-/// A task's next state, and what is said with it.
+/// A task's next state, and the text of its status message.
 type NextState = (TaskState, Option<String>);
 
-/// These would change the gateway's own standing, which all its callers share, or give an order
-/// to the facilitator.
+/// Whether a message would give the facilitator an order, or change the gateway's names,
+/// subscriptions, adverts or pipe, which its callers share.
 fn is_control(message: &Performative) -> bool {
     use Verb::*;
     let receiver = message.get("receiver").map(Expr::text);
@@ -88,12 +89,25 @@ async fn ended(answers: &mut Answers) -> NextState {
     }
 }
 
+/// Removes the caller's sender and labels from a message, since the gateway sets its own.
+fn without_labels(mut message: Performative) -> Performative {
+    if matches!(Verb::of(message.verb()), Verb::RecruitOne | Verb::RecruitAll)
+        && let Some(inner) = message.get("content").and_then(Performative::from_expr)
+    {
+        message = message.set("content", inner.without("reply-with").as_expr());
+    }
+    for name in ["sender", "reply-with", "in-reply-to", "receipt"] {
+        message = message.without(name);
+    }
+    message
+}
+
 fn artifact(answer: &Message) -> Artifact {
     let text = answer.performative();
-    let author = text
-        .get("from")
-        .filter(|_| answer.sender() == FACILITATOR)
-        .map_or(answer.sender().into(), Expr::text);
+    let author = match text.get("from") {
+        Some(provider) if answer.sender() == FACILITATOR => provider.text(),
+        _ => answer.sender().into(),
+    };
     Artifact {
         artifact_id: a2a::new_artifact_id(),
         name: Some(author.into()),
@@ -106,7 +120,8 @@ fn artifact(answer: &Message) -> Artifact {
 
 impl TaskRunner {
     pub async fn run(self) {
-        let (id, mut task) = (self.task.borrow().id.clone(), self.task.clone());
+        let id = self.task.borrow().id.clone();
+        let mut task = self.task.clone();
         let (state, said) = tokio::select! {
             verdict = self.perform(&id) => verdict,
             () = async { _ = task.wait_for(|task| !is_running(task)).await } => return,
@@ -116,27 +131,17 @@ impl TaskRunner {
             TaskState::InputRequired => said,
             _ => shorten(&said, MAX_STATUS_CHARACTERS).into(),
         });
-        tasks
-            .get_mut(&id)
-            .into_iter()
-            .for_each(|entry| entry.set_state(state.clone(), said.clone().map(Part::text)));
+        if let Some(entry) = tasks.get_mut(&id) {
+            entry.set_state(state, said.map(Part::text));
+        }
     }
 
-    /// The message to send, and whether answers are due.
+    /// Returns the KQML message to send, and whether it expects answers.
     fn compose(&self) -> (Performative, bool) {
         let given =
             self.content.as_expr().as_string().and_then(|text| text.parse::<Performative>().ok());
         let mut message = match (&self.asked, given) {
-            (None, Some(message)) => {
-                let own = ["sender", "reply-with", "in-reply-to", "receipt"];
-                let inner = message.get("content").and_then(Performative::from_expr).filter(|_| {
-                    matches!(Verb::of(message.verb()), Verb::RecruitOne | Verb::RecruitAll)
-                });
-                let message = inner.map_or(message.clone(), |inner| {
-                    message.set("content", inner.without("reply-with").as_expr())
-                });
-                own.into_iter().fold(message, |message, name| message.without(name))
-            }
+            (None, Some(message)) => without_labels(message),
             (None, None) => Writer::message("request")
                 .key("content")
                 .expr(self.content.as_expr())
@@ -147,12 +152,11 @@ impl TaskRunner {
                     .and_then(|given| given.get("content"))
                     .unwrap_or(self.content.as_expr());
                 let mut answer = ReplyAddress::of(asked).begin("tell", None);
-                // The agent may go on under this message's label or the first one's, so they are the same.
-                asked
-                    .performative()
-                    .get("in-reply-to")
-                    .into_iter()
-                    .for_each(|label| _ = answer.key("reply-with").expr(label));
+                // The agent may send its result under this message's label or under the first
+                // message's, so this one reuses that label.
+                if let Some(label) = asked.performative().get("in-reply-to") {
+                    answer.key("reply-with").expr(label);
+                }
                 answer.key("content").expr(content).finish_message()
             }
         };
@@ -198,7 +202,7 @@ impl TaskRunner {
         if is_question && !Verb::of(message.verb()).is_complaint() {
             return self.ask(&agent, message, id).await;
         }
-        // A complaint that is refused gets no word either way.
+        // The wait is bounded, because a refused `error` or `sorry` gets neither receipt nor error.
         match tokio::time::timeout(
             self.gateway.hub.options.facilitator.timeout,
             agent.send_confirmed(message),

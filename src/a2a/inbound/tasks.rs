@@ -13,15 +13,15 @@ use crate::syntax::{Name, shorten};
 const MAX_TASKS: usize = 10_000;
 const MAX_BYTES: usize = 128 << 20;
 const MAX_TASK_BYTES: usize = 32 << 20;
-/// What an id or artifact takes beside its text.
+/// The memory that an id or an artifact is assumed to take, beside its text.
 const OVERHEAD_BYTES: usize = 512;
 
-/// Who sent a message to which agent, and its id.
+/// Identifies a message, so that a repeat is recognised: its caller, its agent and its id.
 pub(super) type MessageKey = (Name, Name, String);
 
 pub(super) struct Entry {
     pub task: watch::Sender<Task>,
-    /// The KQML question that it waits for the caller to answer.
+    /// The KQML agent's request for input, which the caller has yet to answer.
     pub asked: Option<Message>,
     messages: Vec<MessageKey>,
     bytes: usize,
@@ -62,7 +62,7 @@ impl Tasks {
         self.by_id.get_mut(id)
     }
 
-    /// Another caller's task, or another agent's, looks like a missing one.
+    /// Finds a task. One that belongs to another caller or agent is reported as not found.
     pub fn find(&mut self, caller: &Name, agent: &Name, id: &str) -> Result<&mut Entry, A2AError> {
         let is_own = |entry: &&mut Entry| {
             entry.messages.first().is_some_and(|first| (&first.0, &first.1) == (caller, agent))
@@ -89,13 +89,15 @@ impl Tasks {
             let Some((_, entry)) = oldest.and_then(|at| self.by_id.shift_remove_index(at)) else {
                 return false;
             };
-            entry.messages.iter().for_each(|message| _ = self.by_message.remove(message));
+            for message in &entry.messages {
+                self.by_message.remove(message);
+            }
             self.bytes -= entry.bytes;
         }
         true
     }
 
-    /// Counts more bytes against a task, if it may have them.
+    /// Adds to a task's size. Returns `None` if the task or the table has no room.
     pub fn charge(&mut self, id: &str, bytes: usize) -> Option<&mut Entry> {
         let bytes = bytes + OVERHEAD_BYTES;
         if self.by_id.get(id)?.bytes + bytes > MAX_TASK_BYTES || !self.make_room(bytes, id) {
@@ -108,10 +110,11 @@ impl Tasks {
     }
 
     pub fn create(&mut self, context_id: String) -> Option<String> {
-        let (id, status) = (
-            a2a::new_task_id(),
-            TaskStatus { state: TaskState::Submitted, message: None, timestamp: None },
-        );
+        if !self.make_room(0, "") {
+            return None;
+        }
+        let id = a2a::new_task_id();
+        let status = TaskStatus { state: TaskState::Submitted, message: None, timestamp: None };
         let task = Task {
             id: id.clone(),
             context_id,
@@ -122,10 +125,12 @@ impl Tasks {
         };
         let entry =
             Entry { task: watch::Sender::new(task), asked: None, messages: Vec::new(), bytes: 0 };
-        self.make_room(0, "").then(|| self.by_id.insert(id.clone(), entry)).map(|_| id)
+        self.by_id.insert(id.clone(), entry);
+        Some(id)
     }
 
-    /// Sets a task working on a message, which is then known if it comes again.
+    /// Marks a task as working on a message, and records the message so that a repeat is
+    /// recognised.
     pub fn start(&mut self, id: &str, message: MessageKey) -> Option<watch::Receiver<Task>> {
         let entry = self.charge(id, 2 * message.2.len() + 2048)?;
         entry.messages.push(message.clone());
@@ -135,14 +140,16 @@ impl Tasks {
         Some(task)
     }
 
-    /// Returns whether there was room.
+    /// Adds an artifact to a running task. Returns whether there was room.
     pub fn add_artifact(&mut self, id: &str, artifact: Artifact) -> bool {
         let bytes = artifact.parts.iter().filter_map(Part::as_text).map(str::len).sum();
         let Some(entry) = self.charge(id, bytes) else { return false };
         entry.task.send_if_modified(|task| {
-            is_running(task)
-                .then(|| task.artifacts.get_or_insert_default().push(artifact))
-                .is_some()
+            if !is_running(task) {
+                return false;
+            }
+            task.artifacts.get_or_insert_default().push(artifact);
+            true
         });
         true
     }

@@ -10,6 +10,7 @@ use tokio::time::{Instant, sleep, timeout_at};
 use super::Gateway;
 use super::client::{CallError, Interface};
 use crate::a2a::{content_of, part_of};
+use crate::bus::Backoff;
 use crate::conversation::{
     FACILITATOR, Failure, QuestionKind, ReplyAddress, ReplyKind, stated_timeout,
 };
@@ -17,11 +18,12 @@ use crate::message::{Indexed, Message, Slot};
 use crate::net::lock;
 use crate::syntax::{Event, ExprBuf, Name, Printable, shorten};
 
-/// A send may outlast its deadline by this much, so that its task can be named and cancelled.
+/// How long a poll or a cancellation may take. A send may also outlast its deadline by this much,
+/// so that the gateway learns the task's id and can cancel it.
 const REQUEST_TIMEOUT: Duration = Duration::from_secs(10);
 const LONGEST_DEADLINE: Duration = Duration::from_secs(365 * 86_400);
-const FIRST_POLL: Duration = Duration::from_millis(10);
-const LONGEST_POLL: Duration = Duration::from_millis(500);
+const POLLING: Backoff =
+    Backoff { first: Duration::from_millis(10), longest: Duration::from_millis(500) };
 const MAX_FAILED_POLLS: u32 = 3;
 const MAX_PAUSED: usize = 1000;
 const LABEL_PREFIX: &str = "input-";
@@ -46,15 +48,16 @@ struct Call<'a> {
     /// Whether the facilitator keeps it as an open question, and so reports a time-out itself.
     is_asked: bool,
     deadline: Instant,
-    /// The task, for as long as it may be running.
+    /// The remote task, for as long as it may be running and so has to be cancelled.
     task: Option<(Interface, String)>,
 }
 
 fn send_failed(error: CallError) -> Failure {
-    Failure::SendFailed(error.into_text())
+    Failure::SendFailed(error.to_string())
 }
 
-/// The types need a context, which an agent may leave out.
+/// Decodes a result. The crate's `Task` requires a `contextId`, which an agent may leave out, so an
+/// empty one is added.
 fn decode<T: DeserializeOwned>(mut result: Value) -> Result<T, Failure> {
     let task = if result.get("task").is_some() { &mut result["task"] } else { &mut result };
     if let Some(task) = task.as_object_mut().filter(|task| task.contains_key("status")) {
@@ -77,8 +80,10 @@ fn status_text(task: &Task) -> String {
         .into()
 }
 
-pub(super) async fn make(gateway: &Gateway, mut message: Message) {
-    let (link, default) = (&gateway.link, gateway.link.hub.options.facilitator.timeout);
+/// Starts, continues or cancels the task that a KQML message is for, and reports the result.
+pub(super) async fn handle_message(gateway: &Gateway, mut message: Message) {
+    let link = &gateway.link;
+    let default = link.hub.options.facilitator.timeout;
     if message.sender() == FACILITATOR && !message.is_question() {
         return;
     }
@@ -96,12 +101,15 @@ pub(super) async fn make(gateway: &Gateway, mut message: Message) {
         return;
     }
     let is_ending = message.verb().ends_answers() || is_reply && kind.is_negative();
+    // `paused` is `Some(None)` if the message answers a request for input whose task is gone.
     let answered = message
         .reply_to()
         .filter(|label| label.len() == LABEL_PREFIX.len() + 32 && label.starts_with(LABEL_PREFIX));
     let paused = answered.map(|label| lock(&gateway.paused).shift_remove(&Name::from(label)));
     for (slot, value) in paused.iter().flatten().flat_map(|paused| &paused.origin) {
-        if let Some(value) = value.as_ref().filter(|_| message.indexed().get(*slot).is_none()) {
+        if let Some(value) = value
+            && message.indexed().get(*slot).is_none()
+        {
             let text = Indexed::new(message.performative().set(slot.name(), value.as_expr()));
             message = Message::lenient(text, 0, message.timestamp());
         }
@@ -132,7 +140,7 @@ async fn cancel(gateway: &Gateway, interface: &Interface, task: &str) {
         tracing::warn!(
             agent = gateway.name,
             "a task may still be running: {}",
-            Printable(&error.into_text())
+            Printable(&error.to_string())
         );
     }
 }
@@ -144,6 +152,7 @@ async fn cancel_paused(gateway: &Gateway, paused: Paused) {
 }
 
 impl Call<'_> {
+    /// Whether anyone still waits for the result.
     fn is_wanted(&self) -> bool {
         let link = &self.gateway.link;
         let is_open = || {
@@ -155,14 +164,14 @@ impl Call<'_> {
     }
 
     async fn before_deadline<T>(&self, step: impl Future<Output = T>) -> Result<T, Failure> {
-        timeout_at(self.deadline, step)
-            .await
-            .ok()
-            .filter(|_| self.is_wanted())
-            .ok_or(Failure::Timeout)
+        match timeout_at(self.deadline, step).await {
+            Ok(output) if self.is_wanted() => Ok(output),
+            _ => Err(Failure::Timeout),
+        }
     }
 
-    /// The facilitator applies the breaker to questions, and this does to the rest.
+    /// Runs a message that is no question. The facilitator applies the circuit breaker only to
+    /// questions, so it is applied here.
     async fn run_unasked(&mut self, paused: Option<Paused>) -> Result<Outcome, Failure> {
         let link = &self.gateway.link;
         let number = link
@@ -179,7 +188,11 @@ impl Call<'_> {
         let Gateway { client, link, name, .. } = self.gateway;
         client.wait_out_throttle(self.deadline).await.map_err(send_failed)?;
         let interface = self.before_deadline(client.interface()).await?.map_err(|why| {
-            tracing::warn!(agent = name, "cannot use the agent's card: {}", Printable(&why));
+            tracing::warn!(
+                agent = name,
+                "cannot use the agent's card: {}",
+                Printable(&why.to_string())
+            );
             Failure::Unreachable
         })?;
         link.hub
@@ -193,14 +206,17 @@ impl Call<'_> {
             SendMessageResponse::Task(task) => task,
         };
         self.task = Some((interface.clone(), task.id.clone()));
-        let (mut wait, mut failed_polls) = (FIRST_POLL, 0);
+        let seed = uuid::Uuid::new_v4().as_u64_pair().1;
+        let mut polls = 0;
+        let mut failed_polls = 0;
         while matches!(
             task.status.state,
             TaskState::Submitted | TaskState::Working | TaskState::Unspecified
         ) {
-            self.before_deadline(sleep(wait)).await?;
-            wait = LONGEST_POLL.min(wait * 3 / 2);
-            // If it may not be asked again in time, nothing is known of the task until the deadline.
+            self.before_deadline(sleep(POLLING.delay(polls, seed))).await?;
+            polls = polls.saturating_add(1);
+            // A `Retry-After` that ends after the deadline gives a timeout here, not `send-failed`,
+            // since the task may still be running.
             self.before_deadline(client.wait_out_throttle(self.deadline + LONGEST_DEADLINE))
                 .await?
                 .map_err(send_failed)?;
@@ -214,7 +230,10 @@ impl Call<'_> {
                 ))
                 .await?
             {
-                Ok(result) => (task, failed_polls) = (decode(result)?, 0),
+                Ok(result) => {
+                    task = decode(result)?;
+                    failed_polls = 0;
+                }
                 Err(CallError::Throttled) => {}
                 Err(CallError::Transient(_)) if failed_polls < MAX_FAILED_POLLS => {
                     failed_polls += 1
@@ -230,7 +249,8 @@ impl Call<'_> {
         interface: &Interface,
         paused: Option<&Paused>,
     ) -> Result<SendMessageResponse, Failure> {
-        let (client, kqml) = (&self.gateway.client, &self.message);
+        let client = &self.gateway.client;
+        let kqml = &self.message;
         let context = self.gateway.context_of(kqml);
         let mut context = self.before_deadline(context.lock()).await?;
         let part = part_of(kqml.content_expr().unwrap_or(kqml.performative().as_expr()));
@@ -242,7 +262,8 @@ impl Call<'_> {
             .filter(|id| !id.is_empty());
         let about = json!({"performative": kqml.performative().verb(), "sender": kqml.sender()});
         message.metadata = Some([("kqml".into(), about)].into());
-        // An agent may show a continued task as still needing input until it has begun on it.
+        // A continued task is sent as a blocking call. An agent that returned at once might still
+        // show the task as needing input.
         let params = json!({"message": message, "configuration": {"returnImmediately": paused.is_none(), "historyLength": 0}});
         let result = loop {
             let timeout = self.deadline.saturating_duration_since(Instant::now())
@@ -266,12 +287,13 @@ impl Call<'_> {
         Ok(response)
     }
 
+    /// The outcome of a task that is no longer working.
     fn conclude(&mut self, task: Task) -> Result<Outcome, Failure> {
         let link = &self.gateway.link;
         let is_in_round =
             || link.hub.with(|facilitator, _| facilitator.is_in_round(link.id, &self.message));
         match task.status.state {
-            // In a round, a question back would be taken for its answer.
+            // In a round, a request for input would be taken for the agent's answer.
             TaskState::InputRequired if self.is_asked && is_in_round() => {
                 return Ok(Outcome::Rejected(format!(
                     "it needs more input: {}",
@@ -308,11 +330,15 @@ impl Call<'_> {
     }
 
     async fn report(&self, outcome: Result<Outcome, Failure>) {
-        let (Gateway { link, client, .. }, mut evicted) = (self.gateway, None);
-        let is_in_time = self.is_wanted();
+        let Gateway { link, client, .. } = self.gateway;
+        let mut evicted = None;
+        let outcome = match outcome {
+            Ok(_) if !self.is_wanted() => Err(Failure::Timeout),
+            outcome => outcome,
+        };
         let address = ReplyAddress::of(&self.message);
         let mut replies = Vec::new();
-        match outcome.and_then(|outcome| is_in_time.then_some(outcome).ok_or(Failure::Timeout)) {
+        match outcome {
             Err(Failure::Timeout) if self.is_asked => {}
             Err(failure) => {
                 if matches!(failure, Failure::SendFailed(_)) {
@@ -328,10 +354,8 @@ impl Call<'_> {
                 address.begin("tell", None).key("content").expr(content.as_expr()).finish_message(),
             ),
             Ok(Outcome::NeedsInput(task)) => {
-                let (label, asked) = (
-                    format!("{LABEL_PREFIX}{}", uuid::Uuid::new_v4().simple()),
-                    content_of(status_parts(&task)),
-                );
+                let label = format!("{LABEL_PREFIX}{}", uuid::Uuid::new_v4().simple());
+                let asked = content_of(status_parts(&task));
                 replies.push(
                     address
                         .begin("ask-one", None)
@@ -348,8 +372,9 @@ impl Call<'_> {
                     label.as_str().into(),
                     Paused { task: task.id, context: task.context_id, origin },
                 );
-                evicted =
-                    (paused.len() > MAX_PAUSED).then(|| paused.shift_remove_index(0)).flatten();
+                if paused.len() > MAX_PAUSED {
+                    evicted = paused.shift_remove_index(0);
+                }
             }
         }
         let is_stream = QuestionKind::of(self.message.verb()) == QuestionKind::Stream;

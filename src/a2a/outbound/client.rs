@@ -6,7 +6,9 @@ use std::sync::Mutex;
 use std::time::{Duration, SystemTime};
 
 use a2a::{AgentInterface, JsonRpcRequest, JsonRpcResponse, TRANSPORT_PROTOCOL_JSONRPC};
-use reqwest::header::{AUTHORIZATION, CONTENT_TYPE, HeaderMap, HeaderValue, RETRY_AFTER};
+use reqwest::header::{
+    AUTHORIZATION, CONTENT_TYPE, HeaderMap, HeaderValue, InvalidHeaderValue, RETRY_AFTER,
+};
 use reqwest::{RequestBuilder, StatusCode, Url, redirect};
 use serde::Deserialize;
 use serde_json::Value;
@@ -23,25 +25,37 @@ const MIN_RETRY_AFTER: Duration = Duration::from_millis(100);
 const MAX_REDIRECTS: usize = 3;
 const MAX_SKILLS: usize = 50;
 
-/// Why a request gave nothing.
+/// Why a request to the agent failed.
+#[derive(Debug, thiserror::Error)]
 pub(super) enum CallError {
-    /// The network or a server failed, and the request may have arrived.
+    /// The network or a server failed. The request may have arrived, and a later one may succeed.
+    #[error("{0}")]
     Transient(String),
-    /// It was not run, and the agent has said when to ask again.
+    /// The request was not run, and the agent has said when to ask again.
+    #[error("it asks not to be called for a while")]
     Throttled,
+    /// The same request would fail again.
+    #[error("{0}")]
     Permanent(String),
 }
 
-impl CallError {
-    pub fn into_text(self) -> String {
-        match self {
-            CallError::Transient(why) | CallError::Permanent(why) => why,
-            CallError::Throttled => "it asks not to be called for a while".into(),
-        }
-    }
+/// Why no client can be made for an agent.
+#[derive(Debug, thiserror::Error)]
+pub(super) enum SetupError {
+    #[error("its URL must begin with http:// or https://")]
+    Scheme,
+    #[error("its URL must not hold a password; give a token from a file or the environment")]
+    Password,
+    #[error("its token is not one line of text")]
+    Token(#[from] InvalidHeaderValue),
+    #[error(transparent)]
+    Tls(#[from] crate::net::Error),
+    #[error(transparent)]
+    Http(#[from] reqwest::Error),
 }
 
-/// Only what is used, since real cards leave out required fields that are empty.
+/// The parts of an agent card that the gateway uses. The crate's full type would refuse real
+/// cards, which leave out required fields that are empty.
 #[derive(Deserialize)]
 #[serde(rename_all = "camelCase")]
 struct Card {
@@ -50,6 +64,7 @@ struct Card {
     skills: Vec<Value>,
 }
 
+/// Where the agent takes JSON-RPC calls, according to its card.
 #[derive(Clone)]
 pub(super) struct Interface {
     url: Url,
@@ -62,6 +77,7 @@ pub(super) struct Client {
     card: Url,
     max_bytes: usize,
     interface: tokio::sync::Mutex<Option<Interface>>,
+    /// The end of the agent's last `Retry-After`.
     not_before: Mutex<Instant>,
 }
 
@@ -71,7 +87,7 @@ fn is_loopback(url: &Url) -> bool {
         || host.parse::<IpAddr>().is_ok_and(|ip| ip.is_loopback() || ip.is_unspecified())
 }
 
-/// The innermost cause says the most, and holds no URL.
+/// A network failure, described by its innermost cause. That is the most specific, and has no URL.
 fn transient(error: reqwest::Error) -> CallError {
     let error = error.without_url();
     let cause = std::iter::successors(error.source(), |cause| (*cause).source()).last();
@@ -80,32 +96,22 @@ fn transient(error: reqwest::Error) -> CallError {
 
 fn retry_after(headers: &HeaderMap) -> Option<Duration> {
     let text = headers.get(RETRY_AFTER)?.to_str().ok()?.trim();
-    let date = || {
-        Some(
-            httpdate::parse_http_date(text)
-                .ok()?
-                .duration_since(SystemTime::now())
-                .unwrap_or_default(),
-        )
+    let wait = match text.parse() {
+        Ok(seconds) => Duration::from_secs(seconds),
+        Err(_) => {
+            let date = httpdate::parse_http_date(text).ok()?;
+            date.duration_since(SystemTime::now()).unwrap_or_default()
+        }
     };
-    Some(
-        text.parse()
-            .ok()
-            .map(Duration::from_secs)
-            .or_else(date)?
-            .clamp(MIN_RETRY_AFTER, MAX_RETRY_AFTER),
-    )
+    Some(wait.clamp(MIN_RETRY_AFTER, MAX_RETRY_AFTER))
 }
 
 impl Client {
-    pub fn new(url: &str, token: Option<&str>, max_bytes: usize) -> Result<Self, String> {
+    pub fn new(url: &str, token: Option<&str>, max_bytes: usize) -> Result<Self, SetupError> {
         let mut card = Url::parse(url).ok().filter(|url| matches!(url.scheme(), "http" | "https"));
-        let card = card.as_mut().ok_or("its URL must begin with http:// or https://")?;
+        let card = card.as_mut().ok_or(SetupError::Scheme)?;
         if !card.username().is_empty() || card.password().is_some() {
-            return Err(
-                "its URL must not hold a password; give a token from a file or the environment"
-                    .into(),
-            );
+            return Err(SetupError::Password);
         }
         if !card.path().ends_with(".json") {
             card.set_path(&format!("{}/{CARD_PATH}", card.path().trim_end_matches('/')));
@@ -113,8 +119,7 @@ impl Client {
         let mut headers = HeaderMap::new();
         headers.insert(VERSION_HEADER, HeaderValue::from_static(VERSION));
         if let Some(token) = token {
-            let mut value = HeaderValue::from_bytes(format!("Bearer {token}").as_bytes())
-                .map_err(|_| "its token is not one line of text")?;
+            let mut value = HeaderValue::from_bytes(format!("Bearer {token}").as_bytes())?;
             value.set_sensitive(true);
             headers.insert(AUTHORIZATION, value);
         }
@@ -126,16 +131,17 @@ impl Client {
         });
         let trust = if card.scheme() == "https" { Trust::system() } else { Trust::nobody() };
         let http = reqwest::Client::builder()
-            .tls_backend_preconfigured((*trust.map_err(|error| error.to_string())?.0).clone())
+            .tls_backend_preconfigured((*trust?.0).clone())
             .default_headers(headers)
             .redirect(redirects)
             .retry(reqwest::retry::never())
             .no_proxy()
             .connect_timeout(CONNECT_TIMEOUT)
-            // Servers close idle connections after a few seconds, and a send cannot be repeated.
+            // Idle connections are dropped before a server would close them, since a send that
+            // fails on a closed connection cannot safely be repeated.
             .pool_idle_timeout(Duration::from_secs(2));
         Ok(Client {
-            http: http.build().map_err(|error| error.to_string())?,
+            http: http.build()?,
             card: card.clone(),
             max_bytes,
             interface: None.into(),
@@ -143,27 +149,31 @@ impl Client {
         })
     }
 
-    /// Waits for as long as the agent has asked, unless that is past `deadline`.
+    /// Waits until the agent's `Retry-After` has passed. It fails at once if that is after
+    /// `deadline`.
     pub async fn wait_out_throttle(&self, deadline: Instant) -> Result<(), CallError> {
         loop {
-            let turn = *lock(&self.not_before);
-            match turn {
-                _ if turn <= Instant::now() => return Ok(()),
-                _ if turn >= deadline => return Err(CallError::Throttled),
-                _ => sleep_until(turn).await,
+            let not_before = *lock(&self.not_before);
+            match not_before {
+                _ if not_before <= Instant::now() => return Ok(()),
+                _ if not_before >= deadline => return Err(CallError::Throttled),
+                _ => sleep_until(not_before).await,
             }
         }
     }
 
     async fn fetch(&self, request: RequestBuilder) -> Result<Value, CallError> {
         let mut response = request.send().await.map_err(transient)?;
-        let (status, hold) = (response.status(), retry_after(response.headers()));
-        if let Some(hold) = hold.filter(|_| !status.is_success()) {
+        let status = response.status();
+        let delay = retry_after(response.headers());
+        if !status.is_success()
+            && let Some(delay) = delay
+        {
             let mut not_before = lock(&self.not_before);
-            *not_before = (Instant::now() + hold).max(*not_before);
+            *not_before = (Instant::now() + delay).max(*not_before);
         }
         match status {
-            StatusCode::TOO_MANY_REQUESTS if hold.is_some() => return Err(CallError::Throttled),
+            StatusCode::TOO_MANY_REQUESTS if delay.is_some() => return Err(CallError::Throttled),
             _ if status.is_success() => {}
             _ if status.is_redirection() => {
                 return Err(CallError::Permanent(format!("HTTP {status}, which was not followed")));
@@ -187,22 +197,20 @@ impl Client {
             .map_err(|error| CallError::Permanent(format!("its response is not JSON: {error}")))
     }
 
-    /// Where to call, from the card, which is fetched if it is not at hand.
-    pub async fn interface(&self) -> Result<Interface, String> {
+    /// The agent's JSON-RPC interface. Its card is fetched unless the interface is cached.
+    pub async fn interface(&self) -> Result<Interface, CallError> {
         let mut known = self.interface.lock().await;
         if let Some(interface) = &*known {
             return Ok(interface.clone());
         }
-        let card = self
-            .fetch(self.http.get(self.card.clone()).timeout(CARD_TIMEOUT))
-            .await
-            .map_err(CallError::into_text)?;
-        let card: Card = serde_json::from_value(card)
-            .map_err(|error| format!("its card is not one of A2A {VERSION}: {error}"))?;
+        let card = self.fetch(self.http.get(self.card.clone()).timeout(CARD_TIMEOUT)).await?;
+        let card: Card = serde_json::from_value(card).map_err(|error| {
+            CallError::Permanent(format!("its card is not one of A2A {VERSION}: {error}"))
+        })?;
         Ok(known.insert(self.choose_interface(card)?).clone())
     }
 
-    fn choose_interface(&self, card: Card) -> Result<Interface, String> {
+    fn choose_interface(&self, card: Card) -> Result<Interface, CallError> {
         let skills: Vec<_> = card
             .skills
             .iter()
@@ -213,9 +221,10 @@ impl Client {
         for offered in card.supported_interfaces {
             let is_spoken = offered.protocol_binding == TRANSPORT_PROTOCOL_JSONRPC
                 && offered.protocol_version.split('.').take(2).eq(VERSION.split('.'));
-            let Some(named) = self.card.join(&offered.url).ok().filter(|_| is_spoken) else {
+            if !is_spoken {
                 continue;
-            };
+            }
+            let Ok(named) = self.card.join(&offered.url) else { continue };
             let is_alias = is_loopback(&named)
                 && is_loopback(&self.card)
                 && named.port_or_known_default() == self.card.port_or_known_default();
@@ -230,7 +239,7 @@ impl Client {
                 named.origin().ascii_serialization()
             );
         }
-        Err(problem)
+        Err(CallError::Permanent(problem))
     }
 
     pub async fn forget_card(&self) {

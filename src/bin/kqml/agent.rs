@@ -28,7 +28,8 @@ pub struct Args {
     to: Connect,
 }
 
-/// An agent with only part of its facts would give wrong answers, so any error stops it.
+/// Reads a file of facts. Any error stops the command, since an agent with only part of its facts
+/// would give wrong answers.
 pub fn read_facts(path: &Path, out: &Output) -> Outcome<KnowledgeBase> {
     let mut facts = KnowledgeBase::new();
     let tally = Inputs::of(path).each(
@@ -46,10 +47,12 @@ pub fn read_facts(path: &Path, out: &Output) -> Outcome<KnowledgeBase> {
                         ));
                     }
                 };
-                let diagnostic = problem
-                    .zip(source.transcript.reader())
-                    .map(|(problem, reader)| reader.diagnose(&problem));
-                diagnostic.iter().for_each(|diagnostic| source.report(diagnostic));
+                if let Some(problem) = problem
+                    && let Some(reader) = source.transcript.reader()
+                {
+                    let diagnostic = reader.diagnose(&problem);
+                    source.report(&diagnostic);
+                }
             }
             Ok(())
         },
@@ -65,7 +68,10 @@ pub fn run(args: &Args, out: &Output) -> Outcome {
     let facts = read_facts(&args.facts, out)?;
     let known = count(facts.len() as u64, "fact");
     crate::telemetry::Telemetry::default().start();
-    let builder = args.group.iter().fold(Agent::builder(), |builder, group| builder.group(group));
+    let mut builder = Agent::builder();
+    for group in &args.group {
+        builder = builder.group(group);
+    }
     let agent = args.to.open(builder.knowledge(facts), Some(&args.name))?;
     out.aside(&format!("{} is answering from {known}\n", Printable(&args.name)));
     agent.closed();

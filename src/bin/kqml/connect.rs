@@ -69,10 +69,10 @@ impl Connect {
 impl Client {
     /// Connects for one command. A token needs a name, which `first`'s sender can supply.
     pub fn open(&self, builder: AgentBuilder, first: Option<&Performative>) -> Outcome<Agent> {
-        let sender = first
-            .and_then(|message| message.get("sender"))
-            .filter(|_| variable("KQML_TOKEN").is_some());
-        let name = self.name.clone().or(sender.map(|name| name.text().into()));
+        let mut name = self.name.clone();
+        if name.is_none() && variable("KQML_TOKEN").is_some() {
+            name = first.and_then(|message| Some(message.get("sender")?.text().into()));
+        }
         self.to.open(builder.reconnect(false), name.as_deref())
     }
 }

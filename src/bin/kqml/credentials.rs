@@ -9,34 +9,45 @@ use toml::{Table, Value};
 
 use crate::outcome::{Outcome, Stop};
 
-pub fn read(path: &Path) -> Outcome<Vec<Credential>> {
-    let text = std::fs::read_to_string(path).map_err(|error| error.to_string());
-    text.and_then(|text| parse(&text)).map_err(|problem| Stop::about(path.display(), problem))
+/// What is wrong with the file. No variant quotes a value, since any value could be a token. That
+/// is also why a TOML error, which holds the text, is not kept as a source.
+#[derive(Debug, thiserror::Error)]
+enum CredentialsError {
+    #[error("line {line} is not valid TOML: {message}")]
+    Syntax { line: usize, message: String },
+    #[error("write a table [agents.NAME] with a token for each agent, and nothing else")]
+    Layout,
+    #[error("in [agents.{name}], {problem}")]
+    Agent { name: String, problem: &'static str },
 }
 
-/// No error quotes a value, since any of them could be a token.
-fn parse(text: &str) -> Result<Vec<Credential>, String> {
+pub fn read(path: &Path) -> Outcome<Vec<Credential>> {
+    let text = std::fs::read_to_string(path).map_err(|error| Stop::about(path.display(), error))?;
+    parse(&text).map_err(|error| Stop::about(path.display(), error))
+}
+
+fn parse(text: &str) -> Result<Vec<Credential>, CredentialsError> {
     let file: Table = text.parse().map_err(|error: toml::de::Error| {
         let before = error.span().and_then(|span| text.get(..span.start)).unwrap_or_default();
-        format!("line {} is not valid TOML: {}", before.matches('\n').count() + 1, error.message())
+        CredentialsError::Syntax {
+            line: before.matches('\n').count() + 1,
+            message: error.message().into(),
+        }
     })?;
-    let agents = file
-        .get("agents")
-        .and_then(Value::as_table)
-        .filter(|agents| file.len() == 1 && !agents.is_empty());
-    let agents = agents
-        .ok_or("write a table [agents.NAME] with a token for each agent, and nothing else")?;
-    let mut names = HashSet::new();
-    let each = |(name, entry): (&String, &Value)| {
-        let is_new = names.insert(Name::from(name.as_str()));
-        let read = if is_new {
-            credential(name, entry)
-        } else {
-            Err("it is given twice; names have no case")
-        };
-        read.map_err(|problem| format!("in [agents.{name}], {problem}"))
+    let agents = match file.get("agents").and_then(Value::as_table) {
+        Some(agents) if file.len() == 1 && !agents.is_empty() => agents,
+        _ => return Err(CredentialsError::Layout),
     };
-    agents.iter().map(each).collect()
+    let mut names = HashSet::new();
+    let mut credentials = Vec::new();
+    for (name, entry) in agents {
+        let invalid = |problem| CredentialsError::Agent { name: name.clone(), problem };
+        if !names.insert(Name::from(name.as_str())) {
+            return Err(invalid("it is given twice; names have no case"));
+        }
+        credentials.push(credential(name, entry).map_err(invalid)?);
+    }
+    Ok(credentials)
 }
 
 fn credential(name: &str, entry: &Value) -> Result<Credential, &'static str> {

@@ -61,9 +61,8 @@ fn check_or_write(args: &Args, path: &Path, out: &Output) -> Outcome {
         return Err(Stop::about(name, "only a regular file can be replaced"));
     }
     // Checking reads its input twice, which a pipe does not allow.
-    let copy = is_stream.then(|| copy_stream(Some(path).filter(|_| !is_standard_input)));
-    let copy =
-        copy.transpose().map_err(|error| Stop::about(format_args!("cannot read {name}"), error))?;
+    let unreadable = |error| Stop::about(format_args!("cannot read {name}"), error);
+    let copy = if is_stream { Some(copy_stream(path).map_err(unreadable)?) } else { None };
     let path = copy.as_ref().map_or(path, NamedTempFile::path);
     let mut status = Status::Success;
     let tally = args.inputs.only(path).each(
@@ -82,12 +81,14 @@ fn check_or_write(args: &Args, path: &Path, out: &Output) -> Outcome {
     Ok(status.max(tally.status()))
 }
 
-fn copy_stream(path: Option<&Path>) -> io::Result<NamedTempFile> {
+/// Copies a pipe, or for `-` standard input, to a temporary file.
+fn copy_stream(path: &Path) -> io::Result<NamedTempFile> {
     let mut copy = NamedTempFile::new()?;
-    match path {
-        Some(path) => io::copy(&mut File::open(path)?, &mut copy)?,
-        None => io::copy(&mut io::stdin(), &mut copy)?,
-    };
+    if path == Path::new("-") {
+        io::copy(&mut io::stdin(), &mut copy)?;
+    } else {
+        io::copy(&mut File::open(path)?, &mut copy)?;
+    }
     Ok(copy)
 }
 
@@ -103,7 +104,7 @@ fn format(
         if is_log && let Entry::Kqml(message) = entry {
             entry = Entry::Kqml(source.with_logged_sender(message));
         }
-        let reader = source.transcript.reader().filter(|_| !is_compact);
+        let reader = if is_compact { None } else { source.transcript.reader() };
         let line_ends = reader.as_ref().map_or(1, |reader| reader.line_ends_before());
         let text = match &entry {
             Entry::Kqml(message) if is_compact => message.as_str().into(),

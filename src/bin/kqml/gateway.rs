@@ -29,13 +29,15 @@ impl Gateway {
                 format_args!("no --a2a has the name {name}"),
             ));
         }
-        let remote = |(name, url): &(String, String)| {
-            Ok(self
-                .token(name)?
-                .iter()
-                .fold(Remote::new(name, url), |remote, token| remote.token(token)))
-        };
-        self.a2a.iter().map(remote).collect()
+        let mut remotes = Vec::new();
+        for (name, url) in &self.a2a {
+            let remote = Remote::new(name, url);
+            remotes.push(match self.token(name)? {
+                Some(token) => remote.token(&token),
+                None => remote,
+            });
+        }
+        Ok(remotes)
     }
 
     fn token(&self, name: &str) -> Outcome<Option<String>> {

@@ -6,22 +6,25 @@ use crate::outcome::{Outcome, Status, Stop};
 use crate::output::Output;
 use crate::telemetry::Telemetry;
 
-/// Runs a server until a signal or an `exit` request stops it. It may come with its page's URL.
+/// Runs a server until a signal or an `exit` request stops it. `starting` gives the server, and
+/// the URL of its live page if it has one.
 pub fn host(
     starting: impl Future<Output = Outcome<(Server, Option<String>)>>,
     telemetry: Telemetry,
     out: &Output,
 ) -> Outcome {
     telemetry.start();
-    // If this is not allowed, connections past the lower limit are refused cleanly.
+    // If the limit on open files cannot be raised, connections past it are refused with an error.
     let _ = rlimit::increase_nofile_limit(1 << 20);
-    // More threads measure no faster, since all routing is in one place.
+    // One thread is as fast as several, since all routing happens under one lock.
     let runtime = tokio::runtime::Builder::new_current_thread().enable_all().build()?;
     let status = runtime.block_on(async {
         let interrupted = interruption()?;
         let (server, page) = starting.await.map_err(with_flag_hint)?;
         telemetry.announce(&format!("kqml facilitator listening on {}", server.local_addr()), out);
-        page.inspect(|url| telemetry.announce(&format!("kqml live page at {url}"), out));
+        if let Some(url) = page {
+            telemetry.announce(&format!("kqml live page at {url}"), out);
+        }
         let code = tokio::select! {
             () = interrupted => 0,
             code = server.exit_requested() => code,
@@ -46,10 +49,11 @@ fn with_flag_hint(stop: Stop) -> Stop {
 #[cfg(unix)]
 fn interruption() -> std::io::Result<impl Future<Output = ()>> {
     use tokio::signal::unix::{SignalKind, signal};
-    let (mut interrupt, mut terminate) =
-        (signal(SignalKind::interrupt())?, signal(SignalKind::terminate())?);
-    let mut hangup = (!ignores_hangups()).then(|| signal(SignalKind::hangup())).transpose()?;
-    // Caught, this makes a write past the limit on file size fail, as on a full disk.
+    let mut interrupt = signal(SignalKind::interrupt())?;
+    let mut terminate = signal(SignalKind::terminate())?;
+    let mut hangup = if ignores_hangups() { None } else { Some(signal(SignalKind::hangup())?) };
+    // With a handler for SIGXFSZ, a write past the limit on file size fails as on a full disk,
+    // instead of killing the process.
     drop(signal(SignalKind::from_raw(rustix::process::Signal::XFSZ.as_raw()))?);
     Ok(async move {
         tokio::select! {
@@ -60,7 +64,8 @@ fn interruption() -> std::io::Result<impl Future<Output = ()>> {
     })
 }
 
-/// Under `nohup` it does, and that must not be undone. Where there is no telling, it is assumed.
+/// Whether the process ignores SIGHUP, as it does under `nohup`. A handler would undo that, so the
+/// answer is yes on systems where it cannot be found out.
 #[cfg(unix)]
 fn ignores_hangups() -> bool {
     let status = std::fs::read_to_string("/proc/self/status").unwrap_or_default();

@@ -14,7 +14,7 @@ use kqml::{Diagnostic, Message, Performative, Timestamp};
 use crate::outcome::{Outcome, Status, Stop};
 use crate::output::Output;
 
-/// A shorter file is read before a progress bar could be seen.
+/// The size from which a file gets a progress bar. A shorter one is read too quickly to need it.
 const LONG_FILE_BYTES: u64 = 32 << 20;
 
 #[derive(clap::Args, Clone, Debug, Default)]
@@ -30,7 +30,7 @@ pub struct Inputs {
     max_depth: Option<u16>,
 }
 
-/// What has been reported so far.
+/// Counts the problems that have been reported while reading.
 #[derive(Clone, Copy, Default)]
 pub struct Tally {
     pub errors: u64,
@@ -95,10 +95,10 @@ impl Inputs {
     }
 }
 
-/// Shows the results so far before waiting for more input, so that a command can follow a live log.
-struct Prompt<'a, R>(R, &'a Output);
+/// A reader that flushes the output before each read, so that a command can follow a live log.
+struct FlushBeforeRead<'a, R>(R, &'a Output);
 
-impl<R: Read> Read for Prompt<'_, R> {
+impl<R: Read> Read for FlushBeforeRead<'_, R> {
     fn read(&mut self, buffer: &mut [u8]) -> io::Result<usize> {
         // A failure to flush shows again at the next write.
         let _ = self.1.flush();
@@ -107,11 +107,11 @@ impl<R: Read> Read for Prompt<'_, R> {
 }
 
 fn open<'a>(path: Option<&Path>, out: &'a Output) -> io::Result<Box<dyn Read + 'a>> {
-    let Some(path) = path else { return Ok(Box::new(Prompt(io::stdin(), out))) };
+    let Some(path) = path else { return Ok(Box::new(FlushBeforeRead(io::stdin(), out))) };
     let file = File::open(path)?;
     let len = file.metadata()?.len();
     if len < LONG_FILE_BYTES || !io::stderr().is_terminal() {
-        return Ok(Box::new(Prompt(file, out)));
+        return Ok(Box::new(FlushBeforeRead(file, out)));
     }
     let style = ProgressStyle::with_template("{wide_bar} {bytes}/{total_bytes}, {eta} left");
     let bar = ProgressBar::new(len).with_finish(ProgressFinish::AndClear);
@@ -145,8 +145,11 @@ impl Source<'_> {
     }
 
     pub fn report(&mut self, diagnostic: &Diagnostic) {
-        *if diagnostic.is_warning() { &mut self.tally.warnings } else { &mut self.tally.errors } +=
-            1;
+        if diagnostic.is_warning() {
+            self.tally.warnings += 1;
+        } else {
+            self.tally.errors += 1;
+        }
         self.out.diagnostic(&self.name, diagnostic);
     }
 
@@ -154,13 +157,15 @@ impl Source<'_> {
         self.transcript.reader().is_some_and(|reader| reader.is_log())
     }
 
-    /// A log knows who sent a message even if the message does not say.
+    /// Fills in a missing `:sender` with the sender that a TRIPS log recorded.
     pub fn with_logged_sender(&mut self, message: Performative) -> Performative {
         let sender = self.transcript.reader().and_then(|reader| reader.logged_sender());
-        let signed = sender
-            .filter(|_| message.get("sender").is_none())
-            .map(|name| message.with("sender", name));
-        signed.and_then(Result::ok).unwrap_or(message)
+        match sender {
+            Some(name) if message.get("sender").is_none() => {
+                message.with("sender", name).unwrap_or(message)
+            }
+            _ => message,
+        }
     }
 
     /// The next message, as KQML.
@@ -174,7 +179,7 @@ impl Source<'_> {
         }
     }
 
-    /// The next message, on the bus. One that has no place there is reported.
+    /// The next message, as a bus message. One that cannot be converted is reported and skipped.
     pub fn next_message(&mut self, stamps: &mut Stamps) -> Option<Message> {
         loop {
             match self.next_entry()? {

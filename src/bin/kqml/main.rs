@@ -35,7 +35,8 @@ use clap::{CommandFactory, Parser, Subcommand};
 use outcome::{Outcome, Status, Stop};
 use output::Output;
 
-/// Each message is three small allocations, on which this is much quicker than the system's.
+/// The allocator. Each message makes three small allocations, and mimalloc is much quicker at those
+/// than the system's allocator.
 #[global_allocator]
 static ALLOCATOR: mimalloc::MiMalloc = mimalloc::MiMalloc;
 
@@ -106,7 +107,7 @@ fn main() -> ExitCode {
     let outcome = run(command, &out);
     let flushed = out.flush();
     match (outcome, flushed) {
-        // A verdict that was reached stands, even if nobody reads the output.
+        // A command that has finished keeps its status, even if nobody reads the output.
         (Ok(status), Ok(()) | Err(Stop::PipeClosed)) => status,
         (Err(stop), _) | (_, Err(stop)) => out.report(&stop),
     }

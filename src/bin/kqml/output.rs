@@ -39,7 +39,7 @@ impl Palette {
 enum Line {
     Ended,
     Open,
-    /// It was ended to make way for a diagnostic, so its own line end is not needed.
+    /// The line was ended early to make way for a diagnostic, so its own newline is skipped.
     EndedEarly,
 }
 
@@ -49,7 +49,8 @@ pub struct Output {
     line: Cell<Line>,
     pub palette: Palette,
     error_palette: Palette,
-    /// Cleared away while anything else is written to the terminal.
+    /// The progress bar, if there is one. It is hidden while anything else is written to the
+    /// terminal.
     pub progress: RefCell<Option<ProgressBar>>,
 }
 
@@ -72,11 +73,14 @@ impl Output {
         }
     }
 
-    /// Writes text that is already safe, and may be coloured.
+    /// Writes text as it is. It may be coloured, and any users' text in it has to be escaped
+    /// already.
     pub fn text(&self, mut text: &str) -> Outcome<()> {
         if self.is_terminal && !text.is_empty() {
             // Results that scroll by show progress themselves, and a bar would be mixed into them.
-            self.progress.take().inspect(ProgressBar::finish_and_clear);
+            if let Some(bar) = self.progress.take() {
+                bar.finish_and_clear();
+            }
             let line = if text.ends_with('\n') { Line::Ended } else { Line::Open };
             if self.line.replace(line) == Line::EndedEarly {
                 text = text.strip_prefix('\n').unwrap_or(text);
@@ -85,7 +89,8 @@ impl Output {
         self.stdout.borrow_mut().write_all(text.as_bytes()).map_err(write_failure)
     }
 
-    /// Writes users' text: exactly to a file or pipe, and with control characters escaped to a terminal.
+    /// Writes users' text: exactly to a file or pipe, and with control characters escaped to a
+    /// terminal.
     pub fn data(&self, data: &str) -> Outcome<()> {
         if !self.is_terminal {
             return self.text(data);
@@ -102,13 +107,15 @@ impl Output {
         self.stdout.borrow_mut().flush().map_err(write_failure)
     }
 
-    /// Writes text that is already safe to standard error, after all that was written before.
+    /// As `text`, but to standard error. Standard output is flushed first, to keep the two in
+    /// order.
     pub fn aside(&self, text: &str) {
         if self.line.get() == Line::Open && io::stderr().is_terminal() {
             let _ = self.text("\n");
             self.line.set(Line::EndedEarly);
         }
-        // A failure to flush shows again at the next write, and standard error has nowhere to report its own.
+        // A failure to flush shows again at the next write, and standard error has nowhere to
+        // report its own.
         let _ = self.flush();
         let write = || drop(io::stderr().write_all(text.as_bytes()));
         match &*self.progress.borrow() {

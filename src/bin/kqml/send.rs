@@ -46,7 +46,8 @@ pub fn run(args: &Args, out: &Output) -> Outcome {
         }
         Ok(())
     });
-    // This receipt comes after every refusal, and shows that all was read.
+    // The receipt for one last request comes after every refusal, and shows that the facilitator
+    // has read all the messages.
     let confirmed = agent.map_or(Ok(()), |agent| {
         let last = connect::request(ExprBuf::list(["stats"]))?;
         let confirmed = agent.send_confirmed(last);

@@ -133,10 +133,12 @@ impl Args {
         let Args { questions, access, limits, .. } = self;
         let mut options = Options::default();
         options.log = self.log.clone();
-        (options.data, options.retention) = (self.storage.data.clone(), self.storage.retention());
+        options.data = self.storage.data.clone();
+        options.retention = self.storage.retention();
         options.init =
             self.init.as_deref().map(|path| read_init(path, out)).transpose()?.unwrap_or_default();
-        (options.insecure, options.dial_back) = (access.insecure, access.dial_back);
+        options.insecure = access.insecure;
+        options.dial_back = access.dial_back;
         let pem_files = access.tls_cert.as_ref().zip(access.tls_key.as_ref());
         options.tls =
             pem_files.map(|(chain, key)| Identity::from_pem_files(chain, key)).transpose()?;
@@ -146,15 +148,16 @@ impl Args {
         options.max_connections = limits.max_connections;
         let settings = &mut options.facilitator;
         settings.portable = self.portable;
-        (settings.timeout, settings.direct_timeout) = (questions.timeout, questions.direct_timeout);
-        (settings.breaker.failures, settings.breaker.cooldown) =
-            (questions.breaker_failures, questions.breaker_cooldown);
+        settings.timeout = questions.timeout;
+        settings.direct_timeout = questions.direct_timeout;
+        settings.breaker.failures = questions.breaker_failures;
+        settings.breaker.cooldown = questions.breaker_cooldown;
         settings.credentials = access.credentials.as_deref().map(credentials::read).transpose()?;
         settings.any_sender = access.any_sender;
-        (settings.max_mailbox_bytes, settings.max_total_bytes) =
-            (limits.max_mailbox_bytes, limits.max_total_bytes);
-        (settings.max_subscriptions, settings.max_names) =
-            (limits.max_subscriptions, limits.max_names);
+        settings.max_mailbox_bytes = limits.max_mailbox_bytes;
+        settings.max_total_bytes = limits.max_total_bytes;
+        settings.max_subscriptions = limits.max_subscriptions;
+        settings.max_names = limits.max_names;
         settings.max_questions = limits.max_questions;
         Ok(options)
     }
@@ -181,13 +184,17 @@ async fn start(args: &Args, options: Options) -> Outcome<(Server, Option<String>
     let mut http = None;
     if let Some(address) = &args.http {
         let http = http.insert(Http::bind(&server, address).await?);
-        args.http_host.iter().for_each(|name| http.allow_host(name));
+        for name in &args.http_host {
+            http.allow_host(name);
+        }
         kqml::web::attach(http);
         #[cfg(feature = "a2a")]
         kqml::a2a::expose(http);
     }
     #[cfg(feature = "a2a")]
-    args.gateway.remotes()?.into_iter().try_for_each(|remote| remote.attach(&server))?;
+    for remote in args.gateway.remotes()? {
+        remote.attach(&server)?;
+    }
     #[cfg(feature = "cluster")]
     if let Some(space) = args.nodes.space() {
         space.join(&server).await?;

@@ -36,9 +36,10 @@ pub struct Nodes {
 impl Nodes {
     pub fn space(&self) -> Option<Space> {
         let mut space = Space::new(self.nats.as_ref()?);
-        (space.name, space.credentials) = (self.space.clone(), self.nats_creds.clone());
-        (space.trust, space.identity) =
-            (self.nats_ca.clone(), self.nats_cert.clone().zip(self.nats_key.clone()));
+        space.name = self.space.clone();
+        space.credentials = self.nats_creds.clone();
+        space.trust = self.nats_ca.clone();
+        space.identity = self.nats_cert.clone().zip(self.nats_key.clone());
         Some(space)
     }
 }

@@ -30,7 +30,7 @@ pub fn run(args: &Args, out: &Output) -> Outcome {
     Ok(Status::Success)
 }
 
-/// The content of the facilitator's answer.
+/// Sends the facilitator a request, and returns the content of its answer.
 pub fn fetch(agent: &blocking::Agent, request: &str) -> Result<ExprBuf, Error> {
     let content = request.parse().unwrap_or_else(|_| ExprBuf::string(request));
     let answer = agent.ask(connect::request(content)?.with("timeout", 10)?)?.next().transpose()?;
@@ -68,15 +68,15 @@ pub fn stats(agent: &blocking::Agent, out: &Output) -> Outcome<()> {
 }
 
 fn cell(value: Option<Expr<'_>>) -> String {
-    let items: Vec<_> = value
-        .into_iter()
-        .flat_map(|value| if value.is_list() { value.items().collect() } else { vec![value] })
-        .collect();
-    let text = items.into_iter().map(Expr::text).collect::<Vec<_>>().join(" ");
+    let text = match value {
+        Some(list) if list.is_list() => list.items().map(Expr::text).collect::<Vec<_>>().join(" "),
+        Some(value) => value.text().into(),
+        None => String::new(),
+    };
     if text.is_empty() { "-".into() } else { Printable(&text).to_string() }
 }
 
-/// A row for each keyword list in `list`.
+/// Prints a table with a row for each keyword list in `list`.
 fn table(title: &str, list: ExprBuf, columns: &[&str], out: &Output) -> Outcome<()> {
     let title = out.palette.paint(BOLD, title);
     let mut rows = vec![columns.iter().map(|column| column.replace('-', " ")).collect::<Vec<_>>()];

@@ -38,11 +38,12 @@ pub struct Storage {
 impl Storage {
     pub fn retention(&self) -> Retention {
         let mut kept = Retention::default();
-        (kept.max_mailbox_bytes, kept.max_total_bytes) =
-            (self.max_durable_bytes, self.max_stored_bytes);
-        (kept.max_names, kept.topic_history) = (self.max_durable_names, self.topic_history);
-        (kept.data_history, kept.conversation_history) =
-            (self.data_history, self.conversation_history);
+        kept.max_mailbox_bytes = self.max_durable_bytes;
+        kept.max_total_bytes = self.max_stored_bytes;
+        kept.max_names = self.max_durable_names;
+        kept.topic_history = self.topic_history;
+        kept.data_history = self.data_history;
+        kept.conversation_history = self.conversation_history;
         kept
     }
 }
@@ -87,11 +88,11 @@ pub fn run(args: &Args, out: &Output) -> Outcome {
     }
 }
 
-/// The output as a stream, and why it stopped.
+/// Standard output as an `io::Write`. If a write fails, the second field keeps the reason.
 struct Sink<'a>(&'a Output, Option<Stop>);
 
 impl Write for Sink<'_> {
-    /// An export is written in whole pieces of text.
+    /// The export writes whole strings, so `bytes` never ends inside a character.
     fn write(&mut self, bytes: &[u8]) -> io::Result<usize> {
         self.1 = self.0.data(&String::from_utf8_lossy(bytes)).err();
         self.1.as_ref().map_or(Ok(bytes.len()), |_| Err(io::ErrorKind::Other.into()))
@@ -108,7 +109,8 @@ fn import(dir: &Path, file: &Path, out: &Output) -> Outcome {
         out,
         |reader| reader.limits(Import::LIMITS),
         |source| {
-            while let Some(record) = source.next_performative().filter(|_| source.tally.errors == 0)
+            while let Some(record) = source.next_performative()
+                && source.tally.errors == 0
             {
                 match import.add(&record) {
                     Err(Error::BadExport(problem)) => {

@@ -71,8 +71,12 @@ pub fn with_long_flags(mut line: Vec<OsString>) -> Vec<OsString> {
 
 pub fn run(args: &Args, out: &Output) -> Outcome {
     let mut options = Options::default();
-    (options.host, options.port, options.scan) = (args.host.clone(), args.port, args.scan);
-    (options.log, options.show_traffic) = (args.log, args.display.eq_ignore_ascii_case("tty"));
-    (options.insecure, options.allow_exec) = (args.insecure, args.allow_exec);
+    options.host = args.host.clone();
+    options.port = args.port;
+    options.scan = args.scan;
+    options.log = args.log;
+    options.show_traffic = args.display.eq_ignore_ascii_case("tty");
+    options.insecure = args.insecure;
+    options.allow_exec = args.allow_exec;
     hosting::host(async { Ok((trips::start(options).await?, None)) }, Telemetry::default(), out)
 }

@@ -63,8 +63,10 @@ impl AgentBuilder {
 
     /// Has the facilitator keep the agent's name, subscriptions and mail while it is away.
     ///
-    /// A message is confirmed once its handler has succeeded, or has failed on a question. Any
-    /// other comes again at the next connection. Waiting mail arrives at once, so give the
+    /// A message is confirmed once its handler has succeeded, or has failed on a question. An
+    /// unconfirmed message comes again at the next connection.
+    ///
+    /// Waiting mail arrives at once, so give the
     /// handlers here, with [`on`](Self::on).
     pub fn durable(self) -> Self {
         AgentBuilder { is_durable: true, ..self }
@@ -135,19 +137,20 @@ impl AgentBuilder {
                 Ok(None)
             };
         };
-        let optional = [
-            ("token", self.token.as_deref().map(ExprBuf::string)),
-            ("durable", self.is_durable.then(|| "t".into())),
-            ("level", self.level.map(|level| level.as_str().into())),
-            (
-                "group",
-                (!self.groups.is_empty())
-                    .then(|| ExprBuf::list(self.groups.iter().map(String::as_str))),
-            ),
-        ];
-        let given = optional.into_iter().filter_map(|(key, value)| Some((key, value?)));
-        let named = Performative::builder("register").param("name", name.as_str());
-        Ok(Some(given.fold(named, |message, (key, value)| message.param(key, value)).build()?))
+        let mut message = Performative::builder("register").param("name", name.as_str());
+        if let Some(token) = &self.token {
+            message = message.param("token", ExprBuf::string(token));
+        }
+        if self.is_durable {
+            message = message.param("durable", "t");
+        }
+        if let Some(level) = self.level {
+            message = message.param("level", level.as_str());
+        }
+        if !self.groups.is_empty() {
+            message = message.param("group", ExprBuf::list(self.groups.iter().map(String::as_str)));
+        }
+        Ok(Some(message.build()?))
     }
 
     async fn start(self, endpoint: Endpoint) -> Result<Agent, Error> {
@@ -162,7 +165,8 @@ impl AgentBuilder {
             is_durable: self.is_durable,
         });
         let (outgoing, queued) = mpsc::channel(MAX_QUEUED);
-        // The facilitator has applied its own limits, and may have wrapped the message since.
+        // The client sets no limits. The facilitator has applied its own, and may then have made
+        // the message longer or deeper by wrapping it.
         let limits = Limits::default().max_bytes(usize::MAX).max_depth(usize::MAX);
         let driver = Driver {
             shared: shared.clone(),

@@ -1,4 +1,4 @@
-//! The task that keeps an agent's connection.
+//! The task that reads and writes an agent's connection, and reconnects it.
 
 use std::io;
 use std::pin::pin;
@@ -14,6 +14,8 @@ use tokio_rustls::rustls::pki_types::ServerName;
 
 use super::handlers::{self, Mail};
 use super::{Phase, Shared};
+use crate::bus::Backoff;
+use crate::conversation::FACILITATOR;
 use crate::message::{Ids, Indexed, Message, Timestamp};
 use crate::net::server::{self, Link};
 use crate::net::wire::{self, Stream};
@@ -22,8 +24,8 @@ use crate::syntax::{Event, ExprBuf, Limits, Performative, Reader};
 
 const CONNECT_TIMEOUT: Duration = Duration::from_secs(10);
 const CLOSE_TIMEOUT: Duration = Duration::from_secs(30);
-const FIRST_RETRY: Duration = Duration::from_millis(50);
-const LONGEST_RETRY: Duration = Duration::from_secs(5);
+const RECONNECT: Backoff =
+    Backoff { first: Duration::from_millis(50), longest: Duration::from_secs(5) };
 const MAX_UNHANDLED: usize = 1024;
 const REGISTERED: &str = "registered";
 
@@ -106,21 +108,22 @@ impl Driver {
     /// Connects and registers.
     pub async fn open(&self) -> Result<Connection, Error> {
         let opening = async {
-            let (mut stream, mut reader) =
-                (self.endpoint.open().await?, Reader::socket().limits(self.limits));
-            let (mut refusal, mut early) = (None, Vec::new());
+            let mut stream = self.endpoint.open().await?;
+            let mut reader = Reader::socket().limits(self.limits);
+            let mut refusal = None;
+            let mut early = Vec::new();
             if let Some(registration) = &self.registration {
                 let asking = registration.set("receipt", ExprBuf::from(REGISTERED).as_expr());
                 wire::write(&mut stream, &wire::lines([&asking].into_iter())).await?;
                 refusal = loop {
                     let message = next_message(&mut stream, &mut reader).await?;
-                    let is_verdict = message.sender() == "facilitator"
+                    let is_verdict = message.sender() == FACILITATOR
                         && message.reply_to().is_none_or(|label| label == REGISTERED);
                     if is_verdict && !message.is_question() {
                         break Error::from_reply(&message);
                     }
                     early.push(message);
-                    // So much mail shows well enough that the name was taken.
+                    // This much mail shows that the name was granted, even without the receipt.
                     if early.len() >= MAX_UNHANDLED {
                         break None;
                     }
@@ -133,6 +136,7 @@ impl Driver {
         opened.map_err(|error| self.endpoint.unreachable(error))?
     }
 
+    /// Serves the connection, and reconnects when it breaks, until the agent leaves.
     pub async fn run(
         self,
         mut connection: Connection,
@@ -167,20 +171,21 @@ impl Driver {
     }
 
     async fn reopen(&self) -> Connection {
-        let mut delay = FIRST_RETRY;
+        let mut attempt = 0;
         loop {
             // The jitter keeps many agents from returning at one instant.
-            sleep(delay.mul_f64(0.5 + f64::from(self.shared.label_prefix % 512) / 1024.0)).await;
+            sleep(RECONNECT.delay(attempt, self.shared.label_prefix.into())).await;
             match self.open().await {
                 Ok(connection) => return connection,
                 Err(Error::Io(..)) => {}
                 Err(refusal) => tracing::warn!("cannot register again yet: {refusal}"),
             }
-            delay = LONGEST_RETRY.min(delay * 2);
+            attempt = attempt.saturating_add(1);
         }
     }
 
-    /// Returns whether the agent chose to leave.
+    /// Sends `first` and then the queue, and receives mail, until the connection ends. Returns
+    /// whether it ended because the agent chose to leave.
     async fn exchange_messages(
         &self,
         connection: Connection,
@@ -207,6 +212,7 @@ impl Driver {
         }
     }
 
+    /// Gives a message to the question that waits for it, or else to the handlers.
     async fn dispatch(&self, message: Message, mail: &Sender<Mail>) {
         let asker = message
             .reply_to()

@@ -33,8 +33,10 @@ impl Handlers {
         self.0.push((filter, Arc::new(move |agent, message| Box::pin(handler(agent, message)))));
     }
 
-    /// Only the facilitator knows who is in a group. So if no filter fits outright, one that
-    /// would fit if its `:sender` were a group is taken, for mail that a subscription brought.
+    /// The first handler whose filter fits the message.
+    ///
+    /// A filter's `:sender` may name a group, and only the facilitator knows the members. So if no
+    /// filter fits an unaddressed message, a second search assumes that its sender is a member.
     fn find(&self, message: &Message) -> Option<Handler> {
         let fitting = |in_group: bool| {
             self.0.iter().find(|(filter, _)| filter.matches_among(message, &|_, _| in_group))
@@ -44,13 +46,15 @@ impl Handlers {
     }
 }
 
+/// Work for the task that runs the handlers.
 pub(super) enum Mail {
     Unhandled(Message),
-    /// An asker has taken a stored message, and this confirms it.
+    /// The `ack` for a stored message that went to an open question instead of a handler.
     Answered(Performative),
 }
 
-/// The sender is weak, so that the agent leaves when its last handle is dropped.
+/// Runs the handlers, one message at a time. `outgoing` is weak, so that the agent leaves when its
+/// last handle is dropped.
 pub(super) async fn run(
     shared: Arc<Shared>,
     outgoing: mpsc::WeakSender<Option<Performative>>,
@@ -68,16 +72,21 @@ pub(super) async fn run(
         };
         let outcome = handle(&agent, &message).await;
         let is_finished = outcome.is_ok() || message.is_question();
-        let answer = outcome.err().filter(|_| message.is_question());
-        for reply in answer.into_iter().chain(shared.confirmation(&message).filter(|_| is_finished))
+        // Queueing fails only if the connection is down. The facilitator has then told the asker,
+        // and will deliver an unconfirmed message again.
+        if message.is_question()
+            && let Err(reply) = outcome
         {
-            // If the connection is down, the asker has been told so, or the message will come again.
             let _ = agent.queue(reply).await;
+        }
+        if is_finished && let Some(confirmation) = shared.confirmation(&message) {
+            let _ = agent.queue(confirmation).await;
         }
     }
 }
 
-/// The error is what an asker is to be told.
+/// Runs the handler for one message. The error is the `sorry` or `error` to send if the message
+/// is a question.
 async fn handle(agent: &Agent, message: &Message) -> Result<(), Performative> {
     let Some(handler) = lock(&agent.shared.handlers).find(message) else {
         if message.verb() == Verb::Error {
@@ -85,7 +94,8 @@ async fn handle(agent: &Agent, message: &Message) -> Result<(), Performative> {
         }
         return Err(ReplyAddress::of(message).begin("sorry", None).finish_message());
     };
-    let (own, taken) = (agent.clone(), message.clone());
+    let own = agent.clone();
+    let taken = message.clone();
     let done = tokio::spawn(async move { handler(own, taken).await }).await;
     done.unwrap_or_else(|_| Err("the handler panicked".into())).map_err(|error| {
         tracing::warn!("a handler failed: {}", Printable(&error.to_string()));

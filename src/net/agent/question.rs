@@ -108,7 +108,8 @@ impl Question {
         let goes_on = is_round && !ReplyMode { is_round, ..direct }.folds(reply);
         match self.replies.handle_reply(direct, reply) {
             Step::Finishes(_) if goes_on => Step::Continues,
-            // A refusal after rows only says that there are no more, unless it is the facilitator's.
+            // A refusal after rows only says that there are no more, unless it is the
+            // facilitator's.
             Step::Finishes(Ending::Answered)
                 if ReplyKind::of(reply).is_negative() && reply.sender() == FACILITATOR =>
             {

@@ -2,22 +2,24 @@
 
 use indexmap::IndexMap;
 
+use crate::conversation::FACILITATOR;
 use crate::message::Verb;
 use crate::syntax::{Expr, Performative};
 
-/// The facilitator refuses more than this long before.
+/// A bound on the table. The facilitator's default limits are lower, so it refuses entries first.
 const MAX_ENTRIES: usize = 200_000;
 
+/// The messages that are in force, in the order sent. The key is their verb and their subject.
 #[derive(Default)]
 pub(super) struct SessionState(IndexMap<(Verb, String), Vec<Performative>>);
 
 impl SessionState {
-    /// Notes a message that has been sent.
-    pub fn follow(&mut self, message: &Performative) {
+    /// Records what a message that has been sent sets up or withdraws.
+    pub fn record(&mut self, message: &Performative) {
         use Verb::*;
         if message
             .get("receiver")
-            .is_some_and(|name| !name.text().eq_ignore_ascii_case("facilitator"))
+            .is_some_and(|name| !name.text().eq_ignore_ascii_case(FACILITATOR))
         {
             return;
         }
@@ -44,7 +46,8 @@ impl SessionState {
         if !is_start {
             self.0.shift_remove(&key);
         } else if self.0.len() < MAX_ENTRIES {
-            let (alike, message) = (self.0.entry(key).or_default(), message.without("receipt"));
+            let alike = self.0.entry(key).or_default();
+            let message = message.without("receipt");
             alike.retain(|earlier| *earlier != message);
             alike.push(message);
         }
@@ -59,6 +62,7 @@ impl SessionState {
         });
     }
 
+    /// The messages that set it all up again.
     pub fn messages(&self) -> Vec<Performative> {
         self.0.values().flatten().cloned().collect()
     }

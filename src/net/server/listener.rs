@@ -77,7 +77,8 @@ pub(super) async fn accept_all(listener: TcpListener, hub: Arc<Hub>) {
 fn refuse(socket: &TcpStream, hub: &Hub, why: &str) {
     tracing::warn!("refused a connection: {why}");
     if hub.options.tls.is_none() {
-        // A new socket's buffer has room for one line, so the write fails only if the peer has gone.
+        // A new socket's buffer has room for one line, so the write fails only if the peer has
+        // gone.
         let line = format!("(error :sender facilitator :reason too-large :comment \"{why}\")\n");
         let _ = (&*SockRef::from(socket)).write(line.as_bytes());
     }

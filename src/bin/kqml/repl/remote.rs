@@ -14,7 +14,7 @@ use crate::outcome::{Outcome, Status, Stop};
 use crate::output::{self, Output};
 use crate::status;
 
-/// Each open question has a thread that prints its answers.
+/// The open questions that get a thread to print their answers. Further answers come as plain mail.
 const MAX_FOLLOWED: usize = 256;
 
 /// Shows mail as it comes, from whichever thread has it.
@@ -34,7 +34,7 @@ impl SharedScreen {
 
     fn show(&self, message: &Message) {
         self.with(|screen| {
-            let json = screen.as_json.then(|| serde_json::to_string(message).ok()).flatten();
+            let json = if screen.as_json { serde_json::to_string(message).ok() } else { None };
             match &mut screen.printer {
                 Some(print) => print(
                     output::for_terminal(&json.unwrap_or_else(|| format!("{message:#}"))) + "\n",
@@ -80,7 +80,7 @@ impl Remote {
     }
 }
 
-/// Whether it is a question that will end, so that piped input can wait for that.
+/// Whether a message is a question that will end. With piped input, the REPL waits for those.
 fn will_end(message: &Performative) -> bool {
     let is_tap = message
         .get("content")
@@ -96,10 +96,14 @@ impl Backend for Remote {
 
     fn send(&mut self, message: Performative, _: &Output) -> Outcome<()> {
         self.questions.retain(|question| !question.is_finished());
-        let followed = (will_end(&message) && self.questions.len() < MAX_FOLLOWED)
-            .then(|| self.agent.ask(message.clone()));
-        // A label that is in use cannot be followed twice, but the facilitator allows it.
-        let Some(Ok(mut answers)) = followed else { return Ok(self.agent.send(message)?) };
+        if !will_end(&message) || self.questions.len() >= MAX_FOLLOWED {
+            return Ok(self.agent.send(message)?);
+        }
+        // The client refuses a label that is in use. The facilitator allows it, so it is sent
+        // anyway.
+        let Ok(mut answers) = self.agent.ask(message.clone()) else {
+            return Ok(self.agent.send(message)?);
+        };
         let screen = self.screen.clone();
         self.questions.push(thread::Builder::new().spawn(move || {
             let mut last_shown = None;
@@ -168,7 +172,11 @@ impl Backend for Remote {
     }
 
     fn finish(&mut self, waits: bool) {
-        self.questions.drain(..).filter(|_| waits).for_each(|question| _ = question.join());
+        if waits {
+            for question in self.questions.drain(..) {
+                let _ = question.join();
+            }
+        }
         self.agent.close();
     }
 }
