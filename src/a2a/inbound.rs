@@ -70,14 +70,10 @@ impl Gateway {
         let link = self.hub.link(Peer::InProcess);
         self.hub
             .with(|facilitator, _| {
-                facilitator.confine(
-                    link.id,
-                    &facilitator.own_name(&name),
-                    Some(caller.level),
-                    false,
-                )
+                let name = facilitator.own_name(&name);
+                facilitator.transport(link.id).confine(&name, Some(caller.level), false)
             })
-            .map_err(Error::Options)?;
+            .map_err(|why| Error::Options(why.to_string()))?;
         let agent = Agent::builder().attach_by(link).await?;
         agents.insert(caller.name.clone(), agent.clone());
         Ok(agent)

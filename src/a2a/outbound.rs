@@ -61,8 +61,11 @@ impl Remote {
                 .map_err(|error| unusable(error.to_string()))?;
         let link = server.hub.link(Peer::InProcess);
         server.hub.with(|facilitator, _| {
-            facilitator.confine(link.id, &self.name, None, true).map_err(unusable)?;
-            facilitator.describe_gateway(link.id, Vec::new());
+            facilitator
+                .transport(link.id)
+                .confine(&self.name, None, true)
+                .map_err(|why| unusable(why.to_string()))?;
+            facilitator.gateway(link.id).describe(Vec::new());
             Ok::<_, Error>(())
         })?;
         let gateway = Gateway {

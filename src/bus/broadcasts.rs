@@ -2,16 +2,16 @@
 
 use std::collections::BTreeSet;
 
-use super::ChannelId;
+use super::channels::ChannelId;
 use super::mail::{Envelope, Lanes};
 use crate::message::Priority;
 
 /// Which broadcasts one reader has had.
 #[derive(Debug, Default)]
 pub(super) struct Cursor {
-    /// In each lane, it has had all up to this serial number.
+    /// For each lane, the serial number up to which it has had every broadcast.
     through: [u64; Priority::ALL.len()],
-    /// And these later ones, which it took out of turn.
+    /// The later broadcasts that it has taken out of turn.
     also: BTreeSet<u64>,
 }
 
@@ -26,19 +26,21 @@ impl Broadcasts {
         Broadcasts { lanes: Lanes::default(), retention: retention.max(1) }
     }
 
-    pub fn push(&mut self, letter: Envelope) {
+    pub fn push(&mut self, envelope: Envelope) {
         if self.lanes.iter().map(|lane| lane.len()).sum::<usize>() >= self.retention {
             let oldest = self
                 .lanes
                 .iter_mut()
                 .min_by_key(|lane| lane.front().map_or(u64::MAX, |old| old.serial));
-            oldest.and_then(|lane| lane.pop_front());
+            if let Some(lane) = oldest {
+                lane.pop_front();
+            }
         }
-        self.lanes[letter.message.priority() as usize].push_back(letter);
+        self.lanes[envelope.message.priority() as usize].push_back(envelope);
     }
 
     pub fn count_on(&self, channel: ChannelId) -> usize {
-        self.lanes.iter().flatten().filter(|letter| letter.channel == channel).count()
+        self.lanes.iter().flatten().filter(|envelope| envelope.channel == channel).count()
     }
 
     #[inline]
@@ -48,21 +50,31 @@ impl Broadcasts {
         cursor: &'a Cursor,
     ) -> impl Iterator<Item = &'a Envelope> {
         let start =
-            self.lanes[lane].partition_point(|letter| letter.serial <= cursor.through[lane]);
-        self.lanes[lane].range(start..).filter(|letter| !cursor.also.contains(&letter.serial))
+            self.lanes[lane].partition_point(|envelope| envelope.serial <= cursor.through[lane]);
+        self.lanes[lane].range(start..).filter(|envelope| !cursor.also.contains(&envelope.serial))
+    }
+
+    /// Whether a reader has had any of the broadcasts that are still kept.
+    pub fn has_any_read(&self, cursor: &Cursor) -> bool {
+        let newest_read = cursor.through.iter().chain(cursor.also.last()).max();
+        self.oldest_serial().is_some_and(|oldest| newest_read >= Some(&oldest))
+    }
+
+    fn oldest_serial(&self) -> Option<u64> {
+        self.lanes.iter().filter_map(|lane| Some(lane.front()?.serial)).min()
     }
 
     pub fn mark_read(&self, lane: usize, serial: u64, cursor: &mut Cursor) {
         cursor.also.insert(serial);
         let start =
-            self.lanes[lane].partition_point(|letter| letter.serial <= cursor.through[lane]);
-        for letter in self.lanes[lane].range(start..) {
-            if !cursor.also.remove(&letter.serial) {
+            self.lanes[lane].partition_point(|envelope| envelope.serial <= cursor.through[lane]);
+        for envelope in self.lanes[lane].range(start..) {
+            if !cursor.also.remove(&envelope.serial) {
                 break;
             }
-            cursor.through[lane] = letter.serial;
+            cursor.through[lane] = envelope.serial;
         }
-        let oldest = self.lanes.iter().filter_map(|lane| Some(lane.front()?.serial)).min();
+        let oldest = self.oldest_serial();
         while cursor.also.first().copied().is_some_and(|read| Some(read) < oldest) {
             cursor.also.pop_first();
         }

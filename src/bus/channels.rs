@@ -8,12 +8,16 @@ mod pubsub;
 
 pub use data::DataRef;
 
-use super::{BusError, Record, Shelf};
+use super::failure::BusError;
+use super::persistence::Journal;
+#[cfg(feature = "store")]
+use super::persistence::{Change, Record, Retention, Shelf};
 use crate::message::{ChannelType, Level, Message, MessageType, Object, Slot, Timestamp};
 use collaboration::Collaboration;
 use data::Data;
 use hierarchical::Hierarchical;
-use history::Kept;
+#[cfg(feature = "store")]
+use history::HistoryEntry;
 use pubsub::PubSub;
 
 /// The order in which a channel hands out one agent's mail.
@@ -80,6 +84,7 @@ impl Channel for Local {
     }
 }
 
+/// A channel's place in the list of all channels, where the built-in ones come first.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub(crate) struct ChannelId(u8);
 
@@ -124,9 +129,21 @@ impl Channels {
         BUILT_IN.into_iter().chain(self.users.iter().map(|(name, _)| name.as_str()))
     }
 
-    /// Puts back something that was stored. What no longer fits is noted as removed.
-    #[cfg_attr(not(feature = "store"), allow(dead_code))]
-    pub(super) fn restore(&mut self, record: Record) {
+    #[cfg(feature = "store")]
+    pub(super) fn set_history_lengths(&mut self, retention: &Retention) {
+        self.pubsub.histories.length = retention.topic_history;
+        self.data.histories.length = retention.data_history;
+        self.collaboration.histories.length = retention.conversation_history;
+    }
+
+    /// Puts back a record that was stored. What no longer fits is journalled as removed.
+    #[cfg(feature = "store")]
+    pub(super) fn restore(
+        &mut self,
+        record: Record,
+        is_known_agent: impl Fn(&str) -> bool,
+        journal: &mut Journal,
+    ) {
         match record {
             Record::Past { shelf, name, number, at, readers, message } => {
                 let histories = match shelf {
@@ -134,9 +151,14 @@ impl Channels {
                     Shelf::Topic => &mut self.pubsub.histories,
                     Shelf::Conversation => &mut self.collaboration.histories,
                 };
-                histories.insert(name.as_str(), Kept { message, at, readers, serial: number });
+                let entry = HistoryEntry { message, at, readers, serial: number };
+                histories.insert(name.as_str(), entry, journal);
             }
-            Record::Value { id, version, value } => self.data.insert(&id, version, value),
+            Record::Value { id, version, value } => self.data.insert(&id, version, value, journal),
+            // Only a durable agent is still in its conversations after a restart.
+            Record::Participant { ref agent, .. } if !is_known_agent(agent.as_str()) => {
+                journal.note_channel(|| Change::Remove(record.key()));
+            }
             record => self.collaboration.apply(record),
         }
     }
@@ -153,7 +175,8 @@ impl Channels {
         self.names().position(is_wanted).map(|index| ChannelId(index as u8))
     }
 
-    /// Pub/sub is reached through the data channel, so messages and rules cannot name it.
+    /// The channel with this name, unless that is pub/sub. Pub/sub is reached only through the data
+    /// channel, so messages and rules cannot name it.
     pub(super) fn routable(&self, name: &str) -> Option<ChannelId> {
         self.find(name).filter(|id| *id != ChannelId::PUBSUB)
     }
@@ -190,15 +213,32 @@ impl Channels {
         }
     }
 
+    /// Tells a channel that `message` has been given to one recipient.
     #[inline]
-    pub(super) fn update(&mut self, id: ChannelId, change: impl FnOnce(&mut dyn Channel)) {
+    pub(super) fn note_delivery(&mut self, id: ChannelId, message: &Message, to: Recipient<'_>) {
         match id {
-            ChannelId::HIERARCHICAL => change(&mut self.hierarchical),
-            ChannelId::COLLABORATION => change(&mut self.collaboration),
-            ChannelId::DATA => change(&mut self.data),
-            ChannelId::PUBSUB => change(&mut self.pubsub),
-            ChannelId::LOCAL => change(&mut Local),
-            user => change(&mut *self.users[user.index() - BUILT_IN.len()].1),
+            ChannelId::HIERARCHICAL => self.hierarchical.delivered(message, to),
+            ChannelId::DATA => self.data.delivered(message, to),
+            ChannelId::COLLABORATION | ChannelId::PUBSUB | ChannelId::LOCAL => {}
+            user => self.users[user.index() - BUILT_IN.len()].1.delivered(message, to),
+        }
+    }
+
+    /// Tells a channel that `message` has been accepted, so that it can go into a history.
+    #[inline]
+    pub(super) fn record(
+        &mut self,
+        id: ChannelId,
+        message: &Message,
+        now: Timestamp,
+        journal: &mut Journal,
+    ) {
+        match id {
+            ChannelId::HIERARCHICAL | ChannelId::LOCAL => {}
+            ChannelId::COLLABORATION => self.collaboration.keep(message, now, journal),
+            ChannelId::DATA => self.data.keep(message, now, journal),
+            ChannelId::PUBSUB => self.pubsub.keep(message, now, journal),
+            user => self.users[user.index() - BUILT_IN.len()].1.record(message, now),
         }
     }
 }

@@ -3,7 +3,7 @@
 use std::collections::VecDeque;
 use std::time::Duration;
 
-use super::ChannelId;
+use super::channels::ChannelId;
 use super::table::{Keys, Table, key};
 use crate::message::{Message, Priority, Timestamp};
 
@@ -12,27 +12,40 @@ key! {
     MailboxId
 }
 
-impl MailboxId {
-    /// No mailbox ever has these: that of an agent which is away, and one that stands for the store.
-    pub const AWAY: Self = MailboxId(0);
-    pub const STORE: Self = MailboxId(1);
-}
-
 /// An emptied lane with room for more than this gives its memory back.
 const KEPT_ROOM: usize = 4096;
 
+/// The limits of a router.
 #[derive(Clone, Copy, Debug)]
 pub(crate) struct Capacity {
+    /// The messages in one mailbox, where there is no `grace`.
     pub messages: usize,
+    /// The bytes in one mailbox, where there is a `grace`.
     pub bytes: usize,
+    /// The bytes in all mailboxes, with whatever else is charged to the total.
     pub total_bytes: usize,
-    /// How long a full mailbox goes on accepting mail from senders who are made to wait.
-    /// Without this, it refuses exactly while it is full.
+    /// How long a full mailbox goes on accepting mail, from senders who are then made to wait.
+    /// Without a grace period, a mailbox refuses mail exactly while it is full.
     pub grace: Option<Duration>,
+    /// The open questions of the agents that share one mailbox.
+    pub questions: usize,
 }
 
+/// Where in a mailbox a message is put.
+#[derive(Clone, Copy)]
+pub(super) enum Lane {
+    /// Behind the mail of its own priority.
+    ByPriority,
+    /// Where no later mail overtakes it.
+    First,
+    /// Where it overtakes no earlier mail.
+    Last,
+}
+
+/// A message that waits to be read.
 #[derive(Clone, Debug)]
 pub(super) struct Envelope {
+    /// Its place in the order of arrival.
     pub serial: u64,
     pub channel: ChannelId,
     pub message: Message,
@@ -42,30 +55,29 @@ pub(super) struct Envelope {
 pub(super) type Lanes = [VecDeque<Envelope>; Priority::ALL.len()];
 
 #[derive(Debug, Default)]
-pub(super) struct Mailbox {
-    pub lanes: Lanes,
-    pub len: usize,
-    pub bytes: usize,
-    /// Set on filling up, and cleared on draining by half.
+struct Mailbox {
+    lanes: Lanes,
+    len: usize,
+    bytes: usize,
+    /// When it filled up. This is cleared once it has drained by half.
     full_since: Option<Timestamp>,
-    /// A reader that waits for particular mail has to hear of each letter.
+    /// Whether its reader waits for particular mail, and so must be woken even if it is not empty.
     is_watched: bool,
 }
 
+/// All mailboxes, and the total of the bytes that they hold.
 #[derive(Debug)]
 pub(crate) struct Mail {
     capacity: Capacity,
     keys: Keys,
     boxes: Table<MailboxId, Mailbox>,
     serial: u64,
-    /// Waiting mail, and whatever else has been charged to the total.
+    /// The weight of all waiting mail, and of whatever else has been charged to the total.
     bytes: usize,
     /// Mailboxes that have gone from empty to not empty, or whose reader asked to be woken.
-    pub woken: Vec<MailboxId>,
+    woken: Vec<MailboxId>,
     /// Mailboxes that were full and have drained by half.
-    pub drained: Vec<MailboxId>,
-    /// A mailbox that was given mail while full, and when its grace ends.
-    pub congested: Option<(MailboxId, Timestamp)>,
+    drained: Vec<MailboxId>,
 }
 
 impl Mail {
@@ -78,7 +90,6 @@ impl Mail {
             bytes: 0,
             woken: Vec::new(),
             drained: Vec::new(),
-            congested: None,
         }
     }
 
@@ -88,29 +99,54 @@ impl Mail {
         id
     }
 
-    /// Returns the mail that was still waiting.
+    /// Closes a mailbox, and returns the mail that was still waiting in it.
     pub fn close(&mut self, id: MailboxId) -> Vec<Message> {
         let Some(mailbox) = self.boxes.remove(id) else { return Vec::new() };
         self.keys.give_back(id);
         self.bytes -= mailbox.bytes;
-        self.drained.extend(mailbox.full_since.map(|_| id));
-        mailbox.lanes.into_iter().rev().flatten().map(|letter| letter.message).collect()
+        if mailbox.full_since.is_some() {
+            self.drained.push(id);
+        }
+        mailbox.lanes.into_iter().rev().flatten().map(|envelope| envelope.message).collect()
     }
 
-    pub(super) fn get(&self, id: MailboxId) -> Option<&Mailbox> {
-        self.boxes.get(id)
+    pub(super) fn lane(&self, id: MailboxId, lane: usize) -> Option<&VecDeque<Envelope>> {
+        Some(&self.boxes.get(id)?.lanes[lane])
     }
 
-    /// Asks for the next letter to wake this mailbox, even if it is not empty.
+    /// Has the next message wake this mailbox's reader, even if the mailbox is not empty.
     pub(super) fn watch(&mut self, id: MailboxId) {
-        self.boxes.get_mut(id).into_iter().for_each(|mailbox| mailbox.is_watched = true);
+        if let Some(mailbox) = self.boxes.get_mut(id) {
+            mailbox.is_watched = true;
+        }
     }
 
-    /// The number of messages waiting, and their bytes.
-    pub fn depth(&self, id: MailboxId) -> (usize, usize) {
-        self.boxes.get(id).map_or((0, 0), |mailbox| (mailbox.len, mailbox.bytes))
+    /// Wakes a mailbox's reader, although no mail has come.
+    pub fn wake(&mut self, id: MailboxId) {
+        self.woken.push(id);
     }
 
+    /// The next mailbox whose reader should be woken.
+    #[inline]
+    pub fn poll_woken(&mut self) -> Option<MailboxId> {
+        self.woken.pop()
+    }
+
+    /// The next mailbox that was full and no longer is.
+    #[inline]
+    pub fn poll_drained(&mut self) -> Option<MailboxId> {
+        self.drained.pop()
+    }
+
+    pub fn messages_in(&self, id: MailboxId) -> usize {
+        self.boxes.get(id).map_or(0, |mailbox| mailbox.len)
+    }
+
+    pub fn bytes_in(&self, id: MailboxId) -> usize {
+        self.boxes.get(id).map_or(0, |mailbox| mailbox.bytes)
+    }
+
+    /// Whether a mailbox has filled up, and has not yet drained by half.
     pub fn is_full(&self, id: MailboxId) -> bool {
         self.boxes.get(id).is_some_and(|mailbox| mailbox.full_since.is_some())
     }
@@ -124,7 +160,8 @@ impl Mail {
         self.bytes >= self.capacity.total_bytes
     }
 
-    /// Changes a charge against the total from `old` to `new` bytes, unless that exceeds it.
+    /// Changes a charge against the total from `old` to `new` bytes. Returns `false`, and changes
+    /// nothing, if that would exceed the limit.
     pub fn recharge(&mut self, old: usize, new: usize) -> bool {
         let total = self.bytes - old + new;
         let fits = new <= old || total <= self.capacity.total_bytes;
@@ -140,76 +177,60 @@ impl Mail {
     }
 
     pub(super) fn count_on(&self, channel: ChannelId) -> usize {
-        let letters =
+        let envelopes =
             self.boxes.by_age().into_iter().flat_map(|(_, mailbox)| mailbox.lanes.iter().flatten());
-        letters.filter(|letter| letter.channel == channel).count()
+        envelopes.filter(|envelope| envelope.channel == channel).count()
     }
 
     #[inline]
     pub(super) fn has_room(&self, id: MailboxId, now: Timestamp) -> bool {
         self.boxes.get(id).is_some_and(|mailbox| match self.capacity.grace {
-            // An agent that keeps up is not punished for those that do not.
+            // When the total is used up, an agent that has read all its mail can still get more.
             _ if self.is_exhausted() && mailbox.len > 0 => false,
             Some(grace) => mailbox.full_since.is_none_or(|since| now.since(since) < grace),
             None => mailbox.len < self.capacity.messages,
         })
     }
 
-    /// Adds a message whether or not there is room.
+    /// Adds a copy of traffic for an observer. It overtakes nothing, and slows no sender.
+    pub fn push_aside(&mut self, id: MailboxId, message: Message, now: Timestamp) {
+        self.push(id, Lane::Last, message, ChannelId::HIERARCHICAL, now);
+    }
+
+    /// Adds a message whether or not there is room. If the mailbox is full, returns the end of
+    /// its grace period.
     #[inline]
     pub(super) fn push(
         &mut self,
         id: MailboxId,
+        lane: Lane,
         message: Message,
         channel: ChannelId,
         now: Timestamp,
-    ) {
-        self.push_in(message.priority() as usize, id, message, channel, now);
-    }
-
-    /// Adds a message that nothing later may overtake, whether or not there is room.
-    pub fn push_first(&mut self, id: MailboxId, message: Message, now: Timestamp) {
-        self.push_in(Priority::Critical as usize, id, message, ChannelId::HIERARCHICAL, now);
-    }
-
-    /// Adds a message that must not overtake anything, whether or not there is room.
-    pub fn push_last(&mut self, id: MailboxId, message: Message, now: Timestamp) {
-        let has_low = self
-            .boxes
-            .get(id)
-            .is_some_and(|mailbox| !mailbox.lanes[Priority::Low as usize].is_empty());
-        let lane = if has_low { Priority::Low } else { Priority::Normal };
-        self.push_in(lane as usize, id, message, ChannelId::HIERARCHICAL, now);
-    }
-
-    #[inline]
-    fn push_in(
-        &mut self,
-        lane: usize,
-        id: MailboxId,
-        message: Message,
-        channel: ChannelId,
-        now: Timestamp,
-    ) {
+    ) -> Option<Timestamp> {
         let serial = self.next_serial();
-        let Some(mailbox) = self.boxes.get_mut(id) else { return };
+        let mailbox = self.boxes.get_mut(id)?;
         if mailbox.len == 0 || mailbox.is_watched {
             mailbox.is_watched = false;
             self.woken.push(id);
         }
+        let priority = match lane {
+            Lane::ByPriority => message.priority(),
+            Lane::First => Priority::Critical,
+            Lane::Last if mailbox.lanes[Priority::Low as usize].is_empty() => Priority::Normal,
+            Lane::Last => Priority::Low,
+        };
         let weight = message.weight();
-        mailbox.lanes[lane].push_back(Envelope { serial, channel, message });
+        mailbox.lanes[priority as usize].push_back(Envelope { serial, channel, message });
         mailbox.len += 1;
         mailbox.bytes += weight;
         self.bytes += weight;
-        if let Some(grace) = self.capacity.grace
-            && (mailbox.bytes >= self.capacity.bytes || mailbox.full_since.is_some())
-        {
-            self.congested = Some((id, *mailbox.full_since.get_or_insert(now) + grace));
-        }
+        let grace = self.capacity.grace?;
+        let is_full = mailbox.bytes >= self.capacity.bytes || mailbox.full_since.is_some();
+        is_full.then(|| *mailbox.full_since.get_or_insert(now) + grace)
     }
 
-    /// Removes the most urgent letter.
+    /// Removes the most urgent message.
     #[inline]
     pub(super) fn pop(&mut self, id: MailboxId) -> Option<Envelope> {
         let lane = self.boxes.get(id)?.lanes.iter().rposition(|lane| !lane.is_empty())?;
@@ -220,17 +241,18 @@ impl Mail {
     pub(super) fn remove(&mut self, id: MailboxId, lane: usize, at: usize) -> Option<Envelope> {
         let mailbox = self.boxes.get_mut(id)?;
         let lane = &mut mailbox.lanes[lane];
-        let letter = if at == 0 { lane.pop_front() } else { lane.remove(at) }?;
+        let envelope = if at == 0 { lane.pop_front() } else { lane.remove(at) }?;
         if lane.is_empty() && lane.capacity() > KEPT_ROOM {
             *lane = VecDeque::new();
         }
-        let weight = letter.message.weight();
+        let weight = envelope.message.weight();
         mailbox.len -= 1;
         mailbox.bytes -= weight;
         self.bytes -= weight;
-        if mailbox.full_since.take_if(|_| mailbox.bytes <= self.capacity.bytes / 2).is_some() {
+        if mailbox.full_since.is_some() && mailbox.bytes <= self.capacity.bytes / 2 {
+            mailbox.full_since = None;
             self.drained.push(id);
         }
-        Some(letter)
+        Some(envelope)
     }
 }

@@ -1,4 +1,4 @@
-//! Routing, channels, mailboxes and requests.
+//! Routing, channels, mailboxes and open questions.
 //!
 //! The router at the centre does no I/O, takes no lock and reads no clock. [`Bus`] wraps it for
 //! threads in one process, and the [facilitator](crate::facilitator) wraps it for KQML agents.
@@ -6,46 +6,51 @@
 mod backoff;
 mod broadcasts;
 mod channels;
-mod durable;
+mod correlation;
+mod delivery;
 mod failure;
-mod journal;
+mod inbox;
 mod mail;
+mod members;
+#[cfg(feature = "cluster")]
 mod outbox;
-mod requests;
+mod persistence;
 mod router;
 mod routing;
 mod settings;
 mod stats;
 mod table;
+mod target;
 mod threads;
 
 pub use crate::conversation::Failure;
 pub use channels::{Channel, DataRef, Order, Recipient};
 pub use failure::{AskError, BusError};
+#[cfg(feature = "store")]
+pub use persistence::Retention;
 pub use routing::Why;
 pub use settings::{BreakerSettings, Settings};
 pub use stats::{Counts, Stats};
 pub use threads::{AgentHandle, Bus, ChannelHandle, ChannelInfo, Deadline, Round, SubscriptionId};
 
-pub(crate) use crate::conversation::{Ending, MAX_LABEL_BYTES};
 pub(crate) use backoff::Backoff;
 pub(crate) use channels::ChannelId;
-#[cfg(feature = "store")]
-pub use durable::Retention;
-#[cfg(not(feature = "store"))]
-pub(crate) use durable::Retention;
-#[cfg(feature = "store")]
-pub(crate) use durable::{Backlog, Fetch, Page};
-pub(crate) use durable::{CommitBatch, CommitResult, Stored};
-#[cfg(feature = "store")]
-pub(crate) use journal::is_shallow;
-pub(crate) use journal::{Change, Journal, Key, Record, Shelf};
+pub(crate) use correlation::{Answers, Ask, Closure, Correlation, Event, Match, Outcome};
+pub(crate) use delivery::Report;
 pub(crate) use mail::{Capacity, MailboxId};
-pub(crate) use outbox::{Addressee, Load, OutboundItem, Outbox};
-pub(crate) use requests::{Answers, Ask, Closure, Correlation, Event, Outcome, RequestId};
-pub(crate) use router::{AgentId, Dispatch, Interest, Report, Router, Target};
-pub(crate) use routing::Route;
+#[cfg(feature = "cluster")]
+pub(crate) use members::NodeId;
+pub(crate) use members::{AgentId, Location, Members};
+#[cfg(feature = "cluster")]
+pub(crate) use outbox::{Addressee, Load, OutboundItem};
+#[cfg(feature = "store")]
+pub(crate) use persistence::{
+    Backlog, CommitBatch, CommitResult, Fetch, Page, Shelf, Stored, is_shallow,
+};
+pub(crate) use persistence::{Change, Key, Record};
+pub(crate) use router::{Dispatch, Interest, Reach, Router};
 pub(crate) use table::Table;
+pub(crate) use target::{Target, Targets};
 #[cfg(feature = "net")]
 pub(crate) use threads::Clock;
 

@@ -1,106 +1,198 @@
-//! Mail on its way to another node. It stays here until that node has said what became of it.
-#![cfg_attr(not(feature = "cluster"), allow(dead_code))]
+//! Mail on its way to another node. It counts against that node's outbox until the node has said
+//! what became of it.
 
 use std::collections::{BTreeMap, VecDeque};
 use std::sync::Arc;
 use std::task::Waker;
 use std::time::Duration;
 
-use super::router::Amendment;
-use super::{AgentId, Failure, MailboxId, Router};
+use super::mail::MailboxId;
+use super::members::{AgentId, NodeId};
+use super::target::Amendment;
+use crate::conversation::Failure;
 use crate::message::{Message, Timestamp};
 use crate::syntax::Name;
 
-/// Past this, senders wait until half has gone.
+/// An outbox that holds this much is full. Senders then wait until half of it has gone.
 const MAX_BYTES: usize = 16 << 20;
+/// What an item, or one more addressee, takes in memory beside its text.
 const OVERHEAD_BYTES: usize = 128;
 
+/// One receiver on another node.
 #[derive(Clone, Debug)]
 pub(crate) struct Addressee {
     pub name: Name,
     pub amendment: Option<Box<Amendment>>,
 }
 
+/// What an item carries.
 #[derive(Debug)]
 pub(crate) enum Load {
-    /// A message crosses once, however many agents it is for. The first needs no allocation.
+    /// A message, which crosses once however many agents it is for. The first addressee is apart
+    /// from the others so that a message for one agent needs no allocation.
     Mail { message: Message, first: Addressee, others: Vec<Addressee> },
-    /// News of this node, ready to send, and a message that goes with it.
+    /// News of this node as JSON, and the message that goes with it, if any.
     Note(Arc<str>, Option<Message>),
+}
+
+impl Load {
+    pub fn message(&self) -> Option<&Message> {
+        match self {
+            Load::Mail { message, .. } => Some(message),
+            Load::Note(_, message) => message.as_ref(),
+        }
+    }
 }
 
 #[derive(Debug)]
 pub(crate) struct OutboundItem {
     pub load: Load,
-    /// The receipt that waits for it.
-    pub hold: Option<u64>,
-    /// The connection that caused it, which may outlast the sender's name.
+    /// The connection that caused it, which hears of its loss even if the sender's name has gone.
     pub origin: Option<MailboxId>,
-    /// Its place among the parcels for all nodes.
+    /// Its number among the items for all nodes. The numbers start at 1 and leave no gaps.
     pub serial: u64,
     weight: usize,
 }
 
 #[derive(Debug, Default)]
-pub(crate) struct Outbox {
-    pub queue: VecDeque<OutboundItem>,
+struct Outbox {
+    queue: VecDeque<OutboundItem>,
     /// Whether mail is accepted.
-    pub is_up: bool,
+    is_up: bool,
     /// The node's agents whose mailboxes are full.
-    pub choked: Vec<AgentId>,
-    /// Of what is queued, and what has been taken and not yet settled.
+    congested: Vec<AgentId>,
+    /// The weight of the items that are queued, or are sent and not yet released.
     bytes: usize,
     full_since: Option<Timestamp>,
 }
 
-#[derive(Default)]
+/// One outbox for each other node.
 pub(crate) struct Outboxes {
-    /// Under the id that the node's agents have as their mailbox.
-    pub by_node: BTreeMap<MailboxId, Outbox>,
-    pub carrier: Option<Waker>,
-    pub grace: Duration,
-    pub last_serial: u64,
-    pub origin: Option<MailboxId>,
-    /// The hold that new parcels get, and how many have got it.
-    pub hold: Option<(u64, usize)>,
+    by_node: BTreeMap<NodeId, Outbox>,
+    /// Wakes the task that sends frames.
+    sender: Option<Waker>,
+    /// How long a full outbox goes on accepting mail.
+    grace: Duration,
+    last_node: u64,
+    last_serial: u64,
 }
 
 impl Outboxes {
-    #[inline]
-    pub fn is_remote(&self, mailbox: MailboxId) -> bool {
-        self.by_node.contains_key(&mailbox)
+    pub(super) fn new(grace: Duration) -> Self {
+        Outboxes { by_node: BTreeMap::new(), sender: None, grace, last_node: 0, last_serial: 0 }
     }
 
-    pub fn is_congested(&self, node: MailboxId) -> bool {
-        self.by_node
-            .get(&node)
-            .is_some_and(|outbox| outbox.full_since.is_some() || !outbox.choked.is_empty())
+    pub fn set_waker(&mut self, sender: Waker) {
+        self.sender = Some(sender);
     }
 
     pub fn wake(&self) {
-        self.carrier.iter().for_each(Waker::wake_by_ref);
+        if let Some(sender) = &self.sender {
+            sender.wake_by_ref();
+        }
     }
 
-    /// Adds a parcel whether or not there is room.
-    pub fn push(&mut self, node: MailboxId, load: Load) {
+    /// Opens an outbox for a new node. It refuses mail until the node is marked as up.
+    pub fn open(&mut self) -> NodeId {
+        self.last_node += 1;
+        self.by_node.insert(NodeId(self.last_node), Outbox::default());
+        NodeId(self.last_node)
+    }
+
+    pub fn close(&mut self, node: NodeId) {
+        self.by_node.remove(&node);
+    }
+
+    pub fn is_up(&self, node: NodeId) -> bool {
+        self.by_node.get(&node).is_some_and(|outbox| outbox.is_up)
+    }
+
+    pub fn set_up(&mut self, node: NodeId, is_up: bool) {
+        if let Some(outbox) = self.by_node.get_mut(&node) {
+            outbox.is_up = is_up;
+        }
+    }
+
+    /// Whether the outbox is full, or the mailbox of one of the node's agents is.
+    pub fn is_congested(&self, node: NodeId) -> bool {
+        self.has_congested_agents(node)
+            || self.by_node.get(&node).is_some_and(|outbox| outbox.full_since.is_some())
+    }
+
+    pub fn has_congested_agents(&self, node: NodeId) -> bool {
+        self.by_node.get(&node).is_some_and(|outbox| !outbox.congested.is_empty())
+    }
+
+    pub fn set_congested_agents(&mut self, node: NodeId, agents: Vec<AgentId>) {
+        if let Some(outbox) = self.by_node.get_mut(&node) {
+            outbox.congested = agents;
+        }
+    }
+
+    /// The number of the newest item for any node.
+    #[inline]
+    pub fn last_serial(&self) -> u64 {
+        self.last_serial
+    }
+
+    /// Records that `origin` caused every item after the one numbered `serial`.
+    pub fn set_origin_since(&mut self, serial: u64, origin: MailboxId) {
+        for outbox in self.by_node.values_mut() {
+            for item in outbox.queue.iter_mut().rev().take_while(|item| item.serial > serial) {
+                item.origin = Some(origin);
+            }
+        }
+    }
+
+    /// Queues mail for one agent, if there is room. Returns a time if the sender should slow down
+    /// until then.
+    pub(super) fn post(
+        &mut self,
+        node: NodeId,
+        agent: AgentId,
+        to: Addressee,
+        message: &Message,
+        now: Timestamp,
+    ) -> Result<Option<Timestamp>, Failure> {
+        let outbox = self.by_node.get_mut(&node).filter(|outbox| outbox.is_up);
+        let outbox = outbox.ok_or(Failure::Unreachable)?;
+        let mut congested_until = None;
+        if outbox.bytes >= MAX_BYTES || outbox.full_since.is_some() {
+            let until = *outbox.full_since.get_or_insert(now) + self.grace;
+            if now >= until {
+                return Err(Failure::MailboxFull);
+            }
+            congested_until = Some(until);
+        } else if outbox.congested.contains(&agent) {
+            congested_until = Some(now + self.grace);
+        }
+        match outbox.queue.back_mut() {
+            Some(OutboundItem {
+                load: Load::Mail { message: last, others, .. }, weight, ..
+            }) if last.is_same(message) => {
+                others.push(to);
+                *weight += OVERHEAD_BYTES;
+                outbox.bytes += OVERHEAD_BYTES;
+            }
+            _ => self.push_mail(node, to, message.clone()),
+        }
+        Ok(congested_until)
+    }
+
+    pub(super) fn push_mail(&mut self, node: NodeId, to: Addressee, message: Message) {
+        self.push(node, Load::Mail { message, first: to, others: Vec::new() });
+    }
+
+    /// Queues an item, whether or not there is room.
+    pub fn push(&mut self, node: NodeId, load: Load) {
         let Some(outbox) = self.by_node.get_mut(&node) else { return };
-        let weight = OVERHEAD_BYTES
-            + match &load {
-                Load::Mail { message, .. } => message.weight(),
-                Load::Note(text, message) => {
-                    text.len() + message.as_ref().map_or(0, Message::weight)
-                }
-            };
-        let hold = self.hold.as_mut().map(|(hold, count)| {
-            *count += 1;
-            *hold
-        });
+        let json_bytes = if let Load::Note(json, _) = &load { json.len() } else { 0 };
+        let weight = OVERHEAD_BYTES + json_bytes + load.message().map_or(0, Message::weight);
         outbox.bytes += weight;
         self.last_serial += 1;
         outbox.queue.push_back(OutboundItem {
             load,
-            hold,
-            origin: self.origin,
+            origin: None,
             serial: self.last_serial,
             weight,
         });
@@ -109,53 +201,22 @@ impl Outboxes {
         }
     }
 
-    /// Frees the room of a parcel whose fate is known.
-    pub fn release(&mut self, node: MailboxId, parcel: &OutboundItem) {
-        let Some(outbox) = self.by_node.get_mut(&node) else { return };
-        outbox.bytes -= parcel.weight;
-        outbox.full_since.take_if(|_| outbox.bytes <= MAX_BYTES / 2);
+    /// The oldest item that is still queued for a node.
+    pub fn front(&self, node: NodeId) -> Option<&OutboundItem> {
+        self.by_node.get(&node)?.queue.front()
     }
-}
 
-impl<T: Clone> Router<T> {
-    pub(super) fn post_remotely(
-        &mut self,
-        node: MailboxId,
-        agent: AgentId,
-        message: &Message,
-        amendment: Option<&Amendment>,
-        now: Timestamp,
-    ) -> Result<(), Failure> {
-        let addressee =
-            Addressee { name: self.name(agent), amendment: amendment.cloned().map(Box::new) };
-        let outbox = self
-            .outboxes
-            .by_node
-            .get_mut(&node)
-            .filter(|outbox| outbox.is_up)
-            .ok_or(Failure::Unreachable)?;
-        if outbox.bytes >= MAX_BYTES || outbox.full_since.is_some() {
-            let until = *outbox.full_since.get_or_insert(now) + self.outboxes.grace;
-            if now >= until {
-                return Err(Failure::MailboxFull);
-            }
-            self.mail.congested = Some((node, until));
-        } else if outbox.choked.contains(&agent) {
-            self.mail.congested = Some((node, now + self.outboxes.grace));
+    /// Takes the oldest item. It keeps its room until it is released.
+    pub fn pop(&mut self, node: NodeId) -> Option<OutboundItem> {
+        self.by_node.get_mut(&node)?.queue.pop_front()
+    }
+
+    /// Frees the room of an item whose fate is known.
+    pub fn release(&mut self, node: NodeId, item: &OutboundItem) {
+        let Some(outbox) = self.by_node.get_mut(&node) else { return };
+        outbox.bytes -= item.weight;
+        if outbox.bytes <= MAX_BYTES / 2 {
+            outbox.full_since = None;
         }
-        match outbox.queue.back_mut() {
-            Some(OutboundItem {
-                load: Load::Mail { message: last, others, .. }, weight, ..
-            }) if last.is_same(message) => {
-                others.push(addressee);
-                *weight += OVERHEAD_BYTES;
-                outbox.bytes += OVERHEAD_BYTES;
-            }
-            _ => self.outboxes.push(
-                node,
-                Load::Mail { message: message.clone(), first: addressee, others: Vec::new() },
-            ),
-        }
-        Ok(())
     }
 }

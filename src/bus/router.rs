@@ -1,133 +1,330 @@
-//! The one router: a state machine that owns the channels, mailboxes and open requests.
+//! The router: a state machine that routes each message, queues it, and matches it to its question.
 
-mod receiving;
-mod target;
-
-use indexmap::IndexMap;
-
-use super::broadcasts::{Broadcasts, Cursor};
-use super::channels::Channels;
-use super::durable::Durables;
-use super::mail::{Envelope, Mail};
+use super::broadcasts::Broadcasts;
+use super::channels::{Channel, ChannelId, Channels};
+use super::correlation::{Ask, Breakers, Correlation, Event, Match, Questions};
+use super::delivery::{Congestion, Delivery, Report};
+use super::failure::BusError;
+use super::inbox::{self, Selection};
+use super::mail::{Capacity, Envelope, Lane, Mail, MailboxId};
+use super::members::{AgentId, Location, Members};
+#[cfg(feature = "cluster")]
 use super::outbox::Outboxes;
-use super::requests::Requests;
-use super::routing::Rules;
-use super::table::{Keys, Table, key};
-use super::{
-    Ask, BreakerSettings, BusError, Capacity, Channel, ChannelId, Correlation, Failure, MailboxId,
-    Recipient, RequestId, Route, Stats,
-};
+#[cfg(feature = "store")]
+use super::persistence::{CommitBatch, CommitResult, Page, Retention, Stored};
+use super::persistence::{Journal, Persistence};
+use super::routing::{Route, Rules};
+use super::settings::BreakerSettings;
+use super::stats::Stats;
+use super::target::{Target, Targets};
+use crate::conversation::{Failure, asks_everyone};
 use crate::filter::{Filter, FilterIndex};
-use crate::message::{Level, Message, Timestamp};
-use crate::syntax::{Caseless, Name};
+use crate::message::{Message, MessageType, Timestamp};
+use crate::syntax::Name;
 
-pub(super) use receiving::Selection;
-pub(crate) use target::Amendment;
-pub(crate) use target::Target;
-
-key! {
-    /// An agent, for as long as it holds its name.
-    AgentId
-}
-
-#[derive(Debug)]
-pub(crate) struct Member {
-    pub name: Name,
-    pub mailbox: MailboxId,
-    pub level: Option<Level>,
-    /// Whether it can be asked. Mail waits for it either way.
-    pub is_present: bool,
-    pub(super) cursor: Option<Box<Cursor>>,
-}
-
-impl Member {
-    #[inline]
-    fn as_recipient(&self) -> Recipient<'_> {
-        Recipient { name: self.name.as_str(), level: self.level.unwrap_or(Level::Operational) }
-    }
-}
-
-/// An agent's interest in unaddressed mail, and a number that tells its interests apart.
+/// One subscription or advert: its agent, and a number that tells that agent's interests apart.
 pub(crate) type Interest = (AgentId, u64);
 
-/// A message with its audience made explicit.
+/// Whom a message with no recipient is for.
+pub(crate) enum Reach {
+    /// The other participants of its conversation.
+    Participants(Targets),
+    /// Everyone who may know the answer.
+    Round,
+    /// Every agent.
+    Everyone,
+    /// Those who have subscribed to it.
+    Subscribers,
+}
+
+/// A message, with its audience made explicit.
 pub(crate) struct Dispatch<'a, T> {
     pub message: &'a Message,
     pub channel: ChannelId,
-    /// `None` is everyone, readers who have not yet been seen included.
+    /// `None` is everyone, including readers who have not yet been seen.
     pub targets: Option<&'a [Target]>,
     /// The open question that it answers.
-    pub tie: Option<Correlation>,
-    /// Set if it is a question itself.
+    pub answers: Option<Correlation>,
+    /// How to keep track of it, if it is a question itself.
     pub ask: Option<Ask<T>>,
 }
 
-/// What became of a message.
-#[derive(Debug, Default)]
-pub(crate) struct Report {
-    pub delivered: Vec<AgentId>,
-    pub refused: Vec<(AgentId, Failure)>,
-    pub request: Option<RequestId>,
-    /// Whether it settled, or added to, the question that it was tied to.
-    pub answered: bool,
-    /// Whether it went to a broker, who passes on answers but not questions.
-    pub(super) is_relayed: bool,
-}
-
-impl Report {
-    #[inline]
-    pub fn clear(&mut self) {
-        self.delivered.clear();
-        self.refused.clear();
-        (self.request, self.answered, self.is_relayed) = (None, false, false);
+impl<'a, T> Dispatch<'a, T> {
+    /// A message that is neither a question nor a reply.
+    pub fn to(targets: &'a [Target], message: &'a Message, channel: ChannelId) -> Self {
+        Dispatch { message, channel, targets: Some(targets), answers: None, ask: None }
     }
 }
 
-/// `T` is what the router's owner wants to be told when a request ends.
+/// `T` is what the router's owner keeps with each question, and gets back when the question ends.
 pub(crate) struct Router<T> {
-    pub channels: Channels,
-    pub mail: Mail,
-    pub durables: Durables,
-    pub outboxes: Outboxes,
-    pub interests: FilterIndex<Interest>,
-    pub(super) requests: Requests<T>,
-    pub(super) stats: Stats,
-    pub(super) broadcasts: Broadcasts,
+    delivery: Delivery,
+    questions: Questions<T>,
     rules: Rules,
-    keys: Keys,
-    members: Table<AgentId, Member>,
-    by_name: IndexMap<Name, AgentId>,
+    subscriptions: FilterIndex<Interest>,
+    /// The buffer that `subscribers` returns, kept to save an allocation for each message.
+    matches: Vec<(u64, Interest)>,
 }
 
 impl<T: Clone> Router<T> {
-    /// There must never be this many agents or mailboxes.
-    pub const MAX_MEMBERS: usize = Keys::MAX_LIVE - 1;
-
     pub fn new(capacity: Capacity, max_broadcasts: usize, breaker: BreakerSettings) -> Self {
-        let (channels, mut stats) = (Channels::default(), Stats::default());
-        channels.names().for_each(|name| stats.add_channel(name));
         Router {
-            channels,
-            mail: Mail::new(capacity),
-            durables: Durables::default(),
-            outboxes: Outboxes::default(),
-            interests: FilterIndex::default(),
-            requests: Requests::new(breaker),
-            stats,
-            broadcasts: Broadcasts::new(max_broadcasts),
+            delivery: Delivery::new(capacity, max_broadcasts),
+            questions: Questions::new(breaker, capacity.questions),
             rules: Rules::default(),
-            keys: Keys::default(),
-            members: Table::default(),
-            by_name: IndexMap::new(),
+            subscriptions: FilterIndex::default(),
+            matches: Vec::new(),
         }
     }
 
-    pub fn stats(&self) -> &Stats {
-        &self.stats
+    // Sending: choose the channel and the audience, find the question that is answered, deliver.
+
+    /// The channel that carries `message`, and the reason.
+    #[inline]
+    pub fn route(&self, message: &Message) -> Route {
+        self.rules.route(message, &self.delivery.channels)
     }
 
+    /// Whom `message`, which has no recipient, is for.
+    #[inline]
+    pub fn reach(&self, message: &Message, channel: ChannelId, is_reply: bool) -> Reach {
+        if channel == ChannelId::COLLABORATION
+            && let Some(conversation) = message.conversation()
+        {
+            return Reach::Participants(self.other_participants(conversation, message.sender()));
+        }
+        let is_published =
+            message.kind() == MessageType::Publication || channel == ChannelId::PUBSUB;
+        match message.stated_verb() {
+            Some(verb) if asks_everyone(verb) => Reach::Round,
+            Some(_) => Reach::Subscribers,
+            // A message without a verb was born on the bus, where no recipient means everyone.
+            None if is_reply || is_published && message.topic().is_some() => Reach::Subscribers,
+            None => Reach::Everyone,
+        }
+    }
+
+    fn other_participants(&self, conversation: &str, sender: &str) -> Targets {
+        let participants = self.channels().collaboration.participants(conversation, sender);
+        let others = participants.into_iter().flatten().filter(|name| **name != sender);
+        others.filter_map(|name| self.members().find(name.as_str())).map(Target::from).collect()
+    }
+
+    /// The subscriptions that `message` matches, sorted by agent. `is_in_group` tells whether
+    /// the message's sender is in a group.
+    #[inline]
+    pub fn subscribers(
+        &mut self,
+        message: &Message,
+        is_in_group: &dyn Fn(&str, &str) -> bool,
+    ) -> &[(u64, Interest)] {
+        self.subscriptions.find(message, is_in_group, &mut self.matches);
+        self.matches.sort_by_key(|(_, (agent, _))| *agent);
+        &self.matches
+    }
+
+    /// Finds the question that `message` from `responder` answers. `asker` is the message's
+    /// recipient, if it has one.
+    #[inline]
+    pub fn correlate(
+        &mut self,
+        responder: AgentId,
+        asker: Option<AgentId>,
+        message: &Message,
+        now: Timestamp,
+    ) -> Match {
+        self.questions.correlate(&mut self.delivery, responder, asker, message, now)
+    }
+
+    /// Delivers a message. An error means that nothing happened.
+    #[inline]
+    pub fn send(&mut self, dispatch: Dispatch<'_, T>, now: Timestamp) -> Result<Report, Failure> {
+        let Dispatch { message, channel, targets, answers, ask } = dispatch;
+        let carrier = channel.carrier(message);
+        if let Err(failure) = self.admit(message, carrier, ask.as_ref()) {
+            self.count_refusal(message, channel);
+            return Err(failure);
+        }
+        let delivery = &mut self.delivery;
+        let mut report = Report::default();
+        if let Some(question) = answers {
+            self.questions.handle_reply(delivery, question, message, carrier, now, &mut report);
+        }
+        let asker = answers.map(|question| question.asker);
+        let others = targets.into_iter().flatten().filter(|target| Some(target.agent) != asker);
+        let is_question = ask.is_some();
+        match ask {
+            Some(ask) => {
+                self.questions.open(delivery, ask, (message, carrier), others, now, &mut report);
+            }
+            None => {
+                for Target { agent, amendment } in others {
+                    let posted = delivery.post(*agent, message, amendment.as_deref(), carrier, now);
+                    report.note(*agent, posted);
+                }
+            }
+        }
+        if targets.is_none() {
+            let serial = delivery.mail.next_serial();
+            let message = message.clone();
+            delivery.broadcasts.push(Envelope { serial, channel: carrier, message });
+        } else if report.delivered.is_empty() && !report.is_answer {
+            if !report.refused.is_empty() {
+                self.count_refusal(message, channel);
+                return Ok(report);
+            }
+            delivery.stats.unwanted += u64::from(!is_question);
+        }
+        let journal = delivery.persistence.journal_mut();
+        delivery.channels.record(carrier, message, now, journal);
+        if carrier != channel {
+            delivery.channels.record(channel, message, now, journal);
+        }
+        self.count_handled(message, channel);
+        Ok(report)
+    }
+
+    #[inline]
+    fn admit(
+        &mut self,
+        message: &Message,
+        channel: ChannelId,
+        ask: Option<&Ask<T>>,
+    ) -> Result<(), Failure> {
+        self.channels().get(channel).admit(message, None).map_err(Failure::NotAuthorized)?;
+        ask.map_or(Ok(()), |ask| self.questions.reserve(&mut self.delivery, ask, message))
+    }
+
+    /// Counts a message that was refused before it could be sent.
+    pub fn count_refusal(&mut self, message: &Message, channel: ChannelId) {
+        self.delivery.stats.count(message, channel, |counts| &mut counts.refused);
+    }
+
+    /// Counts a message that the router's owner dealt with itself.
+    #[inline]
+    pub fn count_handled(&mut self, message: &Message, channel: ChannelId) {
+        self.delivery.stats.count(message, channel, |counts| &mut counts.sent);
+    }
+
+    pub(super) fn count_failed_callback(&mut self) {
+        self.delivery.stats.failed_callbacks += 1;
+    }
+
+    /// The last full receiver that has been given mail since the previous call.
+    #[inline]
+    pub fn take_congestion(&mut self) -> Option<Congestion> {
+        self.delivery.take_congestion()
+    }
+
+    /// The number of the last item that was queued for another node.
+    #[inline]
+    pub fn last_outbound(&self) -> u64 {
+        #[cfg(feature = "cluster")]
+        return self.delivery.outboxes.last_serial();
+        #[cfg(not(feature = "cluster"))]
+        0
+    }
+
+    /// Whether a receiver that has been reported as congested still is.
+    pub fn is_congested(&self, receiver: Location) -> bool {
+        match receiver {
+            Location::Local(mailbox) => self.mail().is_full(mailbox),
+            Location::Away => false,
+            #[cfg(feature = "cluster")]
+            Location::Remote(node) => self.outboxes().is_congested(node),
+        }
+    }
+
+    // Notices: messages from the router's owner, which are never refused for lack of room.
+
+    /// Sends a notice that overtakes no mail which is already in the receiver's mailbox.
+    pub fn notify(&mut self, to: Location, name: &Name, notice: Message, now: Timestamp) {
+        self.delivery.notify(to, name, notice, now);
+    }
+
+    /// Sends a notice that no later mail overtakes.
+    pub fn notify_first(&mut self, mailbox: MailboxId, notice: Message, now: Timestamp) {
+        self.delivery.push(mailbox, Lane::First, notice, ChannelId::HIERARCHICAL, now);
+    }
+
+    /// As `notify`, but the notice also waits for mail that is on its way to `agent` through the store.
+    pub fn notify_after_stored_mail(&mut self, agent: AgentId, notice: Message, now: Timestamp) {
+        if let Some(notice) = self.persistence_mut().readers_mut().queue_notice(agent, notice)
+            && let Some(mailbox) = self.members().mailbox(agent)
+        {
+            self.delivery.push(mailbox, Lane::Last, notice, ChannelId::HIERARCHICAL, now);
+        }
+    }
+
+    // Receiving.
+
+    /// Takes the most urgent message from a mailbox, without regard to broadcasts.
+    #[inline]
+    pub fn take_mail(&mut self, mailbox: MailboxId) -> Option<Message> {
+        let Envelope { message, channel, .. } = self.delivery.mail.pop(mailbox)?;
+        self.delivery.note_taken(mailbox, &message, channel);
+        Some(message)
+    }
+
+    pub(super) fn receive(&mut self, agent: AgentId, selection: Selection<'_>) -> Option<Message> {
+        inbox::receive(&mut self.delivery, agent, selection)
+    }
+
+    pub(super) fn pending(&self, agent: AgentId, selection: Selection<'_>) -> Vec<Message> {
+        inbox::pending(&self.delivery, agent, selection)
+    }
+
+    // Ending questions.
+
+    /// Deals with the deadlines up to `now`, each as of its own time.
+    #[inline]
+    pub fn advance(&mut self, now: Timestamp) {
+        self.questions.advance(&mut self.delivery, now);
+    }
+
+    /// The next answer or ending that the router's owner has to act on.
+    #[inline]
+    pub fn poll_event(&mut self) -> Option<Event<T>> {
+        self.questions.poll_event()
+    }
+
+    /// Closes the questions that `agent` has asked, since it cannot hear their answers.
+    pub fn abandon_questions(&mut self, agent: AgentId, now: Timestamp) {
+        self.questions.abandon(&mut self.delivery, agent, now);
+    }
+
+    /// Ends one responder's part in one question, with `failure`.
+    pub fn fail(&mut self, question: Correlation, failure: &Failure, now: Timestamp) {
+        self.questions.fail(&mut self.delivery, question, failure, now);
+    }
+
+    /// Ends an agent's part in every question that it has been asked, with `failure`.
+    pub fn fail_all_asked_of(&mut self, agent: AgentId, failure: &Failure, now: Timestamp) {
+        for question in self.questions.asked_of(agent) {
+            self.fail(question, failure, now);
+        }
+    }
+
+    /// Ends every open question, with `failure` for each responder that has not finished.
+    pub fn fail_all(&mut self, failure: &Failure, now: Timestamp) {
+        self.questions.fail_all(&mut self.delivery, failure, now);
+    }
+
+    /// Lets agents that are still unknown answer the question that `asker` has just asked.
+    pub fn admit_newcomers(&mut self, asker: AgentId, label: &str) {
+        self.questions.admit_newcomers(asker, label, self.delivery.members.watermark());
+    }
+
+    /// Notes that `agent` has been given a question which another node keeps.
+    #[cfg(feature = "cluster")]
+    pub fn expect_answer(&mut self, ask: Ask<T>, label: &Message, agent: AgentId, now: Timestamp) {
+        self.questions.open_forwarded(&mut self.delivery, ask, label, agent, now);
+    }
+
+    // Setting up and tearing down.
+
     pub fn add_rule(&mut self, filter: Filter, channel: &str) -> Result<(), BusError> {
-        self.rules.add(filter, channel, &self.channels)
+        self.rules.add(filter, channel, &self.delivery.channels)
     }
 
     pub(super) fn add_channel(
@@ -135,189 +332,158 @@ impl<T: Clone> Router<T> {
         name: &str,
         channel: Box<dyn Channel>,
     ) -> Result<(), BusError> {
-        self.channels.add(name, channel)?;
-        self.stats.add_channel(name);
+        self.delivery.channels.add(name, channel)?;
+        self.delivery.stats.add_channel(name);
         Ok(())
     }
 
+    pub fn subscribe(&mut self, filter: &Filter, interest: Interest) {
+        self.subscriptions.insert(filter, interest);
+    }
+
+    pub fn unsubscribe(&mut self, filter: &Filter, interest: Interest) {
+        self.subscriptions.remove(filter, interest);
+    }
+
     #[inline]
-    pub fn route(&self, message: &Message) -> Route {
-        self.rules.route(message, &self.channels)
+    pub fn has_subscriptions(&self) -> bool {
+        !self.subscriptions.is_empty()
     }
 
-    /// `name` must be free.
-    pub fn add_member(&mut self, name: Name, mailbox: MailboxId) -> AgentId {
-        let id = self.keys.take();
-        self.by_name.insert(name.clone(), id);
-        self.members
-            .insert(id, Member { name, mailbox, level: None, is_present: true, cursor: None });
-        id
+    /// Makes a local agent durable if it is not, and starts handing out its unconfirmed mail.
+    pub fn open_durable(&mut self, id: AgentId, token: Option<String>, groups: Option<Vec<Name>>) {
+        if let Some(member) = self.delivery.members.get(id) {
+            self.delivery.persistence.open(id, member, token, groups);
+        }
     }
 
-    /// Frees the name. Its interests and its mailbox are the caller's to remove.
+    /// Frees an agent's name, and ends its questions. Its subscriptions and its mailbox are the
+    /// caller's to remove.
     pub fn remove_member(&mut self, id: AgentId, now: Timestamp) {
-        self.depart(id, Failure::Disconnected, now);
-        self.requests.forget(id);
-        self.forget_durable(id);
-        if let Some(member) = self.members.remove(id) {
-            self.keys.give_back(id);
-            self.by_name.swap_remove(&member.name);
-            self.channels.collaboration.leave_all(member.name.as_str());
+        self.abandon_questions(id, now);
+        self.fail_all_asked_of(id, &Failure::Disconnected, now);
+        self.questions.forget(id);
+        if let Some(member) = self.delivery.members.remove(id) {
+            self.persistence_mut().delete(id, &member.name);
+            let (channels, journal) = self.channels_mut();
+            channels.collaboration.leave_all(member.name.as_str(), journal);
         }
     }
 
-    #[inline]
-    pub fn find(&self, name: &str) -> Option<AgentId> {
-        self.by_name.get(&Caseless(name)).copied()
-    }
-
-    #[inline]
-    pub fn member(&self, id: AgentId) -> Option<&Member> {
-        self.members.get(id)
-    }
-
-    pub fn member_mut(&mut self, id: AgentId) -> Option<&mut Member> {
-        self.members.get_mut(id)
-    }
-
-    pub fn name(&self, id: AgentId) -> Name {
-        self.member(id).map(|member| member.name.clone()).unwrap_or_default()
-    }
-
-    pub fn member_count(&self) -> usize {
-        self.members.len()
-    }
-
-    /// Whether nothing is held for any agent. Histories and conversations outlive them.
+    /// Whether nothing is held for any agent. Histories and conversations outlive their agents.
     pub fn is_idle(&self) -> bool {
-        self.mail.bytes() == 0 && self.interests.is_empty() && self.requests.is_empty()
+        self.mail().bytes() == 0 && self.subscriptions.is_empty() && self.questions.is_empty()
     }
 
-    /// In order of arrival.
-    pub fn members(&self) -> Vec<(AgentId, &Member)> {
-        self.members.by_age()
+    // The exchange with a store.
+
+    /// Takes over what a store holds, and journals every change from now on. The caller has added
+    /// the stored agents as members, and restores their interests.
+    #[cfg(feature = "store")]
+    pub fn attach_store(&mut self, stored: Stored, retention: Retention, store: &std::task::Waker) {
+        let Delivery { members, channels, persistence, .. } = &mut self.delivery;
+        persistence.attach(&stored, retention, store, members);
+        channels.set_history_lengths(&retention);
+        for record in stored.records {
+            channels.restore(
+                record,
+                |name| members.find(name).is_some(),
+                persistence.journal_mut(),
+            );
+        }
     }
 
-    /// An id that sorts between the agents so far and those to come.
-    pub fn watermark(&self) -> AgentId {
-        self.keys.watermark()
+    /// The next changes to commit, and pages to read. Only one batch may be under way.
+    #[cfg(feature = "store")]
+    pub fn poll_batch(&mut self) -> Option<CommitBatch> {
+        self.delivery.persistence.poll_batch(&self.delivery.mail)
     }
 
-    /// The other participants, if `message` goes to a conversation on `channel`.
-    pub fn conversation_audience(
-        &self,
-        message: &Message,
-        channel: ChannelId,
-    ) -> Option<Vec<Target>> {
-        let conversation =
-            message.conversation().filter(|_| channel == ChannelId::COLLABORATION)?;
-        let participants = self.channels.collaboration.participants(conversation, message.sender());
-        let others = participants.into_iter().flatten().filter(|name| **name != message.sender());
-        Some(others.filter_map(|name| Some(self.find(name.as_str())?.into())).collect())
+    /// Takes note of how a commit went. Its pages are handed out separately.
+    #[cfg(feature = "store")]
+    pub fn handle_commit(&mut self, result: &CommitResult) {
+        self.delivery.persistence.handle_commit(result, &self.delivery.members);
     }
 
-    /// Counts a message that was refused before it could be sent.
-    pub fn count_refusal(&mut self, message: &Message, channel: ChannelId) {
-        self.stats.count(message, channel, |counts| &mut counts.refused);
+    /// Puts a page of stored mail in its reader's mailbox. Returns the reader, unless it has left.
+    #[cfg(feature = "store")]
+    pub fn hand_out(&mut self, page: Page, now: Timestamp) -> Option<AgentId> {
+        let (agent, mailbox, notices) = self.persistence_mut().readers_mut().handle_page(&page)?;
+        for message in page.messages {
+            let channel = self.route(&message).channel.carrier(&message);
+            self.delivery.push(mailbox, Lane::ByPriority, message, channel, now);
+        }
+        for notice in notices {
+            self.delivery.push(mailbox, Lane::Last, notice, ChannelId::HIERARCHICAL, now);
+        }
+        Some(agent)
     }
 
-    /// Counts a message that the router's owner dealt with itself.
-    pub fn count_handled(&mut self, message: &Message, channel: ChannelId) {
-        self.stats.count(message, channel, |counts| &mut counts.sent);
-    }
+    // The parts. Each keeps its own fields consistent.
 
-    /// Delivers a message. An error means that nothing happened; otherwise `report` says what did.
     #[inline]
-    pub fn send(
-        &mut self,
-        dispatch: Dispatch<'_, T>,
-        now: Timestamp,
-        report: &mut Report,
-    ) -> Result<(), Failure> {
-        let Dispatch { message, channel, targets, tie, ask } = dispatch;
-        report.clear();
-        let carrier = channel.carrier(message);
-        let admitted =
-            self.channels.get(carrier).admit(message, None).map_err(Failure::NotAuthorized);
-        if let Err(failure) = admitted.and_then(|()| self.check_quota(ask.as_ref(), message)) {
-            self.count_refusal(message, channel);
-            return Err(failure);
-        }
-        if let Some(tie) = tie {
-            self.take_answer(tie, message, carrier, now, report);
-        }
-        let others = targets
-            .unwrap_or_default()
-            .iter()
-            .filter(|target| tie.is_none_or(|tie| tie.asker != target.agent));
-        match ask {
-            Some(ask) => self.open_request(ask, message, carrier, others, now, report),
-            None => others.for_each(|Target { agent, amendment }| {
-                match self.post(*agent, message, amendment.as_deref(), carrier, now) {
-                    Ok(()) => report.delivered.push(*agent),
-                    Err(failure) => report.refused.push((*agent, failure)),
-                }
-            }),
-        }
-        if targets.is_none() {
-            let serial = self.mail.next_serial();
-            self.broadcasts.push(Envelope { serial, channel: carrier, message: message.clone() });
-        } else if report.delivered.is_empty() && !report.answered {
-            if !report.refused.is_empty() {
-                self.count_refusal(message, channel);
-                return Ok(());
-            }
-            self.stats.unwanted += u64::from(report.request.is_none());
-        }
-        self.channels.update(carrier, |policy| policy.record(message, now));
-        if carrier != channel {
-            self.channels.update(channel, |policy| policy.record(message, now));
-        }
-        self.count_handled(message, channel);
-        Ok(())
+    pub fn members(&self) -> &Members {
+        &self.delivery.members
     }
 
-    /// The mailbox of `agent`, if the channel lets `message` go there.
-    #[inline]
-    pub(super) fn admit(
-        &self,
-        agent: AgentId,
-        message: &Message,
-        channel: ChannelId,
-    ) -> Result<MailboxId, Failure> {
-        let member = self.members.get(agent).ok_or(Failure::UnknownAgent)?;
-        let admitted = self.channels.get(channel).admit(message, Some(member.as_recipient()));
-        admitted.map(|()| member.mailbox).map_err(Failure::NotAuthorized)
+    pub fn members_mut(&mut self) -> &mut Members {
+        &mut self.delivery.members
     }
 
-    /// Puts a message in one agent's mailbox.
     #[inline]
-    pub(super) fn post(
-        &mut self,
-        agent: AgentId,
-        message: &Message,
-        amendment: Option<&Amendment>,
-        channel: ChannelId,
-        now: Timestamp,
-    ) -> Result<(), Failure> {
-        let mailbox = self.admit(agent, message, channel)?;
-        let letter = || amendment.map_or_else(|| message.clone(), |own| own.apply(message, now));
-        // Past the total, an empty mailbox may still share a message, but gets no copy of its own.
-        if amendment.is_some() && self.mail.is_exhausted() {
-            return Err(Failure::MailboxFull);
-        } else if self.outboxes.is_remote(mailbox) {
-            self.post_remotely(mailbox, agent, message, amendment, now)?;
-        } else if self.durables.of(agent).is_some() {
-            self.post_durably(agent, letter())?;
-        } else if self.mail.has_room(mailbox, now) {
-            self.mail.push(mailbox, letter(), channel, now);
-        } else {
-            return Err(Failure::MailboxFull);
-        }
-        if let Some(member) = self.members.get(agent) {
-            self.channels
-                .update(channel, |policy| policy.delivered(message, member.as_recipient()));
-        }
-        Ok(())
+    pub fn mail(&self) -> &Mail {
+        &self.delivery.mail
+    }
+
+    #[inline]
+    pub fn mail_mut(&mut self) -> &mut Mail {
+        &mut self.delivery.mail
+    }
+
+    #[inline]
+    pub fn channels(&self) -> &Channels {
+        &self.delivery.channels
+    }
+
+    /// The channels, and the journal that a change to one of them is written in.
+    pub fn channels_mut(&mut self) -> (&mut Channels, &mut Journal) {
+        (&mut self.delivery.channels, self.delivery.persistence.journal_mut())
+    }
+
+    pub(super) fn broadcasts(&self) -> &Broadcasts {
+        &self.delivery.broadcasts
+    }
+
+    #[inline]
+    pub fn questions(&self) -> &Questions<T> {
+        &self.questions
+    }
+
+    pub fn breakers_mut(&mut self) -> &mut Breakers {
+        self.questions.breakers_mut()
+    }
+
+    #[inline]
+    pub fn persistence(&self) -> &Persistence {
+        &self.delivery.persistence
+    }
+
+    pub fn persistence_mut(&mut self) -> &mut Persistence {
+        &mut self.delivery.persistence
+    }
+
+    #[cfg(feature = "cluster")]
+    #[inline]
+    pub fn outboxes(&self) -> &Outboxes {
+        &self.delivery.outboxes
+    }
+
+    #[cfg(feature = "cluster")]
+    pub fn outboxes_mut(&mut self) -> &mut Outboxes {
+        &mut self.delivery.outboxes
+    }
+
+    pub fn stats(&self) -> &Stats {
+        &self.delivery.stats
     }
 }

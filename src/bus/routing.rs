@@ -4,8 +4,8 @@ use std::fmt;
 
 use serde_json::Value;
 
-use super::channels::Channels;
-use super::{BusError, ChannelId};
+use super::channels::{ChannelId, Channels};
+use super::failure::BusError;
 use crate::filter::Filter;
 use crate::message::{Datum, Message, MessageType};
 use crate::syntax::{Expr, ExprKind};
@@ -43,12 +43,14 @@ impl fmt::Display for Why {
     }
 }
 
+/// A message's channel, and the reason for it.
 #[derive(Clone, Copy, Debug)]
 pub(crate) struct Route {
     pub channel: ChannelId,
     pub why: Why,
 }
 
+/// The user's routing rules, in the order that they are tried.
 #[derive(Default)]
 pub(super) struct Rules(Vec<(Filter, ChannelId)>);
 
@@ -92,7 +94,8 @@ impl Rules {
     }
 }
 
-/// A substring test for text, and membership for a list or an object.
+/// Whether the content's value under `key` contains `wanted`: as a substring if the value is
+/// text, and as an item or a key if it is a list or an object.
 #[inline]
 fn contains(message: &Message, key: &str, wanted: &str) -> bool {
     let is_wanted =

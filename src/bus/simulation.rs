@@ -7,7 +7,7 @@ use proptest::prelude::*;
 use proptest::test_runner::RngSeed;
 
 use super::*;
-use crate::conversation::ReplyMode;
+use crate::conversation::{Ending, ReplyMode};
 use crate::message::{Draft, Level, Message, MessageType, Priority, Timestamp};
 
 const AGENTS: usize = 4;
@@ -47,7 +47,6 @@ struct World {
     agents: Vec<AgentId>,
     now: Timestamp,
     serial: u64,
-    report: Report,
     questions: HashMap<u64, Question>,
     /// The plain messages that were accepted for each agent and not yet read.
     due: HashMap<AgentId, Vec<(Priority, u64)>>,
@@ -56,15 +55,19 @@ struct World {
 
 impl World {
     fn new() -> Self {
-        let capacity =
-            Capacity { messages: 6, bytes: usize::MAX, total_bytes: usize::MAX, grace: None };
+        let capacity = Capacity {
+            messages: 6,
+            bytes: usize::MAX,
+            total_bytes: usize::MAX,
+            grace: None,
+            questions: 100_000,
+        };
         let breaker = BreakerSettings { failures: 3, cooldown: Duration::from_millis(300) };
         let mut world = World {
             router: Router::new(capacity, 1, breaker),
             agents: Vec::new(),
             now: Timestamp::UNIX_EPOCH,
             serial: 0,
-            report: Report::default(),
             questions: HashMap::new(),
             due: HashMap::new(),
             copies: HashMap::new(),
@@ -74,8 +77,8 @@ impl World {
     }
 
     fn arrive(&mut self, index: usize) -> AgentId {
-        let mailbox = self.router.mail.open();
-        self.router.add_member(format!("a{index}").as_str().into(), mailbox)
+        let mailbox = self.router.mail_mut().open();
+        self.router.members_mut().add(format!("a{index}").as_str().into(), Location::Local(mailbox))
     }
 
     fn send(
@@ -85,7 +88,7 @@ impl World {
         to: &[AgentId],
         tie: Option<Correlation>,
         ask: Option<Ask<u64>>,
-    ) {
+    ) -> Report {
         let message = draft
             .with("n", self.serial)
             .from(&format!("a{from}"), Level::Tactical)
@@ -96,10 +99,10 @@ impl World {
             message: &message,
             channel: ChannelId::LOCAL,
             targets: Some(&targets),
-            tie,
+            answers: tie,
             ask,
         };
-        self.router.send(dispatch, self.now, &mut self.report).unwrap();
+        self.router.send(dispatch, self.now).unwrap()
     }
 
     fn take(&mut self, step: Step) {
@@ -107,18 +110,18 @@ impl World {
         match step {
             Step::Send { from, to, priority } => {
                 let (to, priority) = (self.agents[to], Priority::ALL[priority]);
-                self.send(
+                let report = self.send(
                     from,
                     Draft::new(MessageType::Information).priority(priority),
                     &[to],
                     None,
                     None,
                 );
-                assert_eq!(self.report.delivered.len() + self.report.refused.len(), 1);
+                assert_eq!(report.delivered.len() + report.refused.len(), 1);
                 self.due
                     .entry(to)
                     .or_default()
-                    .extend(self.report.delivered.first().map(|_| (priority, self.serial)));
+                    .extend(report.delivered.first().map(|_| (priority, self.serial)));
             }
             Step::Ask { from, to, label, millis, retries, is_round } => {
                 let asked = to.iter().map(|index| format!("a{index}")).collect();
@@ -134,7 +137,7 @@ impl World {
                     timeout: Some(Duration::from_millis(millis)),
                     retries,
                     awaits_newcomers: false,
-                    tag: self.serial,
+                    context: self.serial,
                 };
                 let draft = Draft::new(MessageType::Request)
                     .id(&format!("q{label}"))
@@ -153,10 +156,12 @@ impl World {
                 self.router.advance(self.now);
             }
             Step::Leave { agent } => {
-                let (id, mailbox) =
-                    (self.agents[agent], self.router.member(self.agents[agent]).unwrap().mailbox);
+                let (id, mailbox) = (
+                    self.agents[agent],
+                    self.router.members().mailbox(self.agents[agent]).unwrap(),
+                );
                 self.router.remove_member(id, self.now);
-                self.router.mail.close(mailbox);
+                self.router.mail_mut().close(mailbox);
                 self.due.remove(&id);
                 self.agents[agent] = self.arrive(agent);
             }
@@ -186,8 +191,8 @@ impl World {
     fn reply(&mut self, index: usize, question: &Message, answer: u8) -> Option<()> {
         let draft =
             [question.response(), question.response(), question.refusal(), question.failure("")];
-        let asker = self.router.find(question.sender())?;
-        let tie = self.router.tie(self.agents[index], Some(asker), question.id())?;
+        let asker = self.router.members().find(question.sender())?;
+        let tie = self.router.questions().find(self.agents[index], Some(asker), question.id())?;
         self.send(index, draft.into_iter().nth(answer.into())?, &[asker], Some(tie), None);
         Some(())
     }
@@ -196,7 +201,7 @@ impl World {
         while let Some(event) = self.router.poll_event() {
             match event {
                 Event::Answer { ask, message } => {
-                    let question = self.questions.get_mut(&ask.tag).unwrap();
+                    let question = self.questions.get_mut(&ask.context).unwrap();
                     let sender = message.sender().to_string();
                     assert!(
                         question.ends == 0
@@ -207,7 +212,7 @@ impl World {
                     question.answerers.push(sender);
                 }
                 Event::Closed(Outcome { ask, endings, closure }) => {
-                    let question = self.questions.get_mut(&ask.tag).unwrap();
+                    let question = self.questions.get_mut(&ask.context).unwrap();
                     question.ends += 1;
                     let listed: HashSet<_> =
                         endings.iter().map(|(name, _)| name.to_string()).collect();
@@ -239,6 +244,6 @@ proptest! {
         prop_assert!(world.questions.values().all(|question| question.ends == 1));
         prop_assert!(world.due.values().all(Vec::is_empty));
         let router = &world.router;
-        prop_assert_eq!((router.open_request_count(), router.next_deadline(), router.mail.bytes()), (0, None, 0));
+        prop_assert_eq!((router.questions().len(), router.questions().next_deadline(), router.mail().bytes()), (0, None, 0));
     }
 }

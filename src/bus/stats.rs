@@ -1,6 +1,6 @@
 //! Counts of what has passed.
 
-use super::ChannelId;
+use super::channels::ChannelId;
 use crate::message::{Message, MessageType, Priority};
 
 /// How many messages were sent, received and refused.
@@ -51,7 +51,7 @@ impl Stats {
         self.by_priority[priority as usize]
     }
 
-    /// Replies that came after their deadline, and were not delivered.
+    /// Replies that came after their question had failed, and were not delivered.
     pub fn late_replies(&self) -> u64 {
         self.late_replies
     }

@@ -4,7 +4,8 @@ use std::marker::PhantomData;
 
 const SLOT_BITS: u32 = 24;
 
-/// A serial number above a slot. Keys sort by age, and a stale one finds nothing.
+/// A key has a serial number in its high bits and an index into the table in its low bits. So keys
+/// sort by age, and the key of an entry that has gone finds nothing.
 pub(crate) trait Key: Copy {
     fn from_bits(bits: u64) -> Self;
     fn bits(self) -> u64;

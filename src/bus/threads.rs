@@ -3,10 +3,10 @@
 mod agent;
 mod asking;
 mod channel;
-#[cfg(feature = "store")]
-mod kept;
 mod observers;
 mod state;
+#[cfg(feature = "store")]
+mod storage;
 
 use std::fmt;
 use std::sync::{Arc, Condvar, Mutex, MutexGuard, PoisonError};
@@ -19,7 +19,7 @@ pub use asking::{Deadline, Round};
 pub use channel::{ChannelHandle, ChannelInfo};
 pub use observers::SubscriptionId;
 
-use super::router::Selection;
+use super::inbox::Selection;
 use super::{AgentId, BusError, Channel, ChannelId, DataRef, Settings, Stats};
 use crate::filter::Filter;
 use crate::message::{Level, Message, MessageType, Timestamp};
@@ -90,7 +90,8 @@ impl Bus {
         Bus(Arc::new(Shared { state: Mutex::new(State::new(settings)), clock: Clock::start() }))
     }
 
-    /// Only a user's own channel or policy can panic under the lock, and the rest carries on.
+    /// Takes the lock. Only a user's own channel or policy can panic while it is held, which leaves
+    /// the bus usable, so poisoning is ignored.
     #[inline]
     fn lock(&self) -> MutexGuard<'_, State> {
         self.0.state.lock().unwrap_or_else(PoisonError::into_inner)
@@ -100,10 +101,10 @@ impl Bus {
     #[inline]
     fn change<T>(&self, act: impl FnOnce(&mut State) -> T) -> T {
         let mut state = self.lock();
-        let before = state.router.journal_bytes();
+        let before = state.router.persistence().journal().bytes();
         let result = act(&mut state);
-        if state.router.journal_bytes() > before {
-            while state.router.is_journal_full() {
+        if state.router.persistence().journal().bytes() > before {
+            while state.router.persistence().journal().is_full() {
                 state = self.sleep(state, Awaited::Store, Duration::MAX);
             }
         }
@@ -117,6 +118,10 @@ impl Bus {
     }
 
     /// Routes a message and delivers it.
+    ///
+    /// An `ask-all` or `stream-all` with `:reply-with` and no `:receiver` opens a round, as it does
+    /// on a facilitator. The answers come to its sender as mail, and then one `eos` that lists who
+    /// answered, declined and failed. The deadline is its `:timeout`, or else 30 s.
     pub fn send(&self, message: impl Into<Message>) -> Result<(), BusError> {
         self.send_on(None, &message.into())
     }
@@ -131,7 +136,7 @@ impl Bus {
 
     /// One channel, by name: `local`, `hierarchical`, `collaboration`, `data`, `pubsub` or your own.
     pub fn channel(&self, name: &str) -> Option<ChannelHandle> {
-        let id = self.lock().router.channels.find(name)?;
+        let id = self.lock().router.channels().find(name)?;
         Some(ChannelHandle::new(self.clone(), id))
     }
 
@@ -148,7 +153,7 @@ impl Bus {
     /// Replaces the hierarchical channel's rule that commands do not go up. `may_send` gets a
     /// message and its recipient's level. It runs while the bus is locked, and must not call it.
     pub fn set_authority(&self, may_send: impl Fn(&Message, Level) -> bool + Send + 'static) {
-        self.lock().router.channels.hierarchical.policy = Some(Box::new(may_send));
+        self.lock().router.channels_mut().0.hierarchical.policy = Some(Box::new(may_send));
     }
 
     /// Calls `handler` during each send of a message of this type, on any channel.
@@ -179,28 +184,31 @@ impl Bus {
 
     /// The last 100 publications on a topic that are still alive, oldest first.
     pub fn topic_history(&self, topic: &str) -> Vec<Message> {
-        self.lock().router.channels.pubsub.history(topic, self.0.clock.now())
+        self.lock().router.channels().pubsub.history(topic, self.0.clock.now())
     }
 
     /// Sets how long a topic's publications stay in its history.
     pub fn set_time_to_live(&self, topic: &str, lifetime: Duration) -> Result<(), BusError> {
-        self.lock().router.channels.pubsub.set_time_to_live(topic, lifetime)
+        self.lock().router.channels_mut().0.pubsub.set_time_to_live(topic, lifetime)
     }
 
     /// Stores a new version of the value `id` on the data channel. The last 100 are kept.
     pub fn store(&self, id: &str, value: impl Into<Value>) -> Result<DataRef, BusError> {
         let value = value.into();
-        self.change(|state| state.router.channels.data.store(id, value))
+        self.change(|state| {
+            let (channels, journal) = state.router.channels_mut();
+            channels.data.store(id, value, journal)
+        })
     }
 
     /// The newest version of the value `id`.
     pub fn latest(&self, id: &str) -> Option<DataRef> {
-        self.lock().router.channels.data.latest(id)
+        self.lock().router.channels().data.latest(id)
     }
 
     /// One version of a stored value.
     pub fn fetch(&self, version: &DataRef) -> Option<Value> {
-        self.lock().router.channels.data.fetch(version).cloned()
+        self.lock().router.channels().data.fetch(version).cloned()
     }
 
     /// Sleeps until `awaited` may have happened, or for `longest`.
@@ -229,14 +237,15 @@ impl Bus {
         let mut started = None;
         loop {
             let agent = reader(&mut state)?;
+            let until_deadline = state.keep_time(&self.0.clock);
             let message = state.router.receive(agent, selection);
             if message.is_some() || wait.is_zero() {
                 return message;
             }
             let left = wait.checked_sub(started.get_or_insert_with(Instant::now).elapsed())?;
-            let mailbox = state.router.member(agent)?.mailbox;
-            state.router.mail.watch(mailbox);
-            state = self.sleep(state, Awaited::Mail(agent), left);
+            let mailbox = state.router.members().mailbox(agent)?;
+            state.router.mail_mut().watch(mailbox);
+            state = self.sleep(state, Awaited::Mail(agent), left.min(until_deadline));
         }
     }
 }

@@ -12,7 +12,7 @@ use tokio::time::timeout;
 use super::buckets::{LEASE, key_of};
 use super::error::NatsResult;
 use super::{Node, Wakeup};
-use crate::facilitator::nodes::{ClaimOp, ClaimResult, Tenure};
+use crate::facilitator::cluster::{ClaimOp, ClaimResult, Tenure};
 
 const RETRY_DELAY: Duration = Duration::from_millis(25);
 const IDLE_TIMEOUT: Duration = Duration::from_secs(1);
@@ -56,11 +56,15 @@ async fn run(node: &Node, op: &ClaimOp) -> NatsResult<ClaimResult> {
 /// Runs the facilitator's claims and releases, one batch at a time.
 pub(super) async fn serve(node: Arc<Node>, wakeup: Arc<Wakeup>) {
     loop {
-        let ops = node.hub.with(|facilitator, _| facilitator.poll_claim_ops());
+        let ops = node.hub.with(|facilitator, _| facilitator.node().poll_claim_ops());
         let finishing = ops.into_iter().map(async |op| {
             let result = timeout(LEASE, run(&node, &op)).await.ok().and_then(Result::ok);
             node.hub.with(|facilitator, now| {
-                facilitator.handle_claim_result(op, result.unwrap_or(ClaimResult::Unknown), now)
+                facilitator.node().handle_claim_result(
+                    op,
+                    result.unwrap_or(ClaimResult::Unknown),
+                    now,
+                )
             })
         });
         let are_over = join_all(finishing.collect::<Vec<_>>()).await;

@@ -16,7 +16,8 @@ const PUBLISH_TIMEOUT: Duration = Duration::from_secs(1);
 pub(super) async fn serve(node: Arc<Node>, mut frames: Subscriber, wakeup: Arc<Wakeup>) {
     loop {
         let most = node.payload_bytes();
-        let (ready, wait) = node.hub.with(|facilitator, now| facilitator.poll_frames(most, now));
+        let (ready, wait) =
+            node.hub.with(|facilitator, now| facilitator.node().poll_frames(most, now));
         for (to, frame) in ready {
             if let Ok(Err(error)) =
                 timeout(PUBLISH_TIMEOUT, node.client.publish(node.subject(&to), frame.into())).await
@@ -25,7 +26,7 @@ pub(super) async fn serve(node: Arc<Node>, mut frames: Subscriber, wakeup: Arc<W
             }
         }
         tokio::select! {
-            Some(frame) = frames.next() => node.hub.with(|facilitator, now| facilitator.handle_frame(&frame.payload, now)),
+            Some(frame) = frames.next() => node.hub.with(|facilitator, now| facilitator.node().handle_frame(&frame.payload, now)),
             _ = timeout(wait, wakeup.0.notified()) => {}
         }
         // The connections that just got mail write it before the next frame is handled.

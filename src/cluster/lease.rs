@@ -26,7 +26,9 @@ pub(super) async fn renew(node: &Node) -> NatsResult<()> {
         .put(&node.id, node.hub.address.to_string().into(), HeaderMap::new(), None)
         .await
         .await?;
-    node.hub.with(|facilitator, now| facilitator.renew_lease(asked + (LEASE - LEASE_MARGIN), now));
+    node.hub.with(|facilitator, now| {
+        facilitator.node().renew_lease(asked + (LEASE - LEASE_MARGIN), now)
+    });
     Ok(())
 }
 
@@ -34,7 +36,7 @@ pub(super) async fn renew(node: &Node) -> NatsResult<()> {
 pub(super) async fn list(node: &Node) -> NatsResult<()> {
     let asked = node.hub.with(|_, now| now);
     let ids = node.buckets.nodes.keys().await?;
-    node.hub.with(|facilitator, now| facilitator.note_leases(&ids, asked, now));
+    node.hub.with(|facilitator, now| facilitator.node().note_leases(&ids, asked, now));
     Ok(())
 }
 
@@ -53,7 +55,7 @@ async fn maintain(node: &Node, mut created_at: Value) {
             let created = node.buckets.mail.created_at().await?;
             if std::mem::replace(&mut created_at, created) != created_at {
                 tracing::error!("NATS has lost its data, and with it any durable mail");
-                node.hub.with(|facilitator, now| facilitator.lose_stored_mail(now));
+                node.hub.with(|facilitator, now| facilitator.node().lose_stored_mail(now));
             }
             renew(node).await?;
             list(node).await
@@ -73,7 +75,7 @@ pub(super) async fn keep(node: Arc<Node>, created_at: Value, stopping: Cancellat
     stopping.run_until_cancelled(maintain(&node, created_at)).await;
     if node.client.connection_state() == State::Connected {
         let _ = timeout(SYNC_TIMEOUT, wait_until_in_step(&node.hub)).await;
-        node.hub.with(|facilitator, now| facilitator.isolate(now));
+        node.hub.with(|facilitator, now| facilitator.node().isolate(now));
         // If this fails, the lease lapses by itself.
         let _ = timeout(SYNC_TIMEOUT, node.buckets.nodes.purge(&node.id, None)).await;
     }

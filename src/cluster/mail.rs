@@ -15,7 +15,7 @@ use super::buckets::{key_of, name_of};
 use super::error::{NatsError, NatsResult};
 use super::{Node, Wakeup};
 use crate::bus::{Change, CommitBatch, CommitResult, Failure, Fetch, Page};
-use crate::facilitator::nodes::DurableEntry;
+use crate::facilitator::cluster::DurableEntry;
 use crate::message::{Message, Timestamp};
 use crate::store::codec;
 use crate::syntax::{ExprBuf, Printable};
@@ -37,7 +37,7 @@ fn parts_of(message: &StreamMessage) -> Vec<u64> {
 pub(super) async fn serve(node: Arc<Node>, wakeup: Arc<Wakeup>) {
     loop {
         let Some(CommitBatch { changes, fetches, .. }) =
-            node.hub.with(|facilitator, _| facilitator.poll_batch())
+            node.hub.with(|facilitator, _| facilitator.storage().poll_batch())
         else {
             wakeup.0.notified().await;
             continue;
@@ -49,7 +49,9 @@ pub(super) async fn serve(node: Arc<Node>, wakeup: Arc<Wakeup>) {
         let pages = join_all(fetches.into_iter().map(|fetch| read(&node, fetch))).await;
         let is_stuck = pages.iter().any(Page::has_failed);
         node.hub.with(|facilitator, now| {
-            facilitator.handle_commit(CommitResult { changes, outcome, refused, pages }, now)
+            facilitator
+                .storage()
+                .handle_commit(CommitResult { changes, outcome, refused, pages }, now)
         });
         if is_stuck {
             sleep(READ_RETRY_DELAY).await;
@@ -60,7 +62,7 @@ pub(super) async fn serve(node: Arc<Node>, wakeup: Arc<Wakeup>) {
 /// Fails unless this node has its lease. Without one, it could overwrite what a name's next holder
 /// has stored.
 fn require_lease(node: &Node) -> NatsResult<()> {
-    let has_lease = node.hub.with(|facilitator, now| facilitator.is_joined(now));
+    let has_lease = node.hub.with(|facilitator, now| facilitator.node().is_joined(now));
     if has_lease { Ok(()) } else { Err(NatsError::NoLease) }
 }
 
@@ -123,7 +125,7 @@ async fn commit(node: &Node, changes: &[Change]) -> NatsResult<BTreeMap<u64, Fai
 
 async fn write_entry(node: &Node, agent: &str) -> NatsResult<()> {
     require_lease(node)?;
-    let entry = node.hub.with(|facilitator, _| facilitator.durable_entry(agent));
+    let entry = node.hub.with(|facilitator, _| facilitator.node().durable_entry(agent));
     let mut headers = HeaderMap::new();
     let value = entry.and_then(|entry| serde_json::to_vec(&entry).ok()).unwrap_or_default();
     if value.is_empty() {
@@ -253,7 +255,7 @@ pub(super) struct Follower {
 
 impl Follower {
     pub async fn catch_up(&mut self, node: &Node) -> NatsResult<()> {
-        if node.hub.with(|facilitator, _| facilitator.take_doubts()) {
+        if node.hub.with(|facilitator, _| facilitator.node().take_doubts()) {
             self.seen = 0;
         }
         while let Some(stored) = node.buckets.durables.next(">", self.seen).await? {
@@ -266,7 +268,7 @@ impl Follower {
             };
             match entry {
                 Ok(entry) => {
-                    node.hub.with(|facilitator, _| facilitator.mirror_durable(&name, entry))
+                    node.hub.with(|facilitator, _| facilitator.node().mirror_durable(&name, entry))
                 }
                 Err(why) => {
                     tracing::error!("what is stored of {} cannot be read: {why}", Printable(&name))

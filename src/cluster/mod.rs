@@ -136,9 +136,9 @@ impl Space {
         let wakeups: [Arc<Wakeup>; 3] = Default::default();
         let wakers = wakeups.clone().map(Waker::from);
         let entered = hub.with(|facilitator, _| {
-            facilitator.enter_space(&node.id, &hub.address.to_string(), wakers, digest)
+            facilitator.node().enter_space(&node.id, &hub.address.to_string(), wakers, digest)
         });
-        entered.map_err(|why| Error::Options(why.into()))?;
+        entered.map_err(|why| Error::Options(why.to_string()))?;
         let mut follower = mail::Follower::default();
         follower.catch_up(&node).await.map_err(|why| unusable(&why))?;
         let [for_frames, for_claims, for_store] = wakeups;
@@ -193,7 +193,7 @@ impl Space {
         let seed = uuid::Uuid::new_v4().as_u64_pair().1;
         let on_event = move |event| {
             if let (Event::Disconnected, Some(hub)) = (&event, hub.upgrade()) {
-                hub.with(|facilitator, now| facilitator.isolate(now));
+                hub.with(|facilitator, now| facilitator.node().isolate(now));
             } else if let Event::ServerError(_) | Event::SlowConsumer(_) = event {
                 tracing::warn!("NATS: {event}");
             }
@@ -220,7 +220,7 @@ impl Space {
 }
 
 async fn wait_until_in_step(hub: &Hub) {
-    while !hub.with(|facilitator, _| facilitator.is_in_step()) {
+    while !hub.with(|facilitator, _| facilitator.node().is_in_step()) {
         sleep(Duration::from_millis(5)).await;
     }
 }

@@ -14,11 +14,13 @@ pub use failure::Failure;
 
 pub(crate) use address::{Label, MAX_LABEL_BYTES, ReplyAddress};
 pub(crate) use question::{
-    DeadlineError, QuestionKind, ReplyMode, asks_everyone, seeks_provider, stated_retries,
-    stated_timeout,
+    DEFAULT_TIMEOUT, DeadlineError, QuestionKind, ReplyMode, asks_all_providers, asks_everyone,
+    asks_whole_group, seeks_provider, stated_retries, stated_timeout,
 };
 pub(crate) use reply::{Ending, ReplyKind, Responder, Step};
-pub(crate) use summary::{read_summary, write_summary};
+#[cfg(any(feature = "net", feature = "diagram"))]
+pub(crate) use summary::read_summary;
+pub(crate) use summary::{no_provider, write_summary};
 
 /// The facilitator's name. It signs the notices that end a question on nobody's behalf.
 pub(crate) const FACILITATOR: &str = "facilitator";

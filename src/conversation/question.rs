@@ -15,6 +15,8 @@ const FOREIGN_QUESTIONS: [&str; 8] = [
     "askAll",
     "askHow",
 ];
+/// The deadline of a round that states none, unless it is set otherwise.
+pub(crate) const DEFAULT_TIMEOUT: Duration = Duration::from_secs(30);
 const MAX_RETRIES: u32 = 100;
 
 impl Message {
@@ -47,6 +49,18 @@ pub(crate) fn seeks_provider(message: &Message) -> bool {
 #[inline]
 pub(crate) fn asks_everyone(verb: Verb) -> bool {
     matches!(verb, Verb::AskAll | Verb::StreamAll)
+}
+
+/// Whether a verb of matchmaking is for every provider, as opposed to one of them.
+pub(crate) fn asks_all_providers(wrapper: Verb) -> bool {
+    matches!(wrapper, Verb::RecommendAll | Verb::BrokerAll | Verb::RecruitAll)
+}
+
+/// Whether a question for a group waits for every member. Otherwise the first reply ends it.
+#[inline]
+pub(crate) fn asks_whole_group(message: &Message) -> bool {
+    let text = message.indexed();
+    asks_everyone(message.verb()) || text.has(Slot::Timeout) && text.get(Slot::ReplyWith).is_some()
 }
 
 /// How many answers one responder may give.
@@ -85,6 +99,13 @@ impl ReplyMode {
     #[inline]
     pub fn of(verb: Verb, is_round: bool) -> Self {
         ReplyMode { is_round, is_stream: QuestionKind::of(verb) == QuestionKind::Stream }
+    }
+
+    /// The mode of `question` when it is wrapped in a `broker-`, `recruit-` or `recommend-` verb.
+    pub fn of_wrapped(wrapper: Verb, question: &Message) -> Self {
+        let is_stream = QuestionKind::of(question.verb()) == QuestionKind::Stream;
+        // A stream has many answers, so even from one provider it needs the `eos` that closes a round.
+        ReplyMode { is_round: asks_all_providers(wrapper) || is_stream, is_stream }
     }
 
     /// Whether `reply` is left out of the asker's mail, because the round's own `eos` reports it.

@@ -31,6 +31,11 @@ pub(crate) fn write_summary(to: &ReplyAddress, endings: &[(Name, Ending)]) -> Pe
     eos.finish_message()
 }
 
+/// The message that ends a question for which there was nobody to ask.
+pub(crate) fn no_provider(to: &ReplyAddress) -> Performative {
+    to.begin("sorry", Some(FACILITATOR)).key("reason").word("no-provider").finish_message()
+}
+
 /// The endings that `message` lists, if it is the facilitator's `eos` that closes a round.
 pub(crate) fn read_summary(message: &Message) -> Option<Vec<(Name, Ending)>> {
     if message.verb() != Verb::Eos || message.sender() != FACILITATOR {

@@ -4,12 +4,12 @@ use std::collections::BTreeSet;
 
 use indexmap::{IndexMap, IndexSet};
 
-use super::notices::Refusal;
+use super::refusal::Refusal;
 use crate::bus::AgentId;
 use crate::syntax::{Caseless, Name};
 
 const MAX_GROUPS: usize = 10_000;
-/// Matching a sender against a group walks up through this many, for each subscription.
+/// How deep groups may nest. Matching a sender against a group walks up through each level.
 const MAX_DEPTH: usize = 32;
 
 #[derive(Default)]
@@ -17,7 +17,7 @@ struct Group {
     members: BTreeSet<AgentId>,
     parent: Option<Name>,
     children: IndexSet<Name>,
-    /// A group that was only joined goes when its last member does.
+    /// Whether `define-group` made it. Any other group goes when its last member does.
     is_defined: bool,
 }
 
@@ -81,6 +81,7 @@ impl Groups {
     }
 
     /// What `define-group` has made: each group, and its parent.
+    #[cfg(feature = "cluster")]
     pub fn defined(&self) -> impl Iterator<Item = (&Name, Option<&Name>)> {
         self.0
             .iter()
@@ -99,7 +100,7 @@ impl Groups {
         std::iter::successors(Some(group), |group| self.0.get(*group)?.parent.as_ref())
     }
 
-    /// In order of arrival.
+    /// The members of a group and of the groups below it, in order of arrival.
     pub fn members(&self, name: &str) -> Option<BTreeSet<AgentId>> {
         let mut unvisited = vec![self.0.get(&Caseless(name))?];
         let mut members = BTreeSet::new();

@@ -4,98 +4,72 @@
 //! mail and [`Effect`]s, so the REPL, the server and the tests all drive the same code.
 //! [`Session`] drives it without connections, in simulated time.
 
-mod access;
-mod delivery;
-mod durable;
+mod admin;
+mod admission;
+#[cfg(feature = "cluster")]
+pub(crate) mod cluster;
+mod compat;
+mod context;
+mod core;
+mod directory;
+mod effects;
 #[cfg(feature = "a2a")]
-mod gateways;
+mod gateway;
 mod groups;
-mod intake;
+mod hooks;
 mod interests;
-mod listeners;
-mod matchmaking;
-mod names;
-pub(crate) mod nodes;
-mod notices;
-mod questions;
-mod recent;
-mod registering;
-mod requests;
+mod membership;
+mod naming;
+mod observe;
+mod peer;
+mod receipts;
+mod refusal;
+mod routing;
 mod session;
 mod settings;
-mod snapshot;
-mod storing;
-mod taps;
-mod tokens;
+#[cfg(feature = "net")]
+mod storage;
 mod trace;
-mod transports;
-mod trips;
-mod verbs;
+#[cfg(feature = "net")]
+mod transport;
+mod updates;
+mod vocabulary;
 
-use std::collections::{BTreeMap, BTreeSet, VecDeque};
 use std::fmt;
 
-pub use access::{Credential, Peer};
-#[cfg(feature = "web")]
-pub(crate) use recent::{Recent, TrafficSample};
+pub use admin::{AgentInfo, OpenBreaker, OpenQuestion};
+pub use effects::{ConnectionId, Effect, Pause};
+pub use peer::{Credential, Peer};
 pub use session::Session;
 pub use settings::Settings;
-pub use snapshot::{AgentInfo, DeadLetter, OpenBreaker, OpenQuestion};
-pub use trace::{Trace, Via};
-pub(crate) use trips::TripsWays;
+pub use trace::{DeadLetter, Trace, Via};
 
-use crate::bus::{
-    AgentId, BusError, Capacity, Failure, Interest, MailboxId, Report, Router, Stats, Table, Target,
-};
+pub(crate) use effects::ServerEffect;
+#[cfg(feature = "web")]
+pub(crate) use observe::TrafficSample;
+#[cfg(feature = "net")]
+pub(crate) use settings::TripsMode;
+
+use self::core::{Core, Mark};
+use crate::bus::{BusError, Failure, Location, MailboxId, Stats};
 use crate::conversation::FACILITATOR;
-use crate::filter::{Filter, FilterIndex};
-use crate::message::{Ids, Message, Slot, Timestamp};
-use crate::syntax::Performative;
-use groups::Groups;
-use names::{Agent, Connection};
-use questions::RequestContext;
-
-/// One connection to a [`Facilitator`]. It is never used for another.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, PartialOrd, Ord)]
-pub struct ConnectionId(pub(crate) MailboxId);
-
-/// Something that whoever drives a [`Facilitator`] has to act on.
-#[derive(Debug)]
-#[non_exhaustive]
-pub enum Effect {
-    /// This connection has mail, and had none. Take it with [`Facilitator::take_mail`].
-    Mail(ConnectionId),
-    /// This connection's mailbox is no longer full, which ends any [`Pause`] behind it.
-    Drained(ConnectionId),
-    /// Flush this connection's mail and close it.
-    Close(ConnectionId),
-    /// A message has passed. These come only with [`Settings::trace`].
-    Passed(Trace),
-    /// A connection with the right to do so has sent this `exit`, `chdir` or `start-module`
-    /// request. Answer it with [`Facilitator::answer_control`].
-    Control(ConnectionId, Message),
-}
-
-/// As an [`Effect`], for the parts of this crate that do input and output.
-#[derive(Debug)]
-#[cfg_attr(not(feature = "net"), expect(dead_code))]
-pub(crate) enum Chore {
-    /// This new connection stands for an agent that listens, and its mail has to be dialled out.
-    Dial(ConnectionId),
-    /// The operator should read this.
-    Warn(String),
-}
-
-/// Asks for a connection not to be read, because it outruns a receiver.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
-#[non_exhaustive]
-pub struct Pause {
-    /// The pause ends when this connection's mailbox has drained.
-    pub behind: ConnectionId,
-    /// It also ends at this time. There is none for a connection that is behind its own mail,
-    /// or behind the disk.
-    pub until: Option<Timestamp>,
-}
+use crate::filter::Filter;
+use crate::message::{Indexed, Message, Slot, Timestamp, Verb};
+use crate::syntax::{Diagnostic, ExprBuf, Performative, is_strict_word};
+use admin::Snapshot;
+use compat::Listeners;
+use context::{Handled, Incoming, ReturnAddress};
+use effects::PauseCause;
+#[cfg(feature = "cluster")]
+use hooks::ClusterHooks;
+use hooks::{Claim, Cluster, Hold};
+use interests::Interests;
+use observe::Observers;
+use receipts::Receipts;
+use refusal::Refusal;
+use routing::audience::{self, Destination};
+use routing::rounds::{self, Phase};
+use routing::{delivery, verbs};
 
 /// The facilitator's core.
 ///
@@ -112,110 +86,48 @@ pub struct Pause {
 /// # Ok::<(), kqml::Diagnostic>(())
 /// ```
 pub struct Facilitator {
-    settings: Settings,
-    router: Router<RequestContext>,
-    me: AgentId,
-    ids: Ids,
-    now: Timestamp,
-    connections: Table<MailboxId, Connection>,
-    agents: Table<AgentId, Agent>,
-    /// Named agents with no adverts, who are asked in every round.
-    generalists: BTreeSet<AgentId>,
-    groups: Groups,
-    adverts: FilterIndex<Interest>,
-    taps: Vec<taps::Tap>,
-    dead_letters: snapshot::DeadLetters,
-    /// Set in a [`Session`], where agents may answer what was asked before they were known.
-    calls: Option<session::Calls>,
-    /// Set while every open question is being failed, so that a broker tries nobody else.
-    is_stopping: bool,
-    /// Numbers subscriptions, turns, generated names and labels.
-    serial: u64,
-    /// How many notices there have been.
-    notices: u64,
-    /// Sets the names and labels of this run apart from those in mail that an earlier one stored.
-    run: Option<u64>,
-    effects: VecDeque<Effect>,
-    /// Apart from other effects, since the messages after one have to wait until it is obeyed.
-    pub(crate) controls: VecDeque<(ConnectionId, Message)>,
-    pub(crate) chores: VecDeque<Chore>,
-    listeners: listeners::Listeners,
-    receipts: durable::Receipts,
+    core: Core,
+    interests: Interests,
+    observers: Observers,
+    receipts: Receipts,
+    listeners: Listeners,
     /// Set if this is one node of several.
-    space: Option<Box<nodes::Space>>,
-    pub(crate) recent: Option<recent::Recent>,
-    /// How often an agent's part in a question has failed, by reason.
-    failed_answers: BTreeMap<&'static str, u64>,
-    /// What has passed during this call, if anyone is watching.
-    passed: Vec<Trace>,
-    // These are kept only to save allocating them for each message.
-    report: Report,
-    targets: Vec<Target>,
-    found: Vec<(u64, Interest)>,
+    cluster: Option<Box<Cluster>>,
 }
 
 impl fmt::Debug for Facilitator {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        f.debug_struct("Facilitator").field("agents", &self.agents.len()).finish_non_exhaustive()
+        let agents = self.core.directory.agent_count();
+        f.debug_struct("Facilitator").field("agents", &agents).finish_non_exhaustive()
     }
 }
 
 impl Facilitator {
     /// A facilitator with no connections.
     pub fn new(settings: Settings) -> Self {
-        let capacity = Capacity {
-            messages: usize::MAX,
-            bytes: settings.max_mailbox_bytes,
-            total_bytes: settings.max_total_bytes,
-            grace: Some(settings.stall_grace),
-        };
-        let mut router = Router::new(capacity, 0, settings.breaker);
-        router.set_max_questions(settings.max_questions);
-        let own_mailbox = router.mail.open();
+        let (mut core, observers) = (Core::new(settings), Observers::default());
+        observers.state_demand(&mut core);
         Facilitator {
-            me: router.add_member(FACILITATOR.into(), own_mailbox),
-            router,
-            ids: settings.ids.clone(),
-            settings,
-            now: Timestamp::UNIX_EPOCH,
-            connections: Table::default(),
-            agents: Table::default(),
-            generalists: BTreeSet::new(),
-            groups: Groups::default(),
-            adverts: FilterIndex::default(),
-            taps: Vec::new(),
-            dead_letters: snapshot::DeadLetters::default(),
-            calls: None,
-            is_stopping: false,
-            serial: 0,
-            notices: 0,
-            run: None,
-            effects: VecDeque::new(),
-            controls: VecDeque::new(),
-            chores: VecDeque::new(),
-            listeners: listeners::Listeners::default(),
-            receipts: durable::Receipts::default(),
-            recent: None,
-            space: None,
-            failed_answers: BTreeMap::new(),
-            passed: Vec::new(),
-            report: Report::default(),
-            targets: Vec::new(),
-            found: Vec::new(),
+            core,
+            interests: Interests::default(),
+            observers,
+            receipts: Receipts::default(),
+            listeners: Listeners::default(),
+            cluster: None,
         }
     }
 
     /// Routes the messages that pass `filter` to `channel`. Earlier rules come first.
     pub fn add_rule(&mut self, filter: Filter, channel: &str) -> Result<(), BusError> {
-        self.router.add_rule(filter, channel)
+        self.core.router.add_rule(filter, channel)
     }
 
     /// Opens a connection.
     pub fn connect(&mut self, peer: Peer) -> ConnectionId {
-        let mailbox = self.router.mail.open();
-        self.connections.insert(mailbox, Connection::new(peer));
-        ConnectionId(mailbox)
+        ConnectionId(membership::connect(&mut self.core, peer))
     }
+
+    // The way of a message.
 
     /// Takes one message from a connection.
     #[inline]
@@ -226,157 +138,371 @@ impl Facilitator {
         now: Timestamp,
     ) -> Option<Pause> {
         self.advance(now);
-        let mark = self.mark();
-        self.take_in(from.0, message);
-        self.mark_original();
-        self.follow_up(from.0, mark);
-        self.settle();
-        if self.is_claiming(from) {
-            return Some(Pause { behind: from, until: None });
+        if !self.core.directory.is_open(from.0) {
+            return None;
         }
-        self.pause(from)
+        let (text, mark) = (Indexed::new(message), self.core.mark());
+        let claim = match &mut self.cluster {
+            Some(cluster) => cluster.check_claim(&self.core, from.0, &text),
+            None => Claim::Decided(Ok(())),
+        };
+        let Claim::Decided(claim) = claim else {
+            return Some(Pause { behind: from, until: None, cause: PauseCause::Claim });
+        };
+        self.admit_and_route(from.0, text, claim, mark);
+        self.pause(from, mark)
+    }
+
+    #[inline]
+    fn admit_and_route(
+        &mut self,
+        from: MailboxId,
+        text: Indexed,
+        claim: Result<(), Refusal>,
+        mark: Mark,
+    ) {
+        let Facilitator { core, interests, listeners, .. } = self;
+        if let Some(incoming) = admission::admit(core, interests, listeners, from, text, claim) {
+            // Other nodes must know of a new sender before they get its mail.
+            self.replicate();
+            self.route(&incoming, mark);
+        }
+        self.finish(from, mark);
+    }
+
+    /// Chooses the audience of an admitted message, delivers it, and acknowledges it.
+    #[inline]
+    fn route(&mut self, incoming: &Incoming, mark: Mark) {
+        let (core, message) = (&mut self.core, &incoming.message);
+        let handled = match audience::choose(core, &mut self.interests, incoming) {
+            Ok(Destination::Agents(ref mut audience)) => {
+                delivery::deliver(core, incoming, audience)
+            }
+            Ok(Destination::TooLate) => delivery::drop_late(core, message),
+            Ok(Destination::Facilitator) => self.serve(incoming),
+            Err(refusal) => Err(refusal),
+        };
+        // A receipt also waits for the news that its message has caused.
+        self.replicate();
+        match handled {
+            Ok(handled) => self.receipts.acknowledge(&mut self.core, incoming, handled, mark),
+            Err(refusal) => {
+                if self.core.observations.count == mark.passed {
+                    self.core.trace(message, Via::Refused);
+                }
+                self.core.refuse(incoming.return_address(), message, &refusal);
+            }
+        }
+    }
+
+    /// Acts on a message that is for the facilitator itself.
+    fn serve(&mut self, incoming: &Incoming) -> Result<Handled, Refusal> {
+        let Facilitator { core, interests, observers, listeners, cluster, .. } = self;
+        if incoming.message.verb() != Verb::Request {
+            return verbs::serve(core, interests, listeners, incoming);
+        }
+        verbs::note_taken(core, &incoming.message);
+        let nodes = |core: &Core| cluster.as_ref().map_or(Vec::new(), |own| own.nodes(core));
+        admin::requests::serve(core, interests, observers, nodes, incoming)
+    }
+
+    /// Ends the handling of one input from a connection, which began at `mark`.
+    #[inline]
+    fn finish(&mut self, from: MailboxId, mark: Mark) {
+        self.core.observations.mark_original(mark.passed + 1);
+        if let Some(cluster) = &mut self.cluster {
+            cluster.replicate(&mut self.core, &self.interests);
+            cluster.after_input(&mut self.core, from, mark);
+        }
+        self.settle();
+    }
+
+    /// Finishes what the last event set off: it tells askers of the questions that have ended, other
+    /// nodes of what has changed, and observers of what has passed.
+    #[inline]
+    fn settle(&mut self) {
+        rounds::close_questions(&mut self.core, &mut self.observers, Phase::Running);
+        self.replicate();
+        self.observers.collect(&mut self.core);
+    }
+
+    #[inline]
+    fn replicate(&mut self) {
+        if let Some(cluster) = &mut self.cluster {
+            cluster.replicate(&mut self.core, &self.interests);
+        }
+    }
+
+    /// The pause that a connection has earned with what it sent since `mark`.
+    #[inline]
+    fn pause(&mut self, from: ConnectionId, mark: Mark) -> Option<Pause> {
+        let journal = self.core.router.persistence().journal();
+        if journal.bytes() > mark.journal_bytes && journal.is_full() {
+            return Some(Pause { behind: from, until: None, cause: PauseCause::Store });
+        }
+        let congestion = self.core.router.take_congestion()?;
+        let until = (congestion.until > self.core.now).then_some(congestion.until);
+        // After its grace period a mailbox takes only notices, so only its own reader can still fill it.
+        if until.is_none() && congestion.receiver != Location::Local(from.0) {
+            return None;
+        }
+        let behind = congestion.receiver.mailbox().map_or(from, ConnectionId);
+        Some(Pause { behind, until, cause: PauseCause::Receiver(congestion.receiver) })
+    }
+
+    #[inline]
+    fn is_held(&self, connection: MailboxId, what: Hold) -> bool {
+        self.cluster.as_ref().is_some_and(|cluster| cluster.holds(connection, what))
+    }
+
+    // Other things that happen on a connection.
+
+    /// Tells a connection that it sent text which could not be read.
+    pub fn reject(
+        &mut self,
+        from: ConnectionId,
+        error: &Diagnostic,
+        now: Timestamp,
+    ) -> Option<Pause> {
+        self.advance(now);
+        let (mark, core) = (self.core.mark(), &mut self.core);
+        let reason = if error.is_limit() { "too-large" } else { "syntax" };
+        let to = core.address_of(from.0, None);
+        // The full comment quotes the bad text, which may hold a token, so observers get only the place.
+        let place = format!("at line {}, column {}", error.line(), error.column());
+        let for_observers = core.own_message(to.error(reason, &place));
+        let for_sender = core.own_message(to.error(reason, &error.to_string()));
+        core.trace_notice(&to, &for_observers);
+        core.router.notify(to.location, &to.reply.asker, for_sender, core.now);
+        if admission::access::needs_tokens(core, from.0) && to.reply.asker.as_str().is_empty() {
+            membership::close(core, &mut self.interests, from.0);
+        }
+        self.settle();
+        self.pause(from, mark)
+    }
+
+    /// Counts a connection's unfinished message towards the limit on all waiting bytes. If it
+    /// does not fit, the connection is told so and closed.
+    pub fn hold_unfinished(&mut self, connection: ConnectionId, bytes: usize) {
+        let Some(own) = self.core.directory.connection_mut(connection.0) else { return };
+        if self.core.router.mail_mut().recharge(own.unfinished_bytes, bytes) {
+            own.unfinished_bytes = bytes;
+            return;
+        }
+        let limit = self.core.settings.max_total_bytes;
+        let comment = format!("the facilitator holds its limit of {limit} bytes");
+        self.expel(connection, "too-large", &comment);
+    }
+
+    /// Reports how an [`Effect::Control`] went.
+    pub fn answer_control(
+        &mut self,
+        from: ConnectionId,
+        request: &Message,
+        outcome: Result<(), String>,
+    ) {
+        let to = ReturnAddress::of(from.0, request);
+        match outcome {
+            Ok(()) if to.reply.label.is_none() => {}
+            Ok(()) => {
+                self.core.notify(&to, to.with_content("reply", ExprBuf::list(["ok"]).as_expr()))
+            }
+            Err(comment) => self.core.notify(&to, to.error("invalid", &comment)),
+        }
+        self.settle();
+    }
+
+    /// Sends a connection an `error` with this reason, and has it closed.
+    pub fn expel(&mut self, connection: ConnectionId, reason: &str, comment: &str) {
+        let reason = if is_strict_word(reason) { reason } else { "invalid" };
+        membership::expel(&mut self.core, &mut self.interests, connection.0, reason, comment);
+        self.settle();
     }
 
     /// Says that a connection will send no more. Its names, subscriptions and adverts go, and
     /// its mail can still be taken.
     pub fn end_input(&mut self, connection: ConnectionId, now: Timestamp) {
         self.advance(now);
-        let mark = self.mark();
-        self.retire(connection.0);
-        self.follow_up(connection.0, mark);
-        self.settle();
+        let mark = self.core.mark();
+        membership::retire(&mut self.core, &mut self.interests, connection.0);
+        self.finish(connection.0, mark);
     }
 
     /// Closes a connection. Mail that it has not taken becomes dead letters.
     pub fn disconnect(&mut self, connection: ConnectionId, now: Timestamp) {
         self.end_input(connection, now);
-        let gone = self.connections.remove(connection.0);
-        self.listeners.count -= usize::from(gone.is_some_and(|gone| gone.listener.is_some()));
-        for message in self.router.mail.close(connection.0) {
-            // What a broker passes on is an agent's mail. The facilitator's own notices are not.
-            let is_brokered =
-                || [Slot::ReplyWith, Slot::From].iter().any(|slot| message.indexed().has(*slot));
-            let is_stored = self.router.durables.is_kept() && message.indexed().has(Slot::Delivery);
-            if !is_stored && (message.sender() != FACILITATOR || is_brokered()) {
-                self.dead_letters.keep(message, Failure::Disconnected.reason());
+        let core = &mut self.core;
+        core.directory.remove_connection(connection.0);
+        self.listeners.remove(connection.0);
+        let has_store = core.router.persistence().has_store();
+        for message in core.router.mail_mut().close(connection.0) {
+            let text = message.indexed();
+            // What a broker passes on is an agent's mail, though the facilitator has signed it.
+            let is_notice = message.sender() == FACILITATOR
+                && !text.has(Slot::ReplyWith)
+                && !text.has(Slot::From);
+            let is_stored = has_store && text.has(Slot::Delivery);
+            if !is_notice && !is_stored {
+                core.keep_dead_letter(&message, Failure::Disconnected.reason());
             }
         }
+        self.observers.collect(core);
         debug_assert!(
-            self.connections.len() > 0 || self.router.durables.is_kept() || self.is_idle(),
+            self.core.directory.connection_count() > 0 || has_store || self.is_idle(),
             "state outlives its owner"
         );
     }
 
     /// Whether nothing is held for any agent or connection.
     fn is_idle(&self) -> bool {
-        self.router.is_idle()
-            && self.router.member_count() == 1
-            && self.agents.len() == 0
-            && self.generalists.is_empty()
-            && self.adverts.is_empty()
-            && self.taps.is_empty()
-            && self.groups.are_only_defined()
+        self.core.router.is_idle()
+            && self.core.router.members().len() == 1
+            && self.core.directory.has_no_agents()
+            && self.interests.is_empty()
+            && !self.observers.has_taps()
     }
 
-    /// Fails every open question, as the facilitator does before it stops.
-    pub fn fail_open_questions(&mut self, now: Timestamp) {
-        self.advance(now);
-        self.is_stopping = true;
-        self.router.fail_all(&Failure::Disconnected, self.now);
-        self.settle();
-        self.is_stopping = false;
-    }
+    // Time.
 
     /// When [`advance`](Self::advance) will next have something to do.
     #[inline]
     pub fn next_deadline(&self) -> Option<Timestamp> {
-        self.router.next_deadline()
+        self.core.router.questions().next_deadline()
     }
 
     /// Moves time on, and deals with each deadline as of its own time.
     #[inline]
     pub fn advance(&mut self, now: Timestamp) {
-        while let Some(due) = self.next_deadline().filter(|due| *due <= now) {
-            self.now = self.now.max(due);
-            self.router.advance(due);
+        while let Some(due) = self.next_deadline()
+            && due <= now
+        {
+            self.core.now = self.core.now.max(due);
+            self.core.router.advance(due);
             self.settle();
         }
-        self.now = self.now.max(now);
-        self.router.mail.congested = None;
+        self.core.now = self.core.now.max(now);
+        // Congestion that was met before now is not the next sender's doing.
+        self.core.router.take_congestion();
     }
+
+    /// Fails every open question, as the facilitator does before it stops.
+    pub fn fail_open_questions(&mut self, now: Timestamp) {
+        self.advance(now);
+        self.core.router.fail_all(&Failure::Disconnected, self.core.now);
+        rounds::close_questions(&mut self.core, &mut self.observers, Phase::Stopping);
+        self.settle();
+    }
+
+    // What comes out.
 
     /// The next message for a connection: the most urgent, and then the oldest.
     #[inline]
     pub fn take_mail(&mut self, connection: ConnectionId) -> Option<Message> {
-        if self.is_gated(connection.0) {
+        if self.is_held(connection.0, Hold::Mail) {
             return None;
         }
-        self.router.take_mail(connection.0).or_else(|| self.tell_of_missed(connection.0))
+        let mail = self.core.router.take_mail(connection.0);
+        mail.or_else(|| self.observers.report_gap(&mut self.core, connection.0))
     }
 
     /// The next thing to act on. Call this until it gives `None` after each other call.
     #[inline]
     pub fn poll_effect(&mut self) -> Option<Effect> {
-        let mail = &mut self.router.mail;
-        let effect = self.effects.pop_front().or_else(|| {
-            self.controls.pop_front().map(|(from, request)| Effect::Control(from, request))
-        });
-        let effect = effect.or_else(|| mail.woken.pop().map(|id| Effect::Mail(ConnectionId(id))));
-        effect.or_else(|| mail.drained.pop().map(|id| Effect::Drained(ConnectionId(id))))
+        loop {
+            if let ServerEffect::Public(effect) = self.poll_server_effect()? {
+                return Some(effect);
+            }
+        }
+    }
+
+    #[inline]
+    pub(crate) fn poll_server_effect(&mut self) -> Option<ServerEffect> {
+        if let Some(effect) = self.core.effects.poll() {
+            return Some(effect);
+        }
+        let mail = self.core.router.mail_mut();
+        let effect = match mail.poll_woken() {
+            Some(woken) => Effect::Mail(ConnectionId(woken)),
+            None => Effect::Drained(ConnectionId(mail.poll_drained()?)),
+        };
+        Some(ServerEffect::Public(effect))
+    }
+
+    /// Takes a control request ahead of the other effects, so that later messages can wait for it.
+    #[cfg(feature = "net")]
+    #[inline]
+    pub(crate) fn poll_control(&mut self) -> Option<(ConnectionId, Message)> {
+        self.core.effects.poll_control()
+    }
+
+    // Looking.
+
+    /// Whether a connection's mailbox is full, and has not yet drained by half.
+    pub fn is_congested(&self, connection: ConnectionId) -> bool {
+        self.core.router.is_congested(Location::Local(connection.0))
     }
 
     /// The counts so far.
     pub fn stats(&self) -> &Stats {
-        self.router.stats()
+        self.core.router.stats()
     }
 
-    /// Whether a connection's mailbox is full, and has not yet drained by half.
-    pub fn is_congested(&self, connection: ConnectionId) -> bool {
-        self.router.mail.is_full(connection.0)
-            || self.router.outboxes.is_congested(connection.0)
-            || self.is_claiming(connection)
-            || connection.0 == MailboxId::STORE && self.receipts.is_behind
+    /// The agents that have names of their own, in order of arrival.
+    pub fn agents(&self) -> Vec<AgentInfo> {
+        self.snapshot().agents(usize::MAX)
     }
 
-    /// Counts a connection's unfinished message towards the limit on all waiting bytes. If it
-    /// does not fit, the connection is told so and closed.
-    pub fn hold_unfinished(&mut self, connection: ConnectionId, bytes: usize) {
-        let Some(held) = self.connections.get_mut(connection.0).map(|each| &mut each.unfinished)
-        else {
-            return;
-        };
-        if self.router.mail.recharge(*held, bytes) {
-            *held = bytes;
-        } else {
-            let limit = self.settings.max_total_bytes;
-            self.expel(
-                connection,
-                "too-large",
-                &format!("the facilitator holds its limit of {limit} bytes"),
-            );
-        }
+    /// The oldest `most` questions that are open.
+    pub fn open_questions(&self, most: usize) -> Vec<OpenQuestion> {
+        self.snapshot().open_questions(most)
     }
 
-    /// Finishes what the last event set off.
-    #[inline]
-    fn settle(&mut self) {
-        self.close_questions();
-        if !self.passed.is_empty() {
-            self.publish_traces();
-        }
+    /// The breakers that are open, or are waiting for a probe.
+    pub fn open_breakers(&self) -> Vec<OpenBreaker> {
+        self.snapshot().open_breakers()
     }
 
-    #[inline]
-    fn pause(&mut self, from: ConnectionId) -> Option<Pause> {
-        let (mailbox, until) = self.router.mail.congested.take()?;
-        let until = (until > self.now).then_some(until);
-        // Only the facilitator's own notices get into a mailbox whose time is up.
-        (until.is_some() || mailbox == from.0 || mailbox == MailboxId::STORE)
-            .then_some(Pause { behind: ConnectionId(mailbox), until })
+    /// The last 1,000 dead letters, oldest first.
+    pub fn dead_letters(&self) -> Vec<DeadLetter> {
+        self.observers.dead_letters().to_vec()
     }
 
-    fn next_serial(&mut self) -> u64 {
-        self.serial += 1;
-        self.serial
+    // Handles for the parts of this crate that do input and output.
+
+    pub(crate) fn snapshot(&self) -> Snapshot<'_> {
+        let Facilitator { core, interests, observers, cluster, .. } = self;
+        let nodes = cluster.as_ref().map_or(Vec::new(), |cluster| cluster.nodes(core));
+        Snapshot { core, interests, observers, nodes }
+    }
+
+    /// `stem`, with this node's id if there are several, so that each node can have such a name.
+    #[cfg(feature = "http")]
+    pub(crate) fn own_name(&self, stem: &str) -> String {
+        self.core.names.on_this_node(stem)
+    }
+
+    #[cfg(feature = "net")]
+    pub(crate) fn transport(&mut self, connection: ConnectionId) -> transport::Transport<'_> {
+        transport::Transport { facilitator: self, connection: connection.0 }
+    }
+
+    #[cfg(feature = "a2a")]
+    pub(crate) fn gateway(&mut self, connection: ConnectionId) -> gateway::Gateway<'_> {
+        gateway::Gateway(self.transport(connection))
+    }
+
+    #[cfg(feature = "net")]
+    pub(crate) fn storage(&mut self) -> storage::Storage<'_> {
+        storage::Storage(self)
+    }
+
+    #[cfg(feature = "cluster")]
+    pub(crate) fn node(&mut self) -> cluster::Node<'_> {
+        cluster::Node::new(self)
+    }
+
+    #[cfg(feature = "web")]
+    pub(crate) fn recent_traffic(&mut self) -> observe::RecentTraffic<'_> {
+        self.observers.recent_traffic(&mut self.core)
     }
 }

@@ -1,81 +1,21 @@
 //! A facilitator whose agents are only names in a transcript, in simulated time.
 
-use std::collections::{HashMap, VecDeque};
+use std::collections::{BTreeSet, HashMap};
 use std::fmt;
 use std::time::Duration;
 
-use indexmap::IndexMap;
-
-use super::intake::Incoming;
-use super::{
-    ConnectionId, Effect, FACILITATOR, Facilitator, Peer, Settings, Trace, TripsWays, Via,
-};
-use crate::bus::{AgentId, BusError, Correlation, RequestId};
+use super::admission::identify;
+use super::context::Incoming;
+use super::settings::TripsMode;
+use super::{ConnectionId, Effect, Facilitator, Peer, Settings, Trace, Via};
+use crate::bus::BusError;
+use crate::conversation::FACILITATOR;
 use crate::filter::Filter;
 use crate::message::{Ids, Indexed, Message, Slot, Timestamp, UNKNOWN, Verb};
-use crate::syntax::{Caseless, Name, Performative};
+use crate::syntax::{Name, Performative};
 
-const MAX_CALLS: usize = 100_000;
-/// Two attached agents could answer each other for ever.
+/// How many messages attached agents may take in one step. Two of them could answer each other for ever.
 const MAX_TURNS: usize = 10_000;
-
-/// A question to nobody in particular.
-#[derive(Clone, Copy)]
-struct Call {
-    asker: AgentId,
-    /// Agents with later ids were unknown when it was asked.
-    known: AgentId,
-    request: Option<RequestId>,
-}
-
-/// For each label, the last call under it by each of its last few askers.
-#[derive(Default)]
-pub(super) struct Calls {
-    by_label: IndexMap<Name, VecDeque<Call>>,
-    /// The asker, if the message being handled answers a call that is no longer open.
-    answered: Option<AgentId>,
-}
-
-impl Facilitator {
-    pub(super) fn note_call(&mut self, incoming: &Incoming) {
-        let call = Call {
-            asker: incoming.sender,
-            known: self.router.watermark(),
-            request: self.report.request,
-        };
-        let Some(Calls { by_label, .. }) = &mut self.calls else { return };
-        if by_label.len() >= MAX_CALLS {
-            by_label.drain(..MAX_CALLS / 2);
-        }
-        let calls = by_label.entry(incoming.message.id().into()).or_default();
-        calls.retain(|earlier| earlier.asker != call.asker);
-        calls.push_front(call);
-        calls.truncate(16);
-    }
-
-    /// Lets an agent answer a question that was asked before it was known.
-    pub(super) fn tie_newcomer(
-        &mut self,
-        responder: AgentId,
-        asker: Option<AgentId>,
-        label: &str,
-    ) -> Option<Correlation> {
-        let calls = self.calls.as_mut()?;
-        let mut fitting =
-            calls.by_label.get(&Caseless(label))?.iter().filter(|call| {
-                responder > call.known && asker.is_none_or(|asker| asker == call.asker)
-            });
-        let call = *fitting.next().filter(|_| fitting.next().is_none())?;
-        calls.answered = Some(call.asker);
-        call.request.filter(|request| self.router.enlist(*request, responder))?;
-        self.router.tie(responder, Some(call.asker), label)
-    }
-
-    /// The asker of the ended call that the message being handled answers.
-    pub(super) fn take_ended_call(&mut self) -> Option<AgentId> {
-        self.calls.as_mut()?.answered.take()
-    }
-}
 
 type Responder = Box<dyn FnMut(&Message) -> Vec<Performative> + Send>;
 
@@ -96,7 +36,7 @@ type Responder = Box<dyn FnMut(&Message) -> Vec<Performative> + Send>;
 /// ```
 pub struct Session {
     facilitator: Facilitator,
-    /// For messages that name no sender.
+    /// The connection for messages that name no sender.
     nameless: ConnectionId,
     responders: HashMap<ConnectionId, Responder>,
     keeps_mail: bool,
@@ -115,10 +55,10 @@ impl Session {
             trace: true,
             ids: Ids::seeded(0),
             stall_grace: Duration::ZERO,
+            plays_transcript: true,
             ..Settings::default()
         };
         let mut facilitator = Facilitator::new(settings);
-        facilitator.calls = Some(Calls::default());
         facilitator.advance(now);
         Session {
             nameless: facilitator.connect(Peer::InProcess),
@@ -146,7 +86,7 @@ impl Session {
 
     /// Keeps the ways of TRIPS from now on, as one of its logs needs. Its orders are not carried out.
     pub fn follow_trips(&mut self) {
-        self.facilitator.settings.trips = Some(TripsWays { allow_exec: true });
+        self.facilitator.core.settings.trips = Some(TripsMode { allow_exec: true });
     }
 
     /// Has `respond` answer the mail of the agent `name` from now on.
@@ -167,9 +107,8 @@ impl Session {
         if text.text(Slot::Sender) == Some(FACILITATOR) {
             return self.recall(message);
         }
-        let subject = text
-            .text(Slot::Name)
-            .filter(|_| matches!(text.verb(), Verb::Register | Verb::Unregister));
+        let is_about_a_name = matches!(text.verb(), Verb::Register | Verb::Unregister);
+        let subject = if is_about_a_name { text.text(Slot::Name) } else { None };
         let from = match (text.text(Slot::Sender), subject) {
             (Some(sender), _) => self.mention(sender),
             (None, Some(name)) => self
@@ -177,10 +116,12 @@ impl Session {
                 .unwrap_or_else(|| self.facilitator.connect(Peer::InProcess)),
             (None, None) => self.nameless,
         };
-        let passed_to =
-            text.text(Slot::To).filter(|_| matches!(text.verb(), Verb::Forward | Verb::Pipe));
-        text.text(Slot::Receiver).or(passed_to).map(|name| self.mention(name));
-        self.facilitator.handle(from, message, self.facilitator.now);
+        let has_destination = matches!(text.verb(), Verb::Forward | Verb::Pipe);
+        let passed_to = if has_destination { text.text(Slot::To) } else { None };
+        if let Some(name) = text.text(Slot::Receiver).or(passed_to) {
+            self.mention(name);
+        }
+        self.facilitator.handle(from, message, self.facilitator.core.now);
         self.run()
     }
 
@@ -190,12 +131,14 @@ impl Session {
             return self.play(message.performative().clone());
         }
         let from = self.mention(message.sender());
-        message.recipient().map(|name| self.mention(name));
-        match self.facilitator.identify(from.0, Some(message.sender())) {
-            Ok(sender) if message.verb() != Verb::Register => {
-                self.facilitator.accept(&Incoming::new(from.0, sender, message));
-                self.facilitator.mark_original();
-                self.facilitator.settle();
+        if let Some(name) = message.recipient() {
+            self.mention(name);
+        }
+        match self.speak_as(from, message.sender()) {
+            Some(sender) if message.verb() != Verb::Register => {
+                let mark = self.facilitator.core.mark();
+                self.facilitator.route(&Incoming::new(from.0, sender, message), mark);
+                self.facilitator.finish(from.0, mark);
                 self.run()
             }
             _ => self.play(message.performative().clone()),
@@ -204,8 +147,8 @@ impl Session {
 
     /// A log also holds what its own facilitator said. That is shown, and changes nothing.
     fn recall(&mut self, notice: Performative) -> Vec<Trace> {
-        let notice = self.facilitator.own_message(notice);
-        if let Some(trace) = self.facilitator.trace(&notice, Via::Name) {
+        let notice = self.facilitator.core.own_message(notice);
+        if let Some(trace) = self.facilitator.core.trace(&notice, Via::Name) {
             trace.delivered_to.extend(notice.recipient().map(Name::from));
             trace.answers = notice.reply_to().map(Name::from);
             trace.is_original = true;
@@ -216,7 +159,7 @@ impl Session {
 
     /// Moves time on, and returns what that caused.
     pub fn wait(&mut self, duration: Duration) -> Vec<Trace> {
-        self.facilitator.advance(self.facilitator.now + duration);
+        self.facilitator.advance(self.facilitator.core.now + duration);
         self.run()
     }
 
@@ -227,26 +170,31 @@ impl Session {
     }
 
     fn connection_of(&self, name: &str) -> Option<ConnectionId> {
-        Some(ConnectionId(
-            self.facilitator.agents.get(self.facilitator.router.find(name)?)?.connection,
-        ))
+        let core = &self.facilitator.core;
+        core.connection_of(core.find(name)?).map(ConnectionId)
+    }
+
+    /// The agent that a connection speaks as under `name`, if it may.
+    fn speak_as(&mut self, from: ConnectionId, name: &str) -> Option<crate::bus::AgentId> {
+        let Facilitator { core, interests, .. } = &mut self.facilitator;
+        identify(core, interests, from.0, Some(name)).ok()
     }
 
     /// The connection of an agent, which comes to exist if it can.
     fn mention(&mut self, name: &str) -> ConnectionId {
         self.connection_of(name).unwrap_or_else(|| {
             let connection = self.facilitator.connect(Peer::InProcess);
-            if self.facilitator.identify(connection.0, Some(name)).is_ok() {
+            if self.speak_as(connection, name).is_some() {
                 return connection;
             }
-            self.facilitator.disconnect(connection, self.facilitator.now);
+            self.facilitator.disconnect(connection, self.facilitator.core.now);
             self.nameless
         })
     }
 
     /// Collects traces, and lets attached agents answer, until nothing more happens.
     fn run(&mut self) -> Vec<Trace> {
-        let (mut traces, mut woken) = (Vec::new(), std::collections::BTreeSet::new());
+        let (mut traces, mut woken) = (Vec::new(), BTreeSet::new());
         let mut turns = 0;
         loop {
             while let Some(effect) = self.facilitator.poll_effect() {
@@ -263,10 +211,13 @@ impl Session {
             }
             let mail: Vec<_> =
                 std::iter::from_fn(|| self.facilitator.take_mail(connection)).collect();
-            let Some(respond) = responder.filter(|_| turns < MAX_TURNS) else { continue };
+            let Some(respond) = responder else { continue };
+            if turns >= MAX_TURNS {
+                continue;
+            }
             turns += mail.len();
             for answer in mail.iter().flat_map(respond) {
-                self.facilitator.handle(connection, answer, self.facilitator.now);
+                self.facilitator.handle(connection, answer, self.facilitator.core.now);
             }
         }
     }

@@ -2,8 +2,9 @@
 
 use std::time::Duration;
 
-use super::{Credential, TripsWays};
+use super::peer::Credential;
 use crate::bus::BreakerSettings;
+use crate::conversation::DEFAULT_TIMEOUT;
 use crate::message::Ids;
 
 /// How a [`Facilitator`](super::Facilitator) behaves. Each field gives its default.
@@ -42,13 +43,25 @@ pub struct Settings {
     pub ids: Ids,
     /// Lets agents register an address at which they listen. Only a server can dial it.
     pub(crate) dial_back: bool,
-    pub(crate) trips: Option<TripsWays>,
+    /// Set when the facilitator stands in for that of TRIPS.
+    pub(crate) trips: Option<TripsMode>,
+    /// Whether it plays a transcript, in which an agent exists only from its first mention.
+    pub(crate) plays_transcript: bool,
+    /// Makes what a store keeps of a token, from an agent's name and the token.
+    pub(crate) token_digest: Option<fn(&str, &str) -> String>,
+}
+
+/// The settings that only TRIPS has.
+#[derive(Clone, Copy, Debug)]
+pub(crate) struct TripsMode {
+    /// Whether connections from this machine may launch programs.
+    pub allow_exec: bool,
 }
 
 impl Default for Settings {
     fn default() -> Self {
         Settings {
-            timeout: Duration::from_secs(30),
+            timeout: DEFAULT_TIMEOUT,
             direct_timeout: None,
             breaker: BreakerSettings::default(),
             max_mailbox_bytes: 64 << 20,
@@ -64,6 +77,8 @@ impl Default for Settings {
             ids: Ids::process(),
             dial_back: false,
             trips: None,
+            plays_transcript: false,
+            token_digest: None,
         }
     }
 }

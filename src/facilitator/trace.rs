@@ -2,10 +2,8 @@
 
 use std::fmt;
 
-use super::recent::TrafficSample;
-use super::{Effect, Facilitator};
 use crate::bus::Why;
-use crate::message::Message;
+use crate::message::{Message, Timestamp};
 use crate::syntax::Name;
 
 /// How a message's audience was chosen.
@@ -73,72 +71,46 @@ pub struct Trace {
     pub delivered_to: Vec<Name>,
     /// The label of the question that it answers.
     pub answers: Option<Name>,
-    /// It is what a connection sent, and not something that followed from that.
+    /// Whether it is what a connection sent, and not something that followed from that.
     pub(crate) is_original: bool,
-    /// Its number among recent traffic, if it is to be kept there.
-    sighting: Option<u64>,
+    /// Its place among all messages that have passed, from 1.
+    pub(crate) number: u64,
 }
 
 impl Trace {
+    #[cfg(feature = "web")]
     pub(crate) fn weight(&self) -> usize {
         self.message.weight() + size_of_val(self.delivered_to.as_slice())
     }
 }
 
-impl Facilitator {
-    /// Begins the trace of a message, if anyone is watching.
-    #[inline]
-    pub(super) fn trace(&mut self, message: &Message, via: Via) -> Option<&mut Trace> {
-        let sighting = self.recent.as_mut().and_then(|recent| recent.admit(message, self.now));
-        if !self.settings.trace && self.taps.is_empty() && sighting.is_none() {
-            return None;
-        }
-        let route = self.router.route(message);
-        self.passed.push(Trace {
-            message: message.clone(),
-            channel: self.router.channels.name(route.channel).into(),
-            why: route.why,
-            via,
-            delivered_to: Vec::new(),
-            answers: None,
-            is_original: false,
-            sighting,
-        });
-        self.passed.last_mut()
-    }
+/// A message that could not be delivered.
+#[derive(Clone, Debug)]
+#[non_exhaustive]
+pub struct DeadLetter {
+    /// The message.
+    pub message: Message,
+    /// Why, as in `:reason`.
+    pub reason: &'static str,
+}
 
-    /// Traces a message that has just been sent, with what the router reported.
-    #[inline]
-    pub(super) fn trace_sent(&mut self, message: &Message, via: Via, answers: bool) {
-        if self.trace(message, via).is_some()
-            && let Some(trace) = self.passed.last_mut()
-        {
-            trace.delivered_to =
-                self.report.delivered.iter().map(|agent| self.router.name(*agent)).collect();
-            trace.answers = message.reply_to().filter(|_| answers).map(Name::from);
-            if trace.delivered_to.is_empty() && !self.report.refused.is_empty() {
-                trace.via = Via::Refused;
-            }
-        }
-    }
+/// What has happened since the observers last collected it.
+#[derive(Default)]
+pub(super) struct Observations {
+    /// How many messages have passed, whether or not they were traced.
+    pub count: u64,
+    /// Messages are traced from this time on. With none, nobody is watching.
+    pub wanted_from: Option<Timestamp>,
+    pub traces: Vec<Trace>,
+    pub dead_letters: Vec<DeadLetter>,
+}
 
+impl Observations {
+    /// Marks the message with this number as the one that a connection sent.
     #[inline]
-    pub(super) fn mark_original(&mut self) {
-        if let Some(first) = self.passed.first_mut() {
-            first.is_original = true;
-        }
-    }
-
-    pub(super) fn publish_traces(&mut self) {
-        let passed = std::mem::take(&mut self.passed);
-        self.feed_taps(&passed);
-        for trace in &passed {
-            if let Some((recent, number)) = self.recent.as_mut().zip(trace.sighting) {
-                recent.keep(TrafficSample { number, at: self.now, trace: trace.clone() });
-            }
-        }
-        if self.settings.trace {
-            self.effects.extend(passed.into_iter().map(Effect::Passed));
+    pub fn mark_original(&mut self, number: u64) {
+        if let Some(trace) = self.traces.iter_mut().find(|trace| trace.number == number) {
+            trace.is_original = true;
         }
     }
 }

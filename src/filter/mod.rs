@@ -22,9 +22,6 @@ use criteria::Criterion;
 use pattern::Pattern;
 use repeats::NoRepeatedKeys;
 
-/// A fast hasher without a seed, for keys that no sender can choose, such as serial numbers.
-pub(crate) type Spreading = foldhash::fast::FixedState;
-
 /// A test on messages. A filter that exists is valid: a mistake is an error when it is built,
 /// because a key that was ignored would silently widen it.
 ///

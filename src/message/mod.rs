@@ -131,6 +131,18 @@ impl Message {
         }
     }
 
+    /// As `from_indexed`, but a message with an unknown priority or level gets the defaults.
+    #[inline]
+    pub(crate) fn at_level(
+        indexed: Indexed,
+        level: Option<Level>,
+        serial: u32,
+        now: Timestamp,
+    ) -> Self {
+        Self::from_indexed(indexed, level, serial, now)
+            .unwrap_or_else(|refused| Self::lenient(refused.0, serial, now))
+    }
+
     /// Maps a message in which an unknown priority or level counts as the default.
     pub(crate) fn lenient(indexed: Indexed, serial: u32, now: Timestamp) -> Self {
         let head = mapping::lenient_head(&indexed, serial, now);

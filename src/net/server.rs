@@ -158,7 +158,7 @@ pub(super) fn pipe_to(link: Link) -> DuplexStream {
 fn open_store(hub: &Arc<Hub>, folder: &Path) -> Result<StoreWorker, store::Error> {
     StoreWorker::start(folder, hub.clone(), |stored, waker| {
         let restored = hub.with(|facilitator, _| {
-            facilitator.keep_in_store(stored, hub.options.retention, waker, store::digest)
+            facilitator.storage().restore(stored, hub.options.retention, waker, store::digest)
         });
         restored
             .map_err(|why| BusError::Limit(format!("cannot restore what is stored: {why}")).into())
@@ -167,10 +167,10 @@ fn open_store(hub: &Arc<Hub>, folder: &Path) -> Result<StoreWorker, store::Error
 
 impl BatchSource for Arc<Hub> {
     fn poll_batch(&self) -> Option<CommitBatch> {
-        self.with(|facilitator, _| facilitator.poll_batch())
+        self.with(|facilitator, _| facilitator.storage().poll_batch())
     }
 
     fn handle_commit(&self, done: CommitResult) {
-        self.with(|facilitator, now| facilitator.handle_commit(done, now));
+        self.with(|facilitator, now| facilitator.storage().handle_commit(done, now));
     }
 }

@@ -24,8 +24,7 @@ use crate::message::{Message, Slot, Timestamp, Verb};
 use crate::syntax::{Name, shorten};
 use question::Audience;
 use record::{
-    is_from_facilitator, is_standing, label, matchmaking_mode, subscription_terms,
-    without_forwards, wrapped,
+    is_from_facilitator, is_standing, label, subscription_terms, without_forwards, wrapped,
 };
 use table::Table;
 
@@ -169,7 +168,7 @@ impl Timeline {
             verb @ (Verb::BrokerOne | Verb::BrokerAll | Verb::RecruitOne | Verb::RecruitAll) => {
                 if let Some(question) = wrapped(message) {
                     label = label.or_else(|| record::label(&question).map(Name::from));
-                    mode = matchmaking_mode(verb, &question);
+                    mode = ReplyMode::of_wrapped(verb, &question);
                     audience = Audience::Providers;
                     asks = true;
                     if matches!(verb, Verb::RecruitOne | Verb::RecruitAll) {

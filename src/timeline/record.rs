@@ -1,6 +1,6 @@
 //! One recorded message, and what can be read from it alone: whom it asks, and what it wraps.
 
-use crate::conversation::{FACILITATOR, QuestionKind, ReplyMode, asks_everyone};
+use crate::conversation::{FACILITATOR, QuestionKind, ReplyMode, asks_everyone, asks_whole_group};
 use crate::message::{Indexed, Message, Slot, Timestamp, Verb};
 use crate::syntax::{Name, Performative};
 
@@ -53,10 +53,10 @@ impl<'a> Record<'a> {
     /// How replies to the message are counted, if it is a question in its own right.
     pub(super) fn reply_mode(&self) -> ReplyMode {
         let message = self.message;
-        let is_timed_for_group =
-            message.recipient().is_some() && message.indexed().has(Slot::Timeout);
-        let is_round =
-            !self.names_one_agent() && (asks_everyone(message.verb()) || is_timed_for_group);
+        let is_round = match message.recipient() {
+            Some(_) => !self.names_one_agent() && asks_whole_group(message),
+            None => asks_everyone(message.verb()),
+        };
         let mode = ReplyMode::of(message.verb(), is_round);
         // In a record, the replies to a standing question are rows of a stream.
         ReplyMode { is_stream: mode.is_stream || is_standing(message), ..mode }
@@ -105,14 +105,6 @@ pub(super) fn without_forwards(message: &Message) -> Message {
         message = inner;
     }
     message
-}
-
-/// How replies are counted when a `broker-` or `recruit-` wrapper carries `question`.
-pub(super) fn matchmaking_mode(wrapper: Verb, question: &Message) -> ReplyMode {
-    let is_for_all = matches!(wrapper, Verb::BrokerAll | Verb::RecruitAll);
-    let mode = ReplyMode::of(question.verb(), is_for_all);
-    // The facilitator closes a stream with its own `eos`, even if it asked only one provider.
-    ReplyMode { is_round: mode.is_round || mode.is_stream, ..mode }
 }
 
 /// The parameters that a subscription shares with the `unsubscribe` that ends it.

@@ -5,7 +5,7 @@ mod log;
 
 use std::io;
 
-use crate::facilitator::TripsWays;
+use crate::facilitator::TripsMode;
 use crate::net::server::log::LogSink;
 use crate::net::{self, Error, Server};
 
@@ -58,7 +58,7 @@ pub async fn start(options: Options) -> Result<Server, Error> {
 async fn bind(options: &Options) -> Result<Server, Error> {
     let mut own = net::Options { insecure: options.insecure, ..net::Options::default() };
     own.facilitator.any_sender = true;
-    own.facilitator.trips = Some(TripsWays { allow_exec: options.allow_exec });
+    own.facilitator.trips = Some(TripsMode { allow_exec: options.allow_exec });
     let host = options.host.trim_matches(['[', ']']);
     let host = if host.contains(':') { format!("[{host}]") } else { host.into() };
     let last = options.port.saturating_add(if options.scan { SCANNED_PORTS } else { 0 });

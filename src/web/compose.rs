@@ -44,14 +44,10 @@ impl PageSession {
         if hub.options.facilitator.credentials.is_some() {
             // An admin's token lets the page watch, and not pose as the other agents.
             hub.with(|facilitator, _| {
-                facilitator.confine(
-                    link.id,
-                    &facilitator.own_name(DEFAULT_SENDER),
-                    Some(Level::Operational),
-                    true,
-                )
+                let name = facilitator.own_name(DEFAULT_SENDER);
+                facilitator.transport(link.id).confine(&name, Some(Level::Operational), true)
             })
-            .map_err(|why| HttpError(StatusCode::CONFLICT, why))?;
+            .map_err(|why| HttpError(StatusCode::CONFLICT, why.to_string()))?;
         }
         *current = Arc::downgrade(&link);
         let session = self.clone();

@@ -42,7 +42,7 @@ fn by_outcome<'a>(
 /// `GET /metrics`
 pub(super) async fn scrape(State(hub): State<Arc<Hub>>) -> impl IntoResponse {
     let (gauges, stats) =
-        hub.with(|facilitator, _| (facilitator.gauges(), facilitator.stats().clone()));
+        hub.with(|facilitator, _| (facilitator.snapshot().gauges(), facilitator.stats().clone()));
     let mut registry = Registry::with_prefix("kqml");
     let types = MessageType::ALL.iter().map(|kind| (kind.as_str(), stats.by_type(*kind)));
     let priorities =
@@ -102,7 +102,7 @@ pub(super) async fn scrape(State(hub): State<Arc<Hub>>) -> impl IntoResponse {
 
 /// `GET /healthz`
 pub(super) async fn health(State(hub): State<Arc<Hub>>) -> (StatusCode, &'static str) {
-    match hub.with(|facilitator, _| facilitator.gauges()) {
+    match hub.with(|facilitator, _| facilitator.snapshot().gauges()) {
         gauges if gauges.nodes.first().is_some_and(|own| !own.is_up) => {
             (StatusCode::SERVICE_UNAVAILABLE, "this node is cut off from NATS\n")
         }

@@ -14,7 +14,6 @@ use axum::response::Response;
 use axum::routing::{get, post};
 use axum::{Extension, Router};
 
-use crate::facilitator::Recent;
 use crate::net::Http;
 use crate::net::http::{Ends, HttpError, bearer};
 use crate::net::server::Hub;
@@ -35,7 +34,8 @@ const FILES: [(&str, &str, &str); 7] = [
 /// its latest messages for the page. Call this once.
 pub fn attach(http: &mut Http) {
     let hub = http.hub.clone();
-    hub.with(|facilitator, _| facilitator.recent = Some(Recent::new()));
+    // The facilitator keeps recent traffic from the first time that it is asked for it.
+    hub.with(|facilitator, _| _ = facilitator.recent_traffic());
     let mut routes = Router::new()
         .route("/page/traffic", get(traffic::rows))
         .route("/page/traffic/{number}", get(traffic::detail))

@@ -73,8 +73,8 @@ pub(super) async fn describe(State(hub): State<Arc<Hub>>) -> Result<Json<Value>,
     let (gauges, agents, breakers, questions, letters, samples) = hub.with(|facilitator, now| {
         facilitator.advance(now);
         (
-            facilitator.gauges(),
-            facilitator.first_agents(MAX_LISTED),
+            facilitator.snapshot().gauges(),
+            facilitator.snapshot().agents(MAX_LISTED),
             facilitator.open_breakers(),
             facilitator.open_questions(MAX_LISTED),
             facilitator.dead_letters(),

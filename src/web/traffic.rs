@@ -37,8 +37,8 @@ pub(super) fn printable(text: &str) -> String {
 }
 
 /// The samples that the facilitator keeps for the page, oldest first.
-pub(super) fn samples(facilitator: &Facilitator) -> Vec<Arc<TrafficSample>> {
-    facilitator.recent.iter().flat_map(|recent| recent.kept.clone()).collect()
+pub(super) fn samples(facilitator: &mut Facilitator) -> Vec<Arc<TrafficSample>> {
+    facilitator.recent_traffic().recent.samples()
 }
 
 /// Who got a message. One that was refused or came late stopped at the facilitator.
@@ -112,16 +112,13 @@ pub(super) async fn rows(
                 .map_err(|error| HttpError(StatusCode::BAD_REQUEST, error.to_string()))?,
         ),
     };
-    let (kept, count, missed) = hub
-        .with(|facilitator, now| {
-            let recent = facilitator.recent.as_mut()?;
-            let missed = filter.as_ref().map(|filter| recent.focus(filter, now));
-            let has_news = recent.count != query.after;
-            let kept: Vec<_> =
-                if has_news { recent.kept.iter().cloned().collect() } else { Vec::new() };
-            Some((kept, recent.count, missed))
-        })
-        .unwrap_or_default();
+    let (kept, count, missed) = hub.with(|facilitator, now| {
+        let traffic = facilitator.recent_traffic();
+        let missed = filter.as_ref().map(|filter| traffic.recent.focus(filter, now));
+        let has_news = traffic.count != query.after;
+        let kept = if has_news { traffic.recent.samples() } else { Vec::new() };
+        (kept, traffic.count, missed)
+    });
     run_blocking(move || {
         let is_wanted = |place: &usize| {
             let TrafficSample { number, trace, .. } = &*kept[*place];

@@ -51,7 +51,8 @@ pub(super) async fn describe(
             "(ask-all :content (price ?thing ?amount))",
         )],
         Ok(_) => {
-            let offers = hub.with(|facilitator, _| facilitator.offers_of(&name, MAX_SKILLS));
+            let offers =
+                hub.with(|facilitator, _| facilitator.snapshot().offers_of(&name, MAX_SKILLS));
             let offers = offers
                 .ok_or_else(|| HttpError(StatusCode::NOT_FOUND, "no agent has this name".into()))?;
             offers.iter().enumerate().map(advertised).collect()

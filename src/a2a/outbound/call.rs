@@ -87,7 +87,9 @@ pub(super) async fn handle_message(gateway: &Gateway, mut message: Message) {
     if message.sender() == FACILITATOR && !message.is_question() {
         return;
     }
-    let left = link.hub.with(|facilitator, now| facilitator.time_to_answer(link.id, &message, now));
+    let left = link
+        .hub
+        .with(|facilitator, now| facilitator.gateway(link.id).time_to_answer(&message, now));
     if message.is_question() && left.is_none() {
         return;
     }
@@ -157,7 +159,7 @@ impl Call<'_> {
         let link = &self.gateway.link;
         let is_open = || {
             link.hub.with(|facilitator, now| {
-                facilitator.time_to_answer(link.id, &self.message, now).is_some()
+                facilitator.gateway(link.id).time_to_answer(&self.message, now).is_some()
             })
         };
         Instant::now() < self.deadline && (!self.is_asked || is_open())
@@ -176,11 +178,12 @@ impl Call<'_> {
         let link = &self.gateway.link;
         let number = link
             .hub
-            .with(|facilitator, now| facilitator.begin_call(link.id, now))
+            .with(|facilitator, now| facilitator.gateway(link.id).begin_call(now))
             .ok_or(Failure::CircuitOpen)?;
         let outcome = self.run(paused).await;
-        link.hub
-            .with(|facilitator, now| facilitator.end_call(link.id, number, outcome.is_err(), now));
+        link.hub.with(|facilitator, now| {
+            facilitator.gateway(link.id).end_call(number, outcome.is_err(), now)
+        });
         outcome
     }
 
@@ -196,7 +199,7 @@ impl Call<'_> {
             Failure::Unreachable
         })?;
         link.hub
-            .with(|facilitator, _| facilitator.describe_gateway(link.id, interface.skills.clone()));
+            .with(|facilitator, _| facilitator.gateway(link.id).describe(interface.skills.clone()));
         self.task = paused.as_ref().map(|paused| (interface.clone(), paused.task.clone()));
         let mut task = match self.send(&interface, paused.as_ref()).await? {
             SendMessageResponse::Message(answer) => {
@@ -290,8 +293,9 @@ impl Call<'_> {
     /// The outcome of a task that is no longer working.
     fn conclude(&mut self, task: Task) -> Result<Outcome, Failure> {
         let link = &self.gateway.link;
-        let is_in_round =
-            || link.hub.with(|facilitator, _| facilitator.is_in_round(link.id, &self.message));
+        let is_in_round = || {
+            link.hub.with(|facilitator, _| facilitator.gateway(link.id).is_in_round(&self.message))
+        };
         match task.status.state {
             // In a round, a request for input would be taken for the agent's answer.
             TaskState::InputRequired if self.is_asked && is_in_round() => {
@@ -345,7 +349,7 @@ impl Call<'_> {
                     client.forget_card().await;
                 }
                 link.hub.with(|facilitator, now| {
-                    facilitator.bounce(link.id, &self.message, self.is_asked, &failure, now)
+                    facilitator.gateway(link.id).bounce(&self.message, self.is_asked, &failure, now)
                 });
             }
             Ok(Outcome::Rejected(why)) => replies

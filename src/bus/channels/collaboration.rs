@@ -5,7 +5,7 @@ use serde_json::Value;
 
 use super::history::Histories;
 use super::{BusError, Channel, Recipient, counts};
-use crate::bus::{Change, Journal, Key, Record, Shelf};
+use crate::bus::persistence::{Change, Journal, Key, Record, Shelf};
 use crate::message::{ChannelType, Message, Object, Timestamp};
 use crate::syntax::{Caseless, Name};
 
@@ -25,12 +25,16 @@ impl Conversation {
         self.state.values().map(|(_, bytes)| bytes).sum()
     }
 
-    fn note_end(&self, name: &Name, journal: &mut Journal) {
-        journal.note(|| Change::Remove(Key::conversation(name.as_str())));
+    fn journal_removal(&self, name: &Name, journal: &mut Journal) {
+        journal.note_channel(|| Change::Remove(Key::conversation(name.as_str())));
         for key in self.state.keys() {
-            journal.note(|| Change::Remove(Key::state(name.as_str(), key.as_str())));
+            journal.note_channel(|| Change::Remove(Key::state(name.as_str(), key.as_str())));
         }
     }
+}
+
+fn not_joined(conversation: &str, agent: &str) -> String {
+    format!("{agent} has not joined the conversation {conversation}")
 }
 
 fn weight(key: &str, value: &Value) -> usize {
@@ -43,7 +47,6 @@ pub(crate) struct Collaboration {
     conversations: IndexMap<Name, Conversation>,
     joined: IndexMap<Name, IndexSet<Name>>,
     pub histories: Histories,
-    pub journal: Journal,
     state_bytes: usize,
 }
 
@@ -53,15 +56,19 @@ impl Default for Collaboration {
             conversations: IndexMap::new(),
             joined: IndexMap::new(),
             histories: Histories::new(Shelf::Conversation, 1000),
-            journal: Journal::default(),
             state_bytes: 0,
         }
     }
 }
 
 impl Collaboration {
-    pub fn join(&mut self, conversation: &str, agent: &str) -> Result<(), BusError> {
-        if self.entered(conversation, agent).is_ok() {
+    pub fn join(
+        &mut self,
+        conversation: &str,
+        agent: &str,
+        journal: &mut Journal,
+    ) -> Result<(), BusError> {
+        if self.find_joined(conversation, agent).is_some() {
             return Ok(());
         }
         if self.joined.get(&Caseless(agent)).is_some_and(|all| all.len() >= MAX_PER_AGENT) {
@@ -70,18 +77,18 @@ impl Collaboration {
             )));
         }
         if !self.conversations.contains_key(&Caseless(conversation)) {
-            self.make_room()?;
-            self.journal.note(|| Record::Conversation { name: conversation.into() });
+            self.make_room(journal)?;
+            journal.note_channel(|| Record::Conversation { name: conversation.into() });
         }
-        self.apply_noted(Record::Participant {
-            conversation: conversation.into(),
-            agent: agent.into(),
-        });
+        self.apply_and_journal(
+            Record::Participant { conversation: conversation.into(), agent: agent.into() },
+            journal,
+        );
         Ok(())
     }
 
-    fn apply_noted(&mut self, record: Record) {
-        self.journal.note(|| record.clone());
+    fn apply_and_journal(&mut self, record: Record, journal: &mut Journal) {
+        journal.note_channel(|| record.clone());
         self.apply(record);
     }
 
@@ -110,8 +117,9 @@ impl Collaboration {
         }
     }
 
-    /// A conversation outlives its participants, until its place is needed.
-    fn make_room(&mut self) -> Result<(), BusError> {
+    /// Makes room for one more conversation. A conversation outlives its participants, so this
+    /// may remove the oldest that has none.
+    fn make_room(&mut self, journal: &mut Journal) -> Result<(), BusError> {
         if self.conversations.len() < MAX_CONVERSATIONS {
             return Ok(());
         }
@@ -121,65 +129,70 @@ impl Collaboration {
                 BusError::Limit(format!("there can be at most {MAX_CONVERSATIONS} conversations"))
             })?;
         self.state_bytes -= conversation.state_bytes();
-        conversation.note_end(&name, &mut self.journal);
-        self.histories.forget(&name);
+        conversation.journal_removal(&name, journal);
+        self.histories.forget(&name, journal);
         Ok(())
     }
 
-    /// Ends deserted conversations, oldest first, until all state fits in `room` bytes.
-    fn shed_state(&mut self, room: usize) {
+    /// Removes conversations that have no participants, oldest first, until all state fits in `room` bytes.
+    fn shed_state(&mut self, room: usize, journal: &mut Journal) {
         self.conversations.retain(|name, each| {
             let goes =
                 self.state_bytes > room && each.participants.is_empty() && !each.state.is_empty();
             if goes {
                 self.state_bytes -= each.state_bytes();
-                each.note_end(name, &mut self.journal);
-                self.histories.forget(name);
+                each.journal_removal(name, journal);
+                self.histories.forget(name, journal);
             }
             !goes
         });
     }
 
-    pub fn leave(&mut self, conversation: &str, agent: &str) {
+    pub fn leave(&mut self, conversation: &str, agent: &str, journal: &mut Journal) {
         let found = self.conversations.get_mut(&Caseless(conversation));
         if found.is_some_and(|found| found.participants.shift_remove(&Caseless(agent))) {
-            self.journal.note(|| Change::Remove(Key::participant(conversation, agent)));
+            journal.note_channel(|| Change::Remove(Key::participant(conversation, agent)));
         }
         if let Some(all) = self.joined.get_mut(&Caseless(agent)) {
             all.swap_remove(&Caseless(conversation));
         }
     }
 
+    #[cfg(feature = "cluster")]
     pub fn joined_by(&self, agent: &str) -> impl Iterator<Item = &Name> {
         self.joined.get(&Caseless(agent)).into_iter().flatten()
     }
 
+    #[cfg(feature = "cluster")]
     pub fn value(&self, conversation: &Name, key: &Name) -> Option<&Value> {
         Some(&self.conversations.get(conversation)?.state.get(key)?.0)
     }
 
     /// Takes a value that was set on another node, if there is room.
-    pub fn mirror(&mut self, conversation: Name, key: Name, value: Value) {
-        let has_place = self.conversations.contains_key(&conversation) || self.make_room().is_ok();
+    #[cfg(feature = "cluster")]
+    pub fn mirror(&mut self, conversation: Name, key: Name, value: Value, journal: &mut Journal) {
+        let has_place =
+            self.conversations.contains_key(&conversation) || self.make_room(journal).is_ok();
         if has_place && self.state_bytes <= MAX_STATE_BYTES {
             self.apply(Record::State { conversation, key, value });
         }
     }
 
-    pub fn leave_all(&mut self, agent: &str) {
+    pub fn leave_all(&mut self, agent: &str, journal: &mut Journal) {
         for conversation in self.joined.swap_remove(&Caseless(agent)).unwrap_or_default() {
-            self.leave(conversation.as_str(), agent);
+            self.leave(conversation.as_str(), agent, journal);
         }
     }
 
-    fn entered(&self, conversation: &str, agent: &str) -> Result<&Conversation, String> {
-        let found = self.conversations.get(&Caseless(conversation));
-        let found = found.filter(|found| found.participants.contains(&Caseless(agent)));
-        found.ok_or_else(|| format!("{agent} has not joined the conversation {conversation}"))
+    /// The conversation, if `agent` has joined it.
+    fn read(&self, conversation: &str, agent: &str) -> Result<&Conversation, BusError> {
+        self.find_joined(conversation, agent)
+            .ok_or_else(|| BusError::NotAuthorized(not_joined(conversation, agent)))
     }
 
-    fn read(&self, conversation: &str, agent: &str) -> Result<&Conversation, BusError> {
-        self.entered(conversation, agent).map_err(BusError::NotAuthorized)
+    fn find_joined(&self, conversation: &str, agent: &str) -> Option<&Conversation> {
+        let found = self.conversations.get(&Caseless(conversation))?;
+        found.participants.contains(&Caseless(agent)).then_some(found)
     }
 
     pub fn participants(
@@ -210,30 +223,37 @@ impl Collaboration {
         agent: &str,
         key: &str,
         value: Value,
+        journal: &mut Journal,
     ) -> Result<(), BusError> {
         let old = self
             .read(conversation, agent)?
             .state
             .get(&Caseless(key))
             .map_or(0, |(_, bytes)| *bytes);
-        self.journal.check(&value)?;
+        journal.check(&value)?;
         let bytes = weight(key, &value);
         if let Some(room) = (MAX_STATE_BYTES + old).checked_sub(bytes)
             && self.state_bytes > room
         {
-            self.shed_state(room);
+            self.shed_state(room, journal);
         }
         if self.state_bytes - old + bytes > MAX_STATE_BYTES {
             return Err(BusError::Limit(format!(
                 "conversations can hold {MAX_STATE_BYTES} bytes of state"
             )));
         }
-        self.apply_noted(Record::State {
-            conversation: conversation.into(),
-            key: key.into(),
-            value,
-        });
+        self.apply_and_journal(
+            Record::State { conversation: conversation.into(), key: key.into(), value },
+            journal,
+        );
         Ok(())
+    }
+
+    /// Adds an accepted message to the history.
+    pub(super) fn keep(&mut self, message: &Message, now: Timestamp, journal: &mut Journal) {
+        if let Some(conversation) = message.conversation() {
+            self.histories.keep(conversation, message, Vec::new(), now, journal);
+        }
     }
 }
 
@@ -244,14 +264,9 @@ impl Channel for Collaboration {
 
     fn admit(&self, message: &Message, recipient: Option<Recipient<'_>>) -> Result<(), String> {
         let agent = recipient.map_or(message.sender(), |recipient| recipient.name);
-        message
-            .conversation()
-            .map_or(Ok(()), |conversation| self.entered(conversation, agent).map(drop))
-    }
-
-    fn record(&mut self, message: &Message, now: Timestamp) {
-        if let Some(conversation) = message.conversation() {
-            self.histories.keep(conversation, message, Vec::new(), now);
+        match message.conversation() {
+            Some(name) if self.find_joined(name, agent).is_none() => Err(not_joined(name, agent)),
+            _ => Ok(()),
         }
     }
 

@@ -8,7 +8,7 @@ use serde_json::{Value, json};
 
 use super::history::Histories;
 use super::{BusError, Channel, Recipient, counts};
-use crate::bus::{Change, Journal, Key, Record, Shelf};
+use crate::bus::persistence::{Change, Journal, Key, Record, Shelf};
 use crate::message::{ChannelType, Message, MessageType, Object, Timestamp};
 use crate::syntax::Name;
 
@@ -45,7 +45,6 @@ impl From<DataRef> for Value {
 
 pub(crate) struct Data {
     pub histories: Histories,
-    pub journal: Journal,
     /// Who has been given the message that is about to be recorded.
     readers: Vec<Name>,
     values: IndexMap<String, VecDeque<(u64, Value)>>,
@@ -55,7 +54,6 @@ impl Default for Data {
     fn default() -> Self {
         Data {
             histories: Histories::new(Shelf::Data, 1000),
-            journal: Journal::default(),
             readers: Vec::new(),
             values: IndexMap::new(),
         }
@@ -77,30 +75,35 @@ impl Data {
         visible.map(|kept| kept.message.clone()).collect()
     }
 
-    /// For deliveries that are not recorded again, whose readers would else be let in on the
-    /// next message.
+    /// Forgets who was given a retry. A retry is not added to the history, so its readers would
+    /// otherwise be allowed to see the next message that is.
     pub fn forget_readers(&mut self) {
         self.readers.clear();
     }
 
-    pub fn store(&mut self, id: &str, value: Value) -> Result<DataRef, BusError> {
+    pub fn store(
+        &mut self,
+        id: &str,
+        value: Value,
+        journal: &mut Journal,
+    ) -> Result<DataRef, BusError> {
         if self.values.len() >= MAX_IDS && !self.values.contains_key(id) {
             return Err(BusError::Limit(format!("the data store is full, with {MAX_IDS} ids")));
         }
-        self.journal.check(&value)?;
+        journal.check(&value)?;
         let version = self.latest(id).map_or(1, |newest| newest.version + 1);
-        self.journal.note(|| Record::Value { id: id.into(), version, value: value.clone() });
-        self.insert(id, version, value);
+        journal.note_channel(|| Record::Value { id: id.into(), version, value: value.clone() });
+        self.insert(id, version, value, journal);
         Ok(DataRef { id: id.into(), version })
     }
 
-    pub(super) fn insert(&mut self, id: &str, version: u64, value: Value) {
+    pub(super) fn insert(&mut self, id: &str, version: u64, value: Value, journal: &mut Journal) {
         let versions = self.values.entry(id.into()).or_default();
         versions.push_back((version, value));
         if versions.len() > MAX_VERSIONS
             && let Some((oldest, _)) = versions.pop_front()
         {
-            self.journal.note(|| Change::Remove(Key::value(id, oldest)));
+            journal.note_channel(|| Change::Remove(Key::value(id, oldest)));
         }
     }
 
@@ -112,6 +115,11 @@ impl Data {
         let mut versions = self.values.get(&wanted.id)?.iter();
         versions.find(|(version, _)| *version == wanted.version).map(|(_, value)| value)
     }
+
+    /// Adds an accepted message to the history.
+    pub(super) fn keep(&mut self, message: &Message, now: Timestamp, journal: &mut Journal) {
+        self.histories.keep(HISTORY, message, std::mem::take(&mut self.readers), now, journal);
+    }
 }
 
 impl Channel for Data {
@@ -121,10 +129,6 @@ impl Channel for Data {
 
     fn delivered(&mut self, _: &Message, recipient: Recipient<'_>) {
         self.readers.push(recipient.name.into());
-    }
-
-    fn record(&mut self, message: &Message, now: Timestamp) {
-        self.histories.keep(HISTORY, message, std::mem::take(&mut self.readers), now);
     }
 
     fn details(&self) -> Object {

@@ -7,9 +7,9 @@ type Policy = Box<dyn Fn(&Message, Level) -> bool + Send>;
 
 #[derive(Default)]
 pub(crate) struct Hierarchical {
-    /// Replaces the rule about commands.
+    /// The user's rule, which replaces the one that commands do not go up.
     pub policy: Option<Policy>,
-    /// Deliveries upward, between equals, and downward.
+    /// The counts of deliveries upward, between equals, and downward.
     directions: [usize; 3],
 }
 

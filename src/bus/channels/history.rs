@@ -4,16 +4,16 @@ use std::collections::{BTreeMap, VecDeque};
 
 use indexmap::IndexMap;
 
-use crate::bus::{Change, Journal, Key, Record, Shelf};
+use crate::bus::persistence::{Change, Journal, Key, Record, Shelf};
 use crate::message::{Message, Timestamp};
 use crate::syntax::{Caseless, Name};
 
-/// Past either of these, the history that has been quiet for longest loses its oldest messages.
+/// When either of these limits is passed, the history that has been quiet for longest loses its oldest messages.
 const MAX_NAMES: usize = 10_000;
 const MAX_BYTES: usize = 64 << 20;
 
 #[derive(Debug)]
-pub(crate) struct Kept {
+pub(crate) struct HistoryEntry {
     pub message: Message,
     pub at: Timestamp,
     /// Who received it, where that decides who may see it.
@@ -21,7 +21,7 @@ pub(crate) struct Kept {
     pub(super) serial: u64,
 }
 
-impl Kept {
+impl HistoryEntry {
     fn weight(&self) -> usize {
         self.message.weight() + size_of_val(self.readers.as_slice())
     }
@@ -31,13 +31,12 @@ impl Kept {
 pub(crate) struct Histories {
     /// How many messages each history keeps.
     pub length: usize,
-    by_name: IndexMap<Name, VecDeque<Kept>>,
+    by_name: IndexMap<Name, VecDeque<HistoryEntry>>,
     /// Each name, under the serial number of its newest message.
     by_activity: BTreeMap<u64, Name>,
     serial: u64,
     bytes: usize,
     shelf: Shelf,
-    pub journal: Journal,
 }
 
 impl Histories {
@@ -49,7 +48,6 @@ impl Histories {
             serial: 0,
             bytes: 0,
             shelf,
-            journal: Journal::default(),
         }
     }
 
@@ -57,14 +55,21 @@ impl Histories {
         self.by_name.len()
     }
 
-    /// Oldest first.
-    pub fn of(&self, name: &str) -> impl DoubleEndedIterator<Item = &Kept> + use<'_> {
+    /// The history with this name, oldest first.
+    pub fn of(&self, name: &str) -> impl DoubleEndedIterator<Item = &HistoryEntry> + use<'_> {
         self.by_name.get(&Caseless(name)).into_iter().flatten()
     }
 
-    pub fn keep(&mut self, name: &str, message: &Message, readers: Vec<Name>, at: Timestamp) {
+    pub fn keep(
+        &mut self,
+        name: &str,
+        message: &Message,
+        readers: Vec<Name>,
+        at: Timestamp,
+        journal: &mut Journal,
+    ) {
         let (shelf, number) = (self.shelf, self.serial + 1);
-        self.journal.note(|| Record::Past {
+        journal.note_channel(|| Record::Past {
             shelf,
             name: name.into(),
             number,
@@ -72,43 +77,47 @@ impl Histories {
             readers: readers.clone(),
             message: message.clone(),
         });
-        self.insert(name, Kept { message: message.clone(), at, readers, serial: number });
+        self.insert(
+            name,
+            HistoryEntry { message: message.clone(), at, readers, serial: number },
+            journal,
+        );
     }
 
-    /// Serial numbers must rise.
-    pub(super) fn insert(&mut self, name: &str, kept: Kept) {
-        self.serial = kept.serial;
-        self.bytes += kept.weight();
+    /// Adds an entry, whose serial number must be greater than any so far.
+    pub(super) fn insert(&mut self, name: &str, entry: HistoryEntry, journal: &mut Journal) {
+        self.serial = entry.serial;
+        self.bytes += entry.weight();
         let history = self.by_name.entry(name.into()).or_default();
         if let Some(newest) = history.back() {
             self.by_activity.remove(&newest.serial);
         }
-        history.push_back(kept);
+        history.push_back(entry);
         let is_too_long = history.len() > self.length;
         self.by_activity.insert(self.serial, name.into());
         if is_too_long {
-            self.forget_oldest(&name.into());
+            self.forget_oldest(&name.into(), journal);
         }
         while self.bytes > MAX_BYTES || self.by_name.len() > MAX_NAMES {
             let Some(quietest) = self.by_activity.values().next().cloned() else { break };
-            self.forget_oldest(&quietest);
+            self.forget_oldest(&quietest, journal);
         }
     }
 
-    fn forget_oldest(&mut self, name: &Name) {
+    fn forget_oldest(&mut self, name: &Name, journal: &mut Journal) {
         let Some(history) = self.by_name.get_mut(name) else { return };
         let Some(oldest) = history.pop_front() else { return };
         self.bytes -= oldest.weight();
-        self.journal.note(|| Change::Remove(Key::past(self.shelf, oldest.serial)));
+        journal.note_channel(|| Change::Remove(Key::past(self.shelf, oldest.serial)));
         if history.is_empty() {
             self.by_name.swap_remove(name);
             self.by_activity.remove(&oldest.serial);
         }
     }
 
-    pub fn forget(&mut self, name: &Name) {
+    pub fn forget(&mut self, name: &Name, journal: &mut Journal) {
         while self.by_name.contains_key(name) {
-            self.forget_oldest(name);
+            self.forget_oldest(name, journal);
         }
     }
 }

@@ -6,7 +6,7 @@ use indexmap::IndexMap;
 
 use super::history::Histories;
 use super::{BusError, Channel, counts};
-use crate::bus::Shelf;
+use crate::bus::persistence::{Journal, Shelf};
 use crate::message::{ChannelType, Message, Object, Timestamp};
 use crate::syntax::{Caseless, Name};
 
@@ -34,23 +34,24 @@ impl PubSub {
         Ok(())
     }
 
-    /// Oldest first.
+    /// A topic's publications that are still alive, oldest first.
     pub fn history(&self, topic: &str, now: Timestamp) -> Vec<Message> {
         let lifetime = self.lifetimes.get(&Caseless(topic)).copied().unwrap_or(Duration::MAX);
         let alive = self.histories.of(topic).filter(|kept| now.since(kept.at) < lifetime);
         alive.map(|kept| kept.message.clone()).collect()
+    }
+
+    /// Adds an accepted message to the history.
+    pub(super) fn keep(&mut self, message: &Message, now: Timestamp, journal: &mut Journal) {
+        if let (Some(topic), None) = (message.topic(), message.recipient()) {
+            self.histories.keep(topic, message, Vec::new(), now, journal);
+        }
     }
 }
 
 impl Channel for PubSub {
     fn kind(&self) -> ChannelType {
         ChannelType::Data
-    }
-
-    fn record(&mut self, message: &Message, now: Timestamp) {
-        if let (Some(topic), None) = (message.topic(), message.recipient()) {
-            self.histories.keep(topic, message, Vec::new(), now);
-        }
     }
 
     fn details(&self) -> Object {

@@ -5,7 +5,7 @@ use std::time::Duration;
 use serde_json::Value;
 
 use super::Bus;
-use crate::bus::router::Selection;
+use crate::bus::inbox::Selection;
 use crate::bus::{AgentId, BusError};
 use crate::filter::Filter;
 use crate::message::{Level, Message};
@@ -67,7 +67,9 @@ impl AgentHandle {
 
     /// What it would receive, in order. Nothing is consumed.
     pub fn pending(&self) -> Vec<Message> {
-        self.bus.lock().router.pending(self.id, Selection::default())
+        let mut state = self.bus.lock();
+        state.keep_time(&self.bus.0.clock);
+        state.router.pending(self.id, Selection::default())
     }
 
     /// Asks for the publications and unaddressed KQML messages that pass `filter`.
@@ -79,7 +81,7 @@ impl AgentHandle {
                 "an agent can have at most {MAX_INTERESTS} subscriptions"
             )));
         }
-        state.router.interests.insert(&filter, (self.id, 0));
+        state.router.subscribe(&filter, (self.id, 0));
         own.insert(filter.to_string(), filter);
         Ok(())
     }
@@ -87,18 +89,23 @@ impl AgentHandle {
     /// Ends the subscription with an equal filter. Returns whether there was one.
     pub fn unsubscribe(&self, filter: &Filter) -> bool {
         let state = &mut *self.bus.lock();
-        state.router.interests.remove(filter, (self.id, 0));
+        state.router.unsubscribe(filter, (self.id, 0));
         state.interests.get_mut(&self.id).is_some_and(|own| own.remove(filter.as_str()).is_some())
     }
 
     /// Becomes a participant of a conversation, which is made if it is new.
     pub fn join_conversation(&self, conversation: &str) -> Result<(), BusError> {
-        self.bus.change(|state| state.router.channels.collaboration.join(conversation, self.name()))
+        self.bus.change(|state| {
+            let (channels, journal) = state.router.channels_mut();
+            channels.collaboration.join(conversation, self.name(), journal)
+        })
     }
 
     /// Stops being a participant.
     pub fn leave_conversation(&self, conversation: &str) {
-        self.bus.lock().router.channels.collaboration.leave(conversation, self.name());
+        let mut state = self.bus.lock();
+        let (channels, journal) = state.router.channels_mut();
+        channels.collaboration.leave(conversation, self.name(), journal);
     }
 
     /// The participants of a conversation that it has joined.
@@ -106,7 +113,7 @@ impl AgentHandle {
         let state = self.bus.lock();
         Ok(state
             .router
-            .channels
+            .channels()
             .collaboration
             .participants(conversation, self.name())?
             .iter()
@@ -116,7 +123,7 @@ impl AgentHandle {
 
     /// The last 1,000 messages of a conversation that it has joined, oldest first.
     pub fn conversation_history(&self, conversation: &str) -> Result<Vec<Message>, BusError> {
-        self.bus.lock().router.channels.collaboration.history(conversation, self.name())
+        self.bus.lock().router.channels().collaboration.history(conversation, self.name())
     }
 
     /// One value of the shared state of a conversation that it has joined.
@@ -125,7 +132,7 @@ impl AgentHandle {
             .bus
             .lock()
             .router
-            .channels
+            .channels()
             .collaboration
             .state(conversation, self.name(), key)?
             .cloned())
@@ -140,14 +147,15 @@ impl AgentHandle {
     ) -> Result<(), BusError> {
         let value = value.into();
         self.bus.change(|state| {
-            state.router.channels.collaboration.set_state(conversation, self.name(), key, value)
+            let (channels, journal) = state.router.channels_mut();
+            channels.collaboration.set_state(conversation, self.name(), key, value, journal)
         })
     }
 
     /// Of the data channel's last 1,000 messages, those that were for everyone and those that
     /// it sent or received, oldest first.
     pub fn data_history(&self) -> Vec<Message> {
-        self.bus.lock().router.channels.data.history(self.name())
+        self.bus.lock().router.channels().data.history(self.name())
     }
 }
 

@@ -4,10 +4,10 @@ use std::time::Duration;
 
 use indexmap::IndexSet;
 
-use super::state::{Awaited, Call};
+use super::state::{Awaited, Call, State, Waiter};
 use super::{AgentHandle, observers};
-use crate::bus::{Answers, Ask, AskError, Dispatch, Ending, Failure, Target};
-use crate::conversation::{ReplyKind, ReplyMode};
+use crate::bus::{Answers, Ask, AskError, Dispatch, Targets};
+use crate::conversation::{Ending, Failure, ReplyKind, ReplyMode};
 use crate::message::{Message, UNKNOWN, Verb};
 use crate::syntax::Name;
 
@@ -50,6 +50,13 @@ pub struct Round {
     pub failed: Vec<(Name, Failure)>,
 }
 
+/// Who is asked.
+enum Responders {
+    Named(IndexSet<Name>),
+    /// Every other agent that is on the bus.
+    Everyone,
+}
+
 impl AgentHandle {
     /// Sends a question to its recipient, and waits for the answer.
     pub fn ask(
@@ -59,13 +66,14 @@ impl AgentHandle {
     ) -> Result<Message, AskError> {
         let question = self.sign(question);
         let recipient = Name::from(question.recipient().unwrap_or(UNKNOWN));
+        let responders = Responders::Named([recipient.clone()].into());
         // One message is returned, so even a stream counts as over at its first row.
         let mode = ReplyMode { is_round: false, is_stream: false };
-        let mut round = self.call(&question, [recipient.clone()].into(), mode, deadline.into());
+        let mut round = self.call(&question, responders, mode, deadline.into());
         match (round.failed.pop(), round.answers.pop()) {
             (Some((name, failure)), _) => Err(AskError::Failed(name, failure)),
-            (None, Some(answer)) if round.declined.is_empty() => Ok(answer),
-            _ => Err(AskError::Declined(recipient)),
+            (None, Some(answer)) => Ok(answer),
+            (None, None) => Err(AskError::Declined(recipient)),
         }
     }
 
@@ -76,72 +84,82 @@ impl AgentHandle {
         question: impl Into<Message>,
         deadline: impl Into<Deadline>,
     ) -> Round {
-        let question = self.sign(question);
+        let responders = Responders::Named(agents.into_iter().map(Name::from).collect());
+        self.round(&self.sign(question), responders, deadline.into())
+    }
+
+    /// As [`ask_many`](Self::ask_many), but asks every other agent that is on the bus.
+    ///
+    /// ```
+    /// use std::{thread, time::Duration};
+    /// use kqml::{Bus, Level, Message};
+    ///
+    /// let (bus, wait) = (Bus::new(), Duration::from_secs(5));
+    /// let (buyer, shop) = (bus.join("buyer", Level::Tactical)?, bus.join("shop", Level::Operational)?);
+    /// let serving = thread::spawn(move || shop.send(shop.receive_within(wait).unwrap().refusal()));
+    /// let question: Message = "(ask-all :reply-with q :content (PRIX JET ?prix))".parse()?;
+    /// assert_eq!(buyer.ask_all(question, wait).declined, ["shop"]);
+    /// # serving.join().unwrap()?;
+    /// # Ok::<(), Box<dyn std::error::Error>>(())
+    /// ```
+    pub fn ask_all(&self, question: impl Into<Message>, deadline: impl Into<Deadline>) -> Round {
+        self.round(&self.sign(question), Responders::Everyone, deadline.into())
+    }
+
+    fn round(&self, question: &Message, responders: Responders, deadline: Deadline) -> Round {
         let mode = ReplyMode::of(question.stated_verb().unwrap_or(Verb::Other), true);
-        self.call(&question, agents.into_iter().map(Name::from).collect(), mode, deadline.into())
+        self.call(question, responders, mode, deadline)
     }
 
     fn call(
         &self,
         message: &Message,
-        agents: IndexSet<Name>,
+        responders: Responders,
         mode: ReplyMode,
         deadline: Deadline,
     ) -> Round {
-        let clock = &self.bus.0.clock;
         let mut round = Round::default();
-        let mut guard = self.bus.lock();
-        let state = &mut *guard;
-        let now = state.catch_up(clock);
-        let mut targets: Vec<Target> = Vec::new();
-        for name in agents {
-            // An agent has a level from the time that it first joins.
-            let has_joined =
-                |id: &_| state.router.member(*id).is_some_and(|member| member.level.is_some());
-            match state.router.find(name.as_str()).filter(has_joined) {
-                Some(id) => targets.push(id.into()),
-                None => round.failed.push((name, Failure::UnknownAgent)),
-            }
-        }
+        let mut state = self.bus.lock();
+        let now = state.catch_up(&self.bus.0.clock);
+        let targets = match responders {
+            Responders::Named(names) => find_joined(&state, names, &mut round),
+            Responders::Everyone => state.present_but(self.id),
+        };
         let channel = state.router.route(message).channel;
         if targets.is_empty() {
             state.router.count_refusal(message, channel);
             return round;
         }
-        state.tickets += 1;
-        let ticket = state.tickets;
+        let ticket = state.next_ticket();
         let ask = Ask {
-            asker: self.id,
-            owner: self.id,
-            mode,
             answers: Answers::Collected,
             timeout: Some(deadline.timeout),
             retries: deadline.retries,
-            awaits_newcomers: false,
-            tag: ticket,
+            ..Ask::new(self.id, mode, Waiter::Call(ticket))
         };
-        let dispatch =
-            Dispatch { message, channel, targets: Some(&targets), tie: None, ask: Some(ask) };
-        let nesting =
-            observers::check_nesting().map_err(|error| Failure::TooLarge(error.to_string()));
-        if let Err(failure) =
-            nesting.and_then(|()| state.router.send(dispatch, now, &mut state.report))
-        {
-            round.failed.extend(
-                targets.iter().map(|target| (state.router.name(target.agent), failure.clone())),
-            );
-            return round;
+        let dispatch = Dispatch { ask: Some(ask), ..Dispatch::to(&targets, message, channel) };
+        let sent = observers::check_nesting()
+            .map_err(|error| Failure::TooLarge(error.to_string()))
+            .and_then(|()| state.router.send(dispatch, now));
+        let report = match sent {
+            Ok(report) => report,
+            Err(failure) => {
+                for target in &targets {
+                    round.failed.push((state.router.members().name(target.agent), failure.clone()));
+                }
+                return round;
+            }
+        };
+        state.pass_on_events(now);
+        let watching = state.observers.watching(channel, message);
+        drop(state);
+        if !report.delivered.is_empty() {
+            self.bus.notify(watching, message);
         }
-        state.pass_on_events();
-        let watching = state
-            .observers
-            .watching(channel, message)
-            .filter(|_| !state.report.delivered.is_empty());
-        drop(guard);
-        self.bus.notify(watching, message);
 
         let Call { answers, endings } = self.await_call(ticket);
         round.answers = answers;
+        // Refusals and failures are reported in their own lists.
         round.answers.retain(|reply| !ReplyKind::of(reply).is_negative());
         for (name, ending) in endings.unwrap_or_default() {
             match ending {
@@ -153,16 +171,31 @@ impl AgentHandle {
         round
     }
 
-    /// The bus has no thread of its own, so whoever waits also keeps the time.
+    /// Waits for a call's end. The bus has no thread of its own, so whoever waits keeps the time.
     fn await_call(&self, ticket: u64) -> Call {
         let mut state = self.bus.lock();
         loop {
-            let now = state.catch_up(&self.bus.0.clock);
-            let is_over = state.calls.get(&ticket).is_some_and(|call| call.endings.is_some());
-            match state.router.next_deadline().filter(|_| !is_over) {
-                Some(due) => state = self.bus.sleep(state, Awaited::Call(ticket), due.since(now)),
-                None => return state.calls.remove(&ticket).unwrap_or_default(),
+            let until_deadline = state.keep_time(&self.bus.0.clock);
+            if let Some(call) = state.take_finished_call(ticket) {
+                return call;
             }
+            state = self.bus.sleep(state, Awaited::Call(ticket), until_deadline);
         }
     }
+}
+
+/// The agents with these names. A name that nobody has ever joined under fails in `round`.
+fn find_joined(state: &State, names: IndexSet<Name>, round: &mut Round) -> Targets {
+    let members = state.router.members();
+    let mut targets = Targets::new();
+    for name in names {
+        // An agent has a level from the time that it first joins.
+        match members.find(name.as_str()) {
+            Some(id) if members.get(id).is_some_and(|member| member.level.is_some()) => {
+                targets.push(id.into());
+            }
+            _ => round.failed.push((name, Failure::UnknownAgent)),
+        }
+    }
+    targets
 }

@@ -5,7 +5,7 @@ use std::time::Duration;
 use serde::Serialize;
 
 use super::{Bus, SubscriptionId};
-use crate::bus::router::Selection;
+use crate::bus::inbox::Selection;
 use crate::bus::{BusError, ChannelId};
 use crate::filter::Filter;
 use crate::message::{ChannelType, Message, Object};
@@ -76,6 +76,7 @@ impl ChannelHandle {
     /// What `agent` would receive, in order. Nothing is consumed.
     pub fn pending(&self, agent: &str) -> Vec<Message> {
         let mut state = self.bus.lock();
+        state.keep_time(&self.bus.0.clock);
         let selection = Selection { channel: Some(self.id), filter: None };
         state.mention(agent).map(|agent| state.router.pending(agent, selection)).unwrap_or_default()
     }
@@ -100,11 +101,11 @@ impl ChannelHandle {
         let state = self.bus.lock();
         let router = &state.router;
         ChannelInfo {
-            id: router.channels.name(self.id).into(),
-            kind: router.channels.get(self.id).kind(),
+            id: router.channels().name(self.id).into(),
+            kind: router.channels().get(self.id).kind(),
             subscribers: state.observers.count_on(self.id),
-            pending: router.mail.count_on(self.id) + router.broadcasts.count_on(self.id),
-            details: router.channels.get(self.id).details(),
+            pending: router.mail().count_on(self.id) + router.broadcasts().count_on(self.id),
+            details: router.channels().get(self.id).details(),
         }
     }
 }

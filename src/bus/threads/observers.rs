@@ -11,7 +11,8 @@ use crate::filter::Filter;
 use crate::message::Message;
 
 const MAX_OBSERVERS: usize = 10_000;
-/// A callback that answers its own sends would otherwise overflow the stack.
+/// How deep callbacks may send from within each other. Without a limit, a callback that answers its
+/// own messages would overflow the stack.
 const MAX_NESTING: u32 = 64;
 
 thread_local! {
@@ -100,7 +101,7 @@ impl Bus {
                 && observer.is_active.load(Ordering::SeqCst)
                 && observer.filter.matches(message);
             if is_due && catch_unwind(AssertUnwindSafe(|| (observer.callback)(message))).is_err() {
-                self.lock().router.stats.failed_callbacks += 1;
+                self.lock().router.count_failed_callback();
             }
         }
         NESTING.set(NESTING.get() - 1);

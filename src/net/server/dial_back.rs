@@ -33,14 +33,14 @@ async fn serve(link: Link) {
         if let Err(error) = deliver(&link, &message).await {
             tracing::warn!(%error, "cannot dial an agent that listens; its name is free again");
             return link.hub.with(|facilitator, now| {
-                facilitator.lose(link.id, vec![message], &Failure::Unreachable, now);
+                facilitator.transport(link.id).give_up(message, &Failure::Unreachable, now);
             });
         }
     }
 }
 
 async fn deliver(link: &Link, message: &Message) -> io::Result<()> {
-    let listener = || link.hub.with(|facilitator, _| facilitator.listener(link.id));
+    let listener = || link.hub.with(|facilitator, _| facilitator.transport(link.id).listener());
     let before = listener().ok_or(io::ErrorKind::NotConnected)?;
     let sending = async {
         let mut socket = TcpStream::connect(before.address).await?;

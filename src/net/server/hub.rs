@@ -19,7 +19,7 @@ use super::log::Log;
 use super::options::Options;
 use super::task_group::TaskGroup;
 use crate::bus::{Clock, MailboxId, Table};
-use crate::facilitator::{Chore, ConnectionId, Effect, Facilitator, Peer};
+use crate::facilitator::{ConnectionId, Effect, Facilitator, Peer, ServerEffect};
 use crate::message::{Message, Timestamp};
 use crate::net::lock;
 use crate::syntax::{Printable, shorten};
@@ -59,12 +59,29 @@ impl Signals {
 struct Core {
     facilitator: Facilitator,
     signals: Table<MailboxId, Arc<Signals>>,
-    /// Connections that are not being read, and whose mailbox each is waiting on.
+    /// Connections that are not being read, and whose mailbox each is waiting on. One that waits
+    /// for the store or for another node is listed as waiting on itself.
     paused: Vec<(ConnectionId, ConnectionId)>,
+    /// Control requests that were admitted late, once their sender's name had been claimed. Each
+    /// waits here for its connection's task, which obeys it with the lock released.
+    controls: Vec<(ConnectionId, Message)>,
     /// When `run_timers` will next wake.
     alarm: Option<Timestamp>,
     log: Option<Log>,
     is_stopping: bool,
+}
+
+impl Core {
+    /// Wakes the paused connections that `is_chosen` picks, given each and the one that it waits on.
+    fn resume(&self, is_chosen: impl Fn(ConnectionId, ConnectionId) -> bool) {
+        for (paused, behind) in &self.paused {
+            if is_chosen(*paused, *behind)
+                && let Some(signals) = self.signals.get(paused.0)
+            {
+                signals.resume.notify_one();
+            }
+        }
+    }
 }
 
 pub(crate) struct Hub {
@@ -99,6 +116,7 @@ impl Hub {
             facilitator: Facilitator::new(options.facilitator.clone()),
             signals: Table::default(),
             paused: Vec::new(),
+            controls: Vec::new(),
             alarm: None,
             log,
             is_stopping: false,
@@ -128,11 +146,8 @@ impl Hub {
     fn with_core<T>(&self, act: impl FnOnce(&mut Core) -> T) -> T {
         let core = &mut *lock(&self.core);
         let result = act(core);
-        while let Some(chore) = core.facilitator.chores.pop_front() {
-            self.do_chore(chore, core);
-        }
-        while let Some(effect) = core.facilitator.poll_effect() {
-            self.handle_effect(effect, core);
+        while let Some(effect) = core.facilitator.poll_server_effect() {
+            self.handle_server_effect(effect, core);
         }
         let due = core.facilitator.next_deadline();
         if due.is_some_and(|due| core.alarm.is_none_or(|alarm| due < alarm)) {
@@ -140,6 +155,19 @@ impl Hub {
             self.earlier_deadline.notify_one();
         }
         result
+    }
+
+    fn handle_server_effect(&self, effect: ServerEffect, core: &mut Core) {
+        match effect {
+            ServerEffect::Public(effect) => self.handle_effect(effect, core),
+            ServerEffect::Dial(id) => {
+                if let Some(hub) = self.me.upgrade() {
+                    (self.callbacks.dial)(hub.link_to(id, core));
+                }
+            }
+            ServerEffect::Warn(warning) => tracing::warn!("{}", Printable(&warning)),
+            ServerEffect::Resume => core.resume(|paused, behind| paused == behind),
+        }
     }
 
     fn handle_effect(&self, effect: Effect, core: &mut Core) {
@@ -154,15 +182,7 @@ impl Hub {
                     signals.close();
                 }
             }
-            Effect::Drained(id) => {
-                for (paused, behind) in &core.paused {
-                    if *behind == id
-                        && let Some(signals) = core.signals.get(paused.0)
-                    {
-                        signals.resume.notify_one();
-                    }
-                }
-            }
+            Effect::Drained(id) => core.resume(|_, behind| behind == id),
             Effect::Passed(trace) => {
                 tracing::debug!(
                     verb = %Printable(&shorten(trace.message.performative().verb(), 40)),
@@ -177,19 +197,7 @@ impl Hub {
                     log.add(&trace, self.clock.now());
                 }
             }
-            // `Link::submit` takes these first, and obeys them with the lock released.
-            Effect::Control(..) => {}
-        }
-    }
-
-    fn do_chore(&self, chore: Chore, core: &mut Core) {
-        match chore {
-            Chore::Dial(id) => {
-                if let Some(hub) = self.me.upgrade() {
-                    (self.callbacks.dial)(hub.link_to(id, core));
-                }
-            }
-            Chore::Warn(warning) => tracing::warn!("{}", Printable(&warning)),
+            Effect::Control(from, request) => core.controls.push((from, request)),
         }
     }
 

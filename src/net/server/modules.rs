@@ -90,7 +90,7 @@ async fn supervise(
         if let Some(failure) = wait_for_failure(&mut child).await {
             let failure = format!("the module {name} ended with {failure}");
             tracing::warn!("{}", Printable(&failure));
-            hub.with(|facilitator, _| facilitator.report_mishap(asker, &failure));
+            hub.with(|facilitator, _| facilitator.transport(asker).report_failure(&failure));
         }
         group.wait_until_empty(Duration::from_secs(1)).await;
     };
@@ -116,7 +116,7 @@ fn peer(hub: &Hub) -> Peer {
 fn register(link: &Link, registration: Performative) -> Result<(), Error> {
     link.hub.with(|facilitator, now| {
         facilitator.handle(link.id, registration, now);
-        if facilitator.has_name(link.id) {
+        if facilitator.transport(link.id).has_name() {
             return Ok(());
         }
         let refusal = facilitator.take_mail(link.id).as_ref().and_then(Error::from_reply);

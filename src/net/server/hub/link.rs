@@ -4,10 +4,8 @@ use std::sync::Arc;
 use std::sync::atomic::Ordering::SeqCst;
 
 use super::{Core, Hub, Signals};
-use crate::bus::MailboxId;
 use crate::facilitator::{ConnectionId, Facilitator, Pause};
 use crate::message::Message;
-
 use crate::net::{lock, wire};
 use crate::syntax::Event;
 
@@ -57,8 +55,9 @@ impl Link {
 
     async fn wait_out(&self, pause: Pause) {
         let is_due = || pause.until.is_some_and(|until| self.hub.clock.now() >= until);
-        let is_congested = || lock(&self.hub.core).facilitator.is_congested(pause.behind);
-        while is_congested() && !is_due() && !self.is_closing() {
+        let is_paused =
+            || lock(&self.hub.core).facilitator.transport(self.id).is_still_paused(pause);
+        while is_paused() && !is_due() && !self.is_closing() {
             self.hub.wait(&self.signals.resume, pause.until).await;
         }
         lock(&self.hub.core).paused.retain(|(paused, _)| *paused != self.id);
@@ -74,6 +73,10 @@ impl Link {
         if core.is_stopping {
             return None;
         }
+        if let Some(at) = core.controls.iter().position(|(from, _)| *from == self.id) {
+            let (from, request) = core.controls.remove(at);
+            return Some(Interruption::Control(from, request));
+        }
         for event in events {
             let pause = match event {
                 Event::Message(message) => facilitator.handle(self.id, message, now),
@@ -82,7 +85,7 @@ impl Link {
                 }
                 _ => None,
             };
-            if let Some((from, request)) = facilitator.controls.pop_front() {
+            if let Some((from, request)) = facilitator.poll_control() {
                 return Some(Interruption::Control(from, request));
             }
             if let Some(pause) = pause {
@@ -107,18 +110,18 @@ impl Link {
     pub async fn end_input(&self) {
         self.hub.with_core(|core| {
             core.facilitator.end_input(self.id, self.hub.clock.now());
-            if core.facilitator.awaits_store(self.id) {
-                core.paused.push((self.id, ConnectionId(MailboxId::STORE)));
+            if core.facilitator.transport(self.id).awaits_receipts() {
+                core.paused.push((self.id, self.id));
             }
         });
-        while self.awaits_store() {
+        while self.awaits_receipts() {
             self.signals.resume.notified().await;
         }
         self.signals.close();
     }
 
-    fn awaits_store(&self) -> bool {
-        lock(&self.hub.core).facilitator.awaits_store(self.id)
+    fn awaits_receipts(&self) -> bool {
+        lock(&self.hub.core).facilitator.transport(self.id).awaits_receipts()
     }
 
     /// The next batch of mail, or `None` once it is closing and has no more.
@@ -133,7 +136,7 @@ impl Link {
 
     async fn mail_up_to(&self, bytes: usize) -> Option<Vec<Message>> {
         loop {
-            let was_closing = self.is_closing() && !self.awaits_store();
+            let was_closing = self.is_closing() && !self.awaits_receipts();
             let batch = self.hub.with_core(|core| self.take_batch(&mut core.facilitator, bytes));
             if !batch.is_empty() || was_closing {
                 return if batch.is_empty() { None } else { Some(batch) };
@@ -160,6 +163,7 @@ impl Drop for Link {
             core.facilitator.disconnect(self.id, self.hub.clock.now());
             core.signals.remove(self.id.0);
             core.paused.retain(|(paused, _)| *paused != self.id);
+            core.controls.retain(|(from, _)| *from != self.id);
             if core.signals.len() == 0 {
                 self.hub.last_link_gone.notify_one();
             }

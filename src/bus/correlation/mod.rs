@@ -1,0 +1,463 @@
+//! The table of open questions: who was asked, who has answered, and when time runs out.
+//!
+//! A reply is matched to its question by three things together: the responder, the label and the
+//! asker. What the reply then means is for the `conversation` module to say.
+
+mod ask;
+mod breakers;
+mod newcomers;
+mod pending;
+mod question;
+mod quotas;
+mod tombstones;
+
+use std::collections::{BTreeMap, BTreeSet, VecDeque};
+use std::hash::{BuildHasher, RandomState};
+
+pub(crate) use ask::{Answers, Ask, Closure, Correlation, Event, Match, Outcome};
+pub(crate) use breakers::Breakers;
+
+use super::channels::ChannelId;
+use super::delivery::{Delivery, Report};
+use super::members::{AgentId, Location};
+use super::settings::BreakerSettings;
+use super::target::Target;
+use crate::conversation::{Ending, Failure, MAX_LABEL_BYTES, ReplyKind, Step};
+use crate::message::{Message, Timestamp, Verb};
+use crate::syntax::{Caseless, Name};
+use ask::QuestionId;
+use newcomers::{Invitation, Newcomers};
+use pending::Pending;
+use question::{Ledger, Question};
+use quotas::Quotas;
+use tombstones::{Tombstone, Tombstones};
+
+/// What can be seen of an open question.
+pub(crate) struct QuestionInfo<'a, T> {
+    pub ask: &'a Ask<T>,
+    pub label: &'a Name,
+    pub due: Option<Timestamp>,
+    question: &'a Question<T>,
+}
+
+impl<'a, T> QuestionInfo<'a, T> {
+    fn of(question: &'a Question<T>) -> Self {
+        QuestionInfo { ask: &question.ask, label: &question.label, due: question.due, question }
+    }
+
+    /// Those who have been asked and have not finished.
+    pub fn waiting_for(&self) -> Vec<Name> {
+        self.question.unfinished_names()
+    }
+
+    pub fn has_answers(&self) -> bool {
+        self.question.has_answers()
+    }
+}
+
+pub(crate) struct Questions<T> {
+    open: BTreeMap<QuestionId, Box<Question<T>>>,
+    deadlines: BTreeSet<(Timestamp, QuestionId)>,
+    ledger: Ledger,
+    quotas: Quotas,
+    newcomers: Newcomers,
+    events: VecDeque<Event<T>>,
+    /// Labels are compared by their hashes, so the hasher is one whose collisions cannot be found.
+    label_hasher: RandomState,
+    serial: u64,
+}
+
+impl<T: Clone> Questions<T> {
+    pub(super) fn new(breaker: BreakerSettings, max_open: usize) -> Self {
+        Questions {
+            open: BTreeMap::new(),
+            deadlines: BTreeSet::new(),
+            ledger: Ledger {
+                pending: Pending::default(),
+                tombstones: Tombstones::default(),
+                breakers: Breakers::new(breaker),
+            },
+            quotas: Quotas::new(max_open),
+            newcomers: Newcomers::default(),
+            events: VecDeque::new(),
+            label_hasher: RandomState::new(),
+            serial: 0,
+        }
+    }
+
+    // Opening.
+
+    /// Checks that a question is within the limits, and reserves room for keeping it to retry.
+    pub(super) fn reserve(
+        &self,
+        delivery: &mut Delivery,
+        ask: &Ask<T>,
+        message: &Message,
+    ) -> Result<(), Failure> {
+        let problem = if message.id().len() > MAX_LABEL_BYTES {
+            format!("a question's label can be at most {MAX_LABEL_BYTES} bytes long")
+        } else if ask.timeout.is_some() && self.quotas.is_full(payer(delivery, ask.owner)) {
+            format!("at most {} questions with deadlines can be open at once", self.quotas.most)
+        } else if ask.retries > 0 && !delivery.mail.recharge(0, message.weight()) {
+            "there is no room to keep this question for its retries".into()
+        } else {
+            return Ok(());
+        };
+        Err(Failure::TooLarge(problem))
+    }
+
+    /// Opens a question and sends it to `targets`. Those who are in `report` already were given
+    /// the message as an answer to a question of their own, and are responders too.
+    pub(super) fn open<'a>(
+        &mut self,
+        delivery: &mut Delivery,
+        ask: Ask<T>,
+        sent: (&Message, ChannelId),
+        targets: impl Iterator<Item = &'a Target>,
+        now: Timestamp,
+        report: &mut Report,
+    ) {
+        self.serial += 1;
+        let id =
+            QuestionId { owner: ask.owner, is_timed: ask.timeout.is_some(), serial: self.serial };
+        let payer = payer(delivery, ask.owner);
+        if let Some(oldest) = self.quotas.add(payer, id)
+            && let Some(mut oldest) = self.open.remove(&oldest)
+        {
+            self.release(delivery, &mut oldest, now);
+        }
+        let (label_hash, size) = (self.hash(sent.0.id()), targets.size_hint().1.unwrap_or(1));
+        let mut question = Box::new(Question::new(id, ask, payer, sent, label_hash, size));
+        if !report.is_relayed {
+            for agent in &report.delivered {
+                question.add_responder(&mut self.ledger, &delivery.members, *agent);
+            }
+        }
+        for (agent, failure) in &report.refused {
+            question.endings.push((delivery.members.name(*agent), Ending::Failed(failure.clone())));
+        }
+        for target in targets {
+            report.note(target.agent, question.ask(&mut self.ledger, delivery, target, sent, now));
+        }
+        let due = question.begin_wait(now);
+        self.set_deadline(&mut question, due);
+        self.keep_or_close(delivery, question, now);
+    }
+
+    /// Opens this node's record of a question that another node keeps, and `agent` has been given.
+    #[cfg(feature = "cluster")]
+    pub(super) fn open_forwarded(
+        &mut self,
+        delivery: &mut Delivery,
+        mut ask: Ask<T>,
+        message: &Message,
+        agent: AgentId,
+        now: Timestamp,
+    ) {
+        // The question has been delivered, so it cannot be refused. Without a deadline it always fits.
+        if self.reserve(delivery, &ask, message).is_err() {
+            ask.timeout = None;
+        }
+        let mut report = Report::default();
+        report.delivered.push(agent);
+        self.open(delivery, ask, (message, ChannelId::LOCAL), [].iter(), now, &mut report);
+    }
+
+    /// Lets agents above `watermark` answer the question that `asker` has just asked under `label`.
+    pub(super) fn admit_newcomers(&mut self, asker: AgentId, label: &str, watermark: AgentId) {
+        let newest = |is_timed| QuestionId { owner: asker, is_timed, serial: self.serial };
+        let is_it = |id: &QuestionId| self.open.get(id).is_some_and(|own| own.label == label);
+        let question = [newest(true), newest(false)].into_iter().find(is_it);
+        self.newcomers.invite(label, Invitation { asker, watermark, question });
+    }
+
+    // Answering.
+
+    /// The oldest question under `label` that `responder` has yet to answer. Without an asker,
+    /// it is found only if one asker alone has such a question open.
+    pub fn find(
+        &self,
+        responder: AgentId,
+        asker: Option<AgentId>,
+        label: &str,
+    ) -> Option<Correlation> {
+        self.ledger.pending.oldest(responder, self.hash(label), asker)
+    }
+
+    #[inline]
+    pub(super) fn correlate(
+        &mut self,
+        delivery: &mut Delivery,
+        responder: AgentId,
+        asker: Option<AgentId>,
+        message: &Message,
+        now: Timestamp,
+    ) -> Match {
+        let Some(label) = message.reply_to() else { return Match::None };
+        let label_hash = self.hash(label);
+        if let Some(question) = self.ledger.pending.oldest(responder, label_hash, asker) {
+            return Match::Open(question);
+        }
+        let Some(member) = delivery.members.get(responder) else { return Match::None };
+        match self.ledger.tombstones.find(member.name_hash, label_hash, asker, now) {
+            Some(Tombstone::Failed) => {
+                delivery.stats.late_replies += 1;
+                return Match::Late;
+            }
+            Some(Tombstone::FinishedRound)
+                if message.stated_verb().is_some_and(Verb::ends_answers) =>
+            {
+                return Match::Late;
+            }
+            _ => {}
+        }
+        let Some(invitation) = self.newcomers.find(responder, asker, label) else {
+            return Match::None;
+        };
+        if let Some(question) = invitation.question.and_then(|id| self.open.get_mut(&id)) {
+            question.add_newcomer(&mut self.ledger, &delivery.members, responder);
+        }
+        let joined = self.ledger.pending.oldest(responder, label_hash, Some(invitation.asker));
+        joined.map_or(Match::Newcomer(invitation.asker), Match::Open)
+    }
+
+    /// Passes a reply on to its asker, and ends whatever that reply ends.
+    pub(super) fn handle_reply(
+        &mut self,
+        delivery: &mut Delivery,
+        part: Correlation,
+        reply: &Message,
+        channel: ChannelId,
+        now: Timestamp,
+        report: &mut Report,
+    ) {
+        let Some(mut question) = self.open.remove(&part.question) else { return };
+        // A reply that cannot be passed on counts for nothing, and its sender may try again.
+        if let Err(failure) = self.pass_on(delivery, &question.ask, reply, channel, now, report) {
+            report.refused.push((question.ask.owner, failure));
+            return self.keep_or_close(delivery, question, now);
+        }
+        report.is_answer = true;
+        match question.handle_reply(&mut self.ledger, part.responder, reply, now) {
+            Step::Finishes(_) if !question.ask.mode.is_round => {
+                return self.close(delivery, *question, Closure::Settled, now);
+            }
+            Step::RestartsDeadline => {
+                let due = question.begin_wait(now);
+                self.set_deadline(&mut question, due);
+            }
+            Step::Finishes(_) | Step::Continues => {}
+        }
+        self.keep_or_close(delivery, question, now);
+    }
+
+    fn pass_on(
+        &mut self,
+        delivery: &mut Delivery,
+        ask: &Ask<T>,
+        reply: &Message,
+        channel: ChannelId,
+        now: Timestamp,
+        report: &mut Report,
+    ) -> Result<(), Failure> {
+        if ask.answers != Answers::Forwarded && ask.mode.folds(reply) {
+            return Ok(());
+        }
+        let is_event = match ask.answers {
+            Answers::Mailbox | Answers::Forwarded => false,
+            // A caller waits for answers alone, so it gets news of progress as ordinary mail.
+            Answers::Collected => !ReplyKind::of(reply).is_progress(),
+            // A broker passes on only what could have gone to the question's owner directly.
+            Answers::Relayed => match delivery.admit(ask.owner, reply, channel)?.mailbox() {
+                Some(mailbox) if delivery.mail.has_room(mailbox, now) => true,
+                _ => return Err(Failure::MailboxFull),
+            },
+        };
+        if is_event {
+            delivery.stats.count(reply, channel, |counts| &mut counts.received);
+            self.events.push_back(Event::Answer { ask: ask.clone(), message: reply.clone() });
+        } else {
+            delivery.post(ask.asker, reply, None, channel, now)?;
+        }
+        report.delivered.push(ask.asker);
+        report.is_relayed = ask.answers == Answers::Relayed;
+        Ok(())
+    }
+
+    // Deadlines and failures.
+
+    /// When `advance` will next have something to do.
+    #[inline]
+    pub fn next_deadline(&self) -> Option<Timestamp> {
+        self.deadlines.first().map(|(due, _)| *due)
+    }
+
+    #[inline]
+    pub(super) fn advance(&mut self, delivery: &mut Delivery, now: Timestamp) {
+        while let Some(&(due, id)) = self.deadlines.first()
+            && due <= now
+        {
+            self.deadlines.pop_first();
+            let Some(mut question) = self.open.remove(&id) else { continue };
+            match question.handle_deadline(&mut self.ledger, delivery, due) {
+                Some(next) => {
+                    self.set_deadline(&mut question, Some(next));
+                    self.open.insert(id, question);
+                }
+                None => self.close(delivery, *question, Closure::Exhausted, due),
+            }
+        }
+    }
+
+    fn set_deadline(&mut self, question: &mut Question<T>, due: Option<Timestamp>) {
+        if let Some(old) = std::mem::replace(&mut question.due, due) {
+            self.deadlines.remove(&(old, question.id));
+        }
+        if let Some(due) = due {
+            self.deadlines.insert((due, question.id));
+        }
+    }
+
+    pub(super) fn fail(
+        &mut self,
+        delivery: &mut Delivery,
+        part: Correlation,
+        failure: &Failure,
+        now: Timestamp,
+    ) {
+        let Some(mut question) = self.open.remove(&part.question) else { return };
+        question.finish(&mut self.ledger, part.responder, Ending::Failed(failure.clone()), now);
+        self.keep_or_close(delivery, question, now);
+    }
+
+    pub(super) fn fail_all(&mut self, delivery: &mut Delivery, failure: &Failure, now: Timestamp) {
+        let mut all: Vec<_> = std::mem::take(&mut self.open).into_values().collect();
+        all.sort_by_key(|question| question.id.serial);
+        for mut question in all {
+            question.finish_all(&mut self.ledger, failure, now);
+            self.close(delivery, *question, Closure::Exhausted, now);
+        }
+    }
+
+    pub(super) fn abandon(&mut self, delivery: &mut Delivery, owner: AgentId, now: Timestamp) {
+        while let Some(id) = self.first_of(owner)
+            && let Some(question) = self.open.remove(&id)
+        {
+            self.close(delivery, *question, Closure::Abandoned, now);
+        }
+        self.quotas.tidy(payer(delivery, owner));
+    }
+
+    // Closing.
+
+    fn keep_or_close(
+        &mut self,
+        delivery: &mut Delivery,
+        question: Box<Question<T>>,
+        now: Timestamp,
+    ) {
+        if question.has_unfinished_responders() || question.ask.awaits_newcomers {
+            self.open.insert(question.id, question);
+        } else {
+            self.close(delivery, *question, Closure::Exhausted, now);
+        }
+    }
+
+    /// Ends a question that has been taken out of the table. Every ending passes through here.
+    fn close(
+        &mut self,
+        delivery: &mut Delivery,
+        mut question: Question<T>,
+        closure: Closure,
+        now: Timestamp,
+    ) {
+        self.release(delivery, &mut question, now);
+        let Question { ask, endings, .. } = question;
+        self.events.push_back(Event::Closed(Outcome { ask, endings, closure }));
+    }
+
+    /// Frees all that a question holds, without telling anyone.
+    fn release(&mut self, delivery: &mut Delivery, question: &mut Question<T>, now: Timestamp) {
+        question.dismiss_responders(&mut self.ledger, now);
+        self.set_deadline(question, None);
+        self.quotas.remove(question.payer, question.id);
+        if let Some((message, _)) = &question.message {
+            delivery.mail.recharge(message.weight(), 0);
+        }
+    }
+
+    #[inline]
+    pub(super) fn poll_event(&mut self) -> Option<Event<T>> {
+        self.events.pop_front()
+    }
+
+    /// Drops what is remembered about an agent that has gone for good.
+    pub(super) fn forget(&mut self, agent: AgentId) {
+        self.ledger.breakers.forget(agent);
+        self.ledger.tombstones.forget(agent);
+    }
+
+    // Looking.
+
+    pub fn len(&self) -> usize {
+        self.open.len()
+    }
+
+    /// Whether there is no question, and no trace of any.
+    pub(super) fn is_empty(&self) -> bool {
+        self.open.is_empty()
+            && self.deadlines.is_empty()
+            && self.quotas.is_empty()
+            && self.events.is_empty()
+            && self.ledger.pending.is_empty()
+            && self.ledger.tombstones.is_empty()
+            && self.ledger.breakers.is_empty()
+    }
+
+    #[cfg(any(feature = "a2a", feature = "cluster"))]
+    pub fn get(&self, part: Correlation) -> Option<QuestionInfo<'_, T>> {
+        self.open.get(&part.question).map(|question| QuestionInfo::of(question))
+    }
+
+    /// The oldest `most` open questions.
+    pub fn oldest(&self, most: usize) -> Vec<QuestionInfo<'_, T>> {
+        let mut all: Vec<&Question<T>> = self.open.values().map(Box::as_ref).collect();
+        if all.len() > most {
+            all.select_nth_unstable_by_key(most, |question| question.id.serial);
+            all.truncate(most);
+        }
+        all.sort_by_key(|question| question.id.serial);
+        all.into_iter().map(QuestionInfo::of).collect()
+    }
+
+    /// What `responder` has yet to answer, oldest first.
+    pub fn asked_of(&self, responder: AgentId) -> Vec<Correlation> {
+        self.ledger.pending.of(responder)
+    }
+
+    pub(super) fn has_any_of(&self, owner: AgentId) -> bool {
+        self.first_of(owner).is_some()
+    }
+
+    fn first_of(&self, owner: AgentId) -> Option<QuestionId> {
+        let (id, _) = self.open.range(QuestionId { owner, is_timed: false, serial: 0 }..).next()?;
+        (id.owner == owner).then_some(*id)
+    }
+
+    pub fn breakers(&self) -> &Breakers {
+        &self.ledger.breakers
+    }
+
+    pub(super) fn breakers_mut(&mut self) -> &mut Breakers {
+        &mut self.ledger.breakers
+    }
+
+    fn hash(&self, label: &str) -> u64 {
+        self.label_hasher.hash_one(Caseless(label))
+    }
+}
+
+/// Whose quota the questions of `owner` count against.
+fn payer(delivery: &Delivery, owner: AgentId) -> Location {
+    delivery.members.location(owner).unwrap_or(Location::Away)
+}

@@ -1,0 +1,183 @@
+//! Puts one message where one agent will find it: in a mailbox, in the store, or in the outbox
+//! for another node.
+
+use smallvec::SmallVec;
+
+use super::broadcasts::Broadcasts;
+use super::channels::{ChannelId, Channels};
+use super::mail::{Capacity, Lane, Mail, MailboxId};
+use super::members::{AgentId, Location, Members};
+#[cfg(feature = "cluster")]
+use super::outbox::{Addressee, Outboxes};
+use super::persistence::Persistence;
+use super::stats::Stats;
+use super::target::Amendment;
+use crate::conversation::Failure;
+use crate::message::{Message, Timestamp};
+use crate::syntax::Name;
+
+/// What became of a message.
+#[derive(Debug, Default)]
+pub(crate) struct Report {
+    pub delivered: SmallVec<[AgentId; 8]>,
+    pub refused: Vec<(AgentId, Failure)>,
+    /// Whether it was taken as a reply to an open question.
+    pub is_answer: bool,
+    /// Whether it went to a broker, who passes on answers but not questions.
+    pub(super) is_relayed: bool,
+}
+
+impl Report {
+    #[inline]
+    pub(super) fn note(&mut self, agent: AgentId, outcome: Result<(), Failure>) {
+        match outcome {
+            Ok(()) => self.delivered.push(agent),
+            Err(failure) => self.refused.push((agent, failure)),
+        }
+    }
+}
+
+/// A receiver that was given mail although it is full. The sender should slow down.
+#[derive(Clone, Copy, Debug)]
+pub(crate) struct Congestion {
+    pub receiver: Location,
+    /// When the receiver stops accepting mail, unless it has drained by then.
+    pub until: Timestamp,
+}
+
+/// The agents, and all the places where their mail waits.
+pub(super) struct Delivery {
+    pub members: Members,
+    pub channels: Channels,
+    pub mail: Mail,
+    pub broadcasts: Broadcasts,
+    pub persistence: Persistence,
+    #[cfg(feature = "cluster")]
+    pub outboxes: Outboxes,
+    pub stats: Stats,
+    congestion: Option<Congestion>,
+}
+
+impl Delivery {
+    pub fn new(capacity: Capacity, max_broadcasts: usize) -> Self {
+        let channels = Channels::default();
+        let mut stats = Stats::default();
+        for name in channels.names() {
+            stats.add_channel(name);
+        }
+        Delivery {
+            members: Members::default(),
+            channels,
+            mail: Mail::new(capacity),
+            broadcasts: Broadcasts::new(max_broadcasts),
+            persistence: Persistence::default(),
+            #[cfg(feature = "cluster")]
+            outboxes: Outboxes::new(capacity.grace.unwrap_or_default()),
+            stats,
+            congestion: None,
+        }
+    }
+
+    /// Returns where `agent` is, if the channel lets `message` go to it.
+    #[inline]
+    pub fn admit(
+        &self,
+        agent: AgentId,
+        message: &Message,
+        channel: ChannelId,
+    ) -> Result<Location, Failure> {
+        let member = self.members.get(agent).ok_or(Failure::UnknownAgent)?;
+        let admitted = self.channels.get(channel).admit(message, Some(member.as_recipient()));
+        admitted.map(|()| member.location).map_err(Failure::NotAuthorized)
+    }
+
+    /// Gives `message` to one agent, if the channel allows that and there is room.
+    #[inline]
+    pub fn post(
+        &mut self,
+        agent: AgentId,
+        message: &Message,
+        amendment: Option<&Amendment>,
+        channel: ChannelId,
+        now: Timestamp,
+    ) -> Result<(), Failure> {
+        let location = self.admit(agent, message, channel)?;
+        // Past the total limit, an empty mailbox may still share a message, but gets no copy of its own.
+        if amendment.is_some() && self.mail.is_exhausted() {
+            return Err(Failure::MailboxFull);
+        }
+        let copy = || amendment.map_or_else(|| message.clone(), |own| own.apply(message, now));
+        match location {
+            #[cfg(feature = "cluster")]
+            Location::Remote(node) => {
+                let to = Addressee {
+                    name: self.members.name(agent),
+                    amendment: amendment.cloned().map(Box::new),
+                };
+                let until = self.outboxes.post(node, agent, to, message, now)?;
+                self.note_congestion(location, until);
+            }
+            _ if self.persistence.is_durable(agent) => {
+                self.persistence.post(agent, self.members.name(agent), copy())?;
+            }
+            Location::Local(mailbox) if self.mail.has_room(mailbox, now) => {
+                self.push(mailbox, Lane::ByPriority, copy(), channel, now);
+            }
+            _ => return Err(Failure::MailboxFull),
+        }
+        if let Some(member) = self.members.get(agent) {
+            self.channels.note_delivery(channel, message, member.as_recipient());
+        }
+        Ok(())
+    }
+
+    /// Sends a notice from the router's owner. It is never refused, and overtakes no earlier mail.
+    #[cfg_attr(not(feature = "cluster"), expect(unused_variables))]
+    pub fn notify(&mut self, to: Location, name: &Name, notice: Message, now: Timestamp) {
+        match to {
+            Location::Local(mailbox) => {
+                self.push(mailbox, Lane::Last, notice, ChannelId::HIERARCHICAL, now);
+            }
+            Location::Away => {}
+            #[cfg(feature = "cluster")]
+            Location::Remote(node) => {
+                let to = Addressee { name: name.clone(), amendment: None };
+                self.outboxes.push_mail(node, to, notice);
+            }
+        }
+    }
+
+    /// Adds a message to a mailbox, whether or not there is room.
+    #[inline]
+    pub fn push(
+        &mut self,
+        mailbox: MailboxId,
+        lane: Lane,
+        message: Message,
+        channel: ChannelId,
+        now: Timestamp,
+    ) {
+        let until = self.mail.push(mailbox, lane, message, channel, now);
+        self.note_congestion(Location::Local(mailbox), until);
+    }
+
+    #[inline]
+    fn note_congestion(&mut self, receiver: Location, until: Option<Timestamp>) {
+        if let Some(until) = until {
+            self.congestion = Some(Congestion { receiver, until });
+        }
+    }
+
+    /// The last congestion that was met since the previous call.
+    #[inline]
+    pub fn take_congestion(&mut self) -> Option<Congestion> {
+        self.congestion.take()
+    }
+
+    /// Counts a message that a reader has taken, and asks the store for more if that is due.
+    #[inline]
+    pub fn note_taken(&mut self, mailbox: MailboxId, message: &Message, channel: ChannelId) {
+        self.persistence.readers_mut().refill(mailbox, &self.mail);
+        self.stats.count(message, channel, |counts| &mut counts.received);
+    }
+}

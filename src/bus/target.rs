@@ -1,0 +1,47 @@
+//! A message's recipients, and how each one's copy differs.
+
+use smallvec::SmallVec;
+
+use super::members::AgentId;
+use crate::message::{Indexed, Message, Slot, Timestamp};
+use crate::syntax::ExprBuf;
+
+/// A message's recipients. A few take no allocation.
+pub(crate) type Targets = SmallVec<[Target; 8]>;
+
+/// One recipient.
+#[derive(Clone, Debug)]
+pub(crate) struct Target {
+    pub agent: AgentId,
+    pub amendment: Option<Box<Amendment>>,
+}
+
+/// A parameter that is set in one recipient's copy. The copy is made only once there is room
+/// for it, since a large message times a large audience could exhaust memory.
+#[derive(Clone, Debug)]
+pub(crate) struct Amendment {
+    pub slot: Slot,
+    pub value: ExprBuf,
+    /// The number from which the copy's id is made.
+    serial: u32,
+}
+
+impl Target {
+    pub fn amended(agent: AgentId, slot: Slot, value: ExprBuf, serial: u32) -> Self {
+        Target { agent, amendment: Some(Box::new(Amendment { slot, value, serial })) }
+    }
+}
+
+impl From<AgentId> for Target {
+    #[inline]
+    fn from(agent: AgentId) -> Self {
+        Target { agent, amendment: None }
+    }
+}
+
+impl Amendment {
+    pub(super) fn apply(&self, message: &Message, now: Timestamp) -> Message {
+        let text = Indexed::new(message.performative().set(self.slot.name(), self.value.as_expr()));
+        Message::at_level(text, Some(message.sender_level()), self.serial, now)
+    }
+}

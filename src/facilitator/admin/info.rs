@@ -1,0 +1,113 @@
+//! The facilitator's state, as it is shown to others.
+
+#[cfg(feature = "web")]
+use std::collections::BTreeMap;
+use std::time::Duration;
+
+use crate::bus::Location;
+use crate::message::Level;
+use crate::syntax::Name;
+
+/// An agent, as the facilitator sees it.
+#[derive(Clone, Debug)]
+#[non_exhaustive]
+pub struct AgentInfo {
+    /// Its name.
+    pub name: Name,
+    /// The level that it declared.
+    pub level: Option<Level>,
+    /// The groups that it joined.
+    pub groups: Vec<Name>,
+    /// The messages waiting for its connection.
+    pub queued: usize,
+    /// The node that it is on, if there are several.
+    pub node: Option<String>,
+    /// If it is durable and its mail is on this facilitator's disk, the messages that it has not confirmed.
+    pub stored: Option<u64>,
+    /// Whether it is durable and has no connection.
+    pub is_away: bool,
+    /// If it is an A2A agent, the skills on its card, once that has been fetched.
+    pub skills: Vec<String>,
+    /// Its first 20 subscriptions, and how many it has.
+    pub subscriptions: (Vec<String>, usize),
+    /// Its first 20 adverts, and how many it has.
+    pub adverts: (Vec<String>, usize),
+}
+
+/// A question that has not ended.
+#[derive(Clone, Debug)]
+#[non_exhaustive]
+pub struct OpenQuestion {
+    /// Who asked.
+    pub asker: Name,
+    /// Its label.
+    pub label: Name,
+    /// Who has been asked and has not finished.
+    pub waiting_for: Vec<Name>,
+    /// Whether anyone has answered.
+    pub has_answers: bool,
+    /// The time until its deadline.
+    pub time_left: Option<Duration>,
+}
+
+/// A breaker that has opened.
+#[derive(Clone, Debug)]
+#[non_exhaustive]
+pub struct OpenBreaker {
+    /// Whose questions fail at once. For an A2A agent that is everyone's, and this is `*`.
+    pub asker: Name,
+    /// Who is being spared them.
+    pub receiver: Name,
+    /// The time until a probe is let through.
+    pub time_left: Duration,
+}
+
+/// A node, as this one sees it.
+#[derive(Clone, Debug)]
+pub(crate) struct NodeInfo {
+    pub id: String,
+    pub address: String,
+    /// The location of its agents, unless it is this node.
+    pub location: Option<Location>,
+    pub is_up: bool,
+    pub agents: usize,
+}
+
+impl NodeInfo {
+    pub fn is_own(&self) -> bool {
+        self.location.is_none()
+    }
+
+    /// Whether an agent at this location is on this node.
+    pub(in crate::facilitator) fn hosts(&self, location: Option<Location>) -> bool {
+        match location {
+            Some(Location::Local(_)) => self.is_own(),
+            _ => location.is_some() && location == self.location,
+        }
+    }
+
+    pub fn state(&self) -> &'static str {
+        match (self.is_own(), self.is_up) {
+            (true, true) => "here",
+            (true, false) => "isolated",
+            (false, true) => "up",
+            (false, false) => "unreachable",
+        }
+    }
+}
+
+/// The facilitator's state in numbers.
+#[cfg(feature = "web")]
+pub(crate) struct Gauges {
+    pub connections: usize,
+    pub agents: usize,
+    pub open_questions: usize,
+    pub open_breakers: usize,
+    pub held_bytes: usize,
+    pub stored: crate::bus::Backlog,
+    pub failed_commits: u64,
+    pub is_store_failing: bool,
+    pub nodes: Vec<NodeInfo>,
+    pub dead_letters: BTreeMap<&'static str, u64>,
+    pub failed_answers: BTreeMap<&'static str, u64>,
+}

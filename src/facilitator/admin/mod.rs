@@ -1,0 +1,10 @@
+//! Asking the facilitator about itself, from KQML and from Rust.
+
+mod info;
+mod listings;
+pub(super) mod requests;
+mod snapshot;
+
+pub(crate) use info::NodeInfo;
+pub use info::{AgentInfo, OpenBreaker, OpenQuestion};
+pub(crate) use snapshot::Snapshot;

@@ -1,0 +1,111 @@
+//! A read-only view of the facilitator's state.
+
+use super::info::{AgentInfo, NodeInfo, OpenBreaker, OpenQuestion};
+use crate::bus::{AgentId, Location};
+use crate::facilitator::core::Core;
+use crate::facilitator::interests::{Interests, Kind};
+use crate::facilitator::observe::Observers;
+use crate::syntax::shorten;
+
+/// How many of an agent's subscriptions, and of its adverts, are spelled out.
+const MAX_LISTED: usize = 20;
+
+pub(crate) struct Snapshot<'a> {
+    pub(in crate::facilitator) core: &'a Core,
+    pub(in crate::facilitator) interests: &'a Interests,
+    pub(in crate::facilitator) observers: &'a Observers,
+    /// This node and then the others. It is empty if there are no others.
+    pub(in crate::facilitator) nodes: Vec<NodeInfo>,
+}
+
+impl Snapshot<'_> {
+    /// The first `most` agents that have names of their own, in order of arrival.
+    pub fn agents(&self, most: usize) -> Vec<AgentInfo> {
+        let named = self.core.directory.named_agents().into_iter();
+        named.take(most).filter_map(|id| self.agent(id)).collect()
+    }
+
+    fn agent(&self, id: AgentId) -> Option<AgentInfo> {
+        let router = &self.core.router;
+        let (agent, member) = (self.core.directory.agent(id)?, router.members().get(id)?);
+        // What a shared store holds is not counted by any one node.
+        let is_counted = !router.persistence().is_shared();
+        let durable = if is_counted { router.persistence().durable(id) } else { None };
+        Some(AgentInfo {
+            name: member.name.clone(),
+            level: member.level,
+            groups: agent.groups().iter().cloned().collect(),
+            queued: member.location.mailbox().map_or(0, |own| router.mail().messages_in(own)),
+            node: self
+                .nodes
+                .iter()
+                .find(|node| node.hosts(Some(member.location)))
+                .map(|node| node.id.clone()),
+            stored: durable.map(|durable| durable.stored.count),
+            is_away: member.location == Location::Away,
+            skills: agent.skills.clone().unwrap_or_default(),
+            subscriptions: self.listed(id, Kind::Subscription),
+            adverts: self.listed(id, Kind::Advert),
+        })
+    }
+
+    fn listed(&self, id: AgentId, kind: Kind) -> (Vec<String>, usize) {
+        let first = self.interests.of_kind(id, kind).take(MAX_LISTED);
+        let texts = first.map(|(_, held)| shorten(held.spelling(), 200).into()).collect();
+        (texts, self.interests.count(id, kind))
+    }
+
+    /// The oldest `most` questions that are open.
+    pub fn open_questions(&self, most: usize) -> Vec<OpenQuestion> {
+        let open = self.core.router.questions().oldest(most).into_iter();
+        let described = open.map(|question| OpenQuestion {
+            asker: self.core.name(question.ask.asker),
+            label: question.label.clone(),
+            waiting_for: question.waiting_for(),
+            has_answers: question.has_answers(),
+            time_left: question.due.map(|due| due.since(self.core.now)),
+        });
+        described.collect()
+    }
+
+    pub fn open_breakers(&self) -> Vec<OpenBreaker> {
+        let core = self.core;
+        let described =
+            core.router.questions().breakers().open().map(|(asker, receiver, until)| {
+                let is_shared = asker == receiver && core.directory.is_gateway(receiver);
+                OpenBreaker {
+                    asker: if is_shared { "*".into() } else { core.name(asker) },
+                    receiver: core.name(receiver),
+                    time_left: until.since(core.now),
+                }
+            });
+        described.collect()
+    }
+
+    /// An agent's first `most` adverts, or `None` if there is no such agent.
+    #[cfg(feature = "a2a")]
+    pub fn offers_of(&self, name: &str, most: usize) -> Option<Vec<crate::Performative>> {
+        let id = self.core.find(name).filter(|id| *id != self.core.me)?;
+        let adverts = self.interests.of_kind(id, Kind::Advert).take(most);
+        let offers = adverts.filter_map(|(_, held)| held.source.content_expr());
+        Some(offers.filter_map(crate::Performative::from_expr).collect())
+    }
+
+    #[cfg(feature = "web")]
+    pub fn gauges(&self) -> super::info::Gauges {
+        let (router, directory) = (&self.core.router, &self.core.directory);
+        super::info::Gauges {
+            connections: directory.connection_count(),
+            agents: directory.named_agents().len(),
+            open_questions: router.questions().len(),
+            open_breakers: router.questions().breakers().open().count(),
+            held_bytes: router.mail().bytes(),
+            stored: router.persistence().total(),
+            failed_commits: router.persistence().commits().failed,
+            is_store_failing: router.persistence().commits().is_failing,
+            nodes: self.nodes.clone(),
+            dead_letters: self.observers.dead_letters().counts().clone(),
+            failed_answers: self.observers.failed_answers().clone(),
+        }
+    }
+}

@@ -1,0 +1,84 @@
+//! Who may do what. That depends on the connection that a message came from, never on its text.
+
+use crate::bus::MailboxId;
+use crate::facilitator::core::Core;
+use crate::facilitator::peer::{Credential, Peer};
+use crate::facilitator::refusal::Refusal;
+
+/// Whether a connection can use only the names whose tokens it gives.
+#[inline]
+pub(in crate::facilitator) fn needs_tokens(core: &Core, from: MailboxId) -> bool {
+    core.settings.credentials.is_some()
+        && matches!(core.directory.peer(from), Some(Peer::Remote(_)))
+}
+
+/// Whether a connection needs a token, and has not yet given one.
+#[inline]
+pub(in crate::facilitator) fn must_sign_in(core: &Core, from: MailboxId) -> bool {
+    needs_tokens(core, from)
+        && core.directory.connection(from).is_some_and(|own| own.names().is_empty())
+}
+
+/// The credential that `token` proves. An unknown name and a wrong token get the same refusal.
+pub(in crate::facilitator) fn authenticate(
+    core: &Core,
+    name: &str,
+    token: Option<&str>,
+) -> Result<Credential, Refusal> {
+    match core.settings.credentials.iter().flatten().find(|each| each.name == name) {
+        Some(credential) if credential.accepts(token.unwrap_or_default()) => Ok(credential.clone()),
+        _ => Err(Refusal::not_authorized("the name or the token is wrong").closing()),
+    }
+}
+
+/// Checks that a connection may see other agents' traffic. `what` names what it has asked for.
+pub(in crate::facilitator) fn require_admin(
+    core: &Core,
+    from: MailboxId,
+    what: &str,
+) -> Result<(), Refusal> {
+    let has_credentials = core.settings.credentials.is_some();
+    let is_allowed =
+        core.directory.connection(from).is_some_and(|connection| match connection.peer {
+            _ if connection.is_confined => connection.is_admin,
+            Peer::Remote(_) if has_credentials => connection.is_admin,
+            Peer::Remote(address) => address.to_canonical().is_loopback(),
+            Peer::InProcess | Peer::Init => true,
+        });
+    if is_allowed {
+        return Ok(());
+    }
+    let who = if has_credentials { "an admin" } else { "a connection from this machine" };
+    Err(Refusal::not_authorized(format!("only {who} may ask for {what}")))
+}
+
+/// Checks that a connection may take names and give them up.
+pub(in crate::facilitator) fn require_unconfined(
+    core: &Core,
+    from: MailboxId,
+) -> Result<(), Refusal> {
+    if core.directory.is_confined(from) {
+        return Err(Refusal::not_authorized("this connection can neither take nor give up names"));
+    }
+    Ok(())
+}
+
+/// Checks that a connection may make this `exit`, `chdir` or `start-module` request.
+pub(in crate::facilitator) fn require_control(
+    core: &Core,
+    from: MailboxId,
+    request: &str,
+) -> Result<(), Refusal> {
+    let peer = core.directory.peer(from);
+    let is_local = matches!(peer, Some(Peer::Remote(ip)) if ip.to_canonical().is_loopback());
+    let source = match core.settings.trips {
+        _ if peer == Some(Peer::Init) => return Ok(()),
+        None => "the --init file",
+        Some(trips) if request == "start-module" && !trips.allow_exec => {
+            "standard input, unless the facilitator is started with --allow-exec"
+        }
+        Some(_) if is_local || peer == Some(Peer::InProcess) => return Ok(()),
+        Some(_) => "this machine",
+    };
+    Err(Refusal::not_authorized(format!("{request} is obeyed only from {source}")))
+}

@@ -1,0 +1,92 @@
+//! Admission: the checks that every message passes before it is routed.
+
+pub(super) mod access;
+mod register;
+mod sender;
+mod tokens;
+
+#[cfg(feature = "net")]
+pub(super) use register::check_free;
+pub(super) use register::check_group_names;
+pub(super) use sender::{admit_wrapped, identify};
+
+use super::compat::{self, Listeners};
+use super::context::Incoming;
+use super::core::Core;
+use super::interests::Interests;
+use super::membership;
+use super::refusal::Refusal;
+use super::trace::Via;
+use super::vocabulary::is_registration;
+use crate::bus::{AgentId, MailboxId};
+use crate::message::{Indexed, Message, Slot};
+
+/// Checks a message, finds its sender, and acts on it if it is a `register`. Returns `None` if it
+/// goes no further, in which case its sender has been told all that is due.
+///
+/// `claim` is the verdict of the other nodes on any name that the message takes.
+#[inline]
+pub(super) fn admit(
+    core: &mut Core,
+    interests: &mut Interests,
+    listeners: &mut Listeners,
+    socket: MailboxId,
+    text: Indexed,
+    claim: Result<(), Refusal>,
+) -> Option<Incoming> {
+    let must_sign_in = access::must_sign_in(core, socket);
+    let (text, token) = tokens::take_token(text, must_sign_in);
+    let mut from = listeners.speaker(core, socket, &text)?;
+    let mut checked = claim.and_then(|()| check(core, &text, must_sign_in));
+    if checked.is_ok() && is_registration(&text) {
+        checked = register::register(core, interests, listeners, from, &text, token.as_deref());
+        if checked.is_ok() {
+            // An agent that listens has a connection of its own as soon as it has registered.
+            from = listeners.speaker(core, from, &text).unwrap_or(from);
+        }
+    }
+    let identified: Result<AgentId, _> =
+        checked.and_then(|()| identify(core, interests, from, text.text(Slot::Sender)));
+    let (text, refusal) = match identified {
+        Ok(sender) => match sender::sign(core, text, sender) {
+            Ok(message) => return Some(Incoming::new(from, sender, message)),
+            Err(refused) => *refused,
+        },
+        Err(refusal) => (text, refusal),
+    };
+    turn_away(core, interests, from, text, &refusal);
+    None
+}
+
+/// The checks that need no sender.
+#[inline]
+fn check(core: &Core, text: &Indexed, must_sign_in: bool) -> Result<(), Refusal> {
+    if must_sign_in && !is_registration(text) {
+        let comment = "first send (register :name NAME :token \"TOKEN\")";
+        return Err(Refusal::not_authorized(comment).closing());
+    }
+    sender::check_addresses(text)?;
+    if core.settings.portable {
+        compat::check_portable(text.performative())?;
+    }
+    Ok(())
+}
+
+/// Refuses a message whose sender is not established. The error goes to the connection's own name.
+#[cold]
+fn turn_away(
+    core: &mut Core,
+    interests: &mut Interests,
+    from: MailboxId,
+    text: Indexed,
+    refusal: &Refusal,
+) {
+    let to = core.address_of(from, Some(&text));
+    let message = Message::lenient(text, core.ids.next_serial(), core.now);
+    core.trace(&message, Via::Refused);
+    core.router.count_refusal(&message, core.router.route(&message).channel);
+    core.refuse(to, &message, refusal);
+    if refusal.closes_connection {
+        membership::close(core, interests, from);
+    }
+}

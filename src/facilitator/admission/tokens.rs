@@ -1,0 +1,68 @@
+//! Takes tokens out of messages before anything can relay, tap or keep them.
+
+use crate::message::{Indexed, Slot, Verb};
+use crate::syntax::{Expr, Writer};
+
+fn is_about_a_name(verb: Verb) -> bool {
+    matches!(verb, Verb::Register | Verb::Unregister | Verb::TransportAddress)
+}
+
+fn is_wrapper(verb: Verb) -> bool {
+    use Verb::*;
+    matches!(
+        verb,
+        Broadcast
+            | Forward
+            | RecommendOne
+            | RecommendAll
+            | BrokerOne
+            | BrokerAll
+            | RecruitOne
+            | RecruitAll
+    )
+}
+
+fn verb_of(message: Expr<'_>) -> Verb {
+    message.item(0).and_then(Expr::as_word).map_or(Verb::Other, Verb::of)
+}
+
+/// Returns the message without its token, and the token. Only verbs about names carry one. On other
+/// verbs `:token` is the agents' own parameter and stays, unless the sender has not signed in and so
+/// may be trying to do that with the wrong verb.
+#[inline]
+pub(super) fn take_token(text: Indexed, must_sign_in: bool) -> (Indexed, Option<String>) {
+    if text.has(Slot::Token) && (must_sign_in || is_about_a_name(text.verb())) {
+        let token = text.text(Slot::Token).map(String::from);
+        return (without_wrapped_token(Indexed::new(text.performative().without("token"))), token);
+    }
+    (without_wrapped_token(text), None)
+}
+
+#[inline]
+fn without_wrapped_token(text: Indexed) -> Indexed {
+    if is_wrapper(text.verb()) { rewrapped(&text).unwrap_or(text) } else { text }
+}
+
+/// A copy without the token at its core, if it has one, however deeply that is wrapped.
+fn rewrapped(text: &Indexed) -> Option<Indexed> {
+    let layers = || {
+        std::iter::successors(Some(text.performative().as_expr()), |layer| {
+            layer.get("content").filter(|_| is_wrapper(verb_of(*layer)))
+        })
+    };
+    layers().last().filter(|core| is_about_a_name(verb_of(*core)))?.get("token")?;
+    let mut writer = Writer::new();
+    for layer in layers() {
+        let wraps = is_wrapper(verb_of(layer));
+        let left_out = if wraps { "content" } else { "token" };
+        writer.open().expr(layer.item(0)?);
+        for (key, value) in layer.keywords().filter(|(key, _)| !key.eq_ignore_ascii_case(left_out))
+        {
+            writer.key(key).expr(value);
+        }
+        if wraps {
+            writer.key("content");
+        }
+    }
+    Some(Indexed::new(writer.finish_message()))
+}

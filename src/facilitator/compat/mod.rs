@@ -1,0 +1,11 @@
+//! What agents written for other KQML systems need: pykqml, TRIPS and Companions.
+
+mod listeners;
+mod portable;
+mod trips;
+
+#[cfg(feature = "net")]
+pub(crate) use listeners::Listener;
+pub(super) use listeners::Listeners;
+pub(super) use portable::check_portable;
+pub(super) use trips::{lenient_under_trips, note_status};

@@ -1,0 +1,246 @@
+//! The state that every part of the facilitator needs, and the sending of its own notices.
+
+use super::context::{RequestContext, ReturnAddress};
+use super::directory::Directory;
+use super::effects::Effects;
+use super::naming::NameMaker;
+use super::refusal::Refusal;
+use super::settings::Settings;
+use super::trace::{DeadLetter, Observations, Trace, Via};
+use super::updates::Update;
+use crate::bus::{AgentId, Capacity, ChannelId, Location, MailboxId, Report, Router};
+use crate::conversation::{FACILITATOR, Label, ReplyAddress, no_provider};
+use crate::message::{Ids, Indexed, Message, Slot, Timestamp};
+use crate::syntax::{Name, Performative};
+
+pub(super) struct Core {
+    pub settings: Settings,
+    pub router: Router<RequestContext>,
+    pub directory: Directory,
+    pub effects: Effects,
+    pub observations: Observations,
+    pub names: NameMaker,
+    pub ids: Ids,
+    pub now: Timestamp,
+    /// The facilitator's own place among the router's members. It is not in the directory.
+    pub me: AgentId,
+    /// What other nodes have yet to be told. It is `None` if there are no others.
+    pub updates: Option<Vec<Update>>,
+    /// How many notices have been sent.
+    notices: u64,
+}
+
+/// The counts from before a message was handled. They show what that message has caused.
+#[derive(Clone, Copy)]
+pub(super) struct Mark {
+    pub journal_bytes: usize,
+    pub next_delivery: u64,
+    /// The number of the last item that was queued for another node.
+    pub last_outbound: u64,
+    pub notices: u64,
+    pub passed: u64,
+}
+
+impl Core {
+    pub fn new(settings: Settings) -> Self {
+        let capacity = Capacity {
+            messages: usize::MAX,
+            bytes: settings.max_mailbox_bytes,
+            total_bytes: settings.max_total_bytes,
+            grace: Some(settings.stall_grace),
+            questions: settings.max_questions,
+        };
+        let mut router = Router::new(capacity, 0, settings.breaker);
+        let own_mailbox = router.mail_mut().open();
+        Core {
+            me: router.members_mut().add(FACILITATOR.into(), Location::Local(own_mailbox)),
+            router,
+            directory: Directory::default(),
+            effects: Effects::default(),
+            observations: Observations::default(),
+            names: NameMaker::default(),
+            ids: settings.ids.clone(),
+            settings,
+            now: Timestamp::UNIX_EPOCH,
+            updates: None,
+            notices: 0,
+        }
+    }
+
+    #[inline]
+    pub fn mark(&self) -> Mark {
+        Mark {
+            journal_bytes: self.router.persistence().journal().bytes(),
+            next_delivery: self.router.persistence().next_number(),
+            last_outbound: self.router.last_outbound(),
+            notices: self.notices,
+            passed: self.observations.count,
+        }
+    }
+
+    /// Notes a change for the other nodes, if there are any.
+    #[inline]
+    pub fn note_update(&mut self, update: impl FnOnce() -> Update) {
+        if let Some(updates) = &mut self.updates {
+            updates.push(update());
+        }
+    }
+
+    // Looking agents up.
+
+    /// The agent with this name. It may be the facilitator itself.
+    #[inline]
+    pub fn find(&self, name: &str) -> Option<AgentId> {
+        self.router.members().find(name)
+    }
+
+    pub fn name(&self, id: AgentId) -> Name {
+        self.router.members().name(id)
+    }
+
+    /// Where an agent is. The facilitator itself is no agent, and has no location.
+    #[inline]
+    pub fn location(&self, id: AgentId) -> Option<Location> {
+        self.directory.agent(id)?;
+        self.router.members().location(id)
+    }
+
+    /// An agent's connection, if it has one to this facilitator.
+    #[inline]
+    pub fn connection_of(&self, id: AgentId) -> Option<MailboxId> {
+        self.location(id)?.mailbox()
+    }
+
+    pub fn is_here(&self, id: AgentId) -> bool {
+        self.connection_of(id).is_some()
+    }
+
+    pub fn is_away(&self, id: AgentId) -> bool {
+        self.location(id) == Some(Location::Away)
+    }
+
+    pub fn is_durable(&self, id: AgentId) -> bool {
+        self.router.persistence().is_durable(id)
+    }
+
+    /// Whether an agent's connection has a tap, on this node or on another.
+    pub fn is_tap(&self, id: AgentId) -> bool {
+        match self.connection_of(id).and_then(|own| self.directory.connection(own)) {
+            Some(connection) => connection.has_tap,
+            None => self.directory.agent(id).is_some_and(|agent| agent.is_remote_tap),
+        }
+    }
+
+    /// The part that `responder` still has in the question which `message` asks.
+    #[cfg(feature = "net")]
+    pub fn question_in(
+        &self,
+        message: &Message,
+        responder: AgentId,
+    ) -> Option<crate::bus::Correlation> {
+        let asker = self.find(message.sender())?;
+        self.router.questions().find(responder, Some(asker), message.id())
+    }
+
+    // Notices: what the facilitator says in its own name.
+
+    /// The address of a notice to a connection, under its first name. The notice quotes the label
+    /// and conversation of `about`.
+    pub fn address_of(&self, connection: MailboxId, about: Option<&Indexed>) -> ReturnAddress {
+        let agent = self.directory.connection(connection).and_then(|own| own.default_agent());
+        let name = agent.map(|agent| self.name(agent)).unwrap_or_default();
+        let reply = match about {
+            Some(text) => ReplyAddress::new(name, text),
+            None => ReplyAddress::unprompted(name),
+        };
+        ReturnAddress { location: Location::Local(connection), reply }
+    }
+
+    /// Makes a message of text that needs no checking.
+    pub fn own_message(&mut self, text: Performative) -> Message {
+        Message::lenient(Indexed::new(text), self.ids.next_serial(), self.now)
+    }
+
+    /// Sends a notice. It is never refused for lack of room, and never overtakes earlier mail.
+    pub fn notify(&mut self, to: &ReturnAddress, notice: Performative) {
+        let notice = self.issue(to, notice);
+        self.router.notify(to.location, &to.reply.asker, notice, self.now);
+    }
+
+    /// Counts and traces a notice, which the caller then has the router deliver.
+    pub fn issue(&mut self, to: &ReturnAddress, notice: Performative) -> Message {
+        let notice = self.own_message(notice);
+        self.notices += 1;
+        self.trace_notice(to, &notice);
+        self.router.count_handled(&notice, ChannelId::HIERARCHICAL);
+        notice
+    }
+
+    /// Tells an asker that there was nobody to ask.
+    pub fn no_provider(&mut self, to: &ReturnAddress) {
+        self.notify(to, no_provider(&to.reply));
+    }
+
+    /// Tells the sender why `message` was not accepted, and keeps it as a dead letter.
+    pub fn refuse(&mut self, mut to: ReturnAddress, message: &Message, refusal: &Refusal) {
+        self.keep_dead_letter(message, refusal.reason);
+        // Answering an `error` or `sorry` with another could go on for ever.
+        if message.verb().is_complaint() {
+            return;
+        }
+        if to.reply.label.is_none() {
+            to.reply.label = Label::of(message.indexed(), Slot::Receipt);
+        }
+        self.notify(&to, to.error(refusal.reason, &refusal.comment));
+    }
+
+    // Recording for observers.
+
+    pub fn keep_dead_letter(&mut self, message: &Message, reason: &'static str) {
+        self.observations.dead_letters.push(DeadLetter { message: message.clone(), reason });
+    }
+
+    /// Counts a message that has passed. Returns its trace to be filled in, if anyone is watching.
+    #[inline]
+    pub fn trace(&mut self, message: &Message, via: Via) -> Option<&mut Trace> {
+        self.observations.count += 1;
+        if self.observations.wanted_from? > self.now {
+            return None;
+        }
+        let route = self.router.route(message);
+        self.observations.traces.push(Trace {
+            message: message.clone(),
+            channel: self.router.channels().name(route.channel).into(),
+            why: route.why,
+            via,
+            delivered_to: Vec::new(),
+            answers: None,
+            is_original: false,
+            number: self.observations.count,
+        });
+        self.observations.traces.last_mut()
+    }
+
+    /// Traces a message that the router has sent.
+    #[inline]
+    pub fn trace_sent(&mut self, message: &Message, via: Via, report: &Report) {
+        let reached_nobody = report.delivered.is_empty() && !report.refused.is_empty();
+        if self.trace(message, if reached_nobody { Via::Refused } else { via }).is_some()
+            && let Some(trace) = self.observations.traces.last_mut()
+        {
+            let members = self.router.members();
+            trace.delivered_to = report.delivered.iter().map(|id| members.name(*id)).collect();
+            if report.is_answer {
+                trace.answers = message.reply_to().map(Name::from);
+            }
+        }
+    }
+
+    pub fn trace_notice(&mut self, to: &ReturnAddress, notice: &Message) {
+        let Some(trace) = self.trace(notice, Via::Name) else { return };
+        if !to.reply.asker.as_str().is_empty() {
+            trace.delivered_to.push(to.reply.asker.clone());
+        }
+        trace.answers = notice.reply_to().map(Name::from);
+    }
+}

@@ -1,0 +1,67 @@
+//! Reads what a `subscribe`, `monitor` or `advertise` selects, as a filter.
+
+use crate::facilitator::directory::to_name;
+use crate::facilitator::refusal::Refusal;
+use crate::filter::Filter;
+use crate::message::{Indexed, Slot, Verb};
+use crate::syntax::{Expr, Performative};
+
+/// The content C of a standing query such as `(ask-all :content C)`. Returns `None` for a pattern.
+fn standing_query(content: Expr<'_>) -> Option<Result<Expr<'_>, Refusal>> {
+    let verb = Verb::bare(content.item(0)?.as_word()?).to_ascii_lowercase();
+    let is_query = verb.starts_with("ask-") || verb.starts_with("stream-");
+    let is_pattern = content.items().any(|item| item.is("&key") || item.is("."));
+    let asked = || {
+        content
+            .get("content")
+            .ok_or_else(|| Refusal::invalid("a standing question needs a :content"))
+    };
+    (is_query && !is_pattern).then(asked)
+}
+
+/// What a `subscribe`, `unsubscribe` or `monitor` selects, and whether it is a standing query.
+pub(super) fn selection(text: &Indexed) -> Result<(Filter, bool), Refusal> {
+    let content = text.get(Slot::Content);
+    let asked = if text.verb() == Verb::Monitor {
+        content
+    } else {
+        content.and_then(standing_query).transpose()?
+    };
+    let parts = [
+        text.get(Slot::Topic)
+            .map(to_name)
+            .transpose()?
+            .map(|topic| Filter::any().on_topic(topic.as_str())),
+        match asked {
+            Some(asked) => Some(Filter::news(asked)),
+            None => content.map(Filter::from_expr).transpose()?,
+        },
+        text.performative().get("filter").map(Filter::from_expr).transpose()?,
+    ];
+    let whole = parts.into_iter().flatten().reduce(|whole, part| whole.and(&part));
+    Ok((
+        whole.ok_or_else(|| {
+            Refusal::invalid("say what is wanted, with :content, :filter or :topic")
+        })?,
+        asked.is_some(),
+    ))
+}
+
+/// The `advertise` that a `deny` takes back. A `deny` that is a reply takes nothing back.
+pub(in crate::facilitator) fn denied_advert(text: &Indexed) -> Option<Expr<'_>> {
+    let content = text.get(Slot::Content)?;
+    let is_denial = text.verb() == Verb::Deny && text.get(Slot::InReplyTo).is_none();
+    (is_denial && Verb::of(content.item(0)?.as_word()?) == Verb::Advertise).then_some(content)
+}
+
+/// The messages that an `advertise` offers to handle, or that its withdrawal names.
+pub(super) fn offer(text: &Indexed) -> Result<Filter, Refusal> {
+    let content =
+        denied_advert(text).map_or(text.get(Slot::Content), |advert| advert.get("content"));
+    let offer = content.and_then(Performative::from_expr);
+    offer.map(|offer| Filter::advert(&offer)).ok_or_else(|| {
+        Refusal::invalid(
+            "an advert's :content is a message, such as (ask-one :content (price ?thing ?p))",
+        )
+    })
+}

@@ -1,0 +1,158 @@
+//! Agents come, move and go. Every change to who holds a name is made here, so that the router, the
+//! directory and the interests stay in step.
+
+use super::core::Core;
+use super::directory::Tenure;
+use super::effects::{ConnectionId, Effect};
+use super::interests::Interests;
+use super::peer::Peer;
+use super::refusal::Refusal;
+use super::updates::Update;
+use crate::bus::{AgentId, Location, MailboxId, Members};
+use crate::syntax::Name;
+
+pub(super) fn connect(core: &mut Core, peer: Peer) -> MailboxId {
+    let mailbox = core.router.mail_mut().open();
+    core.directory.add_connection(mailbox, peer);
+    mailbox
+}
+
+/// Checks that a connection can hold `count` more names.
+pub(super) fn check_room(core: &Core, on: MailboxId, count: usize) -> Result<(), Refusal> {
+    let most = core.settings.max_names;
+    let is_full = core.directory.connection(on).is_none_or(|own| own.names().len() + count > most);
+    if is_full || core.router.members().len() >= Members::MAX {
+        return Err(Refusal::too_large(format!("a connection can hold at most {most} names")));
+    }
+    Ok(())
+}
+
+/// Gives a free name to a new agent on the connection `on`.
+pub(super) fn add_local(
+    core: &mut Core,
+    interests: &mut Interests,
+    on: MailboxId,
+    name: Name,
+    tenure: Tenure,
+) -> Result<AgentId, Refusal> {
+    check_room(core, on, 1)?;
+    let id = add(core, interests, Location::Local(on), name, tenure);
+    attach(core, interests, id, on);
+    // An agent that registers is announced later, when it has its groups and its level too.
+    if tenure != Tenure::Registered {
+        core.note_update(|| Update::Arrived(id));
+    }
+    Ok(id)
+}
+
+/// Gives a free name to a new agent, wherever that is.
+pub(super) fn add(
+    core: &mut Core,
+    interests: &mut Interests,
+    location: Location,
+    name: Name,
+    tenure: Tenure,
+) -> AgentId {
+    let id = core.router.members_mut().add(name, location);
+    core.directory.add_agent(id, tenure);
+    interests.add_agent(core, id);
+    id
+}
+
+fn attach(core: &mut Core, interests: &mut Interests, id: AgentId, on: MailboxId) {
+    core.directory.attach(id, on);
+    // A connection answers under its first name, so what it asked for before it had one passes to that.
+    if let Some(connection) = core.directory.connection(on)
+        && let Some(anonymous) = connection.anonymous()
+        && connection.names() == [id]
+    {
+        interests.transfer(core, anonymous, id);
+    }
+}
+
+/// Moves a durable agent. It keeps its name, groups and interests.
+pub(super) fn relocate(core: &mut Core, interests: &mut Interests, id: AgentId, to: Location) {
+    interests.move_agent(id, core.connection_of(id), to.mailbox());
+    if let Some(member) = core.router.members_mut().get_mut(id) {
+        member.location = to;
+    }
+    if let Some(agent) = core.directory.agent_mut(id) {
+        agent.pipe = None;
+        agent.status = None;
+        agent.is_remote_tap = false;
+    }
+    if let Location::Local(connection) = to {
+        attach(core, interests, id, connection);
+    }
+}
+
+/// Takes a durable agent off its connection or node. What it has been asked stays open, since it
+/// may return in time to answer.
+pub(super) fn send_away(core: &mut Core, interests: &mut Interests, id: AgentId) {
+    note_departure(core, id, true);
+    core.router.abandon_questions(id, core.now);
+    core.router.persistence_mut().readers_mut().close(id);
+    relocate(core, interests, id, Location::Away);
+}
+
+/// Removes an agent for good, with its interests, its questions and anything stored for it.
+pub(super) fn remove(core: &mut Core, interests: &mut Interests, id: AgentId) {
+    if core.directory.agent(id).is_none() {
+        return;
+    }
+    let connection = core.connection_of(id);
+    note_departure(core, id, false);
+    interests.remove_agent(core, id);
+    core.directory.remove_agent(id, connection);
+    core.router.remove_member(id, core.now);
+    if let Some(on) = connection
+        && let Some(connection) = core.directory.connection(on)
+        && connection.ends_with_its_names
+        && connection.names().is_empty()
+        && core.directory.is_open(on)
+    {
+        close(core, interests, on);
+    }
+}
+
+fn note_departure(core: &mut Core, agent: AgentId, stays: bool) {
+    if core.is_here(agent)
+        && let Some(tenure) = core.directory.agent(agent).map(|own| own.tenure)
+    {
+        let name = core.name(agent);
+        core.note_update(|| Update::Left { agent, name, tenure, stays });
+    }
+}
+
+/// Takes everything from a connection but the mail that waits for it.
+pub(super) fn retire(core: &mut Core, interests: &mut Interests, connection: MailboxId) {
+    if let Some(own) = core.directory.connection_mut(connection) {
+        core.router.mail_mut().recharge(std::mem::take(&mut own.unfinished_bytes), 0);
+    }
+    for id in core.directory.retire(connection) {
+        if core.is_durable(id) {
+            send_away(core, interests, id);
+        } else {
+            remove(core, interests, id);
+        }
+    }
+}
+
+/// Retires a connection, and has its socket closed once its mail has been written.
+pub(super) fn close(core: &mut Core, interests: &mut Interests, connection: MailboxId) {
+    retire(core, interests, connection);
+    core.effects.push(Effect::Close(ConnectionId(connection)));
+}
+
+/// Sends a connection an `error`, and closes it.
+pub(super) fn expel(
+    core: &mut Core,
+    interests: &mut Interests,
+    connection: MailboxId,
+    reason: &str,
+    comment: &str,
+) {
+    let to = core.address_of(connection, None);
+    core.notify(&to, to.error(reason, comment));
+    close(core, interests, connection);
+}

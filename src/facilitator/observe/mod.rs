@@ -1,0 +1,144 @@
+//! Observers see what passes and consume nothing: taps, the live page's recent traffic, the log,
+//! dead letters and counts of failures.
+
+mod dead_letters;
+#[cfg(feature = "web")]
+mod recent;
+mod taps;
+
+use std::collections::BTreeMap;
+
+#[cfg(feature = "web")]
+pub(crate) use recent::TrafficSample;
+
+use super::context::Incoming;
+use super::core::Core;
+use super::effects::Effect;
+use super::refusal::Refusal;
+use super::updates::Update;
+use crate::bus::MailboxId;
+use crate::conversation::Ending;
+use crate::filter::Filter;
+use crate::message::{Message, Timestamp};
+use crate::syntax::Name;
+use dead_letters::DeadLetters;
+use taps::Tap;
+
+const MAX_TAPS: usize = 256;
+
+#[derive(Default)]
+pub(super) struct Observers {
+    taps: Vec<Tap>,
+    #[cfg(feature = "web")]
+    recent: Option<recent::Recent>,
+    dead_letters: DeadLetters,
+    /// How often a responder has failed to answer, by reason.
+    failed_answers: BTreeMap<&'static str, u64>,
+}
+
+impl Observers {
+    /// Takes what the core has recorded, and hands it to each observer.
+    #[inline]
+    pub fn collect(&mut self, core: &mut Core) {
+        if !core.observations.dead_letters.is_empty() {
+            for letter in std::mem::take(&mut core.observations.dead_letters) {
+                self.dead_letters.keep(letter);
+            }
+        }
+        if !core.observations.traces.is_empty() || !self.taps.is_empty() {
+            self.publish_traces(core);
+        }
+    }
+
+    fn publish_traces(&mut self, core: &mut Core) {
+        let traces = std::mem::take(&mut core.observations.traces);
+        self.taps.retain(|tap| core.directory.is_open(tap.connection));
+        for tap in &mut self.taps {
+            tap.feed(core, &traces);
+        }
+        for trace in traces {
+            #[cfg(feature = "web")]
+            if let Some(recent) = &mut self.recent {
+                recent.offer(&trace, core.now);
+            }
+            if core.settings.trace {
+                core.effects.push(Effect::Passed(trace));
+            }
+        }
+        self.state_demand(core);
+    }
+
+    /// Tells the core whether to trace messages, which costs time and so is done only on demand.
+    pub fn state_demand(&self, core: &mut Core) {
+        let wants_all = core.settings.trace || !self.taps.is_empty();
+        core.observations.wanted_from = wants_all.then_some(Timestamp::UNIX_EPOCH);
+        #[cfg(feature = "web")]
+        if let (Some(recent), false) = (&self.recent, wants_all) {
+            core.observations.wanted_from = Some(recent.wanted_from());
+        }
+    }
+
+    pub fn add_tap(
+        &mut self,
+        core: &mut Core,
+        request: &Incoming,
+        filter: Filter,
+    ) -> Result<(), Refusal> {
+        if self.taps.len() >= MAX_TAPS {
+            return Err(Refusal::too_large(format!("there can be at most {MAX_TAPS} taps")));
+        }
+        self.taps.push(Tap::new(request.from, &request.message, filter));
+        if let Some(connection) = core.directory.connection_mut(request.from) {
+            connection.has_tap = true;
+        }
+        core.note_update(|| Update::Changed(request.sender));
+        self.state_demand(core);
+        Ok(())
+    }
+
+    pub fn has_taps(&self) -> bool {
+        !self.taps.is_empty()
+    }
+
+    /// For a connection that has read all its mail: the notice of what one of its taps has missed.
+    #[inline]
+    pub fn report_gap(&mut self, core: &mut Core, connection: MailboxId) -> Option<Message> {
+        let mut own = self.taps.iter_mut().filter(|tap| tap.connection == connection);
+        own.find_map(|tap| tap.report_gap(core))
+    }
+
+    #[inline]
+    pub fn count_failures(&mut self, endings: &[(Name, Ending)]) {
+        for (_, ending) in endings {
+            if let Ending::Failed(failure) = ending {
+                *self.failed_answers.entry(failure.reason()).or_default() += 1;
+            }
+        }
+    }
+
+    pub fn dead_letters(&self) -> &DeadLetters {
+        &self.dead_letters
+    }
+
+    #[cfg(feature = "web")]
+    pub fn failed_answers(&self) -> &BTreeMap<&'static str, u64> {
+        &self.failed_answers
+    }
+
+    /// The latest traffic. None is kept until this is first called.
+    #[cfg(feature = "web")]
+    pub fn recent_traffic<'a>(&'a mut self, core: &'a mut Core) -> RecentTraffic<'a> {
+        let recent = self.recent.get_or_insert_with(recent::Recent::new);
+        // Whatever the caller changes, the next message is offered, and the demand reviewed after it.
+        core.observations.wanted_from = Some(Timestamp::UNIX_EPOCH);
+        RecentTraffic { count: core.observations.count, recent }
+    }
+}
+
+/// The live page's view of the latest traffic.
+#[cfg(feature = "web")]
+pub(crate) struct RecentTraffic<'a> {
+    /// How many messages have passed, whether or not they were kept.
+    pub count: u64,
+    pub recent: &'a mut recent::Recent,
+}

@@ -1,0 +1,196 @@
+//! Chooses who gets a message.
+
+use crate::bus::{AgentId, ChannelId, Match, Reach, Target, Targets};
+use crate::conversation::{FACILITATOR, Failure, asks_everyone, asks_whole_group, seeks_provider};
+use crate::facilitator::compat;
+use crate::facilitator::context::Incoming;
+use crate::facilitator::core::Core;
+use crate::facilitator::interests::{Interests, denied_advert};
+use crate::facilitator::refusal::Refusal;
+use crate::facilitator::trace::Via;
+use crate::facilitator::vocabulary::is_ack;
+use crate::message::{Message, Slot, Verb};
+use crate::syntax::ExprBuf;
+
+/// Where a message goes.
+pub(in crate::facilitator) enum Destination {
+    Agents(Audience),
+    /// The facilitator acts on it itself.
+    Facilitator,
+    /// It answers a question that has ended, so it goes nowhere.
+    TooLate,
+}
+
+/// The agents who get a message.
+pub(in crate::facilitator) struct Audience {
+    pub targets: Targets,
+    pub channel: ChannelId,
+    /// How they were chosen.
+    pub via: Via,
+    /// The question that the message answers.
+    pub answers: Match,
+    /// Whether the message, if it is a question, waits for each of them.
+    pub is_round: bool,
+}
+
+impl Audience {
+    #[inline]
+    pub fn new(core: &Core, message: &Message, targets: Targets, via: Via) -> Self {
+        let channel = core.router.route(message).channel;
+        Audience { targets, channel, via, answers: Match::None, is_round: false }
+    }
+}
+
+/// Applies the table under "Delivery" in `docs/protocol.md`, row by row.
+#[inline]
+pub(in crate::facilitator) fn choose(
+    core: &mut Core,
+    interests: &mut Interests,
+    incoming: &Incoming,
+) -> Result<Destination, Refusal> {
+    if let Some(receiver) = incoming.message.recipient() {
+        return named(core, incoming, receiver, Via::Name);
+    }
+    if has_facilitator_verb(interests, incoming) {
+        return Ok(Destination::Facilitator);
+    }
+    match core.directory.agent(incoming.sender).and_then(|agent| agent.pipe.clone()) {
+        Some(receiver) => named(core, incoming, receiver.as_str(), Via::Pipe),
+        None => Ok(unaddressed(core, interests, incoming)),
+    }
+}
+
+/// Whether a message with no receiver is the facilitator's to act on.
+#[inline]
+fn has_facilitator_verb(interests: &Interests, incoming: &Incoming) -> bool {
+    use Verb::*;
+    let message = &incoming.message;
+    match message.verb() {
+        Register | Unregister | TransportAddress | Subscribe | Unsubscribe | Monitor
+        | Advertise | Unadvertise | Broadcast | Forward | Pipe | Break | RecommendOne
+        | RecommendAll | BrokerOne | BrokerAll | RecruitOne | RecruitAll => true,
+        Discard => message
+            .reply_to()
+            .is_some_and(|label| interests.has_subscription_labelled(incoming.sender, label)),
+        Deny => denied_advert(message.indexed()).is_some(),
+        Other => is_ack(message.indexed()),
+        _ => false,
+    }
+}
+
+/// The destination of a message for the agent or group called `receiver`.
+#[inline]
+pub(super) fn named(
+    core: &mut Core,
+    incoming: &Incoming,
+    receiver: &str,
+    via: Via,
+) -> Result<Destination, Refusal> {
+    let Incoming { sender, message, .. } = incoming;
+    let Some(mut agent) = core.find(receiver) else {
+        return group(core, incoming, receiver).map(Destination::Agents);
+    };
+    let mut answers = core.router.correlate(*sender, Some(agent), message, core.now);
+    match answers {
+        Match::Late => return Ok(Destination::TooLate),
+        Match::None if agent == core.me => {
+            // Every node's broker goes by the same name, so the label has to tell whose answer this is.
+            let found =
+                message.reply_to().and_then(|it| core.router.questions().find(*sender, None, it));
+            match found.filter(|question| core.name(question.asker) == FACILITATOR) {
+                Some(question) => {
+                    agent = question.asker;
+                    answers = Match::Open(question);
+                }
+                None => return Ok(Destination::Facilitator),
+            }
+        }
+        _ => {}
+    }
+    let mut audience = Audience::new(core, message, Targets::new(), via);
+    audience.targets.push(agent.into());
+    audience.answers = answers;
+    Ok(Destination::Agents(audience))
+}
+
+fn group(core: &mut Core, incoming: &Incoming, name: &str) -> Result<Audience, Refusal> {
+    let message = &incoming.message;
+    let mut audience = Audience::new(core, message, Targets::new(), Via::Group);
+    let Some(members) = core.directory.groups().members(name) else {
+        core.router.count_refusal(message, audience.channel);
+        return Err(Refusal::of(name, &Failure::UnknownAgent));
+    };
+    audience.is_round = asks_whole_group(message);
+    for member in members {
+        if !audience.is_round || member != incoming.sender {
+            audience.targets.push(member.into());
+        }
+    }
+    if audience.targets.is_empty() && !message.is_question() {
+        core.router.count_refusal(message, audience.channel);
+        let comment = format!("the group {name} has no members");
+        return Err(Refusal::new(Failure::UnknownAgent.reason(), comment));
+    }
+    Ok(audience)
+}
+
+#[inline]
+fn unaddressed(core: &mut Core, interests: &mut Interests, incoming: &Incoming) -> Destination {
+    let Incoming { sender, message, .. } = incoming;
+    let answers = core.router.correlate(*sender, None, message, core.now);
+    if matches!(answers, Match::Late) {
+        return Destination::TooLate;
+    }
+    compat::note_status(core, incoming);
+    let (channel, is_reply) = (core.router.route(message).channel, answers.open().is_some());
+    // TRIPS has no rounds, and treats `ask-all` as any other message.
+    let is_round = asks_everyone(message.verb()) && core.settings.trips.is_none();
+    let (targets, via) = match core.router.reach(message, channel, is_reply) {
+        Reach::Participants(others) => (others, Via::Conversation),
+        Reach::Round if is_round => (those_who_may_know(core, interests, incoming), Via::Round),
+        Reach::Everyone => {
+            (core.directory.named_agents().into_iter().map(Target::from).collect(), Via::Broadcast)
+        }
+        Reach::Round | Reach::Subscribers => {
+            let mut targets = interests.subscribers(core, message);
+            let mut via = if is_reply { Via::Reply } else { Via::Subscription };
+            if !is_reply
+                && targets.is_empty()
+                && seeks_provider(message)
+                && let Some((provider, _)) =
+                    interests.matchmaker().providers_in_turn(message).first()
+            {
+                targets.push((*provider).into());
+                via = Via::Advert;
+            }
+            (targets, via)
+        }
+    };
+    Destination::Agents(Audience { targets, channel, via, answers, is_round })
+}
+
+/// The responders of a round: everyone but the asker, and but those whose adverts show that they
+/// deal in other things.
+fn those_who_may_know(core: &mut Core, interests: &mut Interests, incoming: &Incoming) -> Targets {
+    let matchmaker = interests.matchmaker();
+    let mut asked: Vec<AgentId> = matchmaker.generalists().filter(|id| !core.is_tap(*id)).collect();
+    asked.extend(matchmaker.providers(&incoming.message).into_iter().map(|(agent, _)| agent));
+    asked.extend(interests.subscribers(core, &incoming.message).iter().map(|own| own.agent));
+    asked.sort_unstable();
+    asked.dedup();
+    asked.retain(|id| *id != incoming.sender && core.directory.is_named(*id));
+    asked.into_iter().map(Target::from).collect()
+}
+
+/// Has each of these agents get its own copy of a message, with `:receiver` filled in.
+pub(super) fn addressed_copies(
+    core: &mut Core,
+    agents: impl IntoIterator<Item = AgentId>,
+) -> Targets {
+    let mut targets = Targets::new();
+    for agent in agents {
+        let name = ExprBuf::from(core.name(agent).as_str());
+        targets.push(Target::amended(agent, Slot::Receiver, name, core.ids.next_serial()));
+    }
+    targets
+}

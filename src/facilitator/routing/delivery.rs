@@ -1,0 +1,183 @@
+//! Hands a message to the router, and tells its sender of any receiver that did not get it.
+
+use super::audience::Audience;
+use crate::bus::{Ask, Dispatch, Match, Report};
+use crate::conversation::{Failure, ReplyMode, stated_retries, stated_timeout};
+use crate::facilitator::compat;
+use crate::facilitator::context::{Handled, Incoming, RequestContext, ReturnAddress};
+use crate::facilitator::core::Core;
+use crate::facilitator::refusal::Refusal;
+use crate::facilitator::trace::Via;
+use crate::message::{Indexed, Message, Slot, Verb};
+use crate::syntax::ExprBuf;
+
+/// Sends a message to its audience. If it is a question, that opens it.
+#[inline]
+pub(in crate::facilitator) fn deliver(
+    core: &mut Core,
+    incoming: &Incoming,
+    audience: &mut Audience,
+) -> Result<Handled, Refusal> {
+    let message = &incoming.message;
+    if let Match::Newcomer(asker) = audience.answers {
+        if audience.targets.iter().all(|target| target.agent != asker) {
+            audience.targets.push(asker.into());
+        }
+        if audience.via == Via::Subscription {
+            audience.via = Via::Reply;
+        }
+    }
+    let mut ask = how_to_ask(core, incoming, audience)?;
+    let is_question = ask.is_some();
+    let answers = audience.answers.open();
+    let has_no_responder = audience.targets.is_empty() && answers.is_none();
+    let is_in_vain = ask.take_if(|ask| has_no_responder && !ask.awaits_newcomers).is_some();
+
+    let dispatch = Dispatch::to(&audience.targets, message, audience.channel);
+    let mut report = core.router.send(Dispatch { answers, ask, ..dispatch }, core.now)?;
+    report.is_answer |= matches!(audience.answers, Match::Newcomer(_));
+    core.trace_sent(message, audience.via, &report);
+
+    let is_for_one_agent = matches!(audience.via, Via::Name | Via::Pipe);
+    if is_question && core.settings.plays_transcript && !is_for_one_agent {
+        core.router.admit_newcomers(incoming.sender, message.id());
+    }
+    if is_in_vain {
+        core.no_provider(&incoming.return_address());
+        return Ok(Handled::Declined);
+    }
+    if report.refused.is_empty() {
+        return Ok(Handled::Accepted);
+    }
+    Ok(report_undelivered(core, incoming, audience.is_round, report))
+}
+
+/// How to keep track of a message, if it is a question.
+#[inline]
+fn how_to_ask(
+    core: &Core,
+    incoming: &Incoming,
+    audience: &Audience,
+) -> Result<Option<Ask<RequestContext>>, Refusal> {
+    let (message, text, settings) = (&incoming.message, incoming.message.indexed(), &core.settings);
+    let timeout = compat::lenient_under_trips(settings, stated_timeout(text))?;
+    let mut retries = compat::lenient_under_trips(settings, stated_retries(text, message))?;
+    if !message.is_question() {
+        return Ok(None);
+    }
+    let Audience { targets, is_round, .. } = audience;
+    let needs_deadline =
+        *is_round || targets.iter().any(|own| core.directory.is_gateway(own.agent));
+    let timeout =
+        timeout.or(if needs_deadline { Some(settings.timeout) } else { settings.direct_timeout });
+    if retries > 0 && timeout.is_none() {
+        let pointless = Err(Refusal::invalid(":retries needs a :timeout"));
+        retries = compat::lenient_under_trips(settings, pointless)?;
+    }
+    Ok(Some(Ask {
+        timeout,
+        retries,
+        awaits_newcomers: *is_round && settings.plays_transcript && targets.is_empty(),
+        ..plain_ask(core, incoming, ReplyMode::of(message.verb(), *is_round))
+    }))
+}
+
+/// A question with no deadline, whose answers and end go to its sender.
+#[inline]
+pub(super) fn plain_ask(core: &Core, incoming: &Incoming, mode: ReplyMode) -> Ask<RequestContext> {
+    // A borrowed name's mail goes to the connection that holds it.
+    let connection = core.connection_of(incoming.sender).unwrap_or(incoming.from);
+    Ask::new(incoming.sender, mode, ReturnAddress::of(connection, &incoming.message).into())
+}
+
+#[cold]
+fn report_undelivered(
+    core: &mut Core,
+    incoming: &Incoming,
+    is_round: bool,
+    report: Report,
+) -> Handled {
+    let message = &incoming.message;
+    let reached_nobody = report.delivered.is_empty();
+    // Only the first error quotes this label, since an error under it may end a question.
+    let mut outer_label = incoming.outer_label.clone();
+    for (agent, failure) in report.refused {
+        let refusal = Refusal::of(core.name(agent).as_str(), &failure);
+        let mut to = incoming.return_address();
+        if !message.is_question() {
+            to.reply.label = outer_label.take().or(to.reply.label);
+            core.refuse(to, message, &refusal);
+            continue;
+        }
+        core.keep_dead_letter(message, refusal.reason);
+        // The end of a question reports its failures, unless another responder's answer ends it.
+        // For that case the error is sent now, without the label that would make it look like the end.
+        if !is_round && !reached_nobody {
+            let to = to.under(None);
+            let comment = format!("{} did not reach {}", message.id(), refusal.comment);
+            core.notify(&to, to.error(refusal.reason, &comment));
+        }
+    }
+    if message.is_question() && !reached_nobody { Handled::Accepted } else { Handled::Declined }
+}
+
+/// Drops a reply whose question has ended. Its sender is told only if it waits to hear something.
+pub(in crate::facilitator) fn drop_late(
+    core: &mut Core,
+    message: &Message,
+) -> Result<Handled, Refusal> {
+    core.trace(message, Via::Late);
+    match (message.is_question(), message.indexed().get(Slot::Receipt)) {
+        (false, None) => Ok(Handled::Declined),
+        // The round's own `eos` has told the asker the same, so nothing is lost.
+        (false, Some(_)) if message.verb() == Verb::Eos => Ok(Handled::Accepted),
+        _ => {
+            Err(Refusal::new(Failure::Timeout.reason(), "the question that this answers has ended"))
+        }
+    }
+}
+
+/// A copy of `message` with these parameters replaced. It keeps the sender's level, so that a
+/// command gains no authority by passing through the facilitator.
+pub(super) fn amended(core: &mut Core, message: &Message, changes: &[(&str, &ExprBuf)]) -> Message {
+    let is_changed = |name: &str| changes.iter().any(|(own, _)| own.eq_ignore_ascii_case(name));
+    let mut writer = message.performative().keeping(|name| !is_changed(name));
+    for (name, value) in changes {
+        writer.key(name).expr(value.as_expr());
+    }
+    let text = Indexed::new(writer.finish_message());
+    Message::at_level(text, Some(message.sender_level()), core.ids.next_serial(), core.now)
+}
+
+/// Tells the sender of a message that it left for `receiver` and did not arrive. If it is a
+/// question, that ends the receiver's part in it.
+#[cfg(feature = "net")]
+pub(in crate::facilitator) fn return_to_sender(
+    core: &mut Core,
+    receiver: crate::bus::AgentId,
+    message: &Message,
+    failure: &Failure,
+) {
+    if !message.is_question() {
+        return refuse_undelivered(core, &core.name(receiver), message, failure);
+    }
+    if let Some(question) = core.question_in(message, receiver) {
+        core.router.fail(question, failure, core.now);
+    }
+    core.keep_dead_letter(message, failure.reason());
+}
+
+/// Sends the `error` for a message that did not reach `receiver`, wherever its sender is now.
+#[cfg(feature = "net")]
+pub(in crate::facilitator) fn refuse_undelivered(
+    core: &mut Core,
+    receiver: &crate::syntax::Name,
+    message: &Message,
+    failure: &Failure,
+) {
+    let Some(location) = core.find(message.sender()).and_then(|id| core.location(id)) else {
+        return core.keep_dead_letter(message, failure.reason());
+    };
+    let to = ReturnAddress { location, reply: crate::conversation::ReplyAddress::of(message) };
+    core.refuse(to, message, &Refusal::of(receiver.as_str(), failure));
+}

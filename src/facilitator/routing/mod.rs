@@ -1,0 +1,7 @@
+//! Routing: who gets a message, its delivery, and the end of each question.
+
+pub(super) mod audience;
+pub(super) mod brokering;
+pub(super) mod delivery;
+pub(super) mod rounds;
+pub(super) mod verbs;

@@ -1,0 +1,192 @@
+//! The verbs that the facilitator acts on itself. `request` is in the `admin` module.
+
+use super::audience::{self, Audience, Destination, addressed_copies};
+use super::brokering::make_match;
+use super::delivery::{amended, deliver, drop_late};
+use crate::bus::{Dispatch, Report};
+use crate::conversation::{FACILITATOR, Failure, Label, asks_everyone};
+use crate::facilitator::admission::access::require_unconfined;
+use crate::facilitator::admission::admit_wrapped;
+use crate::facilitator::compat::{self, Listeners};
+use crate::facilitator::context::{Handled, Incoming};
+use crate::facilitator::core::Core;
+use crate::facilitator::directory::to_name;
+use crate::facilitator::interests::{Interests, Kind, denied_advert};
+use crate::facilitator::membership;
+use crate::facilitator::refusal::Refusal;
+use crate::facilitator::trace::Via;
+use crate::facilitator::vocabulary::is_ack;
+use crate::message::{Message, MessageType, Slot, Verb};
+use crate::syntax::{ExprBuf, Name};
+
+pub(in crate::facilitator) fn serve(
+    core: &mut Core,
+    interests: &mut Interests,
+    listeners: &mut Listeners,
+    incoming: &Incoming,
+) -> Result<Handled, Refusal> {
+    use Verb::*;
+    let Incoming { sender, message, .. } = incoming;
+    // These are passed on to agents, and so are counted and traced as they are sent.
+    match message.verb() {
+        Forward => return forward(core, incoming),
+        Register | Unregister => return announce(core, interests, incoming),
+        _ => note_taken(core, message),
+    }
+    match message.verb() {
+        Subscribe | Monitor | Advertise => interests.add(core, *sender, message, None)?,
+        Unsubscribe | Discard => interests.withdraw(core, *sender, Kind::Subscription, message)?,
+        Unadvertise => interests.withdraw(core, *sender, Kind::Advert, message)?,
+        Deny if denied_advert(message.indexed()).is_some() => {
+            interests.withdraw(core, *sender, Kind::Advert, message)?;
+        }
+        Broadcast => return broadcast(core, interests, incoming),
+        Pipe | Break => set_pipe(core, incoming)?,
+        RecommendOne | RecommendAll | BrokerOne | BrokerAll | RecruitOne | RecruitAll => {
+            return make_match(core, interests, incoming);
+        }
+        TransportAddress => listeners.change_port(core, incoming)?,
+        Other if is_ack(message.indexed()) => confirm(core, incoming)?,
+        Tell if compat::note_status(core, incoming) || core.settings.trips.is_some() => {}
+        // It answers something that the facilitator no longer waits for.
+        _ if message.kind() == MessageType::Response => {}
+        _ => {
+            return Err(Refusal::invalid(format!(
+                "the facilitator has no use for {}; to reach whoever does, leave out :receiver",
+                message.performative().verb()
+            )));
+        }
+    }
+    Ok(done(message))
+}
+
+/// Counts and traces a message that ends its way at the facilitator.
+pub(in crate::facilitator) fn note_taken(core: &mut Core, message: &Message) {
+    core.router.count_handled(message, core.router.route(message).channel);
+    if let Some(trace) = core.trace(message, Via::Facilitator) {
+        trace.delivered_to.push(FACILITATOR.into());
+    }
+}
+
+/// A deadline makes any labelled message a question. One that has no other answer gets `(ok)`.
+fn done(message: &Message) -> Handled {
+    let wants_answer = message.indexed().has(Slot::Timeout) && message.is_question();
+    if wants_answer { Handled::ok() } else { Handled::Accepted }
+}
+
+/// Lets subscribers hear of a `register`, on which admission has acted, or of an `unregister`.
+fn announce(
+    core: &mut Core,
+    interests: &mut Interests,
+    incoming: &Incoming,
+) -> Result<Handled, Refusal> {
+    let message = &incoming.message;
+    if message.verb() == Verb::Unregister {
+        unregister(core, interests, incoming)?;
+    }
+    let (targets, channel) =
+        (interests.subscribers(core, message), core.router.route(message).channel);
+    // The registration stands whether or not its subscribers could be told.
+    let mut sent = None;
+    if !targets.is_empty() {
+        sent = core.router.send(Dispatch::to(&targets, message, channel), core.now).ok();
+    }
+    let mut report = sent.unwrap_or_else(|| {
+        core.router.count_handled(message, channel);
+        Report::default()
+    });
+    report.delivered.insert(0, core.me);
+    core.trace_sent(message, Via::Facilitator, &report);
+    Ok(done(message))
+}
+
+fn unregister(
+    core: &mut Core,
+    interests: &mut Interests,
+    Incoming { from, message, .. }: &Incoming,
+) -> Result<(), Refusal> {
+    require_unconfined(core, *from)?;
+    let name = message.indexed().text(Slot::Name).unwrap_or(message.sender());
+    let Some(id) = core.find(name).filter(|id| core.connection_of(*id) == Some(*from)) else {
+        let comment = format!("this connection does not hold the name {name}");
+        return Err(Refusal::not_authorized(comment));
+    };
+    membership::remove(core, interests, id);
+    Ok(())
+}
+
+fn broadcast(
+    core: &mut Core,
+    interests: &mut Interests,
+    outer: &Incoming,
+) -> Result<Handled, Refusal> {
+    let mut inner = admit_wrapped(core, interests, outer)?;
+    inner.outer_label = Label::for_failure(&outer.message);
+    let everyone = core.directory.named_agents();
+    let targets = addressed_copies(core, everyone);
+    let mut audience = Audience::new(core, &inner.message, targets, Via::Broadcast);
+    audience.is_round = asks_everyone(inner.message.verb());
+    Ok(match deliver(core, &inner, &mut audience)? {
+        Handled::Accepted if !inner.message.is_question() => done(&outer.message),
+        handled => handled,
+    })
+}
+
+/// The `:to` of a `forward` or `pipe`.
+fn stated_destination(message: &Message) -> Result<Name, Refusal> {
+    let to = message.indexed().get(Slot::To);
+    to_name(to.ok_or_else(|| Refusal::invalid(format!("{} needs a :to", message.verb().as_str())))?)
+}
+
+fn forward(core: &mut Core, incoming: &Incoming) -> Result<Handled, Refusal> {
+    let to = stated_destination(&incoming.message)?;
+    let origin = ExprBuf::from(incoming.message.sender());
+    let message = amended(core, &incoming.message, &[("from", &origin)]);
+    let stamped = Incoming::new(incoming.from, incoming.sender, message);
+    let destination = if to == FACILITATOR {
+        Destination::Facilitator
+    } else {
+        audience::named(core, &stamped, to.as_str(), Via::Name)?
+    };
+    match destination {
+        Destination::Agents(mut audience) => deliver(core, &stamped, &mut audience),
+        Destination::TooLate => drop_late(core, &stamped.message),
+        Destination::Facilitator => Err(Refusal::invalid(
+            "the facilitator does not unwrap a forward; send it the message itself",
+        )),
+    }
+}
+
+fn set_pipe(core: &mut Core, Incoming { sender, message, .. }: &Incoming) -> Result<(), Refusal> {
+    let to = if message.verb() == Verb::Pipe { Some(stated_destination(message)?) } else { None };
+    if let Some(to) = to.as_ref().map(Name::as_str)
+        && core.find(to).is_none()
+        && !core.directory.groups().exists(to)
+    {
+        return Err(Refusal::of(to, &Failure::UnknownAgent));
+    }
+    if let Some(agent) = core.directory.agent_mut(*sender) {
+        agent.pipe = to;
+    }
+    Ok(())
+}
+
+/// Acts on an `ack`. No two agents share a delivery number, so it need not say which of a
+/// connection's names it is for.
+fn confirm(core: &mut Core, Incoming { from, message, .. }: &Incoming) -> Result<(), Refusal> {
+    let names = core.directory.connection(*from).map_or(&[][..], |own| own.names());
+    let durable = names.iter().filter(|id| core.is_durable(**id));
+    let durable: Vec<Name> = durable.map(|id| core.name(*id)).collect();
+    if durable.is_empty() {
+        return Err(Refusal::invalid("only a durable agent has mail to confirm"));
+    }
+    let unknown = || Refusal::invalid("ack needs the :delivery of a message that has come");
+    let number = message.indexed().text(Slot::Delivery).and_then(|number| number.parse().ok());
+    let number = number.ok_or_else(unknown)?;
+    for agent in durable {
+        if !core.router.persistence_mut().confirm(agent, number) {
+            return Err(unknown());
+        }
+    }
+    Ok(())
+}

@@ -1,0 +1,118 @@
+//! A store's handle on the facilitator.
+
+use std::task::Waker;
+
+use super::Facilitator;
+use super::admission::check_free;
+use super::core::Core;
+use super::directory::Tenure;
+#[cfg(feature = "cluster")]
+use super::hooks::ClusterHooks;
+use super::membership;
+use super::refusal::Refusal;
+use crate::bus::{Change, CommitBatch, CommitResult, Location, Record, Retention, Stored};
+use crate::conversation::Failure;
+use crate::message::{Message, Timestamp};
+use crate::syntax::Name;
+
+/// What is stored does not fit this facilitator's names or limits.
+#[derive(Debug, thiserror::Error)]
+#[error("{0}")]
+pub(crate) struct RestoreError(String);
+
+pub(crate) struct Storage<'a>(pub(super) &'a mut Facilitator);
+
+impl Storage<'_> {
+    /// Takes over what was stored. This has to come before any connection.
+    pub fn restore(
+        self,
+        stored: Stored,
+        retention: Retention,
+        store: &Waker,
+        token_digest: fn(&str, &str) -> String,
+    ) -> Result<(), RestoreError> {
+        let Facilitator { core, interests, .. } = self.0;
+        let mut stored_interests = Vec::new();
+        for record in &stored.records {
+            match record {
+                Record::Agent { name, level, groups, .. } => {
+                    check_free(core, None, name)
+                        .map_err(|refusal| RestoreError(refusal.comment))?;
+                    let (name, tenure) = (name.clone(), Tenure::Registered);
+                    let id = membership::add(core, interests, Location::Away, name, tenure);
+                    core.router.members_mut().set_level(id, *level);
+                    core.directory.join_groups(id, groups.iter().cloned());
+                }
+                Record::Interest { agent, number, message } => {
+                    stored_interests.push((*number, agent, message));
+                }
+                _ => {}
+            }
+        }
+        // Providers are listed in the order that they advertised.
+        stored_interests.sort_by_key(|(number, ..)| *number);
+        for (number, agent, message) in stored_interests {
+            let Some(id) = core.find(agent.as_str()) else { continue };
+            let unusable = |refusal: Refusal| RestoreError(format!("{agent}: {}", refusal.comment));
+            interests.add(core, id, message, Some(number)).map_err(unusable)?;
+            core.names.skip_past(number);
+        }
+        core.settings.token_digest = Some(token_digest);
+        core.names.run = (stored.next_number > 1).then_some(stored.next_number);
+        core.router.attach_store(stored, retention, store);
+        Ok(())
+    }
+
+    /// The next changes to commit, and pages to read. Only one batch may be under way.
+    pub fn poll_batch(self) -> Option<CommitBatch> {
+        let batch = self.0.core.router.poll_batch()?;
+        self.0.receipts.begin_commit();
+        self.0.core.effects.resume();
+        Some(batch)
+    }
+
+    /// Sends the receipts and errors that waited for a batch, and hands out its pages.
+    pub fn handle_commit(self, mut result: CommitResult, now: Timestamp) {
+        self.0.advance(now);
+        let Facilitator { core, receipts, cluster, .. } = self.0;
+        core.router.handle_commit(&result);
+        for change in &result.changes {
+            if let Change::Mail { agent, number, message } = change
+                && let Some(failure) = result.failure_of(*number..number + 1)
+            {
+                handle_lost_mail(core, agent, message, &failure);
+            }
+        }
+        receipts.handle_commit(core, &result);
+        let mut handed_out = Vec::new();
+        for page in std::mem::take(&mut result.pages) {
+            let mut questions = Vec::new();
+            if cluster.is_some() {
+                questions.extend(page.messages.iter().filter(|own| own.is_question()).cloned());
+            }
+            if let Some(reader) = core.router.hand_out(page, core.now) {
+                handed_out.extend(questions.into_iter().map(|question| (reader, question)));
+            }
+        }
+        if let Some(cluster) = cluster {
+            cluster.handle_commit(core, &result, &handed_out);
+        }
+        self.0.settle();
+    }
+}
+
+/// Deals with mail for `agent` that could not be stored. A question fails. An answer has ended its
+/// question already, so it goes to its asker without a delivery number, if the asker is here.
+fn handle_lost_mail(core: &mut Core, agent: &Name, message: &Message, failure: &Failure) {
+    let Some(receiver) = core.find(agent.as_str()) else { return };
+    if message.is_question() && core.find(message.sender()).is_some() {
+        if let Some(question) = core.question_in(message, receiver) {
+            core.router.fail(question, failure, core.now);
+        }
+    } else if message.reply_to().is_some()
+        && let Some(connection) = core.connection_of(receiver)
+        && !core.router.mail().is_full(connection)
+    {
+        core.router.notify(Location::Local(connection), agent, message.clone(), core.now);
+    }
+}

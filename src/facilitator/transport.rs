@@ -1,0 +1,107 @@
+//! The server's handle on one connection, for what the public methods do not cover.
+
+use super::compat::Listener;
+use super::effects::{Pause, PauseCause};
+use super::hooks::Hold;
+use super::routing::delivery::return_to_sender;
+use super::{Facilitator, membership};
+use crate::bus::{AgentId, MailboxId};
+use crate::conversation::Failure;
+use crate::message::{Message, Timestamp};
+
+pub(crate) struct Transport<'a> {
+    pub(super) facilitator: &'a mut Facilitator,
+    pub(super) connection: MailboxId,
+}
+
+/// Why a connection could not be given a name.
+#[cfg(feature = "http")]
+#[derive(Debug, thiserror::Error)]
+#[error("{0}")]
+pub(crate) struct NameError(String);
+
+impl Transport<'_> {
+    /// The agent under the connection's first name.
+    pub(super) fn agent(&self) -> Option<AgentId> {
+        self.facilitator.core.directory.connection(self.connection)?.names().first().copied()
+    }
+
+    /// Whether the connection has a name, or is waiting for one.
+    pub fn has_name(&self) -> bool {
+        self.agent().is_some() || self.facilitator.is_held(self.connection, Hold::Input)
+    }
+
+    /// Whether the connection has yet to hear what became of something that it sent.
+    pub fn awaits_receipts(&self) -> bool {
+        self.facilitator.receipts.are_pending_for(self.connection)
+            || self.facilitator.is_held(self.connection, Hold::Mail)
+    }
+
+    /// Whether the cause of one of the connection's pauses is still there.
+    pub fn is_still_paused(&self, pause: Pause) -> bool {
+        let router = &self.facilitator.core.router;
+        match pause.cause {
+            PauseCause::Receiver(receiver) => router.is_congested(receiver),
+            PauseCause::Store => router.persistence().journal().is_full(),
+            PauseCause::Claim => self.facilitator.is_held(self.connection, Hold::Input),
+        }
+    }
+
+    /// Where the connection's agent listens, if it is one that is dialled.
+    pub fn listener(&self) -> Option<Listener> {
+        self.facilitator.listeners.get(self.connection)
+    }
+
+    /// Tells the connection, under no label, that something which it set going has failed since.
+    pub fn report_failure(self, comment: &str) {
+        let core = &mut self.facilitator.core;
+        let to = core.address_of(self.connection, None);
+        core.notify(&to, to.error("remote-error", comment));
+        self.facilitator.settle();
+    }
+
+    /// Closes the connection because `lost` could not be carried to its agent. The senders of that
+    /// message, and of all that wait behind it, are told.
+    pub fn give_up(self, lost: Message, failure: &Failure, now: Timestamp) {
+        self.facilitator.advance(now);
+        let agent = self.agent();
+        let Facilitator { core, interests, .. } = self.facilitator;
+        let mut undelivered = vec![lost];
+        undelivered.extend(std::iter::from_fn(|| core.router.take_mail(self.connection)));
+        if let Some(agent) = agent {
+            for message in &undelivered {
+                return_to_sender(core, agent, message, failure);
+            }
+            core.router.fail_all_asked_of(agent, failure, core.now);
+        }
+        membership::close(core, interests, self.connection);
+        self.facilitator.settle();
+    }
+
+    /// Gives a new connection the one name that it may use. Unless it `is_asked`, rounds and
+    /// broadcasts skip it.
+    #[cfg(feature = "http")]
+    pub fn confine(
+        self,
+        name: &str,
+        level: Option<crate::message::Level>,
+        is_asked: bool,
+    ) -> Result<(), NameError> {
+        use super::directory::{Tenure, checked_name};
+        let Facilitator { core, interests, .. } = self.facilitator;
+        if core.find(name).is_some() || core.directory.groups().exists(name) {
+            return Err(NameError(format!("the name {name} is taken")));
+        }
+        let tenure = if is_asked { Tenure::Registered } else { Tenure::Generated };
+        let id = checked_name(name)
+            .and_then(|name| membership::add_local(core, interests, self.connection, name, tenure))
+            .map_err(|refusal| NameError(refusal.comment))?;
+        core.router.members_mut().set_level(id, level);
+        if let Some(connection) = core.directory.connection_mut(self.connection) {
+            connection.is_confined = true;
+        }
+        core.note_update(|| super::updates::Update::Arrived(id));
+        self.facilitator.settle();
+        Ok(())
+    }
+}

@@ -1,0 +1,25 @@
+//! Recognises the messages that several parts of the facilitator treat specially.
+
+use crate::conversation::FACILITATOR;
+use crate::message::{Indexed, Slot, Verb};
+use crate::syntax::Expr;
+
+fn is_for_facilitator(text: &Indexed) -> bool {
+    text.text(Slot::Receiver).is_none_or(|name| name.eq_ignore_ascii_case(FACILITATOR))
+}
+
+/// Whether it is a `register` for the facilitator, and not one for some agent.
+#[inline]
+pub(super) fn is_registration(text: &Indexed) -> bool {
+    text.verb() == Verb::Register && is_for_facilitator(text)
+}
+
+/// Whether a `register` has `:durable t`.
+pub(super) fn wants_durability(registration: &Indexed) -> bool {
+    registration.performative().get("durable").is_some_and(Expr::is_true)
+}
+
+/// Whether it is the `ack` with which a durable agent confirms a message.
+pub(super) fn is_ack(text: &Indexed) -> bool {
+    Verb::bare(text.performative().verb()).eq_ignore_ascii_case("ack") && is_for_facilitator(text)
+}
