@@ -33,9 +33,12 @@ pub use settings::{BreakerSettings, Settings};
 pub use stats::{Counts, Stats};
 pub use threads::{AgentHandle, Bus, ChannelHandle, ChannelInfo, Deadline, Round, SubscriptionId};
 
+#[cfg(feature = "net")]
 pub(crate) use backoff::Backoff;
 pub(crate) use channels::ChannelId;
-pub(crate) use correlation::{Answers, Ask, Closure, Correlation, Event, Match, Outcome};
+#[cfg(any(test, feature = "net"))]
+pub(crate) use correlation::Correlation;
+pub(crate) use correlation::{Answers, Ask, Closure, Event, Match, Outcome};
 pub(crate) use delivery::Report;
 pub(crate) use mail::{Capacity, MailboxId};
 #[cfg(feature = "cluster")]

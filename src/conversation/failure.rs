@@ -40,6 +40,7 @@ pub enum Failure {
 
 impl Failure {
     /// The failure that a `:reason` stands for.
+    #[cfg(any(feature = "net", feature = "diagram"))]
     pub(crate) fn from_reason(reason: &str, comment: &str) -> Option<Failure> {
         use Failure::*;
         let plain = [UnknownAgent, Unreachable, Disconnected, Timeout, CircuitOpen, MailboxFull];
@@ -48,6 +49,7 @@ impl Failure {
         plain.into_iter().chain(explained).find(|failure| failure.reason() == reason)
     }
 
+    #[cfg(feature = "cluster")]
     pub(crate) fn comment(&self) -> &str {
         use Failure::*;
         match self {

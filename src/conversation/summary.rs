@@ -4,8 +4,7 @@ use super::FACILITATOR;
 use super::address::ReplyAddress;
 use super::failure::Failure;
 use super::reply::Ending;
-use crate::message::{Message, Verb};
-use crate::syntax::{Expr, Name, Performative};
+use crate::syntax::{Name, Performative};
 
 const PLAIN_ENDINGS: [(&str, Ending); 2] =
     [("answered", Ending::Answered), ("declined", Ending::Declined)];
@@ -37,8 +36,9 @@ pub(crate) fn no_provider(to: &ReplyAddress) -> Performative {
 }
 
 /// The endings that `message` lists, if it is the facilitator's `eos` that closes a round.
-pub(crate) fn read_summary(message: &Message) -> Option<Vec<(Name, Ending)>> {
-    if message.verb() != Verb::Eos || message.sender() != FACILITATOR {
+#[cfg(any(feature = "net", feature = "diagram"))]
+pub(crate) fn read_summary(message: &crate::Message) -> Option<Vec<(Name, Ending)>> {
+    if message.verb() != crate::Verb::Eos || message.sender() != FACILITATOR {
         return None;
     }
     let text = message.performative();
@@ -50,7 +50,7 @@ pub(crate) fn read_summary(message: &Message) -> Option<Vec<(Name, Ending)>> {
     }
     for entry in text.get("failed")?.items() {
         let [name, reason, comment] =
-            [0, 1, 2].map(|at| entry.item(at).map(Expr::text).unwrap_or_default());
+            [0, 1, 2].map(|at| entry.item(at).map(|item| item.text()).unwrap_or_default());
         let failure =
             Failure::from_reason(&reason, &comment).unwrap_or(Failure::Remote(reason.into()));
         endings.push((Name::from(&*name), Ending::Failed(failure)));

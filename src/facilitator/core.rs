@@ -37,6 +37,7 @@ pub(super) struct Mark {
     pub next_delivery: u64,
     /// The number of the last item that was queued for another node.
     pub last_outbound: u64,
+    #[cfg_attr(not(feature = "cluster"), expect(dead_code))]
     pub notices: u64,
     pub passed: u64,
 }

@@ -20,6 +20,7 @@ pub(super) enum Claim {
 #[derive(Clone, Copy)]
 pub(super) enum Hold {
     /// Its messages, until a name has been claimed.
+    #[cfg_attr(not(feature = "net"), expect(dead_code))]
     Input,
     /// Its mail, behind a read barrier.
     Mail,

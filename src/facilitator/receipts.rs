@@ -18,7 +18,7 @@ use crate::message::{Message, Slot};
 use crate::syntax::ExprBuf;
 
 /// A message whose sender has yet to hear what became of it.
-#[cfg_attr(not(feature = "cluster"), expect(dead_code))]
+#[cfg_attr(not(feature = "net"), expect(dead_code))]
 struct PendingAck {
     from: MailboxId,
     message: Message,

@@ -78,7 +78,7 @@ pub struct Trace {
 }
 
 impl Trace {
-    #[cfg(feature = "web")]
+    #[cfg(feature = "net")]
     pub(crate) fn weight(&self) -> usize {
         self.message.weight() + size_of_val(self.delivered_to.as_slice())
     }

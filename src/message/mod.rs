@@ -347,6 +347,7 @@ impl Message {
     }
 
     /// Whether the two are clones of one message.
+    #[cfg(feature = "cluster")]
     pub(crate) fn is_same(&self, other: &Message) -> bool {
         Arc::ptr_eq(&self.0, &other.0)
     }

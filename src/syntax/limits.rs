@@ -17,6 +17,7 @@ impl Default for Limits {
 impl Limits {
     /// Limits that admit any message that a facilitator could have accepted, with room for a record
     /// or frame around it.
+    #[cfg(feature = "store")]
     pub(crate) const WRAPPED: Limits = Limits { max_bytes: 1 << 31, max_depth: 1010 };
 
     /// Sets the length of a message, up to 1 GiB.

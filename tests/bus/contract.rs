@@ -6,7 +6,7 @@ use std::time::Duration;
 
 use kqml::bus::{BusError, Channel, ChannelHandle, Failure, Settings};
 use kqml::message::ChannelType;
-use kqml::{Bus, Filter, Message, Priority};
+use kqml::{Bus, Draft, Filter, Level, Message, Priority};
 
 use crate::{PATIENCE, note, numbers};
 
@@ -160,3 +160,15 @@ macro_rules! suite {
 }
 
 suite!(local, hierarchical, collaboration, data, pubsub, negotiation);
+
+#[test]
+fn a_reader_that_was_forgotten_to_make_room_gets_no_broadcast_twice() {
+    let mut settings = kqml::bus::Settings::default();
+    settings.max_agents = 3;
+    let bus = Bus::with_settings(settings);
+    bus.send(Draft::information("news", 1)).unwrap();
+    let read = |name: &str| bus.join(name, Level::Operational).unwrap().receive().is_some();
+    let names: Vec<_> = (0..20).map(|number| format!("reader-{number}")).collect();
+    assert!(names.iter().all(|name| read(name)));
+    assert!(!names.iter().any(|name| read(name)));
+}

@@ -146,3 +146,58 @@ fn three_failures_in_a_row_stop_one_askers_calls() {
         Failure::Remote(String::new())
     );
 }
+
+fn kqml(text: &str) -> Message {
+    text.parse().unwrap()
+}
+
+#[test]
+fn ask_all_reaches_everyone_else_and_says_how_each_ended() {
+    let bus = Bus::new();
+    let (asker, _silent) = (join(&bus, "asker"), join(&bus, "silent"));
+    serve(&bus, "shop", |question, _| Some(question.response()));
+    serve(&bus, "closed", |question, _| Some(question.refusal()));
+    let round = asker.ask_all(kqml("(ask-all :reply-with q :content (price ?p))"), BRIEFLY * 100);
+    assert_eq!(round.answers.iter().map(Message::sender).collect::<Vec<_>>(), ["shop"]);
+    assert_eq!(round.declined, ["closed"]);
+    assert_eq!(round.failed, [("silent".into(), Failure::Timeout)]);
+    assert!(asker.receive().is_none());
+}
+
+#[test]
+fn an_ask_all_that_is_sent_is_closed_by_one_eos() {
+    let bus = Bus::new();
+    let [asker, shop, closed, gone] = ["asker", "shop", "closed", "gone"].map(|it| join(&bus, it));
+    asker.send(kqml("(ask-all :reply-with q :content (price ?p))")).unwrap();
+    assert_eq!(shop.receive().unwrap().id(), "q");
+    shop.send(kqml("(tell :in-reply-to q :content (price 3))")).unwrap();
+    closed.send(kqml("(sorry :in-reply-to q)")).unwrap();
+    drop(gone);
+    let mail: Vec<_> = std::iter::from_fn(|| asker.receive()).collect();
+    let [answer, end] = &mail[..] else { panic!("{mail:?}") };
+    assert_eq!(answer.sender(), "shop");
+    assert_eq!(
+        end.performative().as_str(),
+        "(eos :sender facilitator :receiver asker :in-reply-to q \
+         :answered (shop) :declined (closed) :failed ((gone disconnected)))"
+    );
+}
+
+#[test]
+fn ask_many_collects_every_row_of_either_kind_of_stream() {
+    for verb in ["stream-all", "stream-about"] {
+        let bus = Bus::new();
+        let (asker, base) = (join(&bus, "asker"), join(&bus, "base"));
+        let handler = move |_: &Message| {
+            if base.receive().is_some() {
+                for reply in ["tell :content 1", "tell :content 2", "eos"] {
+                    base.send(kqml(&format!("({reply} :receiver asker :in-reply-to s)"))).unwrap();
+                }
+            }
+        };
+        bus.on(MessageType::Request, handler).unwrap();
+        let question = kqml(&format!("({verb} :reply-with s :content jet)"));
+        let round = asker.ask_many(["base"], question, PATIENCE);
+        assert_eq!((round.answers.len(), round.failed.len()), (2, 0), "{verb}");
+    }
+}

@@ -159,3 +159,18 @@ fn each_reply_of_the_facilitator_carries_the_conversation_of_its_question() {
         ));
     }
 }
+
+#[test]
+fn an_answer_after_disconnected_is_dropped_although_its_sender_has_come_back() {
+    play(
+        "agents a b
+        a> (ask-one :receiver b :reply-with q :content (p ?x))
+        b< (ask-one :reply-with q)
+        b leaves
+        a< (error :in-reply-to q :reason disconnected)
+        again> (register :name b)
+        again> (tell :receiver a :in-reply-to q :content (p 1))
+        again> (tell :receiver a :content news)
+        a< (tell :sender b :content news)",
+    );
+}

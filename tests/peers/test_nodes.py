@@ -3,7 +3,7 @@
 import threading
 
 import pytest
-from harness import Wire, eventually
+from harness import KQML, PATIENCE, Wire, eventually
 
 
 @pytest.fixture
@@ -227,3 +227,11 @@ def test_a_durable_agent_that_returns_answers_by_label_once(nodes, place, confir
     a.expect_nothing()
     s.send(f"(subscribe :topic t :content ({'x' * 300_000}))")
     s.expect("(error :reason too-large)")
+
+
+def test_a_start_up_request_is_obeyed_once_its_sender_has_been_claimed(nats, start, tmp_path):
+    init = tmp_path / "init.kqml"
+    init.write_text("(request :sender operator :receiver facilitator :content (exit 7))")
+    nats.start("-js")
+    node = start(KQML, "serve", "--listen", "127.0.0.1:0", "--nats", nats.url, "--init", init)
+    assert node.child.wait(PATIENCE) == 7

@@ -17,7 +17,6 @@ pub(crate) enum Answers {
     /// To a broker, as events, but only while the agent that it asks for has room for them.
     Relayed,
     /// To the asker's node, which keeps the question itself. This node only finds whom they are for.
-    #[cfg_attr(not(feature = "cluster"), expect(dead_code))]
     Forwarded,
 }
 
