@@ -2,8 +2,8 @@
 
 use std::collections::BTreeSet;
 
-use super::channels::ChannelId;
 use super::mail::{Envelope, Lanes};
+use super::policy::ChannelId;
 use crate::message::Priority;
 
 /// Which broadcasts one reader has had.

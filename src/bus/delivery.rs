@@ -4,12 +4,13 @@
 use smallvec::SmallVec;
 
 use super::broadcasts::Broadcasts;
-use super::channels::{ChannelId, Channels};
+use super::channels::Channels;
 use super::mail::{Capacity, Lane, Mail, MailboxId};
 use super::members::{AgentId, Location, Members};
 #[cfg(feature = "cluster")]
 use super::outbox::{Addressee, Outboxes};
 use super::persistence::Persistence;
+use super::policy::ChannelId;
 use super::stats::Stats;
 use super::target::Amendment;
 use crate::conversation::Failure;

@@ -3,10 +3,10 @@
 use std::cmp::Reverse;
 
 use super::broadcasts::Cursor;
-use super::channels::{ChannelId, Order};
 use super::delivery::Delivery;
 use super::mail::Envelope;
 use super::members::{AgentId, Member};
+use super::policy::{ChannelId, Order};
 use crate::filter::Filter;
 use crate::message::{Message, Priority};
 

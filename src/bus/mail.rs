@@ -3,7 +3,7 @@
 use std::collections::VecDeque;
 use std::time::Duration;
 
-use super::channels::ChannelId;
+use super::policy::ChannelId;
 use super::table::{Keys, Table, key};
 use crate::message::{Message, Priority, Timestamp};
 

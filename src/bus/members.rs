@@ -5,8 +5,8 @@ use std::hash::{BuildHasher, RandomState};
 use indexmap::IndexMap;
 
 use super::broadcasts::Cursor;
-use super::channels::Recipient;
 use super::mail::MailboxId;
+use super::policy::Recipient;
 use super::table::{Keys, Table, key};
 use crate::message::Level;
 use crate::syntax::{Caseless, Name};

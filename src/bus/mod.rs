@@ -15,6 +15,7 @@ mod members;
 #[cfg(feature = "cluster")]
 mod outbox;
 mod persistence;
+mod policy;
 mod router;
 mod routing;
 mod settings;
@@ -24,10 +25,11 @@ mod target;
 mod threads;
 
 pub use crate::conversation::Failure;
-pub use channels::{Channel, DataRef, Order, Recipient};
+pub use channels::DataRef;
 pub use failure::{AskError, BusError};
 #[cfg(feature = "store")]
 pub use persistence::Retention;
+pub use policy::{Channel, Order, Recipient};
 pub use routing::Why;
 pub use settings::{BreakerSettings, Settings};
 pub use stats::{Counts, Stats};
@@ -35,7 +37,6 @@ pub use threads::{AgentHandle, Bus, ChannelHandle, ChannelInfo, Deadline, Round,
 
 #[cfg(feature = "net")]
 pub(crate) use backoff::Backoff;
-pub(crate) use channels::ChannelId;
 #[cfg(any(test, feature = "net"))]
 pub(crate) use correlation::Correlation;
 pub(crate) use correlation::{Answers, Ask, Closure, Event, Match, Outcome};
@@ -51,6 +52,7 @@ pub(crate) use persistence::{
     Backlog, CommitBatch, CommitResult, Fetch, Page, Shelf, Stored, is_shallow,
 };
 pub(crate) use persistence::{Change, Key, Record};
+pub(crate) use policy::ChannelId;
 pub(crate) use router::{Dispatch, Interest, Reach, Router};
 pub(crate) use table::Table;
 pub(crate) use target::{Target, Targets};

@@ -1,7 +1,7 @@
 //! The router: a state machine that routes each message, queues it, and matches it to its question.
 
 use super::broadcasts::Broadcasts;
-use super::channels::{Channel, ChannelId, Channels};
+use super::channels::Channels;
 use super::correlation::{Ask, Breakers, Correlation, Event, Match, Questions};
 use super::delivery::{Congestion, Delivery, Report};
 use super::failure::BusError;
@@ -13,6 +13,7 @@ use super::outbox::Outboxes;
 #[cfg(feature = "store")]
 use super::persistence::{CommitBatch, CommitResult, Page, Retention, Stored};
 use super::persistence::{Journal, Persistence};
+use super::policy::{Channel, ChannelId};
 use super::routing::{Route, Rules};
 use super::settings::BreakerSettings;
 use super::stats::Stats;

@@ -4,8 +4,9 @@ use std::fmt;
 
 use serde_json::Value;
 
-use super::channels::{ChannelId, Channels};
+use super::channels::Channels;
 use super::failure::BusError;
+use super::policy::ChannelId;
 use crate::filter::Filter;
 use crate::message::{Datum, Message, MessageType};
 use crate::syntax::{Expr, ExprKind};

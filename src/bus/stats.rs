@@ -1,6 +1,6 @@
 //! Counts of what has passed.
 
-use super::channels::ChannelId;
+use super::policy::ChannelId;
 use crate::message::{Message, MessageType, Priority};
 
 /// How many messages were sent, received and refused.

@@ -51,9 +51,3 @@ pub(super) trait ClusterHooks {
     /// This node, and then the others.
     fn nodes(&self, core: &Core) -> Vec<NodeInfo>;
 }
-
-#[cfg(feature = "cluster")]
-pub(super) type Cluster = super::cluster::Cluster;
-/// Without the feature nothing implements the hooks, so a facilitator never has a cluster.
-#[cfg(not(feature = "cluster"))]
-pub(super) type Cluster = dyn ClusterHooks + Send;

@@ -57,12 +57,12 @@ use crate::filter::Filter;
 use crate::message::{Indexed, Message, Slot, Timestamp, Verb};
 use crate::syntax::{Diagnostic, ExprBuf, Performative, is_strict_word};
 use admin::Snapshot;
+#[cfg(feature = "cluster")]
+use cluster::Cluster;
 use compat::Listeners;
 use context::{Handled, Incoming, ReturnAddress};
 use effects::PauseCause;
-#[cfg(feature = "cluster")]
-use hooks::ClusterHooks;
-use hooks::{Claim, Cluster, Hold};
+use hooks::{Claim, ClusterHooks, Hold};
 use interests::Interests;
 use observe::Observers;
 use receipts::Receipts;
@@ -70,6 +70,10 @@ use refusal::Refusal;
 use routing::audience::{self, Destination};
 use routing::rounds::{self, Phase};
 use routing::{delivery, verbs};
+
+/// Without the feature nothing implements the hooks, so a facilitator never has a cluster.
+#[cfg(not(feature = "cluster"))]
+type Cluster = dyn ClusterHooks + Send;
 
 /// The facilitator's core.
 ///

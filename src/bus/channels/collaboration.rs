@@ -4,8 +4,9 @@ use indexmap::{IndexMap, IndexSet};
 use serde_json::Value;
 
 use super::history::Histories;
-use super::{BusError, Channel, Recipient, counts};
+use crate::bus::failure::BusError;
 use crate::bus::persistence::{Change, Journal, Key, Record, Shelf};
+use crate::bus::policy::{Channel, Recipient, counts};
 use crate::message::{ChannelType, Message, Object, Timestamp};
 use crate::syntax::{Caseless, Name};
 

@@ -7,8 +7,9 @@ use serde::{Deserialize, Serialize};
 use serde_json::{Value, json};
 
 use super::history::Histories;
-use super::{BusError, Channel, Recipient, counts};
+use crate::bus::failure::BusError;
 use crate::bus::persistence::{Change, Journal, Key, Record, Shelf};
+use crate::bus::policy::{Channel, Recipient, counts};
 use crate::message::{ChannelType, Message, MessageType, Object, Timestamp};
 use crate::syntax::Name;
 

@@ -1,6 +1,6 @@
 //! The hierarchical channel: commands do not go up.
 
-use super::{Channel, Recipient, counts};
+use crate::bus::policy::{Channel, Recipient, counts};
 use crate::message::{ChannelType, Level, Message, MessageType, Object};
 
 type Policy = Box<dyn Fn(&Message, Level) -> bool + Send>;

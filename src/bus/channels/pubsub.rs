@@ -5,8 +5,9 @@ use std::time::Duration;
 use indexmap::IndexMap;
 
 use super::history::Histories;
-use super::{BusError, Channel, counts};
+use crate::bus::failure::BusError;
 use crate::bus::persistence::{Journal, Shelf};
+use crate::bus::policy::{Channel, counts};
 use crate::message::{ChannelType, Message, Object, Timestamp};
 use crate::syntax::{Caseless, Name};
 

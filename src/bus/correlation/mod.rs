@@ -17,9 +17,9 @@ use std::hash::{BuildHasher, RandomState};
 pub(crate) use ask::{Answers, Ask, Closure, Correlation, Event, Match, Outcome};
 pub(crate) use breakers::Breakers;
 
-use super::channels::ChannelId;
 use super::delivery::{Delivery, Report};
 use super::members::{AgentId, Location};
+use super::policy::ChannelId;
 use super::settings::BreakerSettings;
 use super::target::Target;
 use crate::conversation::{Ending, Failure, MAX_LABEL_BYTES, ReplyKind, Step};

@@ -84,11 +84,11 @@ impl Snapshot<'_> {
 
     /// An agent's first `most` adverts, or `None` if there is no such agent.
     #[cfg(feature = "a2a")]
-    pub fn offers_of(&self, name: &str, most: usize) -> Option<Vec<crate::Performative>> {
+    pub fn offers_of(&self, name: &str, most: usize) -> Option<Vec<crate::syntax::Performative>> {
         let id = self.core.find(name).filter(|id| *id != self.core.me)?;
         let adverts = self.interests.of_kind(id, Kind::Advert).take(most);
         let offers = adverts.filter_map(|(_, held)| held.source.content_expr());
-        Some(offers.filter_map(crate::Performative::from_expr).collect())
+        Some(offers.filter_map(crate::syntax::Performative::from_expr).collect())
     }
 
     #[cfg(feature = "web")]
