@@ -161,7 +161,7 @@ impl Mail {
     }
 
     /// Changes a charge against the total from `old` to `new` bytes. Returns `false`, and changes
-    /// nothing, if that would exceed the limit.
+    /// nothing, if that would exceed the limit. With a `new` of 0, it releases the charge.
     pub fn recharge(&mut self, old: usize, new: usize) -> bool {
         let total = self.bytes - old + new;
         let fits = new <= old || total <= self.capacity.total_bytes;

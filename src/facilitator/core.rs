@@ -34,11 +34,14 @@ pub(super) struct Core {
 #[derive(Clone, Copy)]
 pub(super) struct Mark {
     pub journal_bytes: usize,
+    /// The number that the next piece of durable mail will get.
     pub next_delivery: u64,
     /// The number of the last item that was queued for another node.
     pub last_outbound: u64,
+    /// How many notices had been sent.
     #[cfg_attr(not(feature = "cluster"), expect(dead_code))]
     pub notices: u64,
+    /// How many messages had been counted for observers.
     pub passed: u64,
 }
 

@@ -68,7 +68,7 @@ use observe::Observers;
 use receipts::Receipts;
 use refusal::Refusal;
 use routing::audience::{self, Destination};
-use routing::rounds::{self, Phase};
+use routing::closing::{self, Phase};
 use routing::{delivery, verbs};
 
 /// Without the feature nothing implements the hooks, so a facilitator never has a cluster.
@@ -186,11 +186,12 @@ impl Facilitator {
             Ok(Destination::Facilitator) => self.serve(incoming),
             Err(refusal) => Err(refusal),
         };
-        // A receipt also waits for the news that its message has caused.
+        // This comes first, so that the receipt also waits for what other nodes have to be told.
         self.replicate();
         match handled {
             Ok(handled) => self.receipts.acknowledge(&mut self.core, incoming, handled, mark),
             Err(refusal) => {
+                // Observers see every message, even one that was refused before it was traced.
                 if self.core.observations.count == mark.passed {
                     self.core.trace(message, Via::Refused);
                 }
@@ -213,6 +214,7 @@ impl Facilitator {
     /// Ends the handling of one input from a connection, which began at `mark`.
     #[inline]
     fn finish(&mut self, from: MailboxId, mark: Mark) {
+        // The first trace since the mark is of the input itself, and any others are what it caused.
         self.core.observations.mark_original(mark.passed + 1);
         if let Some(cluster) = &mut self.cluster {
             cluster.replicate(&mut self.core, &self.interests);
@@ -225,7 +227,7 @@ impl Facilitator {
     /// nodes of what has changed, and observers of what has passed.
     #[inline]
     fn settle(&mut self) {
-        rounds::close_questions(&mut self.core, &mut self.observers, Phase::Running);
+        closing::close_questions(&mut self.core, &mut self.observers, Phase::Running);
         self.replicate();
         self.observers.collect(&mut self.core);
     }
@@ -246,7 +248,8 @@ impl Facilitator {
         }
         let congestion = self.core.router.take_congestion()?;
         let until = (congestion.until > self.core.now).then_some(congestion.until);
-        // After its grace period a mailbox takes only notices, so only its own reader can still fill it.
+        // A mailbox that has been full for longer than `stall_grace` refuses all but notices. So
+        // from then on, only its own reader can add to it, and nobody else has to pause.
         if until.is_none() && congestion.receiver != Location::Local(from.0) {
             return None;
         }
@@ -393,7 +396,7 @@ impl Facilitator {
     pub fn fail_open_questions(&mut self, now: Timestamp) {
         self.advance(now);
         self.core.router.fail_all(&Failure::Disconnected, self.core.now);
-        rounds::close_questions(&mut self.core, &mut self.observers, Phase::Stopping);
+        closing::close_questions(&mut self.core, &mut self.observers, Phase::Stopping);
         self.settle();
     }
 

@@ -119,7 +119,7 @@ impl Receipts {
     }
 
     #[cfg(feature = "cluster")]
-    pub fn await_store(&self) -> bool {
+    pub fn are_awaiting_store(&self) -> bool {
         !self.awaiting_commit.is_empty() || !self.committing.is_empty()
     }
 

@@ -23,7 +23,7 @@ use crate::bus::Deadline;
 use crate::conversation::ReplyAddress;
 use crate::filter::{Filter, FilterError};
 use crate::message::{Message, Slot, Verb};
-use crate::syntax::{Builder, ExprBuf, Name, Performative, Writer};
+use crate::syntax::{Builder, Expr, ExprBuf, Name, Performative, Writer};
 use answers::Awaited;
 use handlers::Handlers;
 use question::Question;
@@ -188,17 +188,19 @@ impl Agent {
 
     /// Sends any question, with a label of its own if it has none, and returns its answers.
     pub async fn ask(&self, question: Performative) -> Result<Answers, Error> {
-        // Recruited agents answer under the inner message's label, so the outer message gets the
-        // same.
-        let is_recruiting =
-            matches!(Verb::of(question.verb()), Verb::RecruitOne | Verb::RecruitAll);
-        let inner = match question.get("content") {
-            Some(inner) if is_recruiting => inner.get("reply-with"),
-            _ => None,
+        let label_of = |message: Expr<'_>| {
+            message.get("reply-with").filter(|it| !it.is("nil")).map(ExprBuf::from)
         };
-        let given = inner.or(question.get("reply-with")).filter(|label| !label.is("nil"));
-        let label = given.map_or_else(|| self.new_label(), ExprBuf::from);
-        let is_labelled = question.get("reply-with") == Some(label.as_expr());
+        let (outer, inner) =
+            (label_of(question.as_expr()), question.get("content").and_then(label_of));
+        let (label, is_labelled) = match (Verb::of(question.verb()), outer, inner) {
+            // Recruits answer under the inner label, so the outer message gets the same.
+            (Verb::RecruitOne | Verb::RecruitAll, _, Some(inner)) => (inner, false),
+            // These wrappers only carry the question that is inside them.
+            (Verb::Broadcast | Verb::Forward, None, Some(inner)) => (inner, true),
+            (_, Some(outer), _) => (outer, true),
+            _ => (self.new_label(), false),
+        };
         let question =
             if is_labelled { question } else { question.set("reply-with", label.as_expr()) };
         let labels = vec![Name::from(&*label.as_expr().text())];

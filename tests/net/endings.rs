@@ -162,3 +162,29 @@ async fn a_reply_carries_the_conversation_of_its_question() {
         }
     }
 }
+
+#[tokio::test]
+async fn a_bystander_neither_ends_a_direct_stream_nor_adds_rows_to_it() {
+    let (asker, mut facilitator, _) = with_scripted_facilitator().await;
+    let mut answers = ask(&asker, "(stream-all :receiver shop :reply-with q :timeout 30)").await;
+    let replies = [
+        "eos :sender x",
+        "tell :sender shop :content 1",
+        "tell :sender x :content 9",
+        "sorry :sender x",
+        "tell :sender shop :content 2",
+        "eos :sender shop",
+    ];
+    reply(&mut facilitator, &replies).await;
+    assert_eq!(contents(&answers.finish().await.unwrap().answers), ["1", "2"]);
+}
+
+#[tokio::test]
+async fn a_question_in_a_broadcast_is_answered_under_its_own_label() {
+    let server = serve(|_| {}).await;
+    let (asker, mut shop) = (asker(&server).await, Raw::named(&server, "shop").await);
+    let mut answers = ask(&asker, "(broadcast :timeout 30 :content (ask-one :reply-with q))").await;
+    shop.expect("(ask-one :reply-with q)").await;
+    reply(&mut shop, &["tell :content 1"]).await;
+    assert_eq!(contents(&answers.finish().await.unwrap().answers), ["1"]);
+}

@@ -106,7 +106,7 @@ pub(crate) struct Outcome<T> {
 pub(crate) enum Closure {
     /// A responder's own reply ended a direct question.
     Settled,
-    /// No responder is left to wait for.
+    /// No responder is left to wait for, because each has finished or failed. Every round ends so.
     Exhausted,
     /// The question's owner has left.
     Abandoned,

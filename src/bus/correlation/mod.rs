@@ -106,8 +106,10 @@ impl<T: Clone> Questions<T> {
         Err(Failure::TooLarge(problem))
     }
 
-    /// Opens a question and sends it to `targets`. Those who are in `report` already were given
-    /// the message as an answer to a question of their own, and are responders too.
+    /// Opens a question and sends it to `targets`.
+    ///
+    /// One message can both answer a question and ask another. The first question's asker is then
+    /// in `report`, since it has been given the message already, and it becomes a responder too.
     pub(super) fn open<'a>(
         &mut self,
         delivery: &mut Delivery,
@@ -163,7 +165,8 @@ impl<T: Clone> Questions<T> {
         self.open(delivery, ask, (message, ChannelId::LOCAL), [].iter(), now, &mut report);
     }
 
-    /// Lets agents above `watermark` answer the question that `asker` has just asked under `label`.
+    /// Lets agents that appear later answer the question that `asker` has just asked under `label`.
+    /// `watermark` is the newest agent so far.
     pub(super) fn admit_newcomers(&mut self, asker: AgentId, label: &str, watermark: AgentId) {
         let newest = |is_timed| QuestionId { owner: asker, is_timed, serial: self.serial };
         let is_it = |id: &QuestionId| self.open.get(id).is_some_and(|own| own.label == label);

@@ -1,7 +1,7 @@
 //! Tombstones. A tombstone records that a responder's part in a question has ended, so that a reply
 //! which comes after that is recognised and dropped.
 //!
-//! A tombstone names its responder by name and not by id, since a responder that was reported as
+//! A tombstone holds a hash of its responder's name and not its id, since a responder that was reported as
 //! disconnected may connect again and then answer. Each asker's tombstones are queued apart from
 //! the others', so that one busy asker cannot push out those of a quiet one.
 

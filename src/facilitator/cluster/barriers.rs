@@ -1,5 +1,5 @@
 //! Read barriers. A read barrier keeps a connection's mail back until the other nodes have taken
-//! everything that the connection has sent so far.
+//! everything that the connection has sent so far, or for at most `BARRIER_TIMEOUT`.
 //!
 //! On one node, any notice from the facilitator proves that all of an agent's earlier messages have
 //! taken effect, and agents rely on that. A barrier keeps it true when there are several nodes.

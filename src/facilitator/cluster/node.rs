@@ -101,7 +101,7 @@ impl<'a> Node<'a> {
         let Facilitator { core, receipts, cluster, .. } = &*self.0;
         cluster.as_ref().is_some_and(|cluster| {
             cluster.membership == Membership::Joined
-                && !receipts.await_store()
+                && !receipts.are_awaiting_store()
                 && cluster.peers.links.values().all(|link| link.is_in_step(core))
         })
     }

@@ -31,7 +31,7 @@ pub(in crate::facilitator) fn deliver(
     let is_question = ask.is_some();
     let answers = audience.answers.open();
     let has_no_responder = audience.targets.is_empty() && answers.is_none();
-    let is_in_vain = ask.take_if(|ask| has_no_responder && !ask.awaits_newcomers).is_some();
+    let has_nobody_to_ask = ask.take_if(|ask| has_no_responder && !ask.awaits_newcomers).is_some();
 
     let dispatch = Dispatch::to(&audience.targets, message, audience.channel);
     let mut report = core.router.send(Dispatch { answers, ask, ..dispatch }, core.now)?;
@@ -42,7 +42,7 @@ pub(in crate::facilitator) fn deliver(
     if is_question && core.settings.plays_transcript && !is_for_one_agent {
         core.router.admit_newcomers(incoming.sender, message.id());
     }
-    if is_in_vain {
+    if has_nobody_to_ask {
         core.no_provider(&incoming.return_address());
         return Ok(Handled::Declined);
     }
@@ -85,7 +85,7 @@ fn how_to_ask(
 /// A question with no deadline, whose answers and end go to its sender.
 #[inline]
 pub(super) fn plain_ask(core: &Core, incoming: &Incoming, mode: ReplyMode) -> Ask<RequestContext> {
-    // A borrowed name's mail goes to the connection that holds it.
+    // With `any_sender`, a connection may ask under another's name. The name's holder is told the end.
     let connection = core.connection_of(incoming.sender).unwrap_or(incoming.from);
     Ask::new(incoming.sender, mode, ReturnAddress::of(connection, &incoming.message).into())
 }
@@ -129,7 +129,7 @@ pub(in crate::facilitator) fn drop_late(
     core.trace(message, Via::Late);
     match (message.is_question(), message.indexed().get(Slot::Receipt)) {
         (false, None) => Ok(Handled::Declined),
-        // The round's own `eos` has told the asker the same, so nothing is lost.
+        // The asker has been told that the question is over, which is all that an `eos` says.
         (false, Some(_)) if message.verb() == Verb::Eos => Ok(Handled::Accepted),
         _ => {
             Err(Refusal::new(Failure::Timeout.reason(), "the question that this answers has ended"))

@@ -2,6 +2,6 @@
 
 pub(super) mod audience;
 pub(super) mod brokering;
+pub(super) mod closing;
 pub(super) mod delivery;
-pub(super) mod rounds;
 pub(super) mod verbs;

@@ -80,7 +80,9 @@ impl Answers {
     /// question is an error, and ends it too.
     pub async fn next(&mut self) -> Result<Option<Message>, Error> {
         while let Some(reply) = self.next_reply().await? {
-            if ReplyKind::of(&reply) == ReplyKind::Answer {
+            if ReplyKind::of(&reply) == ReplyKind::Answer
+                && !self.question.is_from_bystander(&reply)
+            {
                 return Ok(Some(reply));
             }
         }
@@ -88,7 +90,8 @@ impl Answers {
     }
 
     /// As [`next`](Self::next), but it also gives the replies that neither answer the question nor
-    /// end it: acknowledgements, `agree`, and one member's `refuse` or `failure` in a round.
+    /// end it: acknowledgements, `agree`, one member's `refuse` or `failure` in a round, and the
+    /// replies of agents that were not asked.
     pub async fn next_reply(&mut self) -> Result<Option<Message>, Error> {
         if self.is_over {
             return Ok(None);
@@ -101,6 +104,10 @@ impl Answers {
                 return Err(error);
             }
         };
+        if self.question.is_from_bystander(&reply) {
+            self.timer.pause();
+            return Ok(Some(reply));
+        }
         let kind = ReplyKind::of(&reply);
         if kind != ReplyKind::Acknowledgement {
             self.last = Some(reply.clone());

@@ -5,9 +5,9 @@ use std::time::Duration;
 use crate::bus::Backoff;
 use crate::conversation::{
     Ending, FACILITATOR, QuestionKind, ReplyKind, ReplyMode, Responder, Step, asks_everyone,
-    stated_retries, stated_timeout,
+    asks_whole_group, stated_retries, stated_timeout,
 };
-use crate::message::{Indexed, Message, Slot, Timestamp, Verb};
+use crate::message::{Indexed, Message, Timestamp, Verb};
 use crate::syntax::{Name, Performative};
 
 /// The pause that the facilitator makes before each retry.
@@ -20,15 +20,19 @@ enum Audience {
     #[default]
     Direct,
     Round,
-    /// The question is a round if this receiver is a group. Only a reply shows that: an agent
-    /// answers under this name, and a group's members answer under their own.
-    AgentOrGroup(Name),
+    /// The question is a round if its receiver is a group. Only a reply shows that: an agent
+    /// answers under that name, and a group's members answer under their own.
+    AgentOrGroup,
 }
 
 /// An open question. The default is one that a single reply ends, and that has no deadline.
 #[derive(Debug, Default)]
 pub(super) struct Question {
     audience: Audience,
+    /// The agent or group that the question names.
+    receiver: Option<Name>,
+    /// Whether a reply has come under that name, which shows that it is an agent.
+    has_receiver_replied: bool,
     /// Whether a responder may send many answers.
     has_many_answers: bool,
     /// Whether those answers are incomplete without an `eos`, as a stream's rows are.
@@ -69,14 +73,10 @@ impl Question {
         let kind = QuestionKind::of(asked.verb());
         let is_stream = kind == QuestionKind::Stream;
         let audience = match outer.recipient() {
-            _ if matches!(verb, BrokerAll | RecruitAll) => Audience::Round,
-            // The facilitator closes a brokered stream as it does a round.
-            _ if is_brokered && is_stream => Audience::Round,
+            _ if is_brokered && ReplyMode::of_wrapped(verb, asked).is_round => Audience::Round,
             _ if is_brokered => Audience::Direct,
             None if asks_everyone(verb) => Audience::Round,
-            Some(name) if asks_everyone(verb) || outer.indexed().has(Slot::Timeout) => {
-                Audience::AgentOrGroup(name.into())
-            }
+            Some(_) if asks_whole_group(&outer) => Audience::AgentOrGroup,
             _ => Audience::Direct,
         };
         let head = outer.content_expr().and_then(|content| content.item(0));
@@ -86,6 +86,8 @@ impl Question {
         let is_standing = QuestionKind::of(verb) == QuestionKind::Standing;
         Question {
             audience,
+            receiver: outer.recipient().map(Name::from),
+            has_receiver_replied: false,
             has_many_answers: is_stream || is_standing || is_tap || verb == Rest,
             needs_eos: is_stream,
             time_allowed: time_allowed(&outer, asked),
@@ -93,15 +95,33 @@ impl Question {
         }
     }
 
+    fn is_from_receiver(&self, reply: &Message) -> bool {
+        self.receiver.as_ref().is_some_and(|name| *name == reply.sender())
+    }
+
+    /// Whether `reply` is certainly from an agent that was not asked. Only the facilitator knows
+    /// a group's members and whom it has chosen, so the client cannot tell this of every bystander.
+    pub fn is_from_bystander(&self, reply: &Message) -> bool {
+        if self.is_from_receiver(reply) || reply.sender() == FACILITATOR {
+            return false;
+        }
+        // A member's `sorry`, `error` or `eos` would have been kept out of a group's round.
+        let is_no_member = matches!(self.audience, Audience::AgentOrGroup)
+            && self.time_allowed.is_some()
+            && ReplyMode { is_round: true, is_stream: false }.folds(reply);
+        self.has_receiver_replied || is_no_member
+    }
+
     /// Takes the next reply. `Step::Finishes` means that the whole question is over.
     pub fn handle_reply(&mut self, reply: &Message) -> Step {
         // Each reply is counted as if the question were direct. In a round that can restart the
         // client's timer, which does no harm, because the round's `eos` ends it on time.
         let direct = ReplyMode { is_round: false, is_stream: self.has_many_answers };
-        let is_round = match &self.audience {
+        self.has_receiver_replied |= self.is_from_receiver(reply) && reply.sender() != FACILITATOR;
+        let is_round = match self.audience {
             Audience::Direct => false,
             Audience::Round => true,
-            Audience::AgentOrGroup(receiver) => *receiver != reply.sender(),
+            Audience::AgentOrGroup => !self.is_from_receiver(reply),
         };
         // The facilitator keeps a member's `sorry`, `error` or `eos` out of a round. So one that
         // arrives is the facilitator's own, or shows that the question was direct after all.
