@@ -4,6 +4,7 @@
 mod cli {
     mod conventions;
     mod diagram;
+    mod doubts;
     mod fmt;
     mod network;
     mod reading;

@@ -210,6 +210,8 @@ fn an_unknown_key_is_named_with_the_nearest_and_the_honoured_ones() {
         ("(:receiver bob)", "`receiver` (did you mean `recipient`?)"),
         ("(:contents (:n 1))", "`contents` (did you mean `content`?)"),
         (r#"{"colour": []}"#, honoured),
+        (r#"{"colour": []}"#, "`colour`; the keys are"),
+        ("(:x 1)", "`x`; the keys are"),
         (r#"{"a\u001b[2J": "x"}"#, r"`a\u{1b}[2J`"),
     ]);
 }

@@ -4,6 +4,7 @@ mod arbitrary;
 
 mod message {
     mod building;
+    mod edits;
     mod json;
     mod laws;
     mod mapping;

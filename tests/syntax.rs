@@ -9,6 +9,7 @@ mod syntax {
     mod printing;
     mod properties;
     mod reading;
+    mod slips;
 }
 
 use kqml::syntax::{Event, Reader};

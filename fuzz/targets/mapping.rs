@@ -5,7 +5,7 @@
 
 use kqml::Message;
 use kqml_fuzz::{from_kqml, halves, on_the_bus, patched};
-use serde_json::json;
+use serde_json::{Value, json};
 
 libfuzzer_sys::fuzz_target!(|input: &[u8]| {
     let Ok(text) = std::str::from_utf8(input) else { return };
@@ -16,7 +16,11 @@ libfuzzer_sys::fuzz_target!(|input: &[u8]| {
         json_survives_kqml(&through_json(message));
     }
     if let Some(message) = patched(born_as_kqml.as_ref(), patch) {
-        json_survives_kqml(&message);
+        if keeps_kqml_text(&message) {
+            edit_survives_kqml(&message);
+        } else {
+            json_survives_kqml(&message);
+        }
         kqml_survives_json(&through_kqml(&message));
     }
 });
@@ -63,5 +67,41 @@ fn json_survives_kqml(message: &Message) {
     }
     for (key, value) in message.metadata() {
         assert_eq!(back.metadata().get(key), Some(value), "`{key}`: {}", story());
+    }
+}
+
+fn is_exact_key(key: &str) -> bool {
+    key.trim_end_matches('_') == "kqml"
+}
+
+/// Whether it came from KQML and holds some of that text, which the patch may have made stale.
+fn keeps_kqml_text(message: &Message) -> bool {
+    let (content, metadata) = (message.content(), message.metadata());
+    metadata.contains_key("performative")
+        && (content.contains_key("expr") || metadata.keys().any(|key| is_exact_key(key)))
+}
+
+/// The kept text is brought up to date, and all else is equal but for key order and 2 against 2.0.
+fn edit_survives_kqml(message: &Message) {
+    let back = through_json(&through_kqml(message));
+    let (mut before, after) = (json!(message), json!(back));
+    let story = format!("{before} became {message} and then {after}");
+    before["content"].as_object_mut().expect("content is an object").remove("expr");
+    before["metadata"].as_object_mut().expect("so is metadata").retain(|key, _| !is_exact_key(key));
+    assert!(is_kept(&before, &after), "{story}");
+    let keys = |message: &Message| message.content().keys().filter(|key| *key != "expr").count();
+    assert_eq!(keys(&back), keys(message), "{story}");
+}
+
+fn is_kept(before: &Value, after: &Value) -> bool {
+    match (before, after) {
+        (Value::Object(before), Value::Object(after)) => {
+            before.iter().all(|(key, value)| after.get(key).is_some_and(|it| is_kept(value, it)))
+        }
+        (Value::Array(before), Value::Array(after)) => {
+            before.len() == after.len() && before.iter().zip(after).all(|(a, b)| is_kept(a, b))
+        }
+        (Value::Number(before), Value::Number(after)) => before.as_f64() == after.as_f64(),
+        _ => before == after,
     }
 }

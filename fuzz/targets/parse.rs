@@ -5,11 +5,12 @@ use kqml::syntax::{Event, Reader};
 use kqml::{Expr, ExprBuf, Performative};
 use kqml_fuzz::{assert_well_formed, fed};
 
-const MAY_CHANGE: &str = " \t\r\n\x0c\u{a0}\u{feff}\"\\#0123456789:";
+const MAY_CHANGE: &str = "\u{feff}\"\\#0123456789:";
 
 libfuzzer_sys::fuzz_target!(|input: &[u8]| {
     for reads_expressions in [false, true] {
         check_events(fed(Reader::file().expressions(reads_expressions), input));
+        check_events(fed(Reader::typed().expressions(reads_expressions), input));
         check_events(fed(Reader::socket().expressions(reads_expressions), input));
         if let Ok(text) = std::str::from_utf8(input) {
             check_comments(text, reads_expressions);
@@ -84,6 +85,7 @@ fn check_comments(source: &str, reads_expressions: bool) {
     if has_text_around || !source.starts_with('(') {
         return;
     }
-    let substance = |text: &str| text.replace(|c| MAY_CHANGE.contains(c), "");
+    let substance =
+        |text: &str| text.replace(|c: char| c.is_whitespace() || MAY_CHANGE.contains(c), "");
     assert_eq!(substance(&pretty), substance(source), "formatting {source:?} gave {pretty:?}");
 }

@@ -12,17 +12,35 @@ const LOOKAHEAD: usize = 4;
 libfuzzer_sys::fuzz_target!(|input: &[u8]| {
     let [flags, max_bytes, split, input @ ..] = input else { return };
     let setup = Setup::new(*flags, *max_bytes);
+    let (input, scale) = &lengthened(input, *split);
     let mut whole = Vec::new();
     drain(&mut fed(setup.reader(), input), &mut whole);
     assert_same(&setup.read(input, || usize::MAX), &whole, &setup);
-    assert_same(&setup.read(input, || 1), &whole, &setup);
+    assert_same(&setup.read(input, || *scale), &whole, &setup);
     let mut state = u32::from(*split);
     let uneven = || {
         state = state.wrapping_mul(1_664_525).wrapping_add(1_013_904_223);
-        (state >> 16) as usize % (usize::from(*split) + 2)
+        (state >> 16) as usize % (usize::from(*split) + 2) * scale
     };
     assert_same(&setup.read(input, uneven), &whole, &setup);
 });
+
+/// For a few values of `split`, the input's first NUL becomes a long word, to reach the code for long
+/// messages. Returns the input, and the size of the smallest pieces that are quick enough to feed.
+fn lengthened(input: &[u8], split: u8) -> (Vec<u8>, usize) {
+    let len = match split {
+        250..=254 => (32 << 10) - 64,
+        // These are slow, so only one length of input in sixteen gets one.
+        255 if input.len().is_multiple_of(16) => (1 << 20) - 64,
+        _ => 0,
+    };
+    match input.iter().position(|byte| *byte == 0) {
+        Some(at) if len > 0 => {
+            ([&input[..at], &vec![b'x'; len], &input[at + 1..]].concat(), len / 500)
+        }
+        _ => (input.to_vec(), 1),
+    }
+}
 
 fn assert_same(split: &[Seen], whole: &[Seen], setup: &Setup) {
     for index in 0..split.len().max(whole.len()) {
@@ -33,6 +51,7 @@ fn assert_same(split: &[Seen], whole: &[Seen], setup: &Setup) {
 #[derive(Debug)]
 struct Setup {
     is_file: bool,
+    is_typed: bool,
     reads_expressions: bool,
     is_strict: bool,
     max_bytes: Option<usize>,
@@ -47,6 +66,7 @@ impl Setup {
         let flag = |bit: u8| flags >> bit & 1 == 1;
         Setup {
             is_file: flag(0),
+            is_typed: flag(7),
             reads_expressions: flag(1),
             is_strict: flag(2),
             max_bytes: flag(3).then_some(usize::from(max_bytes).max(1)),
@@ -58,7 +78,13 @@ impl Setup {
         let limits = Limits::default();
         let limits = self.max_bytes.map_or(limits, |bytes| limits.max_bytes(bytes));
         let limits = self.max_depth.map_or(limits, |levels| limits.max_depth(levels));
-        let reader = if self.is_file { Reader::file() } else { Reader::socket() };
+        let reader = if self.is_file {
+            Reader::file()
+        } else if self.is_typed {
+            Reader::typed()
+        } else {
+            Reader::socket()
+        };
         reader.expressions(self.reads_expressions).strict(self.is_strict).limits(limits)
     }
 

@@ -20,7 +20,7 @@ use super::stats::Stats;
 use super::target::{Target, Targets};
 use crate::conversation::{Failure, asks_everyone};
 use crate::filter::{Filter, FilterIndex};
-use crate::message::{Message, MessageType, Timestamp};
+use crate::message::{Message, Timestamp};
 use crate::syntax::Name;
 
 /// One subscription or advert: its agent, and a number that tells that agent's interests apart.
@@ -94,14 +94,11 @@ impl<T: Clone> Router<T> {
         {
             return Reach::Participants(self.other_participants(conversation, message.sender()));
         }
-        let is_published =
-            message.kind() == MessageType::Publication || channel == ChannelId::PUBSUB;
+        let is_published = channel == ChannelId::PUBSUB && message.topic().is_some();
         match message.stated_verb() {
             Some(verb) if asks_everyone(verb) => Reach::Round,
-            Some(_) => Reach::Subscribers,
-            // A message without a verb was born on the bus, where no recipient means everyone.
-            None if is_reply || is_published && message.topic().is_some() => Reach::Subscribers,
-            None => Reach::Everyone,
+            None if message.is_broadcast() && !is_reply && !is_published => Reach::Everyone,
+            _ => Reach::Subscribers,
         }
     }
 

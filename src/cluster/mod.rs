@@ -163,7 +163,8 @@ impl Space {
         let mut options = ConnectOptions::new();
         if let Some(path) = &self.credentials {
             let unreadable = |error| NatsError::Credentials(path.clone(), error);
-            let text = std::fs::read_to_string(path).map_err(unreadable)?;
+            let bytes = std::fs::read(path).map_err(unreadable)?;
+            let (text, ..) = encoding_rs::UTF_8.decode(&bytes);
             options = match text.trim() {
                 seed if seed.starts_with("SU") => options.nkey(seed.into()),
                 whole => options.credentials(whole).map_err(unreadable)?,

@@ -207,7 +207,7 @@ fn one_of(
     Ok(Criterion::OneOf(field, choices))
 }
 
-/// The known key to suggest in place of an unknown one.
+/// The known key to suggest in place of an unknown one, if any is near it.
 fn nearest_key(key: &str) -> Option<&'static str> {
     let key = key.to_ascii_lowercase().replace('-', "_");
     match key.as_str() {
@@ -215,6 +215,13 @@ fn nearest_key(key: &str) -> Option<&'static str> {
         "level" => Some("sender_level"),
         "verb" => Some("performative"),
         "receiver" => Some("recipient"),
-        _ => key_names().min_by_key(|name| strsim::levenshtein(name, &key)),
+        _ => {
+            // A key is near if it is a part of a known one, or about one letter in three is wrong.
+            let is_near = |name: &&str| {
+                key.len() > 3 && name.contains(&key)
+                    || strsim::osa_distance(name, &key) <= name.len().div_ceil(3)
+            };
+            key_names().filter(is_near).min_by_key(|name| strsim::osa_distance(name, &key))
+        }
     }
 }

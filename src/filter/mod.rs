@@ -82,7 +82,7 @@ pub enum FilterError {
     UnknownKey {
         /// The key.
         key: String,
-        /// The supported key that is most like it.
+        /// The supported key that is most like it, if any is near.
         nearest: Option<&'static str>,
     },
     /// A value is outside its key's vocabulary.

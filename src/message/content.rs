@@ -2,14 +2,15 @@
 
 use serde_json::{Number, Value};
 
+use super::long_integers::quote_long_integers;
 use super::{Indexed, Message, Object, Slot};
 use crate::syntax::{Expr, ExprBuf, ExprKind, Writer, is_strict_word, is_word};
 
 /// The key under which content is kept as KQML text.
-const EXPR: &str = "expr";
+pub(super) const EXPR: &str = "expr";
 /// The deepest nesting that is converted. Deeper values become text, which keeps the JSON within
 /// what its readers accept.
-const MAX_DEPTH: usize = 32;
+pub(super) const MAX_DEPTH: usize = 32;
 
 /// A value in a message or a filter, in whichever form it was written.
 #[derive(Clone, Copy, Debug)]
@@ -72,7 +73,7 @@ pub(super) fn to_value(expr: Expr<'_>) -> Value {
     nested_value(expr, 0)
 }
 
-fn nested_value(expr: Expr<'_>, depth: usize) -> Value {
+pub(super) fn nested_value(expr: Expr<'_>, depth: usize) -> Value {
     match expr.kind() {
         ExprKind::Word => word_as_json(expr.as_str()).unwrap_or_else(|| expr.as_str().into()),
         ExprKind::List if depth < MAX_DEPTH && expr.is_keyword_list() => keys(expr, depth).into(),
@@ -83,7 +84,7 @@ fn nested_value(expr: Expr<'_>, depth: usize) -> Value {
     }
 }
 
-fn keys(list: Expr<'_>, depth: usize) -> Object {
+pub(super) fn keys(list: Expr<'_>, depth: usize) -> Object {
     let mut object = Object::new();
     for (name, value) in list.keywords() {
         object.entry(name.to_ascii_lowercase()).or_insert_with(|| nested_value(value, depth + 1));
@@ -168,7 +169,9 @@ fn json_text(message: &Indexed) -> Option<Expr<'_>> {
 pub(super) fn read_object(string: Expr<'_>) -> Option<Object> {
     // The brackets add one level of nesting, as the message around this object will. An object that
     // would make the message too deep to read is thus refused here.
-    let [object] = serde_json::from_str(&format!("[{}]", string.as_string()?)).ok()?;
+    let text = format!("[{}]", string.as_string()?);
+    let text = quote_long_integers(text.as_bytes()).unwrap_or(text.into_bytes());
+    let [object] = serde_json::from_slice(&text).ok()?;
     Some(object)
 }
 
@@ -188,6 +191,11 @@ fn kqml_to_object(content: Expr<'_>) -> Object {
     object
 }
 
+/// The KQML that is kept in `object` beside its keys.
+pub(super) fn kept_expr(object: &Object) -> Option<ExprBuf> {
+    object.get(EXPR)?.as_str()?.parse().ok()
+}
+
 /// Converts content to KQML. Returns `None` if no KQML would convert back exactly, in which case
 /// the content has to be written as JSON text.
 pub(super) fn from_object(object: &Object, language_is_json: bool) -> Option<ExprBuf> {
@@ -196,7 +204,7 @@ pub(super) fn from_object(object: &Object, language_is_json: bool) -> Option<Exp
         let would_be_json = language_is_json && read_object(content).is_some();
         !would_be_json && kqml_to_object(content).iter().eq(object)
     };
-    let kept = object.get(EXPR).and_then(|text| text.as_str()?.parse().ok());
-    kept.filter(is_exact)
+    kept_expr(object)
+        .filter(is_exact)
         .or_else(|| keyword_list(object).filter(|list| !language_is_json && is_exact(list)))
 }

@@ -3,7 +3,7 @@
 use serde::ser::SerializeStruct;
 use serde::{Deserialize, Deserializer, Serialize, Serializer};
 
-use super::{Fields, Head, Level, Message, MessageType, Object, Priority, Timestamp};
+use super::{Fields, Head, Level, Message, MessageType, Object, Priority, Timestamp, UNKNOWN};
 
 impl Serialize for Message {
     fn serialize<S: Serializer>(&self, serializer: S) -> Result<S::Ok, S::Error> {
@@ -29,7 +29,9 @@ struct JsonMessage {
     id: String,
     #[serde(rename = "type")]
     kind: MessageType,
-    sender: String,
+    /// It has to be there, but may be null.
+    #[serde(deserialize_with = "Option::deserialize")]
+    sender: Option<String>,
     sender_level: Level,
     recipient: Option<String>,
     channel: Option<String>,
@@ -50,7 +52,7 @@ impl<'de> Deserialize<'de> for Message {
             timestamp: json.timestamp,
         };
         let fields = Fields {
-            sender: json.sender.into(),
+            sender: json.sender.as_deref().unwrap_or(UNKNOWN).into(),
             recipient: json.recipient.map(Into::into),
             channel: json.channel.map(Into::into),
             content: json.content,

@@ -8,7 +8,8 @@ use std::collections::HashMap;
 
 use serde_json::Value;
 
-use super::content::{self, Strings, is_plain_word};
+use super::content::{self, EXPR, Strings, is_plain_word};
+use super::edits::{edited, is_unedited, may_be_respelled, may_respell};
 use super::{
     ChannelType, Fields, Head, Indexed, Level, MessageType, Object, Priority, Slot, Timestamp,
     UNKNOWN, UnknownWord, Verb, ids,
@@ -222,7 +223,14 @@ fn natural_content(
     let language = fields.metadata.get("language");
     let is_json =
         language.and_then(Value::as_str).is_some_and(|name| name.eq_ignore_ascii_case("json"));
-    content::from_object(&fields.content, is_json).or_else(|| {
+    // Only content that came from KQML can have been edited since. In any other, `expr` is just a key.
+    let may_be_edited = fields.metadata.contains_key(PERFORMATIVE);
+    let as_edited = || {
+        let kept = if may_be_edited { content::kept_expr(&fields.content) } else { None };
+        // Under `:language json`, a string would be read back as JSON text.
+        edited(kept.filter(|kept| !is_json || kept.as_expr().is_list())?.as_expr(), &fields.content)
+    };
+    content::from_object(&fields.content, is_json).or_else(as_edited).or_else(|| {
         if !is_json {
             parameters.retain(|(name, _)| *name != "language");
             parameters.push(("language", "json".into()));
@@ -284,7 +292,11 @@ pub(super) fn to_fields(message: &Indexed, head: Head, id: &str) -> Fields {
     let written = stamp(message.performative(), id, head.timestamp);
     let natural = natural_kqml(&fields, head, id);
     let is_natural = natural.verb() == written.verb() && same_parameters(&natural, &written);
-    if is_natural && restore(&fields, head, id).is_none() {
+    // Without the text, a tool that sorts keys or writes 2.0 as 2 would change the message.
+    let is_content_fragile =
+        !fields.content.contains_key(EXPR) && may_be_respelled(&fields.content);
+    let is_fragile = is_content_fragile || fields.metadata.values().any(may_respell);
+    if is_natural && !is_fragile && restore(&fields, head, id).is_none() {
         return fields;
     }
     // The exact text has to be kept. Parameters that the fields can restore are left out of it.
@@ -296,7 +308,10 @@ pub(super) fn to_fields(message: &Indexed, head: Head, id: &str) -> Fields {
         }
     };
     let implied = [
-        ("content", natural.get("content").map(Expr::to_buf)),
+        (
+            "content",
+            if is_content_fragile { None } else { natural.get("content").map(Expr::to_buf) },
+        ),
         ("id", message.get(Slot::ReplyWith).is_none().then(|| name_atom(id))),
         ("timestamp", Some(time_atom(head.timestamp))),
     ];
@@ -312,18 +327,13 @@ pub(super) fn to_fields(message: &Indexed, head: Head, id: &str) -> Fields {
 }
 
 /// Rebuilds the KQML message from `metadata.kqml`. Returns `None` if there is no such entry, or if
-/// the fields have been edited so that they disagree with it.
+/// fields other than the content have been edited so that they disagree with it.
 fn restore(fields: &Fields, head: Head, id: &str) -> Option<Indexed> {
     let key = exact_key(&fields.metadata)?;
-    let mut exact: Performative = fields.metadata.get(key)?.as_str()?.parse().ok()?;
+    let exact: Performative = fields.metadata.get(key)?.as_str()?.parse().ok()?;
     let mut rest = fields.clone();
     rest.metadata.shift_remove(key);
-    if exact.get("content").is_none()
-        && let Some(content) = natural_content(&rest, &mut Vec::new(), &mut Object::new())
-    {
-        exact = exact.set("content", content.as_expr());
-    }
-    let exact = Indexed::new(stamp(&exact, id, head.timestamp));
+    let exact = Indexed::new(stamp(&with_content(exact, &rest)?, id, head.timestamp));
     let read = natural_fields(&exact);
     let read_head = self::head(&exact, head.serial, head.timestamp).ok()?;
     let agrees = read_head == head
@@ -331,13 +341,29 @@ fn restore(fields: &Fields, head: Head, id: &str) -> Option<Indexed> {
         && given_id(&exact) == Some(id)
         && (&read.sender, &read.recipient, &read.channel)
             == (&rest.sender, &rest.recipient, &rest.channel)
-        && read.content.iter().eq(&rest.content)
-        && read.metadata == rest.metadata;
+        && is_unedited(&read.metadata, &rest.metadata);
     agrees.then_some(exact)
 }
 
+/// `exact` with the content of `fields`, spelled as it was wherever it has not been edited. Returns
+/// `None` if that content would need another `:language`.
+fn with_content(exact: Performative, fields: &Fields) -> Option<Performative> {
+    let text = Indexed::new(exact);
+    if is_unedited(&content::to_object(&text), &fields.content) {
+        return Some(text.performative().clone());
+    }
+    let (exact, mut added) = (text.performative(), Vec::new());
+    let is_keyword_list = |own: &Expr<'_>| {
+        own.is_keyword_list() && !fields.content.is_empty() && !fields.content.contains_key(EXPR)
+    };
+    let kept = exact.get("content").filter(is_keyword_list);
+    let content = kept.and_then(|kept| edited(kept, &fields.content));
+    match content.or_else(|| natural_content(fields, &mut added, &mut Object::new())) {
+        Some(content) => added.is_empty().then(|| exact.set("content", content.as_expr())),
+        None => Some(exact.without("content")),
+    }
+}
+
 pub(super) fn to_kqml(fields: &Fields, head: Head, id: &str) -> Indexed {
-    let round_trips = |exact: &Indexed| to_fields(exact, head, id).metadata == fields.metadata;
-    let restored = restore(fields, head, id).filter(round_trips);
-    restored.unwrap_or_else(|| Indexed::new(natural_kqml(fields, head, id)))
+    restore(fields, head, id).unwrap_or_else(|| Indexed::new(natural_kqml(fields, head, id)))
 }

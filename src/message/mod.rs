@@ -2,9 +2,11 @@
 
 mod content;
 mod draft;
+mod edits;
 mod ids;
 mod indexed;
 mod json;
+mod long_integers;
 mod mapping;
 mod timestamp;
 mod verb;
@@ -28,6 +30,7 @@ pub(crate) use content::{Datum, word_as_json};
 #[cfg(feature = "a2a")]
 pub(crate) use content::{Strings, from_value};
 pub(crate) use indexed::{Indexed, Slot};
+pub(crate) use long_integers::{long_integers, quote_long_integers};
 
 use crate::syntax::{Diagnostic, Expr, Performative};
 
@@ -255,6 +258,19 @@ impl Message {
     #[inline]
     pub fn verb(&self) -> Verb {
         self.indexed().verb()
+    }
+
+    /// Whether it is for every agent, as a message is that was made on the bus with no recipient,
+    /// verb or audience of its own. Its KQML form would reach only subscribers, unless it is
+    /// wrapped in `broadcast`.
+    pub fn is_broadcast(&self) -> bool {
+        let is_published = self.kind() == MessageType::Publication && self.topic().is_some();
+        let is_in_conversation = self.channel() == Some(ChannelType::Collaboration.as_str())
+            && self.conversation().is_some();
+        self.stated_verb_text().is_none()
+            && self.recipient().is_none()
+            && !is_published
+            && !is_in_conversation
     }
 
     /// Whether it only confirms receipt, and so is never the answer.

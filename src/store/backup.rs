@@ -90,7 +90,7 @@ pub struct Import {
 impl Import {
     /// The limits for reading an export. They are higher than usual, because a record wraps a
     /// message that may itself be at the limit.
-    pub const LIMITS: Limits = Limits::WRAPPED;
+    pub const LIMITS: Limits = Limits { is_export: true, ..Limits::WRAPPED };
 
     /// Begins a store in a folder that has none.
     pub fn begin(folder: &Path) -> Result<Self, Error> {

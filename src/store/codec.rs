@@ -2,7 +2,9 @@
 
 use crate::bus::{Record, Shelf, is_shallow};
 use crate::message::{Ids, Indexed, InvalidTimestamp, Level, Message, Timestamp, UnknownWord};
-use crate::syntax::{Event, Expr, Limits, Name, Performative, Reader, Writer, shorten};
+use crate::syntax::{
+    Event, Expr, Limits, Name, Performative, Reader, Writer, keep_words_whole, shorten,
+};
 
 const HISTORY_KINDS: [(Shelf, &str); 3] =
     [(Shelf::Data, "data"), (Shelf::Topic, "topic"), (Shelf::Conversation, "conversation")];
@@ -32,7 +34,7 @@ pub(crate) enum RecordError {
 
 /// Parses one stored message or record. After an error, `reader` is reset for the next one.
 pub(crate) fn parse(reader: &mut Reader, text: &[u8]) -> Result<Performative, RecordError> {
-    reader.feed(text);
+    reader.feed(&keep_words_whole(text));
     let found = reader
         .by_ref()
         .filter_map(|event| if let Event::Message(text) = event { Some(text) } else { None })
@@ -197,4 +199,15 @@ pub(super) fn read(text: &Performative) -> Result<Record, RecordError> {
         }
         other => return Err(RecordError::UnknownKind(other.into())),
     })
+}
+
+#[cfg(test)]
+mod tests {
+    #[test]
+    fn mail_that_was_stored_with_wide_spaces_in_its_words_is_read_whole() {
+        let stored = "(tell :sender a\u{3000}b :content (p \u{3000};c d\u{2003}'))";
+        let read = super::parse(&mut super::reader(), stored.as_bytes()).unwrap();
+        assert_eq!(read.get("sender").unwrap().text(), "a\u{3000}b");
+        assert_eq!(read.get("content").unwrap().as_str(), "(p \"\u{3000};c\" \"d\u{2003}'\")");
+    }
 }

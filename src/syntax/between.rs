@@ -1,5 +1,8 @@
 //! The lines that a file may have between its messages: comments, notes and a log's tags.
 
+use super::fault::{Cause, Fault};
+use super::slips::full_width_opening;
+
 /// Where the reader stands in a TRIPS `facilitator.log`.
 #[derive(Clone, Debug, Default, PartialEq, Eq)]
 pub(super) enum Log {
@@ -51,4 +54,19 @@ fn attribute(line: &[u8], opening: &str) -> Option<String> {
 /// Whether `text`, at the start of a line in a file, begins a comment of another language.
 pub(super) fn is_foreign_comment(text: &[u8]) -> bool {
     matches!(text, [b'/', b'/', ..] | [b'#', b' ' | b'\t' | b'\r' | b'\n', ..] | [b'#'])
+}
+
+/// What is wrong with a line that is no message and no comment. If `allows_notes`, a line that
+/// cannot be a damaged message gets only a warning.
+pub(super) fn line_fault(line: &[u8], allows_notes: bool) -> Fault {
+    let whole = 0..line.len();
+    if line.starts_with(b")") {
+        Cause::ExtraClose.at(0..1)
+    } else if let Some(error) = full_width_opening(line) {
+        error
+    } else if allows_notes && memchr::memchr2(b'(', b')', line).is_none() {
+        Cause::SkippedText.at(whole)
+    } else {
+        Cause::TextOutside.at(whole)
+    }
 }

@@ -3,10 +3,11 @@
 use std::ops::Range;
 
 use super::diagnostic::{Details, Diagnostic, Printable};
-use super::token::{is_line_end, starts_character};
+use super::lexical::{is_line_end, starts_character};
 
 /// How many bytes an excerpt shows on each side of an error.
 const CONTEXT: usize = 60;
+/// The decoder drops the one at a file's start. Others come from files that were joined together.
 const BYTE_ORDER_MARK: &[u8] = "\u{feff}".as_bytes();
 
 /// A position in the stream, as counts of lines and characters. It is updated only on demand.

@@ -2,7 +2,7 @@
 
 use super::diagnostic::Printable;
 use super::expr::ExprBuf;
-use super::token::is_word;
+use super::grammar::is_word;
 use super::writer::Writer;
 
 /// Text that cannot be a word, because it would read back as something else.

@@ -1,97 +1,75 @@
 //! Turns a file's bytes into UTF-8, however they are split.
 
-use super::{Buffer, Diagnostic};
+use encoding_rs::{DecoderResult, UTF_8, WINDOWS_1252};
 
-/// Where Windows-1252 differs from Latin-1: the bytes 0x80 to 0x9f.
-const WINDOWS_1252: &str = "€\u{81}‚ƒ„…†‡ˆ‰Š‹Œ\u{8d}Ž\u{8f}\u{90}‘’“”•–—˜™š›œ\u{9d}žŸ";
+use super::buffer::Buffer;
+use super::diagnostic::Diagnostic;
 
-#[derive(Clone, Copy, Debug, Default)]
-enum Encoding {
-    #[default]
-    Unknown,
-    Utf8,
-    Utf16(fn([u8; 2]) -> u16),
-}
+const CHUNK_BYTES: usize = 16 << 10;
+/// How far back from the last byte read encoding_rs may say that a bad sequence began.
+const LOOKBACK_BYTES: usize = 6;
 
-#[derive(Debug, Default)]
+/// Reads UTF-16 after its byte-order mark, and otherwise UTF-8. Bytes that are not UTF-8 are taken
+/// as Windows-1252.
 pub(crate) struct Decoder {
-    encoding: Encoding,
-    /// The start of a character whose end has not arrived.
-    partial: Vec<u8>,
+    decoder: encoding_rs::Decoder,
+    text: String,
+    /// The last bytes that were read.
+    recent: Vec<u8>,
     /// About the first bytes that were not what the file's encoding requires.
     pub complaint: Option<Diagnostic>,
 }
 
+impl Default for Decoder {
+    fn default() -> Self {
+        let text = String::with_capacity(CHUNK_BYTES);
+        Decoder { decoder: UTF_8.new_decoder(), text, recent: Vec::new(), complaint: None }
+    }
+}
+
+impl std::fmt::Debug for Decoder {
+    fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
+        f.write_str(self.decoder.encoding().name())
+    }
+}
+
 impl Decoder {
     /// Appends `bytes` to `buffer` as UTF-8. `ended` says that no more will come.
-    pub fn decode(&mut self, bytes: &[u8], ended: bool, buffer: &mut Buffer) {
-        let mut joined = std::mem::take(&mut self.partial);
-        let bytes = if joined.is_empty() {
-            bytes
-        } else {
-            joined.extend_from_slice(bytes);
-            &joined
-        };
-        if let Encoding::Unknown = self.encoding {
-            self.encoding = match bytes {
-                [] | [0xff | 0xfe] if !ended => Encoding::Unknown,
-                [0xff, 0xfe, ..] => Encoding::Utf16(u16::from_le_bytes),
-                [0xfe, 0xff, ..] => Encoding::Utf16(u16::from_be_bytes),
-                _ => Encoding::Utf8,
-            };
-        }
-        let rest = match self.encoding {
-            Encoding::Unknown => bytes,
-            Encoding::Utf8 => self.utf8(bytes, ended, buffer),
-            Encoding::Utf16(unit) => self.utf16(bytes, unit, ended, buffer),
-        };
-        self.partial = rest.to_vec();
-    }
-
-    fn utf8<'a>(&mut self, mut bytes: &'a [u8], ended: bool, buffer: &mut Buffer) -> &'a [u8] {
-        while let Err(error) = std::str::from_utf8(bytes) {
-            let (valid, rest) = bytes.split_at(error.valid_up_to());
-            buffer.extend(valid);
-            if error.error_len().is_none() && !ended {
-                return rest;
+    pub fn decode(&mut self, mut bytes: &[u8], ended: bool, buffer: &mut Buffer) {
+        loop {
+            self.text.clear();
+            let (result, len) =
+                self.decoder.decode_to_string_without_replacement(bytes, &mut self.text, ended);
+            buffer.extend(self.text.as_bytes());
+            self.recent.extend(&bytes[len.saturating_sub(LOOKBACK_BYTES)..len]);
+            self.recent.drain(..self.recent.len().saturating_sub(LOOKBACK_BYTES));
+            bytes = &bytes[len..];
+            match result {
+                DecoderResult::InputEmpty => break,
+                DecoderResult::OutputFull => {}
+                DecoderResult::Malformed(len, after) => self.replace(len, after, buffer),
             }
-            self.complaint.get_or_insert_with(|| {
-                let problem = "this input is not UTF-8, so it was read as Windows-1252";
-                buffer.diagnose_end(problem).with_cure(Some("save it as UTF-8")).into_warning()
-            });
-            let special = WINDOWS_1252.chars().nth(usize::from(rest[0] - 0x80));
-            let character = special.unwrap_or(char::from(rest[0]));
-            buffer.extend(character.encode_utf8(&mut [0; 4]).as_bytes());
-            bytes = &rest[1..];
         }
-        buffer.extend(bytes);
-        &[]
+        if ended {
+            // A decoder that has finished panics if it is used again.
+            self.decoder = self.decoder.encoding().new_decoder_without_bom_handling();
+        }
     }
 
-    fn utf16<'a>(
-        &mut self,
-        bytes: &'a [u8],
-        unit: fn([u8; 2]) -> u16,
-        ended: bool,
-        buffer: &mut Buffer,
-    ) -> &'a [u8] {
-        let (mut pairs, odd) = bytes.as_chunks::<2>();
-        if let [whole @ .., last] = pairs
-            && !ended
-            && (0xd800..0xdc00).contains(&unit(*last))
-        {
-            pairs = whole;
+    /// Appends something in place of `len` bad bytes, after which `after` more have been read.
+    fn replace(&mut self, len: u8, after: u8, buffer: &mut Buffer) {
+        if self.decoder.encoding() != UTF_8 {
+            let problem = "this UTF-16 input is damaged or cut short";
+            self.complaint.get_or_insert_with(|| buffer.diagnose_end(problem));
+            return buffer.extend("\u{fffd}".as_bytes());
         }
-        let cut_short = (ended && !odd.is_empty()).then_some(None);
-        let decoded = char::decode_utf16(pairs.iter().map(|pair| unit(*pair)));
-        for character in decoded.map(Result::ok).chain(cut_short) {
-            let character = character.unwrap_or_else(|| {
-                let problem = "this UTF-16 input is damaged or cut short";
-                self.complaint.get_or_insert_with(|| buffer.diagnose_end(problem));
-                char::REPLACEMENT_CHARACTER
-            });
-            buffer.extend(character.encode_utf8(&mut [0; 4]).as_bytes());
-        }
-        if ended { &[] } else { &bytes[pairs.len() * 2..] }
+        self.complaint.get_or_insert_with(|| {
+            let problem = "this input is not UTF-8, so it was read as Windows-1252";
+            let cure = "convert it from its real encoding, as with `iconv -f GBK -t UTF-8`";
+            buffer.diagnose_end(problem).with_cure(Some(cure)).into_guess()
+        });
+        let end = self.recent.len().saturating_sub(after.into());
+        let bad = &self.recent[end.saturating_sub(len.into())..end];
+        buffer.extend(WINDOWS_1252.decode_without_bom_handling(bad).0.as_bytes());
     }
 }

@@ -13,6 +13,7 @@ pub struct Diagnostic(pub(super) Box<Details>);
 pub(super) struct Details {
     pub is_warning: bool,
     pub is_limit: bool,
+    pub is_guess: bool,
     pub problem: String,
     pub cure: Option<String>,
     pub line: u64,
@@ -29,6 +30,12 @@ impl Diagnostic {
     /// Whether the input went past a limit on size or nesting.
     pub fn is_limit(&self) -> bool {
         self.0.is_limit
+    }
+
+    /// Whether this is a warning that the input may have been misread, as after a stray quote or
+    /// in an unknown encoding. What was read should then not be written over the original.
+    pub fn is_guess(&self) -> bool {
+        self.0.is_guess
     }
 
     /// What is wrong.
@@ -66,6 +73,11 @@ impl Diagnostic {
     pub(crate) fn with_cure(mut self, cure: Option<&str>) -> Self {
         self.0.cure = cure.map(String::from);
         self
+    }
+
+    pub(super) fn into_guess(mut self) -> Self {
+        self.0.is_guess = true;
+        self.into_warning()
     }
 
     pub(crate) fn into_limit(mut self) -> Self {

@@ -4,6 +4,9 @@ use std::ops::Range;
 
 use super::diagnostic::shorten;
 
+/// The most warnings that are reported about one message.
+pub(super) const MAX_WARNINGS: usize = 8;
+
 /// The kinds of error and warning.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub(super) enum Cause {
@@ -28,11 +31,15 @@ pub(super) enum Cause {
     NoMessage,
     SecondMessage,
     NotStrict(&'static str),
+    FullWidth(char),
     // The rest are warnings.
     SpaceAfterColon,
     BareTerm,
     RepeatedParameter,
     SkippedText,
+    StrayQuote,
+    CurlyQuote,
+    FullWidthInWord(char),
 }
 
 /// An error or a warning: its cause, and the bytes of the message that it points at.
@@ -49,7 +56,22 @@ impl Cause {
 
     pub fn is_warning(self) -> bool {
         use Cause::*;
-        matches!(self, SpaceAfterColon | BareTerm | RepeatedParameter | SkippedText)
+        matches!(
+            self,
+            SpaceAfterColon
+                | BareTerm
+                | RepeatedParameter
+                | SkippedText
+                | StrayQuote
+                | CurlyQuote
+                | FullWidthInWord(_)
+        )
+    }
+
+    /// Whether the text may be a good expression, and is only no message.
+    pub fn is_about_shape(self) -> bool {
+        use Cause::*;
+        matches!(self, NotAMessage | EmptyMessage | NoVerb | NoValue | StrayItem)
     }
 
     pub fn is_limit(self) -> bool {
@@ -91,6 +113,12 @@ impl Cause {
             BareTerm => format!("`{item}` is read as a string"),
             RepeatedParameter => format!("the parameter `{item}` is given twice"),
             SkippedText => "skipped this text, which is not a message".into(),
+            StrayQuote => {
+                "this quote seems to be stray or unpaired, so what follows it may be misread".into()
+            }
+            CurlyQuote => "this curly quote begins no string, and is read as part of a word".into(),
+            FullWidth(mark) => describe_full_width(mark),
+            FullWidthInWord(mark) => describe_full_width(mark) + ", and is read as part of a word",
         }
     }
 
@@ -120,9 +148,18 @@ impl Cause {
             BareTerm => "put content in another language between double quotes",
             RepeatedParameter => "the first one counts; remove the other",
             SkippedText => "start the line with `;` to make it a comment",
+            StrayQuote => "close each string, and write a quote inside one as `\\\"`",
+            CurlyQuote => "write a string between straight quotes (\")",
+            FullWidth(_) | FullWidthInWord(_) => "type the ASCII mark, or put the text in a string",
             SecondMessage | NotStrict(_) => return None,
         })
     }
+}
+
+fn describe_full_width(mark: char) -> String {
+    // The full-width forms are in the order of ASCII, so the low byte gives the twin.
+    let twin = char::from((mark as u8).wrapping_add(0x20));
+    format!("`{mark}` is the full-width mark U+{:04X}, not `{twin}`", u32::from(mark))
 }
 
 impl Fault {
@@ -133,7 +170,7 @@ impl Fault {
         let item = String::from_utf8_lossy(&item[..item.len().min(200)]);
         let problem = self.cause.problem(&shorten(&item, 40));
         let has = |text: &str| memchr::memmem::find(source, text.as_bytes()).is_some();
-        let cure = if self.cause.is_limit() {
+        let cure = if self.cause.is_limit() || matches!(self.cause, Cause::FullWidth(_)) {
             self.cause.cure()
         } else if has("\0") {
             Some("this input has NUL bytes, so it is binary, or UTF-16 without a byte-order mark")

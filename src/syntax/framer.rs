@@ -3,10 +3,11 @@
 //! The parser needs its input whole. The framer can stop at any byte and go on later, and needs
 //! no memory of what it has passed, so it serves for split input, bad input and oversized input.
 
-use super::limits::Limits;
-use super::token::{
-    append_digit, bar_stands_alone, is_line_end, nothing_attached, space_len, starts_character,
+use super::lexical::{
+    append_digit, bar_stands_alone, ends_word, find_line_end, is_line_end, is_quote_mark,
+    may_become_space, nothing_attached, skip_plain, space_len, starts_character, unescaped_len,
 };
+use super::limits::Limits;
 
 /// The kind of token that the scan is inside.
 #[derive(Clone, Copy, Debug, Default)]
@@ -92,10 +93,8 @@ impl Framer {
             };
             let was = std::mem::replace(&mut self.state, state);
             self.at += len;
-            let is_quote_mark =
-                matches!((was, rest), (State::TokenStart, [b'\'' | b'`' | b',', ..]))
-                    && !nothing_attached(&rest[1..]);
-            if self.depth == 0 && matches!(state, State::TokenStart) && !is_quote_mark {
+            let begins_quotation = matches!((was, rest), (State::TokenStart, [mark, more @ ..]) if is_quote_mark(*mark) && !nothing_attached(more));
+            if self.depth == 0 && matches!(state, State::TokenStart) && !begins_quotation {
                 return Scan::End(self.at);
             }
             if self.depth > limits.max_depth && !std::mem::replace(&mut self.was_too_deep, true) {
@@ -113,14 +112,11 @@ impl Framer {
             (Counted(0), []) if ended => (0, TokenStart),
             (Barred(opened), []) if ended => self.reject_bar(opened),
             (_, []) => return None,
-            (Word, [0xc2]) | (Barred(_), [b'\\']) if !ended => return None,
-            (Word, [b'(' | b')' | b'"', ..]) => (0, TokenStart),
+            (Word, _) if !ended && may_become_space(rest) => return None,
+            (Word, _) if ends_word(rest) => (0, TokenStart),
             (Word, [b'|', ..]) if self.at >= self.plain_bars_until => (1, Barred(self.at)),
-            (Word, _) if space_len(rest) > 0 => (0, TokenStart),
-            (Word, [_, more @ ..]) => {
-                let plain = |byte: &&u8| (b'*'..b'|').contains(byte);
-                (1 + more.iter().take_while(plain).count(), Word)
-            }
+            (Word, [_, more @ ..]) => (rest.len() - skip_plain(more).len(), Word),
+            (Barred(_), [b'\\']) if !ended => return None,
             (Barred(opened), _) if self.bar_needs_more_than(limit, opened) => {
                 self.reject_bar(opened)
             }
@@ -131,14 +127,14 @@ impl Framer {
             (String, [b'"', ..]) => (1, TokenStart),
             (String, [b'\\']) => return None,
             (String, [b'\\', ..]) => (2, String),
-            (String, _) => (memchr::memchr2(b'"', b'\\', rest).unwrap_or(rest.len()), String),
+            (String, _) => (unescaped_len(rest), String),
             (Count(count), [digit @ b'0'..=b'9', ..]) => (1, Count(append_digit(count, *digit))),
             (Count(count), [b'"', ..]) => (1, Counted(count)),
             (Count(_), _) => (0, Word),
             (Counted(_), [byte, ..]) if !starts_character(*byte) => (1, self.state),
             (Counted(0), _) => (0, TokenStart),
             (Counted(left), _) => (1, Counted(left - 1)),
-            (LineComment, _) => match memchr::memchr2(b'\n', b'\r', rest) {
+            (LineComment, _) => match find_line_end(rest) {
                 Some(end) => (end, TokenStart),
                 None => (rest.len(), LineComment),
             },
@@ -154,10 +150,7 @@ impl Framer {
         use State::*;
         Some(match rest {
             [] | [b'#', b'\\'] => return None,
-            [0xc2 | b'#'] | [b'|', b')'] | [b'\'' | b'`' | b',', b'#'] if !ended => return None,
-            [b'|' | b'\'' | b'`' | b','] | [b'|' | b'\'' | b'`' | b',', 0xc2] if !ended => {
-                return None;
-            }
+            _ if !ended && is_undecided(rest) => return None,
             [b'(', ..] => {
                 self.depth += 1;
                 (1, TokenStart)
@@ -171,7 +164,7 @@ impl Framer {
             [b'#', b'|', ..] => (2, BlockComment(1)),
             [b'#', b'\\', ..] => (3, Word),
             [b'#', b'0'..=b'9', ..] => (1, Count(0)),
-            [b'\'' | b'`' | b',', ..] => (1, TokenStart),
+            [mark, ..] if is_quote_mark(*mark) => (1, TokenStart),
             [b'|', more @ ..] if bar_stands_alone(more) => (1, TokenStart),
             _ => match space_len(rest) {
                 0 => (0, Word),
@@ -194,5 +187,17 @@ impl Framer {
         self.plain_bars_until = self.at;
         self.at = opened;
         (1, State::Word)
+    }
+}
+
+/// Whether the kind of token that `rest` begins depends on bytes that have yet to come.
+fn is_undecided(rest: &[u8]) -> bool {
+    match rest {
+        [b'#'] | [b'|', b')'] => true,
+        [b'|', more @ ..] => more.is_empty() || may_become_space(more),
+        [mark, more @ ..] if is_quote_mark(*mark) => {
+            matches!(more, [] | [b'#']) || may_become_space(more)
+        }
+        _ => may_become_space(rest),
     }
 }

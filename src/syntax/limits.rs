@@ -5,12 +5,14 @@
 pub struct Limits {
     pub(crate) max_bytes: usize,
     pub(crate) max_depth: usize,
+    /// Whether the text is an export, which an earlier release may have written.
+    pub(crate) is_export: bool,
 }
 
 impl Default for Limits {
     /// 16 MiB and 256 levels.
     fn default() -> Self {
-        Limits { max_bytes: 16 << 20, max_depth: 256 }
+        Limits { max_bytes: 16 << 20, max_depth: 256, is_export: false }
     }
 }
 
@@ -18,7 +20,8 @@ impl Limits {
     /// Limits that admit any message that a facilitator could have accepted, with room for a record
     /// or frame around it.
     #[cfg(feature = "store")]
-    pub(crate) const WRAPPED: Limits = Limits { max_bytes: 1 << 31, max_depth: 1010 };
+    pub(crate) const WRAPPED: Limits =
+        Limits { max_bytes: 1 << 31, max_depth: 1010, is_export: false };
 
     /// Sets the length of a message, up to 1 GiB.
     #[must_use]

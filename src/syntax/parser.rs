@@ -1,137 +1,388 @@
-//! The parser. It puts tokens on a flat tape, and keeps its own stack of open lists so that no
-//! input can overflow the call stack.
+//! The rules for expressions and messages, as nom parsers over the tokens of `grammar.rs`.
+//!
+//! They write to a flat tape and not to a tree. Lists that are open wait on an explicit stack, so
+//! no input can overflow the call stack.
 
 use std::ops::Range;
 
-use super::expr::Node;
-use super::fault::{Cause, Fault};
-use super::token::{Token, spaced_word, token};
+use foldhash::HashSet;
+use nom::Parser as _;
+use nom::branch::alt;
+use nom::character::complete::char;
+use nom::combinator::not;
+use nom::multi::many0_count;
 
-/// The parser's output for one expression: spans in the source text. The vectors are reused for the
-/// next expression.
-#[derive(Debug, Default)]
-pub(super) struct Parser {
-    pub tape: Vec<Node>,
-    pub comments: Vec<Range<usize>>,
-    /// Whether the source is already in wire form.
-    pub is_wire: bool,
-    /// The tape indices of the lists and quotations that are still open.
-    open: Vec<u32>,
+use super::fault::{Cause, Fault, MAX_WARNINGS};
+use super::grammar::{
+    Parsed, Stop, Token, comment, counted_string, fail, keyword, line_break, plain_word, spaces,
+    starts_item, token,
+};
+use super::name::Caseless;
+use super::tape::Tape;
+
+/// What the parser is asked to read.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub(super) enum Goal {
+    Message,
+    Expression,
 }
 
-/// The largest tape, in nodes, whose memory is kept for reuse.
-const KEPT_NODES: usize = 4096;
+/// Where one parameter is in the source.
+#[derive(Clone, Debug)]
+struct Parameter {
+    /// From the colon to the end of the name.
+    key: Range<usize>,
+    name_len: usize,
+    value_start: usize,
+}
+
+impl Parameter {
+    fn name(&self) -> Range<usize> {
+        self.key.end - self.name_len..self.key.end
+    }
+}
+
+/// The result of the last parse. Its memory is reused for the next.
+#[derive(Debug, Default)]
+pub(super) struct Parser {
+    pub tape: Tape,
+    pub warnings: Vec<Fault>,
+    /// Why the text is no message, although it is a whole expression.
+    pub shape_error: Option<Fault>,
+    parameters: Vec<Parameter>,
+    /// One bit for each parameter's name. The common names all have different bits.
+    name_bits: u64,
+}
 
 impl Parser {
-    /// Reads the expression that `source` starts with, and returns its length.
-    pub fn parse(&mut self, source: &[u8], max_depth: usize) -> Result<usize, Fault> {
-        self.clear();
-        let mut open_quotations = 0_usize;
-        let mut input = source;
-        loop {
-            if open_quotations == 0 && !self.open.is_empty() {
-                input = self.spaced_words(source, input);
-            }
-            let start = source.len() - input.len();
-            let (rest, kind) = token(input).map_err(|stop| self.fault(source, stop))?;
-            let end = source.len() - rest.len();
-            let node = Node { start: start as u32, end: end as u32, size: 1 };
-            input = rest;
-            match kind {
-                Token::Word | Token::String => self.tape.push(node),
-                Token::CountedString => {
-                    self.is_wire = false;
-                    self.tape.push(node);
-                }
-                Token::Open | Token::QuoteMark => {
-                    if self.open.len() >= max_depth {
-                        return Err(Cause::TooDeep(max_depth).at(start..end));
-                    }
-                    open_quotations += usize::from(kind == Token::QuoteMark);
-                    self.open.push(self.tape.len() as u32);
-                    self.tape.push(node);
-                    continue;
-                }
-                Token::Close if self.open.is_empty() => {
-                    return Err(Cause::ExtraClose.at(start..end));
-                }
-                Token::Close => {
-                    self.is_wire &= source[start - 1] != b' ';
-                    self.close(end);
-                }
-                Token::Space | Token::Comment => {
-                    self.is_wire = false;
-                    if kind == Token::Comment {
-                        self.comments.push(start..end);
-                    }
-                    continue;
-                }
-            }
-            while open_quotations > 0 && self.innermost().is_some_and(|at| source[at] != b'(') {
-                open_quotations -= 1;
-                self.close(end);
-            }
-            if self.open.is_empty() {
-                return Ok(end);
-            }
-            match input {
-                [b' ', rest @ ..] => input = rest,
-                [b')', ..] => {}
-                _ => self.is_wire = false,
-            }
-        }
-    }
-
-    /// The fast path: adds a run of plain words that are each followed by one space, as most tokens
-    /// are. Returns the rest of the input.
-    #[inline(always)]
-    fn spaced_words<'a>(&mut self, source: &[u8], mut input: &'a [u8]) -> &'a [u8] {
-        while let Some(rest) = spaced_word(input) {
-            let (start, end) = (source.len() - input.len(), source.len() - rest.len() - 1);
-            self.tape.push(Node { start: start as u32, end: end as u32, size: 1 });
-            input = rest;
-        }
-        input
-    }
-
-    fn clear(&mut self) {
+    /// Reads the expression or message that `source` starts with, and returns its length.
+    #[inline]
+    pub fn parse(&mut self, source: &[u8], goal: Goal, max_depth: usize) -> Result<usize, Fault> {
         self.tape.clear();
-        self.comments.clear();
-        self.open.clear();
-        self.is_wire = true;
+        self.warnings.clear();
+        self.shape_error = None;
+        self.parameters.clear();
+        self.name_bits = 0;
+        let mut rules = Rules { source, max_depth, out: self };
+        let parsed = match goal {
+            Goal::Message => rules.message(source),
+            Goal::Expression => rules.expression(source),
+        };
+        match parsed {
+            Ok((rest, ())) => Ok(source.len() - rest.len()),
+            Err(stop) => self.diagnose(source, stop, max_depth),
+        }
+    }
+
+    /// A message of the wrong shape is read again as an expression. That finds its end, or else a
+    /// worse mistake, such as a string that never closes.
+    #[cold]
+    fn diagnose(
+        &mut self,
+        source: &[u8],
+        stop: nom::Err<Stop>,
+        max_depth: usize,
+    ) -> Result<usize, Fault> {
+        let fault = match stop {
+            nom::Err::Error(stop) | nom::Err::Failure(stop)
+                if stop.cause != Cause::UnclosedList =>
+            {
+                let start = source.len() - stop.left;
+                stop.cause.at(start..start + stop.len)
+            }
+            _ => {
+                let start = self.tape.innermost().map_or(0, |open| open.start as usize);
+                Cause::UnclosedList.at(start..start + 1)
+            }
+        };
+        if !fault.cause.is_about_shape() {
+            return Err(fault);
+        }
+        let len = self.parse(source, Goal::Expression, max_depth)?;
+        self.shape_error = Some(fault);
+        Ok(len)
+    }
+
+    /// Warns of each parameter whose name has been given before.
+    #[inline]
+    pub fn check_repeats(&mut self, source: &str) {
+        if self.name_bits.count_ones() as usize == self.parameters.len() {
+            return;
+        }
+        let mut seen = HashSet::default();
+        let repeats =
+            self.parameters.iter().filter(|it| !seen.insert(Caseless(&source[it.name()])));
+        for parameter in repeats.take(MAX_WARNINGS) {
+            self.warnings.push(Cause::RepeatedParameter.at(parameter.key.clone()));
+        }
     }
 
     /// Frees the memory that an unusually large message took.
     pub fn release(&mut self) {
-        if self.tape.capacity().max(self.comments.capacity()) > KEPT_NODES {
+        if self.tape.is_oversized() {
             *self = Self::default();
         }
     }
+}
 
-    /// Where the innermost unfinished list or quotation starts.
-    fn innermost(&self) -> Option<usize> {
-        Some(self.tape[*self.open.last()? as usize].start as usize)
+/// One parse. Each method takes the input that is left, which is a suffix of `source`.
+struct Rules<'a, 'p> {
+    source: &'a [u8],
+    max_depth: usize,
+    out: &'p mut Parser,
+}
+
+impl<'a> Rules<'a, '_> {
+    /// `message = "(" *gap verb parameters ")"`
+    #[inline]
+    fn message(&mut self, input: &'a [u8]) -> Parsed<'a, ()> {
+        let Ok((rest, _)) = char::<_, Stop>('(').parse(input) else {
+            return self.misplaced(input, Cause::NotAMessage);
+        };
+        let (rest, ()) = self.open_list(input, rest)?;
+        let (rest, ()) = self.verb(rest)?;
+        let (rest, _) = many0_count(|rest| self.parameter(rest)).parse(rest)?;
+        let (rest, _) = char(')').parse(rest)?;
+        self.out.tape.close(self.offset(rest));
+        Ok((rest, ()))
     }
 
-    #[inline]
-    fn close(&mut self, end: usize) {
-        if let Some(index) = self.open.pop() {
-            let size = self.tape.len() as u32 - index;
-            let node = &mut self.tape[index as usize];
-            node.end = end as u32;
-            node.size = size;
+    /// `verb = other-word / short-word`
+    #[inline(always)]
+    fn verb(&mut self, input: &'a [u8]) -> Parsed<'a, ()> {
+        match token(input)? {
+            (rest, Token::Word) if !input.starts_with(b":") => {
+                self.out.tape.push(self.span(input, rest));
+                self.separator(rest)
+            }
+            (rest, Token::Close) => self.refuse(0..self.offset(rest), Cause::EmptyMessage),
+            _ => self.misplaced(input, Cause::NoVerb),
+        }
+    }
+
+    /// `parameter = name *gap (expression / term) *gap`
+    #[inline(always)]
+    fn parameter(&mut self, input: &'a [u8]) -> Parsed<'a, ()> {
+        not(char(')')).parse(input)?;
+        let (rest, name) = self.name(input)?;
+        let key = self.span(input, rest);
+        let (value, ()) = self.separator(rest)?;
+        if value.starts_with(b")") {
+            return self.refuse(key, Cause::NoValue);
+        }
+        let (rest, ()) = self.value(value)?;
+        let value_start = self.offset(value);
+        self.out.parameters.push(Parameter { key, name_len: name.len(), value_start });
+        self.out.name_bits |= name_bit(name);
+        self.separator(rest)
+    }
+
+    /// `name = keyword / lone-colon plain-word`. Returns the name without its colon.
+    #[inline(always)]
+    fn name(&mut self, input: &'a [u8]) -> Parsed<'a> {
+        let (rest, name) = match keyword(input) {
+            Err(nom::Err::Error(_)) => return self.name_after_lone_colon(input),
+            parsed => parsed?,
+        };
+        self.out.tape.push(self.span(input, rest));
+        Ok((rest, name))
+    }
+
+    /// `lone-colon plain-word`, as in `: sender`
+    #[cold]
+    fn name_after_lone_colon(&mut self, input: &'a [u8]) -> Parsed<'a> {
+        let Some(rest) = input.strip_prefix(b":") else { return self.stray(input) };
+        self.out.tape.push(self.span(input, rest));
+        let (name, ()) = self.gaps(rest, false)?;
+        match token(name)? {
+            (rest, Token::Word) if !matches!(name[0], b':' | b'#' | b'|') => {
+                self.out.tape.extend_word(self.offset(rest));
+                self.warn(Cause::SpaceAfterColon.at(self.span(input, rest)));
+                Ok((rest, &self.source[self.span(name, rest)]))
+            }
+            _ => self.stray(input),
+        }
+    }
+
+    /// `expression / term`. Most values are one word, which needs no stack.
+    #[inline(always)]
+    fn value(&mut self, input: &'a [u8]) -> Parsed<'a, ()> {
+        match token(input)? {
+            (list @ [b'(', ..], Token::Word) => self.term(input, list),
+            (rest, Token::Word | Token::String) => {
+                self.out.tape.push(self.span(input, rest));
+                Ok((rest, ()))
+            }
+            _ => self.expression(input),
+        }
+    }
+
+    /// `term = word list`, as in `price(ibm, X)`. It is read as a string of its text.
+    #[cold]
+    fn term(&mut self, input: &'a [u8], list: &'a [u8]) -> Parsed<'a, ()> {
+        let before = self.out.tape.checkpoint();
+        let (rest, ()) = self.expression(list)?;
+        let span = self.span(input, rest);
+        self.out.tape.rewind(before);
+        self.out.tape.push_as_string(span.clone(), &self.source[span.clone()]);
+        self.warn(Cause::BareTerm.at(span));
+        Ok((rest, ()))
+    }
+
+    /// `expression = quote-mark expression / list / string / "#" counted / word`, where
+    /// `list = "(" *(gap / expression) ")"`. The loop and the tape's stack take the place of recursion.
+    fn expression(&mut self, mut input: &'a [u8]) -> Parsed<'a, ()> {
+        let depth = self.out.tape.depth();
+        // Whether the innermost thing that this call has opened is a list.
+        let mut is_in_list = false;
+        loop {
+            let (rest, kind) = match plain_word(input) {
+                // The common case needs none of the checks below: a word, one space and another item.
+                Ok((rest, _)) if is_in_list && rest[0] == b' ' && starts_item(&rest[1..]) => {
+                    self.out.tape.push(self.span(input, rest));
+                    input = &rest[1..];
+                    continue;
+                }
+                Ok((rest, _)) => (rest, Token::Word),
+                Err(_) => token(input)?,
+            };
+            match kind {
+                Token::Word | Token::String => self.out.tape.push(self.span(input, rest)),
+                Token::CountedString => {
+                    let (_, characters) = counted_string(input)?;
+                    self.out.tape.push_as_string(self.span(input, rest), characters);
+                }
+                Token::Close if self.out.tape.depth() == depth => {
+                    return fail(input, Cause::ExtraClose);
+                }
+                Token::Close => self.out.tape.close(self.offset(rest)),
+                Token::Open => {
+                    (input, ()) = self.open_list(input, rest)?;
+                    is_in_list = true;
+                    continue;
+                }
+                Token::QuoteMark => {
+                    self.descend(input, true)?;
+                    is_in_list = false;
+                    input = rest;
+                    continue;
+                }
+                Token::Space | Token::Comment => {
+                    (input, ()) = self.gaps(input, false)?;
+                    continue;
+                }
+            }
+            // An item has ended, and with it each quotation that was waiting for that item.
+            while self.out.tape.innermost().is_some_and(|open| open.is_quotation) {
+                self.out.tape.close(self.offset(rest));
+            }
+            if self.out.tape.depth() == depth {
+                return Ok((rest, ()));
+            }
+            is_in_list = true;
+            (input, ()) = self.separator(rest)?;
+        }
+    }
+
+    /// `"(" *gap`, where `rest` follows the parenthesis.
+    #[inline(always)]
+    fn open_list(&mut self, input: &'a [u8], rest: &'a [u8]) -> Parsed<'a, ()> {
+        self.descend(input, false)?;
+        if starts_item(rest) { Ok((rest, ())) } else { self.gaps(rest, false) }
+    }
+
+    /// Opens a list or quotation, if the limit on nesting allows one more.
+    #[inline(always)]
+    fn descend(&mut self, input: &'a [u8], is_quotation: bool) -> Parsed<'a, ()> {
+        if self.out.tape.depth() >= self.max_depth {
+            return fail(input, Cause::TooDeep(self.max_depth));
+        }
+        self.out.tape.open(self.offset(input), is_quotation);
+        Ok((input, ()))
+    }
+
+    /// The `*gap` after an item. The wire form has one space there, or none at a list's end.
+    #[inline(always)]
+    fn separator(&mut self, input: &'a [u8]) -> Parsed<'a, ()> {
+        match input {
+            [b' ', rest @ ..] if starts_item(rest) => Ok((rest, ())),
+            [b')', ..] => Ok((input, ())),
+            _ => match line_break(input) {
+                Ok((rest, _)) if starts_item(rest) => {
+                    self.out.tape.replace_gap(self.span(input, rest), true);
+                    Ok((rest, ()))
+                }
+                _ => self.gaps(input, true),
+            },
+        }
+    }
+
+    /// `*gap`, where `gap = space / comment`
+    fn gaps(&mut self, input: &'a [u8], follows_item: bool) -> Parsed<'a, ()> {
+        let start = self.offset(input);
+        let noted_comment = |input| {
+            let (rest, text) = comment(input)?;
+            self.out.tape.note_comment(self.span(input, rest), start);
+            Ok((rest, text))
+        };
+        let (rest, _) = many0_count(alt((spaces, noted_comment))).parse(input)?;
+        let (span, needs_space) = (self.span(input, rest), follows_item && !rest.starts_with(b")"));
+        if !matches!((&self.source[span.clone()], needs_space), (b" ", true) | (b"", false)) {
+            self.out.tape.replace_gap(span, needs_space);
+        }
+        Ok((rest, ()))
+    }
+
+    // Places and errors.
+
+    #[inline(always)]
+    fn offset(&self, input: &[u8]) -> usize {
+        self.source.len() - input.len()
+    }
+
+    #[inline(always)]
+    fn span(&self, input: &[u8], rest: &[u8]) -> Range<usize> {
+        self.offset(input)..self.offset(rest)
+    }
+
+    fn warn(&mut self, warning: Fault) {
+        if self.out.warnings.len() < MAX_WARNINGS {
+            self.out.warnings.push(warning);
         }
     }
 
     #[cold]
-    fn fault(&self, source: &[u8], stop: nom::Err<super::token::Stop>) -> Fault {
-        let (at, cause) = match stop {
-            nom::Err::Error(stop) | nom::Err::Failure(stop) => {
-                (source.len() - stop.left, stop.cause)
-            }
-            nom::Err::Incomplete(_) => (0, Cause::UnclosedList),
-        };
-        let at = if cause == Cause::UnclosedList { self.innermost().unwrap_or(0) } else { at };
-        cause.at(at..at + 1)
+    fn refuse<T>(&self, span: Range<usize>, cause: Cause) -> Parsed<'a, T> {
+        Err(nom::Err::Failure(Stop {
+            cause,
+            left: self.source.len() - span.start,
+            len: span.len(),
+        }))
     }
+
+    /// Refuses the expression that `input` starts with.
+    #[cold]
+    fn misplaced<T>(&mut self, input: &'a [u8], cause: Cause) -> Parsed<'a, T> {
+        let (rest, ()) = self.expression(input)?;
+        self.refuse(self.span(input, rest), cause)
+    }
+
+    /// Refuses an item that stands where a parameter's name is due.
+    #[cold]
+    fn stray<T>(&mut self, input: &'a [u8]) -> Parsed<'a, T> {
+        match self.out.parameters.last() {
+            // In `:sender :content (a)`, the likelier mistake is that `:sender` lacks its value.
+            Some(last) if keyword(&self.source[last.value_start..]).is_ok() => {
+                self.refuse(last.key.clone(), Cause::NoValue)
+            }
+            _ => self.misplaced(input, Cause::StrayItem),
+        }
+    }
+}
+
+/// A bit that is the same for names that differ only in case.
+#[inline(always)]
+fn name_bit(name: &[u8]) -> u64 {
+    let [first, last] = [name.first(), name.last()].map(|byte| usize::from(*byte.unwrap_or(&0)));
+    1 << ((name.len() + first + last) % 32 + name.len() % 2 * 32)
 }

@@ -5,9 +5,9 @@ use std::mem::take;
 
 use super::builder::{InvalidWord, keyword};
 use super::expr::{Expr, ExprBuf, Node};
+use super::grammar::is_word;
 use super::name::same;
 use super::pretty;
-use super::token::is_word;
 use super::writer::Writer;
 
 /// A KQML message: a verb, then parameters with their values.

@@ -1,24 +1,22 @@
 //! Reads messages from a stream that may be split anywhere and may hold mistakes.
 
-mod form;
-mod line;
-
+use std::borrow::Cow;
 use std::collections::VecDeque;
 use std::str::FromStr;
 
-use super::between::{Log, is_foreign_comment};
+use super::between::{Log, is_foreign_comment, line_fault};
 use super::buffer::Buffer;
 use super::decode::Decoder;
 use super::diagnostic::Diagnostic;
 use super::expr::ExprBuf;
-use super::fault::{Cause, Fault};
-use super::framer::Framer;
+use super::fault::{Cause, Fault, MAX_WARNINGS};
+use super::form::{Forms, Found};
+use super::grammar::comment;
+use super::lexical::{find_line_end, is_line_end, may_become_space, space_len};
 use super::limits::Limits;
-use super::parser::Parser;
+use super::parser::{Goal, Parser};
 use super::performative::Performative;
-use super::pretty;
-use super::shape::Shape;
-use super::token::{is_line_end, space_len};
+use super::{pretty, slips, stored, strict};
 
 /// What a [`Reader`] found.
 #[derive(Clone, Debug, PartialEq, Eq)]
@@ -34,13 +32,23 @@ pub enum Event {
     Diagnostic(Diagnostic),
 }
 
+/// Where the input comes from.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+enum Origin {
+    File,
+    Socket,
+    Keyboard,
+}
+
 /// What the reader is in the middle of.
 #[derive(Clone, Copy, Debug)]
 enum State {
     /// Between messages.
     Between,
+    /// At a message that the parser has found cut short, when this many bytes had arrived.
+    CutShort(usize),
     /// In a *form*: a message, an expression or a block comment.
-    Form(form::Progress),
+    Form,
     /// In a line that is not a message. This many bytes have been searched for the line's end.
     Line(usize),
     /// In the rest of a line that has already been reported.
@@ -63,21 +71,19 @@ enum State {
 /// ```
 #[derive(Debug)]
 pub struct Reader {
-    is_file: bool,
-    reads_expressions: bool,
+    origin: Origin,
+    goal: Goal,
     reads_copies: bool,
     is_strict: bool,
-    limits: Limits,
     buffer: Buffer,
-    decoder: Decoder,
+    /// Only a file has one.
+    decoder: Option<Box<Decoder>>,
     state: State,
     ended: bool,
     ready: VecDeque<Event>,
-    framer: Framer,
+    forms: Forms,
     parser: Parser,
-    shape: Shape,
     log: Log,
-    recovery: form::Recovery,
     /// The number of line ends since the last message or text, and whether the last byte was a
     /// carriage return.
     line_ends: (usize, bool),
@@ -93,27 +99,31 @@ impl Reader {
     /// A reader for a file. It detects the encoding, allows notes between messages, reads TRIPS
     /// logs, and recovers after a list or string that is never closed.
     pub fn file() -> Self {
-        Reader { is_file: true, ..Self::socket() }
+        let (decoder, forms) = (Some(Box::default()), Forms::new(true));
+        Reader { origin: Origin::File, decoder, forms, ..Self::socket() }
+    }
+
+    /// A reader for what a person types. It takes what [`socket`](Self::socket) takes, but it warns
+    /// of stray and curly quotes, and waits for the end of a bad line so that it can show that line.
+    pub fn typed() -> Self {
+        Reader { origin: Origin::Keyboard, ..Self::socket() }
     }
 
     /// A reader for a socket: it takes only UTF-8, messages and comments, and never guesses.
     pub fn socket() -> Self {
         Reader {
-            is_file: false,
-            reads_expressions: false,
+            origin: Origin::Socket,
+            goal: Goal::Message,
             reads_copies: false,
             is_strict: false,
-            limits: Limits::default(),
             buffer: Buffer::default(),
-            decoder: Decoder::default(),
+            decoder: None,
             state: State::Between,
             ended: false,
             ready: VecDeque::new(),
-            framer: Framer::default(),
+            forms: Forms::new(false),
             parser: Parser::default(),
-            shape: Shape::default(),
             log: Log::Absent,
-            recovery: form::Recovery::default(),
             line_ends: (0, false),
             gap: 0,
             met_anything: false,
@@ -124,14 +134,15 @@ impl Reader {
 
     /// Sets the limits.
     #[must_use]
-    pub fn limits(self, limits: Limits) -> Self {
-        Reader { limits, ..self }
+    pub fn limits(mut self, limits: Limits) -> Self {
+        self.forms.limits = limits;
+        self
     }
 
     /// Reads bare expressions, such as facts, in place of messages.
     #[must_use]
     pub fn expressions(self, reads_expressions: bool) -> Self {
-        Reader { reads_expressions, ..self }
+        Reader { goal: if reads_expressions { Goal::Expression } else { Goal::Message }, ..self }
     }
 
     /// Also returns each copy that a TRIPS log records as sent. A copy has a
@@ -148,27 +159,28 @@ impl Reader {
     }
 
     pub(crate) fn max_bytes(&self) -> usize {
-        self.limits.max_bytes
+        self.forms.limits.max_bytes
     }
 
     /// Adds the next bytes of the input.
     pub fn feed(&mut self, bytes: &[u8]) {
-        if self.is_file {
-            self.decoder.decode(bytes, false, &mut self.buffer);
-        } else {
-            self.buffer.extend(bytes);
+        match &mut self.decoder {
+            Some(decoder) => decoder.decode(bytes, false, &mut self.buffer),
+            None => self.buffer.extend(bytes),
         }
     }
 
     /// Marks the end of the input.
     pub fn finish(&mut self) {
-        self.decoder.decode(&[], true, &mut self.buffer);
+        if let Some(decoder) = &mut self.decoder {
+            decoder.decode(&[], true, &mut self.buffer);
+        }
         self.ended = true;
     }
 
     /// Whether a message has begun and not ended.
     pub fn is_in_message(&self) -> bool {
-        matches!(self.state, State::Form(_))
+        matches!(self.state, State::CutShort(_) | State::Form)
     }
 
     /// The number of bytes that have been fed and are still held.
@@ -219,20 +231,18 @@ impl Reader {
     /// The message or expression just returned in pretty form, with its comments.
     pub fn pretty(&mut self) -> Option<String> {
         let source = std::str::from_utf8(self.buffer.last()).ok()?;
-        self.parser.parse(source.as_bytes(), self.limits.max_depth).ok()?;
-        self.shape.clear();
-        if !self.reads_expressions {
-            self.shape.check(source, &self.parser).ok()?;
+        self.parser.parse(source.as_bytes(), self.goal, self.forms.limits.max_depth).ok()?;
+        if self.parser.shape_error.is_some() {
+            return None;
         }
-        let (wire, comments) = self.shape.rewrite(source, &self.parser.tape, &self.parser.comments);
-        Some(pretty::print(wire.as_expr(), &comments, !self.reads_expressions))
+        let (wire, comments) =
+            (self.parser.tape.to_expr(source), self.parser.tape.comments(source));
+        Some(pretty::print(wire.as_expr(), &comments, self.goal == Goal::Message))
     }
 
     #[inline]
     fn consume(&mut self, len: usize) {
-        self.buffer.consume(len);
-        self.framer.shift(len);
-        self.recovery.advance(len);
+        self.forms.consume(&mut self.buffer, len);
     }
 
     /// Reports a fault in the piece that was consumed last.
@@ -249,12 +259,13 @@ impl Reader {
         let (problem, cure) = fault.explain(self.buffer.last());
         let mut diagnostic = self.buffer.diagnose(fault.span.clone(), &problem).with_cure(cure);
         diagnostic.0.is_warning = fault.cause.is_warning();
+        diagnostic.0.is_guess = fault.cause == Cause::StrayQuote;
         diagnostic.0.is_limit = fault.cause.is_limit();
         diagnostic
     }
 
-    /// Skips white space, and sets the state for what comes next. Returns `None` if it needs more
-    /// input.
+    /// Skips white space, and begins on what comes next. Like each step below, it returns `None`
+    /// if it needs more input.
     #[inline]
     fn skip_to_content(&mut self) -> Option<()> {
         loop {
@@ -267,29 +278,257 @@ impl Reader {
                 self.consume(len);
                 continue;
             }
-            if matches!(rest, [0xc2 | 0xef | b'#' | b'/'] | [0xef, 0xbb]) && !self.ended {
+            // These may become a byte-order mark, a comment or white space.
+            let is_undecided =
+                matches!(rest, [0xef | b'#' | b'/'] | [0xef, 0xbb]) || may_become_space(rest);
+            if is_undecided && !self.ended {
                 return None;
             }
-            let starts_line = self.is_file && (self.line_ends.0 > 0 || !self.met_anything);
+            let starts_line =
+                self.origin == Origin::File && (self.line_ends.0 > 0 || !self.met_anything);
             let is_form = match rest {
                 _ if self.log == Log::Error => false,
                 [b'(', ..] | [b'#', b'|', ..] => true,
                 [b';' | b')', ..] => false,
-                _ => self.reads_expressions && !(starts_line && is_foreign_comment(rest)),
+                _ => self.goal == Goal::Expression && !(starts_line && is_foreign_comment(rest)),
             };
             if first == 0xef && self.buffer.skip_byte_order_mark() {
-                self.framer.shift(3);
+                self.forms.pass(3);
                 continue;
             }
             self.gap = std::mem::take(&mut self.line_ends).0;
-            self.state =
-                if is_form { State::Form(form::Progress::default()) } else { State::Line(0) };
+            if is_form {
+                self.parse_directly(true);
+            } else {
+                self.state = State::Line(0);
+            }
             return Some(());
         }
     }
 
+    // Messages and expressions.
+
+    /// The fast path: parses a message that has arrived whole and well formed, as most do. If it
+    /// has not all arrived and `may_wait`, it gets a second try. Anything else goes to the framer.
+    #[inline]
+    fn parse_directly(&mut self, may_wait: bool) {
+        let rest = self.buffer.unread();
+        if let Some(view) = self.forms.direct_view(rest) {
+            match self.parser.parse(view, self.goal, self.forms.limits.max_depth) {
+                // The meaning of a final `|)` depends on the byte after it.
+                Ok(len) if len == view.len() && view.ends_with(b"|)") => {}
+                Ok(len) => {
+                    self.consume(len);
+                    self.state = State::Between;
+                    self.met_anything = true;
+                    return self.take_parsed();
+                }
+                Err(Fault { cause: Cause::UnclosedList | Cause::UnclosedString, .. })
+                    if may_wait && view.len() == rest.len() =>
+                {
+                    self.state = State::CutShort(rest.len());
+                    return;
+                }
+                Err(_) => {}
+            }
+        }
+        self.forms.begin();
+        self.state = State::Form;
+    }
+
+    /// The slow path: finds the form's end with the framer, and then parses or refuses the form.
+    fn read_form(&mut self) -> Option<()> {
+        let found = self.forms.search(&mut self.buffer, self.ended)?;
+        if let Found::Form | Found::EndOfRefused = found {
+            self.state = State::Between;
+            self.met_anything = true;
+        }
+        match found {
+            Found::Form => self.take_form(),
+            Found::Refusal(fault) => self.report(&fault),
+            Found::NoEndWithinLimit => self.report_missing_end(),
+            Found::EndOfRefused => {}
+        }
+        self.parser.release();
+        Some(())
+    }
+
+    fn take_form(&mut self) {
+        let source = self.buffer.last();
+        if comment(source).is_ok() {
+            return self.take_comment();
+        }
+        match self.parser.parse(source, self.goal, self.forms.limits.max_depth) {
+            // The parser can stop before the framer did. If a bar ran past the limit, the framer
+            // may have counted parentheses that were inside the bars.
+            Ok(end) if end < source.len() => self.report(&Cause::TextOutside.at(end..end + 1)),
+            Ok(_) => self.take_parsed(),
+            Err(fault) => self.report_bad_form(fault),
+        }
+    }
+
+    /// Points at whatever is still open at the end of the last piece.
+    fn report_missing_end(&mut self) {
+        let Limits { max_bytes, max_depth, .. } = self.forms.limits;
+        let unclosed = Cause::NotClosedWithin(max_bytes);
+        let fault = match self.parser.parse(self.buffer.last(), Goal::Expression, max_depth) {
+            Err(fault) if fault.cause == Cause::UnclosedList => unclosed.at(0..1),
+            Err(fault) if fault.cause.is_unclosed_text() => unclosed.at(fault.span),
+            _ => Cause::TooLarge(max_bytes).at(0..1),
+        };
+        self.report(&fault);
+    }
+
+    /// Reports an error, and any slip of typing that is likely to have caused it.
+    #[cold]
+    fn report_bad_form(&mut self, error: Fault) {
+        let source = std::str::from_utf8(self.buffer.last()).unwrap_or_default();
+        let error = slips::full_width_cause(source, &error).unwrap_or(error);
+        if self.origin != Origin::Socket
+            && let Some(warning) = slips::stray_quote(source)
+        {
+            self.report(&warning);
+        }
+        self.report(&error);
+    }
+
+    #[inline]
+    fn take_parsed(&mut self) {
+        let expr = match self.checked() {
+            Ok(_) if matches!(self.log, Log::Sent) => return,
+            Ok(expr) => expr,
+            Err(fault) => return self.report_bad_form(fault),
+        };
+        if !self.parser.warnings.is_empty() {
+            let mut warnings = std::mem::take(&mut self.parser.warnings);
+            // A stray quote is never among those left out, since it casts doubt on all the rest.
+            warnings.sort_by_key(|it| (it.cause != Cause::StrayQuote, it.span.start));
+            for warning in warnings.iter().take(MAX_WARNINGS) {
+                self.report(warning);
+            }
+        }
+        self.met_message_or_error = true;
+        self.ready.push_back(match self.goal {
+            Goal::Message => Event::Message(Performative(expr)),
+            Goal::Expression => Event::Expr(expr),
+        });
+    }
+
+    /// What the parser has read, if it passes the checks that come after parsing.
+    #[inline]
+    fn checked(&mut self) -> Result<ExprBuf, Fault> {
+        let (mut source, limits) = (Cow::Borrowed(self.buffer.last()), self.forms.limits);
+        if limits.is_export {
+            source = stored::keep_words_whole(self.buffer.last());
+            self.parser.parse(&source, self.goal, limits.max_depth)?;
+        }
+        let source = std::str::from_utf8(&source).map_err(|error| {
+            let at = error.valid_up_to();
+            Cause::NotUtf8.at(at..at + 1)
+        })?;
+        let parser = &mut self.parser;
+        if let Some(error) = parser.shape_error.take() {
+            return Err(error);
+        }
+        if self.is_strict {
+            strict::check(source, &parser.warnings)?;
+        }
+        parser.check_repeats(source);
+        let expr = parser.tape.to_expr(source);
+        if self.origin != Origin::Socket && !limits.is_export {
+            slips::add_warnings(source, &expr.text, &parser.tape, &mut parser.warnings);
+        }
+        Ok(expr)
+    }
+
+    // Text between messages.
+
+    fn read_line(&mut self, searched: usize) -> Option<()> {
+        let (rest, limit) = (self.buffer.unread(), self.forms.limits.max_bytes);
+        let is_comment = *rest.first()? == b';';
+        // A peer may never send the line's end, so on a socket the error is reported at once.
+        if self.origin == Origin::Socket || self.origin == Origin::Keyboard && is_comment {
+            let cause = match rest[0] {
+                b';' => self.is_strict.then_some(Cause::NotStrict("comments")),
+                b')' => Some(Cause::ExtraClose),
+                _ => Some(Cause::TextOutside),
+            };
+            return self.abandon_line(cause);
+        }
+        let end = find_line_end(&rest[searched..]).map(|at| searched + at);
+        let len = end.unwrap_or(rest.len());
+        if len > limit {
+            return self.abandon_line(Some(Cause::TooLarge(limit)));
+        }
+        if end.is_none() && !self.ended {
+            self.state = State::Line(len);
+            return None;
+        }
+        self.consume(len);
+        self.state = State::Between;
+        match self.origin {
+            Origin::File => self.take_line(),
+            _ => self.report(&line_fault(self.buffer.last(), false)),
+        }
+        Some(())
+    }
+
+    fn abandon_line(&mut self, cause: Option<Cause>) -> Option<()> {
+        self.consume(1);
+        if let Some(cause) = cause {
+            self.report(&cause.at(0..1));
+        }
+        self.state = State::RestOfLine;
+        Some(())
+    }
+
+    fn skip_line(&mut self) -> Option<()> {
+        let rest = self.buffer.unread();
+        let end = find_line_end(rest);
+        self.consume(end.unwrap_or(rest.len()));
+        end?;
+        self.state = State::Between;
+        Some(())
+    }
+
+    /// Handles a line of a file, which may be a log's tag, a comment or a note.
+    fn take_line(&mut self) {
+        let is_first = !std::mem::replace(&mut self.met_anything, true);
+        let line = self.buffer.last();
+        if (self.is_log() || is_first && Log::starts(line))
+            && self.log.follow(line, self.reads_copies)
+        {
+            return;
+        }
+        if line.starts_with(b";") || (is_first || self.gap > 0) && is_foreign_comment(line) {
+            return self.take_comment();
+        }
+        let fault = line_fault(line, !self.is_strict);
+        self.report(&fault);
+        if fault.cause.is_warning() {
+            if self.no_message.is_none() {
+                self.no_message = Some(self.explain(&Cause::NoMessage.at(fault.span)));
+            }
+            self.take_text();
+        }
+    }
+
+    /// Handles the comment that was consumed last. It is an error in strict mode, and a text event
+    /// in a file.
+    fn take_comment(&mut self) {
+        if self.is_strict {
+            self.report(&Cause::NotStrict("comments").at(0..1));
+        } else if self.origin == Origin::File {
+            self.take_text();
+        }
+    }
+
+    fn take_text(&mut self) {
+        self.ready.push_back(Event::Text(String::from_utf8_lossy(self.buffer.last()).into()));
+    }
+
     fn closing_event(&mut self) -> Option<Event> {
-        if let Some(complaint) = self.decoder.complaint.take() {
+        if let Some(complaint) = self.decoder.as_mut().and_then(|it| it.complaint.take()) {
             return Some(Event::Diagnostic(complaint));
         }
         let no_message = self.no_message.take()?;
@@ -312,7 +551,12 @@ impl Iterator for Reader {
             }
             let progressed = match self.state {
                 State::Between => self.skip_to_content(),
-                State::Form(progress) => self.read_form(progress),
+                State::CutShort(len) if len == self.buffered() && !self.ended => None,
+                State::CutShort(_) => {
+                    self.parse_directly(false);
+                    Some(())
+                }
+                State::Form => self.read_form(),
                 State::Line(searched) => self.read_line(searched),
                 State::RestOfLine => self.skip_line(),
             };
@@ -327,7 +571,7 @@ impl Iterator for Reader {
 
 /// Reads `text`, which must be one message or expression and nothing else but comments.
 fn read_one(text: &str, is_expression: bool) -> Result<ExprBuf, Diagnostic> {
-    let mut reader = Reader::socket().expressions(is_expression);
+    let mut reader = Reader::typed().expressions(is_expression);
     reader.feed(text.as_bytes());
     reader.finish();
     let mut found = None;

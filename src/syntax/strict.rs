@@ -2,7 +2,7 @@
 //! `grammar/strict.abnf`.
 
 use super::fault::{Cause, Fault};
-use super::token::{Token, token};
+use super::grammar::{Token, tokens};
 
 fn is_strict_byte(byte: u8) -> bool {
     byte.is_ascii_alphanumeric() || b"<>=+-*/&^~_@$%:.!?".contains(&byte)
@@ -13,16 +13,15 @@ pub(crate) fn is_strict_word(text: &str) -> bool {
     !text.is_empty() && text.bytes().all(is_strict_byte)
 }
 
-/// Reports the first thing in `source` that the strict grammar does not allow.
-pub(super) fn check(source: &str) -> Result<(), Fault> {
-    let mut input = source.as_bytes();
+/// Reports the first thing in `source` that the strict grammar does not allow. `warnings` are
+/// the parser's.
+pub(super) fn check(source: &str, warnings: &[Fault]) -> Result<(), Fault> {
     let mut previous = Token::QuoteMark;
     // `lists` says for each open list whether it is inside a backquote, and `in_backquote` says so
     // for the next item.
     let mut lists: Vec<bool> = Vec::new();
     let mut in_backquote = false;
-    while let Ok((rest, kind)) = token(input) {
-        let span = source.len() - input.len()..source.len() - rest.len();
+    for (kind, span) in tokens(source.as_bytes()) {
         let text = &source[span.clone()];
         let ends_item = !matches!(previous, Token::Open | Token::QuoteMark | Token::Space);
         let lacking = match (previous, kind) {
@@ -32,7 +31,7 @@ pub(super) fn check(source: &str) -> Result<(), Fault> {
                 Some("a space just inside a parenthesis")
             }
             (Token::Open, kind) if kind != Token::Word => Some("a list that starts with no word"),
-            (_, Token::Space) if !text.is_ascii() => Some("a no-break space"),
+            (_, Token::Space) if !text.is_ascii() => Some("white space that is not ASCII"),
             (_, Token::Space | Token::Close) => None,
             _ if ends_item => Some("two items with no space between them"),
             (_, Token::Word) if !is_strict_word(text) => Some("these characters in a word"),
@@ -50,8 +49,13 @@ pub(super) fn check(source: &str) -> Result<(), Fault> {
             Token::Close => drop(lists.pop()),
             _ => in_backquote = lists.last().copied().unwrap_or(false),
         }
-        input = rest;
         previous = kind;
     }
-    Ok(())
+    match warnings.iter().find(|warning| warning.cause == Cause::SpaceAfterColon) {
+        Some(Fault { span, .. }) => {
+            Err(Cause::NotStrict("a space after a parameter's colon")
+                .at(span.start..span.start + 1))
+        }
+        None => Ok(()),
+    }
 }

@@ -5,6 +5,17 @@ use std::fmt::Display;
 use super::expr::{Expr, ExprBuf, Node};
 use super::strict::is_strict_word;
 
+/// Appends `string` to `text` between quotes, with its own quotes and backslashes escaped.
+pub(super) fn push_string(text: &mut String, string: &str) {
+    text.push('"');
+    let mut copied = 0;
+    for at in memchr::memchr2_iter(b'"', b'\\', string.as_bytes()) {
+        text.extend([&string[copied..at], "\\"]);
+        copied = at;
+    }
+    text.extend([&string[copied..], "\""]);
+}
+
 /// Builds one expression, item by item. It adds the spaces between items itself.
 #[derive(Debug, Default)]
 pub(crate) struct Writer {
@@ -108,15 +119,7 @@ impl Writer {
     }
 
     pub fn string(&mut self, string: &str) -> &mut Self {
-        self.leaf(|text| {
-            text.push('"');
-            let mut copied = 0;
-            for at in memchr::memchr2_iter(b'"', b'\\', string.as_bytes()) {
-                text.extend([&string[copied..at], "\\"]);
-                copied = at;
-            }
-            text.extend([&string[copied..], "\""]);
-        })
+        self.leaf(|text| push_string(text, string))
     }
 
     /// Adds a word if `text` is one in the strict grammar, and otherwise a string.

@@ -2,10 +2,14 @@
 //!
 //! Each object is found by its brackets before serde reads it, so an error skips only that object.
 
+use std::ops::Range;
+
+use serde_json::error::Category;
+
 use super::Entry;
 use super::scan::Scan;
-use crate::message::Message;
-use crate::syntax::{Buffer, Decoder, Diagnostic};
+use crate::message::{Message, long_integers, quote_long_integers};
+use crate::syntax::{Buffer, Decoder, Diagnostic, shorten};
 
 #[derive(Debug)]
 pub(super) struct JsonReader {
@@ -23,6 +27,8 @@ pub(super) struct JsonReader {
     /// object.
     searched: usize,
     ended: bool,
+    /// A message that waits while the warning about it is returned.
+    ready: Option<Message>,
 }
 
 impl JsonReader {
@@ -37,6 +43,7 @@ impl JsonReader {
             is_in_indent: true,
             searched: 0,
             ended: false,
+            ready: None,
         }
     }
 
@@ -48,7 +55,6 @@ impl JsonReader {
     /// Whether the input starts like JSON. Returns `None` until enough has arrived to tell.
     pub fn is_json(&self) -> Option<bool> {
         let text = self.buffer.unread();
-        let text = text.strip_prefix("\u{feff}".as_bytes()).unwrap_or(text);
         let opening: Vec<u8> =
             text.iter().copied().filter(|byte| !byte.is_ascii_whitespace()).take(2).collect();
         match opening[..] {
@@ -71,7 +77,15 @@ impl JsonReader {
             .collect()
     }
 
+    /// Makes an error that points at the message just returned.
+    pub fn diagnose(&mut self, problem: &str) -> Diagnostic {
+        self.buffer.diagnose(0..self.buffer.last().len(), problem)
+    }
+
     pub fn next(&mut self) -> Option<Entry> {
+        if let Some(message) = self.ready.take() {
+            return Some(Entry::Json(message));
+        }
         loop {
             let Some(mut scan) = self.scan.take().or_else(|| self.begin()) else {
                 return self.closing_entry();
@@ -91,7 +105,7 @@ impl JsonReader {
                 return Some(Entry::Diagnostic(self.buffer.diagnose(0..1, &problem).into_limit()));
             }
             if !scan.is_refused {
-                return Some(self.parse(scan.is_stray).map_or_else(Entry::Diagnostic, Entry::Json));
+                return Some(self.parse(scan.is_stray));
             }
             end?;
         }
@@ -137,30 +151,63 @@ impl JsonReader {
         self.decoder.complaint.take().map(Entry::Diagnostic)
     }
 
-    fn parse(&mut self, is_stray: bool) -> Result<Message, Diagnostic> {
-        let text = self.buffer.last();
+    fn parse(&mut self, is_stray: bool) -> Entry {
+        let text = self.buffer.last().trim_ascii_end();
         if is_stray {
             let problem = "this is not a JSON object, but the input began as JSON";
-            return Err(self.buffer.diagnose(0..text.trim_ascii_end().len(), problem));
+            return Entry::Diagnostic(self.buffer.diagnose(0..text.len(), problem));
         }
-        let error = match serde_json::from_slice(text.trim_ascii_end()) {
-            Ok(message) => return Ok(message),
-            Err(error) => error,
-        };
-        let earlier_lines =
-            text.split_inclusive(|byte| *byte == b'\n').take(error.line().saturating_sub(1));
-        let at = earlier_lines.map(<[u8]>::len).sum::<usize>() + error.column().saturating_sub(1);
-        let description = error.to_string();
-        let description = description
-            .rsplit_once(" at line ")
-            .map_or(description.as_str(), |(description, _)| description);
-        let problem = match error.classify() {
-            serde_json::error::Category::Eof => "this JSON message is cut short".into(),
-            serde_json::error::Category::Data => {
-                format!("this is not a bus message: {description}")
+        let first_long_integer = long_integers(text).next();
+        if let Some(span) = first_long_integer
+            && let Some(Ok(message)) =
+                quote_long_integers(text).map(|it| serde_json::from_slice(&it))
+        {
+            self.ready = Some(message);
+            let problem =
+                "this integer does not fit in 64 bits, so its digits are kept as a string";
+            return Entry::Diagnostic(self.buffer.diagnose(span, problem).into_warning());
+        }
+        match serde_json::from_slice(text) {
+            Ok(message) => Entry::Json(message),
+            Err(error) => {
+                let (span, problem) = explain(text, &error);
+                Entry::Diagnostic(self.buffer.diagnose(span, &shorten(&problem, 300)))
             }
-            _ => format!("this is not valid JSON: {description}"),
-        };
-        Err(self.buffer.diagnose(at..at + 1, &crate::syntax::shorten(&problem, 300)))
+        }
     }
+}
+
+/// Where in `text` an error is, and what it is. It names the key, and any word that is not JSON.
+fn explain(text: &[u8], error: &serde_json::Error) -> (Range<usize>, String) {
+    let earlier_lines =
+        text.split_inclusive(|byte| *byte == b'\n').take(error.line().saturating_sub(1));
+    let at = earlier_lines.map(<[u8]>::len).sum::<usize>() + error.column().saturating_sub(1);
+    let description = error.to_string();
+    let description =
+        description.rsplit_once(" at line ").map_or(&*description, |(start, _)| start);
+    let mut json = serde_json::Deserializer::from_slice(text);
+    let key = match serde_path_to_error::deserialize::<_, Message>(&mut json) {
+        Err(error) if error.path().iter().next().is_some() => format!("in `{}`, ", error.path()),
+        _ => String::new(),
+    };
+    let word = word_around(text, at);
+    let spelled = String::from_utf8_lossy(&text[word.clone()]);
+    let is_bad_value =
+        matches!(description, "expected value" | "expected ident" | "invalid number");
+    match error.classify() {
+        Category::Eof => (at..at + 1, "this JSON message is cut short".into()),
+        Category::Data => (at..at + 1, format!("this is not a bus message: {key}{description}")),
+        _ if is_bad_value && !word.is_empty() => {
+            (word, format!("this is not valid JSON: {key}`{spelled}` is no JSON value"))
+        }
+        _ => (at..at + 1, format!("this is not valid JSON: {key}{description}")),
+    }
+}
+
+/// The run of letters, digits and signs at `at`, such as `NaN` or `-Infinity`.
+fn word_around(text: &[u8], at: usize) -> Range<usize> {
+    let is_in_word = |byte: &&u8| byte.is_ascii_alphanumeric() || b"+-._".contains(byte);
+    let (before, after) = text.split_at(at.min(text.len()));
+    let start = before.len() - before.iter().rev().take_while(is_in_word).count();
+    start..before.len() + after.iter().take_while(is_in_word).count()
 }

@@ -84,7 +84,10 @@ impl<R: Read> Transcript<R> {
     /// Turns an error about the message just returned into a diagnostic that has the message's
     /// position.
     pub fn diagnose(&mut self, error: &impl std::fmt::Display) -> Diagnostic {
-        self.kqml.diagnose(&error.to_string())
+        match &mut self.json {
+            Some(json) => json.diagnose(&error.to_string()),
+            None => self.kqml.diagnose(&error.to_string()),
+        }
     }
 
     fn fill(&mut self) -> io::Result<()> {

@@ -93,7 +93,7 @@ fn diagnostic_json(diagnostic: &Diagnostic) -> Value {
 
 /// Parses a request's body into messages and diagnostics. If there is any error, it returns no messages.
 async fn read(hub: &Hub, request: Request) -> Result<(Vec<Performative>, Vec<Value>), HttpError> {
-    let mut reader = Reader::socket().limits(hub.options.limits);
+    let mut reader = Reader::typed().limits(hub.options.limits);
     reader.feed(&body(request, MAX_TYPED_BYTES).await?);
     reader.finish();
     let mut messages = Vec::new();

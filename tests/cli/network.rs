@@ -177,7 +177,7 @@ fn credentials_admit_by_token_and_their_errors_never_show_one() {
         run.fails(2, cause);
         assert!(!run.err.contains("hush"));
     }
-    write(&shell, "[agents.a]\ntoken = \"hush\"");
+    write(&shell, "\u{feff}[agents.a]\ntoken = \"hush\"\nlevel = \"TACTICAL\"");
     let _server = shell.start("kqml serve --credentials agents.toml");
     assert!(
         shell

@@ -126,4 +126,9 @@ fn lines_pasted_into_a_terminal_are_all_read() {
     terminal.send("(tell :sender a\r:receiver b)\r/agents\r").unwrap();
     terminal.flush().unwrap();
     terminal.exp_string("b: 1 message waiting").unwrap();
+    // A terminal that brackets a paste hands over all its lines at once.
+    terminal.send("\x1b[200~/pending\r(tell :sender a\r:receiver b)\r/agents\x1b[201~\r").unwrap();
+    terminal.flush().unwrap();
+    terminal.exp_string("No question is open").unwrap();
+    terminal.exp_string("b: 2 messages waiting").unwrap();
 }

@@ -164,3 +164,14 @@ fn a_closed_store_is_free_while_other_threads_start_programs() {
     });
     outcome.unwrap();
 }
+
+#[test]
+fn a_word_that_the_first_release_stored_with_a_wide_space_stays_one_item() {
+    let wide = |text: &str| text.replace('_', "\u{3000}");
+    let old = EXPORT.replace("(jet 120)", &wide("(a_b c_d \"e_f\" |g_h|) :x_y i_j"));
+    let new = EXPORT.replace("(jet 120)", &wide(r#"(a|\_|b "c_d" "e_f" |g_h|) :x|\_|y "i_j""#));
+    let folder = tempdir().unwrap();
+    fs::write(folder.path().join("old.kqml"), old).unwrap();
+    assert!(kqml(&["store", "import", "data", "old.kqml"], folder.path()).status.success());
+    assert_eq!(exported(&folder.path().join("data")), new);
+}

@@ -67,8 +67,7 @@ fn is_delivered_or_refused(record: &Record, number: usize) -> Result<(), &'stati
     let is_question = draft.label.is_some()
         && !draft.is_label_wrapped
         && draft.bound == Bound::Unaddressed
-        && (draft.has_timeout
-            || !matches!(draft.verb, "tell" | "untell" | "reply" | "eos"));
+        && (draft.has_timeout || !matches!(draft.verb, "tell" | "untell" | "reply" | "eos"));
     let is_answer = draft.answers.is_some();
     let is_excused = match draft.bound {
         // A round's own `eos` stands for those of its agents.

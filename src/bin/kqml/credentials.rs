@@ -7,6 +7,7 @@ use kqml::facilitator::Credential;
 use kqml::{Level, Name};
 use toml::{Table, Value};
 
+use crate::input::read_text;
 use crate::outcome::{Outcome, Stop};
 
 /// What is wrong with the file. No variant quotes a value, since any value could be a token. That
@@ -22,7 +23,7 @@ enum CredentialsError {
 }
 
 pub fn read(path: &Path) -> Outcome<Vec<Credential>> {
-    let text = std::fs::read_to_string(path).map_err(|error| Stop::about(path.display(), error))?;
+    let text = read_text(path)?;
     parse(&text).map_err(|error| Stop::about(path.display(), error))
 }
 
@@ -57,8 +58,9 @@ fn credential(name: &str, entry: &Value) -> Result<Credential, &'static str> {
         .filter(|entry| entry.keys().all(is_known))
         .ok_or("the keys are token, level and admin")?;
     let token = entry.get("token").and_then(Value::as_str).filter(|token| !token.is_empty());
-    let level =
-        entry.get("level").map_or(Some(Level::Operational), |level| level.as_str()?.parse().ok());
+    let level = entry.get("level").map_or(Some(Level::Operational), |level| {
+        level.as_str()?.to_ascii_lowercase().parse().ok()
+    });
     let is_admin = entry.get("admin").map_or(Some(false), Value::as_bool);
     Ok(Credential::new(name, token.ok_or("token must be a string that is not empty")?)
         .level(level.ok_or("level must be operational, tactical, strategic or system")?)

@@ -24,7 +24,7 @@ pub struct Args {
     /// Change nothing, name the files that would change, and exit with 1 if there are any
     #[arg(long, conflicts_with = "write")]
     check: bool,
-    /// Replace each file, unless it has an error
+    /// Replace each file, unless it has an error, a stray quote or an unknown encoding
     #[arg(long)]
     write: bool,
     /// Read bare expressions, as in a file of facts
@@ -75,6 +75,12 @@ fn check_or_write(args: &Args, path: &Path, out: &Output) -> Outcome {
             } else {
                 compare(source, path, args.compact, out)?
             };
+            if source.tally.has_guess {
+                out.error(&format!(
+                    "{name} may have been misread, so it is left alone; see the warning"
+                ));
+                status = Status::Unsatisfied;
+            }
             Ok(())
         },
     )?;
@@ -103,6 +109,9 @@ fn format(
         let is_log = source.transcript.reader().is_some_and(|reader| reader.is_log());
         if is_log && let Entry::Kqml(message) = entry {
             entry = Entry::Kqml(source.with_logged_sender(message));
+        }
+        if let Entry::Json(message) = &entry {
+            source.check_kqml_form(message);
         }
         let reader = if is_compact { None } else { source.transcript.reader() };
         let line_ends = reader.as_ref().map_or(1, |reader| reader.line_ends_before());
@@ -149,8 +158,8 @@ fn is_same_as_file(mut formatted: impl Read, path: &Path) -> io::Result<bool> {
     }
 }
 
-/// Formats into `file`, and returns whether that differs from the original. A file with errors
-/// counts as unchanged, so that it is left alone.
+/// Formats into `file`, and returns whether that differs from the original. A file that has errors or
+/// may have been misread counts as unchanged, so that it is left alone.
 fn format_into(
     file: &NamedTempFile,
     source: &mut Source<'_>,
@@ -164,7 +173,8 @@ fn format_into(
         let problem = "--check and --write are only for plain KQML, and this is JSON or a log";
         return Err(Stop::about(&source.name, problem));
     }
-    Ok(source.tally.status() == Status::Success && !is_same_as_file(file.reopen()?, path)?)
+    let is_sure = source.tally.status() == Status::Success && !source.tally.has_guess;
+    Ok(is_sure && !is_same_as_file(file.reopen()?, path)?)
 }
 
 fn compare(source: &mut Source<'_>, path: &Path, is_compact: bool, out: &Output) -> Outcome {

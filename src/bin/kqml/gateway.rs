@@ -1,7 +1,10 @@
 //! The flags that attach A2A agents to `kqml serve`.
 
+use std::path::Path;
+
 use kqml::a2a::Remote;
 
+use crate::input::read_text;
 use crate::outcome::{Outcome, Stop};
 
 #[derive(clap::Args)]
@@ -50,11 +53,7 @@ impl Gateway {
                 .ok()
                 .filter(|token| !token.is_empty()));
         };
-        match std::fs::read_to_string(file)
-            .map_err(|error| Stop::about(file, error))?
-            .trim_start_matches('\u{feff}')
-            .trim()
-        {
+        match read_text(Path::new(file))?.trim() {
             "" => Err(Stop::about(file, "it holds no token")),
             token => Ok(Some(token.into())),
         }

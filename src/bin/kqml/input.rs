@@ -9,7 +9,7 @@ use indicatif::{ProgressBar, ProgressFinish, ProgressStyle};
 use kqml::message::Ids;
 use kqml::syntax::{Limits, Reader};
 use kqml::transcript::{Entry, Transcript};
-use kqml::{Diagnostic, Message, Performative, Timestamp};
+use kqml::{Diagnostic, ExprBuf, Message, Performative, Timestamp};
 
 use crate::outcome::{Outcome, Status, Stop};
 use crate::output::Output;
@@ -35,6 +35,8 @@ pub struct Inputs {
 pub struct Tally {
     pub errors: u64,
     pub warnings: u64,
+    /// Whether a warning has said that the input may have been misread.
+    pub has_guess: bool,
     had_trouble: bool,
 }
 
@@ -77,7 +79,13 @@ impl Inputs {
             match open(path, out) {
                 Ok(input) => {
                     let transcript = Transcript::with_reader(input, reader(self.reader()));
-                    let mut source = Source { name, transcript, tally: Tally::default(), out };
+                    let mut source = Source {
+                        name,
+                        transcript,
+                        tally: Tally::default(),
+                        warned: Vec::new(),
+                        out,
+                    };
                     let read = read(&mut source);
                     out.progress.take();
                     read?;
@@ -125,6 +133,8 @@ pub struct Source<'a> {
     pub name: String,
     pub transcript: Transcript<Box<dyn Read + 'a>>,
     pub tally: Tally,
+    /// The warnings that are given only once for a file, and have been.
+    warned: Vec<&'static str>,
     out: &'a Output,
 }
 
@@ -145,12 +155,46 @@ impl Source<'_> {
     }
 
     pub fn report(&mut self, diagnostic: &Diagnostic) {
+        self.tally.has_guess |= diagnostic.is_guess();
         if diagnostic.is_warning() {
             self.tally.warnings += 1;
         } else {
             self.tally.errors += 1;
         }
         self.out.diagnostic(&self.name, diagnostic);
+    }
+
+    /// Warns about the message that was read last.
+    pub fn warn(&mut self, problem: &str) {
+        let warning = self.transcript.diagnose(&problem).into_warning();
+        self.report(&warning);
+    }
+
+    fn warn_once(&mut self, problem: &'static str) {
+        if !self.warned.contains(&problem) {
+            self.warned.push(problem);
+            self.warn(problem);
+        }
+    }
+
+    /// Warns if the KQML form of a JSON message may not be what its author expects.
+    pub fn check_kqml_form(&mut self, message: &Message) {
+        if is_for_everyone(message) {
+            self.warn_once(
+                "this is a broadcast, but its KQML form reaches only subscribers; \
+                 to reach everyone, wrap each such message in (broadcast :content ...)",
+            );
+        }
+        let kept =
+            message.content().get("expr").and_then(|text| text.as_str()?.parse::<ExprBuf>().ok());
+        if let (Some(kept), Some(written)) = (kept, message.content_expr())
+            && written.is_list()
+            && kept.as_expr().as_str() != written.as_str()
+        {
+            self.warn_once(
+                "this content's keys differ from its `expr`, so the keys were taken as the edit",
+            );
+        }
     }
 
     pub fn is_trips_log(&mut self) -> bool {
@@ -168,12 +212,12 @@ impl Source<'_> {
         }
     }
 
-    /// The next message, as KQML.
+    /// The next message, as KQML that can be sent.
     pub fn next_performative(&mut self) -> Option<Performative> {
         loop {
             match self.next_entry()? {
                 Entry::Kqml(message) => return Some(self.with_logged_sender(message)),
-                Entry::Json(message) => return Some(message.performative().clone()),
+                Entry::Json(message) => return Some(sendable(&message)),
                 _ => {}
             }
         }
@@ -200,6 +244,33 @@ impl Source<'_> {
                 _ => {}
             }
         }
+    }
+}
+
+/// A reply is left out, since it goes to its asker in either form.
+fn is_for_everyone(message: &Message) -> bool {
+    message.is_broadcast() && message.reply_to().is_none()
+}
+
+/// KQML that reaches the same agents as `message` does. A broadcast needs a wrapper to say so.
+pub fn sendable(message: &Message) -> Performative {
+    let text = message.performative();
+    if !is_for_everyone(message) {
+        return text.clone();
+    }
+    let mut wrapper = Performative::builder("broadcast");
+    if let Some(sender) = text.get("sender") {
+        wrapper = wrapper.param("sender", sender);
+    }
+    wrapper.param("content", text.clone()).build().unwrap_or_else(|_| text.clone())
+}
+
+/// Reads a small file of settings or secrets.
+pub fn read_text(path: &Path) -> Outcome<String> {
+    let bytes = std::fs::read(path).map_err(|error| Stop::about(path.display(), error))?;
+    match encoding_rs::UTF_8.decode(&bytes) {
+        (text, _, false) => Ok(text.into()),
+        _ => Err(Stop::about(path.display(), "it is not UTF-8")),
     }
 }
 

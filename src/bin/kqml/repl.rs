@@ -9,9 +9,11 @@ mod remote;
 use std::io::{self, BufRead, IsTerminal};
 
 use kqml::syntax::{Event, Reader};
-use kqml::{Message, Performative};
+use kqml::transcript::{Entry, Transcript};
+use kqml::{Diagnostic, Message, Performative};
 
 use crate::connect::{self, Client};
+use crate::input::sendable;
 use crate::outcome::{Outcome, Status, Stop};
 use crate::output::Output;
 use editor::{Editor, Line};
@@ -36,7 +38,7 @@ trait Backend {
     fn send(&mut self, message: Performative, out: &Output) -> Outcome<()>;
     /// Sends a message that was typed as JSON. A socket carries only its KQML form.
     fn send_json(&mut self, message: Message, out: &Output) -> Outcome<()> {
-        self.send(message.performative().clone(), out)
+        self.send(sendable(&message), out)
     }
     fn command(&mut self, name: &str, arguments: &str, out: &Output) -> Outcome<()>;
     fn agent_names(&self) -> Vec<String>;
@@ -59,14 +61,14 @@ pub fn run(Args { client }: &Args, out: &Output) -> Outcome {
     let is_remote = client.to.connect.is_some() || client.name.is_some();
     let backend: &mut dyn Backend =
         if is_remote { &mut Remote::new(client)? } else { &mut Local::new()? };
-    let outcome = Repl { backend, reader: Reader::socket(), out, status: Status::Success }.run();
+    let outcome = Repl { backend, reader: Reader::typed(), out, status: Status::Success }.run();
     backend.finish(outcome.is_ok() && !io::stdin().is_terminal());
     outcome
 }
 
 struct Repl<'a> {
     backend: &'a mut dyn Backend,
-    /// A socket's reader, which waits for the rest of a message where a file's would guess its end.
+    /// It waits for the rest of a message where a file's would guess its end.
     reader: Reader,
     out: &'a Output,
     status: Status,
@@ -84,14 +86,26 @@ impl Repl<'_> {
             self.out.flush()?;
             if !self.reader.is_in_message() {
                 // Places in diagnostics count from the start of what was just typed.
-                self.reader = Reader::socket();
+                self.reader = Reader::typed();
             }
             match editor.read(self.reader.is_in_message(), self.backend.agent_names())? {
-                Line::Text(line) if self.handle_line(format!("{line}\n").as_bytes())? => {}
-                Line::Interrupted => self.reader = Reader::socket(),
+                Line::Text(text) if self.handle_typed(&text)? => {}
+                Line::Interrupted => self.reader = Reader::typed(),
                 Line::Text(_) | Line::End => return Ok(Status::Success),
             }
         }
+    }
+
+    /// Handles what the editor has returned, which after a paste is several lines. Returns false if
+    /// the user asked to leave.
+    fn handle_typed(&mut self, text: &str) -> Outcome<bool> {
+        for line in text.split('\n') {
+            if !self.handle_line(format!("{line}\n").as_bytes())? {
+                return Ok(false);
+            }
+            self.out.flush()?;
+        }
+        Ok(true)
     }
 
     fn run_piped(mut self) -> Outcome {
@@ -111,8 +125,8 @@ impl Repl<'_> {
 
     /// Handles a command, a JSON message or a line of KQML. Returns false if the user asked to leave.
     fn handle_line(&mut self, line: &[u8]) -> Outcome<bool> {
-        let text = String::from_utf8_lossy(line);
-        let text = text.trim_start_matches('\u{feff}').trim();
+        let text = encoding_rs::UTF_8.decode_with_bom_removal(line).0;
+        let text = text.trim();
         let is_between = !self.reader.is_in_message();
         let command = if is_between { text.strip_prefix('/') } else { None };
         let is_json = is_between
@@ -123,6 +137,9 @@ impl Repl<'_> {
             return Ok(true);
         }
         self.handle_events()?;
+        if let Some(hint) = commands::hint(text, is_between) {
+            self.out.aside(&hint);
+        }
         let Some(command) = command.filter(|command| !command.starts_with('/')) else {
             return Ok(true);
         };
@@ -138,11 +155,28 @@ impl Repl<'_> {
     }
 
     fn handle_json(&mut self, line: &str) -> Outcome<()> {
-        let sent = match serde_json::from_str::<Message>(line) {
-            Ok(message) => self.backend.send_json(message, self.out),
-            Err(error) => Err(Stop::about("this line is not a whole bus message", error)),
-        };
-        self.report_error(sent)
+        for entry in Transcript::new(line.as_bytes()) {
+            match entry? {
+                Entry::Json(message) => {
+                    let sent = self.backend.send_json(message, self.out);
+                    self.report_error(sent)?;
+                }
+                Entry::Diagnostic(diagnostic) => {
+                    self.report("<this line>", &diagnostic);
+                    if !diagnostic.is_warning() {
+                        self.out
+                            .aside("That line is not a whole bus message, so it was not sent.\n");
+                    }
+                }
+                _ => {}
+            }
+        }
+        Ok(())
+    }
+
+    fn report(&mut self, source: &str, diagnostic: &Diagnostic) {
+        self.status = self.status.max(Status::unsatisfied_if(!diagnostic.is_warning()));
+        self.out.diagnostic(source, diagnostic);
     }
 
     fn handle_events(&mut self) -> Outcome<()> {
@@ -152,10 +186,7 @@ impl Repl<'_> {
                     let sent = self.backend.send(message, self.out);
                     self.report_error(sent)?;
                 }
-                Event::Diagnostic(diagnostic) => {
-                    self.status = self.status.max(Status::unsatisfied_if(!diagnostic.is_warning()));
-                    self.out.diagnostic(SOURCE, &diagnostic);
-                }
+                Event::Diagnostic(diagnostic) => self.report(SOURCE, &diagnostic),
                 _ => {}
             }
         }

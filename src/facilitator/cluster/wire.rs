@@ -8,7 +8,7 @@ use serde::{Deserialize, Serialize};
 use crate::bus::{Ask, Failure};
 use crate::facilitator::directory::Tenure;
 use crate::message::Level;
-use crate::syntax::{Event, Limits, Performative, Reader};
+use crate::syntax::{Event, Limits, Performative, Reader, keep_words_whole};
 
 /// A logical time: a count that only rises, and the id of the node that counted.
 pub(super) type Stamp = (u64, String);
@@ -52,7 +52,7 @@ impl Messages {
     pub fn new(text: &[u8]) -> Self {
         // The sender's node has applied its limits already.
         let mut reader = Reader::socket().limits(Limits::WRAPPED);
-        reader.feed(text);
+        reader.feed(&keep_words_whole(text));
         Messages(reader)
     }
 }

@@ -28,3 +28,20 @@ pub fn usage(name: &str) -> Stop {
         None => format!("there is no command /{name}; /help lists them"),
     })
 }
+
+/// A hint for a line that looks like a command, and has not been run as one. `is_between` says that
+/// no message was unfinished before it.
+pub fn hint(line: &str, is_between: bool) -> Option<String> {
+    let word = line.split_whitespace().next()?.to_ascii_lowercase();
+    let is_command =
+        |name: &str| name == "exit" || COMMANDS.iter().any(|(known, ..)| *known == name);
+    match word.strip_prefix('/') {
+        None if is_between && is_command(&word) => {
+            Some(format!("A command starts with a slash: type /{word}.\n"))
+        }
+        Some(name) if !is_between && is_command(name) => Some(format!(
+            "A message is unfinished, so {word} was read as a part of it. Ctrl-C drops the message.\n"
+        )),
+        _ => None,
+    }
+}

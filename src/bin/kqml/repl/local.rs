@@ -5,13 +5,13 @@ use std::path::Path;
 use std::time::Duration;
 
 use kqml::diagram::Diagram;
-use kqml::facilitator::{AgentInfo, Session, Trace, Via};
+use kqml::facilitator::{AgentInfo, Session, Trace};
 use kqml::transcript::Entry;
 use kqml::{Message, MessageType, Performative, Priority};
 
 use super::Backend;
 use super::commands::usage;
-use crate::input::{Inputs, Stamps};
+use crate::input::{Inputs, Stamps, sendable};
 use crate::outcome::{Outcome, Status, Stop};
 use crate::output::{Output, count};
 use crate::{agent, diagram, explain, route};
@@ -35,15 +35,9 @@ struct Step {
 
 impl Step {
     /// The input, as KQML that does the same when it is loaded.
-    fn saved_form(&self) -> Outcome<Option<Performative>> {
-        let (true, Some(trace)) = (self.is_input, self.traces.first()) else { return Ok(None) };
-        let message = trace.message.performative();
-        if trace.via != Via::Broadcast {
-            return Ok(Some(message.clone()));
-        }
-        // It was JSON for everyone. KQML needs a wrapper to say that.
-        let wrapper = Performative::builder("broadcast").param("sender", trace.message.sender());
-        Ok(Some(wrapper.param("content", message.clone()).build()?))
+    fn saved_form(&self) -> Option<Performative> {
+        let (true, Some(trace)) = (self.is_input, self.traces.first()) else { return None };
+        Some(sendable(&trace.message))
     }
 }
 
@@ -202,7 +196,7 @@ impl Local {
     fn save(&self, file: &str, out: &Output) -> Outcome<()> {
         let mut typed = Vec::new();
         for step in &self.played {
-            typed.extend(step.saved_form()?);
+            typed.extend(step.saved_form());
         }
         let text: String = typed.iter().map(|message| format!("{message:#}\n")).collect();
         std::fs::write(file, text)
