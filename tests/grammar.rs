@@ -217,7 +217,7 @@ fn they_agree_on_sentences_and_their_mutations() {
 
 #[test]
 fn they_agree_on_each_character_in_each_place() {
-    let characters = ('\0'..='\u{80}').chain("\u{85}\u{9f}\u{a0}¡\u{1680}\u{1681}\u{2000}\u{200a}\u{200b}“\u{202f}\u{205f}\u{3000}、（\u{feff}\u{10ffff}".chars());
+    let characters = ('\0'..='\u{80}').chain("\u{85}\u{9f}\u{a0}¡\u{1680}\u{1681}\u{2000}\u{2007}\u{200a}\u{200b}“\u{202f}\u{205f}\u{3000}、（\u{feff}\u{10ffff}".chars());
     let in_each_frame = |c: char| FRAMES.iter().map(move |f| f.replace("{}", &c.to_string()));
     for grammar in [accepted(), strict()] {
         grammar.assert_agrees(characters.clone().flat_map(in_each_frame), 600);

@@ -180,7 +180,7 @@ pub(super) fn to_object(message: &Indexed) -> Object {
     as_json.or_else(|| message.get(Slot::Content).map(kqml_to_object)).unwrap_or_default()
 }
 
-fn kqml_to_object(content: Expr<'_>) -> Object {
+pub(super) fn kqml_to_object(content: Expr<'_>) -> Object {
     let mut object = keys(content, 0);
     object.shift_remove(EXPR);
     let spelled = content.as_str();

@@ -6,7 +6,7 @@ use serde_json::{Number, Value};
 
 use super::Object;
 use super::content::{EXPR, MAX_DEPTH, Strings, from_value, keys, nested_value};
-use crate::syntax::{Expr, ExprBuf, ExprKind, Writer, is_strict_word};
+use crate::syntax::{Expr, ExprBuf, Writer, is_strict_word};
 
 /// Whether `now` is `original`, but for the order of keys and the spelling of numbers.
 pub(super) fn is_unedited(original: &Object, now: &Object) -> bool {
@@ -14,7 +14,7 @@ pub(super) fn is_unedited(original: &Object, now: &Object) -> bool {
     original.len() == now.len() && original.iter().all(is_kept)
 }
 
-fn same_value(original: &Value, now: &Value) -> bool {
+pub(super) fn same_value(original: &Value, now: &Value) -> bool {
     match (original, now) {
         (Value::Number(original), Value::Number(now)) => same_number(original, now),
         (Value::Object(original), Value::Object(now)) => is_unedited(original, now),
@@ -92,7 +92,7 @@ fn write_keys(writer: &mut Writer, list: Expr<'_>, object: &Object, depth: usize
         if !is_strict_word(key) {
             return None;
         }
-        writer.key(key).expr(from_value(new, Strings::Bare)?.as_expr());
+        write_new(writer.key(key), None, new)?;
     }
     writer.close();
     Some(())
@@ -105,12 +105,22 @@ fn write_value(writer: &mut Writer, old: Expr<'_>, new: &Value, depth: usize) ->
         (Value::Array(was), Value::Array(new)) if depth < MAX_DEPTH => {
             write_items(writer, old, &was, new, depth + 1)?;
         }
-        _ => {
-            let style =
-                if old.kind() == ExprKind::String { Strings::Quoted } else { Strings::Bare };
-            writer.expr(from_value(new, style)?.as_expr());
-        }
+        _ => write_new(writer, Some(old), new)?,
     }
+    Some(())
+}
+
+/// Writes a value that takes the place of `old`, or of nothing. Text becomes a word if it can, unless
+/// `old` was a string, or the word would be a variable, a keyword or `nil` where there was none.
+fn write_new(writer: &mut Writer, old: Option<Expr<'_>>, new: &Value) -> Option<()> {
+    let (text, was) = (new.as_str().unwrap_or_default(), old.map_or("", Expr::as_str));
+    let gains_meaning = |mark| text.starts_with(mark) && !was.starts_with(mark);
+    let needs_quotes = was.starts_with('"')
+        || gains_meaning('?')
+        || gains_meaning(':')
+        || text.eq_ignore_ascii_case("nil");
+    let style = if needs_quotes { Strings::Quoted } else { Strings::Bare };
+    writer.expr(from_value(new, style)?.as_expr());
     Some(())
 }
 
@@ -130,7 +140,7 @@ fn write_items(
     for (index, value) in new[..new.len() - kept].iter().enumerate() {
         match start.get(index) {
             Some(item) => write_value(writer, *item, value, depth)?,
-            None => _ = writer.expr(from_value(value, Strings::Bare)?.as_expr()),
+            None => write_new(writer, None, value)?,
         }
     }
     for item in end {

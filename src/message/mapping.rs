@@ -9,7 +9,7 @@ use std::collections::HashMap;
 use serde_json::Value;
 
 use super::content::{self, EXPR, Strings, is_plain_word};
-use super::edits::{edited, is_unedited, may_be_respelled, may_respell};
+use super::edits::{edited, is_unedited, may_be_respelled, may_respell, same_value};
 use super::{
     ChannelType, Fields, Head, Indexed, Level, MessageType, Object, Priority, Slot, Timestamp,
     UNKNOWN, UnknownWord, Verb, ids,
@@ -296,7 +296,7 @@ pub(super) fn to_fields(message: &Indexed, head: Head, id: &str) -> Fields {
     let is_content_fragile =
         !fields.content.contains_key(EXPR) && may_be_respelled(&fields.content);
     let is_fragile = is_content_fragile || fields.metadata.values().any(may_respell);
-    if is_natural && !is_fragile && restore(&fields, head, id).is_none() {
+    if is_natural && !is_fragile && kept_text(&fields).is_none() {
         return fields;
     }
     // The exact text has to be kept. Parameters that the fields can restore are left out of it.
@@ -326,14 +326,20 @@ pub(super) fn to_fields(message: &Indexed, head: Head, id: &str) -> Fields {
     fields
 }
 
-/// Rebuilds the KQML message from `metadata.kqml`. Returns `None` if there is no such entry, or if
-/// fields other than the content have been edited so that they disagree with it.
-fn restore(fields: &Fields, head: Head, id: &str) -> Option<Indexed> {
+/// The text in `metadata.kqml`, and the fields without it. Text with another verb is the user's own.
+fn kept_text(fields: &Fields) -> Option<(Performative, Fields)> {
     let key = exact_key(&fields.metadata)?;
     let exact: Performative = fields.metadata.get(key)?.as_str()?.parse().ok()?;
+    let is_own_verb = fields.metadata.get(PERFORMATIVE)?.as_str()? == exact.verb();
     let mut rest = fields.clone();
     rest.metadata.shift_remove(key);
-    let exact = Indexed::new(stamp(&with_content(exact, &rest)?, id, head.timestamp));
+    is_own_verb.then_some((exact, rest))
+}
+
+/// Rebuilds the KQML message from the kept text. Returns `None` if fields other than the content
+/// have been edited so that they disagree with it.
+fn restore(exact: Performative, rest: &Fields, head: Head, id: &str) -> Option<Indexed> {
+    let exact = Indexed::new(stamp(&with_content(exact, rest)?, id, head.timestamp));
     let read = natural_fields(&exact);
     let read_head = self::head(&exact, head.serial, head.timestamp).ok()?;
     let agrees = read_head == head
@@ -352,18 +358,45 @@ fn with_content(exact: Performative, fields: &Fields) -> Option<Performative> {
     if is_unedited(&content::to_object(&text), &fields.content) {
         return Some(text.performative().clone());
     }
-    let (exact, mut added) = (text.performative(), Vec::new());
+    let exact = text.performative();
     let is_keyword_list = |own: &Expr<'_>| {
         own.is_keyword_list() && !fields.content.is_empty() && !fields.content.contains_key(EXPR)
     };
     let kept = exact.get("content").filter(is_keyword_list);
     let content = kept.and_then(|kept| edited(kept, &fields.content));
-    match content.or_else(|| natural_content(fields, &mut added, &mut Object::new())) {
-        Some(content) => added.is_empty().then(|| exact.set("content", content.as_expr())),
-        None => Some(exact.without("content")),
+    let natural = || natural_content(fields, &mut Vec::new(), &mut Object::new());
+    let Some(content) = content.or_else(natural) else { return Some(exact.without("content")) };
+    let text = Indexed::new(exact.set("content", content.as_expr()));
+    // A list has the right keys, and only its `expr` may differ. A string depends on the language.
+    let reads_back =
+        content.as_expr().is_list() || is_unedited(&content::to_object(&text), &fields.content);
+    reads_back.then(|| text.performative().clone())
+}
+
+/// `natural`, with each parameter that has not been edited spelled as it is in `exact`.
+fn respelled(natural: &Performative, exact: &Performative, fields: &Fields) -> Performative {
+    let mut writer = Writer::message(natural.verb());
+    let kept: HashMap<_, _> = exact.params().map(|(name, old)| (Caseless(name), old)).collect();
+    for (name, value) in natural.params() {
+        let is_kept = |old: &Expr<'_>| match to_entry(name, *old) {
+            Some((key, was)) => fields.metadata.get(&key).is_some_and(|now| same_value(&was, now)),
+            None if name == "content" => {
+                old.is_list() && is_unedited(&content::kqml_to_object(*old), &fields.content)
+            }
+            None => false,
+        };
+        // The natural mapping may have set `:language json` for itself.
+        let old =
+            kept.get(&Caseless(name)).copied().filter(|old| name != "language" && is_kept(old));
+        writer.key(name).expr(old.unwrap_or(value));
     }
+    writer.finish_message()
 }
 
 pub(super) fn to_kqml(fields: &Fields, head: Head, id: &str) -> Indexed {
-    restore(fields, head, id).unwrap_or_else(|| Indexed::new(natural_kqml(fields, head, id)))
+    let Some((exact, rest)) = kept_text(fields) else {
+        return Indexed::new(natural_kqml(fields, head, id));
+    };
+    restore(exact.clone(), &rest, head, id)
+        .unwrap_or_else(|| Indexed::new(respelled(&natural_kqml(&rest, head, id), &exact, &rest)))
 }

@@ -65,7 +65,8 @@ impl Decoder {
         }
         self.complaint.get_or_insert_with(|| {
             let problem = "this input is not UTF-8, so it was read as Windows-1252";
-            let cure = "convert it from its real encoding, as with `iconv -f GBK -t UTF-8`";
+            let cure =
+                "convert it with `iconv -t UTF-8 -f` and its encoding, such as CP1252 or GBK";
             buffer.diagnose_end(problem).with_cure(Some(cure)).into_guess()
         });
         let end = self.recent.len().saturating_sub(after.into());

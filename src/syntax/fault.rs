@@ -39,6 +39,7 @@ pub(super) enum Cause {
     SkippedText,
     StrayQuote,
     CurlyQuote,
+    PunctuationAsComment,
     FullWidthInWord(char),
 }
 
@@ -64,6 +65,7 @@ impl Cause {
                 | SkippedText
                 | StrayQuote
                 | CurlyQuote
+                | PunctuationAsComment
                 | FullWidthInWord(_)
         )
     }
@@ -117,6 +119,9 @@ impl Cause {
                 "this quote seems to be stray or unpaired, so what follows it may be misread".into()
             }
             CurlyQuote => "this curly quote begins no string, and is read as part of a word".into(),
+            PunctuationAsComment => {
+                "this `;` begins a comment, so the rest of the line is left out".into()
+            }
             FullWidth(mark) => describe_full_width(mark),
             FullWidthInWord(mark) => describe_full_width(mark) + ", and is read as part of a word",
         }
@@ -149,6 +154,7 @@ impl Cause {
             RepeatedParameter => "the first one counts; remove the other",
             SkippedText => "start the line with `;` to make it a comment",
             StrayQuote => "close each string, and write a quote inside one as `\\\"`",
+            PunctuationAsComment => "put the text in a string",
             CurlyQuote => "write a string between straight quotes (\")",
             FullWidth(_) | FullWidthInWord(_) => "type the ASCII mark, or put the text in a string",
             SecondMessage | NotStrict(_) => return None,

@@ -20,9 +20,10 @@ pub(super) fn space_len(input: &[u8]) -> usize {
         [b' ' | b'\t' | b'\r' | b'\n' | b'\x0c', ..] => 1,
         // U+00A0, the no-break space.
         [0xc2, 0xa0, ..] => 2,
-        // Unicode's other spaces: U+1680, U+2000 to U+200A, U+202F, U+205F and U+3000.
+        // Unicode's other spaces: U+1680, U+2000 to U+200A, U+205F and U+3000. U+2007 and U+202F are
+        // left out, since they are made to stand inside a number.
         [0xe1, 0x9a, 0x80, ..]
-        | [0xe2, 0x80, 0x80..=0x8a | 0xaf, ..]
+        | [0xe2, 0x80, 0x80..=0x86 | 0x88..=0x8a, ..]
         | [0xe2, 0x81, 0x9f, ..]
         | [0xe3, 0x80, 0x80, ..] => 3,
         _ => 0,

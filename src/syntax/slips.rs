@@ -15,12 +15,24 @@ pub(super) fn add_warnings(source: &str, wire: &str, tape: &Tape, found: &mut Ve
     if tape.has_touching_items() || find_line_end(wire.as_bytes()).is_some() {
         found.extend(stray_quote(source));
     }
-    if !wire.is_ascii() {
+    if !source.is_ascii() {
+        found.extend(punctuation_as_comment(source));
         found.extend(curly_quotes(source));
         let marks = words(source).filter_map(|(at, word)| full_width_mark(at, word));
         let warnings = marks.map(|(span, mark)| Cause::FullWidthInWord(mark).at(span));
         found.extend(warnings.take(MAX_WARNINGS));
     }
+}
+
+/// A `;` after a no-break space. French puts that space before the mark, which then begins a comment.
+fn punctuation_as_comment(source: &str) -> Option<Fault> {
+    let mut comments = tokens(source.as_bytes()).filter(|(kind, _)| *kind == Token::Comment);
+    let (_, span) = comments.find(|(_, span)| {
+        let before = source[..span.start].strip_suffix('\u{a0}');
+        before.is_some_and(|before| !before.ends_with(char::is_whitespace))
+            && source[span.start..].starts_with(';')
+    })?;
+    Some(Cause::PunctuationAsComment.at(span))
 }
 
 /// The words of `source` with their offsets, but for those that bars protect.
@@ -68,8 +80,12 @@ fn suspect(
     let opens_like_an_end = !word.is_empty() && !word.starts_with([':', '#']);
     let ends_like_an_opening = source[span.end..].starts_with(char::is_alphanumeric);
     let Some((_, later_lines)) = text.split_once(['\n', '\r']) else {
-        // As in `"say "hello" now"`.
-        return (ends_like_an_opening && text.ends_with(' ')).then_some(span.end - 1);
+        // As in `"say "hello there" now"`, or `"<a href="x">"`.
+        if ends_like_an_opening && text.ends_with([' ', '=']) {
+            return Some(span.end - 1);
+        }
+        let is_squeezed = opens_like_an_end && last_string == Some(span.start - word.len());
+        return is_squeezed.then(|| span.start - word.len() - 1);
     };
     let mut lines = later_lines.split(['\n', '\r']).map(str::trim_start);
     let holds_kqml = text.contains(')') || lines.any(|line| line.starts_with(['(', ':']));
@@ -157,8 +173,11 @@ pub(super) fn full_width_cause(source: &str, error: &Fault) -> Option<Fault> {
         Cause::UnclosedList => marks.find(|(_, mark)| *mark == '）'),
         cause if cause.is_about_shape() => {
             marks.find(|(span, _)| span.start < error.span.end).or_else(|| {
-                // In `(tell：sender a)`, the colon is inside the word before the stray item.
-                let earlier = words(source).take_while(|(at, _)| *at < error.span.start);
+                // In `(tell：sender a)`, the colon is inside the word before the stray item. A name
+                // that seems to have no value may hold one itself.
+                let end =
+                    if error.cause == Cause::NoValue { error.span.end } else { error.span.start };
+                let earlier = words(source).take_while(|(at, _)| *at < end);
                 let (start, word) = earlier.last()?;
                 let at = start + word.find('：')?;
                 Some((at..at + '：'.len_utf8(), '：'))

@@ -187,7 +187,9 @@ fn explain(text: &[u8], error: &serde_json::Error) -> (Range<usize>, String) {
         description.rsplit_once(" at line ").map_or(&*description, |(start, _)| start);
     let mut json = serde_json::Deserializer::from_slice(text);
     let key = match serde_path_to_error::deserialize::<_, Message>(&mut json) {
-        Err(error) if error.path().iter().next().is_some() => format!("in `{}`, ", error.path()),
+        Err(error) if !matches!(&*error.path().to_string(), "." | "?") => {
+            format!("in `{}`, ", error.path().to_string().trim_end_matches(".?"))
+        }
         _ => String::new(),
     };
     let word = word_around(text, at);

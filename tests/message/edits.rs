@@ -52,7 +52,8 @@ fn an_edited_key_changes_only_its_own_part_of_the_content() {
     let content =
         "(Run now :Price 2.0 :job dig :note \"x\" :at (:Y 1.0 :x 2) :tools (Pick 'a 3.0))";
     type Edit = fn(&mut Value);
-    let edits: [(Edit, &str, &str); 9] = [
+    let edits: [(Edit, &str, &str); 10] = [
+        (|it| it["job"] = json!("?x"), "dig", "\"?x\""),
         (|it| it["price"] = json!(3), "2.0", "3"),
         (|it| it["job"] = json!("fill"), "dig", "fill"),
         (|it| it["job"] = json!("fill in"), "dig", "\"fill in\""),
@@ -86,4 +87,15 @@ fn an_edit_of_the_last_digit_of_a_long_integer_counts() {
     json["content"]["n"] = json!(9_007_199_254_740_997_u64);
     let back: Message = serde_json::from_value(json).unwrap();
     assert_eq!(back.content_expr().unwrap().as_str(), "(run :n 9007199254740997)");
+}
+
+#[test]
+fn an_edit_outside_the_content_leaves_no_old_text_behind() {
+    let mut json = to_json(&from_kqml("(tell :price 2.0 :secret s3 :content (:z 1.0 :a 2))"));
+    json["metadata"].as_object_mut().unwrap().remove("secret");
+    json["sender"] = json!("z");
+    respell(&mut json);
+    let back: Message = serde_json::from_value(json).unwrap();
+    let back = back.performative().without("id").without("timestamp");
+    assert_eq!(back.as_str(), "(tell :sender z :price 2.0 :content (:z 1.0 :a 2))");
 }

@@ -22,6 +22,8 @@ fn a_stray_quote_is_pointed_at() {
         ("(a :b (c \"open))\n(a :b (c \"x\"))\n(a :b (c \"again))", "1:10"),
         ("(a\n :b (\"12\" mix\")\n :c (\"7\" mix\"))", "2:9"),
         ("(a :b (\"say \"hello\" now\"))", "1:13"),
+        ("(a :b (\"他说\"你好\"然后\"))", "1:11"),
+        ("(a :b (\"<a href=\"http://x\">\"))", "1:17"),
         // This one also leaves a message of the wrong shape.
         ("(a :b \"open)\n(a :b \"x\")\n(a :b \"again)", "1:7"),
     ] {
@@ -68,6 +70,7 @@ fn a_full_width_mark_is_named_where_it_stands_for_an_ascii_one() {
     for (input, wanted) in [
         ("(tell ：sender a)", &["error 1:7"][..]),
         ("(tell：sender a)", &["error 1:6"]),
+        ("(tell :sender：a)", &["error 1:14"]),
         ("（tell :sender a）", &["error 1:1"]),
         ("(a)\nAnn: （tell :sender a）", &["error 2:6"]),
         ("(tell :content （a b）)", &["error 1:16"]),
@@ -84,9 +87,7 @@ fn a_full_width_mark_is_named_where_it_stands_for_an_ascii_one() {
 
 #[test]
 fn each_of_unicodes_spaces_parts_items() {
-    for space in
-        ['\u{1680}', '\u{2000}', '\u{2003}', '\u{200a}', '\u{202f}', '\u{205f}', '\u{3000}']
-    {
+    for space in ['\u{1680}', '\u{2000}', '\u{2003}', '\u{200a}', '\u{205f}', '\u{3000}'] {
         let input = "_(tell_:content_(价格_|_,_'a_\"_\"_))_".replace('_', &space.to_string());
         let wire = format!("(tell :content (价格 | , 'a \"{space}\"))");
         for reader in [Reader::file, Reader::socket] {
@@ -102,4 +103,11 @@ fn typed_text_outside_a_message_is_shown_as_a_whole_line() {
         errors.iter().map(|it| it.excerpt()[1]).collect::<Vec<_>>(),
         ["bonjour tout le monde"]
     );
+}
+
+#[test]
+fn french_spacing_loses_nothing_in_silence() {
+    let narrow = "(a :b (1\u{202f}000 oui\u{202f}; non))";
+    assert_reads(Reader::file, narrow, &[narrow]);
+    assert_reads(Reader::file, "(a :b (oui\u{a0}; non\n))", &["warning 1:12", "(a :b (oui))"]);
 }

@@ -131,8 +131,9 @@ fn ends_once(record: &Record, sent: &Sent) -> Result<(), &'static str> {
     let (end, after) = (thread[place], &thread[place + 1..]);
     let reason = end.performative().get("reason").map_or("", |reason| reason.as_str());
     require(!after.iter().any(|mail| is_answer(&mail)), "was closed ahead of an answer")?;
-    // A round or stream is cut short when its asker loses its name.
+    // A direct stream can fail after some rows, and a round is cut short when its asker loses its name.
     let may_have_answers = end.verb() == Verb::Eos
+        || draft.text.contains("(stream-all ")
         || end
             .performative()
             .get("comment")

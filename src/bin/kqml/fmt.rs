@@ -77,7 +77,7 @@ fn check_or_write(args: &Args, path: &Path, out: &Output) -> Outcome {
             };
             if source.tally.has_guess {
                 out.error(&format!(
-                    "{name} may have been misread, so it is left alone; see the warning"
+                    "{name} may have been misread, so it cannot be formatted safely; see the warning"
                 ));
                 status = Status::Unsatisfied;
             }

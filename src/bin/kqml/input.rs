@@ -187,12 +187,17 @@ impl Source<'_> {
         }
         let kept =
             message.content().get("expr").and_then(|text| text.as_str()?.parse::<ExprBuf>().ok());
-        if let (Some(kept), Some(written)) = (kept, message.content_expr())
-            && written.is_list()
-            && kept.as_expr().as_str() != written.as_str()
-        {
+        let (Some(kept), Some(written)) = (kept, message.content_expr()) else { return };
+        let metadata = message.metadata();
+        if kept.as_expr().as_str() == written.as_str() || !metadata.contains_key("performative") {
+            return;
+        }
+        if written.is_list() {
+            self.warn_once("this content's keys differ from its `expr`; the KQML follows the keys");
+        } else if metadata.get("language").is_none_or(|language| language != "json") {
             self.warn_once(
-                "this content's keys differ from its `expr`, so the keys were taken as the edit",
+                "this content's keys differ from its `expr` in a way that KQML cannot spell, such as \
+                 by a capital letter; it is written as JSON text, with the old `expr` in it",
             );
         }
     }
