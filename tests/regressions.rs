@@ -155,3 +155,12 @@ fn a_json_filter_that_repeats_a_key_at_any_depth_is_refused() {
         assert!(error.contains("the key `topic` is given twice"), "{error}");
     }
 }
+
+#[test]
+fn an_escaped_byte_between_bars_is_one_byte_even_at_the_end_of_the_input() {
+    assert!("(a :b |\\é|)".parse::<kqml::Performative>().is_ok());
+    let mut reader = Reader::socket();
+    reader.feed(b"(a :b |\\\xdb");
+    reader.finish();
+    assert!(matches!(reader.next(), Some(kqml::syntax::Event::Diagnostic(_))));
+}

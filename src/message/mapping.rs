@@ -385,9 +385,11 @@ fn respelled(natural: &Performative, exact: &Performative, fields: &Fields) -> P
             }
             None => false,
         };
-        // The natural mapping may have set `:language json` for itself.
-        let old =
-            kept.get(&Caseless(name)).copied().filter(|old| name != "language" && is_kept(old));
+        // The natural mapping may have set these two for itself.
+        let old = kept
+            .get(&Caseless(name))
+            .copied()
+            .filter(|old| !["language", BUS_METADATA].contains(&name) && is_kept(old));
         writer.key(name).expr(old.unwrap_or(value));
     }
     writer.finish_message()

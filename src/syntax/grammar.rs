@@ -6,7 +6,7 @@ use std::ops::Range;
 use nom::branch::alt;
 use nom::bytes::complete::{tag, take, take_till};
 use nom::character::complete::{char, digit1, satisfy};
-use nom::combinator::{recognize, value};
+use nom::combinator::{recognize, value, verify};
 use nom::error::{ErrorKind, ParseError};
 use nom::multi::{many0_count, many1_count};
 use nom::sequence::{delimited, preceded};
@@ -171,7 +171,7 @@ fn word_part(input: &[u8]) -> Parsed<'_> {
 /// `"|" *barred "|"`, which has to close on its line.
 fn bars(input: &[u8]) -> Parsed<'_> {
     let plain = || take_till(|byte| matches!(byte, b'|' | b'\\') || is_line_end(byte));
-    let escape = (char('\\'), satisfy(|escaped| !is_line_end(escaped as u8)));
+    let escape = (char('\\'), verify(take(1_usize), |escaped: &[u8]| !is_line_end(escaped[0])));
     let closing = or_fail(input, Cause::UnclosedBar, char('|'));
     recognize((char('|'), plain(), many0_count((escape, plain())), closing)).parse(input)
 }
