@@ -9,24 +9,39 @@ use crate::{Outcome, row};
 
 const SOAK_MINUTES: u64 = 10;
 
-struct Agent(BufReader<TcpStream>);
+pub struct Agent(pub BufReader<TcpStream>);
 
 impl Agent {
-    fn join(server: &Server, name: &str, group: &str) -> Outcome<Self> {
-        let socket = TcpStream::connect(("127.0.0.1", server.config.port))?;
+    pub fn connect(port: u16) -> Outcome<Self> {
+        let socket = TcpStream::connect(("127.0.0.1", port))?;
         socket.set_read_timeout(Some(Duration::from_secs(20)))?;
         socket.set_nodelay(true)?;
-        let mut agent = Agent(BufReader::with_capacity(1024, socket));
+        Ok(Agent(BufReader::with_capacity(1024, socket)))
+    }
+
+    pub fn join(server: &Server, name: &str, group: &str) -> Outcome<Self> {
+        let mut agent = Self::connect(server.config.port)?;
         agent.send(&format!("(register :name {name} :group {group} :receipt r)"))?;
         agent.expect("(accepted)")?;
         Ok(agent)
     }
 
-    fn send(&mut self, text: &str) -> Outcome {
+    /// Waits until the facilitator has handled all that was sent, and passes over any other mail.
+    pub fn sync(&mut self) -> Outcome {
+        self.send("(tell :receiver nobody :receipt in-step)")?;
+        for line in (&mut self.0).lines() {
+            if line?.contains("in-step") {
+                return Ok(());
+            }
+        }
+        Err("the connection was closed".into())
+    }
+
+    pub fn send(&mut self, text: &str) -> Outcome {
         Ok(self.0.get_mut().write_all(text.as_bytes())?)
     }
 
-    fn expect(&mut self, part: &str) -> Outcome {
+    pub fn expect(&mut self, part: &str) -> Outcome {
         let mut line = String::new();
         self.0.read_line(&mut line)?;
         if line.contains(part) {

@@ -1,8 +1,7 @@
 //! The comparison behind `docs/performance.md`: `cargo bench --bench compare [-- PART...]`.
 //!
-//! The parts are `check`, `network`, `memory`, `scaling`, `crowd`, `storage` and `nodes`, by
-//! default all;
-//! `soak`, which takes ten minutes; and the path of a file of real KQML. It needs Linux, and
+//! The parts are `check`, `network`, `memory`, `scaling`, `crowd`, `trouble`, `storage` and
+//! `nodes`, by default all; `soak`, which takes ten minutes; and the path of a file of real KQML. It needs Linux, and
 //! `nats-server` on the PATH. Everything runs on loopback.
 
 #[path = "../support/corpus.rs"]
@@ -14,6 +13,7 @@ mod process;
 mod reading;
 mod scaling;
 mod storage;
+mod trouble;
 
 use std::error::Error;
 
@@ -111,7 +111,7 @@ fn main() -> Outcome {
     let mut parts: Vec<String> =
         std::env::args().skip(1).filter(|part| !part.starts_with("--")).collect();
     if parts.is_empty() {
-        parts = ["check", "network", "memory", "scaling", "crowd", "storage", "nodes"]
+        parts = ["check", "network", "memory", "scaling", "crowd", "trouble", "storage", "nodes"]
             .map(String::from)
             .into();
     }
@@ -122,6 +122,7 @@ fn main() -> Outcome {
         "memory" => memory(),
         "scaling" => scaling::all(),
         "crowd" => crowd::ask_all(),
+        "trouble" => trouble::all(),
         "nodes" => nodes(),
         "storage" => storage::all(),
         "soak" => crowd::soak(),

@@ -6,7 +6,7 @@ mod client;
 use std::fmt;
 use std::sync::{Arc, Mutex};
 
-use indexmap::IndexMap;
+use hashlink::LinkedHashMap;
 use tokio::sync::Semaphore;
 
 use crate::facilitator::Peer;
@@ -56,9 +56,8 @@ impl Remote {
     /// there is mail for it.
     pub fn attach(self, server: &Server) -> Result<(), Error> {
         let unusable = |why: String| Error::Options(format!("the A2A agent {}: {why}", self.name));
-        let client =
-            Client::new(&self.url, self.token.as_deref(), server.hub.options.limits.max_bytes)
-                .map_err(|error| unusable(error.to_string()))?;
+        let client = Client::new(&self.url, self.token.as_deref(), server.hub.clone())
+            .map_err(|error| unusable(error.to_string()))?;
         let link = server.hub.link(Peer::InProcess);
         server.hub.with(|facilitator, _| {
             facilitator
@@ -89,9 +88,9 @@ struct Gateway {
     name: String,
     link: Link,
     client: Client,
-    contexts: Mutex<IndexMap<(Name, Name), Context>>,
+    contexts: Mutex<LinkedHashMap<(Name, Name), Context>>,
     /// Tasks that need input, each under the label of the question that asks for it.
-    paused: Mutex<IndexMap<Name, call::Paused>>,
+    paused: Mutex<LinkedHashMap<Name, call::Paused>>,
 }
 
 impl Gateway {
@@ -122,9 +121,9 @@ impl Gateway {
             if is_private { message.sender().into() } else { Name::default() },
         );
         let mut contexts = lock(&self.contexts);
-        let context = contexts.shift_remove(&key).unwrap_or_default();
+        let context = contexts.remove(&key).unwrap_or_default();
         if contexts.len() >= MAX_CONTEXTS {
-            contexts.shift_remove_index(0);
+            contexts.pop_front();
         }
         contexts.insert(key, context.clone());
         context

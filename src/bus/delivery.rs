@@ -103,10 +103,6 @@ impl Delivery {
         now: Timestamp,
     ) -> Result<(), Failure> {
         let location = self.admit(agent, message, channel)?;
-        // Past the total limit, an empty mailbox may still share a message, but gets no copy of its own.
-        if amendment.is_some() && self.mail.is_exhausted() {
-            return Err(Failure::MailboxFull);
-        }
         let copy = || amendment.map_or_else(|| message.clone(), |own| own.apply(message, now));
         match location {
             #[cfg(feature = "cluster")]
@@ -119,9 +115,19 @@ impl Delivery {
                 self.note_congestion(location, until);
             }
             _ if self.persistence.is_durable(agent) => {
+                // The store takes the journal only between messages, so one message's copies are all held at once.
+                if amendment.is_some()
+                    && !self
+                        .mail
+                        .can_afford(None, self.persistence.journal().bytes() + message.weight())
+                {
+                    return Err(Failure::MailboxFull);
+                }
                 self.persistence.post(agent, self.members.name(agent), copy())?;
             }
-            Location::Local(mailbox) if self.mail.has_room(mailbox, now) => {
+            Location::Local(mailbox)
+                if self.mail.has_room(mailbox, message, amendment.is_some(), now) =>
+            {
                 self.push(mailbox, Lane::ByPriority, copy(), channel, now);
             }
             _ => return Err(Failure::MailboxFull),

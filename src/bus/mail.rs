@@ -3,6 +3,7 @@
 use std::collections::VecDeque;
 use std::time::Duration;
 
+use super::budget::{Budget, Share, Shares};
 use super::policy::ChannelId;
 use super::table::{Keys, Table, key};
 use crate::message::{Message, Priority, Timestamp};
@@ -12,8 +13,19 @@ key! {
     MailboxId
 }
 
-/// An emptied lane with room for more than this gives its memory back.
-const KEPT_ROOM: usize = 4096;
+/// A lane that is mostly empty gives back its room for more envelopes than this.
+const KEPT_ROOM: usize = 512;
+/// What a place in a lane costs, with the spare room that a queue keeps for growing.
+const SLOT_BYTES: usize = 2 * size_of::<Envelope>();
+/// Mail may overdraw the budget by one message of up to this weight.
+const SLACK_BYTES: usize = 64 << 10;
+/// A reader that has taken all its mail can always get one more message of up to this weight.
+const ALWAYS_BYTES: usize = 4 << 10;
+/// A connection that holds less than this is never closed to make room.
+const LEAST_HOG_BYTES: usize = 16 << 10;
+/// A message of this weight is written from its own buffer, and stays counted while that lasts.
+#[cfg(feature = "net")]
+pub(crate) const LARGE_BYTES: usize = 64 << 10;
 
 /// The limits of a router.
 #[derive(Clone, Copy, Debug)]
@@ -49,6 +61,8 @@ pub(super) struct Envelope {
     pub serial: u64,
     pub channel: ChannelId,
     pub message: Message,
+    /// Its share in the message. A broadcast has none, since it waits in no mailbox.
+    pub share: Option<Share>,
 }
 
 /// One queue for each priority, from low to critical.
@@ -58,7 +72,16 @@ pub(super) type Lanes = [VecDeque<Envelope>; Priority::ALL.len()];
 struct Mailbox {
     lanes: Lanes,
     len: usize,
+    /// The weight of its mail, whether or not other mailboxes hold the same messages.
     bytes: usize,
+    /// What else its connection makes the router hold, such as subscriptions and open questions.
+    charged: usize,
+    /// The large message that its reader has taken and is still writing out, with its weight.
+    writing: Option<(Share, usize)>,
+    /// Since when mail has waited without its reader taking any.
+    unread_since: Option<Timestamp>,
+    /// What it held when it filled up.
+    full_bytes: usize,
     /// When it filled up. This is cleared once it has drained by half.
     full_since: Option<Timestamp>,
     /// Whether its reader waits for particular mail, and so must be woken even if it is not empty.
@@ -72,8 +95,10 @@ pub(crate) struct Mail {
     keys: Keys,
     boxes: Table<MailboxId, Mailbox>,
     serial: u64,
-    /// The weight of all waiting mail, and of whatever else has been charged to the total.
-    bytes: usize,
+    budget: Budget,
+    shares: Shares,
+    /// What has been charged to no mailbox, as for agents that are away or on other nodes.
+    charged_to_none: usize,
     /// Mailboxes that have gone from empty to not empty, or whose reader asked to be woken.
     woken: Vec<MailboxId>,
     /// Mailboxes that were full and have drained by half.
@@ -87,7 +112,9 @@ impl Mail {
             keys: Keys::default(),
             boxes: Table::default(),
             serial: 0,
-            bytes: 0,
+            budget: Budget::new(capacity.total_bytes),
+            shares: Shares::default(),
+            charged_to_none: 0,
             woken: Vec::new(),
             drained: Vec::new(),
         }
@@ -101,13 +128,17 @@ impl Mail {
 
     /// Closes a mailbox, and returns the mail that was still waiting in it.
     pub fn close(&mut self, id: MailboxId) -> Vec<Message> {
-        let Some(mailbox) = self.boxes.remove(id) else { return Vec::new() };
-        self.keys.give_back(id);
-        self.bytes -= mailbox.bytes;
-        if mailbox.full_since.is_some() {
-            self.drained.push(id);
+        let mail = self.clear(id);
+        if self.boxes.remove(id).is_some() {
+            self.keys.give_back(id);
         }
-        mailbox.lanes.into_iter().rev().flatten().map(|envelope| envelope.message).collect()
+        mail
+    }
+
+    /// Empties a mailbox, and returns the mail that was waiting in it.
+    pub fn clear(&mut self, id: MailboxId) -> Vec<Message> {
+        self.finish_writing(id);
+        std::iter::from_fn(|| self.pop(id)).map(|envelope| envelope.message).collect()
     }
 
     pub(super) fn lane(&self, id: MailboxId, lane: usize) -> Option<&VecDeque<Envelope>> {
@@ -151,25 +182,84 @@ impl Mail {
         self.boxes.get(id).is_some_and(|mailbox| mailbox.full_since.is_some())
     }
 
+    // The budget.
+
+    /// All that is counted against the total.
     pub fn bytes(&self) -> usize {
-        self.bytes
+        self.budget.used()
+    }
+
+    /// Whether the total is nearly used up.
+    #[inline]
+    pub fn is_short(&self) -> bool {
+        self.budget.is_short()
     }
 
     #[inline]
-    pub(super) fn is_exhausted(&self) -> bool {
-        self.bytes >= self.capacity.total_bytes
+    fn charged_mut(&mut self, payer: Option<MailboxId>) -> Option<&mut usize> {
+        match payer {
+            Some(id) => Some(&mut self.boxes.get_mut(id)?.charged),
+            None => Some(&mut self.charged_to_none),
+        }
     }
 
-    /// Changes a charge against the total from `old` to `new` bytes. Returns `false`, and changes
-    /// nothing, if that would exceed the limit. With a `new` of 0, it releases the charge.
-    pub fn recharge(&mut self, old: usize, new: usize) -> bool {
-        let total = self.bytes - old + new;
-        let fits = new <= old || total <= self.capacity.total_bytes;
-        if fits {
-            self.bytes = total;
-        }
-        fits
+    /// Whether the budget lets `payer` be charged this much more.
+    #[inline]
+    pub fn can_afford(&self, payer: Option<MailboxId>, bytes: usize) -> bool {
+        let own = payer.and_then(|id| self.boxes.get(id));
+        self.budget.admits(own.map_or(self.charged_to_none, |own| own.charged), bytes, 0)
     }
+
+    /// Charges memory to a mailbox's connection, or to none, if the budget allows it.
+    #[inline]
+    pub fn reserve(&mut self, payer: Option<MailboxId>, bytes: usize) -> bool {
+        let is_allowed = self.can_afford(payer, bytes);
+        if is_allowed {
+            self.charge(payer, bytes);
+        }
+        is_allowed
+    }
+
+    /// Charges memory that is held already, or cannot be refused.
+    #[inline]
+    pub fn charge(&mut self, payer: Option<MailboxId>, bytes: usize) {
+        self.budget.add(bytes);
+        if let Some(charged) = self.charged_mut(payer) {
+            *charged += bytes;
+        }
+    }
+
+    #[inline]
+    pub fn release(&mut self, payer: Option<MailboxId>, bytes: usize) {
+        self.budget.remove(bytes);
+        if let Some(charged) = self.charged_mut(payer) {
+            *charged -= bytes;
+        }
+    }
+
+    /// The holder to close when the total is nearly used up, with what it holds. It is the largest,
+    /// not counting mail that is being read. There is none if others hold far more, since closing it
+    /// would then punish the wrong one.
+    pub fn hog(
+        &self,
+        now: Timestamp,
+        may_close: impl Fn(MailboxId) -> bool,
+    ) -> Option<(MailboxId, usize)> {
+        let grace = self.capacity.grace?;
+        let (mut hog, mut largest) = (None, self.charged_to_none);
+        for (id, mailbox) in self.boxes.iter() {
+            let mail = mailbox.bytes + mailbox.writing.map_or(0, |(_, weight)| weight);
+            let is_stalled = mailbox.unread_since.is_some_and(|since| now.since(since) >= grace);
+            let held = mailbox.charged + if is_stalled { mail } else { 0 };
+            largest = largest.max(mailbox.charged + mail);
+            if hog.is_none_or(|(_, most)| held > most) && may_close(id) {
+                hog = Some((id, held));
+            }
+        }
+        hog.filter(|(_, held)| *held >= LEAST_HOG_BYTES.max(largest / 2))
+    }
+
+    // Putting in and taking out.
 
     pub(super) fn next_serial(&mut self) -> u64 {
         self.serial += 1;
@@ -177,19 +267,27 @@ impl Mail {
     }
 
     pub(super) fn count_on(&self, channel: ChannelId) -> usize {
-        let envelopes =
-            self.boxes.by_age().into_iter().flat_map(|(_, mailbox)| mailbox.lanes.iter().flatten());
+        let envelopes = self.boxes.iter().flat_map(|(_, mailbox)| mailbox.lanes.iter().flatten());
         envelopes.filter(|envelope| envelope.channel == channel).count()
     }
 
+    /// Whether a mailbox can take `message`, or with `is_copy`, a copy of it that is all its own.
     #[inline]
-    pub(super) fn has_room(&self, id: MailboxId, now: Timestamp) -> bool {
-        self.boxes.get(id).is_some_and(|mailbox| match self.capacity.grace {
-            // When the total is used up, an agent that has read all its mail can still get more.
-            _ if self.is_exhausted() && mailbox.len > 0 => false,
-            Some(grace) => mailbox.full_since.is_none_or(|since| now.since(since) < grace),
-            None => mailbox.len < self.capacity.messages,
-        })
+    pub(super) fn has_room(
+        &self,
+        id: MailboxId,
+        message: &Message,
+        is_copy: bool,
+        now: Timestamp,
+    ) -> bool {
+        let Some(mailbox) = self.boxes.get(id) else { return false };
+        let Some(grace) = self.capacity.grace else { return mailbox.len < self.capacity.messages };
+        if mailbox.full_since.is_some_and(|since| now.since(since) >= grace) {
+            return false;
+        }
+        let more = SLOT_BYTES + if is_copy { message.weight() } else { self.shares.cost(message) };
+        self.budget.admits(mailbox.bytes, more, SLACK_BYTES)
+            || mailbox.len == 0 && more <= ALWAYS_BYTES
     }
 
     /// Adds a copy of traffic for an observer. It overtakes nothing, and slows no sender.
@@ -220,14 +318,54 @@ impl Mail {
             Lane::Last if mailbox.lanes[Priority::Low as usize].is_empty() => Priority::Normal,
             Lane::Last => Priority::Low,
         };
-        let weight = message.weight();
-        mailbox.lanes[priority as usize].push_back(Envelope { serial, channel, message });
+        let share = Some(self.shares.add(&mut self.budget, &message));
+        self.budget.add(SLOT_BYTES);
         mailbox.len += 1;
-        mailbox.bytes += weight;
-        self.bytes += weight;
+        mailbox.bytes += message.weight();
+        mailbox.unread_since.get_or_insert(now);
+        mailbox.lanes[priority as usize].push_back(Envelope { serial, channel, message, share });
         let grace = self.capacity.grace?;
-        let is_full = mailbox.bytes >= self.capacity.bytes || mailbox.full_since.is_some();
-        is_full.then(|| *mailbox.full_since.get_or_insert(now) + grace)
+        if mailbox.full_since.is_none()
+            && (mailbox.bytes >= self.capacity.bytes || self.budget.is_crowded_by(mailbox.bytes))
+        {
+            mailbox.full_since = Some(now);
+            mailbox.full_bytes = mailbox.bytes.min(self.capacity.bytes);
+        }
+        Some(mailbox.full_since? + grace)
+    }
+
+    /// Keeps the next message counted after it has been taken, if it is a large one. Its reader calls
+    /// `finish_writing` when it no longer holds it.
+    #[cfg(feature = "net")]
+    #[inline]
+    pub fn keep_next_if_large(&mut self, id: MailboxId) {
+        if let Some(mailbox) = self.boxes.get_mut(id)
+            && mailbox.bytes >= LARGE_BYTES
+            && mailbox.writing.is_none()
+            && let Some(next) = mailbox.lanes.iter().rev().find_map(VecDeque::front)
+            && let (Some(share), weight @ LARGE_BYTES..) = (next.share, next.message.weight())
+        {
+            mailbox.writing = Some((self.shares.duplicate(share), weight));
+        }
+    }
+
+    /// Notes that a reader is now writing out what it has taken, which may stall.
+    #[cfg(feature = "net")]
+    pub fn begin_writing(&mut self, id: MailboxId, now: Timestamp) {
+        if let Some(mailbox) = self.boxes.get_mut(id)
+            && (mailbox.len > 0 || mailbox.writing.is_some())
+        {
+            mailbox.unread_since = Some(now);
+        }
+    }
+
+    pub fn finish_writing(&mut self, id: MailboxId) {
+        if let Some(mailbox) = self.boxes.get_mut(id)
+            && let Some((share, weight)) = mailbox.writing.take()
+        {
+            mailbox.unread_since = None;
+            self.shares.remove(&mut self.budget, share, weight);
+        }
     }
 
     /// Removes the most urgent message.
@@ -242,14 +380,18 @@ impl Mail {
         let mailbox = self.boxes.get_mut(id)?;
         let lane = &mut mailbox.lanes[lane];
         let envelope = if at == 0 { lane.pop_front() } else { lane.remove(at) }?;
-        if lane.is_empty() && lane.capacity() > KEPT_ROOM {
-            *lane = VecDeque::new();
+        if lane.capacity() > KEPT_ROOM.max(4 * lane.len()) {
+            lane.shrink_to(KEPT_ROOM.max(2 * lane.len()));
         }
         let weight = envelope.message.weight();
         mailbox.len -= 1;
         mailbox.bytes -= weight;
-        self.bytes -= weight;
-        if mailbox.full_since.is_some() && mailbox.bytes <= self.capacity.bytes / 2 {
+        mailbox.unread_since = None;
+        self.budget.remove(SLOT_BYTES);
+        if let Some(share) = envelope.share {
+            self.shares.remove(&mut self.budget, share, weight);
+        }
+        if mailbox.full_since.is_some() && mailbox.bytes <= mailbox.full_bytes / 2 {
             mailbox.full_since = None;
             self.drained.push(id);
         }

@@ -5,6 +5,7 @@
 
 mod backoff;
 mod broadcasts;
+mod budget;
 mod channels;
 mod correlation;
 mod delivery;
@@ -41,6 +42,8 @@ pub(crate) use backoff::Backoff;
 pub(crate) use correlation::Correlation;
 pub(crate) use correlation::{Answers, Ask, Closure, Event, Match, Outcome};
 pub(crate) use delivery::Report;
+#[cfg(feature = "net")]
+pub(crate) use mail::LARGE_BYTES;
 pub(crate) use mail::{Capacity, MailboxId};
 #[cfg(feature = "cluster")]
 pub(crate) use members::NodeId;

@@ -169,7 +169,7 @@ impl Outboxes {
         match outbox.queue.back_mut() {
             Some(OutboundItem {
                 load: Load::Mail { message: last, others, .. }, weight, ..
-            }) if last.is_same(message) => {
+            }) if last.address() == message.address() => {
                 others.push(to);
                 *weight += OVERHEAD_BYTES;
                 outbox.bytes += OVERHEAD_BYTES;

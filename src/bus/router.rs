@@ -19,7 +19,7 @@ use super::settings::BreakerSettings;
 use super::stats::Stats;
 use super::target::{Target, Targets};
 use crate::conversation::{Failure, asks_everyone};
-use crate::filter::{Filter, FilterIndex};
+use crate::filter::{Filter, FilterIndex, Groups};
 use crate::message::{Message, Timestamp};
 use crate::syntax::Name;
 
@@ -108,15 +108,10 @@ impl<T: Clone> Router<T> {
         others.filter_map(|name| self.members().find(name.as_str())).map(Target::from).collect()
     }
 
-    /// The subscriptions that `message` matches, sorted by agent. `is_in_group` tells whether
-    /// the message's sender is in a group.
+    /// The subscriptions that `message` matches, sorted by agent.
     #[inline]
-    pub fn subscribers(
-        &mut self,
-        message: &Message,
-        is_in_group: &dyn Fn(&str, &str) -> bool,
-    ) -> &[(u64, Interest)] {
-        self.subscriptions.find(message, is_in_group, &mut self.matches);
+    pub fn subscribers(&mut self, message: &Message, groups: &Groups<'_>) -> &[(u64, Interest)] {
+        self.subscriptions.find(message, groups, &mut self.matches);
         self.matches.sort_by_key(|(_, (agent, _))| *agent);
         &self.matches
     }
@@ -139,7 +134,9 @@ impl<T: Clone> Router<T> {
     pub fn send(&mut self, dispatch: Dispatch<'_, T>, now: Timestamp) -> Result<Report, Failure> {
         let Dispatch { message, channel, targets, answers, ask } = dispatch;
         let carrier = channel.carrier(message);
-        if let Err(failure) = self.admit(message, carrier, ask.as_ref()) {
+        if let Err(failure) =
+            self.admit(message, carrier, ask.as_ref(), targets.map_or(0, <[_]>::len), now)
+        {
             self.count_refusal(message, channel);
             return Err(failure);
         }
@@ -149,7 +146,8 @@ impl<T: Clone> Router<T> {
             self.questions.handle_reply(delivery, question, message, carrier, now, &mut report);
         }
         let asker = answers.map(|question| question.asker);
-        let others = targets.into_iter().flatten().filter(|target| Some(target.agent) != asker);
+        let others =
+            targets.unwrap_or_default().iter().filter(|target| Some(target.agent) != asker);
         let is_question = ask.is_some();
         match ask {
             Some(ask) => {
@@ -165,7 +163,7 @@ impl<T: Clone> Router<T> {
         if targets.is_none() {
             let serial = delivery.mail.next_serial();
             let message = message.clone();
-            delivery.broadcasts.push(Envelope { serial, channel: carrier, message });
+            delivery.broadcasts.push(Envelope { serial, channel: carrier, message, share: None });
         } else if report.delivered.is_empty() && !report.is_answer {
             if !report.refused.is_empty() {
                 self.count_refusal(message, channel);
@@ -188,9 +186,13 @@ impl<T: Clone> Router<T> {
         message: &Message,
         channel: ChannelId,
         ask: Option<&Ask<T>>,
+        responders: usize,
+        now: Timestamp,
     ) -> Result<(), Failure> {
         self.channels().get(channel).admit(message, None).map_err(Failure::NotAuthorized)?;
-        ask.map_or(Ok(()), |ask| self.questions.reserve(&mut self.delivery, ask, message))
+        ask.map_or(Ok(()), |ask| {
+            self.questions.check_room(&mut self.delivery, ask, (message, responders), now)
+        })
     }
 
     /// Counts a message that was refused before it could be sent.
@@ -288,7 +290,14 @@ impl<T: Clone> Router<T> {
 
     /// Closes the questions that `agent` has asked, since it cannot hear their answers.
     pub fn abandon_questions(&mut self, agent: AgentId, now: Timestamp) {
-        self.questions.abandon(&mut self.delivery, agent, now);
+        self.questions.abandon(&mut self.delivery, agent, usize::MAX, now);
+    }
+
+    /// As `abandon_questions`, but it stops after a short while. Returns whether there were any.
+    #[cfg(feature = "net")]
+    pub fn abandon_some_questions(&mut self, agent: AgentId, now: Timestamp) -> bool {
+        const STEP_BYTES: usize = 512 << 10;
+        self.questions.abandon(&mut self.delivery, agent, STEP_BYTES, now)
     }
 
     /// Ends one responder's part in one question, with `failure`.
@@ -408,6 +417,7 @@ impl<T: Clone> Router<T> {
     pub fn hand_out(&mut self, page: Page, now: Timestamp) -> Option<AgentId> {
         let (agent, mailbox, notices) = self.persistence_mut().readers_mut().handle_page(&page)?;
         for message in page.messages {
+            self.persistence_mut().readers_mut().note_handed_out(agent, &message);
             let channel = self.route(&message).channel.carrier(&message);
             self.delivery.push(mailbox, Lane::ByPriority, message, channel, now);
         }

@@ -109,10 +109,14 @@ impl<K: Key, V> Table<K, V> {
         Some(value)
     }
 
+    /// Every entry, in no particular order.
+    pub fn iter(&self) -> impl Iterator<Item = (K, &V)> {
+        self.slots.iter().flatten().map(|(bits, value)| (K::from_bits(*bits), value))
+    }
+
     /// Every entry, oldest first.
     pub fn by_age(&self) -> Vec<(K, &V)> {
-        let entries = self.slots.iter().flatten().map(|(bits, value)| (K::from_bits(*bits), value));
-        let mut entries: Vec<_> = entries.collect();
+        let mut entries: Vec<_> = self.iter().collect();
         entries.sort_by_key(|(key, _)| key.bits());
         entries
     }

@@ -49,9 +49,10 @@ pub(super) async fn serve(node: Arc<Node>, wakeup: Arc<Wakeup>) {
         let pages = join_all(fetches.into_iter().map(|fetch| read(&node, fetch))).await;
         let is_stuck = pages.iter().any(Page::has_failed);
         node.hub.with(|facilitator, now| {
-            facilitator
-                .storage()
-                .handle_commit(CommitResult { changes, outcome, refused, pages }, now)
+            facilitator.storage().handle_commit(
+                CommitResult { changes, outcome, refused, confirmed: None, pages },
+                now,
+            )
         });
         if is_stuck {
             sleep(READ_RETRY_DELAY).await;

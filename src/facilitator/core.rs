@@ -146,6 +146,15 @@ impl Core {
         self.router.questions().find(responder, Some(asker), message.id())
     }
 
+    /// Sets what the memory budget counts for a connection's input that has yet to be handled.
+    #[inline]
+    pub fn hold_input(&mut self, connection: MailboxId, bytes: usize) {
+        let Some(own) = self.directory.connection_mut(connection) else { return };
+        let mail = self.router.mail_mut();
+        mail.release(Some(connection), std::mem::replace(&mut own.unfinished_bytes, bytes));
+        mail.charge(Some(connection), bytes);
+    }
+
     // Notices: what the facilitator says in its own name.
 
     /// The address of a notice to a connection, under its first name. The notice quotes the label

@@ -23,8 +23,14 @@ pub(super) struct Connection {
     pub has_tap: bool,
     /// Whether it is closed when its last name goes, since there is no socket whose end would do that.
     pub ends_with_its_names: bool,
-    /// The length of the message that it is in the middle of.
+    /// What the memory budget counts for its input that has yet to be handled.
     pub unfinished_bytes: usize,
+    /// What the budget counts for its output that is being written.
+    pub output_bytes: usize,
+    /// What the budget counts for its names.
+    pub name_bytes: usize,
+    /// Whether it has been closed to free memory.
+    pub is_evicted: bool,
     /// Its agents, in the order that their names were taken.
     names: Vec<AgentId>,
     /// The agent with a generated name that it speaks as until it has a name of its own.
@@ -96,11 +102,22 @@ impl Directory {
             has_tap: false,
             ends_with_its_names: false,
             unfinished_bytes: 0,
+            output_bytes: 0,
+            name_bytes: 0,
+            is_evicted: false,
             names: Vec::new(),
             anonymous: None,
             is_retired: false,
         };
         self.connections.insert(id, connection);
+    }
+
+    /// Stops listening to a connection, and leaves its agents on it for now.
+    #[cfg(feature = "net")]
+    pub fn stop_listening(&mut self, id: MailboxId) {
+        if let Some(connection) = self.connections.get_mut(id) {
+            connection.is_retired = true;
+        }
     }
 
     /// Stops listening to a connection. Returns its agents, which are no longer on it.
@@ -206,7 +223,22 @@ impl Directory {
 
     /// The agents that have names of their own, in order of arrival.
     pub fn named_agents(&self) -> Vec<AgentId> {
-        self.agents().into_iter().filter(|id| self.is_named(*id)).collect()
+        self.first_named_agents(usize::MAX)
+    }
+
+    /// The first `most` of them. Only those are sorted.
+    pub fn first_named_agents(&self, most: usize) -> Vec<AgentId> {
+        let mut named: Vec<_> = self.unsorted_named_agents().collect();
+        if named.len() > most {
+            named.select_nth_unstable(most);
+            named.truncate(most);
+        }
+        named.sort_unstable();
+        named
+    }
+
+    pub fn unsorted_named_agents(&self) -> impl Iterator<Item = AgentId> {
+        self.agents.iter().filter(|(_, agent)| agent.tenure != Tenure::Generated).map(|(id, _)| id)
     }
 
     pub fn agent_count(&self) -> usize {
@@ -239,10 +271,17 @@ impl Directory {
         }
     }
 
-    /// Whether an agent is in `group`, or in a group below it.
-    pub fn is_in_group(&self, id: Option<AgentId>, group: &str) -> bool {
-        let Some(agent) = id.and_then(|id| self.agent(id)) else { return false };
-        agent.groups.iter().flat_map(|own| self.groups.lineage(own)).any(|own| *own == group)
+    /// An agent's groups, and all groups above them.
+    pub fn groups_of(&self, id: Option<AgentId>) -> IndexSet<Name> {
+        let mut all = IndexSet::new();
+        for own in id.and_then(|id| self.agent(id)).into_iter().flat_map(|agent| &agent.groups) {
+            for group in self.groups.lineage(own) {
+                if !all.insert(group.clone()) {
+                    break;
+                }
+            }
+        }
+        all
     }
 
     /// Whether all that is left is what `define-group` made.

@@ -1,4 +1,4 @@
-//! The six places where the protocol between nodes meets the rest of the facilitator.
+//! The places where the protocol between nodes meets the rest of the facilitator.
 
 use super::admin::NodeInfo;
 use super::core::{Core, Mark};
@@ -47,6 +47,10 @@ pub(super) trait ClusterHooks {
         result: &crate::bus::CommitResult,
         questions: &[(crate::bus::AgentId, crate::message::Message)],
     );
+
+    /// Whether this node is in touch with NATS.
+    #[cfg(feature = "web")]
+    fn has_joined(&self) -> bool;
 
     /// This node, and then the others.
     fn nodes(&self, core: &Core) -> Vec<NodeInfo>;

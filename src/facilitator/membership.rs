@@ -11,6 +11,9 @@ use super::updates::Update;
 use crate::bus::{AgentId, Location, MailboxId, Members};
 use crate::syntax::Name;
 
+/// What a name costs in memory. A connection's first is a part of the connection's own cost.
+const NAME_BYTES: usize = 1024;
+
 pub(super) fn connect(core: &mut Core, peer: Peer) -> MailboxId {
     let mailbox = core.router.mail_mut().open();
     core.directory.add_connection(mailbox, peer);
@@ -24,7 +27,19 @@ pub(super) fn check_room(core: &Core, on: MailboxId, count: usize) -> Result<(),
     if is_full || core.router.members().len() >= Members::MAX {
         return Err(Refusal::too_large(format!("a connection can hold at most {most} names")));
     }
+    let has_name = core.directory.connection(on).is_some_and(|own| !own.names().is_empty());
+    if has_name && count > 0 && !core.router.mail().can_afford(Some(on), count * NAME_BYTES) {
+        return Err(Refusal::too_large("memory is short, and there is no room for another name"));
+    }
     Ok(())
+}
+
+/// Brings the charge for a connection's names up to date.
+fn charge_names(core: &mut Core, on: MailboxId) {
+    let Some(connection) = core.directory.connection_mut(on) else { return };
+    let bytes = connection.names().len().saturating_sub(1) * NAME_BYTES;
+    core.router.mail_mut().release(Some(on), std::mem::replace(&mut connection.name_bytes, bytes));
+    core.router.mail_mut().charge(Some(on), bytes);
 }
 
 /// Gives a free name to a new agent on the connection `on`.
@@ -61,6 +76,7 @@ pub(super) fn add(
 
 fn attach(core: &mut Core, interests: &mut Interests, id: AgentId, on: MailboxId) {
     core.directory.attach(id, on);
+    charge_names(core, on);
     // A connection answers under its first name, so what it asked for before it had one passes to that.
     if let Some(connection) = core.directory.connection(on)
         && let Some(anonymous) = connection.anonymous()
@@ -72,7 +88,7 @@ fn attach(core: &mut Core, interests: &mut Interests, id: AgentId, on: MailboxId
 
 /// Moves a durable agent. It keeps its name, groups and interests.
 pub(super) fn relocate(core: &mut Core, interests: &mut Interests, id: AgentId, to: Location) {
-    interests.move_agent(id, core.connection_of(id), to.mailbox());
+    interests.move_agent(core, id, to.mailbox());
     if let Some(member) = core.router.members_mut().get_mut(id) {
         member.location = to;
     }
@@ -105,8 +121,9 @@ pub(super) fn remove(core: &mut Core, interests: &mut Interests, id: AgentId) {
     interests.remove_agent(core, id);
     core.directory.remove_agent(id, connection);
     core.router.remove_member(id, core.now);
-    if let Some(on) = connection
-        && let Some(connection) = core.directory.connection(on)
+    let Some(on) = connection else { return };
+    charge_names(core, on);
+    if let Some(connection) = core.directory.connection(on)
         && connection.ends_with_its_names
         && connection.names().is_empty()
         && core.directory.is_open(on)
@@ -126,10 +143,10 @@ fn note_departure(core: &mut Core, agent: AgentId, stays: bool) {
 
 /// Takes everything from a connection but the mail that waits for it.
 pub(super) fn retire(core: &mut Core, interests: &mut Interests, connection: MailboxId) {
-    if let Some(own) = core.directory.connection_mut(connection) {
-        core.router.mail_mut().recharge(std::mem::take(&mut own.unfinished_bytes), 0);
-    }
-    for id in core.directory.retire(connection) {
+    core.hold_input(connection, 0);
+    let agents = core.directory.retire(connection);
+    charge_names(core, connection);
+    for id in agents {
         if core.is_durable(id) {
             send_away(core, interests, id);
         } else {

@@ -13,6 +13,7 @@ mod context;
 mod core;
 mod directory;
 mod effects;
+mod eviction;
 #[cfg(feature = "a2a")]
 mod gateway;
 mod groups;
@@ -52,9 +53,8 @@ pub(crate) use settings::TripsMode;
 
 use self::core::{Core, Mark};
 use crate::bus::{BusError, Failure, Location, MailboxId, Stats};
-use crate::conversation::FACILITATOR;
 use crate::filter::Filter;
-use crate::message::{Indexed, Message, Slot, Timestamp, Verb};
+use crate::message::{Indexed, Message, Timestamp, Verb};
 use crate::syntax::{Diagnostic, ExprBuf, Performative, is_strict_word};
 use admin::Snapshot;
 #[cfg(feature = "cluster")]
@@ -62,6 +62,7 @@ use cluster::Cluster;
 use compat::Listeners;
 use context::{Handled, Incoming, ReturnAddress};
 use effects::PauseCause;
+use eviction::Eviction;
 use hooks::{Claim, ClusterHooks, Hold};
 use interests::Interests;
 use observe::Observers;
@@ -95,6 +96,7 @@ pub struct Facilitator {
     observers: Observers,
     receipts: Receipts,
     listeners: Listeners,
+    eviction: Eviction,
     /// Set if this is one node of several.
     cluster: Option<Box<Cluster>>,
 }
@@ -117,6 +119,7 @@ impl Facilitator {
             observers,
             receipts: Receipts::default(),
             listeners: Listeners::default(),
+            eviction: Eviction::default(),
             cluster: None,
         }
     }
@@ -221,6 +224,17 @@ impl Facilitator {
             cluster.after_input(&mut self.core, from, mark);
         }
         self.settle();
+        self.make_room();
+    }
+
+    /// Closes one connection, if memory is short. The next message closes another if need be.
+    #[inline]
+    fn make_room(&mut self) {
+        if self.core.router.mail().is_short()
+            && self.eviction.close_hog(&mut self.core, &mut self.interests)
+        {
+            self.settle();
+        }
     }
 
     /// Finishes what the last event set off: it tells askers of the questions that have ended, other
@@ -291,13 +305,20 @@ impl Facilitator {
     /// Counts a connection's unfinished message towards the limit on all waiting bytes. If it
     /// does not fit, the connection is told so and closed.
     pub fn hold_unfinished(&mut self, connection: ConnectionId, bytes: usize) {
-        let Some(own) = self.core.directory.connection_mut(connection.0) else { return };
-        if self.core.router.mail_mut().recharge(own.unfinished_bytes, bytes) {
-            own.unfinished_bytes = bytes;
+        let Some(own) = self.core.directory.connection(connection.0) else { return };
+        let more = bytes.saturating_sub(own.unfinished_bytes);
+        if more > 0 {
+            self.make_room();
+        }
+        if !self.core.directory.is_open(connection.0) {
             return;
         }
+        if more == 0 || self.core.router.mail().can_afford(Some(connection.0), more) {
+            return self.core.hold_input(connection.0, bytes);
+        }
         let limit = self.core.settings.max_total_bytes;
-        let comment = format!("the facilitator holds its limit of {limit} bytes");
+        let comment =
+            format!("this message does not fit within the facilitator's limit of {limit} bytes");
         self.expel(connection, "too-large", &comment);
     }
 
@@ -339,20 +360,11 @@ impl Facilitator {
     pub fn disconnect(&mut self, connection: ConnectionId, now: Timestamp) {
         self.end_input(connection, now);
         let core = &mut self.core;
+        eviction::drop_mail(core, connection.0);
         core.directory.remove_connection(connection.0);
+        core.router.mail_mut().close(connection.0);
         self.listeners.remove(connection.0);
         let has_store = core.router.persistence().has_store();
-        for message in core.router.mail_mut().close(connection.0) {
-            let text = message.indexed();
-            // What a broker passes on is an agent's mail, though the facilitator has signed it.
-            let is_notice = message.sender() == FACILITATOR
-                && !text.has(Slot::ReplyWith)
-                && !text.has(Slot::From);
-            let is_stored = has_store && text.has(Slot::Delivery);
-            if !is_notice && !is_stored {
-                core.keep_dead_letter(&message, Failure::Disconnected.reason());
-            }
-        }
         self.observers.collect(core);
         debug_assert!(
             self.core.directory.connection_count() > 0 || has_store || self.is_idle(),
@@ -482,6 +494,20 @@ impl Facilitator {
         Snapshot { core, interests, observers, nodes }
     }
 
+    /// Why `/healthz` should fail, if it should. This takes the same time however much is held.
+    #[cfg(feature = "web")]
+    pub(crate) fn ailment(&self) -> Option<&'static str> {
+        if self.cluster.as_ref().is_some_and(|cluster| !cluster.has_joined()) {
+            return Some("this node is cut off from NATS\n");
+        }
+        self.core
+            .router
+            .persistence()
+            .commits()
+            .is_failing
+            .then_some("the last write to the store failed\n")
+    }
+
     /// `stem`, with this node's id if there are several, so that each node can have such a name.
     #[cfg(feature = "http")]
     pub(crate) fn own_name(&self, stem: &str) -> String {
@@ -491,6 +517,11 @@ impl Facilitator {
     #[cfg(feature = "net")]
     pub(crate) fn transport(&mut self, connection: ConnectionId) -> transport::Transport<'_> {
         transport::Transport { facilitator: self, connection: connection.0 }
+    }
+
+    #[cfg(feature = "http")]
+    pub(crate) fn memory(&mut self) -> transport::Memory<'_> {
+        transport::Memory(self)
     }
 
     #[cfg(feature = "a2a")]

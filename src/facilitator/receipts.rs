@@ -131,7 +131,11 @@ impl Receipts {
     pub fn handle_commit(&mut self, core: &mut Core, result: &crate::bus::CommitResult) {
         for id in std::mem::take(&mut self.committing) {
             let Some(pending) = self.pending.get(&id) else { continue };
-            let failure = result.failure_of(pending.deliveries.clone());
+            let is_confirmed = result.confirmed.is_some()
+                && super::vocabulary::is_ack(pending.message.indexed())
+                && pending.deliveries.is_empty();
+            let failure =
+                if is_confirmed { None } else { result.failure_of(pending.deliveries.clone()) };
             let has_failed = failure.is_some();
             if let Some(failure) = failure {
                 report_unstored(core, pending, failure);

@@ -1,17 +1,34 @@
 //! The server's handle on one connection, for what the public methods do not cover.
 
 use super::compat::Listener;
-use super::effects::{Pause, PauseCause};
+use super::effects::{ConnectionId, Pause, PauseCause};
 use super::hooks::Hold;
 use super::routing::delivery::return_to_sender;
 use super::{Facilitator, membership};
-use crate::bus::{AgentId, MailboxId};
+use crate::bus::{AgentId, LARGE_BYTES, MailboxId};
 use crate::conversation::Failure;
 use crate::message::{Message, Timestamp};
 
 pub(crate) struct Transport<'a> {
     pub(super) facilitator: &'a mut Facilitator,
     pub(super) connection: MailboxId,
+}
+
+/// The handle for memory that belongs to no connection, such as that of an HTTP request.
+#[cfg(feature = "http")]
+pub(crate) struct Memory<'a>(pub(super) &'a mut Facilitator);
+
+#[cfg(feature = "http")]
+impl Memory<'_> {
+    /// Counts memory that is about to be used, if the budget allows it.
+    pub fn reserve(self, bytes: usize) -> bool {
+        self.0.make_room();
+        self.0.core.router.mail_mut().reserve(None, bytes)
+    }
+
+    pub fn release(self, bytes: usize) {
+        self.0.core.router.mail_mut().release(None, bytes);
+    }
 }
 
 /// Why a connection could not be given a name.
@@ -45,6 +62,68 @@ impl Transport<'_> {
             PauseCause::Store => router.persistence().journal().is_full(),
             PauseCause::Claim => self.facilitator.is_held(self.connection, Hold::Input),
         }
+    }
+
+    /// Whether the connection needs a token, and has not given one.
+    pub fn must_sign_in(&self) -> bool {
+        super::admission::access::must_sign_in(&self.facilitator.core, self.connection)
+    }
+
+    pub fn is_evicted(&self) -> bool {
+        self.facilitator
+            .core
+            .directory
+            .connection(self.connection)
+            .is_some_and(|own| own.is_evicted)
+    }
+
+    /// Counts input that has been read already, and so cannot be refused.
+    pub fn hold_input(self, bytes: usize) {
+        if self.facilitator.core.directory.is_open(self.connection) {
+            self.facilitator.core.hold_input(self.connection, bytes);
+        }
+    }
+
+    /// Takes mail until it has `enough` bytes of text, or a large message. The budget counts the
+    /// batch until the next call, since a reader that has stalled holds it for that long.
+    pub fn take_batch(self, enough: usize, now: Timestamp) -> Vec<Message> {
+        let (id, facilitator) = (self.connection, self.facilitator);
+        facilitator.core.router.mail_mut().finish_writing(id);
+        let (mut batch, mut bytes) = (Vec::new(), 0);
+        while bytes < enough {
+            facilitator.core.router.mail_mut().keep_next_if_large(id);
+            let Some(message) = facilitator.take_mail(ConnectionId(id)) else { break };
+            let (len, is_large) =
+                (message.performative().as_str().len(), message.weight() >= LARGE_BYTES);
+            batch.push(message);
+            if is_large {
+                break;
+            }
+            bytes += len;
+        }
+        let mail = facilitator.core.router.mail_mut();
+        if let Some(own) = facilitator.core.directory.connection_mut(id) {
+            mail.release(Some(id), std::mem::replace(&mut own.output_bytes, bytes));
+            mail.charge(Some(id), bytes);
+        }
+        mail.begin_writing(id, now);
+        batch
+    }
+
+    /// Does a small part of what `end_input` will do, so that an agent with much to clear holds up
+    /// nobody. Returns whether nothing large is left.
+    pub fn wind_down(self, now: Timestamp) -> bool {
+        self.facilitator.advance(now);
+        let Facilitator { core, interests, .. } = self.facilitator;
+        core.directory.stop_listening(self.connection);
+        let Some(own) = core.directory.connection(self.connection) else { return true };
+        let agents: Vec<_> = own.names().iter().copied().chain(own.anonymous()).collect();
+        let is_done = !agents.into_iter().any(|agent| {
+            core.router.abandon_some_questions(agent, core.now)
+                || !core.is_durable(agent) && interests.clear_some(core, agent)
+        });
+        self.facilitator.settle();
+        is_done
     }
 
     /// Where the connection's agent listens, if it is one that is dialled.

@@ -96,13 +96,13 @@ impl<T: Copy + Eq + Hash> FilterIndex<T> {
     }
 
     /// Fills `found` with the holders of the filters that `message` passes, oldest first.
-    pub fn find(&mut self, message: &Message, groups: Groups<'_>, found: &mut Vec<(u64, T)>) {
+    pub fn find(&mut self, message: &Message, groups: &Groups<'_>, found: &mut Vec<(u64, T)>) {
         found.clear();
         if self.is_empty() {
             return;
         }
         self.candidates.clear();
-        self.tree.collect(message, &mut self.candidates);
+        self.tree.collect(message, groups, &mut self.candidates);
         self.candidates.sort_unstable();
         self.candidates.dedup();
         let entries = self.candidates.iter().filter_map(|&id| self.entries[id as usize].as_ref());

@@ -2,6 +2,7 @@
 
 mod criteria;
 mod equality;
+mod groups;
 mod index;
 mod pattern;
 mod repeats;
@@ -13,6 +14,7 @@ use std::sync::Arc;
 
 use serde_json::Value;
 
+pub(crate) use groups::Groups;
 pub(crate) use index::FilterIndex;
 pub(crate) use unify::{Bindings, Term};
 
@@ -96,10 +98,6 @@ pub enum FilterError {
     Malformed(&'static str),
 }
 
-/// A test of whether a group has a member, in that order. Patterns use it when their `:sender`
-/// names a group.
-pub(crate) type Groups<'a> = &'a dyn Fn(&str, &str) -> bool;
-
 impl Filter {
     fn new(text: String, tests: Vec<Test>) -> Self {
         Filter(Arc::new(Inner { text: text.into(), tests }))
@@ -166,11 +164,11 @@ impl Filter {
 
     /// Whether `message` passes.
     pub fn matches(&self, message: &Message) -> bool {
-        self.matches_among(message, &|_, _| false)
+        self.matches_among(message, &Groups::none())
     }
 
     #[inline]
-    pub(crate) fn matches_among(&self, message: &Message, groups: Groups<'_>) -> bool {
+    pub(crate) fn matches_among(&self, message: &Message, groups: &Groups<'_>) -> bool {
         self.0.tests.iter().all(|test| match test {
             Test::Criterion(criterion) => criterion.holds(message),
             Test::Pattern(pattern) => pattern.matches(message, groups),

@@ -89,7 +89,7 @@ impl Pattern {
     }
 
     #[inline]
-    pub fn matches(&self, message: &Message, groups: Groups<'_>) -> bool {
+    pub fn matches(&self, message: &Message, groups: &Groups<'_>) -> bool {
         let pattern = self.as_expr();
         let text = message.indexed();
         let verb = text.performative().verb();
@@ -123,7 +123,7 @@ pub(super) fn literal_verb(first: Expr<'_>) -> Option<&str> {
 
 /// The state of one attempt to match a pattern: the values that its variables have taken so far.
 struct Matcher<'a> {
-    groups: Groups<'a>,
+    groups: &'a Groups<'a>,
     bound: Option<IndexMap<Caseless<'a>, Expr<'a>>>,
 }
 
@@ -171,7 +171,7 @@ impl<'a> Matcher<'a> {
         self.item(pattern, item)
             || is_sender && !pattern.is_variable() && {
                 let (wanted, sender) = (pattern.text(), item.text());
-                wanted.eq_ignore_ascii_case(&sender) || (self.groups)(&wanted, &sender)
+                wanted.eq_ignore_ascii_case(&sender) || self.groups.contains(&wanted)
             }
     }
 }

@@ -362,10 +362,10 @@ impl Message {
         self.born_as_kqml().map(Indexed::verb).or_else(|| self.stated_verb_text().map(Verb::of))
     }
 
-    /// Whether the two are clones of one message.
-    #[cfg(feature = "cluster")]
-    pub(crate) fn is_same(&self, other: &Message) -> bool {
-        Arc::ptr_eq(&self.0, &other.0)
+    /// A number that only this message and its clones have, for as long as one of them lives.
+    #[inline]
+    pub(crate) fn address(&self) -> usize {
+        Arc::as_ptr(&self.0).addr()
     }
 
     /// About how many bytes of memory it holds. Only KQML is measured.

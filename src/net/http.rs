@@ -1,5 +1,8 @@
 //! An HTTP port beside a server, and the checks that every request to it passes.
 
+mod body;
+
+use std::collections::VecDeque;
 use std::fmt;
 use std::net::{IpAddr, SocketAddr};
 use std::sync::Arc;
@@ -18,6 +21,11 @@ use tokio::net::{TcpListener, TcpStream};
 use tokio::sync::Semaphore;
 use tokio::time::{sleep, timeout};
 use tokio_rustls::TlsAcceptor;
+use tokio_util::sync::CancellationToken;
+
+#[cfg(feature = "a2a")]
+pub(crate) use body::Reservation;
+pub(crate) use body::body;
 
 use super::server::{Hub, listener};
 use super::wire::{self, Stream};
@@ -25,17 +33,22 @@ use super::{Error, Server};
 use crate::facilitator::Credential;
 
 const MAX_CONNECTIONS: usize = 1000;
+/// Connections past the limit get one answer each: to `/healthz`, or else a 503. If this many are
+/// waiting, the oldest is closed, so that idle ones cannot keep a health check out.
+const MAX_EXCESS_CONNECTIONS: usize = 256;
+const HEALTH_PATH: &str = "/healthz";
 const HEADER_TIMEOUT: Duration = Duration::from_secs(10);
-const BODY_TIMEOUT: Duration = Duration::from_secs(30);
 const CONTENT_POLICY: &str = "default-src 'none'; script-src 'self'; style-src 'self'; connect-src 'self'; \
     img-src data:; base-uri 'none'; form-action 'none'; frame-ancestors 'none'";
 
-/// The addresses at the two ends of a request's connection.
+/// What is known of a request's connection.
 #[derive(Clone, Copy, Debug)]
 pub(crate) struct Ends {
     #[cfg_attr(not(feature = "web"), expect(dead_code))]
     pub peer: IpAddr,
     own: IpAddr,
+    /// Whether the connection is past the limit.
+    is_excess: bool,
 }
 
 /// An HTTP port for a [`Server`]. It serves nothing until a module such as `web` is attached to it.
@@ -94,7 +107,8 @@ pub(crate) fn scheme(hub: &Hub) -> &'static str {
 
 async fn accept_all(listener: TcpListener, routes: Router, hub: Arc<Hub>) {
     let permits = Arc::new(Semaphore::new(MAX_CONNECTIONS));
-    while let Ok(permit) = permits.clone().acquire_owned().await {
+    let mut excess = VecDeque::new();
+    loop {
         let Ok((socket, peer)) = listener.accept().await else {
             sleep(Duration::from_millis(100)).await;
             continue;
@@ -102,8 +116,16 @@ async fn accept_all(listener: TcpListener, routes: Router, hub: Arc<Hub>) {
         let acceptor =
             hub.options.tls.as_ref().map(|identity| TlsAcceptor::from(identity.0.clone()));
         let routes = routes.clone();
+        let permit = permits.clone().try_acquire_owned().ok();
+        let displaced = CancellationToken::new();
+        if permit.is_none() {
+            // Dropping the guard closes the connection.
+            excess.push_front(displaced.clone().drop_guard());
+            excess.truncate(MAX_EXCESS_CONNECTIONS);
+        }
         hub.spawn(async move {
-            if let Err(error) = serve(socket, peer, acceptor, routes).await {
+            let serving = serve(socket, peer, acceptor, routes, permit.is_none());
+            if let Some(Err(error)) = displaced.run_until_cancelled(serving).await {
                 tracing::debug!(%peer, %error, "an HTTP connection failed");
             }
             drop(permit);
@@ -116,10 +138,14 @@ async fn serve(
     peer: SocketAddr,
     acceptor: Option<TlsAcceptor>,
     routes: Router,
+    is_excess: bool,
 ) -> std::io::Result<()> {
     wire::tune(&socket);
-    let ends =
-        Ends { peer: peer.ip().to_canonical(), own: socket.local_addr()?.ip().to_canonical() };
+    let ends = Ends {
+        peer: peer.ip().to_canonical(),
+        own: socket.local_addr()?.ip().to_canonical(),
+        is_excess,
+    };
     let stream: Box<dyn Stream> = match acceptor {
         Some(acceptor) => Box::new(timeout(HEADER_TIMEOUT, acceptor.accept(socket)).await??),
         None => Box::new(socket),
@@ -127,6 +153,7 @@ async fn serve(
     let service = TowerToHyperService::new(routes.layer(Extension(ends)));
     let mut builder = http1::Builder::new();
     builder.timer(TokioTimer::new()).header_read_timeout(HEADER_TIMEOUT);
+    builder.keep_alive(!is_excess).max_buf_size(wire::CHUNK_BYTES);
     builder.serve_connection(TokioIo::new(stream), service).await.map_err(std::io::Error::other)
 }
 
@@ -161,7 +188,16 @@ async fn guard(
     request: Request,
     next: Next,
 ) -> Response {
+    let is_health_check = request.uri().path() == HEALTH_PATH;
     let mut response = match check_site(request.headers(), ends, &hosts) {
+        // A load balancer's probe may name no host. A browser always names one.
+        _ if is_health_check && !request.headers().contains_key(header::HOST) => {
+            next.run(request).await
+        }
+        _ if ends.is_excess && !is_health_check => {
+            let why = format!("all {MAX_CONNECTIONS} HTTP connections are in use\n");
+            (StatusCode::SERVICE_UNAVAILABLE, [(header::RETRY_AFTER, "1")], why).into_response()
+        }
         Ok(()) => next.run(request).await,
         Err(why) => (StatusCode::FORBIDDEN, why).into_response(),
     };
@@ -206,16 +242,12 @@ pub(crate) fn bearer<'a>(
     })
 }
 
-/// Reads a request's body, which may have `most` bytes and has to come within `BODY_TIMEOUT`.
-pub(crate) async fn body(request: Request, most: usize) -> Result<axum::body::Bytes, HttpError> {
-    match timeout(BODY_TIMEOUT, axum::body::to_bytes(request.into_body(), most)).await {
-        Ok(Ok(bytes)) => Ok(bytes),
-        Ok(Err(_)) => Err(HttpError(
-            StatusCode::PAYLOAD_TOO_LARGE,
-            format!("send one whole body of at most {most} bytes"),
-        )),
-        Err(_) => {
-            Err(HttpError(StatusCode::REQUEST_TIMEOUT, "the body did not come in time".into()))
-        }
-    }
+/// Runs slow work on another thread, so that routing does not wait for it.
+pub(crate) async fn run_blocking<T: Send + 'static>(
+    work: impl FnOnce() -> T + Send + 'static,
+) -> Result<T, HttpError> {
+    let done = tokio::task::spawn_blocking(work).await;
+    done.map_err(|_| {
+        HttpError(StatusCode::SERVICE_UNAVAILABLE, "the facilitator is stopping".into())
+    })
 }

@@ -8,6 +8,7 @@ pub(super) mod listener;
 pub(crate) mod log;
 mod modules;
 mod options;
+mod seats;
 mod task_group;
 
 use std::fmt;
@@ -39,7 +40,7 @@ pub struct Server {
     listener: Option<TcpListener>,
     tasks: JoinSet<()>,
     log: Option<log::Writer>,
-    keeper: Option<StoreWorker>,
+    store_worker: Option<StoreWorker>,
 }
 
 impl fmt::Debug for Server {
@@ -86,11 +87,11 @@ impl Server {
         options.facilitator.dial_back = options.dial_back;
         let callbacks = Callbacks { dial: dial_back::spawn, control: control::execute };
         let hub = Hub::new(address, options, log, callbacks);
-        let keeper =
+        let store_worker =
             hub.options.data.as_deref().map(|folder| open_store(&hub, folder)).transpose()?;
         let mut tasks = JoinSet::new();
         tasks.spawn(hub.clone().run_timers());
-        Ok(Server { hub, listener: Some(listener), tasks, log: log_writer, keeper })
+        Ok(Server { hub, listener: Some(listener), tasks, log: log_writer, store_worker })
     }
 
     /// Handles the start-up messages, and begins to accept connections. A second call does nothing.
@@ -120,7 +121,7 @@ impl Server {
     }
 
     /// Stops accepting, fails the open questions, flushes mail and the log, and closes. Modules
-    /// that it launched are ended.
+    /// that it launched are ended. Readers that have stalled get 2 s, and so does a log that is stuck.
     pub async fn shutdown(mut self) {
         self.tasks.shutdown().await;
         self.hub.close_all();
@@ -129,8 +130,8 @@ impl Server {
         self.hub.modules.stop();
         self.hub.services.stop();
         tokio::join!(self.hub.modules.wait(), self.hub.services.wait());
-        let keeper = self.keeper.take();
-        let _ = tokio::task::spawn_blocking(|| drop(keeper)).await;
+        let store_worker = self.store_worker.take();
+        let _ = tokio::task::spawn_blocking(|| drop(store_worker)).await;
         self.hub.close_log();
         if let Some(log) = self.log.take() {
             log.finish().await;

@@ -140,6 +140,7 @@ impl Disk {
     ) -> CommitResult {
         self.next_number = next_number;
         let outcome = if changes.is_empty() { Ok(HashMap::new()) } else { self.commit(&changes) };
+        let confirmed = if outcome.is_err() { self.commit_confirmations(&changes) } else { None };
         let pages: Vec<_> = fetches.into_iter().map(|fetch| self.read(fetch)).collect();
         if self.database.is_none() {
             thread::sleep(FAILURE_PAUSE);
@@ -148,6 +149,7 @@ impl Disk {
             changes,
             outcome: outcome.map_err(|error| error.to_string()),
             refused: BTreeMap::new(),
+            confirmed,
             pages,
         }
     }
@@ -200,6 +202,19 @@ impl Disk {
             tracing::info!("the store works again");
         }
         Ok(backlogs)
+    }
+
+    /// Commits only the confirmations of a batch that has failed. They need next to no room, and they
+    /// are what frees it on a full disk.
+    fn commit_confirmations(&mut self, changes: &[Change]) -> Option<HashMap<Name, Backlog>> {
+        let confirmations =
+            || changes.iter().filter(|change| matches!(change, Change::Confirm { .. }));
+        confirmations().next()?;
+        let next_number = self.next_number;
+        self.with_database(|database, _| {
+            database.commit(confirmations(), &Edits::new(), next_number)
+        })
+        .ok()
     }
 
     /// Reads one page of mail. After a failure the page is empty and says that more remains, so the

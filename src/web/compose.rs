@@ -12,7 +12,7 @@ use tokio::sync::Notify;
 use crate::conversation::{FACILITATOR, ReplyAddress};
 use crate::facilitator::Peer;
 use crate::message::{Level, Message};
-use crate::net::http::{Ends, HttpError, body};
+use crate::net::http::{Ends, HttpError, body, run_blocking};
 use crate::net::server::{Hub, Link};
 use crate::net::{Error, lock};
 use crate::syntax::{Diagnostic, Event, ExprBuf, Performative, Reader};
@@ -92,13 +92,16 @@ fn diagnostic_json(diagnostic: &Diagnostic) -> Value {
 }
 
 /// Parses a request's body into messages and diagnostics. If there is any error, it returns no messages.
-async fn read(hub: &Hub, request: Request) -> Result<(Vec<Performative>, Vec<Value>), HttpError> {
+async fn read(
+    hub: &Arc<Hub>,
+    request: Request,
+) -> Result<(Vec<Performative>, Vec<Value>), HttpError> {
     let mut reader = Reader::typed().limits(hub.options.limits);
-    reader.feed(&body(request, MAX_TYPED_BYTES).await?);
+    reader.feed(&body(hub, request, MAX_TYPED_BYTES).await?.0);
     reader.finish();
     let mut messages = Vec::new();
     let mut diagnostics = Vec::new();
-    for event in reader {
+    for event in run_blocking(|| reader.collect::<Vec<_>>()).await? {
         match event {
             Event::Message(message) => messages.push(message),
             Event::Diagnostic(diagnostic) => diagnostics.push(diagnostic),
@@ -150,6 +153,7 @@ pub(super) async fn send(
             .filter_map(Error::from_reply);
         refusals.extend(errors.map(|error| error.to_string()));
         link.submit(mail.iter().filter_map(sorry).map(Event::Message).collect(), 0).await;
+        tokio::task::yield_now().await;
     }
     refusals.truncate(MAX_DIAGNOSTICS);
     Ok(Json(json!({"diagnostics": diagnostics, "sent": sent, "refusals": refusals})))

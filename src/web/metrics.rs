@@ -102,13 +102,8 @@ pub(super) async fn scrape(State(hub): State<Arc<Hub>>) -> impl IntoResponse {
 
 /// `GET /healthz`
 pub(super) async fn health(State(hub): State<Arc<Hub>>) -> (StatusCode, &'static str) {
-    match hub.with(|facilitator, _| facilitator.snapshot().gauges()) {
-        gauges if gauges.nodes.first().is_some_and(|own| !own.is_up) => {
-            (StatusCode::SERVICE_UNAVAILABLE, "this node is cut off from NATS\n")
-        }
-        gauges if gauges.is_store_failing => {
-            (StatusCode::SERVICE_UNAVAILABLE, "the last write to the store failed\n")
-        }
-        _ => (StatusCode::OK, "ok\n"),
+    match hub.with(|facilitator, _| facilitator.ailment()) {
+        Some(ailment) => (StatusCode::SERVICE_UNAVAILABLE, ailment),
+        None => (StatusCode::OK, "ok\n"),
     }
 }

@@ -15,7 +15,7 @@ use axum::routing::{get, post};
 use axum::{Extension, Router};
 
 use crate::net::Http;
-use crate::net::http::{Ends, HttpError, bearer};
+use crate::net::http::{Ends, HttpError, bearer, run_blocking};
 use crate::net::server::Hub;
 
 const SCRIPT: &str = "text/javascript; charset=utf-8";
@@ -72,14 +72,4 @@ async fn require_admin(
         )),
         _ => Ok(next.run(request).await),
     }
-}
-
-/// Runs slow work on another thread, so that routing does not wait for it.
-async fn run_blocking<T: Send + 'static>(
-    work: impl FnOnce() -> T + Send + 'static,
-) -> Result<T, HttpError> {
-    let done = tokio::task::spawn_blocking(work).await;
-    done.map_err(|_| {
-        HttpError(StatusCode::SERVICE_UNAVAILABLE, "the facilitator is stopping".into())
-    })
 }

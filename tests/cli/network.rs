@@ -214,3 +214,36 @@ fn ask_ends_at_its_own_deadline_where_nothing_closes_a_round() {
     assert_eq!(printed.lines().count(), 1, "{printed}");
     assert!(printed.contains(":sender shop-a"), "{printed}");
 }
+
+#[test]
+fn an_unread_standard_error_stops_nothing_and_is_told_what_it_missed() {
+    let mut command = Command::new(env!("CARGO_BIN_EXE_kqml"));
+    command
+        .args(["serve", "--listen", "127.0.0.1:0", "--log-level", "debug"])
+        .stderr(Stdio::piped());
+    let mut server = Background(command.spawn().unwrap(), String::new());
+    let mut stderr = server.0.stderr.take().unwrap();
+    let mut shell = Shell::new();
+    shell.address = line_from(&mut stderr).split_once("listening on ").unwrap().1.trim().into();
+    let (mut agent, _) = shell.register("a");
+    agent.write_all("(tell :content x)".repeat(10_000).as_bytes()).unwrap();
+    agent.write_all(b"(tell :receiver a :content through)").unwrap();
+    assert!(line_from(&mut agent).contains("through"));
+    assert!(BufReader::new(stderr).lines().any(|line| line.unwrap().contains("lines of this log")));
+}
+
+#[test]
+fn a_stuck_log_does_not_keep_the_server_from_stopping() {
+    let mut shell = Shell::new();
+    shell.run("mkfifo log").clean();
+    let path = shell.folder.path().join("log");
+    let _unread = std::fs::File::options().read(true).write(true).open(path).unwrap();
+    let mut server = shell.start("kqml serve --log log");
+    let (mut agent, _) = shell.register("a");
+    agent
+        .write_all(format!("(tell :receiver a :content {})", "x".repeat(200_000)).as_bytes())
+        .unwrap();
+    line_from(&mut agent);
+    shell.run(&format!("kill {}", server.0.id())).clean();
+    assert!(server.0.wait().unwrap().success());
+}

@@ -4,7 +4,7 @@ use kqml::{ExprBuf, Performative};
 
 use crate::stage::{Stage, play};
 
-fn held_bytes(stage: &mut Stage) -> usize {
+pub fn held_bytes(stage: &mut Stage) -> usize {
     stage.send("probe", "(request :receiver facilitator :reply-with s :content (stats))");
     let stats = stage.take("probe").unwrap();
     stats.content_expr().unwrap().get("held-bytes").unwrap().as_str().parse().unwrap()

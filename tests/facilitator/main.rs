@@ -2,6 +2,7 @@
 
 mod access;
 mod backpressure;
+mod budget;
 mod channels;
 mod conversations;
 mod delivery;

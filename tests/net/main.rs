@@ -4,6 +4,7 @@
 mod agent;
 mod durable;
 mod endings;
+mod fairness;
 mod gateway;
 mod http;
 mod listeners;

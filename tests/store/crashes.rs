@@ -139,3 +139,20 @@ fn storing_resumes_when_the_disk_allows_and_what_took_effect_meanwhile_is_stored
     let stored = exported(folder.path());
     assert!(stored.contains(":topic news") && !stored.contains("lost"), "{stored}");
 }
+
+#[cfg(target_os = "linux")]
+#[test]
+fn on_a_full_disk_mail_can_be_confirmed_and_that_makes_room() {
+    let (folder, padding) = (tempdir().unwrap(), "x".repeat(50_000));
+    let server = Process::start(folder.path(), "ulimit -f 8000;");
+    let mut b = server.agent("b :durable t");
+    let (mut a, mail) = (server.agent("a"), format!("tell :receiver b :content {padding}"));
+    let stored = (0..1000).take_while(|_| a.exchange(&mail).verb() == Verb::Reply).count();
+    // A publication waits to be stored, and so fails every commit that it is a part of.
+    a.exchange(&format!("tell :topic t :content {}", padding.repeat(20)));
+    let numbers: Vec<_> = (0..stored).map(|_| number(&b.next().unwrap(), "delivery")).collect();
+    for number in numbers {
+        assert_eq!(b.exchange(&format!("ack :delivery {number}")).verb(), Verb::Reply);
+    }
+    assert_eq!(a.exchange(&mail).verb(), Verb::Reply);
+}

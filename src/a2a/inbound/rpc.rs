@@ -21,7 +21,7 @@ use super::runner::TaskRunner;
 use super::tasks::is_running;
 use super::{Caller, Gateway};
 use crate::a2a::{VERSION, VERSION_HEADER, content_of};
-use crate::net::http::{HttpError, bearer, body};
+use crate::net::http::{HttpError, Reservation, bearer, body, run_blocking};
 use crate::net::lock;
 use crate::syntax::{Name, shorten};
 
@@ -68,20 +68,23 @@ pub(super) async fn serve(
         .get(VERSION_HEADER)
         .map_or("0.3", |value| value.to_str().unwrap_or_default())
         .to_string();
-    let (id, reply) =
-        match read_request(&body(request, gateway.hub.options.limits.max_bytes).await?) {
-            Err(error) => (JsonRpcId::Null, Err(error)),
-            Ok(request) if !version.split('.').take(2).eq(VERSION.split('.')) => (
-                request.id,
-                Err(A2AError::new(
-                    error_code::VERSION_NOT_SUPPORTED,
-                    format!("only A2A {VERSION} is spoken; send the header A2A-Version: {VERSION}"),
-                )),
-            ),
-            Ok(request) => {
-                (request.id.clone(), answer(gateway, caller, name.as_str().into(), request).await)
-            }
-        };
+    let (bytes, mut held) =
+        body(&gateway.hub, request, gateway.hub.options.limits.max_bytes).await?;
+    let read = move || held.grow_for_json(&bytes).map(|()| (read_request(&bytes), held));
+    let (request, held) = run_blocking(read).await??;
+    let (id, reply) = match request {
+        Err(error) => (JsonRpcId::Null, Err(error)),
+        Ok(request) if !version.split('.').take(2).eq(VERSION.split('.')) => (
+            request.id,
+            Err(A2AError::new(
+                error_code::VERSION_NOT_SUPPORTED,
+                format!("only A2A {VERSION} is spoken; send the header A2A-Version: {VERSION}"),
+            )),
+        ),
+        Ok(request) => {
+            (request.id.clone(), answer(gateway, caller, name.as_str().into(), request, held).await)
+        }
+    };
     Ok(match reply {
         Ok(Reply::Once(result)) => Json(JsonRpcResponse::success(id, result)).into_response(),
         Ok(Reply::Stream(task)) => stream_updates(id, task),
@@ -94,17 +97,23 @@ async fn answer(
     caller: Caller,
     agent: Name,
     request: JsonRpcRequest,
+    held: Reservation,
 ) -> Result<Reply, A2AError> {
     match request.method.as_str() {
-        methods::SEND_STREAMING_MESSAGE => Ok(Reply::Stream(send(
-            &gateway,
-            caller,
-            agent,
-            read::<SendMessageRequest>(request.params)?.message,
-        )?)),
-        methods::SEND_MESSAGE => {
-            let SendMessageRequest { message, configuration, .. } = read(request.params)?;
-            let mut task = send(&gateway, caller, agent, message)?;
+        method @ (methods::SEND_MESSAGE | methods::SEND_STREAMING_MESSAGE) => {
+            let is_stream = method == methods::SEND_STREAMING_MESSAGE;
+            // Converting a large message takes long. Once that is done, its JSON is no longer held.
+            let begin = move || {
+                let SendMessageRequest { message, configuration, .. } = read(request.params)?;
+                let task = send(&gateway, caller, agent, message);
+                drop(held);
+                Ok::<_, A2AError>((task?, configuration))
+            };
+            let (mut task, configuration) =
+                run_blocking(begin).await.map_err(|stopping| A2AError::internal(stopping.1))??;
+            if is_stream {
+                return Ok(Reply::Stream(task));
+            }
             if configuration.and_then(|wanted| wanted.return_immediately) != Some(true) {
                 let _ = task.wait_for(|task| !is_running(task)).await;
             }
@@ -161,6 +170,7 @@ fn send(
     {
         return Err(A2AError::content_type_not_supported());
     }
+    let content = content_of(message.parts.iter());
     let key = (caller.name.clone(), agent.clone(), message.message_id);
     let mut tasks = lock(&gateway.tasks);
     if let Some(task) = tasks.started_by(&key) {
@@ -179,7 +189,6 @@ fn send(
         }
     };
     let task = tasks.start(&id, key).ok_or_else(busy)?;
-    let content = content_of(message.parts.iter());
     gateway.hub.spawn(
         TaskRunner { gateway: gateway.clone(), caller, agent, content, asked, task: task.clone() }
             .run(),

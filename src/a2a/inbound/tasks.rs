@@ -4,7 +4,7 @@ use std::collections::HashMap;
 use std::time::SystemTime;
 
 use a2a::{A2AError, Artifact, Part, Role, Task, TaskState, TaskStatus};
-use indexmap::IndexMap;
+use hashlink::LinkedHashMap;
 use tokio::sync::watch;
 
 use crate::message::Message;
@@ -29,7 +29,7 @@ pub(super) struct Entry {
 
 #[derive(Default)]
 pub(super) struct Tasks {
-    by_id: IndexMap<String, Entry>,
+    by_id: LinkedHashMap<String, Entry>,
     by_message: HashMap<MessageKey, String>,
     bytes: usize,
 }
@@ -82,11 +82,10 @@ impl Tasks {
         while self.by_id.len() >= MAX_TASKS + usize::from(!spared.is_empty())
             || self.bytes + bytes > MAX_BYTES
         {
-            let oldest = self
-                .by_id
-                .iter()
-                .position(|(id, entry)| id != spared && !is_running(&entry.task.borrow()));
-            let Some((_, entry)) = oldest.and_then(|at| self.by_id.shift_remove_index(at)) else {
+            let mut ended =
+                self.by_id.iter().filter(|(_, entry)| !is_running(&entry.task.borrow()));
+            let oldest = ended.find(|(id, _)| *id != spared).map(|(id, _)| id.clone());
+            let Some(entry) = oldest.and_then(|id| self.by_id.remove(&id)) else {
                 return false;
             };
             for message in &entry.messages {

@@ -107,7 +107,7 @@ pub(super) async fn handle_message(gateway: &Gateway, mut message: Message) {
     let answered = message
         .reply_to()
         .filter(|label| label.len() == LABEL_PREFIX.len() + 32 && label.starts_with(LABEL_PREFIX));
-    let paused = answered.map(|label| lock(&gateway.paused).shift_remove(&Name::from(label)));
+    let paused = answered.map(|label| lock(&gateway.paused).remove(&Name::from(label)));
     for (slot, value) in paused.iter().flatten().flat_map(|paused| &paused.origin) {
         if let Some(value) = value
             && message.indexed().get(*slot).is_none()
@@ -377,7 +377,7 @@ impl Call<'_> {
                     Paused { task: task.id, context: task.context_id, origin },
                 );
                 if paused.len() > MAX_PAUSED {
-                    evicted = paused.shift_remove_index(0);
+                    evicted = paused.pop_front();
                 }
             }
         }

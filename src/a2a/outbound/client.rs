@@ -2,7 +2,7 @@
 
 use std::error::Error as _;
 use std::net::IpAddr;
-use std::sync::Mutex;
+use std::sync::{Arc, Mutex};
 use std::time::{Duration, SystemTime};
 
 use a2a::{AgentInterface, JsonRpcRequest, JsonRpcResponse, TRANSPORT_PROTOCOL_JSONRPC};
@@ -15,6 +15,8 @@ use serde_json::Value;
 use tokio::time::{Instant, sleep_until};
 
 use crate::a2a::{CARD_PATH, VERSION, VERSION_HEADER};
+use crate::net::http::{HttpError, Reservation, run_blocking};
+use crate::net::server::Hub;
 use crate::net::{Trust, lock};
 use crate::syntax::shorten;
 
@@ -75,7 +77,7 @@ pub(super) struct Interface {
 pub(super) struct Client {
     http: reqwest::Client,
     card: Url,
-    max_bytes: usize,
+    hub: Arc<Hub>,
     interface: tokio::sync::Mutex<Option<Interface>>,
     /// The end of the agent's last `Retry-After`.
     not_before: Mutex<Instant>,
@@ -107,7 +109,7 @@ fn retry_after(headers: &HeaderMap) -> Option<Duration> {
 }
 
 impl Client {
-    pub fn new(url: &str, token: Option<&str>, max_bytes: usize) -> Result<Self, SetupError> {
+    pub fn new(url: &str, token: Option<&str>, hub: Arc<Hub>) -> Result<Self, SetupError> {
         let mut card = Url::parse(url).ok().filter(|url| matches!(url.scheme(), "http" | "https"));
         let card = card.as_mut().ok_or(SetupError::Scheme)?;
         if !card.username().is_empty() || card.password().is_some() {
@@ -143,7 +145,7 @@ impl Client {
         Ok(Client {
             http: http.build()?,
             card: card.clone(),
-            max_bytes,
+            hub,
             interface: None.into(),
             not_before: Instant::now().into(),
         })
@@ -183,17 +185,25 @@ impl Client {
             }
             _ => return Err(CallError::Permanent(format!("HTTP {status}"))),
         }
-        let mut body = Vec::new();
+        let most = self.hub.options.limits.max_bytes;
+        let no_room = |error: HttpError| {
+            CallError::Permanent(format!("its response is too large: {}", error.1))
+        };
+        let (mut body, mut held) = (Vec::new(), Reservation::new(&self.hub));
         while let Some(chunk) = response.chunk().await.map_err(transient)? {
-            if body.len() + chunk.len() > self.max_bytes {
+            if body.len() + chunk.len() > most {
                 return Err(CallError::Permanent(format!(
-                    "its response is longer than {} bytes",
-                    self.max_bytes
+                    "its response is longer than {most} bytes"
                 )));
             }
+            held.grow(chunk.len()).map_err(no_room)?;
             body.extend_from_slice(&chunk);
         }
-        serde_json::from_slice(&body)
+        let parse = move || held.grow_for_json(&body).map(|()| serde_json::from_slice(&body));
+        run_blocking(parse)
+            .await
+            .flatten()
+            .map_err(no_room)?
             .map_err(|error| CallError::Permanent(format!("its response is not JSON: {error}")))
     }
 

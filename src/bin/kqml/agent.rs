@@ -67,7 +67,7 @@ pub fn read_facts(path: &Path, out: &Output) -> Outcome<KnowledgeBase> {
 pub fn run(args: &Args, out: &Output) -> Outcome {
     let facts = read_facts(&args.facts, out)?;
     let known = count(facts.len() as u64, "fact");
-    crate::telemetry::Telemetry::default().start();
+    let _log = crate::telemetry::Telemetry::default().start();
     let mut builder = Agent::builder();
     for group in &args.group {
         builder = builder.group(group);

@@ -13,7 +13,7 @@ pub fn host(
     telemetry: Telemetry,
     out: &Output,
 ) -> Outcome {
-    telemetry.start();
+    let _log = telemetry.start();
     // If the limit on open files cannot be raised, connections past it are refused with an error.
     let _ = rlimit::increase_nofile_limit(1 << 20);
     // One thread is as fast as several, since all routing happens under one lock.

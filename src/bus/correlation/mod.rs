@@ -32,6 +32,9 @@ use question::{Ledger, Question};
 use quotas::Quotas;
 use tombstones::{Tombstone, Tombstones};
 
+/// How many questions may be forgotten to make room for one.
+const MAX_FORGOTTEN_AT_ONCE: usize = 64;
+
 /// What can be seen of an open question.
 pub(crate) struct QuestionInfo<'a, T> {
     pub ask: &'a Ask<T>,
@@ -87,19 +90,30 @@ impl<T: Clone> Questions<T> {
 
     // Opening.
 
-    /// Checks that a question is within the limits, and reserves room for keeping it to retry.
-    pub(super) fn reserve(
-        &self,
+    /// Checks that a question to this many agents is within the limits. To make room for one without
+    /// a deadline, the oldest such questions of its owner are forgotten.
+    pub(super) fn check_room(
+        &mut self,
         delivery: &mut Delivery,
         ask: &Ask<T>,
-        message: &Message,
+        (message, responders): (&Message, usize),
+        now: Timestamp,
     ) -> Result<(), Failure> {
+        let (payer, weight) =
+            (payer(delivery, ask.owner), Question::weigh(ask, message, responders));
+        for _ in 0..MAX_FORGOTTEN_AT_ONCE {
+            if ask.timeout.is_some() || delivery.mail.can_afford(payer.mailbox(), weight) {
+                break;
+            }
+            self.forget_question(delivery, self.quotas.oldest_untimed(payer), now);
+        }
         let problem = if message.id().len() > MAX_LABEL_BYTES {
             format!("a question's label can be at most {MAX_LABEL_BYTES} bytes long")
-        } else if ask.timeout.is_some() && self.quotas.is_full(payer(delivery, ask.owner)) {
+        } else if ask.timeout.is_some() && self.quotas.is_full(payer) {
             format!("at most {} questions with deadlines can be open at once", self.quotas.most)
-        } else if ask.retries > 0 && !delivery.mail.recharge(0, message.weight()) {
-            "there is no room to keep this question for its retries".into()
+        } else if !delivery.mail.can_afford(payer.mailbox(), weight) {
+            "memory is short, and there is no room to keep this question; let some others end first"
+                .into()
         } else {
             return Ok(());
         };
@@ -123,13 +137,11 @@ impl<T: Clone> Questions<T> {
         let id =
             QuestionId { owner: ask.owner, is_timed: ask.timeout.is_some(), serial: self.serial };
         let payer = payer(delivery, ask.owner);
-        if let Some(oldest) = self.quotas.add(payer, id)
-            && let Some(mut oldest) = self.open.remove(&oldest)
-        {
-            self.release(delivery, &mut oldest, now);
-        }
+        let oldest = self.quotas.add(payer, id);
+        self.forget_question(delivery, oldest, now);
         let (label_hash, size) = (self.hash(sent.0.id()), targets.size_hint().1.unwrap_or(1));
         let mut question = Box::new(Question::new(id, ask, payer, sent, label_hash, size));
+        delivery.mail.charge(payer.mailbox(), question.weight);
         if !report.is_relayed {
             for agent in &report.delivered {
                 question.add_responder(&mut self.ledger, &delivery.members, *agent);
@@ -157,7 +169,7 @@ impl<T: Clone> Questions<T> {
         now: Timestamp,
     ) {
         // The question has been delivered, so it cannot be refused. Without a deadline it always fits.
-        if self.reserve(delivery, &ask, message).is_err() {
+        if self.check_room(delivery, &ask, (message, 1), now).is_err() {
             ask.timeout = None;
         }
         let mut report = Report::default();
@@ -249,6 +261,11 @@ impl<T: Clone> Questions<T> {
                 let due = question.begin_wait(now);
                 self.set_deadline(&mut question, due);
             }
+            // A round keeps each failure's comment for its summary.
+            Step::Finishes(Ending::Failed(Failure::Remote(comment))) => {
+                question.weight += comment.len();
+                delivery.mail.charge(question.payer.mailbox(), comment.len());
+            }
             Step::Finishes(_) | Step::Continues => {}
         }
         self.keep_or_close(delivery, question, now);
@@ -272,7 +289,7 @@ impl<T: Clone> Questions<T> {
             Answers::Collected => !ReplyKind::of(reply).is_progress(),
             // A broker passes on only what could have gone to the question's owner directly.
             Answers::Relayed => match delivery.admit(ask.owner, reply, channel)?.mailbox() {
-                Some(mailbox) if delivery.mail.has_room(mailbox, now) => true,
+                Some(mailbox) if delivery.mail.has_room(mailbox, reply, true, now) => true,
                 _ => return Err(Failure::MailboxFull),
             },
         };
@@ -342,13 +359,24 @@ impl<T: Clone> Questions<T> {
         }
     }
 
-    pub(super) fn abandon(&mut self, delivery: &mut Delivery, owner: AgentId, now: Timestamp) {
-        while let Some(id) = self.first_of(owner)
+    /// Closes `owner`'s questions until those closed weigh `most` bytes. Returns whether it had any.
+    pub(super) fn abandon(
+        &mut self,
+        delivery: &mut Delivery,
+        owner: AgentId,
+        most: usize,
+        now: Timestamp,
+    ) -> bool {
+        let mut closed = 0;
+        while closed < most
+            && let Some(id) = self.first_of(owner)
             && let Some(question) = self.open.remove(&id)
         {
+            closed += question.weight;
             self.close(delivery, *question, Closure::Abandoned, now);
         }
         self.quotas.tidy(payer(delivery, owner));
+        closed > 0
     }
 
     // Closing.
@@ -384,8 +412,12 @@ impl<T: Clone> Questions<T> {
         question.dismiss_responders(&mut self.ledger, now);
         self.set_deadline(question, None);
         self.quotas.remove(question.payer, question.id);
-        if let Some((message, _)) = &question.message {
-            delivery.mail.recharge(message.weight(), 0);
+        delivery.mail.release(question.payer.mailbox(), question.weight);
+    }
+
+    fn forget_question(&mut self, delivery: &mut Delivery, id: Option<QuestionId>, now: Timestamp) {
+        if let Some(mut question) = id.and_then(|id| self.open.remove(&id)) {
+            self.release(delivery, &mut question, now);
         }
     }
 

@@ -12,7 +12,7 @@ use crate::bus::delivery::Delivery;
 use crate::bus::members::{AgentId, Location, Members};
 use crate::bus::policy::ChannelId;
 use crate::bus::target::{Amendment, Target};
-use crate::conversation::{Ending, Failure, Responder, Step};
+use crate::conversation::{Ending, Failure, MAX_LABEL_BYTES, Responder, Step};
 use crate::message::{Message, Timestamp};
 use crate::syntax::Name;
 
@@ -53,6 +53,8 @@ pub(super) struct Question<T> {
     pub endings: Vec<(Name, Ending)>,
     /// The message and its channel, if there may be retries.
     pub message: Option<(Message, ChannelId)>,
+    /// What it counts for in the memory budget.
+    pub weight: usize,
     label_hash: u64,
     responders: Vec<PendingResponder>,
     /// The responders that were unknown when the question was asked.
@@ -64,6 +66,20 @@ pub(super) struct Question<T> {
 }
 
 impl<T> Question<T> {
+    /// The memory that a question to this many agents takes, with its entries in the shared tables.
+    #[inline]
+    pub fn weigh(ask: &Ask<T>, message: &Message, responders: usize) -> usize {
+        const TABLE_BYTES: usize = 192;
+        const RESPONDER_BYTES: usize =
+            size_of::<PendingResponder>() + size_of::<(Name, Ending)>() + 128;
+        // Its label, and the conversation that its end will quote, are kept in a few forms.
+        let labels = 4
+            * (message.id().len()
+                + message.conversation().map_or(0, |name| name.len().min(MAX_LABEL_BYTES)));
+        let kept = if ask.retries > 0 { message.weight() } else { 0 };
+        size_of::<Self>() + TABLE_BYTES + labels + kept + responders * RESPONDER_BYTES
+    }
+
     pub fn new(
         id: QuestionId,
         ask: Ask<T>,
@@ -74,6 +90,7 @@ impl<T> Question<T> {
     ) -> Self {
         Question {
             id,
+            weight: Self::weigh(&ask, message, responders),
             label: message.id().into(),
             payer,
             due: None,

@@ -44,6 +44,10 @@ impl Quotas {
         oldest
     }
 
+    pub fn oldest_untimed(&self, payer: Location) -> Option<QuestionId> {
+        self.by_location.get(&payer)?.untimed.values().next().copied()
+    }
+
     pub fn remove(&mut self, payer: Location, id: QuestionId) {
         let Some(quota) = self.by_location.get_mut(&payer) else { return };
         if id.is_timed {

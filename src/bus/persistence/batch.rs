@@ -66,6 +66,9 @@ pub(crate) struct CommitResult {
     /// The mail that was refused although the rest was stored, by its number.
     #[cfg_attr(not(feature = "net"), expect(dead_code))]
     pub refused: BTreeMap<u64, Failure>,
+    /// After a failure, the backlogs that changed when the batch's confirmations were committed by
+    /// themselves. It is `None` if that failed too, or was not tried.
+    pub confirmed: Option<HashMap<Name, Backlog>>,
     pub pages: Vec<Page>,
 }
 

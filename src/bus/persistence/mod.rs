@@ -298,16 +298,12 @@ impl Persistence {
                 });
             }
         }
-        match &result.outcome {
-            Ok(backlogs) => {
-                for (name, backlog) in backlogs {
-                    self.recount(members, name, |own| own.stored = *backlog);
-                }
-            }
-            Err(why) => {
-                self.commits.failed += 1;
-                self.commits.last_error = why.to_string();
-            }
+        for (name, backlog) in result.outcome.iter().chain(&result.confirmed).flatten() {
+            self.recount(members, name, |own| own.stored = *backlog);
+        }
+        if let Err(why) = &result.outcome {
+            self.commits.failed += 1;
+            self.commits.last_error = why.to_string();
         }
         self.commits.finished += 1;
         if !result.changes.is_empty() {

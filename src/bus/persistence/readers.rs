@@ -43,6 +43,11 @@ pub(crate) struct Readers {
     wanted: BTreeSet<AgentId>,
     /// Readers who may have more too, but whose mailboxes must drain first.
     parked: BTreeMap<MailboxId, BTreeSet<AgentId>>,
+    /// Whose the latest stored mail is that has been handed out, by its delivery number.
+    owners: foldhash::HashMap<u64, AgentId>,
+    /// Those numbers, oldest first.
+    #[cfg(feature = "store")]
+    handed_out: VecDeque<u64>,
     store: Option<Waker>,
     visits: u64,
     #[cfg(feature = "store")]
@@ -103,6 +108,29 @@ impl Readers {
         for agent in self.by_agent.keys().copied().collect::<Vec<_>>() {
             self.want(agent);
         }
+    }
+
+    #[cfg(feature = "store")]
+    pub(in crate::bus) fn note_handed_out(&mut self, agent: AgentId, message: &Message) {
+        const MAX_OWNERS: usize = 100_000;
+        let number =
+            message.indexed().text(crate::message::Slot::Delivery).and_then(|it| it.parse().ok());
+        if let Some(number) = number
+            && self.owners.insert(number, agent).is_none()
+        {
+            self.handed_out.push_back(number);
+        }
+        if self.handed_out.len() > MAX_OWNERS
+            && let Some(oldest) = self.handed_out.pop_front()
+        {
+            self.owners.remove(&oldest);
+        }
+    }
+
+    /// The reader in `mailbox` whose mail has this delivery number, if that is still remembered.
+    pub fn owner_of(&self, number: u64, mailbox: MailboxId) -> Option<AgentId> {
+        let agent = *self.owners.get(&number)?;
+        (self.by_agent.get(&agent)?.mailbox == mailbox).then_some(agent)
     }
 
     pub fn set_held(&mut self, agent: AgentId, is_held: bool) {
@@ -166,7 +194,7 @@ impl Readers {
                 return Some(Fetch {
                     name: reader.name.clone(),
                     after: reader.cursors,
-                    bytes: if mail.is_exhausted() { 1 } else { PAGE_BYTES },
+                    bytes: if mail.is_short() { 1 } else { PAGE_BYTES },
                     agent,
                     visit: reader.visit,
                     next_number,

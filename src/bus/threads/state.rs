@@ -15,7 +15,7 @@ use crate::conversation::{
     DEFAULT_TIMEOUT, Ending, Failure, ReplyAddress, ReplyMode, asks_everyone, no_provider,
     stated_retries, stated_timeout, write_summary,
 };
-use crate::filter::Filter;
+use crate::filter::{Filter, Groups};
 use crate::message::{Ids, Indexed, Level, Message, Timestamp};
 use crate::syntax::Name;
 
@@ -264,7 +264,7 @@ impl State {
     }
 
     fn subscribers(&mut self, message: &Message) -> Targets {
-        let matches = self.router.subscribers(message, &|_, _| false);
+        let matches = self.router.subscribers(message, &Groups::none());
         let mut targets: Targets = matches.iter().map(|(_, (agent, _))| (*agent).into()).collect();
         targets.dedup_by_key(|target| target.agent);
         targets

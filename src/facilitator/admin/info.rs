@@ -106,7 +106,6 @@ pub(crate) struct Gauges {
     pub held_bytes: usize,
     pub stored: crate::bus::Backlog,
     pub failed_commits: u64,
-    pub is_store_failing: bool,
     pub nodes: Vec<NodeInfo>,
     pub dead_letters: BTreeMap<&'static str, u64>,
     pub failed_answers: BTreeMap<&'static str, u64>,

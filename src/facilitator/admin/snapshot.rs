@@ -21,8 +21,8 @@ pub(crate) struct Snapshot<'a> {
 impl Snapshot<'_> {
     /// The first `most` agents that have names of their own, in order of arrival.
     pub fn agents(&self, most: usize) -> Vec<AgentInfo> {
-        let named = self.core.directory.named_agents().into_iter();
-        named.take(most).filter_map(|id| self.agent(id)).collect()
+        let named = self.core.directory.first_named_agents(most).into_iter();
+        named.filter_map(|id| self.agent(id)).collect()
     }
 
     fn agent(&self, id: AgentId) -> Option<AgentInfo> {
@@ -96,13 +96,12 @@ impl Snapshot<'_> {
         let (router, directory) = (&self.core.router, &self.core.directory);
         super::info::Gauges {
             connections: directory.connection_count(),
-            agents: directory.named_agents().len(),
+            agents: directory.unsorted_named_agents().count(),
             open_questions: router.questions().len(),
             open_breakers: router.questions().breakers().open().count(),
             held_bytes: router.mail().bytes(),
             stored: router.persistence().total(),
             failed_commits: router.persistence().commits().failed,
-            is_store_failing: router.persistence().commits().is_failing,
             nodes: self.nodes.clone(),
             dead_letters: self.observers.dead_letters().counts().clone(),
             failed_answers: self.observers.failed_answers().clone(),

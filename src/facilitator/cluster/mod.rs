@@ -205,6 +205,11 @@ impl ClusterHooks for Cluster {
         core.router.outboxes().wake();
     }
 
+    #[cfg(feature = "web")]
+    fn has_joined(&self) -> bool {
+        self.membership == Membership::Joined
+    }
+
     fn nodes(&self, core: &Core) -> Vec<NodeInfo> {
         let mut nodes = vec![NodeInfo {
             id: self.peers.id.clone(),
@@ -220,7 +225,7 @@ impl ClusterHooks for Cluster {
             is_up: core.router.outboxes().is_up(link.node),
             agents: 0,
         }));
-        for agent in core.directory.named_agents() {
+        for agent in core.directory.unsorted_named_agents() {
             let location = core.location(agent);
             if let Some(node) = nodes.iter_mut().find(|node| node.hosts(location)) {
                 node.agents += 1;

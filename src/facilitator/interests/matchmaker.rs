@@ -5,7 +5,7 @@ use std::collections::BTreeSet;
 use foldhash::HashMap;
 
 use crate::bus::{AgentId, Interest};
-use crate::filter::{Filter, FilterIndex};
+use crate::filter::{Filter, FilterIndex, Groups};
 use crate::message::Message;
 
 #[derive(Default)]
@@ -43,7 +43,7 @@ impl Matchmaker {
     /// The first matching advert of each agent that has one, in the order that they were made.
     pub fn providers(&mut self, question: &Message) -> Vec<Interest> {
         let mut found = Vec::new();
-        self.adverts.find(question, &|_, _| false, &mut found);
+        self.adverts.find(question, &Groups::none(), &mut found);
         found.sort_by_key(|(_, (agent, _))| *agent);
         found.dedup_by_key(|(_, (agent, _))| *agent);
         found.sort_by_key(|(since, _)| *since);

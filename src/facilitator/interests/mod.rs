@@ -16,7 +16,7 @@ use super::refusal::Refusal;
 use super::updates::Update;
 use crate::bus::{AgentId, Change, Key, MailboxId, Record, Table, Target, Targets};
 use crate::conversation::Label;
-use crate::filter::Filter;
+use crate::filter::{Filter, Groups};
 use crate::message::{Indexed, Message, Slot, Verb};
 use holdings::Holdings;
 use matchmaker::Matchmaker;
@@ -65,7 +65,11 @@ impl Interests {
     }
 
     /// Counts an agent's interests against the connection `to`, and no longer against `from`.
-    pub fn move_agent(&mut self, agent: AgentId, from: Option<MailboxId>, to: Option<MailboxId>) {
+    pub fn move_agent(&mut self, core: &mut Core, agent: AgentId, to: Option<MailboxId>) {
+        let (from, weight) =
+            (core.connection_of(agent), self.of(agent).map(|(_, held)| held.weight()).sum());
+        core.router.mail_mut().release(from, weight);
+        core.router.mail_mut().charge(to, weight);
         let count = self.count(agent, Kind::Subscription) + self.count(agent, Kind::Advert);
         self.recount(from, |total| total - count);
         self.recount(to, |total| total + count);
@@ -123,8 +127,11 @@ impl Interests {
         }
         let number = number.unwrap_or_else(|| core.names.next_serial());
         self.check_room(core, agent, &held)?;
-        if !core.router.mail_mut().recharge(0, held.weight()) {
-            return Err(Refusal::too_large("the facilitator has no room for this"));
+        let payer = core.connection_of(agent);
+        if !core.router.mail_mut().reserve(payer, held.weight()) {
+            return Err(Refusal::too_large(
+                "memory is short, and the facilitator has no room for this",
+            ));
         }
         self.recount(core.connection_of(agent), |total| total + 1);
         record(core, agent, number, Some(&held.source));
@@ -211,7 +218,8 @@ impl Interests {
             Kind::Subscription => core.router.unsubscribe(&held.filter, (agent, number)),
             Kind::Advert => self.matchmaker.remove_advert(&held.filter, (agent, number)),
         }
-        core.router.mail_mut().recharge(held.weight(), 0);
+        let payer = core.connection_of(agent);
+        core.router.mail_mut().release(payer, held.weight());
         record(core, agent, number, None);
         self.recount(core.connection_of(agent), |total| total - 1);
         self.review_generalist(core, agent);
@@ -228,6 +236,14 @@ impl Interests {
         for kind in Kind::BOTH {
             while self.remove_oldest(core, agent, kind).is_some() {}
         }
+    }
+
+    /// As `clear`, but it stops after a short while. Returns whether there was anything to end.
+    #[cfg(feature = "net")]
+    pub fn clear_some(&mut self, core: &mut Core, agent: AgentId) -> bool {
+        const STEP: usize = 200;
+        let mut remove = |kind| self.remove_oldest(core, agent, kind).is_some();
+        (0..STEP).take_while(|_| Kind::BOTH.into_iter().any(&mut remove)).count() > 0
     }
 
     /// Passes all of an agent's interests to another agent on the same connection.
@@ -258,8 +274,8 @@ impl Interests {
         }
         let has_groups = !core.directory.groups().is_empty();
         let sender = if has_groups { core.find(message.sender()) } else { None };
-        let is_in_group = |group: &str, _: &str| core.directory.is_in_group(sender, group);
-        let matches = core.router.subscribers(message, &is_in_group);
+        let groups = || core.directory.groups_of(sender);
+        let matches = core.router.subscribers(message, &Groups::new(&groups));
         for own in matches.chunk_by(|(_, (left, _)), (_, (right, _))| left == right) {
             let (_, (agent, _)) = own[0];
             let before = targets.len();

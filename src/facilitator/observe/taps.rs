@@ -4,7 +4,7 @@ use crate::bus::MailboxId;
 use crate::facilitator::context::ReturnAddress;
 use crate::facilitator::core::Core;
 use crate::facilitator::trace::Trace;
-use crate::filter::Filter;
+use crate::filter::{Filter, Groups};
 use crate::message::Message;
 
 pub(super) struct Tap {
@@ -28,9 +28,8 @@ impl Tap {
             return;
         }
         for Trace { message, .. } in traces {
-            let is_in_group =
-                |group: &str, name: &str| core.directory.is_in_group(core.find(name), group);
-            if !self.filter.matches_among(message, &is_in_group) {
+            let groups = || core.directory.groups_of(core.find(message.sender()));
+            if !self.filter.matches_among(message, &Groups::new(&groups)) {
                 continue;
             }
             // After a gap, the tap has to hear of that before it gets anything newer.

@@ -135,13 +135,13 @@ fn begin_brokerage(
     ask: &Ask<RequestContext>,
     brokerage: Brokerage,
 ) -> Result<(), Refusal> {
-    let weight = brokerage.weight();
-    if !core.router.mail_mut().recharge(0, weight) {
+    let (payer, weight) = (ask.context.to.location.mailbox(), brokerage.weight());
+    if !core.router.mail_mut().reserve(payer, weight) {
         return Err(Refusal::too_large("there is no room to keep this question"));
     }
     let asked = ask_provider(core, ask, &Arc::new(brokerage), 0);
     if asked.is_err() {
-        core.router.mail_mut().recharge(weight, 0);
+        core.router.mail_mut().release(payer, weight);
     }
     asked
 }

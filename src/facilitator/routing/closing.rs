@@ -61,7 +61,7 @@ fn close(
         if !is_settled && phase == Phase::Running && try_next_provider(core, ask) {
             return;
         }
-        core.router.mail_mut().recharge(brokerage.weight(), 0);
+        core.router.mail_mut().release(to.location.mailbox(), brokerage.weight());
     }
     if *closure == Closure::Abandoned {
         if to.location.mailbox().is_some_and(|connection| core.directory.is_open(connection)) {

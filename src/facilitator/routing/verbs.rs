@@ -174,14 +174,18 @@ fn set_pipe(core: &mut Core, Incoming { sender, message, .. }: &Incoming) -> Res
 /// Acts on an `ack`. No two agents share a delivery number, so it need not say which of a
 /// connection's names it is for.
 fn confirm(core: &mut Core, Incoming { from, message, .. }: &Incoming) -> Result<(), Refusal> {
+    let number = message.indexed().text(Slot::Delivery).and_then(|number| number.parse().ok());
+    let readers = core.router.persistence_mut().readers_mut();
+    let owner = number.and_then(|number| readers.owner_of(number, *from));
+    // Mail that was handed out long ago, or on an earlier connection, may be any of its agents'.
     let names = core.directory.connection(*from).map_or(&[][..], |own| own.names());
-    let durable = names.iter().filter(|id| core.is_durable(**id));
+    let candidates = if owner.is_some() { owner.as_slice() } else { names };
+    let durable = candidates.iter().filter(|id| core.is_durable(**id));
     let durable: Vec<Name> = durable.map(|id| core.name(*id)).collect();
     if durable.is_empty() {
         return Err(Refusal::invalid("only a durable agent has mail to confirm"));
     }
     let unknown = || Refusal::invalid("ack needs the :delivery of a message that has come");
-    let number = message.indexed().text(Slot::Delivery).and_then(|number| number.parse().ok());
     let number = number.ok_or_else(unknown)?;
     for agent in durable {
         if !core.router.persistence_mut().confirm(agent, number) {

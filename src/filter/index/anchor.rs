@@ -39,6 +39,8 @@ pub(super) enum Root {
     Text,
     /// One well-known parameter of the KQML form, as patterns see it.
     Parameter(Slot),
+    /// The sender and its groups, as patterns see them.
+    Sender,
     /// The KQML form, in which a variable or a missing parameter agrees with anything.
     Unified,
     /// The verb, as adverts see it.
@@ -133,7 +135,9 @@ pub(super) fn of(filter: &Filter) -> Vec<Anchor> {
                 match pattern.by_slot() {
                     Some(slots) => {
                         for (slot, value) in slots {
-                            if slot != Slot::Sender {
+                            if slot == Slot::Sender {
+                                anchors.of_sender(value);
+                            } else {
                                 anchors.of_pattern(Root::Parameter(slot), value, &[]);
                             }
                         }
@@ -173,6 +177,15 @@ impl Anchors {
         path.len() <= MAX_DEPTH && self.0.len() < MAX_ANCHORS
     }
 
+    fn of_sender(&mut self, pattern: Expr<'_>) {
+        if !pattern.is_variable()
+            && !pattern.is("*")
+            && let Some(value) = of_atom(pattern)
+        {
+            self.add(Root::Sender, &[], value);
+        }
+    }
+
     fn of_term(&mut self, term: Expr<'_>, path: &[Step]) {
         if !self.has_room(path) || term.is_variable() {
             return;
@@ -203,9 +216,10 @@ impl Anchors {
             if item.is("&key") {
                 return self.of_keys(root, items, path);
             }
-            // The verb and the sender cannot be anchors: a verb may have a package prefix, and a
-            // sender may match through its group.
-            if !(is_whole_message(root, path) && (index == 0 || after_sender)) {
+            // The verb cannot be an anchor here, since it may have a package prefix.
+            if is_whole_message(root, path) && after_sender {
+                self.of_sender(item);
+            } else if !(is_whole_message(root, path) && index == 0) {
                 self.of_pattern(root, item, &[path, &[Step::Item(index)]].concat());
             }
             after_sender = item.is(":sender");
@@ -217,6 +231,7 @@ impl Anchors {
             let before = self.0.len();
             let deeper = [path, &[Step::Key(fingerprint(key))]].concat();
             if is_whole_message(root, path) && key.eq_ignore_ascii_case("sender") {
+                self.of_sender(value);
                 continue;
             }
             self.of_pattern(root, value, &deeper);

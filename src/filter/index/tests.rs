@@ -16,8 +16,17 @@ fn term() -> impl Strategy<Value = String> {
 
 fn message_text() -> impl Strategy<Value = String> {
     let verb = select(vec!["tell", "TELL", "p::tell", "ask-one", "ask-all"]);
-    let extra =
-        select(vec!["", ":ontology a", ":ontology B", ":topic a", ":sender a", ":x :content"]);
+    let extra = select(vec![
+        "",
+        ":ontology a",
+        ":ontology B",
+        ":topic a",
+        ":sender a",
+        ":sender b",
+        ":sender \"A\"",
+        ":sender ?x",
+        ":x :content",
+    ]);
     (verb, extra, term())
         .prop_map(|(verb, extra, content)| format!("({verb} {extra} :content {content})"))
 }
@@ -54,8 +63,9 @@ proptest! {
             let kqml: Message = text.parse().unwrap();
             let json = serde_json::from_value(serde_json::to_value(&kqml).unwrap()).unwrap();
             for message in [kqml, json] {
-                index.find(&message, &|_, _| false, &mut found);
-                let scanned: Vec<_> = (0..filters.len()).filter(|&at| filters[at].matches(&message)).collect();
+                let groups = Groups::new(&|| ["B".into()].into());
+index.find(&message, &groups, &mut found);
+                let scanned: Vec<_> = (0..filters.len()).filter(|&at| filters[at].matches_among(&message, &groups)).collect();
                 prop_assert_eq!(found.iter().map(|found| found.1).collect::<Vec<_>>(), scanned);
             }
         }
@@ -68,11 +78,14 @@ proptest! {
 
 #[test]
 fn a_lookup_among_thousands_tries_only_a_few() {
-    let message = "(ask-one :topic n7 :ontology n7 :content (n7 (item :id n7 :n7 1) :id n7))";
+    let message =
+        "(ask-one :sender n7 :topic n7 :ontology n7 :content (n7 (item :id n7 :n7 1) :id n7))";
     let message: Message = message.parse().unwrap();
     let advert = |text: String| Filter::advert(&text.parse().unwrap());
     let parse = |text: String| text.parse::<Filter>().unwrap();
-    let families: [&dyn Fn(usize) -> Filter; 8] = [
+    let families: [&dyn Fn(usize) -> Filter; 10] = [
+        &|n| parse(format!("(ask-one &key :sender n{n})")),
+        &|n| parse(format!("(ask-one :sender n{n} . *)")),
         &|n| parse(format!("(ask-one &key :content (n{n} . *))")),
         &|n| parse(format!("(ask-one &key :content (n7 (item &key :id n{n}) . *))")),
         &|n| parse(format!("(ask-one &key :content (n7 (item &key :n{n} *) . *))")),
@@ -88,7 +101,7 @@ fn a_lookup_among_thousands_tries_only_a_few() {
             index.insert(&family(n), n);
         }
         let mut found = Vec::new();
-        index.find(&message, &|_, _| false, &mut found);
+        index.find(&message, &Groups::none(), &mut found);
         assert_eq!(found, [(8, 7)], "{}", family(7));
         assert!(index.candidates.len() <= 5, "{} tried for {}", index.candidates.len(), family(7));
     }

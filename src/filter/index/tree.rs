@@ -4,7 +4,7 @@ use foldhash::HashMap;
 
 use super::Bucket;
 use super::anchor::{Anchor, PRESENT, Root, Step, fingerprint, of_atom, of_content_key, of_datum};
-use crate::filter::offer_verb;
+use crate::filter::{Groups, offer_verb};
 use crate::message::{Datum, Message, Verb};
 use crate::syntax::Expr;
 
@@ -125,6 +125,17 @@ impl Place {
         }
     }
 
+    fn collect_sender(&self, message: &Message, groups: &Groups<'_>, found: &mut Vec<u32>) {
+        // A pattern without `&key` takes whatever follows the word `:sender` for the sender.
+        let items = message.performative().as_expr().items();
+        for (_, sender) in items.clone().zip(items.skip(1)).filter(|(key, _)| key.is(":sender")) {
+            self.collect_value(|| Some(fingerprint(&sender.text())), found);
+        }
+        for group in groups.names() {
+            self.collect_value(|| Some(fingerprint(group.as_str())), found);
+        }
+    }
+
     fn collect_unified(&self, message: &Message, found: &mut Vec<u32>) {
         let params =
             || message.performative().params().map(|(name, value)| (fingerprint(name), value));
@@ -173,7 +184,7 @@ impl Tree {
     }
 
     /// Adds to `found` every filter whose anchor `message` may match. A filter may be added twice.
-    pub fn collect(&self, message: &Message, found: &mut Vec<u32>) {
+    pub fn collect(&self, message: &Message, groups: &Groups<'_>, found: &mut Vec<u32>) {
         let verb = || message.performative().verb();
         for (root, place) in &self.0 {
             match root {
@@ -191,6 +202,7 @@ impl Tree {
                         place.collect_expr(value, false, found);
                     }
                 }
+                Root::Sender => place.collect_sender(message, groups, found),
                 Root::Unified => place.collect_unified(message, found),
                 Root::OfferVerb => {
                     place.collect_value(|| Some(fingerprint(offer_verb(verb()))), found)

@@ -7,7 +7,7 @@ use tokio::sync::mpsc;
 
 use super::{Agent, Shared};
 use crate::conversation::ReplyAddress;
-use crate::filter::Filter;
+use crate::filter::{Filter, Groups};
 use crate::message::{Message, Verb};
 use crate::net::lock;
 use crate::syntax::{Performative, Printable};
@@ -39,7 +39,9 @@ impl Handlers {
     /// filter fits an unaddressed message, a second search assumes that its sender is a member.
     fn find(&self, message: &Message) -> Option<Handler> {
         let fitting = |in_group: bool| {
-            self.0.iter().find(|(filter, _)| filter.matches_among(message, &|_, _| in_group))
+            self.0
+                .iter()
+                .find(|(filter, _)| filter.matches_among(message, &Groups::assumed(in_group)))
         };
         let found = fitting(false).or_else(|| fitting(message.recipient().is_none()));
         found.map(|(_, handler)| handler.clone())

@@ -6,15 +6,22 @@ use std::time::Duration;
 
 use tokio::io::{AsyncRead, AsyncWrite, AsyncWriteExt};
 use tokio::task::{spawn_blocking, yield_now};
-use tokio::time::timeout;
+use tokio::time::{sleep, timeout};
 
 use super::hub::Link;
+use crate::bus::LARGE_BYTES;
 use crate::message::Message;
 use crate::net::wire;
 use crate::syntax::{Event, Reader};
 
 /// How long a connection gets to read its last mail after its input has ended.
 const LAST_MAIL_TIMEOUT: Duration = Duration::from_secs(30);
+/// The same, for one that has been closed to free memory.
+const EVICTION_TIMEOUT: Duration = Duration::from_secs(2);
+/// With credentials, how long a connection has to give its token.
+const SIGN_IN_TIMEOUT: Duration = Duration::from_secs(10);
+/// A message of which more than this has arrived is parsed on another thread.
+const LARGE_MESSAGE: usize = 256 << 10;
 /// How long a connection is still read after its output has ended.
 const LAST_INPUT_TIMEOUT: Duration = Duration::from_secs(2);
 /// After a read of at least this size that empties the socket, the reader's buffers are freed.
@@ -48,20 +55,22 @@ pub(crate) async fn serve(
         let mut sending = pin!(send_mail(&link, &mut output));
         let mut reading = pin!(async {
             tokio::select! {
-                biased;
-                () = link.closing() => true,
-                () = read_messages(&link, &mut input) => link.is_closing(),
-            }
+                            biased;
+                            () = link.closing() => true,
+            () = require_sign_in(&link) => true,
+                            () = read_messages(&link, &mut input) => link.is_closing(),
+                        }
         });
         tokio::select! {
-            biased;
-            was_cut_off = &mut reading => {
-                let _ = Box::pin(timeout(LAST_MAIL_TIMEOUT, async { tokio::join!(link.end_input(), sending) })).await;
-                was_cut_off
-            }
-            // A peer that has stopped listening may still have said something.
-            _ = &mut sending => Box::pin(timeout(LAST_INPUT_TIMEOUT, reading)).await.unwrap_or(false),
-        }
+                    biased;
+                    was_cut_off = &mut reading => {
+                        let most = if was_cut_off && link.is_evicted() { EVICTION_TIMEOUT } else { LAST_MAIL_TIMEOUT };
+        let _ = Box::pin(timeout(most, async { tokio::join!(link.end_input(), sending) })).await;
+                        was_cut_off
+                    }
+                    // A peer that has stopped listening may still have said something.
+                    _ = &mut sending => Box::pin(timeout(LAST_INPUT_TIMEOUT, reading)).await.unwrap_or(false),
+                }
     };
     drop(link);
     if was_cut_off {
@@ -72,11 +81,35 @@ pub(crate) async fn serve(
     }
 }
 
+/// Returns only if the connection has been closed for not signing in.
+async fn require_sign_in(link: &Link) {
+    if link.hub.options.facilitator.credentials.is_some() {
+        Box::pin(sleep(SIGN_IN_TIMEOUT)).await;
+        if link.must_sign_in() {
+            let seconds = SIGN_IN_TIMEOUT.as_secs();
+            return link.expel(
+                "not-authorized",
+                &format!("send (register :name NAME :token \"TOKEN\") within {seconds} s"),
+            );
+        }
+    }
+    std::future::pending().await
+}
+
 async fn send_mail(link: &Link, output: &mut (impl AsyncWrite + Unpin)) -> io::Result<()> {
-    while let Some(batch) = link.mail().await {
+    while let Some(mut batch) = link.mail().await {
+        let large = batch.pop_if(|last| last.weight() >= LARGE_BYTES);
         let bytes = wire::lines(batch.iter().map(Message::performative));
         drop(batch);
         wire::write(output, &bytes).await?;
+        // All who get a large message write it from its one buffer.
+        if let Some(message) = large {
+            for piece in message.performative().as_str().as_bytes().chunks(4 * wire::CHUNK_BYTES) {
+                output.write_all(piece).await?;
+                yield_now().await;
+            }
+            wire::write(output, b"\n").await?;
+        }
     }
     output.shutdown().await
 }
@@ -120,9 +153,10 @@ async fn read_messages(link: &Link, input: &mut (impl AsyncRead + Unpin)) {
         if len == 0 {
             reader.finish();
         }
-        let mut batch = Batch::parse(reader, len);
+        let Some(mut batch) = Batch::parse_any(link, reader, len).await else { return };
         // Under a flood, another thread parses the next bytes while this one routes.
         while batch.len >= FLOOD_READ
+            && batch.reader.buffered() < LARGE_MESSAGE
             && let Ok(thread) = link.hub.spare_threads.try_acquire()
             && let Some(len) = wire::read_now(input, |bytes| batch.reader.feed(bytes)).await
         {
@@ -155,6 +189,20 @@ struct Batch {
 }
 
 impl Batch {
+    /// As `parse`, but on another thread if the bytes may end a large message.
+    async fn parse_any(link: &Link, reader: Reader, len: usize) -> Option<Self> {
+        if reader.buffered() < LARGE_MESSAGE {
+            return Some(Batch::parse(reader, len));
+        }
+        let _only = Box::pin(link.hub.large_parse.acquire()).await.ok()?;
+        let parse = move || {
+            let mut batch = Batch::parse(reader, len);
+            batch.reader.release_memory();
+            batch
+        };
+        spawn_blocking(parse).await.ok()
+    }
+
     fn parse(mut reader: Reader, len: usize) -> Self {
         let mut events = Vec::with_capacity(len / 128 + 1);
         events.extend(&mut reader);

@@ -4,6 +4,8 @@
 //! taken once for each read from a socket, and never held across a wait.
 
 mod link;
+mod pauses;
+mod turn;
 
 use std::net::SocketAddr;
 use std::sync::atomic::{AtomicBool, Ordering::SeqCst};
@@ -14,6 +16,7 @@ use tokio::sync::{Notify, Semaphore, watch};
 use tokio_util::sync::CancellationToken;
 
 pub(crate) use link::Link;
+use pauses::Pauses;
 
 use super::log::Log;
 use super::options::Options;
@@ -59,9 +62,7 @@ impl Signals {
 struct Core {
     facilitator: Facilitator,
     signals: Table<MailboxId, Arc<Signals>>,
-    /// Connections that are not being read, and whose mailbox each is waiting on. One that waits
-    /// for the store or for another node is listed as waiting on itself.
-    paused: Vec<(ConnectionId, ConnectionId)>,
+    paused: Pauses,
     /// Control requests that were admitted late, once their sender's name had been claimed. Each
     /// waits here for its connection's task, which obeys it with the lock released.
     controls: Vec<(ConnectionId, Message)>,
@@ -72,14 +73,9 @@ struct Core {
 }
 
 impl Core {
-    /// Wakes the paused connections that `is_chosen` picks, given each and the one that it waits on.
-    fn resume(&self, is_chosen: impl Fn(ConnectionId, ConnectionId) -> bool) {
-        for (paused, behind) in &self.paused {
-            if is_chosen(*paused, *behind)
-                && let Some(signals) = self.signals.get(paused.0)
-            {
-                signals.resume.notify_one();
-            }
+    fn resume(&self, paused: impl Iterator<Item = ConnectionId>) {
+        for signals in paused.filter_map(|id| self.signals.get(id.0)) {
+            signals.resume.notify_one();
         }
     }
 }
@@ -99,6 +95,8 @@ pub(crate) struct Hub {
     pub(super) exit: watch::Sender<Option<u8>>,
     /// Limits the threads that parse ahead: one for each core beside the one that routes.
     pub(super) spare_threads: Semaphore,
+    /// Lets one large message be parsed at a time, since that takes several times its size in memory.
+    pub(super) large_parse: Semaphore,
     /// Cancelled when the server is dropped, which aborts the tasks of `spawn`.
     stopped: CancellationToken,
     earlier_deadline: Notify,
@@ -115,7 +113,7 @@ impl Hub {
         let core = Core {
             facilitator: Facilitator::new(options.facilitator.clone()),
             signals: Table::default(),
-            paused: Vec::new(),
+            paused: Pauses::default(),
             controls: Vec::new(),
             alarm: None,
             log,
@@ -132,6 +130,7 @@ impl Hub {
             options,
             exit: watch::Sender::new(None),
             spare_threads: Semaphore::new(available_parallelism().map_or(0, |n| n.get() - 1)),
+            large_parse: Semaphore::new(1),
             stopped: CancellationToken::new(),
             earlier_deadline: Notify::new(),
             last_link_gone: Notify::new(),
@@ -166,7 +165,7 @@ impl Hub {
                 }
             }
             ServerEffect::Warn(warning) => tracing::warn!("{}", Printable(&warning)),
-            ServerEffect::Resume => core.resume(|paused, behind| paused == behind),
+            ServerEffect::Resume => core.resume(core.paused.on_themselves()),
         }
     }
 
@@ -182,7 +181,7 @@ impl Hub {
                     signals.close();
                 }
             }
-            Effect::Drained(id) => core.resume(|_, behind| behind == id),
+            Effect::Drained(id) => core.resume(core.paused.behind(id)),
             Effect::Passed(trace) => {
                 tracing::debug!(
                     verb = %Printable(&shorten(trace.message.performative().verb(), 40)),

@@ -7,10 +7,10 @@ use std::time::Duration;
 
 use socket2::{Domain, SockRef, Socket, Type};
 use tokio::net::{TcpListener, TcpSocket, TcpStream, lookup_host};
-use tokio::sync::{OwnedSemaphorePermit, Semaphore};
 use tokio::time::{sleep, timeout};
 use tokio_rustls::TlsAcceptor;
 
+use super::seats::{Seat, Seats};
 use super::{Hub, connection};
 use crate::facilitator::Peer;
 use crate::net::{Error, wire};
@@ -41,8 +41,7 @@ pub(crate) async fn bind(address: &str, may_be_public: bool) -> Result<TcpListen
 }
 
 pub(super) async fn accept_all(listener: TcpListener, hub: Arc<Hub>) {
-    let most = hub.options.max_connections.min(Semaphore::MAX_PERMITS);
-    let permits = Arc::new(Semaphore::new(most));
+    let mut seats = Seats::new(hub.options.max_connections);
     // With no file descriptor left, a connection can be neither accepted nor refused. So one
     // descriptor is kept in reserve, and is freed for long enough to send the refusal.
     let reserve = || Socket::new(Domain::IPV4, Type::STREAM, None).ok();
@@ -51,18 +50,19 @@ pub(super) async fn accept_all(listener: TcpListener, hub: Arc<Hub>) {
         match listener.accept().await {
             Ok((socket, peer)) => {
                 spare = spare.or_else(reserve);
-                match permits.clone().try_acquire_owned() {
-                    _ if spare.is_none() => {
-                        refuse(&socket, &hub, "the facilitator has run out of file descriptors");
-                        drop(socket);
-                        spare = reserve();
-                    }
-                    Ok(permit) => start(socket, peer, &hub, permit),
-                    Err(_) => refuse(
+                if spare.is_none() {
+                    refuse(&socket, &hub, "the facilitator has run out of file descriptors");
+                    drop(socket);
+                    spare = reserve();
+                } else if let Some(seat) = seats.take(&hub).await {
+                    tokio::spawn(serve(socket, peer, hub.clone(), seat));
+                } else {
+                    let most = seats.most;
+                    refuse(
                         &socket,
                         &hub,
                         &format!("the facilitator has its limit of {most} connections"),
-                    ),
+                    );
                 }
             }
             Err(_) if spare.take().is_some() => {}
@@ -84,31 +84,31 @@ fn refuse(socket: &TcpStream, hub: &Hub, why: &str) {
     }
 }
 
-fn start(mut socket: TcpStream, peer: SocketAddr, hub: &Arc<Hub>, permit: OwnedSemaphorePermit) {
+async fn serve(mut socket: TcpStream, peer: SocketAddr, hub: Arc<Hub>, seat: Arc<Seat>) {
     wire::tune(&socket);
     tracing::debug!(%peer, "accepted a connection");
-    let hub = hub.clone();
-    let Some(acceptor) =
-        hub.options.tls.as_ref().map(|identity| TlsAcceptor::from(identity.0.clone()))
-    else {
-        tokio::spawn(async move {
-            let (input, output) = socket.split();
-            connection::serve(hub.link(Peer::Remote(peer.ip())), input, output).await;
-            drop(permit);
-        });
-        return;
+    let link = || {
+        let link = hub.link(Peer::Remote(peer.ip()));
+        seat.connection.get_or_init(|| link.id);
+        link
     };
-    tokio::spawn(async move {
-        match timeout(HANDSHAKE_TIMEOUT, acceptor.accept(socket))
-            .await
-            .unwrap_or(Err(io::ErrorKind::TimedOut.into()))
-        {
-            Ok(stream) => {
-                let (input, output) = tokio::io::split(stream);
-                connection::serve(hub.link(Peer::Remote(peer.ip())), input, output).await;
-            }
-            Err(error) => tracing::warn!(%peer, %error, "a TLS handshake failed"),
+    let serving = async {
+        let Some(identity) = &hub.options.tls else {
+            let (input, output) = socket.split();
+            return connection::serve(link(), input, output).await;
+        };
+        // This is boxed because it is large, and plain connections should not pay for it.
+        let with_tls = Box::pin(async {
+            let handshake = TlsAcceptor::from(identity.0.clone()).accept(&mut socket);
+            let (input, output) = tokio::io::split(timeout(HANDSHAKE_TIMEOUT, handshake).await??);
+            connection::serve(link(), input, output).await;
+            io::Result::Ok(())
+        });
+        if let Err(error) = with_tls.await {
+            tracing::warn!(%peer, %error, "a TLS handshake failed");
         }
-        drop(permit);
-    });
+    };
+    if seat.displaced.run_until_cancelled(serving).await.is_none() {
+        refuse(&socket, &hub, "the facilitator is full, and this connection had not signed in");
+    }
 }

@@ -5,7 +5,10 @@ use std::io::{self, BufWriter, Write};
 use std::path::{Path, PathBuf};
 use std::sync::atomic::{AtomicUsize, Ordering::Relaxed};
 use std::sync::{Arc, mpsc};
-use std::thread::{self, JoinHandle};
+use std::thread;
+use std::time::Duration;
+
+use tokio::sync::oneshot;
 
 use crate::facilitator::{Trace, Via};
 use crate::message::Timestamp;
@@ -13,6 +16,8 @@ use crate::net::Error;
 use crate::syntax::{self, Printable};
 
 const MAX_WAITING_BYTES: usize = 64 << 20;
+/// How long the last entries get to be written when the server stops.
+const FINISH_TIMEOUT: Duration = Duration::from_secs(2);
 
 enum Entry {
     Passed(Trace, Timestamp),
@@ -77,12 +82,19 @@ impl Drop for Log {
 }
 
 /// The log's thread.
-pub(super) struct Writer(JoinHandle<()>);
+pub(super) struct Writer {
+    /// Closed when the thread ends.
+    ended: oneshot::Receiver<()>,
+    waiting_bytes: Arc<AtomicUsize>,
+}
 
 impl Writer {
     /// Waits for the last entry to be written. The `Log` has to be dropped first.
     pub async fn finish(self) {
-        let _ = tokio::task::spawn_blocking(|| self.0.join()).await;
+        if tokio::time::timeout(FINISH_TIMEOUT, self.ended).await.is_err() {
+            let bytes = self.waiting_bytes.load(Relaxed);
+            tracing::error!("the log is stuck, so about {bytes} bytes of messages are not in it");
+        }
     }
 }
 
@@ -90,7 +102,9 @@ pub(super) fn start(mut sink: Box<dyn LogSink>) -> Result<(Log, Writer), Error> 
     let (entries, queue) = mpsc::channel();
     let waiting_bytes = Arc::new(AtomicUsize::new(0));
     let log = Log { entries, waiting_bytes: waiting_bytes.clone(), left_out: 0 };
-    let writer = thread::Builder::new().name("kqml-log".into()).spawn(move || {
+    let (running, ended) = oneshot::channel();
+    let writer = Writer { ended, waiting_bytes: waiting_bytes.clone() };
+    let spawned = thread::Builder::new().name("kqml-log".into()).spawn(move || {
         let mut was_failing = false;
         while let Ok(first) = queue.recv() {
             let mut batch = std::iter::once(first).chain(queue.try_iter());
@@ -108,8 +122,11 @@ pub(super) fn start(mut sink: Box<dyn LogSink>) -> Result<(Log, Writer), Error> 
             }
             was_failing = written.is_err();
         }
+        // The sink may write its last lines when it is dropped.
+        drop((sink, running));
     });
-    Ok((log, Writer(writer.map_err(Error::io("cannot start the log"))?)))
+    spawned.map_err(Error::io("cannot start the log"))?;
+    Ok((log, writer))
 }
 
 /// A log that is KQML, with times and receivers in comments.

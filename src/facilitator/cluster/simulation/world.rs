@@ -189,9 +189,10 @@ impl Node {
                 }
             };
             let pages = fetches.into_iter().map(read).collect();
-            self.facilitator
-                .storage()
-                .handle_commit(CommitResult { changes, outcome, refused, pages }, now);
+            self.facilitator.storage().handle_commit(
+                CommitResult { changes, outcome, refused, confirmed: None, pages },
+                now,
+            );
         }
         self.batch = self.facilitator.storage().poll_batch();
     }

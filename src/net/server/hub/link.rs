@@ -3,14 +3,19 @@
 use std::sync::Arc;
 use std::sync::atomic::Ordering::SeqCst;
 
+use tokio::task::yield_now;
+
+use super::turn::Turn;
 use super::{Core, Hub, Signals};
-use crate::facilitator::{ConnectionId, Facilitator, Pause};
+use crate::facilitator::{ConnectionId, Pause};
 use crate::message::Message;
 use crate::net::{lock, wire};
 use crate::syntax::Event;
 
 /// Why the hub stopped partway through a batch of messages.
 enum Interruption {
+    /// The connection has had its turn.
+    TurnOver,
     Pause(Pause),
     Control(ConnectionId, Message),
 }
@@ -34,7 +39,7 @@ impl Link {
         }
     }
 
-    /// Gives parsed input to the facilitator, and waits whenever a receiver's mailbox is full.
+    /// Gives parsed input to the facilitator, in turns, and waits whenever a receiver's mailbox is full.
     /// `unfinished` is the number of bytes that have been read of the next, incomplete message.
     pub async fn submit(&self, events: Vec<Event>, unfinished: usize) {
         let mut events = events.into_iter();
@@ -42,6 +47,7 @@ impl Link {
             self.hub.with_core(|core| self.handle_events(core, &mut events, unfinished))
         {
             match stop {
+                Interruption::TurnOver => yield_now().await,
                 Interruption::Pause(pause) => self.wait_out(pause).await,
                 Interruption::Control(from, request) => {
                     let outcome = (self.hub.callbacks.control)(&self.hub, from, &request)
@@ -60,13 +66,13 @@ impl Link {
         while is_paused() && !is_due() && !self.is_closing() {
             self.hub.wait(&self.signals.resume, pause.until).await;
         }
-        lock(&self.hub.core).paused.retain(|(paused, _)| *paused != self.id);
+        lock(&self.hub.core).paused.remove(self.id);
     }
 
     fn handle_events(
         &self,
         core: &mut Core,
-        events: &mut impl Iterator<Item = Event>,
+        events: &mut std::vec::IntoIter<Event>,
         unfinished: usize,
     ) -> Option<Interruption> {
         let (facilitator, now) = (&mut core.facilitator, self.hub.clock.now());
@@ -77,7 +83,10 @@ impl Link {
             let (from, request) = core.controls.remove(at);
             return Some(Interruption::Control(from, request));
         }
-        for event in events {
+        // What was counted as unfinished is now among the events, and is counted wherever it goes.
+        facilitator.transport(self.id).hold_input(0);
+        let mut turn = Turn::begin();
+        while let Some(event) = events.next() {
             let pause = match event {
                 Event::Message(message) => facilitator.handle(self.id, message, now),
                 Event::Diagnostic(error) if !error.is_warning() => {
@@ -89,8 +98,13 @@ impl Link {
                 return Some(Interruption::Control(from, request));
             }
             if let Some(pause) = pause {
-                core.paused.push((self.id, pause.behind));
+                core.paused.insert(self.id, pause.behind);
+                let waiting: usize = events.as_slice().iter().map(weight).sum();
+                facilitator.transport(self.id).hold_input(waiting + unfinished);
                 return Some(Interruption::Pause(pause));
+            }
+            if turn.is_over() {
+                return Some(Interruption::TurnOver);
             }
         }
         facilitator.hold_unfinished(self.id, unfinished);
@@ -102,16 +116,32 @@ impl Link {
         self.signals.mail.notified().await;
     }
 
+    pub fn must_sign_in(&self) -> bool {
+        self.hub.with(|facilitator, _| facilitator.transport(self.id).must_sign_in())
+    }
+
+    /// Whether it has been closed to free memory.
+    pub fn is_evicted(&self) -> bool {
+        self.hub.with(|facilitator, _| facilitator.transport(self.id).is_evicted())
+    }
+
     pub fn expel(&self, reason: &str, comment: &str) {
         self.hub.with(|facilitator, _| facilitator.expel(self.id, reason, comment));
     }
 
     /// Releases the connection's names, waits for its last receipts, and then marks it as closing.
     pub async fn end_input(&self) {
+        let mut turn = Turn::begin();
+        while !self.hub.with(|facilitator, now| facilitator.transport(self.id).wind_down(now)) {
+            if turn.is_over() {
+                yield_now().await;
+                turn = Turn::begin();
+            }
+        }
         self.hub.with_core(|core| {
             core.facilitator.end_input(self.id, self.hub.clock.now());
             if core.facilitator.transport(self.id).awaits_receipts() {
-                core.paused.push((self.id, self.id));
+                core.paused.insert(self.id, self.id);
             }
         });
         while self.awaits_receipts() {
@@ -137,24 +167,20 @@ impl Link {
     async fn mail_up_to(&self, bytes: usize) -> Option<Vec<Message>> {
         loop {
             let was_closing = self.is_closing() && !self.awaits_receipts();
-            let batch = self.hub.with_core(|core| self.take_batch(&mut core.facilitator, bytes));
+            let batch = self
+                .hub
+                .with(|facilitator, now| facilitator.transport(self.id).take_batch(bytes, now));
             if !batch.is_empty() || was_closing {
                 return if batch.is_empty() { None } else { Some(batch) };
             }
             self.signals.mail.notified().await;
         }
     }
+}
 
-    fn take_batch(&self, facilitator: &mut Facilitator, enough: usize) -> Vec<Message> {
-        let (mut batch, mut bytes) = (Vec::new(), 0);
-        while bytes < enough
-            && let Some(message) = facilitator.take_mail(self.id)
-        {
-            bytes += message.performative().as_str().len();
-            batch.push(message);
-        }
-        batch
-    }
+/// The memory that an event holds while it waits to be handled.
+fn weight(event: &Event) -> usize {
+    size_of::<Event>() + if let Event::Message(message) = event { message.weight() } else { 0 }
 }
 
 impl Drop for Link {
@@ -162,7 +188,7 @@ impl Drop for Link {
         self.hub.with_core(|core| {
             core.facilitator.disconnect(self.id, self.hub.clock.now());
             core.signals.remove(self.id.0);
-            core.paused.retain(|(paused, _)| *paused != self.id);
+            core.paused.remove(self.id);
             core.controls.retain(|(from, _)| *from != self.id);
             if core.signals.len() == 0 {
                 self.hub.last_link_gone.notify_one();

@@ -1,0 +1,133 @@
+//! The memory budget: one count of all the bytes that agents can make a router hold.
+//!
+//! A holder is one mailbox, with all else that its connection has been charged for. Like a queue in a
+//! network switch, a large holder may grow only while it holds less than twice what is still free.
+//! So the largest are refused first, and some room is always left. The last sixteenth of the budget
+//! is kept for small holders.
+
+use crate::message::Message;
+
+/// A holder is small up to this, unless that is much of the budget, or of what is left of it.
+const SMALL_BYTES: usize = 256 << 10;
+/// What the allocator adds to a message's three allocations.
+const ALLOCATION_BYTES: usize = 48;
+
+#[derive(Debug)]
+pub(super) struct Budget {
+    limit: usize,
+    used: usize,
+}
+
+impl Budget {
+    pub fn new(limit: usize) -> Self {
+        Budget { limit, used: 0 }
+    }
+
+    #[inline]
+    pub fn used(&self) -> usize {
+        self.used
+    }
+
+    #[inline]
+    pub fn add(&mut self, bytes: usize) {
+        self.used += bytes;
+    }
+
+    #[inline]
+    pub fn remove(&mut self, bytes: usize) {
+        self.used -= bytes;
+    }
+
+    #[inline]
+    fn is_small(&self, holding: usize) -> bool {
+        holding <= SMALL_BYTES.min(self.limit / 64).min(self.limit.saturating_sub(self.used) / 4)
+    }
+
+    /// What is free for large holders.
+    #[inline]
+    fn free(&self) -> usize {
+        (self.limit - self.limit / 16).saturating_sub(self.used)
+    }
+
+    /// Whether a holder that has `holding` bytes may take `more`. It may overdraw by up to `slack`.
+    #[inline]
+    pub fn admits(&self, holding: usize, more: usize, slack: usize) -> bool {
+        let free = self.free();
+        if free > 0 && more <= free.saturating_add(slack) && holding / 2 <= free {
+            return true;
+        }
+        self.is_small(holding + more)
+    }
+
+    /// Whether a holder is half way to being refused, so that its senders should slow down.
+    #[inline]
+    pub fn is_crowded_by(&self, holding: usize) -> bool {
+        holding > self.free() && !self.is_small(holding)
+    }
+
+    /// Whether so little is free that the largest holder should be closed.
+    #[inline]
+    pub fn is_short(&self) -> bool {
+        self.free() < self.limit / 16
+    }
+}
+
+/// One mailbox's share in a message.
+#[derive(Clone, Copy, Debug)]
+pub(super) struct Share(u32);
+
+/// Counts the mailboxes that hold each message, so that the budget counts the message once.
+///
+/// A message is put in all its mailboxes one after another. So it is enough to recognise the last.
+#[derive(Debug, Default)]
+pub(super) struct Shares {
+    holders: Vec<u32>,
+    free: Vec<u32>,
+    /// The last message that was added, by its address, while some mailbox still holds it.
+    last: Option<(usize, u32)>,
+}
+
+impl Shares {
+    /// What one more share in `message` would add to the budget.
+    #[inline]
+    pub fn cost(&self, message: &Message) -> usize {
+        let is_held = self.last.is_some_and(|(address, _)| address == message.address());
+        if is_held { 0 } else { message.weight() + ALLOCATION_BYTES }
+    }
+
+    #[inline]
+    pub fn add(&mut self, budget: &mut Budget, message: &Message) -> Share {
+        budget.add(self.cost(message));
+        let index = match self.last {
+            Some((address, index)) if address == message.address() => index,
+            _ => self.free.pop().unwrap_or_else(|| {
+                self.holders.push(0);
+                self.holders.len() as u32 - 1
+            }),
+        };
+        self.last = Some((message.address(), index));
+        self.holders[index as usize] += 1;
+        Share(index)
+    }
+
+    #[cfg(feature = "net")]
+    pub fn duplicate(&mut self, share: Share) -> Share {
+        self.holders[share.0 as usize] += 1;
+        share
+    }
+
+    /// Gives up a share in a message of this weight.
+    #[inline]
+    pub fn remove(&mut self, budget: &mut Budget, Share(index): Share, weight: usize) {
+        self.holders[index as usize] -= 1;
+        if self.holders[index as usize] > 0 {
+            return;
+        }
+        budget.remove(weight + ALLOCATION_BYTES);
+        self.last.take_if(|(_, last)| *last == index);
+        self.free.push(index);
+        if self.free.len() == self.holders.len() && self.holders.len() > 4096 {
+            *self = Shares::default();
+        }
+    }
+}

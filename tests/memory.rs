@@ -1,0 +1,107 @@
+//! The heap stays near what the facilitator counts. This has a process of its own, since it replaces
+//! the allocator.
+
+use std::alloc::System;
+use std::net::Ipv4Addr;
+use std::time::Duration;
+
+use cap::Cap;
+use kqml::Timestamp;
+use kqml::facilitator::{ConnectionId, Effect, Facilitator, Peer, Settings};
+
+#[global_allocator]
+static HEAP: Cap<System> = Cap::new(System, usize::MAX);
+
+const TOTAL: usize = 8 << 20;
+const AGENTS: usize = 20;
+/// Dead letters and tombstones have limits of their own, and this traffic makes about this much of them.
+const UNCOUNTED: usize = 2 << 20;
+
+struct World {
+    facilitator: Facilitator,
+    agents: Vec<ConnectionId>,
+    now: Timestamp,
+    seed: u64,
+}
+
+impl World {
+    fn below(&mut self, bound: usize) -> usize {
+        self.seed = self.seed.wrapping_mul(6_364_136_223_846_793_005).wrapping_add(1);
+        (self.seed >> 33) as usize % bound
+    }
+
+    fn join(&mut self, seat: usize) -> ConnectionId {
+        let id = self.facilitator.connect(Peer::Remote(Ipv4Addr::LOCALHOST.into()));
+        self.facilitator.handle(id, format!("(register :name a{seat})").parse().unwrap(), self.now);
+        id
+    }
+
+    /// Sends one message of the kind that `habit` picks, and seats anew whoever has been closed.
+    fn step(&mut self, habit: usize, number: usize) {
+        let (from, to) = (self.below(AGENTS), self.below(AGENTS));
+        let words = "w ".repeat(self.below(30));
+        let text = match if self.below(4) == 0 { self.below(6) } else { habit } {
+            0 => format!("(tell :receiver a{to} :content ({words}))"),
+            1 => format!("(tell :content (news {words}))"),
+            2 => format!("(ask-all :reply-with q{number} :timeout 600 :content ({words}))"),
+            3 => format!("(subscribe :content (tell &key :content (t{number} . *)))"),
+            4 => format!("(ask-one :receiver a{to} :reply-with q{number} :content ({words}))"),
+            _ => format!("(monitor :reply-with m{} :content (news . ?rest))", number % 2),
+        };
+        self.now = self.now + Duration::from_millis(1);
+        self.facilitator.handle(self.agents[from], text.parse().unwrap(), self.now);
+        // Only half of the agents read.
+        if from % 2 == 0 {
+            while self.facilitator.take_mail(self.agents[from]).is_some() {}
+        }
+        while let Some(effect) = self.facilitator.poll_effect() {
+            if let Effect::Close(id) = effect
+                && let Some(seat) = self.agents.iter().position(|own| *own == id)
+            {
+                self.facilitator.disconnect(id, self.now);
+                self.agents[seat] = self.join(seat);
+            }
+        }
+    }
+
+    fn counted(&mut self) -> usize {
+        let probe = self.facilitator.connect(Peer::InProcess);
+        let request = "(request :receiver facilitator :reply-with r :content (stats))";
+        self.facilitator.handle(probe, request.parse().unwrap(), self.now);
+        let stats = self.facilitator.take_mail(probe).unwrap();
+        self.facilitator.disconnect(probe, self.now);
+        stats.content_expr().unwrap().get("held-bytes").unwrap().as_str().parse().unwrap()
+    }
+}
+
+#[test]
+fn random_traffic_never_takes_the_heap_far_from_the_count() {
+    for habit in 0..5 {
+        let before = HEAP.allocated();
+        let mut settings = Settings::default();
+        settings.max_total_bytes = TOTAL;
+        let facilitator = Facilitator::new(settings);
+        let mut world = World {
+            facilitator,
+            agents: Vec::new(),
+            now: Timestamp::UNIX_EPOCH,
+            seed: habit as u64,
+        };
+        world.agents = (0..AGENTS).map(|seat| world.join(seat)).collect();
+        let mut most = 0;
+        for number in 0..12_000 {
+            world.step(habit, number);
+            if number % 200 == 0 {
+                let (counted, heap) = (world.counted(), HEAP.allocated() - before);
+                let story = format!("habit {habit}, step {number}: {heap} held, {counted} counted");
+                assert!(counted <= TOTAL + TOTAL / 16, "{story}");
+                assert!(
+                    heap <= counted + counted / 4 + UNCOUNTED && counted <= 2 * heap,
+                    "{story}"
+                );
+                most = most.max(counted);
+            }
+        }
+        assert!(most > TOTAL / 2, "habit {habit} only reached {most}");
+    }
+}
