@@ -3,6 +3,7 @@
 use std::io::{self, Write};
 use std::net::TcpStream;
 use std::sync::atomic::{AtomicBool, Ordering::SeqCst};
+use std::sync::mpsc;
 use std::thread;
 use std::time::{Duration, Instant};
 
@@ -99,19 +100,25 @@ fn large_requests(_: &Server, http: u16) -> Outcome<Step> {
     }))
 }
 
-/// The 99th percentile in microseconds. Pings are due at a fixed rate and are timed from when they
-/// were due, so that one long stall counts as many slow pings.
+/// The 99th percentile in microseconds. Pings go out at a fixed rate whether or not earlier ones have
+/// come back, so that one long stall counts as many slow pings.
 fn percentile(bystander: &mut Agent) -> Outcome<f64> {
-    let (start, mut waits) = (Instant::now(), Vec::new());
-    for number in 0..(LENGTH.as_micros() / INTERVAL.as_micros()) as u32 {
-        let due = start + INTERVAL * number;
-        thread::sleep(due.saturating_duration_since(Instant::now()));
-        bystander.send("(tell :receiver bystander :content ping)")?;
+    let count = (LENGTH.as_micros() / INTERVAL.as_micros()) as usize;
+    let (mut socket, (sent, times)) = (bystander.0.get_ref().try_clone()?, mpsc::channel());
+    thread::spawn(move || {
+        for _ in 0..count {
+            thread::sleep(INTERVAL);
+            crate::measured(sent.send(Instant::now()));
+            crate::measured(socket.write_all(b"(tell :receiver bystander :content ping)"));
+        }
+    });
+    let mut waits = Vec::new();
+    for _ in 0..count {
         bystander.expect("ping")?;
-        waits.push(due.elapsed());
+        waits.push(times.recv()?.elapsed());
     }
     waits.sort();
-    Ok(waits[waits.len() * 99 / 100].as_secs_f64() * 1e6)
+    Ok(waits[count * 99 / 100].as_secs_f64() * 1e6)
 }
 
 pub fn all() -> Outcome {

@@ -27,7 +27,7 @@ pub(super) struct Connection {
     pub unfinished_bytes: usize,
     /// What the budget counts for its output that is being written.
     pub output_bytes: usize,
-    /// What the budget counts for its names.
+    /// What the budget counts for its names and their groups.
     pub name_bytes: usize,
     /// Whether it has been closed to free memory.
     pub is_evicted: bool,

@@ -11,8 +11,10 @@ use super::updates::Update;
 use crate::bus::{AgentId, Location, MailboxId, Members};
 use crate::syntax::Name;
 
-/// What a name costs in memory. A connection's first is a part of the connection's own cost.
+/// What a name costs in memory, with one group. A connection's first is a part of the connection's own cost.
 const NAME_BYTES: usize = 1024;
+/// What an agent's place in each further group costs.
+const MEMBERSHIP_BYTES: usize = 128;
 
 pub(super) fn connect(core: &mut Core, peer: Peer) -> MailboxId {
     let mailbox = core.router.mail_mut().open();
@@ -34,10 +36,27 @@ pub(super) fn check_room(core: &Core, on: MailboxId, count: usize) -> Result<(),
     Ok(())
 }
 
-/// Brings the charge for a connection's names up to date.
-fn charge_names(core: &mut Core, on: MailboxId) {
+/// Checks that a connection can afford to join this many groups.
+pub(super) fn check_room_for_groups(
+    core: &Core,
+    on: MailboxId,
+    count: usize,
+) -> Result<(), Refusal> {
+    if count > 1 && !core.router.mail().can_afford(Some(on), count * MEMBERSHIP_BYTES) {
+        return Err(Refusal::too_large(
+            "memory is short, and there is no room to join these groups",
+        ));
+    }
+    Ok(())
+}
+
+/// Brings the charge for a connection's names and their groups up to date.
+pub(super) fn charge_names(core: &mut Core, on: MailboxId) {
+    let names = core.directory.connection(on).map_or(&[][..], |own| own.names());
+    let agents = names.iter().filter_map(|id| core.directory.agent(*id));
+    let memberships: usize = agents.map(|agent| agent.groups().len().saturating_sub(1)).sum();
+    let bytes = names.len().saturating_sub(1) * NAME_BYTES + memberships * MEMBERSHIP_BYTES;
     let Some(connection) = core.directory.connection_mut(on) else { return };
-    let bytes = connection.names().len().saturating_sub(1) * NAME_BYTES;
     core.router.mail_mut().release(Some(on), std::mem::replace(&mut connection.name_bytes, bytes));
     core.router.mail_mut().charge(Some(on), bytes);
 }

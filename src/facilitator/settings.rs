@@ -19,8 +19,8 @@ pub struct Settings {
     pub breaker: BreakerSettings,
     /// The mail that may wait for one connection: 64 MiB.
     pub max_mailbox_bytes: usize,
-    /// All waiting mail, unfinished messages, subscriptions, adverts and questions that may be
-    /// asked again, together: 1 GiB.
+    /// All waiting mail, unfinished input, open questions, names, subscriptions and adverts
+    /// together: 1 GiB. Near it, the connections that hold the most are refused, and then closed.
     pub max_total_bytes: usize,
     /// How long senders wait for a full mailbox to drain by half: 2 s.
     pub stall_grace: Duration,

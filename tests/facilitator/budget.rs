@@ -94,7 +94,11 @@ fn a_reader_that_keeps_reading_is_not_closed_for_what_it_holds_at_one_moment() {
 
 #[test]
 fn twenty_hoarders_of_each_kind_are_refused_or_closed_and_others_go_on() {
-    let kinds: [fn(usize, usize) -> String; 3] = [
+    let kinds: [fn(usize, usize) -> String; 4] = [
+        |hog, n| {
+            let groups: String = (0..100).map(|group| format!("g{group} ")).collect();
+            format!("(register :name h{hog}-{n} :group ({groups}))")
+        },
         |hog, n| format!("(subscribe :topic t{hog}-{n})"),
         |hog, n| format!("(register :name h{hog}-{n} :group crowd)"),
         |_, n| format!("(ask-all :receiver silent :reply-with q{n} :timeout 600)"),

@@ -111,7 +111,7 @@ struct Capacities {
     /// The memory that one connection's waiting mail may take
     #[arg(long, value_name = "BYTES", value_parser = positive, default_value_t = 64 << 20)]
     max_mailbox_bytes: usize,
-    /// The memory that all mail, unfinished messages, subscriptions and adverts may take
+    /// The memory that agents may make it hold: mail, input, open questions, subscriptions and more
     #[arg(long, value_name = "BYTES", value_parser = positive, default_value_t = 1 << 30)]
     max_total_bytes: usize,
     /// The connections at one time

@@ -50,6 +50,7 @@ pub(super) fn register(
         membership::check_room(core, from, 1)?;
     }
     check_signature(core, from, message, &name, &groups)?;
+    membership::check_room_for_groups(core, from, groups.len())?;
 
     let on = listeners.connection_for(core, from, message, |core| check_free(core, None, &name))?;
     let id = match returning {
@@ -67,6 +68,7 @@ pub(super) fn register(
         connection.is_admin |= credential.is_some_and(|credential| credential.is_admin);
     }
     core.directory.join_groups(id, groups);
+    membership::charge_names(core, on);
     if wants_durability(message) || core.is_durable(id) {
         make_durable(core, interests, id, digest);
     }

@@ -104,7 +104,7 @@ async fn send_mail(link: &Link, output: &mut (impl AsyncWrite + Unpin)) -> io::R
         wire::write(output, &bytes).await?;
         // All who get a large message write it from its one buffer.
         if let Some(message) = large {
-            for piece in message.performative().as_str().as_bytes().chunks(4 * wire::CHUNK_BYTES) {
+            for piece in message.performative().as_str().as_bytes().chunks(wire::CHUNK_BYTES) {
                 output.write_all(piece).await?;
                 yield_now().await;
             }
