@@ -125,12 +125,13 @@ impl Delivery {
                 }
                 self.persistence.post(agent, self.members.name(agent), copy())?;
             }
-            Location::Local(mailbox)
-                if self.mail.has_room(mailbox, message, amendment.is_some(), now) =>
-            {
+            Location::Local(mailbox) => {
+                if !self.mail.has_room(mailbox, message, amendment.is_some(), now) {
+                    return Err(Failure::MailboxFull);
+                }
                 self.push(mailbox, Lane::ByPriority, copy(), channel, now);
             }
-            _ => return Err(Failure::MailboxFull),
+            Location::Away => return Err(Failure::MailboxFull),
         }
         if let Some(member) = self.members.get(agent) {
             self.channels.note_delivery(channel, message, member.as_recipient());

@@ -88,6 +88,12 @@ struct Mailbox {
     is_watched: bool,
 }
 
+impl Mailbox {
+    fn is_stalled(&self, now: Timestamp, grace: Duration) -> bool {
+        self.unread_since.is_some_and(|since| now.since(since) >= grace)
+    }
+}
+
 /// All mailboxes, and the total of the bytes that they hold.
 #[derive(Debug)]
 pub(crate) struct Mail {
@@ -99,6 +105,8 @@ pub(crate) struct Mail {
     shares: Shares,
     /// What has been charged to no mailbox, as for agents that are away or on other nodes.
     charged_to_none: usize,
+    /// The smallest holding that has been refused for lack of memory since the last search for a hog.
+    least_refused: Option<usize>,
     /// Mailboxes that have gone from empty to not empty, or whose reader asked to be woken.
     woken: Vec<MailboxId>,
     /// Mailboxes that were full and have drained by half.
@@ -115,6 +123,7 @@ impl Mail {
             budget: Budget::new(capacity.total_bytes),
             shares: Shares::default(),
             charged_to_none: 0,
+            least_refused: None,
             woken: Vec::new(),
             drained: Vec::new(),
         }
@@ -216,8 +225,25 @@ impl Mail {
         let is_allowed = self.can_afford(payer, bytes);
         if is_allowed {
             self.charge(payer, bytes);
+        } else if let Some(&mut holding) = self.charged_mut(payer) {
+            self.note_refusal(holding, bytes);
         }
         is_allowed
+    }
+
+    #[cold]
+    fn note_refusal(&mut self, holding: usize, more: usize) {
+        // Closing others would not help something so large.
+        if more <= self.capacity.total_bytes / 2 {
+            self.least_refused =
+                Some(self.least_refused.map_or(holding, |least| least.min(holding)));
+        }
+    }
+
+    /// Whether it is worth looking for a hog.
+    #[inline]
+    pub fn needs_room(&self) -> bool {
+        self.least_refused.is_some() || self.is_short()
     }
 
     /// Charges memory that is held already, or cannot be refused.
@@ -237,26 +263,32 @@ impl Mail {
         }
     }
 
-    /// The holder to close when the total is nearly used up, with what it holds. It is the largest,
-    /// not counting mail that is being read. There is none if others hold far more, since closing it
-    /// would then punish the wrong one.
-    pub fn hog(
-        &self,
+    /// The holder to close in order to make room, with what it holds.
+    ///
+    /// A stalled reader is closed when someone who holds no more than twice as much has been refused.
+    /// When the total is nearly used up, the largest holder is closed, unless it is only reading.
+    pub fn find_hog(
+        &mut self,
         now: Timestamp,
         may_close: impl Fn(MailboxId) -> bool,
     ) -> Option<(MailboxId, usize)> {
-        let grace = self.capacity.grace?;
-        let (mut hog, mut largest) = (None, self.charged_to_none);
+        let (grace, least_refused) = (self.capacity.grace?, self.least_refused.take());
+        let (mut stalled, mut hoarder, mut largest) = (None, None, self.charged_to_none);
         for (id, mailbox) in self.boxes.iter() {
             let mail = mailbox.bytes + mailbox.writing.map_or(0, |(_, weight)| weight);
-            let is_stalled = mailbox.unread_since.is_some_and(|since| now.since(since) >= grace);
-            let held = mailbox.charged + if is_stalled { mail } else { 0 };
-            largest = largest.max(mailbox.charged + mail);
-            if hog.is_none_or(|(_, most)| held > most) && may_close(id) {
-                hog = Some((id, held));
+            largest = largest.max(mailbox.charged).max(mail);
+            if may_close(id) {
+                hoarder = hoarder.max(Some((mailbox.charged, id)));
+                if mailbox.is_stalled(now, grace) {
+                    stalled = stalled.max(Some((mail, id)));
+                }
             }
         }
-        hog.filter(|(_, held)| *held >= LEAST_HOG_BYTES.max(largest / 2))
+        let rival = least_refused.into_iter().chain(self.is_short().then_some(largest)).min()?;
+        let stalled = stalled.filter(|(held, _)| *held >= rival / 2);
+        let hoarder = hoarder.filter(|(held, _)| *held == largest && self.is_short());
+        let (held, id) = stalled.max(hoarder)?;
+        (held >= LEAST_HOG_BYTES).then_some((id, held))
     }
 
     // Putting in and taking out.
@@ -274,7 +306,7 @@ impl Mail {
     /// Whether a mailbox can take `message`, or with `is_copy`, a copy of it that is all its own.
     #[inline]
     pub(super) fn has_room(
-        &self,
+        &mut self,
         id: MailboxId,
         message: &Message,
         is_copy: bool,
@@ -286,8 +318,12 @@ impl Mail {
             return false;
         }
         let more = SLOT_BYTES + if is_copy { message.weight() } else { self.shares.cost(message) };
-        self.budget.admits(mailbox.bytes, more, SLACK_BYTES)
-            || mailbox.len == 0 && more <= ALWAYS_BYTES
+        let has_room = self.budget.admits(mailbox.bytes, more, SLACK_BYTES)
+            || mailbox.len == 0 && more <= ALWAYS_BYTES;
+        if !has_room && !mailbox.is_stalled(now, grace) {
+            self.note_refusal(mailbox.bytes, more);
+        }
+        has_room
     }
 
     /// Adds a copy of traffic for an observer. It overtakes nothing, and slows no sender.
@@ -349,9 +385,9 @@ impl Mail {
         }
     }
 
-    /// Notes that a reader is now writing out what it has taken, which may stall.
+    /// Notes that a reader has just made progress, and has more to write out.
     #[cfg(feature = "net")]
-    pub fn begin_writing(&mut self, id: MailboxId, now: Timestamp) {
+    pub fn note_progress(&mut self, id: MailboxId, now: Timestamp) {
         if let Some(mailbox) = self.boxes.get_mut(id)
             && (mailbox.len > 0 || mailbox.writing.is_some())
         {

@@ -155,6 +155,16 @@ impl Core {
         mail.charge(Some(connection), bytes);
     }
 
+    /// As `hold_input`, if the budget allows it. Returns whether it does.
+    #[inline]
+    pub fn try_hold_input(&mut self, connection: MailboxId, bytes: usize) -> bool {
+        self.hold_input(connection, 0);
+        let Some(own) = self.directory.connection_mut(connection) else { return true };
+        let fits = bytes == 0 || self.router.mail_mut().reserve(Some(connection), bytes);
+        own.unfinished_bytes = if fits { bytes } else { 0 };
+        fits
+    }
+
     // Notices: what the facilitator says in its own name.
 
     /// The address of a notice to a connection, under its first name. The notice quotes the label

@@ -9,6 +9,7 @@ use super::groups::Groups;
 use super::peer::Peer;
 use super::refusal::Refusal;
 use crate::bus::{AgentId, MailboxId, Table};
+use crate::message::Timestamp;
 use crate::syntax::{Expr, ExprBuf, ExprKind, Name};
 
 const MAX_NAME_BYTES: usize = 255;
@@ -25,6 +26,8 @@ pub(super) struct Connection {
     pub ends_with_its_names: bool,
     /// What the memory budget counts for its input that has yet to be handled.
     pub unfinished_bytes: usize,
+    /// If it is in the middle of a large message: since when, and how much is counted for that.
+    pub large_input: Option<(Timestamp, usize)>,
     /// What the budget counts for its output that is being written.
     pub output_bytes: usize,
     /// What the budget counts for its names and their groups.
@@ -102,6 +105,7 @@ impl Directory {
             has_tap: false,
             ends_with_its_names: false,
             unfinished_bytes: 0,
+            large_input: None,
             output_bytes: 0,
             name_bytes: 0,
             is_evicted: false,

@@ -1,10 +1,9 @@
 //! The places where the protocol between nodes meets the rest of the facilitator.
 
-use super::admin::NodeInfo;
 use super::core::{Core, Mark};
 use super::interests::Interests;
 use super::refusal::Refusal;
-use crate::bus::MailboxId;
+use crate::bus::{Location, MailboxId};
 use crate::message::Indexed;
 
 /// What the nodes say about the name that a message would take.
@@ -24,6 +23,40 @@ pub(super) enum Hold {
     Input,
     /// Its mail, behind a read barrier.
     Mail,
+}
+
+/// A node, as this one sees it.
+#[derive(Clone, Debug)]
+pub(crate) struct NodeInfo {
+    pub id: String,
+    pub address: String,
+    /// The location of its agents, unless it is this node.
+    pub location: Option<Location>,
+    pub is_up: bool,
+    pub agents: usize,
+}
+
+impl NodeInfo {
+    pub fn is_own(&self) -> bool {
+        self.location.is_none()
+    }
+
+    /// Whether an agent at this location is on this node.
+    pub(super) fn hosts(&self, location: Option<Location>) -> bool {
+        match location {
+            Some(Location::Local(_)) => self.is_own(),
+            _ => location.is_some() && location == self.location,
+        }
+    }
+
+    pub fn state(&self) -> &'static str {
+        match (self.is_own(), self.is_up) {
+            (true, true) => "here",
+            (true, false) => "isolated",
+            (false, true) => "up",
+            (false, false) => "unreachable",
+        }
+    }
 }
 
 pub(super) trait ClusterHooks {

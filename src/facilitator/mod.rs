@@ -6,6 +6,7 @@
 
 mod admin;
 mod admission;
+mod backpressure;
 #[cfg(feature = "cluster")]
 pub(crate) mod cluster;
 mod compat;
@@ -119,7 +120,7 @@ impl Facilitator {
             observers,
             receipts: Receipts::default(),
             listeners: Listeners::default(),
-            eviction: Eviction::default(),
+            eviction: Eviction::new(),
             cluster: None,
         }
     }
@@ -157,7 +158,7 @@ impl Facilitator {
             return Some(Pause { behind: from, until: None, cause: PauseCause::Claim });
         };
         self.admit_and_route(from.0, text, claim, mark);
-        self.pause(from, mark)
+        backpressure::pause(&mut self.core, from, mark)
     }
 
     #[inline]
@@ -210,8 +211,8 @@ impl Facilitator {
             return verbs::serve(core, interests, listeners, incoming);
         }
         verbs::note_taken(core, &incoming.message);
-        let nodes = |core: &Core| cluster.as_ref().map_or(Vec::new(), |own| own.nodes(core));
-        admin::requests::serve(core, interests, observers, nodes, incoming)
+        let cluster = cluster.as_deref().map(|cluster| cluster as &dyn ClusterHooks);
+        admin::requests::serve(core, interests, observers, cluster, incoming)
     }
 
     /// Ends the handling of one input from a connection, which began at `mark`.
@@ -227,10 +228,10 @@ impl Facilitator {
         self.make_room();
     }
 
-    /// Closes one connection, if memory is short. The next message closes another if need be.
+    /// Closes connections while memory is short.
     #[inline]
     fn make_room(&mut self) {
-        if self.core.router.mail().is_short()
+        while self.core.router.mail().needs_room()
             && self.eviction.close_hog(&mut self.core, &mut self.interests)
         {
             self.settle();
@@ -253,24 +254,6 @@ impl Facilitator {
         }
     }
 
-    /// The pause that a connection has earned with what it sent since `mark`.
-    #[inline]
-    fn pause(&mut self, from: ConnectionId, mark: Mark) -> Option<Pause> {
-        let journal = self.core.router.persistence().journal();
-        if journal.bytes() > mark.journal_bytes && journal.is_full() {
-            return Some(Pause { behind: from, until: None, cause: PauseCause::Store });
-        }
-        let congestion = self.core.router.take_congestion()?;
-        let until = (congestion.until > self.core.now).then_some(congestion.until);
-        // A mailbox that has been full for longer than `stall_grace` refuses all but notices. So
-        // from then on, only its own reader can add to it, and nobody else has to pause.
-        if until.is_none() && congestion.receiver != Location::Local(from.0) {
-            return None;
-        }
-        let behind = congestion.receiver.mailbox().map_or(from, ConnectionId);
-        Some(Pause { behind, until, cause: PauseCause::Receiver(congestion.receiver) })
-    }
-
     #[inline]
     fn is_held(&self, connection: MailboxId, what: Hold) -> bool {
         self.cluster.as_ref().is_some_and(|cluster| cluster.holds(connection, what))
@@ -286,40 +269,22 @@ impl Facilitator {
         now: Timestamp,
     ) -> Option<Pause> {
         self.advance(now);
-        let (mark, core) = (self.core.mark(), &mut self.core);
-        let reason = if error.is_limit() { "too-large" } else { "syntax" };
-        let to = core.address_of(from.0, None);
-        // The full comment quotes the bad text, which may hold a token, so observers get only the place.
-        let place = format!("at line {}, column {}", error.line(), error.column());
-        let for_observers = core.own_message(to.error(reason, &place));
-        let for_sender = core.own_message(to.error(reason, &error.to_string()));
-        core.trace_notice(&to, &for_observers);
-        core.router.notify(to.location, &to.reply.asker, for_sender, core.now);
-        if admission::access::needs_tokens(core, from.0) && to.reply.asker.as_str().is_empty() {
-            membership::close(core, &mut self.interests, from.0);
-        }
+        let mark = self.core.mark();
+        admission::reject_text(&mut self.core, &mut self.interests, from.0, error);
         self.settle();
-        self.pause(from, mark)
+        backpressure::pause(&mut self.core, from, mark)
     }
 
     /// Counts a connection's unfinished message towards the limit on all waiting bytes. If it
     /// does not fit, the connection is told so and closed.
     pub fn hold_unfinished(&mut self, connection: ConnectionId, bytes: usize) {
-        let Some(own) = self.core.directory.connection(connection.0) else { return };
-        let more = bytes.saturating_sub(own.unfinished_bytes);
-        if more > 0 {
-            self.make_room();
+        self.make_room();
+        if self.core.directory.is_open(connection.0)
+            && !self.core.try_hold_input(connection.0, bytes)
+        {
+            eviction::refuse_input(&mut self.core, &mut self.interests, connection.0);
+            self.settle();
         }
-        if !self.core.directory.is_open(connection.0) {
-            return;
-        }
-        if more == 0 || self.core.router.mail().can_afford(Some(connection.0), more) {
-            return self.core.hold_input(connection.0, bytes);
-        }
-        let limit = self.core.settings.max_total_bytes;
-        let comment =
-            format!("this message does not fit within the facilitator's limit of {limit} bytes");
-        self.expel(connection, "too-large", &comment);
     }
 
     /// Reports how an [`Effect::Control`] went.
@@ -490,22 +455,8 @@ impl Facilitator {
 
     pub(crate) fn snapshot(&self) -> Snapshot<'_> {
         let Facilitator { core, interests, observers, cluster, .. } = self;
-        let nodes = cluster.as_ref().map_or(Vec::new(), |cluster| cluster.nodes(core));
-        Snapshot { core, interests, observers, nodes }
-    }
-
-    /// Why `/healthz` should fail, if it should. This takes the same time however much is held.
-    #[cfg(feature = "web")]
-    pub(crate) fn ailment(&self) -> Option<&'static str> {
-        if self.cluster.as_ref().is_some_and(|cluster| !cluster.has_joined()) {
-            return Some("this node is cut off from NATS\n");
-        }
-        self.core
-            .router
-            .persistence()
-            .commits()
-            .is_failing
-            .then_some("the last write to the store failed\n")
+        let cluster = cluster.as_deref().map(|cluster| cluster as &dyn ClusterHooks);
+        Snapshot { core, interests, observers, cluster }
     }
 
     /// `stem`, with this node's id if there are several, so that each node can have such a name.

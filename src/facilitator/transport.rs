@@ -84,6 +84,33 @@ impl Transport<'_> {
         }
     }
 
+    /// Counts an unfinished message, and returns whether the budget lets more of it be read. One that
+    /// is not yet large always may be, so that a connection is never closed over an ordinary message.
+    pub fn hold_unfinished(self, bytes: usize, now: Timestamp) -> bool {
+        let core = &mut self.facilitator.core;
+        let is_large = bytes > LARGE_BYTES.min(core.settings.max_total_bytes / 64);
+        if let Some(own) = core.directory.connection_mut(self.connection) {
+            let earlier = own.large_input.filter(|(_, counted)| *counted <= bytes);
+            own.large_input = is_large.then(|| (earlier.map_or(now, |(since, _)| since), bytes));
+        }
+        if !is_large || !core.directory.is_open(self.connection) {
+            self.hold_input(bytes);
+            return true;
+        }
+        self.facilitator.advance(now);
+        let fits = self.facilitator.core.try_hold_input(self.connection, bytes);
+        if !fits {
+            self.facilitator.core.hold_input(self.connection, bytes);
+            self.facilitator.make_room();
+        }
+        fits
+    }
+
+    /// Notes that a part of a large message has been written, so that its reader is not stalled.
+    pub fn note_progress(self, now: Timestamp) {
+        self.facilitator.core.router.mail_mut().note_progress(self.connection, now);
+    }
+
     /// Takes mail until it has `enough` bytes of text, or a large message. The budget counts the
     /// batch until the next call, since a reader that has stalled holds it for that long.
     pub fn take_batch(self, enough: usize, now: Timestamp) -> Vec<Message> {
@@ -106,7 +133,7 @@ impl Transport<'_> {
             mail.release(Some(id), std::mem::replace(&mut own.output_bytes, bytes));
             mail.charge(Some(id), bytes);
         }
-        mail.begin_writing(id, now);
+        mail.note_progress(id, now);
         batch
     }
 

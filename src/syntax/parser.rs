@@ -116,13 +116,6 @@ impl Parser {
             self.warnings.push(Cause::RepeatedParameter.at(parameter.key.clone()));
         }
     }
-
-    /// Frees the memory that an unusually large message took.
-    pub fn release(&mut self) {
-        if self.tape.is_oversized() {
-            *self = Self::default();
-        }
-    }
 }
 
 /// One parse. Each method takes the input that is left, which is a suffix of `source`.

@@ -1,22 +1,20 @@
 //! Reads messages from a stream that may be split anywhere and may hold mistakes.
 
-use std::borrow::Cow;
 use std::collections::VecDeque;
-use std::str::FromStr;
 
 use super::between::{Log, is_foreign_comment, line_fault};
 use super::buffer::Buffer;
 use super::decode::Decoder;
 use super::diagnostic::Diagnostic;
 use super::expr::ExprBuf;
-use super::fault::{Cause, Fault, MAX_WARNINGS};
+use super::fault::{Cause, Fault};
 use super::form::{Forms, Found};
 use super::grammar::comment;
+use super::interpreter::Interpreter;
 use super::lexical::{find_line_end, is_line_end, may_become_space, space_len};
 use super::limits::Limits;
-use super::parser::{Goal, Parser};
+use super::parser::Goal;
 use super::performative::Performative;
-use super::{pretty, slips, stored, strict};
 
 /// What a [`Reader`] found.
 #[derive(Clone, Debug, PartialEq, Eq)]
@@ -72,9 +70,7 @@ enum State {
 #[derive(Debug)]
 pub struct Reader {
     origin: Origin,
-    goal: Goal,
     reads_copies: bool,
-    is_strict: bool,
     buffer: Buffer,
     /// Only a file has one.
     decoder: Option<Box<Decoder>>,
@@ -82,7 +78,7 @@ pub struct Reader {
     ended: bool,
     ready: VecDeque<Event>,
     forms: Forms,
-    parser: Parser,
+    interpreter: Interpreter,
     log: Log,
     /// The number of line ends since the last message or text, and whether the last byte was a
     /// carriage return.
@@ -100,29 +96,33 @@ impl Reader {
     /// logs, and recovers after a list or string that is never closed.
     pub fn file() -> Self {
         let (decoder, forms) = (Some(Box::default()), Forms::new(true));
-        Reader { origin: Origin::File, decoder, forms, ..Self::socket() }
+        Reader {
+            origin: Origin::File,
+            decoder,
+            forms,
+            interpreter: Interpreter::new(true),
+            ..Self::socket()
+        }
     }
 
     /// A reader for what a person types. It takes what [`socket`](Self::socket) takes, but it warns
     /// of stray and curly quotes, and waits for the end of a bad line so that it can show that line.
     pub fn typed() -> Self {
-        Reader { origin: Origin::Keyboard, ..Self::socket() }
+        Reader { origin: Origin::Keyboard, interpreter: Interpreter::new(true), ..Self::socket() }
     }
 
     /// A reader for a socket: it takes only UTF-8, messages and comments, and never guesses.
     pub fn socket() -> Self {
         Reader {
             origin: Origin::Socket,
-            goal: Goal::Message,
             reads_copies: false,
-            is_strict: false,
             buffer: Buffer::default(),
             decoder: None,
             state: State::Between,
             ended: false,
             ready: VecDeque::new(),
             forms: Forms::new(false),
-            parser: Parser::default(),
+            interpreter: Interpreter::new(false),
             log: Log::Absent,
             line_ends: (0, false),
             gap: 0,
@@ -136,13 +136,15 @@ impl Reader {
     #[must_use]
     pub fn limits(mut self, limits: Limits) -> Self {
         self.forms.limits = limits;
+        self.interpreter.limits = limits;
         self
     }
 
     /// Reads bare expressions, such as facts, in place of messages.
     #[must_use]
-    pub fn expressions(self, reads_expressions: bool) -> Self {
-        Reader { goal: if reads_expressions { Goal::Expression } else { Goal::Message }, ..self }
+    pub fn expressions(mut self, reads_expressions: bool) -> Self {
+        self.interpreter.goal = if reads_expressions { Goal::Expression } else { Goal::Message };
+        self
     }
 
     /// Also returns each copy that a TRIPS log records as sent. A copy has a
@@ -154,8 +156,9 @@ impl Reader {
 
     /// Makes anything outside the 1993 grammar an error.
     #[must_use]
-    pub fn strict(self, is_strict: bool) -> Self {
-        Reader { is_strict, ..self }
+    pub fn strict(mut self, is_strict: bool) -> Self {
+        self.interpreter.is_strict = is_strict;
+        self
     }
 
     pub(crate) fn max_bytes(&self) -> usize {
@@ -191,7 +194,7 @@ impl Reader {
     /// Frees spare memory. Call this when the input has been idle for a while.
     pub fn release_memory(&mut self) {
         self.buffer.release();
-        self.parser = Parser::default();
+        self.interpreter.release_all();
     }
 
     /// Whether the input has turned out to be a TRIPS log.
@@ -230,14 +233,7 @@ impl Reader {
 
     /// The message or expression just returned in pretty form, with its comments.
     pub fn pretty(&mut self) -> Option<String> {
-        let source = std::str::from_utf8(self.buffer.last()).ok()?;
-        self.parser.parse(source.as_bytes(), self.goal, self.forms.limits.max_depth).ok()?;
-        if self.parser.shape_error.is_some() {
-            return None;
-        }
-        let (wire, comments) =
-            (self.parser.tape.to_expr(source), self.parser.tape.comments(source));
-        Some(pretty::print(wire.as_expr(), &comments, self.goal == Goal::Message))
+        self.interpreter.pretty(self.buffer.last())
     }
 
     #[inline]
@@ -255,7 +251,7 @@ impl Reader {
         }
     }
 
-    fn explain(&mut self, fault: &Fault) -> Diagnostic {
+    pub(super) fn explain(&mut self, fault: &Fault) -> Diagnostic {
         let (problem, cure) = fault.explain(self.buffer.last());
         let mut diagnostic = self.buffer.diagnose(fault.span.clone(), &problem).with_cure(cure);
         diagnostic.0.is_warning = fault.cause.is_warning();
@@ -290,7 +286,10 @@ impl Reader {
                 _ if self.log == Log::Error => false,
                 [b'(', ..] | [b'#', b'|', ..] => true,
                 [b';' | b')', ..] => false,
-                _ => self.goal == Goal::Expression && !(starts_line && is_foreign_comment(rest)),
+                _ => {
+                    self.interpreter.goal == Goal::Expression
+                        && !(starts_line && is_foreign_comment(rest))
+                }
             };
             if first == 0xef && self.buffer.skip_byte_order_mark() {
                 self.forms.pass(3);
@@ -314,7 +313,7 @@ impl Reader {
     fn parse_directly(&mut self, may_wait: bool) {
         let rest = self.buffer.unread();
         if let Some(view) = self.forms.direct_view(rest) {
-            match self.parser.parse(view, self.goal, self.forms.limits.max_depth) {
+            match self.interpreter.parse(view) {
                 // The meaning of a final `|)` depends on the byte after it.
                 Ok(len) if len == view.len() && view.ends_with(b"|)") => {}
                 Ok(len) => {
@@ -346,10 +345,13 @@ impl Reader {
         match found {
             Found::Form => self.take_form(),
             Found::Refusal(fault) => self.report(&fault),
-            Found::NoEndWithinLimit => self.report_missing_end(),
+            Found::NoEndWithinLimit => {
+                let fault = self.interpreter.missing_end(self.buffer.last());
+                self.report(&fault);
+            }
             Found::EndOfRefused => {}
         }
-        self.parser.release();
+        self.interpreter.release();
         Some(())
     }
 
@@ -358,7 +360,7 @@ impl Reader {
         if comment(source).is_ok() {
             return self.take_comment();
         }
-        match self.parser.parse(source, self.goal, self.forms.limits.max_depth) {
+        match self.interpreter.parse(source) {
             // The parser can stop before the framer did. If a bar ran past the limit, the framer
             // may have counted parentheses that were inside the bars.
             Ok(end) if end < source.len() => self.report(&Cause::TextOutside.at(end..end + 1)),
@@ -367,78 +369,30 @@ impl Reader {
         }
     }
 
-    /// Points at whatever is still open at the end of the last piece.
-    fn report_missing_end(&mut self) {
-        let Limits { max_bytes, max_depth, .. } = self.forms.limits;
-        let unclosed = Cause::NotClosedWithin(max_bytes);
-        let fault = match self.parser.parse(self.buffer.last(), Goal::Expression, max_depth) {
-            Err(fault) if fault.cause == Cause::UnclosedList => unclosed.at(0..1),
-            Err(fault) if fault.cause.is_unclosed_text() => unclosed.at(fault.span),
-            _ => Cause::TooLarge(max_bytes).at(0..1),
-        };
-        self.report(&fault);
-    }
-
-    /// Reports an error, and any slip of typing that is likely to have caused it.
     #[cold]
     fn report_bad_form(&mut self, error: Fault) {
-        let source = std::str::from_utf8(self.buffer.last()).unwrap_or_default();
-        let error = slips::full_width_cause(source, &error).unwrap_or(error);
-        if self.origin != Origin::Socket
-            && let Some(warning) = slips::stray_quote(source)
-        {
-            self.report(&warning);
+        for fault in self.interpreter.with_likely_cause(self.buffer.last(), error) {
+            self.report(&fault);
         }
-        self.report(&error);
     }
 
     #[inline]
     fn take_parsed(&mut self) {
-        let expr = match self.checked() {
+        let expr = match self.interpreter.finish(self.buffer.last()) {
             Ok(_) if matches!(self.log, Log::Sent) => return,
             Ok(expr) => expr,
             Err(fault) => return self.report_bad_form(fault),
         };
-        if !self.parser.warnings.is_empty() {
-            let mut warnings = std::mem::take(&mut self.parser.warnings);
-            // A stray quote is never among those left out, since it casts doubt on all the rest.
-            warnings.sort_by_key(|it| (it.cause != Cause::StrayQuote, it.span.start));
-            for warning in warnings.iter().take(MAX_WARNINGS) {
+        if let Some(warnings) = self.interpreter.take_warnings() {
+            for warning in &warnings {
                 self.report(warning);
             }
         }
         self.met_message_or_error = true;
-        self.ready.push_back(match self.goal {
+        self.ready.push_back(match self.interpreter.goal {
             Goal::Message => Event::Message(Performative(expr)),
             Goal::Expression => Event::Expr(expr),
         });
-    }
-
-    /// What the parser has read, if it passes the checks that come after parsing.
-    #[inline]
-    fn checked(&mut self) -> Result<ExprBuf, Fault> {
-        let (mut source, limits) = (Cow::Borrowed(self.buffer.last()), self.forms.limits);
-        if limits.is_export {
-            source = stored::keep_words_whole(self.buffer.last());
-            self.parser.parse(&source, self.goal, limits.max_depth)?;
-        }
-        let source = std::str::from_utf8(&source).map_err(|error| {
-            let at = error.valid_up_to();
-            Cause::NotUtf8.at(at..at + 1)
-        })?;
-        let parser = &mut self.parser;
-        if let Some(error) = parser.shape_error.take() {
-            return Err(error);
-        }
-        if self.is_strict {
-            strict::check(source, &parser.warnings)?;
-        }
-        parser.check_repeats(source);
-        let expr = parser.tape.to_expr(source);
-        if self.origin != Origin::Socket && !limits.is_export {
-            slips::add_warnings(source, &expr.text, &parser.tape, &mut parser.warnings);
-        }
-        Ok(expr)
     }
 
     // Text between messages.
@@ -449,7 +403,7 @@ impl Reader {
         // A peer may never send the line's end, so on a socket the error is reported at once.
         if self.origin == Origin::Socket || self.origin == Origin::Keyboard && is_comment {
             let cause = match rest[0] {
-                b';' => self.is_strict.then_some(Cause::NotStrict("comments")),
+                b';' => self.interpreter.is_strict.then_some(Cause::NotStrict("comments")),
                 b')' => Some(Cause::ExtraClose),
                 _ => Some(Cause::TextOutside),
             };
@@ -503,7 +457,7 @@ impl Reader {
         if line.starts_with(b";") || (is_first || self.gap > 0) && is_foreign_comment(line) {
             return self.take_comment();
         }
-        let fault = line_fault(line, !self.is_strict);
+        let fault = line_fault(line, !self.interpreter.is_strict);
         self.report(&fault);
         if fault.cause.is_warning() {
             if self.no_message.is_none() {
@@ -516,7 +470,7 @@ impl Reader {
     /// Handles the comment that was consumed last. It is an error in strict mode, and a text event
     /// in a file.
     fn take_comment(&mut self) {
-        if self.is_strict {
+        if self.interpreter.is_strict {
             self.report(&Cause::NotStrict("comments").at(0..1));
         } else if self.origin == Origin::File {
             self.take_text();
@@ -566,41 +520,5 @@ impl Iterator for Reader {
                 return if self.ended { self.closing_event() } else { None };
             }
         }
-    }
-}
-
-/// Reads `text`, which must be one message or expression and nothing else but comments.
-fn read_one(text: &str, is_expression: bool) -> Result<ExprBuf, Diagnostic> {
-    let mut reader = Reader::typed().expressions(is_expression);
-    reader.feed(text.as_bytes());
-    reader.finish();
-    let mut found = None;
-    while let Some(event) = reader.next() {
-        let expr = match event {
-            Event::Message(message) => message.0,
-            Event::Expr(expr) => expr,
-            Event::Diagnostic(error) if !error.is_warning() => return Err(error),
-            Event::Diagnostic(_) | Event::Text(_) => continue,
-        };
-        if found.replace(expr).is_some() {
-            return Err(reader.explain(&Cause::SecondMessage.at(0..1)));
-        }
-    }
-    found.ok_or_else(|| reader.explain(&Cause::NoMessage.at(0..0)))
-}
-
-impl FromStr for ExprBuf {
-    type Err = Diagnostic;
-
-    fn from_str(text: &str) -> Result<Self, Diagnostic> {
-        read_one(text, true)
-    }
-}
-
-impl FromStr for Performative {
-    type Err = Diagnostic;
-
-    fn from_str(text: &str) -> Result<Self, Diagnostic> {
-        read_one(text, false).map(Performative)
     }
 }

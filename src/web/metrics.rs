@@ -102,7 +102,7 @@ pub(super) async fn scrape(State(hub): State<Arc<Hub>>) -> impl IntoResponse {
 
 /// `GET /healthz`
 pub(super) async fn health(State(hub): State<Arc<Hub>>) -> (StatusCode, &'static str) {
-    match hub.with(|facilitator, _| facilitator.ailment()) {
+    match hub.with(|facilitator, _| facilitator.snapshot().ailment()) {
         Some(ailment) => (StatusCode::SERVICE_UNAVAILABLE, ailment),
         None => (StatusCode::OK, "ok\n"),
     }

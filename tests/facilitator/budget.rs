@@ -70,7 +70,7 @@ fn twenty_stalled_readers_lose_only_their_own_mail_and_the_largest_is_told_why()
     }
     assert!(taken.iter().all(|count| *count > 0), "{taken:?}");
     let mail = drain(stage.play("s0 closed"), "s0");
-    assert!(matches!(&mail[..], [error] if error.contains("this connection holds the most")));
+    assert!(matches!(&mail[..], [error] if error.contains("among those that hold the most")));
 }
 
 #[test]

@@ -4,7 +4,6 @@
 use std::collections::BTreeMap;
 use std::time::Duration;
 
-use crate::bus::Location;
 use crate::message::Level;
 use crate::syntax::Name;
 
@@ -62,40 +61,6 @@ pub struct OpenBreaker {
     pub time_left: Duration,
 }
 
-/// A node, as this one sees it.
-#[derive(Clone, Debug)]
-pub(crate) struct NodeInfo {
-    pub id: String,
-    pub address: String,
-    /// The location of its agents, unless it is this node.
-    pub location: Option<Location>,
-    pub is_up: bool,
-    pub agents: usize,
-}
-
-impl NodeInfo {
-    pub fn is_own(&self) -> bool {
-        self.location.is_none()
-    }
-
-    /// Whether an agent at this location is on this node.
-    pub(in crate::facilitator) fn hosts(&self, location: Option<Location>) -> bool {
-        match location {
-            Some(Location::Local(_)) => self.is_own(),
-            _ => location.is_some() && location == self.location,
-        }
-    }
-
-    pub fn state(&self) -> &'static str {
-        match (self.is_own(), self.is_up) {
-            (true, true) => "here",
-            (true, false) => "isolated",
-            (false, true) => "up",
-            (false, false) => "unreachable",
-        }
-    }
-}
-
 /// The facilitator's state in numbers.
 #[cfg(feature = "web")]
 pub(crate) struct Gauges {
@@ -106,7 +71,7 @@ pub(crate) struct Gauges {
     pub held_bytes: usize,
     pub stored: crate::bus::Backlog,
     pub failed_commits: u64,
-    pub nodes: Vec<NodeInfo>,
+    pub nodes: Vec<crate::facilitator::hooks::NodeInfo>,
     pub dead_letters: BTreeMap<&'static str, u64>,
     pub failed_answers: BTreeMap<&'static str, u64>,
 }

@@ -83,7 +83,7 @@ pub(super) fn stats(state: &Snapshot<'_>) -> ExprBuf {
 
 pub(super) fn nodes(state: &Snapshot<'_>) -> ExprBuf {
     let mut writer = Writer::new();
-    writer.list(&state.nodes, |list, node| {
+    writer.list(&state.nodes(), |list, node| {
         list.open().word("node").key("id").atom(&node.id).key("address").string(&node.address);
         list.key("state").word(node.state()).key("agents").number(node.agents).close()
     });

@@ -5,6 +5,5 @@ mod listings;
 pub(super) mod requests;
 mod snapshot;
 
-pub(crate) use info::NodeInfo;
 pub use info::{AgentInfo, OpenBreaker, OpenQuestion};
 pub(crate) use snapshot::Snapshot;

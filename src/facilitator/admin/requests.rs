@@ -2,7 +2,6 @@
 
 use serde_json::Value;
 
-use super::info::NodeInfo;
 use super::listings;
 use super::snapshot::Snapshot;
 use crate::facilitator::admission::access::{require_admin, require_control};
@@ -11,6 +10,7 @@ use crate::facilitator::context::{Handled, Incoming};
 use crate::facilitator::core::Core;
 use crate::facilitator::directory::to_name;
 use crate::facilitator::effects::{ConnectionId, Effect};
+use crate::facilitator::hooks::ClusterHooks;
 use crate::facilitator::interests::Interests;
 use crate::facilitator::observe::Observers;
 use crate::facilitator::refusal::Refusal;
@@ -23,12 +23,12 @@ const KNOWN: &str = "agents, stats, nodes, questions, breakers, dead-letters, ta
     set-state, get-state, history, define-group, get-status";
 const DEFAULT_HISTORY: usize = 100;
 
-/// Acts on a request. `list_nodes` is called only for those requests that show the state.
+/// Acts on a request.
 pub(in crate::facilitator) fn serve(
     core: &mut Core,
     interests: &Interests,
     observers: &mut Observers,
-    list_nodes: impl Fn(&Core) -> Vec<NodeInfo>,
+    cluster: Option<&dyn ClusterHooks>,
     request: &Incoming,
 ) -> Result<Handled, Refusal> {
     let content = request.message.content_expr().filter(|content| content.is_list());
@@ -38,7 +38,7 @@ pub(in crate::facilitator) fn serve(
             "a request's :content is a list that starts with one of: {KNOWN}"
         )));
     };
-    let state = || Snapshot { core, interests, observers, nodes: list_nodes(core) };
+    let state = || Snapshot { core, interests, observers, cluster };
     let is_trips = core.settings.trips.is_some();
     let name = Verb::bare(name).to_ascii_lowercase();
     let answer = match name.as_str() {

@@ -1,8 +1,9 @@
 //! A read-only view of the facilitator's state.
 
-use super::info::{AgentInfo, NodeInfo, OpenBreaker, OpenQuestion};
+use super::info::{AgentInfo, OpenBreaker, OpenQuestion};
 use crate::bus::{AgentId, Location};
 use crate::facilitator::core::Core;
+use crate::facilitator::hooks::{ClusterHooks, NodeInfo};
 use crate::facilitator::interests::{Interests, Kind};
 use crate::facilitator::observe::Observers;
 use crate::syntax::shorten;
@@ -14,18 +15,33 @@ pub(crate) struct Snapshot<'a> {
     pub(in crate::facilitator) core: &'a Core,
     pub(in crate::facilitator) interests: &'a Interests,
     pub(in crate::facilitator) observers: &'a Observers,
-    /// This node and then the others. It is empty if there are no others.
-    pub(in crate::facilitator) nodes: Vec<NodeInfo>,
+    pub(in crate::facilitator) cluster: Option<&'a dyn ClusterHooks>,
 }
 
 impl Snapshot<'_> {
+    /// This node and then the others. It is empty if there are no others.
+    pub fn nodes(&self) -> Vec<NodeInfo> {
+        self.cluster.map_or(Vec::new(), |cluster| cluster.nodes(self.core))
+    }
+
+    /// Why `/healthz` should fail, if it should. This takes the same time however much is held.
+    #[cfg(feature = "web")]
+    pub fn ailment(&self) -> Option<&'static str> {
+        if self.cluster.is_some_and(|cluster| !cluster.has_joined()) {
+            return Some("this node is cut off from NATS\n");
+        }
+        let is_failing = self.core.router.persistence().commits().is_failing;
+        is_failing.then_some("the last write to the store failed\n")
+    }
+
     /// The first `most` agents that have names of their own, in order of arrival.
     pub fn agents(&self, most: usize) -> Vec<AgentInfo> {
         let named = self.core.directory.first_named_agents(most).into_iter();
-        named.filter_map(|id| self.agent(id)).collect()
+        let nodes = self.nodes();
+        named.filter_map(|id| self.agent(id, &nodes)).collect()
     }
 
-    fn agent(&self, id: AgentId) -> Option<AgentInfo> {
+    fn agent(&self, id: AgentId, nodes: &[NodeInfo]) -> Option<AgentInfo> {
         let router = &self.core.router;
         let (agent, member) = (self.core.directory.agent(id)?, router.members().get(id)?);
         // What a shared store holds is not counted by any one node.
@@ -36,8 +52,7 @@ impl Snapshot<'_> {
             level: member.level,
             groups: agent.groups().iter().cloned().collect(),
             queued: member.location.mailbox().map_or(0, |own| router.mail().messages_in(own)),
-            node: self
-                .nodes
+            node: nodes
                 .iter()
                 .find(|node| node.hosts(Some(member.location)))
                 .map(|node| node.id.clone()),
@@ -102,7 +117,7 @@ impl Snapshot<'_> {
             held_bytes: router.mail().bytes(),
             stored: router.persistence().total(),
             failed_commits: router.persistence().commits().failed,
-            nodes: self.nodes.clone(),
+            nodes: self.nodes(),
             dead_letters: self.observers.dead_letters().counts().clone(),
             failed_answers: self.observers.failed_answers().clone(),
         }

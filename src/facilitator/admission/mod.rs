@@ -20,6 +20,7 @@ use super::trace::Via;
 use super::vocabulary::is_registration;
 use crate::bus::{AgentId, MailboxId};
 use crate::message::{Indexed, Message, Slot};
+use crate::syntax::Diagnostic;
 
 /// Checks a message, finds its sender, and acts on it if it is a `register`. Returns `None` if it
 /// goes no further, in which case its sender has been told all that is due.
@@ -87,6 +88,26 @@ fn turn_away(
     core.router.count_refusal(&message, core.router.route(&message).channel);
     core.refuse(to, &message, refusal);
     if refusal.closes_connection {
+        membership::close(core, interests, from);
+    }
+}
+
+/// Tells a connection that it sent text which could not be read. One that has not signed in is closed.
+pub(super) fn reject_text(
+    core: &mut Core,
+    interests: &mut Interests,
+    from: MailboxId,
+    error: &Diagnostic,
+) {
+    let reason = if error.is_limit() { "too-large" } else { "syntax" };
+    let to = core.address_of(from, None);
+    // The full comment quotes the bad text, which may hold a token, so observers get only the place.
+    let place = format!("at line {}, column {}", error.line(), error.column());
+    let for_observers = core.own_message(to.error(reason, &place));
+    let for_sender = core.own_message(to.error(reason, &error.to_string()));
+    core.trace_notice(&to, &for_observers);
+    core.router.notify(to.location, &to.reply.asker, for_sender, core.now);
+    if access::needs_tokens(core, from) && to.reply.asker.as_str().is_empty() {
         membership::close(core, interests, from);
     }
 }

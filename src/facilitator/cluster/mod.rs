@@ -30,9 +30,8 @@ pub(crate) use claims::{ClaimOp, ClaimResult};
 pub(crate) use durables::DurableEntry;
 pub(crate) use node::Node;
 
-use super::admin::NodeInfo;
 use super::core::{Core, Mark};
-use super::hooks::{Claim, ClusterHooks, Hold};
+use super::hooks::{Claim, ClusterHooks, Hold, NodeInfo};
 use super::interests::Interests;
 use super::updates::Update;
 use crate::bus::{AgentId, CommitResult, Location, MailboxId};

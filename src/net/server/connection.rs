@@ -106,6 +106,7 @@ async fn send_mail(link: &Link, output: &mut (impl AsyncWrite + Unpin)) -> io::R
         if let Some(message) = large {
             for piece in message.performative().as_str().as_bytes().chunks(wire::CHUNK_BYTES) {
                 output.write_all(piece).await?;
+                link.hub.with(|facilitator, now| facilitator.transport(link.id).note_progress(now));
                 yield_now().await;
             }
             wire::write(output, b"\n").await?;

@@ -86,6 +86,9 @@ fn refuse(socket: &TcpStream, hub: &Hub, why: &str) {
 
 async fn serve(mut socket: TcpStream, peer: SocketAddr, hub: Arc<Hub>, seat: Arc<Seat>) {
     wire::tune(&socket);
+    // Otherwise the kernel takes megabytes at a time, and a slow reader looks like a stalled one.
+    #[cfg(target_os = "linux")]
+    let _ = SockRef::from(&socket).set_tcp_notsent_lowat(4 * wire::CHUNK_BYTES as u32);
     tracing::debug!(%peer, "accepted a connection");
     let link = || {
         let link = hub.link(Peer::Remote(peer.ip()));

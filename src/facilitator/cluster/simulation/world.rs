@@ -505,7 +505,7 @@ impl World {
             self.nodes.iter_mut().filter(|node| node.health != Health::Dead).collect();
         let count = living.len();
         for Node { index, facilitator, .. } in living {
-            let known = facilitator.snapshot().nodes;
+            let known = facilitator.snapshot().nodes();
             assert_eq!(known.len(), count, "node {index} knows of {known:?}");
             assert!(known.iter().all(|node| node.is_up), "node {index} knows of {known:?}");
             assert!(facilitator.node().is_in_step(), "node {index} is not in step");

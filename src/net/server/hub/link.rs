@@ -2,20 +2,28 @@
 
 use std::sync::Arc;
 use std::sync::atomic::Ordering::SeqCst;
+use std::time::Duration;
 
 use tokio::task::yield_now;
+use tokio::time::sleep;
 
 use super::turn::Turn;
 use super::{Core, Hub, Signals};
+use crate::bus::LARGE_BYTES;
 use crate::facilitator::{ConnectionId, Pause};
 use crate::message::Message;
 use crate::net::{lock, wire};
 use crate::syntax::Event;
 
+/// How often a connection that waits for memory tries again.
+const ROOM_INTERVAL: Duration = Duration::from_millis(100);
+
 /// Why the hub stopped partway through a batch of messages.
 enum Interruption {
     /// The connection has had its turn.
     TurnOver,
+    /// Memory is too short for the message that has begun to arrive.
+    NoRoom,
     Pause(Pause),
     Control(ConnectionId, Message),
 }
@@ -43,10 +51,26 @@ impl Link {
     /// `unfinished` is the number of bytes that have been read of the next, incomplete message.
     pub async fn submit(&self, events: Vec<Event>, unfinished: usize) {
         let mut events = events.into_iter();
+        // A large message's buffer grows by doubling.
+        let unfinished = if unfinished < LARGE_BYTES { unfinished } else { 2 * unfinished };
+        // The wait for room is long enough for the readers who hold it to be found stalled.
+        let settings = &self.hub.options.facilitator;
+        let can_ever_fit = unfinished <= settings.max_total_bytes;
+        let mut time_left =
+            if can_ever_fit { settings.stall_grace.saturating_mul(2) } else { Duration::ZERO };
         while let Some(stop) =
             self.hub.with_core(|core| self.handle_events(core, &mut events, unfinished))
         {
             match stop {
+                Interruption::NoRoom if !time_left.is_zero() && !self.is_closing() => {
+                    time_left = time_left.saturating_sub(ROOM_INTERVAL);
+                    Box::pin(sleep(ROOM_INTERVAL)).await;
+                }
+                Interruption::NoRoom => {
+                    return self
+                        .hub
+                        .with(|facilitator, _| facilitator.hold_unfinished(self.id, unfinished));
+                }
                 Interruption::TurnOver => yield_now().await,
                 Interruption::Pause(pause) => self.wait_out(pause).await,
                 Interruption::Control(from, request) => {
@@ -107,8 +131,8 @@ impl Link {
                 return Some(Interruption::TurnOver);
             }
         }
-        facilitator.hold_unfinished(self.id, unfinished);
-        None
+        let fits = facilitator.transport(self.id).hold_unfinished(unfinished, now);
+        (!fits).then_some(Interruption::NoRoom)
     }
 
     /// Waits until the hub next wakes this connection, as it does when mail arrives.
