@@ -74,6 +74,15 @@ fn or_fail<'a, T>(
     move |input| parser.parse(input).or_else(|_| fail(opening, cause))
 }
 
+/// Like nom's `char`, for the rules that every message meets. It is inlined, and that one is not.
+#[inline(always)]
+pub(super) fn byte<const BYTE: u8>(input: &[u8]) -> Parsed<'_, ()> {
+    match input {
+        [first, rest @ ..] if *first == BYTE => Ok((rest, ())),
+        _ => no_match(input),
+    }
+}
+
 /// Takes the first `len` bytes, which a scan has counted.
 #[inline(always)]
 fn scanned(input: &[u8], len: usize) -> Parsed<'_> {
@@ -179,7 +188,7 @@ fn bars(input: &[u8]) -> Parsed<'_> {
 /// `keyword = ":" 1*word-part`. Returns the name after the colon.
 #[inline(always)]
 pub(super) fn keyword(input: &[u8]) -> Parsed<'_> {
-    let (rest, _) = char(':').parse(input)?;
+    let (rest, ()) = byte::<b':'>(input)?;
     if ends_word(rest) { no_match(input) } else { word(rest) }
 }
 
@@ -206,9 +215,12 @@ fn lisp_only(input: &[u8]) -> Parsed<'_> {
 /// `string = DQUOTE *(unescaped / "\" character) DQUOTE`
 #[inline]
 fn string(input: &[u8]) -> Parsed<'_, ()> {
-    let characters = (unescaped, many0_count(escaped));
-    let closing = or_fail(input, Cause::UnclosedString, char('"'));
-    value((), delimited(char('"'), characters, closing)).parse(input)
+    let (mut rest, _) = preceded(byte::<b'"'>, unescaped).parse(input)?;
+    // This is `many0_count(escaped)`, written out so that `escaped` is inlined.
+    while let Ok((after, _)) = escaped(rest) {
+        rest = after;
+    }
+    or_fail(input, Cause::UnclosedString, byte::<b'"'>).parse(rest)
 }
 
 /// `"\" character *unescaped`
@@ -263,7 +275,7 @@ pub(super) fn spaces(input: &[u8]) -> Parsed<'_> {
 /// A line feed and the indentation after it, which is the usual gap in a message that is laid out.
 #[inline(always)]
 pub(super) fn line_break(input: &[u8]) -> Parsed<'_> {
-    let (mut rest, _) = char('\n').parse(input)?;
+    let (mut rest, ()) = byte::<b'\n'>(input)?;
     while let Some(chunk) = rest.first_chunk::<8>() {
         let others = u64::from_le_bytes(*chunk) ^ u64::from_le_bytes([b' '; 8]);
         rest = &rest[others.trailing_zeros() as usize / 8..];

@@ -39,7 +39,7 @@ impl Interpreter {
             bytes = stored::keep_words_whole(source);
             self.parse(&bytes)?;
         }
-        let source = std::str::from_utf8(&bytes).map_err(|error| {
+        let source = simdutf8::compat::from_utf8(&bytes).map_err(|error| {
             let at = error.valid_up_to();
             Cause::NotUtf8.at(at..at + 1)
         })?;

@@ -8,14 +8,13 @@ use std::ops::Range;
 use foldhash::HashSet;
 use nom::Parser as _;
 use nom::branch::alt;
-use nom::character::complete::char;
 use nom::combinator::not;
 use nom::multi::many0_count;
 
 use super::fault::{Cause, Fault, MAX_WARNINGS};
 use super::grammar::{
-    Parsed, Stop, Token, comment, counted_string, fail, keyword, line_break, plain_word, spaces,
-    starts_item, token,
+    Parsed, Stop, Token, byte, comment, counted_string, fail, keyword, line_break, plain_word,
+    spaces, starts_item, token,
 };
 use super::name::Caseless;
 use super::tape::Tape;
@@ -129,13 +128,13 @@ impl<'a> Rules<'a, '_> {
     /// `message = "(" *gap verb parameters ")"`
     #[inline]
     fn message(&mut self, input: &'a [u8]) -> Parsed<'a, ()> {
-        let Ok((rest, _)) = char::<_, Stop>('(').parse(input) else {
+        let Ok((rest, _)) = byte::<b'('>(input) else {
             return self.misplaced(input, Cause::NotAMessage);
         };
         let (rest, ()) = self.open_list(input, rest)?;
         let (rest, ()) = self.verb(rest)?;
         let (rest, _) = many0_count(|rest| self.parameter(rest)).parse(rest)?;
-        let (rest, _) = char(')').parse(rest)?;
+        let (rest, _) = byte::<b')'>(rest)?;
         self.out.tape.close(self.offset(rest));
         Ok((rest, ()))
     }
@@ -156,7 +155,7 @@ impl<'a> Rules<'a, '_> {
     /// `parameter = name *gap (expression / term) *gap`
     #[inline(always)]
     fn parameter(&mut self, input: &'a [u8]) -> Parsed<'a, ()> {
-        not(char(')')).parse(input)?;
+        not(byte::<b')'>).parse(input)?;
         let (rest, name) = self.name(input)?;
         let key = self.span(input, rest);
         let (value, ()) = self.separator(rest)?;

@@ -11,6 +11,16 @@ use super::tape::Tape;
 /// Adds the warnings about text that has parsed. `wire` is its wire form.
 #[inline]
 pub(super) fn add_warnings(source: &str, wire: &str, tape: &Tape, found: &mut Vec<Fault>) {
+    // Most text has no line end and nothing beyond ASCII, which one pass without branches shows.
+    let is_unusual = |text: &str| {
+        text.bytes().fold(false, |found, byte| found | (byte.cast_signed() <= b'\r'.cast_signed()))
+    };
+    if !tape.has_touching_items()
+        && !is_unusual(wire)
+        && (source.len() == wire.len() || source.is_ascii())
+    {
+        return;
+    }
     // In the wire form, only a string can hold a line end.
     if tape.has_touching_items() || find_line_end(wire.as_bytes()).is_some() {
         found.extend(stray_quote(source));

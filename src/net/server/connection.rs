@@ -117,7 +117,8 @@ async fn send_mail(link: &Link, output: &mut (impl AsyncWrite + Unpin)) -> io::R
 
 async fn read_messages(link: &Link, input: &mut (impl AsyncRead + Unpin)) {
     let options = &link.hub.options;
-    let mut reader = Reader::socket().limits(options.limits);
+    // Boxed, it is one pointer in each of the places that the task keeps it.
+    let mut reader = Box::new(Reader::socket().limits(options.limits));
     let mut opening = Some(Vec::new());
     loop {
         let is_in_message = reader.is_in_message();
@@ -154,7 +155,12 @@ async fn read_messages(link: &Link, input: &mut (impl AsyncRead + Unpin)) {
         if len == 0 {
             reader.finish();
         }
-        let Some(mut batch) = Batch::parse_any(link, reader, len).await else { return };
+        let mut batch = if reader.buffered() < LARGE_MESSAGE {
+            Batch::parse(reader, len)
+        } else {
+            let Some(batch) = Box::pin(Batch::parse_large(link, reader, len)).await else { return };
+            batch
+        };
         // Under a flood, another thread parses the next bytes while this one routes.
         while batch.len >= FLOOD_READ
             && batch.reader.buffered() < LARGE_MESSAGE
@@ -184,18 +190,15 @@ async fn read_messages(link: &Link, input: &mut (impl AsyncRead + Unpin)) {
 
 /// The events parsed from the `len` bytes that `reader` was last fed.
 struct Batch {
-    reader: Reader,
+    reader: Box<Reader>,
     events: Vec<Event>,
     len: usize,
 }
 
 impl Batch {
-    /// As `parse`, but on another thread if the bytes may end a large message.
-    async fn parse_any(link: &Link, reader: Reader, len: usize) -> Option<Self> {
-        if reader.buffered() < LARGE_MESSAGE {
-            return Some(Batch::parse(reader, len));
-        }
-        let _only = Box::pin(link.hub.large_parse.acquire()).await.ok()?;
+    /// As `parse`, but on another thread, since the bytes may end a large message.
+    async fn parse_large(link: &Link, reader: Box<Reader>, len: usize) -> Option<Self> {
+        let _only = link.hub.large_parse.acquire().await.ok()?;
         let parse = move || {
             let mut batch = Batch::parse(reader, len);
             batch.reader.release_memory();
@@ -204,9 +207,9 @@ impl Batch {
         spawn_blocking(parse).await.ok()
     }
 
-    fn parse(mut reader: Reader, len: usize) -> Self {
+    fn parse(mut reader: Box<Reader>, len: usize) -> Self {
         let mut events = Vec::with_capacity(len / 128 + 1);
-        events.extend(&mut reader);
+        events.extend(&mut *reader);
         Batch { reader, events, len }
     }
 }

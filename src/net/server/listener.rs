@@ -11,8 +11,7 @@ use tokio::time::{sleep, timeout};
 use tokio_rustls::TlsAcceptor;
 
 use super::seats::{Seat, Seats};
-use super::{Hub, connection};
-use crate::facilitator::Peer;
+use super::{Hub, Link, connection};
 use crate::net::{Error, wire};
 
 const BACKLOG: u32 = 4096;
@@ -90,28 +89,32 @@ async fn serve(mut socket: TcpStream, peer: SocketAddr, hub: Arc<Hub>, seat: Arc
     #[cfg(target_os = "linux")]
     let _ = SockRef::from(&socket).set_tcp_notsent_lowat(4 * wire::CHUNK_BYTES as u32);
     tracing::debug!(%peer, "accepted a connection");
-    let link = || {
-        let link = hub.link(Peer::Remote(peer.ip()));
-        seat.connection.get_or_init(|| link.id);
-        link
-    };
     let serving = async {
-        let Some(identity) = &hub.options.tls else {
+        if let Some(identity) = &hub.options.tls {
+            // This is boxed because it is large, and plain connections should not pay for it.
+            let acceptor = TlsAcceptor::from(identity.0.clone());
+            if let Err(error) =
+                Box::pin(serve_tls(acceptor, &mut socket, || seat.link(&hub, peer))).await
+            {
+                tracing::warn!(%peer, %error, "a TLS handshake failed");
+            }
+        } else {
             let (input, output) = socket.split();
-            return connection::serve(link(), input, output).await;
-        };
-        // This is boxed because it is large, and plain connections should not pay for it.
-        let with_tls = Box::pin(async {
-            let handshake = TlsAcceptor::from(identity.0.clone()).accept(&mut socket);
-            let (input, output) = tokio::io::split(timeout(HANDSHAKE_TIMEOUT, handshake).await??);
-            connection::serve(link(), input, output).await;
-            io::Result::Ok(())
-        });
-        if let Err(error) = with_tls.await {
-            tracing::warn!(%peer, %error, "a TLS handshake failed");
+            connection::serve(seat.link(&hub, peer), input, output).await;
         }
     };
-    if seat.displaced.run_until_cancelled(serving).await.is_none() {
+    if seat.displaced.run_until_cancelled(Box::pin(serving)).await.is_none() {
         refuse(&socket, &hub, "the facilitator is full, and this connection had not signed in");
     }
+}
+
+async fn serve_tls(
+    acceptor: TlsAcceptor,
+    socket: &mut TcpStream,
+    link: impl FnOnce() -> Link,
+) -> io::Result<()> {
+    let (input, output) =
+        tokio::io::split(timeout(HANDSHAKE_TIMEOUT, acceptor.accept(socket)).await??);
+    connection::serve(link(), input, output).await;
+    Ok(())
 }

@@ -1,6 +1,7 @@
 //! The places for connections. When all are taken, one that has not signed in makes way.
 
 use std::collections::VecDeque;
+use std::net::SocketAddr;
 use std::sync::{Arc, OnceLock, Weak};
 use std::time::Duration;
 
@@ -8,8 +9,8 @@ use tokio::sync::{OwnedSemaphorePermit, Semaphore};
 use tokio::time::timeout;
 use tokio_util::sync::CancellationToken;
 
-use super::hub::Hub;
-use crate::facilitator::ConnectionId;
+use super::hub::{Hub, Link};
+use crate::facilitator::{ConnectionId, Peer};
 
 /// How long a new connection waits for the place that another has been told to give up.
 const HANDOVER_TIMEOUT: Duration = Duration::from_millis(100);
@@ -18,9 +19,18 @@ const HANDOVER_TIMEOUT: Duration = Duration::from_millis(100);
 pub(super) struct Seat {
     _permit: OwnedSemaphorePermit,
     /// Set once any TLS handshake is over.
-    pub connection: OnceLock<ConnectionId>,
+    connection: OnceLock<ConnectionId>,
     /// Cancelled when it has to make way.
     pub displaced: CancellationToken,
+}
+
+impl Seat {
+    /// Opens the connection that has this place.
+    pub fn link(&self, hub: &Arc<Hub>, peer: SocketAddr) -> Link {
+        let link = hub.link(Peer::Remote(peer.ip()));
+        self.connection.get_or_init(|| link.id);
+        link
+    }
 }
 
 pub(super) struct Seats {
