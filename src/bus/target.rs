@@ -6,8 +6,8 @@ use super::members::AgentId;
 use crate::message::{Indexed, Message, Slot, Timestamp};
 use crate::syntax::ExprBuf;
 
-/// A message's recipients. A few take no allocation.
-pub(crate) type Targets = SmallVec<[Target; 8]>;
+/// A message's recipients. One or two take no allocation, and the list is small enough to move cheaply.
+pub(crate) type Targets = SmallVec<[Target; 2]>;
 
 /// One recipient.
 #[derive(Clone, Debug)]

@@ -276,6 +276,7 @@ impl Interests {
         let sender = if has_groups { core.find(message.sender()) } else { None };
         let groups = || core.directory.groups_of(sender);
         let matches = core.router.subscribers(message, &Groups::new(&groups));
+        targets.reserve(matches.len());
         for own in matches.chunk_by(|(_, (left, _)), (_, (right, _))| left == right) {
             let (_, (agent, _)) = own[0];
             let before = targets.len();
