@@ -20,7 +20,7 @@ type Step = Box<dyn FnMut() -> Outcome + Send>;
 
 const TROUBLES: [(&str, Trouble); 6] = [
     ("a flood for 20 stalled subscribers", stalled_subscribers),
-    ("8 MiB messages for 100 subscribers", large_messages),
+    ("8 MiB messages for 100 stalled subscribers", large_messages),
     ("askers who open rounds to 1,000 and leave", departing_askers),
     ("a flood past 100,000 patterns that differ by sender", |server, _| {
         patterns(server, 100_000, |n| format!("(tell &key :sender s{n})"))
