@@ -89,18 +89,22 @@ impl Transport<'_> {
     pub fn hold_unfinished(self, bytes: usize, now: Timestamp) -> bool {
         let core = &mut self.facilitator.core;
         let is_large = bytes > LARGE_BYTES.min(core.settings.max_total_bytes / 64);
-        if let Some(own) = core.directory.connection_mut(self.connection) {
-            let earlier = own.large_input.filter(|(_, counted)| *counted <= bytes);
-            own.large_input = is_large.then(|| (earlier.map_or(now, |(since, _)| since), bytes));
-        }
+        let Some(own) = core.directory.connection_mut(self.connection) else { return true };
+        let earlier = own.large_input.take().filter(|(_, counted)| *counted <= bytes);
         if !is_large || !core.directory.is_open(self.connection) {
             self.hold_input(bytes);
             return true;
         }
+        let (since, counted) = earlier.unwrap_or((now, 0));
         self.facilitator.advance(now);
-        let fits = self.facilitator.core.try_hold_input(self.connection, bytes);
+        let core = &mut self.facilitator.core;
+        let fits = core.try_hold_input(self.connection, bytes);
+        if let Some(own) = core.directory.connection_mut(self.connection) {
+            own.large_input = Some((since, if fits { bytes } else { counted }));
+        }
         if !fits {
-            self.facilitator.core.hold_input(self.connection, bytes);
+            // The last read stays uncounted, so that waiting senders do not use up the reserve.
+            core.hold_input(self.connection, counted);
             self.facilitator.make_room();
         }
         fits

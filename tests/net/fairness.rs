@@ -160,3 +160,12 @@ async fn a_large_message_waits_for_stalled_readers_to_be_closed_and_its_sender_s
     }
     assert!(server.inspect(|facilitator| facilitator.agents().len()) < 6);
 }
+
+#[tokio::test]
+async fn a_flood_of_small_subscriptions_is_refused_and_its_sender_stays() {
+    let server = serve(|options| options.facilitator.max_total_bytes = 8 << 20).await;
+    let mut hoarder = Raw::named(&server, "h").await;
+    let flood: String = (0..20_000).map(|n| format!("(subscribe :topic t{n})")).collect();
+    hoarder.send(flood + "(tell :receiver h :priority low :content last)").await;
+    while hoarder.next().await.expect("it was closed").sender() != "h" {}
+}

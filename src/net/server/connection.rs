@@ -168,7 +168,8 @@ async fn read_messages(link: &Link, input: &mut (impl AsyncRead + Unpin)) {
             && let Some(len) = wire::read_now(input, |bytes| batch.reader.feed(bytes)).await
         {
             let Batch { reader, events, .. } = batch;
-            let unfinished = reader.buffered();
+            // The bytes that have just been read belong to the next batch.
+            let unfinished = reader.buffered().saturating_sub(len);
             let next = spawn_blocking(move || Batch::parse(reader, len));
             link.submit(events, unfinished).await;
             yield_now().await;
