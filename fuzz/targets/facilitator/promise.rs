@@ -130,7 +130,15 @@ fn ends_once(record: &Record, sent: &Sent) -> Result<(), &'static str> {
     };
     let (end, after) = (thread[place], &thread[place + 1..]);
     let reason = end.performative().get("reason").map_or("", |reason| reason.as_str());
-    require(!after.iter().any(|mail| is_answer(&mail)), "was closed ahead of an answer")?;
+    // An answer that is itself a question may be sent again, if it asks for retries.
+    let is_retry = |mail: &Message| {
+        origin(mail).is_some_and(|own| own.draft.has_retries)
+            && thread[..place].iter().any(|first| number_of(first) == number_of(mail))
+    };
+    require(
+        !after.iter().any(|mail| is_answer(&mail) && !is_retry(mail)),
+        "was closed ahead of an answer",
+    )?;
     // A direct stream can fail after some rows, and a round is cut short when its asker loses its name.
     let may_have_answers = end.verb() == Verb::Eos
         || draft.text.contains("(stream-all ")

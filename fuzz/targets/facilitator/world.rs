@@ -219,6 +219,9 @@ impl World {
             assert!(client.is_woken, "no effect announced {message}");
             assert_no_token(&message);
             self.record.delivered.extend(number_of(&message));
+            // A connection that is closed to free memory loses its mail, and is told so.
+            client.lost_mail |= message.sender() == "facilitator"
+                && message.to_string().contains("among those that hold the most");
             client.mail.push(message);
         }
         self.take_effects();
@@ -260,7 +263,8 @@ impl World {
 
     pub fn reconnect(&mut self, seat: usize, registers: bool) {
         self.end_input(seat);
-        self.client(seat).lost_mail = self.client(seat).is_woken;
+        let has_mail = self.client(seat).is_woken;
+        self.client(seat).lost_mail |= has_mail;
         self.disconnect(seat);
         self.connect(seat, registers);
     }
