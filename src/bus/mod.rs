@@ -37,7 +37,7 @@ pub use stats::{Counts, Stats};
 pub use threads::{AgentHandle, Bus, ChannelHandle, ChannelInfo, Deadline, Round, SubscriptionId};
 
 #[cfg(feature = "net")]
-pub(crate) use backoff::Backoff;
+pub(crate) use backoff::{Backoff, RETRY_BACKOFF};
 #[cfg(any(test, feature = "net"))]
 pub(crate) use correlation::Correlation;
 pub(crate) use correlation::{Answers, Ask, Closure, Event, Match, Outcome};

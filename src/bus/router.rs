@@ -412,6 +412,16 @@ impl<T: Clone> Router<T> {
         self.delivery.persistence.handle_commit(result, &self.delivery.members);
     }
 
+    /// Takes the size of every agent's mail in a store that other nodes write to, and its limits.
+    #[cfg(feature = "cluster")]
+    pub fn note_usage(
+        &mut self,
+        backlogs: &std::collections::HashMap<Name, super::Backlog>,
+        retention: Retention,
+    ) {
+        self.delivery.persistence.note_usage(backlogs, retention, &self.delivery.members);
+    }
+
     /// Puts a page of stored mail in its reader's mailbox. Returns the reader, unless it has left.
     #[cfg(feature = "store")]
     pub fn hand_out(&mut self, page: Page, now: Timestamp) -> Option<AgentId> {

@@ -4,14 +4,14 @@
 use std::sync::Arc;
 use std::time::Duration;
 
-use async_nats::HeaderMap;
 use futures_util::future::join_all;
 use serde::{Deserialize, Serialize};
 use tokio::time::timeout;
 
-use super::buckets::{LEASE, key_of};
-use super::error::NatsResult;
-use super::{Node, Wakeup};
+use super::error::{NatsError, NatsResult};
+use super::lease;
+use super::node::{Node, Wakeup};
+use super::streams::key_of;
 use crate::facilitator::cluster::{ClaimOp, ClaimResult, Tenure};
 
 const RETRY_DELAY: Duration = Duration::from_millis(25);
@@ -26,31 +26,47 @@ struct Claim {
 /// Returns a key's revision, or 0 if there is no such key. If another node with a lease has claimed
 /// the key, it also returns the tenure of that claim.
 async fn look_up(node: &Node, key: &str) -> NatsResult<(u64, Option<Tenure>)> {
-    let Some(entry) = node.buckets.names.last(key).await? else { return Ok((0, None)) };
-    let claim =
-        serde_json::from_slice::<Claim>(&entry.payload).ok().filter(|claim| claim.node != node.id);
-    let Some(claim) = claim else { return Ok((entry.sequence, None)) };
-    Ok((entry.sequence, node.buckets.nodes.last(&key_of(&claim.node)).await?.map(|_| claim.tenure)))
+    let Some(entry) = node.buckets.names.entry(key).await? else { return Ok((0, None)) };
+    let claim = serde_json::from_slice::<Claim>(&entry.value).ok();
+    let Some(claim) = claim.filter(|claim| claim.node != node.id) else {
+        return Ok((entry.revision, None));
+    };
+    if node.buckets.nodes.get(key_of(&claim.node)).await?.is_some() {
+        return Ok((entry.revision, Some(claim.tenure)));
+    }
+    // That node has to be fenced before the name's next holder stores any mail.
+    if node.hub.with(|facilitator, _| facilitator.node().knows(&claim.node)) {
+        lease::list(node).await?;
+    }
+    Ok((entry.revision, None))
 }
 
 async fn run(node: &Node, op: &ClaimOp) -> NatsResult<ClaimResult> {
     let (ClaimOp::Claim(name, _) | ClaimOp::Release(name)) = op;
-    let (key, names) = (key_of(name.as_str()), &node.buckets.names);
+    let key = key_of(name.as_str());
     match (op, look_up(node, &key).await?) {
         (ClaimOp::Release(_), (revision @ 1.., None)) => {
-            names.purge(&key, Some(revision)).await.map(|()| ClaimResult::Done(0))
+            node.streams.names.purge(&key, Some(revision)).await?;
+            Ok(ClaimResult::Done(0))
         }
         (ClaimOp::Release(_), _) => Ok(ClaimResult::Done(0)),
         (ClaimOp::Claim(_, tenure), (_, Some(held))) if held >= *tenure => Ok(ClaimResult::Taken),
         (ClaimOp::Claim(_, tenure), (revision, _)) => {
             let claim = serde_json::to_vec(&Claim { node: node.id.clone(), tenure: *tenure })?;
-            Ok(names
-                .put(&key, claim, HeaderMap::new(), Some(revision))
-                .await
-                .await?
-                .map_or(ClaimResult::Taken, ClaimResult::Done))
+            let swapped = node.buckets.names.update(&key, claim.into(), revision).await;
+            match swapped.map_err(NatsError::from) {
+                Err(error) if error.is_conflict() => Ok(ClaimResult::Taken),
+                outcome => outcome.map(ClaimResult::Done),
+            }
         }
     }
+}
+
+/// Runs an operation while the lease lasts.
+async fn finish(node: &Node, op: &ClaimOp) -> ClaimResult {
+    let spell = node.hub.with(|facilitator, now| facilitator.node().spell(now));
+    let Some(spell) = spell else { return ClaimResult::Unknown };
+    node.retrying(spell, || run(node, op)).await.unwrap_or(ClaimResult::Unknown)
 }
 
 /// Runs the facilitator's claims and releases, one batch at a time.
@@ -58,14 +74,9 @@ pub(super) async fn serve(node: Arc<Node>, wakeup: Arc<Wakeup>) {
     loop {
         let ops = node.hub.with(|facilitator, _| facilitator.node().poll_claim_ops());
         let finishing = ops.into_iter().map(async |op| {
-            let result = timeout(LEASE, run(&node, &op)).await.ok().and_then(Result::ok);
-            node.hub.with(|facilitator, now| {
-                facilitator.node().handle_claim_result(
-                    op,
-                    result.unwrap_or(ClaimResult::Unknown),
-                    now,
-                )
-            })
+            let result = finish(&node, &op).await;
+            node.hub
+                .with(|facilitator, now| facilitator.node().handle_claim_result(op, result, now))
         });
         let are_over = join_all(finishing.collect::<Vec<_>>()).await;
         if are_over.is_empty() {

@@ -1,11 +1,11 @@
 //! What goes wrong between a node and NATS.
 
+use std::error::Error;
 use std::io;
 use std::path::PathBuf;
 
-use async_nats::jetstream::context::{GetStreamError, PublishError, RequestError};
-use async_nats::jetstream::stream::RawMessageError;
-use async_nats::{ConnectError, jetstream};
+use async_nats::jetstream::context::{PublishError, PublishErrorKind};
+use async_nats::jetstream::{self, ErrorCode};
 
 /// Why a request to NATS failed. No variant quotes a URL, since that may hold a password.
 #[derive(Debug, thiserror::Error)]
@@ -16,26 +16,81 @@ pub(super) enum NatsError {
     Credentials(PathBuf, #[source] io::Error),
     #[error("the connection is down")]
     Disconnected,
-    #[error("it does not answer")]
-    Timeout,
+    #[error("{0}")]
+    Complaint(String),
     #[error("NATS cannot be reached")]
     NoLease,
+    #[error("NATS has lost its data")]
+    DataLost,
+    #[error("the mail stream holds {0} bytes, and cannot be made smaller than twice that")]
+    TooFullToShrink(u64),
+    #[error("NATS has no room for {bytes} bytes in {stream}: {cause}")]
+    NoRoom { stream: String, bytes: u64, cause: jetstream::Error },
     #[error(transparent)]
     Tls(#[from] crate::net::Error),
     #[error(transparent)]
-    Connect(#[from] ConnectError),
-    #[error(transparent)]
-    Request(#[from] RequestError),
-    #[error(transparent)]
-    Refused(#[from] jetstream::Error),
-    #[error(transparent)]
-    Stream(#[from] GetStreamError),
-    #[error(transparent)]
-    Read(#[from] RawMessageError),
-    #[error(transparent)]
-    Publish(#[from] PublishError),
-    #[error(transparent)]
     Json(#[from] serde_json::Error),
+    /// Any error of NATS's client, or a refusal by JetStream.
+    #[error("{0}")]
+    Client(#[source] async_nats::Error),
 }
 
 pub(super) type NatsResult<T> = Result<T, NatsError>;
+
+impl<Kind> From<async_nats::error::Error<Kind>> for NatsError
+where
+    Kind: Clone + std::fmt::Debug + std::fmt::Display + PartialEq + Send + Sync + 'static,
+{
+    fn from(error: async_nats::error::Error<Kind>) -> Self {
+        NatsError::Client(error.into())
+    }
+}
+
+impl From<jetstream::Error> for NatsError {
+    fn from(error: jetstream::Error) -> Self {
+        NatsError::Client(error.into())
+    }
+}
+
+impl NatsError {
+    /// The first error of type `E` among this one's causes.
+    pub fn cause<E: Error + 'static>(&self) -> Option<&E> {
+        std::iter::successors(self.source(), |cause| (*cause).source())
+            .find_map(|cause| cause.downcast_ref())
+    }
+
+    /// Whether JetStream refused the request with one of these codes.
+    pub fn has_code(&self, codes: &[ErrorCode]) -> bool {
+        self.cause::<jetstream::Error>().is_some_and(|error| codes.contains(&error.error_code()))
+    }
+
+    /// Whether a compare-and-swap was lost. A replicated bucket may say so with the second code.
+    pub fn is_conflict(&self) -> bool {
+        self.has_code(&[
+            ErrorCode::STREAM_WRONG_LAST_SEQUENCE,
+            ErrorCode::STREAM_WRONG_LAST_SEQUENCE_CONSTANT,
+        ])
+    }
+
+    /// Whether a message was refused because its stream, account or server is full.
+    pub fn is_full(&self) -> bool {
+        self.has_code(&[
+            ErrorCode::STREAM_STORE_FAILED,
+            ErrorCode::ACCOUNT_RESOURCES_EXCEEDED,
+            ErrorCode::INSUFFICIENT_RESOURCES,
+        ])
+    }
+
+    /// Whether a message reached no stream, as during an election, and so was surely not stored.
+    pub fn is_unheard(&self) -> bool {
+        self.cause::<PublishError>()
+            .is_some_and(|error| error.kind() == PublishErrorKind::StreamNotFound)
+    }
+
+    /// Whether the same request may succeed once NATS has reconnected or elected a leader.
+    pub fn is_transient(&self) -> bool {
+        let is_refusal = self.cause::<jetstream::Error>().is_some()
+            && !self.has_code(&[ErrorCode::CLUSTER_NOT_AVAILABLE]);
+        matches!(self, NatsError::Client(_)) && !is_refusal
+    }
+}

@@ -7,11 +7,25 @@ use async_nats::Subscriber;
 use futures_util::StreamExt;
 use tokio::time::timeout;
 
-use super::{Node, Wakeup};
+use super::error::{NatsError, NatsResult};
+use super::node::{Node, Wakeup};
+use super::streams::REQUEST_TIMEOUT;
 
 /// How long a frame waits for NATS's client, which stops taking them while NATS is down. The frame
 /// is then dropped. That is safe, because frames are numbered and a gap is noticed.
 const PUBLISH_TIMEOUT: Duration = Duration::from_secs(1);
+
+/// Subscribes to this node's frames, and checks that one gets through.
+pub(super) async fn subscribe(node: &Node) -> NatsResult<Subscriber> {
+    let mut frames = node.client.subscribe(node.subject(&node.id)).await?;
+    node.client.publish(node.subject(&node.id), Vec::new().into()).await?;
+    if timeout(REQUEST_TIMEOUT, frames.next()).await.is_err()
+        && let Some(complaint) = node.complaints.recent()
+    {
+        return Err(NatsError::Complaint(complaint));
+    }
+    Ok(frames)
+}
 
 pub(super) async fn serve(node: Arc<Node>, mut frames: Subscriber, wakeup: Arc<Wakeup>) {
     loop {

@@ -2,226 +2,128 @@
 //!
 //! NATS carries their frames, and JetStream holds their leases, their names and durable mail.
 
-mod buckets;
 mod claims;
+mod connect;
 mod error;
+mod fencing;
+mod follower;
 mod frames;
+mod layout;
 mod lease;
 mod mail;
+mod node;
+mod space;
+mod streams;
 
-use std::fmt;
-use std::path::PathBuf;
 use std::sync::Arc;
-use std::task::{Wake, Waker};
+use std::task::Waker;
 use std::time::Duration;
 
-use async_nats::{Client, ConnectOptions, Event, ServerAddr};
-use tokio::sync::Notify;
-use tokio::time::{sleep, timeout};
+use async_nats::jetstream;
+use tokio::sync::watch;
+use tokio::time::timeout;
 
-use crate::bus::Backoff;
+pub use space::Space;
+
 use crate::net::server::Hub;
-use crate::net::{Error, Server, Trust};
+use crate::net::{Error, Server};
 use crate::store::digest;
-use buckets::Buckets;
-use error::{NatsError, NatsResult};
+use connect::Complaints;
+use error::NatsResult;
+use follower::Follower;
+use layout::{Layout, MIN_LEASE};
+use lease::{Lease, SYNC_TIMEOUT};
+use node::{Node, Wakeup};
+use streams::{Buckets, REQUEST_TIMEOUT, Streams};
 
-/// How long a node waits to be in step with the others, before it serves and before it stops.
-const SYNC_TIMEOUT: Duration = Duration::from_secs(2);
-const RECONNECT: Backoff =
-    Backoff { first: Duration::from_millis(100), longest: Duration::from_secs(1) };
-/// Room in a payload for a frame's or a stored message's own header.
-const HEADER_BYTES: usize = 1024;
-
-/// A set of facilitators with one namespace, and how to reach its NATS.
-///
-/// ```no_run
-/// use kqml::cluster::Space;
-/// use kqml::net::{Options, Server};
-///
-/// # async fn example() -> Result<(), kqml::net::Error> {
-/// let mut server = Server::prepare("127.0.0.1:6200", Options::default()).await?;
-/// Space::new("nats://127.0.0.1:4222").join(&server).await?;
-/// server.start().await;
-/// # Ok(())
-/// # }
-/// ```
-#[derive(Clone)]
-#[non_exhaustive]
-pub struct Space {
-    /// One or more of NATS's servers, with commas between. A URL may hold a user and password, or
-    /// a token, and `tls://` requires TLS.
-    pub urls: String,
-    /// Facilitators join only those with the same name: `default`.
-    pub name: String,
-    /// A `.creds` file, or a file with an NKey's seed.
-    pub credentials: Option<PathBuf>,
-    /// The certificates to trust, in place of the system's.
-    pub trust: Option<PathBuf>,
-    /// This node's certificate chain and key, if NATS asks for one.
-    pub identity: Option<(PathBuf, PathBuf)>,
-}
-
-impl fmt::Debug for Space {
-    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        f.debug_struct("Space").field("name", &self.name).finish_non_exhaustive()
-    }
-}
-
-/// Lets the facilitator, which knows only `Waker`, wake a tokio task.
-#[derive(Default)]
-struct Wakeup(Notify);
-
-impl Wake for Wakeup {
-    fn wake(self: Arc<Self>) {
-        self.0.notify_one();
-    }
-}
-
-/// What a node's tasks share.
-struct Node {
-    id: String,
-    hub: Arc<Hub>,
-    client: Client,
-    buckets: Buckets,
-}
-
-impl Node {
-    fn subject(&self, node: &str) -> String {
-        format!("kqml.{}.node.{node}", self.buckets.space)
-    }
-
-    fn payload_bytes(&self) -> usize {
-        self.client.max_payload().saturating_sub(HEADER_BYTES).max(HEADER_BYTES)
-    }
-}
+const MAX_LEASE: Duration = Duration::from_secs(3600);
 
 impl Space {
-    /// The space called `default` at these servers.
-    pub fn new(urls: &str) -> Self {
-        Space {
-            urls: urls.into(),
-            name: "default".into(),
-            credentials: None,
-            trust: None,
-            identity: None,
-        }
-    }
-
     /// Makes `server` a node until it stops. It fails if NATS cannot be used now; after a later
     /// outage the node reconnects by itself.
     pub async fn join(self, server: &Server) -> Result<(), Error> {
-        let unusable =
-            |why: &dyn fmt::Display| Error::Options(format!("cannot join through NATS: {why}"));
-        let is_plain = |byte: u8| byte.is_ascii_alphanumeric() || b"-_".contains(&byte);
-        if !(1..=32).contains(&self.name.len()) || !self.name.bytes().all(is_plain) {
-            return Err(unusable(&"a space's name has 1 to 32 letters, digits, - or _"));
-        }
-        let hub = server.hub.clone();
-        let id = uuid::Uuid::new_v4().simple().to_string()[..12].to_string();
-        let client = self.connect(&hub, &id).await.map_err(|why| unusable(&why))?;
-        let node = Arc::new(Node {
-            id,
-            buckets: Buckets::new(&client, &self.name),
-            client,
-            hub: hub.clone(),
-        });
-        node.buckets
-            .create()
-            .await
-            .map_err(|why| unusable(&format_args!("{why}; was nats-server started with -js?")))?;
-        let inbox =
-            node.client.subscribe(node.subject(&node.id)).await.map_err(|why| unusable(&why))?;
+        let unusable = |why: &str| Error::Options(format!("cannot join through NATS: {why}"));
+        self.check().map_err(unusable)?;
+        let complaints = Complaints::default();
+        let failed = |error| unusable(&complaints.explain(&error));
+        let layout = Layout {
+            replicas: self.replicas,
+            lease: self.lease,
+            mail_bytes: self.max_stored_bytes,
+        };
+        let (connection, is_connected) = watch::channel(true);
+        let opening = self.open(server.hub.clone(), layout, complaints.clone(), connection);
+        let node = Arc::new(opening.await.map_err(failed)?);
 
         let wakeups: [Arc<Wakeup>; 3] = Default::default();
-        let wakers = wakeups.clone().map(Waker::from);
+        let (hub, wakers) = (&node.hub, wakeups.clone().map(Waker::from));
         let entered = hub.with(|facilitator, _| {
             facilitator.node().enter_space(&node.id, &hub.address.to_string(), wakers, digest)
         });
         entered.map_err(|why| Error::Options(why.to_string()))?;
-        let mut follower = mail::Follower::default();
-        follower.catch_up(&node).await.map_err(|why| unusable(&why))?;
-        let [for_frames, for_claims, for_store] = wakeups;
-        hub.spawn(frames::serve(node.clone(), inbox, for_frames));
-        hub.spawn(claims::serve(node.clone(), for_claims));
-        hub.spawn(mail::serve(node.clone(), for_store));
-        hub.spawn(follower.serve(node.clone()));
-        lease::renew(&node).await.map_err(|why| unusable(&why))?;
-        let created_at = node.buckets.mail.created_at().await.map_err(|why| unusable(&why))?;
-        hub.services.spawn(|stopping| lease::keep(node.clone(), created_at, stopping));
-        // The others are listed only once this node's own names are settled.
-        let _ = timeout(SYNC_TIMEOUT, wait_until_in_step(&hub)).await;
-        lease::list(&node).await.map_err(|why| unusable(&why))?;
-        let _ = timeout(SYNC_TIMEOUT, wait_until_in_step(&hub)).await;
-        Ok(())
+        hub.spawn(lease::watch_connection(node.clone(), is_connected));
+        start(&node, layout, wakeups).await.map_err(failed)
     }
 
-    async fn connect(&self, hub: &Arc<Hub>, id: &str) -> NatsResult<Client> {
-        let servers: Result<Vec<ServerAddr>, _> =
-            self.urls.split(',').map(|url| url.trim().parse()).collect();
-        let servers = servers.map_err(|_| NatsError::Address)?;
-        let mut options = ConnectOptions::new();
-        if let Some(path) = &self.credentials {
-            let unreadable = |error| NatsError::Credentials(path.clone(), error);
-            let bytes = std::fs::read(path).map_err(unreadable)?;
-            let (text, ..) = encoding_rs::UTF_8.decode(&bytes);
-            options = match text.trim() {
-                seed if seed.starts_with("SU") => options.nkey(seed.into()),
-                whole => options.credentials(whole).map_err(unreadable)?,
-            };
-        }
-        if let Some(user) = servers.first().and_then(ServerAddr::username) {
-            let decoded =
-                |text| percent_encoding::percent_decode_str(text).decode_utf8_lossy().into_owned();
-            options = match servers.first().and_then(ServerAddr::password) {
-                Some(password) => options.user_and_password(decoded(user), decoded(password)),
-                None => options.token(decoded(user)),
-            };
-        }
-        let mut trust = match &self.trust {
-            Some(path) => Trust::from_pem_file(path)?,
-            None => Trust::system().or_else(|_| Trust::nobody())?,
+    fn check(&self) -> Result<(), &'static str> {
+        let is_plain = |word: &str, most| {
+            (1..=most).contains(&word.len())
+                && word.bytes().all(|byte| byte.is_ascii_alphanumeric() || b"-_".contains(&byte))
         };
-        if let Some((chain, key)) = &self.identity {
-            trust = trust.presenting(chain, key)?;
+        if !is_plain(&self.name, 32) {
+            Err("a space's name has 1 to 32 letters, digits, - or _")
+        } else if self.domain.as_ref().is_some_and(|domain| !is_plain(domain, 255)) {
+            Err("a JetStream domain has only letters, digits, - or _")
+        } else if self.replicas.is_some_and(|replicas| !(1..=5).contains(&replicas)) {
+            Err("NATS keeps from 1 to 5 replicas")
+        } else if self.lease.is_some_and(|lease| !(MIN_LEASE..=MAX_LEASE).contains(&lease)) {
+            Err("a lease lasts from 6 to 3600 seconds")
+        } else if self.max_stored_bytes.is_some_and(|bytes| !(1..1 << 62).contains(&bytes)) {
+            Err("the size of stored mail is from 1 byte to 2^62")
+        } else {
+            Ok(())
         }
-        let options = options.tls_client_config((*trust.0).clone());
-        let requires_tls = self.trust.is_some()
-            || self.identity.is_some()
-            || servers.iter().any(ServerAddr::tls_required);
-        let options = if requires_tls { options.require_tls(true) } else { options.tls_optional() };
-        let hub = Arc::downgrade(hub);
-        let seed = uuid::Uuid::new_v4().as_u64_pair().1;
-        let on_event = move |event| {
-            if let (Event::Disconnected, Some(hub)) = (&event, hub.upgrade()) {
-                hub.with(|facilitator, now| facilitator.node().isolate(now));
-            } else if let Event::ServerError(_) | Event::SlowConsumer(_) = event {
-                tracing::warn!("NATS: {event}");
-            }
-            async {}
+    }
+
+    /// Connects to NATS, and sets up the space's streams.
+    async fn open(
+        &self,
+        hub: Arc<Hub>,
+        layout: Layout,
+        complaints: Complaints,
+        is_connected: watch::Sender<bool>,
+    ) -> NatsResult<Node> {
+        let id = uuid::Uuid::new_v4().simple().to_string()[..12].to_string();
+        let client = connect::connect(self, &id, complaints.clone(), is_connected).await?;
+        let mut context = match &self.domain {
+            Some(domain) => jetstream::with_domain(client.clone(), domain),
+            None => jetstream::new(client.clone()),
         };
-        let options = options
-            .name(format!("kqml {} {id}", self.name))
-            .max_reconnects(None)
-            .reconnect_delay_callback(move |attempts| match attempts.checked_sub(2) {
-                Some(retries) => RECONNECT.delay(retries.try_into().unwrap_or(u32::MAX), seed),
-                None => Duration::ZERO,
-            })
-            .ping_interval(Duration::from_secs(5))
-            .event_callback(on_event);
-        let without_secrets = |server: ServerAddr| {
-            let mut url = server.into_inner();
-            let _ = url.set_username("");
-            let _ = url.set_password(None);
-            ServerAddr::from_url(url).ok()
-        };
-        let servers: Vec<_> = servers.into_iter().filter_map(without_secrets).collect();
-        Ok(options.connect(servers).await?)
+        context.set_timeout(REQUEST_TIMEOUT);
+        let streams = Streams::new(&context, &self.name).await?;
+        layout.apply(&streams).await?;
+        let buckets = Buckets::open(&streams).await?;
+        let (space, permit) = (self.name.clone(), None.into());
+        Ok(Node { id, space, hub, client, streams, buckets, complaints, permit })
     }
 }
 
-async fn wait_until_in_step(hub: &Hub) {
-    while !hub.with(|facilitator, _| facilitator.node().is_in_step()) {
-        sleep(Duration::from_millis(5)).await;
-    }
+/// Starts a node's tasks, and waits until it is in step with the others.
+async fn start(node: &Arc<Node>, layout: Layout, wakeups: [Arc<Wakeup>; 3]) -> NatsResult<()> {
+    let inbox = frames::subscribe(node).await?;
+    let mut follower = Follower::default();
+    follower.catch_up(node).await?;
+    let store = mail::Store::open(node.clone()).await?;
+    let lease = Lease::take(node.clone(), layout).await?;
+    let [for_frames, for_claims, for_store] = wakeups;
+    node.hub.spawn(frames::serve(node.clone(), inbox, for_frames));
+    node.hub.spawn(claims::serve(node.clone(), for_claims));
+    node.hub.spawn(store.serve(for_store));
+    node.hub.spawn(follower.serve(node.clone()));
+    node.hub.services.spawn(|stopping| lease.keep(stopping));
+    // The others are listed only once this node's own names are settled.
+    let _ = timeout(SYNC_TIMEOUT, node.wait_until_in_step()).await;
+    lease::list(node).await?;
+    let _ = timeout(SYNC_TIMEOUT, node.wait_until_in_step()).await;
+    Ok(())
 }

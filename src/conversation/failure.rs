@@ -39,6 +39,12 @@ pub enum Failure {
 }
 
 impl Failure {
+    /// The failure of a message that a store did not take.
+    #[cfg(feature = "net")]
+    pub(crate) fn not_stored(why: &str) -> Self {
+        Failure::SendFailed(format!("it could not be stored: {why}"))
+    }
+
     /// The failure that a `:reason` stands for.
     #[cfg(any(feature = "net", feature = "diagram"))]
     pub(crate) fn from_reason(reason: &str, comment: &str) -> Option<Failure> {

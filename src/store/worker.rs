@@ -217,12 +217,10 @@ impl Disk {
         .ok()
     }
 
-    /// Reads one page of mail. After a failure the page is empty and says that more remains, so the
-    /// router asks for it again.
     fn read(&mut self, mut fetch: Fetch) -> Page {
-        let (messages, rest) = self
-            .with_database(|database, _| database.read(&mut fetch))
-            .unwrap_or((Vec::new(), Some(0)));
-        Page { fetch, messages, rest }
+        match self.with_database(|database, _| database.read(&mut fetch)) {
+            Ok((messages, rest)) => Page { fetch, messages, rest },
+            Err(_) => Page::failed(fetch),
+        }
     }
 }

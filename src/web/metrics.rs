@@ -88,7 +88,7 @@ pub(super) async fn scrape(State(hub): State<Arc<Hub>>) -> impl IntoResponse {
             "Memory held by waiting mail, subscriptions and adverts",
             gauges.held_bytes as i64,
         ),
-        ("stored_messages", "Unconfirmed mail on disk", gauges.stored.count as i64),
+        ("stored_messages", "Unconfirmed mail, on disk or in NATS", gauges.stored.count as i64),
         ("stored_bytes", "The length of that mail", gauges.stored.bytes as i64),
     ] {
         registry.register(name, help, ConstGauge::new(value));

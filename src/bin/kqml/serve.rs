@@ -196,7 +196,7 @@ async fn start(args: &Args, options: Options) -> Outcome<(Server, Option<String>
         remote.attach(&server)?;
     }
     #[cfg(feature = "cluster")]
-    if let Some(space) = args.nodes.space() {
+    if let Some(space) = args.nodes.space(args.storage.max_stored_bytes) {
         space.join(&server).await?;
     }
     server.start().await;

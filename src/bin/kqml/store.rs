@@ -13,16 +13,16 @@ use crate::output::{Output, count};
 #[command(next_help_heading = "Storage")]
 pub struct Storage {
     /// Keep durable mailboxes, histories and conversations in this folder
-    #[arg(long, value_name = "DIR")]
+    #[arg(long, value_name = "DIR", group = "keeper")]
     pub data: Option<PathBuf>,
     /// One durable agent's unconfirmed mail; past this, its senders are refused
-    #[arg(long, value_name = "BYTES", requires = "data", default_value_t = Retention::default().max_mailbox_bytes)]
+    #[arg(long, value_name = "BYTES", requires = "keeper", default_value_t = Retention::default().max_mailbox_bytes)]
     max_durable_bytes: u64,
-    /// All unconfirmed mail
-    #[arg(long, value_name = "BYTES", requires = "data", default_value_t = Retention::default().max_total_bytes)]
-    max_stored_bytes: u64,
+    /// All unconfirmed mail [default: 16 GiB; in NATS, as it is, or what fits]
+    #[arg(long, value_name = "BYTES", requires = "keeper")]
+    pub max_stored_bytes: Option<u64>,
     /// Durable names
-    #[arg(long, value_name = "N", requires = "data", default_value_t = Retention::default().max_names)]
+    #[arg(long, value_name = "N", requires = "keeper", default_value_t = Retention::default().max_names)]
     max_durable_names: usize,
     /// The messages kept of each topic
     #[arg(long, value_name = "N", requires = "data", default_value_t = Retention::default().topic_history)]
@@ -39,7 +39,7 @@ impl Storage {
     pub fn retention(&self) -> Retention {
         let mut kept = Retention::default();
         kept.max_mailbox_bytes = self.max_durable_bytes;
-        kept.max_total_bytes = self.max_stored_bytes;
+        kept.max_total_bytes = self.max_stored_bytes.unwrap_or(kept.max_total_bytes);
         kept.max_names = self.max_durable_names;
         kept.topic_history = self.topic_history;
         kept.data_history = self.data_history;

@@ -7,7 +7,7 @@ use super::ask::{Answers, Ask, Correlation, QuestionId};
 use super::breakers::Breakers;
 use super::pending::Pending;
 use super::tombstones::{Tombstone, TombstoneKey, Tombstones};
-use crate::bus::backoff::Backoff;
+use crate::bus::backoff::RETRY_BACKOFF;
 use crate::bus::delivery::Delivery;
 use crate::bus::members::{AgentId, Location, Members};
 use crate::bus::policy::ChannelId;
@@ -15,9 +15,6 @@ use crate::bus::target::{Amendment, Target};
 use crate::conversation::{Ending, Failure, MAX_LABEL_BYTES, Responder, Step};
 use crate::message::{Message, Timestamp};
 use crate::syntax::Name;
-
-const RETRY_BACKOFF: Backoff =
-    Backoff { first: Duration::from_millis(100), longest: Duration::from_millis(6400) };
 
 /// The tables that all questions share, and that each keeps up to date for its own responders.
 pub(super) struct Ledger {

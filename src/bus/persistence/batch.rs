@@ -43,6 +43,11 @@ pub(crate) struct Page {
 }
 
 impl Page {
+    /// The page for a read that failed. It says that there is more, so it is asked for again.
+    pub fn failed(fetch: Fetch) -> Self {
+        Page { fetch, messages: Vec::new(), rest: Some(0) }
+    }
+
     /// Whether there is mail, and none of it could be read.
     pub fn has_failed(&self) -> bool {
         self.messages.is_empty() && self.rest.is_some()
@@ -77,7 +82,7 @@ impl CommitResult {
     #[cfg(feature = "net")]
     pub fn failure_of(&self, numbers: std::ops::Range<u64>) -> Option<Failure> {
         match &self.outcome {
-            Err(why) => Some(Failure::SendFailed(format!("it could not be stored: {why}"))),
+            Err(why) => Some(Failure::not_stored(why)),
             Ok(_) => self.refused.range(numbers).next().map(|(_, failure)| failure.clone()),
         }
     }

@@ -257,6 +257,20 @@ impl Persistence {
         self.next_number = 1;
     }
 
+    #[cfg(feature = "cluster")]
+    pub(super) fn note_usage(
+        &mut self,
+        backlogs: &std::collections::HashMap<Name, Backlog>,
+        retention: Retention,
+        members: &Members,
+    ) {
+        self.retention = retention;
+        for (agent, own) in &mut self.agents {
+            own.stored = backlogs.get(&members.name(*agent)).copied().unwrap_or_default();
+        }
+        self.total_bytes = self.agents.values().map(Durable::bytes).sum();
+    }
+
     /// Lets go of the store. Changes are no longer kept, and durable mail is refused.
     pub(super) fn detach(&mut self) {
         self.journal = Journal::default();

@@ -44,9 +44,6 @@ impl Snapshot<'_> {
     fn agent(&self, id: AgentId, nodes: &[NodeInfo]) -> Option<AgentInfo> {
         let router = &self.core.router;
         let (agent, member) = (self.core.directory.agent(id)?, router.members().get(id)?);
-        // What a shared store holds is not counted by any one node.
-        let is_counted = !router.persistence().is_shared();
-        let durable = if is_counted { router.persistence().durable(id) } else { None };
         Some(AgentInfo {
             name: member.name.clone(),
             level: member.level,
@@ -56,7 +53,7 @@ impl Snapshot<'_> {
                 .iter()
                 .find(|node| node.hosts(Some(member.location)))
                 .map(|node| node.id.clone()),
-            stored: durable.map(|durable| durable.stored.count),
+            stored: router.persistence().durable(id).map(|durable| durable.stored.count),
             is_away: member.location == Location::Away,
             skills: agent.skills.clone().unwrap_or_default(),
             subscriptions: self.listed(id, Kind::Subscription),

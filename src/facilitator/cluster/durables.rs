@@ -87,7 +87,7 @@ pub(super) fn expel_all(Local { core, interests, .. }: &mut Local<'_>) {
         if core.is_durable(id)
             && let Some(connection) = core.connection_of(id)
         {
-            let comment = "NATS has lost its data, and any mail that was stored; register again";
+            let comment = "NATS has lost data, and any mail that was stored in it; register again";
             membership::expel(core, interests, connection, "send-failed", comment);
         }
     }

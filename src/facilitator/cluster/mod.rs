@@ -16,6 +16,7 @@ mod node;
 mod outgoing;
 mod packing;
 mod peers;
+mod plan;
 mod replica;
 mod sharing;
 #[cfg(test)]
@@ -27,8 +28,8 @@ use std::time::Duration;
 
 pub(crate) use super::directory::Tenure;
 pub(crate) use claims::{ClaimOp, ClaimResult};
-pub(crate) use durables::DurableEntry;
 pub(crate) use node::Node;
+pub(crate) use plan::{CommitPlan, NewMail};
 
 use super::core::{Core, Mark};
 use super::hooks::{Claim, ClusterHooks, Hold, NodeInfo};
@@ -42,8 +43,17 @@ use local::{Local, holder_here};
 use peers::Peers;
 use replica::Replica;
 
-/// After an outage, the other nodes get this long to renew their leases before they count as gone.
-const REJOIN_TIMEOUT: Duration = Duration::from_secs(6);
+/// How much sooner than NATS a node treats its own lease as over. The node also counts the lease
+/// from before it sent the renewal.
+const LEASE_MARGIN: Duration = Duration::from_secs(2);
+
+/// A stretch of time in which the node has held its lease without a break.
+#[derive(Clone, Copy, Debug, Default, PartialEq)]
+pub(crate) struct Spell {
+    count: u64,
+    /// Mail with a lower number was taken before the last break.
+    first_mail: u64,
+}
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 enum Membership {
@@ -57,6 +67,9 @@ enum Membership {
 pub(super) struct Cluster {
     membership: Membership,
     lease_end: Timestamp,
+    /// How long NATS keeps a lease that is not renewed.
+    lease_time: Duration,
+    spell: Spell,
     /// When the last outage ended, or began if it still lasts. It is `None` if there has been none.
     last_outage: Option<Timestamp>,
     /// Whether NATS has lost its data, so that all durable agents known here have to be stored again.
@@ -71,6 +84,8 @@ impl Cluster {
         Cluster {
             membership: Membership::Isolated,
             lease_end: now,
+            lease_time: Duration::ZERO,
+            spell: Spell::default(),
             last_outage: None,
             must_restore_durables: false,
             peers,
@@ -79,9 +94,14 @@ impl Cluster {
         }
     }
 
-    fn renew_lease(&mut self, local: &mut Local<'_>, until: Timestamp) {
-        self.lease_end = until;
-        if self.membership == Membership::Isolated {
+    fn set_lease(&mut self, (asked, lease_time): (Timestamp, Duration)) {
+        self.lease_end = asked + lease_time.saturating_sub(LEASE_MARGIN);
+        self.lease_time = lease_time;
+    }
+
+    fn begin_lease(&mut self, local: &mut Local<'_>, lease: (Timestamp, Duration)) {
+        self.set_lease(lease);
+        if self.membership == Membership::Isolated && local.core.now < self.lease_end {
             self.membership = Membership::Reclaiming;
             self.replica.doubts_durables = true;
             self.replica.claims.reclaim(local.core);
@@ -96,6 +116,8 @@ impl Cluster {
         }
         self.membership = Membership::Isolated;
         self.last_outage = Some(local.core.now);
+        self.spell.count += 1;
+        self.spell.first_mail = local.core.router.persistence().next_number();
         self.peers.end_sessions(local);
         self.replica.claims.refuse_all()
     }
@@ -122,9 +144,19 @@ impl Cluster {
         for id in ids {
             self.peers.meet(local, &self.replica, id);
         }
-        if self.last_outage.is_none_or(|outage| listed.since(outage) >= REJOIN_TIMEOUT) {
-            self.peers.forget_all_but(local, &mut self.replica, ids, listed);
+        let lapsed = self.lapsed(ids, listed);
+        self.peers.forget(local, &mut self.replica, &lapsed);
+    }
+
+    /// The known nodes that are not among `ids`, unless they were met after those were `listed`.
+    fn lapsed(&self, ids: &[String], listed: Timestamp) -> Vec<String> {
+        // After an outage, the other nodes get time to renew their leases.
+        let is_too_soon = self.last_outage.is_some_and(|end| listed.since(end) < self.lease_time);
+        if is_too_soon || self.membership != Membership::Joined {
+            return Vec::new();
         }
+        let known = self.peers.links.values().filter(|link| link.known_since < listed);
+        known.filter(|link| !ids.contains(&link.id)).map(|link| link.id.clone()).collect()
     }
 
     /// Gives a name to whoever a claim says has it. The parked messages are handled after this.

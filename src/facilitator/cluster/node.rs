@@ -3,6 +3,7 @@
 //! Each method moves time on, has the cluster act, and lets the facilitator finish what that set off.
 //! Until [`Node::enter_space`] has been called, they do nothing.
 
+use std::collections::HashMap;
 use std::task::Waker;
 use std::time::Duration;
 
@@ -11,12 +12,14 @@ use super::durables::{self, DurableEntry};
 use super::link::HEARTBEAT;
 use super::local::Local;
 use super::peers::Peers;
-use super::{Cluster, Membership};
-use crate::bus::MailboxId;
+use super::plan::CommitPlan;
+use super::{Cluster, Membership, Spell};
+use crate::bus::{Backlog, Change, MailboxId, Retention};
 use crate::facilitator::Facilitator;
 use crate::facilitator::hooks::Claim;
 use crate::facilitator::updates::Update;
 use crate::message::{Indexed, Timestamp};
+use crate::syntax::Name;
 
 /// The facilitator has a store already, and a node needs the one that all nodes share.
 #[derive(Debug, thiserror::Error)]
@@ -71,12 +74,37 @@ impl<'a> Node<'a> {
         self.with(|cluster, _| cluster.membership) == Some(Membership::Joined)
     }
 
-    /// Takes a lease. It has to end before NATS would let it lapse.
-    pub fn renew_lease(&mut self, until: Timestamp, now: Timestamp) {
+    /// Moves time on, and returns the present spell of the lease, or `None` if there is no lease.
+    pub fn spell(&mut self, now: Timestamp) -> Option<Spell> {
         self.is_joined(now);
-        if until > now {
-            self.with(|cluster, local| cluster.renew_lease(local, until));
+        let cluster = self.0.cluster.as_ref()?;
+        (cluster.membership != Membership::Isolated).then_some(cluster.spell)
+    }
+
+    /// Takes a renewal, as the time at which it was asked for and how long NATS keeps it. Returns
+    /// false, and does nothing, if the lease had already run out.
+    pub fn extend_lease(&mut self, lease: (Timestamp, Duration), now: Timestamp) -> bool {
+        let is_unbroken = self.spell(now).is_some();
+        if is_unbroken {
+            self.with(|cluster, _| cluster.set_lease(lease));
         }
+        is_unbroken
+    }
+
+    /// As `extend_lease`, but it also ends the node's isolation.
+    pub fn begin_lease(&mut self, lease: (Timestamp, Duration), now: Timestamp) {
+        self.is_joined(now);
+        self.with(|cluster, local| cluster.begin_lease(local, lease));
+    }
+
+    pub fn knows(&self, node: &str) -> bool {
+        let mut links = self.0.cluster.iter().flat_map(|cluster| cluster.peers.links.values());
+        links.any(|link| link.id == node)
+    }
+
+    /// The nodes that `note_leases` would forget, given the same arguments.
+    pub fn lapsed(&self, ids: &[String], listed: Timestamp) -> Vec<String> {
+        self.0.cluster.as_ref().map_or(Vec::new(), |cluster| cluster.lapsed(ids, listed))
     }
 
     /// Takes the ids of the nodes that held leases at the time `listed`, or soon after.
@@ -133,8 +161,9 @@ impl<'a> Node<'a> {
     ) -> (Vec<(String, Vec<u8>)>, Duration) {
         let mut wait = HEARTBEAT / 4;
         if self.is_joined(now) {
-            let heartbeat = self
-                .with(|cluster, local| cluster.peers.send(local, &cluster.replica, frame_bytes));
+            let heartbeat = self.with(|cluster, local| {
+                cluster.peers.send(local, &cluster.replica, frame_bytes, cluster.lease_time)
+            });
             wait = wait.min(heartbeat.unwrap_or(wait));
             self.0.settle();
         }
@@ -209,9 +238,16 @@ impl<'a> Node<'a> {
 
     // Durable agents.
 
-    /// What should be stored for this name, or `None` if it is not durable.
-    pub fn durable_entry(&self, name: &str) -> Option<DurableEntry> {
-        durables::entry(&self.0.core, &self.0.interests, name)
+    /// The steps by which the shared store commits these changes.
+    pub fn plan_commit<'c>(&self, changes: &'c [Change]) -> CommitPlan<'c> {
+        let Facilitator { core, interests, cluster, .. } = &*self.0;
+        let first_mail = cluster.as_ref().map_or(0, |cluster| cluster.spell.first_mail);
+        CommitPlan::new(changes, first_mail, |name| durables::entry(core, interests, name))
+    }
+
+    /// Takes the size of every agent's mail in the shared store, and that store's limits.
+    pub fn note_usage(&mut self, backlogs: &HashMap<Name, Backlog>, retention: Retention) {
+        self.0.core.router.note_usage(backlogs, retention);
     }
 
     /// Takes what is stored for this name, or `None` if that has been deleted.

@@ -10,9 +10,6 @@ use crate::message::Timestamp;
 /// No more than this is unacknowledged, so that NATS never takes the other node for a slow reader.
 const WINDOW_BYTES: usize = 4 << 20;
 const WINDOW_BATCHES: usize = 1024;
-/// How long a batch may go without an ack. It is longer than a lease takes to lapse, so that the
-/// questions of a node that has died end as `disconnected`.
-const ACK_TIMEOUT: Duration = Duration::from_secs(12);
 
 struct SentBatch {
     last_frame: u64,
@@ -45,8 +42,8 @@ impl Outgoing {
         self.unacknowledged.iter().find_map(|batch| batch.items.first())
     }
 
-    pub fn is_overdue(&self, now: Timestamp) -> bool {
-        self.unacknowledged.front().is_some_and(|oldest| now.since(oldest.sent) >= ACK_TIMEOUT)
+    pub fn is_overdue(&self, timeout: Duration, now: Timestamp) -> bool {
+        self.unacknowledged.front().is_some_and(|oldest| now.since(oldest.sent) >= timeout)
     }
 
     /// Whether nothing has been sent for this long.

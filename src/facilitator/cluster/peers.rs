@@ -13,7 +13,6 @@ use super::wire::{self, Frame, Item, Messages};
 use crate::bus::NodeId;
 use crate::conversation::Failure;
 use crate::facilitator::core::Core;
-use crate::message::Timestamp;
 
 const MAX_NODES: usize = 256;
 
@@ -62,17 +61,9 @@ impl Peers {
         Some(node)
     }
 
-    /// Forgets the nodes that are not among `ids`, unless they were met after those were `listed`.
-    pub fn forget_all_but(
-        &mut self,
-        local: &mut Local<'_>,
-        replica: &mut Replica,
-        ids: &[String],
-        listed: Timestamp,
-    ) {
-        let is_gone =
-            |_: &NodeId, link: &mut Link| link.known_since < listed && !ids.contains(&link.id);
-        for (node, mut link) in self.links.extract_if(.., is_gone) {
+    /// Forgets the nodes with these ids, since their leases have lapsed.
+    pub fn forget(&mut self, local: &mut Local<'_>, replica: &mut Replica, ids: &[String]) {
+        for (node, mut link) in self.links.extract_if(.., |_, link| ids.contains(&link.id)) {
             link.end_outgoing(local, &Failure::Disconnected);
             for copy in copies_on(local.core, node) {
                 if local.core.directory.is_named(copy) {
@@ -126,11 +117,15 @@ impl Peers {
         local: &mut Local<'_>,
         replica: &Replica,
         frame_bytes: usize,
+        lease_time: Duration,
     ) -> Duration {
+        // An ack may take longer than a lease takes to lapse, so that the questions of a node that
+        // has died end as `disconnected`.
+        let ack_timeout = 2 * lease_time;
         let mut wait = HEARTBEAT;
         for node in self.nodes() {
             if let Some(link) = self.links.get_mut(&node)
-                && link.outgoing.is_overdue(local.core.now)
+                && link.outgoing.is_overdue(ack_timeout, local.core.now)
             {
                 link.outgoing.is_timed_out = true;
                 link.end_incoming(local.core, &Failure::Unreachable);

@@ -2,17 +2,13 @@
 
 use std::time::Duration;
 
-use crate::bus::Backoff;
+use crate::bus::RETRY_BACKOFF;
 use crate::conversation::{
     Ending, FACILITATOR, QuestionKind, ReplyKind, ReplyMode, Responder, Step, asks_everyone,
     asks_whole_group, stated_retries, stated_timeout,
 };
 use crate::message::{Indexed, Message, Timestamp, Verb};
 use crate::syntax::{Name, Performative};
-
-/// The pause that the facilitator makes before each retry.
-const RETRY_PAUSE: Backoff =
-    Backoff { first: Duration::from_millis(100), longest: Duration::from_millis(6400) };
 
 /// Whether a question is a round, as far as its text tells.
 #[derive(Debug, Default)]
@@ -53,8 +49,7 @@ fn time_allowed(outer: &Message, asked: &Message) -> Option<Duration> {
     let retries = texts.iter().filter_map(|text| stated_retries(text, asked).ok()).max();
     let mut total = timeout;
     for attempt in 0..retries.unwrap_or(0) {
-        let doubled = RETRY_PAUSE.first.saturating_mul(2_u32.saturating_pow(attempt));
-        total = total.saturating_add(doubled.min(RETRY_PAUSE.longest)).saturating_add(timeout);
+        total = total.saturating_add(RETRY_BACKOFF.longest_delay(attempt)).saturating_add(timeout);
     }
     Some(total)
 }

@@ -136,7 +136,6 @@ fn a_durable_name_is_kept_on_every_node_until_unregister() {
 }
 
 #[test]
-#[ignore = "known fault: the node reads the stored entry back before it has deleted it"]
 fn a_name_that_is_given_up_while_the_store_is_slow_stays_given_up() {
     for_each_seed(|world| {
         let durable = world.register(0, DURABLE);
@@ -194,6 +193,27 @@ fn the_end_of_a_round_does_not_overtake_answers_that_pass_through_the_store() {
         world.reply(source, &question, "(tell :content (p 1))");
         world.expect(durable, "(tell :in-reply-to q)");
         world.expect(durable, "(eos :in-reply-to q :answered (source))");
+    });
+}
+
+#[test]
+fn mail_that_a_node_took_before_its_lease_lapsed_is_not_stored_after_newer_mail() {
+    for_each_seed(|world| {
+        let sender = world.register(1, "sender");
+        world.register(0, DURABLE);
+        world.stalled_store = Some(0);
+        world.send(sender, "(tell :receiver d :receipt old :content old)");
+        world.run(0.5);
+        world.cut_off_silently(0);
+        world.expect(sender, "(error :in-reply-to old :reason send-failed)");
+        world.confirm(sender, "(tell :receiver d :content new)");
+        world.reconnect(0);
+        world.run(1.0);
+        world.stalled_store = None;
+        world.run(1.0);
+        let stored: Vec<_> =
+            world.nats.mail.values().map(|mail| mail.text.get("content")).collect();
+        assert_eq!(stored.iter().flatten().map(|own| own.as_str()).collect::<Vec<_>>(), ["new"]);
     });
 }
 

@@ -114,8 +114,7 @@ fn under_loss_each_message_comes_once_and_in_order_or_is_reported_and_each_quest
         for (n, (came, endings)) in came.into_iter().zip(endings).enumerate() {
             match endings[..] {
                 [Verb::Reply | Verb::Tell] if came => delivered += 1,
-                // An answer after the end of its question is an ordinary message.
-                [Verb::Error] | [Verb::Error, Verb::Tell] => reported += 1,
+                [Verb::Error] => reported += 1,
                 _ => panic!("seed {seed}: m{n} came: {came}, and ended with {endings:?}"),
             }
         }

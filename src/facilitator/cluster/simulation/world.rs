@@ -6,17 +6,14 @@ use std::time::Duration;
 
 use super::nats::{Claim, LEASE, Lookup, Nats, StoredMail, key};
 use crate::bus::{Change, CommitBatch, CommitResult, Failure, Fetch, Page};
-use crate::facilitator::cluster::{ClaimOp, ClaimResult};
+use crate::facilitator::cluster::{ClaimOp, ClaimResult, NewMail};
 use crate::facilitator::{ConnectionId, Effect, Facilitator, Peer, Settings};
-use crate::message::{Message, Timestamp};
-use crate::store::{codec, digest};
+use crate::message::{Indexed, Message, Timestamp};
 use crate::syntax::{Expr, ExprBuf, Performative};
 
 pub const NODES: usize = 3;
 pub const TICK: Duration = Duration::from_millis(20);
 const RENEWAL: Duration = Duration::from_secs(1);
-/// A node gives up its lease this much sooner than NATS would.
-const LEASE_MARGIN: Duration = Duration::from_secs(2);
 /// Both are small, so that messages span frames and mailboxes span pages.
 const FRAME_BYTES: usize = 300;
 const PAGE_MESSAGES: usize = 4;
@@ -104,6 +101,7 @@ impl Node {
         let mut settings = Settings::default();
         settings.breaker.failures = 0;
         let mut facilitator = Facilitator::new(settings);
+        let digest = |name: &str, token: &str| format!("{name} {token}");
         let wakers = [(); 3].map(|()| Waker::noop().clone());
         facilitator.node().enter_space(&index.to_string(), "", wakers, digest).unwrap();
         Node {
@@ -121,7 +119,7 @@ impl Node {
     fn renew_lease(&mut self, nats: &mut Nats, now: Timestamp) {
         self.next_renewal = now + RENEWAL;
         nats.leases.insert(self.index, now);
-        self.facilitator.node().renew_lease(now + (LEASE - LEASE_MARGIN), now);
+        self.facilitator.node().begin_lease((now, LEASE), now);
         let ids: Vec<_> = nats.leases.keys().map(usize::to_string).collect();
         self.facilitator.node().note_leases(&ids, now, now);
     }
@@ -182,11 +180,7 @@ impl Node {
                 Err("NATS cannot be reached".into())
             };
             let read = |fetch| {
-                if has_lease {
-                    read_page(nats, fetch, now)
-                } else {
-                    Page { fetch, messages: Vec::new(), rest: Some(0) }
-                }
+                if has_lease { read_page(nats, fetch, now) } else { Page::failed(fetch) }
             };
             let pages = fetches.into_iter().map(read).collect();
             self.facilitator.storage().handle_commit(
@@ -204,28 +198,27 @@ impl Node {
         store: Store,
         changes: &[Change],
     ) -> BTreeMap<u64, Failure> {
-        let mut write_entry = |nats: &mut Nats, agent: &str| {
-            let entry = self.facilitator.node().durable_entry(agent);
-            nats.put_durable(agent, entry.map(|entry| serde_json::to_string(&entry).unwrap()));
-        };
-        let mut refused = BTreeMap::new();
-        for change in changes {
-            match change {
-                Change::Put(record) => write_entry(nats, &record.key().1),
-                Change::Remove(key) => write_entry(nats, &key.1),
-                Change::Forget(agent) => {
-                    nats.mail.retain(|_, mail| mail.agent != key(agent.as_str()));
-                }
-                Change::Confirm { agent, number } => nats.confirm(agent.as_str(), *number),
-                Change::Mail { number, .. } if store == Store::Full => {
-                    refused.insert(*number, Failure::MailboxFull);
-                }
-                Change::Mail { agent, message, .. } => nats.post(StoredMail {
-                    agent: key(agent.as_str()),
-                    priority: message.priority() as usize,
-                    text: message.performative().clone(),
-                }),
+        let plan = self.facilitator.node().plan_commit(changes);
+        for agent in &plan.forgotten {
+            nats.mail.retain(|_, mail| mail.agent != key(agent.as_str()));
+        }
+        for (agent, entry) in &plan.entries {
+            nats.put_durable(agent, entry.as_ref().map(|own| serde_json::to_string(own).unwrap()));
+        }
+        for (agent, number) in &plan.confirmed {
+            nats.confirm(agent.as_str(), *number);
+        }
+        let mut refused: BTreeMap<_, _> = plan.refusals().collect();
+        for NewMail { agent, number, message } in plan.mail {
+            if store == Store::Full {
+                refused.insert(number, Failure::MailboxFull);
+                continue;
             }
+            nats.post(StoredMail {
+                agent: key(agent.as_str()),
+                priority: message.priority() as usize,
+                text: message.performative().clone(),
+            });
         }
         refused
     }
@@ -244,7 +237,7 @@ fn read_page(nats: &Nats, mut fetch: Fetch, now: Timestamp) -> Page {
             }
             fetch.after[priority] = *number;
             let text = mail.text.clone().set("delivery", ExprBuf::from(*number).as_expr());
-            messages.push(codec::revive(text, now));
+            messages.push(Message::lenient(Indexed::new(text), 0, now));
         }
     }
     Page { fetch, messages, rest: None }
@@ -258,6 +251,8 @@ pub struct World {
     pub loss: usize,
     /// Frames for this node wait, and none of them is lost.
     pub slow_node: Option<usize>,
+    /// This node's store does nothing, and the others' go on.
+    pub stalled_store: Option<usize>,
     /// The bytes of every frame that has been sent, by the node that it was for.
     pub traffic: [Vec<u8>; NODES],
     nodes: Vec<Node>,
@@ -274,6 +269,7 @@ impl World {
             store: Store::Working,
             loss: 0,
             slow_node: None,
+            stalled_store: None,
             traffic: Default::default(),
             nodes: (0..NODES).map(Node::new).collect(),
             connections: Vec::new(),
@@ -310,7 +306,7 @@ impl World {
             if claims {
                 node.run_claims(&mut self.nats, now);
             }
-            if stores && self.store != Store::Stalled {
+            if stores && self.store != Store::Stalled && self.stalled_store != Some(index) {
                 node.run_store(&mut self.nats, self.store, now);
             }
             if receives && self.slow_node != Some(index) {

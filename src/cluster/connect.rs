@@ -1,0 +1,178 @@
+//! Connects and signs in to NATS, and says why when that fails.
+
+use std::io;
+use std::path::Path;
+use std::sync::{Arc, Mutex};
+use std::time::{Duration, Instant};
+
+use async_nats::jetstream::ErrorCode;
+use async_nats::jetstream::context::{RequestError, RequestErrorKind};
+use async_nats::{Auth, AuthError, Client, ConnectError, ConnectErrorKind, ConnectOptions};
+use async_nats::{Event, ServerAddr};
+use tokio::sync::watch;
+
+use super::error::{NatsError, NatsResult};
+use super::space::Space;
+use crate::bus::Backoff;
+use crate::net::{Trust, lock};
+use crate::syntax::Printable;
+
+const RECONNECT: Backoff =
+    Backoff { first: Duration::from_millis(100), longest: Duration::from_secs(1) };
+/// A server that misses a few pings counts as dead, and the client moves to another.
+const PING_INTERVAL: Duration = Duration::from_secs(2);
+/// For how long a complaint is taken for the cause of a failure.
+const COMPLAINT_LIFETIME: Duration = Duration::from_secs(5);
+
+/// The latest error that NATS has sent outside any reply. That is how it reports a missing
+/// permission, while the request that lacked it only times out.
+#[derive(Clone, Default)]
+pub(super) struct Complaints(Arc<Mutex<Option<(String, Instant)>>>);
+
+impl Complaints {
+    fn note(&self, complaint: String) {
+        if self.recent().as_ref() != Some(&complaint) {
+            tracing::warn!("NATS: {}", Printable(&complaint));
+            *lock(&self.0) = Some((complaint, Instant::now()));
+        }
+    }
+
+    pub fn recent(&self) -> Option<String> {
+        let (complaint, at) = lock(&self.0).clone()?;
+        (at.elapsed() < COMPLAINT_LIFETIME).then_some(complaint)
+    }
+
+    /// The cause of `error`, with what to do about it where that is known.
+    pub fn explain(&self, error: &NatsError) -> String {
+        if let Some(complaint) = self.recent()
+            && error.is_transient()
+        {
+            return complaint;
+        }
+        let is_off = error.has_code(&[ErrorCode::JETSTREAM_NOT_ENABLED]);
+        let request = error.cause::<RequestError>().map(RequestError::kind);
+        if is_off || request == Some(RequestErrorKind::NoResponders) {
+            return "JetStream does not answer; start nats-server with -js, or if it is a leaf \
+                    node, give the JetStream domain of its hub"
+                .into();
+        }
+        if error.cause::<ConnectError>().map(ConnectError::kind) == Some(ConnectErrorKind::TimedOut)
+        {
+            return "the server does not greet its clients; check its address, and whether it \
+                    wants the TLS handshake first"
+                .into();
+        }
+        error.to_string()
+    }
+}
+
+/// Connects, and reconnects for as long as the client lives. `is_connected` follows that.
+pub(super) async fn connect(
+    space: &Space,
+    node: &str,
+    complaints: Complaints,
+    is_connected: watch::Sender<bool>,
+) -> NatsResult<Client> {
+    let servers: Result<Vec<ServerAddr>, _> =
+        space.urls.split(',').map(|url| url.trim().parse()).collect();
+    let servers = servers.map_err(|_| NatsError::Address)?;
+    let on_event = move |event| {
+        match event {
+            Event::Connected => _ = is_connected.send_replace(true),
+            Event::Disconnected => _ = is_connected.send_replace(false),
+            Event::ServerError(error) => complaints.note(error.to_string()),
+            Event::ClientError(error) => complaints.note(error.to_string()),
+            Event::SlowConsumer(_) => tracing::warn!("NATS: {event}"),
+            _ => {}
+        }
+        async {}
+    };
+    let seed = uuid::Uuid::new_v4().as_u64_pair().1;
+    let options = with_tls(sign_in(space, &servers)?, space, &servers)?
+        .name(format!("kqml {} {node}", space.name))
+        .max_reconnects(None)
+        .reconnect_delay_callback(move |attempts| match attempts.checked_sub(2) {
+            Some(retries) => RECONNECT.delay(retries.try_into().unwrap_or(u32::MAX), seed),
+            None => Duration::ZERO,
+        })
+        .ping_interval(PING_INTERVAL)
+        .event_callback(on_event);
+    let servers: Vec<_> = servers.into_iter().filter_map(without_secrets).collect();
+    Ok(options.connect(servers).await?)
+}
+
+fn without_secrets(server: ServerAddr) -> Option<ServerAddr> {
+    let mut url = server.into_inner();
+    let _ = url.set_username("");
+    let _ = url.set_password(None);
+    ServerAddr::from_url(url).ok()
+}
+
+fn sign_in(space: &Space, servers: &[ServerAddr]) -> NatsResult<ConnectOptions> {
+    let mut from_url = Auth::new();
+    let decoded = |text| percent_encoding::percent_decode_str(text).decode_utf8_lossy().into();
+    if let Some(server) = servers.first() {
+        match (server.username().map(decoded), server.password().map(decoded)) {
+            (token, None) => from_url.token = token,
+            (user, password) => {
+                from_url.username = user;
+                from_url.password = password;
+            }
+        }
+    }
+    let credentials = space.credentials.clone();
+    let answer = move |nonce: &[u8]| {
+        let mut auth = from_url.clone();
+        if let Some(path) = &credentials {
+            sign(path, nonce, &mut auth)
+                .map_err(|why| NatsError::Credentials(path.clone(), why))?;
+        }
+        Ok::<_, NatsError>(auth)
+    };
+    // A bad file is reported before any server is tried.
+    answer(&[])?;
+    Ok(ConnectOptions::with_auth_callback(move |nonce| {
+        std::future::ready(answer(&nonce).map_err(AuthError::new))
+    }))
+}
+
+/// Signs the server's challenge with the seed in a file. A `.creds` file holds a JWT as well.
+fn sign(path: &Path, nonce: &[u8], auth: &mut Auth) -> io::Result<()> {
+    let bytes = std::fs::read(path)?;
+    let (text, ..) = encoding_rs::UTF_8.decode(&bytes);
+    let line = |start| text.lines().map(str::trim).find(|line| line.starts_with(start));
+    let missing = || io::Error::other("it holds no user's seed, which begins with SU");
+    let key = nkeys::KeyPair::from_seed(line("SU").ok_or_else(missing)?)
+        .map_err(|_| io::Error::other("the seed in it is damaged"))?;
+    auth.signature = Some(key.sign(nonce).map_err(io::Error::other)?);
+    match line("eyJ") {
+        Some(jwt) => auth.jwt = Some(jwt.into()),
+        None => auth.nkey = Some(key.public_key()),
+    }
+    Ok(())
+}
+
+fn with_tls(
+    options: ConnectOptions,
+    space: &Space,
+    servers: &[ServerAddr],
+) -> NatsResult<ConnectOptions> {
+    let mut trust = match &space.trust {
+        Some(path) => Trust::from_pem_file(path)?,
+        None => Trust::system().or_else(|_| Trust::nobody())?,
+    };
+    if let Some((chain, key)) = &space.identity {
+        trust = trust.presenting(chain, key)?;
+    }
+    let options = options.tls_client_config((*trust.0).clone());
+    let requires_tls = space.trust.is_some()
+        || space.identity.is_some()
+        || servers.iter().any(ServerAddr::tls_required);
+    Ok(if space.tls_first {
+        options.tls_first()
+    } else if requires_tls {
+        options.require_tls(true)
+    } else {
+        options.tls_optional()
+    })
+}
