@@ -25,7 +25,12 @@ pub(super) enum NatsError {
     #[error("the mail stream holds {0} bytes, and cannot be made smaller than twice that")]
     TooFullToShrink(u64),
     #[error("NATS has no room for {bytes} bytes in {stream}: {cause}")]
-    NoRoom { stream: String, bytes: u64, cause: jetstream::Error },
+    NoRoom {
+        stream: String,
+        bytes: u64,
+        #[source]
+        cause: jetstream::Error,
+    },
     #[error(transparent)]
     Tls(#[from] crate::net::Error),
     #[error(transparent)]

@@ -4,10 +4,11 @@ use std::time::Duration;
 
 use async_nats::jetstream::{self, ErrorCode};
 use serde_json::{Value, json};
+use tokio::time::sleep;
 
 use super::error::{NatsError, NatsResult};
 use super::streams::{StreamHandle, Streams};
-use crate::bus::Retention;
+use crate::bus::Backoff;
 
 /// The default lease, and the shortest: nodes of release 0.1 count on it.
 pub(super) const MIN_LEASE: Duration = Duration::from_secs(6);
@@ -15,6 +16,8 @@ pub(super) const MIN_LEASE: Duration = Duration::from_secs(6);
 const REPLICATED_LEASE: Duration = Duration::from_secs(20);
 /// The most messages that are stored for one priority of one durable agent.
 const MAX_MAIL: u64 = 1_000_000;
+/// The default size of the mail stream. NATS sets all of it aside, so other streams cannot have it.
+const MAIL_BYTES: u64 = 1 << 30;
 /// The size of each bucket, in an account that demands sizes.
 const BUCKET_BYTES: u64 = 64 << 20;
 /// No stream is made smaller than this to fit.
@@ -39,6 +42,20 @@ pub(super) struct Layout {
 impl Layout {
     /// Creates the streams that are missing, and changes the others where they differ.
     pub async fn apply(self, streams: &Streams) -> NatsResult<()> {
+        // Another node that is finding out how much room there is may hold all of it for a moment.
+        const PAUSE: Backoff =
+            Backoff { first: Duration::from_millis(100), longest: Duration::from_secs(1) };
+        let seed = uuid::Uuid::new_v4().as_u64_pair().1;
+        for attempt in 0..4 {
+            match self.try_apply(streams).await {
+                Err(error) if error.has_code(&NO_ROOM) => sleep(PAUSE.delay(attempt, seed)).await,
+                outcome => return outcome,
+            }
+        }
+        self.try_apply(streams).await
+    }
+
+    async fn try_apply(self, streams: &Streams) -> NatsResult<()> {
         self.create_missing(streams).await?;
         for stream in [&streams.nodes, &streams.names, &streams.durables, &streams.mail] {
             let info = stream.call("INFO", &json!({})).await?;
@@ -96,8 +113,7 @@ impl Layout {
 
     /// Mail never gets all the room by default, because a full server refuses leases too.
     fn mail_size(self, held: u64) -> Size {
-        let most = Retention::default().max_total_bytes;
-        let share = Size::Share { divisor: 2, most, least: MIN_BYTES.max(2 * held) };
+        let share = Size::Share { divisor: 2, most: MAIL_BYTES, least: MIN_BYTES.max(2 * held) };
         self.mail_bytes.map_or(share, Size::Exactly)
     }
 

@@ -42,7 +42,7 @@ pub struct Space {
     pub replicas: Option<usize>,
     /// How long a silent node keeps its names, from 6 s. A new space has 6 s, or 20 s with replicas.
     pub lease: Option<Duration>,
-    /// The size of the stream of durable mail. A new space has 16 GiB, or up to half of the room
+    /// The size of the stream of durable mail. A new space has 1 GiB, or up to half of the room
     /// that NATS has.
     pub max_stored_bytes: Option<u64>,
 }

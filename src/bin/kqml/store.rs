@@ -18,7 +18,7 @@ pub struct Storage {
     /// One durable agent's unconfirmed mail; past this, its senders are refused
     #[arg(long, value_name = "BYTES", requires = "keeper", default_value_t = Retention::default().max_mailbox_bytes)]
     max_durable_bytes: u64,
-    /// All unconfirmed mail [default: 16 GiB; in NATS, as it is, or what fits]
+    /// All unconfirmed mail [default: 16 GiB; in NATS, as it is, or 1 GiB if that fits]
     #[arg(long, value_name = "BYTES", requires = "keeper")]
     pub max_stored_bytes: Option<u64>,
     /// Durable names
