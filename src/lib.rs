@@ -51,9 +51,12 @@ pub mod trips;
 pub mod web;
 
 pub use bus::Bus;
-pub use filter::Filter;
+pub use filter::{Bindings, Filter, Pattern};
 pub use message::{Draft, Level, Message, MessageType, Priority, Timestamp, Verb};
-pub use syntax::{Diagnostic, Expr, ExprBuf, Name, Performative};
+pub use syntax::{
+    Diagnostic, Expr, ExprBuf, Name, Performative, ValueError, from_expr, from_str, to_expr,
+    to_string,
+};
 
 #[cfg(doctest)]
 #[doc = include_str!("../README.md")]

@@ -3,7 +3,7 @@
 use smol_str::SmolStr;
 
 use crate::message::{Indexed, Message, Slot};
-use crate::syntax::{Expr, ExprBuf, Name, Writer};
+use crate::syntax::{Builder, Expr, ExprBuf, Name, Writer};
 
 /// The longest label of a question. A label is kept for as long as its question is open.
 pub(crate) const MAX_LABEL_BYTES: usize = 1024;
@@ -46,6 +46,21 @@ impl Label {
         }
         let parsed = self.0.parse().unwrap_or_else(|_| ExprBuf::string(&self.0));
         writer.expr(parsed.as_expr())
+    }
+}
+
+impl Message {
+    /// Begins a reply with any verb. It is addressed to this message's sender, and has its label
+    /// and conversation.
+    ///
+    /// ```
+    /// let call: kqml::Message = "(cfp :sender owner :reply-with c1 :content (paint wall))".parse()?;
+    /// let bid = call.reply("propose").param("content", 450).build()?;
+    /// assert_eq!(bid.as_str(), "(propose :receiver owner :in-reply-to c1 :content 450)");
+    /// # Ok::<(), Box<dyn std::error::Error>>(())
+    /// ```
+    pub fn reply(&self, verb: &str) -> Builder {
+        Builder::checked(verb, |verb| ReplyAddress::of(self).begin(verb, None))
     }
 }
 

@@ -1,9 +1,11 @@
 //! What each reply means, and when a responder is finished.
 
+use std::borrow::Cow;
+
 use super::failure::Failure;
 use super::question::ReplyMode;
 use crate::message::{Message, Verb};
-use crate::syntax::shorten;
+use crate::syntax::{Expr, shorten};
 
 /// A failure's comment is repeated in the message that closes a round, so it is kept short.
 const MAX_COMMENT_CHARACTERS: usize = 1000;
@@ -112,7 +114,9 @@ impl Responder {
             ReplyKind::Refusal if !self.has_answered => Step::Finishes(Ending::Declined),
             // Some agents end a stream with `sorry`, to say that they have no more rows.
             ReplyKind::Refusal | ReplyKind::EndOfStream => Step::Finishes(Ending::Answered),
-            ReplyKind::Failure => Step::Finishes(Ending::Failed(Failure::Remote(comment(reply)))),
+            ReplyKind::Failure => {
+                Step::Finishes(Ending::Failed(Failure::Remote(short_comment(reply))))
+            }
         }
     }
 
@@ -127,8 +131,13 @@ impl Responder {
     }
 }
 
-/// What a failure says of its cause: its `:comment`, or else its content.
-fn comment(failure: &Message) -> String {
-    let said = failure.performative().get("comment").or(failure.content_expr());
-    said.map(|said| shorten(&said.text(), MAX_COMMENT_CHARACTERS).into()).unwrap_or_default()
+impl Message {
+    /// What a refusal or failure says of its cause: its `:comment`, or else its content.
+    pub fn comment(&self) -> Option<Cow<'_, str>> {
+        self.performative().get("comment").or(self.content_expr()).map(Expr::text)
+    }
+}
+
+fn short_comment(failure: &Message) -> String {
+    shorten(&failure.comment().unwrap_or_default(), MAX_COMMENT_CHARACTERS).into()
 }

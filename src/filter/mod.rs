@@ -1,5 +1,6 @@
 //! One filter type for every channel, topic, routing rule and subscription.
 
+mod bindings;
 mod criteria;
 mod equality;
 mod groups;
@@ -14,14 +15,16 @@ use std::sync::Arc;
 
 use serde_json::Value;
 
+pub use bindings::{Bindings, Pattern};
+
 pub(crate) use groups::Groups;
 pub(crate) use index::FilterIndex;
-pub(crate) use unify::{Bindings, Term};
+pub(crate) use unify::{Substitution, Term};
 
 use crate::message::{Message, Slot, UnknownWord, Verb};
 use crate::syntax::{Diagnostic, Expr, ExprBuf, Performative, Printable};
 use criteria::Criterion;
-use pattern::Pattern;
+use pattern::MessagePattern;
 use repeats::NoRepeatedKeys;
 
 /// A test on messages. A filter that exists is valid: a mistake is an error when it is built,
@@ -56,7 +59,7 @@ struct Inner {
 #[derive(Clone)]
 enum Test {
     Criterion(Criterion),
-    Pattern(Pattern),
+    Pattern(MessagePattern),
     /// Accepts a `tell` or `untell` whose content unifies with this expression.
     News(ExprBuf),
     /// Accepts a message that this advert offers to handle.
@@ -123,7 +126,7 @@ impl Filter {
             let tests = criteria::from_kqml(expr)?.into_iter().map(Test::Criterion);
             return Ok(Self::new(canonical_text(expr), tests.collect()));
         }
-        Ok(Self::new(canonical_text(expr), vec![Test::Pattern(Pattern::new(expr)?)]))
+        Ok(Self::new(canonical_text(expr), vec![Test::Pattern(MessagePattern::new(expr)?)]))
     }
 
     fn from_json_text(text: &str) -> Result<Self, FilterError> {

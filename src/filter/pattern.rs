@@ -15,7 +15,22 @@ fn check(pattern: Expr<'_>) -> Result<(), FilterError> {
             "write criteria, as in (:priority high), or a pattern, as in (tell . *)",
         ));
     }
+    check_nested(pattern)
+}
+
+/// Checks a pattern for any expression, and not only for a message.
+pub(super) fn check_nested(pattern: Expr<'_>) -> Result<(), FilterError> {
     check_item(pattern, 0).map_err(FilterError::Malformed)
+}
+
+/// Each variable of `pattern` with its value, if `item` matches.
+pub(super) fn bind<'a>(
+    pattern: Expr<'a>,
+    item: Expr<'a>,
+) -> Option<IndexMap<Caseless<'a>, Expr<'a>>> {
+    let groups = Groups::none();
+    let mut matcher = Matcher { groups: &groups, bound: None };
+    matcher.item(pattern, item).then(|| matcher.bound.unwrap_or_default())
 }
 
 fn check_item(pattern: Expr<'_>, depth: usize) -> Result<(), &'static str> {
@@ -46,7 +61,7 @@ fn check_item(pattern: Expr<'_>, depth: usize) -> Result<(), &'static str> {
 
 /// A validated pattern, with its verb and top-level parameters extracted for fast matching.
 #[derive(Clone)]
-pub(super) struct Pattern {
+pub(super) struct MessagePattern {
     expr: ExprBuf,
     verb: Option<Name>,
     /// The fast path for `(verb &key …)` where every key is a [`Slot`]: each slot, and the tape
@@ -54,7 +69,7 @@ pub(super) struct Pattern {
     slots: Option<Vec<(Slot, usize)>>,
 }
 
-impl Pattern {
+impl MessagePattern {
     pub fn new(expr: Expr<'_>) -> Result<Self, FilterError> {
         check(expr)?;
         let verb = expr.item(0).and_then(literal_verb).map(Name::from);
@@ -70,7 +85,7 @@ impl Pattern {
             Some((slot, place))
         });
         let slots = if is_keyed { slots.collect() } else { None };
-        Ok(Pattern { expr: expr.to_buf(), verb, slots })
+        Ok(MessagePattern { expr: expr.to_buf(), verb, slots })
     }
 
     pub fn as_expr(&self) -> Expr<'_> {
@@ -122,12 +137,12 @@ pub(super) fn literal_verb(first: Expr<'_>) -> Option<&str> {
 }
 
 /// The state of one attempt to match a pattern: the values that its variables have taken so far.
-struct Matcher<'a> {
-    groups: &'a Groups<'a>,
+struct Matcher<'g, 'a> {
+    groups: &'g Groups<'g>,
     bound: Option<IndexMap<Caseless<'a>, Expr<'a>>>,
 }
 
-impl<'a> Matcher<'a> {
+impl<'a> Matcher<'_, 'a> {
     #[inline]
     fn item(&mut self, pattern: Expr<'a>, item: Expr<'a>) -> bool {
         match pattern.kind() {

@@ -27,17 +27,17 @@ impl<'a> Term<'a> {
 
 /// Whether two expressions, each with its own variables, can be made equal.
 pub(super) fn unifies(left: Expr<'_>, right: Expr<'_>) -> bool {
-    Bindings::default().unify(Term(left, 0), Term(right, 1))
+    Substitution::default().unify(Term(left, 0), Term(right, 1))
 }
 
 /// The values that unification has given to variables, in the order of binding.
 #[derive(Default)]
-pub(crate) struct Bindings<'a> {
+pub(crate) struct Substitution<'a> {
     values: IndexMap<Variable<'a>, Term<'a>>,
     steps_left: usize,
 }
 
-impl<'a> Bindings<'a> {
+impl<'a> Substitution<'a> {
     /// Returns a checkpoint that [`undo`](Self::undo) can go back to.
     pub fn mark(&self) -> usize {
         self.values.len()

@@ -7,7 +7,7 @@ use indexmap::IndexMap;
 
 use super::asker::Refusal;
 use super::limits::*;
-use crate::filter::{Bindings, Term};
+use crate::filter::{Substitution, Term};
 use crate::syntax::{Caseless, Expr, ExprBuf, ExprKind, Name};
 
 /// The operators that a knowledge base refuses. Treating them as ordinary predicates would give
@@ -178,7 +178,7 @@ impl Facts {
     }
 
     /// The most selective index key that finds every match of `goal`.
-    pub fn key_of<'a>(&self, goal: Term<'a>, bindings: &Bindings<'a>) -> Key {
+    pub fn key_of<'a>(&self, goal: Term<'a>, bindings: &Substitution<'a>) -> Key {
         let Term(goal, scope) = bindings.resolve(goal);
         let item = |place| goal.item(place).map(|item| bindings.resolve(Term(item, scope)).0);
         match item(0).filter(|head| !head.is_variable()).and_then(Expr::as_word) {

@@ -5,7 +5,7 @@ use super::facts::{EVERY_FACT, Facts, Key, has_variable};
 use super::limits::{MAX_DEPTH, MAX_EXPR_BYTES, MAX_STEPS, is_oversized};
 use super::search::{Answer, Answers, Search, goals, term};
 use crate::conversation::QuestionKind;
-use crate::filter::Bindings;
+use crate::filter::Substitution;
 use crate::message::Verb;
 use crate::syntax::{Expr, ExprBuf, Performative};
 
@@ -69,7 +69,7 @@ impl Query {
         if self.is_about() {
             return Ok(vec![EVERY_FACT]);
         }
-        let key = |goal| facts.key_of(term(goal), &Bindings::default());
+        let key = |goal| facts.key_of(term(goal), &Substitution::default());
         Ok(goals(self.content.as_expr())?.into_iter().map(key).collect())
     }
 

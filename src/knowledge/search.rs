@@ -7,14 +7,14 @@ use indexmap::IndexSet;
 use super::asker::Refusal;
 use super::facts::{Canonical, EVERY_FACT, Facts, operator_of};
 use super::limits::{MAX_ANSWER_BYTES, MAX_ANSWERS, MAX_GOALS};
-use crate::filter::{Bindings, Term};
+use crate::filter::{Substitution, Term};
 use crate::syntax::{Expr, ExprBuf};
 
 const BYTES_PER_STEP: usize = 64;
 
 /// Makes a term in scope 0. Facts have no variables, so one scope is enough. For the same reason a
 /// unification takes only a few steps for each part of the fact, and never reaches the step limit
-/// of `Bindings`.
+/// of `Substitution`.
 pub(super) fn term(expr: Expr<'_>) -> Term<'_> {
     Term(expr, 0)
 }
@@ -70,7 +70,7 @@ fn too_many() -> Refusal {
 /// One search of the facts, with its budget of steps and the answers found so far.
 pub(super) struct Search<'a> {
     facts: &'a Facts,
-    bindings: Bindings<'a>,
+    bindings: Substitution<'a>,
     steps_left: usize,
     answers: Answers,
     answer_bytes: usize,
@@ -80,7 +80,7 @@ impl<'a> Search<'a> {
     pub fn new(facts: &'a Facts, steps: usize) -> Self {
         Search {
             facts,
-            bindings: Bindings::default(),
+            bindings: Substitution::default(),
             steps_left: steps,
             answers: Answers::new(),
             answer_bytes: 0,

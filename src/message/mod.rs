@@ -32,7 +32,7 @@ pub(crate) use content::{Strings, from_value};
 pub(crate) use indexed::{Indexed, Slot};
 pub(crate) use long_integers::{long_integers, quote_long_integers};
 
-use crate::syntax::{Diagnostic, Expr, Performative};
+use crate::syntax::{Diagnostic, Expr, Performative, ValueError, from_expr};
 
 /// A JSON object that keeps its keys in order.
 pub type Object = Map<String, Value>;
@@ -252,6 +252,11 @@ impl Message {
     #[inline]
     pub fn content_expr(&self) -> Option<Expr<'_>> {
         self.indexed().get(Slot::Content)
+    }
+
+    /// The `:content` of the KQML form, as a Rust value. See [typed content](crate#typed-content).
+    pub fn content_as<'a, T: serde::Deserialize<'a>>(&'a self) -> Result<T, ValueError> {
+        from_expr(self.content_expr().ok_or_else(|| ValueError::new(":content is missing"))?)
     }
 
     /// The verb of the KQML form.

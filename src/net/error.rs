@@ -59,7 +59,7 @@ impl Error {
             return None;
         }
         let text = |name| reply.performative().get(name).map(Expr::text);
-        let comment = text("comment").or_else(|| text("content")).unwrap_or_default().into_owned();
+        let comment = reply.comment().unwrap_or_default().into_owned();
         // The facilitator's own notice has a :reason. A reply that it brokers has :from instead.
         let (author, reason) = match (reply.sender(), text("from")) {
             (FACILITATOR, Some(provider)) => (provider, None),

@@ -48,6 +48,31 @@ impl From<&str> for ExprBuf {
     }
 }
 
+impl From<String> for ExprBuf {
+    fn from(text: String) -> Self {
+        text.as_str().into()
+    }
+}
+
+impl From<&String> for ExprBuf {
+    fn from(text: &String) -> Self {
+        text.as_str().into()
+    }
+}
+
+impl From<&ExprBuf> for ExprBuf {
+    fn from(expr: &ExprBuf) -> Self {
+        expr.clone()
+    }
+}
+
+/// `t` or `nil`.
+impl From<bool> for ExprBuf {
+    fn from(is_true: bool) -> Self {
+        Writer::new().word(if is_true { "t" } else { "nil" }).finish()
+    }
+}
+
 macro_rules! from_number {
     ($($number:ty),*) => {$(
         impl From<$number> for ExprBuf {
@@ -58,4 +83,4 @@ macro_rules! from_number {
     )*};
 }
 
-from_number!(i32, i64, u32, u64, usize, f64);
+from_number!(i8, i16, i32, i64, i128, isize, u8, u16, u32, u64, u128, usize, f64);

@@ -3,8 +3,9 @@
 
 use std::borrow::Cow;
 use std::fmt;
+use std::hash::{Hash, Hasher};
 
-use super::name::same;
+use super::name::{Caseless, same};
 
 /// One expression on a tape. Its descendants follow it directly.
 #[derive(Clone, Copy, Debug)]
@@ -22,7 +23,7 @@ impl Node {
 }
 
 /// The four forms that an expression can take.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 pub enum ExprKind {
     /// `price`, `?x`, `:sender`, `12.5`
     Word,
@@ -92,6 +93,31 @@ impl<'a> Expr<'a> {
             plain.extend(if c == '\\' { chars.next() } else { Some(c) });
         }
         Some(Cow::Owned(plain))
+    }
+
+    /// The number, if this is a word such as `-12` that fits.
+    pub fn as_i64(self) -> Option<i64> {
+        self.as_str().parse().ok()
+    }
+
+    /// The number, if this is a word such as `12` that fits.
+    pub fn as_u64(self) -> Option<u64> {
+        self.as_str().parse().ok()
+    }
+
+    /// The number, if this is a word such as `12`, `99.5` or `1e9`.
+    pub fn as_f64(self) -> Option<f64> {
+        self.as_str().parse().ok().filter(|number: &f64| number.is_finite())
+    }
+
+    /// True for `t` or `true`, and false for `nil` or `false`.
+    #[inline]
+    pub fn as_bool(self) -> Option<bool> {
+        if self.is("t") || self.is("true") {
+            Some(true)
+        } else {
+            (self.is("nil") || self.is("false")).then_some(false)
+        }
     }
 
     /// What this expression says when used as a name or label: a string's characters, or else
@@ -195,6 +221,18 @@ impl PartialEq for Expr<'_> {
 
 impl Eq for Expr<'_> {}
 
+impl Hash for Expr<'_> {
+    fn hash<H: Hasher>(&self, state: &mut H) {
+        for part in self.descendants() {
+            match part.kind() {
+                ExprKind::Word => (Caseless(part.as_str()), 0xff_u8).hash(state),
+                ExprKind::String => part.as_string().hash(state),
+                _ => (part.first_byte(), part.size()).hash(state),
+            }
+        }
+    }
+}
+
 impl fmt::Debug for Expr<'_> {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         f.write_str(self.as_str())
@@ -283,6 +321,12 @@ impl PartialEq for ExprBuf {
 }
 
 impl Eq for ExprBuf {}
+
+impl Hash for ExprBuf {
+    fn hash<H: Hasher>(&self, state: &mut H) {
+        self.as_expr().hash(state);
+    }
+}
 
 impl fmt::Debug for ExprBuf {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {

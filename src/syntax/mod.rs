@@ -12,7 +12,6 @@ mod expr;
 mod fault;
 mod form;
 mod framer;
-mod from_str;
 mod grammar;
 mod interpreter;
 mod lexical;
@@ -26,6 +25,8 @@ mod slips;
 mod stored;
 mod strict;
 mod tape;
+mod value;
+mod whole;
 mod writer;
 
 pub use builder::InvalidWord;
@@ -35,6 +36,9 @@ pub use limits::Limits;
 pub use name::Name;
 pub use performative::{Builder, Performative};
 pub use reader::{Event, Reader};
+pub use value::{ValueError, from_expr, from_str, to_expr, to_string};
+#[doc(hidden)]
+pub use value::{fill_expr, fill_message};
 
 pub(crate) use buffer::Buffer;
 pub(crate) use decode::Decoder;

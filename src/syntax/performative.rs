@@ -23,7 +23,7 @@ use super::writer::Writer;
 /// assert_eq!(ask.to_string(), "(ask-all :sender Ag1 :content (PRIX JET ?prix))");
 /// # Ok::<(), kqml::Diagnostic>(())
 /// ```
-#[derive(Clone, PartialEq, Eq)]
+#[derive(Clone, PartialEq, Eq, Hash)]
 pub struct Performative(pub(super) ExprBuf);
 
 impl Performative {
@@ -36,7 +36,7 @@ impl Performative {
     /// # Ok::<(), kqml::syntax::InvalidWord>(())
     /// ```
     pub fn builder(verb: &str) -> Builder {
-        Builder::new(verb)
+        Builder::checked(verb, Writer::message)
     }
 
     /// The verb, as spelled.
@@ -173,9 +173,10 @@ impl fmt::Debug for Performative {
 pub struct Builder(Result<Writer, InvalidWord>);
 
 impl Builder {
-    fn new(verb: &str) -> Self {
+    /// Goes on with a message that `begin` starts, once `verb` has been found to be a word.
+    pub(crate) fn checked(verb: &str, begin: impl FnOnce(&str) -> Writer) -> Self {
         if is_word(verb) && !verb.starts_with(':') {
-            Builder(Ok(Writer::message(verb)))
+            Builder(Ok(begin(verb)))
         } else {
             Builder(Err(InvalidWord(verb.into())))
         }

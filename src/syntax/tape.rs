@@ -4,9 +4,10 @@
 //! Methods take offsets in the source. The tape holds offsets in the wire form, so it needs no
 //! second pass, and source that is in wire form already is only copied.
 
+use std::borrow::Cow;
 use std::ops::Range;
 
-use super::expr::{ExprBuf, Node};
+use super::expr::{Expr, ExprBuf, Node};
 use super::lexical::is_line_end;
 use super::pretty::Comment;
 use super::writer::push_string;
@@ -166,6 +167,14 @@ impl Tape {
     pub fn to_expr(&self, source: &str) -> ExprBuf {
         let text = if self.edits.is_empty() { source.into() } else { self.edited(source).into() };
         ExprBuf { text, tape: self.nodes.as_slice().into() }
+    }
+
+    /// Lends `look` the expression that was read from `source`, without a copy of the tape.
+    #[inline]
+    pub fn with_expr<T>(&self, source: &str, look: impl FnOnce(Expr<'_>) -> T) -> T {
+        let text =
+            if self.edits.is_empty() { Cow::from(source) } else { self.edited(source).into() };
+        look(Expr { text: &text, tape: &self.nodes })
     }
 
     fn edited(&self, source: &str) -> String {

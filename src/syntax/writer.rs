@@ -51,6 +51,16 @@ impl Writer {
         self.text.len()
     }
 
+    /// A place between two items of a list, which `rewind` can go back to.
+    pub(super) fn checkpoint(&self) -> (usize, usize) {
+        (self.text.len(), self.tape.len())
+    }
+
+    pub(super) fn rewind(&mut self, (bytes, nodes): (usize, usize)) {
+        self.text.truncate(bytes);
+        self.tape.truncate(nodes);
+    }
+
     fn begin_item(&mut self) -> u32 {
         if self.needs_space {
             self.text.push(' ');

@@ -1,0 +1,64 @@
+//! How the names of Rust's types, variants and fields are spelled in KQML, and which text is data.
+
+use crate::syntax::strict::is_strict_word;
+
+/// A Rust name in lower case with hyphens: `PriceOffer` and `price_offer` are both `price-offer`,
+/// and `HTTPServer` is `http-server`.
+pub(super) fn hyphenated(name: &str) -> String {
+    let mut spelled = String::with_capacity(name.len() + 2);
+    for (at, letter) in name.char_indices() {
+        if begins_word(name.as_bytes(), at) {
+            spelled.push('-');
+        }
+        spelled.push(if letter == '_' { '-' } else { letter.to_ascii_lowercase() });
+    }
+    spelled
+}
+
+/// Whether the byte at `at` is a capital that begins a word, other than the first.
+#[inline]
+fn begins_word(name: &[u8], at: usize) -> bool {
+    at > 0
+        && name[at].is_ascii_uppercase()
+        && name[at - 1].is_ascii_alphanumeric()
+        && (!name[at - 1].is_ascii_uppercase()
+            || name.get(at + 1).is_some_and(u8::is_ascii_lowercase))
+}
+
+#[inline]
+fn folded(byte: u8) -> u8 {
+    if byte == b'_' { b'-' } else { byte.to_ascii_lowercase() }
+}
+
+/// Whether `word` is the Rust name `name`, hyphenated or as it is, in any case and with `_` for `-`.
+#[inline]
+pub(super) fn spells(word: &str, name: &str) -> bool {
+    let (word, name) = (word.as_bytes(), name.as_bytes());
+    if word.len() == name.len() {
+        return word.iter().zip(name).all(|(left, right)| folded(*left) == folded(*right));
+    }
+    if word.len() < name.len() {
+        return false;
+    }
+    let mut rest = word.iter().copied().map(folded);
+    let agrees = |at| {
+        (!begins_word(name, at) || rest.next() == Some(b'-'))
+            && rest.next() == Some(folded(name[at]))
+    };
+    (0..name.len()).all(agrees) && rest.next().is_none()
+}
+
+/// Whether a word is a decimal number, such as `12`, `-.5` or `1e9`.
+pub(crate) fn is_number(word: &str) -> bool {
+    let digits = word.trim_start_matches(['+', '-']).trim_start_matches('.');
+    digits.starts_with(|first: char| first.is_ascii_digit()) && word.parse::<f64>().is_ok()
+}
+
+/// Whether `text` can be written as a word that no reader takes for anything but that text.
+pub(super) fn is_plain_word(text: &str) -> bool {
+    const RESERVED: [&str; 5] = ["t", "nil", "true", "false", "."];
+    is_strict_word(text)
+        && !text.starts_with(['?', ':'])
+        && !is_number(text)
+        && !RESERVED.iter().any(|word| word.eq_ignore_ascii_case(text))
+}
