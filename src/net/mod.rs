@@ -29,7 +29,7 @@ mod error;
 #[cfg(feature = "http")]
 pub(crate) mod http;
 pub(crate) mod server;
-mod tls;
+pub(crate) mod tls;
 pub(crate) mod wire;
 
 pub use agent::{Agent, AgentBuilder, Answers, HandlerResult};

@@ -1,15 +1,26 @@
 //! TLS, with ring as the one crypto provider.
 
+use std::error::Error as StdError;
 use std::fmt::Display;
 use std::path::Path;
 use std::sync::Arc;
+use std::time::Duration;
+use std::{fs, io};
 
 use tokio_rustls::rustls::crypto::{CryptoProvider, ring};
-use tokio_rustls::rustls::pki_types::pem::PemObject;
-use tokio_rustls::rustls::pki_types::{CertificateDer, PrivateKeyDer};
-use tokio_rustls::rustls::{ClientConfig, RootCertStore, ServerConfig};
+use tokio_rustls::rustls::pki_types::pem::{self, PemObject};
+use tokio_rustls::rustls::pki_types::{CertificateDer, PrivateKeyDer, UnixTime};
+use tokio_rustls::rustls::sign::{CertifiedKey, SingleCertAndKey};
+use tokio_rustls::rustls::{
+    self, AlertDescription, CertificateError, ClientConfig, InconsistentKeys, RootCertStore,
+    ServerConfig,
+};
 
 use super::Error;
+use crate::message::Timestamp;
+use crate::syntax::{Printable, shorten};
+
+const RECIPE: &str = "kqml's docs/protocol.md has a recipe, under Certificates";
 
 #[allow(deprecated, reason = "ring lacks post-quantum key exchange, but is the lighter build")]
 fn provider() -> Arc<CryptoProvider> {
@@ -20,14 +31,167 @@ fn unusable<E: Display>(path: &Path) -> impl Fn(E) -> Error {
     move |error| Error::Options(format!("cannot use {} for TLS: {error}", path.display()))
 }
 
-fn certificates(path: &Path) -> Result<Vec<CertificateDer<'static>>, Error> {
-    let all: Result<Vec<_>, _> =
-        CertificateDer::pem_file_iter(path).map_err(unusable(path))?.collect();
-    let all = all.map_err(unusable(path))?;
-    if all.is_empty() {
-        return Err(unusable(path)("it holds no PEM certificate"));
+fn cannot_set_up(error: rustls::Error) -> Error {
+    Error::Options(format!("cannot set up TLS: {error}"))
+}
+
+/// Says what is wrong and how to put it right, if `error` or one of its causes is a common mistake
+/// with TLS.
+pub(crate) fn explain(error: &(dyn StdError + 'static)) -> Option<String> {
+    let Some(error) = error.downcast_ref::<rustls::Error>() else {
+        // The `source` of an `io::Error` skips the error that it wraps.
+        return match error.downcast_ref::<io::Error>() {
+            Some(wrapper) => explain(wrapper.get_ref()?),
+            None => explain(error.source()?),
+        };
+    };
+    let text = match error {
+        rustls::Error::InvalidCertificate(fault) => return explain_certificate(fault),
+        rustls::Error::AlertReceived(AlertDescription::CertificateRequired) => {
+            "the server requires a client certificate, and was given none that it trusts"
+        }
+        rustls::Error::AlertReceived(
+            AlertDescription::BadCertificate
+            | AlertDescription::CertificateExpired
+            | AlertDescription::CertificateUnknown
+            | AlertDescription::UnknownCA,
+        ) => "the other side wants a certificate that it trusts, and did not get one; see its log",
+        rustls::Error::InvalidMessage(rustls::InvalidMessage::InvalidContentType) => {
+            "what the other side sent is not TLS; check the port, and that TLS is turned on there"
+        }
+        _ => return None,
+    };
+    Some(text.into())
+}
+
+fn explain_certificate(fault: &CertificateError) -> Option<String> {
+    let date = |time: &UnixTime| Timestamp::UNIX_EPOCH + Duration::from_secs(time.as_secs());
+    let text = match fault {
+        CertificateError::UnknownIssuer => "the certificate's issuer is not trusted; trust the \
+            authority that signed it, or the certificate itself if it is self-signed, and have the \
+            server send any intermediate certificates"
+            .into(),
+        CertificateError::BadSignature => "the certificate's signature does not fit the trusted \
+            certificate of that name; if that was made again, trust the new one"
+            .into(),
+        CertificateError::ExpiredContext { not_after, .. } => {
+            format!("the certificate expired at {}; make a new one ({RECIPE})", date(not_after))
+        }
+        CertificateError::NotValidYetContext { not_before, .. } => format!(
+            "the certificate is not valid until {}; check this machine's clock",
+            date(not_before)
+        ),
+        CertificateError::NotValidForNameContext { expected, presented } => {
+            let host = expected.to_str();
+            let kind = if host.parse::<std::net::IpAddr>().is_ok() { "IP" } else { "DNS" };
+            let remedy = format!("make one with subjectAltName={kind}:{host} ({RECIPE})");
+            if presented.is_empty() {
+                format!("the certificate has no subjectAltName, and a CN does not count; {remedy}")
+            } else {
+                let names = list_names(presented);
+                format!(
+                    "the certificate is for {names}, not {host}; connect by its name, or {remedy}"
+                )
+            }
+        }
+        CertificateError::InvalidPurposeContext { .. } => format!(
+            "the certificate is not for servers; make one whose extendedKeyUsage has serverAuth \
+             ({RECIPE})"
+        ),
+        CertificateError::BadEncoding => "the certificate is damaged, or is not X.509".into(),
+        // rustls has no variants of its own for these, and passes on its verifier's error.
+        CertificateError::Other(other) => match other.0.downcast_ref()? {
+            webpki::Error::CaUsedAsEndEntity => format!(
+                "the certificate is marked as an authority's (CA:TRUE, which is OpenSSL's default), \
+                 so a server cannot use it as its own; make one with basicConstraints=CA:FALSE and a \
+                 subjectAltName ({RECIPE})"
+            ),
+            webpki::Error::UnsupportedCertVersion => format!(
+                "the certificate is not X.509 version 3; OpenSSL writes version 1 if it is given no \
+                 extensions, so make one with a subjectAltName ({RECIPE})"
+            ),
+            _ => return None,
+        },
+        _ => return None,
+    };
+    Some(text)
+}
+
+/// Lists a certificate's names, which rustls gives as `DnsName("a")` or `IpAddress(::1)`. They come
+/// from the other side, so the list is made short and safe to print.
+fn list_names(presented: &[String]) -> String {
+    let mut names = Vec::new();
+    for name in presented {
+        let inside = name.split_once('(').map_or(name.as_str(), |(_, inside)| inside);
+        names.push(inside.trim_matches(['"', ')']));
     }
-    Ok(all)
+    Printable(&shorten(&names.join(", "), 200)).to_string()
+}
+
+/// What is wrong with a PEM file. The parser's own text shows the bytes of a line as numbers.
+fn describe_pem(error: pem::Error) -> &'static str {
+    match error {
+        pem::Error::MissingSectionEnd { .. } => "it is cut short: a BEGIN line has no END line",
+        _ => "it is not valid PEM",
+    }
+}
+
+fn certificates(path: &Path) -> Result<Vec<CertificateDer<'static>>, Error> {
+    let text = fs::read(path).map_err(unusable(path))?;
+    let all: Result<Vec<_>, _> = CertificateDer::pem_slice_iter(&text).collect();
+    let problem = match all {
+        Ok(all) if !all.is_empty() => return Ok(all),
+        _ if is_encrypted_key(&text) || PrivateKeyDer::from_pem_slice(&text).is_ok() => {
+            "it holds a private key, where a certificate is needed; are the two files swapped?"
+        }
+        Ok(_) => "it holds no PEM certificate",
+        Err(error) => describe_pem(error),
+    };
+    Err(unusable(path)(problem))
+}
+
+/// Whether PEM text holds a key with a passphrase, in PKCS #8 or in OpenSSL's older form. The PEM
+/// parser knows neither.
+fn is_encrypted_key(text: &[u8]) -> bool {
+    let marks = ["-----BEGIN ENCRYPTED PRIVATE KEY-----", "Proc-Type: 4,ENCRYPTED"];
+    String::from_utf8_lossy(text).lines().any(|line| marks.contains(&line.trim()))
+}
+
+fn private_key(path: &Path) -> Result<PrivateKeyDer<'static>, Error> {
+    let text = fs::read(path).map_err(unusable(path))?;
+    let problem = match PrivateKeyDer::from_pem_slice(&text) {
+        Ok(key) => return Ok(key),
+        Err(_) if is_encrypted_key(&text) => {
+            "the key is encrypted; write a copy without the passphrase, as `openssl pkey` does"
+        }
+        Err(pem::Error::NoItemsFound) if CertificateDer::from_pem_slice(&text).is_ok() => {
+            "it holds a certificate, where a private key is needed"
+        }
+        Err(pem::Error::NoItemsFound) => "it holds no PEM private key",
+        Err(error) => describe_pem(error),
+    };
+    Err(unusable(path)(problem))
+}
+
+/// Reads a certificate chain and its key. An error names the file that is at fault.
+fn certified_key(chain: &Path, key: &Path) -> Result<Arc<SingleCertAndKey>, Error> {
+    match CertifiedKey::from_der(certificates(chain)?, private_key(key)?, &provider()) {
+        Ok(certified) => Ok(Arc::new(certified.into())),
+        Err(error @ rustls::Error::InvalidCertificate(_)) => {
+            Err(unusable(chain)(explain(&error).unwrap_or_else(|| error.to_string())))
+        }
+        Err(rustls::Error::InconsistentKeys(InconsistentKeys::KeyMismatch)) => {
+            Err(unusable(key)(format!(
+                "it is not the key of the first certificate in {}; give the key that was made with \
+                 that certificate, and put any authorities' certificates after it",
+                chain.display()
+            )))
+        }
+        Err(_) => Err(unusable(key)(
+            "the key is damaged or of an unsupported kind; use RSA of 2048 to 4096 bits, ECDSA \
+             P-256 or P-384, or Ed25519",
+        )),
+    }
 }
 
 /// A server's certificate and key.
@@ -37,13 +201,11 @@ pub struct Identity(pub(super) Arc<ServerConfig>);
 impl Identity {
     /// Reads a certificate chain and its private key.
     pub fn from_pem_files(chain: &Path, key: &Path) -> Result<Self, Error> {
-        let certificates = certificates(chain)?;
-        let secret = PrivateKeyDer::from_pem_file(key).map_err(unusable(key))?;
-        let config =
-            ServerConfig::builder_with_provider(provider()).with_safe_default_protocol_versions();
-        let config = config
-            .and_then(|config| config.with_no_client_auth().with_single_cert(certificates, secret));
-        Ok(Identity(config.map_err(unusable(key))?.into()))
+        let own = certified_key(chain, key)?;
+        let config = ServerConfig::builder_with_provider(provider())
+            .with_safe_default_protocol_versions()
+            .map_err(cannot_set_up)?;
+        Ok(Identity(config.with_no_client_auth().with_cert_resolver(own).into()))
     }
 }
 
@@ -83,12 +245,8 @@ impl Trust {
     /// Adds a certificate and key that the client presents to the server.
     #[cfg(feature = "cluster")]
     pub(crate) fn presenting(self, chain: &Path, key: &Path) -> Result<Self, Error> {
-        use tokio_rustls::rustls::sign::{CertifiedKey, SingleCertAndKey};
-        let secret = PrivateKeyDer::from_pem_file(key).map_err(unusable(key))?;
-        let own = CertifiedKey::from_der(certificates(chain)?, secret, &provider())
-            .map_err(unusable(key))?;
         let mut config = Arc::unwrap_or_clone(self.0);
-        config.client_auth_cert_resolver = Arc::new(SingleCertAndKey::from(own));
+        config.client_auth_cert_resolver = certified_key(chain, key)?;
         Ok(Trust(config.into()))
     }
 
@@ -97,7 +255,7 @@ impl Trust {
             ClientConfig::builder_with_provider(provider()).with_safe_default_protocol_versions();
         Ok(Trust(
             config
-                .map_err(|error| Error::Options(format!("cannot set up TLS: {error}")))?
+                .map_err(cannot_set_up)?
                 .with_root_certificates(roots)
                 .with_no_client_auth()
                 .into(),

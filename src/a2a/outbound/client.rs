@@ -17,7 +17,7 @@ use tokio::time::{Instant, sleep_until};
 use crate::a2a::{CARD_PATH, VERSION, VERSION_HEADER};
 use crate::net::http::{HttpError, Reservation, run_blocking};
 use crate::net::server::Hub;
-use crate::net::{Trust, lock};
+use crate::net::{Trust, lock, tls};
 use crate::syntax::shorten;
 
 const CONNECT_TIMEOUT: Duration = Duration::from_secs(5);
@@ -91,6 +91,9 @@ fn is_loopback(url: &Url) -> bool {
 
 /// A network failure, described by its innermost cause. That is the most specific, and has no URL.
 fn transient(error: reqwest::Error) -> CallError {
+    if let Some(explanation) = tls::explain(&error) {
+        return CallError::Transient(explanation);
+    }
     let error = error.without_url();
     let cause = std::iter::successors(error.source(), |cause| (*cause).source()).last();
     CallError::Transient(cause.map_or_else(|| error.to_string(), ToString::to_string))

@@ -19,7 +19,7 @@ use crate::conversation::FACILITATOR;
 use crate::message::{Ids, Indexed, Message, Timestamp};
 use crate::net::server::{self, Link};
 use crate::net::wire::{self, Stream};
-use crate::net::{Error, Trust, lock};
+use crate::net::{Error, Trust, lock, tls};
 use crate::syntax::{Event, ExprBuf, Limits, Performative, Reader};
 
 const CONNECT_TIMEOUT: Duration = Duration::from_secs(10);
@@ -57,9 +57,18 @@ impl Endpoint {
 
     fn unreachable(&self, error: io::Error) -> Error {
         let place = if let Endpoint::Socket(address, _) = self { address } else { "this process" };
+        let error = match tls::explain(&error) {
+            Some(text) => io::Error::new(error.kind(), Explained(text, error)),
+            None => error,
+        };
         Error::Io(format!("cannot reach a facilitator at {place}"), error)
     }
 }
+
+/// A TLS failure in plain words, with the original error as its source.
+#[derive(Debug, thiserror::Error)]
+#[error("{0}")]
+struct Explained(String, #[source] io::Error);
 
 pub(super) struct Connection {
     stream: Box<dyn Stream>,
@@ -177,7 +186,8 @@ impl Driver {
             sleep(RECONNECT.delay(attempt, self.shared.label_prefix.into())).await;
             match self.open().await {
                 Ok(connection) => return connection,
-                Err(Error::Io(..)) => {}
+                // A facilitator that is down is expected here, but a bad certificate needs a person.
+                Err(error @ Error::Io(..)) if tls::explain(&error).is_none() => {}
                 Err(refusal) => tracing::warn!("cannot register again yet: {refusal}"),
             }
             attempt = attempt.saturating_add(1);
