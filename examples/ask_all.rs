@@ -1,18 +1,21 @@
 //! An `ask-all` answered by `tell`s, all in one process: `cargo run --example ask_all`.
 
 use kqml::facilitator::Session;
-use kqml::{ExprBuf, Message, Performative, Timestamp};
+use kqml::{Message, Performative, Timestamp, kqml};
+use serde::{Deserialize, Serialize};
+
+#[derive(Serialize, Deserialize)]
+struct Prix(String, u32);
 
 /// A shop's answer to a question: its price, or `sorry` if it has none.
 fn answer(question: &Message, price: Option<u32>) -> Option<Performative> {
     let reply = match price {
         Some(price) => {
-            let fact = ExprBuf::list(["PRIX".into(), "JET".into(), ExprBuf::from(price)]);
-            Performative::builder("tell").param("content", fact)
+            question.reply("tell").param("content", kqml::to_expr(&Prix("JET".into(), price)).ok()?)
         }
-        None => Performative::builder("sorry"),
+        None => question.reply("sorry"),
     };
-    reply.param("receiver", question.sender()).param("in-reply-to", question.id()).build().ok()
+    reply.build().ok()
 }
 
 fn main() -> Result<(), Box<dyn std::error::Error>> {
@@ -20,12 +23,15 @@ fn main() -> Result<(), Box<dyn std::error::Error>> {
     for (shop, price) in [("shop-a", Some(120)), ("shop-b", Some(99)), ("shop-c", None)] {
         session.attach(shop, move |question| answer(question, price).into_iter().collect());
     }
-    session.play("(ask-all :sender Ag1 :reply-with prixJet :content (PRIX JET ?prix))".parse()?);
+    session
+        .play(kqml!("(ask-all :sender Ag1 :reply-with prixJet :content (PRIX {} ?prix))", "JET")?);
 
     let inbox = session.take_inbox("Ag1").unwrap_or_default();
-    inbox.iter().for_each(|message| println!("{message}"));
-    let prices = inbox.iter().filter_map(|message| message.content_expr()?.item(2)?.as_word());
-    assert_eq!(prices.collect::<Vec<_>>(), ["120", "99"]);
+    for message in &inbox {
+        println!("{message}");
+    }
+    let (Prix(_, first), Prix(_, second)) = (inbox[0].content_as()?, inbox[1].content_as()?);
+    assert_eq!((first, second), (120, 99));
     assert_eq!(inbox[2].performative().get("declined").map(|list| list.as_str()), Some("(shop-c)"));
     Ok(())
 }

@@ -1,16 +1,18 @@
 //! Parses a question, builds its answer and prints it: `cargo run --example parse`.
 
-use kqml::Performative;
+use kqml::{Message, Pattern, expr};
 
 fn main() -> Result<(), Box<dyn std::error::Error>> {
-    let ask: Performative = "(ask-if :reply-with q1 :content (price jet 120))".parse()?;
-    let q = ask.get("reply-with").ok_or("the question has no label")?;
+    let ask: Message = "(ask-one :sender Ag1 :reply-with q1 :content (price jet ?p))".parse()?;
+    let pattern: Pattern = "(price ?model *)".parse()?;
+    let asked =
+        ask.content_expr().and_then(|goal| pattern.bind(goal)).ok_or("no price is asked")?;
 
-    let yes =
-        Performative::builder("tell").param("in-reply-to", q).param("content", "t").build()?;
+    let price = expr!("(price {} {})", asked.get::<&str>("model")?, 120)?;
+    let answer = ask.reply("tell").param("content", price).build()?;
 
-    println!("{yes}");
-    assert_eq!(yes.as_str(), "(tell :in-reply-to q1 :content t)");
+    println!("{answer}");
+    assert_eq!(answer.as_str(), "(tell :receiver Ag1 :in-reply-to q1 :content (price jet 120))");
     Ok(())
 }
 

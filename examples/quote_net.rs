@@ -5,66 +5,49 @@ use std::io::{BufRead, BufReader};
 use std::process::{Command, Stdio};
 use std::time::Duration;
 
-use kqml::ExprBuf;
 use kqml::knowledge::KnowledgeBase;
 use kqml::net::{Agent, HandlerResult, Options, Server, blocking};
+use kqml::{Bindings, ExprBuf, ValueError, expr};
 
 const PATIENCE: Duration = Duration::from_secs(10);
 
 /// Prices the first question. On the second, it says that it is thinking, and never finishes.
 fn pricing(address: &str) -> HandlerResult {
     let (agent, first) = (blocking::Agent::connect(address, "pricing")?, std::sync::Once::new());
-    agent.advertise(
-        "(ask-one :content (price desk ?count ?total))".parse()?,
-        move |agent, question| {
-            if first.is_completed() {
-                println!("thinking");
-                return Ok(());
-            }
-            first.call_once(|| {});
-            let count: u64 = question
-                .content_expr()
-                .and_then(|asked| asked.item(2))
-                .ok_or("no count")?
-                .as_str()
-                .parse()?;
-            let cents = count * 32_900 * if count >= 5 { 95 } else { 100 } / 100;
-            Ok(agent.reply(
-                &question,
-                format!("(price desk {count} {}.{:02})", cents / 100, cents % 100)
-                    .parse::<ExprBuf>()?,
-            )?)
-        },
-    )?;
+    agent.answer("(price desk ?count ?total)", move |agent, question, asked: Bindings| {
+        if first.is_completed() {
+            println!("thinking");
+            return Ok(());
+        }
+        first.call_once(|| {});
+        let count: u64 = asked.get("count")?;
+        let cents = count * 32_900 * if count >= 5 { 95 } else { 100 } / 100;
+        Ok(agent.reply(&question, expr!("(price desk {} {})", count, cents as f64 / 100.0)?)?)
+    })?;
     println!("ready");
     // Its input ends when the other copy does, so it never outlives that.
     Ok(std::io::stdin().lines().try_for_each(|line| line.map(drop))?)
 }
 
-async fn quote(sales: &Agent) -> String {
+async fn quote(sales: &Agent) -> Result<String, ValueError> {
     let mut parts = Vec::new();
-    for (agent, goal) in [
-        ("stock", ["in-stock", "desk", "?n"].as_slice()),
-        ("pricing", &["price", "desk", "6", "?total"]),
-    ] {
-        parts.push(
-            match sales.ask_one(Some(agent), ExprBuf::list(goal.iter().copied()), PATIENCE).await {
-                Ok(answer) => {
-                    answer.content_expr().map(|fact| fact.to_string()).unwrap_or_default()
-                }
-                Err(missing) => format!("MISSING {missing}"),
-            },
-        );
+    let goals =
+        [("stock", expr!("(in-stock desk ?n)")?), ("pricing", expr!("(price desk 6 ?total)")?)];
+    for (agent, goal) in goals {
+        parts.push(match sales.ask_one(Some(agent), goal, PATIENCE).await {
+            Ok(answer) => answer.content_as::<ExprBuf>()?.to_string(),
+            Err(missing) => format!("MISSING {missing}"),
+        });
     }
     let quote = parts.join(", ");
     println!("{quote}");
-    quote
+    Ok(quote)
 }
 
 async fn sell() -> HandlerResult {
     let server = Server::bind("127.0.0.1:0", Options::default()).await?;
     let mut facts = KnowledgeBase::new();
-    facts.add("(in-stock desk 8)".parse()?)?;
+    facts.add(expr!("(in-stock desk 8)")?)?;
     let _stock = Agent::builder().name("stock").knowledge(facts).attach(&server).await?;
     let sales = Agent::builder().name("sales").attach(&server).await?;
 
@@ -76,19 +59,19 @@ async fn sell() -> HandlerResult {
         .spawn()?;
     let mut said = BufReader::new(child.stdout.take().ok_or("no output")?).lines();
     let (_, mut said) = tokio::task::spawn_blocking(move || (said.next(), said)).await?;
-    assert_eq!(quote(&sales).await, "(in-stock desk 8), (price desk 6 1875.30)");
+    assert_eq!(quote(&sales).await?, "(in-stock desk 8), (price desk 6 1875.3)");
 
     let killer = tokio::task::spawn_blocking(move || {
         said.next();
         child.kill().and_then(|()| child.wait())
     });
     assert_eq!(
-        quote(&sales).await,
+        quote(&sales).await?,
         "(in-stock desk 8), MISSING pricing: it left without answering (disconnected)"
     );
     killer.await??;
     assert_eq!(
-        quote(&sales).await,
+        quote(&sales).await?,
         "(in-stock desk 8), MISSING pricing: no agent has this name (unknown-agent)"
     );
     Ok(())

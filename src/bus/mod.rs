@@ -59,8 +59,6 @@ pub(crate) use policy::ChannelId;
 pub(crate) use router::{Dispatch, Interest, Reach, Router};
 pub(crate) use table::Table;
 pub(crate) use target::{Target, Targets};
-#[cfg(feature = "net")]
-pub(crate) use threads::Clock;
 
 #[cfg(test)]
 mod simulation;

@@ -27,7 +27,7 @@ use state::{Awaited, State};
 
 /// The time of day, counted on a clock that never jumps.
 #[derive(Clone, Copy, Debug)]
-pub(crate) struct Clock(Timestamp, Instant);
+struct Clock(Timestamp, Instant);
 
 impl Clock {
     pub fn start() -> Self {

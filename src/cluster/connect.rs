@@ -14,7 +14,7 @@ use tokio::sync::watch;
 use super::error::{NatsError, NatsResult};
 use super::space::Space;
 use crate::bus::Backoff;
-use crate::net::{Trust, lock};
+use crate::net::{Trust, lock, tls};
 use crate::syntax::Printable;
 
 const RECONNECT: Backoff =
@@ -62,7 +62,7 @@ impl Complaints {
                     wants the TLS handshake first"
                 .into();
         }
-        error.to_string()
+        tls::explain(error).unwrap_or_else(|| error.to_string())
     }
 }
 

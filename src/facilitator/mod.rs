@@ -47,6 +47,8 @@ pub use settings::Settings;
 pub use trace::{DeadLetter, Trace, Via};
 
 pub(crate) use effects::ServerEffect;
+#[cfg(feature = "net")]
+pub(crate) use interests::interest_of;
 #[cfg(feature = "web")]
 pub(crate) use observe::TrafficSample;
 #[cfg(feature = "net")]

@@ -13,10 +13,14 @@
 //! ```
 
 use std::sync::Arc;
+use std::time::Duration;
 
+use serde::Serialize;
+use serde::de::DeserializeOwned;
 use tokio::runtime::{self, Handle};
 
-use super::{AgentBuilder, Error, HandlerResult};
+use super::agent::Task;
+use super::{AgentBuilder, Error, HandlerResult, Server};
 use crate::bus::{Deadline, Round};
 use crate::filter::Filter;
 use crate::message::Message;
@@ -36,18 +40,31 @@ pub struct Answers {
     runtime: Handle,
 }
 
-type Task = std::pin::Pin<Box<dyn Future<Output = HandlerResult> + Send>>;
+/// The blocking form of [`net::Mail`](super::Mail): an iterator over the mail that no handler takes.
+#[derive(Debug)]
+pub struct Mail {
+    inner: super::Mail,
+    runtime: Handle,
+}
 
-/// Wraps a blocking handler so that it runs on tokio's blocking pool, and cannot stall the
-/// connection.
-fn off_thread(
+/// Turns a blocking handler into one that an [`AgentBuilder`] takes. It runs on a thread of its own,
+/// so it cannot stall the connection.
+pub fn handler(
     handler: impl Fn(&Agent, Message) -> HandlerResult + Send + Sync + 'static,
 ) -> impl Fn(super::Agent, Message) -> Task + Send + Sync + 'static {
+    let handler = pattern_handler(move |agent, message, ()| handler(agent, message));
+    move |agent, message| handler(agent, message, ())
+}
+
+/// As [`handler`], for [`AgentBuilder::answer`] and [`AgentBuilder::listen`].
+pub fn pattern_handler<T: Send + 'static>(
+    handler: impl Fn(&Agent, Message, T) -> HandlerResult + Send + Sync + 'static,
+) -> impl Fn(super::Agent, Message, T) -> Task + Send + Sync + 'static {
     let handler = Arc::new(handler);
-    move |inner, message| {
+    move |inner, message, value| {
         let handler = handler.clone();
         let agent = Agent { inner, runtime: Handle::current() };
-        let running = tokio::task::spawn_blocking(move || handler(&agent, message));
+        let running = tokio::task::spawn_blocking(move || handler(&agent, message, value));
         Box::pin(async { running.await.map_err(|_| "the handler panicked")? })
     }
 }
@@ -58,12 +75,21 @@ impl Agent {
         Self::connect_with(super::Agent::builder().name(name), address)
     }
 
-    /// Connects an agent that has a token, TLS or groups.
+    /// Connects an agent that has a token, TLS, groups or handlers.
     pub fn connect_with(builder: AgentBuilder, address: &str) -> Result<Self, Error> {
+        Self::start(builder.connect(address))
+    }
+
+    /// Attaches to a facilitator in this process, whose runtime must be running on another thread.
+    pub fn attach(builder: AgentBuilder, server: &Server) -> Result<Self, Error> {
+        Self::start(builder.attach(server))
+    }
+
+    fn start(joining: impl Future<Output = Result<super::Agent, Error>>) -> Result<Self, Error> {
         let cannot_start = || Error::io("cannot start the agent's thread");
         let runtime =
             runtime::Builder::new_current_thread().enable_all().build().map_err(cannot_start())?;
-        let inner = runtime.block_on(builder.connect(address))?;
+        let inner = runtime.block_on(joining)?;
         let agent = Agent { runtime: runtime.handle().clone(), inner: inner.clone() };
         let closed = inner.into_closed();
         std::thread::Builder::new()
@@ -104,6 +130,15 @@ impl Agent {
         self.wait(self.inner.reply(question, content))
     }
 
+    /// Answers a question with all of its matches.
+    pub fn reply_all<T: Serialize>(
+        &self,
+        question: &Message,
+        matches: impl IntoIterator<Item = T>,
+    ) -> Result<(), Error> {
+        self.wait(self.inner.reply_all(question, matches))
+    }
+
     /// Answers a question with `sorry`.
     pub fn decline(&self, question: &Message) -> Result<(), Error> {
         self.wait(self.inner.decline(question))
@@ -112,6 +147,15 @@ impl Agent {
     /// Sends any question.
     pub fn ask(&self, question: Performative) -> Result<Answers, Error> {
         self.answers(self.inner.ask(question))
+    }
+
+    /// Sends any question, with this deadline.
+    pub fn ask_within(
+        &self,
+        question: Performative,
+        deadline: impl Into<Deadline>,
+    ) -> Result<Answers, Error> {
+        self.answers(self.inner.ask_within(question, deadline))
     }
 
     /// Asks for one match.
@@ -140,7 +184,7 @@ impl Agent {
         filter: Filter,
         handler: impl Fn(&Agent, Message) -> HandlerResult + Send + Sync + 'static,
     ) {
-        self.inner.on(filter, off_thread(handler));
+        self.inner.on(filter, self::handler(handler));
     }
 
     /// Asks for the unaddressed messages that pass `filter`.
@@ -149,7 +193,7 @@ impl Agent {
         filter: &str,
         handler: impl Fn(&Agent, Message) -> HandlerResult + Send + Sync + 'static,
     ) -> Result<(), Error> {
-        self.wait(self.inner.subscribe(filter, off_thread(handler)))
+        self.wait(self.inner.subscribe(filter, self::handler(handler)))
     }
 
     /// Offers to handle messages like `offer`.
@@ -158,12 +202,48 @@ impl Agent {
         offer: Performative,
         handler: impl Fn(&Agent, Message) -> HandlerResult + Send + Sync + 'static,
     ) -> Result<(), Error> {
-        self.wait(self.inner.advertise(offer, off_thread(handler)))
+        self.wait(self.inner.advertise(offer, self::handler(handler)))
     }
 
-    /// Sends what is queued, and leaves. Call this before the program ends.
+    /// Offers to answer queries about `pattern`.
+    pub fn answer<T: DeserializeOwned + Send + 'static>(
+        &self,
+        pattern: &str,
+        handler: impl Fn(&Agent, Message, T) -> HandlerResult + Send + Sync + 'static,
+    ) -> Result<(), Error> {
+        self.wait(self.inner.answer(pattern, pattern_handler(handler)))
+    }
+
+    /// Subscribes to the messages with this verb whose content matches `pattern`.
+    pub fn listen<T: DeserializeOwned + Send + 'static>(
+        &self,
+        verb: &str,
+        pattern: &str,
+        handler: impl Fn(&Agent, Message, T) -> HandlerResult + Send + Sync + 'static,
+    ) -> Result<(), Error> {
+        self.wait(self.inner.listen(verb, pattern, pattern_handler(handler)))
+    }
+
+    /// Takes back what was made with this filter, offer or pattern.
+    pub fn withdraw(&self, subject: &str) -> Result<(), Error> {
+        self.wait(self.inner.withdraw(subject))
+    }
+
+    /// The mail that no handler takes.
+    pub fn mail(&self) -> Mail {
+        Mail { inner: self.inner.mail(), runtime: self.runtime.clone() }
+    }
+
+    /// Finishes the mail that has come, sends what is queued, and leaves. Call this before the
+    /// program ends.
     pub fn close(&self) {
         self.wait(self.inner.close());
+    }
+
+    /// As `close`, but it leaves after `limit` at the latest. Returns whether all was done. A
+    /// blocking handler cannot be stopped, so one that is running goes on, and its calls fail.
+    pub fn close_within(&self, limit: Duration) -> bool {
+        self.wait(self.inner.close_within(limit))
     }
 
     /// Waits until the agent has left for good.
@@ -173,6 +253,11 @@ impl Agent {
 }
 
 impl Answers {
+    /// The first answer. If there is none, that is an error.
+    pub fn first(&mut self) -> Result<Message, Error> {
+        self.runtime.block_on(self.inner.first())
+    }
+
     /// Waits for the end. Returns the answers not yet taken, and who was missing.
     pub fn finish(&mut self) -> Result<Round, Error> {
         self.runtime.block_on(self.inner.finish())
@@ -194,5 +279,13 @@ impl Iterator for Answers {
 
     fn next(&mut self) -> Option<Self::Item> {
         self.runtime.block_on(self.inner.next()).transpose()
+    }
+}
+
+impl Iterator for Mail {
+    type Item = Message;
+
+    fn next(&mut self) -> Option<Message> {
+        self.runtime.block_on(self.inner.next())
     }
 }

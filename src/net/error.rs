@@ -4,7 +4,7 @@ use std::io;
 
 use crate::conversation::{FACILITATOR, Failure, ReplyKind};
 use crate::message::Message;
-use crate::syntax::{Expr, InvalidWord, Name, Printable};
+use crate::syntax::{Expr, InvalidWord, Name, Printable, ValueError};
 
 /// Why a server cannot start, or why an agent's call failed. No variant carries an answer.
 #[derive(Debug, thiserror::Error)]
@@ -44,6 +44,9 @@ pub enum Error {
     /// A message could not be built.
     #[error(transparent)]
     Word(#[from] InvalidWord),
+    /// A value could not be written as KQML, or read from it.
+    #[error(transparent)]
+    Value(#[from] ValueError),
 }
 
 impl Error {

@@ -25,6 +25,7 @@
 
 mod agent;
 pub mod blocking;
+mod codec;
 mod error;
 #[cfg(feature = "http")]
 pub(crate) mod http;
@@ -32,7 +33,8 @@ pub(crate) mod server;
 pub(crate) mod tls;
 pub(crate) mod wire;
 
-pub use agent::{Agent, AgentBuilder, Answers, HandlerResult};
+pub use agent::{Agent, AgentBuilder, Answers, HandlerResult, Mail};
+pub use codec::Codec;
 pub use error::Error;
 #[cfg(feature = "http")]
 pub use http::Http;

@@ -12,7 +12,7 @@ mod seats;
 mod task_group;
 
 use std::fmt;
-use std::net::SocketAddr;
+use std::net::{Ipv4Addr, SocketAddr};
 use std::path::Path;
 use std::sync::Arc;
 use std::time::Duration;
@@ -58,6 +58,15 @@ impl Server {
         Ok(server)
     }
 
+    /// A facilitator with no port, which agents join with [`attach`](super::AgentBuilder::attach).
+    /// It keeps time by tokio's clock, so a test can pause that.
+    pub async fn in_process(options: Options) -> Result<Self, Error> {
+        let log = options.log.as_deref().map(log::open).transpose()?;
+        let mut server = Self::new((Ipv4Addr::LOCALHOST, 0).into(), options, log)?;
+        server.handle_init().await;
+        Ok(server)
+    }
+
     /// As `bind`, but it takes no message until [`start`](Self::start), so that gateways and
     /// other nodes can be attached first.
     pub async fn prepare(address: &str, options: Options) -> Result<Self, Error> {
@@ -69,7 +78,7 @@ impl Server {
     /// server that cannot start leaves the log alone.
     pub(crate) async fn prepare_with(
         address: &str,
-        mut options: Options,
+        options: Options,
         open_log: impl FnOnce() -> Result<Option<Box<dyn log::LogSink>>, Error>,
     ) -> Result<Self, Error> {
         let has_credentials = options.facilitator.credentials.is_some();
@@ -82,7 +91,17 @@ impl Server {
         }
         let listener = listener::bind(address, has_credentials || options.insecure).await?;
         let address = listener.local_addr().map_err(Error::io("cannot listen"))?;
-        let (log, log_writer) = open_log()?.map(log::start).transpose()?.unzip();
+        let mut server = Self::new(address, options, open_log()?)?;
+        server.listener = Some(listener);
+        Ok(server)
+    }
+
+    fn new(
+        address: SocketAddr,
+        mut options: Options,
+        log: Option<Box<dyn log::LogSink>>,
+    ) -> Result<Self, Error> {
+        let (log, log_writer) = log.map(log::start).transpose()?.unzip();
         options.facilitator.trace = log.is_some() || tracing::enabled!(tracing::Level::DEBUG);
         options.facilitator.dial_back = options.dial_back;
         let callbacks = Callbacks { dial: dial_back::spawn, control: control::execute };
@@ -91,19 +110,23 @@ impl Server {
             hub.options.data.as_deref().map(|folder| open_store(&hub, folder)).transpose()?;
         let mut tasks = JoinSet::new();
         tasks.spawn(hub.clone().run_timers());
-        Ok(Server { hub, listener: Some(listener), tasks, log: log_writer, store_worker })
+        Ok(Server { hub, listener: None, tasks, log: log_writer, store_worker })
     }
 
     /// Handles the start-up messages, and begins to accept connections. A second call does nothing.
     pub async fn start(&mut self) {
         let Some(listener) = self.listener.take() else { return };
-        if !self.hub.options.init.is_empty() {
-            self.tasks.spawn(control::start(&self.hub, self.hub.options.init.clone()).await);
-        }
+        self.handle_init().await;
         self.tasks.spawn(listener::accept_all(listener, self.hub.clone()));
     }
 
-    /// Where it listens.
+    async fn handle_init(&mut self) {
+        if !self.hub.options.init.is_empty() {
+            self.tasks.spawn(control::start(&self.hub, self.hub.options.init.clone()).await);
+        }
+    }
+
+    /// Where it listens. A server that has no port gives port 0.
     pub fn local_addr(&self) -> SocketAddr {
         self.hub.address
     }

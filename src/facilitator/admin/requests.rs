@@ -19,7 +19,7 @@ use crate::filter::Filter;
 use crate::message::Verb;
 use crate::syntax::{Expr, ExprBuf, Name, shorten};
 
-const KNOWN: &str = "agents, stats, nodes, questions, breakers, dead-letters, tap, join, leave, \
+const KNOWN: &str = "agents, members, stats, nodes, questions, breakers, dead-letters, tap, join, leave, \
     set-state, get-state, history, define-group, get-status";
 const DEFAULT_HISTORY: usize = 100;
 
@@ -43,6 +43,11 @@ pub(in crate::facilitator) fn serve(
     let name = Verb::bare(name).to_ascii_lowercase();
     let answer = match name.as_str() {
         "agents" => listings::agents(&state(), content.get("detail").is_some_and(Expr::is_true)),
+        "members" => {
+            let [group] = arguments(content, "(members GROUP)")?;
+            let members = core.directory.groups().members(&group.text()).unwrap_or_default();
+            ExprBuf::list(members.into_iter().map(|id| ExprBuf::from(core.name(id).as_str())))
+        }
         "stats" => listings::stats(&state()),
         "nodes" => listings::nodes(&state()),
         "breakers" => listings::breakers(&state()),

@@ -36,7 +36,7 @@ pub(super) fn admit(
     claim: Result<(), Refusal>,
 ) -> Option<Incoming> {
     let must_sign_in = access::must_sign_in(core, socket);
-    let (text, token) = tokens::take_token(text, must_sign_in);
+    let (mut text, token) = tokens::take_token(text, must_sign_in);
     let mut from = listeners.speaker(core, socket, &text)?;
     let mut checked = claim.and_then(|()| check(core, &text, must_sign_in));
     if checked.is_ok() && is_registration(&text) {
@@ -46,8 +46,10 @@ pub(super) fn admit(
             from = listeners.speaker(core, from, &text).unwrap_or(from);
         }
     }
-    let identified: Result<AgentId, _> =
-        checked.and_then(|()| identify(core, interests, from, text.text(Slot::Sender)));
+    let identified: Result<AgentId, _> = checked.and_then(|()| {
+        identify(core, interests, from, text.text(Slot::Sender))
+            .or_else(|refusal| sender::sign_for_group(core, from, &mut text).ok_or(refusal))
+    });
     let (text, refusal) = match identified {
         Ok(sender) => match sender::sign(core, text, sender) {
             Ok(message) => return Some(Incoming::new(from, sender, message)),

@@ -44,6 +44,20 @@ pub(in crate::facilitator) fn identify(
     }
 }
 
+/// A reply is often made by swapping a question's sender and receiver, so one to a group's question
+/// names the group as its sender. If a member sent it, this puts the member's name in its place.
+#[cold]
+pub(super) fn sign_for_group(core: &Core, from: MailboxId, reply: &mut Indexed) -> Option<AgentId> {
+    reply.get(Slot::InReplyTo)?;
+    let members = core.directory.groups().members(reply.text(Slot::Sender)?)?;
+    let names = core.directory.connection(from)?.names();
+    let mut own = names.iter().filter(|agent| members.contains(agent));
+    let (Some(member), None) = (own.next(), own.next()) else { return None };
+    let name = ExprBuf::from(core.name(*member).as_str());
+    *reply = Indexed::new(reply.performative().set("sender", name.as_expr()));
+    Some(*member)
+}
+
 fn generate_name(core: &mut Core) -> String {
     const STEM: &str = "anonymous";
     // A transcript has only one nameless sender, so its name needs no number.

@@ -10,6 +10,8 @@ use foldhash::HashMap;
 
 pub(super) use holdings::Held;
 pub(super) use selection::denied_advert;
+#[cfg(feature = "net")]
+pub(crate) use selection::interest_of;
 
 use super::core::Core;
 use super::refusal::Refusal;

@@ -65,3 +65,16 @@ pub(super) fn offer(text: &Indexed) -> Result<Filter, Refusal> {
         )
     })
 }
+
+/// What a message makes or withdraws: `Advertise` or `Subscribe`, and the text by which a
+/// facilitator tells one from another. Returns `None` if a facilitator would refuse it.
+#[cfg(feature = "net")]
+pub(crate) fn interest_of(text: &Indexed) -> Option<(Verb, String)> {
+    match text.verb() {
+        Verb::Deny if denied_advert(text).is_none() => None,
+        Verb::Advertise | Verb::Unadvertise | Verb::Deny => {
+            Some((Verb::Advertise, offer(text).ok()?.to_string()))
+        }
+        _ => Some((Verb::Subscribe, selection(text).ok()?.0.to_string())),
+    }
+}

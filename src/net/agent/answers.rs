@@ -1,35 +1,38 @@
 //! Waiting for the answers to a question.
 
-use std::collections::HashMap;
+use std::future::poll_fn;
+use std::pin::Pin;
 use std::sync::Arc;
+use std::task::{Context, Poll, ready};
 
+use futures_util::Stream;
 use tokio::sync::mpsc;
-use tokio::time::timeout_at;
 
+use super::inbox::Work;
 use super::question::Question;
+use super::replies::QueueId;
+use super::shared::{Outgoing, Shared};
 use super::timer::{Expiry, Timer};
-use super::{Agent, Shared};
 use crate::bus::{Failure, Round};
 use crate::conversation::{Ending, FACILITATOR, ReplyKind, Step, read_summary};
 use crate::message::Message;
 use crate::net::{Error, lock};
-use crate::syntax::{Name, Performative, Writer};
+use crate::syntax::Name;
 
-const MAX_UNREAD_ANSWERS: usize = 1024;
+/// When this many names are known to be agents, they are all forgotten.
+const MAX_KNOWN_AGENTS: usize = 10_000;
 
-/// For each label that is in use, the channel to whoever waits for its replies.
-pub(super) type Awaited = HashMap<Name, mpsc::Sender<Message>>;
-
-/// The answers to one question, as they come. While 1,024 are unread, the agent gets no other mail.
+/// The answers to one question, as they come. As a `Stream`, it gives what [`next`](Self::next) does.
+/// Replies that are unread when it ends or is dropped go to the agent's handlers, as do later ones.
 ///
 /// A question with a `:timeout` that the facilitator does not end is ended by the client, between
 /// 0.2 s and 1 s after its deadline. That margin lets the facilitator's own ending arrive first.
 pub struct Answers {
     shared: Arc<Shared>,
     /// The way to the facilitator, for probes. It does not keep the agent from leaving.
-    outgoing: mpsc::WeakSender<Option<Performative>>,
+    outgoing: mpsc::WeakSender<Outgoing>,
     labels: Vec<Name>,
-    incoming: mpsc::Receiver<Message>,
+    queue: QueueId,
     question: Question,
     timer: Timer,
     /// The label of the last probe that was sent.
@@ -48,20 +51,19 @@ impl std::fmt::Debug for Answers {
 
 impl Answers {
     /// Begins to wait for the replies under any of `labels`.
-    pub(super) fn new(agent: &Agent, labels: Vec<Name>, question: Question) -> Result<Self, Error> {
-        let (sender, incoming) = mpsc::channel(MAX_UNREAD_ANSWERS);
-        let mut awaited = lock(&agent.shared.awaited);
-        if let Some(label) = labels.iter().find(|label| awaited.contains_key(label)) {
-            return Err(Error::Options(format!(
-                "a question labelled {label} is still open; use another label"
-            )));
-        }
-        awaited.extend(labels.iter().map(|label| (label.clone(), sender.clone())));
+    pub(super) fn new(
+        shared: Arc<Shared>,
+        outgoing: mpsc::WeakSender<Outgoing>,
+        labels: Vec<Name>,
+        question: Question,
+    ) -> Result<Self, Error> {
+        let queue = lock(&shared.replies).open(labels.clone(), question.is_for_facilitator)?;
+        shared.may_read.notify_one();
         Ok(Answers {
-            shared: agent.shared.clone(),
-            outgoing: agent.outgoing.downgrade(),
+            shared,
+            outgoing,
             labels,
-            incoming,
+            queue,
             question,
             timer: Timer::default(),
             probe: None,
@@ -79,31 +81,55 @@ impl Answers {
     /// The next answer, or `None` when there will be no more. A refusal or failure of the whole
     /// question is an error, and ends it too.
     pub async fn next(&mut self) -> Result<Option<Message>, Error> {
-        while let Some(reply) = self.next_reply().await? {
+        poll_fn(|context| self.poll_answer(context)).await
+    }
+
+    /// The first answer. If there is none, that is an error, and [`last_message`](Self::last_message)
+    /// has any refusal with its [comment](Message::comment).
+    pub async fn first(&mut self) -> Result<Message, Error> {
+        self.next().await?.ok_or(Error::NoProvider)
+    }
+
+    fn poll_answer(&mut self, context: &mut Context<'_>) -> Poll<Result<Option<Message>, Error>> {
+        while let Some(reply) = ready!(self.poll_reply(context))? {
             if ReplyKind::of(&reply) == ReplyKind::Answer
                 && !self.question.is_from_bystander(&reply)
             {
-                return Ok(Some(reply));
+                return Poll::Ready(Ok(Some(reply)));
             }
         }
-        Ok(None)
+        Poll::Ready(Ok(None))
     }
 
     /// As [`next`](Self::next), but it also gives the replies that neither answer the question nor
     /// end it: acknowledgements, `agree`, one member's `refuse` or `failure` in a round, and the
     /// replies of agents that were not asked.
     pub async fn next_reply(&mut self) -> Result<Option<Message>, Error> {
+        poll_fn(|context| self.poll_reply(context)).await
+    }
+
+    fn poll_reply(&mut self, context: &mut Context<'_>) -> Poll<Result<Option<Message>, Error>> {
         if self.is_over {
-            return Ok(None);
+            return Poll::Ready(Ok(None));
         }
-        let reply = match self.receive().await {
-            Ok(Some(reply)) => reply,
-            Ok(None) => return self.end_at_deadline().map(|()| None),
+        Poll::Ready(match ready!(self.poll_receive(context)) {
+            Ok(Some(reply)) => self.handle_reply(reply),
+            Ok(None) => self.end_at_deadline().map(|()| None),
             Err(error) => {
                 self.stop();
-                return Err(error);
+                Err(error)
             }
-        };
+        })
+    }
+
+    fn handle_reply(&mut self, reply: Message) -> Result<Option<Message>, Error> {
+        if self.last.is_none() && self.question.is_from_receiver(&reply) {
+            let mut known = lock(&self.shared.known_agents);
+            if known.len() >= MAX_KNOWN_AGENTS {
+                known.clear();
+            }
+            known.insert(reply.sender().into());
+        }
         if self.question.is_from_bystander(&reply) {
             self.timer.pause();
             return Ok(Some(reply));
@@ -130,29 +156,24 @@ impl Answers {
 
     /// The next reply, or `None` if the deadline has passed and the facilitator has not ended
     /// the question.
-    async fn receive(&mut self) -> Result<Option<Message>, Error> {
+    fn poll_receive(&mut self, context: &mut Context<'_>) -> Poll<Result<Option<Message>, Error>> {
         loop {
-            let received = match self.timer.resume() {
-                // Once the agent has left, its runtime may have no timers any more.
-                Some(due) if !self.incoming.is_closed() => {
-                    timeout_at(due, self.incoming.recv()).await
-                }
-                _ => Ok(self.incoming.recv().await),
-            };
-            let Ok(received) = received else {
-                match self.timer.expire() {
+            let polled = lock(&self.shared.replies).poll(self.queue, context);
+            let Poll::Ready(received) = polled else {
+                match ready!(self.timer.poll_expiry(context)) {
                     Expiry::SendProbe => self.send_probe(),
-                    Expiry::GiveUp => return Ok(None),
+                    Expiry::GiveUp => return Poll::Ready(Ok(None)),
                 }
                 continue;
             };
-            let message = received.ok_or(Error::Offline)?;
-            if !self.shared.answers_probe(&message) {
-                return Ok(Some(message));
+            self.shared.may_read.notify_one();
+            let message = received?;
+            if self.question.is_for_facilitator || !self.shared.answers_probe(&message) {
+                return Poll::Ready(Ok(Some(message)));
             }
             // A row may have restarted the deadline since this probe was sent.
             if self.timer.is_probing() && self.probe == message.reply_to().map(Name::from) {
-                return Ok(None);
+                return Poll::Ready(Ok(None));
             }
         }
     }
@@ -160,23 +181,15 @@ impl Answers {
     /// Sends the facilitator a request whose reply, whatever it says, comes after all earlier mail.
     /// If it cannot be sent, the probe's timeout ends the wait.
     fn send_probe(&mut self) {
-        let mut awaited = lock(&self.shared.awaited);
-        if let Some(earlier) = self.probe.take() {
-            awaited.remove(&earlier);
-        }
         // A durable agent's answers pass through the store, so the reply could overtake them.
-        if self.shared.is_durable {
-            return;
+        if !self.shared.is_durable
+            && let Some(outgoing) = self.outgoing.upgrade()
+        {
+            let (label, probe) = self.shared.new_probe(|request| request.word("nodes"));
+            lock(&self.shared.replies).set_extra_label(self.queue, label.clone());
+            self.probe = Some(label);
+            let _ = outgoing.try_send(Outgoing::Message(probe));
         }
-        let channel = self.labels.first().and_then(|label| awaited.get(label)).cloned();
-        let (Some(channel), Some(outgoing)) = (channel, self.outgoing.upgrade()) else { return };
-        let label = self.shared.new_probe_label();
-        let mut probe = Writer::message("request");
-        probe.key("receiver").word(FACILITATOR).key("reply-with").word(label.as_str());
-        probe.key("content").open().word("nodes").close();
-        awaited.insert(label.clone(), channel);
-        self.probe = Some(label);
-        let _ = outgoing.try_send(Some(probe.finish_message()));
     }
 
     /// Ends the question at the client's own deadline. That is an error only if no answer came.
@@ -200,10 +213,20 @@ impl Answers {
     }
 
     /// Waits for the end. Returns the answers that `next` has not given, and who was missing.
+    ///
+    /// If the question fails after some of those answers, they are kept, and the failure is listed.
     pub async fn finish(&mut self) -> Result<Round, Error> {
         let mut round = Round::default();
-        while let Some(answer) = self.next().await? {
-            round.answers.push(answer);
+        loop {
+            match self.next().await {
+                Ok(Some(answer)) => round.answers.push(answer),
+                Ok(None) => break,
+                Err(error) if round.answers.is_empty() => return Err(error),
+                Err(error) => {
+                    round.failed.push(self.blame(error, &round.answers));
+                    break;
+                }
+            }
         }
         for (name, ending) in self.last.as_ref().and_then(read_summary).unwrap_or_default() {
             match ending {
@@ -218,16 +241,37 @@ impl Answers {
         Ok(round)
     }
 
+    /// Who has failed, and how, when a question ends with `error` after these answers.
+    fn blame(&self, error: Error, answers: &[Message]) -> (Name, Failure) {
+        let last_sender = || answers.last().map_or(FACILITATOR, Message::sender).into();
+        let responder = self.question.receiver().cloned().unwrap_or_else(last_sender);
+        match error {
+            Error::Failed(failure, _) => (responder, failure),
+            Error::Offline => (FACILITATOR.into(), Failure::Disconnected),
+            other => (responder, Failure::Remote(other.to_string())),
+        }
+    }
+
     fn stop(&mut self) {
-        self.is_over = true;
-        self.incoming.close();
-        let mut awaited = lock(&self.shared.awaited);
-        for label in self.labels.drain(..).chain(self.probe.take()) {
-            // After a reconnection the same label may belong to a newer question.
-            if awaited.get(&label).is_some_and(mpsc::Sender::is_closed) {
-                awaited.remove(&label);
+        if std::mem::replace(&mut self.is_over, true) {
+            return;
+        }
+        // The inbox is locked first, so that a later reply cannot get into it before these.
+        let mut inbox = lock(&self.shared.inbox);
+        for unread in lock(&self.shared.replies).close(self.queue) {
+            if !self.shared.answers_probe(&unread) {
+                inbox.push(Work::Handle(unread));
             }
         }
+        self.shared.may_read.notify_one();
+    }
+}
+
+impl Stream for Answers {
+    type Item = Result<Message, Error>;
+
+    fn poll_next(mut self: Pin<&mut Self>, context: &mut Context<'_>) -> Poll<Option<Self::Item>> {
+        self.poll_answer(context).map(Result::transpose)
     }
 }
 

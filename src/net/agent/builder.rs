@@ -1,13 +1,18 @@
 //! Setting an agent up.
 
 use std::fmt;
-use std::sync::atomic::AtomicU64;
 use std::sync::{Arc, Mutex};
+use std::time::Duration;
 
-use tokio::sync::{mpsc, watch};
+use serde::de::DeserializeOwned;
+use tokio::sync::mpsc;
 
 use super::driver::{Driver, Endpoint};
-use super::{Agent, HandlerResult, Handlers, Phase, Shared};
+use super::handle::Agent;
+use super::handlers;
+use super::inbox::Inbox;
+use super::routes::{HandlerResult, Route, Routes};
+use super::shared::Shared;
 use crate::facilitator::Peer;
 use crate::filter::Filter;
 use crate::knowledge::KnowledgeBase;
@@ -17,6 +22,8 @@ use crate::net::{Error, Server, Trust, lock};
 use crate::syntax::{ExprBuf, Limits, Performative};
 
 const MAX_QUEUED: usize = 1024;
+/// How long an agent that could not be set up gets to leave.
+const CLOSE_TIMEOUT: Duration = Duration::from_secs(1);
 
 /// Sets up an [`Agent`]; see [`Agent::builder`].
 #[derive(Clone, Default)]
@@ -27,7 +34,11 @@ pub struct AgentBuilder {
     groups: Vec<String>,
     level: Option<Level>,
     trust: Option<Trust>,
-    handlers: Handlers,
+    routes: Routes<Agent>,
+    /// Why a filter or pattern cannot be used. It is reported on connecting.
+    mistake: Option<String>,
+    concurrency: usize,
+    keeps_mail: bool,
     adverts: Vec<Performative>,
     connects_once: bool,
     is_durable: bool,
@@ -36,6 +47,18 @@ pub struct AgentBuilder {
 impl fmt::Debug for AgentBuilder {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         f.debug_struct("AgentBuilder").field("name", &self.name).finish_non_exhaustive()
+    }
+}
+
+impl Agent {
+    /// Connects to the facilitator at `address`, which is `HOST:PORT`, and registers `name`.
+    pub async fn connect(address: &str, name: &str) -> Result<Self, Error> {
+        Self::builder().name(name).connect(address).await
+    }
+
+    /// Begins an agent with a token, TLS, groups or handlers, or one that has no name.
+    pub fn builder() -> AgentBuilder {
+        AgentBuilder::default()
     }
 }
 
@@ -66,8 +89,8 @@ impl AgentBuilder {
     /// A message is confirmed once its handler has succeeded, or has failed on a question. An
     /// unconfirmed message comes again at the next connection.
     ///
-    /// Waiting mail arrives at once, so give the
-    /// handlers here, with [`on`](Self::on).
+    /// Waiting mail arrives at once, so give the handlers here. What arrives in the first 5 s and
+    /// has no handler is kept until one is added.
     pub fn durable(self) -> Self {
         AgentBuilder { is_durable: true, ..self }
     }
@@ -91,8 +114,76 @@ impl AgentBuilder {
     where
         F: Future<Output = HandlerResult> + Send + 'static,
     {
-        self.handlers.add(filter, handler);
+        self.routes.add(Route::on(filter, handler));
         self
+    }
+
+    /// As [`Agent::subscribe`]. If it is refused, connecting fails.
+    pub fn subscribe<F>(
+        self,
+        filter: &str,
+        handler: impl Fn(Agent, Message) -> F + Send + Sync + 'static,
+    ) -> Self
+    where
+        F: Future<Output = HandlerResult> + Send + 'static,
+    {
+        self.route(Route::on(Filter::any(), handler).subscribed(filter))
+    }
+
+    /// As [`Agent::advertise`]. If it is refused, connecting fails.
+    pub fn advertise<F>(
+        self,
+        offer: Performative,
+        handler: impl Fn(Agent, Message) -> F + Send + Sync + 'static,
+    ) -> Self
+    where
+        F: Future<Output = HandlerResult> + Send + 'static,
+    {
+        self.route(Ok(Route::on(Filter::any(), handler).advertised(offer)))
+    }
+
+    /// As [`Agent::answer`]. If it is refused, connecting fails.
+    pub fn answer<T: DeserializeOwned, F>(
+        self,
+        pattern: &str,
+        handler: impl Fn(Agent, Message, T) -> F + Send + Sync + 'static,
+    ) -> Self
+    where
+        F: Future<Output = HandlerResult> + Send + 'static,
+    {
+        self.route(Route::answering(pattern, handler))
+    }
+
+    /// As [`Agent::listen`]. If it is refused, connecting fails.
+    pub fn listen<T: DeserializeOwned, F>(
+        self,
+        verb: &str,
+        pattern: &str,
+        handler: impl Fn(Agent, Message, T) -> F + Send + Sync + 'static,
+    ) -> Self
+    where
+        F: Future<Output = HandlerResult> + Send + 'static,
+    {
+        self.route(Route::listening(verb, pattern, handler))
+    }
+
+    fn route(mut self, route: Result<Route<Agent>, Error>) -> Self {
+        match route {
+            Ok(route) => _ = self.routes.add(route),
+            Err(error) => _ = self.mistake.get_or_insert(error.to_string()),
+        }
+        self
+    }
+
+    /// Lets up to `limit` handlers run side by side, where the default is one. They start in the
+    /// order that mail arrives, and may finish in any order.
+    pub fn concurrency(self, limit: usize) -> Self {
+        AgentBuilder { concurrency: limit, ..self }
+    }
+
+    /// Keeps the mail that no handler takes for [`Agent::mail`], from the first message on.
+    pub fn keep_mail(self) -> Self {
+        AgentBuilder { keeps_mail: true, ..self }
     }
 
     /// Answers from `facts` whatever earlier handlers do not take, and advertises what it knows.
@@ -155,31 +246,35 @@ impl AgentBuilder {
 
     async fn start(self, endpoint: Endpoint) -> Result<Agent, Error> {
         let registration = self.registration()?;
-        let shared = Arc::new(Shared {
-            phase: watch::Sender::new(Phase::Connected),
-            awaited: Mutex::default(),
-            handlers: Mutex::new(self.handlers),
-            session: Mutex::default(),
-            label_prefix: uuid::Uuid::new_v4().as_fields().0,
-            labels: AtomicU64::new(1),
-            is_durable: self.is_durable,
-        });
+        if let Some(mistake) = self.mistake {
+            return Err(Error::Options(mistake));
+        }
+        let mut requests = self.adverts;
+        requests.extend(self.routes.interests().map(|interest| interest.request.clone()));
+        let inbox = Inbox::new(self.is_durable, !self.connects_once, self.keeps_mail);
+        let shared = Arc::new(Shared::new(self.name.is_some(), self.is_durable, inbox));
         let (outgoing, queued) = mpsc::channel(MAX_QUEUED);
         // The client sets no limits. The facilitator has applied its own, and may then have made
         // the message longer or deeper by wrapping it.
         let limits = Limits::default().max_bytes(usize::MAX).max_depth(usize::MAX);
         let driver = Driver {
             shared: shared.clone(),
+            outgoing: outgoing.downgrade(),
             endpoint,
             registration,
             limits,
             reconnects: !self.connects_once,
         };
         let connection = driver.open().await?;
-        tokio::spawn(driver.run(connection, queued, outgoing.downgrade()));
-        let agent = Agent { shared, outgoing };
-        for advert in self.adverts {
-            agent.send_confirmed(advert).await?;
+        let agent = Agent { shared, routes: Arc::new(self.routes.into()), outgoing };
+        let handlers = handlers::run(agent.downgrade(), self.concurrency.max(1));
+        tokio::spawn(driver.run(connection, queued, handlers));
+        for request in requests {
+            if let Err(error) = agent.send_confirmed(request).await {
+                // Its name is free again by the time that this returns.
+                agent.close_within(CLOSE_TIMEOUT).await;
+                return Err(error);
+            }
         }
         Ok(agent)
     }

@@ -7,15 +7,15 @@ use std::time::Duration;
 
 use tokio::io::{AsyncRead, AsyncWrite, AsyncWriteExt};
 use tokio::net::TcpStream;
-use tokio::sync::mpsc::{self, Receiver, Sender, WeakSender};
+use tokio::sync::mpsc::{Receiver, WeakSender};
 use tokio::time::{sleep, timeout};
 use tokio_rustls::TlsConnector;
 use tokio_rustls::rustls::pki_types::ServerName;
 
-use super::handlers::{self, Mail};
-use super::{Phase, Shared};
+use super::inbox::{Refused, Work};
+use super::shared::{Outgoing, Phase, Shared};
 use crate::bus::Backoff;
-use crate::conversation::FACILITATOR;
+use crate::conversation::{FACILITATOR, Failure};
 use crate::message::{Ids, Indexed, Message, Timestamp};
 use crate::net::server::{self, Link};
 use crate::net::wire::{self, Stream};
@@ -26,10 +26,10 @@ const CONNECT_TIMEOUT: Duration = Duration::from_secs(10);
 const CLOSE_TIMEOUT: Duration = Duration::from_secs(30);
 const RECONNECT: Backoff =
     Backoff { first: Duration::from_millis(50), longest: Duration::from_secs(5) };
-const MAX_UNHANDLED: usize = 1024;
+const MAX_EARLY_MESSAGES: usize = 1024;
 const REGISTERED: &str = "registered";
 
-type Queue = Receiver<Option<Performative>>;
+type Queue = Receiver<Outgoing>;
 
 pub(super) enum Endpoint {
     Socket(String, Option<Trust>),
@@ -79,6 +79,8 @@ pub(super) struct Connection {
 
 pub(super) struct Driver {
     pub shared: Arc<Shared>,
+    /// The way into its own queue, for refusals. It does not keep the agent from leaving.
+    pub outgoing: WeakSender<Outgoing>,
     pub endpoint: Endpoint,
     pub registration: Option<Performative>,
     pub limits: Limits,
@@ -133,7 +135,7 @@ impl Driver {
                     }
                     early.push(message);
                     // This much mail shows that the name was granted, even without the receipt.
-                    if early.len() >= MAX_UNHANDLED {
+                    if early.len() >= MAX_EARLY_MESSAGES {
                         break None;
                     }
                 };
@@ -145,26 +147,37 @@ impl Driver {
         opened.map_err(|error| self.endpoint.unreachable(error))?
     }
 
-    /// Serves the connection, and reconnects when it breaks, until the agent leaves.
+    /// Serves the connection, and runs `handlers` beside it, until the agent has left and they are done.
     pub async fn run(
         self,
-        mut connection: Connection,
-        mut queue: Queue,
-        handle: WeakSender<Option<Performative>>,
+        connection: Connection,
+        queue: Queue,
+        handlers: impl Future<Output = ()>,
     ) {
-        let (mail, unhandled) = mpsc::channel(MAX_UNHANDLED);
-        let handling = tokio::spawn(handlers::run(self.shared.clone(), handle, unhandled));
+        let both = async { tokio::join!(self.serve(connection, queue), handlers) };
+        self.shared.aborted.run_until_cancelled(both).await;
+        self.shared.phase.send_replace(Phase::Reconnecting);
+        lock(&self.shared.replies).cut_all();
+        lock(&self.shared.inbox).abandon();
+        self.shared.phase.send_replace(Phase::Closed);
+    }
+
+    /// Reconnects when the connection breaks.
+    async fn serve(&self, mut connection: Connection, mut queue: Queue) {
         let mut restoring = Vec::new();
         loop {
-            let has_left = self.exchange_messages(connection, &restoring, &mut queue, &mail).await;
+            let has_left = self.exchange_messages(connection, &restoring, &mut queue).await;
             self.shared.phase.send_replace(Phase::Reconnecting);
-            lock(&self.shared.awaited).clear();
+            lock(&self.shared.replies).cut_all();
+            lock(&self.shared.inbox).note_disconnection();
+            lock(&self.shared.known_agents).clear();
             if has_left || !self.reconnects {
                 break;
             }
             tracing::warn!("lost the facilitator; reconnecting");
             // What was queued for the old connection is dropped, since its questions have failed.
-            let told_to_leave = async { while queue.recv().await.flatten().is_some() {} };
+            let told_to_leave =
+                async { while !matches!(queue.recv().await, None | Some(Outgoing::Leave)) {} };
             connection = tokio::select! {
                 biased;
                 () = told_to_leave => break,
@@ -174,9 +187,7 @@ impl Driver {
             restoring = lock(&self.shared.session).messages();
             self.shared.phase.send_replace(Phase::Connected);
         }
-        drop((mail, queue));
-        let _ = handling.await;
-        self.shared.phase.send_replace(Phase::Closed);
+        lock(&self.shared.inbox).finish();
     }
 
     async fn reopen(&self) -> Connection {
@@ -201,63 +212,101 @@ impl Driver {
         connection: Connection,
         first: &[Performative],
         queue: &mut Queue,
-        mail: &Sender<Mail>,
     ) -> bool {
         let Connection { stream, mut reader, early } = connection;
         let (mut input, mut output) = tokio::io::split(stream);
         let mut receiving = pin!(async {
             for message in early {
-                self.dispatch(message, mail).await;
+                self.dispatch(message).await;
             }
-            while let Ok(message) = next_message(&mut input, &mut reader).await {
-                self.dispatch(message, mail).await;
+            loop {
+                self.shared.wait_until_readable().await;
+                let Ok(message) = next_message(&mut input, &mut reader).await else { return };
+                self.dispatch(message).await;
             }
         });
         tokio::select! {
             () = &mut receiving => false,
-            sent = send_all(&mut output, first, queue) => {
+            has_left = send_all(&mut output, first, queue) => {
                 let _ = timeout(CLOSE_TIMEOUT, receiving).await;
-                sent.is_ok()
+                has_left.unwrap_or(false)
             }
         }
     }
 
     /// Gives a message to the question that waits for it, or else to the handlers.
-    async fn dispatch(&self, message: Message, mail: &Sender<Mail>) {
-        let asker = message
-            .reply_to()
-            .and_then(|label| lock(&self.shared.awaited).get(&label.into()).cloned());
-        let confirmation = self.shared.confirmation(&message);
-        let unclaimed = match asker {
-            Some(asker) => asker.send(message).await.err().map(|unclaimed| unclaimed.0),
-            None => Some(message),
+    async fn dispatch(&self, message: Message) {
+        let refused = {
+            let mut inbox = lock(&self.shared.inbox);
+            let confirmation = inbox.confirmation(&message);
+            let unclaimed = lock(&self.shared.replies).offer(message);
+            match (unclaimed, confirmation) {
+                // The question that sent this probe has ended since.
+                (Some(message), _) if self.shared.answers_probe(&message) => None,
+                (Some(message), _) => inbox.receive(message).err(),
+                (None, Some(confirmation)) => {
+                    inbox.push(Work::Confirm(confirmation));
+                    None
+                }
+                (None, None) => None,
+            }
         };
-        let next = match (unclaimed, confirmation) {
-            // The question that sent this probe has ended since.
-            (Some(message), _) if self.shared.answers_probe(&message) => return,
-            (Some(message), _) => Mail::Unhandled(message),
-            (None, Some(confirmation)) => Mail::Answered(confirmation),
-            (None, None) => return,
-        };
-        // The handlers are gone only if the agent is leaving.
-        let _ = mail.send(next).await;
+        if let Some(reply) = refused.and_then(refusal)
+            && let Some(outgoing) = self.outgoing.upgrade()
+        {
+            let _ = outgoing.send(Outgoing::Message(reply)).await;
+        }
     }
 }
 
-/// Writes until the agent leaves.
+/// What the sender of a message is told when the agent cannot take it.
+fn refusal(refused: Refused) -> Option<Performative> {
+    let reply = match refused {
+        Refused::Closing(question) => {
+            question.reply("sorry").param("comment", "this agent is closing")
+        }
+        // Two agents that are both full would answer each other's complaints for ever.
+        Refused::Full(message)
+            if message.verb().is_complaint() || message.sender() == FACILITATOR =>
+        {
+            return None;
+        }
+        Refused::Full(message) => {
+            let reply = message.reply("error").param("reason", Failure::MailboxFull.reason());
+            reply.param("comment", "this agent has too much mail waiting, and has dropped this")
+        }
+    };
+    reply.build().ok()
+}
+
+/// Writes until the agent asks to end the connection. Returns whether it is leaving for good.
 async fn send_all(
     output: &mut (impl AsyncWrite + Unpin),
     first: &[Performative],
     queue: &mut Queue,
-) -> io::Result<()> {
+) -> io::Result<bool> {
     wire::write(output, &wire::lines(first.iter())).await?;
-    let mut batch = Vec::new();
-    while !batch.iter().any(Option::is_none) {
-        batch.clear();
-        if queue.recv_many(&mut batch, 256).await == 0 {
-            break;
+    let (mut batch, mut messages) = (Vec::new(), Vec::new());
+    let (mut is_leaving, mut is_reconnecting) = (false, false);
+    while !is_leaving && !is_reconnecting {
+        is_leaving = queue.recv_many(&mut batch, 256).await == 0;
+        for item in batch.drain(..) {
+            match item {
+                Outgoing::Message(message) => messages.push(message),
+                Outgoing::Reconnect => is_reconnecting = true,
+                Outgoing::Leave => is_leaving = true,
+            }
         }
-        wire::write(output, &wire::lines(batch.iter().flatten())).await?;
+        let written = wire::write(output, &wire::lines(messages.iter())).await;
+        if !is_leaving {
+            written?;
+        }
+        messages.clear();
     }
-    output.shutdown().await
+    // Nothing more can be sent, so the reader must not wait to queue a refusal.
+    if is_leaving {
+        queue.close();
+    }
+    let _ = output.shutdown().await;
+    Ok(is_leaving)
 }

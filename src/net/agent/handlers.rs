@@ -1,107 +1,110 @@
-//! Giving mail to handlers.
+//! The task that gives mail to handlers.
 
-use std::pin::Pin;
-use std::sync::Arc;
+use std::future::poll_fn;
+use std::panic::AssertUnwindSafe;
+use std::time::Duration;
 
-use tokio::sync::mpsc;
+use futures_util::FutureExt;
+use tokio::task::JoinSet;
+use tokio::time::Instant;
 
-use super::{Agent, Shared};
-use crate::conversation::ReplyAddress;
-use crate::filter::{Filter, Groups};
+use super::handle::{Agent, WeakAgent};
+use super::inbox::Work;
+use super::shared::Outgoing;
 use crate::message::{Message, Verb};
 use crate::net::lock;
-use crate::syntax::{Performative, Printable};
+use crate::syntax::{ExprBuf, Printable};
 
-/// What a handler returns. The text of an error goes to whoever asked.
-pub type HandlerResult = Result<(), Box<dyn std::error::Error + Send + Sync>>;
+/// For this long after a durable agent has started, a stored question that no handler takes is kept
+/// and not declined. The agent's owner may still be adding its handlers.
+const SET_UP_TIME: Duration = Duration::from_secs(5);
 
-type Handler = Arc<
-    dyn Fn(Agent, Message) -> Pin<Box<dyn Future<Output = HandlerResult> + Send>> + Send + Sync,
->;
-
-#[derive(Clone, Default)]
-pub(super) struct Handlers(Vec<(Filter, Handler)>);
-
-impl Handlers {
-    pub fn add<F>(
-        &mut self,
-        filter: Filter,
-        handler: impl Fn(Agent, Message) -> F + Send + Sync + 'static,
-    ) where
-        F: Future<Output = HandlerResult> + Send + 'static,
-    {
-        self.0.push((filter, Arc::new(move |agent, message| Box::pin(handler(agent, message)))));
-    }
-
-    /// The first handler whose filter fits the message.
-    ///
-    /// A filter's `:sender` may name a group, and only the facilitator knows the members. So if no
-    /// filter fits an unaddressed message, a second search assumes that its sender is a member.
-    fn find(&self, message: &Message) -> Option<Handler> {
-        let fitting = |in_group: bool| {
-            self.0
-                .iter()
-                .find(|(filter, _)| filter.matches_among(message, &Groups::assumed(in_group)))
+/// Runs the handlers, `concurrency` at a time, until the agent has left and its mail is done.
+pub(super) async fn run(agent: WeakAgent, concurrency: usize) {
+    let shared = &agent.shared;
+    let set_up = Instant::now() + SET_UP_TIME;
+    let mut running = JoinSet::new();
+    loop {
+        while running.len() >= concurrency {
+            running.join_next().await;
+        }
+        if running.is_empty() {
+            lock(&shared.inbox).fetch_skipped_if_idle();
+        }
+        let work = tokio::select! {
+            biased;
+            Some(_) = running.join_next() => continue,
+            work = poll_fn(|context| lock(&shared.inbox).poll_work(context)) => work,
         };
-        let found = fitting(false).or_else(|| fitting(message.recipient().is_none()));
-        found.map(|(_, handler)| handler.clone())
+        shared.may_read.notify_one();
+        let (Some(work), Some(agent)) = (work, agent.upgrade()) else { break };
+        // Queueing fails only if the connection is down. The facilitator has then told each asker,
+        // and will deliver unconfirmed mail again.
+        match work {
+            Work::Handle(message) => {
+                if let Some(task) = begin(agent, message, Instant::now() < set_up) {
+                    running.spawn(task);
+                }
+            }
+            Work::Confirm(confirmation) => _ = agent.queue(confirmation).await,
+            Work::Report(done) => {
+                while running.join_next().await.is_some() {}
+                let _ = done.send(());
+            }
+            Work::FetchSkipped => {
+                let mut phases = shared.phase.subscribe();
+                if agent.outgoing.send(Outgoing::Reconnect).await.is_ok() {
+                    drop(agent);
+                    let _ = phases.changed().await;
+                }
+            }
+        }
     }
+    while running.join_next().await.is_some() {}
+    lock(&shared.inbox).abandon();
+    shared.may_read.notify_one();
 }
 
-/// Work for the task that runs the handlers.
-pub(super) enum Mail {
-    Unhandled(Message),
-    /// The `ack` for a stored message that went to an open question instead of a handler.
-    Answered(Performative),
-}
-
-/// Runs the handlers, one message at a time. `outgoing` is weak, so that the agent leaves when its
-/// last handle is dropped.
-pub(super) async fn run(
-    shared: Arc<Shared>,
-    outgoing: mpsc::WeakSender<Option<Performative>>,
-    mut mail: mpsc::Receiver<Mail>,
-) {
-    while let Some(next) = mail.recv().await {
-        let Some(outgoing) = outgoing.upgrade() else { return };
-        let agent = Agent { shared: shared.clone(), outgoing };
-        let message = match next {
-            Mail::Unhandled(message) => message,
-            Mail::Answered(confirmation) => {
-                let _ = agent.queue(confirmation).await;
-                continue;
+/// Returns the task that deals with a message, or `None` if the message has been kept for later.
+fn begin(
+    agent: Agent,
+    message: Message,
+    is_setting_up: bool,
+) -> Option<impl Future<Output = ()> + Send + use<>> {
+    // Both stay locked, so that a handler cannot be added between the search and the keeping.
+    let (routes, mut inbox) = (lock(&agent.routes), lock(&agent.shared.inbox));
+    let (handler, confirmation) = (routes.find(&message), inbox.confirmation(&message));
+    if handler.is_none() && (inbox.is_pulled || is_setting_up && confirmation.is_some()) {
+        inbox.keep_unclaimed(message);
+        return None;
+    }
+    drop((routes, inbox));
+    Some(async move {
+        let failure = match handler {
+            Some(handler) => {
+                let running = async { handler(agent.clone(), message.clone()).await };
+                let outcome = AssertUnwindSafe(running).catch_unwind().await;
+                let error = outcome.unwrap_or_else(|_| Err("the handler panicked".into())).err();
+                error.map(|error| {
+                    tracing::warn!("a handler failed: {}", Printable(&error.to_string()));
+                    message.reply("error").param("comment", ExprBuf::string(&error.to_string()))
+                })
+            }
+            None => {
+                if message.verb() == Verb::Error {
+                    tracing::warn!("unhandled: {}", Printable(message.performative().as_str()));
+                }
+                Some(message.reply("sorry"))
             }
         };
-        let outcome = handle(&agent, &message).await;
-        let is_finished = outcome.is_ok() || message.is_question();
-        // Queueing fails only if the connection is down. The facilitator has then told the asker,
-        // and will deliver an unconfirmed message again.
-        if message.is_question()
-            && let Err(reply) = outcome
-        {
-            let _ = agent.queue(reply).await;
+        match failure.map(|reply| reply.build()) {
+            Some(Ok(reply)) if message.is_question() => _ = agent.queue(reply).await,
+            // Nobody has been told of the failure, so a stored message has to come again.
+            Some(_) => return,
+            None => {}
         }
-        if is_finished && let Some(confirmation) = shared.confirmation(&message) {
+        if let Some(confirmation) = confirmation {
             let _ = agent.queue(confirmation).await;
         }
-    }
-}
-
-/// Runs the handler for one message. The error is the `sorry` or `error` to send if the message
-/// is a question.
-async fn handle(agent: &Agent, message: &Message) -> Result<(), Performative> {
-    let Some(handler) = lock(&agent.shared.handlers).find(message) else {
-        if message.verb() == Verb::Error {
-            tracing::warn!("unhandled: {}", Printable(message.performative().as_str()));
-        }
-        return Err(ReplyAddress::of(message).begin("sorry", None).finish_message());
-    };
-    let own = agent.clone();
-    let taken = message.clone();
-    let done = tokio::spawn(async move { handler(own, taken).await }).await;
-    done.unwrap_or_else(|_| Err("the handler panicked".into())).map_err(|error| {
-        tracing::warn!("a handler failed: {}", Printable(&error.to_string()));
-        let mut reply = ReplyAddress::of(message).begin("error", None);
-        reply.key("comment").string(&error.to_string()).finish_message()
     })
 }

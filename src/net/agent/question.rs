@@ -2,13 +2,13 @@
 
 use std::time::Duration;
 
-use crate::bus::RETRY_BACKOFF;
+use crate::bus::{Deadline, RETRY_BACKOFF};
 use crate::conversation::{
     Ending, FACILITATOR, QuestionKind, ReplyKind, ReplyMode, Responder, Step, asks_everyone,
     asks_whole_group, stated_retries, stated_timeout,
 };
 use crate::message::{Indexed, Message, Timestamp, Verb};
-use crate::syntax::{Name, Performative};
+use crate::syntax::{Expr, ExprBuf, Name, Performative};
 
 /// Whether a question is a round, as far as its text tells.
 #[derive(Debug, Default)]
@@ -35,11 +35,53 @@ pub(super) struct Question {
     needs_eos: bool,
     /// How long the question may go without progress, with all its retries.
     pub time_allowed: Option<Duration>,
+    /// Whether only the facilitator can answer it.
+    pub is_for_facilitator: bool,
     replies: Responder,
 }
 
 fn parsed(text: Performative) -> Message {
     Message::lenient(Indexed::new(text), 0, Timestamp::UNIX_EPOCH)
+}
+
+/// Returns the question with a label, which is new if it had none, and that label.
+pub(super) fn with_label(
+    question: Performative,
+    new_label: impl FnOnce() -> String,
+) -> (Performative, Name) {
+    let label_of =
+        |message: Expr<'_>| message.get("reply-with").filter(|it| !it.is("nil")).map(ExprBuf::from);
+    let (outer, inner) = (label_of(question.as_expr()), question.get("content").and_then(label_of));
+    let (label, is_labelled) = match (Verb::of(question.verb()), outer, inner) {
+        // Recruits answer under the inner label, so the outer message gets the same.
+        (Verb::RecruitOne | Verb::RecruitAll, _, Some(inner)) => (inner, false),
+        // These wrappers only carry the question that is inside them.
+        (Verb::Broadcast | Verb::Forward, None, Some(inner)) => (inner, true),
+        (_, Some(outer), _) => (outer, true),
+        _ => (new_label().into(), false),
+    };
+    let question = if is_labelled { question } else { question.set("reply-with", label.as_expr()) };
+    (question, Name::from(&*label.as_expr().text()))
+}
+
+pub(super) fn with_deadline(question: &Performative, deadline: Deadline) -> Performative {
+    let is_deadline =
+        |key: &str| ["timeout", "retries"].iter().any(|it| key.eq_ignore_ascii_case(it));
+    let mut timed = question.keeping(|key| !is_deadline(key));
+    timed.key("timeout").number(deadline.timeout.as_secs_f64().max(1e-6));
+    if deadline.retries > 0 {
+        timed.key("retries").number(deadline.retries);
+    }
+    timed.finish_message()
+}
+
+/// The receiver of a question that the first reply would end, even if that receiver is a group.
+pub(super) fn may_ask_group_in_part(question: &Performative) -> Option<Name> {
+    let question = parsed(question.clone());
+    let receiver = Name::from(question.recipient()?);
+    let is_standing = QuestionKind::of(question.verb()) == QuestionKind::Standing;
+    let is_partial = question.is_question() && !is_standing && !asks_whole_group(&question);
+    (is_partial && receiver != FACILITATOR).then_some(receiver)
 }
 
 /// The time for every attempt at `asked`, which is `outer` itself or the message inside it.
@@ -82,15 +124,23 @@ impl Question {
         Question {
             audience,
             receiver: outer.recipient().map(Name::from),
-            has_receiver_replied: false,
             has_many_answers: is_stream || is_standing || is_tap || verb == Rest,
             needs_eos: is_stream,
             time_allowed: time_allowed(&outer, asked),
-            replies: Responder::default(),
+            ..Question::default()
         }
     }
 
-    fn is_from_receiver(&self, reply: &Message) -> bool {
+    /// A request to the facilitator, or a message that waits for its receipt.
+    pub fn for_facilitator() -> Self {
+        Question { is_for_facilitator: true, ..Question::default() }
+    }
+
+    pub fn receiver(&self) -> Option<&Name> {
+        self.receiver.as_ref()
+    }
+
+    pub fn is_from_receiver(&self, reply: &Message) -> bool {
         self.receiver.as_ref().is_some_and(|name| *name == reply.sender())
     }
 

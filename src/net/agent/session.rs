@@ -3,15 +3,20 @@
 use indexmap::IndexMap;
 
 use crate::conversation::FACILITATOR;
-use crate::message::Verb;
+use crate::facilitator::interest_of;
+use crate::filter::Filter;
+use crate::message::{Indexed, Verb};
 use crate::syntax::{Expr, Performative};
 
 /// A bound on the table. The facilitator's default limits are lower, so it refuses entries first.
 const MAX_ENTRIES: usize = 200_000;
 
-/// The messages that are in force, in the order sent. The key is their verb and their subject.
+/// The sender that a message names, what kind of thing it sets up, and which one.
+type Key = (Option<String>, (Verb, String));
+
+/// The messages that are in force, in the order sent.
 #[derive(Default)]
-pub(super) struct SessionState(IndexMap<(Verb, String), Vec<Performative>>);
+pub(super) struct SessionState(IndexMap<Key, Vec<Performative>>);
 
 impl SessionState {
     /// Records what a message that has been sent sets up or withdraws.
@@ -27,39 +32,66 @@ impl SessionState {
         let asks = |request: &str| {
             content.and_then(|content| content.item(0)).is_some_and(|head| head.is(request))
         };
-        let (kind, is_start) = match Verb::of(message.verb()) {
-            verb @ (Register | Advertise | Subscribe) => (verb, true),
-            Monitor => (Subscribe, true),
-            Unregister => (Register, false),
-            Unadvertise => (Advertise, false),
-            Unsubscribe => (Subscribe, false),
-            Request if asks("join") || asks("leave") => (Request, asks("join")),
+        let name = |name: Option<Expr<'_>>| name.map(|it| it.text().to_ascii_lowercase());
+        let sender = name(message.get("sender"));
+        let verb = Verb::of(message.verb());
+        let (subject, is_start) = match verb {
+            Register | Unregister => {
+                let taken = name(message.get("name")).or(sender).unwrap_or_default();
+                return self.update((None, (Register, taken)), message, verb == Register);
+            }
+            Request if asks("join") || asks("leave") => {
+                let conversation = name(content.and_then(|content| content.item(1)));
+                (conversation.map(|conversation| (Request, conversation)), asks("join"))
+            }
+            Advertise | Subscribe | Monitor => (interest_of(&Indexed::new(message.clone())), true),
+            Unadvertise | Unsubscribe | Deny => {
+                (interest_of(&Indexed::new(message.clone())), false)
+            }
             Discard => return self.discard(message.get("in-reply-to")),
             _ => return,
         };
-        let subject = match kind {
-            Register => vec![message.get("name").or(message.get("sender"))],
-            Request => vec![message.get("sender"), content.and_then(|content| content.item(1))],
-            _ => ["sender", "content", "filter", "topic"].map(|name| message.get(name)).into(),
-        };
-        let key = (kind, format!("{subject:?}").to_ascii_lowercase());
-        if !is_start {
-            self.0.shift_remove(&key);
-        } else if self.0.len() < MAX_ENTRIES {
+        let Some(subject) = subject else { return };
+        let mut key = (sender, subject);
+        // An `unsubscribe` may also name the bare content of a `monitor`.
+        if verb == Unsubscribe
+            && !self.0.contains_key(&key)
+            && let Some(content) = content
+        {
+            key.1 = (Subscribe, Filter::news(content).to_string());
+        }
+        self.update(key, message, is_start);
+    }
+
+    fn update(&mut self, key: Key, message: &Performative, is_start: bool) {
+        let message = message.without("receipt");
+        if is_start && self.0.len() < MAX_ENTRIES {
             let alike = self.0.entry(key).or_default();
-            let message = message.without("receipt");
             alike.retain(|earlier| *earlier != message);
             alike.push(message);
+        } else if !is_start && let Some(alike) = self.0.get_mut(&key) {
+            // A withdrawal with the label of one subscription leaves the others like it.
+            let (label, before) = (message.get("reply-with"), alike.len());
+            alike.retain(|earlier| label.is_none() || earlier.get("reply-with") != label);
+            if alike.len() == before || alike.is_empty() {
+                self.0.shift_remove(&key);
+            }
         }
     }
 
     fn discard(&mut self, label: Option<Expr<'_>>) {
-        self.0.retain(|(kind, _), alike| {
+        self.0.retain(|(_, (kind, _)), alike| {
             alike.retain(|message| {
                 *kind != Verb::Subscribe || label.is_none() || message.get("reply-with") != label
             });
             !alike.is_empty()
         });
+    }
+
+    /// One `advertise` for each offer that stands.
+    pub fn adverts(&self) -> Vec<Performative> {
+        let adverts = self.0.iter().filter(|((_, (kind, _)), _)| *kind == Verb::Advertise);
+        adverts.filter_map(|(_, alike)| alike.first().cloned()).collect()
     }
 
     /// The messages that set it all up again.

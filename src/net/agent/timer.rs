@@ -5,9 +5,11 @@
 //! therefore ends a question in two steps. Shortly after the deadline it sends the facilitator a
 //! probe. When the probe's reply has come, so has anything that was sent at the deadline.
 
+use std::pin::Pin;
+use std::task::{Context, Poll, ready};
 use std::time::Duration;
 
-use tokio::time::Instant;
+use tokio::time::{Instant, Sleep, sleep_until};
 
 /// How long after the deadline the probe is sent. The facilitator's clock starts later than the
 /// client's, when the question arrives, and the probe must not get there before that clock ends.
@@ -24,6 +26,7 @@ pub(super) enum Expiry {
 #[derive(Default)]
 pub(super) struct Timer {
     due: Option<Instant>,
+    sleep: Option<Pin<Box<Sleep>>>,
     is_probing: bool,
     /// Since when the caller has been busy with the last reply, during a probe.
     paused_at: Option<Instant>,
@@ -40,29 +43,30 @@ impl Timer {
     /// many others, and a caller that reads slowly must still get them all.
     pub fn pause(&mut self) {
         if self.is_probing {
-            self.paused_at = Some(Instant::now());
+            self.paused_at.get_or_insert_with(Instant::now);
         }
-    }
-
-    /// Ends any pause, and returns when the timer is due.
-    pub fn resume(&mut self) -> Option<Instant> {
-        if let (Some(due), Some(paused_at)) = (&mut self.due, self.paused_at.take()) {
-            *due += paused_at.elapsed();
-        }
-        self.due
     }
 
     pub fn is_probing(&self) -> bool {
         self.is_probing
     }
 
-    /// Moves on to the next step, when the timer is due.
-    pub fn expire(&mut self) -> Expiry {
+    /// Ends any pause. When the timer is due, moves on to the next step.
+    pub fn poll_expiry(&mut self, context: &mut Context<'_>) -> Poll<Expiry> {
+        let Some(due) = &mut self.due else { return Poll::Pending };
+        if let Some(paused_at) = self.paused_at.take() {
+            *due += paused_at.elapsed();
+        }
+        let sleep = self.sleep.get_or_insert_with(|| Box::pin(sleep_until(*due)));
+        if sleep.deadline() != *due {
+            sleep.as_mut().reset(*due);
+        }
+        ready!(sleep.as_mut().poll(context));
         if self.is_probing {
-            return Expiry::GiveUp;
+            return Poll::Ready(Expiry::GiveUp);
         }
         self.is_probing = true;
-        self.due = Some(Instant::now() + PROBE_TIMEOUT);
-        Expiry::SendProbe
+        *due = Instant::now() + PROBE_TIMEOUT;
+        Poll::Ready(Expiry::SendProbe)
     }
 }

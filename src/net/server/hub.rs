@@ -13,6 +13,7 @@ use std::sync::{Arc, Mutex, Weak};
 use std::thread::available_parallelism;
 
 use tokio::sync::{Notify, Semaphore, watch};
+use tokio::time::Instant;
 use tokio_util::sync::CancellationToken;
 
 pub(crate) use link::Link;
@@ -21,7 +22,7 @@ use pauses::Pauses;
 use super::log::Log;
 use super::options::Options;
 use super::task_group::TaskGroup;
-use crate::bus::{Clock, MailboxId, Table};
+use crate::bus::{MailboxId, Table};
 use crate::facilitator::{ConnectionId, Effect, Facilitator, Peer, ServerEffect};
 use crate::message::{Message, Timestamp};
 use crate::net::lock;
@@ -82,7 +83,8 @@ impl Core {
 
 pub(crate) struct Hub {
     core: Mutex<Core>,
-    clock: Clock,
+    /// When it started, by the calendar and by tokio's clock.
+    started: (Timestamp, Instant),
     me: Weak<Hub>,
     pub address: SocketAddr,
     pub options: Options,
@@ -126,7 +128,7 @@ impl Hub {
             modules: TaskGroup::default(),
             services: TaskGroup::default(),
             core: Mutex::new(core),
-            clock: Clock::start(),
+            started: (Timestamp::now(), Instant::now()),
             options,
             exit: watch::Sender::new(None),
             spare_threads: Semaphore::new(available_parallelism().map_or(0, |n| n.get() - 1)),
@@ -137,9 +139,14 @@ impl Hub {
         })
     }
 
+    #[inline]
+    fn now(&self) -> Timestamp {
+        self.started.0 + self.started.1.elapsed()
+    }
+
     /// Runs `act` on the facilitator under the lock, and then handles the effects that it caused.
     pub fn with<T>(&self, act: impl FnOnce(&mut Facilitator, Timestamp) -> T) -> T {
-        self.with_core(|core| act(&mut core.facilitator, self.clock.now()))
+        self.with_core(|core| act(&mut core.facilitator, self.now()))
     }
 
     fn with_core<T>(&self, act: impl FnOnce(&mut Core) -> T) -> T {
@@ -193,7 +200,7 @@ impl Hub {
                     "a message passed"
                 );
                 if let Some(log) = &mut core.log {
-                    log.add(&trace, self.clock.now());
+                    log.add(&trace, self.now());
                 }
             }
             Effect::Control(from, request) => core.controls.push((from, request)),
@@ -220,7 +227,7 @@ impl Hub {
     pub(super) async fn run_timers(self: Arc<Self>) {
         loop {
             let alarm = self.with_core(|core| {
-                core.facilitator.advance(self.clock.now());
+                core.facilitator.advance(self.now());
                 core.alarm = core.facilitator.next_deadline();
                 core.alarm
             });
@@ -233,8 +240,7 @@ impl Hub {
             // The timer is boxed because it is large and seldom needed. Inline, it would make
             // every connection's task larger.
             Some(until) => {
-                _ = Box::pin(tokio::time::timeout(until.since(self.clock.now()), signal.notified()))
-                    .await
+                _ = Box::pin(tokio::time::timeout(until.since(self.now()), signal.notified())).await
             }
             None => signal.notified().await,
         }
@@ -253,7 +259,7 @@ impl Hub {
     pub(super) fn close_all(&self) {
         self.with_core(|core| {
             core.is_stopping = true;
-            core.facilitator.fail_open_questions(self.clock.now());
+            core.facilitator.fail_open_questions(self.now());
             for (_, signals) in core.signals.by_age() {
                 signals.close();
             }

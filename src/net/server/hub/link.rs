@@ -84,7 +84,7 @@ impl Link {
     }
 
     async fn wait_out(&self, pause: Pause) {
-        let is_due = || pause.until.is_some_and(|until| self.hub.clock.now() >= until);
+        let is_due = || pause.until.is_some_and(|until| self.hub.now() >= until);
         let is_paused =
             || lock(&self.hub.core).facilitator.transport(self.id).is_still_paused(pause);
         while is_paused() && !is_due() && !self.is_closing() {
@@ -99,7 +99,7 @@ impl Link {
         events: &mut std::vec::IntoIter<Event>,
         unfinished: usize,
     ) -> Option<Interruption> {
-        let (facilitator, now) = (&mut core.facilitator, self.hub.clock.now());
+        let (facilitator, now) = (&mut core.facilitator, self.hub.now());
         if core.is_stopping {
             return None;
         }
@@ -163,7 +163,7 @@ impl Link {
             }
         }
         self.hub.with_core(|core| {
-            core.facilitator.end_input(self.id, self.hub.clock.now());
+            core.facilitator.end_input(self.id, self.hub.now());
             if core.facilitator.transport(self.id).awaits_receipts() {
                 core.paused.insert(self.id, self.id);
             }
@@ -210,7 +210,7 @@ fn weight(event: &Event) -> usize {
 impl Drop for Link {
     fn drop(&mut self) {
         self.hub.with_core(|core| {
-            core.facilitator.disconnect(self.id, self.hub.clock.now());
+            core.facilitator.disconnect(self.id, self.hub.now());
             core.signals.remove(self.id.0);
             core.paused.remove(self.id);
             core.controls.retain(|(from, _)| *from != self.id);

@@ -1,0 +1,231 @@
+//! The mail that is no answer to an open question: what waits for the handlers, and what no handler
+//! has taken.
+
+use std::collections::VecDeque;
+use std::task::{Context, Poll, Waker};
+
+use tokio::sync::oneshot;
+
+use crate::message::{Message, Slot};
+use crate::syntax::{Performative, Writer};
+
+/// Mail is refused while this much waits.
+const MAX_BYTES: usize = 64 << 20;
+
+/// What the task that runs the handlers has to do.
+pub(super) enum Work {
+    Handle(Message),
+    /// Send the `ack` for a stored message that has been dealt with in another way.
+    Confirm(Performative),
+    /// Report when all earlier work has been done.
+    Report(oneshot::Sender<()>),
+    /// Reconnect, so that the facilitator hands out stored mail again.
+    FetchSkipped,
+}
+
+/// Why a message was not taken.
+pub(super) enum Refused {
+    Full(Message),
+    /// It is a question, and the agent is closing.
+    Closing(Message),
+}
+
+#[derive(Default)]
+pub(super) struct Inbox {
+    is_durable: bool,
+    reconnects: bool,
+    work: VecDeque<Work>,
+    /// Mail that no handler took. It waits to be pulled, or for a handler to be added.
+    unclaimed: VecDeque<Message>,
+    /// The weight of the messages in both queues.
+    bytes: usize,
+    /// Whether the agent's owner takes unclaimed mail.
+    pub is_pulled: bool,
+    /// The `ack` for the message that was pulled last.
+    last_pulled: Option<Performative>,
+    /// Whether stored mail has been left unread for lack of room. All later stored mail is then
+    /// left too, which keeps it in order.
+    has_skipped: bool,
+    is_closing: bool,
+    /// Whether the connection has ended for good.
+    is_finished: bool,
+    runner: Option<Waker>,
+    pullers: Vec<Waker>,
+}
+
+impl Inbox {
+    pub fn new(is_durable: bool, reconnects: bool, is_pulled: bool) -> Self {
+        Inbox { is_durable, reconnects, is_pulled, ..Inbox::default() }
+    }
+
+    /// The `ack` of a message, if the facilitator has stored it.
+    pub fn confirmation(&self, message: &Message) -> Option<Performative> {
+        let number = message.indexed().get(Slot::Delivery)?;
+        self.is_durable
+            .then(|| Writer::message("ack").key("delivery").expr(number).finish_message())
+    }
+
+    fn is_stored(&self, message: &Message) -> bool {
+        self.is_durable && message.indexed().has(Slot::Delivery)
+    }
+
+    /// Takes a message that has just arrived. Stored mail is never refused: if it cannot be taken,
+    /// it stays unconfirmed and comes again.
+    pub fn receive(&mut self, message: Message) -> Result<(), Refused> {
+        let is_full = self.bytes >= MAX_BYTES;
+        if self.is_stored(&message) && (is_full || self.has_skipped || self.is_closing) {
+            self.has_skipped = true;
+            return Ok(());
+        }
+        if self.is_closing && message.is_question() {
+            return Err(Refused::Closing(message));
+        }
+        if is_full {
+            return Err(Refused::Full(message));
+        }
+        self.push(Work::Handle(message));
+        Ok(())
+    }
+
+    pub fn push(&mut self, work: Work) {
+        if self.is_finished {
+            return;
+        }
+        if let Work::Handle(message) = &work {
+            self.bytes += message.weight();
+        }
+        self.work.push_back(work);
+        self.wake_runner();
+    }
+
+    fn wake_runner(&mut self) {
+        if let Some(runner) = self.runner.take() {
+            runner.wake();
+        }
+    }
+
+    fn wake_pullers(&mut self) {
+        for puller in self.pullers.drain(..) {
+            puller.wake();
+        }
+    }
+
+    /// The next work, or `None` when there will be no more.
+    pub fn poll_work(&mut self, context: &Context<'_>) -> Poll<Option<Work>> {
+        match self.work.pop_front() {
+            Some(work) => {
+                if let Work::Handle(message) = &work {
+                    self.bytes -= message.weight();
+                }
+                Poll::Ready(Some(work))
+            }
+            None if self.is_finished => Poll::Ready(None),
+            None => {
+                self.runner = Some(context.waker().clone());
+                Poll::Pending
+            }
+        }
+    }
+
+    /// Asks for the stored mail that was skipped, once all that came before it has been dealt with.
+    pub fn fetch_skipped_if_idle(&mut self) {
+        let is_idle = self.work.is_empty() && self.backlog_bytes() == 0 && self.bytes < MAX_BYTES;
+        if self.has_skipped && is_idle && self.reconnects && !self.is_closing {
+            self.push(Work::FetchSkipped);
+        }
+    }
+
+    /// The weight of the mail that somebody is going to take.
+    pub fn backlog_bytes(&self) -> usize {
+        if self.is_pulled || !self.work.is_empty() { self.bytes } else { 0 }
+    }
+
+    /// Whether the agent is on its way out, and so has to read its connection to the end.
+    pub fn is_closing(&self) -> bool {
+        self.is_closing || self.is_finished
+    }
+
+    // Mail that no handler took.
+
+    pub fn keep_unclaimed(&mut self, message: Message) {
+        self.bytes += message.weight();
+        self.unclaimed.push_back(message);
+        self.wake_pullers();
+    }
+
+    /// Offers the unclaimed mail to the handlers again, because they have changed.
+    pub fn retry_unclaimed(&mut self) {
+        while let Some(message) = self.unclaimed.pop_back() {
+            self.work.push_front(Work::Handle(message));
+        }
+        self.wake_runner();
+    }
+
+    /// Confirms the message that was pulled last, and takes the next.
+    pub fn poll_unclaimed(&mut self, context: &Context<'_>) -> Poll<Option<Message>> {
+        self.confirm_pulled();
+        match self.unclaimed.pop_front() {
+            Some(message) => {
+                self.bytes -= message.weight();
+                self.last_pulled = self.confirmation(&message);
+                Poll::Ready(Some(message))
+            }
+            None if self.is_finished && self.work.is_empty() => Poll::Ready(None),
+            None => {
+                if !self.pullers.iter().any(|puller| puller.will_wake(context.waker())) {
+                    self.pullers.push(context.waker().clone());
+                }
+                Poll::Pending
+            }
+        }
+    }
+
+    fn confirm_pulled(&mut self) {
+        if let Some(confirmation) = self.last_pulled.take() {
+            self.push(Work::Confirm(confirmation));
+        }
+    }
+
+    // Endings.
+
+    /// Takes no more questions. The receiver is told when the handlers have done all that they have.
+    pub fn begin_closing(&mut self) -> oneshot::Receiver<()> {
+        self.is_closing = true;
+        self.confirm_pulled();
+        let (done, receiver) = oneshot::channel();
+        self.push(Work::Report(done));
+        receiver
+    }
+
+    /// Drops the stored mail that is waiting, since the next connection brings it again.
+    pub fn note_disconnection(&mut self) {
+        self.has_skipped = false;
+        let (work, unclaimed) =
+            (std::mem::take(&mut self.work), std::mem::take(&mut self.unclaimed));
+        self.bytes = 0;
+        for work in work {
+            match &work {
+                Work::Handle(message) if self.is_stored(message) => {}
+                Work::FetchSkipped => {}
+                _ => self.push(work),
+            }
+        }
+        for message in unclaimed {
+            if !self.is_stored(&message) {
+                self.keep_unclaimed(message);
+            }
+        }
+    }
+
+    pub fn finish(&mut self) {
+        self.is_finished = true;
+        self.wake_runner();
+    }
+
+    /// Drops all work that is left.
+    pub fn abandon(&mut self) {
+        self.is_finished = true;
+        self.work.clear();
+        self.wake_pullers();
+    }
+}

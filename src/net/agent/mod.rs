@@ -1,0 +1,27 @@
+//! The client.
+//!
+//! Each agent has two tasks. The driver reads and writes its connection, and sorts what comes into
+//! `replies` and the `inbox`. The other task runs the handlers. The driver never waits for a handler
+//! or a caller, so neither can keep the other's mail from arriving.
+
+mod answers;
+mod builder;
+mod driver;
+mod handle;
+mod handlers;
+mod inbox;
+mod mail;
+mod question;
+mod replies;
+mod routes;
+mod session;
+mod shared;
+mod timer;
+
+pub use answers::Answers;
+pub use builder::AgentBuilder;
+pub use handle::Agent;
+pub use mail::Mail;
+pub use routes::HandlerResult;
+
+pub(super) use routes::Task;

@@ -1,0 +1,233 @@
+//! Which handler takes which mail, and what each asks the facilitator for.
+
+use std::pin::Pin;
+use std::sync::Arc;
+
+use serde::de::DeserializeOwned;
+
+use crate::facilitator::interest_of;
+use crate::filter::{Bindings, Filter, FilterError, Groups, Pattern};
+use crate::message::{Indexed, Message, Verb};
+use crate::net::Error;
+use crate::syntax::{Expr, ExprBuf, Performative, Writer};
+
+/// What a handler returns. The text of an error goes to whoever asked.
+pub type HandlerResult = Result<(), Box<dyn std::error::Error + Send + Sync>>;
+
+pub(in crate::net) type Task = Pin<Box<dyn Future<Output = HandlerResult> + Send>>;
+
+/// `A` is the agent that a handler is given.
+type Handler<A> = Arc<dyn Fn(A, Message) -> Task + Send + Sync>;
+
+/// A subscription or an advert.
+#[derive(Clone)]
+pub(super) struct Interest {
+    /// The message that makes it.
+    pub request: Performative,
+    /// The filter, offer or pattern that its owner gave, and withdraws it by.
+    subject: ExprBuf,
+}
+
+impl Interest {
+    /// The message that ends it.
+    pub fn withdrawal(&self) -> Performative {
+        withdrawal_of(&self.request)
+    }
+
+    /// What the facilitator knows it by.
+    fn key(&self) -> Option<(Verb, String)> {
+        interest_of(&Indexed::new(self.request.clone()))
+    }
+}
+
+/// The message that takes back a `subscribe` or an `advertise`.
+pub(super) fn withdrawal_of(request: &Performative) -> Performative {
+    let is_advert = Verb::of(request.verb()) == Verb::Advertise;
+    let mut withdrawal = Writer::message(if is_advert { "unadvertise" } else { "unsubscribe" });
+    for name in ["sender", "content", "filter", "topic"] {
+        if let Some(value) = request.get(name) {
+            withdrawal.key(name).expr(value);
+        }
+    }
+    withdrawal.finish_message()
+}
+
+#[derive(Clone)]
+pub(super) struct Route<A> {
+    filter: Filter,
+    handler: Handler<A>,
+    pub interest: Option<Interest>,
+}
+
+fn invalid(error: FilterError) -> Error {
+    Error::Options(error.to_string())
+}
+
+/// A filter in any spelling as an expression. One in JSON is sent as a string.
+fn spelled(filter: &str) -> ExprBuf {
+    match filter.parse() {
+        Ok(expr) if !filter.trim_start().starts_with('{') => expr,
+        _ => ExprBuf::string(filter),
+    }
+}
+
+/// Whether a filter is a list such as `(PRIX JET ?p)`, which has no place for a message's keywords.
+fn is_content(filter: Expr<'_>) -> bool {
+    let (Some(head), Some(second)) = (filter.item(0), filter.item(1)) else { return false };
+    let is_foreign = head.as_word().is_some_and(|verb| Verb::of(verb) == Verb::Other);
+    let may_be_keyword = second.as_keyword().is_some()
+        || ["&key", ".", "*"].iter().any(|word| second.is(word))
+        || second.is_variable() && !is_foreign;
+    head.as_keyword().is_none() && !head.is("&key") && !head.is(".") && !may_be_keyword
+}
+
+impl<A: 'static> Route<A> {
+    pub fn on<F>(filter: Filter, handler: impl Fn(A, Message) -> F + Send + Sync + 'static) -> Self
+    where
+        F: Future<Output = HandlerResult> + Send + 'static,
+    {
+        let handler = Arc::new(move |agent, message| Box::pin(handler(agent, message)) as Task);
+        Route { filter, handler, interest: None }
+    }
+
+    /// Has this route's mail be what a subscription to `filter` brings.
+    pub fn subscribed(self, filter: &str) -> Result<Self, Error> {
+        let (parsed, subject) = (filter.parse().map_err(invalid)?, spelled(filter));
+        if is_content(subject.as_expr()) {
+            return Err(Error::Options(format!(
+                "{subject} is content, and a subscription selects whole messages; \
+                 write (tell &key :content {subject}), or use `listen`"
+            )));
+        }
+        let request =
+            Writer::message("subscribe").key("filter").expr(subject.as_expr()).finish_message();
+        Ok(Route { filter: parsed, interest: Some(Interest { request, subject }), ..self })
+    }
+
+    /// Has this route's mail be what an advert of `offer` brings.
+    pub fn advertised(self, offer: Performative) -> Self {
+        let request =
+            Writer::message("advertise").key("content").expr(offer.as_expr()).finish_message();
+        let filter = Filter::advert(&offer);
+        Route { filter, interest: Some(Interest { request, subject: offer.into() }), ..self }
+    }
+
+    /// A route for the messages with this verb whose content matches `pattern`.
+    pub fn listening<T: DeserializeOwned, F>(
+        verb: &str,
+        pattern: &str,
+        handler: impl Fn(A, Message, T) -> F + Send + Sync + 'static,
+    ) -> Result<Self, Error>
+    where
+        F: Future<Output = HandlerResult> + Send + 'static,
+    {
+        let (verb, pattern) = (ExprBuf::word(verb)?, pattern.parse::<Pattern>().map_err(invalid)?);
+        let filter = format!("({verb} &key :content {pattern})");
+        let subject = pattern.as_expr().to_buf();
+        let route = Self::binding(move |content| pattern.bind(content), handler);
+        Ok(route.subscribed(&filter)?.known_as(subject))
+    }
+
+    /// A route for the queries whose content unifies with `pattern`.
+    pub fn answering<T: DeserializeOwned, F>(
+        pattern: &str,
+        handler: impl Fn(A, Message, T) -> F + Send + Sync + 'static,
+    ) -> Result<Self, Error>
+    where
+        F: Future<Output = HandlerResult> + Send + 'static,
+    {
+        let pattern = pattern.parse::<Pattern>().map_err(invalid)?;
+        let subject = pattern.as_expr().to_buf();
+        if subject.as_expr().descendants().any(|item| item.is("&key") || item.is(".")) {
+            let why =
+                "an advert matches by variables alone, so its pattern cannot have &key or `. *`";
+            return Err(Error::Options(why.into()));
+        }
+        let offer =
+            Writer::message("ask-one").key("content").expr(subject.as_expr()).finish_message();
+        let route = Self::binding(move |content| pattern.unify(content), handler);
+        Ok(route.advertised(offer).known_as(subject))
+    }
+
+    /// A route whose handler is also given the values that `bind` finds in a message's content.
+    fn binding<T: DeserializeOwned, F>(
+        bind: impl Fn(Expr<'_>) -> Option<Bindings> + Send + Sync + 'static,
+        handler: impl Fn(A, Message, T) -> F + Send + Sync + 'static,
+    ) -> Self
+    where
+        F: Future<Output = HandlerResult> + Send + 'static,
+    {
+        Self::on(Filter::any(), move |agent, message: Message| {
+            let bound = message.content_expr().and_then(&bind).map(|bound| bound.to());
+            let started = bound.map(|value| value.map(|value| handler(agent, message, value)));
+            async { started.ok_or("the content is too large to match")??.await }
+        })
+    }
+
+    fn known_as(mut self, subject: ExprBuf) -> Self {
+        if let Some(interest) = &mut self.interest {
+            interest.subject = subject;
+        }
+        self
+    }
+}
+
+#[derive(Clone, Copy, PartialEq)]
+pub(super) struct RouteId(u64);
+
+#[derive(Clone)]
+pub(super) struct Routes<A> {
+    all: Vec<(RouteId, Route<A>)>,
+    last_id: u64,
+}
+
+impl<A> Default for Routes<A> {
+    fn default() -> Self {
+        Routes { all: Vec::new(), last_id: 0 }
+    }
+}
+
+impl<A> Routes<A> {
+    pub fn is_empty(&self) -> bool {
+        self.all.is_empty()
+    }
+
+    pub fn add(&mut self, route: Route<A>) -> RouteId {
+        self.last_id += 1;
+        self.all.push((RouteId(self.last_id), route));
+        RouteId(self.last_id)
+    }
+
+    pub fn remove(&mut self, id: RouteId) {
+        self.all.retain(|(own, _)| *own != id);
+    }
+
+    pub fn interests(&self) -> impl Iterator<Item = &Interest> {
+        self.all.iter().filter_map(|(_, route)| route.interest.as_ref())
+    }
+
+    /// The first interest that was made with this filter, offer or pattern.
+    pub fn interest_in(&self, subject: &str) -> Option<Interest> {
+        let subject = spelled(subject);
+        self.interests().find(|interest| interest.subject == subject).cloned()
+    }
+
+    /// Removes every route that depends on an interest which has been withdrawn.
+    pub fn remove_all(&mut self, withdrawn: &Interest) {
+        let key = withdrawn.key();
+        self.all.retain(|(_, route)| route.interest.as_ref().is_none_or(|own| own.key() != key));
+    }
+
+    /// The first handler whose filter fits the message.
+    ///
+    /// A filter's `:sender` may name a group, and only the facilitator knows the members. So if no
+    /// filter fits an unaddressed message, a second search assumes that its sender is a member.
+    pub fn find(&self, message: &Message) -> Option<Handler<A>> {
+        let fitting = |in_group: bool| {
+            let groups = Groups::assumed(in_group);
+            self.all.iter().find(|(_, route)| route.filter.matches_among(message, &groups))
+        };
+        let found = fitting(false).or_else(|| fitting(message.recipient().is_none()));
+        found.map(|(_, route)| route.handler.clone())
+    }
+}
