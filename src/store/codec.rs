@@ -32,17 +32,20 @@ pub(crate) enum RecordError {
     UnknownHistory,
 }
 
-/// Parses one stored message or record. After an error, `reader` is reset for the next one.
+/// Parses one stored message or record. `reader` is left ready for the next one.
 pub(crate) fn parse(reader: &mut Reader, text: &[u8]) -> Result<Performative, RecordError> {
     reader.feed(&keep_words_whole(text));
+    // If the text ends in `|)`, only the next byte shows that this is not the start of `|)|`.
+    reader.feed(b"\n");
     let found = reader
         .by_ref()
         .filter_map(|event| if let Event::Message(text) = event { Some(text) } else { None })
         .last();
-    found.ok_or_else(|| {
+    // Anything but exactly one message may leave the reader in the middle of something.
+    if found.as_ref().is_none_or(|found| found.as_str().as_bytes() != text) {
         *reader = self::reader();
-        RecordError::NotKqml
-    })
+    }
+    found.ok_or(RecordError::NotKqml)
 }
 
 pub(crate) fn reader() -> Reader {
@@ -209,5 +212,29 @@ mod tests {
         let read = super::parse(&mut super::reader(), stored.as_bytes()).unwrap();
         assert_eq!(read.get("sender").unwrap().text(), "a\u{3000}b");
         assert_eq!(read.get("content").unwrap().as_str(), "(p \"\u{3000};c\" \"d\u{2003}'\")");
+    }
+
+    #[test]
+    fn a_counted_string_that_ends_in_a_wide_space_is_read() {
+        let stored = "(tell :content #2\"a\u{2003})";
+        let read = super::parse(&mut super::reader(), stored.as_bytes()).unwrap();
+        assert_eq!(read.get("content").unwrap().text(), "a\u{2003}");
+    }
+
+    #[test]
+    fn mail_with_a_lone_bar_is_read() {
+        let mut reader = super::reader();
+        for stored in ["(tell :content |)", "(tell :content (a | b))", "(tell :content |a b|)"] {
+            assert_eq!(super::parse(&mut reader, stored.as_bytes()).unwrap().as_str(), stored);
+        }
+    }
+
+    #[test]
+    fn damage_after_a_message_does_not_spoil_the_next() {
+        let mut reader = super::reader();
+        for damaged in ["(tell) (tell :content", "(tell) \"a", "(tell) ;", "(tell) word"] {
+            super::parse(&mut reader, damaged.as_bytes()).unwrap();
+            assert_eq!(super::parse(&mut reader, b"(next)").unwrap().as_str(), "(next)");
+        }
     }
 }

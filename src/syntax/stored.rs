@@ -22,7 +22,9 @@ pub(crate) fn keep_words_whole(bytes: &[u8]) -> Cow<'_, [u8]> {
     let masked = text.replace(is_wide_space, "___");
     let (mut kept, mut copied) = (String::new(), 0);
     for (kind, span) in tokens(masked.as_bytes()) {
-        let old = &text[span.clone()];
+        // A counted string can end within a masked space. The wire form has no counted strings, so
+        // release 0.1 did not store such text, and it is left as it is.
+        let Some(old) = text.get(span.clone()) else { return Cow::Borrowed(bytes) };
         if kind != Token::Word || is_word(old) || !old.contains(is_wide_space) {
             continue;
         }
