@@ -55,6 +55,14 @@ pub use filter::Filter;
 pub use message::{Draft, Level, Message, MessageType, Priority, Timestamp, Verb};
 pub use syntax::{Diagnostic, Expr, ExprBuf, Name, Performative};
 
+/// The private parts that the fuzz targets drive. No ordinary build has this module.
+#[cfg(all(fuzzing, feature = "cluster"))]
+#[doc(hidden)]
+pub mod fuzzing {
+    pub use crate::facilitator::cluster::fuzzing::{FuzzNode, Sent};
+    pub use crate::store::fuzzing::FuzzCodec;
+}
+
 #[cfg(doctest)]
 #[doc = include_str!("../README.md")]
 struct Readme;

@@ -7,6 +7,8 @@ mod bus;
 pub(crate) mod codec;
 mod database;
 mod folder;
+#[cfg(all(fuzzing, feature = "cluster"))]
+pub(crate) mod fuzzing;
 mod overlay;
 mod worker;
 

@@ -8,6 +8,8 @@ mod arrivals;
 mod barriers;
 mod claims;
 mod durables;
+#[cfg(fuzzing)]
+pub(crate) mod fuzzing;
 mod incoming;
 mod link;
 mod local;
