@@ -58,6 +58,14 @@ pub use syntax::{
     to_string,
 };
 
+/// The private parts that the fuzz targets drive. No ordinary build has this module.
+#[cfg(all(fuzzing, feature = "cluster"))]
+#[doc(hidden)]
+pub mod fuzzing {
+    pub use crate::facilitator::cluster::fuzzing::{FuzzNode, Sent};
+    pub use crate::store::fuzzing::FuzzCodec;
+}
+
 #[cfg(doctest)]
 #[doc = include_str!("../README.md")]
 struct Readme;
