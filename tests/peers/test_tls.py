@@ -94,7 +94,8 @@ def test_version_1_is_blamed_on_the_certificate():
     shell(BARE)
     shown = subprocess.check_output("openssl x509 -in cert.pem -noout -text".split(), text=True)
     if "Version: 1" not in shown:
-        pytest.skip("this openssl does not write version 1")
+        # From OpenSSL 3.2, version 1 has to be asked for.
+        shell(f"{PLAIN} -x509v1 -config /dev/null")
     run = kqml("serve", "--listen", "127.0.0.1:0", *FILES)
     assert_fails(run, "cert.pem for TLS: the certificate is not X.509 version 3")
 

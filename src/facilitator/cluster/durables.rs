@@ -46,7 +46,8 @@ pub(super) fn load(
     entry: Option<DurableEntry>,
 ) {
     let known = local.core.find(name);
-    if known.is_some_and(|id| !local.core.is_away(id)) {
+    let is_misfiled = entry.as_ref().is_some_and(|entry| !entry.name.eq_ignore_ascii_case(name));
+    if is_misfiled || known.is_some_and(|id| !local.core.is_away(id)) {
         return;
     }
     let Some((Ok(name), entry)) = entry.map(|entry| (checked_name(&entry.name), entry)) else {

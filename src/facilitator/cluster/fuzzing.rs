@@ -55,7 +55,7 @@ impl FuzzNode {
     }
 
     pub fn renew_lease(&mut self) {
-        self.facilitator.node().renew_lease(self.now + LEASE, self.now);
+        self.facilitator.node().begin_lease((self.now, LEASE), self.now);
     }
 
     /// Has every other node's lease lapse.

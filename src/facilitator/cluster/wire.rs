@@ -53,6 +53,8 @@ impl Messages {
         // The sender's node has applied its limits already.
         let mut reader = Reader::socket().limits(Limits::WRAPPED);
         reader.feed(&keep_words_whole(text));
+        // A final `|)` is read only once the byte after it has come.
+        reader.feed(b"\n");
         Messages(reader)
     }
 }

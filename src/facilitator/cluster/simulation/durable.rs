@@ -218,6 +218,20 @@ fn mail_that_a_node_took_before_its_lease_lapsed_is_not_stored_after_newer_mail(
 }
 
 #[test]
+fn a_stored_interest_is_read_whole_and_an_entry_under_the_wrong_key_is_ignored() {
+    let world = &mut World::new(0);
+    let interest = "(subscribe :sender d :topic t :x |)";
+    let entry = |name| format!(r#"{{"name":"{name}","groups":[],"interests":[[1,"{interest}"]]}}"#);
+    world.nats.put_durable("d", Some(entry("d")));
+    world.nats.put_durable("x", Some(entry("facilitator")));
+    world.run(2.0);
+    let publisher = world.register(1, "publisher");
+    world.confirm(publisher, "(tell :topic t)");
+    assert_eq!(world.nats.mail.len(), 1);
+    world.request(publisher, "(stats)");
+}
+
+#[test]
 fn a_receipt_waits_for_the_commit() {
     for_each_seed(|world| {
         let (sender, durable) = (world.register(1, "sender"), world.register(0, DURABLE));
