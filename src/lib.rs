@@ -1,26 +1,33 @@
 //! A toolkit for agents that talk KQML: a parser and printer, a message bus, and a facilitator.
 //!
 //! ```
-//! use kqml::{Message, MessageType, Performative};
+//! use kqml::{Message, expr};
 //!
-//! let ask: Performative = "(ask-all :sender Ag1 :reply-with prixJet :content (PRIX JET ?prix))".parse()?;
-//! let tell = Performative::builder("tell").param("in-reply-to", "prixJet").param("content", 120).build()?;
-//! assert_eq!(tell.to_string(), "(tell :in-reply-to prixJet :content 120)");
-//! assert_eq!(Message::try_from(ask)?.kind(), MessageType::Request);
+//! #[derive(serde::Deserialize)]
+//! struct Prix(String, u32);
+//!
+//! let ask: Message = "(ask-all :sender Ag1 :reply-with prixJet :content (PRIX JET ?prix))".parse()?;
+//! let tell = ask.reply("tell").param("content", expr!("(PRIX {} {})", "JET", 120)?).build()?;
+//! assert_eq!(tell.as_str(), "(tell :receiver Ag1 :in-reply-to prixJet :content (PRIX JET 120))");
+//!
+//! let Prix(_, price) = Message::try_from(tell)?.content_as()?;
+//! assert_eq!(price, 120);
 //! # Ok::<(), Box<dyn std::error::Error>>(())
 //! ```
 //!
 //! | To | Start at |
 //! |---|---|
-//! | parse, build and print messages | [`Performative`] |
+//! | write an agent, or run a facilitator | `net::Agent`, `net::Server` |
+//! | parse, build and print messages | [`Performative`], [`kqml!`], [`Message::reply`] |
+//! | turn content into Rust values, and back | [`from_str`], [`to_string`], [`Pattern`] |
 //! | read a stream or a file | [`syntax::Reader`], [`transcript::Transcript`] |
 //! | convert between KQML and JSON | [`Message`] |
 //! | select messages | [`Filter`] |
 //! | run agents on threads in one process | [`Bus`] |
 //! | keep that bus's mail and data on disk | `store::DurableBus` |
-//! | run a facilitator, or an agent, on the network | `net::Server`, `net::Agent` |
 //! | route KQML conversations, without I/O | [`facilitator::Session`], [`facilitator::Facilitator`] |
-
+//!
+#![doc = include_str!("../docs/content.md")]
 #![forbid(unsafe_code)]
 
 #[cfg(feature = "a2a")]
@@ -66,6 +73,6 @@ pub mod fuzzing {
     pub use crate::store::fuzzing::FuzzCodec;
 }
 
-#[cfg(doctest)]
+#[cfg(all(doctest, feature = "net"))]
 #[doc = include_str!("../README.md")]
 struct Readme;

@@ -3,10 +3,10 @@
 //!
 //! ```no_run
 //! use std::time::Duration;
-//! use kqml::{ExprBuf, net::blocking::Agent};
+//! use kqml::{expr, net::blocking::Agent};
 //!
 //! let buyer = Agent::connect("127.0.0.1:6200", "buyer")?;
-//! let wanted: ExprBuf = "(PRIX JET ?prix)".parse()?;
+//! let wanted = expr!("(PRIX JET ?prix)")?;
 //! let round = buyer.ask_all(None, wanted, Duration::from_secs(5))?.finish()?;
 //! println!("{} answered; these failed: {:?}", round.answers.len(), round.failed);
 //! # Ok::<(), Box<dyn std::error::Error>>(())

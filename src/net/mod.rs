@@ -2,23 +2,23 @@
 //!
 //! ```
 //! use std::time::Duration;
-//! use kqml::ExprBuf;
 //! use kqml::net::{Agent, Options, Server};
+//! use kqml::{Bindings, expr};
 //!
 //! # #[tokio::main(flavor = "current_thread")]
 //! # async fn main() -> Result<(), Box<dyn std::error::Error>> {
 //! let server = Server::bind("127.0.0.1:0", Options::default()).await?;
 //!
 //! let shop = Agent::connect(&server.local_addr().to_string(), "shop").await?;
-//! shop.advertise("(ask-one :content (PRIX JET ?prix))".parse()?, |shop, question| async move {
-//!     Ok(shop.reply(&question, "(PRIX JET 120)".parse::<ExprBuf>()?).await?)
+//! shop.answer("(PRIX ?model ?prix)", async |shop, question, asked: Bindings| {
+//!     let model: String = asked.get("model")?;
+//!     Ok(shop.reply(&question, expr!("(PRIX {} {})", model, 120)?).await?)
 //! })
 //! .await?;
 //!
 //! let buyer = Agent::builder().name("buyer").attach(&server).await?;
-//! let wanted: ExprBuf = "(PRIX JET ?prix)".parse()?;
-//! let answer = buyer.ask_one(None, wanted, Duration::from_secs(5)).await?;
-//! assert_eq!(answer.content_expr().unwrap().as_str(), "(PRIX JET 120)");
+//! let answer = buyer.ask_one(None, expr!("(PRIX JET ?prix)")?, Duration::from_secs(5)).await?;
+//! assert_eq!(answer.content_as::<(&str, &str, u32)>()?, ("PRIX", "JET", 120));
 //! # Ok(())
 //! # }
 //! ```

@@ -2,6 +2,7 @@
 #![cfg(feature = "net")]
 
 mod agent;
+mod client;
 mod durable;
 mod endings;
 mod fairness;
