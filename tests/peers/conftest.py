@@ -1,5 +1,7 @@
 import pytest
-from harness import KQML, Facilitator, Process, free_port
+from harness import KQML, PATIENCE, Facilitator, Process, free_port
+
+pytest.register_assert_rewrite("traffic")
 
 
 @pytest.fixture
@@ -36,10 +38,25 @@ class Nats:
         self.process.await_line("Server is ready")
         return self
 
+    def start_with(self, configuration, *flags):
+        path = self.folder.with_suffix(".conf")
+        path.write_text(configuration)
+        return self.start("-c", path, *flags)
+
+    def stop(self):
+        """Stops it cleanly, so that all its data is on disk."""
+        self.process.child.terminate()
+        self.process.child.wait(PATIENCE)
+
 
 @pytest.fixture
-def nats(start, tmp_path):
-    return Nats(start, tmp_path / "nats")
+def new_nats(start, tmp_path):
+    return lambda name: Nats(start, tmp_path / name)
+
+
+@pytest.fixture
+def nats(new_nats):
+    return new_nats("nats")
 
 
 @pytest.fixture

@@ -1,0 +1,264 @@
+"""Durable mail when JetStream is restored, edited or full, or holds an earlier release's data."""
+
+import re
+import shutil
+import signal
+import urllib.request
+
+import pytest
+from harness import PATIENCE, Wire, eventually
+from nats_client import DURABLES, LEASES, MAIL, NAMES, demand, stream_info
+from traffic import Flow, await_joined, expect_expulsion, leave, states, verdict
+
+# The last token of the subjects of mail with these priorities.
+NORMAL, CRITICAL = 1, 3
+MIB = 1 << 20
+FILLER = "x" * (MIB // 16)
+
+
+def pair(nats, serve, *flags):
+    return [serve("--nats", nats.url, "--http", "127.0.0.1:0", *flags) for _ in range(2)]
+
+
+def deliver(sender, receiver, content):
+    sender.confirm(f"(tell :receiver d :content {content})")
+    return str(receiver.expect(f"(tell :content {content})").get("delivery"))
+
+
+def restore(nats, backup):
+    """With no backup, NATS comes back empty."""
+    nats.stop()
+    shutil.rmtree(nats.folder)
+    if backup:
+        shutil.copytree(backup, nats.folder)
+    nats.start("-js")
+
+
+@pytest.mark.parametrize("has_backup", [True, False], ids=["older", "empty"])
+def test_after_a_loss_an_old_number_confirms_no_new_mail(nats, serve, tmp_path, has_backup):
+    near, far = pair(nats.start("-js"), serve)
+    a, d = near.agent("a"), far.agent("d", ":durable t")
+    kept = deliver(a, d, "kept")
+    nats.stop()
+    backup = has_backup and shutil.copytree(nats.folder, tmp_path / "backup")
+    eventually(lambda: "isolated" in states(a))
+    nats.start("-js")
+    await_joined(near, far)
+    lost = [deliver(a, d, f"lost{n}") for n in range(5)]
+
+    restore(nats, backup)
+    expect_expulsion(d)
+    # Each node is cut off for a moment when it notices, and they notice at different times.
+    for node in [near, far]:
+        node.process.await_line("NATS has lost data")
+    await_joined(near, far)
+    d = far.agent("d", ":durable t")
+    if has_backup:
+        d.expect("(tell :content kept)")
+    new = [deliver(a, d, f"new{n}") for n in range(8)]
+    assert not set(new) & {kept, *lost}
+
+    for number in lost if has_backup else [kept, *lost]:
+        d.confirm(f"(ack :delivery {number})")
+    leave(d, "d", near)
+    d = near.agent("d", ":durable t")
+    if has_backup:
+        d.expect("(tell :content kept)")
+    for n, number in enumerate(new):
+        d.expect(f"(tell :content new{n} :delivery {number})")
+    d.expect_nothing()
+
+
+def test_an_edit_of_the_stream_is_no_loss(nats, serve):
+    near, far = pair(nats.start("-js"), serve)
+    a, d = near.agent("a"), far.agent("d", ":durable t")
+    before = deliver(a, d, "before")
+    edited = stream_info(nats, MAIL)["config"] | {"description": "edited"}
+    demand(nats, f"$JS.API.STREAM.UPDATE.{MAIL}", edited)
+    nats.stop()
+    eventually(lambda: "isolated" in states(a))
+    nats.start("-js")
+    await_joined(near, far)
+
+    after = deliver(a, d, "after")
+    d.confirm(f"(ack :delivery {before})")
+    leave(d, "d", near)
+    near.agent("d", ":durable t").expect(f"(tell :content after :delivery {after})")
+    assert stream_info(nats, MAIL)["config"]["description"] == "edited"
+
+
+def stored(node):
+    """The messages and bytes that its metrics show."""
+    with urllib.request.urlopen(f"{node.url}metrics", timeout=PATIENCE) as answer:
+        text = answer.read().decode()
+    figures = dict(re.findall(r"^kqml_stored_(\w+) (\S+)$", text, re.MULTILINE))
+    return float(figures["messages"]), float(figures["bytes"])
+
+
+def fill(sender, name):
+    """Sends until the mailbox is full, and returns how many messages it took."""
+    for count in range(2000):
+        outcome = verdict(sender, f"(tell :receiver {name} :content ({count} {FILLER}))")
+        if outcome != "accepted":
+            assert outcome == "mailbox-full"
+            return count
+    pytest.fail(f"the mailbox of {name} has no limit")
+
+
+def drain(node, name, count):
+    agent, numbers = node.agent(name, ":durable t"), []
+    for n in range(count):
+        line = agent.lines.readline()
+        assert f"({n} {FILLER})" in line, line[:200]
+        numbers.append(re.search(r":delivery (\d+)", line)[1])
+    for number in numbers:
+        agent.confirm(f"(ack :delivery {number})")
+    return agent
+
+
+def expect_names_and_frames_to_work(near, far):
+    one, other = near.agent("one"), far.agent("other")
+    one.confirm("(tell :receiver other :content across)")
+    other.expect("(tell :content across)")
+    assert states(one) == states(other) == ["here", "up"]
+
+
+def await_room(sender, name):
+    message = f"(tell :receiver {name} :content {FILLER})"
+    eventually(lambda: verdict(sender, message) == "accepted", "room")
+
+
+@pytest.fixture
+def small(nats):
+    return nats.start_with("jetstream { max_file_store: 32MB }")
+
+
+def test_one_absent_agent_cannot_fill_a_small_server(small, serve):
+    near, far = pair(small, serve)
+    leave(far.agent("absent", ":durable t"), "absent", near)
+    a, d = near.agent("a"), far.agent("d", ":durable t")
+    count, size = fill(a, "absent"), stream_info(small, MAIL)["config"]["max_bytes"]
+    assert 8 * MIB <= size < 32 * MIB
+    assert size / 4 < count * len(FILLER) <= size / 2
+    for node in [near, far]:
+        eventually(lambda node=node: stored(node)[0] == count, "a count in the metrics")
+        assert count * len(FILLER) <= stored(node)[1] <= size
+
+    deliver(a, d, FILLER)
+    expect_names_and_frames_to_work(near, far)
+    leave(drain(far, "absent", count), "absent", near)
+    for node in [near, far]:
+        eventually(lambda node=node: stored(node)[1] < MIB, "room in the metrics")
+    await_room(a, "absent")
+
+
+def test_twenty_absent_agents_fill_only_the_mail_stream(small, serve):
+    near, far = pair(small, serve)
+    names = [f"absent{n}" for n in range(20)]
+    for name in names:
+        leave(far.agent(name, ":durable t"), name, near)
+    a = near.agent("a")
+    counts, size = (
+        [fill(a, name) for name in names],
+        stream_info(small, MAIL)["config"]["max_bytes"],
+    )
+    assert counts[-1] == 0 and 0.9 * size < sum(counts) * len(FILLER) <= size
+
+    expect_names_and_frames_to_work(near, far)
+    far.agent("late", ":durable t").confirm("(subscribe :topic news)")
+    serve("--nats", small.url).agent("on-a-new-node")
+    drain(far, names[0], counts[0])
+    await_room(a, names[-1])
+
+
+def test_the_flags_set_the_streams_size_and_one_agents_share(nats, serve):
+    flags = ["--max-stored-bytes", 8 * MIB, "--max-durable-bytes", MIB]
+    near, far = pair(nats.start("-js"), serve, *flags)
+    assert stream_info(nats, MAIL)["config"]["max_bytes"] == 8 * MIB
+    leave(far.agent("absent", ":durable t"), "absent", near)
+    count = fill(near.agent("a"), "absent")
+    assert MIB - 2 * len(FILLER) <= count * len(FILLER) <= MIB
+    # Another node's limits follow these writes as its metrics do.
+    eventually(lambda: stored(far)[0] == count, "a count in the metrics")
+    assert fill(far.agent("b"), "absent") == 0
+
+
+def test_a_node_paused_past_its_lease_stores_mail_in_order_or_reports_it(nats, serve):
+    near, far = pair(nats.start("-js"), serve)
+    flows, watcher = [Flow(near, far, f"d{n}", ":durable t") for n in range(3)], Wire(near.port)
+    for flow in flows:
+        flow.await_progress()
+    far.process.child.send_signal(signal.SIGSTOP)
+    eventually(lambda: states(watcher) == ["here"], "the end of the lease")
+    # Newer mail is stored for the agents, which now count as away, while the older still waits.
+    for flow in flows:
+        number = flow.sent + 20
+        flow.until(lambda f=flow, n=number: f.verdicts.get(n) == ["accepted"], "newer mail")
+    far.process.child.send_signal(signal.SIGCONT)
+    await_joined(near, far)
+    for flow in flows:
+        flow.await_progress()
+    for flow in flows:
+        flow.finish()
+
+
+def test_a_question_that_is_open_when_nats_restarts_ends_once(nats, serve):
+    near, far = pair(nats.start("-js"), serve)
+    a, b, watcher = near.agent("a"), far.agent("b"), Wire(near.port)
+    a.confirm("(ask-one :receiver b :reply-with q :timeout 60 :content x)")
+    b.expect("(ask-one)")
+    nats.process.kill()
+    eventually(lambda: "isolated" in states(watcher))
+    nats.start("-js")
+    await_joined(near, far)
+
+    b.send("(tell :receiver a :in-reply-to q :content answer)(tell :receiver a :content last)")
+    assert a.next().gets("in-reply-to") == "q"
+    a.expect("(tell :content last)")
+    a.expect_nothing()
+
+
+def lay_out_as_the_first_release(nats):
+    def create(name, prefix, **settings):
+        settings |= {"name": name, "subjects": [f"{prefix}.>"], "discard": "new", "storage": "file"}
+        demand(nats, f"$JS.API.STREAM.CREATE.{name}", settings)
+
+    bucket = {"max_msgs_per_subject": 1, "allow_rollup_hdrs": True, "deny_delete": True}
+    for name, seconds in [(LEASES, 6), (NAMES, 0), (DURABLES, 0)]:
+        create(name, name.replace("KV_", "$KV."), max_age=seconds * 10**9, **bucket)
+    create(MAIL, "kqml1.default.mail", max_msgs_per_subject=10**6, discard_new_per_subject=True)
+
+
+def test_what_the_first_release_stored_is_read_and_confirmed(nats, serve):
+    def put(lane, text, headers=None):
+        return demand(nats, f"kqml1.default.mail.old=2Etimer.{lane}", text.encode(), headers)["seq"]
+
+    lay_out_as_the_first_release(nats.start("-js"))
+    entry = {"name": "old.timer", "token_digest": None, "level": None, "groups": ["g"]}
+    entry["interests"] = [[1, "(subscribe :topic news)"]]
+    demand(nats, "$KV.kqml1-default-durables.old=2Etimer", entry)
+    demand(nats, "$KV.kqml1-default-durables.gone", b"", {"KV-Operation": "DEL"})
+    tell = "(tell :sender a :receiver old.timer {})".format
+    plain = put(NORMAL, tell(":content plain"))
+    long, half = tell(f":content {'x' * 1_200_000}"), 500_000
+    parts = [put("part", long[at : at + half]) for at in [0, half]]
+    whole = put(NORMAL, long[2 * half :], {"Kqml-Parts": " ".join(map(str, parts))})
+    urgent = put(CRITICAL, tell(":priority critical :content urgent"))
+
+    near, far = pair(nats, serve)
+    a = near.agent("a")
+    assert verdict(a, "(tell :receiver gone :content x)") == "unknown-agent"
+    a.confirm("(tell :topic news :content subscribed)")
+    a.confirm("(tell :receiver g :content grouped)")
+    d = far.agent("old.timer", ":durable t")
+    d.expect(f"(tell :content urgent :delivery {urgent})")
+    d.expect(f"(tell :content plain :delivery {plain})")
+    assert d.lines.readline() == f"{long[:-1]} :delivery {whole})\n"
+    new = [d.expect(f"(tell :content {x})").get("delivery") for x in ["subscribed", "grouped"]]
+
+    for number in [urgent, plain, whole, *new]:
+        d.confirm(f"(ack :delivery {number})")
+    leave(d, "old.timer", near)
+    near.agent("old.timer", ":durable t").expect_nothing()
+    left = demand(nats, f"$JS.API.STREAM.INFO.{MAIL}", {"subjects_filter": "kqml1.default.mail.>"})
+    assert [subject for subject in left["state"].get("subjects", {}) if "timer" in subject] == []
