@@ -82,7 +82,8 @@ fn nodes() -> Outcome {
         }],
     );
     row("One to one, between two nodes", ours, "nats-server", theirs, "/s");
-    Ok(())
+    drop((near, far, nats));
+    storage::through_nats()
 }
 
 fn memory() -> Outcome {
