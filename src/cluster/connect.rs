@@ -21,6 +21,7 @@ const RECONNECT: Backoff =
     Backoff { first: Duration::from_millis(100), longest: Duration::from_secs(1) };
 /// A server that misses a few pings counts as dead, and the client moves to another.
 const PING_INTERVAL: Duration = Duration::from_secs(2);
+const ELECTION_TIMEOUT: Duration = Duration::from_secs(15);
 /// For how long a complaint is taken for the cause of a failure.
 const COMPLAINT_LIFETIME: Duration = Duration::from_secs(5);
 
@@ -42,6 +43,28 @@ impl Complaints {
         (at.elapsed() < COMPLAINT_LIFETIME).then_some(complaint)
     }
 
+    /// Repeats a step of starting while NATS elects leaders, as it does when it has just started or
+    /// the replicas have changed.
+    pub async fn outwait_election<T, F: Future<Output = NatsResult<T>>>(
+        &self,
+        step: impl Fn() -> F,
+    ) -> NatsResult<T> {
+        let give_up = Instant::now() + ELECTION_TIMEOUT;
+        loop {
+            match step().await {
+                Err(error)
+                    if error.is_transient()
+                        && !is_jetstream_off(&error)
+                        && self.recent().is_none()
+                        && Instant::now() < give_up =>
+                {
+                    tokio::time::sleep(RECONNECT.first).await;
+                }
+                outcome => return outcome,
+            }
+        }
+    }
+
     /// The cause of `error`, with what to do about it where that is known.
     pub fn explain(&self, error: &NatsError) -> String {
         if let Some(complaint) = self.recent()
@@ -49,21 +72,37 @@ impl Complaints {
         {
             return complaint;
         }
-        let is_off = error.has_code(&[ErrorCode::JETSTREAM_NOT_ENABLED]);
-        let request = error.cause::<RequestError>().map(RequestError::kind);
-        if is_off || request == Some(RequestErrorKind::NoResponders) {
+        if is_jetstream_off(error) {
             return "JetStream does not answer; start nats-server with -js, or if it is a leaf \
-                    node, give the JetStream domain of its hub"
+                    node, check that the JetStream domain given is its hub's"
                 .into();
         }
-        if error.cause::<ConnectError>().map(ConnectError::kind) == Some(ConnectErrorKind::TimedOut)
-        {
-            return "the server does not greet its clients; check its address, and whether it \
-                    wants the TLS handshake first"
-                .into();
+        let advice = match error.cause::<ConnectError>().map(ConnectError::kind) {
+            Some(ConnectErrorKind::TimedOut) => {
+                "the server does not greet its clients; check its address, and whether it wants the \
+                 TLS handshake first"
+            }
+            Some(ConnectErrorKind::AuthorizationViolation) => {
+                "authorization failed: the password, token or credentials are missing or wrong"
+            }
+            _ if error.cause::<RequestError>().map(RequestError::kind)
+                == Some(RequestErrorKind::TimedOut) =>
+            {
+                "JetStream does not answer in time; a cluster may have no leader yet"
+            }
+            _ => "",
+        };
+        if !advice.is_empty() {
+            return advice.into();
         }
         tls::explain(error).unwrap_or_else(|| error.to_string())
     }
+}
+
+fn is_jetstream_off(error: &NatsError) -> bool {
+    error.has_code(&[ErrorCode::JETSTREAM_NOT_ENABLED])
+        || error.cause::<RequestError>().map(RequestError::kind)
+            == Some(RequestErrorKind::NoResponders)
 }
 
 /// Connects, and reconnects for as long as the client lives. `is_connected` follows that.

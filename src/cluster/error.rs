@@ -22,9 +22,15 @@ pub(super) enum NatsError {
     NoLease,
     #[error("NATS has lost its data")]
     DataLost,
-    #[error("the mail stream holds {0} bytes, and cannot be made smaller than twice that")]
+    #[error(
+        "the mail stream holds {0} bytes, and cannot be shrunk to less than twice that; give no size to leave it as it is"
+    )]
     TooFullToShrink(u64),
-    #[error("NATS has no room for {bytes} bytes in {stream}: {cause}")]
+    #[error("replicas need a cluster of NATS servers, and this server is in none")]
+    NotClustered,
+    #[error(
+        "NATS has no room for {bytes} bytes, which is the size of {stream} and a reserve for leases: {cause}"
+    )]
     NoRoom {
         stream: String,
         bytes: u64,

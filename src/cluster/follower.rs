@@ -22,7 +22,13 @@ pub(super) struct Follower {
 }
 
 impl Follower {
-    pub async fn catch_up(&mut self, node: &Node) -> NatsResult<()> {
+    pub async fn open(node: &Node) -> NatsResult<Self> {
+        let mut follower = Follower::default();
+        follower.catch_up(node).await?;
+        Ok(follower)
+    }
+
+    async fn catch_up(&mut self, node: &Node) -> NatsResult<()> {
         if node.hub.with(|facilitator, _| facilitator.node().take_doubts()) {
             self.seen = 0;
         }

@@ -57,23 +57,28 @@ impl Layout {
 
     async fn try_apply(self, streams: &Streams) -> NatsResult<()> {
         self.create_missing(streams).await?;
+        // What can be refused comes first, so that a refusal leaves the space as it was.
+        let mail = streams.mail.call("INFO", &json!({})).await?;
+        // A single server would accept this change, and then fail to load the streams.
+        if self.replicas > Some(1) && mail["cluster"]["name"].is_null() {
+            return Err(NatsError::NotClustered);
+        }
+        self.resize_mail(&streams.mail, mail["config"].clone(), mail["state"]["bytes"].as_u64())
+            .await?;
         for stream in [&streams.nodes, &streams.names, &streams.durables, &streams.mail] {
-            let info = stream.call("INFO", &json!({})).await?;
-            let mut config = info["config"].clone();
+            let before = stream.call("INFO", &json!({})).await?["config"].take();
+            let mut config = before.clone();
             if let Some(replicas) = self.replicas {
                 config["num_replicas"] = replicas.into();
             }
-            let gains_replicas = config != info["config"] && config["max_age"] == nanos(MIN_LEASE);
+            let gains_replicas = config != before && config["max_age"] == nanos(MIN_LEASE);
             if stream.name == streams.nodes.name && (self.lease.is_some() || gains_replicas) {
                 config["max_age"] = nanos(self.lease());
                 // NATS refuses a window that is longer than the age.
                 config["duplicate_window"] = nanos(MIN_LEASE);
             }
-            if config != info["config"] {
+            if config != before {
                 stream.call("UPDATE", &config).await?;
-            }
-            if stream.name == streams.mail.name {
-                self.resize_mail(stream, config, info["state"]["bytes"].as_u64()).await?;
             }
         }
         Ok(())
@@ -167,13 +172,10 @@ fn nanos(duration: Duration) -> Value {
 }
 
 enum Size {
+    /// This size, if NATS also has an eighth of it to spare for the buckets.
     Exactly(u64),
     /// A part of the room that NATS has, within these bounds.
-    Share {
-        divisor: u64,
-        most: u64,
-        least: u64,
-    },
+    Share { divisor: u64, most: u64, least: u64 },
 }
 
 /// Creates or updates a stream. Another node may have just created it, which is no error.
@@ -192,13 +194,17 @@ async fn write_sized(
     mut config: Value,
     size: Size,
 ) -> NatsResult<()> {
-    let (divisor, most, least) = match size {
-        Size::Exactly(bytes) => (1, bytes, bytes),
-        Size::Share { divisor, most, least } => (divisor, most.max(least), least),
+    let (most, least) = match size {
+        Size::Exactly(bytes) => (bytes, bytes),
+        Size::Share { most, least, .. } => (most.max(least), least),
+    };
+    let room_for = |share: u64| match size {
+        Size::Exactly(_) => share + (share / 8).min(BUCKET_BYTES),
+        Size::Share { divisor, .. } => share * divisor,
     };
     let mut share = most;
     loop {
-        let bytes = share * divisor;
+        let bytes = room_for(share);
         config["max_bytes"] = bytes.into();
         let Err(error) = write(stream, action, &config).await else { break };
         match error.cause::<jetstream::Error>() {
@@ -212,7 +218,7 @@ async fn write_sized(
     }
     // If another node has won the race to create it, that node sets the size.
     let mut config = stream.call("INFO", &json!({})).await?["config"].take();
-    if divisor > 1 && config["max_bytes"] == share * divisor {
+    if config["max_bytes"] == room_for(share) {
         config["max_bytes"] = share.into();
         write(stream, "UPDATE", &config).await?;
     }

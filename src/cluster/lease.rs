@@ -33,6 +33,8 @@ impl Lease {
     /// Takes a first lease.
     pub async fn take(node: Arc<Node>, layout: Layout) -> NatsResult<Self> {
         let generation = Fences::read(&node.buckets.names).await?.generation;
+        // The first renewal reads these from NATS.
+        let layout = Layout { lease: None, replicas: None, ..layout };
         let mut lease = Lease { node, layout, permit: Permit { generation, ..Permit::default() } };
         lease.renew().await?;
         Ok(lease)
@@ -48,8 +50,15 @@ impl Lease {
         }
         // This bucket's age is the lease time of every node.
         let leases = node.streams.nodes.info().await?.config;
-        self.layout.lease = Some(leases.max_age);
-        self.layout.replicas = Some(leases.num_replicas);
+        let (lease, replicas) = (Some(leases.max_age), Some(leases.num_replicas));
+        if (lease, replicas) != (self.layout.lease, self.layout.replicas) {
+            let (seconds, replicas) = (leases.max_age.as_secs_f64(), leases.num_replicas);
+            tracing::info!(
+                "the space {}: a lease of {seconds} s, replicas: {replicas}",
+                node.space
+            );
+        }
+        self.layout = Layout { lease, replicas, ..self.layout };
         if node.streams.nodes.has_fallen() {
             // The others' leases are missing too, and they need time to renew them.
             node.hub.with(|facilitator, now| facilitator.node().isolate(now));
@@ -93,7 +102,7 @@ impl Lease {
                 outcome => outcome?,
             }
             if has_lost_data {
-                tracing::error!("NATS has lost data, and with it any durable mail in that");
+                tracing::error!("NATS has lost data, so some durable mail may be gone");
                 self.permit.generation = fences.generation;
                 for stream in [&streams.names, &streams.durables, &streams.mail] {
                     stream.accept_loss();

@@ -101,8 +101,8 @@ impl Space {
         };
         context.set_timeout(REQUEST_TIMEOUT);
         let streams = Streams::new(&context, &self.name).await?;
-        layout.apply(&streams).await?;
-        let buckets = Buckets::open(&streams).await?;
+        complaints.outwait_election(|| layout.apply(&streams)).await?;
+        let buckets = complaints.outwait_election(|| Buckets::open(&streams)).await?;
         let (space, permit) = (self.name.clone(), None.into());
         Ok(Node { id, space, hub, client, streams, buckets, complaints, permit })
     }
@@ -111,10 +111,9 @@ impl Space {
 /// Starts a node's tasks, and waits until it is in step with the others.
 async fn start(node: &Arc<Node>, layout: Layout, wakeups: [Arc<Wakeup>; 3]) -> NatsResult<()> {
     let inbox = frames::subscribe(node).await?;
-    let mut follower = Follower::default();
-    follower.catch_up(node).await?;
-    let store = mail::Store::open(node.clone()).await?;
-    let lease = Lease::take(node.clone(), layout).await?;
+    let follower = node.complaints.outwait_election(|| Follower::open(node)).await?;
+    let store = node.complaints.outwait_election(|| mail::Store::open(node.clone())).await?;
+    let lease = node.complaints.outwait_election(|| Lease::take(node.clone(), layout)).await?;
     let [for_frames, for_claims, for_store] = wakeups;
     node.hub.spawn(frames::serve(node.clone(), inbox, for_frames));
     node.hub.spawn(claims::serve(node.clone(), for_claims));
@@ -123,7 +122,7 @@ async fn start(node: &Arc<Node>, layout: Layout, wakeups: [Arc<Wakeup>; 3]) -> N
     node.hub.services.spawn(|stopping| lease.keep(stopping));
     // The others are listed only once this node's own names are settled.
     let _ = timeout(SYNC_TIMEOUT, node.wait_until_in_step()).await;
-    lease::list(node).await?;
+    node.complaints.outwait_election(|| lease::list(node)).await?;
     let _ = timeout(SYNC_TIMEOUT, node.wait_until_in_step()).await;
     Ok(())
 }

@@ -246,6 +246,11 @@ impl Agent {
         self.wait(self.inner.close_within(limit))
     }
 
+    /// Waits until the agent is connected. Returns false if it has left for good.
+    pub fn connected(&self) -> bool {
+        self.wait(self.inner.connected())
+    }
+
     /// Waits until the agent has left for good.
     pub fn closed(&self) {
         self.wait(self.inner.closed());

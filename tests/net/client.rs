@@ -349,6 +349,20 @@ async fn stored_jobs_wait_for_an_advert_that_is_made_after_connecting() {
 }
 
 #[tokio::test]
+async fn a_durable_agent_withdraws_what_an_earlier_run_advertised() {
+    let folder = tempfile::tempdir().unwrap();
+    let (server, mut boss) = with_stored_jobs(&folder, 0, "").await;
+    let worker = join(&server, named("worker").durable()).await;
+    worker.withdraw("(job ?n)").await.unwrap();
+    boss.send("(ask-one :reply-with q :content (job 1))").await;
+    boss.expect("(sorry :reason no-provider)").await;
+    assert!(worker.answer("(job *)", async |_, _, _: Bindings| Ok(())).await.is_err());
+    assert!(worker.connected().await);
+    worker.close().await;
+    assert!(!worker.connected().await);
+}
+
+#[tokio::test]
 async fn pulled_mail_is_confirmed_when_the_next_is_asked_for() {
     let folder = tempfile::tempdir().unwrap();
     let (server, _boss) = with_stored_jobs(&folder, 3, "").await;

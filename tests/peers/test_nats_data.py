@@ -1,12 +1,14 @@
 """Durable mail when JetStream is restored, edited or full, or holds an earlier release's data."""
 
+import contextlib
 import re
 import shutil
 import signal
+import urllib.error
 import urllib.request
 
 import pytest
-from harness import PATIENCE, Wire, eventually
+from harness import PATIENCE, Wire, eventually, kqml
 from nats_client import DURABLES, LEASES, MAIL, NAMES, demand, stream_info
 from traffic import Flow, await_joined, expect_expulsion, leave, states, verdict
 
@@ -262,3 +264,30 @@ def test_what_the_first_release_stored_is_read_and_confirmed(nats, serve):
     near.agent("old.timer", ":durable t").expect_nothing()
     left = demand(nats, f"$JS.API.STREAM.INFO.{MAIL}", {"subjects_filter": "kqml1.default.mail.>"})
     assert [subject for subject in left["state"].get("subjects", {}) if "timer" in subject] == []
+
+
+def test_a_setting_that_nats_cannot_keep_is_refused_and_changes_nothing(nats, serve):
+    serve("--nats", nats.start_with("jetstream { max_file_store: 8MB }").url)
+    before = [stream_info(nats, stream)["config"] for stream in (LEASES, MAIL)]
+    for flags, cause in [
+        (["--max-stored-bytes", 8 * MIB], "no room"),
+        (["--nats-replicas", 3], "need a cluster"),
+    ]:
+        run = kqml("serve", "--listen", "127.0.0.1:0", "--nats", nats.url, "--nats-lease", 60, *flags)
+        assert run.returncode == 2 and cause in run.stderr
+    assert [stream_info(nats, stream)["config"] for stream in (LEASES, MAIL)] == before
+
+
+def test_a_node_whose_write_failed_in_an_outage_is_healthy_after_it(nats, serve):
+    node = serve("--nats", nats.start("-js").url, "--http", "127.0.0.1:0")
+    agent = node.agent("d", ":durable t")
+    nats.stop()
+    agent.send("(tell :receiver d :receipt r)")
+    agent.expect("(error :reason send-failed)")
+    nats.start("-js")
+
+    def is_healthy():
+        with contextlib.suppress(urllib.error.HTTPError):
+            return urllib.request.urlopen(f"{node.url.rstrip('/')}/healthz", timeout=PATIENCE)
+
+    eventually(is_healthy, "health")

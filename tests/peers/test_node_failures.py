@@ -161,9 +161,14 @@ def test_a_durable_agent_is_told_if_and_only_if_nats_loses_its_data(nats, nodes,
     a.confirm("(tell :receiver d :content old)")
     d.expect("(tell :delivery 1)")
     nats.process.kill()
+    for node in nodes:
+        watcher = Wire(node.port)
+        eventually(lambda watcher=watcher: "isolated" in states(watcher))
     if not keeps_data:
         shutil.rmtree(nats.folder)
     nats.start("-js")
+    for node in nodes:
+        node.process.await_line("NATS is back" if keeps_data else "NATS has lost data")
     eventually(lambda: states(a) == ["here", "up", "up"])
     if not keeps_data:
         d.expect("(error :reason send-failed)")

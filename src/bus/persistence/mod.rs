@@ -265,6 +265,8 @@ impl Persistence {
         members: &Members,
     ) {
         self.retention = retention;
+        // The store answers again. A node that is kept out of use would never get a write to show that.
+        self.commits.is_failing = false;
         for (agent, own) in &mut self.agents {
             own.stored = backlogs.get(&members.name(*agent)).copied().unwrap_or_default();
         }

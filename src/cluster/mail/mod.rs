@@ -93,7 +93,10 @@ impl Store {
             self.usage.recount(&keys, info.state.bytes);
             self.counted = (info.state.last_sequence, info.state.messages);
         }
-        self.max_bytes = info.config.max_bytes.try_into().unwrap_or(u64::MAX);
+        let max_bytes = info.config.max_bytes.try_into().unwrap_or(u64::MAX);
+        if std::mem::replace(&mut self.max_bytes, max_bytes) != max_bytes {
+            tracing::info!("the space {} has room for {max_bytes} bytes of mail", self.node.space);
+        }
         let mut retention = self.node.hub.options.retention;
         retention.max_total_bytes = self.max_bytes;
         retention.max_mailbox_bytes = retention.max_mailbox_bytes.min(self.max_bytes / 2);

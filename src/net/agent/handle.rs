@@ -12,7 +12,7 @@ use tokio::time::timeout;
 use super::answers::Answers;
 use super::mail::Mail;
 use super::question::{Question, may_ask_group_in_part, with_deadline, with_label};
-use super::routes::{HandlerResult, Route, RouteId, Routes, withdrawal_of};
+use super::routes::{HandlerResult, Route, RouteId, Routes, possible_withdrawals, withdrawal_of};
 use super::shared::{Outgoing, Phase, Shared};
 use crate::bus::Deadline;
 use crate::conversation::{DEFAULT_TIMEOUT, QuestionKind};
@@ -325,9 +325,19 @@ impl Agent {
 
     /// Takes back every subscription and advert that was made with this filter, offer or pattern,
     /// and removes their handlers.
+    ///
+    /// A durable agent can also take back what an earlier run of it made. For an earlier `listen`,
+    /// give the whole filter: `(VERB &key :content PATTERN)`.
     pub async fn withdraw(&self, subject: &str) -> Result<(), Error> {
         let next = || lock(&self.routes).interest_in(subject);
         if next().is_none() {
+            // A durable agent may have made it in an earlier run.
+            for withdrawal in possible_withdrawals(subject) {
+                match self.send_confirmed(withdrawal).await {
+                    Err(Error::Refused { .. }) => {}
+                    outcome => return outcome,
+                }
+            }
             return Err(Error::Options(format!(
                 "no subscription or advert was made with {subject}"
             )));
@@ -345,6 +355,14 @@ impl Agent {
     pub fn mail(&self) -> Mail {
         lock(&self.shared.inbox).is_pulled = true;
         Mail(self.shared.clone())
+    }
+
+    /// Waits until the agent is connected, as after [`Error::Offline`]. Returns false if it has left
+    /// for good.
+    pub async fn connected(&self) -> bool {
+        let mut phases = self.shared.phase.subscribe();
+        let phase = phases.wait_for(|phase| *phase != Phase::Reconnecting).await;
+        phase.is_ok_and(|phase| *phase == Phase::Connected)
     }
 
     // Leaving.

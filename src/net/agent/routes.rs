@@ -52,6 +52,19 @@ pub(super) fn withdrawal_of(request: &Performative) -> Performative {
     withdrawal.finish_message()
 }
 
+/// The messages that would take back an interest in `subject`, whichever way it was made.
+pub(super) fn possible_withdrawals(subject: &str) -> [Performative; 3] {
+    let subject = spelled(subject);
+    let subject = subject.as_expr();
+    let mut of_answer = Writer::message("unadvertise");
+    of_answer.key("content").open().word("ask-one").key("content").expr(subject);
+    [
+        of_answer.finish_message(),
+        Writer::message("unadvertise").key("content").expr(subject).finish_message(),
+        Writer::message("unsubscribe").key("filter").expr(subject).finish_message(),
+    ]
+}
+
 #[derive(Clone)]
 pub(super) struct Route<A> {
     filter: Filter,
@@ -138,9 +151,13 @@ impl<A: 'static> Route<A> {
     {
         let pattern = pattern.parse::<Pattern>().map_err(invalid)?;
         let subject = pattern.as_expr().to_buf();
-        if subject.as_expr().descendants().any(|item| item.is("&key") || item.is(".")) {
+        if subject
+            .as_expr()
+            .descendants()
+            .any(|item| ["&key", ".", "*"].iter().any(|it| item.is(it)))
+        {
             let why =
-                "an advert matches by variables alone, so its pattern cannot have &key or `. *`";
+                "an advert matches by variables alone, so its pattern cannot have `*` or `&key`";
             return Err(Error::Options(why.into()));
         }
         let offer =
