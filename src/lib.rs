@@ -41,6 +41,7 @@ pub mod diagram;
 pub mod facilitator;
 pub mod filter;
 pub mod knowledge;
+mod logic;
 pub mod message;
 #[cfg(feature = "net")]
 pub mod net;

@@ -80,9 +80,8 @@ fn what_it_cannot_act_on_is_refused() {
         &mut shop,
         r#"(achieve :reply-with q :content (PRIX JET 1)) => sorry q
         (dance) => sorry
-        (ask-all :language prolog :content "prix(jet, X)") => sorry
-        (ask-if :content (not (PRIX JET 1))) => sorry
-        (ask-all :content (and (PRIX ?m ?p) (< ?p 100))) => sorry
+        (ask-all :content "prix(jet, X)") => sorry
+        (ask-if :content (forall ?m (PRIX ?m 1))) => sorry
         (ask-all :content (and)) => sorry
         (ask-about :content ?x) => sorry
         (tell :content (PRIX ?m 1)) => sorry
@@ -106,7 +105,7 @@ fn add_names_what_is_wrong_with_a_fact() {
         ("()", Err(FactError::NoPredicate)),
         ("'p", Err(FactError::NoPredicate)),
         ("(p (f ?x))", Err(FactError::Variable)),
-        ("(AND (p) (q))", Err(FactError::Operator("and"))),
+        ("(OR (p) (q))", Err(FactError::Operator("or"))),
         (&deep(65), Err(FactError::TooLarge)),
         (&deep(64), Ok(())),
         (&format!("(p {})", "x ".repeat(65)), Err(FactError::TooLarge)),

@@ -19,7 +19,6 @@ pub use bindings::{Bindings, Pattern};
 
 pub(crate) use groups::Groups;
 pub(crate) use index::FilterIndex;
-pub(crate) use unify::{Substitution, Term};
 
 use crate::message::{Message, Slot, UnknownWord, Verb};
 use crate::syntax::{Diagnostic, Expr, ExprBuf, Performative, Printable};
@@ -163,6 +162,11 @@ impl Filter {
         let is_address = |name: &str| Slot::of(name).is_some_and(Slot::is_address_or_label);
         let offer = offer.keeping(|name| !is_address(name)).finish_message();
         Self::new(canonical_text(offer.as_expr()), vec![Test::Advert(offer)])
+    }
+
+    /// The message that this filter offers to handle, if it is an advert.
+    pub(crate) fn offer(&self) -> Option<&Performative> {
+        if let [Test::Advert(offer)] = &self.0.tests[..] { Some(offer) } else { None }
     }
 
     /// Whether `message` passes.

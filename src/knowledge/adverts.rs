@@ -1,11 +1,47 @@
 //! What a knowledge base offers through the facilitator.
 
-use super::facts::Predicate;
+use crate::logic::{Notation, Predicate, Term, Variables};
 use crate::syntax::{Performative, Writer};
 
-/// The longest `and` that is advertised. Adverts match by unification, so each length needs its own
-/// advert.
-const MAX_ADVERTISED_GOALS: usize = 4;
+/// What one advert offers to answer.
+#[derive(Clone, Debug, PartialEq, Eq, Hash)]
+pub(super) enum Offer {
+    Goals(Predicate),
+    /// The values of terms such as `(stock ?x)`.
+    Function(Predicate),
+    /// The value of one word.
+    Constant(Term),
+}
+
+impl Offer {
+    /// The offer that covers a fact, or the head of a rule.
+    pub fn of(goal: &Term) -> Self {
+        if let (true, [term, _]) = (goal.has_head("="), goal.arguments()) {
+            if let Some(function) = term.predicate() {
+                return Offer::Function(function);
+            }
+            if term.as_word().is_some() {
+                return Offer::Constant(term.clone());
+            }
+        }
+        let name = goal.items().first().unwrap_or(goal).clone();
+        Offer::Goals(Predicate { name, arity: goal.arguments().len() })
+    }
+
+    /// `verb` is `advertise` or `unadvertise`. With `:notations`, the facilitator also brings the
+    /// formulas and the strings that begin with such a goal.
+    pub fn advert(&self, verb: &str) -> Performative {
+        let mut out = begin(verb, "ask-one");
+        match self {
+            Offer::Goals(predicate) => write_goal(&mut out, predicate),
+            Offer::Function(function) => {
+                write_goal(out.open().word("="), function).word("?value").close()
+            }
+            Offer::Constant(word) => write_word(out.open().word("="), word).word("?value").close(),
+        };
+        out.key("notations").open().word("kif").word("prolog").finish_message()
+    }
+}
 
 fn begin(verb: &str, offered: &str) -> Writer {
     let mut writer = Writer::message(verb);
@@ -13,27 +49,16 @@ fn begin(verb: &str, offered: &str) -> Writer {
     writer
 }
 
-/// The adverts for a goal with this predicate, alone or first in an `and`. `verb` is `advertise` or
-/// `unadvertise`.
-pub(super) fn of_predicate(
-    verb: &str,
-    predicate: &Predicate,
-) -> impl Iterator<Item = Performative> {
-    (1..=MAX_ADVERTISED_GOALS).map(move |goals| {
-        let mut writer = begin(verb, "ask-one");
-        if goals > 1 {
-            writer.open().word("and");
-        }
-        writer.open().word(predicate.name.as_str());
-        for place in 1..=predicate.arity {
-            writer.word(&format!("?x{place}"));
-        }
-        writer.close();
-        for place in 2..=goals {
-            writer.word(&format!("?goal{place}"));
-        }
-        writer.finish_message()
-    })
+fn write_word<'a>(out: &'a mut Writer, word: &Term) -> &'a mut Writer {
+    out.expr(Notation::Kif.write(word, &Variables::default()).as_expr())
+}
+
+fn write_goal<'a>(out: &'a mut Writer, predicate: &Predicate) -> &'a mut Writer {
+    write_word(out.open(), &predicate.name);
+    for place in 1..=predicate.arity {
+        out.word(&format!("?x{place}"));
+    }
+    out.close()
 }
 
 /// The adverts for `ask-about` and `stream-about`, which any fact may answer.

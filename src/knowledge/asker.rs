@@ -2,6 +2,7 @@
 
 use super::limits::MAX_ADDRESS_BYTES;
 use crate::conversation::{Label, ReplyAddress};
+use crate::logic;
 use crate::message::{Message, Slot};
 use crate::syntax::{Expr, ExprBuf, Name, Performative, Writer};
 
@@ -12,11 +13,40 @@ pub(super) enum Refusal {
     Sorry(String),
     Invalid(String),
     TooLarge(String),
+    /// The text inside a string cannot be read.
+    Syntax(String),
+}
+
+impl From<logic::Error> for Refusal {
+    fn from(error: logic::Error) -> Self {
+        match error {
+            logic::Error::Invalid(why) => Refusal::Invalid(why),
+            logic::Error::TooLarge(why) => Refusal::TooLarge(why),
+            logic::Error::Syntax(error) if error.is_limit() => {
+                Refusal::TooLarge(error.problem().into())
+            }
+            logic::Error::Syntax(error) => Refusal::Syntax(format!(
+                "in the string, at line {}, column {}: {}",
+                error.line(),
+                error.column(),
+                error.problem()
+            )),
+            other => Refusal::Sorry(other.to_string()),
+        }
+    }
 }
 
 impl Refusal {
     pub fn sorry(comment: &str) -> Self {
         Refusal::Sorry(comment.into())
+    }
+
+    pub fn into_comment(self) -> String {
+        let (Refusal::Sorry(comment)
+        | Refusal::Invalid(comment)
+        | Refusal::TooLarge(comment)
+        | Refusal::Syntax(comment)) = self;
+        comment
     }
 
     pub fn no_room() -> Self {
@@ -98,10 +128,6 @@ impl Asker {
         self.begin(verb).key("content").expr(content).finish_message()
     }
 
-    pub fn tell_list<'a>(&self, items: impl IntoIterator<Item = Expr<'a>>) -> Performative {
-        self.begin("tell").key("content").list(items, Writer::expr).finish_message()
-    }
-
     pub fn eos(&self) -> Performative {
         self.begin("eos").finish_message()
     }
@@ -111,6 +137,7 @@ impl Asker {
             Refusal::Sorry(comment) => ("sorry", None, comment),
             Refusal::Invalid(comment) => ("error", Some("invalid"), comment),
             Refusal::TooLarge(comment) => ("error", Some("too-large"), comment),
+            Refusal::Syntax(comment) => ("error", Some("syntax"), comment),
         };
         let mut writer = self.begin(verb);
         if let Some(reason) = reason {

@@ -1,43 +1,62 @@
 //! The bounds on what a knowledge base holds and does.
 
-use crate::syntax::Expr;
+use crate::logic::Budget;
 
-pub(super) const MAX_FACTS: usize = 100_000;
-pub(super) const MAX_FACT_MEMORY: usize = 64 << 20;
-/// The most predicates. This and the next two limits bound the size of the adverts.
-pub(super) const MAX_PREDICATES: usize = 1000;
+/// This and the next limit bound the size of the adverts.
 pub(super) const MAX_PREDICATE_BYTES: usize = 256;
 pub(super) const MAX_ARGUMENTS: usize = 64;
 
-/// The longest fact, question or aspect.
+/// The longest sentence, question or aspect.
 pub(super) const MAX_EXPR_BYTES: usize = 64 << 10;
-/// The deepest fact, question or aspect. At this depth, a fact inside an aspect inside a message is
-/// still within what a reader accepts.
+/// The deepest sentence, question or aspect.
 pub(super) const MAX_DEPTH: usize = 64;
-pub(super) const MAX_GOALS: usize = 32;
 /// The most bytes in a sender's name and label together. Every answer of a stream repeats them.
 pub(super) const MAX_ADDRESS_BYTES: usize = 1024;
 
-pub(super) const MAX_ANSWERS: usize = 10_000;
-pub(super) const MAX_ANSWER_BYTES: usize = 2 << 20;
-/// The most search steps for one question. A step is about the cost of trying one short fact.
-pub(super) const MAX_STEPS: usize = 1_000_000;
-/// The most search steps for all the standing queries that one change affects.
-pub(super) const MAX_REFRESH_STEPS: usize = 10 * MAX_STEPS;
+/// The standing queries that one change affects share this many times the steps of one question.
+pub(super) const REFRESH_SHARES: usize = 10;
 
 /// The most entries in each of three tables: held streams, standing queries, and deletions that can
 /// be undone.
 pub(super) const MAX_TABLE_ENTRIES: usize = 1000;
 pub(super) const MAX_TABLE_MEMORY: usize = 32 << 20;
 
-pub(super) fn is_oversized(expr: Expr<'_>) -> bool {
-    let mut ends = Vec::new();
-    expr.as_str().len() > MAX_EXPR_BYTES
-        || expr.descendants().enumerate().any(|(place, part)| {
-            while ends.pop_if(|end| *end <= place).is_some() {}
-            if part.is_list() || part.size() > 1 {
-                ends.push(place + part.size());
-            }
-            ends.len() > MAX_DEPTH
-        })
+/// How much a knowledge base holds, and how far it searches. Each field gives its default.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[non_exhaustive]
+pub struct Limits {
+    /// Facts and rules: 100,000.
+    pub max_facts: usize,
+    /// Their predicates: 1,000.
+    pub max_predicates: usize,
+    /// Their size: 64 MiB. Each counts as its text, 12 bytes for each part of it, and 256 more.
+    pub max_fact_bytes: usize,
+    /// The answers to one question: 10,000.
+    pub max_answers: usize,
+    /// Their text: 2 MiB.
+    pub max_answer_bytes: usize,
+    /// The steps of one search, each about one short fact or rule tried: 1,000,000.
+    pub max_steps: usize,
+    /// The memory of one search: 128 MiB.
+    pub max_search_bytes: usize,
+}
+
+impl Default for Limits {
+    fn default() -> Self {
+        Limits {
+            max_facts: 100_000,
+            max_predicates: 1000,
+            max_fact_bytes: 64 << 20,
+            max_answers: 10_000,
+            max_answer_bytes: 2 << 20,
+            max_steps: 1_000_000,
+            max_search_bytes: 128 << 20,
+        }
+    }
+}
+
+impl Limits {
+    pub(super) fn budget(&self) -> Budget {
+        Budget::new(self.max_steps, self.max_search_bytes)
+    }
 }

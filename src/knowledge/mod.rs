@@ -1,34 +1,37 @@
-//! A knowledge-base agent: facts, and the KQML conversations about them.
+//! A knowledge-base agent: facts and rules, and the KQML conversations about them.
 //!
 //! [`KnowledgeBase`] does no I/O and reads no clock. It takes a message and returns what to send.
 
 mod adverts;
 mod asker;
+mod content;
 mod facts;
 mod limits;
 mod query;
-mod search;
 mod standing;
 mod streams;
 mod table;
 mod updates;
+mod why;
 
 use std::fmt;
 
 pub use facts::FactError;
+pub use limits::Limits;
 
 use crate::conversation::{FACILITATOR, Failure, QuestionKind, seeks_provider};
+use crate::logic::{Notation, Term, Text, diagnose};
 use crate::message::{Message, MessageType, Slot, Verb};
-use crate::syntax::{ExprBuf, Performative};
-use asker::{Asker, Refusal, content_of};
-use facts::Facts;
+use crate::syntax::{Diagnostic, ExprBuf, Performative};
+use asker::{Asker, Refusal};
+use facts::{Facts, Hold, sentences};
 use query::Query;
 use standing::StandingQueries;
 use streams::HeldStreams;
 use table::Counter;
 use updates::Deletions;
 
-/// Facts, and the logic of an agent that answers from them by unification.
+/// Facts and rules, in KIF or Prolog, and an agent that answers from them.
 ///
 /// ```
 /// use kqml::knowledge::KnowledgeBase;
@@ -42,6 +45,8 @@ use updates::Deletions;
 #[derive(Default)]
 pub struct KnowledgeBase {
     facts: Facts,
+    /// The context that `add` puts sentences in.
+    microtheory: Option<Term>,
     deletions: Deletions,
     streams: HeldStreams,
     standing: StandingQueries,
@@ -71,18 +76,86 @@ impl KnowledgeBase {
         Self::default()
     }
 
-    /// Adds a fact, unless it is there already. This is for loading, and sends nothing. Once the
-    /// agent is running, [`handle`](Self::handle) a `tell` instead, which also updates the adverts
-    /// and notifies subscribers.
+    /// A base with no facts, and these limits.
+    pub fn with_limits(limits: Limits) -> Self {
+        let mut base = Self::default();
+        base.facts.limits = limits;
+        base
+    }
+
+    /// Adds a fact, a rule, or an `and` of them. `(in-microtheory M)` puts all that is added after
+    /// it in the context M.
+    ///
+    /// This is for loading, and sends nothing. Once the agent is running, [`handle`](Self::handle) a
+    /// `tell` instead, which also updates the adverts and notifies subscribers.
     pub fn add(&mut self, fact: ExprBuf) -> Result<(), FactError> {
-        self.facts.add(fact, false, None)?;
-        self.facts.take_changes();
+        let fact = fact.as_expr();
+        if fact.item(0).is_some_and(|head| head.is("in-microtheory"))
+            && let Some(name) = fact.item(1)
+        {
+            self.microtheory = Some(content::context_named(name)?);
+            return Ok(());
+        }
+        self.load(&Text::read(fact, Notation::Kif).map_err(|_| FactError::TooLarge)?)
+    }
+
+    /// Adds the clauses of a Prolog program, as [`add`](Self::add) does. Returns the line of each
+    /// clause that cannot be used, and why.
+    ///
+    /// It stops at a syntax error or when the base is full. The clauses before that stay.
+    pub fn add_prolog(&mut self, program: &str) -> Result<Vec<(u64, FactError)>, Diagnostic> {
+        let (mut skipped, mut line, mut counted) = (Vec::new(), 1, 0);
+        for clause in Text::read_program(program) {
+            let (offset, text) = clause?;
+            match self.load(&text) {
+                Ok(()) => {}
+                Err(full @ FactError::Full) => {
+                    return Err(diagnose(program, offset, &full.to_string()));
+                }
+                Err(error) => {
+                    line += program[counted..offset].matches('\n').count() as u64;
+                    counted = offset;
+                    skipped.push((line, error));
+                }
+            }
+        }
+        Ok(skipped)
+    }
+
+    fn load(&mut self, text: &Text) -> Result<(), FactError> {
+        self.facts.add(sentences(text)?, self.microtheory.as_ref(), &Hold::default())?;
+        let changes = self.facts.take_changes();
+        self.standing.note_unannounced(&changes);
         Ok(())
     }
 
-    /// The number of facts.
+    /// Every fact and rule as it was told, oldest first, and each context before its sentences.
+    pub fn listing(&self) -> Vec<String> {
+        let (mut lines, mut context) = (Vec::new(), None);
+        let mut entries = self.facts.base().entries();
+        entries.sort_by_key(|entry| entry.context.is_some());
+        for entry in entries {
+            if let Some(own) = entry.context.as_ref().filter(|own| context != Some(*own)) {
+                context = Some(own);
+                lines.push(format!(
+                    "(in-microtheory {})",
+                    Notation::Kif.write(own, &Default::default())
+                ));
+            }
+            lines.push(why::plain(&entry.sentence.as_told()));
+        }
+        lines
+    }
+
+    /// Draws why a goal holds, as a tree of facts and rules, or returns `None` if it does not. The
+    /// goal is KIF if it starts with a parenthesis, and otherwise Prolog.
+    pub fn why(&self, goal: &str) -> Result<Option<String>, FactError> {
+        why::draw(&self.facts, goal).map_err(|refusal| FactError::Unusable(refusal.into_comment()))
+    }
+
+    /// The number of facts and rules.
     pub fn len(&self) -> usize {
-        self.facts.len()
+        self.facts.base().len()
     }
 
     /// Whether there are no facts.
@@ -92,10 +165,7 @@ impl KnowledgeBase {
 
     /// The `advertise` messages to send on starting. A base without facts has none.
     pub fn adverts(&self) -> Vec<Performative> {
-        let mut all = Vec::new();
-        for predicate in self.facts.predicates() {
-            all.extend(adverts::of_predicate("advertise", predicate));
-        }
+        let mut all: Vec<_> = self.facts.offers().map(|offer| offer.advert("advertise")).collect();
         if !self.is_empty() {
             all.extend(adverts::of_any_fact("advertise"));
         }
@@ -166,10 +236,10 @@ impl KnowledgeBase {
             Unsubscribe => self.standing.unsubscribe(message, asker)?,
             Tell => updates::assert(facts, text, None)?,
             Insert => updates::assert(facts, text, Some(asker.name()))?,
-            Untell => updates::retract(facts, content_of(text)?)?,
-            Deny => updates::deny(facts, content_of(text)?)?,
-            Uninsert => updates::uninsert(facts, content_of(text)?, asker)?,
-            Undelete => self.deletions.undelete(content_of(text)?, asker, facts)?,
+            Untell => updates::retract(facts, text)?,
+            Deny => updates::deny(facts, text)?,
+            Uninsert => updates::uninsert(facts, text, asker)?,
+            Undelete => self.deletions.undelete(text, asker, facts)?,
             _ => return Err(Refusal::sorry("a knowledge base does not act on this verb")),
         }
         Ok(Vec::new())
@@ -197,17 +267,17 @@ impl KnowledgeBase {
     /// for.
     fn announce_changes(&mut self, was_empty: bool, notices: &mut Vec<Performative>) {
         let changes = self.facts.take_changes();
-        if changes.keys.is_empty() {
+        if changes.added.is_empty() && changes.removed.is_empty() {
             return;
         }
-        for (verb, predicates) in [("advertise", changes.gained), ("unadvertise", changes.lost)] {
-            notices.extend(predicates.iter().flat_map(|it| adverts::of_predicate(verb, it)));
+        for (verb, offers) in [("advertise", &changes.gained), ("unadvertise", &changes.lost)] {
+            notices.extend(offers.iter().map(|offer| offer.advert(verb)));
         }
         if was_empty != self.is_empty() {
             let verb = if was_empty { "advertise" } else { "unadvertise" };
             notices.extend(adverts::of_any_fact(verb));
         }
-        self.standing.refresh(&changes.keys, &self.facts, notices);
+        self.standing.refresh(&changes, &self.facts, notices);
     }
 
     /// If `message` is the facilitator's report that an asker is gone, drops that asker's standing

@@ -1,40 +1,70 @@
 //! What each kind of question asks for, and the messages that answer it.
 
 use super::asker::{Asker, Refusal, content_of};
-use super::facts::{EVERY_FACT, Facts, Key, has_variable};
-use super::limits::{MAX_DEPTH, MAX_EXPR_BYTES, MAX_STEPS, is_oversized};
-use super::search::{Answer, Answers, Search, goals, term};
+use super::content::{Content, inheriting};
+use super::facts::Facts;
+use super::limits::Limits;
 use crate::conversation::QuestionKind;
-use crate::filter::Substitution;
+use crate::logic::{self, Budget, Notation, Question, Search, Term, Tracking};
 use crate::message::Verb;
-use crate::syntax::{Expr, ExprBuf, Performative};
+use crate::syntax::{Expr, ExprBuf, Performative, Writer};
 
-/// The `:content` of a message, and its `:aspect`: the template for each answer, which by default
-/// is the content.
-pub(super) fn content_and_aspect(message: &Performative) -> Result<[Expr<'_>; 2], Refusal> {
-    let content = content_of(message)?;
-    let aspect = message.get("aspect").unwrap_or(content);
-    if is_oversized(content) || is_oversized(aspect) {
-        return Err(Refusal::TooLarge(format!(
-            ":content and :aspect can each have at most {MAX_EXPR_BYTES} bytes and {MAX_DEPTH} levels"
-        )));
-    }
-    Ok([content, aspect])
-}
-
-/// A question about the facts: its verb, its goals, and the template for its answers.
+/// A question about the facts.
 #[derive(Debug)]
 pub(super) struct Query {
     pub verb: Verb,
-    pub content: ExprBuf,
-    aspect: ExprBuf,
+    /// The `:content` as it was written.
+    pub asked: ExprBuf,
+    pub content: Content,
+    question: Question,
+    /// Why an `evaluate` that has no match can have no value either.
+    no_value: Option<logic::Error>,
+    explains: bool,
+}
+
+/// Checks that this many answers, of this length together, may be given.
+pub(super) fn check_answers(count: usize, bytes: usize, limits: &Limits) -> Result<(), Refusal> {
+    let Limits { max_answers, max_answer_bytes, .. } = *limits;
+    if count > max_answers || bytes > max_answer_bytes {
+        return Err(Refusal::TooLarge(format!(
+            "there are more than {max_answers} answers, or more than {max_answer_bytes} bytes of them"
+        )));
+    }
+    Ok(())
 }
 
 impl Query {
     /// The question in `message`, read as if its verb were `verb`.
     pub fn new(verb: Verb, message: &Performative) -> Result<Self, Refusal> {
-        let [content, aspect] = content_and_aspect(message)?;
-        Ok(Query { verb, content: content.to_buf(), aspect: aspect.to_buf() })
+        let asked = content_of(message)?;
+        let is_about = matches!(verb, Verb::AskAbout | Verb::StreamAbout);
+        let notation = match Notation::of(asked, message.get("language")) {
+            // Facts can hold strings, so a string that is asked about is not KIF.
+            Notation::KifInString if is_about => Notation::Kif,
+            notation => notation,
+        };
+        let content = Content::in_notation(asked, notation, message)?;
+        let Content { text, aspect, .. } = &content;
+        let mut no_value = None;
+        let question = match verb {
+            _ if is_about && !text.term.is_ground() => {
+                return Err(Refusal::sorry("what is asked about cannot have a variable"));
+            }
+            _ if is_about => Question::about(&text.term),
+            // The answer to `ask-if` is the content as it was asked, whatever proves it.
+            Verb::AskIf => Question::new(text, &Term::word("t"))?,
+            Verb::Evaluate => match (Question::new(text, aspect), Question::value_of(text)) {
+                (Ok(matches), Ok(value)) => matches.or_else(value),
+                (Err(logic::Error::NoPredicate), value) => value?,
+                (matches, value) => {
+                    no_value = value.err();
+                    matches?
+                }
+            },
+            _ => Question::new(text, aspect)?,
+        };
+        let explains = message.get("explain").is_some_and(Expr::is_true);
+        Ok(Query { verb, asked: asked.to_buf(), content, question, no_value, explains })
     }
 
     /// The question that `message` wraps, and that question's own label. `monitor` and
@@ -47,73 +77,144 @@ impl Query {
         let inner = inner.filter(|inner| Verb::of(inner.verb()).is_query()).ok_or_else(|| {
             Refusal::sorry("the :content must be a question, such as (stream-all :content (P ?x))")
         })?;
+        let inner = inheriting(inner, message);
         let label = inner.get("reply-with").filter(|label| !label.is("nil")).map(Expr::to_buf);
         Ok((Query::new(Verb::of(inner.verb()), &inner)?, label))
     }
 
     pub fn weight(&self) -> usize {
-        self.content.weight() + self.aspect.weight()
+        let Content { text, aspect, .. } = &self.content;
+        self.asked.weight() + text.term.weight() + aspect.weight() + self.question.weight()
     }
 
-    fn is_about(&self) -> bool {
-        matches!(self.verb, Verb::AskAbout | Verb::StreamAbout)
+    /// Whether only its first answer is given.
+    pub fn wants_one(&self) -> bool {
+        matches!(self.verb, Verb::Ask | Verb::AskOne | Verb::AskIf | Verb::Evaluate)
     }
 
-    fn wants_one(&self) -> bool {
-        matches!(self.verb, Verb::Ask | Verb::AskOne | Verb::Evaluate)
+    /// Searches for one answer or for all, as the verb asks.
+    pub fn search(
+        &self,
+        facts: &Facts,
+        tracking: Tracking,
+        budget: Budget,
+    ) -> Result<Search, Refusal> {
+        // One answer too many shows that there are too many.
+        let wanted = if self.wants_one() { 1 } else { facts.limits.max_answers.saturating_add(1) };
+        self.search_for(wanted, facts, tracking, budget)
     }
 
-    /// The index keys that this query depends on. Its answers can change only when a fact under one
-    /// of them is added or removed.
-    pub fn keys(&self, facts: &Facts) -> Result<Vec<Key>, Refusal> {
-        if self.is_about() {
-            return Ok(vec![EVERY_FACT]);
-        }
-        let key = |goal| facts.key_of(term(goal), &Substitution::default());
-        Ok(goals(self.content.as_expr())?.into_iter().map(key).collect())
+    pub fn search_for(
+        &self,
+        wanted: usize,
+        facts: &Facts,
+        tracking: Tracking,
+        budget: Budget,
+    ) -> Result<Search, Refusal> {
+        let seen = (facts.base(), facts.base().view(self.content.context.as_ref()));
+        let search = Search::run(seen, &self.question, wanted, tracking, budget)?;
+        let bytes = search.answers().map(Term::bytes).sum();
+        check_answers(search.answers().count(), bytes, &facts.limits)?;
+        Ok(search)
     }
 
-    pub fn answers(&self, facts: &Facts, steps: usize) -> Result<Answers, Refusal> {
-        let search = Search::new(facts, steps);
-        let content = self.content.as_expr();
-        if self.is_about() && has_variable(content) {
-            return Err(Refusal::sorry("what is asked about cannot have a variable"));
-        }
-        if self.is_about() {
-            return search.mentioning(content);
-        }
-        if self.verb == Verb::AskIf {
-            // The answer to `ask-if` is the content as it was asked, whichever fact proves it.
-            let proved = ExprBuf::from("t");
-            let proof = search.solve(&goals(content)?, proved.as_expr(), 1)?;
-            return Ok(proof.iter().map(|_| Answer(self.content.clone())).collect());
-        }
-        let wanted = if self.wants_one() { 1 } else { usize::MAX };
-        search.solve(&goals(content)?, self.aspect.as_expr(), wanted)
+    /// Begins a message whose content is one answer.
+    pub fn begin_answer(&self, mut message: Writer, answer: Option<&Term>) -> Writer {
+        let content = match answer {
+            Some(answer) if self.verb != Verb::AskIf => &self.content.write(answer),
+            _ => &self.asked,
+        };
+        self.content.add_to(&mut message, content);
+        message
     }
 
     /// The messages that carry the answers, without a closing `eos`.
     pub fn messages(&self, facts: &Facts, asker: &Asker) -> Result<Vec<Performative>, Refusal> {
-        let answers = self.answers(facts, MAX_STEPS)?;
-        let each = answers.iter().map(|answer| answer.0.as_expr());
-        Ok(match self.verb {
-            Verb::AskIf if answers.is_empty() => vec![asker.say("untell", self.content.as_expr())],
-            Verb::AskAll | Verb::AskAbout => vec![asker.tell_list(each)],
-            Verb::Evaluate => each.map(|answer| asker.say("reply", answer)).collect(),
-            _ => each.map(|answer| asker.say("tell", answer)).collect(),
-        })
+        let explains = self.explains && self.wants_one();
+        let tracking = if explains { Tracking::Derivations } else { Tracking::Nothing };
+        let search = self.search(facts, tracking, facts.limits.budget())?;
+        let is_empty = search.answers().next().is_none();
+        if let (true, Some(error)) = (is_empty, &self.no_value) {
+            return Err(error.clone().into());
+        }
+        let mut whole = match self.verb {
+            Verb::AskIf if is_empty => self.begin_answer(asker.begin("untell"), None),
+            Verb::AskAll | Verb::AskAbout => {
+                let mut list = asker.begin("tell");
+                self.content.add_to(&mut list, &self.content.write_all(search.answers()));
+                list
+            }
+            _ => {
+                let verb = if self.verb == Verb::Evaluate { "reply" } else { "tell" };
+                let mut messages = Vec::new();
+                for answer in search.answers() {
+                    let mut message = self.begin_answer(asker.begin(verb), Some(answer));
+                    if explains {
+                        message
+                            .key("because")
+                            .expr(because(&search, answer, &facts.limits)?.as_expr());
+                    }
+                    messages.push(message.finish_message());
+                }
+                return Ok(messages);
+            }
+        };
+        if is_empty && let Some(hint) = self.hint(facts) {
+            whole.key("comment").string(&hint);
+        }
+        Ok(vec![whole.finish_message()])
     }
 
     /// The whole response: the answers, then `eos` for a stream. If that is nothing at all, the
     /// question is refused with `sorry`.
     pub fn respond(&self, facts: &Facts, asker: &Asker) -> Result<Vec<Performative>, Refusal> {
         let mut messages = self.messages(facts, asker)?;
+        let hint = if messages.is_empty() { self.hint(facts) } else { None };
         if QuestionKind::of(self.verb) == QuestionKind::Stream {
-            messages.push(asker.eos());
+            let mut eos = asker.begin("eos");
+            if let Some(hint) = &hint {
+                eos.key("comment").string(hint);
+            }
+            messages.push(eos.finish_message());
         }
         if messages.is_empty() {
-            return Err(Refusal::sorry("no fact matches"));
+            let why = match self.verb {
+                Verb::Evaluate => "no fact matches, and it has no value",
+                _ => "no fact matches",
+            };
+            return Err(Refusal::Sorry(hint.map_or(why.into(), |hint| format!("{why}; {hint}"))));
         }
         Ok(messages)
     }
+
+    /// Advice for a question that has found nothing, and would find something if its capital
+    /// letters were variables.
+    fn hint(&self, facts: &Facts) -> Option<String> {
+        let mut text = self.content.text.clone();
+        if !text.term.is_ground() || text.notation == Notation::Prolog {
+            return None;
+        }
+        text.term = text.term.with_capitals_as_variables(&mut text.variables).ok()?;
+        if text.term.is_ground() || matches!(self.verb, Verb::AskAbout | Verb::StreamAbout) {
+            return None;
+        }
+        let question = Question::new(&text, &text.term).ok()?;
+        let seen = (facts.base(), facts.base().view(self.content.context.as_ref()));
+        let search =
+            Search::run(seen, &question, 1, Tracking::Nothing, facts.limits.budget()).ok()?;
+        search.answers().next()?;
+        let meant = Notation::Kif.write(&text.term, &text.variables);
+        Some(format!("a variable starts with a question mark, as ?x does: try {meant}"))
+    }
+}
+
+/// The facts and rules that an answer rests on.
+fn because(search: &Search, answer: &Term, limits: &Limits) -> Result<ExprBuf, Refusal> {
+    let mut list = Writer::new();
+    list.open();
+    for premise in search.proof(answer).premises() {
+        list.expr(premise.sentence.as_told().as_expr());
+        check_answers(1, list.len(), limits)?;
+    }
+    Ok(list.finish())
 }

@@ -1,29 +1,38 @@
-//! Standing queries: questions that stay open, and whose askers are notified when the answers
-//! change.
+//! Standing queries: `subscribe` and `monitor`, whose askers are told of each change to their answers.
+//!
+//! Each keeps its search, which follows a change to the facts at a cost in proportion to what that
+//! touches. A search is run afresh after a change to the rules, and whenever it has doubled in size,
+//! which frees what it no longer needs.
 
-use std::collections::HashSet;
+use foldhash::HashMap;
+use indexmap::IndexSet;
 
 use super::asker::{Asker, Refusal};
-use super::facts::{Facts, Key};
-use super::limits::{MAX_REFRESH_STEPS, MAX_STEPS};
-use super::query::Query;
-use super::search::Answers;
+use super::facts::{Changes, Facts};
+use super::limits::REFRESH_SHARES;
+use super::query::{Query, check_answers};
 use super::table::{BoundedTable, Counter};
+use crate::logic::{Budget, Search, Term, Tracking};
 use crate::message::{Message, Verb};
 use crate::syntax::{Expr, ExprBuf, Name, Performative};
 
 /// The memory that an answer costs beyond its text, both here and in the message that may carry it.
 const OVERHEAD_BYTES: usize = 256;
+/// A larger search keeps only what it has looked up, and is run afresh when any of that changes.
+const MAX_KEPT_BYTES: usize = 8 << 20;
 
 /// One `subscribe` or `monitor` that is still open.
 #[derive(Debug)]
 struct StandingQuery {
+    number: u64,
     asker: Asker,
     query: Query,
-    /// The index keys that the answers depend on.
-    keys: Vec<Key>,
-    /// The answers that the asker has been told.
-    told: Answers,
+    search: Search,
+    /// The search's weight when it was last run afresh.
+    fresh_weight: usize,
+    /// The answers that the asker has been told, each with the number of its notification.
+    told: HashMap<Term, u64>,
+    told_bytes: usize,
     /// How many notifications have been sent.
     sent: u64,
 }
@@ -33,20 +42,84 @@ fn number_in_label(label: &str) -> Option<u64> {
     label.strip_prefix("news-")?.split_once('-')?.0.parse().ok()
 }
 
+/// Searches afresh. Returns the search, and its answers.
+fn search(query: &Query, facts: &Facts, budget: Budget) -> Result<(Search, Vec<Term>), Refusal> {
+    // Which answer is the first cannot be followed. To follow the others, the search has to go to its end.
+    let followed = match query.verb {
+        Verb::AskIf => query.search_for(usize::MAX, facts, Tracking::Derivations, budget).ok(),
+        _ if query.wants_one() => None,
+        _ => query.search(facts, Tracking::Derivations, budget).ok(),
+    };
+    let is_followed = followed.as_ref().is_some_and(|search| search.weight() <= MAX_KEPT_BYTES);
+    let mut search = followed.map_or_else(|| query.search(facts, Tracking::Lookups, budget), Ok)?;
+    let answers = search.answers().cloned().collect();
+    if !is_followed {
+        search.keep_only_lookups();
+    }
+    Ok((search, answers))
+}
+
 impl StandingQuery {
     /// Builds one notification. It has a `:reply-with` that names this query, because that label is
     /// all that the facilitator's error quotes if the asker is gone.
-    fn notification(&mut self, number: u64, verb: &str, content: Expr<'_>) -> Performative {
+    fn notification(&mut self, verb: &str, answer: Option<&Term>) -> Performative {
         self.sent += 1;
         let mut notification = self.asker.begin(verb);
-        notification.key("reply-with").word(&format!("news-{number}-{}", self.sent));
-        notification.key("content").expr(content).finish_message()
+        notification.key("reply-with").word(&format!("news-{}-{}", self.number, self.sent));
+        self.query.begin_answer(notification, answer).finish_message()
+    }
+
+    /// Returns an `untell` for each of `gone` that has been told, and a `tell` for each of `present`
+    /// that has not.
+    fn announce(&mut self, gone: Vec<Term>, present: Vec<Term>) -> Vec<Performative> {
+        let mut notifications = Vec::new();
+        let mut gone: Vec<_> = gone.iter().filter_map(|it| self.told.remove_entry(it)).collect();
+        gone.sort_by_key(|(_, told)| *told);
+        for (answer, _) in gone {
+            self.told_bytes -= answer.bytes();
+            notifications.push(self.notification("untell", Some(&answer)));
+        }
+        for answer in present {
+            if !self.told.contains_key(&answer) {
+                notifications.push(self.notification("tell", Some(&answer)));
+                self.told_bytes += answer.bytes();
+                self.told.insert(answer, self.sent);
+            }
+        }
+        notifications
+    }
+
+    /// Brings the answers up to date, and returns the notifications.
+    fn follow(
+        &mut self,
+        changes: &Changes,
+        facts: &Facts,
+        budget: Budget,
+    ) -> Result<Vec<Performative>, Refusal> {
+        let is_lean =
+            self.search.weight() <= (2 * self.fresh_weight + (64 << 10)).min(MAX_KEPT_BYTES);
+        let entries = (&changes.removed[..], &changes.added[..]);
+        let touched =
+            if is_lean { self.search.follow(facts.base(), entries, budget) } else { None };
+        let (present, gone) = match touched {
+            Some(touched) => touched.into_iter().partition(|it| self.search.has_answer(it)),
+            None => {
+                let present;
+                (self.search, present) = search(&self.query, facts, budget)?;
+                self.fresh_weight = self.search.weight();
+                let kept: IndexSet<_> = present.iter().collect();
+                let gone = self.told.keys().filter(|it| !kept.contains(it)).cloned().collect();
+                (present, gone)
+            }
+        };
+        let notifications = self.announce(gone, present);
+        check_answers(self.told.len(), self.told_bytes, &facts.limits)?;
+        Ok(notifications)
     }
 
     fn weight(&self) -> usize {
         let each = OVERHEAD_BYTES + self.asker.weight();
-        let answers: usize = self.told.iter().map(|answer| each + answer.0.weight()).sum();
-        each + self.query.weight() + answers
+        each * (1 + self.told.len()) + self.told_bytes + self.query.weight() + self.search.weight()
     }
 }
 
@@ -73,61 +146,64 @@ impl StandingQueries {
             .ok_or_else(|| Refusal::Invalid("a standing question needs :reply-with".into()))?;
         let asker = outer.with_label(Some(label));
         asker.check_size()?;
-        let keys = query.keys(facts)?;
-        let answers = query.answers(facts, MAX_STEPS)?;
+        let (search, answers) = search(&query, facts, facts.limits.budget())?;
         self.discard(&label.text(), &asker);
-        let number = numbers.next();
-        let mut standing = StandingQuery { asker, query, keys, told: Answers::new(), sent: 0 };
-        if standing.query.verb == Verb::AskIf && answers.is_empty() {
-            let content = standing.query.content.clone();
-            let no = standing.notification(number, "untell", content.as_expr());
-            return self.update_answers(number, standing, answers, notices).map(|_| vec![no]);
-        }
-        self.update_answers(number, standing, answers, notices)
+        let mut standing = StandingQuery {
+            number: numbers.next(),
+            asker,
+            query,
+            fresh_weight: search.weight(),
+            search,
+            told: HashMap::default(),
+            told_bytes: 0,
+            sent: 0,
+        };
+        let notifications = match standing.query.verb == Verb::AskIf && answers.is_empty() {
+            true => vec![standing.notification("untell", None)],
+            false => standing.announce(Vec::new(), answers),
+        };
+        self.keep(standing, notices).map(|()| notifications)
     }
 
-    /// Stores a standing query with its new answers. Returns an `untell` for each answer that has
-    /// gone, and a `tell` for each that is new.
-    fn update_answers(
+    fn keep(
         &mut self,
-        number: u64,
-        mut standing: StandingQuery,
-        answers: Answers,
+        standing: StandingQuery,
         notices: &mut Vec<Performative>,
-    ) -> Result<Vec<Performative>, Refusal> {
-        let before = std::mem::take(&mut standing.told);
-        let gone = before.difference(&answers).map(|answer| ("untell", answer));
-        let new = answers.difference(&before).map(|answer| ("tell", answer));
-        let notifications =
-            gone.chain(new).map(|(verb, it)| standing.notification(number, verb, it.0.as_expr()));
-        let notifications = notifications.collect();
-        standing.told = answers;
-        let weight = standing.weight();
+    ) -> Result<(), Refusal> {
+        let (number, weight) = (standing.number, standing.weight());
         let evicted = self.0.insert(number, standing, weight).ok_or_else(Refusal::no_room)?;
         notices.extend(evicted.iter().map(|it| it.asker.refuse(&Refusal::no_room())));
-        Ok(notifications)
+        Ok(())
     }
 
-    /// Runs again each standing query that depends on a changed key, and adds its notifications to
-    /// `notices`. A query that exceeds a limit ends with an error.
-    pub fn refresh(
-        &mut self,
-        changed: &HashSet<Key>,
-        facts: &Facts,
-        notices: &mut Vec<Performative>,
-    ) {
-        let touched = self.0.find(|it| it.keys.iter().any(|key| changed.contains(key)));
+    /// Adds to `notices` the notifications that these changes call for. A query that exceeds a
+    /// limit ends with an error.
+    pub fn refresh(&mut self, changes: &Changes, facts: &Facts, notices: &mut Vec<Performative>) {
+        let entries = || changes.removed.iter().chain(&changes.added);
+        let touched = self.0.find(|it| entries().any(|entry| it.search.may_be_changed_by(entry)));
         // The queries get equal shares, so that a costly one cannot use up the steps of the others.
-        let steps = MAX_STEPS.min(MAX_REFRESH_STEPS / touched.len().max(1));
+        let mut limits = facts.limits;
+        let share = limits.max_steps.saturating_mul(REFRESH_SHARES) / touched.len().max(1);
+        limits.max_steps = limits.max_steps.min(share);
         for number in touched {
-            let Some(standing) = self.0.take(number) else { continue };
+            let Some(mut standing) = self.0.take(number) else { continue };
             let asker = standing.asker.clone();
-            let answers = standing.query.answers(facts, steps);
-            match answers
-                .and_then(|answers| self.update_answers(number, standing, answers, notices))
-            {
+            let followed = standing.follow(changes, facts, limits.budget());
+            match followed.and_then(|sent| self.keep(standing, notices).map(|()| sent)) {
                 Ok(notifications) => notices.extend(notifications),
                 Err(refusal) => notices.push(asker.refuse(&refusal)),
+            }
+        }
+    }
+
+    /// Notes changes that nobody is told of now. The queries that they touch are run afresh at
+    /// their next change, and their askers are then told.
+    pub fn note_unannounced(&mut self, changes: &Changes) {
+        for number in
+            self.0.find(|it| changes.added.iter().any(|new| it.search.may_be_changed_by(new)))
+        {
+            if let Some(standing) = self.0.get_mut(number) {
+                standing.search.keep_only_lookups();
             }
         }
     }
@@ -157,10 +233,10 @@ impl StandingQueries {
             return Ok(());
         }
         let inner = Query::inside(message.performative()).ok();
-        let content = inner.as_ref().map(|(query, _)| query.content.as_expr());
+        let content = inner.as_ref().map(|(query, _)| query.asked.as_expr());
         let content = content.or(message.content_expr());
         let is_meant = |it: &StandingQuery| {
-            it.asker.name() == asker.name() && content == Some(it.query.content.as_expr())
+            it.asker.name() == asker.name() && content == Some(it.query.asked.as_expr())
         };
         if self.0.find(is_meant).is_empty() {
             return Err(Refusal::sorry("you have no such standing question"));

@@ -1,26 +1,26 @@
 //! The verbs that change the facts, and undoing them.
 
 use super::asker::{Asker, Refusal, content_of};
-use super::facts::{Fact, Facts, Predicate, operator_of};
-use super::limits::MAX_STEPS;
-use super::query::content_and_aspect;
-use super::search::{Search, goals};
+use super::content::{Content, inheriting};
+use super::facts::{Fact, Facts, Hold, sentences};
+use super::query::check_answers;
 use super::table::{BoundedTable, Counter};
+use crate::logic::{Term, select};
 use crate::message::Verb;
-use crate::syntax::{Expr, ExprBuf, Name, Performative};
+use crate::syntax::{Name, Performative};
 
 /// The facts that one message deleted, which are kept for `undelete`.
 #[derive(Debug)]
 struct Deletion {
     deleter: Name,
-    content: ExprBuf,
+    content: Term,
     facts: Vec<Fact>,
 }
 
 impl Deletion {
-    fn is_named_by(&self, content: Expr<'_>) -> bool {
-        self.content.as_expr() == content
-            || matches!(&self.facts[..], [only] if only.expr.as_expr() == content)
+    fn is_named_by(&self, content: &Term) -> bool {
+        self.content == *content
+            || matches!(&self.facts[..], [only] if only.entry.term() == content)
     }
 }
 
@@ -44,34 +44,54 @@ fn wants_last(message: &Performative) -> Result<bool, Refusal> {
     }
 }
 
-/// Adds the fact of a `tell` or an `insert`. Only an `insert` has an `inserter`.
+/// Adds what a `tell` or an `insert` says. Only an `insert` has an `inserter`.
 pub(super) fn assert(
     facts: &mut Facts,
     message: &Performative,
     inserter: Option<&Name>,
 ) -> Result<(), Refusal> {
-    let fact = content_of(message)?.to_buf();
-    Ok(facts.add(fact, is_permanent(message)?, inserter.cloned())?)
+    let Content { text, context, .. } = Content::of(message)?;
+    let hold = Hold { is_permanent: is_permanent(message)?, inserter: inserter.cloned() };
+    Ok(facts.add(sentences(&text)?, context.as_ref(), &hold)?)
 }
 
-/// Removes a fact, if it is there.
-pub(super) fn retract(facts: &mut Facts, fact: Expr<'_>) -> Result<(), Refusal> {
-    Predicate::of(fact)?;
-    let number = facts.find(fact).map(|fact| fact.number);
-    facts.remove(number.as_slice()).map(drop)
+/// Removes the facts and rules in a message's content, where they are there.
+pub(super) fn retract(facts: &mut Facts, message: &Performative) -> Result<(), Refusal> {
+    let Content { text, context, .. } = Content::of(message)?;
+    let mut entries = Vec::new();
+    for sentence in sentences(&text)? {
+        entries.extend(facts.find(&sentence.term, context.as_ref()));
+    }
+    facts.remove(entries).map(drop)
 }
 
 /// Retracts a fact. The content is the fact itself, or a `tell` of it.
-pub(super) fn deny(facts: &mut Facts, content: Expr<'_>) -> Result<(), Refusal> {
-    let told = Performative::from_expr(content).filter(|it| Verb::of(it.verb()) == Verb::Tell);
-    retract(facts, told.as_ref().and_then(|told| told.get("content")).unwrap_or(content))
+pub(super) fn deny(facts: &mut Facts, message: &Performative) -> Result<(), Refusal> {
+    let told = Performative::from_expr(content_of(message)?);
+    let told = told.filter(|it| Verb::of(it.verb()) == Verb::Tell && it.get("content").is_some());
+    match told {
+        Some(told) => retract(facts, &inheriting(told, message)),
+        None => retract(facts, message),
+    }
 }
 
-/// Removes a fact that the asker itself inserted.
-pub(super) fn uninsert(facts: &mut Facts, fact: Expr<'_>, asker: &Asker) -> Result<(), Refusal> {
-    let own = facts.find(fact).filter(|fact| fact.inserter.as_ref() == Some(asker.name()));
-    let own = own.ok_or_else(|| Refusal::sorry("no insert of yours added that fact"))?;
-    facts.remove(&[own.number]).map(drop)
+/// Removes what the asker itself inserted.
+pub(super) fn uninsert(
+    facts: &mut Facts,
+    message: &Performative,
+    asker: &Asker,
+) -> Result<(), Refusal> {
+    let Content { text, context, .. } = Content::of(message)?;
+    let mut entries = Vec::new();
+    for sentence in sentences(&text)? {
+        let mut own = facts.find(&sentence.term, context.as_ref());
+        own.retain(|entry| facts.inserter(entry) == Some(asker.name()));
+        if own.is_empty() {
+            return Err(Refusal::sorry("no insert of yours added that fact"));
+        }
+        entries.extend(own);
+    }
+    facts.remove(entries).map(drop)
 }
 
 /// The deletions that can still be undone.
@@ -89,45 +109,44 @@ impl Deletions {
         facts: &mut Facts,
         numbers: &mut Counter,
     ) -> Result<Vec<Performative>, Refusal> {
-        let [content, aspect] = content_and_aspect(message)?;
-        if verb == Verb::Delete {
-            Predicate::of(content)?;
-        }
-        goals(content)?;
-        if operator_of(content).is_some() {
-            return Err(Refusal::sorry("a deletion takes one goal, without `and`"));
+        let content = Content::of(message)?;
+        let Content { text, aspect, context, .. } = &content;
+        if verb == Verb::Delete && !text.term.is_ground() {
+            return Err(Refusal::sorry("`delete` takes a fact; for a goal, use `delete-one`"));
         }
         let is_final = is_permanent(message)?;
-        let wanted = if verb == Verb::DeleteAll { usize::MAX } else { 1 };
-        let search = Search::new(facts, MAX_STEPS);
+        let limits = facts.limits;
+        let wanted = if verb == Verb::DeleteAll { limits.max_answers.saturating_add(1) } else { 1 };
+        let (seen, order) = ((facts.base(), context.as_ref()), wants_last(message)?);
         let (matched, answers): (Vec<_>, Vec<_>) =
-            search.select(content, aspect, wanted, wants_last(message)?)?.into_iter().unzip();
+            select(seen, (text, aspect), wanted, order, limits.budget())?.into_iter().unzip();
+        check_answers(answers.len(), answers.iter().map(Term::bytes).sum(), &limits)?;
         let answer = match answers.first() {
-            _ if verb == Verb::DeleteAll => {
-                asker.tell_list(answers.iter().map(|it| it.0.as_expr()))
-            }
-            Some(only) => asker.say("tell", only.0.as_expr()),
+            _ if verb == Verb::DeleteAll => content.write_all(&answers),
+            Some(only) => content.write(only),
             None => return Err(Refusal::sorry("no fact matches")),
         };
-        let removed = facts.remove(&matched)?;
+        let removed = facts.remove(matched)?;
         if !is_final && !removed.is_empty() {
-            let number = numbers.next();
-            let content = content.to_buf();
-            let weight =
-                asker.weight() + content.weight() + removed.iter().map(Fact::weight).sum::<usize>();
-            let deletion = Deletion { deleter: asker.name().clone(), content, facts: removed };
-            self.0.insert(number, deletion, weight);
+            let weight = asker.weight()
+                + text.term.weight()
+                + removed.iter().map(Fact::weight).sum::<usize>();
+            let (deleter, content) = (asker.name().clone(), text.term.clone());
+            self.0.insert(numbers.next(), Deletion { deleter, content, facts: removed }, weight);
         }
-        Ok(if asker.label().is_some() { vec![answer] } else { Vec::new() })
+        let mut told = asker.begin("tell");
+        content.add_to(&mut told, &answer);
+        Ok(if asker.label().is_some() { vec![told.finish_message()] } else { Vec::new() })
     }
 
-    /// Restores the facts of the asker's latest deletion that `content` names.
+    /// Restores the facts of the asker's latest deletion that the message's content names.
     pub fn undelete(
         &mut self,
-        content: Expr<'_>,
+        message: &Performative,
         asker: &Asker,
         facts: &mut Facts,
     ) -> Result<(), Refusal> {
+        let content = &Content::of(message)?.text.term;
         let mut own = self.0.find(|it| it.deleter == *asker.name() && it.is_named_by(content));
         let (number, deletion) =
             own.pop()

@@ -48,4 +48,5 @@ pub(crate) use name::Caseless;
 #[cfg(feature = "store")]
 pub(crate) use stored::keep_words_whole;
 pub(crate) use strict::is_strict_word;
+pub(crate) use value::is_number;
 pub(crate) use writer::Writer;

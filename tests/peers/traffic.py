@@ -128,7 +128,7 @@ class Flow:
         judged = collections.defaultdict(set)
         for number, each in self.verdicts.items():
             judged[" ".join(each)].add(number)
-        assert set(judged) <= {"accepted", "send-failed", "unreachable"}
+        assert set(judged) <= {"accepted", "send-failed", "unreachable", "disconnected"}
         assert judged["accepted"] - set(came) == set()
-        assert judged["unreachable"] & set(came) == set()
+        assert (judged["unreachable"] | judged["disconnected"]) & set(came) == set()
         return {reason for reason, numbers in judged.items() if numbers}

@@ -1,15 +1,14 @@
 //! `kqml agent`
 
-use std::path::{Path, PathBuf};
+use std::path::PathBuf;
 
-use kqml::knowledge::KnowledgeBase;
+use kqml::knowledge::Limits;
 use kqml::net::Agent;
 use kqml::syntax::Printable;
-use kqml::transcript::Entry;
 
 use crate::connect::Connect;
-use crate::input::Inputs;
-use crate::outcome::{Outcome, Status, Stop};
+use crate::facts;
+use crate::outcome::{Outcome, Status};
 use crate::output::{Output, count};
 
 /// Run an agent that answers from a file of facts
@@ -18,7 +17,7 @@ use crate::output::{Output, count};
 pub struct Args {
     /// The agent's name; a token for it comes from KQML_TOKEN
     name: String,
-    /// Facts such as (PRIX JET 120)
+    /// Facts such as (PRIX JET 120), and rules; Prolog if its name ends in .pl
     #[arg(long, value_name = "FILE")]
     facts: PathBuf,
     /// Join this group; may be repeated
@@ -26,46 +25,52 @@ pub struct Args {
     group: Vec<String>,
     #[command(flatten)]
     to: Connect,
+    #[command(flatten)]
+    limits: Capacities,
 }
 
-/// Reads a file of facts. Any error stops the command, since an agent with only part of its facts
-/// would give wrong answers.
-pub fn read_facts(path: &Path, out: &Output) -> Outcome<KnowledgeBase> {
-    let mut facts = KnowledgeBase::new();
-    let tally = Inputs::of(path).each(
-        out,
-        |reader| reader.expressions(true),
-        |source| {
-            while let Some(entry) = source.next_entry() {
-                let problem = match entry {
-                    Entry::Expr(fact) => facts.add(fact).err().map(|error| error.to_string()),
-                    Entry::Text(_) => None,
-                    _ => {
-                        return Err(Stop::about(
-                            &source.name,
-                            "facts are expressions such as (PRIX JET 120), not JSON",
-                        ));
-                    }
-                };
-                if let Some(problem) = problem
-                    && let Some(reader) = source.transcript.reader()
-                {
-                    let diagnostic = reader.diagnose(&problem);
-                    source.report(&diagnostic);
-                }
-            }
-            Ok(())
-        },
-    )?;
-    match tally.status() {
-        Status::Success => Ok(facts),
-        Status::Unsatisfied => Err(Stop::Reported),
-        _ => Err(Stop::about("not started", "the facts could not be read")),
+#[derive(clap::Args)]
+#[command(next_help_heading = "Limits")]
+struct Capacities {
+    /// Facts and rules
+    #[arg(long, value_name = "N", default_value_t = Limits::default().max_facts)]
+    max_facts: usize,
+    /// Their predicates
+    #[arg(long, value_name = "N", default_value_t = Limits::default().max_predicates)]
+    max_predicates: usize,
+    /// Their size
+    #[arg(long, value_name = "BYTES", default_value_t = Limits::default().max_fact_bytes)]
+    max_fact_bytes: usize,
+    /// The answers to one question
+    #[arg(long, value_name = "N", default_value_t = Limits::default().max_answers)]
+    max_answers: usize,
+    /// Their text
+    #[arg(long, value_name = "BYTES", default_value_t = Limits::default().max_answer_bytes)]
+    max_answer_bytes: usize,
+    /// The steps of one search, each about one fact or rule tried
+    #[arg(long, value_name = "N", default_value_t = Limits::default().max_steps)]
+    max_steps: usize,
+    /// The memory of one search
+    #[arg(long, value_name = "BYTES", default_value_t = Limits::default().max_search_bytes)]
+    max_search_bytes: usize,
+}
+
+impl Capacities {
+    fn limits(&self) -> Limits {
+        let mut limits = Limits::default();
+        limits.max_facts = self.max_facts;
+        limits.max_predicates = self.max_predicates;
+        limits.max_fact_bytes = self.max_fact_bytes;
+        limits.max_answers = self.max_answers;
+        limits.max_answer_bytes = self.max_answer_bytes;
+        limits.max_steps = self.max_steps;
+        limits.max_search_bytes = self.max_search_bytes;
+        limits
     }
 }
 
 pub fn run(args: &Args, out: &Output) -> Outcome {
-    let facts = read_facts(&args.facts, out)?;
+    let facts = facts::read(&args.facts, args.limits.limits(), out)?;
     let known = count(facts.len() as u64, "fact");
     let _log = crate::telemetry::Telemetry::default().start();
     let mut builder = Agent::builder();

@@ -8,6 +8,7 @@ mod convert;
 mod credentials;
 mod diagram;
 mod explain;
+mod facts;
 mod filter;
 mod fmt;
 #[cfg(feature = "a2a")]

@@ -132,6 +132,14 @@ impl Output {
         ));
     }
 
+    pub fn warning(&self, problem: &str) {
+        self.aside(&format!(
+            "{}: {}\n",
+            self.error_palette.paint(YELLOW, "warning"),
+            Printable(problem)
+        ));
+    }
+
     /// Shows why a command stopped, if that is still to be shown, and returns its exit status.
     pub fn report(&self, stop: &Stop) -> Status {
         match stop {

@@ -1,5 +1,6 @@
 //! `kqml repl`
 
+mod bases;
 mod commands;
 mod editor;
 mod help;

@@ -8,12 +8,12 @@ use std::collections::{BTreeMap, HashMap};
 use std::task::Waker;
 use std::time::Duration;
 
+use super::ClaimResult;
+use super::durables::DurableEntry;
 use super::wire::{self, Frame, Item, Messages};
-use super::{ClaimResult, DurableEntry};
 use crate::bus::{Change, CommitBatch, CommitResult, Fetch, Page};
 use crate::facilitator::{Facilitator, Settings};
-use crate::message::{Message, Timestamp};
-use crate::store::{codec, digest};
+use crate::message::{Indexed, Message, Timestamp};
 use crate::syntax::{ExprBuf, Name};
 
 /// Longer than any run.
@@ -43,7 +43,10 @@ impl FuzzNode {
     pub fn new(id: &str, settings: Settings) -> Self {
         let mut facilitator = Facilitator::new(settings);
         let wakers = [(); 3].map(|()| Waker::noop().clone());
-        facilitator.node().enter_space(id, "", wakers, digest).unwrap();
+        facilitator
+            .node()
+            .enter_space(id, "", wakers, |name, token| format!("{name} {token}"))
+            .unwrap();
         let mut node = FuzzNode {
             facilitator,
             now: Timestamp::UNIX_EPOCH,
@@ -113,9 +116,7 @@ impl FuzzNode {
         else {
             return had_claims;
         };
-        for change in &changes {
-            self.commit(change);
-        }
+        self.commit(&changes);
         let result = CommitResult {
             changes,
             outcome: Ok(HashMap::new()),
@@ -127,20 +128,18 @@ impl FuzzNode {
         true
     }
 
-    fn commit(&mut self, change: &Change) {
-        match change {
-            Change::Mail { agent, message, .. } => {
-                self.revision += 1;
-                self.mail.insert(self.revision, (agent.clone(), message.clone()));
-            }
-            Change::Confirm { number, .. } => _ = self.mail.remove(number),
-            Change::Forget(agent) => self.mail.retain(|_, (owner, _)| owner != agent),
-            Change::Put(record) => {
-                if let Some(entry) = self.facilitator.node().durable_entry(&record.key().1) {
-                    assert_entry_reads_back(&entry);
-                }
-            }
-            Change::Remove(_) => {}
+    fn commit(&mut self, changes: &[Change]) {
+        let plan = self.facilitator.node().plan_commit(changes);
+        self.mail.retain(|_, (owner, _)| !plan.forgotten.contains(&&*owner));
+        for entry in plan.entries.values().flatten() {
+            assert_entry_reads_back(entry);
+        }
+        for (_, number) in &plan.confirmed {
+            self.mail.remove(number);
+        }
+        for mail in plan.mail {
+            self.revision += 1;
+            self.mail.insert(self.revision, (mail.agent.clone(), mail.message.clone()));
         }
     }
 
@@ -151,7 +150,7 @@ impl FuzzNode {
             if *agent == fetch.name && number > *last {
                 *last = number;
                 let text = message.performative().set("delivery", ExprBuf::from(number).as_expr());
-                messages.push(codec::revive(text, self.now));
+                messages.push(Message::lenient(Indexed::new(text), 0, self.now));
             }
         }
         Page { fetch, messages, rest: None }

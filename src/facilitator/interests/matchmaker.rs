@@ -2,15 +2,23 @@
 
 use std::collections::BTreeSet;
 
-use foldhash::HashMap;
+use foldhash::{HashMap, HashSet};
 
 use crate::bus::{AgentId, Interest};
 use crate::filter::{Filter, FilterIndex, Groups};
-use crate::message::Message;
+use crate::logic::{Notation, Text, is_operator, leading_goals};
+use crate::message::{Indexed, Message};
+use crate::syntax::{Expr, Writer};
+
+/// A longer formula is not looked into, and no more of its goals are looked up.
+const MAX_FORMULA_BYTES: usize = 128 << 10;
+const MAX_GOALS: usize = 32;
 
 #[derive(Default)]
 pub(in crate::facilitator) struct Matchmaker {
     adverts: FilterIndex<Interest>,
+    /// The adverts with `:notations`. They also match the formulas and strings that lead with their goal.
+    reasoning: HashSet<Interest>,
     /// When each advert was last chosen, counted in choices. One that never was has no entry.
     last_turns: HashMap<Interest, u64>,
     choices: u64,
@@ -21,10 +29,14 @@ pub(in crate::facilitator) struct Matchmaker {
 impl Matchmaker {
     pub(super) fn add_advert(&mut self, filter: &Filter, advert: Interest) {
         self.adverts.insert(filter, advert);
+        if filter.offer().is_some_and(|offer| offer.get("notations").is_some()) {
+            self.reasoning.insert(advert);
+        }
     }
 
     pub(super) fn remove_advert(&mut self, filter: &Filter, advert: Interest) {
         self.adverts.remove(filter, advert);
+        self.reasoning.remove(&advert);
         self.last_turns.remove(&advert);
     }
 
@@ -44,7 +56,15 @@ impl Matchmaker {
     pub fn providers(&mut self, question: &Message) -> Vec<Interest> {
         let mut found = Vec::new();
         self.adverts.find(question, &Groups::none(), &mut found);
-        found.sort_by_key(|(_, (agent, _))| *agent);
+        if !self.reasoning.is_empty() {
+            for simple in simple_questions(question) {
+                let mut more = Vec::new();
+                self.adverts.find(&simple, &Groups::none(), &mut more);
+                found
+                    .extend(more.into_iter().filter(|(_, advert)| self.reasoning.contains(advert)));
+            }
+        }
+        found.sort_by_key(|(since, (agent, _))| (*agent, *since));
         found.dedup_by_key(|(_, (agent, _))| *agent);
         found.sort_by_key(|(since, _)| *since);
         found.into_iter().map(|(_, advert)| advert).collect()
@@ -64,4 +84,25 @@ impl Matchmaker {
     pub(super) fn is_empty(&self) -> bool {
         self.adverts.is_empty() && self.last_turns.is_empty() && self.generalists.is_empty()
     }
+}
+
+/// For a query whose content is a formula or a string, the same query about each goal that it leads with.
+fn simple_questions(question: &Message) -> Vec<Message> {
+    let Some(content) = question.content_expr() else { return Vec::new() };
+    let notation = Notation::of(content, question.performative().get("language"));
+    let is_formula = content.item(0).and_then(Expr::as_word).is_some_and(is_operator);
+    if !question.verb().is_query()
+        || notation == Notation::Kif && !is_formula
+        || content.as_str().len() > MAX_FORMULA_BYTES
+    {
+        return Vec::new();
+    }
+    let Ok(text) = Text::read(content, notation) else { return Vec::new() };
+    let simple = |goal| {
+        let goal = Notation::Kif.write(&goal, &Default::default());
+        let mut simple = Writer::message(question.performative().verb());
+        let simple = simple.key("content").expr(goal.as_expr()).finish_message();
+        Message::lenient(Indexed::new(simple), 0, question.timestamp())
+    };
+    leading_goals(&text.term, notation).into_iter().take(MAX_GOALS).map(simple).collect()
 }

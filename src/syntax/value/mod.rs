@@ -10,6 +10,7 @@ mod template;
 
 pub use de::{from_expr, from_str};
 pub use error::ValueError;
+pub(crate) use names::is_number;
 pub use ser::{to_expr, to_string};
 #[doc(hidden)]
 pub use template::{fill_expr, fill_message};

@@ -11,6 +11,8 @@ pub const COMMANDS: &[(&str, &str, &str)] = &[
     ("subscribe", "NAME FILTER", "give an agent the unaddressed messages that match"),
     ("rule", "FILTER CHANNEL", "route the messages that match to a channel"),
     ("agent", "NAME FILE", "add an agent that answers from a file of facts"),
+    ("facts", "NAME", "list the facts and rules of such an agent"),
+    ("why", "GOAL", "draw the facts and rules that a goal follows from"),
     ("wait", "SECONDS", "move time on, so that deadlines pass"),
     ("stats", "", "counts by channel, type and priority"),
     ("json", "", "switch between words and JSON"),

@@ -10,17 +10,19 @@ use kqml::transcript::Entry;
 use kqml::{Message, MessageType, Performative, Priority};
 
 use super::Backend;
+use super::bases::{Base, Bases};
 use super::commands::usage;
 use crate::input::{Inputs, Stamps, sendable};
 use crate::outcome::{Outcome, Status, Stop};
 use crate::output::{Output, count};
-use crate::{agent, diagram, explain, route};
+use crate::{diagram, explain, facts, route};
 
 /// `/save` writes at most this many messages, the newest.
 const MAX_PLAYED: usize = 100_000;
 
 pub struct Local {
     session: Session,
+    bases: Bases,
     as_json: bool,
     /// What has happened, oldest first.
     played: VecDeque<Step>,
@@ -45,6 +47,7 @@ impl Local {
     pub fn new() -> Outcome<Self> {
         Ok(Local {
             session: Session::new(Stamps::from_environment()?.now),
+            bases: Bases::default(),
             as_json: false,
             played: VecDeque::new(),
         })
@@ -131,13 +134,16 @@ impl Local {
     }
 
     fn add_agent(&mut self, name: &str, file: &str, out: &Output) -> Outcome<()> {
-        let mut facts = agent::read_facts(&Path::new(".").join(file), out)?;
+        let facts = facts::read(&Path::new(".").join(file), Default::default(), out)?;
         let known = count(facts.len() as u64, "fact");
         let adverts = facts.adverts();
-        self.session.attach(name, move |message| facts.handle(message));
+        let base = Base::new(facts);
+        let agent = base.clone();
+        self.session.attach(name, move |message| agent.lock().handle(message));
         if self.session.facilitator().agents().iter().all(|agent| agent.name != name) {
             return Err(Stop::about(name, "that name is not free for an agent"));
         }
+        self.bases.add(name, base);
         for advert in adverts {
             self.session.play(advert.with("sender", name)?);
         }
@@ -257,6 +263,8 @@ impl Backend for Local {
                 Ok(())
             }
             (_, "", _) => Err(usage(name)),
+            ("facts", agent, _) => self.bases.list(agent, out),
+            ("why", goal, _) => self.bases.why(goal, out),
             ("inbox", agent, _) => self.inbox(agent, out),
             ("subscribe", _, Some((agent, filter))) => {
                 self.send(super::subscription(agent, filter)?, out)

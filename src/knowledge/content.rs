@@ -1,0 +1,90 @@
+//! Reads a message's content, in whichever notation it is written.
+
+use super::asker::{Refusal, content_of};
+use super::limits::{MAX_DEPTH, MAX_EXPR_BYTES};
+use crate::logic::{self, Notation, Term, Text};
+use crate::syntax::{Expr, ExprBuf, Performative, Writer};
+
+/// A message's `:content`, and the parameters that say how to take it and how to answer it.
+#[derive(Debug)]
+pub(super) struct Content {
+    pub text: Text,
+    /// The `:aspect`: the template for each answer, which by default is the content.
+    pub aspect: Term,
+    pub context: Option<Term>,
+    /// The `:language` that answers repeat. Only content in a string has one.
+    pub language: Option<ExprBuf>,
+}
+
+impl Content {
+    pub fn of(message: &Performative) -> Result<Self, Refusal> {
+        let content = content_of(message)?;
+        Self::in_notation(content, Notation::of(content, message.get("language")), message)
+    }
+
+    pub fn in_notation(
+        content: Expr<'_>,
+        notation: Notation,
+        message: &Performative,
+    ) -> Result<Self, Refusal> {
+        let [aspect, context, language] =
+            ["aspect", "context", "language"].map(|key| message.get(key));
+        let too_large = || {
+            Refusal::TooLarge(format!(
+                ":content and :aspect can each have at most {MAX_EXPR_BYTES} bytes and {MAX_DEPTH} levels"
+            ))
+        };
+        let parts = [Some(content), aspect, context, language];
+        if parts.iter().flatten().any(|part| part.as_str().len() > MAX_EXPR_BYTES) {
+            return Err(too_large());
+        }
+        let mut text = Text::read(content, notation)?;
+        let aspect = match aspect {
+            Some(aspect) => notation.read(aspect, &mut text.variables)?,
+            None => text.term.clone(),
+        };
+        if text.term.depth().max(aspect.depth()) > MAX_DEPTH {
+            return Err(too_large());
+        }
+        let language = if notation == Notation::Kif { None } else { language.map(Expr::to_buf) };
+        Ok(Content { text, aspect, context: context.map(context_named).transpose()?, language })
+    }
+
+    /// Adds `content`, which is in this notation, to a message.
+    pub fn add_to(&self, message: &mut Writer, content: &ExprBuf) {
+        if let Some(language) = &self.language {
+            message.key("language").expr(language.as_expr());
+        }
+        message.key("content").expr(content.as_expr());
+    }
+
+    pub fn write(&self, answer: &Term) -> ExprBuf {
+        self.text.notation.write(answer, &self.text.variables)
+    }
+
+    pub fn write_all<'a>(&self, answers: impl IntoIterator<Item = &'a Term>) -> ExprBuf {
+        self.text.notation.write_all(answers, &self.text.variables)
+    }
+}
+
+/// A wrapped message, with its wrapper's `:context` and `:language` where it has none of its own.
+pub(super) fn inheriting(mut inner: Performative, wrapper: &Performative) -> Performative {
+    for name in ["context", "language"] {
+        if let (None, Some(value)) = (inner.get(name), wrapper.get(name)) {
+            inner = inner.set(name, value);
+        }
+    }
+    inner
+}
+
+/// The context that an expression names. A string names the same one as a word does.
+pub(super) fn context_named(name: Expr<'_>) -> Result<Term, logic::Error> {
+    if let Some(text) = name.as_string() {
+        return Ok(Term::word(&text));
+    }
+    let name = Text::read(name, Notation::Kif)?.term;
+    if !name.is_ground() {
+        return Err(logic::Error::Unsupported("a context cannot have a variable".into()));
+    }
+    Ok(name)
+}

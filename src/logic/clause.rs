@@ -1,0 +1,166 @@
+//! Clauses: the form in which the solver takes rules and questions.
+
+use std::cmp::Ordering;
+use std::sync::Arc;
+
+use super::bindings::Bindings;
+use super::budget::Budget;
+use super::error::Result;
+use super::number;
+use super::term::Term;
+
+/// A head that holds whenever all the goals do.
+#[derive(Debug)]
+pub(super) struct Clause {
+    pub head: Term,
+    /// The solver always takes the first goal that is ready. So a test waits for its variables,
+    /// wherever it is written.
+    pub goals: Vec<Goal>,
+    pub variables: u32,
+}
+
+/// What is asked, as clauses whose head is the form of an answer.
+#[derive(Debug)]
+pub(crate) struct Question {
+    pub(super) clauses: Vec<Arc<Clause>>,
+    /// How many variables have names of the asker's.
+    pub(super) named: u32,
+}
+
+/// What a `not` denies.
+#[derive(Debug)]
+pub(super) struct Negation {
+    /// The variables that it shares with the clause around it, as a list. It is the head of each
+    /// of these clauses.
+    pub shared: Term,
+    pub clauses: Vec<Arc<Clause>>,
+}
+
+#[derive(Clone, Debug)]
+pub(super) enum Goal {
+    /// A stored fact, or what the rules derive.
+    Call(Term),
+    /// A stored fact.
+    Stored(Term),
+    /// `(= word ?value)`: a stored equation, or if there is none, the word itself as the value.
+    Constant(Term),
+    Not(Arc<Negation>),
+    Builtin(Builtin, Term, Term),
+}
+
+/// A relation between two terms that has at most one solution, and needs no facts.
+#[derive(Clone, Copy, Debug)]
+pub(super) enum Builtin {
+    Unify,
+    /// As `Unify`, but it fails if the first has no value yet.
+    TakeApart,
+    /// As `Unify`, but numbers compare by value.
+    Equal,
+    NotEqual,
+    /// The two are the same term, or with `false`, they are not.
+    Identical(bool),
+    /// Both are numbers, and their order passes this test.
+    Compare(fn(Ordering) -> bool),
+    /// The second is the number that the first comes to.
+    Evaluate,
+    /// The second is the first, or the number that the first comes to if it is arithmetic.
+    Simplify,
+    /// The second is somewhere in the first.
+    Mentions,
+}
+
+impl Goal {
+    /// The terms that must have no free variables before this goal can be tried.
+    pub fn inputs(&self) -> [Option<&Term>; 2] {
+        use Builtin::*;
+        match self {
+            Goal::Not(negation) => [Some(&negation.shared), None],
+            Goal::Builtin(Evaluate, input, _) => [Some(input), None],
+            Goal::Builtin(NotEqual | Identical(_) | Compare(_) | Mentions, left, right) => {
+                [Some(left), Some(right)]
+            }
+            _ => [None, None],
+        }
+    }
+
+    /// The terms whose variables it may give values to.
+    pub fn outputs(&self) -> [Option<&Term>; 2] {
+        use Builtin::*;
+        match self {
+            Goal::Call(goal) | Goal::Stored(goal) | Goal::Constant(goal) => [Some(goal), None],
+            Goal::Builtin(Unify | TakeApart | Equal, left, right) => [Some(left), Some(right)],
+            Goal::Builtin(Evaluate | Simplify, _, output) => [Some(output), None],
+            _ => [None, None],
+        }
+    }
+}
+
+impl Clause {
+    /// Calls `visit` with each goal that rules may answer, and the number of `not`s around it.
+    /// A `not` that has no such goal counts too, with `None`.
+    pub fn visit_calls(&self, nots: u64, visit: &mut impl FnMut(Option<&Term>, u64)) {
+        for goal in &self.goals {
+            match goal {
+                Goal::Call(goal) => visit(Some(goal), nots),
+                Goal::Not(negation) => {
+                    visit(None, nots + 1);
+                    for clause in &negation.clauses {
+                        clause.visit_calls(nots + 1, visit);
+                    }
+                }
+                _ => {}
+            }
+        }
+    }
+
+    /// About the memory that it takes.
+    pub fn weight(&self) -> usize {
+        let mut bytes = size_of::<Clause>() + self.goals.len() * size_of::<Goal>();
+        for goal in &self.goals {
+            if let Goal::Not(negation) = goal {
+                bytes += negation.clauses.iter().map(|clause| clause.weight()).sum::<usize>();
+            }
+        }
+        bytes
+    }
+}
+
+impl Question {
+    pub fn weight(&self) -> usize {
+        self.clauses.iter().map(|clause| clause.weight()).sum()
+    }
+}
+
+impl Builtin {
+    pub fn solve(
+        self,
+        (left, right): (&Term, &Term),
+        bindings: &mut Bindings,
+        budget: &mut Budget,
+    ) -> Result<bool> {
+        if let Builtin::Unify = self {
+            return bindings.unify(left, right, budget);
+        }
+        let (left, right) = (bindings.resolve(left, budget)?, bindings.resolve(right, budget)?);
+        budget.spend(left.cost())?;
+        match self {
+            Builtin::TakeApart if matches!(left, Term::Var(_)) => Ok(false),
+            Builtin::Unify | Builtin::TakeApart => bindings.unify(&left, &right, budget),
+            Builtin::Equal | Builtin::NotEqual => {
+                let is_equal = bindings.unify(&left, &right, budget)?
+                    || number::compare(&left, &right, budget)? == Some(Ordering::Equal);
+                Ok(is_equal == matches!(self, Builtin::Equal))
+            }
+            Builtin::Identical(wanted) => Ok((left == right) == wanted),
+            Builtin::Compare(test) => Ok(number::compare(&left, &right, budget)?.is_some_and(test)),
+            Builtin::Simplify if !number::is_arithmetic(&left) => {
+                bindings.unify(&left, &right, budget)
+            }
+            Builtin::Evaluate | Builtin::Simplify => match number::evaluate(&left, budget)? {
+                Some(value) => bindings.unify(&number::to_term(&value), &right, budget),
+                None => Ok(false),
+            },
+            Builtin::Mentions => Ok(left.any(&mut |part| *part == right)),
+        }
+    }
+}

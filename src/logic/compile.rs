@@ -1,0 +1,445 @@
+//! Compiles a formula into clauses: one for each way through its `or`s.
+//!
+//! A term such as `(stock tv)` inside a comparison becomes a goal of its own, `(= (stock tv) ?v)`.
+//! So the solver finds a term's value as it finds any fact, and rules can derive it.
+
+use std::collections::BTreeSet;
+use std::sync::Arc;
+
+use super::clause::{Builtin, Clause, Goal, Negation, Question};
+use super::error::{Error, Result};
+use super::notation::{Notation, Text};
+use super::number::is_arithmetic;
+use super::operators::{as_goal, comparison, is_function, operator_of, prolog_builtin};
+use super::term::{Term, Variables};
+use crate::syntax::is_number;
+
+/// The most goals in one question or rule, as it is written.
+const MAX_WRITTEN_GOALS: usize = 32;
+/// The most goals in one clause. The solver keeps a bit for each.
+const MAX_GOALS: usize = 128;
+/// The most goals in all the clauses of one formula together.
+const MAX_TOTAL_GOALS: usize = 4096;
+
+/// A goal, or a `not` whose shared variables are not yet known.
+#[derive(Clone)]
+enum Literal {
+    Goal(Goal),
+    /// The variables in the range are its own: they come from an `exists` or a value inside it.
+    Not(Arc<Ways>, std::ops::Range<u32>),
+}
+
+/// The ways in which a formula can hold. Each is a list of literals that must all hold.
+type Ways = Vec<Vec<Literal>>;
+
+fn only(goal: Goal) -> Ways {
+    vec![vec![Literal::Goal(goal)]]
+}
+
+fn builtin(builtin: Builtin, left: &Term, right: &Term) -> Ways {
+    only(Goal::Builtin(builtin, left.clone(), right.clone()))
+}
+
+fn too_many_goals() -> Error {
+    Error::TooLarge(format!(
+        "a question or rule can have at most {MAX_WRITTEN_GOALS} goals, and {MAX_TOTAL_GOALS} \
+         once its `or`s are multiplied out"
+    ))
+}
+
+/// The ways in which both hold.
+fn both(first: Ways, second: &Ways) -> Result<Ways> {
+    let (mut ways, mut total) = (Vec::new(), 0);
+    for begun in &first {
+        for rest in second {
+            let len = begun.len() + rest.len();
+            total += len.max(1);
+            if len > MAX_GOALS || total > MAX_TOTAL_GOALS {
+                return Err(too_many_goals());
+            }
+            ways.push([&begun[..], rest].concat());
+        }
+    }
+    Ok(ways)
+}
+
+fn equation(term: &Term, value: &Term) -> Result<Term> {
+    Term::list(vec![Term::word("="), term.clone(), value.clone()])
+}
+
+fn add_variables(set: &mut BTreeSet<u32>, terms: [Option<&Term>; 2]) {
+    for term in terms.into_iter().flatten() {
+        term.visit_variables(&mut |variable| _ = set.insert(variable));
+    }
+}
+
+pub(super) struct Compiler<'a> {
+    notation: Notation,
+    names: &'a Variables,
+    is_rule: bool,
+    /// The named variables, and then those that compiling has added.
+    variables: u32,
+    written_goals: usize,
+    total_goals: usize,
+}
+
+impl<'a> Compiler<'a> {
+    pub fn new(notation: Notation, names: &'a Variables, is_rule: bool) -> Self {
+        let variables = names.len();
+        Compiler { notation, names, is_rule, variables, written_goals: 0, total_goals: 0 }
+    }
+
+    /// The clauses by which `body` gives each of `heads`.
+    pub fn clauses(mut self, heads: &[Term], body: &[Term]) -> Result<Vec<Arc<Clause>>> {
+        let ways = self.all_of(body)?;
+        let mut clauses = Vec::new();
+        for head in heads {
+            clauses.extend(self.finish(head, &ways, self.is_rule)?);
+        }
+        Ok(clauses)
+    }
+
+    fn fresh(&mut self) -> Term {
+        self.variables += 1;
+        Term::Var(self.variables - 1)
+    }
+
+    // From a formula to its ways.
+
+    fn all_of(&mut self, formulas: &[Term]) -> Result<Ways> {
+        let mut ways = vec![Vec::new()];
+        for formula in formulas {
+            ways = both(ways, &self.formula(formula)?)?;
+        }
+        Ok(ways)
+    }
+
+    fn formula(&mut self, formula: &Term) -> Result<Ways> {
+        let operator = operator_of(formula, self.notation);
+        if !matches!(operator, Some("and" | "or" | "not" | "exists")) {
+            self.written_goals += 1;
+            if self.written_goals > MAX_WRITTEN_GOALS {
+                return Err(too_many_goals());
+            }
+        }
+        let Some(operator) = operator else { return self.call(formula) };
+        let malformed = |needs| Err(Error::Unsupported(format!("`{operator}` needs {needs}")));
+        match (operator, formula.arguments()) {
+            ("and" | "or", []) => malformed("a goal"),
+            ("and", parts) => self.all_of(parts),
+            ("or", parts) => {
+                let mut ways = Vec::new();
+                for part in parts {
+                    ways.extend(self.formula(part)?);
+                }
+                Ok(ways)
+            }
+            ("not", [denied]) => self.negation(|this| this.formula(denied)),
+            ("not", _) => malformed("one goal"),
+            ("exists", [quantified, body]) => self.exists(quantified, body),
+            ("exists", _) => malformed("a variable or a list of them, and then one goal"),
+            ("=>" | "<=>" | "<==" | "forall", _) => {
+                Err(Error::Unsupported(format!("`{operator}` is not supported in a goal")))
+            }
+            (_, [left, right]) => self.relation(operator, left, right),
+            _ => malformed("two terms"),
+        }
+    }
+
+    fn call(&mut self, formula: &Term) -> Result<Ways> {
+        let goal = as_goal(formula, self.notation);
+        if self.notation == Notation::Prolog {
+            match (formula.as_word(), prolog_builtin(&goal)) {
+                (Some("true"), _) => return Ok(vec![Vec::new()]),
+                (Some("fail" | "false"), _) => return Ok(Vec::new()),
+                (Some("!"), _) => {
+                    return Err(Error::Unsupported("the cut, `!`, is not supported".into()));
+                }
+                (_, Some(name)) => {
+                    return Err(Error::Unsupported(format!("{name} is not supported")));
+                }
+                _ => {}
+            }
+        }
+        let is_open = matches!(goal.items().first().unwrap_or(&goal), Term::Var(_));
+        if is_open && self.is_rule {
+            return Err(Error::Unsupported("in a rule, a predicate cannot be a variable".into()));
+        }
+        if !is_open && goal.predicate().is_none() {
+            return Err(Error::NoPredicate);
+        }
+        Ok(only(Goal::Call(goal)))
+    }
+
+    fn negation(&mut self, denied: impl FnOnce(&mut Self) -> Result<Ways>) -> Result<Ways> {
+        let first = self.variables;
+        let ways = denied(self)?;
+        Ok(vec![vec![Literal::Not(ways.into(), first..self.variables)]])
+    }
+
+    /// Gives the quantified variables new numbers, so that they are apart from any outside.
+    fn exists(&mut self, quantified: &Term, body: &Term) -> Result<Ways> {
+        let listed = if let Term::List(list) = quantified {
+            &list.items[..]
+        } else {
+            std::slice::from_ref(quantified)
+        };
+        let mut renamed = foldhash::HashMap::default();
+        for item in listed {
+            let Term::Var(variable) = item else {
+                return Err(Error::Unsupported("`exists` can quantify only variables".into()));
+            };
+            renamed.insert(*variable, self.fresh());
+        }
+        let rename = &mut |variable| renamed.get(&variable).cloned().unwrap_or(Term::Var(variable));
+        self.formula(&body.substitute(rename)?)
+    }
+
+    fn relation(&mut self, operator: &str, left: &Term, right: &Term) -> Result<Ways> {
+        let mut ways = vec![Vec::new()];
+        let last = match (operator, comparison(operator)) {
+            (_, Some(test)) => {
+                let (left, right) =
+                    (self.operand(left, &mut ways)?, self.operand(right, &mut ways)?);
+                builtin(Builtin::Compare(test), &left, &right)
+            }
+            ("is", _) => {
+                let (expression, value) = (self.operand(right, &mut ways)?, self.fresh());
+                ways = both(ways, &builtin(Builtin::Evaluate, &expression, &value))?;
+                builtin(Builtin::Equal, left, &value)
+            }
+            ("=", _) if self.notation == Notation::Prolog => builtin(Builtin::Unify, left, right),
+            ("=", _) => return self.equality(left, right),
+            ("\\=", _) if left.depth() + right.depth() > 0 => {
+                self.negation(|_| Ok(builtin(Builtin::Unify, left, right)))?
+            }
+            ("==" | "\\==" | "\\=", _) => {
+                builtin(Builtin::Identical(operator == "=="), left, right)
+            }
+            _ => {
+                let (left, right) = (self.value(left, &mut ways)?, self.value(right, &mut ways)?);
+                builtin(Builtin::NotEqual, &left, &right)
+            }
+        };
+        both(ways, &last)
+    }
+
+    /// KIF's `=`. Two terms are equal if their values are, or if they are the same term. A term
+    /// without a value is never handed to a variable as if it were one.
+    fn equality(&mut self, left: &Term, right: &Term) -> Result<Ways> {
+        let mut ways = vec![Vec::new()];
+        let (left_value, right_value) =
+            (self.value(left, &mut ways)?, self.value(right, &mut ways)?);
+        ways = both(ways, &builtin(Builtin::Equal, &left_value, &right_value))?;
+        for (one, other) in [(left, right), (right, left)] {
+            if is_function(other) {
+                ways.extend(builtin(Builtin::TakeApart, one, other));
+            }
+            // An equation is a fact like any other, whatever its value looks like.
+            let is_named = |term: &Term| is_function(term) || term.as_word().is_some();
+            if is_named(one) && (is_named(other) || is_arithmetic(other)) {
+                ways.extend(only(Goal::Call(equation(one, other)?)));
+            }
+        }
+        Ok(ways)
+    }
+
+    /// A term for the value of `term`, once the goals that this adds to `ways` have been met.
+    fn value(&mut self, term: &Term, ways: &mut Ways) -> Result<Term> {
+        let operand = self.operand(term, ways)?;
+        if !is_arithmetic(term) {
+            return Ok(operand);
+        }
+        let value = self.fresh();
+        *ways = both(std::mem::take(ways), &builtin(Builtin::Evaluate, &operand, &value))?;
+        Ok(value)
+    }
+
+    /// As `value`, but arithmetic is left to be worked out.
+    fn operand(&mut self, term: &Term, ways: &mut Ways) -> Result<Term> {
+        let is_constant = term.as_word().is_some_and(|word| !is_number(word));
+        if !is_constant && !is_function(term) && !is_arithmetic(term) {
+            return Ok(term.clone());
+        }
+        let mut items = Vec::from(&term.items()[..term.items().len().min(1)]);
+        for argument in term.arguments() {
+            items.push(match is_arithmetic(term) {
+                true => self.operand(argument, ways)?,
+                false => self.argument(argument, ways)?,
+            });
+        }
+        if is_arithmetic(term) {
+            return Term::list(items);
+        }
+        let value = self.fresh();
+        let lookup = match is_constant {
+            true => Goal::Constant(equation(term, &value)?),
+            false => Goal::Call(equation(&Term::list(items)?, &value)?),
+        };
+        *ways = both(std::mem::take(ways), &only(lookup))?;
+        Ok(value)
+    }
+
+    /// An argument of a function. If it is a function itself, it stands for itself or for its value.
+    fn argument(&mut self, term: &Term, ways: &mut Ways) -> Result<Term> {
+        if !is_function(term) {
+            return if is_arithmetic(term) { self.value(term, ways) } else { Ok(term.clone()) };
+        }
+        let mut either = vec![Vec::new()];
+        let value = self.value(term, &mut either)?;
+        either.extend(builtin(Builtin::Unify, &value, term));
+        *ways = both(std::mem::take(ways), &either)?;
+        Ok(value)
+    }
+
+    // From ways to clauses.
+
+    /// `has_caller` says that the head's variables may come with values.
+    fn finish(&mut self, head: &Term, ways: &Ways, has_caller: bool) -> Result<Vec<Arc<Clause>>> {
+        let mut clauses = Vec::new();
+        for way in ways {
+            self.total_goals += way.len().max(1);
+            if self.total_goals > MAX_TOTAL_GOALS {
+                return Err(too_many_goals());
+            }
+            let mut bound = BTreeSet::new();
+            add_variables(&mut bound, [has_caller.then_some(head), None]);
+            for literal in way {
+                if let Literal::Goal(goal) = literal {
+                    add_variables(&mut bound, goal.outputs());
+                }
+            }
+            let mut goals = Vec::new();
+            for literal in way {
+                let goal = match literal {
+                    Literal::Goal(goal) => goal.clone(),
+                    Literal::Not(ways, own) => self.finish_negation(ways, own, &bound)?,
+                };
+                self.check_bound(&goal, &bound)?;
+                goals.push(goal);
+            }
+            if !has_caller {
+                list_equations(&mut goals)?;
+            }
+            clauses.push(Arc::new(Clause { head: head.clone(), goals, variables: self.variables }));
+        }
+        Ok(clauses)
+    }
+
+    fn finish_negation(
+        &mut self,
+        ways: &Ways,
+        own: &std::ops::Range<u32>,
+        bound: &BTreeSet<u32>,
+    ) -> Result<Goal> {
+        let mut used = BTreeSet::new();
+        add_all_variables(&mut used, ways);
+        // Prolog lets a `\+` keep a variable to itself, where KIF needs an `exists`.
+        let is_own = |variable: u32| {
+            let is_private = self.notation == Notation::Prolog
+                && (self.is_rule || self.names.name(variable, "").starts_with('_'));
+            own.contains(&variable) || is_private && !bound.contains(&variable)
+        };
+        let shared =
+            Term::list(used.into_iter().filter(|it| !is_own(*it)).map(Term::Var).collect())?;
+        let clauses = self.finish(&shared, ways, true)?;
+        Ok(Goal::Not(Arc::new(Negation { shared, clauses })))
+    }
+
+    fn check_bound(&self, goal: &Goal, bound: &BTreeSet<u32>) -> Result<()> {
+        let mut needed = BTreeSet::new();
+        add_variables(&mut needed, goal.inputs());
+        let Some(variable) = needed.difference(bound).next() else { return Ok(()) };
+        let name = match *variable < self.names.len() {
+            true => self.names.name(*variable, ""),
+            false => "a variable of `exists`".into(),
+        };
+        Err(Error::Invalid(match goal {
+            Goal::Not(_) if self.notation == Notation::Prolog => {
+                format!(
+                    "nothing gives {name} a value before `\\+` tests it; for any value, write _"
+                )
+            }
+            Goal::Not(_) => format!(
+                "nothing gives {name} a value before `not` tests it; for any value, put `exists` inside the `not`"
+            ),
+            _ => format!("nothing gives {name} a value, so it cannot be compared or computed with"),
+        }))
+    }
+}
+
+fn add_all_variables(set: &mut BTreeSet<u32>, ways: &Ways) {
+    for literal in ways.iter().flatten() {
+        match literal {
+            Literal::Goal(goal) => {
+                add_variables(set, goal.inputs());
+                add_variables(set, goal.outputs());
+            }
+            Literal::Not(inner, own) => {
+                let mut used = BTreeSet::new();
+                add_all_variables(&mut used, inner);
+                set.extend(used.into_iter().filter(|variable| !own.contains(variable)));
+            }
+        }
+    }
+}
+
+/// In a question, `(= ?term ?value)` asks for the equations if no other goal gives either a value.
+fn list_equations(goals: &mut [Goal]) -> Result<()> {
+    for place in 0..goals.len() {
+        let Goal::Builtin(Builtin::Equal, left @ Term::Var(a), right @ Term::Var(b)) =
+            &goals[place]
+        else {
+            continue;
+        };
+        let mut others = BTreeSet::new();
+        for goal in goals[..place].iter().chain(&goals[place + 1..]) {
+            add_variables(&mut others, goal.outputs());
+        }
+        if a != b && !others.contains(a) && !others.contains(b) {
+            goals[place] = Goal::Call(equation(left, right)?);
+        }
+    }
+    Ok(())
+}
+
+impl Question {
+    /// Asks for `answer`, filled in from each way in which a formula holds.
+    pub fn new(formula: &Text, answer: &Term) -> Result<Self> {
+        let compiler = Compiler::new(formula.notation, &formula.variables, false);
+        let clauses =
+            compiler.clauses(std::slice::from_ref(answer), std::slice::from_ref(&formula.term))?;
+        Ok(Question { clauses, named: formula.variables.len() })
+    }
+
+    /// Asks for this question's answers, and then for those of `other`.
+    pub fn or_else(mut self, other: Question) -> Self {
+        self.clauses.extend(other.clauses);
+        self
+    }
+
+    /// Asks for the value of a word or a list.
+    pub fn value_of(text: &Text) -> Result<Self> {
+        if text.term.as_word().is_none() && text.term.predicate().is_none() {
+            return Ok(Question { clauses: Vec::new(), named: 0 });
+        }
+        let mut compiler = Compiler::new(text.notation, &text.variables, false);
+        let mut ways = vec![Vec::new()];
+        let (found, answer) = (compiler.value(&text.term, &mut ways)?, compiler.fresh());
+        ways = both(ways, &builtin(Builtin::Simplify, &found, &answer))?;
+        // A word stands for itself in a comparison, but that is not a value of it.
+        if text.term.as_word().is_some_and(|word| !is_number(word)) {
+            ways = both(ways, &builtin(Builtin::Identical(false), &found, &text.term))?;
+        }
+        let clauses = compiler.finish(&answer, &ways, false)?;
+        Ok(Question { clauses, named: text.variables.len() })
+    }
+
+    /// Asks for the stored facts that are `subject`, or have it anywhere inside.
+    pub fn about(subject: &Term) -> Self {
+        let fact = Term::Var(0);
+        let mentions = Goal::Builtin(Builtin::Mentions, fact.clone(), subject.clone());
+        let goals = vec![Goal::Stored(fact.clone()), mentions];
+        Question { clauses: vec![Arc::new(Clause { head: fact, goals, variables: 1 })], named: 0 }
+    }
+}

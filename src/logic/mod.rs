@@ -1,0 +1,36 @@
+//! Terms, rules and the solver. Nothing here knows of messages.
+//!
+//! KIF and Prolog are read into the same [`Term`]s. A formula is compiled into clauses, a [`Base`]
+//! holds facts and rules, and a [`Search`] answers one question from a base, within a [`Budget`].
+
+mod base;
+mod bindings;
+mod budget;
+mod clause;
+mod compile;
+mod derivations;
+mod error;
+mod kif;
+mod notation;
+mod number;
+mod operators;
+mod prolog;
+mod proof;
+mod search;
+mod select;
+mod sentence;
+mod strata;
+mod table;
+mod term;
+
+pub(crate) use base::{Base, Entry};
+pub(crate) use budget::Budget;
+pub(crate) use clause::Question;
+pub(crate) use error::{Error, diagnose};
+pub(crate) use notation::{Notation, Text};
+pub(crate) use operators::{is_operator, leading_goals};
+pub(crate) use proof::Line;
+pub(crate) use search::{Search, Tracking};
+pub(crate) use select::select;
+pub(crate) use sentence::{Sentence, sentences};
+pub(crate) use term::{Predicate, Term, Variables};
