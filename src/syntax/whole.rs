@@ -4,8 +4,9 @@ use std::cell::Cell;
 use std::str::FromStr;
 
 use super::diagnostic::Diagnostic;
-use super::expr::{Expr, ExprBuf};
+use super::expr::{Expr, ExprBuf, Node};
 use super::fault::Cause;
+use super::grammar::is_word;
 use super::limits::Limits;
 use super::parser::{Goal, Parser};
 use super::performative::Performative;
@@ -40,7 +41,7 @@ thread_local! {
 /// is the usual case, is parsed where it is. Anything else goes through a reader.
 #[inline]
 pub(super) fn with_expr<T>(text: &str, look: impl FnOnce(Expr<'_>) -> T) -> Result<T, Diagnostic> {
-    let (list, limits) = (text.trim_matches([' ', '\t', '\r', '\n']), Limits::default());
+    let (list, limits) = (text.trim_ascii(), Limits::default());
     let mut parser = SPARE_PARSER.try_with(Cell::take).ok().flatten().unwrap_or_default();
     let is_parsed = list.starts_with('(')
         && list.len() <= limits.max_bytes
@@ -57,8 +58,27 @@ pub(super) fn with_expr<T>(text: &str, look: impl FnOnce(Expr<'_>) -> T) -> Resu
     Ok(seen)
 }
 
+/// The tape of `text`, if it is one word.
+#[inline]
+fn word_node(text: &str) -> Option<Node> {
+    let is_one_word = !text.starts_with('(') && is_word(text);
+    is_one_word.then_some(Node { start: 0, end: u32::try_from(text.len()).ok()?, size: 1 })
+}
+
+/// As `with_expr`, but one word is always itself, though a reader would take `//x` for a comment.
+#[inline]
+pub(super) fn with_value<T>(text: &str, look: impl FnOnce(Expr<'_>) -> T) -> Result<T, Diagnostic> {
+    match word_node(text) {
+        Some(node) => Ok(look(Expr { text, tape: &[node] })),
+        None => with_expr(text, look),
+    }
+}
+
 /// Reads the wire form of an expression that exists already, and so may be past the usual limits.
 pub(super) fn reread(text: &str) -> Result<ExprBuf, Diagnostic> {
+    if let Some(node) = word_node(text) {
+        return Ok(Expr { text, tape: &[node] }.to_buf());
+    }
     read_one(text, true, Limits::default().max_bytes(usize::MAX).max_depth(usize::MAX))
 }
 

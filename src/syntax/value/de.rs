@@ -13,7 +13,7 @@ use super::names::{hyphenated, is_number, spells};
 use super::source::Source;
 use super::{MAX_DEPTH, RAW_EXPR};
 use crate::syntax::expr::{Expr, ExprKind, Items, Node};
-use crate::syntax::whole::with_expr;
+use crate::syntax::whole::with_value;
 
 type Result<T> = std::result::Result<T, ValueError>;
 type Names = &'static [&'static str];
@@ -29,7 +29,7 @@ type Names = &'static [&'static str];
 /// # Ok::<(), kqml::ValueError>(())
 /// ```
 pub fn from_str<'de, T: Deserialize<'de>>(text: &'de str) -> Result<T> {
-    with_expr(text, |expr| read(expr, &Source::new(text)))?
+    with_value(text, |expr| read(expr, &Source::new(text)))?
 }
 
 /// Reads a value from an expression, such as a message's content.
@@ -55,7 +55,7 @@ enum Place {
 struct Deserializer<'a, 'de> {
     expr: Expr<'a>,
     source: &'a Source<'de>,
-    depth: usize,
+    depth: u8,
     place: Place,
 }
 
@@ -72,11 +72,15 @@ impl<'a, 'de> Deserializer<'a, 'de> {
         Err(ValueError::mismatch(wanted, self.expr))
     }
 
-    #[inline]
+    #[inline(always)]
     fn text(self) -> Result<Cow<'a, str>> {
+        let spelled = self.expr.as_str();
         match self.expr.kind() {
-            ExprKind::Word => Ok(self.expr.as_str().into()),
-            ExprKind::String => Ok(self.expr.text()),
+            ExprKind::Word => Ok(spelled.into()),
+            ExprKind::String if memchr::memchr(b'\\', spelled.as_bytes()).is_some() => {
+                Ok(self.expr.text())
+            }
+            ExprKind::String => Ok(spelled[1..spelled.len() - 1].into()),
             _ => self.mismatch("a word or a string"),
         }
     }
@@ -103,7 +107,7 @@ impl<'a, 'de> Deserializer<'a, 'de> {
     }
 
     /// The items of a list, or none for `nil`.
-    #[inline]
+    #[inline(always)]
     fn items(self) -> Result<Items<'a>> {
         if self.expr.is_list() || self.expr.is("nil") {
             return Ok(self.expr.items());
@@ -149,7 +153,7 @@ impl<'a, 'de> Deserializer<'a, 'de> {
     }
 
     fn visit_word<V: Visitor<'de>>(self, word: &str, visitor: V) -> Result<V::Value> {
-        if self.expr.is("nil") && self.place != Place::Field {
+        if self.expr.is("null") || self.expr.is("nil") && self.place != Place::Field {
             visitor.visit_unit()
         } else if let Some(is_true) = self.expr.as_bool() {
             visitor.visit_bool(is_true)
@@ -269,10 +273,10 @@ impl<'de> de::Deserializer<'de> for Deserializer<'_, 'de> {
     }
 
     fn deserialize_unit<V: Visitor<'de>>(self, visitor: V) -> Result<V::Value> {
-        match self.items()?.next() {
-            None => visitor.visit_unit(),
-            Some(_) => self.mismatch("()"),
+        if self.expr.is("nil") || self.expr.is("null") || self.expr.as_str() == "()" {
+            return visitor.visit_unit();
         }
+        self.mismatch("nil")
     }
 
     fn deserialize_unit_struct<V: Visitor<'de>>(
@@ -332,12 +336,11 @@ impl<'de> de::Deserializer<'de> for Deserializer<'_, 'de> {
         fields: Names,
         visitor: V,
     ) -> Result<V::Value> {
-        let items = match self.items() {
-            Ok(items) if self.expr.item(0).is_none_or(|first| first.as_keyword().is_some()) => {
-                items
-            }
-            _ => self.after_name(name)?,
+        let has_no_name = match self.expr.items().next() {
+            Some(first) => self.expr.is_list() && first.as_keyword().is_some(),
+            None => self.expr.is_list() || self.expr.is("nil"),
         };
+        let items = if has_no_name { self.expr.items() } else { self.after_name(name)? };
         self.visit_keywords(items, Keys::Fields(fields), visitor)
     }
 
@@ -447,8 +450,10 @@ struct Keywords<'a, 'de> {
 impl Keywords<'_, '_> {
     #[inline]
     fn find_field(&mut self, fields: Names) -> Option<&'static str> {
-        let mut places = (self.next_field..fields.len()).chain(0..self.next_field);
-        let place = places.find(|place| spells(self.name, fields[*place]))?;
+        let place = match fields.get(self.next_field) {
+            Some(next) if spells(self.name, next) => self.next_field,
+            _ => fields.iter().position(|field| spells(self.name, field))?,
+        };
         self.next_field = place + 1;
         Some(fields[place])
     }

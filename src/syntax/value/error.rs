@@ -5,7 +5,7 @@ use std::fmt::{self, Display};
 use serde::de::{Expected, Unexpected};
 
 use super::MAX_DEPTH;
-use super::names::hyphenated;
+use super::names::{hyphenated, spells};
 use crate::syntax::diagnostic::{Diagnostic, Printable, shorten};
 use crate::syntax::expr::Expr;
 
@@ -126,6 +126,13 @@ impl serde::de::Error for ValueError {
     }
 
     fn unknown_variant(variant: &str, known: &'static [&'static str]) -> Self {
+        // Serde has compared the names itself, and exactly.
+        if let Some(meant) = known.iter().find(|name| spells(variant, name)) {
+            return Self::new(format_args!(
+                "wanted exactly `{meant}`, found `{variant}`; an enum in a flattened, tagged or \
+                 untagged type needs #[serde(rename_all = \"kebab-case\")]"
+            ));
+        }
         Self::new(format_args!(
             "wanted one of {}, found `{}`",
             listed(known, ""),

@@ -15,7 +15,7 @@ pub use ser::{to_expr, to_string};
 pub use template::{fill_expr, fill_message};
 
 /// How deep a value may be nested. Serde is recursive, so this bounds its use of the stack.
-const MAX_DEPTH: usize = 200;
+const MAX_DEPTH: u8 = 200;
 
 /// The name of the newtype as which an expression passes through serde, with its wire form inside.
 const RAW_EXPR: &str = "$kqml::Expr";

@@ -25,27 +25,36 @@ fn begins_word(name: &[u8], at: usize) -> bool {
             || name.get(at + 1).is_some_and(u8::is_ascii_lowercase))
 }
 
-#[inline]
-fn folded(byte: u8) -> u8 {
-    if byte == b'_' { b'-' } else { byte.to_ascii_lowercase() }
-}
+/// Each byte in lower case, with `-` for `_`.
+const FOLDED: [u8; 256] = {
+    let (mut table, mut byte) = ([0; 256], 0);
+    while byte < 256 {
+        table[byte] = (byte as u8).to_ascii_lowercase();
+        byte += 1;
+    }
+    table[b'_' as usize] = b'-';
+    table
+};
 
 /// Whether `word` is the Rust name `name`, hyphenated or as it is, in any case and with `_` for `-`.
 #[inline]
 pub(super) fn spells(word: &str, name: &str) -> bool {
     let (word, name) = (word.as_bytes(), name.as_bytes());
-    if word.len() == name.len() {
-        return word.iter().zip(name).all(|(left, right)| folded(*left) == folded(*right));
+    let alike = |left: u8, right: u8| FOLDED[usize::from(left)] == FOLDED[usize::from(right)];
+    if word.len() <= name.len() {
+        return word.len() == name.len() && (0..name.len()).all(|at| alike(word[at], name[at]));
     }
-    if word.len() < name.len() {
-        return false;
+    let mut rest = word;
+    for (at, letter) in name.iter().enumerate() {
+        rest = match rest {
+            [first, after @ ..] if alike(*first, *letter) => after,
+            [b'-' | b'_', first, after @ ..] if alike(*first, *letter) && begins_word(name, at) => {
+                after
+            }
+            _ => return false,
+        };
     }
-    let mut rest = word.iter().copied().map(folded);
-    let agrees = |at| {
-        (!begins_word(name, at) || rest.next() == Some(b'-'))
-            && rest.next() == Some(folded(name[at]))
-    };
-    (0..name.len()).all(agrees) && rest.next().is_none()
+    rest.is_empty()
 }
 
 /// Whether a word is a decimal number, such as `12`, `-.5` or `1e9`.
@@ -56,7 +65,8 @@ pub(crate) fn is_number(word: &str) -> bool {
 
 /// Whether `text` can be written as a word that no reader takes for anything but that text.
 pub(super) fn is_plain_word(text: &str) -> bool {
-    const RESERVED: [&str; 5] = ["t", "nil", "true", "false", "."];
+    // Constants, and the words that have a meaning in a pattern.
+    const RESERVED: [&str; 8] = ["t", "nil", "true", "false", "null", ".", "*", "&key"];
     is_strict_word(text)
         && !text.starts_with(['?', ':'])
         && !is_number(text)

@@ -1,12 +1,16 @@
 //! Writes Rust values as expressions.
 
+use std::any::type_name;
 use std::fmt::Debug;
+use std::rc::Rc;
+use std::sync::Arc;
 
 use foldhash::HashSet;
 use serde::ser::{self, Serialize};
+use serde_json::Value;
 
 use super::error::ValueError;
-use super::names::{hyphenated, is_plain_word};
+use super::names::{hyphenated, is_plain_word, spells};
 use super::{MAX_DEPTH, RAW_EXPR};
 use crate::syntax::expr::ExprBuf;
 use crate::syntax::grammar::is_word;
@@ -34,7 +38,8 @@ pub fn to_string<T: Serialize + ?Sized>(value: &T) -> Result<String> {
 /// Writes a value as an expression, which can be a message's content.
 pub fn to_expr<T: Serialize + ?Sized>(value: &T) -> Result<ExprBuf> {
     let mut out = Writer::new();
-    value.serialize(Serializer { out: &mut out, depth: 0, mode: Mode::Plain })?;
+    let mode = if is_json::<T>() { Mode::Json } else { Mode::Plain };
+    value.serialize(Serializer { out: &mut out, depth: 0, mode })?;
     Ok(out.finish())
 }
 
@@ -52,22 +57,41 @@ enum Wrote {
 #[derive(Clone, Copy, PartialEq)]
 enum Mode {
     Plain,
-    /// `nil` would be read as `None` here, so false is written as `false`.
-    NilIsNone,
+    /// Without its type, `nil` would be read as false here, so a unit is written as `null`.
+    Field,
+    /// `nil` would be read as `None` here, so false is `false` too.
+    InSome,
+    /// As `InSome`, and at every depth, because a flattened struct is read without its types.
+    Flattened,
+    /// As `InSome`, for a JSON value. An object has to be one that cannot be taken for an array.
+    Json,
     /// A string is the wire form of an expression.
     Raw,
 }
 
+/// Whether `T` is a JSON value, which will be read back without a type. Serde does not say so.
+fn is_json<T: ?Sized>() -> bool {
+    let pointers = [type_name::<Box<Value>>(), type_name::<Rc<Value>>(), type_name::<Arc<Value>>()];
+    let name = type_name::<T>().trim_start_matches('&');
+    name == type_name::<Value>() || pointers.contains(&name)
+}
+
 struct Serializer<'a> {
     out: &'a mut Writer,
-    depth: usize,
+    depth: u8,
     mode: Mode,
 }
 
 impl<'a> Serializer<'a> {
-    fn nested(&mut self, mode: Mode) -> Result<Serializer<'_>> {
+    /// The serializer for a `T` inside this value.
+    fn nested<T: ?Sized>(&mut self, mut mode: Mode) -> Result<Serializer<'_>> {
         if self.depth == MAX_DEPTH {
             return Err(ValueError::too_deep());
+        }
+        if is_json::<T>() {
+            mode = Mode::Json;
+        } else if self.mode == Mode::Flattened && mode != Mode::Raw {
+            mode = Mode::Flattened;
         }
         Ok(Serializer { out: self.out, depth: self.depth + 1, mode })
     }
@@ -90,7 +114,7 @@ impl<'a> Serializer<'a> {
         if let Some(name) = name {
             self.out.word(&spell(name)?);
         }
-        Ok(List { list: self, len: 0 })
+        Ok(List { list: self, len: 0, fields: Vec::new() })
     }
 }
 
@@ -129,7 +153,7 @@ impl<'a> ser::Serializer for Serializer<'a> {
     }
 
     fn serialize_bool(self, is_true: bool) -> Result {
-        let no = if self.mode == Mode::NilIsNone { "false" } else { "nil" };
+        let no = if matches!(self.mode, Mode::Plain | Mode::Field) { "nil" } else { "false" };
         self.word(if is_true { "t" } else { no })
     }
 
@@ -169,7 +193,7 @@ impl<'a> ser::Serializer for Serializer<'a> {
     }
 
     fn serialize_some<T: Serialize + ?Sized>(mut self, value: &T) -> Result {
-        match value.serialize(self.nested(Mode::NilIsNone)?)? {
+        match value.serialize(self.nested::<T>(Mode::InSome)?)? {
             Wrote::None | Wrote::Nil => {
                 Err(ValueError::new("this `Some` would be written as nil, and read back as `None`"))
             }
@@ -178,8 +202,8 @@ impl<'a> ser::Serializer for Serializer<'a> {
     }
 
     fn serialize_unit(self) -> Result {
-        // Where the type is not known on reading, only `nil` is taken for a unit.
-        if self.mode == Mode::NilIsNone { self.list(None)?.close() } else { self.word("nil") }
+        let word = if self.mode == Mode::Plain { "nil" } else { "null" };
+        self.word(word)
     }
 
     fn serialize_unit_struct(self, name: &'static str) -> Result {
@@ -197,7 +221,7 @@ impl<'a> ser::Serializer for Serializer<'a> {
         value: &T,
     ) -> Result {
         let mode = if name == RAW_EXPR { Mode::Raw } else { self.mode };
-        let wrote = value.serialize(self.nested(mode)?)?;
+        let wrote = value.serialize(self.nested::<T>(mode)?)?;
         // A field can be left out only if it is an `Option` itself.
         Ok(if wrote == Wrote::None { Wrote::Nil } else { wrote })
     }
@@ -210,7 +234,7 @@ impl<'a> ser::Serializer for Serializer<'a> {
         value: &T,
     ) -> Result {
         let mut list = self.list(Some(variant))?;
-        value.serialize(list.list.nested(Mode::Plain)?)?;
+        value.serialize(list.list.nested::<T>(Mode::Plain)?)?;
         list.close()
     }
 
@@ -236,11 +260,12 @@ impl<'a> ser::Serializer for Serializer<'a> {
         self.list(Some(variant))
     }
 
-    fn serialize_map(self, len: Option<usize>) -> Result<Map<'a>> {
-        // A struct with a flattened field comes as a map of unknown length. Its values are read
-        // without their types.
-        let mode = if len.is_none() { Mode::NilIsNone } else { Mode::Plain };
-        Ok(Map { map: self, mode, items: Vec::new(), keywords: Some(HashSet::default()) })
+    fn serialize_map(mut self, len: Option<usize>) -> Result<Map<'a>> {
+        // A struct with a flattened field comes as a map of unknown length.
+        if len.is_none() {
+            self.mode = Mode::Flattened;
+        }
+        Ok(Map { map: self, items: Vec::new(), keywords: Some(HashSet::default()) })
     }
 
     fn serialize_struct(self, name: &'static str, _: usize) -> Result<List<'a>> {
@@ -262,21 +287,37 @@ impl<'a> ser::Serializer for Serializer<'a> {
 struct List<'a> {
     list: Serializer<'a>,
     len: usize,
+    /// The names and keywords of a struct's fields so far, with those that were left out.
+    fields: Vec<(&'static str, String)>,
 }
 
 impl List<'_> {
+    /// The keyword for a field. A reader must not be able to take it for another.
+    fn keyword(&mut self, name: &'static str) -> Result<String> {
+        let key = spell(name)?;
+        for (other, other_key) in &self.fields {
+            if spells(&key, other) || spells(other_key, name) {
+                return Err(ValueError::new(format_args!(
+                    "the fields `{other}` and `{name}` cannot be told apart; rename one"
+                )));
+            }
+        }
+        self.fields.push((name, key.clone()));
+        Ok(key)
+    }
+
     fn item<T: Serialize + ?Sized>(&mut self, value: &T) -> Result<()> {
-        let written = value.serialize(self.list.nested(Mode::Plain)?);
+        let written = value.serialize(self.list.nested::<T>(Mode::Plain)?);
         written.map_err(|error| error.under_index(self.len))?;
         self.len += 1;
         Ok(())
     }
 
-    fn field<T: Serialize + ?Sized>(&mut self, name: &str, value: &T) -> Result<()> {
-        let key = spell(name)?;
+    fn field<T: Serialize + ?Sized>(&mut self, name: &'static str, value: &T) -> Result<()> {
+        let key = self.keyword(name)?;
         let before = self.list.out.checkpoint();
         self.list.out.key(&key);
-        let written = value.serialize(self.list.nested(Mode::Plain)?);
+        let written = value.serialize(self.list.nested::<T>(Mode::Field)?);
         if written.map_err(|error| error.under_key(&key))? == Wrote::None {
             self.list.out.rewind(before);
         }
@@ -299,6 +340,10 @@ macro_rules! lists {
                 self.$write($($key,)? value)
             }
 
+            $(fn skip_field(&mut self, $key: &'static str) -> Result<()> {
+                self.keyword($key).map(drop)
+            })?
+
             fn end(self) -> Result {
                 self.close()
             }
@@ -319,7 +364,6 @@ lists! {
 /// its end.
 struct Map<'a> {
     map: Serializer<'a>,
-    mode: Mode,
     /// Keys and values, in turn.
     items: Vec<ExprBuf>,
     /// The keys so far, while they can all be keywords that differ in more than case.
@@ -327,11 +371,13 @@ struct Map<'a> {
 }
 
 impl Map<'_> {
-    fn add<T: Serialize + ?Sized>(&mut self, value: &T, mode: Mode) -> Result {
+    fn add<T: Serialize + ?Sized>(&mut self, value: &T) -> Result {
         let mut out = Writer::new();
-        let depth = self.map.nested(mode)?.depth;
-        let written = value.serialize(Serializer { out: &mut out, depth, mode });
-        let wrote = written.map_err(|error| error.under_index(self.items.len() / 2))?;
+        let inner = Serializer { out: &mut out, ..self.map.nested::<T>(Mode::Plain)? };
+        let wrote = value.serialize(inner).map_err(|error| match self.items.as_chunks::<2>() {
+            (_, [key]) if self.keywords.is_some() => error.under_key(&key.as_expr().text()),
+            (entries, _) => error.under_index(entries.len()),
+        })?;
         self.items.push(out.finish());
         Ok(wrote)
     }
@@ -342,7 +388,7 @@ impl ser::SerializeMap for Map<'_> {
     type Error = ValueError;
 
     fn serialize_key<T: Serialize + ?Sized>(&mut self, key: &T) -> Result<()> {
-        let is_text = self.add(key, Mode::Plain)? == Wrote::Text;
+        let is_text = self.add(key)? == Wrote::Text;
         if let (Some(keywords), Some(key)) = (&mut self.keywords, self.items.last()) {
             let text = key.as_expr().text();
             if !(is_text && is_strict_word(&text) && keywords.insert(Name::from(&*text))) {
@@ -353,10 +399,16 @@ impl ser::SerializeMap for Map<'_> {
     }
 
     fn serialize_value<T: Serialize + ?Sized>(&mut self, value: &T) -> Result<()> {
-        self.add(value, self.mode).map(drop)
+        self.add(value).map(drop)
     }
 
     fn end(self) -> Result {
+        if self.map.mode == Mode::Json && (self.items.is_empty() || self.keywords.is_none()) {
+            return Err(ValueError::new(
+                "this JSON object would be read back as an array, because it is empty or its keys \
+                 cannot all be keywords",
+            ));
+        }
         self.map.out.list(self.items.as_chunks().0, |out, [key, value]| match self.keywords {
             Some(_) => out.key(&key.as_expr().text()).expr(value.as_expr()),
             None => out.open().expr(key.as_expr()).expr(value.as_expr()).close(),

@@ -58,8 +58,9 @@ fn fill(template: Expr<'_>, values: &[Value]) -> Value {
     let holes = template.descendants().filter(|item| item.is("{}")).count();
     if holes != values.len() {
         return Err(ValueError::new(format_args!(
-            "the template has places for {holes} values, and {} were given; \
+            "wanted {holes} value{} for the template, found {}; \
              a place is a {{}} that stands alone, outside any word or string",
+            if holes == 1 { "" } else { "s" },
             values.len()
         )));
     }
