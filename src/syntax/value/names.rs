@@ -36,14 +36,22 @@ const FOLDED: [u8; 256] = {
     table
 };
 
+#[inline(always)]
+fn alike(left: u8, right: u8) -> bool {
+    left == right || FOLDED[usize::from(left)] == FOLDED[usize::from(right)]
+}
+
 /// Whether `word` is the Rust name `name`, hyphenated or as it is, in any case and with `_` for `-`.
-#[inline]
+#[inline(always)]
 pub(super) fn spells(word: &str, name: &str) -> bool {
     let (word, name) = (word.as_bytes(), name.as_bytes());
-    let alike = |left: u8, right: u8| FOLDED[usize::from(left)] == FOLDED[usize::from(right)];
-    if word.len() <= name.len() {
-        return word.len() == name.len() && (0..name.len()).all(|at| alike(word[at], name[at]));
+    if word.len() == name.len() {
+        return (0..name.len()).all(|at| alike(word[at], name[at]));
     }
+    word.len() > name.len() && spells_with_hyphens(word, name)
+}
+
+fn spells_with_hyphens(word: &[u8], name: &[u8]) -> bool {
     let mut rest = word;
     for (at, letter) in name.iter().enumerate() {
         rest = match rest {
