@@ -22,7 +22,7 @@ enum Rich {
     Options(Option<bool>, Option<Option<bool>>, Option<()>, Option<String>),
     Raw(ExprBuf, Holder<Option<ExprBuf>>),
     Json(Value, Holder<Value>, Holder<Option<Value>>),
-    Untyped(Tagged, Flat, Adjacent, Vec<Untagged>),
+    Untyped(Tagged, Box<Flat>, Adjacent, Vec<Untagged>),
     Many(Vec<Option<Rich>>),
     Fields { first_one: Box<Rich>, second: Option<Box<Rich>>, third: Wrapper },
     Named(BTreeMap<String, Rich>),
@@ -145,7 +145,7 @@ prop_compose! {
             _ => (Tagged::Nested { inner_value: inner() }, Adjacent::Nested { inner_value: inner() }),
         };
         let flat = Flat { own_flag: plain.is_on, plain, more: Holder { it } };
-        Rich::Untyped(tagged, flat, adjacent, others)
+        Rich::Untyped(tagged, Box::new(flat), adjacent, others)
     }
 }
 
