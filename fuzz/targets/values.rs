@@ -1,0 +1,79 @@
+//! Any text is refused as a typed value, or else that value is written in a form that reads back
+//! equal.
+
+#![no_main]
+
+use std::collections::BTreeMap;
+use std::fmt::Debug;
+
+use kqml::{ExprBuf, Performative};
+use serde::de::DeserializeOwned;
+use serde::{Deserialize, Serialize};
+use serde_json::Value;
+
+#[derive(Debug, PartialEq, Serialize, Deserialize)]
+struct Offer {
+    model: String,
+    unit_price: Option<f64>,
+    in_stock: Option<bool>,
+    #[serde(default)]
+    sizes: Vec<u8>,
+    goal: Option<ExprBuf>,
+}
+
+#[derive(Debug, PartialEq, Serialize, Deserialize)]
+enum Tree {
+    Leaf,
+    Scalars(char, i128, f32, bool, ()),
+    Many(Vec<Option<Tree>>),
+    Named(BTreeMap<String, Tree>),
+    Node { left: Box<Tree>, offer: Option<Offer> },
+}
+
+#[derive(Debug, PartialEq, Serialize, Deserialize)]
+#[serde(tag = "type")]
+enum Tagged {
+    Stop,
+    Go { is_fast: bool, speed: Option<i64>, stops: Vec<String> },
+}
+
+#[derive(Debug, PartialEq, Serialize, Deserialize)]
+struct Flat {
+    model: String,
+    #[serde(flatten)]
+    rest: BTreeMap<String, Value>,
+}
+
+/// A value that was read may be refused only where the format is known to have no way to write it.
+const REFUSALS: [&str; 2] = ["read back as an array", "levels deep"];
+
+fn check<T: Debug + PartialEq + Serialize + DeserializeOwned>(text: &str) {
+    let value = match kqml::from_str::<T>(text) {
+        Ok(value) => value,
+        Err(error) => return assert!(!error.to_string().contains(char::is_control), "{error:?}"),
+    };
+    match kqml::to_string(&value) {
+        Ok(written) => assert_eq!(kqml::from_str(&written), Ok(value), "{written}"),
+        Err(error) => assert!(REFUSALS.iter().any(|it| error.to_string().contains(it)), "{error}"),
+    }
+}
+
+libfuzzer_sys::fuzz_target!(|text: &str| {
+    check::<Offer>(text);
+    check::<Tree>(text);
+    check::<Tagged>(text);
+    check::<Flat>(text);
+    check::<Value>(text);
+    check::<String>(text);
+    check::<Vec<ExprBuf>>(text);
+    check::<Performative>(text);
+    check::<BTreeMap<String, Option<bool>>>(text);
+    check::<BTreeMap<(i8, String), f64>>(text);
+
+    // Text with no escapes can always be borrowed.
+    if !text.contains(['\\', '#'])
+        && let Ok(owned) = kqml::from_str::<Vec<String>>(text)
+    {
+        assert_eq!(kqml::from_str::<Vec<&str>>(text).unwrap(), owned);
+    }
+});
