@@ -2,7 +2,9 @@
 
 use indexmap::IndexMap;
 
-use crate::syntax::{Caseless, Expr, ExprBuf, Writer};
+use crate::syntax::{Caseless, Expr};
+#[cfg(feature = "net")]
+use crate::syntax::{ExprBuf, Writer};
 
 /// The steps that a unification may take beyond those that the sizes of its two sides justify.
 /// Shared variables can make the work grow exponentially, so a unification that runs out of steps
@@ -11,7 +13,7 @@ const SPARE_STEPS: usize = 10_000;
 
 /// An expression, and the scope of its variables: `?x` in two scopes is two variables.
 #[derive(Clone, Copy, Debug)]
-pub(crate) struct Term<'a>(pub Expr<'a>, pub usize);
+pub(super) struct Term<'a>(pub Expr<'a>, pub usize);
 
 type Variable<'a> = (Caseless<'a>, usize);
 
@@ -32,23 +34,15 @@ pub(super) fn unifies(left: Expr<'_>, right: Expr<'_>) -> bool {
 
 /// The values that unification has given to variables, in the order of binding.
 #[derive(Default)]
-pub(crate) struct Substitution<'a> {
+pub(super) struct Substitution<'a> {
     values: IndexMap<Variable<'a>, Term<'a>>,
     steps_left: usize,
 }
 
 impl<'a> Substitution<'a> {
-    /// Returns a checkpoint that [`undo`](Self::undo) can go back to.
-    pub fn mark(&self) -> usize {
-        self.values.len()
-    }
-
-    pub fn undo(&mut self, mark: usize) {
-        self.values.truncate(mark);
-    }
-
     /// Follows variables to their values.
-    pub fn resolve(&self, mut term: Term<'a>) -> Term<'a> {
+    #[cfg(feature = "net")]
+    fn resolve(&self, mut term: Term<'a>) -> Term<'a> {
         while let Some(&value) = term.variable().and_then(|variable| self.values.get(&variable)) {
             term = value;
         }
@@ -69,8 +63,7 @@ impl<'a> Substitution<'a> {
         Some(term)
     }
 
-    /// Unifies two terms, and returns whether that succeeded. A failure may leave some bindings
-    /// behind, which the caller must undo.
+    /// Unifies two terms, and returns whether that succeeded. A failure may leave some bindings behind.
     pub fn unify(&mut self, left: Term<'a>, right: Term<'a>) -> bool {
         self.steps_left = SPARE_STEPS + 4 * (left.0.size() + right.0.size());
         let mut pending = vec![(left, right)];
@@ -122,6 +115,7 @@ impl<'a> Substitution<'a> {
     }
 
     /// `term` with its variables filled in, unless that is longer than `max_bytes`.
+    #[cfg(feature = "net")]
     pub fn substitute(&self, term: Term<'a>, max_bytes: usize) -> Option<ExprBuf> {
         let mut writer = Writer::new();
         let mut lists = Vec::new();
