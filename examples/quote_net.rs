@@ -3,26 +3,35 @@
 
 use std::io::{BufRead, BufReader};
 use std::process::{Command, Stdio};
+use std::sync::Mutex;
 use std::time::Duration;
 
 use kqml::knowledge::KnowledgeBase;
 use kqml::net::{Agent, HandlerResult, Options, Server, blocking};
+use kqml::syntax::{Event, Reader};
 use kqml::{Bindings, ExprBuf, ValueError, expr};
 
 const PATIENCE: Duration = Duration::from_secs(10);
 
-/// Prices the first question. On the second, it says that it is thinking, and never finishes.
+/// Prices the first question, by the rules in `desks.facts`. On the second, it says that it is
+/// thinking, and never finishes.
 fn pricing(address: &str) -> HandlerResult {
-    let (agent, first) = (blocking::Agent::connect(address, "pricing")?, std::sync::Once::new());
-    agent.answer("(price desk ?count ?total)", move |agent, question, asked: Bindings| {
-        if first.is_completed() {
-            println!("thinking");
-            return Ok(());
+    let mut rules = KnowledgeBase::new();
+    let mut file = Reader::file().expressions(true);
+    file.feed(include_bytes!("desks.facts"));
+    file.finish();
+    for event in file {
+        if let Event::Expr(sentence) = event {
+            rules.add(sentence)?;
         }
-        first.call_once(|| {});
-        let count: u64 = asked.get("count")?;
-        let cents = count * 32_900 * if count >= 5 { 95 } else { 100 } / 100;
-        Ok(agent.reply(&question, expr!("(price desk {} {})", count, cents as f64 / 100.0)?)?)
+    }
+    let (agent, rules) = (blocking::Agent::connect(address, "pricing")?, Mutex::new(Some(rules)));
+    agent.answer("(devis ?objet ?n ?total)", move |agent, question, _: Bindings| {
+        match rules.lock().map_err(|_| "a handler panicked")?.take() {
+            Some(mut rules) => agent.send(rules.handle(&question).remove(0))?,
+            None => println!("thinking"),
+        }
+        Ok(())
     })?;
     println!("ready");
     // Its input ends when the other copy does, so it never outlives that.
@@ -32,7 +41,7 @@ fn pricing(address: &str) -> HandlerResult {
 async fn quote(sales: &Agent) -> Result<String, ValueError> {
     let mut parts = Vec::new();
     let goals =
-        [("stock", expr!("(in-stock desk ?n)")?), ("pricing", expr!("(price desk 6 ?total)")?)];
+        [("stock", expr!("(in-stock desk ?n)")?), ("pricing", expr!("(devis BUREAU 6 ?total)")?)];
     for (agent, goal) in goals {
         parts.push(match sales.ask_one(Some(agent), goal, PATIENCE).await {
             Ok(answer) => answer.content_as::<ExprBuf>()?.to_string(),
@@ -59,7 +68,7 @@ async fn sell() -> HandlerResult {
         .spawn()?;
     let mut said = BufReader::new(child.stdout.take().ok_or("no output")?).lines();
     let (_, mut said) = tokio::task::spawn_blocking(move || (said.next(), said)).await?;
-    assert_eq!(quote(&sales).await?, "(in-stock desk 8), (price desk 6 1875.3)");
+    assert_eq!(quote(&sales).await?, "(in-stock desk 8), (devis BUREAU 6 1875.3)");
 
     let killer = tokio::task::spawn_blocking(move || {
         said.next();

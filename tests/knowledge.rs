@@ -1,5 +1,8 @@
 //! The knowledge base, alone and behind a facilitator.
 
+#[path = "knowledge/reasoning.rs"]
+mod reasoning;
+
 use std::collections::BTreeSet;
 
 use kqml::facilitator::Session;
