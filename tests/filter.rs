@@ -201,13 +201,13 @@ fn content_sent_as_json_text_is_exact() {
 
 #[test]
 fn an_unknown_key_is_named_with_the_nearest_and_the_honoured_ones() {
-    let honoured = "message_type, sender, sender_level, priority, performative, recipient, \
-                    ontology, language, reply_to, topic, content";
+    let honoured = "message_type, sender, sender_level, priority, performative, recipient, receiver, \
+                    ontology, language, reply_to, topic, conversation, agent, content, not";
     assert_refusals(&[
         (r#"{"prority": "high"}"#, "`prority` (did you mean `priority`?)"),
         (r#"{"sender": "ann", "type": "event"}"#, "`type` (did you mean `message_type`?)"),
         (r#"{"Sender": "ann"}"#, "`Sender` (did you mean `sender`?)"),
-        ("(:receiver bob)", "`receiver` (did you mean `recipient`?)"),
+        ("(:conversation-id c)", "`conversation-id` (did you mean `conversation`?)"),
         ("(:contents (:n 1))", "`contents` (did you mean `content`?)"),
         (r#"{"colour": []}"#, honoured),
         (r#"{"colour": []}"#, "`colour`; the keys are"),
@@ -326,4 +326,76 @@ fn a_malformed_pattern_is_refused() {
         ("(tell &key content *)", "pairs of a keyword and a pattern"),
         ("(tell &key :a 1 . *)", "pairs of a keyword and a pattern"),
     ]);
+}
+
+#[test]
+fn agent_receiver_and_not_work_in_both_spellings() {
+    for message in answers() {
+        assert_verdicts(
+            &message,
+            &[
+                ("(:agent ANN)", true),
+                ("(:agent (cy bob))", true),
+                ("(:agent ())", false),
+                (r#"{"agent": "cy"}"#, false),
+                ("(:receiver bob)", true),
+                (r#"{"receiver": "ann"}"#, false),
+                ("(:not (:sender ann))", false),
+                ("(:not (:sender ann :receiver cy))", true),
+                ("(:not (:sender cy) :NOT (:receiver bob))", false),
+                ("(:not (reply . *))", false),
+                ("(:not ())", false),
+                (r#"{"agent": "bob", "not": {"not": {"sender": "ann"}}}"#, true),
+            ],
+        );
+    }
+}
+
+#[test]
+fn a_conversation_has_two_spellings() {
+    for key in ["conversation", "conversation-id"] {
+        let message = kqml(&format!("(inform :{key} c1)"));
+        assert_verdicts(&message, &[(r#"{"conversation": "C1"}"#, true)]);
+        for message in [through_json(&message), message] {
+            assert_verdicts(
+                &message,
+                &[("(:conversation C1)", true), ("(:conversation c)", false)],
+            );
+        }
+    }
+    assert_verdicts(&kqml("(tell)"), &[("(:not (:conversation c1))", true)]);
+}
+
+#[test]
+fn not_is_checked_and_bounded() {
+    let nested = |open: &str, core: &str, close: &str, levels| {
+        format!("{}{core}{}", open.repeat(levels), close.repeat(levels))
+    };
+    assert_verdicts(&kqml("(tell)"), &[(&nested("(:not ", "()", ")", 8), true)]);
+    assert_refusals(&[
+        (&nested("(:not ", "()", ")", 9), "at most 8 levels"),
+        (&nested("{\"not\":", "{}", "}", 9), "at most 8 levels"),
+        ("(:not ann)", "`not` must be a filter"),
+        (r#"{"not": []}"#, "`not` must be an object"),
+        ("(:not (:sendr ann))", "did you mean `sender`"),
+        (r#"{"agent": 1}"#, "`agent` must be"),
+    ]);
+}
+
+#[test]
+fn real_receivers_take_the_place_of_the_address() {
+    let message = kqml("(tell :sender ann :receiver shops)");
+    for (text, passes, asks) in [
+        ("(:recipient BOB)", true, true),
+        ("(:recipient shops)", false, true),
+        ("(:agent cy)", true, true),
+        ("(:agent ann)", true, true),
+        ("(:not (:receiver cy))", false, true),
+        ("(:sender ann)", true, false),
+        ("(tell &key :receiver shops)", true, false),
+    ] {
+        let filter: Filter = text.parse().unwrap();
+        let verdict = filter.matches_delivered(&message, &["bob".into(), "cy".into()]);
+        assert_eq!((verdict, filter.asks_about_receivers()), (passes, asks), "{text}");
+    }
 }

@@ -2,10 +2,10 @@
 
 use serde_json::Value;
 
-use super::FilterError;
 use super::equality::equal;
+use super::{FilterError, Test};
 use crate::message::{Datum, Level, Message, MessageType, Priority, Slot, UnknownWord, Verb};
-use crate::syntax::{Expr, ExprBuf, ExprKind, shorten};
+use crate::syntax::{Expr, ExprBuf, ExprKind, Name, shorten};
 
 /// A field of a message that criteria can test.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -20,24 +20,32 @@ pub(super) enum Field {
     Language,
     ReplyTo,
     Topic,
+    Conversation,
 }
 
-const FIELDS: [(&str, Field); 10] = [
+const FIELDS: [(&str, Field); 12] = [
     ("message_type", Field::MessageType),
     ("sender", Field::Sender),
     ("sender_level", Field::SenderLevel),
     ("priority", Field::Priority),
     ("performative", Field::Performative),
     ("recipient", Field::Recipient),
+    ("receiver", Field::Recipient),
     ("ontology", Field::Ontology),
     ("language", Field::Language),
     ("reply_to", Field::ReplyTo),
     ("topic", Field::Topic),
+    ("conversation", Field::Conversation),
 ];
+const AGENT: &str = "agent";
 const CONTENT: &str = "content";
+const NOT: &str = "not";
+
+/// How many times `not` can stand inside `not`. Filters are built and tested by recursion.
+const MAX_NOTS: usize = 8;
 
 pub(super) fn key_names() -> impl Iterator<Item = &'static str> {
-    FIELDS.iter().map(|(name, _)| *name).chain([CONTENT])
+    FIELDS.iter().map(|(name, _)| *name).chain([AGENT, CONTENT, NOT])
 }
 
 impl Field {
@@ -57,6 +65,9 @@ impl Field {
             Field::Language => message.noted(Slot::Language, "language"),
             Field::ReplyTo => message.reply_to(),
             Field::Topic => message.topic(),
+            Field::Conversation => message
+                .conversation()
+                .or_else(|| message.noted(Slot::ConversationId, "conversation-id")),
         }
     }
 
@@ -65,6 +76,8 @@ impl Field {
         let slot = match self {
             Field::Ontology => Slot::Ontology,
             Field::Language => Slot::Language,
+            Field::Conversation if message.conversation().is_some() => Slot::Conversation,
+            Field::Conversation => Slot::ConversationId,
             Field::ReplyTo => return message.born_as_kqml().is_some(),
             _ => return true,
         };
@@ -106,10 +119,14 @@ impl Expected {
     }
 }
 
-/// One condition: a field has one of some values, or a key of the content has a given value.
+/// One condition on a message.
 #[derive(Clone)]
 pub(super) enum Criterion {
+    /// A field has one of some values.
     OneOf(Field, Vec<Choice>),
+    /// One of these agents sent it or received it.
+    Agent(Vec<Choice>),
+    /// A key of the content has a given value.
     Content(String, Expected),
 }
 
@@ -118,8 +135,21 @@ impl Criterion {
         Criterion::OneOf(Field::Topic, vec![Choice { text: topic.into(), is_word: true }])
     }
 
-    pub fn holds(&self, message: &Message) -> bool {
+    pub fn asks_about_receivers(&self) -> bool {
+        matches!(self, Criterion::Agent(_) | Criterion::OneOf(Field::Recipient, _))
+    }
+
+    /// `receivers`, where they are known, take the place of the message's address.
+    pub fn holds(&self, message: &Message, receivers: Option<&[Name]>) -> bool {
+        let was_received = |choices| match receivers {
+            Some(receivers) => receivers.iter().any(|name| is_named(choices, name.as_str())),
+            None => message.recipient().is_some_and(|name| is_named(choices, name)),
+        };
         match self {
+            Criterion::OneOf(Field::Recipient, choices) => was_received(choices),
+            Criterion::Agent(choices) => {
+                is_named(choices, message.sender()) || was_received(choices)
+            }
             Criterion::OneOf(field, choices) => field.of(message).is_some_and(|actual| {
                 choices.iter().any(|Choice { text, is_word }| {
                     text == actual
@@ -135,17 +165,34 @@ impl Criterion {
     }
 }
 
-pub(super) fn from_json(criteria: &Value) -> Result<Vec<Criterion>, FilterError> {
+fn is_named(choices: &[Choice], agent: &str) -> bool {
+    choices.iter().any(|choice| choice.text.eq_ignore_ascii_case(agent))
+}
+
+/// The depth inside one more `not`.
+fn deeper(nots: usize) -> Result<usize, FilterError> {
+    (nots < MAX_NOTS).then_some(nots + 1).ok_or(FilterError::Shape(NOT, "at most 8 levels deep"))
+}
+
+/// The tests of criteria in JSON, which stand inside `nots` levels of `not`.
+pub(super) fn from_json(criteria: &Value, nots: usize) -> Result<Vec<Test>, FilterError> {
     let entries =
         criteria.as_object().ok_or(FilterError::Malformed("criteria in JSON are an object"))?;
     let mut all = Vec::new();
     for (key, value) in entries {
+        if key == NOT {
+            if !value.is_object() {
+                return Err(FilterError::Shape(NOT, "an object"));
+            }
+            all.push(Test::Not(from_json(value, deeper(nots)?)?));
+            continue;
+        }
         if key == CONTENT {
             let keys = value.as_object().ok_or(FilterError::Shape(CONTENT, "an object"))?;
             let each = |(key, value): (&String, &Value)| {
                 Criterion::Content(key.clone(), Expected::Json(value.clone()))
             };
-            all.extend(keys.iter().map(each));
+            all.extend(keys.iter().map(each).map(Test::Criterion));
             continue;
         }
         let items = value.as_array().map_or(std::slice::from_ref(value), Vec::as_slice);
@@ -161,13 +208,21 @@ pub(super) fn from_json(criteria: &Value) -> Result<Vec<Criterion>, FilterError>
     Ok(all)
 }
 
-pub(super) fn from_kqml(criteria: Expr<'_>) -> Result<Vec<Criterion>, FilterError> {
+/// The tests of criteria in a keyword list, which stand inside `nots` levels of `not`.
+pub(super) fn from_kqml(criteria: Expr<'_>, nots: usize) -> Result<Vec<Test>, FilterError> {
     let is_pairs = |list: Expr<'_>| list.is_keyword_list() || list.as_str() == "()";
     if !is_pairs(criteria) {
         return Err(FilterError::Malformed("criteria are pairs of a keyword and a value"));
     }
     let mut all = Vec::new();
     for (key, value) in criteria.keywords() {
+        if key.eq_ignore_ascii_case(NOT) {
+            if !value.is_list() {
+                return Err(FilterError::Shape(NOT, "a filter such as (:sender ann)"));
+            }
+            all.push(Test::Not(Test::all_of(value, deeper(nots)?)?));
+            continue;
+        }
         if key.eq_ignore_ascii_case(CONTENT) {
             if !is_pairs(value) {
                 return Err(FilterError::Shape(CONTENT, "a keyword list such as (:task analyse)"));
@@ -175,7 +230,7 @@ pub(super) fn from_kqml(criteria: Expr<'_>) -> Result<Vec<Criterion>, FilterErro
             let each = |(key, value): (&str, Expr<'_>)| {
                 Criterion::Content(key.to_ascii_lowercase(), Expected::Kqml(value.to_buf()))
             };
-            all.extend(value.keywords().map(each));
+            all.extend(value.keywords().map(each).map(Test::Criterion));
             continue;
         }
         let items: Vec<_> = if value.is_list() { value.items().collect() } else { vec![value] };
@@ -195,7 +250,11 @@ fn one_of(
     is_key: impl Fn(&str) -> bool,
     choices: Option<Vec<Choice>>,
     shape: &'static str,
-) -> Result<Criterion, FilterError> {
+) -> Result<Test, FilterError> {
+    if is_key(AGENT) {
+        let choices = choices.ok_or(FilterError::Shape(AGENT, shape))?;
+        return Ok(Test::Criterion(Criterion::Agent(choices)));
+    }
     let Some(&(name, field)) = FIELDS.iter().find(|(name, _)| is_key(name)) else {
         let key = shorten(key, 40);
         return Err(FilterError::UnknownKey { nearest: nearest_key(&key), key: key.into() });
@@ -204,7 +263,7 @@ fn one_of(
     for choice in &choices {
         field.check_vocabulary(choice).map_err(|error| FilterError::UnknownWord(name, error))?;
     }
-    Ok(Criterion::OneOf(field, choices))
+    Ok(Test::Criterion(Criterion::OneOf(field, choices)))
 }
 
 /// The known key to suggest in place of an unknown one, if any is near it.
@@ -214,7 +273,7 @@ fn nearest_key(key: &str) -> Option<&'static str> {
         "type" => Some("message_type"),
         "level" => Some("sender_level"),
         "verb" => Some("performative"),
-        "receiver" => Some("recipient"),
+        "conversation_id" => Some("conversation"),
         _ => {
             // A key is near if it is a part of a known one, or about one letter in three is wrong.
             let is_near = |name: &&str| {

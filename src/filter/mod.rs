@@ -21,7 +21,7 @@ pub(crate) use groups::Groups;
 pub(crate) use index::FilterIndex;
 
 use crate::message::{Message, Slot, UnknownWord, Verb};
-use crate::syntax::{Diagnostic, Expr, ExprBuf, Performative, Printable};
+use crate::syntax::{Diagnostic, Expr, ExprBuf, Name, Performative, Printable};
 use criteria::Criterion;
 use pattern::MessagePattern;
 use repeats::NoRepeatedKeys;
@@ -63,6 +63,42 @@ enum Test {
     News(ExprBuf),
     /// Accepts a message that this advert offers to handle.
     Advert(Performative),
+    /// Accepts a message that fails any of these tests.
+    Not(Vec<Test>),
+}
+
+impl Test {
+    /// The tests of a keyword list or a pattern, which stands inside `nots` levels of `not`.
+    fn all_of(expr: Expr<'_>, nots: usize) -> Result<Vec<Test>, FilterError> {
+        if expr.is_list() && expr.item(0).is_none_or(|head| head.as_keyword().is_some()) {
+            return criteria::from_kqml(expr, nots);
+        }
+        Ok(vec![Test::Pattern(MessagePattern::new(expr)?)])
+    }
+
+    #[inline]
+    fn holds(&self, message: &Message, groups: &Groups<'_>, receivers: Option<&[Name]>) -> bool {
+        match self {
+            Test::Criterion(criterion) => criterion.holds(message, receivers),
+            Test::Pattern(pattern) => pattern.matches(message, groups),
+            Test::News(content) => {
+                matches!(message.verb(), Verb::Tell | Verb::Untell)
+                    && message
+                        .content_expr()
+                        .is_some_and(|told| unify::unifies(content.as_expr(), told))
+            }
+            Test::Advert(offer) => offers(offer, message),
+            Test::Not(tests) => !tests.iter().all(|test| test.holds(message, groups, receivers)),
+        }
+    }
+
+    fn asks_about_receivers(&self) -> bool {
+        match self {
+            Test::Criterion(criterion) => criterion.asks_about_receivers(),
+            Test::Not(tests) => tests.iter().any(Test::asks_about_receivers),
+            Test::Pattern(_) | Test::News(_) | Test::Advert(_) => false,
+        }
+    }
 }
 
 /// Why a filter cannot be built.
@@ -112,8 +148,8 @@ impl Filter {
 
     /// Criteria as JSON, such as `{"priority": ["high", "critical"]}`.
     pub fn from_json(criteria: &Value) -> Result<Self, FilterError> {
-        let tests = criteria::from_json(criteria)?.into_iter().map(Test::Criterion);
-        Ok(Self::new(criteria.to_string(), tests.collect()))
+        let tests = criteria::from_json(criteria, 0)?;
+        Ok(Self::new(criteria.to_string(), tests))
     }
 
     /// Criteria as a keyword list, or a pattern, or a string that holds criteria as JSON.
@@ -121,11 +157,8 @@ impl Filter {
         if let Some(json) = expr.as_string() {
             return Self::from_json_text(&json);
         }
-        if expr.is_list() && expr.item(0).is_none_or(|head| head.as_keyword().is_some()) {
-            let tests = criteria::from_kqml(expr)?.into_iter().map(Test::Criterion);
-            return Ok(Self::new(canonical_text(expr), tests.collect()));
-        }
-        Ok(Self::new(canonical_text(expr), vec![Test::Pattern(MessagePattern::new(expr)?)]))
+        let tests = Test::all_of(expr, 0)?;
+        Ok(Self::new(canonical_text(expr), tests))
     }
 
     fn from_json_text(text: &str) -> Result<Self, FilterError> {
@@ -174,19 +207,20 @@ impl Filter {
         self.matches_among(message, &Groups::none())
     }
 
+    /// Whether `message` passes, given that `receivers` got it. The keys `recipient` and `agent`
+    /// test them in place of the message's address. A pattern still sees the message as written.
+    pub fn matches_delivered(&self, message: &Message, receivers: &[Name]) -> bool {
+        self.0.tests.iter().all(|test| test.holds(message, &Groups::none(), Some(receivers)))
+    }
+
+    /// Whether [`matches_delivered`](Self::matches_delivered) depends on who the receivers are.
+    pub fn asks_about_receivers(&self) -> bool {
+        self.0.tests.iter().any(Test::asks_about_receivers)
+    }
+
     #[inline]
     pub(crate) fn matches_among(&self, message: &Message, groups: &Groups<'_>) -> bool {
-        self.0.tests.iter().all(|test| match test {
-            Test::Criterion(criterion) => criterion.holds(message),
-            Test::Pattern(pattern) => pattern.matches(message, groups),
-            Test::News(content) => {
-                matches!(message.verb(), Verb::Tell | Verb::Untell)
-                    && message
-                        .content_expr()
-                        .is_some_and(|told| unify::unifies(content.as_expr(), told))
-            }
-            Test::Advert(offer) => offers(offer, message),
-        })
+        self.0.tests.iter().all(|test| test.holds(message, groups, None))
     }
 
     pub(crate) fn as_str(&self) -> &str {

@@ -42,6 +42,8 @@ fn filter() -> impl Strategy<Value = Filter> {
         message_text().prop_map(|offer| Filter::advert(&offer.parse().unwrap())),
         select(vec!["(:ontology (a b))", "(:performative tell)", "{}", "*"])
             .prop_map(|text| text.parse().unwrap()),
+        select(vec!["(:agent a)", "(:not (:sender a))", "(:topic a :not (tell . *))"])
+            .prop_map(|text| text.parse().unwrap()),
         Just(Filter::any().on_topic("A")),
     ]
 }
