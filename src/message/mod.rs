@@ -3,6 +3,7 @@
 mod content;
 mod draft;
 mod edits;
+mod fipa;
 mod ids;
 mod indexed;
 mod json;
@@ -21,6 +22,7 @@ use serde_json::{Map, Value};
 use smol_str::SmolStr;
 
 pub use draft::Draft;
+pub use fipa::describe_fipa_act;
 pub use ids::Ids;
 pub use timestamp::{InvalidTimestamp, Timestamp};
 pub use verb::{Verb, describe_parameter, parameter_names};

@@ -1,7 +1,7 @@
 //! `/help`
 
 use kqml::Verb;
-use kqml::message::describe_parameter;
+use kqml::message::{describe_fipa_act, describe_parameter};
 
 use super::commands::COMMANDS;
 use crate::outcome::{Outcome, Stop};
@@ -22,15 +22,21 @@ pub fn show(topic: &str, out: &Output) -> Outcome<()> {
         return Ok(());
     }
     let parameter = topic.trim_start_matches(':');
-    match (Verb::of(topic), describe_parameter(parameter)) {
-        (Verb::Other, Some(meaning)) => out.text(&format!(":{parameter}: {meaning}\n")),
-        (Verb::Other, None) => {
+    let (verb, act) = (Verb::of(topic), describe_fipa_act(topic));
+    // `request` and `subscribe` are both KQML's and FIPA's.
+    if verb != Verb::Other {
+        out.text(&format!("{}: {}\n", verb.as_str(), verb.meaning()))?;
+    }
+    match (act, describe_parameter(parameter)) {
+        (Some(act), _) => out.text(&format!("{} (FIPA): {act}\n", topic.to_ascii_lowercase())),
+        _ if verb != Verb::Other => Ok(()),
+        (None, Some(meaning)) => out.text(&format!(":{parameter}: {meaning}\n")),
+        (None, None) => {
             let verbs: Vec<_> = Verb::RESERVED.iter().map(|verb| verb.as_str()).collect();
             Err(Stop::Trouble(format!(
                 "`{topic}` is not a reserved verb; those are: {}",
                 verbs.join(", ")
             )))
         }
-        (verb, _) => out.text(&format!("{}: {}\n", verb.as_str(), verb.meaning())),
     }
 }
