@@ -41,16 +41,18 @@ pub mod diagram;
 pub mod facilitator;
 pub mod filter;
 pub mod knowledge;
+pub mod lint;
 mod logic;
 pub mod message;
 #[cfg(feature = "net")]
 pub mod net;
+pub mod recording;
+pub mod report;
 #[cfg(all(test, feature = "diagram"))]
 mod same_endings;
 #[cfg(feature = "store")]
 pub mod store;
 pub mod syntax;
-#[cfg(feature = "diagram")]
 mod timeline;
 pub mod transcript;
 #[cfg(feature = "net")]

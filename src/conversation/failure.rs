@@ -46,7 +46,6 @@ impl Failure {
     }
 
     /// The failure that a `:reason` stands for.
-    #[cfg(any(feature = "net", feature = "diagram"))]
     pub(crate) fn from_reason(reason: &str, comment: &str) -> Option<Failure> {
         use Failure::*;
         let plain = [UnknownAgent, Unreachable, Disconnected, Timeout, CircuitOpen, MailboxFull];

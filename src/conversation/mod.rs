@@ -13,12 +13,12 @@ mod summary;
 pub use failure::Failure;
 
 pub(crate) use address::{Label, MAX_LABEL_BYTES, ReplyAddress};
+pub(crate) use question::FOREIGN_QUESTIONS;
 pub(crate) use question::{
     DEFAULT_TIMEOUT, DeadlineError, QuestionKind, ReplyMode, asks_all_providers, asks_everyone,
     asks_whole_group, seeks_provider, stated_retries, stated_timeout,
 };
 pub(crate) use reply::{Ending, ReplyKind, Responder, Step};
-#[cfg(any(feature = "net", feature = "diagram"))]
 pub(crate) use summary::read_summary;
 pub(crate) use summary::{no_provider, write_summary};
 

@@ -5,7 +5,7 @@ use std::time::Duration;
 use crate::message::{Indexed, Message, MessageType, Slot, Verb};
 
 /// The verbs of FIPA and of Jason that ask something. KQML does not reserve them.
-const FOREIGN_QUESTIONS: [&str; 8] = [
+pub(crate) const FOREIGN_QUESTIONS: [&str; 8] = [
     "query-if",
     "query-ref",
     "cfp",

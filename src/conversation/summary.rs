@@ -36,7 +36,6 @@ pub(crate) fn no_provider(to: &ReplyAddress) -> Performative {
 }
 
 /// The endings that `message` lists, if it is the facilitator's `eos` that closes a round.
-#[cfg(any(feature = "net", feature = "diagram"))]
 pub(crate) fn read_summary(message: &crate::message::Message) -> Option<Vec<(Name, Ending)>> {
     if message.verb() != crate::message::Verb::Eos || message.sender() != FACILITATOR {
         return None;

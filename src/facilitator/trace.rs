@@ -3,7 +3,9 @@
 use std::fmt;
 
 use crate::bus::Why;
+use crate::conversation::FACILITATOR;
 use crate::message::{Message, Timestamp};
+use crate::recording::Record;
 use crate::syntax::Name;
 
 /// How a message's audience was chosen.
@@ -78,6 +80,15 @@ pub struct Trace {
 }
 
 impl Trace {
+    /// The trace as a log records it. A message that was stopped has the facilitator as its receiver.
+    pub fn to_record(&self, time: Timestamp) -> Record {
+        let receivers = match self.via {
+            Via::Refused | Via::Late => vec![FACILITATOR.into()],
+            _ => self.delivered_to.clone(),
+        };
+        Record::new(self.message.clone(), Some(receivers), Some(time), 0)
+    }
+
     #[cfg(feature = "net")]
     pub(crate) fn weight(&self) -> usize {
         self.message.weight() + size_of_val(self.delivered_to.as_slice())

@@ -22,6 +22,7 @@ use serde_json::{Map, Value};
 use smol_str::SmolStr;
 
 pub use draft::Draft;
+pub(crate) use fipa::ACTS as FIPA_ACTS;
 pub use fipa::describe_fipa_act;
 pub use ids::Ids;
 pub use timestamp::{InvalidTimestamp, Timestamp};

@@ -196,6 +196,6 @@ pub fn describe_parameter(name: &str) -> Option<&'static str> {
 }
 
 /// The well-known parameters, without their colons.
-pub fn parameter_names() -> impl Iterator<Item = &'static str> {
+pub fn parameter_names() -> impl Iterator<Item = &'static str> + Clone {
     PARAMETERS.iter().map(|(name, _)| *name)
 }

@@ -21,16 +21,18 @@ pub(super) enum Log {
 
 impl Log {
     pub fn starts(line: &[u8]) -> bool {
-        matches!(tag(line), Some(b"LOG" | b"R"))
+        matches!(Tag::of(line).map(Tag::name), Some(b"LOG" | b"R"))
     }
 
     /// Updates the state for one line that is not a message. Returns whether the line belongs to
     /// the log's own markup, and so should be skipped.
     pub fn follow(&mut self, line: &[u8], wants_copies: bool) -> bool {
         let ends_error = line.trim_ascii_end().ends_with(b"</ERROR>");
-        *self = match tag(line) {
-            Some(b"R") => Log::Received(attribute(line, " S=\"").unwrap_or_default()),
-            Some(b"S") if wants_copies => Log::Copy(attribute(line, " R=\"").unwrap_or_default()),
+        let tag = Tag::of(line);
+        let agent = |key| tag.and_then(|tag| tag.agent(key)).unwrap_or_default().into();
+        *self = match tag.map(Tag::name) {
+            Some(b"R") => Log::Received(agent("S")),
+            Some(b"S") if wants_copies => Log::Copy(agent("R")),
             Some(b"S") => Log::Sent,
             Some(b"ERROR") if !ends_error => Log::Error,
             _ if *self == Log::Error && !ends_error => Log::Error,
@@ -42,13 +44,33 @@ impl Log {
     }
 }
 
-fn tag(line: &[u8]) -> Option<&[u8]> {
-    line.strip_prefix(b"<")?.split(|byte| matches!(byte, b' ' | b'>')).next()
-}
+/// A line of a TRIPS log that begins with a tag, such as `<R T="00:00:01.00" S="PARSER">`.
+#[derive(Clone, Copy)]
+pub(crate) struct Tag<'a>(&'a [u8]);
 
-fn attribute(line: &[u8], opening: &str) -> Option<String> {
-    let (_, rest) = std::str::from_utf8(line).ok()?.split_once(opening)?;
-    Some(rest.rsplit_once('"')?.0.into())
+impl<'a> Tag<'a> {
+    pub fn of(line: &'a [u8]) -> Option<Self> {
+        line.strip_prefix(b"<").map(Tag)
+    }
+
+    pub fn name(self) -> &'a [u8] {
+        self.0.split(|byte| matches!(byte, b' ' | b'>')).next().unwrap_or_default()
+    }
+
+    /// The value of an attribute.
+    pub fn value(self, key: &str) -> Option<&'a str> {
+        Some(self.after(key)?.split_once('"')?.0)
+    }
+
+    /// The value of the last attribute, which is an agent's name and may hold a quote.
+    pub fn agent(self, key: &str) -> Option<&'a str> {
+        let rest = self.after(key)?;
+        Some(rest.split_once("\">").or_else(|| rest.rsplit_once('"'))?.0)
+    }
+
+    fn after(self, key: &str) -> Option<&'a str> {
+        Some(std::str::from_utf8(self.0).ok()?.split_once(&format!(" {key}=\""))?.1)
+    }
 }
 
 /// Whether `text`, at the start of a line in a file, begins a comment of another language.

@@ -122,6 +122,9 @@ impl fmt::Display for Printable<'_> {
 
 /// At most `most` characters of `text`, with dots where it was cut.
 pub(crate) fn shorten(text: &str, most: usize) -> Cow<'_, str> {
+    if text.len() <= most {
+        return Cow::Borrowed(text);
+    }
     match text.char_indices().nth(most) {
         Some((end, _)) => Cow::Owned(format!("{}...", &text[..end])),
         None => Cow::Borrowed(text),

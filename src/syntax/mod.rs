@@ -40,6 +40,7 @@ pub use value::{ValueError, from_expr, from_str, to_expr, to_string};
 #[doc(hidden)]
 pub use value::{fill_expr, fill_message};
 
+pub(crate) use between::Tag;
 pub(crate) use buffer::Buffer;
 pub(crate) use decode::Decoder;
 pub(crate) use diagnostic::shorten;

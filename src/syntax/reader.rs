@@ -71,6 +71,8 @@ enum State {
 pub struct Reader {
     origin: Origin,
     reads_copies: bool,
+    /// Whether the markup of a TRIPS log is returned as text.
+    reads_markup: bool,
     buffer: Buffer,
     /// Only a file has one.
     decoder: Option<Box<Decoder>>,
@@ -116,6 +118,7 @@ impl Reader {
         Reader {
             origin: Origin::Socket,
             reads_copies: false,
+            reads_markup: false,
             buffer: Buffer::default(),
             decoder: None,
             state: State::Between,
@@ -159,6 +162,30 @@ impl Reader {
     pub fn strict(mut self, is_strict: bool) -> Self {
         self.interpreter.is_strict = is_strict;
         self
+    }
+
+    /// Returns all of a TRIPS log from now on: its copies, and its markup as text.
+    pub(crate) fn read_whole_logs(&mut self) {
+        self.reads_copies = true;
+        self.reads_markup = true;
+    }
+
+    pub(crate) fn is_in_logged_error(&self) -> bool {
+        self.log == Log::Error
+    }
+
+    /// The comment that follows the last message on its line, which is empty if there is none.
+    /// `None` means that more input is needed to tell.
+    #[inline]
+    pub(crate) fn comment_after(&self) -> Option<&[u8]> {
+        let rest = self.buffer.unread();
+        let is_whole = self.ended || rest.len() > self.max_bytes();
+        let rest = &rest[rest.iter().take_while(|byte| **byte == b' ').count()..];
+        match rest.first() {
+            Some(b';') => find_line_end(rest).map(|end| &rest[..end]).or(is_whole.then_some(rest)),
+            None if !is_whole => None,
+            _ => Some(&[]),
+        }
     }
 
     pub(crate) fn max_bytes(&self) -> usize {
@@ -452,6 +479,9 @@ impl Reader {
         if (self.is_log() || is_first && Log::starts(line))
             && self.log.follow(line, self.reads_copies)
         {
+            if self.reads_markup {
+                self.take_text();
+            }
             return;
         }
         if line.starts_with(b";") || (is_first || self.gap > 0) && is_foreign_comment(line) {

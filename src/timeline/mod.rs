@@ -6,29 +6,32 @@
 //!
 //! It keeps no message but the last `recruit-` wrapper, so callers keep what they want to show.
 
+mod labels;
 mod question;
 mod record;
 mod table;
 #[cfg(test)]
 mod tests;
 
+use std::sync::Arc;
 use std::time::Duration;
 
-use indexmap::IndexMap;
-
 pub(crate) use question::Question;
-pub(crate) use record::{Record, is_receipt};
+pub(crate) use record::{
+    Origin, Record, SEVERAL_RECEIVERS, is_from_facilitator, is_matchmaking, is_receipt, label,
+};
 
 use crate::conversation::{Ending, FACILITATOR, Failure, ReplyKind, ReplyMode, read_summary};
-use crate::message::{Message, Slot, Timestamp, Verb};
+use crate::message::{Message, Slot, UNKNOWN, Verb};
 use crate::syntax::{Name, shorten};
+use labels::{LabelUse, Labels};
 use question::Audience;
 use record::{
-    is_from_facilitator, is_standing, label, subscription_terms, without_forwards, wrapped,
+    MAX_FORWARDS, is_standing, may_answer, subscription_terms, without_forwards, wrapped,
+    wraps_labels,
 };
 use table::Table;
 
-const MAX_LABELS: usize = 2_000_000;
 /// How many questions under one label are looked at, to find the one that a notice ends.
 const MAX_CANDIDATES: usize = 64;
 /// Each responder that a notice fails gets a copy of its comment, so that is kept short.
@@ -61,11 +64,23 @@ pub(crate) struct Link {
     pub delay: Option<Duration>,
 }
 
-/// The last message that gave a label.
+/// How much a timeline remembers.
 #[derive(Clone, Copy, Debug)]
-struct LabelUse {
-    position: usize,
-    time: Option<Timestamp>,
+pub(crate) struct Limits {
+    question_bytes: usize,
+    /// Each label takes two entries.
+    label_entries: usize,
+    /// Whether questions that are forgotten wait for [`Timeline::take_forgotten`].
+    hands_over: bool,
+}
+
+impl Limits {
+    /// For a caller that looks at the questions only at the end.
+    const WHOLE: Limits =
+        Limits { question_bytes: 512 << 20, label_entries: 2_000_000, hands_over: false };
+    /// For a caller that deals with each question as it is forgotten.
+    pub const STREAMING: Limits =
+        Limits { question_bytes: 32 << 20, label_entries: 100_000, hands_over: true };
 }
 
 /// A `recruit-` wrapper. The next message should be its question, as the providers got it.
@@ -77,18 +92,68 @@ struct Recruitment {
 }
 
 /// The questions in recorded traffic, and what became of them.
-#[derive(Clone, Debug, Default)]
+#[derive(Clone, Debug)]
 pub(crate) struct Timeline {
     questions: Table,
     /// Labels by the hash of label and giver, and also by the hash of the label alone.
-    labels: IndexMap<u64, LabelUse>,
+    labels: Labels,
+    forgotten: Option<Vec<Question>>,
     recruitment: Option<Recruitment>,
     /// The last question that went no further than the facilitator.
     last_undelivered: Option<usize>,
+    has_unlabelled_questions: bool,
     len: usize,
 }
 
+impl Default for Timeline {
+    fn default() -> Self {
+        Self::with_limits(Limits::WHOLE)
+    }
+}
+
 impl Timeline {
+    pub fn with_limits(limits: Limits) -> Self {
+        Timeline {
+            questions: Table::with_limit(limits.question_bytes),
+            labels: Labels::with_limit(limits.label_entries),
+            forgotten: limits.hands_over.then(Vec::new),
+            recruitment: None,
+            last_undelivered: None,
+            has_unlabelled_questions: false,
+            len: 0,
+        }
+    }
+
+    /// The questions that are remembered, with their positions, oldest first.
+    pub fn questions(&self) -> impl Iterator<Item = (usize, &Question)> {
+        self.questions.iter()
+    }
+
+    /// The questions that have been forgotten for lack of room since the last call.
+    pub fn take_forgotten(&mut self) -> Vec<Question> {
+        self.forgotten.as_mut().map(std::mem::take).unwrap_or_default()
+    }
+
+    /// The last message in which `giver` gave `label`. With no giver, anyone will do.
+    pub fn label_use(&self, label: &str, giver: Option<&str>) -> Option<&LabelUse> {
+        self.labels.get(self.questions.hash(label, giver.unwrap_or_default()))
+    }
+
+    /// As `label_use`, but true as well if the message may have been forgotten.
+    pub fn may_have_given(&self, label: &str, giver: Option<&str>) -> bool {
+        self.labels.may_have_had(self.questions.hash(label, giver.unwrap_or_default()))
+    }
+
+    /// The oldest question of `asker` under `label` that waits for `responder`.
+    pub fn open_question(&self, responder: &str, label: &str, asker: &str) -> Option<&Question> {
+        self.question(self.questions.oldest_awaiting(responder, label, asker)?)
+    }
+
+    /// Fails an agent that has left, in every question to which it owes a reply.
+    pub fn handle_departure(&mut self, agent: &Name) {
+        self.questions.handle_departure(agent);
+    }
+
     /// The position that the next message will have.
     pub fn next_position(&self) -> usize {
         self.len
@@ -105,10 +170,25 @@ impl Timeline {
     }
 
     /// Adds the next message. Returns its link to an earlier one, if it has any.
+    #[cfg(any(test, feature = "diagram"))]
     pub fn add(&mut self, record: Record<'_>) -> Option<Link> {
+        self.add_checked(record, |_, _, _| true)
+    }
+
+    /// As `add`. `check` sees the message once it is paired and before its own labels count, and
+    /// says whether it may open a question.
+    pub fn add_checked(
+        &mut self,
+        record: Record<'_>,
+        check: impl FnOnce(&Timeline, &Record<'_>, Option<Link>) -> bool,
+    ) -> Option<Link> {
         let message = without_forwards(record.message);
         let record = Record { message: &message, ..record };
-        let link = message.reply_to().and_then(|label| self.pair(&record, label));
+        let link = match message.reply_to() {
+            Some(label) => self.pair(&record, label),
+            None => self.pair_unlabelled(&record),
+        };
+        let may_ask = check(self, &record, link);
         match message.verb() {
             Verb::Unsubscribe => {
                 if let Some(position) =
@@ -125,9 +205,15 @@ impl Timeline {
             }
             _ => {}
         }
-        self.open_question(&record);
-        self.remember_labels(&record);
-        self.questions.trim();
+        let origin = self.remember_labels(&record);
+        if may_ask {
+            self.ask(&record, origin);
+        }
+        self.questions.trim(|question| {
+            if let Some(forgotten) = &mut self.forgotten {
+                forgotten.push(question);
+            }
+        });
         self.len += 1;
         link
     }
@@ -137,10 +223,15 @@ impl Timeline {
     }
 
     /// Opens the question that a message asks, if it asks one.
-    fn open_question(&mut self, record: &Record<'_>) {
+    fn ask(&mut self, record: &Record<'_>, origin: Option<Arc<Origin>>) {
         let message = record.message;
+        let verb = message.verb();
+        let mut asks = message.is_question() || is_standing(message) || verb.is_query();
+        let recruitment = self.recruitment.take();
+        if !asks && recruitment.is_none() && !is_matchmaking(verb) {
+            return;
+        }
         let mut label = label(message).map(Name::from);
-        let mut asks = message.is_question() || is_standing(message);
         let mut mode = record.reply_mode();
         let responders = record.addressees();
         let mut audience = if is_standing(message) && responders == [FACILITATOR] {
@@ -153,7 +244,7 @@ impl Timeline {
             Audience::Unaddressed
         };
 
-        if let Some(recruitment) = self.recruitment.take()
+        if let Some(recruitment) = recruitment
             && recruitment.question.sender() == message.sender()
             && recruitment.question.verb() == message.verb()
             && recruitment.question.content_expr() == message.content_expr()
@@ -181,10 +272,16 @@ impl Timeline {
             _ => {}
         }
 
-        let (true, Some(label)) = (asks, label) else { return };
-        self.remember_label(label.as_str(), record);
+        let (true, Some(label)) = (asks, label.or(verb.is_query().then(Name::default))) else {
+            return;
+        };
+        self.has_unlabelled_questions |= label.as_str().is_empty();
         let mut question = Question::new(message.sender().into(), label, mode, audience);
         question.time = record.time;
+        question.origin = origin.or_else(|| origin_of(record));
+        question.reached_nobody = record.is_logged && record.receivers.is_empty();
+        question.is_facilitators = record.is_logged && is_from_facilitator(message);
+        question.may_repeat = message.indexed().has(Slot::Retries);
         if is_standing(message) {
             question.subscription = Some(self.subscription_hash(message));
         }
@@ -197,43 +294,80 @@ impl Timeline {
         }
     }
 
-    fn remember_labels(&mut self, record: &Record<'_>) {
-        if let Some(label) = label(record.message) {
-            self.remember_label(label, record);
+    /// Notes the labels that a message gives, its own and those of any message inside it.
+    /// Returns its origin, if that had to be kept.
+    fn remember_labels(&mut self, record: &Record<'_>) -> Option<Arc<Origin>> {
+        let mut origin = None;
+        let mut remember = |label: &str, giver: &str| {
+            origin = origin.take().or_else(|| origin_of(record));
+            for giver in [giver, ""] {
+                let label_use =
+                    LabelUse { position: self.len, time: record.time, origin: origin.clone() };
+                self.labels.insert(self.questions.hash(label, giver), label_use);
+            }
+        };
+        let message = record.message;
+        if let Some(label) = label(message) {
+            remember(label, message.sender());
         }
-        if let Some(label) = record.message.indexed().get(Slot::Receipt) {
-            self.remember_label(&label.text(), record);
+        if let Some(label) = message.indexed().get(Slot::Receipt) {
+            remember(&label.text(), message.sender());
         }
-    }
-
-    fn remember_label(&mut self, label: &str, record: &Record<'_>) {
-        if self.labels.len() >= MAX_LABELS {
-            self.labels.drain(..MAX_LABELS / 2);
+        let open = |wrapper: &Message| wraps_labels(wrapper.verb()).then(|| wrapped(wrapper))?;
+        for inner in std::iter::successors(open(message), open).take(MAX_FORWARDS) {
+            if let Some(label) = label(&inner) {
+                remember(label, inner.sender());
+                remember(label, message.sender());
+            }
         }
-        for giver in [record.message.sender(), ""] {
-            let label_use = LabelUse { position: self.len, time: record.time };
-            self.labels.insert(self.questions.hash(label, giver), label_use);
-        }
+        origin
     }
 
     /// The last use of `label` by the agent that a reply is for. If the reply names nobody and
     /// none of its receivers gave the label, this is the last use by anyone.
-    fn last_use(&self, record: &Record<'_>, label: &str) -> Option<LabelUse> {
-        let by = |giver: &str| self.labels.get(&self.questions.hash(label, giver)).copied();
+    pub fn last_use(&self, record: &Record<'_>, label: &str) -> Option<&LabelUse> {
+        let by = |giver: &str| self.label_use(label, Some(giver));
         match record.message.recipient() {
             Some(name) => by(name),
             None => record.receivers.iter().find_map(|name| by(name.as_str())).or_else(|| by("")),
         }
     }
 
+    /// Pairs a message that quotes no label with the oldest question that has none, and that the
+    /// message's receiver put to its sender.
+    fn pair_unlabelled(&mut self, record: &Record<'_>) -> Option<Link> {
+        let reply = record.message;
+        if !self.has_unlabelled_questions || !may_answer(reply) {
+            return None;
+        }
+        let asker = reply.recipient().or(record.receivers.first().map(Name::as_str));
+        let (asker, responder) = (asker.unwrap_or(UNKNOWN), Name::from(reply.sender()));
+        let to = self.questions.oldest_awaiting(responder.as_str(), "", asker).or_else(|| {
+            // Anyone may answer a question that named nobody, and the facilitator may end any.
+            let (position, is_notice) = (
+                self.questions.unclosed("", asker).next_back()?,
+                is_from_facilitator(reply) && reply.verb().is_complaint(),
+            );
+            let question = self.question(position)?;
+            let is_open_to = is_notice || question.audience == Audience::Unknown;
+            (is_open_to && !question.has_replies()).then_some(position)
+        })?;
+        self.questions.add_responder(to, &responder);
+        self.questions.handle_reply(to, &responder, reply, record.time);
+        let role = if ReplyKind::of(reply).is_progress() { Role::Progress } else { Role::Reply };
+        let times = record.time.zip(self.question(to)?.time);
+        Some(Link { to, role, delay: times.map(|(now, asked_at)| now.since(asked_at)) })
+    }
+
     /// Finds what a message that quotes `label` belongs to, and counts it.
     fn pair(&mut self, record: &Record<'_>, label: &str) -> Option<Link> {
         let message = record.message;
-        let last_use = self.last_use(record, label);
+        let (last_use, given_at) =
+            self.last_use(record, label).map(|given| (given.position, given.time)).unzip();
         let (to, role) = if let Some(position) = self.withdraw(message, label) {
             (position, Role::Reference)
         } else if is_receipt(message) {
-            (last_use?.position, Role::Progress)
+            (last_use?, Role::Progress)
         } else if let Some(position) = self.handle_notice(record, label) {
             (position, Role::Reply)
         } else {
@@ -241,13 +375,13 @@ impl Timeline {
         };
         let asked_at = match self.question(to) {
             Some(question) => question.time,
-            None => last_use.and_then(|last_use| last_use.time),
+            None => given_at.flatten(),
         };
         let delay = record.time.zip(asked_at).map(|(now, asked_at)| now.since(asked_at));
         Some(Link { to, role, delay })
     }
 
-    /// Closes the standing question that its asker's `discard` or `unsubscribe` quotes.
+    /// Closes the stream or standing question that its asker's `discard` or `unsubscribe` quotes.
     fn withdraw(&mut self, message: &Message, label: &str) -> Option<usize> {
         if !matches!(message.verb(), Verb::Discard | Verb::Unsubscribe) {
             return None;
@@ -256,8 +390,8 @@ impl Timeline {
             Some(responder) => self.questions.oldest_awaiting(responder, label, message.sender()),
             None => self.questions.unclosed(label, message.sender()).next(),
         }?;
-        if self.question(position)?.is_standing() {
-            self.questions.close(position);
+        if self.question(position)?.is_stream() {
+            self.questions.withdraw(position);
         }
         Some(position)
     }
@@ -329,23 +463,25 @@ impl Timeline {
         &mut self,
         record: &Record<'_>,
         label: &str,
-        last_use: Option<LabelUse>,
+        last_use: Option<usize>,
     ) -> Option<(usize, Role)> {
         let reply = record.message;
         let provider = reply.indexed().text(Slot::From).filter(|_| is_from_facilitator(reply));
         let responder = Name::from(provider.unwrap_or(reply.sender()));
-        if self.awaiting(record, label, &responder).is_none()
+        let mut awaiting = self.awaiting(record, label, &responder);
+        if awaiting.is_none()
             && let Some(position) = self.admitting(record, label, last_use)
         {
             self.questions.add_responder(position, &responder);
+            awaiting = self.awaiting(record, label, &responder);
         }
-        let Some(position) = self.awaiting(record, label, &responder) else {
-            return self.explain_unawaited(label, &responder, last_use?.position);
+        let Some(position) = awaiting else {
+            return self.explain_unawaited(label, &responder, last_use?);
         };
         if record.stopped_at_facilitator() && self.question(position)?.asker != FACILITATOR {
             return Some((position, Role::Undelivered));
         }
-        self.questions.handle_reply(position, &responder, reply);
+        self.questions.handle_reply(position, &responder, reply, record.time);
         let is_progress = ReplyKind::of(reply).is_progress();
         Some((position, if is_progress { Role::Progress } else { Role::Reply }))
     }
@@ -369,15 +505,20 @@ impl Timeline {
         &self,
         record: &Record<'_>,
         label: &str,
-        last_use: Option<LabelUse>,
+        last_use: Option<usize>,
     ) -> Option<usize> {
         let reply = record.message;
+        let position =
+            last_use.or_else(|| self.questions.unclosed(label, reply.recipient()?).next());
         if is_from_facilitator(reply) {
-            let position =
-                self.questions.oldest_awaiting(FACILITATOR, label, reply.recipient()?)?;
-            return (self.question(position)?.audience == Audience::Providers).then_some(position);
+            let awaiting = |asker| self.questions.oldest_awaiting(FACILITATOR, label, asker);
+            let position = reply.recipient().and_then(awaiting).or(position)?;
+            let question = self.question(position)?;
+            // A TRIPS log shows no receiver for a request that the facilitator answers itself.
+            let is_admitted = question.audience == Audience::Providers || question.reached_nobody;
+            return is_admitted.then_some(position);
         }
-        let position = last_use?.position;
+        let position = position?;
         let is_admitted = match self.question(position)?.audience {
             Audience::Named | Audience::Providers => false,
             Audience::Unaddressed => record.was_accepted == Some(true),
@@ -409,6 +550,10 @@ impl Timeline {
             None => (last_use, Role::Bystander),
         })
     }
+}
+
+fn origin_of(record: &Record<'_>) -> Option<Arc<Origin>> {
+    record.line.map(|line| Arc::new(Origin::of(record.message, line)))
 }
 
 /// The ending that a notice other than a round's summary gives to those who have not finished.

@@ -1,10 +1,14 @@
 //! The state of one recorded question: who was asked, and how each one's part ended.
 
+use std::sync::Arc;
+use std::time::Duration;
+
 use indexmap::IndexMap;
 
-use crate::conversation::{Ending, ReplyMode, Responder, Step};
-use crate::message::{Message, Timestamp};
-use crate::syntax::Name;
+use super::record::Origin;
+use crate::conversation::{Ending, Failure, ReplyKind, ReplyMode, Responder, Step};
+use crate::message::{Message, Timestamp, Verb};
+use crate::syntax::{Caseless, Name};
 
 /// Who may reply to a question, beside the agents that are known to have got it.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -21,23 +25,52 @@ pub(super) enum Audience {
     Providers,
 }
 
+/// One responder's part in a question.
 #[derive(Clone, Debug, Default)]
-struct Part {
+pub(crate) struct Part {
     replies: Responder,
-    ending: Option<Ending>,
+    pub ending: Option<Ending>,
+    /// Whether a reply of its own finished it, as opposed to a notice or a departure.
+    pub has_said_all: bool,
+    /// Whether it left before it had finished, and the asker has not been told.
+    pub has_left: bool,
+    /// The time to its first answer, refusal or failure.
+    pub delay: Option<Duration>,
+}
+
+impl Part {
+    /// Whether the asker has had an answer, a row, a refusal or word of a failure.
+    pub fn has_replied(&self) -> bool {
+        self.ending.is_some() && !self.has_left || self.replies.has_answered()
+    }
+
+    /// Whether it has sent rows, and nothing has ended them.
+    pub fn lacks_end(&self) -> bool {
+        self.replies.has_answered() && (self.ending.is_none() || self.has_left)
+    }
 }
 
 /// A question in recorded traffic.
 #[derive(Clone, Debug)]
 pub(crate) struct Question {
     pub asker: Name,
+    /// It is empty for a question that has no label.
     pub label: Name,
+    pub origin: Option<Arc<Origin>>,
+    /// Whether a log says that nobody got it.
+    pub reached_nobody: bool,
+    /// Whether a facilitator that logged it sent it, and so keeps its deadline.
+    pub is_facilitators: bool,
+    /// Whether the facilitator may deliver it again, because of `:retries`.
+    pub may_repeat: bool,
+    /// Whether its asker has said that it wants no more answers.
+    pub is_withdrawn: bool,
     pub(super) time: Option<Timestamp>,
     pub(super) mode: ReplyMode,
     pub(super) audience: Audience,
     /// For a standing question, the hash by which an `unsubscribe` finds it.
     pub(super) subscription: Option<u64>,
-    parts: IndexMap<Name, Part>,
+    parts: IndexMap<Name, Part, foldhash::fast::RandomState>,
     unfinished: usize,
     /// Whether it takes no more replies. A round is closed only by the facilitator.
     is_closed: bool,
@@ -48,11 +81,16 @@ impl Question {
         Question {
             asker,
             label,
+            origin: None,
+            reached_nobody: false,
+            is_facilitators: false,
+            may_repeat: false,
+            is_withdrawn: false,
             time: None,
             mode,
             audience,
             subscription: None,
-            parts: IndexMap::new(),
+            parts: IndexMap::with_capacity_and_hasher(1, Default::default()),
             unfinished: 0,
             is_closed: false,
         }
@@ -61,6 +99,36 @@ impl Question {
     /// Each agent that was asked, with its ending if it has finished.
     pub fn responders(&self) -> impl Iterator<Item = (&Name, Option<&Ending>)> {
         self.parts.iter().map(|(name, part)| (name, part.ending.as_ref()))
+    }
+
+    pub fn parts(&self) -> impl Iterator<Item = (&Name, &Part)> {
+        self.parts.iter()
+    }
+
+    pub fn part(&self, name: &str) -> Option<&Part> {
+        self.parts.get(&Caseless(name))
+    }
+
+    /// Whether only the agents that are known to have got it may reply.
+    pub fn has_known_audience(&self) -> bool {
+        matches!(self.audience, Audience::Named | Audience::Unaddressed)
+    }
+
+    /// Whether its asker expected something and has had nothing. A standing question expects
+    /// nothing, and those whom a `recruit-` finds answer for themselves.
+    pub fn is_unanswered(&self) -> bool {
+        let verb = self.origin.as_ref().map(|origin| origin.verb);
+        let is_owed = !self.is_standing()
+            && !self.is_withdrawn
+            && !self.is_facilitators
+            && !matches!(verb, Some(Verb::RecruitOne | Verb::RecruitAll));
+        is_owed && !self.is_closed && !self.parts.values().any(Part::has_replied)
+    }
+
+    /// The agents that have sent rows of a stream that nothing has ended.
+    pub fn unended_streams(&self) -> impl Iterator<Item = &Name> {
+        let needs_end = !self.is_closed && !self.is_standing() && !self.is_facilitators;
+        self.parts().filter(move |(_, part)| needs_end && part.lacks_end()).map(|(name, _)| name)
     }
 
     /// The agents that were asked and have not finished.
@@ -86,7 +154,7 @@ impl Question {
         self.subscription.is_some()
     }
 
-    pub(super) fn is_closed(&self) -> bool {
+    pub fn is_closed(&self) -> bool {
         self.is_closed
     }
 
@@ -105,21 +173,37 @@ impl Question {
     }
 
     /// Counts a reply. Returns whether its sender has finished with it.
-    pub(super) fn handle_reply(&mut self, name: &Name, reply: &Message) -> bool {
+    pub(super) fn handle_reply(
+        &mut self,
+        name: &Name,
+        reply: &Message,
+        time: Option<Timestamp>,
+    ) -> bool {
         let Some(part) = self.parts.get_mut(name) else { return false };
+        if part.delay.is_none() && !ReplyKind::of(reply).is_progress() {
+            part.delay = time.zip(self.time).map(|(now, asked_at)| now.since(asked_at));
+        }
         let Step::Finishes(ending) = part.replies.handle_reply(self.mode, reply) else {
             return false;
         };
+        part.has_said_all = true;
         self.finish(name, ending);
         true
     }
 
     /// Gives a responder its ending, in place of any that it had.
     pub(super) fn finish(&mut self, name: &Name, ending: Ending) {
-        if let Some(part) = self.parts.get_mut(name)
-            && part.ending.replace(ending).is_none()
-        {
+        let Some(part) = self.parts.get_mut(name) else { return };
+        part.has_left = false;
+        if part.ending.replace(ending).is_none() {
             self.unfinished -= 1;
+        }
+    }
+
+    pub(super) fn handle_departure(&mut self, name: &Name) {
+        self.finish(name, Ending::Failed(Failure::Disconnected));
+        if let Some(part) = self.parts.get_mut(name) {
+            part.has_left = true;
         }
     }
 

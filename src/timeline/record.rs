@@ -1,11 +1,18 @@
 //! One recorded message, and what can be read from it alone: whom it asks, and what it wraps.
 
-use crate::conversation::{FACILITATOR, QuestionKind, ReplyMode, asks_everyone, asks_whole_group};
+use std::borrow::Cow;
+
+use crate::conversation::{
+    FACILITATOR, QuestionKind, ReplyKind, ReplyMode, asks_everyone, asks_whole_group,
+};
 use crate::message::{Indexed, Message, Slot, Timestamp, Verb};
-use crate::syntax::{Name, Performative};
+use crate::syntax::{Name, Performative, shorten};
 
 /// How many `forward` wrappers are opened to find the message inside.
-const MAX_FORWARDS: usize = 8;
+pub(super) const MAX_FORWARDS: usize = 8;
+const MAX_ORIGIN_CHARACTERS: usize = 140;
+/// The parameter that lists the agents of a FIPA `(set …)`. Each of them is asked.
+pub(crate) const SEVERAL_RECEIVERS: &str = "receivers";
 
 /// A message, and what is known of its delivery.
 #[derive(Clone, Copy, Debug)]
@@ -19,11 +26,36 @@ pub(crate) struct Record<'a> {
     /// an agent exists from its first mention, so the facilitator lets a newcomer answer an
     /// earlier unaddressed question. This field is how the timeline learns of that.
     pub was_accepted: Option<bool>,
+    /// The line on which it starts. With one, its [`Origin`] is kept for as long as it matters.
+    pub line: Option<u64>,
+    /// Whether `receivers` is the word of a log, so that an empty list means that nobody got it.
+    pub is_logged: bool,
+}
+
+/// What is kept of an earlier message, to show it to a person.
+#[derive(Debug)]
+pub(crate) struct Origin {
+    pub line: u64,
+    pub verb: Verb,
+    /// The start of its wire form.
+    pub text: Box<str>,
+}
+
+impl Origin {
+    pub fn of(message: &Message, line: u64) -> Self {
+        let text = shorten(message.performative().as_str(), MAX_ORIGIN_CHARACTERS).into();
+        Origin { line, verb: message.verb(), text }
+    }
+
+    /// Its verb as it was written, without any package.
+    pub fn verb_text(&self) -> &str {
+        Verb::bare(self.text[1..].split([' ', ')']).next().unwrap_or_default())
+    }
 }
 
 impl<'a> Record<'a> {
     pub fn new(message: &'a Message, receivers: &'a [Name]) -> Self {
-        Record { message, receivers, time: None, was_accepted: None }
+        Record { message, receivers, time: None, was_accepted: None, line: None, is_logged: false }
     }
 
     /// Whether the message got no further than the facilitator.
@@ -32,7 +64,7 @@ impl<'a> Record<'a> {
     }
 
     /// The agents that the message asks, if it is a question.
-    pub(super) fn addressees(&self) -> Vec<Name> {
+    pub fn addressees(&self) -> Vec<Name> {
         match self.message.recipient() {
             Some(name) if self.receivers.is_empty() || self.stopped_at_facilitator() => {
                 vec![name.into()]
@@ -55,7 +87,10 @@ impl<'a> Record<'a> {
         let message = self.message;
         let is_round = match message.recipient() {
             Some(_) => !self.names_one_agent() && asks_whole_group(message),
-            None => asks_everyone(message.verb()),
+            None => {
+                asks_everyone(message.verb())
+                    || message.performative().get(SEVERAL_RECEIVERS).is_some()
+            }
         };
         let mode = ReplyMode::of(message.verb(), is_round);
         // In a record, the replies to a standing question are rows of a stream.
@@ -71,7 +106,7 @@ pub(crate) fn is_receipt(message: &Message) -> bool {
         && message.content_expr().is_some_and(|content| content.as_str() == "(accepted)")
 }
 
-pub(super) fn is_from_facilitator(message: &Message) -> bool {
+pub(crate) fn is_from_facilitator(message: &Message) -> bool {
     message.sender().eq_ignore_ascii_case(FACILITATOR)
 }
 
@@ -79,8 +114,33 @@ pub(super) fn is_standing(message: &Message) -> bool {
     QuestionKind::of(message.verb()) == QuestionKind::Standing
 }
 
+/// Whether the facilitator finds the agents for a message with this verb.
+pub(crate) fn is_matchmaking(verb: Verb) -> bool {
+    use Verb::*;
+    matches!(verb, BrokerOne | BrokerAll | RecruitOne | RecruitAll | RecommendOne | RecommendAll)
+}
+
+/// Whether the content of a message with this verb may be a message with a label of its own.
+pub(super) fn wraps_labels(verb: Verb) -> bool {
+    use Verb::*;
+    is_matchmaking(verb) || matches!(verb, Standby | Subscribe | Advertise | Forward | Broadcast)
+}
+
+/// Whether a message that quotes no label may answer a question that has none.
+pub(super) fn may_answer(message: &Message) -> bool {
+    use Verb::*;
+    match message.verb() {
+        Tell | Untell | Deny | Reply | Eos | Sorry | Error => true,
+        Other => {
+            ReplyKind::of(message) != ReplyKind::Answer
+                || message.performative().verb().eq_ignore_ascii_case("inform")
+        }
+        _ => false,
+    }
+}
+
 /// The message's `:reply-with`.
-pub(super) fn label(message: &Message) -> Option<&str> {
+pub(crate) fn label(message: &Message) -> Option<&str> {
     message.indexed().get(Slot::ReplyWith).map(|_| message.id())
 }
 
@@ -94,15 +154,15 @@ pub(super) fn wrapped(wrapper: &Message) -> Option<Message> {
 }
 
 /// The message inside any `forward` wrappers. A wrapper that itself asks or replies is not opened.
-pub(super) fn without_forwards(message: &Message) -> Message {
-    let mut message = message.clone();
+pub(super) fn without_forwards(message: &Message) -> Cow<'_, Message> {
+    let mut message = Cow::Borrowed(message);
     for _ in 0..MAX_FORWARDS {
         if message.verb() != Verb::Forward || message.is_question() || message.reply_to().is_some()
         {
             break;
         }
         let Some(inner) = wrapped(&message) else { break };
-        message = inner;
+        message = Cow::Owned(inner);
     }
     message
 }

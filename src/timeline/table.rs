@@ -4,14 +4,15 @@
 //! are. Every look-up is one range query.
 
 use std::collections::{BTreeMap, BTreeSet};
-use std::hash::{BuildHasher, RandomState};
+use std::hash::BuildHasher;
+
+use foldhash::quality::RandomState;
 
 use super::question::{Audience, Question};
-use crate::conversation::{Ending, FACILITATOR, Failure};
-use crate::message::Message;
+use crate::conversation::{Ending, FACILITATOR};
+use crate::message::{Message, Timestamp};
 use crate::syntax::{Caseless, Name};
 
-const MAX_BYTES: usize = 512 << 20;
 /// About what a question costs, and what each of its responders costs, with their index entries.
 const ENTRY_BYTES: usize = 300;
 
@@ -63,6 +64,18 @@ impl Index {
         self.owed.remove(&(self.hash(responder, ""), position));
     }
 
+    fn close(&mut self, question: &Question, position: usize) {
+        for name in question.silent() {
+            self.stop_awaiting(name.as_str(), question, position);
+        }
+        let key = self.key_of("", question, position);
+        self.unclosed.remove(&key);
+        self.finished.remove(&key);
+        if let Some(hash) = question.subscription {
+            self.subscriptions.remove(&(hash, position));
+        }
+    }
+
     /// Notes that a responder has finished.
     fn finish(&mut self, responder: &str, question: &Question, position: usize) {
         self.stop_awaiting(responder, question, position);
@@ -82,12 +95,6 @@ pub(super) struct Table {
     limit: usize,
 }
 
-impl Default for Table {
-    fn default() -> Self {
-        Self::with_limit(MAX_BYTES)
-    }
-}
-
 impl Table {
     pub fn with_limit(limit: usize) -> Self {
         Table { questions: BTreeMap::new(), index: Index::default(), bytes: 0, limit }
@@ -100,6 +107,10 @@ impl Table {
 
     pub fn get(&self, position: usize) -> Option<&Question> {
         self.questions.get(&position).map(|(question, _)| question)
+    }
+
+    pub fn iter(&self) -> impl Iterator<Item = (usize, &Question)> {
+        self.questions.iter().map(|(position, (question, _))| (*position, question))
     }
 
     /// The questions of `asker` under `label` that wait for `responder`, oldest first.
@@ -156,7 +167,10 @@ impl Table {
         if let Some(hash) = question.subscription {
             self.index.subscriptions.insert((hash, position));
         }
-        let bytes = ENTRY_BYTES + question.asker.as_str().len() + question.label.as_str().len();
+        let bytes = ENTRY_BYTES
+            + question.asker.as_str().len()
+            + question.label.as_str().len()
+            + question.origin.as_ref().map_or(0, |origin| origin.text.len());
         self.bytes += bytes;
         self.questions.insert(position, (question, bytes));
     }
@@ -181,9 +195,15 @@ impl Table {
     }
 
     /// Counts a reply from a responder that the question waits for.
-    pub fn handle_reply(&mut self, position: usize, responder: &Name, reply: &Message) {
+    pub fn handle_reply(
+        &mut self,
+        position: usize,
+        responder: &Name,
+        reply: &Message,
+        time: Option<Timestamp>,
+    ) {
         let Some((question, _)) = self.questions.get_mut(&position) else { return };
-        if !question.handle_reply(responder, reply) {
+        if !question.handle_reply(responder, reply, time) {
             return;
         }
         self.index.finish(responder.as_str(), question, position);
@@ -202,25 +222,25 @@ impl Table {
         let owed: Vec<_> = self.index.owed.range((hash, 0)..=(hash, usize::MAX)).copied().collect();
         for (_, position) in owed {
             if let Some((question, _)) = self.questions.get_mut(&position) {
-                question.finish(agent, Ending::Failed(Failure::Disconnected));
+                question.handle_departure(agent);
                 self.index.finish(agent.as_str(), question, position);
             }
         }
+    }
+
+    /// Closes a question at its asker's wish.
+    pub fn withdraw(&mut self, position: usize) {
+        if let Some((question, _)) = self.questions.get_mut(&position) {
+            question.is_withdrawn = true;
+        }
+        self.close(position);
     }
 
     /// Closes a question, and leaves its responders as they are.
     pub fn close(&mut self, position: usize) {
         let Some((question, _)) = self.questions.get_mut(&position) else { return };
         question.close();
-        for name in question.silent() {
-            self.index.stop_awaiting(name.as_str(), question, position);
-        }
-        let key = self.index.key_of("", question, position);
-        self.index.unclosed.remove(&key);
-        self.index.finished.remove(&key);
-        if let Some(hash) = question.subscription {
-            self.index.subscriptions.remove(&(hash, position));
-        }
+        self.index.close(question, position);
     }
 
     /// Closes a question, and gives these endings to its responders. Any responder
@@ -240,28 +260,28 @@ impl Table {
         question.drop_silent();
     }
 
-    /// If the table is over its limit, frees half of it. Questions that are over go first.
-    pub fn trim(&mut self) {
+    /// If the table is over its limit, frees half of it, and hands each question that goes to
+    /// `forget`. Questions that are over go first.
+    pub fn trim(&mut self, mut forget: impl FnMut(Question)) {
         if self.bytes <= self.limit {
             return;
         }
         let mut candidates: Vec<_> =
-            self.questions.iter().map(|(at, (question, _))| (!question.is_over(), *at)).collect();
+            self.iter().map(|(at, question)| (!question.is_over(), at)).collect();
         candidates.sort_unstable();
         for (_, position) in candidates {
             if self.bytes <= self.limit / 2 {
                 break;
             }
-            self.remove(position);
+            let Some((question, bytes)) = self.questions.remove(&position) else { continue };
+            if !question.is_closed() {
+                self.index.close(&question, position);
+            }
+            for (name, _) in question.responders() {
+                self.index.asked.remove(&self.index.key_of(name.as_str(), &question, position));
+            }
+            self.bytes -= bytes;
+            forget(question);
         }
-    }
-
-    fn remove(&mut self, position: usize) {
-        self.close(position);
-        let Some((question, bytes)) = self.questions.remove(&position) else { return };
-        for (name, _) in question.responders() {
-            self.index.asked.remove(&self.index.key_of(name.as_str(), &question, position));
-        }
-        self.bytes -= bytes;
     }
 }

@@ -90,6 +90,19 @@ impl<R: Read> Transcript<R> {
         }
     }
 
+    pub(crate) fn read_whole_logs(&mut self) {
+        self.kqml.read_whole_logs();
+    }
+
+    /// The comment on the line of the KQML message just returned. It is still returned as text.
+    #[inline]
+    pub(crate) fn comment_after(&mut self) -> io::Result<Option<&str>> {
+        while self.kqml.comment_after().is_none() {
+            self.fill()?;
+        }
+        Ok(self.kqml.comment_after().and_then(|comment| std::str::from_utf8(comment).ok()))
+    }
+
     fn fill(&mut self) -> io::Result<()> {
         let len = loop {
             match self.input.read(&mut self.chunk) {

@@ -59,6 +59,8 @@ fn pair(samples: &[Arc<TrafficSample>]) -> (Timeline, Vec<Option<Link>>) {
             receivers: &receivers(sample),
             time: Some(sample.at),
             was_accepted: Some(sample.trace.answers.is_some()),
+            line: None,
+            is_logged: false,
         }));
     }
     (timeline, links)

@@ -7,6 +7,7 @@ use std::time::Duration;
 
 use indicatif::{ProgressBar, ProgressFinish, ProgressStyle};
 use kqml::message::Ids;
+use kqml::recording::{Event, Record, Recording};
 use kqml::syntax::{Limits, Reader};
 use kqml::transcript::{Entry, Transcript};
 use kqml::{Diagnostic, ExprBuf, Message, Performative, Timestamp};
@@ -65,11 +66,34 @@ impl Inputs {
     }
 
     /// Hands each file to `read`. One that cannot be read is reported, and the rest still are.
-    pub fn each(
+    pub fn each<'a>(
         &self,
-        out: &Output,
+        out: &'a Output,
         reader: impl Fn(Reader) -> Reader,
-        mut read: impl FnMut(&mut Source<'_>) -> Outcome<()>,
+        read: impl FnMut(&mut Source<'a>) -> Outcome<()>,
+    ) -> Outcome<Tally> {
+        self.each_as(out, |input| Transcript::with_reader(input, reader(self.reader())), read)
+    }
+
+    /// As `each`, for a command that needs a log's times, receivers, errors and exits.
+    pub fn each_recording<'a>(
+        &self,
+        out: &'a Output,
+        read: impl FnMut(&mut Recorded<'a>) -> Outcome<()>,
+    ) -> Outcome<Tally> {
+        self.each_as(
+            out,
+            |input| Recording::new(Transcript::with_reader(input, self.reader())),
+            read,
+        )
+    }
+
+    /// Hands each file to `read`, as `start` makes it readable.
+    pub fn each_as<'a, T>(
+        &self,
+        out: &'a Output,
+        start: impl Fn(Input<'a>) -> T,
+        mut read: impl FnMut(&mut Source<'a, T>) -> Outcome<()>,
     ) -> Outcome<Tally> {
         let standard_input = [PathBuf::from("-")];
         let mut tally = Tally::default();
@@ -78,7 +102,7 @@ impl Inputs {
             let name = path.map_or("<stdin>".into(), |path| path.display().to_string());
             match open(path, out) {
                 Ok(input) => {
-                    let transcript = Transcript::with_reader(input, reader(self.reader()));
+                    let transcript = start(input);
                     let mut source = Source {
                         name,
                         transcript,
@@ -114,7 +138,7 @@ impl<R: Read> Read for FlushBeforeRead<'_, R> {
     }
 }
 
-fn open<'a>(path: Option<&Path>, out: &'a Output) -> io::Result<Box<dyn Read + 'a>> {
+fn open<'a>(path: Option<&Path>, out: &'a Output) -> io::Result<Input<'a>> {
     let Some(path) = path else { return Ok(Box::new(FlushBeforeRead(io::stdin(), out))) };
     let file = File::open(path)?;
     let len = file.metadata()?.len();
@@ -128,32 +152,21 @@ fn open<'a>(path: Option<&Path>, out: &'a Output) -> io::Result<Box<dyn Read + '
     Ok(Box::new(bar.wrap_read(file)))
 }
 
+pub type Input<'a> = Box<dyn Read + 'a>;
+/// One open file, read as a recording.
+pub type Recorded<'a> = Source<'a, Recording<Input<'a>>>;
+
 /// One open file.
-pub struct Source<'a> {
+pub struct Source<'a, T = Transcript<Input<'a>>> {
     pub name: String,
-    pub transcript: Transcript<Box<dyn Read + 'a>>,
+    pub transcript: T,
     pub tally: Tally,
     /// The warnings that are given only once for a file, and have been.
     warned: Vec<&'static str>,
     out: &'a Output,
 }
 
-impl Source<'_> {
-    /// The next entry that is not a diagnostic. Those are reported on the way.
-    pub fn next_entry(&mut self) -> Option<Entry> {
-        loop {
-            match self.transcript.next()? {
-                Ok(Entry::Diagnostic(diagnostic)) => self.report(&diagnostic),
-                Ok(entry) => return Some(entry),
-                Err(error) => {
-                    self.out.error(&format!("cannot read {}: {error}", self.name));
-                    self.tally.had_trouble = true;
-                    return None;
-                }
-            }
-        }
-    }
-
+impl<T> Source<'_, T> {
     pub fn report(&mut self, diagnostic: &Diagnostic) {
         self.tally.has_guess |= diagnostic.is_guess();
         if diagnostic.is_warning() {
@@ -162,6 +175,51 @@ impl Source<'_> {
             self.tally.errors += 1;
         }
         self.out.diagnostic(&self.name, diagnostic);
+    }
+
+    /// What was read, unless reading failed. That is reported.
+    fn checked<I>(&mut self, read: io::Result<I>) -> Option<I> {
+        if let Err(error) = &read {
+            self.out.error(&format!("cannot read {}: {error}", self.name));
+            self.tally.had_trouble = true;
+        }
+        read.ok()
+    }
+}
+
+impl Recorded<'_> {
+    /// The next event that is not a diagnostic. Those are reported on the way.
+    pub fn next_event(&mut self) -> Option<Event> {
+        loop {
+            let read = self.transcript.next()?;
+            match self.checked(read)? {
+                Event::Diagnostic(diagnostic) => self.report(&diagnostic),
+                event => return Some(event),
+            }
+        }
+    }
+
+    /// The next message.
+    #[allow(dead_code)]
+    pub fn next_record(&mut self) -> Option<Record> {
+        loop {
+            if let Event::Message(record) = self.next_event()? {
+                return Some(record);
+            }
+        }
+    }
+}
+
+impl Source<'_> {
+    /// The next entry that is not a diagnostic. Those are reported on the way.
+    pub fn next_entry(&mut self) -> Option<Entry> {
+        loop {
+            let read = self.transcript.next()?;
+            match self.checked(read)? {
+                Entry::Diagnostic(diagnostic) => self.report(&diagnostic),
+                entry => return Some(entry),
+            }
+        }
     }
 
     /// Warns about the message that was read last.

@@ -15,9 +15,11 @@ mod fmt;
 mod gateway;
 mod hosting;
 mod input;
+mod lint;
 mod outcome;
 mod output;
 mod repl;
+mod report;
 mod route;
 mod send;
 mod serve;
@@ -54,6 +56,8 @@ enum Command {
     Repl(repl::Args),
     Route(route::Args),
     Check(check::Args),
+    Lint(lint::Args),
+    Report(report::Args),
     Fmt(fmt::Args),
     Convert(convert::Args),
     Filter(filter::Args),
@@ -79,6 +83,8 @@ fn run(command: Command, out: &Output) -> Outcome {
         Command::Repl(args) => repl::run(&args, out),
         Command::Route(args) => route::run(&args, out),
         Command::Check(args) => check::run(&args, out),
+        Command::Lint(args) => lint::run(&args, out),
+        Command::Report(args) => report::run(&args, out),
         Command::Fmt(args) => fmt::run(&args, out),
         Command::Convert(args) => convert::run(&args, out),
         Command::Filter(args) => filter::run(&args, out),

@@ -10,10 +10,10 @@ use std::time::Duration;
 
 use tokio::sync::oneshot;
 
-use crate::facilitator::{Trace, Via};
+use crate::facilitator::Trace;
 use crate::message::Timestamp;
 use crate::net::Error;
-use crate::syntax::{self, Printable};
+use crate::recording::gap_note;
 
 const MAX_WAITING_BYTES: usize = 64 << 20;
 /// How long the last entries get to be written when the server stops.
@@ -140,23 +140,11 @@ pub(super) fn open(path: &Path) -> Result<Box<dyn LogSink>, Error> {
 
 impl LogSink for KqmlSink {
     fn passed(&mut self, trace: &Trace, time: Timestamp) -> io::Result<()> {
-        let is_stopped = matches!(trace.via, Via::Refused | Via::Late);
-        let mut receivers = syntax::Writer::new();
-        if is_stopped {
-            receivers.open().word("facilitator");
-        } else {
-            receivers.list(&trace.delivered_to, |list, name| list.atom(name.as_str()));
-        }
-        writeln!(
-            self.0,
-            "{} ; {time} to {}",
-            trace.message,
-            Printable(receivers.finish().as_expr().as_str())
-        )
+        writeln!(self.0, "{}", trace.to_record(time))
     }
 
     fn gap(&mut self, count: u64) -> io::Result<()> {
-        writeln!(self.0, "; {count} messages are missing here, because the disk fell behind")
+        writeln!(self.0, "{}", gap_note(count))
     }
 
     fn flush(&mut self) -> io::Result<()> {

@@ -1,0 +1,118 @@
+//! `kqml report`
+
+use std::fmt::Write;
+
+use kqml::report::{AgentRow, Cause, Report, Reporter, Unanswered};
+use kqml::syntax::Printable;
+use unicode_width::UnicodeWidthStr;
+
+use crate::explain::pad;
+use crate::input::Inputs;
+use crate::lint::warn_of_forgotten;
+use crate::outcome::Outcome;
+use crate::output::{BOLD, DIM, Output, Palette};
+
+/// Say which agents answered, which were slow, and which questions had no reply
+#[derive(clap::Args)]
+#[command(after_help = "Example:\n  kqml report examples/mistakes.kqml")]
+pub struct Args {
+    #[command(flatten)]
+    inputs: Inputs,
+    /// Print a line of JSON for each file
+    #[arg(long)]
+    json: bool,
+}
+
+pub fn run(args: &Args, out: &Output) -> Outcome {
+    let tally = args.inputs.each_recording(out, |source| {
+        let mut reporter = Reporter::new();
+        while let Some(event) = source.next_event() {
+            reporter.add(&event);
+        }
+        let report = reporter.finish();
+        if args.json {
+            out.data_line(&serde_json::to_string(&report)?)?;
+        } else if args.inputs.files.len() > 1 {
+            let title = out.palette.paint(BOLD, Printable(&source.name));
+            out.text(&format!("{title}\n{}\n", in_words(&report, out.palette)))?;
+        } else {
+            out.text(&in_words(&report, out.palette))?;
+        }
+        warn_of_forgotten(&source.name, report.forgotten, out);
+        Ok(())
+    })?;
+    Ok(tally.status())
+}
+
+fn duration(ms: f64) -> String {
+    match ms {
+        ..10.0 => format!("{ms:.1} ms"),
+        ..1000.0 => format!("{ms:.0} ms"),
+        _ => format!("{:.2} s", ms / 1000.0),
+    }
+}
+
+fn in_words(report: &Report, palette: Palette) -> String {
+    if report.agents.is_empty() {
+        return "There is no message.\n".into();
+    }
+    let mut text = table(&report.agents, palette);
+    let mut section = |title: &str, rows: Vec<(String, &str)>| {
+        if !rows.is_empty() {
+            let _ = writeln!(text, "\n{}", palette.paint(BOLD, title));
+        }
+        for (said, question) in rows {
+            let question = palette.paint(DIM, Printable(question));
+            let _ = writeln!(text, "  {}\n    {question}", Printable(&said));
+        }
+    };
+    let slowest = report.slowest.iter().map(|slow| {
+        let (line, time) = (slow.line, duration(slow.ms));
+        let said =
+            format!("line {line}: {} took {time} to reply to {}", slow.responder, slow.asker);
+        (said, slow.question.as_str())
+    });
+    section("Slowest", slowest.collect());
+    let unanswered = report.unanswered.iter().map(|open| (why(open), open.question.as_str()));
+    section("Unanswered", unanswered.collect());
+    text
+}
+
+fn why(question: &Unanswered) -> String {
+    let mut responders = question.responders.join(", ");
+    if responders.is_empty() {
+        responders = "anyone".into();
+    }
+    let cause = match question.cause {
+        Cause::Disconnected => "who left",
+        Cause::NoProvider => "but nobody got it",
+        Cause::Syntax => "who then sent bad text",
+        _ => "and heard nothing",
+    };
+    format!("line {}: {} asked {responders}, {cause}", question.line, question.asker)
+}
+
+fn table(agents: &[AgentRow], palette: Palette) -> String {
+    let mut titles = vec!["sent", "received", "answered", "declined", "failed", "unanswered"];
+    if agents.iter().any(|agent| agent.max_ms.is_some()) {
+        titles.extend(["median", "longest"]);
+    }
+    let names: Vec<_> = agents.iter().map(|agent| Printable(&agent.name).to_string()).collect();
+    let width = names.iter().map(|name| name.width()).max().unwrap_or(0).clamp(5, 32);
+    let line = |name: &str, cells: &[String]| {
+        let mut line = pad(name, width);
+        for (cell, title) in cells.iter().zip(&titles) {
+            let _ = write!(line, "  {cell:>width$}", width = title.len().max(8));
+        }
+        line.trim_end().to_string()
+    };
+    let heading: Vec<_> = titles.iter().map(|title| title.to_string()).collect();
+    let mut text = palette.paint(BOLD, line("agent", &heading)) + "\n";
+    for (name, agent) in names.iter().zip(agents) {
+        let AgentRow { sent, received, answered, declined, failed, unanswered, .. } = agent;
+        let counts = [sent, received, answered, declined, failed, unanswered].map(u64::to_string);
+        let times = [agent.median_ms, agent.max_ms].map(|ms| ms.map(duration).unwrap_or_default());
+        text += &(line(name, &[&counts[..], &times].concat()) + "\n");
+    }
+    text
+}

@@ -1,0 +1,116 @@
+//! One thing that happened, and its line in a log.
+
+use std::fmt;
+
+use super::fipa;
+use crate::message::{Indexed, Message, Timestamp};
+use crate::syntax::{Diagnostic, ExprBuf, Name, Performative, Printable, Writer};
+
+pub(super) const GAP_NOTE: &str = " messages are missing here, because the disk fell behind";
+
+/// One thing that a recording holds.
+#[derive(Clone, Debug)]
+#[non_exhaustive]
+pub enum Event {
+    /// A message passed.
+    Message(Record),
+    /// An agent left.
+    #[non_exhaustive]
+    Exit {
+        /// Who left.
+        agent: Name,
+        /// When.
+        time: Option<Timestamp>,
+        /// The line that says so.
+        line: u64,
+    },
+    /// The facilitator could not use what an agent sent.
+    #[non_exhaustive]
+    BadText {
+        /// Who sent it.
+        agent: Name,
+        /// The start of what the log says about it.
+        text: String,
+        /// When.
+        time: Option<Timestamp>,
+        /// The line that says so.
+        line: u64,
+    },
+    /// A mistake in the file itself, or a warning.
+    Diagnostic(Diagnostic),
+}
+
+/// A message, and what is known of its delivery. It prints as a line of a log, if its time and
+/// receivers are known, and otherwise as the message alone.
+#[derive(Clone, Debug)]
+#[non_exhaustive]
+pub struct Record {
+    /// The message. It has its logged sender, and plain names in place of FIPA's identifiers.
+    pub message: Message,
+    /// Who got it. A plain transcript does not say.
+    pub receivers: Option<Vec<Name>>,
+    /// When it passed. A plain transcript does not say.
+    pub time: Option<Timestamp>,
+    /// The line on which it starts.
+    pub line: u64,
+    /// The message with FIPA's identifiers, if it had any.
+    written: Option<Box<Performative>>,
+}
+
+impl Record {
+    /// A record of a message from any source.
+    pub fn new(
+        message: Message,
+        receivers: Option<Vec<Name>>,
+        time: Option<Timestamp>,
+        line: u64,
+    ) -> Self {
+        Record { message, receivers, time, line, written: None }
+    }
+
+    #[inline]
+    pub(super) fn of_text(
+        message: Performative,
+        mut receivers: Option<Vec<Name>>,
+        time: Option<Timestamp>,
+        line: u64,
+    ) -> Self {
+        let (mut text, mut written) = (Indexed::new(message), None);
+        if let Some((plain, named)) = fipa::with_plain_names(&text) {
+            // A FIPA platform has no facilitator: a message goes to the agents that it names.
+            receivers = receivers.or(Some(named));
+            written = Some(Box::new(text.performative().clone()));
+            text = Indexed::new(plain);
+        }
+        let message = Message::lenient(text, 0, time.unwrap_or(Timestamp::UNIX_EPOCH));
+        Record { message, receivers, time, line, written }
+    }
+
+    /// The message with any FIPA identifiers as they were written.
+    pub fn written(&self) -> &Performative {
+        self.written.as_deref().unwrap_or(self.message.performative())
+    }
+}
+
+impl fmt::Display for Record {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.write_str(self.written().as_str())?;
+        let (Some(time), Some(receivers)) = (self.time, &self.receivers) else { return Ok(()) };
+        let mut names = Writer::new();
+        names.list(receivers, |list, name| list.atom(name.as_str()));
+        write!(f, " ; {time} to {}", Printable(names.finish().as_expr().as_str()))
+    }
+}
+
+/// The time and receivers in the comment that ends a message's line in a log.
+pub(super) fn read_note(comment: &str) -> Option<(Timestamp, Vec<Name>)> {
+    let (time, receivers) = comment.strip_prefix("; ")?.split_once(" to ")?;
+    let time = time.parse().ok()?;
+    let receivers: ExprBuf = receivers.parse().ok()?;
+    let receivers = Some(receivers.as_expr()).filter(|receivers| receivers.is_list())?;
+    Some((time, receivers.items().map(|name| Name::from(&*name.text())).collect()))
+}
+
+pub(super) fn is_gap_note(comment: &str) -> bool {
+    comment.starts_with("; ") && comment.ends_with(GAP_NOTE)
+}
