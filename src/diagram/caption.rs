@@ -50,6 +50,10 @@ impl Tone {
         match (Tone::of(message), link) {
             (Tone::Answer, Some(Link { role: Role::Bystander, .. })) => (Tone::Plain, None),
             (tone, Some(Link { role: Role::Bystander, .. })) => (tone, None),
+            // A question with no label is answered by a message that quotes none.
+            (Tone::Plain, Some(link @ Link { role: Role::Reply, .. })) => {
+                (Tone::Answer, Some(link.to))
+            }
             (tone, link) => (tone, link.map(|link| link.to)),
         }
     }

@@ -22,7 +22,8 @@ pub(super) fn draw(picture: &Picture<'_>) -> String {
     for (index, arrow) in picture.arrows.iter().enumerate() {
         let reference = arrow.reference().map(|text| format!(" ({text})")).unwrap_or_default();
         let words = format!("{}. {} {}", index + 1, arrow.verb(), arrow.caption(CAPTION_COLUMNS));
-        let words = escape(&(words.trim_end().to_string() + &reference));
+        let clock = arrow.clock.as_ref().map(|clock| format!(" at {clock}")).unwrap_or_default();
+        let words = escape(&format!("{}{reference}{clock}", words.trim_end()));
         let from = arrow.from;
         let line = match (arrow.tone, arrow.is_reply()) {
             (Tone::Failure, _) => "--x",
@@ -36,10 +37,11 @@ pub(super) fn draw(picture: &Picture<'_>) -> String {
             lines.push(format!("    a{from}{line}a{to}: {words}"));
         }
         if arrow.to.is_empty() {
-            lines.push(format!("    Note over a{from}: {words}, to nobody"));
+            let remark = if arrow.is_incident { "" } else { ", to nobody" };
+            lines.push(format!("    Note over a{from}: {words}{remark}"));
         }
-        if let Some(missing) = &arrow.missing {
-            lines.push(format!("    Note over a{from}: {}", escape(missing)));
+        if let Some(missing) = arrow.warning() {
+            lines.push(format!("    Note over a{from}: {}", escape(&missing)));
         }
         if arrow.tone == Tone::Failure {
             lines.push("    end".into());

@@ -1,4 +1,4 @@
-//! Sequence diagrams of what a [`Session`](crate::facilitator::Session) has played.
+//! Sequence diagrams of a log, or of what a [`Session`](crate::facilitator::Session) has played.
 //!
 //! ```
 //! use kqml::diagram::{Diagram, Format};
@@ -22,12 +22,11 @@ pub use caption::describe_reply;
 #[cfg(feature = "web")]
 pub(crate) use caption::{Tone, caption};
 
-use crate::conversation::FACILITATOR;
 use crate::facilitator::Trace;
 use crate::filter::Filter;
 use crate::message::{Indexed, Message, Timestamp};
+use crate::recording::{Event, Record};
 use crate::syntax::{Name, Performative};
-use crate::timeline::Record;
 use picture::Picture;
 use playback::Playback;
 use rows::Selection;
@@ -63,6 +62,7 @@ impl Format {
 pub struct Diagram {
     playback: Playback,
     selection: Selection,
+    shows_times: bool,
 }
 
 impl Diagram {
@@ -86,22 +86,37 @@ impl Diagram {
         self
     }
 
+    /// Leaves out registrations, adverts, subscriptions, statuses and receipts, of the messages
+    /// added from now on.
+    #[must_use]
+    pub fn brief(mut self) -> Self {
+        self.selection.is_brief = true;
+        self
+    }
+
+    /// Shows when each message passed and how long each reply took, where a log says so.
+    #[must_use]
+    pub fn times(self) -> Self {
+        Diagram { shows_times: true, ..self }
+    }
+
     /// Adds the traces of one step of a session.
     pub fn add(&mut self, traces: &[Trace]) {
         self.playback.add_step(traces, &self.selection);
     }
 
     /// Adds a message whose receivers are known from a log, so that no session has to play it.
-    pub fn add_recorded(&mut self, message: Performative, mut receivers: Vec<Name>) {
+    pub fn add_recorded(&mut self, message: Performative, receivers: Vec<Name>) {
         let message = Message::lenient(Indexed::new(message), 0, Timestamp::UNIX_EPOCH);
-        if receivers.is_empty() {
-            if let Some(name) = message.recipient() {
-                receivers.push(name.into());
-            } else if caption::Tone::of(&message) == caption::Tone::Routine {
-                receivers.push(FACILITATOR.into());
-            }
-        }
-        self.playback.add(Record::new(&message, &receivers), true, &self.selection);
+        let named = message.recipient().filter(|_| receivers.is_empty()).map(Name::from);
+        let receivers = named.map_or(receivers, |name| vec![name]);
+        self.add_event(&Event::Message(Record::new(message, Some(receivers), None, 0)));
+    }
+
+    /// Adds an event of a log, as it was recorded. The messages of a plain transcript name no
+    /// receivers, so play those in a session and [`add`](Self::add) their traces.
+    pub fn add_event(&mut self, event: &Event) {
+        self.playback.add_event(event, &self.selection);
     }
 
     /// Whether there is no message to show.
@@ -111,7 +126,7 @@ impl Diagram {
 
     /// The whole diagram. Names and content are escaped as the format needs.
     pub fn draw(&self, format: Format) -> String {
-        let picture = Picture::of(self.playback.rows());
+        let picture = Picture::of(self.playback.rows(), self.shows_times);
         match format {
             Format::Text { width, is_coloured } => text::draw(&picture, width, is_coloured),
             Format::Mermaid => mermaid::draw(&picture),

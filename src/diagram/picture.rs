@@ -1,11 +1,14 @@
 //! What every format draws: lanes, and numbered arrows between them.
 
+use std::time::Duration;
+
 use indexmap::IndexSet;
 
 use super::caption::{Tone, caption, truncate};
 use super::rows::{Row, Rows};
 use crate::conversation::FACILITATOR;
-use crate::message::Message;
+use crate::lint::Code;
+use crate::message::{Message, Timestamp};
 use crate::syntax::Name;
 use crate::timeline::{Question, Role};
 
@@ -29,6 +32,12 @@ pub(super) struct Arrow<'a> {
     is_from_bystander: bool,
     /// What is missing, if it is a question that was not answered in full.
     pub missing: Option<String>,
+    marks: &'a [Code],
+    /// Whether it is a log's word that an agent left or sent bad text, and no message.
+    pub is_incident: bool,
+    /// The time of day at which it passed, if that is to be shown.
+    pub clock: Option<String>,
+    delay: Option<Duration>,
 }
 
 impl Arrow<'_> {
@@ -43,13 +52,21 @@ impl Arrow<'_> {
     /// A question's label, or what a reply answers.
     pub fn reference(&self) -> Option<String> {
         if let Some(question) = self.answers {
-            return Some(format!("re {}", question + 1));
+            let delay = self.delay.map(|delay| format!(", after {:.3} s", delay.as_secs_f64()));
+            return Some(format!("re {}{}", question + 1, delay.unwrap_or_default()));
         }
         if let Some(label) = self.message.reply_to() {
             let remark = if self.is_from_bystander { ", not asked" } else { "" };
             return Some(format!("re {}{remark}", truncate(label, NAME_COLUMNS)));
         }
         self.message.is_question().then(|| truncate(self.message.id(), NAME_COLUMNS))
+    }
+
+    /// What is missing, and the codes of what the linter finds.
+    pub fn warning(&self) -> Option<String> {
+        let marks = self.marks.iter().map(|code| code.as_str());
+        let words: Vec<_> = self.missing.as_deref().into_iter().chain(marks).collect();
+        (!words.is_empty()).then(|| words.join(", "))
     }
 
     /// The first and last lanes that it touches.
@@ -60,7 +77,7 @@ impl Arrow<'_> {
     }
 
     pub fn is_reply(&self) -> bool {
-        self.message.reply_to().is_some()
+        self.answers.is_some() || self.message.reply_to().is_some()
     }
 }
 
@@ -96,7 +113,7 @@ impl Lanes {
         let from = self.of(&row.message.sender().into());
         let mut to: Vec<_> = match question {
             // Replies and the facilitator's summary may show better who was asked.
-            Some(question) if row.receivers != [FACILITATOR] => {
+            Some(question) if row.receivers != [FACILITATOR] && !question.reached_nobody => {
                 question.responders().map(|(name, _)| self.of(name)).collect()
             }
             _ => row.receivers.iter().map(|name| self.of(name)).collect(),
@@ -121,6 +138,11 @@ impl Lanes {
 fn missing(question: &Question, message: &Message) -> Option<String> {
     let is_owed_nothing =
         question.is_standing() && (question.has_replies() || !message.is_question());
+    let left = question.parts().filter(|(_, part)| part.has_left).map(|(name, _)| name.as_str());
+    let left: Vec<_> = left.take(MAX_SILENT_NAMES).collect();
+    if !left.is_empty() && !question.is_closed() {
+        return Some(format!("no answer: {} left", truncate(&left.join(", "), SILENT_COLUMNS)));
+    }
     if question.is_over() || is_owed_nothing {
         return None;
     }
@@ -133,28 +155,35 @@ fn missing(question: &Question, message: &Message) -> Option<String> {
 }
 
 impl<'a> Picture<'a> {
-    pub fn of(rows: &'a Rows) -> Self {
+    pub fn of(rows: &'a Rows, shows_times: bool) -> Self {
         let mut lanes = Lanes::default();
         // Lanes are in the order of the talk, and not of who happened to register first.
-        for row in rows.shown.iter().filter(|row| Tone::of(&row.message) != Tone::Routine) {
-            lanes.of_row(row, rows.timeline.question(row.position));
+        for row in rows
+            .shown
+            .iter()
+            .filter(|row| row.incident.unwrap_or(Tone::of(&row.message)) != Tone::Routine)
+        {
+            lanes.of_row(row, rows.question(row));
         }
-        let index_of = |position| rows.shown.binary_search_by_key(&position, |row| row.position);
         let mut arrows = Vec::new();
         for row in &rows.shown {
-            let question = rows.timeline.question(row.position);
+            let question = rows.question(row);
             let (from, to) = lanes.of_row(row, question);
             let is_from_bystander = row.link.is_some_and(|link| link.role == Role::Bystander);
             let (tone, answers) = Tone::of_linked(&row.message, row.link);
-            let answers = answers.and_then(|position| index_of(position).ok());
+            let answers = answers.and_then(|position| rows.index_of(position));
             arrows.push(Arrow {
                 message: &row.message,
-                tone,
+                tone: row.incident.unwrap_or(tone),
                 from,
                 to,
                 answers,
                 is_from_bystander,
                 missing: question.and_then(|question| missing(question, &row.message)),
+                marks: &row.marks,
+                is_incident: row.incident.is_some(),
+                clock: row.time.filter(|_| shows_times).map(Timestamp::clock),
+                delay: row.link.and_then(|link| link.delay).filter(|_| shows_times),
             });
         }
         Picture { lanes: lanes.titles(), arrows, left_out: rows.left_out }
@@ -166,9 +195,10 @@ impl<'a> Picture<'a> {
             self.arrows.iter().filter(|arrow| is_counted(arrow)).count()
         };
         let counts = [
-            (self.arrows.len(), "message", "messages"),
+            (count(|arrow| !arrow.is_incident), "message", "messages"),
             (count(|arrow| arrow.tone == Tone::Failure), "failure", "failures"),
             (count(|arrow| arrow.missing.is_some()), "question unanswered", "questions unanswered"),
+            (count(|arrow| !arrow.marks.is_empty()), "marked by lint", "marked by lint"),
             (self.left_out, "more left out", "more left out"),
         ];
         let mut parts = Vec::new();

@@ -1,12 +1,15 @@
-//! Turns a session's traces into rows, without showing anything twice.
+//! Turns a log's events and a session's traces into rows, without showing anything twice.
 //!
-//! A transcript may be a log that already holds what its facilitator said. The session that plays
+//! A plain transcript may already hold what its facilitator said. The session that plays
 //! it then says the same things again, and only the log's own notices must be shown.
 
+use super::caption::Tone;
 use super::rows::{Rows, Selection};
 use crate::conversation::FACILITATOR;
 use crate::facilitator::{Trace, Via};
+use crate::lint::{Code, Finding, Linter};
 use crate::message::{Message, Verb};
+use crate::recording::Event;
 use crate::syntax::Name;
 use crate::timeline::Record;
 
@@ -18,6 +21,7 @@ pub(super) struct Playback {
     /// the transcript turns out to have notices of its own.
     simulated: Option<Rows>,
     has_logged_notices: bool,
+    linter: Linter,
     /// The message that the session has just taken out of a `broadcast` or `recruit-` wrapper.
     unwrapped: Option<Message>,
     /// The receivers of the session's notice, if that was the last trace.
@@ -47,22 +51,60 @@ impl Playback {
             self.unwrapped = Some(inner.message.clone());
         }
         for trace in traces {
+            if trace.via == Via::Recorded {
+                self.add_event(&Event::Message(trace.as_written()), selection);
+                continue;
+            }
+            let marks = codes(self.linter.add_played(trace));
             let receivers = self.receivers(trace);
             let was_accepted = Some(trace.answers.is_some());
             let record = Record { was_accepted, ..Record::new(&trace.message, &receivers) };
-            self.add(record, trace.is_original, selection);
+            self.add(record, trace.is_original, &marks, selection);
+        }
+    }
+
+    pub fn add_event(&mut self, event: &Event, selection: &Selection) {
+        let marks = codes(self.linter.add(event));
+        let (agent, time, said) = match event {
+            Event::Message(record) => {
+                let (message, facilitator) = (&record.message, [FACILITATOR.into()]);
+                let mut receivers = record.receivers.as_deref().unwrap_or_default();
+                // A TRIPS log names no receiver for what the facilitator itself acts on.
+                let is_for_facilitator = message.recipient().map_or_else(
+                    || Tone::of(message) == Tone::Routine,
+                    |name| name.eq_ignore_ascii_case(FACILITATOR),
+                );
+                if receivers.is_empty() && is_for_facilitator {
+                    receivers = &facilitator;
+                }
+                let (time, is_logged) = (record.time, record.receivers.is_some());
+                let entry = Record { time, is_logged, ..Record::new(message, receivers) };
+                return self.add(entry, true, &marks, selection);
+            }
+            Event::Exit { agent, time, .. } if *agent != FACILITATOR => (agent, *time, None),
+            Event::BadText { agent, time, text, .. } => (agent, *time, Some(text.as_str())),
+            Event::Exit { .. } | Event::Diagnostic(_) => return,
+        };
+        for rows in [Some(&mut self.logged), self.simulated.as_mut()].into_iter().flatten() {
+            rows.add_incident(agent, said, time, selection);
         }
     }
 
     /// Adds one message. `is_original` is false if the session sent it, and not the transcript.
-    pub fn add(&mut self, record: Record<'_>, is_original: bool, selection: &Selection) {
+    fn add(
+        &mut self,
+        record: Record<'_>,
+        is_original: bool,
+        marks: &[Code],
+        selection: &Selection,
+    ) {
         let is_notice = record.message.sender() == FACILITATOR;
         self.last_notice_receivers.clear();
         if is_notice && !is_original {
             self.last_notice_receivers.extend_from_slice(record.receivers);
             if !self.has_logged_notices {
                 let rows = self.simulated.get_or_insert_with(|| self.logged.clone());
-                rows.add(record, is_original, selection);
+                rows.add(record, is_original, marks, selection);
             }
             return;
         }
@@ -70,9 +112,9 @@ impl Playback {
             self.has_logged_notices = true;
             self.simulated = None;
         }
-        self.logged.add(record, is_original, selection);
+        self.logged.add(record, is_original, marks, selection);
         if let Some(rows) = &mut self.simulated {
-            rows.add(record, is_original, selection);
+            rows.add(record, is_original, marks, selection);
         }
     }
 
@@ -92,4 +134,10 @@ impl Playback {
             Vec::new()
         }
     }
+}
+
+fn codes(findings: Vec<Finding>) -> Vec<Code> {
+    let mut codes: Vec<_> = findings.iter().map(|finding| finding.code).collect();
+    codes.dedup();
+    codes
 }

@@ -4,9 +4,10 @@ use std::collections::HashSet;
 
 use super::caption::Tone;
 use crate::filter::Filter;
-use crate::message::Message;
-use crate::syntax::Name;
-use crate::timeline::{Link, Record, Timeline};
+use crate::lint::Code;
+use crate::message::{Indexed, Message, Timestamp};
+use crate::syntax::{Name, Writer};
+use crate::timeline::{Link, Question, Record, Timeline};
 
 const MAX_ROWS: usize = 100_000;
 const MAX_BYTES: usize = 1 << 30;
@@ -19,6 +20,8 @@ pub(super) struct Selection {
     /// The label or conversation whose thread is shown. A thread is the messages that have the
     /// label, and all that they caused.
     pub label: Option<Name>,
+    /// Whether routine messages and statuses are left out.
+    pub is_brief: bool,
 }
 
 /// One message that is shown.
@@ -29,6 +32,12 @@ pub(super) struct Row {
     pub message: Message,
     pub receivers: Vec<Name>,
     pub link: Option<Link>,
+    pub time: Option<Timestamp>,
+    /// What the linter finds wrong with it.
+    pub marks: Vec<Code>,
+    /// It is set if the row is no message, but a log's word that an agent left or sent bad text.
+    /// Such a row has the position of the next message.
+    pub incident: Option<Tone>,
 }
 
 /// The rows of a diagram. Hidden messages go through the timeline too, so a question whose
@@ -48,7 +57,13 @@ pub(super) struct Rows {
 
 impl Rows {
     /// Adds a message. `is_original` is false if the facilitator sent it because of the last one.
-    pub fn add(&mut self, record: Record<'_>, is_original: bool, selection: &Selection) {
+    pub fn add(
+        &mut self,
+        record: Record<'_>,
+        is_original: bool,
+        marks: &[Code],
+        selection: &Selection,
+    ) {
         let message = record.message;
         let position = self.timeline.next_position();
         let cause = self.cause_of(message);
@@ -69,16 +84,80 @@ impl Rows {
                 self.thread.insert(position);
             }
         }
-        if selection.filter.as_ref().is_some_and(|filter| !filter.matches(message)) {
+        if selection.is_brief && marks.is_empty() && is_routine(message) {
+            return;
+        }
+        let (message, receivers) = (message.clone(), record.receivers.to_vec());
+        let (time, marks) = (record.time, marks.to_vec());
+        self.show(
+            Row { position, message, receivers, link, time, marks, incident: None },
+            selection,
+        );
+    }
+
+    /// Adds a log's word that `agent` sent this bad text, or else that it left.
+    pub fn add_incident(
+        &mut self,
+        agent: &Name,
+        bad_text: Option<&str>,
+        time: Option<Timestamp>,
+        selection: &Selection,
+    ) {
+        let owed = self.timeline.latest_owed_by(agent.as_str());
+        let mut text = Writer::message(if bad_text.is_some() { "bad-text" } else { "left" });
+        text.key("sender").atom(agent.as_str());
+        match bad_text {
+            Some(bad_text) => _ = text.key("comment").string(bad_text),
+            None => self.timeline.handle_departure(agent),
+        }
+        let tone = if bad_text.is_some() || owed.is_some() { Tone::Failure } else { Tone::Routine };
+        let is_in_thread = owed.is_some_and(|owed| self.thread.contains(&owed));
+        if selection.label.is_some() && !is_in_thread || selection.is_brief && tone == Tone::Routine
+        {
+            return;
+        }
+        let row = Row {
+            position: self.timeline.next_position(),
+            message: Message::lenient(
+                Indexed::new(text.finish_message()),
+                0,
+                Timestamp::UNIX_EPOCH,
+            ),
+            receivers: Vec::new(),
+            link: None,
+            time,
+            marks: Vec::new(),
+            incident: Some(tone),
+        };
+        self.show(row, selection);
+    }
+
+    /// The index of the row that shows the message at `position`.
+    pub fn index_of(&self, position: usize) -> Option<usize> {
+        let key = |row: &Row| (row.position, row.incident.is_none());
+        self.shown.binary_search_by_key(&(position, true), key).ok()
+    }
+
+    /// The question that a row asks.
+    pub fn question(&self, row: &Row) -> Option<&Question> {
+        self.timeline.question(row.position).filter(|_| row.incident.is_none())
+    }
+
+    fn show(&mut self, row: Row, selection: &Selection) {
+        let passes = |filter: &Filter| match row.time {
+            // Only a log has times, and only there are the receivers facts.
+            Some(_) => filter.matches_delivered(&row.message, &row.receivers),
+            None => filter.matches(&row.message),
+        };
+        if !selection.filter.as_ref().is_none_or(passes) {
             return;
         }
         if self.shown.len() >= MAX_ROWS || self.bytes >= MAX_BYTES {
             self.left_out += 1;
             return;
         }
-        self.bytes += message.weight() + size_of_val(record.receivers);
-        let receivers = record.receivers.to_vec();
-        self.shown.push(Row { position, message: message.clone(), receivers, link });
+        self.bytes += row.message.weight() + size_of_val(row.receivers.as_slice());
+        self.shown.push(row);
     }
 
     /// The question that probably caused a message: the last that its sender has yet to answer.
@@ -88,4 +167,10 @@ impl Rows {
         }
         self.timeline.latest_owed_by(message.sender())
     }
+}
+
+/// Whether a message only sets something up, confirms a receipt or gives a module's status.
+fn is_routine(message: &Message) -> bool {
+    let subject = message.content_expr().and_then(|content| content.item(0));
+    Tone::of(message) == Tone::Routine || subject.is_some_and(|word| word.is("module-status"))
 }

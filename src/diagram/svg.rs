@@ -109,7 +109,8 @@ impl Canvas<'_> {
             ("verb", Some(arrow.verb())),
             ("words", Some(arrow.caption(CAPTION_COLUMNS)).filter(|words| !words.is_empty())),
             ("tie", arrow.reference().map(|tie| format!("[{tie}]"))),
-            ("missing", arrow.missing.clone()),
+            ("tie", arrow.clock.clone()),
+            ("missing", arrow.warning()),
         ];
         let spans: Vec<_> =
             spans.into_iter().filter_map(|(class, text)| Some((class, text?))).collect();

@@ -42,7 +42,9 @@ fn stroke(arrow: &Arrow<'_>, columns: &[usize], width: usize) -> [String; 3] {
         };
     }
     cells[from] = if arrow.to.contains(&arrow.from) { '↺' } else { '●' };
-    if arrow.to.is_empty() {
+    if arrow.is_incident {
+        cells[from] = '×';
+    } else if arrow.to.is_empty() {
         cells[from + 1..from + 3].copy_from_slice(&['─', '○']);
         last += 2;
     }
@@ -65,24 +67,27 @@ pub(super) fn draw(picture: &Picture<'_>, width: usize, is_coloured: bool) -> St
     }
     let lanes_width = columns.last().map_or(0, |last| last + 4);
     let digits = picture.arrows.len().to_string().len();
+    let clock_width =
+        picture.arrows.iter().find_map(|it| it.clock.as_ref()).map_or(0, |it| it.len() + 1);
+    let margin = clock_width + digits;
     let mut out = String::new();
     for (index, arrow) in picture.arrows.iter().enumerate() {
         if index % PAGE_ROWS == 0 {
-            out += &format!("{:digits$}  {}\n", "", paint(BOLD, header.trim_end()));
+            out += &format!("{:margin$}  {}\n", "", paint(BOLD, header.trim_end()));
         }
         let verb = arrow.verb();
         let style = colour(arrow.tone);
         let reference = arrow.reference().map(|text| format!("  [{text}]")).unwrap_or_default();
-        let missing =
-            arrow.missing.as_ref().map(|missing| format!("  ! {missing}")).unwrap_or_default();
+        let missing = arrow.warning().map(|missing| format!("  ! {missing}")).unwrap_or_default();
         let room = width.saturating_sub(
-            digits + 3 + lanes_width + verb.width() + reference.width() + missing.width(),
+            margin + 3 + lanes_width + verb.width() + reference.width() + missing.width(),
         );
         let [left, stroke, right] = stroke(arrow, &columns, lanes_width);
         let words =
             format!("{} {}", paint(style, &verb), arrow.caption(room.max(MIN_CAPTION_COLUMNS)));
+        let clock = arrow.clock.as_deref().unwrap_or_default();
         let parts = [
-            paint(DIM, &format!("{:>digits$}  {left}", index + 1)),
+            paint(DIM, &format!("{clock:clock_width$}{:>digits$}  {left}", index + 1)),
             paint(style, &stroke),
             paint(DIM, &right),
             words.trim_end().into(),

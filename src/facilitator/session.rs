@@ -12,6 +12,7 @@ use crate::bus::BusError;
 use crate::conversation::FACILITATOR;
 use crate::filter::Filter;
 use crate::message::{Ids, Indexed, Message, Slot, Timestamp, UNKNOWN, Verb};
+use crate::recording::Record;
 use crate::syntax::{Name, Performative};
 
 /// How many messages attached agents may take in one step. Two of them could answer each other for ever.
@@ -145,7 +146,39 @@ impl Session {
         }
     }
 
-    /// A log also holds what its own facilitator said. That is shown, and changes nothing.
+    /// Plays a record of a plain transcript. A record that says who got its message gives one
+    /// trace that says the same, and causes nothing: no agent gets it, and no question is opened.
+    /// Its registrations, subscriptions and adverts do count for what is played later.
+    pub fn play_record(&mut self, record: &Record) -> Vec<Trace> {
+        let message = &record.message;
+        let Some(receivers) = &record.receivers else {
+            return match message.born_as_kqml() {
+                Some(text) => self.play(text.performative().clone()),
+                None => self.play_message(message.clone()),
+            };
+        };
+        use Verb::*;
+        let sets_up = [Register, Unregister, Subscribe, Unsubscribe, Advertise, Unadvertise];
+        if sets_up.contains(&message.verb()) && receivers.iter().all(|name| *name == FACILITATOR) {
+            self.play(message.performative().without("receipt"));
+        }
+        let core = &mut self.facilitator.core;
+        let message = match message.born_as_kqml() {
+            Some(text) => {
+                let time = record.time.unwrap_or(core.now);
+                Message::lenient(text.clone(), core.ids.next_serial(), time)
+            }
+            None => message.clone(),
+        };
+        if let Some(trace) = core.trace(&message, Via::Recorded) {
+            trace.delivered_to.clone_from(receivers);
+            trace.is_original = true;
+        }
+        self.facilitator.settle();
+        self.run()
+    }
+
+    /// A transcript may hold what a facilitator said. That is shown, and changes nothing.
     fn recall(&mut self, notice: Performative) -> Vec<Trace> {
         let notice = self.facilitator.core.own_message(notice);
         if let Some(trace) = self.facilitator.core.trace(&notice, Via::Name) {

@@ -36,6 +36,8 @@ pub enum Via {
     Late,
     /// The facilitator refused it.
     Refused,
+    /// A recording says who got it.
+    Recorded,
 }
 
 impl fmt::Display for Via {
@@ -53,6 +55,7 @@ impl fmt::Display for Via {
             Via::Pipe => "its sender has a pipe open",
             Via::Late => "its question has already ended",
             Via::Refused => "the facilitator refused it",
+            Via::Recorded => "the recording says so",
         })
     }
 }
@@ -87,6 +90,13 @@ impl Trace {
             _ => self.delivered_to.clone(),
         };
         Record::new(self.message.clone(), Some(receivers), Some(time), 0)
+    }
+
+    /// The trace as a transcript would have it. A session only guesses who got an agent's message,
+    /// so that is left out.
+    pub(crate) fn as_written(&self) -> Record {
+        let is_known = !self.is_original || self.via == Via::Recorded;
+        Record::new(self.message.clone(), is_known.then(|| self.delivered_to.clone()), None, 0)
     }
 
     #[cfg(feature = "net")]

@@ -26,6 +26,7 @@ mod spelling;
 pub use finding::{Code, Finding, Place};
 pub use spelling::misspellings;
 
+use crate::facilitator::Trace;
 use crate::recording::{Event, Record, Threads};
 use crate::timeline::{self, is_from_facilitator};
 use finding::Draft;
@@ -57,6 +58,11 @@ impl Linter {
         Vec::new()
     }
 
+    /// As `add`, for a message that a [`Session`](crate::facilitator::Session) has played.
+    pub fn add_played(&mut self, trace: &Trace) -> Vec<Finding> {
+        self.add_message(&trace.as_written())
+    }
+
     /// The questions and streams that are broken if nothing more comes, oldest first.
     pub fn unfinished(&self) -> impl Iterator<Item = Finding> {
         self.threads
@@ -70,7 +76,7 @@ impl Linter {
         self.forgotten
     }
 
-    fn add_message(&mut self, record: &Record) -> Vec<Finding> {
+    pub(crate) fn add_message(&mut self, record: &Record) -> Vec<Finding> {
         let Linter { threads, openings, promises, .. } = self;
         let position = threads.timeline.next_position();
         let mut drafts = spelling::check(&record.message);

@@ -42,6 +42,13 @@ impl Timestamp {
         Duration::from_micros((self.micros - earlier.micros).max(0).unsigned_abs())
     }
 
+    /// The time of day, to the millisecond.
+    #[cfg(feature = "diagram")]
+    pub(crate) fn clock(self) -> String {
+        let local = DateTime::from_timestamp_micros(self.micros + self.offset_micros());
+        local.unwrap_or_default().format("%H:%M:%S%.3f").to_string()
+    }
+
     fn offset_micros(self) -> i64 {
         i64::from(self.offset_minutes.unwrap_or(0)) * 60 * MICROS
     }

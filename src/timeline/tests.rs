@@ -1,4 +1,5 @@
 use super::*;
+use crate::Timestamp;
 use crate::conversation::{Ending, Failure};
 
 /// Adds each line, which is a message and then, after ` > `, the agents that got it.

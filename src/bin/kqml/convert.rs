@@ -2,9 +2,8 @@
 
 use kqml::Performative;
 use kqml::syntax::ExprKind;
-use kqml::transcript::Entry;
 
-use crate::input::{Inputs, Stamps};
+use crate::input::{Entries, Inputs, Stamps};
 use crate::outcome::Outcome;
 use crate::output::Output;
 
@@ -29,30 +28,22 @@ pub struct Args {
 
 pub fn run(args: &Args, out: &Output) -> Outcome {
     let mut stamps = Stamps::from_environment()?;
-    let tally = args.inputs.each(out, std::convert::identity, |source| {
-        match args.to {
-            Format::Json => {
-                while let Some(message) = source.next_message(&mut stamps) {
-                    if source.transcript.reader().is_some()
-                        && let Some(problem) = lost_backslash(message.performative())
-                    {
+    let tally = args.inputs.follow_recordings(out, |source| {
+        while let Some(record) = source.next_record() {
+            let was_kqml = source.transcript.entries().reader().is_some();
+            match args.to {
+                Format::Json => {
+                    let Some(message) = source.bus_message(&record, &mut stamps) else { continue };
+                    if was_kqml && let Some(problem) = lost_backslash(message.performative()) {
                         source.warn(&problem);
                     }
                     out.data_line(&serde_json::to_string(&message)?)?;
                 }
-            }
-            Format::Kqml => {
-                while let Some(entry) = source.next_entry() {
-                    match entry {
-                        Entry::Kqml(message) => {
-                            out.data_line(source.with_logged_sender(message).as_str())?
-                        }
-                        Entry::Json(message) => {
-                            source.check_kqml_form(&message);
-                            out.data_line(message.performative().as_str())?;
-                        }
-                        _ => {}
+                Format::Kqml => {
+                    if !was_kqml {
+                        source.check_kqml_form(&record.message);
                     }
+                    out.data_line(record.written().as_str())?;
                 }
             }
         }

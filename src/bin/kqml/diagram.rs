@@ -2,10 +2,9 @@
 
 use kqml::diagram::{self, Diagram};
 use kqml::facilitator::Session;
-use kqml::transcript::Entry;
-use kqml::{ExprBuf, Name, Performative, Timestamp};
+use kqml::recording::Event;
 
-use crate::input::{Inputs, Source, Stamps};
+use crate::input::{Inputs, Stamps};
 use crate::outcome::{Outcome, Status};
 use crate::output::Output;
 
@@ -39,6 +38,12 @@ pub struct Args {
     /// Show one question or :conversation, with all that it caused
     #[arg(long)]
     label: Option<String>,
+    /// Leave out registrations, adverts, subscriptions, statuses and receipts
+    #[arg(long)]
+    brief: bool,
+    /// Show when each message of a log passed, and how long each reply took
+    #[arg(long)]
+    times: bool,
 }
 
 /// The text format that fits standard output's width and colours.
@@ -58,15 +63,24 @@ pub fn run(args: &Args, out: &Output) -> Outcome {
     if let Some(label) = &args.label {
         diagram = diagram.label(label);
     }
+    if args.brief {
+        diagram = diagram.brief();
+    }
+    if args.times {
+        diagram = diagram.times();
+    }
     let mut session = Session::new(Stamps::from_environment()?.now).without_inboxes();
-    let tally = args.inputs.each(
-        out,
-        |reader| reader.copies(true),
-        |source| {
-            read(source, &mut session, &mut diagram);
-            Ok(())
-        },
-    )?;
+    let tally = args.inputs.each_recording(out, |source| {
+        while let Some(event) = source.next_event() {
+            match &event {
+                Event::Message(record) if record.receivers.is_none() => {
+                    diagram.add(&session.play_record(record));
+                }
+                event => diagram.add_event(event),
+            }
+        }
+        Ok(())
+    })?;
     if diagram.is_empty() {
         let is_narrowed = args.filter.is_some() || args.label.is_some();
         out.aside(if is_narrowed {
@@ -82,57 +96,4 @@ pub fn run(args: &Args, out: &Output) -> Outcome {
         Format::Svg => diagram::Format::Svg,
     }))?;
     Ok(tally.status())
-}
-
-/// The receivers in the comment with which `serve --log` ends a message's line.
-fn logged_receivers(comment: &str) -> Option<Vec<Name>> {
-    let (time, receivers) = comment.strip_prefix("; ")?.split_once(" to ")?;
-    time.parse::<Timestamp>().ok()?;
-    let receivers: ExprBuf = receivers.parse().ok()?;
-    Some(receivers.as_expr().items().map(|name| Name::from(&*name.text())).collect())
-}
-
-/// Whether `copy` is `original` as one receiver got it. A copy may have addresses filled in, and
-/// its parameters in another order.
-fn is_copy(original: &Performative, copy: &Performative) -> bool {
-    original.verb() == copy.verb()
-        && original.params().all(|(name, value)| copy.get(name) == Some(value))
-}
-
-/// Adds a file's messages to the diagram. A log says who got each message in the entries after it,
-/// so each message is held until the next. Any other transcript is played to find that out.
-fn read(source: &mut Source<'_>, session: &mut Session, diagram: &mut Diagram) {
-    // The message that is held, with its receivers if a log gives them.
-    let mut last: Option<(Performative, Option<Vec<Name>>)> = None;
-    loop {
-        let entry = source.next_entry();
-        let receiver =
-            source.transcript.reader().and_then(|reader| reader.logged_receiver()).map(Name::from);
-        match (&entry, &receiver, &mut last) {
-            (Some(Entry::Text(comment)), _, Some((_, receivers @ None))) => {
-                *receivers = logged_receivers(comment)
-            }
-            (Some(Entry::Kqml(copy)), Some(receiver), Some((original, Some(receivers))))
-                if is_copy(original, copy) && !receivers.contains(receiver) =>
-            {
-                receivers.push(receiver.clone());
-                continue;
-            }
-            _ => {}
-        }
-        match last.take() {
-            Some((message, Some(receivers))) => diagram.add_recorded(message, receivers),
-            Some((message, None)) => diagram.add(&session.play(message)),
-            None => {}
-        }
-        match entry {
-            Some(Entry::Kqml(message)) => {
-                let receivers = source.is_trips_log().then(|| receiver.into_iter().collect());
-                last = Some((source.with_logged_sender(message), receivers));
-            }
-            Some(Entry::Json(message)) => diagram.add(&session.play_message(message)),
-            Some(_) => {}
-            None => return,
-        }
-    }
 }

@@ -5,6 +5,7 @@ use std::fmt::Write;
 use kqml::diagram::describe_reply;
 use kqml::facilitator::{OpenQuestion, Trace, Via};
 use kqml::message::describe_parameter;
+use kqml::recording::{Event, Record};
 use kqml::syntax::Printable;
 use kqml::{Expr, Level, Message, Name, Verb};
 use serde_json::json;
@@ -17,6 +18,7 @@ const LABEL_WIDTH: usize = 13;
 const VALUE_WIDTH: usize = 24;
 const MAX_LINES: usize = 8;
 const MAX_LINE_CHARACTERS: usize = 160;
+const BRIEF_CONTENT_CHARACTERS: usize = 80;
 const MAX_NAMES: usize = 12;
 
 /// Prints a message's trace and those that it caused. `origin` is where the first was read.
@@ -29,6 +31,55 @@ pub fn show(traces: &[Trace], origin: Option<&str>, as_json: bool, out: &Output)
         }
     }
     Ok(())
+}
+
+/// Prints one line for a record's trace, and one for each that it caused.
+pub fn show_briefly(traces: &[Trace], record: &Record, out: &Output) -> Outcome<()> {
+    for (index, trace) in traces.iter().enumerate() {
+        let message = &trace.message;
+        let line = if index == 0 { record.line.to_string() } else { String::new() };
+        let receivers = if trace.delivered_to.is_empty() {
+            "nobody".into()
+        } else {
+            names(&trace.delivered_to)
+        };
+        let mut said =
+            format!("{} -> {receivers}: {}", message.sender(), message.performative().verb());
+        if let Some(content) = message.content_expr() {
+            let _ = write!(said, " {}", cut(content.as_str(), BRIEF_CONTENT_CHARACTERS));
+        }
+        if let Some(label) = message.reply_to() {
+            let _ = write!(said, " [re {label}]");
+        } else if message.is_question() {
+            let _ = write!(said, " [{}]", message.id());
+        }
+        out.text(&format!(
+            "{} {}\n",
+            out.palette.paint(DIM, format_args!("{line:>5}")),
+            Printable(&said)
+        ))?;
+    }
+    Ok(())
+}
+
+/// Prints a log's word that an agent left or sent bad text. It is kept out of JSON output.
+pub fn incident(event: &Event, source: &str, as_json: bool, out: &Output) -> Outcome<()> {
+    let (said, line) = match event {
+        Event::Exit { agent, line, .. } => (format!("{agent} left"), line),
+        Event::BadText { agent, text, line, .. } => {
+            (format!("{agent} sent bad text: {text}"), line)
+        }
+        _ => return Ok(()),
+    };
+    let origin = out.palette.paint(DIM, format_args!("({}:{line})", Printable(source)));
+    if as_json { Ok(()) } else { out.text(&format!("{}  {origin}\n", Printable(&said))) }
+}
+
+fn cut(text: &str, most: usize) -> String {
+    match text.char_indices().nth(most) {
+        Some((end, _)) => format!("{}...", &text[..end]),
+        None => text.into(),
+    }
 }
 
 fn to_json(trace: &Trace) -> String {
@@ -93,7 +144,7 @@ fn in_words(trace: &Trace, origin: Option<&str>, was_caused: bool, palette: Pale
     );
     row(GREEN, "channel", format!("{}, because {}", trace.channel, trace.why));
     match (trace.delivered_to.as_slice(), trace.via) {
-        ([], Via::Refused | Via::Late) => {
+        ([], Via::Refused | Via::Late | Via::Recorded) => {
             row(RED, "delivered to", format!("nobody, because {}", trace.via))
         }
         ([], _) => row(GREEN, "delivered to", format!("nobody{}", why_nobody(trace))),
@@ -134,12 +185,8 @@ fn why_nobody(trace: &Trace) -> &'static str {
 /// A value on one line if it fits, and otherwise its first few lines, set under each other.
 fn format_value(value: Expr<'_>) -> String {
     let pretty = format!("{value:#}");
-    let shown = pretty.lines().take(MAX_LINES).map(|line| {
-        match line.char_indices().nth(MAX_LINE_CHARACTERS) {
-            Some((end, _)) => format!("{}...", Printable(&line[..end])),
-            None => Printable(line).to_string(),
-        }
-    });
+    let shown = pretty.lines().take(MAX_LINES);
+    let shown = shown.map(|line| Printable(&cut(line, MAX_LINE_CHARACTERS)).to_string());
     let mut lines: Vec<_> = shown.collect();
     let hidden = pretty.lines().count() - lines.len();
     if hidden > 0 {

@@ -2,7 +2,7 @@
 
 use kqml::Filter;
 
-use crate::input::{Inputs, Stamps};
+use crate::input::{Entries, Inputs, Recorded, Stamps};
 use crate::outcome::{Outcome, Status};
 use crate::output::Output;
 
@@ -26,19 +26,27 @@ pub fn run(args: &Args, out: &Output) -> Outcome {
     let filter: Filter = args.filter.parse()?;
     let mut stamps = Stamps::from_environment()?;
     let mut matched = 0_u64;
-    let tally = args.inputs.each(out, std::convert::identity, |source| {
-        while let Some(message) = source.next_message(&mut stamps) {
-            if !filter.matches(&message) {
-                continue;
-            }
-            matched += 1;
-            if !args.count {
-                let json = source.transcript.json_text();
-                out.data_line(json.as_deref().unwrap_or_else(|| message.performative().as_str()))?;
+    let read = |source: &mut Recorded<'_>| {
+        while let Some(record) = source.next_record() {
+            let passes = match &record.receivers {
+                Some(receivers) => filter.matches_delivered(&record.message, receivers),
+                None => {
+                    source.bus_message(&record, &mut stamps).is_some_and(|it| filter.matches(&it))
+                }
+            };
+            matched += u64::from(passes);
+            if passes && !args.count {
+                let json = source.transcript.entries().json_text();
+                out.data_line(json.as_deref().unwrap_or_else(|| record.written().as_str()))?;
             }
         }
         Ok(())
-    })?;
+    };
+    let tally = if filter.asks_about_receivers() {
+        args.inputs.each_recording(out, read)?
+    } else {
+        args.inputs.follow_recordings(out, read)?
+    };
     if args.count {
         out.text(&format!("{matched}\n"))?;
     }

@@ -88,8 +88,19 @@ impl Inputs {
         )
     }
 
+    /// As `each_recording`, but each message comes as soon as it is read, so that a growing log can
+    /// be followed. The receivers in a TRIPS log are then unknown.
+    pub fn follow_recordings<'a>(
+        &self,
+        out: &'a Output,
+        read: impl FnMut(&mut Recorded<'a>) -> Outcome<()>,
+    ) -> Outcome<Tally> {
+        let start = |input| Recording::new(Transcript::with_reader(input, self.reader()));
+        self.each_as(out, |input| start(input).without_look_ahead(), read)
+    }
+
     /// Hands each file to `read`, as `start` makes it readable.
-    pub fn each_as<'a, T>(
+    fn each_as<'a, T>(
         &self,
         out: &'a Output,
         start: impl Fn(Input<'a>) -> T,
@@ -187,44 +198,27 @@ impl<T> Source<'_, T> {
     }
 }
 
-impl Recorded<'_> {
-    /// The next event that is not a diagnostic. Those are reported on the way.
-    pub fn next_event(&mut self) -> Option<Event> {
-        loop {
-            let read = self.transcript.next()?;
-            match self.checked(read)? {
-                Event::Diagnostic(diagnostic) => self.report(&diagnostic),
-                event => return Some(event),
-            }
-        }
-    }
+/// A way to read a file that can point at the entry that was read last.
+pub trait Entries<'a> {
+    fn entries(&mut self) -> &mut Transcript<Input<'a>>;
+}
 
-    /// The next message.
-    #[allow(dead_code)]
-    pub fn next_record(&mut self) -> Option<Record> {
-        loop {
-            if let Event::Message(record) = self.next_event()? {
-                return Some(record);
-            }
-        }
+impl<'a> Entries<'a> for Transcript<Input<'a>> {
+    fn entries(&mut self) -> &mut Transcript<Input<'a>> {
+        self
     }
 }
 
-impl Source<'_> {
-    /// The next entry that is not a diagnostic. Those are reported on the way.
-    pub fn next_entry(&mut self) -> Option<Entry> {
-        loop {
-            let read = self.transcript.next()?;
-            match self.checked(read)? {
-                Entry::Diagnostic(diagnostic) => self.report(&diagnostic),
-                entry => return Some(entry),
-            }
-        }
+impl<'a> Entries<'a> for Recording<Input<'a>> {
+    fn entries(&mut self) -> &mut Transcript<Input<'a>> {
+        self.transcript()
     }
+}
 
+impl<'a, T: Entries<'a>> Source<'a, T> {
     /// Warns about the message that was read last.
     pub fn warn(&mut self, problem: &str) {
-        let warning = self.transcript.diagnose(&problem).into_warning();
+        let warning = self.transcript.entries().diagnose(&problem).into_warning();
         self.report(&warning);
     }
 
@@ -259,9 +253,56 @@ impl Source<'_> {
             );
         }
     }
+}
 
-    pub fn is_trips_log(&mut self) -> bool {
-        self.transcript.reader().is_some_and(|reader| reader.is_log())
+impl Recorded<'_> {
+    /// A record's message with an id, and with the recorded time if there is one. If it cannot be
+    /// converted, that is reported.
+    pub fn bus_message(&mut self, record: &Record, stamps: &mut Stamps) -> Option<Message> {
+        if self.transcript.entries().reader().is_none() {
+            return Some(record.message.clone());
+        }
+        let (text, time) =
+            (record.message.performative().clone(), record.time.unwrap_or(stamps.now));
+        let converted = Message::from_kqml(text, &mut stamps.ids, time);
+        if let Err(error) = &converted {
+            let diagnostic = self.transcript.entries().diagnose(error);
+            self.report(&diagnostic);
+        }
+        converted.ok()
+    }
+
+    /// The next event that is not a diagnostic. Those are reported on the way.
+    pub fn next_event(&mut self) -> Option<Event> {
+        loop {
+            let read = self.transcript.next()?;
+            match self.checked(read)? {
+                Event::Diagnostic(diagnostic) => self.report(&diagnostic),
+                event => return Some(event),
+            }
+        }
+    }
+
+    /// The next message.
+    pub fn next_record(&mut self) -> Option<Record> {
+        loop {
+            if let Event::Message(record) = self.next_event()? {
+                return Some(record);
+            }
+        }
+    }
+}
+
+impl Source<'_> {
+    /// The next entry that is not a diagnostic. Those are reported on the way.
+    pub fn next_entry(&mut self) -> Option<Entry> {
+        loop {
+            let read = self.transcript.next()?;
+            match self.checked(read)? {
+                Entry::Diagnostic(diagnostic) => self.report(&diagnostic),
+                entry => return Some(entry),
+            }
+        }
     }
 
     /// Fills in a missing `:sender` with the sender that a TRIPS log recorded.
@@ -281,29 +322,6 @@ impl Source<'_> {
             match self.next_entry()? {
                 Entry::Kqml(message) => return Some(self.with_logged_sender(message)),
                 Entry::Json(message) => return Some(sendable(&message)),
-                _ => {}
-            }
-        }
-    }
-
-    /// The next message, as a bus message. One that cannot be converted is reported and skipped.
-    pub fn next_message(&mut self, stamps: &mut Stamps) -> Option<Message> {
-        loop {
-            match self.next_entry()? {
-                Entry::Json(message) => return Some(message),
-                Entry::Kqml(message) => {
-                    match Message::from_kqml(
-                        self.with_logged_sender(message),
-                        &mut stamps.ids,
-                        stamps.now,
-                    ) {
-                        Ok(message) => return Some(message),
-                        Err(error) => {
-                            let diagnostic = self.transcript.diagnose(&error);
-                            self.report(&diagnostic);
-                        }
-                    }
-                }
                 _ => {}
             }
         }

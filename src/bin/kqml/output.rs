@@ -48,7 +48,7 @@ pub struct Output {
     is_terminal: bool,
     line: Cell<Line>,
     pub palette: Palette,
-    error_palette: Palette,
+    pub error_palette: Palette,
     /// The progress bar, if there is one. It is hidden while anything else is written to the
     /// terminal.
     pub progress: RefCell<Option<ProgressBar>>,

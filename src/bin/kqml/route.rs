@@ -2,12 +2,14 @@
 
 use std::fmt::Display;
 
-use kqml::Filter;
 use kqml::facilitator::{Session, Trace};
-use kqml::transcript::Entry;
+use kqml::lint::{Finding, Linter, misspellings};
+use kqml::recording::{Event, Record, Threads};
+use kqml::syntax::Printable;
+use kqml::{Filter, Name};
 
 use crate::explain;
-use crate::input::{Inputs, Source, Stamps};
+use crate::input::{Inputs, Stamps};
 use crate::outcome::{Outcome, Stop};
 use crate::output::Output;
 
@@ -22,36 +24,32 @@ pub struct Args {
     /// Print a line of JSON for each message
     #[arg(long)]
     json: bool,
+    /// Print one line for each message
+    #[arg(long, conflicts_with = "json")]
+    brief: bool,
     /// Route the messages that match FILTER to CHANNEL; may be repeated
     #[arg(long, value_name = "FILTER=CHANNEL")]
     rule: Vec<String>,
 }
 
-/// Plays an entry, whether it was typed or read from a file. Returns its trace and the traces that
-/// it caused, or nothing if it is no message. A JSON message is played as it is, because its KQML
-/// form cannot say everything: without a recipient or a verb, it is for everyone.
-pub fn play(entry: Entry, session: &mut Session) -> Option<Vec<Trace>> {
-    match entry {
-        Entry::Kqml(message) => Some(session.play(message)),
-        Entry::Json(message) => Some(session.play_message(message)),
-        _ => None,
+/// Plays a record, and returns its trace and the traces that it caused. A log's record causes
+/// none, and `threads` tells what it answers.
+pub fn play(record: &Record, session: &mut Session, threads: &mut Threads) -> Vec<Trace> {
+    let mut traces = session.play_record(record);
+    if record.receivers.is_some() && threads.add(record).is_some() {
+        for trace in &mut traces {
+            trace.answers = record.message.reply_to().map(Name::from);
+        }
     }
+    traces
 }
 
-/// Plays the next message of `source`. Returns its line, and its traces.
-pub fn play_next(source: &mut Source<'_>, session: &mut Session) -> Option<(u64, Vec<Trace>)> {
-    loop {
-        let entry = match source.next_entry()? {
-            Entry::Kqml(message) => Entry::Kqml(source.with_logged_sender(message)),
-            entry => entry,
-        };
-        if source.is_trips_log() {
-            session.follow_trips();
-        }
-        if let Some(traces) = play(entry, session) {
-            return Some((source.transcript.line(), traces));
-        }
-    }
+/// One line for each question of a log that lacks a reply or an end.
+fn unanswered_in_log(source: &str, linter: &Linter) -> String {
+    let line = |finding: Finding| {
+        format!("  {}:{}: {}\n", Printable(source), finding.line, finding.problem)
+    };
+    linter.unfinished().map(line).collect()
 }
 
 pub fn run(args: &Args, out: &Output) -> Outcome {
@@ -66,16 +64,37 @@ pub fn run(args: &Args, out: &Output) -> Outcome {
         let filter = filter.parse::<Filter>().map_err(|error| about(&error))?;
         session.add_rule(filter, channel.trim()).map_err(|error| about(&error))?;
     }
-    let tally = args.inputs.each(out, std::convert::identity, |source| {
-        while let Some((line, traces)) = play_next(source, &mut session) {
-            explain::show(&traces, Some(&format!("{}:{line}", source.name)), args.json, out)?;
+    let mut unanswered = String::new();
+    let tally = args.inputs.each_recording(out, |source| {
+        let (mut threads, mut linter) = (Threads::new(), Linter::new());
+        while let Some(event) = source.next_event() {
+            let Event::Message(record) = &event else {
+                linter.add(&event);
+                explain::incident(&event, &source.name, args.json, out)?;
+                continue;
+            };
+            let origin = format!("{}:{}", source.name, record.line);
+            let traces = play(record, &mut session, &mut threads);
+            if args.brief {
+                explain::show_briefly(&traces, record, out)?;
+            } else {
+                explain::show(&traces, Some(&origin), args.json, out)?;
+            }
+            for problem in misspellings(&record.message) {
+                out.warning(&format!("{origin}: {problem}"));
+            }
+            if record.receivers.is_some() {
+                linter.add(&event);
+            }
         }
+        unanswered += &unanswered_in_log(&source.name, &linter);
         Ok(())
     })?;
     let mut questions = session.facilitator().open_questions(usize::MAX);
     questions.retain(|question| !question.has_answers || !question.waiting_for.is_empty());
-    if !questions.is_empty() {
-        let list = format!("Still unanswered:\n{}", explain::questions(&questions));
+    unanswered += &explain::questions(&questions);
+    if !unanswered.is_empty() {
+        let list = format!("Still unanswered:\n{unanswered}");
         if args.json { out.aside(&list) } else { out.text(&list)? }
     }
     Ok(tally.status())

@@ -18,7 +18,7 @@ pub const COMMANDS: &[(&str, &str, &str)] = &[
     ("json", "", "switch between words and JSON"),
     ("diagram", "[LABEL]", "draw what has happened, or one question and all that it caused"),
     ("load", "FILE", "play the messages in a file"),
-    ("save", "FILE", "write the messages played so far"),
+    ("save", "FILE", "write all that has passed, as a log"),
     ("quit", "", "leave; Ctrl-D does too"),
 ];
 

@@ -5,19 +5,20 @@ use std::path::Path;
 use std::time::Duration;
 
 use kqml::diagram::Diagram;
-use kqml::facilitator::{AgentInfo, Session, Trace};
-use kqml::transcript::Entry;
-use kqml::{Message, MessageType, Performative, Priority};
+use kqml::facilitator::{AgentInfo, Session, Trace, Via};
+use kqml::lint::Linter;
+use kqml::recording::{Record, Threads};
+use kqml::{Message, MessageType, Performative, Priority, Timestamp};
 
 use super::Backend;
 use super::bases::{Base, Bases};
 use super::commands::usage;
-use crate::input::{Inputs, Stamps, sendable};
+use crate::input::{Inputs, Stamps};
 use crate::outcome::{Outcome, Status, Stop};
 use crate::output::{Output, count};
-use crate::{diagram, explain, facts, route};
+use crate::{diagram, explain, facts, lint, route};
 
-/// `/save` writes at most this many messages, the newest.
+/// `/save` and `/diagram` have at most this many steps, the newest.
 const MAX_PLAYED: usize = 100_000;
 
 pub struct Local {
@@ -26,52 +27,45 @@ pub struct Local {
     as_json: bool,
     /// What has happened, oldest first.
     played: VecDeque<Step>,
+    /// The session's time, which only `/wait` moves.
+    now: Timestamp,
+    linter: Linter,
 }
 
 /// The traces of one message and of those that it caused, or the traces of one `/wait`.
 struct Step {
     traces: Vec<Trace>,
-    /// Whether the first trace is of a message that was typed or loaded.
-    is_input: bool,
-}
-
-impl Step {
-    /// The input, as KQML that does the same when it is loaded.
-    fn saved_form(&self) -> Option<Performative> {
-        let (true, Some(trace)) = (self.is_input, self.traces.first()) else { return None };
-        Some(sendable(&trace.message))
-    }
+    time: Timestamp,
 }
 
 impl Local {
     pub fn new() -> Outcome<Self> {
+        let now = Stamps::from_environment()?.now;
         Ok(Local {
-            session: Session::new(Stamps::from_environment()?.now),
+            session: Session::new(now),
+            now,
+            linter: Linter::new(),
             bases: Bases::default(),
             as_json: false,
             played: VecDeque::new(),
         })
     }
 
-    /// Explains the traces of one step, and keeps them for `/diagram` and `/save`.
-    fn show(
-        &mut self,
-        traces: Vec<Trace>,
-        origin: Option<&str>,
-        is_input: bool,
-        out: &Output,
-    ) -> Outcome<()> {
-        let shown = explain::show(&traces, origin, self.as_json, out);
+    /// Explains the traces of one step with any findings, and keeps them for `/diagram` and `/save`.
+    fn show(&mut self, step: Step, origin: Option<&str>, out: &Output) -> Outcome<()> {
+        let shown = explain::show(&step.traces, origin, self.as_json, out);
+        for finding in step.traces.iter().flat_map(|trace| self.linter.add_played(trace)) {
+            out.aside(&(lint::in_words(None, &finding, out.error_palette) + "\n"));
+        }
         if self.played.len() >= MAX_PLAYED {
             self.played.pop_front();
         }
-        self.played.push_back(Step { traces, is_input });
+        self.played.push_back(step);
         shown
     }
 
-    fn play(&mut self, entry: Entry, out: &Output) -> Outcome<()> {
-        let traces = route::play(entry, &mut self.session).unwrap_or_default();
-        self.show(traces, None, true, out)
+    fn show_typed(&mut self, traces: Vec<Trace>, out: &Output) -> Outcome<()> {
+        self.show(Step { traces, time: self.now }, None, out)
     }
 
     fn agents(&self, out: &Output) -> Outcome<()> {
@@ -154,11 +148,13 @@ impl Local {
     fn wait(&mut self, seconds: &str, out: &Output) -> Outcome<()> {
         let duration =
             seconds.parse().ok().and_then(|seconds| Duration::try_from_secs_f64(seconds).ok());
-        let traces = self.session.wait(duration.ok_or_else(|| usage("wait"))?);
+        let duration = duration.ok_or_else(|| usage("wait"))?;
+        let traces = self.session.wait(duration);
+        self.now = self.now + duration;
         if traces.is_empty() && !self.as_json {
             out.text("Time passes, and no question ends.\n")?;
         }
-        self.show(traces, None, false, out)
+        self.show_typed(traces, out)
     }
 
     fn stats(&self, out: &Output) -> Outcome<()> {
@@ -190,9 +186,13 @@ impl Local {
     fn load(&mut self, file: &str, out: &Output) -> Outcome<()> {
         // The REPL is reading standard input, so `-` can only be a file's name.
         let path = Path::new(if file == "-" { "./-" } else { file });
-        let tally = Inputs::of(path).each(out, std::convert::identity, |source| {
-            while let Some((line, traces)) = route::play_next(source, &mut self.session) {
-                self.show(traces, Some(&format!("{file}:{line}")), true, out)?;
+        let tally = Inputs::of(path).each_recording(out, |source| {
+            let mut threads = Threads::new();
+            while let Some(record) = source.next_record() {
+                let traces = route::play(&record, &mut self.session, &mut threads);
+                let logged = record.time.filter(|_| record.receivers.is_some());
+                let step = Step { traces, time: logged.unwrap_or(self.now) };
+                self.show(step, Some(&format!("{file}:{}", record.line)), out)?;
             }
             Ok(())
         })?;
@@ -200,14 +200,34 @@ impl Local {
     }
 
     fn save(&self, file: &str, out: &Output) -> Outcome<()> {
-        let mut typed = Vec::new();
-        for step in &self.played {
-            typed.extend(step.saved_form());
+        let (mut records, mut threads) = (Vec::<Record>::new(), Threads::new());
+        for Step { traces, time } in &self.played {
+            for trace in traces {
+                let record = trace.to_record(*time);
+                // The session lets an agent answer an unaddressed question from before its first
+                // mention. In the log, it is one of those who were asked.
+                if let Some(question) =
+                    threads.add(&Record::new(trace.message.clone(), None, None, 0))
+                    && let Some(Record { message, receivers: Some(asked), .. }) =
+                        records.get_mut(question)
+                    && trace.answers.is_some()
+                    && trace.via != Via::Recorded
+                    && message.recipient().is_none()
+                    && message.is_question()
+                    && !asked.iter().any(|name| {
+                        [trace.message.sender(), "facilitator"].contains(&name.as_str())
+                    })
+                    && trace.message.sender() != "facilitator"
+                {
+                    asked.push(trace.message.sender().into());
+                }
+                records.push(record);
+            }
         }
-        let text: String = typed.iter().map(|message| format!("{message:#}\n")).collect();
+        let text: String = records.iter().map(|record| format!("{record}\n")).collect();
         std::fs::write(file, text)
             .map_err(|error| Stop::about(format_args!("cannot write {file}"), error))?;
-        out.data_line(&format!("Saved {} to {file}.", count(typed.len() as u64, "message")))
+        out.data_line(&format!("Saved {} to {file}.", count(records.len() as u64, "message")))
     }
 }
 
@@ -242,11 +262,13 @@ impl Backend for Local {
     }
 
     fn send(&mut self, message: Performative, out: &Output) -> Outcome<()> {
-        self.play(Entry::Kqml(message), out)
+        let traces = self.session.play(message);
+        self.show_typed(traces, out)
     }
 
     fn send_json(&mut self, message: Message, out: &Output) -> Outcome<()> {
-        self.play(Entry::Json(message), out)
+        let traces = self.session.play_message(message);
+        self.show_typed(traces, out)
     }
 
     fn command(&mut self, name: &str, arguments: &str, out: &Output) -> Outcome<()> {
