@@ -1,6 +1,6 @@
 //! The comparison behind `docs/performance.md`: `cargo bench --bench compare [-- PART...]`.
 //!
-//! The parts are `check`, `network`, `memory`, `scaling`, `crowd`, `trouble`, `storage` and
+//! The parts are `check`, `lint`, `network`, `memory`, `scaling`, `crowd`, `trouble`, `storage` and
 //! `nodes`, by default all; `soak`, which takes ten minutes; and the path of a file of real KQML. It needs Linux, and
 //! `nats-server` on the PATH. Everything runs on loopback.
 
@@ -112,13 +112,16 @@ fn main() -> Outcome {
     let mut parts: Vec<String> =
         std::env::args().skip(1).filter(|part| !part.starts_with("--")).collect();
     if parts.is_empty() {
-        parts = ["check", "network", "memory", "scaling", "crowd", "trouble", "storage", "nodes"]
-            .map(String::from)
-            .into();
+        parts = [
+            "check", "lint", "network", "memory", "scaling", "crowd", "trouble", "storage", "nodes",
+        ]
+        .map(String::from)
+        .into();
     }
     println!("| Work | kqml | Beside | That | Ratio |\n|---|---|---|---|---|");
     parts.iter().try_for_each(|part| match part.as_str() {
         "check" => reading::generated(),
+        "lint" => reading::lint(),
         "network" => network(),
         "memory" => memory(),
         "scaling" => scaling::all(),

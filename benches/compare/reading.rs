@@ -3,8 +3,8 @@
 use std::path::Path;
 use std::process::Command;
 
-use kqml::Expr;
 use kqml::transcript::{Entry, Transcript};
+use kqml::{Expr, Performative};
 use serde_json::Value;
 
 use crate::corpus::Corpus;
@@ -47,6 +47,32 @@ fn compare(name: &str, kqml: &str, jsonl: &str) -> Outcome<f64> {
     let [ours, theirs] = pairs::typical(RUNS, [&mut check, &mut serde]);
     row(name, ours, "serde_json", theirs, "MB/s");
     Ok(ours)
+}
+
+/// `lint` beside `check`, on the corpus with each of its questions answered.
+pub fn lint() -> Outcome {
+    let mut text = String::new();
+    for (number, line) in Corpus::generate(BYTES, 1).kqml.lines().enumerate() {
+        let message: Performative = line.parse()?;
+        let (asker, label) = (format!("asker{}", number / 2 % 8), format!("q{}", number / 2));
+        let content = message.get("content").ok_or("a message has no content")?;
+        text += &match number % 2 {
+            0 => format!("(ask-one :sender {asker} :receiver kb :reply-with {label}"),
+            _ => format!("(tell :sender kb :receiver {asker} :in-reply-to {label}"),
+        };
+        text += &format!(" :content {content})\n");
+    }
+    let (path, messages) = (scratch("dialogue.kqml"), text.lines().count());
+    std::fs::write(&path, &text)?;
+    let speed = |arguments: &[&str]| {
+        let seconds = cpu_seconds(Command::new(KQML).args(arguments).arg(&path), messages);
+        text.len() as f64 / 1e6 / measured(seconds)
+    };
+    // The last question may have no answer.
+    let mut lint = || speed(&["lint", "--allow", "unanswered"]);
+    let [ours, theirs] = pairs::typical(RUNS, [&mut lint, &mut || speed(&["check"])]);
+    row("`lint`, questions and answers", ours, "`check`", theirs, "MB/s");
+    Ok(())
 }
 
 pub fn generated() -> Outcome {

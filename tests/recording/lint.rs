@@ -142,7 +142,7 @@ fn all_that_the_facilitator_and_bases_say_is_in_order() {
     for (name, facts) in [("kb", ["(p 1)", "(p 2)"]), ("kb2", ["(p 3)", "(r 1)"])] {
         let mut base = KnowledgeBase::new();
         for fact in facts {
-            base.add(fact.parse::<kqml::ExprBuf>().unwrap().as_expr()).unwrap();
+            base.add(fact.parse().unwrap()).unwrap();
         }
         for advert in base.adverts() {
             traces.extend(session.play(advert.with("sender", name).unwrap()));

@@ -4,6 +4,7 @@ use std::fmt::Write;
 
 use clap::builder::PossibleValuesParser;
 use kqml::lint::{Code, Finding, Linter};
+use kqml::recording::Event;
 use kqml::syntax::Printable;
 use serde_json::json;
 use unicode_width::UnicodeWidthStr;
@@ -27,7 +28,7 @@ pub struct Args {
 }
 
 pub fn run(args: &Args, out: &Output) -> Outcome {
-    let (mut errors, mut warnings) = (0, 0);
+    let (mut messages, mut errors, mut warnings) = (0, 0, 0);
     let tally = args.inputs.each_recording(out, |source| {
         let file = source.name.clone();
         let mut show = |finding: Finding| {
@@ -43,6 +44,7 @@ pub fn run(args: &Args, out: &Output) -> Outcome {
         };
         let mut linter = Linter::new();
         while let Some(event) = source.next_event() {
+            messages += u64::from(matches!(event, Event::Message(_)));
             linter.add(&event).into_iter().try_for_each(&mut show)?;
         }
         linter.unfinished().try_for_each(show)?;
@@ -51,7 +53,9 @@ pub fn run(args: &Args, out: &Output) -> Outcome {
     })?;
     if !args.json {
         let (errors, warnings) = (errors + tally.errors, warnings + tally.warnings);
-        out.aside(&format!("{}, {}\n", count(errors, "error"), count(warnings, "warning")));
+        let counts =
+            [count(messages, "message"), count(errors, "error"), count(warnings, "warning")];
+        out.text(&(counts.join(", ") + "\n"))?;
     }
     Ok(tally.status().max(Status::unsatisfied_if(errors > 0)))
 }
