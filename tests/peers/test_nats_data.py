@@ -273,7 +273,9 @@ def test_a_setting_that_nats_cannot_keep_is_refused_and_changes_nothing(nats, se
         (["--max-stored-bytes", 8 * MIB], "no room"),
         (["--nats-replicas", 3], "need a cluster"),
     ]:
-        run = kqml("serve", "--listen", "127.0.0.1:0", "--nats", nats.url, "--nats-lease", 60, *flags)
+        run = kqml(
+            "serve", "--listen", "127.0.0.1:0", "--nats", nats.url, "--nats-lease", 60, *flags
+        )
         assert run.returncode == 2 and cause in run.stderr
     assert [stream_info(nats, stream)["config"] for stream in (LEASES, MAIL)] == before
 
