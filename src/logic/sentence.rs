@@ -55,7 +55,7 @@ impl Sentence {
 pub(crate) fn sentences(text: &Text) -> Result<Vec<Sentence>> {
     let mut found = Vec::new();
     if let (Notation::Prolog, true, [directive]) =
-        (text.notation, text.term.has_head(":-") || text.term.has_head("?-"), text.term.arguments())
+        (text.notation, text.term.has_head(":-") || text.term.has_head("|?-|"), text.term.arguments())
     {
         // Every predicate is tabled, and can change.
         let is_needless =

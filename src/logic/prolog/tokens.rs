@@ -58,7 +58,8 @@ impl Operator {
 pub(super) const OPERATORS: [Operator; 37] = [
     Operator::infix(":-", CLAUSE).meaning("<="),
     Operator::prefix(":-", CLAUSE),
-    Operator::prefix("?-", CLAUSE),
+    // The bars keep KIF from reading it as a variable.
+    Operator::prefix("?-", CLAUSE).meaning("|?-|"),
     Operator::prefix("table", 1150),
     Operator::prefix("dynamic", 1150),
     Operator::prefix("discontiguous", 1150),
