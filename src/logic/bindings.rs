@@ -31,6 +31,17 @@ impl Bindings {
         budget.spend(slots.len() / 2)
     }
 
+    /// As `load`, when these same slots were the last to be loaded.
+    #[inline]
+    pub fn rewind(&mut self, slots: &[Option<Term>], budget: &mut Budget) -> Result<()> {
+        for (own, loaded) in self.slots.iter_mut().zip(slots) {
+            if loaded.is_none() {
+                *own = None;
+            }
+        }
+        budget.spend(slots.len() / 2)
+    }
+
     /// A copy of `term` whose variables are new here.
     pub fn import(&mut self, term: &Term, budget: &mut Budget) -> Result<Term> {
         let first = self.slots.len() as u32;
@@ -54,7 +65,10 @@ impl Bindings {
     /// `term` with every variable that has a value replaced by it.
     #[inline]
     pub fn resolve(&self, term: &Term, budget: &mut Budget) -> Result<Term> {
-        self.resolve_at(term, budget, 0)
+        match self.follow(term, budget)? {
+            value if value.is_ground() => Ok(value.clone()),
+            value => self.resolve_at(value, budget, 0),
+        }
     }
 
     fn resolve_at(&self, term: &Term, budget: &mut Budget, depth: usize) -> Result<Term> {
@@ -98,6 +112,37 @@ impl Bindings {
     #[inline]
     pub fn unify(&mut self, left: &Term, right: &Term, budget: &mut Budget) -> Result<bool> {
         self.unify_at(left, right, budget, 0)
+    }
+
+    /// As `unify`, for a fact, which has no variables. Most goals need no copy to be matched.
+    #[inline]
+    pub fn match_fact(&mut self, goal: &Term, fact: &Term, budget: &mut Budget) -> Result<bool> {
+        let (goal, fact) = match (goal, fact) {
+            (Term::List(goal), Term::List(fact)) if !goal.is_open && !fact.is_open => (goal, fact),
+            _ => return self.unify(goal, fact, budget),
+        };
+        budget.spend(1)?;
+        if goal.items.len() != fact.items.len() {
+            return Ok(false);
+        }
+        for (wanted, found) in goal.items.iter().zip(&fact.items) {
+            let is_match = match (self.follow(wanted, budget)?, found) {
+                (Term::Atom(wanted), Term::Atom(own)) => {
+                    budget.spend(found.cost())?;
+                    wanted == own
+                }
+                (&Term::Var(variable), _) => {
+                    budget.spend(1)?;
+                    self.slots[variable as usize] = Some(found.clone());
+                    true
+                }
+                _ => self.unify_at(wanted, found, budget, 1)?,
+            };
+            if !is_match {
+                return Ok(false);
+            }
+        }
+        Ok(true)
     }
 
     fn unify_at(

@@ -1,6 +1,9 @@
 //! The words that a formula is built with, and which are no predicates.
 
 use std::cmp::Ordering;
+use std::sync::LazyLock;
+
+use foldhash::HashSet;
 
 use super::notation::Notation;
 use super::number::is_arithmetic;
@@ -36,8 +39,12 @@ pub(crate) fn is_operator(word: &str) -> bool {
 
 /// The name and arity of a goal, if it is one of Prolog's that the solver lacks.
 pub(super) fn prolog_builtin(goal: &Term) -> Option<String> {
-    let indicator = format!("{}/{}", goal.head()?, goal.arguments().len());
-    PROLOG_BUILTINS.split(' ').any(|builtin| builtin == indicator).then_some(indicator)
+    static BUILTINS: LazyLock<HashSet<(&str, usize)>> = LazyLock::new(|| {
+        let indicators = PROLOG_BUILTINS.split(' ').filter_map(|builtin| builtin.split_once('/'));
+        indicators.filter_map(|(name, arity)| Some((name, arity.parse().ok()?))).collect()
+    });
+    let (name, arity) = (goal.head()?, goal.arguments().len());
+    BUILTINS.contains(&(name, arity)).then(|| format!("{name}/{arity}"))
 }
 
 /// The test that a comparison of numbers makes.

@@ -78,6 +78,17 @@ struct Run<'a> {
     changed: Vec<Term>,
 }
 
+/// Reads both ends of the first few facts, so that their cache misses overlap. A scan would
+/// otherwise wait for each in turn.
+#[inline]
+fn prefetch(facts: &[Arc<Entry>]) {
+    for fact in facts.iter().take(8) {
+        let items = fact.term().items();
+        let ends = [items.first(), items.last()];
+        std::hint::black_box(ends.map(|end| matches!(end, Some(Term::Var(_)))));
+    }
+}
+
 impl Search {
     /// Searches until there are no more answers, or until there are `wanted`.
     pub fn run(
@@ -359,15 +370,16 @@ impl<'a> Run<'a> {
         else {
             return Ok(());
         };
+        self.bindings.load(&state.slots, &mut self.budget)?;
         while let Some((fact, rest)) = facts.split_first()
             && self.stands(&state)
         {
             facts = rest;
             self.budget.step()?;
-            self.bindings.load(&state.slots, &mut self.budget)?;
+            self.bindings.rewind(&state.slots, &mut self.budget)?;
             if !fact.sentence.is_rule()
                 && self.search.view.sees(fact)
-                && self.bindings.unify(goal, fact.term(), &mut self.budget)?
+                && self.bindings.match_fact(goal, fact.term(), &mut self.budget)?
             {
                 // The last goal of a clause leads to no deeper search, so the scan can go on at once.
                 // The question's own clauses may have all the answers that are wanted by then.
@@ -461,6 +473,9 @@ impl<'a> Run<'a> {
                 return Ok(());
             }
         }
+        if self.repeats_answer(clause, table)? {
+            return Ok(());
+        }
         let (answer, step) = (self.conclusion(clause, table)?, self.record(origin)?);
         self.add_answer(table, answer, step)
     }
@@ -500,15 +515,31 @@ impl<'a> Run<'a> {
         Ok(Some(self.search.derivations.add_step(parent, cause)))
     }
 
+    /// A quick test, which copies nothing, for a finished clause that adds nothing to its table.
+    #[inline]
+    fn repeats_answer(&mut self, clause: &Clause, table: TableId) -> Result<bool> {
+        let Table { call, places, .. } = &self.search.tables[table];
+        if call.variables() != 1 || self.is_recording() {
+            return Ok(false);
+        }
+        let variable = Term::Var(clause.variables);
+        let value = self.bindings.follow(&variable, &mut self.budget)?;
+        if !value.is_ground() {
+            return Ok(false);
+        }
+        self.budget.spend(value.cost())?;
+        Ok(places.contains_key(value))
+    }
+
     /// The answer that a finished clause gives its table. The call's variables follow the clause's.
     #[inline]
     fn conclusion(&mut self, clause: &Clause, table: TableId) -> Result<Term> {
         let count = self.search.tables[table].call.variables();
-        let mut values = (clause.variables..clause.variables + count)
-            .map(|variable| self.bindings.resolve(&Term::Var(variable), &mut self.budget));
-        let answer = match (count, values.next()) {
-            (1, Some(only)) => only?,
-            (_, first) => Term::list(first.into_iter().chain(values).collect::<Result<_>>()?)?,
+        let first = clause.variables;
+        let mut value = |variable| self.bindings.resolve(&Term::Var(variable), &mut self.budget);
+        let answer = match count {
+            1 => value(first)?,
+            _ => Term::list((first..first + count).map(value).collect::<Result<_>>()?)?,
         };
         if answer.is_ground() {
             return Ok(answer);
@@ -548,6 +579,7 @@ impl<'a> Run<'a> {
                 let (key, facts) = self.candidates(goal)?;
                 self.watch(key, &state)?;
                 if !facts.is_empty() {
+                    prefetch(facts);
                     self.schedule(state.table, Task::Scan(state, facts));
                 }
             }

@@ -54,9 +54,11 @@ impl Sentence {
 /// The sentences in what has been told: one, or those of an `and`.
 pub(crate) fn sentences(text: &Text) -> Result<Vec<Sentence>> {
     let mut found = Vec::new();
-    if let (Notation::Prolog, true, [directive]) =
-        (text.notation, text.term.has_head(":-") || text.term.has_head("|?-|"), text.term.arguments())
-    {
+    if let (Notation::Prolog, true, [directive]) = (
+        text.notation,
+        text.term.has_head(":-") || text.term.has_head("|?-|"),
+        text.term.arguments(),
+    ) {
         // Every predicate is tabled, and can change.
         let is_needless =
             ["table", "dynamic", "discontiguous"].iter().any(|it| directive.has_head(it));

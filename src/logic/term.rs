@@ -53,6 +53,15 @@ impl Atom {
     pub(super) fn to_expr(&self) -> ExprBuf {
         self.text.parse().unwrap_or_else(|_| ExprBuf::string(&self.text))
     }
+
+    /// Whether `other`, which is of the same kind, is another spelling of it.
+    #[cold]
+    fn is_spelled_otherwise(&self, other: &Self) -> bool {
+        match self.is_word {
+            true => Caseless(&self.text) == Caseless(&other.text),
+            false => self.to_expr() == other.to_expr(),
+        }
+    }
 }
 
 impl PartialEq for Atom {
@@ -60,10 +69,7 @@ impl PartialEq for Atom {
     fn eq(&self, other: &Self) -> bool {
         self.hash == other.hash
             && self.is_word == other.is_word
-            && match self.is_word {
-                true => Caseless(&self.text) == Caseless(&other.text),
-                false => self.text == other.text || self.to_expr() == other.to_expr(),
-            }
+            && (self.text == other.text || self.is_spelled_otherwise(other))
     }
 }
 

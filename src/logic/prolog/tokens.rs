@@ -97,7 +97,7 @@ pub(super) const OPERATORS: [Operator; 37] = [
 ];
 
 pub(super) fn is_symbol(character: char) -> bool {
-    "+-*/\\^<>=~:.?@#&$".contains(character)
+    !character.is_ascii_alphanumeric() && "+-*/\\^<>=~:.?@#&$".chars().any(|own| own == character)
 }
 
 pub(super) fn is_name_character(character: char) -> bool {
