@@ -8,6 +8,7 @@ mod cli {
     mod fmt;
     mod network;
     mod reading;
+    mod recordings;
     mod repl;
     mod route;
     mod trips;

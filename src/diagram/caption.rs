@@ -3,7 +3,7 @@
 use unicode_width::{UnicodeWidthChar, UnicodeWidthStr};
 
 use crate::conversation::{Ending, ReplyKind, read_summary};
-use crate::message::{Message, Slot, Verb};
+use crate::message::{Message, Slot};
 use crate::syntax::{Expr, Printable, shorten};
 use crate::timeline::{Link, Role, is_receipt};
 
@@ -24,7 +24,6 @@ pub(crate) enum Tone {
 
 impl Tone {
     pub fn of(message: &Message) -> Tone {
-        use Verb::*;
         let is_reply = message.reply_to().is_some();
         match ReplyKind::of(message) {
             ReplyKind::Failure => return Tone::Failure,
@@ -37,9 +36,7 @@ impl Tone {
             _ if message.is_question() => Tone::Question,
             _ if is_receipt(message) => Tone::Routine,
             _ if is_reply => Tone::Answer,
-            Register | Unregister | Subscribe | Unsubscribe | Advertise | Unadvertise => {
-                Tone::Routine
-            }
+            verb if verb.sets_up() => Tone::Routine,
             _ => Tone::Plain,
         }
     }

@@ -22,6 +22,7 @@ pub use caption::describe_reply;
 #[cfg(feature = "web")]
 pub(crate) use caption::{Tone, caption};
 
+use crate::conversation::FACILITATOR;
 use crate::facilitator::Trace;
 use crate::filter::Filter;
 use crate::message::{Indexed, Message, Timestamp};
@@ -108,8 +109,9 @@ impl Diagram {
     /// Adds a message whose receivers are known from a log, so that no session has to play it.
     pub fn add_recorded(&mut self, message: Performative, receivers: Vec<Name>) {
         let message = Message::lenient(Indexed::new(message), 0, Timestamp::UNIX_EPOCH);
-        let named = message.recipient().filter(|_| receivers.is_empty()).map(Name::from);
-        let receivers = named.map_or(receivers, |name| vec![name]);
+        let named = message.recipient().or(message.verb().sets_up().then_some(FACILITATOR));
+        let receivers =
+            named.filter(|_| receivers.is_empty()).map_or(receivers, |name| vec![name.into()]);
         self.add_event(&Event::Message(Record::new(message, Some(receivers), None, 0)));
     }
 

@@ -3,7 +3,6 @@
 //! A plain transcript may already hold what its facilitator said. The session that plays
 //! it then says the same things again, and only the log's own notices must be shown.
 
-use super::caption::Tone;
 use super::rows::{Rows, Selection};
 use crate::conversation::FACILITATOR;
 use crate::facilitator::{Trace, Via};
@@ -67,16 +66,8 @@ impl Playback {
         let marks = codes(self.linter.add(event));
         let (agent, time, said) = match event {
             Event::Message(record) => {
-                let (message, facilitator) = (&record.message, [FACILITATOR.into()]);
-                let mut receivers = record.receivers.as_deref().unwrap_or_default();
-                // A TRIPS log names no receiver for what the facilitator itself acts on.
-                let is_for_facilitator = message.recipient().map_or_else(
-                    || Tone::of(message) == Tone::Routine,
-                    |name| name.eq_ignore_ascii_case(FACILITATOR),
-                );
-                if receivers.is_empty() && is_for_facilitator {
-                    receivers = &facilitator;
-                }
+                let (message, receivers) =
+                    (&record.message, record.receivers.as_deref().unwrap_or_default());
                 let (time, is_logged) = (record.time, record.receivers.is_some());
                 let entry = Record { time, is_logged, ..Record::new(message, receivers) };
                 return self.add(entry, true, &marks, selection);

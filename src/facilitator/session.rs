@@ -157,10 +157,10 @@ impl Session {
                 None => self.play_message(message.clone()),
             };
         };
-        use Verb::*;
-        let sets_up = [Register, Unregister, Subscribe, Unsubscribe, Advertise, Unadvertise];
-        if sets_up.contains(&message.verb()) && receivers.iter().all(|name| *name == FACILITATOR) {
+        if message.verb().sets_up() && receivers.iter().all(|name| *name == FACILITATOR) {
+            let ids = self.facilitator.core.ids.clone();
             self.play(message.performative().without("receipt"));
+            self.facilitator.core.ids = ids;
         }
         let core = &mut self.facilitator.core;
         let message = match message.born_as_kqml() {

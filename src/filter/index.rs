@@ -30,7 +30,7 @@ struct Entry<T> {
 pub(crate) struct FilterIndex<T> {
     entries: Vec<Option<Entry<T>>>,
     free: Vec<u32>,
-    by_text: IndexMap<Box<str>, u32>,
+    by_text: [IndexMap<Box<str>, u32>; 2],
     tree: Tree,
     insertions: u64,
     candidates: Vec<u32>,
@@ -39,12 +39,18 @@ pub(crate) struct FilterIndex<T> {
 /// The ids of the filters that have one anchor value.
 type Bucket = IndexSet<u32>;
 
+/// Which of the two maps by text holds a filter. An advert accepts more than a pattern that is
+/// spelled the same, so the two are kept apart.
+fn shelf(filter: &Filter) -> usize {
+    usize::from(filter.offer().is_some())
+}
+
 impl<T> Default for FilterIndex<T> {
     fn default() -> Self {
         FilterIndex {
             entries: Vec::new(),
             free: Vec::new(),
-            by_text: IndexMap::new(),
+            by_text: Default::default(),
             tree: Tree::default(),
             insertions: 0,
             candidates: Vec::new(),
@@ -55,12 +61,14 @@ impl<T> Default for FilterIndex<T> {
 impl<T: Copy + Eq + Hash> FilterIndex<T> {
     #[inline]
     pub fn is_empty(&self) -> bool {
-        self.by_text.is_empty()
+        self.by_text.iter().all(IndexMap::is_empty)
     }
 
     pub fn insert(&mut self, filter: &Filter, holder: T) {
-        let id =
-            self.by_text.get(filter.as_str()).copied().unwrap_or_else(|| self.add_filter(filter));
+        let id = self.by_text[shelf(filter)]
+            .get(filter.as_str())
+            .copied()
+            .unwrap_or_else(|| self.add_filter(filter));
         if let Some(entry) = &mut self.entries[id as usize] {
             self.insertions += 1;
             entry.holders.entry(holder).or_insert(self.insertions);
@@ -76,21 +84,21 @@ impl<T: Copy + Eq + Hash> FilterIndex<T> {
         let anchors = anchor::of(filter).into_iter();
         let anchor = anchors.min_by_key(|anchor| self.tree.count_at(anchor)).unwrap_or_default();
         self.tree.insert(&anchor, id);
-        self.by_text.insert(filter.as_str().into(), id);
+        self.by_text[shelf(filter)].insert(filter.as_str().into(), id);
         self.entries[id as usize] =
             Some(Entry { filter: filter.clone(), anchor, holders: IndexMap::new() });
         id
     }
 
     pub fn remove(&mut self, filter: &Filter, holder: T) {
-        let Some(&id) = self.by_text.get(filter.as_str()) else { return };
+        let Some(&id) = self.by_text[shelf(filter)].get(filter.as_str()) else { return };
         let emptied = self.entries[id as usize].take_if(|entry| {
             entry.holders.swap_remove(&holder);
             entry.holders.is_empty()
         });
         if let Some(entry) = emptied {
             self.tree.remove(&entry.anchor, id);
-            self.by_text.swap_remove(filter.as_str());
+            self.by_text[shelf(filter)].swap_remove(filter.as_str());
             self.free.push(id);
         }
     }

@@ -49,7 +49,8 @@ use repeats::NoRepeatedKeys;
 pub struct Filter(Arc<Inner>);
 
 struct Inner {
-    /// The filter's canonical text. Filters with the same text accept the same messages.
+    /// The filter's canonical text. Filters with the same text accept the same messages, unless
+    /// only one is an advert.
     text: Box<str>,
     tests: Vec<Test>,
 }

@@ -54,7 +54,9 @@ impl Openings {
                 || [sender, ""].iter().any(|to| self.0.contains(&key(needed, receiver, to)));
             let problem =
                 format!("`{verb}` follows `{needed}`, and {receiver} has sent {sender} none");
-            return (!is_excused).then(|| Draft::new(Code::OutOfOrder, problem).marking(verb));
+            let help = format!("wait for a `{needed}`, and quote its label in :in-reply-to");
+            let draft = Draft::new(Code::OutOfOrder, problem).marking(verb).help(&help);
+            return (!is_excused).then_some(draft);
         };
         let origin = quoted.origin.as_deref()?;
         let found = origin.verb_text();

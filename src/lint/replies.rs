@@ -96,7 +96,7 @@ fn after_end(question: &Question, record: &Record<'_>) -> Option<Draft> {
     } else {
         (
             format!("{sender} has already answered this `{verb}`, which takes one answer"),
-            "several answers go in one list, or else ask with `stream-all`",
+            "several answers go in one list; to hear of changes, ask with `monitor`",
         )
     };
     Some(Draft::new(Code::AfterEnd, problem).earlier(Some(origin), "the question").help(help))

@@ -134,6 +134,12 @@ impl Verb {
         self == Verb::Eos || self.is_complaint()
     }
 
+    /// Whether it only sets something up at the facilitator, or undoes that.
+    pub(crate) fn sets_up(self) -> bool {
+        use Verb::*;
+        matches!(self, Register | Unregister | Subscribe | Unsubscribe | Advertise | Unadvertise)
+    }
+
     /// Whether it is `error` or `sorry`, which are never answered.
     pub(crate) fn is_complaint(self) -> bool {
         matches!(self, Verb::Error | Verb::Sorry)

@@ -73,7 +73,7 @@ impl TripsLog {
     pub fn take(&mut self, has_ended: bool) -> Option<Event> {
         if self.is_prompt && self.given < self.held.len() {
             self.given += 1;
-            let mut event = self.renamed(self.held[self.given - 1].event.clone());
+            let mut event = self.finished(self.held[self.given - 1].event.clone());
             if let Event::Message(record) = &mut event {
                 record.receivers = None;
             }
@@ -83,7 +83,7 @@ impl TripsLog {
             let held = self.held.pop_front()?;
             self.held_bytes -= held.bytes;
             if self.given == 0 {
-                return Some(self.renamed(held.event));
+                return Some(self.finished(held.event));
             }
             self.given -= 1;
         }
@@ -158,6 +158,15 @@ impl TripsLog {
                 return;
             }
         }
+        // `kqml trips` logs each error that it sends twice, and the message says more than the entry.
+        if Verb::of(copy.verb()) == Verb::Error
+            && copy.get("reason").is_some()
+            && let Some(Held { event: Event::BadText { agent, .. }, .. }) = self.held.back()
+            && *agent == receiver
+            && self.given < self.held.len()
+        {
+            self.held.pop_back();
+        }
         // Nobody sent it as it is: it is the facilitator's own, or it came out of a wrapper.
         self.hold_message(with_sender(copy, FACILITATOR), vec![receiver], line);
     }
@@ -168,8 +177,8 @@ impl TripsLog {
         self.hold(Event::Message(record), likeness);
     }
 
-    /// The event with each `SocketClient-N` replaced by the name that it registered.
-    fn renamed(&self, mut event: Event) -> Event {
+    /// The event as it is given: with each `SocketClient-N` replaced by the name that it registered.
+    fn finished(&self, mut event: Event) -> Event {
         let rename = |name: &mut Name| {
             if let Some(registered) = self.aliases.get(name) {
                 *name = registered.clone();
@@ -179,6 +188,19 @@ impl TripsLog {
             Event::Exit { agent, .. } | Event::BadText { agent, .. } => rename(agent),
             Event::Message(record) => {
                 record.receivers.iter_mut().flatten().for_each(rename);
+                // The log has no copy of what the facilitator itself acts on.
+                let is_for_facilitator = match record.message.recipient() {
+                    Some(name) => name.eq_ignore_ascii_case(FACILITATOR),
+                    None => {
+                        record.message.verb().sets_up() || record.message.verb() == Verb::Broadcast
+                    }
+                };
+                if is_for_facilitator
+                    && let Some(receivers) = &mut record.receivers
+                    && receivers.is_empty()
+                {
+                    receivers.push(FACILITATOR.into());
+                }
                 for slot in [Slot::Sender, Slot::Receiver] {
                     if let Some(name) = record.message.indexed().text(slot)
                         && let Some(name) = self.aliases.get(&Caseless(name))

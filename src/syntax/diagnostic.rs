@@ -70,6 +70,11 @@ impl Diagnostic {
         self
     }
 
+    pub(crate) fn with_problem(mut self, problem: &str) -> Self {
+        self.0.problem = Printable(problem).to_string();
+        self
+    }
+
     pub(crate) fn with_cure(mut self, cure: Option<&str>) -> Self {
         self.0.cure = cure.map(String::from);
         self

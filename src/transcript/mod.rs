@@ -46,6 +46,8 @@ pub struct Transcript<R> {
     /// The bytes read while the format was still unknown.
     opening: Option<Vec<u8>>,
     ended: bool,
+    /// Points at the last message, once the reader has had to let go of its text.
+    last_place: Option<Diagnostic>,
 }
 
 impl<R: Read> Transcript<R> {
@@ -63,6 +65,7 @@ impl<R: Read> Transcript<R> {
             kqml: reader,
             opening: Some(Vec::new()),
             ended: false,
+            last_place: None,
         }
     }
 
@@ -86,7 +89,10 @@ impl<R: Read> Transcript<R> {
     pub fn diagnose(&mut self, error: &impl std::fmt::Display) -> Diagnostic {
         match &mut self.json {
             Some(json) => json.diagnose(&error.to_string()),
-            None => self.kqml.diagnose(&error.to_string()),
+            None => match &self.last_place {
+                Some(place) => place.clone().with_problem(&error.to_string()),
+                None => self.kqml.diagnose(&error.to_string()),
+            },
         }
     }
 
@@ -98,6 +104,7 @@ impl<R: Read> Transcript<R> {
     #[inline]
     pub(crate) fn comment_after(&mut self) -> io::Result<Option<&str>> {
         while self.kqml.comment_after().is_none() {
+            self.last_place.get_or_insert_with(|| self.kqml.diagnose(""));
             self.fill()?;
         }
         Ok(self.kqml.comment_after().and_then(|comment| std::str::from_utf8(comment).ok()))
@@ -155,6 +162,7 @@ impl<R: Read> Iterator for Transcript<R> {
 
     #[inline]
     fn next(&mut self) -> Option<io::Result<Entry>> {
+        self.last_place = None;
         loop {
             let entry = match &mut self.json {
                 Some(_) if self.opening.is_some() => None,

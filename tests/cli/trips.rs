@@ -61,8 +61,9 @@ fn the_log_follows_chdir_and_other_commands_read_it() {
     let first = folder.read("facilitator.log");
     assert!(first.starts_with("<LOG TIME=") && first.ends_with("</LOG>\n"), "{first}");
     assert!(first.contains(" R=\"a\">") && first.contains("<ERROR T=\"00:00:"), "{first}");
+    // The first log has the awkward tell, the facilitator's error, a chdir and the exit.
     let count = |log| folder.run(&["filter", "--count", "*", log], "").clean();
-    assert_eq!((count("facilitator.log").trim(), count("next/facilitator.log").trim()), ("3", "1"));
+    assert_eq!((count("facilitator.log").trim(), count("next/facilitator.log").trim()), ("4", "1"));
 }
 
 #[test]

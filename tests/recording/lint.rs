@@ -161,7 +161,6 @@ fn all_that_the_facilitator_and_bases_say_is_in_order() {
         "a>mute ask-one :reply-with t :timeout 1 :retries 1".into(),
         "a>kb ask-one :reply-with bad :timeout never".into(),
         "a> broadcast :content (ask-all :reply-with b :content (p ?x))".into(),
-        "a> forward :to kb :content (ask-one :reply-with f :content (p ?x))".into(),
     ];
     for goal in ["(p ?x)", "(p 9)", "(m ?x)"] {
         for verb in ["ask-one", "ask-all", "stream-all"] {

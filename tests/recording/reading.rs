@@ -43,7 +43,7 @@ fn a_trips_log_gives_its_times_receivers_names_errors_and_exits() {
     ]);
     let expected = [
         "(tell :content early :sender A) ; 2026-12-25T20:48:00.500000 to ()",
-        "(register :name A :sender A) ; 2026-12-25T20:48:00.600000 to ()",
+        "(register :name A :sender A) ; 2026-12-25T20:48:00.600000 to (facilitator)",
         "(request :content (say \"hi\") :reply-with r1 :sender A) ; 2026-12-25T20:48:01 to (B C)",
         "(reply :receiver A :in-reply-to r1 :sender B) ; 2026-12-25T20:48:01.250000 to (A)",
         "B sent bad character: (tell it's",
