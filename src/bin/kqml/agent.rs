@@ -1,25 +1,34 @@
 //! `kqml agent`
 
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
+use std::sync::{Mutex, PoisonError};
 
+use kqml::Filter;
 use kqml::knowledge::Limits;
-use kqml::net::Agent;
+use kqml::net::{Agent, AgentBuilder};
 use kqml::syntax::Printable;
 
 use crate::connect::Connect;
 use crate::facts;
-use crate::outcome::{Outcome, Status};
+use crate::outcome::{Outcome, Status, Stop};
 use crate::output::{Output, count};
+use crate::replay::{self, StandIn};
 
-/// Run an agent that answers from a file of facts
+/// Run an agent that answers from a file of facts, or as it did in a recording
 #[derive(clap::Args)]
 #[command(after_help = "Example:\n  kqml agent shop-a --facts examples/shop-a.facts")]
 pub struct Args {
     /// The agent's name; a token for it comes from KQML_TOKEN
     name: String,
     /// Facts such as (PRIX JET 120), and rules; Prolog if its name ends in .pl
-    #[arg(long, value_name = "FILE")]
-    facts: PathBuf,
+    #[arg(long, value_name = "FILE", required_unless_present = "replay")]
+    facts: Option<PathBuf>,
+    /// Stand in for the agent of this name in a transcript or log
+    #[arg(long, value_name = "FILE", conflicts_with_all = ["facts", "Capacities"])]
+    replay: Option<PathBuf>,
+    /// With --replay, do not compare this parameter; may be repeated
+    #[arg(long, value_name = ":KEY", conflicts_with = "facts", value_parser = replay::key)]
+    ignore: Vec<String>,
     /// Join this group; may be repeated
     #[arg(long)]
     group: Vec<String>,
@@ -70,14 +79,46 @@ impl Capacities {
 }
 
 pub fn run(args: &Args, out: &Output) -> Outcome {
-    let facts = facts::read(&args.facts, args.limits.limits(), out)?;
+    let builder = args.group.iter().fold(Agent::builder(), |builder, group| builder.group(group));
+    match (&args.facts, &args.replay) {
+        (Some(file), _) => answer_from_facts(file, builder, args, out),
+        (None, Some(file)) => stand_in(file, builder, args, out),
+        (None, None) => Err(Stop::Trouble("give --facts or --replay".into())),
+    }
+}
+
+fn answer_from_facts(file: &Path, builder: AgentBuilder, args: &Args, out: &Output) -> Outcome {
+    let facts = facts::read(file, args.limits.limits(), out)?;
     let known = count(facts.len() as u64, "fact");
     let _log = crate::telemetry::Telemetry::default().start();
-    let mut builder = Agent::builder();
-    for group in &args.group {
-        builder = builder.group(group);
-    }
     let agent = args.to.open(builder.knowledge(facts), Some(&args.name))?;
+    out.aside(&format!("{} is answering from {known}\n", Printable(&args.name)));
+    agent.closed();
+    Ok(Status::Success)
+}
+
+fn stand_in(file: &Path, builder: AgentBuilder, args: &Args, out: &Output) -> Outcome {
+    let (mut script, _) = replay::read(file, &args.name, out)?;
+    let builder = script.groups.iter().fold(builder, |builder, it| builder.group(it.as_str()));
+    let (interests, file) = (std::mem::take(&mut script.interests), script.file.clone());
+    let known = count(script.steps.len() as u64, "recorded message");
+    let stand_in = Mutex::new(StandIn::new(script, &args.ignore));
+    let builder = builder.on(Filter::any(), move |agent, message| {
+        let answers = stand_in.lock().unwrap_or_else(PoisonError::into_inner).answer(&message);
+        async move {
+            for answer in answers {
+                agent.send(answer).await?;
+            }
+            Ok(())
+        }
+    });
+    let _log = crate::telemetry::Telemetry::default().start();
+    let agent = args.to.open(builder, Some(&args.name))?;
+    for (line, interest) in interests {
+        if let Err(error) = agent.send_confirmed(interest) {
+            out.warning(&format!("{file}:{line}: {error}"));
+        }
+    }
     out.aside(&format!("{} is answering from {known}\n", Printable(&args.name)));
     agent.closed();
     Ok(Status::Success)

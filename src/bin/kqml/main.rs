@@ -19,6 +19,7 @@ mod lint;
 mod outcome;
 mod output;
 mod repl;
+mod replay;
 mod report;
 mod route;
 mod send;
@@ -68,6 +69,7 @@ enum Command {
     Tap(tap::Args),
     Status(status::Args),
     Agent(agent::Args),
+    Replay(replay::Args),
     Store(store::Args),
     Trips(trips::Args),
     /// Print completions for a shell
@@ -95,6 +97,7 @@ fn run(command: Command, out: &Output) -> Outcome {
         Command::Tap(args) => tap::run(&args, out),
         Command::Status(args) => status::run(&args, out),
         Command::Agent(args) => agent::run(&args, out),
+        Command::Replay(args) => replay::run(&args, out),
         Command::Store(args) => store::run(&args, out),
         Command::Trips(args) => trips::run(&args, out),
         Command::Completions { shell } => {

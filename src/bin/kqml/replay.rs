@@ -1,0 +1,190 @@
+//! `kqml replay`
+
+mod kinds;
+mod reading;
+mod rehearsal;
+mod renaming;
+mod script;
+mod shape;
+mod stage;
+mod standin;
+
+use std::path::PathBuf;
+use std::time::{Duration, Instant};
+
+use kqml::syntax::Printable;
+
+pub use reading::read;
+pub use standin::StandIn;
+
+use crate::connect::{self, Connect};
+use crate::outcome::{Outcome, Status, Stop};
+use crate::output::{GREEN, Output, RED, count};
+use rehearsal::{Difference, Rehearsal};
+use stage::Stage;
+
+/// How long to go on listening after a wrong reply, and after the end of the recording.
+const GRACE: Duration = Duration::from_millis(500);
+
+/// Past this many differences, the agent has left the recording behind.
+const MAX_DIFFERENCES: u64 = 100;
+
+/// Test a live agent: play everyone else's part in a recording, and compare what it says
+#[derive(clap::Args)]
+#[command(after_help = "Example:\n  kqml replay facilitator.log --agent parser --ignore :time")]
+pub struct Args {
+    /// A transcript, a TRIPS log or a --log file; - is standard input
+    file: PathBuf,
+    /// The agent to test, which is connected to the facilitator
+    #[arg(long, value_name = "NAME")]
+    agent: String,
+    /// How long to wait for each expected message
+    #[arg(long, value_name = "SECONDS", default_value = "5", value_parser = connect::seconds)]
+    timeout: Duration,
+    /// Do not compare this parameter, at any depth; may be repeated
+    #[arg(long, value_name = ":KEY", value_parser = key)]
+    ignore: Vec<String>,
+    #[command(flatten)]
+    to: Connect,
+}
+
+/// A parameter's name, without its colon and in lower case.
+pub fn key(text: &str) -> Result<String, &'static str> {
+    let name = text.strip_prefix(':').unwrap_or(text);
+    let is_word = kqml::ExprBuf::word(name).is_ok();
+    is_word.then(|| name.to_ascii_lowercase()).ok_or("give a parameter such as :time")
+}
+
+pub fn run(args: &Args, out: &Output) -> Outcome {
+    let (script, status) = read(&args.file, &args.agent, out)?;
+    if script.steps.is_empty() {
+        let problem = format!("{} exchanges nothing that can be replayed", args.agent);
+        return Err(Stop::about(&script.file, problem));
+    }
+    for line in &script.orders {
+        let file = &script.file;
+        out.warning(&format!("{file}:{line}: an exit, chdir or start-module is never repeated"));
+    }
+    let stage = Stage::open(&script, &args.to, args.timeout, out)?;
+    let (rehearsal, now) = (Rehearsal::new(&script, &args.ignore), Instant::now());
+    let file = &script.file;
+    let mut run =
+        Run { args, out, file, stage, rehearsal, progress: now, last_heard: now, differences: 0 };
+    let (mut played, mut expected) = (0, 0);
+    for (at, step) in script.steps.iter().enumerate() {
+        if run.differences >= MAX_DIFFERENCES {
+            out.text(&format!("{}:{}: stopping here\n", Printable(file), step.line))?;
+            run.stage.close();
+            let (agent, verdict) = (Printable(&args.agent), count(run.differences, "difference"));
+            out.text(&format!("{agent}: {verdict} so far\n"))?;
+            return Ok(Status::Unsatisfied);
+        }
+        if step.is_said {
+            run.expect(at)?;
+            expected += 1;
+        } else if run.play(at)? {
+            played += 1;
+        }
+    }
+    let differences = run.finish()?;
+    let (agent, played) = (Printable(&args.agent), count(played, "message"));
+    let verdict = count(differences, "difference");
+    out.text(&format!("{agent}: {played} played, {expected} expected, {verdict}\n"))?;
+    Ok(status.max(Status::unsatisfied_if(differences > 0)))
+}
+
+/// A rehearsal in real time.
+struct Run<'a> {
+    args: &'a Args,
+    out: &'a Output,
+    file: &'a str,
+    stage: Stage,
+    rehearsal: Rehearsal<'a>,
+    /// When a step was last played or said. Messages that are missing in a row share one wait.
+    progress: Instant,
+    last_heard: Instant,
+    differences: u64,
+}
+
+impl Run<'_> {
+    /// Plays a step. Returns whether there was anything to send.
+    fn play(&mut self, at: usize) -> Outcome<bool> {
+        let start = Instant::now();
+        while self.rehearsal.has_room() && start.elapsed() < GRACE && self.hear(Duration::ZERO)? {}
+        let Some(message) = self.rehearsal.play(at) else { return Ok(false) };
+        self.stage.send(message)?;
+        self.progress = Instant::now();
+        Ok(true)
+    }
+
+    /// Waits for the agent to say a step.
+    fn expect(&mut self, at: usize) -> Outcome<()> {
+        let has_come = loop {
+            if self.rehearsal.find(at) {
+                break true;
+            }
+            let mut left = self.args.timeout.saturating_sub(self.progress.elapsed());
+            // After a wrong reply, the right one is waited for only while the agent goes on talking.
+            if self.rehearsal.has_rival(at) {
+                let grace = if self.rehearsal.has_room() { GRACE } else { Duration::ZERO };
+                left = left.min(grace.saturating_sub(self.last_heard.elapsed()));
+            }
+            if left.is_zero() || !self.hear(left)? {
+                break self.rehearsal.give_up(at);
+            }
+        };
+        if has_come {
+            self.progress = Instant::now();
+        }
+        self.show_differences()
+    }
+
+    /// Listens for last words, and leaves. Returns the number of differences.
+    fn finish(mut self) -> Outcome<u64> {
+        let end = Instant::now();
+        while let Some(left) = GRACE.checked_sub(end.elapsed())
+            && self.hear(left)?
+        {}
+        self.rehearsal.finish();
+        self.show_differences()?;
+        self.stage.close();
+        Ok(self.differences)
+    }
+
+    /// Takes one message of the agent's. Returns whether one came within `limit`.
+    fn hear(&mut self, limit: Duration) -> Outcome<bool> {
+        let Some(said) = self.stage.listen(limit, self.out)? else { return Ok(false) };
+        self.last_heard = Instant::now();
+        self.rehearsal.hear(said);
+        self.show_differences().map(|()| true)
+    }
+
+    fn show_differences(&mut self) -> Outcome<()> {
+        for difference in self.rehearsal.differences.drain(..) {
+            self.differences += 1;
+            show(&difference, self.file, self.args, self.out)?;
+        }
+        Ok(())
+    }
+}
+
+fn show(difference: &Difference<'_>, file: &str, args: &Args, out: &Output) -> Outcome<()> {
+    let (line, problem, expected, got) = match difference {
+        Difference::Changed(step, got) => {
+            (Some(step.line), "said something else", Some(&step.message), Some(got))
+        }
+        Difference::Missing(step) => {
+            (Some(step.line), "did not say this", Some(&step.message), None)
+        }
+        Difference::Extra(after, got) => (*after, "said what the recording lacks", None, Some(got)),
+    };
+    let line = line.map(|line| format!(":{line}")).unwrap_or_default();
+    let [expected, got] = [(GREEN, expected), (RED, got)].map(|(style, message)| {
+        out.palette.paint(style, Printable(message.map_or("nothing", |it| it.as_str())))
+    });
+    let (file, agent) = (Printable(file), Printable(&args.agent));
+    out.text(&format!(
+        "{file}{line}: {agent} {problem}\n  expected: {expected}\n       got: {got}\n"
+    ))?;
+    out.flush()
+}

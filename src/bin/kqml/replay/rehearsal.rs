@@ -1,0 +1,281 @@
+//! One run through a script: what to play next, and how the live agent's part differs.
+
+use std::collections::{HashMap, VecDeque};
+
+use kqml::{ExprBuf, Performative};
+
+use super::kinds::{self, Broadcasts};
+use super::renaming::Renaming;
+use super::script::{Script, Step, playable};
+use super::shape::{self, Token, label};
+
+/// How many messages, and how much text, may wait for their place in the script.
+const MAX_WAITING: usize = 1000;
+const MAX_WAITING_BYTES: usize = 32 << 20;
+/// How many steps ahead a message is looked for, before it is taken for a changed one.
+const LOOK_AHEAD: usize = 100;
+
+pub enum Difference<'a> {
+    Changed(&'a Step, Performative),
+    Missing(&'a Step),
+    /// The recording lacks it. It came after the message on this line was played.
+    Extra(Option<u64>, Performative),
+}
+
+/// Something that the live agent has said.
+struct Said {
+    message: Performative,
+    tokens: Vec<Token>,
+    after: Option<u64>,
+}
+
+pub struct Rehearsal<'a> {
+    script: &'a Script,
+    ignored: &'a [String],
+    renaming: Renaming,
+    broadcasts: Broadcasts,
+    waiting: VecDeque<Said>,
+    waiting_bytes: usize,
+    /// The steps that the live agent has said, each with the label that it gave.
+    labels: HashMap<usize, Option<ExprBuf>>,
+    last_played: Option<u64>,
+    /// The differences that have not been shown yet.
+    pub differences: Vec<Difference<'a>>,
+}
+
+impl<'a> Rehearsal<'a> {
+    pub fn new(script: &'a Script, ignored: &'a [String]) -> Self {
+        Rehearsal {
+            script,
+            ignored,
+            renaming: Renaming::default(),
+            broadcasts: Broadcasts::default(),
+            waiting: VecDeque::new(),
+            waiting_bytes: 0,
+            labels: HashMap::new(),
+            last_played: None,
+            differences: Vec::new(),
+        }
+    }
+
+    /// The message to send for a step that the agent got. There is none if it answers what the
+    /// live agent has not said.
+    pub fn play(&mut self, at: usize) -> Option<Performative> {
+        let step = &self.script.steps[at];
+        let mut message = self.renaming.apply(&step.message);
+        let quoted = step.label("in-reply-to");
+        let question = step.answers.map(|at| (at, &self.script.steps[at]));
+        let is_quoted =
+            |question: &Step| quoted.is_none() || quoted == question.label("reply-with");
+        let label = match question.filter(|(_, question)| is_quoted(question)) {
+            Some((at, question)) if question.is_said => self.labels.get(&at)?.clone(),
+            Some(_) => quoted.map(ExprBuf::from),
+            None => quoted.map(|label| {
+                let live = self.renaming.live_label(label.as_str());
+                live.and_then(|live| live.as_str().parse().ok()).unwrap_or(label.into())
+            }),
+        };
+        message = match label {
+            Some(label) => message.with("in-reply-to", label).ok()?,
+            None => message.without("in-reply-to"),
+        };
+        if !step.is_by_subscription {
+            message = message.with("receiver", self.script.agent.as_str()).ok()?;
+        }
+        self.renaming.pin(&shape::of(&step.message, self.ignored));
+        self.last_played = Some(step.line);
+        message.with("sender", playable(&step.sender).as_str()).ok()
+    }
+
+    pub fn has_room(&self) -> bool {
+        self.waiting.len() < MAX_WAITING && self.waiting_bytes < MAX_WAITING_BYTES
+    }
+
+    /// Takes what the live agent has said.
+    pub fn hear(&mut self, message: Performative) {
+        if self.broadcasts.is_copy(&message) || kinds::is_for_facilitator(&message) {
+            return;
+        }
+        while !self.has_room() {
+            self.reject(0);
+        }
+        let tokens = shape::of(&message, self.ignored);
+        self.waiting_bytes += message.as_str().len();
+        self.waiting.push_back(Said { message, tokens, after: self.last_played });
+    }
+
+    /// Whether the live agent has said this step. If so, the step is done.
+    pub fn find(&mut self, at: usize) -> bool {
+        let step = &self.script.steps[at];
+        let tokens = shape::of(&step.message, self.ignored);
+        let found = self.waiting.iter().position(|said| self.fits(step, &tokens, said));
+        let Some(mut found) = found else { return false };
+        // The replies to one question have an order, so any that came before this one are extra.
+        while let Some(early) =
+            self.waiting.range(..found).position(|it| self.same_thread(step, it))
+        {
+            self.reject(early);
+            found -= 1;
+        }
+        self.accept(at, found);
+        true
+    }
+
+    /// Whether the live agent has replied to the question that this step answers.
+    pub fn has_rival(&self, at: usize) -> bool {
+        self.waiting.iter().any(|said| self.same_thread(&self.script.steps[at], said))
+    }
+
+    /// Stops waiting for a step. It has changed if something like it came, and is otherwise missing.
+    /// Returns whether something came.
+    pub fn give_up(&mut self, at: usize) -> bool {
+        let step = &self.script.steps[at];
+        let later = self.script.steps[at + 1..].iter().take(LOOK_AHEAD).filter(|it| it.is_said);
+        let is_for_later = |said| {
+            let mut alike = later.clone().filter(|step| self.same_address(step, said));
+            alike.any(|step| self.fits(step, &shape::of(&step.message, self.ignored), said))
+        };
+        let resembles = |said: &Said| {
+            let is_same_verb = said.message.verb().eq_ignore_ascii_case(step.message.verb());
+            self.same_thread(step, said)
+                || self.same_address(step, said) && (is_same_verb || step.answers.is_some())
+        };
+        let found = self.waiting.iter().position(|said| resembles(said) && !is_for_later(said));
+        let got = found.and_then(|found| self.accept(at, found));
+        self.differences.push(match got {
+            Some(got) => Difference::Changed(step, got),
+            None => Difference::Missing(step),
+        });
+        found.is_some()
+    }
+
+    /// Ends the run. Whatever still waits is extra.
+    pub fn finish(&mut self) {
+        while !self.waiting.is_empty() {
+            self.reject(0);
+        }
+    }
+
+    fn take(&mut self, found: usize) -> Option<Said> {
+        let said = self.waiting.remove(found)?;
+        self.waiting_bytes -= said.message.as_str().len();
+        Some(said)
+    }
+
+    fn accept(&mut self, at: usize, found: usize) -> Option<Performative> {
+        let (step, said) = (&self.script.steps[at], self.take(found)?);
+        self.renaming.learn(&shape::of(&step.message, self.ignored), &said.tokens);
+        let live = label(&said.message, "reply-with");
+        if let Some((recorded, live)) = step.label("reply-with").zip(live) {
+            self.renaming.bind_label(recorded.as_str(), live.as_str());
+            // A generated label may come again in content.
+            let word = |label: kqml::Expr<'_>| [Token::Word(label.as_str().into())];
+            self.renaming.learn(&word(recorded), &word(live));
+        }
+        self.labels.insert(at, live.map(ExprBuf::from));
+        Some(said.message)
+    }
+
+    fn reject(&mut self, found: usize) {
+        let Some(said) = self.take(found) else { return };
+        let mut greetings = self.script.greetings.iter().take(LOOK_AHEAD);
+        if !greetings.any(|step| self.fits(step, &shape::of(&step.message, self.ignored), &said)) {
+            self.differences.push(Difference::Extra(said.after, said.message));
+        }
+    }
+
+    fn fits(&self, step: &Step, tokens: &[Token], said: &Said) -> bool {
+        self.renaming.allows(tokens, &said.tokens) && self.same_address(step, said)
+    }
+
+    fn same_thread(&self, step: &Step, said: &Said) -> bool {
+        step.label("in-reply-to").is_some() && self.same_address(step, said)
+    }
+
+    fn same_address(&self, step: &Step, said: &Said) -> bool {
+        let ignores = |key: &str| self.ignored.iter().any(|ignored| ignored == key);
+        let quoted = (step.label("in-reply-to"), label(&said.message, "in-reply-to"));
+        let is_same_label = match quoted {
+            (Some(old), Some(new)) => self.renaming.quotes_alike(old.as_str(), new.as_str()),
+            (Some(_), None) => false,
+            (None, Some(_)) => step.answers.is_some(),
+            (None, None) => true,
+        };
+        let receivers = [&step.message, &said.message].map(|it| kinds::name(it, "receiver"));
+        let is_same_receiver = match receivers {
+            [Some(old), Some(new)] => playable(&old) == new,
+            [None, None] => true,
+            // A reply finds its asker with or without an address.
+            _ => quoted.0.is_some() || step.answers.is_some(),
+        };
+        (is_same_label || ignores("in-reply-to")) && (is_same_receiver || ignores("receiver"))
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::super::script::tests::script;
+    use super::*;
+
+    /// What is played and what differs, if the agent `s` says `live` at once.
+    fn run(recording: &str, live: &[&str]) -> Vec<String> {
+        let script = script(recording, "s");
+        let (mut rehearsal, mut events) = (Rehearsal::new(&script, &[]), Vec::new());
+        live.iter().for_each(|text| rehearsal.hear(text.parse().unwrap()));
+        for (at, step) in script.steps.iter().enumerate() {
+            if !step.is_said {
+                events.extend(rehearsal.play(at).map(|message| message.to_string()));
+            } else if !rehearsal.find(at) {
+                rehearsal.give_up(at);
+            }
+        }
+        rehearsal.finish();
+        events.extend(rehearsal.differences.iter().map(|difference| match difference {
+            Difference::Changed(step, _) => format!("changed {}", step.line),
+            Difference::Missing(step) => format!("missing {}", step.line),
+            Difference::Extra(_, got) => format!("extra {}", got.get("content").unwrap()),
+        }));
+        events
+    }
+
+    #[test]
+    fn a_played_reply_has_the_live_label_and_symbols() {
+        let recording = "(request :sender s :receiver b :reply-with q :content (f V1000))
+            (reply :sender b :receiver s :in-reply-to q :content (V1000))";
+        let played = run(recording, &["(request :receiver B :reply-with z :content (f V2000))"]);
+        let [played] = &played[..] else { panic!("{played:?}") };
+        assert!(played.contains(":in-reply-to z") && played.contains("(V2000)"), "{played}");
+        assert_eq!(run(recording, &[]), ["missing 1"]);
+    }
+
+    #[test]
+    fn one_wrong_row_is_one_difference() {
+        let recording = "(stream-all :sender b :receiver s :reply-with q :content ?x)
+            (tell :sender s :in-reply-to q :content 1)
+            (tell :sender s :in-reply-to q :content 2)
+            (eos :sender s :in-reply-to q)";
+        let differences = |rows: &[u8]| {
+            let row = |row| format!("(tell :receiver b :in-reply-to q :content {row})");
+            let rows: Vec<_> =
+                rows.iter().map(row).chain(["(eos :in-reply-to q)".into()]).collect();
+            run(recording, &rows.iter().map(String::as_str).collect::<Vec<_>>()).split_off(1)
+        };
+        assert!(differences(&[1, 2]).is_empty());
+        assert_eq!(differences(&[2]), ["missing 2"]);
+        assert_eq!(differences(&[7, 2]), ["changed 2"]);
+        assert_eq!(differences(&[7, 1, 2]), ["extra 7"]);
+        assert_eq!(differences(&[2, 1]), ["extra 2", "missing 3"]);
+    }
+
+    #[test]
+    fn answers_may_cross_but_not_change_places() {
+        let recording = "(ask-one :sender b :receiver s :reply-with q :content a)
+            (ask-one :sender b :receiver s :reply-with r :content b)
+            (tell :sender s :in-reply-to q :content 1)
+            (tell :sender s :in-reply-to r :content 2)";
+        let crossed = ["(tell :in-reply-to r :content 2)", "(tell :in-reply-to q :content 1)"];
+        assert_eq!(run(recording, &crossed).len(), 2);
+        let swapped = ["(tell :in-reply-to r :content 1)", "(tell :in-reply-to q :content 2)"];
+        assert_eq!(run(recording, &swapped)[2..], ["changed 3", "changed 4"]);
+    }
+}
