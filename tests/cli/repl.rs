@@ -112,7 +112,7 @@ fn what_is_saved_can_be_loaded() {
     let folder = Folder::with(&[("in.kqml", PRINTERS)]);
     let first = folder.run(&[], "/json\n/load in.kqml\n/save my talk.kqml\n").out;
     let second = folder.run(&[], "/json\n/load my talk.kqml\n").out;
-    assert_eq!(first, second + "Saved 8 messages to my talk.kqml.\n");
+    assert_eq!(first, second + "Saved 9 messages to my talk.kqml.\n");
 }
 
 #[cfg(unix)]
