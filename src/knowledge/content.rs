@@ -11,6 +11,8 @@ pub(super) struct Content {
     pub text: Text,
     /// The `:aspect`: the template for each answer, which by default is the content.
     pub aspect: Term,
+    /// How many variables the content has. Any others are the aspect's alone.
+    own_variables: u32,
     pub context: Option<Term>,
     /// The `:language` that answers repeat. Only content in a string has one.
     pub language: Option<ExprBuf>,
@@ -19,7 +21,9 @@ pub(super) struct Content {
 impl Content {
     pub fn of(message: &Performative) -> Result<Self, Refusal> {
         let content = content_of(message)?;
-        Self::in_notation(content, Notation::of(content, message.get("language")), message)
+        let notation = Notation::of(content, message.get("language"));
+        check_notation(content, notation)?;
+        Self::in_notation(content, notation, message)
     }
 
     pub fn in_notation(
@@ -39,6 +43,7 @@ impl Content {
             return Err(too_large());
         }
         let mut text = Text::read(content, notation)?;
+        let own_variables = text.variables.len();
         let aspect = match aspect {
             Some(aspect) => notation.read(aspect, &mut text.variables)?,
             None => text.term.clone(),
@@ -47,7 +52,22 @@ impl Content {
             return Err(too_large());
         }
         let language = if notation == Notation::Kif { None } else { language.map(Expr::to_buf) };
-        Ok(Content { text, aspect, context: context.map(context_named).transpose()?, language })
+        Ok(Content {
+            text,
+            aspect,
+            own_variables,
+            context: context.map(context_named).transpose()?,
+            language,
+        })
+    }
+
+    /// Refuses an `:aspect` that no answer could fill in.
+    pub fn check_aspect(&self) -> Result<(), Refusal> {
+        if self.text.variables.len() == self.own_variables {
+            return Ok(());
+        }
+        let name = self.text.variables.name(self.own_variables, "");
+        Err(Refusal::Invalid(format!("the :aspect has {name}, which is not in the :content")))
     }
 
     /// Adds `content`, which is in this notation, to a message.
@@ -65,6 +85,16 @@ impl Content {
     pub fn write_all<'a>(&self, answers: impl IntoIterator<Item = &'a Term>) -> ExprBuf {
         self.text.notation.write_all(answers, &self.text.variables)
     }
+}
+
+/// Refuses a string that is in no notation, where a sentence or a goal is needed.
+pub(super) fn check_notation(content: Expr<'_>, notation: Notation) -> Result<(), Refusal> {
+    if notation == Notation::Kif && content.as_string().is_some() {
+        return Err(Refusal::sorry(
+            "a string is KIF only if it is one list; for Prolog, add `:language prolog`",
+        ));
+    }
+    Ok(())
 }
 
 /// A wrapped message, with its wrapper's `:context` and `:language` where it has none of its own.

@@ -1,7 +1,7 @@
 //! What each kind of question asks for, and the messages that answer it.
 
 use super::asker::{Asker, Refusal, content_of};
-use super::content::{Content, inheriting};
+use super::content::{Content, check_notation, inheriting};
 use super::facts::Facts;
 use super::limits::Limits;
 use crate::conversation::QuestionKind;
@@ -44,6 +44,10 @@ impl Query {
             notation => notation,
         };
         let content = Content::in_notation(asked, notation, message)?;
+        if !is_about {
+            check_notation(asked, notation)?;
+            content.check_aspect()?;
+        }
         let Content { text, aspect, .. } = &content;
         let mut no_value = None;
         let question = match verb {

@@ -110,6 +110,7 @@ impl Deletions {
         numbers: &mut Counter,
     ) -> Result<Vec<Performative>, Refusal> {
         let content = Content::of(message)?;
+        content.check_aspect()?;
         let Content { text, aspect, context, .. } = &content;
         if verb == Verb::Delete && !text.term.is_ground() {
             return Err(Refusal::sorry("`delete` takes a fact; for a goal, use `delete-one`"));
@@ -124,7 +125,7 @@ impl Deletions {
         let answer = match answers.first() {
             _ if verb == Verb::DeleteAll => content.write_all(&answers),
             Some(only) => content.write(only),
-            None => return Err(Refusal::sorry("no fact matches")),
+            None => return Err(Refusal::sorry("no stored fact matches")),
         };
         let removed = facts.remove(matched)?;
         if !is_final && !removed.is_empty() {

@@ -6,8 +6,9 @@ use std::sync::Arc;
 use foldhash::{HashMap, HashSet};
 use smallvec::SmallVec;
 
-use super::clause::Clause;
+use super::clause::{Clause, Role};
 use super::error::Result;
+use super::operators::is_missing_function;
 use super::sentence::Sentence;
 use super::strata::Strata;
 use super::term::{Predicate, Term, hash_of};
@@ -62,12 +63,35 @@ fn argument_key(predicate: Key, place: usize, argument: &Term) -> Key {
     hash_of((predicate, place, argument.fingerprint()))
 }
 
+/// The key of the facts that define `term`, or any with its name and number of arguments.
+pub(super) fn definition_key(role: Role, term: &Term) -> Key {
+    let name = term.items().first().unwrap_or(term);
+    match role {
+        Role::Goal => hash_of((Some(name), term.items().len())),
+        _ => hash_of((role, name, term.items().len())),
+    }
+}
+
+/// The keys of what an equation defines.
+fn equation_keys(sentence: &Term) -> SmallVec<[Key; 2]> {
+    let mut keys = SmallVec::new();
+    if let (true, [term, _]) = (sentence.has_head("="), sentence.arguments()) {
+        keys.push(definition_key(Role::Function, term));
+        term.any(&mut |part| {
+            let key = is_missing_function(part).then(|| definition_key(Role::Argument, part));
+            keys.extend(key.filter(|key| !keys.contains(key)));
+            false
+        });
+    }
+    keys
+}
+
 /// The keys under which a fact is found, apart from its whole term.
 fn partial_keys(fact: &Term) -> impl Iterator<Item = Key> {
     let predicate = hash_of((fact.items().first(), fact.items().len()));
     let arguments = fact.arguments().iter().take(INDEXED_ARGUMENTS).enumerate();
     let by_argument = arguments.map(move |(place, own)| argument_key(predicate, place, own));
-    [EVERY_FACT, predicate].into_iter().chain(by_argument)
+    [EVERY_FACT, predicate].into_iter().chain(by_argument).chain(equation_keys(fact))
 }
 
 pub(super) fn keys(entry: &Entry) -> impl Iterator<Item = Key> {
@@ -144,6 +168,24 @@ impl Base {
     #[inline]
     pub(super) fn has_rules(&self, predicate: Option<&Predicate>) -> bool {
         !self.rules.is_empty() && predicate.is_none_or(|own| self.clauses.contains_key(own))
+    }
+
+    /// Whether a fact in view is under this key.
+    pub(super) fn has_fact(&self, key: Key, view: &View) -> bool {
+        self.under(key).iter().any(|fact| view.sees(fact))
+    }
+
+    /// Whether a rule in view defines `term`.
+    pub(super) fn has_rule(&self, role: Role, term: &Term, view: &View) -> bool {
+        let key = definition_key(role, term);
+        let predicate = match role {
+            Role::Goal => term.predicate(),
+            _ => Some(Predicate { name: Term::word("="), arity: 2 }),
+        };
+        let clauses = predicate.and_then(|predicate| self.clauses.get(&predicate));
+        clauses.into_iter().flatten().any(|(rule, clause)| {
+            view.sees(rule) && (role == Role::Goal || equation_keys(&clause.head).contains(&key))
+        })
     }
 
     /// The clauses that may answer `goal`, oldest first.

@@ -7,6 +7,7 @@ use super::bindings::Bindings;
 use super::budget::Budget;
 use super::error::Result;
 use super::number;
+use super::operators::check_arithmetic;
 use super::term::Term;
 
 /// A head that holds whenever all the goals do.
@@ -42,10 +43,24 @@ pub(super) enum Goal {
     Call(Term),
     /// A stored fact.
     Stored(Term),
-    /// `(= word ?value)`: a stored equation, or if there is none, the word itself as the value.
+    /// `(= word ?value)`: an equation, or if there is none, the word itself as the value.
     Constant(Term),
+    /// `(= side ?value)`: what the right side of an equation comes to.
+    Value(Term),
+    /// Holds if the base defines what the solver lacks. If not, the question is refused.
+    Defined(Role, Term),
     Not(Arc<Negation>),
     Builtin(Builtin, Term, Term),
+}
+
+/// How a term that the base may define is used.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+pub(super) enum Role {
+    Goal,
+    /// The left side of an equation.
+    Function,
+    /// An argument of that, as `(round 1)` is in `(winner (round 1))`.
+    Argument,
 }
 
 /// A relation between two terms that has at most one solution, and needs no facts.
@@ -87,7 +102,9 @@ impl Goal {
     pub fn outputs(&self) -> [Option<&Term>; 2] {
         use Builtin::*;
         match self {
-            Goal::Call(goal) | Goal::Stored(goal) | Goal::Constant(goal) => [Some(goal), None],
+            Goal::Call(goal) | Goal::Stored(goal) | Goal::Constant(goal) | Goal::Value(goal) => {
+                [Some(goal), None]
+            }
             Goal::Builtin(Unify | TakeApart | Equal, left, right) => [Some(left), Some(right)],
             Goal::Builtin(Evaluate | Simplify, _, output) => [Some(output), None],
             _ => [None, None],
@@ -97,15 +114,16 @@ impl Goal {
 
 impl Clause {
     /// Calls `visit` with each goal that rules may answer, and the number of `not`s around it.
-    /// A `not` that has no such goal counts too, with `None`.
-    pub fn visit_calls(&self, nots: u64, visit: &mut impl FnMut(Option<&Term>, u64)) {
+    /// A `not` that has no such goal counts too, with `None`. The values of words count if `words` is set.
+    pub fn visit_calls(&self, nots: u64, words: bool, visit: &mut impl FnMut(Option<&Term>, u64)) {
         for goal in &self.goals {
             match goal {
                 Goal::Call(goal) => visit(Some(goal), nots),
+                Goal::Constant(goal) if words => visit(Some(goal), nots),
                 Goal::Not(negation) => {
                     visit(None, nots + 1);
                     for clause in &negation.clauses {
-                        clause.visit_calls(nots + 1, visit);
+                        clause.visit_calls(nots + 1, words, visit);
                     }
                 }
                 _ => {}
@@ -143,6 +161,10 @@ impl Builtin {
         }
         let (left, right) = (bindings.resolve(left, budget)?, bindings.resolve(right, budget)?);
         budget.spend(left.cost())?;
+        if let Builtin::Compare(_) | Builtin::Evaluate = self {
+            check_arithmetic(&left)?;
+            check_arithmetic(&right)?;
+        }
         match self {
             Builtin::TakeApart if matches!(left, Term::Var(_)) => Ok(false),
             Builtin::Unify | Builtin::TakeApart => bindings.unify(&left, &right, budget),

@@ -6,11 +6,14 @@
 use std::collections::BTreeSet;
 use std::sync::Arc;
 
-use super::clause::{Builtin, Clause, Goal, Negation, Question};
+use super::clause::{Builtin, Clause, Goal, Negation, Question, Role};
 use super::error::{Error, Result};
 use super::notation::{Notation, Text};
 use super::number::is_arithmetic;
-use super::operators::{as_goal, comparison, is_function, operator_of, prolog_builtin};
+use super::operators::{
+    as_goal, comparison, is_function, is_library_goal, is_missing_constant, is_missing_function,
+    operator_of, prolog_builtin,
+};
 use super::term::{Term, Variables};
 use crate::syntax::is_number;
 
@@ -38,6 +41,12 @@ fn only(goal: Goal) -> Ways {
 
 fn builtin(builtin: Builtin, left: &Term, right: &Term) -> Ways {
     only(Goal::Builtin(builtin, left.clone(), right.clone()))
+}
+
+/// Adds a goal to each of the ways.
+fn add(ways: &mut Ways, goal: Goal) -> Result<()> {
+    *ways = both(std::mem::take(ways), &only(goal))?;
+    Ok(())
 }
 
 fn too_many_goals() -> Error {
@@ -168,6 +177,9 @@ impl<'a> Compiler<'a> {
         if !is_open && goal.predicate().is_none() {
             return Err(Error::NoPredicate);
         }
+        if self.notation == Notation::Prolog && is_library_goal(&goal) {
+            return both(only(Goal::Defined(Role::Goal, goal.clone())), &only(Goal::Call(goal)));
+        }
         Ok(only(Goal::Call(goal)))
     }
 
@@ -199,12 +211,11 @@ impl<'a> Compiler<'a> {
         let mut ways = vec![Vec::new()];
         let last = match (operator, comparison(operator)) {
             (_, Some(test)) => {
-                let (left, right) =
-                    (self.operand(left, &mut ways)?, self.operand(right, &mut ways)?);
+                let (left, right) = (self.number(left, &mut ways)?, self.number(right, &mut ways)?);
                 builtin(Builtin::Compare(test), &left, &right)
             }
             ("is", _) => {
-                let (expression, value) = (self.operand(right, &mut ways)?, self.fresh());
+                let (expression, value) = (self.number(right, &mut ways)?, self.fresh());
                 ways = both(ways, &builtin(Builtin::Evaluate, &expression, &value))?;
                 builtin(Builtin::Equal, left, &value)
             }
@@ -255,8 +266,24 @@ impl<'a> Compiler<'a> {
         Ok(value)
     }
 
+    /// As `operand`, where only a number will do.
+    fn number(&mut self, term: &Term, ways: &mut Ways) -> Result<Term> {
+        if is_missing_constant(term) {
+            add(ways, Goal::Defined(Role::Function, term.clone()))?;
+        }
+        self.operand(term, ways)
+    }
+
     /// As `value`, but arithmetic is left to be worked out.
     fn operand(&mut self, term: &Term, ways: &mut Ways) -> Result<Term> {
+        if is_missing_function(term) {
+            add(ways, Goal::Defined(Role::Function, term.clone()))?;
+        }
+        self.look_up(term, ways)
+    }
+
+    /// As `operand`, but the function need not be defined.
+    fn look_up(&mut self, term: &Term, ways: &mut Ways) -> Result<Term> {
         let is_constant = term.as_word().is_some_and(|word| !is_number(word));
         if !is_constant && !is_function(term) && !is_arithmetic(term) {
             return Ok(term.clone());
@@ -264,19 +291,20 @@ impl<'a> Compiler<'a> {
         let mut items = Vec::from(&term.items()[..term.items().len().min(1)]);
         for argument in term.arguments() {
             items.push(match is_arithmetic(term) {
-                true => self.operand(argument, ways)?,
+                true => self.number(argument, ways)?,
                 false => self.argument(argument, ways)?,
             });
         }
         if is_arithmetic(term) {
             return Term::list(items);
         }
-        let value = self.fresh();
+        let (side, value) = (self.fresh(), self.fresh());
         let lookup = match is_constant {
-            true => Goal::Constant(equation(term, &value)?),
-            false => Goal::Call(equation(&Term::list(items)?, &value)?),
+            true => Goal::Constant(equation(term, &side)?),
+            false => Goal::Call(equation(&Term::list(items)?, &side)?),
         };
-        *ways = both(std::mem::take(ways), &only(lookup))?;
+        add(ways, lookup)?;
+        add(ways, Goal::Value(equation(&side, &value)?))?;
         Ok(value)
     }
 
@@ -286,7 +314,10 @@ impl<'a> Compiler<'a> {
             return if is_arithmetic(term) { self.value(term, ways) } else { Ok(term.clone()) };
         }
         let mut either = vec![Vec::new()];
-        let value = self.value(term, &mut either)?;
+        if is_missing_function(term) {
+            add(ways, Goal::Defined(Role::Argument, term.clone()))?;
+        }
+        let value = self.look_up(term, &mut either)?;
         either.extend(builtin(Builtin::Unify, &value, term));
         *ways = both(std::mem::take(ways), &either)?;
         Ok(value)
@@ -366,6 +397,16 @@ impl<'a> Compiler<'a> {
             _ => format!("nothing gives {name} a value, so it cannot be compared or computed with"),
         }))
     }
+}
+
+/// The clauses that answer `(= side ?value)`, by working out the right side of an equation.
+pub(super) fn clauses_for_value(side: &Term) -> Result<Vec<Arc<Clause>>> {
+    let names = Variables::default();
+    let mut compiler = Compiler::new(Notation::Kif, &names, true);
+    compiler.variables = side.variables();
+    let mut ways = vec![Vec::new()];
+    let value = compiler.value(side, &mut ways)?;
+    compiler.finish(&equation(side, &value)?, &ways, true)
 }
 
 fn add_all_variables(set: &mut BTreeSet<u32>, ways: &Ways) {

@@ -5,9 +5,10 @@ use std::sync::LazyLock;
 
 use foldhash::HashSet;
 
+use super::error::{Error, Result};
 use super::notation::Notation;
 use super::number::is_arithmetic;
-use super::term::{LIST_OF, Term};
+use super::term::{LIST_OF, Predicate, Term};
 use crate::syntax::is_number;
 
 /// Treating one of these as a predicate would give answers that look right and are wrong.
@@ -24,6 +25,70 @@ const PROLOG_BUILTINS: &str = "!/0 ->/2 =../2 @</2 @>/2 @=</2 @>=/2 abolish/1 ar
     format/1 format/2 functor/3 get_char/1 halt/0 halt/1 integer/1 is_list/1 nl/0 nonvar/1 number/1 \
     once/1 print/1 read/1 repeat/0 retract/1 retractall/1 setof/3 shell/1 tab/1 throw/1 var/1 \
     write/1 writeln/1 writeq/1";
+
+/// The predicates of Prolog's libraries. A base may define them.
+const PROLOG_LIBRARY: &str = "aggregate_all/3 append/2 append/3 atom_number/2 atom_string/2 \
+    atomic_list_concat/2 atomic_list_concat/3 between/3 call/4 call/5 callable/1 char_code/2 \
+    compare/3 delete/3 dif/2 downcase_atom/2 exclude/3 findall/4 flatten/2 foldl/4 format/3 ground/1 \
+    ignore/1 include/3 intersection/3 is_set/1 keysort/2 last/2 length/2 list_to_set/2 maplist/2 \
+    maplist/3 maplist/4 max_list/2 max_member/2 member/2 memberchk/2 min_list/2 min_member/2 msort/2 \
+    nextto/3 nth/3 nth0/3 nth1/3 number_chars/2 number_codes/2 numlist/3 pairs_keys/2 \
+    pairs_keys_values/3 pairs_values/2 partition/4 permutation/2 plus/3 predsort/3 random/1 \
+    random_between/3 reverse/2 select/3 selectchk/3 sort/2 sort/4 split_string/4 string/1 \
+    string_chars/2 string_codes/2 string_concat/3 string_length/2 sub_atom/5 subset/2 subtract/3 \
+    succ/2 sum_list/2 sumlist/2 term_to_atom/2 term_variables/2 union/3 upcase_atom/2";
+
+/// The standard arithmetic of KIF and Prolog that the solver lacks. A base may have equations for it.
+const MISSING_ARITHMETIC: &str = "**/2 ^/2 >>/2 <</2 /\\/2 \\//2 \\/1 1+/1 1-/1 acos/1 acosh/1 \
+    ash/2 asin/1 asinh/1 atan/1 atan/2 atan2/2 atanh/1 cbrt/1 ceiling/1 copysign/2 cos/1 cosh/1 \
+    cot/1 denominator/1 div/2 exp/1 expt/2 fceiling/1 ffloor/1 float/1 float_fractional_part/1 \
+    float_integer_part/1 floor/1 floor/2 fround/1 ftruncate/1 gcd/2 gcd/3 integer/1 isqrt/1 lcm/2 \
+    lcm/3 log/1 log/2 log10/1 log2/1 logand/2 logior/2 lognot/1 logxor/2 msb/1 numerator/1 pow/2 \
+    random/1 rdiv/2 rem/2 round/1 round/2 sign/1 signum/1 sin/1 sinh/1 sqrt/1 tan/1 tanh/1 trunc/1 \
+    truncate/1 xor/2";
+const MISSING_CONSTANTS: &str = "cputime e epsilon inf max_integer min_integer nan pi random_float";
+
+type Predicates = LazyLock<HashSet<Predicate>>;
+
+fn predicates(indicators: &str) -> HashSet<Predicate> {
+    let parts = indicators.split(' ').filter_map(|indicator| indicator.rsplit_once('/'));
+    let read = |(name, arity): (&str, &str)| {
+        Some(Predicate { name: Term::word(name), arity: arity.parse().ok()? })
+    };
+    parts.filter_map(read).collect()
+}
+
+pub(super) fn is_library_goal(goal: &Term) -> bool {
+    static LIBRARY: Predicates = LazyLock::new(|| predicates(PROLOG_LIBRARY));
+    goal.predicate().is_some_and(|own| LIBRARY.contains(&own))
+}
+
+/// Whether `term` is a list such as `(sqrt 4)`.
+pub(super) fn is_missing_function(term: &Term) -> bool {
+    static MISSING: Predicates = LazyLock::new(|| predicates(MISSING_ARITHMETIC));
+    term.predicate().is_some_and(|own| MISSING.contains(&own))
+}
+
+/// Whether `term` is a word such as `pi`.
+pub(super) fn is_missing_constant(term: &Term) -> bool {
+    let is_listed = |word| MISSING_CONSTANTS.split(' ').any(|own| own.eq_ignore_ascii_case(word));
+    term.as_word().is_some_and(is_listed)
+}
+
+/// Why a function or a constant that the solver lacks has no value.
+pub(super) fn missing_arithmetic(term: &Term) -> Error {
+    let name = term.head().or(term.as_word()).unwrap_or_default();
+    Error::Unsupported(format!("`{name}` is not supported in arithmetic"))
+}
+
+/// Refuses such a function where a variable has brought it into arithmetic.
+pub(super) fn check_arithmetic(term: &Term) -> Result<()> {
+    match term {
+        _ if is_arithmetic(term) => term.arguments().iter().try_for_each(check_arithmetic),
+        _ if is_missing_function(term) => Err(missing_arithmetic(term)),
+        _ => Ok(()),
+    }
+}
 
 /// The operator that `formula` starts with.
 pub(super) fn operator_of(formula: &Term, notation: Notation) -> Option<&'static str> {

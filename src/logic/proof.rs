@@ -57,6 +57,11 @@ impl Proof {
                             continue;
                         }
                         depth += 1;
+                    } else if causes.iter().any(|cause| matches!(cause, Cause::Answer(_)))
+                        && !proved.insert(*answer)
+                    {
+                        // A value that was worked out above has no line of its own to repeat.
+                        continue;
                     }
                     unvisited.extend(causes.into_iter().rev().map(|cause| (depth, cause)));
                 }

@@ -11,15 +11,19 @@ use foldhash::HashMap;
 use indexmap::IndexSet;
 use smallvec::SmallVec;
 
-use super::base::{Base, Entry, Key, RuleClause, View, keys};
+use super::base::{Base, Entry, Key, RuleClause, View, definition_key, keys};
 use super::bindings::Bindings;
 use super::budget::Budget;
-use super::clause::{Clause, Goal, Negation, Question};
+use super::clause::{Clause, Goal, Negation, Question, Role};
+use super::compile::clauses_for_value;
 use super::derivations::{Cause, Derivations, Premise, STEP_BYTES};
 use super::error::{Error, Result};
+use super::number::is_arithmetic;
+use super::operators::{is_function, is_missing_function, missing_arithmetic};
 use super::proof::Proof;
 use super::table::{Consumer, State, StepId, Table, TableId, values_in};
 use super::term::Term;
+use crate::syntax::is_number;
 
 /// The table of the question itself.
 const QUESTION: TableId = 0;
@@ -39,6 +43,17 @@ pub(crate) enum Tracking {
     Derivations,
 }
 
+/// What gives a predicate its answers, or a function or a word its values.
+#[derive(Clone, Copy, Debug)]
+struct Definition {
+    by_fact: bool,
+    by_rule: bool,
+}
+
+fn first_side(equation: &Term) -> &Term {
+    equation.arguments().first().unwrap_or(equation)
+}
+
 /// The search for the answers to one question, and what it has found.
 #[derive(Debug)]
 pub(crate) struct Search {
@@ -47,11 +62,13 @@ pub(crate) struct Search {
     /// How many of the question's variables keep their numbers in its answers.
     named: u32,
     tables: Vec<Table>,
-    /// The table of each call. For a `not`, the key also has the address of its clauses.
+    /// The table of each call. For a `not`, the key also has the address of its clauses, and for
+    /// a value, one more than its level.
     by_call: HashMap<(usize, Term), TableId>,
     derivations: Derivations,
     /// The keys that have been looked up, each with the states that a new fact under it may continue.
     watchers: HashMap<Key, Vec<Arc<State>>>,
+    definitions: HashMap<Key, Definition>,
     weight: usize,
 }
 
@@ -106,10 +123,11 @@ impl Search {
             by_call: HashMap::default(),
             derivations: Derivations::default(),
             watchers: HashMap::default(),
+            definitions: HashMap::default(),
             weight: 0,
         };
         let mut run = Run::new(&mut search, base, budget);
-        run.open_for_clauses(Term::Var(0), &question.clauses)?;
+        run.open_for_clauses(Term::Var(0), &question.clauses, u64::MAX)?;
         run.finish(wanted, budget)?;
         Ok(search)
     }
@@ -145,11 +163,13 @@ impl Search {
         for states in self.watchers.values_mut() {
             *states = Vec::new();
         }
-        self.weight = self.watchers.len() * size_of::<(Key, Vec<Arc<State>>)>();
+        self.weight =
+            (self.watchers.len() + self.definitions.len()) * size_of::<(Key, Vec<Arc<State>>)>();
     }
 
     pub fn may_be_changed_by(&self, entry: &Entry) -> bool {
-        entry.steers_searches() || keys(entry).any(|key| self.watchers.contains_key(&key))
+        let is_used = |key| self.watchers.contains_key(&key) || self.definitions.contains_key(&key);
+        entry.steers_searches() || keys(entry).any(is_used)
     }
 
     /// Brings a finished search up to date with a base that has lost and gained these entries.
@@ -160,7 +180,15 @@ impl Search {
         (removed, added): (&[Arc<Entry>], &[Arc<Entry>]),
         budget: Budget,
     ) -> Option<Vec<Term>> {
-        let is_steered = removed.iter().chain(added).any(|entry| entry.steers_searches());
+        let is_redefined = |key| {
+            self.definitions
+                .get(&key)
+                .is_some_and(|was| was.by_fact != base.has_fact(key, &self.view))
+        };
+        let is_steered = removed
+            .iter()
+            .chain(added)
+            .any(|entry| entry.steers_searches() || keys(entry).any(is_redefined));
         if is_steered || self.tracking != Tracking::Derivations {
             return None;
         }
@@ -244,12 +272,17 @@ impl<'a> Run<'a> {
         Ok(id)
     }
 
-    /// Opens the table of a question or of a `not`.
-    fn open_for_clauses(&mut self, call: Term, clauses: &[Arc<Clause>]) -> Result<TableId> {
+    /// Opens the table of a question, a `not` or a value, at a level no higher than `most`.
+    fn open_for_clauses(
+        &mut self,
+        call: Term,
+        clauses: &[Arc<Clause>],
+        most: u64,
+    ) -> Result<TableId> {
         self.budget.spend(clauses.iter().map(|clause| clause.weight() / 16).sum())?;
-        let level = clauses.iter().map(|clause| self.base.strata.of_clause(clause)).max();
+        let level = clauses.iter().map(|clause| self.base.strata.of_clause(clause, true)).max();
         let clauses = clauses.iter().map(|clause| (None, clause.clone())).collect();
-        self.open(Table::new(call, level.unwrap_or(0)), clauses)
+        self.open(Table::new(call, level.unwrap_or(0).min(most)), clauses)
     }
 
     fn table_of_goal(&mut self, call: Term) -> Result<TableId> {
@@ -269,14 +302,29 @@ impl<'a> Run<'a> {
         Ok(table)
     }
 
-    fn table_of_negation(&mut self, negation: &Arc<Negation>) -> Result<TableId> {
+    /// The table that works out `(= side ?value)`, for a caller at this level.
+    fn table_of_value(&mut self, call: Term, level: u64) -> Result<TableId> {
+        self.budget.spend(call.cost())?;
+        let key = (level as usize + 1, call);
+        if let Some(table) = self.search.by_call.get(&key) {
+            return Ok(*table);
+        }
+        let clauses = clauses_for_value(first_side(&key.1))?;
+        self.budget.allocate(clauses.iter().map(|clause| clause.weight()).sum())?;
+        let table = self.open_for_clauses(key.1.clone(), &clauses, level)?;
+        self.search.by_call.insert(key, table);
+        Ok(table)
+    }
+
+    fn table_of_negation(&mut self, negation: &Arc<Negation>, level: u64) -> Result<TableId> {
         let call = self.bindings.resolve(&negation.shared, &mut self.budget)?;
         self.budget.spend(call.cost())?;
         let key = (Arc::as_ptr(negation).addr(), call);
         if let Some(table) = self.search.by_call.get(&key) {
             return Ok(*table);
         }
-        let table = self.open_for_clauses(key.1.clone(), &negation.clauses)?;
+        let table =
+            self.open_for_clauses(key.1.clone(), &negation.clauses, level.saturating_sub(1))?;
         self.search.by_call.insert(key, table);
         Ok(table)
     }
@@ -459,7 +507,10 @@ impl<'a> Run<'a> {
                 Goal::Builtin(builtin, left, right) => {
                     builtin.solve((left, right), &mut self.bindings, &mut self.budget)?
                 }
-                Goal::Constant(equation) if !self.has_fact(equation)? => {
+                Goal::Defined(role, term) => self.require(*role, term).map(|()| true)?,
+                Goal::Constant(equation) | Goal::Value(equation)
+                    if self.stands_for_itself(equation)? =>
+                {
                     let [word, value] = equation.arguments() else { return Ok(()) };
                     self.bindings.unify(word, value, &mut self.budget)?
                 }
@@ -554,27 +605,19 @@ impl<'a> Run<'a> {
         self.budget.spend(state.slots.len() / 2)?;
         match &state.clause.goals[state.goal] {
             Goal::Not(negation) => {
-                let table = self.table_of_negation(negation)?;
+                let table =
+                    self.table_of_negation(negation, self.search.tables[state.table].level)?;
                 if self.is_recording() {
                     self.budget.allocate(state.weight())?;
                     self.search.tables[table].deniers.push(state.clone());
                 }
                 self.schedule(state.table, Task::Deny(state.clone(), table));
             }
-            Goal::Call(goal) if self.is_derived(goal)? => {
-                let mut variables = IndexSet::default();
-                let call = self.bindings.resolve(goal, &mut self.budget)?;
-                self.budget.spend(if call.is_ground() { 0 } else { 2 * call.parts() })?;
-                let id = self.table_of_goal(call.renumber(&mut variables)?)?;
-                self.budget.allocate(size_of::<Consumer>() + state.weight())?;
-                let (table, variables) =
-                    (&mut self.search.tables[id], variables.into_iter().collect());
-                table.consumers.push(Consumer { state, variables, seen: 0, is_scheduled: false });
-                if !table.answers.is_empty() {
-                    let place = table.consumers.len() - 1;
-                    self.wake(id, place);
-                }
+            Goal::Call(goal) if self.is_derived(goal)? => self.consume(goal, &state)?,
+            Goal::Constant(goal) if self.definition(Role::Function, first_side(goal))?.by_rule => {
+                self.consume(goal, &state)?;
             }
+            Goal::Value(goal) => self.consume(goal, &state)?,
             Goal::Call(goal) | Goal::Stored(goal) | Goal::Constant(goal) => {
                 let (key, facts) = self.candidates(goal)?;
                 self.watch(key, &state)?;
@@ -583,7 +626,37 @@ impl<'a> Run<'a> {
                     self.schedule(state.table, Task::Scan(state, facts));
                 }
             }
-            Goal::Builtin(..) => {}
+            Goal::Builtin(..) | Goal::Defined(..) => {}
+        }
+        Ok(())
+    }
+
+    /// Has a state wait for the answers of its goal's table.
+    fn consume(&mut self, goal: &Term, state: &Arc<State>) -> Result<()> {
+        let mut variables = IndexSet::default();
+        let call = self.bindings.resolve(goal, &mut self.budget)?;
+        self.budget.spend(if call.is_ground() { 0 } else { 2 * call.parts() })?;
+        let (call, level) = (call.renumber(&mut variables)?, self.search.tables[state.table].level);
+        let id = match state.clause.goals[state.goal] {
+            Goal::Value(_) => self.table_of_value(call, level)?,
+            _ => self.table_of_goal(call)?,
+        };
+        let table = &mut self.search.tables[id];
+        // The strata leave out the values of words. A `not` could be decided before this one came.
+        if table.level > level {
+            let term = first_side(&table.call);
+            let name = term.head().or(term.as_word()).unwrap_or_default();
+            return Err(Error::Unsupported(format!(
+                "a rule cannot reach the value of `{name}` through a word while an equation depends \
+                 on a `not`; write the word as a list, such as (limit)"
+            )));
+        }
+        self.budget.allocate(size_of::<Consumer>() + state.weight())?;
+        let (state, variables) = (state.clone(), variables.into_iter().collect());
+        table.consumers.push(Consumer { state, variables, seen: 0, is_scheduled: false });
+        if !table.answers.is_empty() {
+            let place = table.consumers.len() - 1;
+            self.wake(id, place);
         }
         Ok(())
     }
@@ -616,13 +689,50 @@ impl<'a> Run<'a> {
         Ok(self.base.candidates_for(&self.bindings.resolve(goal, &mut self.budget)?))
     }
 
-    /// Whether a fact in view gives the word in `(= word ?value)` a value.
-    fn has_fact(&mut self, equation: &Term) -> Result<bool> {
-        let facts = self.base.candidates_for(equation).1;
-        self.budget.spend(4 + facts.len())?;
-        let is_match =
-            |fact: &Arc<Entry>| fact.term().items().get(..2) == equation.items().get(..2);
-        Ok(facts.iter().any(|fact| is_match(fact) && self.search.view.sees(fact)))
+    /// What defines `term`. It is noted, since the search is run afresh if that changes.
+    fn definition(&mut self, role: Role, term: &Term) -> Result<Definition> {
+        let key = definition_key(role, term);
+        self.budget.spend(2)?;
+        if let Some(known) = self.search.definitions.get(&key) {
+            return Ok(*known);
+        }
+        self.budget.allocate(2 * size_of::<(Key, Definition)>())?;
+        let (base, view) = (self.base, &self.search.view);
+        let found = Definition {
+            by_fact: base.has_fact(key, view),
+            by_rule: base.has_rule(role, term, view),
+        };
+        self.search.definitions.insert(key, found);
+        Ok(found)
+    }
+
+    fn is_defined(&mut self, role: Role, term: &Term) -> Result<bool> {
+        self.definition(role, term).map(|found| found.by_fact || found.by_rule)
+    }
+
+    fn require(&mut self, role: Role, term: &Term) -> Result<()> {
+        if self.is_defined(role, term)? {
+            return Ok(());
+        }
+        let (name, arity) = (term.head().unwrap_or_default(), term.arguments().len());
+        Err(match role {
+            Role::Goal => {
+                Error::Unsupported(format!("{name}/{arity} is not built in; define it yourself"))
+            }
+            _ => missing_arithmetic(term),
+        })
+    }
+
+    /// Whether the first term in `(= term ?value)` is its own value, as `120` and `red` are.
+    fn stands_for_itself(&mut self, equation: &Term) -> Result<bool> {
+        let term = self.bindings.follow(first_side(equation), &mut self.budget)?.clone();
+        let term =
+            if term.is_ground() { term } else { self.bindings.resolve(&term, &mut self.budget)? };
+        if is_arithmetic(&term) || is_missing_function(&term) {
+            return Ok(false);
+        }
+        let is_named = is_function(&term) || term.as_word().is_some_and(|word| !is_number(word));
+        Ok(!is_named || !self.is_defined(Role::Function, &term)?)
     }
 
     #[inline]

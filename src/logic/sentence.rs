@@ -107,6 +107,13 @@ fn sentence(formula: &Term, told: &Term, text: &Text) -> Result<Sentence> {
             let term = conclusion(formula, notation)?;
             return match term.is_ground() {
                 true => Ok(Sentence { term, notation, rule: None }),
+                false if term.has_head("implies") || term.has_head("if") => {
+                    Err(Error::Unsupported(format!(
+                        "{}; for a rule, write `=>` in place of `{}`",
+                        Error::Variable,
+                        term.head().unwrap_or_default()
+                    )))
+                }
                 false => Err(Error::Variable),
             };
         }

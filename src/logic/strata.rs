@@ -38,10 +38,11 @@ impl Strata {
         self.levels.get(predicate).copied().unwrap_or(0)
     }
 
-    /// The lowest level at which this clause can be used.
-    pub fn of_clause(&self, clause: &Clause) -> u64 {
+    /// The lowest level at which this clause can be used. Rules leave out the values of `words`,
+    /// since most words have none, and `(not (= ?x red))` should not count as denying an equation.
+    pub fn of_clause(&self, clause: &Clause, words: bool) -> u64 {
         let mut level = 0;
-        clause.visit_calls(0, &mut |goal, nots| {
+        clause.visit_calls(0, words, &mut |goal, nots| {
             level = level.max(nots + goal.map_or(0, |goal| self.of_goal(goal)));
         });
         level
@@ -51,12 +52,12 @@ impl Strata {
     /// negation, the levels stay as they were, and the caller has to `remove` the clause.
     pub fn add(&mut self, rule: u64, clause: &Clause) -> Result<()> {
         let Some(head) = clause.head.predicate() else { return Ok(()) };
-        clause.visit_calls(0, &mut |goal, nots| {
+        clause.visit_calls(0, false, &mut |goal, nots| {
             if let Some(used) = goal.and_then(Term::predicate) {
                 self.uses.entry(used).or_default().push(Use { rule, head: head.clone(), nots });
             }
         });
-        let level = self.of_clause(clause);
+        let level = self.of_clause(clause, false);
         if level <= self.of(&head) {
             return Ok(());
         }
@@ -85,7 +86,7 @@ impl Strata {
     }
 
     pub fn remove(&mut self, rule: u64, clause: &Clause) {
-        clause.visit_calls(0, &mut |goal, _| {
+        clause.visit_calls(0, false, &mut |goal, _| {
             if let Some(used) = goal.and_then(Term::predicate)
                 && let Some(uses) = self.uses.get_mut(&used)
             {

@@ -347,12 +347,12 @@ impl Variables {
         Term::Var(number)
     }
 
-    pub(super) fn len(&self) -> u32 {
+    pub fn len(&self) -> u32 {
         self.names.len() as u32
     }
 
     /// A variable's name. One that the search has made up is written with `prefix` and its number.
-    pub(super) fn name(&self, variable: u32, prefix: &str) -> Cow<'_, str> {
+    pub fn name(&self, variable: u32, prefix: &str) -> Cow<'_, str> {
         match self.names.get(variable as usize) {
             Some(name) => name.as_str().into(),
             None => format!("{prefix}{}", variable - self.len() + 1).into(),

@@ -319,3 +319,112 @@ fn a_change_costs_a_monitor_only_what_it_touches() {
         assert_eq!(news, Vec::from_iter((0..200).map(|n| format!("{verb} m{n} (low new)"))));
     }
 }
+
+#[test]
+fn an_equation_can_use_other_equations() {
+    let mut base = base(
+        "(= fee 120) (= total (* fee 2)) (item tv) (<= (= (cost ?c) (* fee 2)) (item ?c))
+        (= (colour tv) red) (= (owner tv) (person ann)) (= alias total) (= (bill) (cost tv))
+        (<= (= limit (+ total 1)) (item tv)) (= a b) (= b a)
+        (= (fac 0) 1) (<= (= (fac ?n) (* ?n (fac (- ?n 1)))) (> ?n 0))",
+    );
+    dialogue(
+        &mut base,
+        "(ask-if :content (> total 100)) => tell (> total 100)
+        (ask-if :content (not (> (cost tv) 100))) => untell (not (> (cost tv) 100))
+        (ask-if :content (/= total 240)) => untell (/= total 240)
+        (ask-if :content (!= total 1)) => tell (!= total 1)
+        (ask-all :content (= (cost ?c) ?v) :aspect (?c ?v)) => tell ((tv 240))
+        (evaluate :content (+ alias (bill) limit)) => reply 721
+        (evaluate :content (colour tv)) => reply red
+        (evaluate :content (owner tv)) => reply (person ann)
+        (evaluate :content (fac 5)) => reply 120
+        (evaluate :content a) => sorry
+        (monitor :reply-with m :content (= (owner tv) ?v) :aspect ?v) => tell m (person ann)
+        (tell :content (= (person ann) 7)) => untell m (person ann) | tell m 7
+        (tell :content (= fee 130)) =>
+        (ask-all :content (= total ?v) :aspect ?v) => tell (240 260)
+        (delete :content (= total (* fee 2))) =>
+        (evaluate :content total) => sorry",
+    );
+    let told = answer(&mut base, "(evaluate :explain t :content (cost tv))");
+    assert!(told.get("because").unwrap().as_str().contains("(= fee 120)"));
+}
+
+#[test]
+fn a_not_is_never_decided_before_a_value_that_it_needs() {
+    dialogue(
+        &mut base(
+            "(item tv) (<= (= (cost ?c) 5) (item ?c) (not (= ?c red))) (= total (* (cost tv) 2))
+            (= (sum) total) (<= (dear) (> total 1)) (<= (high) (> (sum) 1))",
+        ),
+        "(ask-if :content (not (> total 1))) => untell (not (> total 1))
+        (ask-if :content (not (high))) => untell (not (high))
+        (ask-if :content (not (dear))) => sorry",
+    );
+}
+
+#[test]
+fn arithmetic_and_library_predicates_that_are_lacking_are_refused_by_name() {
+    let mut base = prolog(":- discontiguous p/1. p(3). q(X) :- p(X), member(X, [3]).");
+    for (question, why) in [
+        ("X is 2**3", "`**` is not supported"),
+        ("X is 1+2^3", "`^` is not supported"),
+        ("X is round(2.5)", "`round` is not supported"),
+        ("X is 2*pi", "`pi` is not supported"),
+        (r"p(P), \\+ P > sqrt(4)", "`sqrt` is not supported"),
+        ("E = 1+sqrt(4), X is E", "`sqrt` is not supported"),
+        ("length([a], N)", "length/2 is not built in; define it yourself"),
+        (r"\\+ between(1, 3, 2)", "between/3 is not built in"),
+        ("q(X)", "member/2 is not built in"),
+    ] {
+        let ask = format!(r#"(ask-all :language prolog :content "{question}")"#);
+        assert!(comment(&mut base, &ask).starts_with(why), "{question}");
+    }
+    dialogue(
+        &mut base,
+        r#"(ask-if :content (not (> (expt 2 3) 1))) => sorry
+        (ask-if :content (not (> (size (floor 2.5)) 1))) => sorry
+        (tell :content (and (= (expt 2 3) 8) (= (winner (round 1)) ann) (= root (sqrt 4)))) =>
+        (evaluate :content (+ 1 (expt 2 3))) => reply 9
+        (evaluate :content (winner (round 1))) => reply ann
+        (ask-if :content (not (> root 1))) => sorry
+        (ask-all :content (member ?x ?y)) => tell ()
+        (tell :language prolog :content "member(X, [X|_])") =>
+        (ask-all :language prolog :content "q(X)") => tell "[q(3)]""#,
+    );
+}
+
+#[test]
+fn a_refusal_says_what_to_write_instead() {
+    let mut base = base("(p 1) (<= (q ?x) (p ?x))");
+    for (message, advice) in [
+        (r#"(ask-all :content "can(ann,C)")"#, ":language prolog"),
+        (r#"(tell :content "can(ann,swim)")"#, ":language prolog"),
+        ("(ask-all :content (p ?x) :aspect (?x ?z))", "has ?z"),
+        ("(delete :content (q 1))", "no stored fact matches"),
+        ("(tell :content (implies (p ?x) (r ?x)))", "`=>`"),
+        ("(tell :content (forall (?x) (if (p ?x) (r ?x))))", "`=>`"),
+    ] {
+        assert!(comment(&mut base, message).contains(advice), "{message}");
+    }
+    dialogue(
+        &mut base,
+        "(ask-one :content (p ?x) :aspect ?z) => error invalid
+        (delete-all :content (p ?x) :aspect ?z) => error invalid",
+    );
+}
+
+#[test]
+fn a_query_operator_inside_a_term_reads_back() {
+    let mut base = prolog("f(?-a).");
+    let mut ask = |question: &str| {
+        let question = kqml::ExprBuf::string(question);
+        let ask = kqml::kqml!("(ask-if :language prolog :content {})", question).unwrap();
+        answer(&mut base, ask.as_str()).verb().to_owned()
+    };
+    assert_eq!(ask("f(?-X)"), "tell");
+    let printed = prolog("f(?-X).").listing().concat();
+    assert_eq!(ask(&printed), "tell", "{printed}");
+    assert_eq!(prolog(&printed).listing().concat(), printed);
+}
