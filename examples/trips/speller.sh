@@ -3,5 +3,6 @@
 while read -r message; do
     word=$(echo "$message" | sed -n 's/.*(shout \([a-z]*\)).*/\1/p' | tr '[:lower:]' '[:upper:]')
     label=$(echo "$message" | sed -n 's/.*:reply-with \([a-z0-9]*\).*/\1/p')
-    [ -n "$word" ] && echo "(reply :in-reply-to $label :content (shouted $word))"
+    asker=$(echo "$message" | sed -n 's/.*:sender \([a-z]*\).*/\1/p')
+    [ -n "$word" ] && echo "(reply :receiver $asker :in-reply-to $label :content (shouted $word))"
 done

@@ -1,5 +1,6 @@
 //! The state that every part of the facilitator needs, and the sending of its own notices.
 
+use super::compat::readable_notice;
 use super::context::{RequestContext, ReturnAddress};
 use super::directory::Directory;
 use super::effects::Effects;
@@ -10,7 +11,7 @@ use super::trace::{DeadLetter, Observations, Trace, Via};
 use super::updates::Update;
 use crate::bus::{AgentId, Capacity, ChannelId, Location, MailboxId, Report, Router};
 use crate::conversation::{FACILITATOR, Label, ReplyAddress, no_provider};
-use crate::message::{Ids, Indexed, Message, Slot, Timestamp};
+use crate::message::{Ids, Indexed, Message, Slot, Timestamp, Verb};
 use crate::syntax::{Name, Performative};
 
 pub(super) struct Core {
@@ -190,9 +191,18 @@ impl Core {
         self.router.notify(to.location, &to.reply.asker, notice, self.now);
     }
 
+    /// Sends an `error` that nobody asked for. Under strict TRIPS, only observers see it.
+    pub fn complain(&mut self, to: &ReturnAddress, error: Performative) {
+        if !self.settings.is_strict_trips() {
+            return self.notify(to, error);
+        }
+        let error = self.own_message(error);
+        self.trace(&error, Via::Refused);
+    }
+
     /// Counts and traces a notice, which the caller then has the router deliver.
     pub fn issue(&mut self, to: &ReturnAddress, notice: Performative) -> Message {
-        let notice = self.own_message(notice);
+        let notice = self.own_message(readable_notice(&self.settings, to, notice));
         self.notices += 1;
         self.trace_notice(to, &notice);
         self.router.count_handled(&notice, ChannelId::HIERARCHICAL);
@@ -214,7 +224,10 @@ impl Core {
         if to.reply.label.is_none() {
             to.reply.label = Label::of(message.indexed(), Slot::Receipt);
         }
-        self.notify(&to, to.error(refusal.reason, &refusal.comment));
+        let error = to.error(refusal.reason, &refusal.comment);
+        let is_request_to_me = message.verb() == Verb::Request
+            && message.recipient().is_some_and(|name| name.eq_ignore_ascii_case(FACILITATOR));
+        if is_request_to_me { self.notify(&to, error) } else { self.complain(&to, error) }
     }
 
     // Recording for observers.

@@ -5,6 +5,7 @@ use std::collections::VecDeque;
 use super::trace::Trace;
 use crate::bus::{Location, MailboxId};
 use crate::message::{Message, Timestamp};
+use crate::syntax::Name;
 
 /// One connection to a [`Facilitator`](super::Facilitator). It is never used for another.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, PartialOrd, Ord)]
@@ -35,6 +36,8 @@ pub(crate) enum ServerEffect {
     Public(Effect),
     /// This new connection stands for an agent that listens, so its mail has to be dialled out.
     Dial(ConnectionId),
+    /// A TRIPS module has left.
+    Left(Name),
     /// The operator should read this.
     Warn(String),
     /// The store or another node has made progress, which may end a [`Pause`] that waits for it.
@@ -83,6 +86,10 @@ impl Effects {
 
     pub fn dial(&mut self, connection: MailboxId) {
         self.queue.push_back(ServerEffect::Dial(ConnectionId(connection)));
+    }
+
+    pub fn note_departure(&mut self, agent: Name) {
+        self.queue.push_back(ServerEffect::Left(agent));
     }
 
     pub fn warn(&mut self, warning: String) {

@@ -166,6 +166,10 @@ pub(super) fn retire(core: &mut Core, interests: &mut Interests, connection: Mai
     let agents = core.directory.retire(connection);
     charge_names(core, connection);
     for id in agents {
+        if core.settings.trips.is_some() && core.directory.is_named(id) {
+            let name = core.name(id);
+            core.effects.note_departure(name);
+        }
         if core.is_durable(id) {
             send_away(core, interests, id);
         } else {
@@ -189,6 +193,6 @@ pub(super) fn expel(
     comment: &str,
 ) {
     let to = core.address_of(connection, None);
-    core.notify(&to, to.error(reason, comment));
+    core.complain(&to, to.error(reason, comment));
     close(core, interests, connection);
 }

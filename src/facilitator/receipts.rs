@@ -62,7 +62,9 @@ impl Receipts {
         mark: Mark,
     ) {
         let text = message.indexed();
-        let wants_receipt = !matches!(handled, Handled::Declined) && text.has(Slot::Receipt);
+        let wants_receipt = !matches!(handled, Handled::Declined)
+            && text.has(Slot::Receipt)
+            && !core.settings.is_strict_trips();
         let mut answer = match handled {
             Handled::Answered(content) if text.get(Slot::ReplyWith).is_some() => Some(content),
             _ => None,

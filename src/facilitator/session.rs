@@ -87,7 +87,8 @@ impl Session {
 
     /// Keeps the ways of TRIPS from now on, as one of its logs needs. Its orders are not carried out.
     pub fn follow_trips(&mut self) {
-        self.facilitator.core.settings.trips = Some(TripsMode { allow_exec: true });
+        self.facilitator.core.settings.trips =
+            Some(TripsMode { allow_exec: true, is_strict: false });
     }
 
     /// Has `respond` answer the mail of the agent `name` from now on.

@@ -37,6 +37,8 @@ pub struct Settings {
     pub any_sender: bool,
     /// Refuses words that pykqml cannot read.
     pub portable: bool,
+    /// Refuses such words only in mail for these agents: none.
+    pub portable_for: Vec<String>,
     /// Reports each message as an [`Effect::Passed`](super::Effect::Passed).
     pub trace: bool,
     /// Where ids come from.
@@ -56,6 +58,16 @@ pub struct Settings {
 pub(crate) struct TripsMode {
     /// Whether connections from this machine may launch programs.
     pub allow_exec: bool,
+    /// Whether the facilitator only relays, as TRIPS's does: it keeps track of no question, and
+    /// what it would have told a sender goes to the log.
+    pub is_strict: bool,
+}
+
+impl Settings {
+    #[inline]
+    pub(super) fn is_strict_trips(&self) -> bool {
+        self.trips.is_some_and(|trips| trips.is_strict)
+    }
 }
 
 impl Default for Settings {
@@ -73,6 +85,7 @@ impl Default for Settings {
             credentials: None,
             any_sender: false,
             portable: false,
+            portable_for: Vec::new(),
             trace: false,
             ids: Ids::process(),
             dial_back: false,

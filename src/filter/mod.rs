@@ -191,6 +191,13 @@ impl Filter {
         )
     }
 
+    /// A pattern in which `?x` matches only itself.
+    pub(crate) fn without_variables(expr: Expr<'_>) -> Result<Self, FilterError> {
+        let mut pattern = MessagePattern::new(expr)?;
+        pattern.has_variables = false;
+        Ok(Self::new(canonical_text(expr), vec![Test::Pattern(pattern)]))
+    }
+
     /// Accepts the messages that `offer` advertises.
     pub(crate) fn advert(offer: &Performative) -> Self {
         let is_address = |name: &str| Slot::of(name).is_some_and(Slot::is_address_or_label);

@@ -29,7 +29,7 @@ pub(super) fn bind<'a>(
     item: Expr<'a>,
 ) -> Option<IndexMap<Caseless<'a>, Expr<'a>>> {
     let groups = Groups::none();
-    let mut matcher = Matcher { groups: &groups, bound: None };
+    let mut matcher = Matcher { groups: &groups, bound: None, has_variables: true };
     matcher.item(pattern, item).then(|| matcher.bound.unwrap_or_default())
 }
 
@@ -67,6 +67,8 @@ pub(super) struct MessagePattern {
     /// The fast path for `(verb &key …)` where every key is a [`Slot`]: each slot, and the tape
     /// index of its pattern.
     slots: Option<Vec<(Slot, usize)>>,
+    /// Whether `?x` is a variable. In TRIPS itself it is a word like any other.
+    pub has_variables: bool,
 }
 
 impl MessagePattern {
@@ -85,7 +87,7 @@ impl MessagePattern {
             Some((slot, place))
         });
         let slots = if is_keyed { slots.collect() } else { None };
-        Ok(MessagePattern { expr: expr.to_buf(), verb, slots })
+        Ok(MessagePattern { expr: expr.to_buf(), verb, slots, has_variables: true })
     }
 
     pub fn as_expr(&self) -> Expr<'_> {
@@ -111,7 +113,7 @@ impl MessagePattern {
         if self.verb.as_ref().is_some_and(|wanted| *wanted != verb && *wanted != Verb::bare(verb)) {
             return false;
         }
-        let mut matcher = Matcher { groups, bound: None };
+        let mut matcher = Matcher { groups, bound: None, has_variables: self.has_variables };
         if let Some(mut slots) = self.by_slot() {
             return slots.all(|(slot, wanted)| {
                 text.get(slot)
@@ -139,6 +141,7 @@ pub(super) fn literal_verb(first: Expr<'_>) -> Option<&str> {
 /// The state of one attempt to match a pattern: the values that its variables have taken so far.
 struct Matcher<'g, 'a> {
     groups: &'g Groups<'g>,
+    has_variables: bool,
     bound: Option<IndexMap<Caseless<'a>, Expr<'a>>>,
 }
 
@@ -147,7 +150,7 @@ impl<'a> Matcher<'_, 'a> {
     fn item(&mut self, pattern: Expr<'a>, item: Expr<'a>) -> bool {
         match pattern.kind() {
             ExprKind::Word if pattern.as_str() == "*" => true,
-            ExprKind::Word if pattern.is_variable() => {
+            ExprKind::Word if pattern.is_variable() && self.has_variables => {
                 let bound = self.bound.get_or_insert_default();
                 *bound.entry(Caseless(pattern.as_str())).or_insert(item) == item
             }

@@ -88,7 +88,7 @@ impl Slot {
 pub(crate) struct Indexed {
     performative: Performative,
     verb: Verb,
-    /// The first address or label that is given twice.
+    /// The first address or label that is given twice, with different values.
     repeated: Option<Slot>,
     /// The tape index of each slot's value: 0 if the parameter is absent, or `FAR`. Using `u16`
     /// keeps the struct cheap to move.
@@ -115,7 +115,9 @@ impl Indexed {
                 return;
             };
             if places[slot as usize] != 0 {
-                if repeated.is_none() && slot.is_address_or_label() {
+                let value = performative.as_expr().descendant(place);
+                let differs = || performative.get(slot.name()) != Some(value);
+                if repeated.is_none() && slot.is_address_or_label() && differs() {
                     repeated = Some(slot);
                 }
                 return;

@@ -51,7 +51,7 @@ fn stated_times(message: &Performative) -> impl Iterator<Item = Timestamp> {
 }
 
 #[inline]
-fn plain_head(message: &Indexed, serial: u32, now: Timestamp) -> Head {
+pub(super) fn plain_head(message: &Indexed, serial: u32, now: Timestamp) -> Head {
     let stated_time =
         message.get(Slot::Timestamp).and_then(|_| stated_times(message.performative()).next());
     Head {

@@ -155,6 +155,12 @@ impl Message {
         Self::with_head(indexed, head)
     }
 
+    /// Maps a message whose `:priority` and `:sender-level` mean nothing.
+    pub(crate) fn unranked(indexed: Indexed, serial: u32, now: Timestamp) -> Self {
+        let head = mapping::plain_head(&indexed, serial, now);
+        Self::with_head(indexed, head)
+    }
+
     #[inline]
     fn with_head(indexed: Indexed, head: Head) -> Self {
         let body = Body::Kqml(indexed, OnceLock::new());

@@ -88,7 +88,7 @@ impl Framer {
     pub fn scan(&mut self, input: &[u8], ended: bool, limits: Limits) -> Scan {
         loop {
             let rest = &input[self.at..];
-            let Some((len, state)) = self.step(rest, ended, limits.max_bytes) else {
+            let Some((len, state)) = self.step(rest, ended, limits) else {
                 return Scan::NeedMore;
             };
             let was = std::mem::replace(&mut self.state, state);
@@ -104,9 +104,10 @@ impl Framer {
     }
 
     /// Returns how many bytes to skip and the state after them, or `None` if more input is needed.
-    fn step(&mut self, rest: &[u8], ended: bool, limit: usize) -> Option<(usize, State)> {
+    fn step(&mut self, rest: &[u8], ended: bool, limits: Limits) -> Option<(usize, State)> {
         use State::*;
         Some(match (self.state, rest) {
+            (TokenStart, [b';', ..]) if self.depth > 0 && !limits.has_line_comments => (1, Word),
             (TokenStart, _) => return self.begin_token(rest, ended),
             (Word | Count(_), []) if ended => (0, TokenStart),
             (Counted(0), []) if ended => (0, TokenStart),
@@ -117,7 +118,7 @@ impl Framer {
             (Word, [b'|', ..]) if self.at >= self.plain_bars_until => (1, Barred(self.at)),
             (Word, [_, more @ ..]) => (rest.len() - skip_plain(more).len(), Word),
             (Barred(_), [b'\\']) if !ended => return None,
-            (Barred(opened), _) if self.bar_needs_more_than(limit, opened) => {
+            (Barred(opened), _) if self.bar_needs_more_than(limits.max_bytes, opened) => {
                 self.reject_bar(opened)
             }
             (Barred(opened), [byte, ..]) if is_line_end(*byte) => self.reject_bar(opened),

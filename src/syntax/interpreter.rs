@@ -28,7 +28,7 @@ impl Interpreter {
     /// Parses the form that `source` starts with, and returns its length.
     #[inline]
     pub fn parse(&mut self, source: &[u8]) -> Result<usize, Fault> {
-        self.parser.parse(source, self.goal, self.limits.max_depth)
+        self.parser.parse(source, self.goal, self.limits)
     }
 
     /// What has just been parsed from `source`, if it passes the checks.
@@ -81,9 +81,9 @@ impl Interpreter {
 
     /// The error for a form that is too long. It points at whatever is still open at the end of `start`.
     pub fn missing_end(&mut self, start: &[u8]) -> Fault {
-        let Limits { max_bytes, max_depth, .. } = self.limits;
+        let max_bytes = self.limits.max_bytes;
         let unclosed = Cause::NotClosedWithin(max_bytes);
-        match self.parser.parse(start, Goal::Expression, max_depth) {
+        match self.parser.parse(start, Goal::Expression, self.limits) {
             Err(fault) if fault.cause == Cause::UnclosedList => unclosed.at(0..1),
             Err(fault) if fault.cause.is_unclosed_text() => unclosed.at(fault.span),
             _ => Cause::TooLarge(max_bytes).at(0..1),

@@ -7,12 +7,14 @@ pub struct Limits {
     pub(crate) max_depth: usize,
     /// Whether the text is an export, which an earlier release may have written.
     pub(crate) is_export: bool,
+    /// Whether `;` begins a comment inside a message. To TRIPS, it begins a word.
+    pub(crate) has_line_comments: bool,
 }
 
 impl Default for Limits {
     /// 16 MiB and 256 levels.
     fn default() -> Self {
-        Limits { max_bytes: 16 << 20, max_depth: 256, is_export: false }
+        Limits { max_bytes: 16 << 20, max_depth: 256, is_export: false, has_line_comments: true }
     }
 }
 
@@ -21,7 +23,7 @@ impl Limits {
     /// or frame around it.
     #[cfg(feature = "store")]
     pub(crate) const WRAPPED: Limits =
-        Limits { max_bytes: 1 << 31, max_depth: 1010, is_export: false };
+        Limits { max_bytes: 1 << 31, max_depth: 1010, is_export: false, has_line_comments: true };
 
     /// Sets the length of a message, up to 1 GiB.
     #[must_use]

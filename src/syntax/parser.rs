@@ -14,8 +14,9 @@ use nom::multi::many0_count;
 use super::fault::{Cause, Fault, MAX_WARNINGS};
 use super::grammar::{
     Parsed, Stop, Token, byte, comment, counted_string, fail, keyword, line_break, plain_word,
-    spaces, starts_item, token,
+    spaces, starts_item, token, word,
 };
+use super::limits::Limits;
 use super::name::Caseless;
 use super::tape::Tape;
 
@@ -56,20 +57,20 @@ pub(super) struct Parser {
 impl Parser {
     /// Reads the expression or message that `source` starts with, and returns its length.
     #[inline]
-    pub fn parse(&mut self, source: &[u8], goal: Goal, max_depth: usize) -> Result<usize, Fault> {
+    pub fn parse(&mut self, source: &[u8], goal: Goal, limits: Limits) -> Result<usize, Fault> {
         self.tape.clear();
         self.warnings.clear();
         self.shape_error = None;
         self.parameters.clear();
         self.name_bits = 0;
-        let mut rules = Rules { source, max_depth, out: self };
+        let mut rules = Rules { source, limits, out: self };
         let parsed = match goal {
             Goal::Message => rules.message(source),
             Goal::Expression => rules.expression(source),
         };
         match parsed {
             Ok((rest, ())) => Ok(source.len() - rest.len()),
-            Err(stop) => self.diagnose(source, stop, max_depth),
+            Err(stop) => self.diagnose(source, stop, limits),
         }
     }
 
@@ -80,7 +81,7 @@ impl Parser {
         &mut self,
         source: &[u8],
         stop: nom::Err<Stop>,
-        max_depth: usize,
+        limits: Limits,
     ) -> Result<usize, Fault> {
         let fault = match stop {
             nom::Err::Error(stop) | nom::Err::Failure(stop)
@@ -97,7 +98,7 @@ impl Parser {
         if !fault.cause.is_about_shape() {
             return Err(fault);
         }
-        let len = self.parse(source, Goal::Expression, max_depth)?;
+        let len = self.parse(source, Goal::Expression, limits)?;
         self.shape_error = Some(fault);
         Ok(len)
     }
@@ -120,7 +121,7 @@ impl Parser {
 /// One parse. Each method takes the input that is left, which is a suffix of `source`.
 struct Rules<'a, 'p> {
     source: &'a [u8],
-    max_depth: usize,
+    limits: Limits,
     out: &'p mut Parser,
 }
 
@@ -142,7 +143,7 @@ impl<'a> Rules<'a, '_> {
     /// `verb = other-word / short-word`
     #[inline(always)]
     fn verb(&mut self, input: &'a [u8]) -> Parsed<'a, ()> {
-        match token(input)? {
+        match self.token(input)? {
             (rest, Token::Word) if !input.starts_with(b":") => {
                 self.out.tape.push(self.span(input, rest));
                 self.separator(rest)
@@ -186,7 +187,7 @@ impl<'a> Rules<'a, '_> {
         let Some(rest) = input.strip_prefix(b":") else { return self.stray(input) };
         self.out.tape.push(self.span(input, rest));
         let (name, ()) = self.gaps(rest, false)?;
-        match token(name)? {
+        match self.token(name)? {
             (rest, Token::Word) if !matches!(name[0], b':' | b'#' | b'|') => {
                 self.out.tape.extend_word(self.offset(rest));
                 self.warn(Cause::SpaceAfterColon.at(self.span(input, rest)));
@@ -199,7 +200,7 @@ impl<'a> Rules<'a, '_> {
     /// `expression / term`. Most values are one word, which needs no stack.
     #[inline(always)]
     fn value(&mut self, input: &'a [u8]) -> Parsed<'a, ()> {
-        match token(input)? {
+        match self.token(input)? {
             (list @ [b'(', ..], Token::Word) => self.term(input, list),
             (rest, Token::Word | Token::String) => {
                 self.out.tape.push(self.span(input, rest));
@@ -236,7 +237,7 @@ impl<'a> Rules<'a, '_> {
                     continue;
                 }
                 Ok((rest, _)) => (rest, Token::Word),
-                Err(_) => token(input)?,
+                Err(_) => self.token(input)?,
             };
             match kind {
                 Token::Word | Token::String => self.out.tape.push(self.span(input, rest)),
@@ -286,8 +287,8 @@ impl<'a> Rules<'a, '_> {
     /// Opens a list or quotation, if the limit on nesting allows one more.
     #[inline(always)]
     fn descend(&mut self, input: &'a [u8], is_quotation: bool) -> Parsed<'a, ()> {
-        if self.out.tape.depth() >= self.max_depth {
-            return fail(input, Cause::TooDeep(self.max_depth));
+        if self.out.tape.depth() >= self.limits.max_depth {
+            return fail(input, Cause::TooDeep(self.limits.max_depth));
         }
         self.out.tape.open(self.offset(input), is_quotation);
         Ok((input, ()))
@@ -313,6 +314,9 @@ impl<'a> Rules<'a, '_> {
     fn gaps(&mut self, input: &'a [u8], follows_item: bool) -> Parsed<'a, ()> {
         let start = self.offset(input);
         let noted_comment = |input| {
+            if !self.limits.has_line_comments {
+                not(byte::<b';'>).parse(input)?;
+            }
             let (rest, text) = comment(input)?;
             self.out.tape.note_comment(self.span(input, rest), start);
             Ok((rest, text))
@@ -323,6 +327,15 @@ impl<'a> Rules<'a, '_> {
             self.out.tape.replace_gap(span, needs_space);
         }
         Ok((rest, ()))
+    }
+
+    /// Any token. Where there are no line comments, `;` begins a word.
+    #[inline(always)]
+    fn token(&self, input: &'a [u8]) -> Parsed<'a, Token> {
+        match input {
+            [b';', ..] if !self.limits.has_line_comments => Ok((word(input)?.0, Token::Word)),
+            _ => token(input),
+        }
     }
 
     // Places and errors.

@@ -479,6 +479,8 @@ impl Reader {
         if (self.is_log() || is_first && Log::starts(line))
             && self.log.follow(line, self.reads_copies)
         {
+            self.forms.limits.has_line_comments = false;
+            self.interpreter.limits.has_line_comments = false;
             if self.reads_markup {
                 self.take_text();
             }

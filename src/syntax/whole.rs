@@ -45,8 +45,7 @@ pub(super) fn with_expr<T>(text: &str, look: impl FnOnce(Expr<'_>) -> T) -> Resu
     let mut parser = SPARE_PARSER.try_with(Cell::take).ok().flatten().unwrap_or_default();
     let is_parsed = list.starts_with('(')
         && list.len() <= limits.max_bytes
-        && parser.parse(list.as_bytes(), Goal::Expression, limits.max_depth).ok()
-            == Some(list.len());
+        && parser.parse(list.as_bytes(), Goal::Expression, limits).ok() == Some(list.len());
     let seen = if is_parsed {
         parser.tape.with_expr(list, look)
     } else {

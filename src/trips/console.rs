@@ -24,7 +24,7 @@ pub(super) async fn serve(hub: Arc<Hub>) {
 
 async fn read(link: &Link) {
     let mut input = tokio::io::stdin();
-    let mut reader = Reader::typed();
+    let mut reader = Reader::typed().limits(link.hub.options.limits);
     loop {
         let has_ended =
             !wire::read(&mut input, |bytes| reader.feed(bytes)).await.is_ok_and(|len| len > 0);

@@ -6,13 +6,14 @@ use std::io::{self, BufWriter, Write};
 use std::path::{Path, PathBuf};
 
 use super::Options;
-use crate::facilitator::Trace;
-use crate::message::{Timestamp, Verb};
+use crate::facilitator::{Trace, Via};
+use crate::message::{Message, Timestamp, Verb};
 use crate::net::Error;
 use crate::net::server::log::LogSink;
-use crate::syntax::Printable;
+use crate::syntax::{Name, Printable, shorten};
 
 const NAME: &str = "facilitator.log";
+const MAX_QUOTED_CHARACTERS: usize = 1000;
 
 /// Where traffic is recorded: in a log file, on standard output, or both.
 pub(super) struct Log {
@@ -52,11 +53,15 @@ impl LogSink for Log {
             .map_or(Ok(()), |file| file.error(Timestamp::now(), "facilitator", &comment))
     }
 
-    fn moved(&mut self, folder: &Path) -> io::Result<()> {
-        let (Some(old), path) = (&self.file, folder.join(NAME)) else { return Ok(()) };
+    fn left(&mut self, agent: &Name, time: Timestamp) -> io::Result<()> {
+        self.file.as_mut().map_or(Ok(()), |file| file.exit(time, agent.as_str()))
+    }
+
+    fn moved(&mut self, path: &Path) -> io::Result<()> {
+        let Some(old) = &self.file else { return Ok(()) };
         if old.path != path {
             self.earlier.insert(old.path.clone());
-            self.file = Some(LogFile::open(&path, self.earlier.contains(&path))?);
+            self.file = Some(LogFile::open(path, self.earlier.contains(path))?);
         }
         Ok(())
     }
@@ -71,6 +76,8 @@ struct LogFile {
     out: BufWriter<File>,
     path: PathBuf,
     start: Timestamp,
+    /// The last message, if it was refused. The error that comes next is about it.
+    refused: Option<Message>,
 }
 
 impl LogFile {
@@ -86,8 +93,9 @@ impl LogFile {
         let now = start.to_string();
         let (year, month, day, time) = (&now[2..4], &now[5..7], &now[8..10], &now[11..16]);
         writeln!(out, r#"<LOG TIME="{time}" DATE="{month}/{day}/{year}" FILE="{NAME}">"#)?;
+        writeln!(out)?;
         out.flush()?;
-        Ok(LogFile { out, path: path.canonicalize()?, start })
+        Ok(LogFile { out, path: path.canonicalize()?, start, refused: None })
     }
 
     fn elapsed(&self, time: Timestamp) -> String {
@@ -103,28 +111,30 @@ impl LogFile {
 
     fn add(
         &mut self,
-        Trace { message, delivered_to, is_original, .. }: &Trace,
+        Trace { message, delivered_to, is_original, via, .. }: &Trace,
         time: Timestamp,
     ) -> io::Result<()> {
         let at = self.elapsed(time);
+        let refused = self.refused.take();
         if *is_original {
+            self.refused = (*via == Via::Refused).then(|| message.clone());
             writeln!(
                 self.out,
-                "<R T=\"{at}\" S=\"{}\">\n  {message}\n</R>",
+                "<R T=\"{at}\" S=\"{}\">\n{message}\n</R>",
                 Printable(message.sender())
             )?;
         } else if message.verb() == Verb::Error && message.sender() == "facilitator" {
-            let comment = message.performative().get("comment").map(|comment| comment.text());
-            self.error(
-                time,
-                message.recipient().unwrap_or_default(),
-                &comment.unwrap_or_default(),
-            )?;
+            let mut text = message.comment().unwrap_or_default().into_owned();
+            if let Some(refused) = refused {
+                text += ": ";
+                text += &shorten(refused.performative().as_str(), MAX_QUOTED_CHARACTERS);
+            }
+            self.error(time, message.recipient().unwrap_or_default(), &text)?;
         }
         for receiver in delivered_to.iter().filter(|name| **name != "facilitator") {
             writeln!(
                 self.out,
-                "<S T=\"{at}\" R=\"{}\">\n  {message}\n</S>",
+                "<S T=\"{at}\" R=\"{}\">\n{message}\n</S>",
                 Printable(receiver.as_str())
             )?;
         }
@@ -135,14 +145,18 @@ impl LogFile {
         let (at, sender) = (self.elapsed(time), Printable(sender));
         // Nothing in this format is escaped, so the text must not be able to look like a tag.
         let text = Printable(text).to_string().replace('<', "\u{2039}");
-        writeln!(self.out, "<ERROR T=\"{at}\" S=\"{sender}\">\n  {text}\n</ERROR>")
+        writeln!(self.out, "<ERROR T=\"{at}\" S=\"{sender}\">\n{text}\n</ERROR>\n")
+    }
+
+    fn exit(&mut self, time: Timestamp, agent: &str) -> io::Result<()> {
+        writeln!(self.out, "<EXIT T=\"{}\" S=\"{}\" />\n", self.elapsed(time), Printable(agent))
     }
 }
 
 impl Drop for LogFile {
     fn drop(&mut self) {
-        let at = self.elapsed(Timestamp::now());
         // An error is ignored. Readers do not need this ending, which TRIPS's own logs often lack.
-        let _ = writeln!(self.out, "<EXIT T=\"{at}\" S=\"facilitator\" />\n</LOG>");
+        let _ =
+            self.exit(Timestamp::now(), "facilitator").and_then(|()| writeln!(self.out, "</LOG>"));
     }
 }

@@ -20,7 +20,7 @@ pub struct Options {
     pub host: String,
     /// The port: 6200.
     pub port: u16,
-    /// Tries up to 100 higher ports if that one is taken: yes.
+    /// Tries up to 100 higher ports if that one is taken: yes. The command does so only with `-scan true`.
     pub scan: bool,
     /// Writes `facilitator.log` in the working folder: yes.
     pub log: bool,
@@ -30,6 +30,11 @@ pub struct Options {
     pub allow_exec: bool,
     /// Allows a host other than loopback: no.
     pub insecure: bool,
+    /// Sends nothing that TRIPS would not, and gives `:timeout`, `:receipt`, `:priority`, `;` and
+    /// `?x` no meaning: no.
+    pub strict: bool,
+    /// The limits, and the other settings of the server.
+    pub server: net::Options,
 }
 
 impl Default for Options {
@@ -42,6 +47,8 @@ impl Default for Options {
             show_traffic: false,
             allow_exec: false,
             insecure: false,
+            strict: false,
+            server: net::Options::default(),
         }
     }
 }
@@ -49,22 +56,30 @@ impl Default for Options {
 /// Starts a facilitator that behaves like TRIPS's, on the current tokio runtime. This process's
 /// standard input becomes a client, whose mail goes to standard error.
 pub async fn start(options: Options) -> Result<Server, Error> {
-    let mut server = bind(&options).await?;
-    server.start().await;
-    tokio::spawn(console::serve(server.hub.clone()));
+    let mut server = prepare(options).await?;
+    open(&mut server).await;
     Ok(server)
 }
 
-async fn bind(options: &Options) -> Result<Server, Error> {
-    let mut own = net::Options { insecure: options.insecure, ..net::Options::default() };
+/// The second half of [`start`]: serves connections, and standard input.
+pub async fn open(server: &mut Server) {
+    server.start().await;
+    tokio::spawn(console::serve(server.hub.clone()));
+}
+
+/// The first half of [`start`]: takes the port and begins the log. Attach an HTTP port now.
+pub async fn prepare(options: Options) -> Result<Server, Error> {
+    let mut own = net::Options { insecure: options.insecure, ..options.server.clone() };
+    own.limits.has_line_comments = !options.strict;
     own.facilitator.any_sender = true;
-    own.facilitator.trips = Some(TripsMode { allow_exec: options.allow_exec });
+    own.facilitator.trips =
+        Some(TripsMode { allow_exec: options.allow_exec, is_strict: options.strict });
     let host = options.host.trim_matches(['[', ']']);
     let host = if host.contains(':') { format!("[{host}]") } else { host.into() };
     let last = options.port.saturating_add(if options.scan { SCANNED_PORTS } else { 0 });
     let open_log = || {
         let log =
-            (options.log || options.show_traffic).then(|| log::Log::open(options)).transpose()?;
+            (options.log || options.show_traffic).then(|| log::Log::open(&options)).transpose()?;
         Ok(log.map(|log| Box::new(log) as Box<dyn LogSink>))
     };
     let mut port = options.port;

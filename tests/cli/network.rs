@@ -247,3 +247,36 @@ fn a_stuck_log_does_not_keep_the_server_from_stopping() {
     shell.run(&format!("kill {}", server.0.id())).clean();
     assert!(server.0.wait().unwrap().success());
 }
+
+#[test]
+fn ask_and_send_work_with_a_facilitator_that_gives_no_receipts() {
+    let mut shell = Shell::new();
+    let module =
+        "while read question; do echo '(reply :receiver ann :in-reply-to q :content 42)'; done";
+    std::fs::write(shell.folder.path().join("m.sh"), module).unwrap();
+    let start =
+        "(request :receiver facilitator :content (start-module :name m :exec sh :argv (m.sh)))";
+    std::fs::write(shell.folder.path().join("start"), start).unwrap();
+    let _trips = shell.start("kqml trips -port 0 -strict true <start");
+    let answer = shell.run("kqml ask --name ann '(request :receiver m :reply-with q)'").clean();
+    assert!(answer.contains(":content 42"), "{answer}");
+    shell.run("echo '(tell :content 1)' | kqml send --name bob").clean();
+    shell.run("kqml ask --timeout 0.1 '(request :content (unserved))'").fails(1, "timeout");
+}
+
+#[test]
+fn ask_and_send_end_by_their_deadline_when_nothing_ever_comes() {
+    let silent = std::net::TcpListener::bind("127.0.0.1:0").unwrap();
+    let shell = Shell { address: silent.local_addr().unwrap().to_string(), ..Shell::new() };
+    let lines = [
+        ("echo '(tell :content 1)' | kqml send --timeout 0.1", 2, "has not confirmed"),
+        ("kqml ask --timeout 0.1 '(ask-all :content (x))'", 1, "timeout"),
+        ("kqml ask --timeout 0.1 --name ann '(ask-all :content (x))'", 2, "timed out"),
+    ];
+    std::thread::scope(|scope| {
+        for (line, code, cause) in lines {
+            let shell = &shell;
+            scope.spawn(move || shell.run(line).fails(code, cause));
+        }
+    });
+}

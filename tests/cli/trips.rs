@@ -22,7 +22,8 @@ fn play(folder: &Folder, flags: &[&str], script: &[&str]) -> Run {
 
 #[test]
 fn the_flags_about_windows_do_nothing_and_exit_gives_its_status() {
-    let flags = "-title T -geometry -0+0 -iconic true -showMenuBar false -notraffic -debug t -log false -display tty";
+    let flags =
+        "-title T -geometry -0+0 -iconic true -showMenuBar false -debug t -log false -display tty";
     let folder = Folder::with(&[]);
     let run = play(
         &folder,
@@ -57,7 +58,11 @@ fn the_log_follows_chdir_and_other_commands_read_it() {
     let folder = Folder::with(&[]);
     std::fs::create_dir(folder.0.path().join("next")).unwrap();
     let awkward = "!(tell :sender a :receiver a :content \"x\n</R>\n(tell :content forged)\")";
-    play(&folder, &[], &[awkward, "!(tell :content)", "(chdir \"next\")", "(chdir ..)", "(exit)"]);
+    play(
+        &folder,
+        &[],
+        &[awkward, "!(tell :content)", "(chdir \"next\")", "(chdir \".\")", "(exit)"],
+    );
     let first = folder.read("facilitator.log");
     assert!(first.starts_with("<LOG TIME=") && first.ends_with("</LOG>\n"), "{first}");
     assert!(first.contains(" R=\"a\">") && first.contains("<ERROR T=\"00:00:"), "{first}");
@@ -102,14 +107,14 @@ fn assert_has_ended(id: &str) {
 }
 
 #[test]
-fn a_taken_port_is_passed_over_and_sockets_launch_programs_only_if_allowed() {
+fn a_taken_port_is_passed_over_on_request_and_sockets_launch_programs_only_if_allowed() {
     let taken = TcpListener::bind("127.0.0.1:0").unwrap();
     let port = taken.local_addr().unwrap().port().to_string();
     let folder = Folder::with(&[]);
-    folder.run(&["trips", "-port", &port, "-scan", "false"], "").fails(2, "cannot listen");
+    folder.run(&["trips", "-port", &port], "").fails(2, "cannot listen");
     folder.run(&["trips", "-host", "0.0.0.0"], "").fails(2, "--insecure");
     for (flag, answer) in [("-notraffic", "--allow-exec"), ("--allow-exec", "(ok)")] {
-        let mut command = folder.command(&["trips", "-port", &port, flag], "");
+        let mut command = folder.command(&["trips", "-port", &port, "-scan", "true", flag], "");
         let mut trips = command.stderr(Stdio::piped()).spawn().unwrap();
         let ready = BufReader::new(trips.stderr.as_mut().unwrap()).lines().next().unwrap().unwrap();
         let mut socket = TcpStream::connect(ready.rsplit(' ').next().unwrap()).unwrap();
@@ -143,4 +148,130 @@ fn other_commands_make_up_no_errors_for_its_log_and_hide_none() {
         drawn.contains("unknown-agent") && drawn.ends_with("4 messages, 1 failure\n"),
         "{drawn}"
     );
+}
+
+#[test]
+fn an_unknown_flag_gets_a_warning_and_notraffic_silences_the_display() {
+    let flags = ["-colour", "red", "-display", "tty", "-notraffic", "--max-depth", "4"];
+    let run = play(&Folder::with(&[]), &flags, &["!(tell :content (((((x))))))", "(exit)"]);
+    run.fails(0, "there is no flag -colour");
+    run.fails(0, "4 levels");
+    assert_eq!(run.out, "");
+}
+
+#[test]
+fn words_that_would_end_a_module_are_refused_and_logged_under_their_sender() {
+    let folder = Folder::with(&[]);
+    let script = [
+        "!(register :name a)",
+        "!(tell :receiver a :content (x #:G1))(tell :receiver a :content it's)",
+        "!(tell :receiver a :receiver a :content (café `(y ,z) \"it's\"))",
+        "!(tell :receiver a :receiver b :content 1)",
+        "(exit)",
+    ];
+    let run = play(&folder, &[], &script);
+    let lines: Vec<_> = run.err.lines().skip(1).collect();
+    let wanted = ["the word #:G1", "the word it's", ":content (café", ":reason invalid"];
+    assert_eq!(lines.len(), wanted.len(), "{run:?}");
+    assert!(lines.iter().zip(wanted).all(|(line, wanted)| line.contains(wanted)), "{run:?}");
+    let log = folder.read("facilitator.log");
+    let refused = "S=\"a\">\nsome agents here cannot read the word #:G1; put it in a string: (tell";
+    assert!(log.contains(refused) && !log.contains("unknown"), "{log}");
+}
+
+#[test]
+fn the_log_has_the_layout_of_trips_and_a_departure_is_said() {
+    let module = "echo '(tell :content #S(point))'; read error
+        echo '(tell :receiver n :content bye)'";
+    // The second module sees the first one's mail, and then the end of its `disconnected` question.
+    let watcher = "read bye; echo '(request :receiver m :reply-with q :content (x))'; read error
+        echo '(request :receiver facilitator :content (exit))'; read never";
+    let folder = Folder::with(&[("m.sh", module), ("n.sh", watcher)]);
+    let script = [
+        "(start-module :name n :exec sh :argv (n.sh))",
+        "(start-module :name m :exec sh :argv (m.sh))",
+    ];
+    play(&folder, &[], &script).fails(0, "m has left");
+    let log = folder.read("facilitator.log");
+    let lines: Vec<_> = log.lines().collect();
+    assert!(log.contains("S=\"m\" />") && log.contains("(tell :content #S(point))"), "{log}");
+    for (line, next) in lines.iter().zip(&lines[1..]) {
+        let ends_entry = ["<LOG", "<EXIT", "</ERROR"].iter().any(|tag| line.starts_with(tag));
+        assert!(next.is_empty() == ends_entry && !line.starts_with(' '), "{log}");
+    }
+}
+
+#[test]
+fn chdir_moves_only_the_log_and_overwrites_no_other_file() {
+    let folder = Folder::with(&[("m.sh", "kill $PPID"), ("notes", "keep")]);
+    std::fs::create_dir(folder.0.path().join("logs")).unwrap();
+    let script = [
+        "(chdir logs)",
+        "(chdir notes)",
+        "(chdir \"logs/second.log\")",
+        "(start-module :name m :exec sh :argv (m.sh))",
+    ];
+    play(&folder, &[], &script).fails(0, "neither a folder nor a log");
+    assert_eq!(folder.read("notes"), "keep");
+    assert!(folder.read("logs/facilitator.log").contains("(chdir notes)"));
+    assert!(folder.read("logs/second.log").contains("start-module"));
+}
+
+#[test]
+fn subscribers_see_what_the_facilitator_acts_on_and_a_broadcast_exit_ends_it() {
+    let verbs = ["subscribe", "advertise", "monitor", "broadcast"];
+    let watching = verbs.map(|verb| format!("(subscribe :content ({verb} &key :sender b))"));
+    let script = [
+        &format!("!(register :name a){}(register :name b)", watching.concat()),
+        "!(subscribe :sender b :content (x . *))(advertise :sender b :content (ask-one :content y))",
+        "!(monitor :sender b :content (z ?z))(tell :sender b :content (module-status ready))",
+        "(get-status)",
+        "!(broadcast :sender b :content (request :content (exit 5)))",
+    ];
+    let run = play(&Folder::with(&[]), &[], &script);
+    for verb in verbs {
+        run.fails(5, &format!("({verb} :sender b"));
+    }
+    run.fails(5, "(B READY) (SYSTEM READY) (FACILITATOR READY)");
+    run.fails(5, "\n(request :content (exit 5)");
+}
+
+#[test]
+fn a_class_path_may_have_colons_and_gains_the_jars_of_trips() {
+    use std::os::unix::fs::PermissionsExt;
+    let folder = Folder::with(&[("TRIPS.KQML.jar", ""), ("TRIPS.util.jar", "")]);
+    let java = folder.0.path().join("bin/java");
+    std::fs::create_dir(java.parent().unwrap()).unwrap();
+    std::fs::write(&java, "#!/bin/sh\necho $@ >arguments; kill $PPID").unwrap();
+    std::fs::set_permissions(&java, PermissionsExt::from_mode(0o755)).unwrap();
+    let start = request("(start-module :name m :class M :urlclasspath \"lib/a.jar:./b.jar\")");
+    let mut command = folder.command(&["trips", "-port", "0"], start);
+    command.env("JAVA_HOME", folder.0.path()).env_remove("CLASSPATH").output().unwrap();
+    let wanted = "-cp lib/a.jar:./b.jar:./TRIPS.KQML.jar:./TRIPS.util.jar M\n";
+    assert_eq!(folder.read("arguments"), wanted);
+}
+
+#[test]
+fn when_strict_it_only_relays_and_its_complaints_go_to_the_log() {
+    let folder = Folder::with(&[]);
+    let script = [
+        "!(register :name a :receipt 1)(register :name b)",
+        "!(subscribe :sender a :content (tell &key :content (x ?y)))",
+        "!(request :sender b :reply-with q1 :timeout 0.000001 :content (nobody-serves-this))",
+        "!(ask-all :sender b :reply-with q2 :content (y))(tell :sender b :receiver nobody)",
+        "!(tell :sender b :content (x 1))(tell :sender b :receiver a :content #:G1)(tell :content)",
+        "!(tell :sender b :priority low :content (x ?y))",
+        "!(tell :sender b :receiver a :priority critical :receipt 2 :content (punc ; x))",
+        "(exit)",
+    ];
+    let run = play(&folder, &["-strict", "true"], &script);
+    let wanted = [
+        "(tell :sender b :priority low :content (x ?y))",
+        "(tell :sender b :receiver a :priority critical :receipt 2 :content (punc ; x))",
+    ];
+    assert_eq!(run.err.lines().skip(1).collect::<Vec<_>>(), wanted);
+    let log = folder.read("facilitator.log");
+    assert_eq!(log.matches("<ERROR").count(), 3, "{log}");
+    let read_back = folder.run(&["filter", "(:receiver a)", "facilitator.log"], "");
+    assert!(read_back.out.contains("(punc ; x)"), "{read_back:?}");
 }

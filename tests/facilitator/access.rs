@@ -93,6 +93,31 @@ fn portable_refuses_awkward_words_and_takes_them_as_strings() {
 }
 
 #[test]
+fn only_mail_for_a_protected_agent_is_refused_however_it_would_get_there() {
+    let mut stage = Stage::new(|settings| settings.portable_for = vec!["PY".into()]);
+    stage.play(
+        "agents a b py
+        a> (tell :receiver b :content café)
+        b< (tell :content café)
+        a> (tell :receiver py :content café)
+        a< (error :reason invalid)
+        a> (broadcast :content (tell :content café))
+        a< (error :reason invalid)
+        a< (tell :content café)
+        b< (tell :content café)
+        py> (advertise :content (ask-one :content (menu ?x)))
+        a> (broker-one :reply-with q1 :content (ask-one :content (menu café)))
+        a< (error :in-reply-to q1 :reason invalid)
+        b> (advertise :content (ask-one :content (drink ?x)))
+        py> (broker-one :reply-with q2 :content (ask-one :content (drink ?x)))
+        b< (ask-one :content (drink *))
+        b> (tell :receiver facilitator :in-reply-to LABEL :content (drink café))
+        py< (error :in-reply-to q2 :reason invalid)",
+    );
+    stage.finish();
+}
+
+#[test]
 fn a_token_is_taken_out_of_other_verbs_and_of_any_depth_of_wrapping() {
     let mut stage = guarded();
     stage.play(

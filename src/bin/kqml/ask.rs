@@ -5,7 +5,7 @@ use std::time::Duration;
 use kqml::Performative;
 use kqml::net::{Agent, Error};
 
-use crate::connect::{Client, seconds};
+use crate::connect::{CLOSE_TIMEOUT, Client, SHORTEST_CONNECT_TIMEOUT, seconds};
 use crate::outcome::{Outcome, Status, Stop};
 use crate::output::Output;
 
@@ -27,10 +27,12 @@ pub fn run(args: &Args, out: &Output) -> Outcome {
         out.diagnostic("<question>", &diagnostic);
         Stop::Reported
     })?;
+    let mut builder = Agent::builder();
     if let Some(timeout) = args.timeout {
+        builder = builder.connect_timeout(timeout.max(SHORTEST_CONNECT_TIMEOUT));
         question = question.with("timeout", timeout.as_secs_f64())?;
     }
-    let agent = args.client.open(Agent::builder(), Some(&question))?;
+    let agent = args.client.open(builder, Some(&question))?;
     let mut answers = agent.ask(question)?;
     let mut problems = Vec::new();
     let mut last_printed = None;
@@ -62,6 +64,6 @@ pub fn run(args: &Args, out: &Output) -> Outcome {
     for problem in &problems {
         out.error(problem);
     }
-    agent.close();
+    agent.close_within(CLOSE_TIMEOUT);
     Ok(Status::unsatisfied_if(!problems.is_empty()))
 }

@@ -10,6 +10,10 @@ use kqml::{ExprBuf, Filter, Performative};
 use crate::outcome::{Outcome, Stop};
 
 pub const DEFAULT_ADDRESS: &str = "127.0.0.1:6200";
+/// A shorter `--timeout` leaves this long to connect and register.
+pub const SHORTEST_CONNECT_TIMEOUT: Duration = Duration::from_secs(2);
+/// How long a command that has done its work waits for the facilitator to hang up.
+pub const CLOSE_TIMEOUT: Duration = Duration::from_secs(1);
 
 #[derive(clap::Args, Clone, Default)]
 pub struct Connect {

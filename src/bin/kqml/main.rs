@@ -71,7 +71,7 @@ enum Command {
     Agent(agent::Args),
     Replay(replay::Args),
     Store(store::Args),
-    Trips(trips::Args),
+    Trips(Box<trips::Args>),
     /// Print completions for a shell
     #[command(after_help = "Example:\n  source <(kqml completions bash)")]
     Completions {
@@ -110,10 +110,10 @@ fn run(command: Command, out: &Output) -> Outcome {
 }
 
 fn main() -> ExitCode {
-    let line = trips::with_long_flags(std::env::args_os().collect());
+    let out = Output::new();
+    let line = trips::with_long_flags(std::env::args_os().collect(), &out);
     let command =
         Cli::parse_from(line).command.unwrap_or_else(|| Command::Repl(repl::Args::default()));
-    let out = Output::new();
     let outcome = run(command, &out);
     let flushed = out.flush();
     match (outcome, flushed) {

@@ -2,13 +2,15 @@
 
 use std::sync::Arc;
 use std::sync::atomic::{AtomicBool, Ordering::SeqCst};
+use std::time::Duration;
 
-use kqml::net::{Agent, Error};
+use kqml::bus::Failure;
+use kqml::net::{Agent, Error, blocking};
 use kqml::{ExprBuf, Filter, Message};
 
-use crate::connect::{self, Client};
+use crate::connect::{self, CLOSE_TIMEOUT, Client, SHORTEST_CONNECT_TIMEOUT, seconds};
 use crate::input::Inputs;
-use crate::outcome::{Outcome, Status};
+use crate::outcome::{Outcome, Status, Stop};
 use crate::output::Output;
 
 /// Send messages to a running facilitator, and report any that it refuses
@@ -17,6 +19,9 @@ use crate::output::Output;
 pub struct Args {
     #[command(flatten)]
     inputs: Inputs,
+    /// How long the facilitator may take to confirm the last message
+    #[arg(long, value_name = "SECONDS", value_parser = seconds, default_value = "30")]
+    timeout: Duration,
     #[command(flatten)]
     client: Client,
 }
@@ -24,7 +29,7 @@ pub struct Args {
 pub fn run(args: &Args, out: &Output) -> Outcome {
     let was_refused = Arc::new(AtomicBool::new(false));
     let flag = was_refused.clone();
-    let builder = Agent::builder().on(
+    let builder = Agent::builder().connect_timeout(args.timeout.max(SHORTEST_CONNECT_TIMEOUT)).on(
         Filter::from_json(&serde_json::json!({"sender": "facilitator"}))?,
         move |_, notice: Message| {
             if let Some(error) = Error::from_reply(&notice) {
@@ -46,15 +51,25 @@ pub fn run(args: &Args, out: &Output) -> Outcome {
         }
         Ok(())
     });
-    // The receipt for one last request comes after every refusal, and shows that the facilitator
-    // has read all the messages.
     let confirmed = agent.map_or(Ok(()), |agent| {
-        let last = connect::request(ExprBuf::list(["stats"]))?;
-        let confirmed = agent.send_confirmed(last);
-        agent.close();
+        let confirmed = confirm(&agent, args.timeout);
+        agent.close_within(CLOSE_TIMEOUT);
         confirmed
     });
     let tally = sent?;
     confirmed?;
     Ok(tally.status().max(Status::unsatisfied_if(was_refused.load(SeqCst))))
+}
+
+/// Waits for the answer to one last request, which TRIPS's facilitator gives too. It comes after
+/// every refusal, and shows that all the messages have been read.
+fn confirm(agent: &blocking::Agent, limit: Duration) -> Outcome<()> {
+    let last = connect::request(ExprBuf::list(["get-status"]))?;
+    match agent.ask_within(last, limit)?.first() {
+        Err(Error::Failed(Failure::Timeout, _)) => Err(Stop::Trouble(format!(
+            "the facilitator has not confirmed the messages within {} s; some may not have arrived",
+            limit.as_secs_f64()
+        ))),
+        answer => Ok(answer.map(drop)?),
+    }
 }

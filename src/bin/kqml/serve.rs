@@ -28,17 +28,6 @@ pub struct Args {
     /// Handle the messages in this file first, with the operator's rights
     #[arg(long, value_name = "FILE")]
     init: Option<PathBuf>,
-    /// Serve the live page, /metrics, /healthz and A2A here
-    #[arg(long, value_name = "HOST:PORT")]
-    http: Option<String>,
-    /// Accept this name too as the Host of HTTP requests; may be repeated
-    #[arg(long, value_name = "NAME", requires = "http")]
-    http_host: Vec<String>,
-    /// Refuse words that pykqml cannot read
-    #[arg(long)]
-    portable: bool,
-    #[command(flatten)]
-    questions: Questions,
     #[command(flatten)]
     access: Access,
     #[command(flatten)]
@@ -50,9 +39,31 @@ pub struct Args {
     #[command(flatten)]
     nodes: crate::space::Nodes,
     #[command(flatten)]
+    shared: Shared,
+}
+
+/// The flags that `trips` has too.
+#[derive(clap::Args)]
+#[command(next_help_heading = None::<&str>)]
+pub struct Shared {
+    /// Serve the live page, /metrics, /healthz and A2A here
+    #[arg(long, value_name = "HOST:PORT")]
+    http: Option<String>,
+    /// Accept this name too as the Host of HTTP requests; may be repeated
+    #[arg(long, value_name = "NAME", requires = "http")]
+    http_host: Vec<String>,
+    /// Refuse words that pykqml cannot read
+    #[arg(long)]
+    portable: bool,
+    /// Refuse such words only in mail for this agent; may be repeated
+    #[arg(long, value_name = "NAME", conflicts_with = "portable")]
+    portable_for: Vec<String>,
+    #[command(flatten)]
+    questions: Questions,
+    #[command(flatten)]
     limits: Capacities,
     #[command(flatten)]
-    telemetry: Telemetry,
+    pub telemetry: Telemetry,
 }
 
 #[derive(clap::Args)]
@@ -128,10 +139,47 @@ struct Capacities {
     max_questions: usize,
 }
 
+impl Shared {
+    pub fn options(&self) -> Options {
+        let Shared { questions, limits, .. } = self;
+        let mut options = Options::default();
+        options.limits = Limits::default()
+            .max_bytes(limits.max_message_bytes as usize)
+            .max_depth(limits.max_depth.into());
+        options.max_connections = limits.max_connections;
+        let settings = &mut options.facilitator;
+        settings.portable = self.portable;
+        settings.portable_for = self.portable_for.clone();
+        settings.timeout = questions.timeout;
+        settings.direct_timeout = questions.direct_timeout;
+        settings.breaker.failures = questions.breaker_failures;
+        settings.breaker.cooldown = questions.breaker_cooldown;
+        settings.max_mailbox_bytes = limits.max_mailbox_bytes;
+        settings.max_total_bytes = limits.max_total_bytes;
+        settings.max_subscriptions = limits.max_subscriptions;
+        settings.max_names = limits.max_names;
+        settings.max_questions = limits.max_questions;
+        options
+    }
+
+    /// Binds the HTTP port with all that it serves, if there is to be one.
+    pub async fn bind_http(&self, server: &Server) -> Outcome<Option<Http>> {
+        let Some(address) = &self.http else { return Ok(None) };
+        let mut http = Http::bind(server, address).await?;
+        for name in &self.http_host {
+            http.allow_host(name);
+        }
+        kqml::web::attach(&mut http);
+        #[cfg(feature = "a2a")]
+        kqml::a2a::expose(&mut http);
+        Ok(Some(http))
+    }
+}
+
 impl Args {
     fn options(&self, out: &Output) -> Outcome<Options> {
-        let Args { questions, access, limits, .. } = self;
-        let mut options = Options::default();
+        let access = &self.access;
+        let mut options = self.shared.options();
         options.log = self.log.clone();
         options.data = self.storage.data.clone();
         options.retention = self.storage.retention();
@@ -142,23 +190,9 @@ impl Args {
         let pem_files = access.tls_cert.as_ref().zip(access.tls_key.as_ref());
         options.tls =
             pem_files.map(|(chain, key)| Identity::from_pem_files(chain, key)).transpose()?;
-        options.limits = Limits::default()
-            .max_bytes(limits.max_message_bytes as usize)
-            .max_depth(limits.max_depth.into());
-        options.max_connections = limits.max_connections;
         let settings = &mut options.facilitator;
-        settings.portable = self.portable;
-        settings.timeout = questions.timeout;
-        settings.direct_timeout = questions.direct_timeout;
-        settings.breaker.failures = questions.breaker_failures;
-        settings.breaker.cooldown = questions.breaker_cooldown;
         settings.credentials = access.credentials.as_deref().map(credentials::read).transpose()?;
         settings.any_sender = access.any_sender;
-        settings.max_mailbox_bytes = limits.max_mailbox_bytes;
-        settings.max_total_bytes = limits.max_total_bytes;
-        settings.max_subscriptions = limits.max_subscriptions;
-        settings.max_names = limits.max_names;
-        settings.max_questions = limits.max_questions;
         Ok(options)
     }
 }
@@ -176,21 +210,12 @@ fn read_init(path: &Path, out: &Output) -> Outcome<Vec<Performative>> {
 }
 
 pub fn run(args: &Args, out: &Output) -> Outcome {
-    hosting::host(start(args, args.options(out)?), args.telemetry, out)
+    hosting::host(start(args, args.options(out)?), args.shared.telemetry, out)
 }
 
 async fn start(args: &Args, options: Options) -> Outcome<(Server, Option<String>)> {
     let mut server = Server::prepare(&args.listen, options).await?;
-    let mut http = None;
-    if let Some(address) = &args.http {
-        let http = http.insert(Http::bind(&server, address).await?);
-        for name in &args.http_host {
-            http.allow_host(name);
-        }
-        kqml::web::attach(http);
-        #[cfg(feature = "a2a")]
-        kqml::a2a::expose(http);
-    }
+    let http = args.shared.bind_http(&server).await?;
     #[cfg(feature = "a2a")]
     for remote in args.gateway.remotes()? {
         remote.attach(&server)?;

@@ -142,7 +142,19 @@ pub(super) fn statuses(core: &Core) -> ExprBuf {
         };
         list.close();
     }
-    list.finish()
+    if core.settings.trips.is_none() {
+        return list.finish();
+    }
+    // TRIPS lists itself and the whole system too, and spells everything in capitals.
+    for name in ["system", "facilitator"] {
+        list.open().word(name).word("ready").close();
+    }
+    let list = list.finish();
+    let mut capitals = list.as_expr().as_str().to_string();
+    for word in list.as_expr().descendants().filter(|item| item.as_word().is_some()) {
+        capitals[word.span_in(list.as_expr())].make_ascii_uppercase();
+    }
+    capitals.parse().unwrap_or(list)
 }
 
 /// Every subscription with its agent, cut short where it would no longer fit in an answer.

@@ -69,10 +69,7 @@ fn check(core: &Core, text: &Indexed, must_sign_in: bool) -> Result<(), Refusal>
         return Err(Refusal::not_authorized(comment).closing());
     }
     sender::check_addresses(text)?;
-    if core.settings.portable {
-        compat::check_portable(text.performative())?;
-    }
-    Ok(())
+    compat::check_words(&core.settings, text.performative())
 }
 
 /// Refuses a message whose sender is not established. The error goes to the connection's own name.
@@ -85,6 +82,9 @@ fn turn_away(
     refusal: &Refusal,
 ) {
     let to = core.address_of(from, Some(&text));
+    let name = to.reply.asker.as_str();
+    let text =
+        if text.has(Slot::Sender) || name.is_empty() { text } else { text.with_sender(name) };
     let message = Message::lenient(text, core.ids.next_serial(), core.now);
     core.trace(&message, Via::Refused);
     core.router.count_refusal(&message, core.router.route(&message).channel);
@@ -105,6 +105,12 @@ pub(super) fn reject_text(
     let to = core.address_of(from, None);
     // The full comment quotes the bad text, which may hold a token, so observers get only the place.
     let place = format!("at line {}, column {}", error.line(), error.column());
+    if core.settings.trips.is_some() {
+        // TRIPS has no tokens, and its log holds the text.
+        let [before, marked, after] = error.excerpt();
+        let comment = format!("{} {place}: {before}{marked}{after}", error.problem());
+        return core.complain(&to, to.error(reason, &comment));
+    }
     let for_observers = core.own_message(to.error(reason, &place));
     let for_sender = core.own_message(to.error(reason, &error.to_string()));
     core.trace_notice(&to, &for_observers);

@@ -137,6 +137,9 @@ pub(super) fn sign(
         text = Indexed::new(text.performative().set("sender-level", level.as_expr()));
     }
     let serial = core.ids.next_serial();
+    if core.settings.is_strict_trips() {
+        return Ok(Message::unranked(text, serial, core.now));
+    }
     Message::from_indexed(text, level, serial, core.now).or_else(|refused| match *refused {
         // TRIPS modules give their own meanings to `:priority` and the like.
         (text, _) if core.settings.trips.is_some() => Ok(Message::lenient(text, serial, core.now)),

@@ -7,5 +7,5 @@ mod trips;
 #[cfg(feature = "net")]
 pub(crate) use listeners::Listener;
 pub(super) use listeners::Listeners;
-pub(super) use portable::check_portable;
+pub(super) use portable::{check_words, protect_readers, readable_notice};
 pub(super) use trips::{lenient_under_trips, note_status};

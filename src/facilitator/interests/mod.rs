@@ -107,7 +107,7 @@ impl Interests {
             let held = Held { filter: offer(text)?, source, label: String::new(), answers: None };
             return self.insert(core, agent, Kind::Advert, held, number);
         }
-        let (filter, is_standing) = selection(text)?;
+        let (filter, is_standing) = selection(text, core.settings.is_strict_trips())?;
         let answers = if is_standing { Label::of(text, Slot::ReplyWith) } else { None };
         let held = Held { filter, source, label: label_of(text), answers };
         self.insert(core, agent, Kind::Subscription, held, number)
@@ -178,7 +178,7 @@ impl Interests {
         kind: Kind,
         request: &Message,
     ) -> Result<(), Refusal> {
-        let numbers = self.named_by(agent, kind, request.indexed())?;
+        let numbers = self.named_by(core, agent, kind, request.indexed())?;
         if numbers.is_empty() {
             let what = if kind == Kind::Advert { "advert" } else { "subscription" };
             return Err(Refusal::invalid(format!("{} has no such {what}", request.sender())));
@@ -190,7 +190,13 @@ impl Interests {
     }
 
     /// The interests that a withdrawal means.
-    fn named_by(&self, agent: AgentId, kind: Kind, text: &Indexed) -> Result<Vec<u64>, Refusal> {
+    fn named_by(
+        &self,
+        core: &Core,
+        agent: AgentId,
+        kind: Kind,
+        text: &Indexed,
+    ) -> Result<Vec<u64>, Refusal> {
         let Some(own) = self.holdings(agent, kind) else { return Ok(Vec::new()) };
         if kind == Kind::Advert {
             return Ok(own.like(&offer(text)?, ""));
@@ -198,7 +204,7 @@ impl Interests {
         if text.verb() == Verb::Discard {
             return Ok(own.labelled(text.text(Slot::InReplyTo).unwrap_or_default()));
         }
-        let found = own.like(&selection(text)?.0, &label_of(text));
+        let found = own.like(&selection(text, core.settings.is_strict_trips())?.0, &label_of(text));
         match text.get(Slot::Content) {
             // The content may be that of a `monitor`, which has no question around it.
             Some(content) if found.is_empty() => {

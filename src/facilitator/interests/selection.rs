@@ -20,8 +20,12 @@ fn standing_query(content: Expr<'_>) -> Option<Result<Expr<'_>, Refusal>> {
 }
 
 /// What a `subscribe`, `unsubscribe` or `monitor` selects, and whether it is a standing query.
-pub(super) fn selection(text: &Indexed) -> Result<(Filter, bool), Refusal> {
+/// Under strict TRIPS, the content is always a pattern, and has no variables.
+pub(super) fn selection(text: &Indexed, is_strict_trips: bool) -> Result<(Filter, bool), Refusal> {
     let content = text.get(Slot::Content);
+    if is_strict_trips && let Some(pattern) = content {
+        return Ok((Filter::without_variables(pattern)?, false));
+    }
     let asked = if text.verb() == Verb::Monitor {
         content
     } else {
@@ -75,6 +79,6 @@ pub(crate) fn interest_of(text: &Indexed) -> Option<(Verb, String)> {
         Verb::Advertise | Verb::Unadvertise | Verb::Deny => {
             Some((Verb::Advertise, offer(text).ok()?.to_string()))
         }
-        _ => Some((Verb::Subscribe, selection(text).ok()?.0.to_string())),
+        _ => Some((Verb::Subscribe, selection(text, false).ok()?.0.to_string())),
     }
 }

@@ -51,7 +51,7 @@ pub(in crate::facilitator) fn choose(
     if let Some(receiver) = incoming.message.recipient() {
         return named(core, incoming, receiver, Via::Name);
     }
-    if has_facilitator_verb(interests, incoming) {
+    if has_facilitator_verb(core, interests, incoming) {
         return Ok(Destination::Facilitator);
     }
     match core.directory.agent(incoming.sender).and_then(|agent| agent.pipe.clone()) {
@@ -62,10 +62,13 @@ pub(in crate::facilitator) fn choose(
 
 /// Whether a message with no receiver is the facilitator's to act on.
 #[inline]
-fn has_facilitator_verb(interests: &Interests, incoming: &Incoming) -> bool {
+fn has_facilitator_verb(core: &Core, interests: &Interests, incoming: &Incoming) -> bool {
     use Verb::*;
     let message = &incoming.message;
     match message.verb() {
+        verb if core.settings.is_strict_trips() => {
+            verb.sets_up() || matches!(verb, Monitor | Broadcast)
+        }
         Register | Unregister | TransportAddress | Subscribe | Unsubscribe | Monitor
         | Advertise | Unadvertise | Broadcast | Forward | Pipe | Break | RecommendOne
         | RecommendAll | BrokerOne | BrokerAll | RecruitOne | RecruitAll => true,
@@ -157,6 +160,7 @@ fn unaddressed(core: &mut Core, interests: &mut Interests, incoming: &Incoming) 
             if !is_reply
                 && targets.is_empty()
                 && seeks_provider(message)
+                && !core.settings.is_strict_trips()
                 && let Some((provider, _)) =
                     interests.matchmaker().providers_in_turn(message).first()
             {

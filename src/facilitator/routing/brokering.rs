@@ -1,5 +1,7 @@
 //! `recommend`, `broker` and `recruit`: putting a question to the agents whose adverts match it.
 
+use std::collections::HashSet;
+
 use std::sync::Arc;
 
 use super::audience::addressed_copies;
@@ -10,6 +12,7 @@ use crate::conversation::{
     stated_timeout,
 };
 use crate::facilitator::admission::admit_wrapped;
+use crate::facilitator::compat::protect_readers;
 use crate::facilitator::context::{Brokerage, Handled, Incoming, RequestContext, ReturnAddress};
 use crate::facilitator::core::Core;
 use crate::facilitator::interests::Interests;
@@ -61,6 +64,13 @@ pub(super) fn make_match(
         };
         core.notify(to, to.with_content("reply", content.as_expr()));
         return Ok(Handled::Accepted);
+    }
+
+    let mut readers = addressed_copies(core, providers.iter().map(|(agent, _)| *agent));
+    protect_readers(core, outer, &mut readers)?;
+    if readers.len() < providers.len() {
+        let readers: HashSet<_> = readers.iter().map(|reader| reader.agent).collect();
+        providers.retain(|(agent, _)| readers.contains(agent));
     }
 
     let (outer, text) = (outer.message.indexed(), question.indexed());

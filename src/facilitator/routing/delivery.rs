@@ -27,6 +27,7 @@ pub(in crate::facilitator) fn deliver(
             audience.via = Via::Reply;
         }
     }
+    compat::protect_readers(core, incoming, &mut audience.targets)?;
     let mut ask = how_to_ask(core, incoming, audience)?;
     let is_question = ask.is_some();
     let answers = audience.answers.open();
@@ -62,7 +63,7 @@ fn how_to_ask(
     let (message, text, settings) = (&incoming.message, incoming.message.indexed(), &core.settings);
     let timeout = compat::lenient_under_trips(settings, stated_timeout(text))?;
     let mut retries = compat::lenient_under_trips(settings, stated_retries(text, message))?;
-    if !message.is_question() {
+    if !message.is_question() || settings.is_strict_trips() {
         return Ok(None);
     }
     let Audience { targets, is_round, .. } = audience;
@@ -104,7 +105,7 @@ fn report_undelivered(
     for (agent, failure) in report.refused {
         let refusal = Refusal::of(core.name(agent).as_str(), &failure);
         let mut to = incoming.return_address();
-        if !message.is_question() {
+        if !message.is_question() || core.settings.is_strict_trips() {
             to.reply.label = outer_label.take().or(to.reply.label);
             core.refuse(to, message, &refusal);
             continue;

@@ -5,12 +5,13 @@ use super::brokering::make_match;
 use super::delivery::{amended, deliver, drop_late};
 use crate::bus::{Dispatch, Report};
 use crate::conversation::{FACILITATOR, Failure, Label, asks_everyone};
-use crate::facilitator::admission::access::require_unconfined;
+use crate::facilitator::admission::access::{require_control, require_unconfined};
 use crate::facilitator::admission::admit_wrapped;
 use crate::facilitator::compat::{self, Listeners};
 use crate::facilitator::context::{Handled, Incoming};
 use crate::facilitator::core::Core;
 use crate::facilitator::directory::to_name;
+use crate::facilitator::effects::{ConnectionId, Effect};
 use crate::facilitator::interests::{Interests, Kind, denied_advert};
 use crate::facilitator::membership;
 use crate::facilitator::refusal::Refusal;
@@ -31,6 +32,9 @@ pub(in crate::facilitator) fn serve(
     match message.verb() {
         Forward => return forward(core, incoming),
         Register | Unregister => return announce(core, interests, incoming),
+        Subscribe | Monitor | Advertise | Broadcast if core.settings.trips.is_some() => {
+            tell_subscribers(core, interests, incoming);
+        }
         _ => note_taken(core, message),
     }
     match message.verb() {
@@ -42,7 +46,9 @@ pub(in crate::facilitator) fn serve(
         }
         Broadcast => return broadcast(core, interests, incoming),
         Pipe | Break => set_pipe(core, incoming)?,
-        RecommendOne | RecommendAll | BrokerOne | BrokerAll | RecruitOne | RecruitAll => {
+        RecommendOne | RecommendAll | BrokerOne | BrokerAll | RecruitOne | RecruitAll
+            if !core.settings.is_strict_trips() =>
+        {
             return make_match(core, interests, incoming);
         }
         TransportAddress => listeners.change_port(core, incoming)?,
@@ -57,7 +63,7 @@ pub(in crate::facilitator) fn serve(
             )));
         }
     }
-    Ok(done(message))
+    Ok(done(core, message))
 }
 
 /// Counts and traces a message that ends its way at the facilitator.
@@ -69,8 +75,10 @@ pub(in crate::facilitator) fn note_taken(core: &mut Core, message: &Message) {
 }
 
 /// A deadline makes any labelled message a question. One that has no other answer gets `(ok)`.
-fn done(message: &Message) -> Handled {
-    let wants_answer = message.indexed().has(Slot::Timeout) && message.is_question();
+fn done(core: &Core, message: &Message) -> Handled {
+    let wants_answer = message.indexed().has(Slot::Timeout)
+        && message.is_question()
+        && !core.settings.is_strict_trips();
     if wants_answer { Handled::ok() } else { Handled::Accepted }
 }
 
@@ -84,9 +92,17 @@ fn announce(
     if message.verb() == Verb::Unregister {
         unregister(core, interests, incoming)?;
     }
-    let (targets, channel) =
+    tell_subscribers(core, interests, incoming);
+    Ok(done(core, message))
+}
+
+/// Passes a message on which the facilitator acts to those who have subscribed to it.
+fn tell_subscribers(core: &mut Core, interests: &mut Interests, incoming: &Incoming) {
+    let message = &incoming.message;
+    let (mut targets, channel) =
         (interests.subscribers(core, message), core.router.route(message).channel);
-    // The registration stands whether or not its subscribers could be told.
+    // The message takes effect whether or not its subscribers could be told.
+    let _ = compat::protect_readers(core, incoming, &mut targets);
     let mut sent = None;
     if !targets.is_empty() {
         sent = core.router.send(Dispatch::to(&targets, message, channel), core.now).ok();
@@ -97,7 +113,6 @@ fn announce(
     });
     report.delivered.insert(0, core.me);
     core.trace_sent(message, Via::Facilitator, &report);
-    Ok(done(message))
 }
 
 fn unregister(
@@ -126,8 +141,18 @@ fn broadcast(
     let targets = addressed_copies(core, everyone);
     let mut audience = Audience::new(core, &inner.message, targets, Via::Broadcast);
     audience.is_round = asks_everyone(inner.message.verb());
-    Ok(match deliver(core, &inner, &mut audience)? {
-        Handled::Accepted if !inner.message.is_question() => done(&outer.message),
+    let handled = deliver(core, &inner, &mut audience)?;
+    // TRIPS's facilitator is one of those who are asked to exit.
+    let request = inner.message.content_expr().and_then(|content| content.item(0));
+    if core.settings.trips.is_some()
+        && inner.message.verb() == Verb::Request
+        && request.is_some_and(|name| Verb::bare(name.as_str()).eq_ignore_ascii_case("exit"))
+    {
+        require_control(core, outer.from, "exit")?;
+        core.effects.push(Effect::Control(ConnectionId(outer.from), inner.message.clone()));
+    }
+    Ok(match handled {
+        Handled::Accepted if !inner.message.is_question() => done(core, &outer.message),
         handled => handled,
     })
 }

@@ -22,6 +22,7 @@ use crate::net::{Error, Server, Trust, lock};
 use crate::syntax::{ExprBuf, Limits, Performative};
 
 const MAX_QUEUED: usize = 1024;
+const CONNECT_TIMEOUT: Duration = Duration::from_secs(10);
 /// How long an agent that could not be set up gets to leave.
 const CLOSE_TIMEOUT: Duration = Duration::from_secs(1);
 
@@ -41,6 +42,7 @@ pub struct AgentBuilder {
     keeps_mail: bool,
     adverts: Vec<Performative>,
     connects_once: bool,
+    connect_timeout: Option<Duration>,
     is_durable: bool,
 }
 
@@ -103,6 +105,11 @@ impl AgentBuilder {
     /// Whether to come back after the connection breaks, which is the default.
     pub fn reconnect(self, reconnects: bool) -> Self {
         AgentBuilder { connects_once: !reconnects, ..self }
+    }
+
+    /// How long connecting and registering may take, where the default is 10 s.
+    pub fn connect_timeout(self, limit: Duration) -> Self {
+        AgentBuilder { connect_timeout: Some(limit), ..self }
     }
 
     /// As [`Agent::on`], but in place before the first message can arrive.
@@ -264,6 +271,7 @@ impl AgentBuilder {
             registration,
             limits,
             reconnects: !self.connects_once,
+            connect_timeout: self.connect_timeout.unwrap_or(CONNECT_TIMEOUT),
         };
         let connection = driver.open().await?;
         let agent = Agent { shared, routes: Arc::new(self.routes.into()), outgoing };

@@ -22,7 +22,8 @@ use crate::net::wire::{self, Stream};
 use crate::net::{Error, Trust, lock, tls};
 use crate::syntax::{Event, ExprBuf, Limits, Performative, Reader};
 
-const CONNECT_TIMEOUT: Duration = Duration::from_secs(10);
+/// How long the receipt for a registration may take, before the client looks for another sign.
+const RECEIPT_WAIT: Duration = Duration::from_millis(500);
 const CLOSE_TIMEOUT: Duration = Duration::from_secs(30);
 const RECONNECT: Backoff =
     Backoff { first: Duration::from_millis(50), longest: Duration::from_secs(5) };
@@ -85,6 +86,7 @@ pub(super) struct Driver {
     pub registration: Option<Performative>,
     pub limits: Limits,
     pub reconnects: bool,
+    pub connect_timeout: Duration,
 }
 
 async fn next_message(
@@ -119,32 +121,50 @@ impl Driver {
     /// Connects and registers.
     pub async fn open(&self) -> Result<Connection, Error> {
         let opening = async {
-            let mut stream = self.endpoint.open().await?;
-            let mut reader = Reader::socket().limits(self.limits);
-            let mut refusal = None;
-            let mut early = Vec::new();
-            if let Some(registration) = &self.registration {
-                let asking = registration.set("receipt", ExprBuf::from(REGISTERED).as_expr());
-                wire::write(&mut stream, &wire::lines([&asking].into_iter())).await?;
-                refusal = loop {
-                    let message = next_message(&mut stream, &mut reader).await?;
-                    let is_verdict = message.sender() == FACILITATOR
-                        && message.reply_to().is_none_or(|label| label == REGISTERED);
-                    if is_verdict && !message.is_question() {
-                        break Error::from_reply(&message);
-                    }
-                    early.push(message);
-                    // This much mail shows that the name was granted, even without the receipt.
-                    if early.len() >= MAX_EARLY_MESSAGES {
-                        break None;
-                    }
-                };
-            }
-            Ok(refusal.map_or(Ok(Connection { stream, reader, early }), Err))
+            let stream = self.endpoint.open().await?;
+            // A facilitator sends no comments, so a `;` is one that it relays for a TRIPS module.
+            let limits = Limits { has_line_comments: false, ..self.limits };
+            let reader = Reader::socket().limits(limits);
+            let mut connection = Connection { stream, reader, early: Vec::new() };
+            let refusal = match &self.registration {
+                Some(registration) => self.register(&mut connection, registration).await?,
+                None => None,
+            };
+            Ok(refusal.map_or(Ok(connection), Err))
         };
-        let opened =
-            timeout(CONNECT_TIMEOUT, opening).await.unwrap_or(Err(io::ErrorKind::TimedOut.into()));
+        let opened = timeout(self.connect_timeout, opening).await;
+        let opened = opened.unwrap_or(Err(io::ErrorKind::TimedOut.into()));
         opened.map_err(|error| self.endpoint.unreachable(error))?
+    }
+
+    /// Returns the refusal, if the name is not granted.
+    async fn register(
+        &self,
+        Connection { stream, reader, early }: &mut Connection,
+        registration: &Performative,
+    ) -> io::Result<Option<Error>> {
+        let asking = registration.set("receipt", ExprBuf::from(REGISTERED).as_expr());
+        wire::write(stream, &wire::lines([&asking].into_iter())).await?;
+        // TRIPS gives no receipts. Its answer to a later request shows that it has read this one.
+        let mut probe = Some(self.shared.new_probe(|request| request.word("get-status")).1);
+        // Much mail shows that the name was granted, even without the receipt.
+        while early.len() < MAX_EARLY_MESSAGES {
+            let Ok(message) = timeout(RECEIPT_WAIT, next_message(stream, reader)).await else {
+                wire::write(stream, &wire::lines(probe.take().iter())).await?;
+                continue;
+            };
+            let message = message?;
+            if self.shared.answers_probe(&message) {
+                break;
+            }
+            let is_verdict = message.sender() == FACILITATOR
+                && message.reply_to().is_none_or(|label| label == REGISTERED);
+            if is_verdict && !message.is_question() {
+                return Ok(Error::from_reply(&message));
+            }
+            early.push(message);
+        }
+        Ok(None)
     }
 
     /// Serves the connection, and runs `handlers` beside it, until the agent has left and they are done.

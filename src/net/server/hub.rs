@@ -171,6 +171,13 @@ impl Hub {
                     (self.callbacks.dial)(hub.link_to(id, core));
                 }
             }
+            ServerEffect::Left(_) if core.is_stopping => {}
+            ServerEffect::Left(agent) => {
+                tracing::warn!("{} has left", Printable(agent.as_str()));
+                if let Some(log) = &mut core.log {
+                    log.add_departure(agent, self.now());
+                }
+            }
             ServerEffect::Warn(warning) => tracing::warn!("{}", Printable(&warning)),
             ServerEffect::Resume => core.resume(core.paused.on_themselves()),
         }
@@ -272,9 +279,9 @@ impl Hub {
         }
     }
 
-    pub(super) fn reopen_log(&self) {
+    pub(super) fn move_log(&self, file: std::path::PathBuf) {
         if let Some(log) = &lock(&self.core).log {
-            log.reopen();
+            log.move_to(file);
         }
     }
 

@@ -14,6 +14,7 @@ use crate::facilitator::Trace;
 use crate::message::Timestamp;
 use crate::net::Error;
 use crate::recording::gap_note;
+use crate::syntax::Name;
 
 const MAX_WAITING_BYTES: usize = 64 << 20;
 /// How long the last entries get to be written when the server stops.
@@ -21,8 +22,9 @@ const FINISH_TIMEOUT: Duration = Duration::from_secs(2);
 
 enum Entry {
     Passed(Trace, Timestamp),
-    /// The working folder has changed.
+    /// The log is to go on in this file.
     Moved(PathBuf),
+    Left(Name, Timestamp),
     /// This many messages were left out because the disk was behind.
     Gap(u64),
 }
@@ -35,8 +37,13 @@ pub(crate) trait LogSink: Send {
     /// Notes that this many messages were left out.
     fn gap(&mut self, count: u64) -> io::Result<()>;
 
-    /// Follows a change of the working folder.
-    fn moved(&mut self, _folder: &Path) -> io::Result<()> {
+    /// Notes that a TRIPS module has left.
+    fn left(&mut self, _agent: &Name, _time: Timestamp) -> io::Result<()> {
+        Ok(())
+    }
+
+    /// Goes on in another file, as TRIPS's `chdir` asks.
+    fn moved(&mut self, _file: &Path) -> io::Result<()> {
         Ok(())
     }
 
@@ -62,10 +69,14 @@ impl Log {
         let _ = self.entries.send(Entry::Passed(trace.clone(), now));
     }
 
-    pub fn reopen(&self) {
-        if let Ok(folder) = std::env::current_dir() {
-            let _ = self.entries.send(Entry::Moved(folder));
+    pub fn add_departure(&mut self, agent: Name, now: Timestamp) {
+        if self.waiting_bytes.load(Relaxed) <= MAX_WAITING_BYTES {
+            let _ = self.entries.send(Entry::Left(agent, now));
         }
+    }
+
+    pub fn move_to(&self, file: PathBuf) {
+        let _ = self.entries.send(Entry::Moved(file));
     }
 
     fn note_gap(&mut self) {
@@ -113,7 +124,8 @@ pub(super) fn start(mut sink: Box<dyn LogSink>) -> Result<(Log, Writer), Error> 
                     waiting_bytes.fetch_sub(trace.weight(), Relaxed);
                     sink.passed(&trace, time)
                 }
-                Entry::Moved(folder) => sink.moved(&folder),
+                Entry::Moved(file) => sink.moved(&file),
+                Entry::Left(agent, time) => sink.left(&agent, time),
                 Entry::Gap(count) => sink.gap(count),
             });
             let written = written.and_then(|()| sink.flush());

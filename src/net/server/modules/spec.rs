@@ -55,13 +55,20 @@ fn java(class: &str, jars: &[String]) -> Result<Command, SpecError> {
         None => Command::new("java"),
     };
     if !jars.is_empty() {
-        let paths = jars
-            .iter()
-            .map(|jar| jar.strip_prefix("file://").or(jar.strip_prefix("file:")).unwrap_or(jar));
+        let mut paths = Vec::new();
+        for listed in jars {
+            let listed = listed.replace("file://", "").replace("file:", "");
+            paths.extend(std::env::split_paths(&listed));
+        }
+        // In TRIPS, a module finds these on the facilitator's own class path.
+        for name in ["TRIPS.KQML.jar", "TRIPS.util.jar"] {
+            let beside = paths.iter().map(|jar| jar.with_file_name(name)).find(|jar| jar.is_file());
+            paths.extend(beside.filter(|jar| !paths.contains(jar)));
+        }
         let inherited = std::env::var_os("CLASSPATH")
             .into_iter()
             .flat_map(|all| std::env::split_paths(&all).collect::<Vec<_>>());
-        let joined = std::env::join_paths(inherited.chain(paths.map(Into::into)));
+        let joined = std::env::join_paths(inherited.chain(paths));
         command.arg("-cp").arg(joined?);
     }
     command.arg(class);
