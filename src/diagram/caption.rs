@@ -47,6 +47,10 @@ impl Tone {
         match (Tone::of(message), link) {
             (Tone::Answer, Some(Link { role: Role::Bystander, .. })) => (Tone::Plain, None),
             (tone, Some(Link { role: Role::Bystander, .. })) => (tone, None),
+            // It came too late, or was refused, so it answers nothing.
+            (Tone::Answer, Some(Link { role: Role::Late | Role::Undelivered, to, .. })) => {
+                (Tone::Plain, Some(to))
+            }
             // A question with no label is answered by a message that quotes none.
             (Tone::Plain, Some(link @ Link { role: Role::Reply, .. })) => {
                 (Tone::Answer, Some(link.to))

@@ -14,13 +14,17 @@ mod caption;
 mod mermaid;
 mod picture;
 mod playback;
+pub(crate) mod remarks;
 mod rows;
 mod svg;
 mod text;
 
 pub use caption::describe_reply;
 #[cfg(feature = "web")]
-pub(crate) use caption::{Tone, caption};
+pub(crate) use {
+    caption::{Tone, caption},
+    picture::MAX_LANES,
+};
 
 use crate::conversation::FACILITATOR;
 use crate::facilitator::Trace;

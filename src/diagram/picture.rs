@@ -5,19 +5,16 @@ use std::time::Duration;
 use indexmap::IndexSet;
 
 use super::caption::{Tone, caption, truncate};
+use super::remarks::{asked, missing};
 use super::rows::{Row, Rows};
-use crate::conversation::FACILITATOR;
 use crate::lint::Code;
 use crate::message::{Message, Timestamp};
 use crate::syntax::Name;
 use crate::timeline::{Question, Role};
 
 /// The most agents that get lanes of their own. The rest share one more lane.
-const MAX_LANES: usize = 40;
+pub(crate) const MAX_LANES: usize = 40;
 const NAME_COLUMNS: usize = 18;
-/// The most names, and the most columns, in a list of agents that have not answered.
-const MAX_SILENT_NAMES: usize = 20;
-const SILENT_COLUMNS: usize = 30;
 
 pub(super) struct Arrow<'a> {
     pub message: &'a Message,
@@ -111,12 +108,9 @@ impl Lanes {
     /// The lane that a row's arrow leaves, and the lanes that it points at.
     fn of_row(&mut self, row: &Row, question: Option<&Question>) -> (usize, Vec<usize>) {
         let from = self.of(&row.message.sender().into());
-        let mut to: Vec<_> = match question {
-            // Replies and the facilitator's summary may show better who was asked.
-            Some(question) if row.receivers != [FACILITATOR] && !question.reached_nobody => {
-                question.responders().map(|(name, _)| self.of(name)).collect()
-            }
-            _ => row.receivers.iter().map(|name| self.of(name)).collect(),
+        let mut to: Vec<_> = match question.and_then(|question| asked(question, &row.receivers)) {
+            Some(asked) => asked.map(|name| self.of(name)).collect(),
+            None => row.receivers.iter().map(|name| self.of(name)).collect(),
         };
         to.sort_unstable();
         to.dedup();
@@ -131,27 +125,6 @@ impl Lanes {
         }
         titles
     }
-}
-
-/// What a question still lacks, in words. A subscription is owed nothing, but for a first reply
-/// if its message has a deadline.
-fn missing(question: &Question, message: &Message) -> Option<String> {
-    let is_owed_nothing =
-        question.is_standing() && (question.has_replies() || !message.is_question());
-    let left = question.parts().filter(|(_, part)| part.has_left).map(|(name, _)| name.as_str());
-    let left: Vec<_> = left.take(MAX_SILENT_NAMES).collect();
-    if !left.is_empty() && !question.is_closed() {
-        return Some(format!("no answer: {} left", truncate(&left.join(", "), SILENT_COLUMNS)));
-    }
-    if question.is_over() || is_owed_nothing {
-        return None;
-    }
-    if !question.has_replies() {
-        return Some("no answer".into());
-    }
-    let what = if question.is_stream() { "eos" } else { "answer" };
-    let silent: Vec<_> = question.silent().take(MAX_SILENT_NAMES).map(Name::as_str).collect();
-    Some(format!("no {what} from {}", truncate(&silent.join(", "), SILENT_COLUMNS)))
 }
 
 impl<'a> Picture<'a> {

@@ -3,10 +3,11 @@
 use std::collections::HashSet;
 
 use super::caption::Tone;
+use super::remarks::{incident, is_routine};
 use crate::filter::Filter;
 use crate::lint::Code;
-use crate::message::{Indexed, Message, Timestamp};
-use crate::syntax::{Name, Writer};
+use crate::message::{Message, Timestamp};
+use crate::syntax::Name;
 use crate::timeline::{Link, Question, Record, Timeline};
 
 const MAX_ROWS: usize = 100_000;
@@ -104,13 +105,7 @@ impl Rows {
         selection: &Selection,
     ) {
         let owed = self.timeline.latest_owed_by(agent.as_str());
-        let mut text = Writer::message(if bad_text.is_some() { "bad-text" } else { "left" });
-        text.key("sender").atom(agent.as_str());
-        match bad_text {
-            Some(bad_text) => _ = text.key("comment").string(bad_text),
-            None => self.timeline.handle_departure(agent),
-        }
-        let tone = if bad_text.is_some() || owed.is_some() { Tone::Failure } else { Tone::Routine };
+        let (message, tone) = incident(&mut self.timeline, agent, bad_text);
         let is_in_thread = owed.is_some_and(|owed| self.thread.contains(&owed));
         if selection.label.is_some() && !is_in_thread || selection.is_brief && tone == Tone::Routine
         {
@@ -118,11 +113,7 @@ impl Rows {
         }
         let row = Row {
             position: self.timeline.next_position(),
-            message: Message::lenient(
-                Indexed::new(text.finish_message()),
-                0,
-                Timestamp::UNIX_EPOCH,
-            ),
+            message,
             receivers: Vec::new(),
             link: None,
             time,
@@ -167,10 +158,4 @@ impl Rows {
         }
         self.timeline.latest_owed_by(message.sender())
     }
-}
-
-/// Whether a message only sets something up, confirms a receipt or gives a module's status.
-fn is_routine(message: &Message) -> bool {
-    let subject = message.content_expr().and_then(|content| content.item(0));
-    Tone::of(message) == Tone::Routine || subject.is_some_and(|word| word.is("module-status"))
 }

@@ -1,5 +1,6 @@
 //! The record of what became of a message.
 
+use std::borrow::Cow;
 use std::fmt;
 
 use crate::bus::Why;
@@ -85,11 +86,15 @@ pub struct Trace {
 impl Trace {
     /// The trace as a log records it. A message that was stopped has the facilitator as its receiver.
     pub fn to_record(&self, time: Timestamp) -> Record {
-        let receivers = match self.via {
-            Via::Refused | Via::Late => vec![FACILITATOR.into()],
-            _ => self.delivered_to.clone(),
-        };
-        Record::new(self.message.clone(), Some(receivers), Some(time), 0)
+        Record::new(self.message.clone(), Some(self.receivers().into_owned()), Some(time), 0)
+    }
+
+    /// Who got it, as a log records that.
+    pub(crate) fn receivers(&self) -> Cow<'_, [Name]> {
+        match self.via {
+            Via::Refused | Via::Late => Cow::Owned(vec![FACILITATOR.into()]),
+            _ => Cow::Borrowed(&self.delivered_to),
+        }
     }
 
     /// The trace as a transcript would have it. A session only guesses who got an agent's message,

@@ -48,6 +48,25 @@ impl Transport<'_> {
         self.agent().is_some() || self.facilitator.is_held(self.connection, Hold::Input)
     }
 
+    /// Whether any name on the connection has asked a question that is still open.
+    #[cfg(feature = "web")]
+    pub fn has_open_questions(&self) -> bool {
+        let core = &self.facilitator.core;
+        let names = core.directory.connection(self.connection).map_or(&[][..], |own| own.names());
+        names.iter().any(|id| core.router.questions().has_any_of(*id))
+    }
+
+    /// The names on the connection that `question` asks.
+    #[cfg(feature = "web")]
+    pub fn names_asked(&self, question: &Message) -> Vec<crate::syntax::Name> {
+        let core = &self.facilitator.core;
+        let names = core.directory.connection(self.connection).map_or(&[][..], |own| own.names());
+        let named = question.recipient().and_then(|name| core.find(name));
+        let is_asked =
+            |id: &&AgentId| named == Some(**id) || core.question_in(question, **id).is_some();
+        names.iter().filter(is_asked).map(|id| core.name(*id)).collect()
+    }
+
     /// Whether the connection has yet to hear what became of something that it sent.
     pub fn awaits_receipts(&self) -> bool {
         self.facilitator.receipts.are_pending_for(self.connection)

@@ -58,14 +58,12 @@ pub(crate) struct Ends {
 pub struct Http {
     pub(crate) hub: Arc<Hub>,
     pub(crate) routes: Router,
-    listener: TcpListener,
-    address: SocketAddr,
-    hosts: Vec<String>,
+    port: Port,
 }
 
 impl fmt::Debug for Http {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        f.debug_struct("Http").field("address", &self.address).finish_non_exhaustive()
+        f.debug_struct("Http").field("address", &self.port.address).finish_non_exhaustive()
     }
 }
 
@@ -74,30 +72,23 @@ impl Http {
     /// beyond loopback.
     pub async fn bind(server: &Server, address: &str) -> Result<Self, Error> {
         let options = &server.hub.options;
-        let listener =
-            listener::bind(address, options.facilitator.credentials.is_some() || options.insecure)
-                .await?;
-        let hosts = address.rsplit_once(':').map(|(host, _)| host).into_iter().chain(["localhost"]);
-        Ok(Http {
-            hub: server.hub.clone(),
-            routes: Router::new(),
-            address: listener.local_addr().map_err(Error::io("cannot listen"))?,
-            listener,
-            hosts: hosts.map(String::from).collect(),
-        })
+        let may_be_public = options.facilitator.credentials.is_some() || options.insecure;
+        let port = Port::bind(address, may_be_public).await?;
+        Ok(Http { hub: server.hub.clone(), routes: Router::new(), port })
     }
 
     /// Accepts another name as its `Host`, beside its address and `localhost`.
     pub fn allow_host(&mut self, name: &str) {
-        self.hosts.push(name.into());
+        self.port.hosts.push(name.into());
     }
 
     /// Serves until the server stops. Returns its URL, which ends with a slash.
     pub fn start(self) -> String {
-        let Http { hub, routes, listener, address, hosts } = self;
-        let routes = routes.layer(middleware::from_fn_with_state(Arc::new(hosts), guard));
-        hub.spawn(accept_all(listener, routes, hub.clone()));
-        format!("{}://{address}/", scheme(&hub))
+        let Http { hub, routes, port } = self;
+        let url = format!("{}://{}/", scheme(&hub), port.address);
+        let tls = hub.options.tls.as_ref().map(|identity| TlsAcceptor::from(identity.0.clone()));
+        hub.spawn(port.serve(routes, tls));
+        url
     }
 }
 
@@ -105,31 +96,51 @@ pub(crate) fn scheme(hub: &Hub) -> &'static str {
     if hub.options.tls.is_some() { "https" } else { "http" }
 }
 
-async fn accept_all(listener: TcpListener, routes: Router, hub: Arc<Hub>) {
-    let permits = Arc::new(Semaphore::new(MAX_CONNECTIONS));
-    let mut excess = VecDeque::new();
-    loop {
-        let Ok((socket, peer)) = listener.accept().await else {
-            sleep(Duration::from_millis(100)).await;
-            continue;
-        };
-        let acceptor =
-            hub.options.tls.as_ref().map(|identity| TlsAcceptor::from(identity.0.clone()));
-        let routes = routes.clone();
-        let permit = permits.clone().try_acquire_owned().ok();
-        let displaced = CancellationToken::new();
-        if permit.is_none() {
-            // Dropping the guard closes the connection.
-            excess.push_front(displaced.clone().drop_guard());
-            excess.truncate(MAX_EXCESS_CONNECTIONS);
-        }
-        hub.spawn(async move {
-            let serving = serve(socket, peer, acceptor, routes, permit.is_none());
-            if let Some(Err(error)) = displaced.run_until_cancelled(serving).await {
-                tracing::debug!(%peer, %error, "an HTTP connection failed");
+/// A port that has been taken, and the names that it accepts as its `Host`.
+pub(crate) struct Port {
+    listener: TcpListener,
+    pub address: SocketAddr,
+    hosts: Vec<String>,
+}
+
+impl Port {
+    pub async fn bind(address: &str, may_be_public: bool) -> Result<Self, Error> {
+        let listener = listener::bind(address, may_be_public).await?;
+        let hosts = address.rsplit_once(':').map(|(host, _)| host).into_iter().chain(["localhost"]);
+        Ok(Port {
+            address: listener.local_addr().map_err(Error::io("cannot listen"))?,
+            listener,
+            hosts: hosts.map(String::from).collect(),
+        })
+    }
+
+    /// Serves for ever. Dropping the future closes every connection.
+    pub async fn serve(self, routes: Router, tls: Option<TlsAcceptor>) {
+        let routes = routes.layer(middleware::from_fn_with_state(Arc::new(self.hosts), guard));
+        let stopped = CancellationToken::new();
+        let _stop_on_drop = stopped.clone().drop_guard();
+        let permits = Arc::new(Semaphore::new(MAX_CONNECTIONS));
+        let mut excess = VecDeque::new();
+        loop {
+            let Ok((socket, peer)) = self.listener.accept().await else {
+                sleep(Duration::from_millis(100)).await;
+                continue;
+            };
+            let permit = permits.clone().try_acquire_owned().ok();
+            let closed = stopped.child_token();
+            if permit.is_none() {
+                // Dropping the guard closes the connection.
+                excess.push_front(closed.clone().drop_guard());
+                excess.truncate(MAX_EXCESS_CONNECTIONS);
             }
-            drop(permit);
-        });
+            let serving = serve(socket, peer, tls.clone(), routes.clone(), permit.is_none());
+            tokio::spawn(async move {
+                if let Some(Err(error)) = closed.run_until_cancelled(serving).await {
+                    tracing::debug!(%peer, %error, "an HTTP connection failed");
+                }
+                drop(permit);
+            });
+        }
     }
 }
 
@@ -238,7 +249,11 @@ pub(crate) fn bearer<'a>(
         .map_or("", |(_, token)| token.trim());
     let found = credentials.iter().find(|credential| credential.accepts(token));
     found.map(Some).ok_or_else(|| {
-        HttpError(StatusCode::UNAUTHORIZED, "give a token from the credentials file".into())
+        let why = match token {
+            "" => "give a token from the credentials file",
+            _ => "the token is wrong: it is not in the credentials file",
+        };
+        HttpError(StatusCode::UNAUTHORIZED, why.into())
     })
 }
 

@@ -16,11 +16,13 @@
 mod delays;
 mod tally;
 
+use std::fmt;
+
 use serde::Serialize;
 
 use crate::message::{Message, Verb};
 use crate::recording::{Event, Record, Threads};
-use crate::syntax::Name;
+use crate::syntax::{Name, Printable};
 use crate::timeline::is_from_facilitator;
 use tally::Tally;
 
@@ -97,6 +99,21 @@ pub struct Unanswered {
     pub cause: Cause,
     /// Its start.
     pub question: String,
+}
+
+/// Who asked whom, and why no reply came.
+impl fmt::Display for Unanswered {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        let responders =
+            if self.responders.is_empty() { "anyone".into() } else { self.responders.join(", ") };
+        let cause = match self.cause {
+            Cause::Disconnected => "who left",
+            Cause::NoProvider => "but nobody got it",
+            Cause::Syntax => "who then sent bad text",
+            Cause::Silent => "and heard nothing",
+        };
+        write!(f, "{} asked {}, {cause}", Printable(&self.asker), Printable(&responders))
+    }
 }
 
 /// Why a question had no reply.

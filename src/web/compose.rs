@@ -8,6 +8,8 @@ use axum::http::StatusCode;
 use axum::{Extension, Json};
 use serde_json::{Value, json};
 use tokio::sync::Notify;
+use tokio::task::yield_now;
+use tokio::time::timeout;
 
 use crate::conversation::{FACILITATOR, ReplyAddress};
 use crate::facilitator::Peer;
@@ -21,7 +23,8 @@ const MAX_TYPED_BYTES: usize = 256 << 10;
 const MAX_DIAGNOSTICS: usize = 10;
 /// The sender of a typed message that names none.
 const DEFAULT_SENDER: &str = "web";
-/// The page's connection keeps its names, and waits for answers, this long after its last message.
+/// The page's connection keeps its names this long after its last message, and then for as long as
+/// it has questions open.
 const IDLE_TIMEOUT: Duration = Duration::from_secs(60);
 
 /// The one connection that every open page sends through.
@@ -53,14 +56,19 @@ impl PageSession {
         let session = self.clone();
         let task_link = link.clone();
         hub.spawn(async move {
+            let has_open_questions = || {
+                let Link { hub, id, .. } = &*task_link;
+                hub.with(|facilitator, _| facilitator.transport(*id).has_open_questions())
+            };
             let until_idle = async {
-                while tokio::time::timeout(IDLE_TIMEOUT, session.used.notified()).await.is_ok() {}
+                while timeout(IDLE_TIMEOUT, session.used.notified()).await.is_ok()
+                    || has_open_questions()
+                {}
             };
             let decline_questions = async {
                 while let Some(mail) = task_link.mail().await {
-                    task_link
-                        .submit(mail.iter().filter_map(sorry).map(Event::Message).collect(), 0)
-                        .await;
+                    decline(&task_link, &mail);
+                    yield_now().await;
                 }
             };
             tokio::select! {
@@ -72,12 +80,17 @@ impl PageSession {
     }
 }
 
-/// The refusal of a question to the page. Nobody is there to answer, so a round must not wait.
-fn sorry(question: &Message) -> Option<Performative> {
-    if !question.is_question() {
-        return None;
-    }
-    Some(ReplyAddress::of(question).begin("sorry", question.recipient()).finish_message())
+/// Refuses each question in `mail`, under every name of the page that it asks. Nobody is there to
+/// answer, so a round must not wait.
+fn decline(link: &Link, mail: &[Message]) {
+    link.hub.with(|facilitator, now| {
+        for question in mail.iter().filter(|message| message.is_question()) {
+            for name in facilitator.transport(link.id).names_asked(question) {
+                let sorry = ReplyAddress::of(question).begin("sorry", Some(name.as_str()));
+                facilitator.handle(link.id, sorry.finish_message(), now);
+            }
+        }
+    });
 }
 
 fn diagnostic_json(diagnostic: &Diagnostic) -> Value {
@@ -134,7 +147,7 @@ pub(super) async fn send(
     let sent = messages.len();
     let mut refusals = Vec::new();
     let name = hub.with(|facilitator, _| facilitator.own_name(DEFAULT_SENDER));
-    for message in messages {
+    for (index, message) in messages.into_iter().enumerate() {
         let link = session.link(&hub, ends)?;
         let is_signed = message.get("sender").or(message.get("name")).is_some();
         let message = if is_signed {
@@ -147,14 +160,20 @@ pub(super) async fn send(
             facilitator.handle(link.id, message, now);
             std::iter::from_fn(|| facilitator.take_mail(link.id)).collect()
         });
-        let errors = mail
-            .iter()
-            .filter(|message| message.sender() == FACILITATOR)
-            .filter_map(Error::from_reply);
-        refusals.extend(errors.map(|error| error.to_string()));
-        link.submit(mail.iter().filter_map(sorry).map(Event::Message).collect(), 0).await;
-        tokio::task::yield_now().await;
+        let mut notices = mail.iter().filter(|message| message.sender() == FACILITATOR);
+        if let Some(error) = notices.find_map(Error::from_reply) {
+            let which = if sent > 1 { format!("Message {}: ", index + 1) } else { String::new() };
+            refusals.push(format!("{which}{error}"));
+        }
+        decline(&link, &mail);
+        yield_now().await;
     }
+    let accepted = sent - refusals.len();
     refusals.truncate(MAX_DIAGNOSTICS);
-    Ok(Json(json!({"diagnostics": diagnostics, "sent": sent, "refusals": refusals})))
+    Ok(Json(json!({
+        "diagnostics": diagnostics,
+        "sent": sent,
+        "accepted": accepted,
+        "refusals": refusals,
+    })))
 }

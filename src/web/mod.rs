@@ -1,9 +1,13 @@
-//! The live page, `/metrics` and `/healthz`.
+//! The live page, `/metrics` and `/healthz`, and the same page for a recording.
 
 mod compose;
+mod describe;
+mod history;
 mod metrics;
+mod selection;
 mod state;
 mod traffic;
+mod view;
 
 use std::sync::Arc;
 
@@ -14,21 +18,40 @@ use axum::response::Response;
 use axum::routing::{get, post};
 use axum::{Extension, Router};
 
+pub use view::Viewer;
+
 use crate::net::Http;
-use crate::net::http::{Ends, HttpError, bearer, run_blocking};
+use crate::net::http::{Ends, HttpError, bearer};
 use crate::net::server::Hub;
 
 const SCRIPT: &str = "text/javascript; charset=utf-8";
 /// The page's files: path, content type and text.
-const FILES: [(&str, &str, &str); 7] = [
+const FILES: [(&str, &str, &str); 11] = [
     ("/", "text/html; charset=utf-8", include_str!("page/index.html")),
     ("/page.css", "text/css; charset=utf-8", include_str!("page/page.css")),
     ("/page.js", SCRIPT, include_str!("page/page.js")),
     ("/common.js", SCRIPT, include_str!("page/common.js")),
     ("/compose.js", SCRIPT, include_str!("page/compose.js")),
+    ("/detail.js", SCRIPT, include_str!("page/detail.js")),
+    ("/feeds.js", SCRIPT, include_str!("page/feeds.js")),
+    ("/lanes.js", SCRIPT, include_str!("page/lanes.js")),
+    ("/list.js", SCRIPT, include_str!("page/list.js")),
     ("/panels.js", SCRIPT, include_str!("page/panels.js")),
     ("/traffic.js", SCRIPT, include_str!("page/traffic.js")),
 ];
+
+/// Tells one run of a facilitator from the next, whose message numbers start again.
+#[derive(Clone)]
+struct Run(String);
+
+fn files() -> Router {
+    let mut routes = Router::new();
+    for (path, content_type, text) in FILES {
+        let serve = move || async move { ([(header::CONTENT_TYPE, content_type)], text) };
+        routes = routes.route(path, get(serve));
+    }
+    routes
+}
 
 /// Has `http` serve the page at `/`, `/metrics` and `/healthz`. From now on the facilitator keeps
 /// its latest messages for the page. Call this once.
@@ -36,22 +59,19 @@ pub fn attach(http: &mut Http) {
     let hub = http.hub.clone();
     // The facilitator keeps recent traffic from the first time that it is asked for it.
     hub.with(|facilitator, _| _ = facilitator.recent_traffic());
-    let mut routes = Router::new()
+    let routes = Router::new()
         .route("/page/traffic", get(traffic::rows))
         .route("/page/traffic/{number}", get(traffic::detail))
         .route("/page/state", get(state::describe))
         .route("/page/check", post(compose::check))
         .route("/page/send", post(compose::send))
         .layer(Extension(Arc::new(compose::PageSession::default())))
-        .route_layer(middleware::from_fn_with_state(hub.clone(), require_admin));
-    // Routes that are added after that layer need no token.
-    for (path, content_type, text) in FILES {
-        let serve = move || async move { ([(header::CONTENT_TYPE, content_type)], text) };
-        routes = routes.route(path, get(serve));
-    }
-    let routes =
-        routes.route("/metrics", get(metrics::scrape)).route("/healthz", get(metrics::health));
-    http.routes = std::mem::take(&mut http.routes).merge(routes.with_state(hub));
+        .layer(Extension(Run(uuid::Uuid::new_v4().to_string())))
+        .route_layer(middleware::from_fn_with_state(hub.clone(), require_admin))
+        // Routes that are added after that layer need no token.
+        .route("/metrics", get(metrics::scrape))
+        .route("/healthz", get(metrics::health));
+    http.routes = std::mem::take(&mut http.routes).merge(routes.with_state(hub)).merge(files());
 }
 
 /// Lets only admins through, because the page shows everyone's messages. Without credentials, an

@@ -1,36 +1,28 @@
-//! The page's lists: agents, open questions and dead letters.
+//! The live page's lists: open questions, breakers, dead letters, nodes and agents.
 
+use std::net::Ipv4Addr;
 use std::sync::Arc;
+use std::time::Duration;
 
 use axum::Json;
 use axum::extract::State;
 use serde_json::{Value, json};
 
-use super::run_blocking;
-use super::traffic::{printable, samples, waiting};
-use crate::diagram::caption;
+use super::describe::{MAX_LISTED, list, names, printable, words};
 use crate::facilitator::{AgentInfo, DeadLetter, OpenBreaker, OpenQuestion};
-use crate::net::http::HttpError;
+use crate::net::http::{HttpError, run_blocking};
 use crate::net::server::Hub;
-use crate::syntax::Name;
 
-const MAX_LISTED: usize = 100;
-const MAX_BREAKERS: usize = 10;
-
-fn names(names: &[Name]) -> Vec<String> {
-    names.iter().take(MAX_LISTED).map(|name| printable(name.as_str())).collect()
+/// It is rounded up, so that 0 means that the time has run out.
+fn seconds(left: Duration) -> f64 {
+    left.as_secs_f64().ceil()
 }
 
 fn interests((listed, count): &(Vec<String>, usize)) -> Value {
-    json!({"listed": listed.iter().map(|text| printable(text)).collect::<Vec<_>>(), "count": count})
+    list(listed.iter().map(|text| printable(text).into()), *count)
 }
 
-fn agent(agent: &AgentInfo, breakers: &[OpenBreaker]) -> Value {
-    let mut own_breakers = Vec::new();
-    for breaker in breakers.iter().filter(|each| each.receiver == agent.name).take(MAX_BREAKERS) {
-        let asker = printable(breaker.asker.as_str());
-        own_breakers.push(json!({"asker": asker, "seconds": breaker.time_left.as_secs()}));
-    }
+fn agent(agent: &AgentInfo) -> Value {
     json!({
         "name": printable(agent.name.as_str()),
         "groups": names(&agent.groups),
@@ -41,7 +33,6 @@ fn agent(agent: &AgentInfo, breakers: &[OpenBreaker]) -> Value {
         "is_away": agent.is_away,
         "subscriptions": interests(&agent.subscriptions),
         "adverts": interests(&agent.adverts),
-        "breakers": own_breakers,
     })
 }
 
@@ -50,7 +41,15 @@ fn question(question: &OpenQuestion) -> Value {
         "asker": printable(question.asker.as_str()),
         "label": printable(question.label.as_str()),
         "waiting_for": names(&question.waiting_for),
-        "seconds": question.time_left.map(|left| left.as_secs()),
+        "seconds": question.time_left.map(seconds),
+    })
+}
+
+fn breaker(breaker: &OpenBreaker) -> Value {
+    json!({
+        "asker": printable(breaker.asker.as_str()),
+        "receiver": printable(breaker.receiver.as_str()),
+        "seconds": seconds(breaker.time_left),
     })
 }
 
@@ -59,18 +58,24 @@ fn dead_letter(DeadLetter { message, reason }: &DeadLetter) -> Value {
         "reason": reason,
         "from": printable(message.sender()),
         "to": message.recipient().map(printable),
-        "words": format!("{} {}", printable(message.performative().verb()), caption(message, 72)),
+        "words": words(message),
     })
 }
 
-/// The first items of a list, and how many it has in all.
-fn list(items: impl Iterator<Item = Value>, count: u64) -> Value {
-    json!({"listed": items.take(MAX_LISTED).collect::<Vec<_>>(), "count": count})
+/// A command that sends this facilitator a first message. With TLS or credentials it would need
+/// more than is known here.
+fn first_command(hub: &Hub) -> Option<String> {
+    let mut address = hub.address;
+    if address.ip().is_unspecified() {
+        address.set_ip(Ipv4Addr::LOCALHOST.into());
+    }
+    let is_plain = hub.options.tls.is_none() && hub.options.facilitator.credentials.is_none();
+    is_plain.then(|| format!("echo '(tell :content (hello))' | kqml send --connect {address}"))
 }
 
 /// `GET /page/state`
 pub(super) async fn describe(State(hub): State<Arc<Hub>>) -> Result<Json<Value>, HttpError> {
-    let (gauges, agents, breakers, questions, letters, samples) = hub.with(|facilitator, now| {
+    let (gauges, agents, breakers, questions, letters) = hub.with(|facilitator, now| {
         facilitator.advance(now);
         (
             facilitator.snapshot().gauges(),
@@ -78,7 +83,6 @@ pub(super) async fn describe(State(hub): State<Arc<Hub>>) -> Result<Json<Value>,
             facilitator.open_breakers(),
             facilitator.open_questions(MAX_LISTED),
             facilitator.dead_letters(),
-            samples(facilitator),
         )
     });
     run_blocking(move || {
@@ -86,14 +90,15 @@ pub(super) async fn describe(State(hub): State<Arc<Hub>>) -> Result<Json<Value>,
             let address = printable(&node.address);
             json!({"id": node.id, "address": address, "state": node.state(), "agents": node.agents})
         });
-        let agents = agents.iter().map(|each| agent(each, &breakers));
-        let letters = letters.iter().rev().map(dead_letter);
+        let letter_count: u64 = gauges.dead_letters.values().sum();
         Json(json!({
-            "nodes": {"listed": nodes.collect::<Vec<_>>(), "count": gauges.nodes.len()},
-            "agents": list(agents, gauges.agents as u64),
-            "questions": list(questions.iter().map(question), gauges.open_questions as u64),
-            "waiting": waiting(&samples, &questions),
-            "letters": list(letters, gauges.dead_letters.values().sum()),
+            "port": hub.address.port(),
+            "command": first_command(&hub),
+            "questions": list(questions.iter().map(question), gauges.open_questions),
+            "breakers": list(breakers.iter().map(breaker), breakers.len()),
+            "letters": list(letters.iter().rev().map(dead_letter), letter_count as usize),
+            "nodes": list(nodes, gauges.nodes.len()),
+            "agents": list(agents.iter().map(agent), gauges.agents),
         }))
     })
     .await

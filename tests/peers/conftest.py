@@ -1,4 +1,5 @@
 import pytest
+from browser import Page, chromium
 from harness import KQML, PATIENCE, Facilitator, Process, free_port
 
 pytest.register_assert_rewrite("traffic")
@@ -23,6 +24,25 @@ def serve(start):
         return Facilitator(start(KQML, "serve", "--listen", "127.0.0.1:0", *flags, **options))
 
     return start_facilitator
+
+
+@pytest.fixture(scope="session")
+def driver():
+    with chromium() as browser:
+        yield browser
+
+
+@pytest.fixture
+def watch(driver):
+    """Opens a facilitator's live page."""
+
+    def open_page(hub):
+        page = Page(driver, hub.url)
+        page.shows("#status", "live")
+        return page
+
+    yield open_page
+    driver.get("about:blank")
 
 
 class Nats:

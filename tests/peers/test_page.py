@@ -1,74 +1,28 @@
 """The live page in headless Chromium, and what Prometheus and a log collector would read."""
 
 import json
-import os
-import shutil
+import subprocess
+import sys
 import threading
 import urllib.request
 
 import pytest
-from harness import eventually
-from prometheus_client.openmetrics.parser import text_string_to_metric_families
-from selenium import webdriver
-from selenium.webdriver import ActionChains, Keys
+from browser import Page
+from harness import HERE, KQML, eventually, free_port
+from selenium.webdriver import Keys
+from test_tls import RECIPE
 
-FLAGS = """--headless --disable-gpu --disable-quic --no-first-run --disable-background-networking
-    --disable-component-update --disable-sync --disable-dev-shm-usage --window-size=1400,900"""
-
-
-class Page:
-    def __init__(self, driver):
-        self.driver = driver
-
-    def texts(self, selector):
-        script = "return [...document.querySelectorAll(arguments[0])].map(e => e.textContent)"
-        return self.driver.execute_script(script, selector)
-
-    def shows(self, selector, text):
-        eventually(
-            lambda: any(text in own for own in self.texts(selector)), f"{text} in {selector}"
-        )
-
-    def press(self, *keys):
-        ActionChains(self.driver).send_keys(*keys).perform()
-
-    def retype(self, shortcut, text):
-        self.press(Keys.ESCAPE, shortcut)
-        self.driver.switch_to.active_element.send_keys(Keys.CONTROL, "a")
-        self.press(Keys.BACKSPACE, text)
-
-    def send(self, text):
-        self.retype("m", text)
-        self.driver.switch_to.active_element.send_keys(Keys.CONTROL, Keys.ENTER)
-
-    def photograph(self, name):
-        if folder := os.environ.get("KQML_SCREENSHOTS"):
-            self.driver.save_screenshot(f"{folder}/{name}.png")
-
-
-@pytest.fixture(scope="module")
-def driver():
-    options = webdriver.ChromeOptions()
-    options.binary_location = shutil.which("chromium")
-    options.set_capability("goog:loggingPrefs", {"browser": "ALL"})
-    for flag in FLAGS.split() + ["--no-sandbox"] * (os.geteuid() == 0):
-        options.add_argument(flag)
-    with webdriver.Chrome(options, webdriver.ChromeService(shutil.which("chromedriver"))) as chrome:
-        yield chrome
+HTTP = ["--http", "127.0.0.1:0"]
 
 
 @pytest.fixture
 def hub(serve):
-    return serve("--http", "127.0.0.1:0")
+    return serve(*HTTP)
 
 
 @pytest.fixture
-def page(driver, hub):
-    driver.get("about:blank")
-    driver.get_log("browser")
-    driver.get(hub.url)
-    Page(driver).shows("#status", "live")
-    return Page(driver)
+def page(watch, hub):
+    return watch(hub)
 
 
 def test_agents_talk_and_the_page_is_worked_from_the_keyboard(hub, page):
@@ -85,28 +39,30 @@ def test_agents_talk_and_the_page_is_worked_from_the_keyboard(hub, page):
     page.shows("#agents", "(PRIX ?model ?p)")
     page.shows("#letters", "unknown-agent")
     page.shows(".row.failure", "unknown-agent")
-    assert page.texts("#lanes b") == ["Ag1", "facilitator", "shop-a", "shop-b"]
+    assert page.texts("#lanes b") == ["Ag1", "shop-a", "shop-b", "facilitator"]
 
     page.press(Keys.END, Keys.UP, Keys.UP)
-    page.shows("#detail", "by shop-a after")
+    page.shows("#detail", "(PRIX JET 120)")
     page.shows("#detail", "hierarchical, because")
     page.shows("#detail details", '"type": "response"')
-    page.photograph("light")
+    page.click(".row.answer a", "re ")
+    page.shows("#detail", "shop-a answered after")
+    page.click("#detail a[data-message]")
+    page.shows("#detail pre", "(PRIX JET 120)")
 
     page.retype("/", "(:performative ask-all)")
     eventually(lambda: len(page.texts(".row")) == 1)
-    page.driver.find_element("css selector", ".row").click()
+    page.click(".row")
     page.shows("#detail pre", "(ask-all")
     assert [entry for entry in page.driver.get_log("browser")] == []
     page.retype("/", "(:priority odd)")
     page.shows("#filter-problem", "odd")
+    page.shows("#status", "stopped: the filter has a mistake")
     page.retype("/", "")
 
     page.send('(tell :receiver shop-b :content "unfinished)')
     page.shows("#verdict", "Line 1, column 33")
     page.shows("#verdict mark", '"')
-    page.driver.find_element("id", "theme").click()
-    page.photograph("dark")
     page.send("(tell :receiver nobody :content x)")
     page.shows("#verdict", "unknown-agent")
     page.send("(tell :receiver shop-b :content (hello))")
@@ -140,6 +96,82 @@ def test_a_pause_holds_the_diagram_and_loses_nothing(hub, page):
     page.shows(".row", "(meanwhile)")
 
 
+def test_a_changed_filter_keeps_the_choice_and_the_pause(hub, page):
+    a, b = hub.agent("a"), hub.agent("b")
+    a.send("(tell :receiver b :content (one))" + "(tell :content (noise))" * 100)
+    b.expect("(tell)")
+    b.send("(tell :receiver a :content (two))")
+    page.click(".row", "(two)")
+    page.press("p")
+    page.shows("#status", "paused")
+    chosen = page.chosen()
+    b.confirm("(tell :content (three))")
+    page.click("#lanes a", "b")
+    eventually(lambda: len(page.texts(".row")) == 2)
+    assert page.texts(".row .words") == [" (one)", " (two)"] and page.chosen() == chosen
+    page.press("p")
+    page.shows(".row", "(three)")
+
+
+def test_new_rows_do_not_move_what_is_being_read(hub, page):
+    source = hub.agent("source")
+    source.confirm("(tell :content (early))" * 100)
+    page.shows("#folded", "3 folded")
+    page.press(Keys.HOME)
+    eventually(page.chosen)
+    before = page.texts(".row .number")
+    source.confirm("(tell :content (late))" * 100)
+    page.shows("#folded", "4 folded")
+    assert page.texts(".row .number") == before
+    page.click("#latest")
+    page.shows(".row", "(late)")
+
+
+def test_an_empty_page_gives_a_command_that_works_and_the_theme_is_remembered(hub, page):
+    page.shows("#command", hub.address)
+    subprocess.run(page.texts("#command")[0].replace("kqml", KQML), shell=True, check=True)
+    page.shows(".row", "tell (hello)")
+    page.click("#theme")
+    page.driver.refresh()
+    page.shows(".row", "tell (hello)")
+    assert page.run("return getComputedStyle(document.documentElement).colorScheme") == "dark"
+
+
+@pytest.mark.parametrize("width", [1280, 640])
+@pytest.mark.parametrize("count", [2, 27])
+def test_labels_numbers_and_trouble_stay_in_view(hub, page, count, width):
+    page.driver.set_window_size(width, 900)
+    buyer, shops = hub.agent("Ag1"), [hub.agent(f"shop-{n}") for n in range(1, count + 1)]
+    for shop in shops:
+        for verb in ["ask-one", "ask-all", "ask-if", "stream-all", "monitor"]:
+            shop.confirm(f"(advertise :content ({verb} :content (PRIX ?model ?p)))")
+    buyer.send("(ask-all :reply-with prixJet :ontology imprimantes :content (PRIX JET ?prix))")
+    for price, shop in enumerate(shops[1:], 99):
+        shop.expect("(ask-all)")
+        shop.send(f"(tell :in-reply-to prixJet :content (PRIX JET {price}))")
+        buyer.expect("(tell)")
+    buyer.send(f"(request :receiver shop-{count} :reply-with o1 :content (order JET 1))")
+    shops[-1].expect("(request)")
+    shops[-1].send('(sorry :in-reply-to o1 :comment "out of stock")')
+    buyer.expect("(sorry)")
+    buyer.send("(tell :receiver bank :content (pay 99))")
+    page.shows(".row.failure", "unknown-agent")
+    page.shows("#trouble", "1 open question \u00b7 1 dead letter")
+    assert len(page.all_rows()) == count + 4
+    page.press(Keys.HOME)
+    page.shows("#detail", "shop-1 no reply")
+    for left in [10_000, 0]:
+        page.run(f"document.getElementById('traffic').scrollLeft = {left}")
+        assert set(page.in_view(".row .label, .row .number")) == {True}
+    if width > 640:
+        assert page.in_view("#questions li, #letters li") == [True, True]
+    page.photograph(f"{count + 1}-agents-{width}")
+    lanes = page.texts("#lanes b")
+    page.press("h")
+    page.shows(".row.routine", "advertise")
+    assert page.texts("#lanes b") == lanes
+
+
 def test_markup_stays_text(hub, page):
     markup = "<img src=x onerror=alert(1)>"
     odd = hub.agent(f'"{markup}"', ':group "<b>g"')
@@ -165,21 +197,58 @@ def test_under_a_flood_it_says_how_much_it_skipped_and_still_works(hub, page):
     thread = threading.Thread(target=flood)
     thread.start()
     try:
-        page.shows(".gap", "messages skipped")
+        page.shows("#status", "skipped")
         page.send("(tell :receiver reader :content (through))")
         reader.expect("(tell :content (through))")
-        assert len(page.texts(".row")) <= 400
+        assert len(page.texts(".row")) <= 100
     finally:
         stop.set()
         thread.join()
+    assert any("messages skipped" in row for row in page.all_rows())
 
 
 def test_with_credentials_it_asks_for_an_admins_token(serve, driver, tmp_path):
     (tmp_path / "c.toml").write_text('[agents.root]\ntoken = "s\u00e9same"\nadmin = true\n')
-    driver.get(serve("--http", "127.0.0.1:0", "--credentials", tmp_path / "c.toml").url)
-    Page(driver).shows("#status", "not signed in")
-    driver.find_element("id", "token").send_keys("s\u00e9same", Keys.ENTER)
-    Page(driver).shows("#status", "live")
+    page = Page(driver, serve(*HTTP, "--credentials", tmp_path / "c.toml").url)
+    page.shows("#status", "not signed in")
+    assert page.texts("#empty") == []
+    box = driver.find_element("id", "token")
+    box.send_keys("guess", Keys.ENTER)
+    page.shows("#login-problem", "the token is wrong")
+    box.clear()
+    box.send_keys("s\u00e9same", Keys.ENTER)
+    page.shows("#status", "live")
+    page.shows("#empty", "No messages yet")
+
+
+def test_it_works_over_https(serve, watch, tmp_path):
+    subprocess.run(["sh", "-ec", RECIPE], check=True, cwd=tmp_path)
+    hub = serve(*HTTP, "--tls-cert", tmp_path / "cert.pem", "--tls-key", tmp_path / "key.pem")
+    page = watch(hub)
+    assert hub.url.startswith("https://")
+    page.shows("#empty", f"port {hub.port}")
+    page.send("(tell :content (secret))")
+    page.shows(".row", "tell (secret)")
+
+
+def test_it_shows_a_durable_agent_that_is_away(serve, watch, tmp_path):
+    hub = serve(*HTTP, "--store", tmp_path / "store")
+    hub.agent("depot", ":durable t").close()
+    page = watch(hub)
+    page.shows("#agents", "depot away")
+    page.send("(tell :receiver depot :content (order 1))")
+    page.shows("#agents", "1 stored")
+    hub.agent("depot", ":durable t").expect("(tell :content (order 1))")
+    eventually(lambda: "away" not in page.texts("#agents")[0])
+
+
+def test_it_shows_an_a2a_agent_and_its_answer(start, serve, watch):
+    port = free_port()
+    start(sys.executable, HERE / "moody.py", port, 0).await_line("running on")
+    page = watch(serve(*HTTP, "--a2a", f"pricing=http://127.0.0.1:{port}"))
+    page.send('(ask-one :receiver pricing :reply-with q :content "6")')
+    page.shows(".row.answer", "1875.30 EUR")
+    page.shows("#agents", "skills: ")
 
 
 def test_prometheus_reads_the_metrics(hub):
@@ -198,11 +267,10 @@ def test_json_logs_have_fields_and_no_secrets(serve):
     assert not any("hush" in line or "private" in line for line in hub.process.said)
 
 
-def test_the_page_shows_the_nodes_and_where_each_agent_is(nats, nodes, serve, driver):
+def test_the_page_shows_the_nodes_and_where_each_agent_is(nats, nodes, serve, watch):
     far = nodes[0].agent("far")
     node = str(far.request("(nodes)").data[0].get("id"))
-    driver.get(serve("--nats", nats.url, "--http", "127.0.0.1:0").url)
-    page = Page(driver)
+    page = watch(serve("--nats", nats.url, *HTTP))
     page.shows("#nodes", f"{node} {nodes[0].address} \u00b7 1 agent \u00b7 up")
     page.shows("#agents", f"far on {node}")
     page.send("(tell :receiver far :content (hello))")

@@ -47,7 +47,7 @@ fn with_flag_hint(stop: Stop) -> Stop {
 }
 
 #[cfg(unix)]
-fn interruption() -> std::io::Result<impl Future<Output = ()>> {
+pub fn interruption() -> std::io::Result<impl Future<Output = ()>> {
     use tokio::signal::unix::{SignalKind, signal};
     let mut interrupt = signal(SignalKind::interrupt())?;
     let mut terminate = signal(SignalKind::terminate())?;
@@ -76,6 +76,6 @@ fn ignores_hangups() -> bool {
 }
 
 #[cfg(not(unix))]
-fn interruption() -> std::io::Result<impl Future<Output = ()>> {
+pub fn interruption() -> std::io::Result<impl Future<Output = ()>> {
     Ok(async { _ = tokio::signal::ctrl_c().await })
 }

@@ -272,12 +272,22 @@ impl Recorded<'_> {
         converted.ok()
     }
 
+    /// The next event. If it is a diagnostic, it is reported too.
+    #[inline]
+    pub fn next_event_or_diagnostic(&mut self) -> Option<Event> {
+        let read = self.transcript.next()?;
+        let event = self.checked(read)?;
+        if let Event::Diagnostic(diagnostic) = &event {
+            self.report(diagnostic);
+        }
+        Some(event)
+    }
+
     /// The next event that is not a diagnostic. Those are reported on the way.
     pub fn next_event(&mut self) -> Option<Event> {
         loop {
-            let read = self.transcript.next()?;
-            match self.checked(read)? {
-                Event::Diagnostic(diagnostic) => self.report(&diagnostic),
+            match self.next_event_or_diagnostic()? {
+                Event::Diagnostic(_) => {}
                 event => return Some(event),
             }
         }

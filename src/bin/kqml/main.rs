@@ -31,6 +31,7 @@ mod store;
 mod tap;
 mod telemetry;
 mod trips;
+mod view;
 
 use std::process::ExitCode;
 
@@ -63,6 +64,7 @@ enum Command {
     Convert(convert::Args),
     Filter(filter::Args),
     Diagram(diagram::Args),
+    View(view::Args),
     Serve(Box<serve::Args>),
     Send(send::Args),
     Ask(ask::Args),
@@ -91,6 +93,7 @@ fn run(command: Command, out: &Output) -> Outcome {
         Command::Convert(args) => convert::run(&args, out),
         Command::Filter(args) => filter::run(&args, out),
         Command::Diagram(args) => diagram::run(&args, out),
+        Command::View(args) => view::run(&args, out),
         Command::Serve(args) => serve::run(&args, out),
         Command::Send(args) => send::run(&args, out),
         Command::Ask(args) => ask::run(&args, out),

@@ -2,7 +2,7 @@
 
 use std::fmt::Write;
 
-use kqml::report::{AgentRow, Cause, Report, Reporter, Unanswered};
+use kqml::report::{AgentRow, Report, Reporter};
 use kqml::syntax::Printable;
 use unicode_width::UnicodeWidthStr;
 
@@ -73,23 +73,9 @@ fn in_words(report: &Report, palette: Palette) -> String {
         (said, slow.question.as_str())
     });
     section("Slowest", slowest.collect());
-    let unanswered = report.unanswered.iter().map(|open| (why(open), open.question.as_str()));
+    let unanswered = report.unanswered.iter().map(|open| (format!("line {}: {open}", open.line), open.question.as_str()));
     section("Unanswered", unanswered.collect());
     text
-}
-
-fn why(question: &Unanswered) -> String {
-    let mut responders = question.responders.join(", ");
-    if responders.is_empty() {
-        responders = "anyone".into();
-    }
-    let cause = match question.cause {
-        Cause::Disconnected => "who left",
-        Cause::NoProvider => "but nobody got it",
-        Cause::Syntax => "who then sent bad text",
-        _ => "and heard nothing",
-    };
-    format!("line {}: {} asked {responders}, {cause}", question.line, question.asker)
 }
 
 fn table(agents: &[AgentRow], palette: Palette) -> String {

@@ -470,7 +470,7 @@ impl<T: Clone> Questions<T> {
         self.ledger.pending.of(responder)
     }
 
-    pub(super) fn has_any_of(&self, owner: AgentId) -> bool {
+    pub fn has_any_of(&self, owner: AgentId) -> bool {
         self.first_of(owner).is_some()
     }
 

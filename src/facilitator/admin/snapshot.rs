@@ -80,6 +80,18 @@ impl Snapshot<'_> {
         described.collect()
     }
 
+    /// Whether the question in a trace still waits for anyone. It is `None` if its asker has left.
+    #[cfg(feature = "web")]
+    pub fn is_waiting(&self, trace: &crate::facilitator::Trace) -> Option<bool> {
+        let core = self.core;
+        let asker = core.find(trace.message.sender())?;
+        let mut responders = trace.delivered_to.iter().filter_map(|name| core.find(name.as_str()));
+        Some(
+            core.router.questions().has_any_of(asker)
+                && responders.any(|id| core.question_in(&trace.message, id).is_some()),
+        )
+    }
+
     pub fn open_breakers(&self) -> Vec<OpenBreaker> {
         let core = self.core;
         let described =

@@ -6,12 +6,14 @@ use std::time::Duration;
 
 use crate::facilitator::trace::Trace;
 use crate::filter::Filter;
-use crate::message::{Message, Timestamp};
+use crate::message::Timestamp;
 
 const MAX_KEPT: usize = 2000;
 const MAX_KEPT_BYTES: usize = 32 << 20;
-/// This many messages of each period are kept, and as many again for each focus.
-const QUOTA: u32 = 250;
+/// This many messages of a period are taken, so that a burst which fits is kept whole.
+const CALM_QUOTA: usize = 2 * MAX_KEPT;
+/// Only this many are, right after a period that used up its quota. Each focus has as many.
+const QUOTA: usize = 250;
 const PERIOD: Duration = Duration::from_millis(250);
 const MAX_FOCUSES: usize = 4;
 const FOCUS_LIFE: Duration = Duration::from_secs(10);
@@ -30,14 +32,15 @@ pub(crate) struct TrafficSample {
 struct Focus {
     filter: Filter,
     until: Timestamp,
-    quota: u32,
-    missed: u64,
+    quota: usize,
+    /// No message after this number that passes the filter has been skipped.
+    whole_after: u64,
 }
 
 pub(crate) struct Recent {
     kept: VecDeque<Arc<TrafficSample>>,
     bytes: usize,
-    quota: u32,
+    quota: usize,
     period_end: Timestamp,
     focuses: Vec<Focus>,
 }
@@ -47,7 +50,7 @@ impl Recent {
         Recent {
             kept: VecDeque::new(),
             bytes: 0,
-            quota: 0,
+            quota: CALM_QUOTA,
             period_end: Timestamp::UNIX_EPOCH,
             focuses: Vec::new(),
         }
@@ -62,14 +65,15 @@ impl Recent {
     /// Keeps a message, if a quota has room for it.
     pub fn offer(&mut self, trace: &Trace, now: Timestamp) {
         if now >= self.period_end {
-            self.quota = QUOTA;
+            let is_flooded = self.quota == 0 && now < self.period_end + PERIOD;
+            self.quota = if is_flooded { QUOTA } else { CALM_QUOTA };
             self.period_end = now + PERIOD;
             self.focuses.retain(|focus| focus.until > now);
             for focus in &mut self.focuses {
                 focus.quota = QUOTA;
             }
         }
-        if !self.take_quota(&trace.message) {
+        if !self.take_quota(trace) {
             return;
         }
         self.bytes += trace.weight();
@@ -80,17 +84,20 @@ impl Recent {
         }
     }
 
-    fn take_quota(&mut self, message: &Message) -> bool {
+    fn take_quota(&mut self, trace: &Trace) -> bool {
         if self.quota > 0 {
             self.quota -= 1;
             return true;
         }
-        for focus in self.focuses.iter_mut().filter(|focus| focus.filter.matches(message)) {
+        for focus in &mut self.focuses {
+            if !focus.filter.matches_delivered(&trace.message, &trace.receivers()) {
+                continue;
+            }
             if focus.quota > 0 {
                 focus.quota -= 1;
                 return true;
             }
-            focus.missed += 1;
+            focus.whole_after = trace.number;
         }
         false
     }
@@ -100,17 +107,18 @@ impl Recent {
         self.kept.iter().cloned().collect()
     }
 
-    /// Favours a filter for a while. Returns how many of its messages have been missed even so.
-    pub fn focus(&mut self, filter: &Filter, now: Timestamp) -> u64 {
+    /// Favours a filter for a while. `count` is how many messages have passed. Returns the number
+    /// after which none that passes the filter has been skipped.
+    pub fn focus(&mut self, filter: &Filter, count: u64, now: Timestamp) -> u64 {
         let known = self.focuses.iter().position(|focus| focus.filter.as_str() == filter.as_str());
         let mut focus = match known {
             Some(at) => self.focuses.remove(at),
-            None => Focus { filter: filter.clone(), until: now, quota: QUOTA, missed: 0 },
+            None => Focus { filter: filter.clone(), until: now, quota: QUOTA, whole_after: count },
         };
         focus.until = now + FOCUS_LIFE;
-        let missed = focus.missed;
+        let whole_after = focus.whole_after;
         self.focuses.insert(0, focus);
         self.focuses.truncate(MAX_FOCUSES);
-        missed
+        whole_after
     }
 }

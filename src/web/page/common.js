@@ -21,6 +21,29 @@ export function element(tagAndClasses, ...children) {
 /** @param {number} count @param {string} noun @returns {string} */
 export const counted = (count, noun) => `${count.toLocaleString("en")} ${noun}${count === 1 ? "" : "s"}`;
 
+/** @param {number} milliseconds */
+export const duration = (milliseconds) =>
+  milliseconds < 1000 ? `${milliseconds.toFixed(1)} ms` : `${(milliseconds / 1000).toFixed(2)} s`;
+
+/** Sets an element's text. Setting the same again would lose the reader's selection. @param {string} id @param {string} text */
+export function setText(id, text) {
+  if (byId(id).textContent !== text) byId(id).textContent = text;
+}
+
+/** A link that chooses the message with this number. @param {number} number @param {string} text */
+export function messageLink(number, text) {
+  const link = Object.assign(element("a", text), { href: `#${number}` });
+  link.dataset.message = String(number);
+  return link;
+}
+
+/** A link that shows an agent's traffic. @param {string} name */
+export function agentLink(name) {
+  const link = Object.assign(element("a", name), { href: "#", title: `Show what ${name} sends and gets` });
+  link.dataset.agent = name;
+  return link;
+}
+
 export class HttpError extends Error {
   /** @param {number} status @param {string} text */
   constructor(status, text) {
@@ -45,4 +68,4 @@ export async function ask(path, body) {
 }
 
 /** @param {unknown} error @returns {string} */
-export const explain = (error) => (error instanceof HttpError ? error.message : "The facilitator does not answer.");
+export const explain = (error) => (error instanceof HttpError ? error.message : "kqml does not answer.");

@@ -6,6 +6,7 @@ import { ask, byId, counted, element, explain } from "./common.js";
 const box = byId("message");
 let timer = 0;
 let latest = 0;
+let isSending = false;
 
 /** @param {any} diagnostic */
 function describe({ is_warning, line, column, problem, cure, excerpt: [before, place, after] }) {
@@ -20,12 +21,18 @@ function describe({ is_warning, line, column, problem, cure, excerpt: [before, p
 async function submit(action) {
   clearTimeout(timer);
   const turn = ++latest;
-  const { diagnostics = [], refusals = [], sent = 0 } = await ask(action, box.value).catch((error) => ({ refusals: [explain(error)] }));
+  const { diagnostics = [], refusals = [], sent = 0, accepted = 0 } = await ask(action, box.value).catch((error) => ({ refusals: [explain(error)] }));
   if (turn !== latest) return;
   box.ariaInvalid = String(diagnostics.some((/** @type {any} */ each) => !each.is_warning));
   const verdicts = refusals.map((/** @type {string} */ refusal) => element("p.problem", refusal));
-  if (sent && !refusals.length) verdicts.push(element("p.fine", `Sent ${counted(sent, "message")}.`));
+  if (accepted) verdicts.unshift(element("p.fine", `Sent ${accepted < sent ? `${accepted} of ` : ""}${counted(sent, "message")}.`));
   byId("verdict").replaceChildren(...diagnostics.map(describe), ...verdicts);
+}
+
+async function send() {
+  if (isSending) return;
+  isSending = true;
+  await submit("send").finally(() => (isSending = false));
 }
 
 export function listen() {
@@ -34,10 +41,10 @@ export function listen() {
     timer = setTimeout(() => submit("check"), 700);
   });
   box.addEventListener("keydown", (/** @type {KeyboardEvent} */ event) => {
-    if (event.key === "Enter" && (event.ctrlKey || event.metaKey)) submit("send");
+    if (event.key === "Enter" && (event.ctrlKey || event.metaKey) && !event.repeat) send();
   });
-  byId("compose").addEventListener("submit", (/** @type {Event} */ event) => {
-    event.preventDefault();
-    submit("send");
+  byId("send").addEventListener("click", (/** @type {MouseEvent} */ event) => {
+    // The second click of a double click has a `detail` of 2.
+    if (event.detail < 2) send();
   });
 }

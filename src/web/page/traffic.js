@@ -1,153 +1,163 @@
 // @ts-check
-// The sequence diagram.
+// The sequence diagram: its rows, and which of them is chosen.
 
-import { byId, counted, element } from "./common.js";
+import { byId, counted, duration, element, messageLink } from "./common.js";
+import { Lanes } from "./lanes.js";
+import { VirtualList } from "./list.js";
 
-/**
- * @typedef {{number: number, from: string, to: string[], verb: string, caption: string, tone: string,
- *   label: ?string, is_reply: boolean, answers: ?number}} Row
- * @typedef {{row?: Row, skipped?: number, node?: HTMLElement}} Entry
- */
+/** @import { Feed, Gap, Row } from "./feeds.js" */
 
-const MAX_ENTRIES = 400;
-const MAX_LANES = 24;
-const MIN_GAP = 110;
-const CHARACTER_WIDTH = 7.25;
-
-const box = byId("traffic");
-/** @type {Entry[]} */
-let entries = [];
-/** @type {string[]} */
-let lanes = [];
-let gap = 0;
-/** @type {?number} */
-let selected = null;
-/** The numbers of the messages whose questions are open. @type {Set<number>} */
-let open = new Set();
-
-/** @param {string} name */
-const lowerCase = (name) => name.replace(/[A-Z]/g, (letter) => letter.toLowerCase());
-const rows = () => entries.flatMap((entry) => entry.row ?? []);
-
-/** Returns the names of the lanes. Lanes keep their places for as long as their agents are in view. */
-function chooseLanes() {
-  const names = new Map(rows().flatMap((row) => [row.from, ...row.to]).map((name) => [lowerCase(name), name]));
-  const staying = lanes.filter((name) => names.delete(lowerCase(name)));
-  const all = [...staying, ...names.values()];
-  return all.length > MAX_LANES ? [...all.slice(0, MAX_LANES), "(others)"] : all;
-}
-
-/** @param {string} classes @param {number} at @param {...(Node | string | false | null)} children */
-function placed(classes, at, ...children) {
-  const made = element(`span.${classes}`, ...children);
+/** @param {string} classes @param {number} at */
+function placed(classes, at) {
+  const made = element(`span.${classes}`);
   made.style.setProperty("--at", String(at));
   return made;
 }
 
-/** @param {Row} row @param {Map<string, number>} places */
-function drawRow(row, places) {
-  const lane = (/** @type {string} */ name) => places.get(lowerCase(name)) ?? MAX_LANES;
-  const [from, to] = [lane(row.from), row.to.map(lane)];
+/** @param {Row} row */
+function describeEnds({ from, to }) {
+  if (!to) return from;
+  return `${from} → ${to.length > 2 ? counted(to.length, "agent") : to.join(", ") || "nobody"}`;
+}
+
+/** @param {Row} row @param {boolean} showsTimes */
+function drawTie({ answers, label, milliseconds }, showsTimes) {
+  const delay = showsTimes && milliseconds !== null && `, ${duration(milliseconds)}`;
+  if (answers) return element("span.faint", " [", messageLink(answers, `re ${answers}`), delay, "]");
+  return label && element("span.faint.tag", ` [${label}]`);
+}
+
+/** @param {Row} row @param {Lanes} lanes @param {boolean} showsTimes */
+function drawRow(row, lanes, showsTimes) {
+  const [from, to] = [lanes.of(row.from), [...new Set(row.to?.map((name) => lanes.of(name)))]];
   const [first, last] = [Math.min(from, ...to), Math.max(from, ...to)];
-  const tie = row.answers ? `re ${row.answers}` : row.label;
-  const label = placed(
-    "label", first, element("b", row.verb), " ", element("span.words", row.caption),
-    tie && element("span.faint", ` [${tie}]`), row.label && element("b.missing", " waiting"),
-  );
-  const room = Math.max(box.clientWidth - 60, lanes.length * gap) - (first + 0.5) * gap - 16;
-  label.classList.toggle("leftward", first > 0 && (label.textContent ?? "").length * CHARACTER_WIDTH > room);
+  const reachedNobody = row.to?.length === 0;
   const line = placed(row.is_reply ? "line.reply" : "line", first);
-  line.style.setProperty("--span", String(to.length ? last - first : 0.25));
-  const heads = to.map((at) => placed(`head.${at === from ? "self" : at > from ? "right" : "left"}`, at));
+  line.style.setProperty("--span", String(reachedNobody ? 0.25 : last - first));
+  const shape = (/** @type {number} */ at) => (row.tone === "stopped" ? "cross" : at === from ? "self" : at > from ? "right" : "left");
+  const label = element(
+    "span.label", lanes.isWide && element("span.faint.tag", `${describeEnds(row)} `), element("b.tag", row.verb),
+    element("span.words", ` ${row.caption}`), drawTie(row, showsTimes), row.remark && element("b.remark", ` ${row.remark}`),
+    element("b.missing"), row.marks.length > 0 && element("b.problem", ` ${row.marks.join(", ")}`),
+  );
   const node = element(
-    `div.row.${row.tone}`, element("span.number", String(row.number)), label, line, placed("tail", from),
-    ...heads, !to.length && placed("head.nobody", from),
+    `div.row.${row.tone}`, line, placed("tail", from), ...to.map((at) => placed(`head.${shape(at)}`, at)), reachedNobody && placed("head.nobody", from),
+    element("span.gutter", element("span.clock", showsTimes && row.clock), element("span.number", String(row.number))),
+    placed("indent", first), label,
   );
   Object.assign(node, { id: `message-${row.number}`, role: "option" });
-  node.ariaLabel = `${row.from} to ${row.to.join(", ") || "nobody"}: ${row.verb} ${row.caption}`;
-  node.dataset.number = String(row.number);
+  node.ariaLabel = `${describeEnds(row)}: ${row.verb} ${row.caption} ${row.remark ?? ""}`;
+  node.dataset.message = String(row.number);
   return node;
 }
 
-function draw() {
-  const follows = box.scrollHeight - box.scrollTop - box.clientHeight < 40;
-  const chosen = chooseLanes();
-  const chosenGap = Math.max(MIN_GAP, Math.min(260, Math.floor((box.clientWidth - 70) / (chosen.length || 1))));
-  if (chosenGap !== gap || JSON.stringify(chosen) !== JSON.stringify(lanes)) {
-    lanes = chosen;
-    gap = chosenGap;
-    box.style.setProperty("--gap", `${gap}px`);
-    box.style.setProperty("--lanes", lanes.length);
-    byId("lanes").replaceChildren(...lanes.map((name) => element("div", Object.assign(element("b", name), { title: name }))));
-    byId("rows").replaceChildren();
-    for (const entry of entries) delete entry.node;
+/** @param {Gap} gap */
+function drawGap({ number, skipped }) {
+  const words = number === 1 ? `${counted(skipped, "earlier message")} no longer kept` : `${counted(skipped, "message")} skipped`;
+  return element("div.gap", element("span", words));
+}
+
+export class Diagram {
+  /** @type {?Feed} */
+  feed = null;
+  /** The number of the chosen message. @type {?number} */
+  chosen = null;
+  showsTimes = false;
+  #box = byId("traffic");
+  #lanes = new Lanes();
+  /** The nodes of the items in view. @type {Map<Row | Gap, HTMLElement>} */
+  #nodes = new Map();
+  /** Keys are obeyed in turn, since a row may have to be fetched. */
+  #keys = Promise.resolve();
+  list = new VirtualList(this.#box, byId("track"), (first, end) => this.#draw(first, end));
+
+  /** @param {(number: number) => void} onChoice @param {(error: unknown) => void} onError */
+  constructor(onChoice, onError) {
+    this.onChoice = onChoice;
+    this.onError = onError;
+    this.#box.addEventListener("keydown", (/** @type {KeyboardEvent} */ event) => {
+      const page = this.list.rowsInView;
+      const step = { ArrowUp: -1, ArrowDown: 1, PageUp: -page, PageDown: page, Home: -Infinity, End: Infinity }[event.key];
+      if (step === undefined) return;
+      event.preventDefault();
+      this.#keys = this.#keys.then(() => this.#move(step)).catch(onError);
+    });
+    new ResizeObserver(() => this.refresh()).observe(this.#box);
   }
-  const places = new Map(lanes.map((name, at) => [lowerCase(name), at]));
-  for (const entry of entries.filter((entry) => !entry.node)) {
-    entry.node = entry.row ? drawRow(entry.row, places) : element("div.gap", `${counted(entry.skipped ?? 0, "message")} skipped`);
-    byId("rows").append(entry.node);
+
+  /** Shows another feed, with the chosen message still in view. @param {Feed} feed */
+  async show(feed) {
+    const keepsPlace = this.chosen !== null && !this.list.isFollowing;
+    const place = keepsPlace ? await feed.place(this.chosen ?? 0) : 0;
+    this.feed = feed;
+    this.refresh();
+    if (keepsPlace || this.showsTimes) this.list.reveal(place);
+    else this.list.follow();
   }
-  byId("empty").hidden = entries.length > 0;
-  mark();
-  if (follows) box.scrollTop = box.scrollHeight;
-}
 
-/** Marks the chosen row, the rows tied to it, and the open questions. */
-function mark() {
-  const own = rows().find((row) => row.number === selected);
-  for (const { row, node } of entries) {
-    if (!row || !node) continue;
-    node.ariaSelected = String(row === own);
-    node.classList.toggle("related", !!own && (row.answers === own.number || own.answers === row.number));
-    node.classList.toggle("unanswered", open.has(row.number));
+  /** Draws what has changed in the feed. */
+  refresh() {
+    if (!this.feed) return;
+    if (this.#lanes.arrange(this.feed.lanes, this.feed.isCrowded)) this.#nodes.clear();
+    this.list.setLength(this.feed.length);
   }
-  box.setAttribute("aria-activedescendant", own ? `message-${selected}` : "");
-}
 
-/** @param {Row[]} added @param {number} skipped */
-export function add(added, skipped) {
-  if (!added.length && !skipped) return;
-  if (skipped) entries.push({ skipped });
-  entries.push(...added.map((row) => ({ row })));
-  for (const old of entries.splice(0, Math.max(0, entries.length - MAX_ENTRIES))) old.node?.remove();
-  draw();
-}
+  /** Chooses a message, and scrolls to where it is or would be. @param {number} number */
+  async choose(number) {
+    this.chosen = number;
+    this.onChoice(number);
+    if (this.feed) this.list.reveal(await this.feed.place(number));
+  }
 
-/** @param {string} whenEmpty */
-export function clear(whenEmpty) {
-  entries = [];
-  lanes = [];
-  gap = 0;
-  byId("empty").textContent = whenEmpty;
-  draw();
-}
+  /** Chooses the row that is `step` rows from the chosen one, passing over a gap. @param {number} step */
+  async #move(step) {
+    const { feed, chosen } = this;
+    if (!feed?.length) return;
+    const start = chosen !== null ? await feed.place(chosen) : this.showsTimes ? -1 : feed.length;
+    // If the chosen message is hidden, the row in its place is already one further on.
+    const isHidden = chosen !== null && (start >= feed.length || (await feed.load(start))?.number !== chosen);
+    const index = Math.max(0, Math.min(feed.length - 1, start + step - Number(isHidden && step > 0)));
+    for (const at of [index, index + Math.sign(step), index - Math.sign(step)]) {
+      const item = at >= 0 && at < feed.length && (await feed.load(at));
+      if (!item || "skipped" in item) continue;
+      await this.choose(item.number);
+      if (step === Infinity) this.list.follow();
+      return;
+    }
+  }
 
-/** @param {number[]} numbers */
-export function markOpen(numbers) {
-  open = new Set(numbers);
-  mark();
-}
+  /** @param {number} first @param {number} end */
+  #draw(first, end) {
+    const { feed } = this;
+    if (!feed) return [];
+    const items = Array.from({ length: end - first }, (_, at) => feed.item(first + at));
+    if (items.includes(undefined)) {
+      feed.load(first + items.indexOf(undefined)).then((item) => item && this.list.render(), this.onError);
+    }
+    const earlier = this.#nodes;
+    this.#nodes = new Map();
+    const nodes = items.map((item) => {
+      if (!item) return element("div.loading");
+      const node = earlier.get(item) ?? ("skipped" in item ? drawGap(item) : drawRow(item, this.#lanes, this.showsTimes));
+      this.#nodes.set(item, node);
+      return node;
+    });
+    this.#mark();
+    byId("latest").hidden = this.showsTimes || this.list.isAtEnd;
+    return nodes;
+  }
 
-/** @param {(number: number) => void} onChoice */
-export function listen(onChoice) {
-  const choose = (/** @type {number} */ number) => {
-    selected = number;
-    mark();
-    byId(`message-${number}`)?.scrollIntoView({ block: "nearest" });
-    onChoice(number);
-  };
-  box.addEventListener("click", (/** @type {any} */ event) => {
-    const node = event.target.closest(".row");
-    if (node) choose(Number(node.dataset.number));
-  });
-  box.addEventListener("keydown", (/** @type {KeyboardEvent} */ event) => {
-    const all = rows();
-    const at = all.findIndex((row) => row.number === selected);
-    const from = at < 0 ? all.length : at;
-    const to = { ArrowUp: from - 1, ArrowDown: from + 1, Home: 0, End: all.length }[event.key];
-    if (to === undefined || !all.length) return;
-    event.preventDefault();
-    choose(all[Math.max(0, Math.min(all.length - 1, to))].number);
-  });
-  new ResizeObserver(draw).observe(box);
+  /** Marks the chosen row, the rows tied to it, and what each question lacks. */
+  #mark() {
+    const rows = [...this.#nodes].flatMap(([item, node]) => ("skipped" in item ? [] : [{ row: item, node }]));
+    const own = rows.find(({ row }) => row.number === this.chosen)?.row;
+    for (const { row, node } of rows) {
+      node.ariaSelected = String(row === own);
+      node.classList.toggle("related", (row.answers !== null && row.answers === this.chosen) || own?.answers === row.number);
+      node.classList.toggle("unanswered", !!row.missing);
+      const [missing, words] = [node.querySelector(".missing"), row.missing ? ` ${row.missing}` : ""];
+      if (missing && missing.textContent !== words) missing.textContent = words;
+    }
+    this.#box.setAttribute("aria-activedescendant", own ? `message-${own.number}` : "");
+  }
 }
