@@ -86,7 +86,7 @@ fn decline(link: &Link, mail: &[Message]) {
     link.hub.with(|facilitator, now| {
         for question in mail.iter().filter(|message| message.is_question()) {
             for name in facilitator.transport(link.id).names_asked(question) {
-                let sorry = ReplyAddress::of(question).begin("sorry", Some(name.as_str()));
+                let mut sorry = ReplyAddress::of(question).begin("sorry", Some(name.as_str()));
                 facilitator.handle(link.id, sorry.finish_message(), now);
             }
         }

@@ -91,9 +91,9 @@ pub(super) fn finding(finding: &Finding, number: u64) -> Value {
 pub(super) fn detail(history: &History, index: usize, missing: Option<&str>) -> Value {
     let entry = &history.entries[index];
     let message = &entry.record.message;
-    let receivers = history.receivers(entry).map(|all| {
-        list(all.iter().map(|name| printable(name.as_str()).into()), all.len())
-    });
+    let receivers = history
+        .receivers(entry)
+        .map(|all| list(all.iter().map(|name| printable(name.as_str()).into()), all.len()));
     let findings = entry.findings.iter().map(|each| finding(each, entry.number));
     json!({
         "number": entry.number,

@@ -139,7 +139,8 @@ impl History {
             return Some(known);
         }
         let asker = entry.link.map(|link| self.entries[link.to].record.message.sender());
-        let name = message.recipient().or(asker).or(message.verb().sets_up().then_some(FACILITATOR));
+        let name =
+            message.recipient().or(asker).or(message.verb().sets_up().then_some(FACILITATOR));
         name.map(|name| vec![name.into()])
     }
 

@@ -27,7 +27,8 @@ impl Selector {
     pub fn new(wanted: &Wanted) -> Result<Self, HttpError> {
         let text = Some(wanted.filter.trim()).filter(|text| !text.is_empty());
         let filter = text.map(str::parse::<Filter>).transpose();
-        let filter = filter.map_err(|error| HttpError(StatusCode::BAD_REQUEST, error.to_string()))?;
+        let filter =
+            filter.map_err(|error| HttpError(StatusCode::BAD_REQUEST, error.to_string()))?;
         Ok(Selector { filter, is_brief: wanted.brief, folded: 0 })
     }
 

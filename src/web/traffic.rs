@@ -58,7 +58,9 @@ impl Kept {
     /// What each question still lacks, by its message's number.
     fn missing(&self, history: &History) -> BTreeMap<u64, String> {
         let (mut all, mut later_labels) = (BTreeMap::new(), HashSet::new());
-        for (later, (entry, is_waiting)) in history.entries.iter().zip(&self.is_waiting).rev().enumerate() {
+        for (later, (entry, is_waiting)) in
+            history.entries.iter().zip(&self.is_waiting).rev().enumerate()
+        {
             let message = &entry.record.message;
             let Some(question) = history.question(entry) else { continue };
             let is_reused = !later_labels.insert((&question.asker, &question.label));
@@ -82,7 +84,9 @@ impl Kept {
     fn gaps(&self, after: u64, until: u64) -> Vec<(u64, u64)> {
         let numbers = self.samples.iter().map(|sample| sample.number);
         let (mut gaps, mut last) = (Vec::new(), after);
-        for number in numbers.filter(|number| *number > after && *number <= until).chain([until + 1]) {
+        for number in
+            numbers.filter(|number| *number > after && *number <= until).chain([until + 1])
+        {
             let skipped = (number - 1).saturating_sub(last);
             if skipped > 0 {
                 gaps.push((last, skipped));

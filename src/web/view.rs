@@ -147,7 +147,8 @@ impl Viewer {
         });
         let (mistakes, mistake_count) = &self.mistakes;
         let agents = report.agents.iter();
-        let agents = agents.map(|row| json!(AgentRow { name: printable(&row.name), ..row.clone() }));
+        let agents =
+            agents.map(|row| json!(AgentRow { name: printable(&row.name), ..row.clone() }));
         let slowest = report.slowest.iter().map(|slow| {
             json!({
                 "number": number_at(slow.line, &slow.label),

@@ -104,3 +104,11 @@ fn the_repl_and_route_point_out_mistakes_as_they_come() {
     assert!(typed.err.contains("[unknown-label]") && typed.err.contains("`ask-one`?"), "{typed:?}");
     assert!(kqml(&["route"], "(tell :reciever b)").err.contains("<stdin>:1: `:reciever`"));
 }
+
+#[test]
+fn view_names_what_stops_it() {
+    let folder = Folder::with(&[("a.kqml", MISTAKES)]);
+    folder.run(&["view", "a.kqml", "--http", "0.0.0.0:0"], "").fails(2, "use a loopback address");
+    folder.run(&["view", "a.kqml", "a.kqml"], "").fails(2, "one file at a time");
+    folder.run(&["view", "missing.kqml"], "").fails(2, "cannot read missing.kqml");
+}

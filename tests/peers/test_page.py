@@ -9,6 +9,7 @@ import urllib.request
 import pytest
 from browser import Page
 from harness import HERE, KQML, eventually, free_port
+from prometheus_client.openmetrics.parser import text_string_to_metric_families
 from selenium.webdriver import Keys
 from test_tls import RECIPE
 
@@ -232,13 +233,14 @@ def test_it_works_over_https(serve, watch, tmp_path):
 
 
 def test_it_shows_a_durable_agent_that_is_away(serve, watch, tmp_path):
-    hub = serve(*HTTP, "--store", tmp_path / "store")
+    hub = serve(*HTTP, "--data", tmp_path / "store")
     hub.agent("depot", ":durable t").close()
     page = watch(hub)
     page.shows("#agents", "depot away")
     page.send("(tell :receiver depot :content (order 1))")
     page.shows("#agents", "1 stored")
-    hub.agent("depot", ":durable t").expect("(tell :content (order 1))")
+    depot = hub.agent("depot", ":durable t")
+    depot.expect("(tell :content (order 1))")
     eventually(lambda: "away" not in page.texts("#agents")[0])
 
 

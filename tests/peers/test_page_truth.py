@@ -60,8 +60,7 @@ def test_each_name_of_the_page_declines_a_round_at_once(hub, page):
     page.shows("#verdict", "Sent 2 messages.")
     asker = hub.agent("asker")
     asker.send("(ask-all :reply-with q :content (PRIX JET ?p))")
-    assert {asker.expect("(sorry)").gets("sender") for _ in range(2)} == {"web", "Ag1"}
-    assert "failed" not in str(asker.expect("(eos)")).replace(":failed ()", "")
+    asker.expect("(eos :answered () :declined (web Ag1) :failed ())")
 
 
 def test_a_typed_question_outlasts_the_pages_idle_minute(hub, page):

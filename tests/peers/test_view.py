@@ -7,14 +7,28 @@ from selenium.webdriver import ActionChains, Keys
 from selenium.webdriver.common.actions.wheel_input import ScrollOrigin
 
 TRIPS_LOG = """<LOG DATE="01/02/26" TIME="10:00" FILE="facilitator.log">
-<R T="00:00.00" S="A">(register :name A)</R>
-<R T="00:01.00" S="A">(request :receiver B :reply-with r1 :content (say "hi"))</R>
-<S T="00:01.00" R="B">(request :receiver B :reply-with r1 :content (say "hi") :sender A)</S>
-<R T="00:01.25" S="B">(reply :receiver A :in-reply-to r1 :content (done))</R>
-<S T="00:01.25" R="A">(reply :receiver A :in-reply-to r1 :content (done) :sender B)</S>
-<R T="00:02.00" S="A">(request :receiver B :reply-with r2 :content (think))</R>
-<S T="00:02.00" R="B">(request :receiver B :reply-with r2 :content (think) :sender A)</S>
-<EXIT T="00:03.00" S="B"/>
+<R T="00:00:00.00" S="A">
+(register :name A)
+</R>
+<R T="00:00:01.00" S="A">
+(request :receiver B :reply-with r1 :content (say "hi"))
+</R>
+<S T="00:00:01.00" R="B">
+(request :receiver B :reply-with r1 :content (say "hi") :sender A)
+</S>
+<R T="00:00:01.25" S="B">
+(reply :receiver A :in-reply-to r1 :content (done))
+</R>
+<S T="00:00:01.25" R="A">
+(reply :receiver A :in-reply-to r1 :content (done) :sender B)
+</S>
+<R T="00:00:02.00" S="A">
+(request :receiver B :reply-with r2 :content (think))
+</R>
+<S T="00:00:02.00" R="B">
+(request :receiver B :reply-with r2 :content (think) :sender A)
+</S>
+<EXIT T="00:00:03.00" S="B" />
 </LOG>
 """
 

@@ -73,7 +73,10 @@ fn in_words(report: &Report, palette: Palette) -> String {
         (said, slow.question.as_str())
     });
     section("Slowest", slowest.collect());
-    let unanswered = report.unanswered.iter().map(|open| (format!("line {}: {open}", open.line), open.question.as_str()));
+    let unanswered = report
+        .unanswered
+        .iter()
+        .map(|open| (format!("line {}: {open}", open.line), open.question.as_str()));
     section("Unanswered", unanswered.collect());
     text
 }

@@ -45,7 +45,8 @@ impl Selection {
             if selector.shows(history, entry) {
                 indexes.push(index);
                 let sender = Name::from(entry.record.message.sender());
-                for name in [sender].into_iter().chain(history.receivers(entry).unwrap_or_default()) {
+                for name in [sender].into_iter().chain(history.receivers(entry).unwrap_or_default())
+                {
                     *uses.entry(name).or_default() += 1;
                 }
             }
@@ -54,7 +55,8 @@ impl Selection {
         busiest.sort_by_key(|(_, (_, uses))| std::cmp::Reverse(**uses));
         busiest.truncate(MAX_LANES);
         busiest.sort_by_key(|(place, _)| *place);
-        let lanes = busiest.iter().map(|(_, (name, _))| describe::printable(name.as_str())).collect();
+        let lanes =
+            busiest.iter().map(|(_, (name, _))| describe::printable(name.as_str())).collect();
         Selection { indexes, folded: selector.folded, lanes, is_crowded: uses.len() > MAX_LANES }
     }
 }
@@ -135,8 +137,8 @@ async fn detail(
     Path(number): Path<u64>,
 ) -> Result<Json<Value>, HttpError> {
     let index = shown.history.find(number);
-    let index =
-        index.ok_or_else(|| HttpError(StatusCode::NOT_FOUND, "There is no such message.".into()))?;
+    let index = index
+        .ok_or_else(|| HttpError(StatusCode::NOT_FOUND, "There is no such message.".into()))?;
     run_blocking(move || {
         let entry = &shown.history.entries[index];
         let mut detail = describe::detail(&shown.history, index, shown.missing(entry).as_deref());
