@@ -1,15 +1,18 @@
 //! KQML agents as A2A agents.
 
 mod card;
+mod listing;
 mod rpc;
 mod runner;
+mod stream;
 mod tasks;
 
 use std::collections::HashMap;
 use std::sync::{Arc, Mutex};
 
 use axum::Router;
-use axum::routing::{get, post};
+use axum::routing::get;
+use reqwest::Url;
 
 use super::CARD_PATH;
 use crate::facilitator::{Credential, Peer};
@@ -24,17 +27,43 @@ const NAME: &str = "a2a";
 /// Has `http` serve each KQML agent, and the facilitator, as an A2A agent under `/agents/NAME`.
 /// Call this once.
 pub fn expose(http: &mut Http) {
-    let gateway =
-        Gateway { hub: http.hub.clone(), tasks: Mutex::default(), agents: HashMap::new().into() };
+    add_routes(http, None);
+}
+
+/// As [`expose`], for a port behind a proxy. The cards name `public_url` in place of the port's own
+/// address, and its host is accepted as a request's `Host`.
+pub fn expose_at(http: &mut Http, public_url: &str) -> Result<(), Error> {
+    let url = Url::parse(public_url).ok().filter(|url| {
+        let is_bare =
+            url.username().is_empty() && url.password().is_none() && url.query().is_none();
+        is_bare && matches!(url.scheme(), "http" | "https")
+    });
+    let url = url.ok_or_else(|| {
+        Error::Options(
+            "the public URL must begin with http:// or https://, and have no password or query"
+                .into(),
+        )
+    })?;
+    http.allow_host(url.host_str().unwrap_or_default());
+    add_routes(http, Some(url));
+    Ok(())
+}
+
+fn add_routes(http: &mut Http, public_url: Option<Url>) {
+    let (hub, agents) = (http.hub.clone(), HashMap::new().into());
+    let gateway = Gateway { hub, public_url, tasks: Mutex::default(), agents };
     let routes = Router::new()
-        .route(&format!("/agents/{{name}}/{CARD_PATH}"), get(card::describe))
-        .route("/agents/{name}", post(rpc::serve))
-        .route("/agents/{name}/", post(rpc::serve));
+        .route(&format!("/{CARD_PATH}"), get(card::of_facilitator))
+        .route(&format!("/agents/{CARD_PATH}"), get(card::without_name))
+        .route(&format!("/agents/{{name}}/{CARD_PATH}"), get(card::of_agent))
+        .route("/agents/{name}", get(card::of_agent).post(rpc::serve))
+        .route("/agents/{name}/", get(card::of_agent).post(rpc::serve));
     http.routes = std::mem::take(&mut http.routes).merge(routes.with_state(Arc::new(gateway)));
 }
 
 struct Gateway {
     hub: Arc<Hub>,
+    public_url: Option<Url>,
     tasks: Mutex<Tasks>,
     /// The KQML agent that speaks for each caller.
     agents: tokio::sync::Mutex<HashMap<Name, Agent>>,
@@ -78,4 +107,10 @@ impl Gateway {
         agents.insert(caller.name.clone(), agent.clone());
         Ok(agent)
     }
+}
+
+/// A number that no other text has.
+fn fingerprint(text: &str) -> u128 {
+    let digest = ring::digest::digest(&ring::digest::SHA256, text.as_bytes());
+    u128::from_be_bytes(digest.as_ref().first_chunk().copied().unwrap_or_default())
 }

@@ -1,7 +1,9 @@
 //! An A2A agent under a KQML name.
 
 mod call;
+mod card;
 mod client;
+mod task;
 
 use std::fmt;
 use std::sync::{Arc, Mutex};

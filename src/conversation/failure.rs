@@ -36,6 +36,9 @@ pub enum Failure {
     /// A limit was reached; the text says which.
     #[error("{}", Printable(.0))]
     TooLarge(String),
+    /// As `Unreachable`, with the cause. It has the same reason, so a client reads it as that.
+    #[error("it cannot be reached: {}", Printable(.0))]
+    UnreachableBecause(String),
 }
 
 impl Failure {
@@ -69,7 +72,7 @@ impl Failure {
     pub fn reason(&self) -> &'static str {
         match self {
             Failure::UnknownAgent => "unknown-agent",
-            Failure::Unreachable => "unreachable",
+            Failure::Unreachable | Failure::UnreachableBecause(_) => "unreachable",
             Failure::SendFailed(_) => "send-failed",
             Failure::Disconnected => "disconnected",
             Failure::Timeout => "timeout",

@@ -20,7 +20,9 @@ pub(crate) fn write_summary(to: &ReplyAddress, endings: &[(Name, Ending)]) -> Pe
     for (name, ending) in endings {
         let Ending::Failed(failure) = ending else { continue };
         eos.open().atom(name.as_str()).word(failure.reason());
-        if let Failure::Remote(comment) | Failure::SendFailed(comment) = failure
+        if let Failure::Remote(comment)
+        | Failure::SendFailed(comment)
+        | Failure::UnreachableBecause(comment) = failure
             && !comment.is_empty()
         {
             eos.string(comment);

@@ -69,7 +69,7 @@ pub(crate) fn word_as_json(word: &str) -> Option<Value> {
     constants.into_iter().find(|(name, _)| word.eq_ignore_ascii_case(name)).map(|(_, value)| value)
 }
 
-pub(super) fn to_value(expr: Expr<'_>) -> Value {
+pub(crate) fn to_value(expr: Expr<'_>) -> Value {
     nested_value(expr, 0)
 }
 

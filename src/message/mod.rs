@@ -31,7 +31,7 @@ pub use vocabulary::{ChannelType, Level, MessageType, Priority, UnknownWord};
 
 pub(crate) use content::{Datum, word_as_json};
 #[cfg(feature = "a2a")]
-pub(crate) use content::{Strings, from_value};
+pub(crate) use content::{Strings, from_value, to_value};
 pub(crate) use indexed::{Indexed, Slot};
 pub(crate) use long_integers::{long_integers, quote_long_integers};
 

@@ -44,7 +44,7 @@ const CONTENT_POLICY: &str = "default-src 'none'; script-src 'self'; style-src '
 /// What is known of a request's connection.
 #[derive(Clone, Copy, Debug)]
 pub(crate) struct Ends {
-    #[cfg_attr(not(feature = "web"), expect(dead_code))]
+    #[cfg_attr(not(any(feature = "web", feature = "a2a")), expect(dead_code))]
     pub peer: IpAddr,
     own: IpAddr,
     /// Whether the connection is past the limit.
@@ -217,9 +217,9 @@ async fn guard(
         (header::X_CONTENT_TYPE_OPTIONS, "nosniff"),
         (header::CACHE_CONTROL, "no-store"),
     ];
-    response
-        .headers_mut()
-        .extend(headers.map(|(name, value)| (name, HeaderValue::from_static(value))));
+    for (name, value) in headers {
+        response.headers_mut().entry(name).or_insert(HeaderValue::from_static(value));
+    }
     response
 }
 

@@ -3,48 +3,70 @@
 use std::sync::Arc;
 
 use a2a::{
-    A2AError, JsonRpcId, JsonRpcRequest, JsonRpcResponse, PartContent, SendMessageRequest,
-    StreamResponse, Task, TaskArtifactUpdateEvent, TaskState, TaskStatusUpdateEvent, error_code,
-    methods,
+    A2AError, JsonRpcId, JsonRpcRequest, JsonRpcResponse, ListTasksRequest, PartContent,
+    SendMessageRequest, Task, TaskState, error_code, methods,
 };
-use axum::Json;
 use axum::extract::{Path, Request, State};
-use axum::response::sse::{Event, KeepAlive, Sse};
+use axum::http::{HeaderMap, header};
 use axum::response::{IntoResponse, Response};
-use futures_util::stream::{self, StreamExt};
+use axum::{Extension, Json};
 use serde::Deserialize;
 use serde::de::DeserializeOwned;
 use serde_json::{Value, json};
 use tokio::sync::watch;
 
 use super::runner::TaskRunner;
-use super::tasks::is_running;
-use super::{Caller, Gateway};
-use crate::a2a::{VERSION, VERSION_HEADER, content_of};
-use crate::net::http::{HttpError, Reservation, bearer, body, run_blocking};
+use super::stream::Follower;
+use super::tasks::{is_running, with_history};
+use super::{Caller, Gateway, card, fingerprint, listing};
+use crate::a2a::VERSION_HEADER;
+use crate::a2a::content::Content;
+use crate::a2a::version::Version;
+use crate::net::http::{Ends, HttpError, Reservation, bearer, body, run_blocking};
 use crate::net::lock;
 use crate::syntax::{Name, shorten};
 
 const MAX_ID_BYTES: usize = 1024;
 
 #[derive(Deserialize)]
-struct TaskName {
+#[serde(rename_all = "camelCase")]
+struct TaskRequest {
     id: String,
+    history_length: Option<i32>,
 }
 
 enum Reply {
     Once(Value),
-    Stream(watch::Receiver<Task>),
+    Stream(Box<Follower>),
 }
 
-fn read<T: DeserializeOwned>(params: Option<Value>) -> Result<T, A2AError> {
-    serde_json::from_value(params.unwrap_or_default())
+/// One request, as far as it is known before its body is read.
+struct Exchange {
+    gateway: Arc<Gateway>,
+    caller: Caller,
+    agent: Name,
+    headers: HeaderMap,
+    /// Whether the caller is known to be who it is, or to be on this machine.
+    is_trusted: bool,
+}
+
+fn read<T: DeserializeOwned>(params: Value) -> Result<T, A2AError> {
+    serde_json::from_value(params)
         .map_err(|error| A2AError::invalid_params(shorten(&error.to_string(), 300)))
 }
 
-fn read_request(bytes: &[u8]) -> Result<JsonRpcRequest, A2AError> {
-    let value: Value =
-        serde_json::from_slice(bytes).map_err(|error| A2AError::parse_error(error.to_string()))?;
+fn history_length(wanted: Option<i32>) -> Result<Option<usize>, A2AError> {
+    let length = wanted.map(usize::try_from).transpose();
+    length.map_err(|_| A2AError::invalid_params("historyLength cannot be negative"))
+}
+
+fn read_request(bytes: &[u8], is_other_type: bool) -> Result<JsonRpcRequest, A2AError> {
+    let value: Value = serde_json::from_slice(bytes).map_err(|error| {
+        if is_other_type {
+            return A2AError::new(error_code::CONTENT_TYPE_NOT_SUPPORTED, "send application/json");
+        }
+        A2AError::parse_error(error.to_string())
+    })?;
     let request = serde_json::from_value::<JsonRpcRequest>(value)
         .ok()
         .filter(|request| request.jsonrpc == "2.0");
@@ -56,186 +78,208 @@ fn read_request(bytes: &[u8]) -> Result<JsonRpcRequest, A2AError> {
     })
 }
 
+/// The version of a request, and the name that its method has in 1.0.
+fn read_method<'a>(headers: &HeaderMap, method: &'a str) -> Result<(Version, &'a str), A2AError> {
+    let unsupported = |why| A2AError::new(error_code::VERSION_NOT_SUPPORTED, why);
+    // By the protocol, a request that names no version is of version 0.3.
+    let version = match headers.get(VERSION_HEADER).filter(|stated| !stated.is_empty()) {
+        None => Version::V0_3,
+        Some(stated) => stated
+            .to_str()
+            .ok()
+            .and_then(Version::of)
+            .ok_or_else(|| unsupported("only A2A 1.0 and 0.3 are spoken"))?,
+    };
+    match version.read_method(method) {
+        Some(method) => Ok((version, method)),
+        None if methods::is_valid(method) => {
+            Err(unsupported("this is a method of A2A 1.0; send the header A2A-Version: 1.0"))
+        }
+        None => Err(A2AError::new(error_code::METHOD_NOT_FOUND, "there is no such method")),
+    }
+}
+
 pub(super) async fn serve(
     State(gateway): State<Arc<Gateway>>,
+    Extension(ends): Extension<Ends>,
     Path(name): Path<String>,
     request: Request,
 ) -> Result<Response, HttpError> {
-    let caller = Caller::from(bearer(&gateway.hub, request.headers())?);
-    // By the protocol, a request with no version header is of version 0.3.
-    let version = request
-        .headers()
-        .get(VERSION_HEADER)
-        .map_or("0.3", |value| value.to_str().unwrap_or_default())
-        .to_string();
-    let (bytes, mut held) =
-        body(&gateway.hub, request, gateway.hub.options.limits.max_bytes).await?;
-    let read = move || held.grow_for_json(&bytes).map(|()| (read_request(&bytes), held));
+    let (hub, headers) = (&gateway.hub, request.headers().clone());
+    let credential = bearer(hub, &headers)?;
+    let is_trusted =
+        credential.is_some() || ends.peer.is_loopback() && gateway.public_url.is_none();
+    let caller = Caller::from(credential);
+    let media_type = headers.get(header::CONTENT_TYPE).and_then(|own| own.to_str().ok());
+    let is_other_type = media_type.is_some_and(|own| !own.to_ascii_lowercase().contains("json"));
+    let (bytes, mut held) = body(hub, request, hub.options.limits.max_bytes).await?;
+    let read =
+        move || held.grow_for_json(&bytes).map(|()| (read_request(&bytes, is_other_type), held));
     let (request, held) = run_blocking(read).await??;
-    let (id, reply) = match request {
-        Err(error) => (JsonRpcId::Null, Err(error)),
-        Ok(request) if !version.split('.').take(2).eq(VERSION.split('.')) => (
-            request.id,
-            Err(A2AError::new(
-                error_code::VERSION_NOT_SUPPORTED,
-                format!("only A2A {VERSION} is spoken; send the header A2A-Version: {VERSION}"),
-            )),
-        ),
-        Ok(request) => {
-            (request.id.clone(), answer(gateway, caller, name.as_str().into(), request, held).await)
-        }
+    let id = request.as_ref().map_or(JsonRpcId::Null, |request| request.id.clone());
+    let exchange = Exchange { gateway, caller, agent: name.as_str().into(), headers, is_trusted };
+    let answering = async {
+        let JsonRpcRequest { method, params, .. } = request?;
+        let (version, method) = read_method(&exchange.headers, &method)?;
+        let params = params.unwrap_or(json!({}));
+        Ok::<_, A2AError>((version, exchange.answer(version, method, params, held).await?))
     };
-    Ok(match reply {
-        Ok(Reply::Once(result)) => Json(JsonRpcResponse::success(id, result)).into_response(),
-        Ok(Reply::Stream(task)) => stream_updates(id, task),
+    Ok(match answering.await {
+        Ok((_, Reply::Once(result))) => Json(JsonRpcResponse::success(id, result)).into_response(),
+        Ok((version, Reply::Stream(follower))) => follower.into_response(id, version),
         Err(error) => Json(JsonRpcResponse::error(id, error.into())).into_response(),
     })
 }
 
-async fn answer(
-    gateway: Arc<Gateway>,
-    caller: Caller,
-    agent: Name,
-    request: JsonRpcRequest,
-    held: Reservation,
-) -> Result<Reply, A2AError> {
-    match request.method.as_str() {
-        method @ (methods::SEND_MESSAGE | methods::SEND_STREAMING_MESSAGE) => {
-            let is_stream = method == methods::SEND_STREAMING_MESSAGE;
-            // Converting a large message takes long. Once that is done, its JSON is no longer held.
-            let begin = move || {
-                let SendMessageRequest { message, configuration, .. } = read(request.params)?;
-                let task = send(&gateway, caller, agent, message);
-                drop(held);
-                Ok::<_, A2AError>((task?, configuration))
-            };
-            let (mut task, configuration) =
-                run_blocking(begin).await.map_err(|stopping| A2AError::internal(stopping.1))??;
-            if is_stream {
-                return Ok(Reply::Stream(task));
-            }
-            if configuration.and_then(|wanted| wanted.return_immediately) != Some(true) {
-                let _ = task.wait_for(|task| !is_running(task)).await;
-            }
-            Ok(Reply::Once(json!({"task": *task.borrow()})))
-        }
-        method @ (methods::GET_TASK | methods::CANCEL_TASK | methods::SUBSCRIBE_TO_TASK) => {
-            let TaskName { id } = read(request.params)?;
-            let mut tasks = lock(&gateway.tasks);
-            let entry = tasks.find(&caller.name, &agent, &id)?;
-            let has_ended = entry.task.borrow().status.state.is_terminal();
-            match method {
-                methods::CANCEL_TASK if has_ended => {
-                    return Err(A2AError::task_not_cancelable(&id));
+impl Exchange {
+    async fn answer(
+        self,
+        version: Version,
+        method: &str,
+        params: Value,
+        held: Reservation,
+    ) -> Result<Reply, A2AError> {
+        match method {
+            methods::SEND_MESSAGE | methods::SEND_STREAMING_MESSAGE => {
+                // Converting a large message takes long. Once that is done, its JSON is no longer held.
+                let begin = move || {
+                    let SendMessageRequest { message, configuration, .. } =
+                        read(version.read(params))?;
+                    let wanted = configuration.as_ref();
+                    if wanted.is_some_and(|wanted| wanted.task_push_notification_config.is_some()) {
+                        return Err(A2AError::push_notification_not_supported());
+                    }
+                    let history = history_length(wanted.and_then(|wanted| wanted.history_length))?;
+                    let is_at_once =
+                        wanted.and_then(|wanted| wanted.return_immediately) == Some(true);
+                    let task = self.send(message)?;
+                    drop(held);
+                    Ok((task, history, is_at_once))
+                };
+                let (mut task, history, is_at_once) = run_blocking(begin)
+                    .await
+                    .map_err(|stopping| A2AError::internal(stopping.1))??;
+                if method == methods::SEND_STREAMING_MESSAGE {
+                    return Ok(Reply::Stream(Follower::new(task, history, false).into()));
                 }
-                methods::CANCEL_TASK => entry.set_state(TaskState::Canceled, None),
-                methods::SUBSCRIBE_TO_TASK if has_ended => {
-                    return Err(A2AError::unsupported_operation("the task has ended"));
+                if !is_at_once {
+                    let _ = task.wait_for(|task| !is_running(task)).await;
                 }
-                methods::SUBSCRIBE_TO_TASK => return Ok(Reply::Stream(entry.task.subscribe())),
-                _ => {}
+                let result = json!({"task": with_history(&task.borrow(), history)});
+                Ok(Reply::Once(version.write_event(result, true)))
             }
-            Ok(Reply::Once(json!(*entry.task.borrow())))
-        }
-        method if method.contains("PushNotification") && methods::is_valid(method) => {
-            Err(A2AError::push_notification_not_supported())
-        }
-        method if methods::is_valid(method) => {
-            Err(A2AError::unsupported_operation(format!("{method} is not offered")))
-        }
-        _ => Err(A2AError::new(error_code::METHOD_NOT_FOUND, "there is no such method")),
-    }
-}
-
-/// Begins or continues a task, unless this message has come before.
-fn send(
-    gateway: &Arc<Gateway>,
-    caller: Caller,
-    agent: Name,
-    message: a2a::Message,
-) -> Result<watch::Receiver<Task>, A2AError> {
-    let [context, task] =
-        [message.context_id, message.task_id].map(|id| id.filter(|id| !id.is_empty()));
-    let lengths =
-        [message.message_id.len(), agent.as_str().len(), context.as_ref().map_or(1, String::len)];
-    if message.parts.is_empty() || !lengths.iter().all(|len| (1..=MAX_ID_BYTES).contains(len)) {
-        return Err(A2AError::invalid_params(format!(
-            "a message needs parts and a messageId, and ids have at most {MAX_ID_BYTES} bytes"
-        )));
-    }
-    if message
-        .parts
-        .iter()
-        .any(|part| matches!(part.content, PartContent::Raw(_) | PartContent::Url(_)))
-    {
-        return Err(A2AError::content_type_not_supported());
-    }
-    let content = content_of(message.parts.iter());
-    let key = (caller.name.clone(), agent.clone(), message.message_id);
-    let mut tasks = lock(&gateway.tasks);
-    if let Some(task) = tasks.started_by(&key) {
-        return Ok(task);
-    }
-    let busy = || A2AError::internal("too many tasks are running; try again later");
-    let (id, asked) = match task {
-        None => (tasks.create(context.unwrap_or_else(a2a::new_context_id)).ok_or_else(busy)?, None),
-        Some(id) => {
-            let entry = tasks.find(&caller.name, &agent, &id)?;
-            let needs_input = entry.task.borrow().status.state == TaskState::InputRequired;
-            if !needs_input || entry.asked.is_none() {
-                return Err(A2AError::unsupported_operation("this task does not wait for input"));
+            methods::GET_TASK | methods::CANCEL_TASK | methods::SUBSCRIBE_TO_TASK => {
+                self.act_on_task(version, method, read(params)?)
             }
-            (id, entry.asked.clone())
+            methods::LIST_TASKS => self.list(&read(params)?),
+            methods::GET_EXTENDED_AGENT_CARD if self.caller.name.as_str().is_empty() => Err(
+                A2AError::unsupported_operation("without credentials, the card is whole already"),
+            ),
+            methods::GET_EXTENDED_AGENT_CARD => {
+                let card = card::describe(&self.gateway, self.agent.as_str(), &self.headers);
+                card.map(Reply::Once).map_err(|error| A2AError::invalid_request(error.1))
+            }
+            // The only other methods are those of push notifications.
+            _ => Err(A2AError::push_notification_not_supported()),
         }
-    };
-    let task = tasks.start(&id, key).ok_or_else(busy)?;
-    gateway.hub.spawn(
-        TaskRunner { gateway: gateway.clone(), caller, agent, content, asked, task: task.clone() }
-            .run(),
-    );
-    Ok(task)
-}
+    }
 
-/// The events that a stream still owes: the artifacts after the first `sent`, and the status if
-/// the task is no longer running.
-fn updates(task: &Task, sent: usize) -> Vec<StreamResponse> {
-    let (task_id, context_id) = (&task.id, &task.context_id);
-    let artifacts = task.artifacts.iter().flatten().skip(sent).map(|artifact| {
-        StreamResponse::ArtifactUpdate(TaskArtifactUpdateEvent {
-            task_id: task_id.clone(),
-            context_id: context_id.clone(),
-            artifact: artifact.clone(),
-            append: None,
-            last_chunk: Some(true),
-            metadata: None,
-        })
-    });
-    let end = TaskStatusUpdateEvent {
-        task_id: task_id.clone(),
-        context_id: context_id.clone(),
-        status: task.status.clone(),
-        metadata: None,
-    };
-    artifacts.chain((!is_running(task)).then_some(StreamResponse::StatusUpdate(end))).collect()
-}
+    fn act_on_task(
+        &self,
+        version: Version,
+        method: &str,
+        request: TaskRequest,
+    ) -> Result<Reply, A2AError> {
+        let history = history_length(request.history_length)?;
+        let mut tasks = lock(&self.gateway.tasks);
+        let entry = tasks.find(&self.caller.name, &self.agent, &request.id)?;
+        let has_ended = entry.task.borrow().status.state.is_terminal();
+        match method {
+            methods::CANCEL_TASK if has_ended => {
+                return Err(A2AError::task_not_cancelable(&request.id));
+            }
+            methods::CANCEL_TASK => entry.set_state(TaskState::Canceled, None),
+            methods::SUBSCRIBE_TO_TASK if has_ended => {
+                return Err(A2AError::unsupported_operation("the task has ended"));
+            }
+            methods::SUBSCRIBE_TO_TASK => {
+                // In 0.3, a need for input is a stream's final event.
+                let follower =
+                    Follower::new(entry.task.subscribe(), history, version == Version::V1_0);
+                return Ok(Reply::Stream(follower.into()));
+            }
+            _ => {}
+        }
+        Ok(Reply::Once(version.write(json!(with_history(&entry.task.borrow(), history)))))
+    }
 
-/// Streams a task as server-sent events, until it is no longer running.
-fn stream_updates(id: JsonRpcId, mut task: watch::Receiver<Task>) -> Response {
-    let progress =
-        |task: &Task| is_running(task).then(|| task.artifacts.as_ref().map_or(0, Vec::len));
-    let first = task.borrow_and_update().clone();
-    let later = stream::unfold((task, progress(&first)), move |(mut task, sent)| async move {
-        let sent = sent?;
-        task.changed().await.ok()?;
-        let (events, sent) = {
-            let now = task.borrow_and_update();
-            (updates(&now, sent), progress(&now))
+    fn list(&self, request: &ListTasksRequest) -> Result<Reply, A2AError> {
+        // Callers without credentials cannot be told apart, so a whole list would show others' tasks.
+        if !self.is_trusted && request.context_id.as_ref().is_none_or(String::is_empty) {
+            return Err(A2AError::invalid_params(
+                "without credentials, a caller on another machine has to give a contextId",
+            ));
+        }
+        let tasks = lock(&self.gateway.tasks).all_of(&self.caller.name, &self.agent);
+        let page = listing::page(&tasks, request, history_length(request.history_length)?)?;
+        Ok(Reply::Once(json!(page)))
+    }
+
+    /// Begins or continues a task, unless this message has come before.
+    fn send(self, message: a2a::Message) -> Result<watch::Receiver<Task>, A2AError> {
+        let Exchange { gateway, caller, agent, .. } = self;
+        let a2a::Message { message_id, context_id, task_id, parts, .. } = &message;
+        let [context, task] =
+            [context_id, task_id].map(|id| id.clone().filter(|id| !id.is_empty()));
+        if parts
+            .iter()
+            .any(|part| matches!(part.content, PartContent::Raw(_) | PartContent::Url(_)))
+        {
+            return Err(A2AError::content_type_not_supported());
+        }
+        let lengths =
+            [message_id.len(), agent.as_str().len(), context.as_ref().map_or(1, String::len)];
+        let are_ids_good = lengths.iter().all(|len| (1..=MAX_ID_BYTES).contains(len));
+        let Some(content) = Content::of_message(parts).filter(|_| are_ids_good) else {
+            return Err(A2AError::invalid_params(format!(
+                "a message needs parts and a messageId, and ids have at most {MAX_ID_BYTES} bytes"
+            )));
         };
-        Some((stream::iter(events), (task, sent)))
-    });
-    let events = stream::iter([StreamResponse::Task(first)]).chain(later.flatten());
-    let events = events.map(move |event| {
-        Event::default().json_data(JsonRpcResponse::success(id.clone(), json!(event)))
-    });
-    Sse::new(events).keep_alive(KeepAlive::default()).into_response()
+        let identity = json!([message_id, context, task, content.expr.as_expr().as_str()]);
+        let key = (caller.name.clone(), agent.clone(), fingerprint(&identity.to_string()));
+        let mut tasks = lock(&gateway.tasks);
+        if let Some(task) = tasks.started_by(&key) {
+            return Ok(task);
+        }
+        let busy = || A2AError::internal("too many tasks are running; try again later");
+        let (id, asked) = match task {
+            None => {
+                (tasks.create(context.unwrap_or_else(a2a::new_context_id)).ok_or_else(busy)?, None)
+            }
+            Some(id) => {
+                let entry = tasks.find(&caller.name, &agent, &id)?;
+                let task = entry.task.borrow();
+                if context.is_some_and(|context| context != task.context_id) {
+                    return Err(A2AError::invalid_params("this task has another contextId"));
+                }
+                if task.status.state != TaskState::InputRequired || entry.asked.is_none() {
+                    return Err(A2AError::unsupported_operation(
+                        "this task does not wait for input",
+                    ));
+                }
+                (id, entry.asked.clone())
+            }
+        };
+        let task = tasks.start(&id, key, message).ok_or_else(busy)?;
+        let runner = TaskRunner {
+            gateway: gateway.clone(),
+            caller,
+            agent,
+            content,
+            asked,
+            task: task.clone(),
+        };
+        gateway.hub.spawn(runner.run());
+        Ok(task)
+    }
 }

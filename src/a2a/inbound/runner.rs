@@ -9,7 +9,7 @@ use tokio::sync::watch;
 
 use super::tasks::is_running;
 use super::{Caller, Gateway};
-use crate::a2a::part_of;
+use crate::a2a::content::{Content, data_part, text_part};
 use crate::conversation::{Ending, FACILITATOR, ReplyAddress, read_summary, seeks_provider};
 use crate::message::{Message, Verb};
 use crate::net::{Agent, Answers, Error, lock};
@@ -23,7 +23,7 @@ pub(super) struct TaskRunner {
     pub gateway: Arc<Gateway>,
     pub caller: Caller,
     pub agent: Name,
-    pub content: ExprBuf,
+    pub content: Content,
     /// The KQML agent's request for input, if this message answers one.
     pub asked: Option<Message>,
     pub task: watch::Receiver<Task>,
@@ -112,7 +112,7 @@ fn artifact(answer: &Message) -> Artifact {
         artifact_id: a2a::new_artifact_id(),
         name: Some(author.into()),
         description: None,
-        parts: vec![part_of(answer.content_expr().unwrap_or(text.as_expr()))],
+        parts: [text_part(answer)].into_iter().chain(data_part(answer)).collect(),
         metadata: Some([("kqml".into(), json!({"performative": shorten(text.verb(), 40)}))].into()),
         extensions: None,
     }
@@ -138,26 +138,26 @@ impl TaskRunner {
 
     /// Returns the KQML message to send, and whether it expects answers.
     fn compose(&self) -> (Performative, bool) {
-        let given =
-            self.content.as_expr().as_string().and_then(|text| text.parse::<Performative>().ok());
+        let given = self
+            .content
+            .expr
+            .as_expr()
+            .as_string()
+            .and_then(|text| text.parse::<Performative>().ok());
         let mut message = match (&self.asked, given) {
             (None, Some(message)) => without_labels(message),
-            (None, None) => Writer::message("request")
-                .key("content")
-                .expr(self.content.as_expr())
-                .finish_message(),
+            (None, None) => self.content.write(&mut Writer::message("request")).finish_message(),
             (Some(asked), given) => {
-                let content = given
-                    .as_ref()
-                    .and_then(|given| given.get("content"))
-                    .unwrap_or(self.content.as_expr());
                 let mut answer = ReplyAddress::of(asked).begin("tell", None);
                 // The agent may send its result under this message's label or under the first
                 // message's, so this one reuses that label.
                 if let Some(label) = asked.performative().get("in-reply-to") {
                     answer.key("reply-with").expr(label);
                 }
-                answer.key("content").expr(content).finish_message()
+                match given.as_ref().and_then(|given| given.get("content")) {
+                    Some(content) => answer.key("content").expr(content).finish_message(),
+                    None => self.content.write(&mut answer).finish_message(),
+                }
             }
         };
         let is_for_facilitator = |name: &str| name.eq_ignore_ascii_case(FACILITATOR);

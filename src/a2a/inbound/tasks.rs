@@ -3,8 +3,9 @@
 use std::collections::HashMap;
 use std::time::SystemTime;
 
-use a2a::{A2AError, Artifact, Part, Role, Task, TaskState, TaskStatus};
+use a2a::{A2AError, Artifact, Part, PartContent, Role, Task, TaskState, TaskStatus};
 use hashlink::LinkedHashMap;
+use serde_json::{Value, json};
 use tokio::sync::watch;
 
 use crate::message::Message;
@@ -12,12 +13,15 @@ use crate::syntax::{Name, shorten};
 
 const MAX_TASKS: usize = 10_000;
 const MAX_BYTES: usize = 128 << 20;
-const MAX_TASK_BYTES: usize = 32 << 20;
+const MAX_TASK_BYTES: usize = 64 << 20;
+/// A message that takes more memory than this is left out of its task's history.
+const MAX_HISTORY_MESSAGE_BYTES: usize = 1 << 20;
 /// The memory that an id or an artifact is assumed to take, beside its text.
 const OVERHEAD_BYTES: usize = 512;
 
-/// Identifies a message, so that a repeat is recognised: its caller, its agent and its id.
-pub(super) type MessageKey = (Name, Name, String);
+/// Identifies a message, so that a repeat is recognised: its caller, its agent, and a fingerprint
+/// of its ids and content. Callers without credentials share a name, and may well share an id.
+pub(super) type MessageKey = (Name, Name, u128);
 
 pub(super) struct Entry {
     pub task: watch::Sender<Task>,
@@ -38,7 +42,31 @@ pub(super) fn is_running(task: &Task) -> bool {
     task.status.state == TaskState::Working
 }
 
+/// A task with at most the last `length` messages of its history.
+pub(super) fn with_history(task: &Task, length: Option<usize>) -> Task {
+    let all = task.history.as_deref().unwrap_or_default();
+    let last = &all[all.len().saturating_sub(length.unwrap_or(usize::MAX))..];
+    Task { history: (!last.is_empty()).then(|| last.to_vec()), ..task.clone() }
+}
+
+/// About the memory that a value takes.
+fn weight(value: &Value) -> usize {
+    let inside = match value {
+        Value::String(text) => text.len(),
+        Value::Array(items) => items.iter().map(weight).sum(),
+        Value::Object(object) => {
+            object.iter().map(|(key, item)| 40 + key.len() + weight(item)).sum()
+        }
+        _ => 0,
+    };
+    size_of::<Value>() + inside
+}
+
 impl Entry {
+    fn belongs_to(&self, caller: &Name, agent: &Name) -> bool {
+        self.messages.first().is_some_and(|first| (&first.0, &first.1) == (caller, agent))
+    }
+
     /// Changes the state, unless the task has ended.
     pub fn set_state(&self, state: TaskState, said: Option<Part>) {
         self.task.send_if_modified(|task| {
@@ -64,13 +92,16 @@ impl Tasks {
 
     /// Finds a task. One that belongs to another caller or agent is reported as not found.
     pub fn find(&mut self, caller: &Name, agent: &Name, id: &str) -> Result<&mut Entry, A2AError> {
-        let is_own = |entry: &&mut Entry| {
-            entry.messages.first().is_some_and(|first| (&first.0, &first.1) == (caller, agent))
-        };
         self.by_id
             .get_mut(id)
-            .filter(is_own)
+            .filter(|entry| entry.belongs_to(caller, agent))
             .ok_or_else(|| A2AError::task_not_found(&shorten(id, 100)))
+    }
+
+    /// The tasks that a caller has begun with an agent.
+    pub fn all_of(&self, caller: &Name, agent: &Name) -> Vec<watch::Receiver<Task>> {
+        let own = self.by_id.values().filter(|entry| entry.belongs_to(caller, agent));
+        own.map(|entry| entry.task.subscribe()).collect()
     }
 
     pub fn started_by(&self, message: &MessageKey) -> Option<watch::Receiver<Task>> {
@@ -130,19 +161,36 @@ impl Tasks {
 
     /// Marks a task as working on a message, and records the message so that a repeat is
     /// recognised.
-    pub fn start(&mut self, id: &str, message: MessageKey) -> Option<watch::Receiver<Task>> {
-        let entry = self.charge(id, 2 * message.2.len() + 2048)?;
-        entry.messages.push(message.clone());
+    pub fn start(
+        &mut self,
+        id: &str,
+        key: MessageKey,
+        message: a2a::Message,
+    ) -> Option<watch::Receiver<Task>> {
+        let bytes = Some(weight(&json!(message))).filter(|own| *own <= MAX_HISTORY_MESSAGE_BYTES);
+        let entry = self.charge(id, bytes.unwrap_or(0) + 2048)?;
+        entry.messages.push(key.clone());
+        entry.task.send_if_modified(|task| {
+            let (task_id, context_id) = (Some(task.id.clone()), Some(task.context_id.clone()));
+            let history = task.history.get_or_insert_default();
+            // The agent's request for input has been charged already.
+            history.extend(task.status.message.take());
+            history.extend(bytes.map(|_| a2a::Message { task_id, context_id, ..message }));
+            false
+        });
         entry.set_state(TaskState::Working, None);
         let task = entry.task.subscribe();
-        self.by_message.insert(message, id.into());
+        self.by_message.insert(key, id.into());
         Some(task)
     }
 
     /// Adds an artifact to a running task. Returns whether there was room.
     pub fn add_artifact(&mut self, id: &str, artifact: Artifact) -> bool {
-        let bytes = artifact.parts.iter().filter_map(Part::as_text).map(str::len).sum();
-        let Some(entry) = self.charge(id, bytes) else { return false };
+        let bytes = artifact.parts.iter().map(|part| match &part.content {
+            PartContent::Data(value) => weight(value) + OVERHEAD_BYTES,
+            _ => part.as_text().map_or(0, str::len),
+        });
+        let Some(entry) = self.charge(id, bytes.sum()) else { return false };
         entry.task.send_if_modified(|task| {
             if !is_running(task) {
                 return false;
@@ -159,14 +207,15 @@ mod tests {
     use super::*;
 
     fn key(number: usize) -> MessageKey {
-        (Name::default(), Name::default(), number.to_string())
+        (Name::default(), Name::default(), number as u128)
     }
 
     #[test]
     fn only_a_task_that_has_ended_makes_way_for_a_new_one() {
         let mut tasks = Tasks::default();
         let mut begin = |number| {
-            tasks.create(String::new()).filter(|id| tasks.start(id, key(number)).is_some())
+            let message = a2a::Message::new(Role::User, vec![Part::text("x")]);
+            tasks.create(String::new()).filter(|id| tasks.start(id, key(number), message).is_some())
         };
         let ids: Vec<_> = (0..=MAX_TASKS).map_while(&mut begin).collect();
         assert_eq!(ids.len(), MAX_TASKS);

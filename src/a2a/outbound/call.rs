@@ -1,15 +1,18 @@
 //! One KQML message as one A2A task, and what comes back.
 
+use std::sync::atomic::Ordering::Relaxed;
 use std::time::Duration;
 
-use a2a::{Part, Role, SendMessageResponse, Task, TaskState, methods};
-use serde::de::DeserializeOwned;
+use a2a::{Role, TaskState, methods};
+use futures_util::TryStreamExt;
 use serde_json::{Value, json};
-use tokio::time::{Instant, sleep, timeout_at};
+use tokio::time::{Instant, sleep, timeout, timeout_at};
 
 use super::Gateway;
-use super::client::{CallError, Interface};
-use crate::a2a::{content_of, part_of};
+use super::card::Interface;
+use super::client::{CallError, Events};
+use super::task::Task;
+use crate::a2a::content::{Content, text_part};
 use crate::bus::Backoff;
 use crate::conversation::{
     FACILITATOR, Failure, QuestionKind, ReplyAddress, ReplyKind, stated_timeout,
@@ -37,7 +40,7 @@ pub(super) struct Paused {
 }
 
 enum Outcome {
-    Answer(ExprBuf),
+    Answer(Content),
     NeedsInput(Box<Task>),
     Rejected(String),
 }
@@ -56,28 +59,11 @@ fn send_failed(error: CallError) -> Failure {
     Failure::SendFailed(error.to_string())
 }
 
-/// Decodes a result. The crate's `Task` requires a `contextId`, which an agent may leave out, so an
-/// empty one is added.
-fn decode<T: DeserializeOwned>(mut result: Value) -> Result<T, Failure> {
-    let task = if result.get("task").is_some() { &mut result["task"] } else { &mut result };
-    if let Some(task) = task.as_object_mut().filter(|task| task.contains_key("status")) {
-        task.entry("contextId").or_insert_with(|| "".into());
-    }
-    serde_json::from_value(result).map_err(|error| {
-        Failure::SendFailed(format!(
-            "its response is not A2A: {}",
-            shorten(&error.to_string(), 200)
-        ))
+fn apply(task: &mut Task, event: Value) -> Result<(), Failure> {
+    task.apply(event).map_err(|error| {
+        let why = error.to_string();
+        Failure::SendFailed(format!("its response is not A2A: {}", shorten(&why, 200)))
     })
-}
-
-fn status_parts(task: &Task) -> impl Iterator<Item = &Part> + Clone {
-    task.status.message.iter().flat_map(|message| &message.parts)
-}
-
-fn status_text(task: &Task) -> String {
-    shorten(&status_parts(task).filter_map(Part::as_text).collect::<Vec<_>>().join(" "), 1000)
-        .into()
 }
 
 /// Starts, continues or cancels the task that a KQML message is for, and reports the result.
@@ -133,10 +119,7 @@ pub(super) async fn handle_message(gateway: &Gateway, mut message: Message) {
 async fn cancel(gateway: &Gateway, interface: &Interface, task: &str) {
     let cancelling = async {
         gateway.client.wait_out_throttle(Instant::now() + REQUEST_TIMEOUT).await?;
-        gateway
-            .client
-            .call(interface, methods::CANCEL_TASK, json!({"id": task}), REQUEST_TIMEOUT)
-            .await
+        gateway.client.call_about(interface, methods::CANCEL_TASK, task, REQUEST_TIMEOUT).await
     };
     if let Err(error) = cancelling.await {
         tracing::warn!(
@@ -191,73 +174,30 @@ impl Call<'_> {
         let Gateway { client, link, name, .. } = self.gateway;
         client.wait_out_throttle(self.deadline).await.map_err(send_failed)?;
         let interface = self.before_deadline(client.interface()).await?.map_err(|why| {
-            tracing::warn!(
-                agent = name,
-                "cannot use the agent's card: {}",
-                Printable(&why.to_string())
-            );
-            Failure::Unreachable
+            tracing::warn!(agent = name, "{}", Printable(&why));
+            Failure::UnreachableBecause(why)
         })?;
         link.hub
             .with(|facilitator, _| facilitator.gateway(link.id).describe(interface.skills.clone()));
         self.task = paused.as_ref().map(|paused| (interface.clone(), paused.task.clone()));
-        let mut task = match self.send(&interface, paused.as_ref()).await? {
-            SendMessageResponse::Message(answer) => {
-                self.task = None;
-                return Ok(Outcome::Answer(content_of(answer.parts.iter())));
-            }
-            SendMessageResponse::Task(task) => task,
-        };
-        self.task = Some((interface.clone(), task.id.clone()));
-        let seed = uuid::Uuid::new_v4().as_u64_pair().1;
-        let mut polls = 0;
-        let mut failed_polls = 0;
-        while matches!(
-            task.status.state,
-            TaskState::Submitted | TaskState::Working | TaskState::Unspecified
-        ) {
-            self.before_deadline(sleep(POLLING.delay(polls, seed))).await?;
-            polls = polls.saturating_add(1);
-            // A `Retry-After` that ends after the deadline gives a timeout here, not `send-failed`,
-            // since the task may still be running.
-            self.before_deadline(client.wait_out_throttle(self.deadline + LONGEST_DEADLINE))
-                .await?
-                .map_err(send_failed)?;
-            let params = json!({"id": task.id, "historyLength": 0});
-            match self
-                .before_deadline(client.call(
-                    &interface,
-                    methods::GET_TASK,
-                    params,
-                    REQUEST_TIMEOUT,
-                ))
-                .await?
-            {
-                Ok(result) => {
-                    task = decode(result)?;
-                    failed_polls = 0;
-                }
-                Err(CallError::Throttled) => {}
-                Err(CallError::Transient(_)) if failed_polls < MAX_FAILED_POLLS => {
-                    failed_polls += 1
-                }
-                Err(error) => return Err(send_failed(error)),
-            }
-        }
+        let (mut task, events) = self.send(&interface, paused.as_ref()).await?;
+        self.task = (!task.id.is_empty()).then(|| (interface.clone(), task.id.clone()));
+        self.follow(&mut task, events).await?;
+        self.poll(&mut task, &interface).await?;
         self.conclude(task)
     }
 
+    /// Sends the message. Returns its task as the agent first shows it, and any further events.
     async fn send(
         &self,
         interface: &Interface,
         paused: Option<&Paused>,
-    ) -> Result<SendMessageResponse, Failure> {
+    ) -> Result<(Task, Events), Failure> {
         let client = &self.gateway.client;
         let kqml = &self.message;
         let context = self.gateway.context_of(kqml);
         let mut context = self.before_deadline(context.lock()).await?;
-        let part = part_of(kqml.content_expr().unwrap_or(kqml.performative().as_expr()));
-        let mut message = a2a::Message::new(Role::User, vec![part]);
+        let mut message = a2a::Message::new(Role::User, vec![text_part(kqml)]);
         message.task_id = paused.map(|paused| paused.task.clone());
         message.context_id = paused
             .map(|paused| paused.context.clone())
@@ -265,14 +205,21 @@ impl Call<'_> {
             .filter(|id| !id.is_empty());
         let about = json!({"performative": kqml.performative().verb(), "sender": kqml.sender()});
         message.metadata = Some([("kqml".into(), about)].into());
-        // A continued task is sent as a blocking call. An agent that returned at once might still
-        // show the task as needing input.
-        let params = json!({"message": message, "configuration": {"returnImmediately": paused.is_none(), "historyLength": 0}});
-        let result = loop {
-            let timeout = self.deadline.saturating_duration_since(Instant::now())
-                + if paused.is_none() { REQUEST_TIMEOUT } else { Duration::ZERO };
-            match client.call(interface, methods::SEND_MESSAGE, params.clone(), timeout).await {
-                Ok(result) => break result,
+        // A continued task is sent as a blocking call. An agent that returned at once, or began a
+        // stream, might still show the task as needing input.
+        let wants_stream = paused.is_none() && interface.can_stream;
+        let wants_poll = paused.is_none() && !wants_stream && !client.forgets_tasks.load(Relaxed);
+        let params =
+            json!({"message": message, "configuration": {"returnImmediately": wants_poll}});
+        let limit = self.deadline
+            + if wants_stream || wants_poll { REQUEST_TIMEOUT } else { Duration::ZERO };
+        let (first, events) = loop {
+            let sending = async {
+                let mut events = client.send(interface, params.clone(), wants_stream).await?;
+                Ok((events.try_next().await?, events))
+            };
+            match timeout_at(limit, sending).await.map_err(|_| Failure::Timeout)? {
+                Ok(response) => break response,
                 Err(_) if !self.is_wanted() => return Err(Failure::Timeout),
                 Err(CallError::Throttled) => self
                     .before_deadline(client.wait_out_throttle(self.deadline))
@@ -281,13 +228,61 @@ impl Call<'_> {
                 Err(error) => return Err(send_failed(error)),
             }
         };
-        let response = decode(result)?;
-        let made = match &response {
-            SendMessageResponse::Task(task) => Some(task.context_id.clone()),
-            SendMessageResponse::Message(answer) => answer.context_id.clone(),
-        };
-        *context = made.filter(|id| (1..=1024).contains(&id.len())).or(context.take());
-        Ok(response)
+        let mut task = Task::default();
+        apply(&mut task, first.ok_or(Failure::SendFailed("its stream was empty".into()))?)?;
+        if (1..=1024).contains(&task.context.len()) {
+            *context = Some(task.context.clone());
+        }
+        Ok((task, events))
+    }
+
+    /// Follows a task's events until it stops working, or the stream ends or breaks.
+    async fn follow(&self, task: &mut Task, mut events: Events) -> Result<(), Failure> {
+        while task.is_working() {
+            // The wait is short, so that it is noticed when the asker no longer waits.
+            match self.before_deadline(timeout(POLLING.longest, events.try_next())).await? {
+                Ok(Ok(Some(event))) => apply(task, event)?,
+                Ok(Ok(None) | Err(CallError::Transient(_))) => break,
+                Ok(Err(error)) => return Err(send_failed(error)),
+                Err(_) => {}
+            }
+        }
+        Ok(())
+    }
+
+    /// Fetches a task again and again, until it stops working.
+    async fn poll(&mut self, task: &mut Task, interface: &Interface) -> Result<(), Failure> {
+        let client = &self.gateway.client;
+        let seed = uuid::Uuid::new_v4().as_u64_pair().1;
+        let (mut polls, mut failed_polls) = (0, 0);
+        while task.is_working() {
+            self.before_deadline(sleep(POLLING.delay(polls, seed))).await?;
+            polls = polls.saturating_add(1);
+            // A `Retry-After` that ends after the deadline gives a timeout here, not `send-failed`,
+            // since the task may still be running.
+            self.before_deadline(client.wait_out_throttle(self.deadline + LONGEST_DEADLINE))
+                .await?
+                .map_err(send_failed)?;
+            let fetching =
+                client.call_about(interface, methods::GET_TASK, &task.id, REQUEST_TIMEOUT);
+            match self.before_deadline(fetching).await? {
+                Ok(whole) => {
+                    apply(task, json!({"task": whole}))?;
+                    failed_polls = 0;
+                }
+                Err(CallError::Throttled) => {}
+                Err(CallError::Transient(_)) if failed_polls < MAX_FAILED_POLLS => {
+                    failed_polls += 1
+                }
+                Err(CallError::NoTask(why)) => {
+                    client.forgets_tasks.store(true, Relaxed);
+                    self.task = None;
+                    return Err(Failure::SendFailed(why));
+                }
+                Err(error) => return Err(send_failed(error)),
+            }
+        }
+        Ok(())
     }
 
     /// The outcome of a task that is no longer working.
@@ -296,40 +291,30 @@ impl Call<'_> {
         let is_in_round = || {
             link.hub.with(|facilitator, _| facilitator.gateway(link.id).is_in_round(&self.message))
         };
-        match task.status.state {
+        let said = task.status_text();
+        match task.state {
             // In a round, a request for input would be taken for the agent's answer.
             TaskState::InputRequired if self.is_asked && is_in_round() => {
-                return Ok(Outcome::Rejected(format!(
-                    "it needs more input: {}",
-                    status_text(&task)
-                )));
+                return Ok(Outcome::Rejected(format!("it needs more input: {said}")));
             }
             TaskState::AuthRequired => {
-                return Err(Failure::SendFailed(format!(
-                    "it needs more authority: {}",
-                    status_text(&task)
-                )));
+                return Err(Failure::SendFailed(format!("it needs more authority: {said}")));
             }
-            _ if !task.status.state.is_terminal() && !self.is_wanted() => {
-                return Err(Failure::Timeout);
-            }
+            _ if !task.state.is_terminal() && !self.is_wanted() => return Err(Failure::Timeout),
             _ => self.task = None,
         }
-        let results = task.artifacts.iter().flatten().flat_map(|artifact| &artifact.parts);
-        match task.status.state {
-            TaskState::Completed if results.clone().next().is_some() => {
-                Ok(Outcome::Answer(content_of(results)))
-            }
-            TaskState::Completed => Ok(Outcome::Answer(content_of(status_parts(&task)))),
+        match task.state {
+            TaskState::Completed => Ok(match task.result() {
+                Some(content) => Outcome::Answer(content),
+                None => Outcome::Rejected("the task completed, and gave no result".into()),
+            }),
             TaskState::InputRequired => Ok(Outcome::NeedsInput(Box::new(task))),
-            TaskState::Rejected => Ok(Outcome::Rejected(status_text(&task))),
-            TaskState::Canceled => Err(Failure::Remote(
-                format!("the task was cancelled. {}", status_text(&task)).trim().into(),
-            )),
-            _ if status_parts(&task).next().is_none() => {
-                Err(Failure::Remote("the task gave no reason".into()))
+            TaskState::Rejected => Ok(Outcome::Rejected(said)),
+            TaskState::Canceled => {
+                Err(Failure::Remote(format!("the task was cancelled. {said}").trim().into()))
             }
-            _ => Err(Failure::Remote(status_text(&task))),
+            _ if said.is_empty() => Err(Failure::Remote("the task gave no reason".into())),
+            _ => Err(Failure::Remote(said)),
         }
     }
 
@@ -354,27 +339,26 @@ impl Call<'_> {
             }
             Ok(Outcome::Rejected(why)) => replies
                 .push(address.begin("sorry", None).key("comment").string(&why).finish_message()),
-            Ok(Outcome::Answer(content)) => replies.push(
-                address.begin("tell", None).key("content").expr(content.as_expr()).finish_message(),
-            ),
+            Ok(Outcome::Answer(content)) => {
+                replies.push(content.write(&mut address.begin("tell", None)).finish_message());
+            }
             Ok(Outcome::NeedsInput(task)) => {
                 let label = format!("{LABEL_PREFIX}{}", uuid::Uuid::new_v4().simple());
-                let asked = content_of(status_parts(&task));
-                replies.push(
-                    address
-                        .begin("ask-one", None)
-                        .key("reply-with")
-                        .word(&label)
-                        .key("content")
-                        .expr(asked.as_expr())
-                        .finish_message(),
-                );
+                let mut question = address.begin("ask-one", None);
+                question.key("reply-with").word(&label);
+                match task.result() {
+                    Some(content) => content.write(&mut question),
+                    None => question
+                        .key("comment")
+                        .string("the task needs input, and does not say what"),
+                };
+                replies.push(question.finish_message());
                 let origin = [Slot::ReplyWith, Slot::Conversation, Slot::ConversationId]
                     .map(|slot| (slot, self.message.indexed().get(slot).map(ExprBuf::from)));
                 let mut paused = lock(&self.gateway.paused);
                 paused.insert(
                     label.as_str().into(),
-                    Paused { task: task.id, context: task.context_id, origin },
+                    Paused { task: task.id, context: task.context, origin },
                 );
                 if paused.len() > MAX_PAUSED {
                     evicted = paused.pop_front();

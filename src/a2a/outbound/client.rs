@@ -1,20 +1,24 @@
 //! HTTP to one A2A agent: its card, and JSON-RPC calls.
 
 use std::error::Error as _;
-use std::net::IpAddr;
+use std::sync::atomic::AtomicBool;
 use std::sync::{Arc, Mutex};
 use std::time::{Duration, SystemTime};
 
-use a2a::{AgentInterface, JsonRpcRequest, JsonRpcResponse, TRANSPORT_PROTOCOL_JSONRPC};
+use a2a::{JsonRpcRequest, JsonRpcResponse, error_code, methods};
+use futures_util::stream::{self, BoxStream, Stream, StreamExt, TryStreamExt};
 use reqwest::header::{
-    AUTHORIZATION, CONTENT_TYPE, HeaderMap, HeaderValue, InvalidHeaderValue, RETRY_AFTER,
+    ACCEPT, AUTHORIZATION, CONNECTION, CONTENT_TYPE, HeaderMap, HeaderValue, InvalidHeaderValue,
+    RETRY_AFTER,
 };
-use reqwest::{RequestBuilder, StatusCode, Url, redirect};
-use serde::Deserialize;
-use serde_json::Value;
+use reqwest::{RequestBuilder, Response, StatusCode, Url, redirect};
+use serde_json::{Value, json};
+use sse_stream::SseByteStream;
 use tokio::time::{Instant, sleep_until};
 
-use crate::a2a::{CARD_PATH, VERSION, VERSION_HEADER};
+use super::card::{Interface, choose_interface};
+use crate::a2a::version::Version;
+use crate::a2a::{CARD_PATH, VERSION_HEADER};
 use crate::net::http::{HttpError, Reservation, run_blocking};
 use crate::net::server::Hub;
 use crate::net::{Trust, lock, tls};
@@ -25,7 +29,12 @@ const CARD_TIMEOUT: Duration = Duration::from_secs(10);
 const MAX_RETRY_AFTER: Duration = Duration::from_secs(3600);
 const MIN_RETRY_AFTER: Duration = Duration::from_millis(100);
 const MAX_REDIRECTS: usize = 3;
-const MAX_SKILLS: usize = 50;
+/// How often an agent is asked about a task that it does not know, in case it has replicas.
+const MAX_REPLICA_TRIES: usize = 64;
+const EVENT_STREAM: &str = "text/event-stream";
+
+/// The results of a send in the form of A2A 1.0: one, or the events of a stream.
+pub(super) type Events = BoxStream<'static, Result<Value, CallError>>;
 
 /// Why a request to the agent failed.
 #[derive(Debug, thiserror::Error)]
@@ -36,6 +45,9 @@ pub(super) enum CallError {
     /// The request was not run, and the agent has said when to ask again.
     #[error("it asks not to be called for a while")]
     Throttled,
+    /// The agent does not know the task.
+    #[error("{0}")]
+    NoTask(String),
     /// The same request would fail again.
     #[error("{0}")]
     Permanent(String),
@@ -56,24 +68,6 @@ pub(super) enum SetupError {
     Http(#[from] reqwest::Error),
 }
 
-/// The parts of an agent card that the gateway uses. The crate's full type would refuse real
-/// cards, which leave out required fields that are empty.
-#[derive(Deserialize)]
-#[serde(rename_all = "camelCase")]
-struct Card {
-    supported_interfaces: Vec<AgentInterface>,
-    #[serde(default)]
-    skills: Vec<Value>,
-}
-
-/// Where the agent takes JSON-RPC calls, according to its card.
-#[derive(Clone)]
-pub(super) struct Interface {
-    url: Url,
-    tenant: Option<String>,
-    pub skills: Vec<String>,
-}
-
 pub(super) struct Client {
     http: reqwest::Client,
     card: Url,
@@ -81,12 +75,8 @@ pub(super) struct Client {
     interface: tokio::sync::Mutex<Option<Interface>>,
     /// The end of the agent's last `Retry-After`.
     not_before: Mutex<Instant>,
-}
-
-fn is_loopback(url: &Url) -> bool {
-    let host = url.host_str().unwrap_or_default().trim_matches(['[', ']']);
-    host == "localhost"
-        || host.parse::<IpAddr>().is_ok_and(|ip| ip.is_loopback() || ip.is_unspecified())
+    /// Whether the agent has lost a task of ours, so that it is no use to poll it.
+    pub forgets_tasks: AtomicBool,
 }
 
 /// A network failure, described by its innermost cause. That is the most specific, and has no URL.
@@ -122,7 +112,7 @@ impl Client {
             card.set_path(&format!("{}/{CARD_PATH}", card.path().trim_end_matches('/')));
         }
         let mut headers = HeaderMap::new();
-        headers.insert(VERSION_HEADER, HeaderValue::from_static(VERSION));
+        headers.insert(VERSION_HEADER, HeaderValue::from_static(Version::V1_0.as_str()));
         if let Some(token) = token {
             let mut value = HeaderValue::from_bytes(format!("Bearer {token}").as_bytes())?;
             value.set_sensitive(true);
@@ -151,6 +141,7 @@ impl Client {
             hub,
             interface: None.into(),
             not_before: Instant::now().into(),
+            forgets_tasks: false.into(),
         })
     }
 
@@ -167,8 +158,9 @@ impl Client {
         }
     }
 
-    async fn fetch(&self, request: RequestBuilder) -> Result<Value, CallError> {
-        let mut response = request.send().await.map_err(transient)?;
+    /// Makes a request, and returns its response if the status is good.
+    async fn fetch(&self, request: RequestBuilder) -> Result<Response, CallError> {
+        let response = request.send().await.map_err(transient)?;
         let status = response.status();
         let delay = retry_after(response.headers());
         if !status.is_success()
@@ -178,110 +170,160 @@ impl Client {
             *not_before = (Instant::now() + delay).max(*not_before);
         }
         match status {
-            StatusCode::TOO_MANY_REQUESTS if delay.is_some() => return Err(CallError::Throttled),
-            _ if status.is_success() => {}
+            StatusCode::TOO_MANY_REQUESTS if delay.is_some() => Err(CallError::Throttled),
+            _ if status.is_success() => Ok(response),
             _ if status.is_redirection() => {
-                return Err(CallError::Permanent(format!("HTTP {status}, which was not followed")));
+                Err(CallError::Permanent(format!("HTTP {status}, which was not followed")))
             }
             _ if status.is_server_error() || status == StatusCode::TOO_MANY_REQUESTS => {
-                return Err(CallError::Transient(format!("HTTP {status}")));
+                Err(CallError::Transient(format!("HTTP {status}")))
             }
-            _ => return Err(CallError::Permanent(format!("HTTP {status}"))),
+            _ => Err(CallError::Permanent(format!("HTTP {status}"))),
         }
-        let most = self.hub.options.limits.max_bytes;
-        let no_room = |error: HttpError| {
-            CallError::Permanent(format!("its response is too large: {}", error.1))
-        };
-        let (mut body, mut held) = (Vec::new(), Reservation::new(&self.hub));
-        while let Some(chunk) = response.chunk().await.map_err(transient)? {
-            if body.len() + chunk.len() > most {
-                return Err(CallError::Permanent(format!(
-                    "its response is longer than {most} bytes"
-                )));
-            }
-            held.grow(chunk.len()).map_err(no_room)?;
-            body.extend_from_slice(&chunk);
-        }
-        let parse = move || held.grow_for_json(&body).map(|()| serde_json::from_slice(&body));
-        run_blocking(parse)
-            .await
-            .flatten()
-            .map_err(no_room)?
-            .map_err(|error| CallError::Permanent(format!("its response is not JSON: {error}")))
     }
 
-    /// The agent's JSON-RPC interface. Its card is fetched unless the interface is cached.
-    pub async fn interface(&self) -> Result<Interface, CallError> {
+    /// The agent's JSON-RPC interface, or why there is none. Its card is fetched unless the
+    /// interface is cached.
+    pub async fn interface(&self) -> Result<Interface, String> {
         let mut known = self.interface.lock().await;
         if let Some(interface) = &*known {
             return Ok(interface.clone());
         }
-        let card = self.fetch(self.http.get(self.card.clone()).timeout(CARD_TIMEOUT)).await?;
-        let card: Card = serde_json::from_value(card).map_err(|error| {
-            CallError::Permanent(format!("its card is not one of A2A {VERSION}: {error}"))
-        })?;
-        Ok(known.insert(self.choose_interface(card)?).clone())
-    }
-
-    fn choose_interface(&self, card: Card) -> Result<Interface, CallError> {
-        let skills: Vec<_> = card
-            .skills
-            .iter()
-            .take(MAX_SKILLS)
-            .filter_map(|skill| Some(shorten(skill.get("id")?.as_str()?, 60).into()))
-            .collect();
-        let mut problem = format!("its card has no JSON-RPC interface of version {VERSION}");
-        for offered in card.supported_interfaces {
-            let is_spoken = offered.protocol_binding == TRANSPORT_PROTOCOL_JSONRPC
-                && offered.protocol_version.split('.').take(2).eq(VERSION.split('.'));
-            if !is_spoken {
-                continue;
-            }
-            let Ok(named) = self.card.join(&offered.url) else { continue };
-            let is_alias = is_loopback(&named)
-                && is_loopback(&self.card)
-                && named.port_or_known_default() == self.card.port_or_known_default();
-            if named.origin() == self.card.origin() || is_alias {
-                let mut url = self.card.clone();
-                url.set_path(named.path());
-                url.set_query(named.query());
-                return Ok(Interface { url, tenant: offered.tenant, skills });
-            }
-            problem = format!(
-                "its card names another origin, {}, which is not called",
-                named.origin().ascii_serialization()
-            );
-        }
-        Err(CallError::Permanent(problem))
+        let request = self.http.get(self.card.clone()).timeout(CARD_TIMEOUT);
+        let card = async { read_json(&self.hub, self.fetch(request).await?).await };
+        let card = card.await.map_err(|why| format!("its card cannot be fetched: {why}"))?;
+        let interface = choose_interface(card, &self.card);
+        Ok(known
+            .insert(interface.map_err(|why| format!("its card cannot be used: {why}"))?)
+            .clone())
     }
 
     pub async fn forget_card(&self) {
         *self.interface.lock().await = None;
     }
 
-    pub async fn call(
+    fn request(
         &self,
         interface: &Interface,
-        method: &str,
-        mut params: Value,
-        timeout: Duration,
-    ) -> Result<Value, CallError> {
-        if let Some(tenant) = &interface.tenant {
+        method: &'static str,
+        params: Value,
+    ) -> RequestBuilder {
+        let Interface { url, version, tenant, .. } = interface;
+        let mut params = version.write(params);
+        if let Some(tenant) = tenant {
             params["tenant"] = tenant.as_str().into();
         }
-        let body = serde_json::to_vec(&JsonRpcRequest::new(1.into(), method, Some(params)))
-            .unwrap_or_default();
-        let request =
-            self.http.post(interface.url.clone()).header(CONTENT_TYPE, "application/json");
-        let response = self.fetch(request.body(body).timeout(timeout)).await?;
-        match serde_json::from_value(response) {
-            Ok(JsonRpcResponse { error: Some(error), .. }) => Err(CallError::Permanent(format!(
-                "JSON-RPC error {}: {}",
-                error.code,
-                shorten(&error.message, 500)
-            ))),
-            Ok(JsonRpcResponse { result: Some(result), .. }) => Ok(result),
-            _ => Err(CallError::Permanent("its response is not JSON-RPC".into())),
+        let call = JsonRpcRequest::new(1.into(), version.write_method(method), Some(params));
+        let request = self.http.post(url.clone()).header(CONTENT_TYPE, "application/json");
+        request.header(VERSION_HEADER, version.as_str()).body(json!(call).to_string())
+    }
+
+    /// Sends a message, and asks for a stream if `wants_stream`.
+    pub async fn send(
+        &self,
+        interface: &Interface,
+        params: Value,
+        wants_stream: bool,
+    ) -> Result<Events, CallError> {
+        let request = if wants_stream {
+            let request = self.request(interface, methods::SEND_STREAMING_MESSAGE, params);
+            request.header(ACCEPT, format!("{EVENT_STREAM}, application/json"))
+        } else {
+            self.request(interface, methods::SEND_MESSAGE, params)
+        };
+        let response = self.fetch(request).await?;
+        let media_type = response.headers().get(CONTENT_TYPE).map(HeaderValue::as_bytes);
+        let responses = if media_type.is_some_and(|own| own.starts_with(EVENT_STREAM.as_bytes())) {
+            read_events(self.hub.clone(), response).boxed()
+        } else {
+            stream::iter([read_json(&self.hub, response).await]).boxed()
+        };
+        let version = interface.version;
+        Ok(responses.map(move |response| Ok(version.read_event(result_of(response?)?))).boxed())
+    }
+
+    /// Fetches or cancels a task, and returns it in the form of A2A 1.0.
+    ///
+    /// Replicas often share no store of tasks. So an agent that does not know the task is asked
+    /// again, each time on a new connection, until the replica that has it is reached.
+    pub async fn call_about(
+        &self,
+        interface: &Interface,
+        method: &'static str,
+        task: &str,
+        timeout: Duration,
+    ) -> Result<Value, CallError> {
+        let mut tries = 0;
+        loop {
+            let mut request = self.request(interface, method, json!({"id": task})).timeout(timeout);
+            if tries > 0 {
+                request = request.header(CONNECTION, "close");
+            }
+            tries += 1;
+            match result_of(read_json(&self.hub, self.fetch(request).await?).await?) {
+                Err(CallError::NoTask(_)) if tries < MAX_REPLICA_TRIES => {}
+                result => return result.map(|task| interface.version.read(task)),
+            }
         }
     }
+}
+
+fn result_of(response: Value) -> Result<Value, CallError> {
+    match serde_json::from_value(response) {
+        Ok(JsonRpcResponse { error: Some(error), .. }) => {
+            let why = format!("JSON-RPC error {}: {}", error.code, shorten(&error.message, 500));
+            Err(match error.code {
+                error_code::TASK_NOT_FOUND => CallError::NoTask(why),
+                _ => CallError::Permanent(why),
+            })
+        }
+        Ok(JsonRpcResponse { result: Some(result), .. }) => Ok(result),
+        _ => Err(CallError::Permanent("its response is not JSON-RPC".into())),
+    }
+}
+
+fn no_room(error: HttpError) -> CallError {
+    CallError::Permanent(format!("its response is too large: {}", error.1))
+}
+
+/// A response's body as it comes. The memory budget counts it until it ends.
+fn read_chunks(
+    hub: &Arc<Hub>,
+    response: Response,
+) -> impl Stream<Item = Result<axum::body::Bytes, CallError>> + use<> {
+    let most = hub.options.limits.max_bytes;
+    let start = (response, Reservation::new(hub), 0);
+    stream::try_unfold(start, move |(mut response, mut held, bytes)| async move {
+        let Some(chunk) = response.chunk().await.map_err(transient)? else { return Ok(None) };
+        let bytes = bytes + chunk.len();
+        if bytes > most {
+            return Err(CallError::Permanent(format!("its response is longer than {most} bytes")));
+        }
+        held.grow(chunk.len()).map_err(no_room)?;
+        Ok(Some((chunk, (response, held, bytes))))
+    })
+}
+
+async fn parse(hub: Arc<Hub>, json: Vec<u8>) -> Result<Value, CallError> {
+    let mut held = Reservation::new(&hub);
+    let parse = move || held.grow_for_json(&json).map(|()| serde_json::from_slice(&json));
+    let parsed = run_blocking(parse).await.flatten().map_err(no_room)?;
+    parsed.map_err(|error| CallError::Permanent(format!("its response is not JSON: {error}")))
+}
+
+async fn read_json(hub: &Arc<Hub>, response: Response) -> Result<Value, CallError> {
+    let body = read_chunks(hub, response).map_ok(Vec::from).try_concat().await?;
+    parse(hub.clone(), body).await
+}
+
+/// The JSON in each server-sent event.
+fn read_events(hub: Arc<Hub>, response: Response) -> impl Stream<Item = Result<Value, CallError>> {
+    let events = SseByteStream::new(read_chunks(&hub, response)).map_err(|error| match error {
+        sse_stream::Error::Body(cause) => cause
+            .downcast()
+            .map_or_else(|other| CallError::Transient(other.to_string()), |own| *own),
+        error => CallError::Permanent(format!("its stream cannot be read: {error}")),
+    });
+    let texts = events.try_filter_map(async |event| Ok(event.data.filter(|data| !data.is_empty())));
+    texts.and_then(move |text| parse(hub.clone(), text.into_bytes()))
 }

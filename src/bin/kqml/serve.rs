@@ -52,6 +52,10 @@ pub struct Shared {
     /// Accept this name too as the Host of HTTP requests; may be repeated
     #[arg(long, value_name = "NAME", requires = "http")]
     http_host: Vec<String>,
+    /// The URL at which a proxy offers the HTTP port, for A2A cards to name
+    #[cfg(feature = "a2a")]
+    #[arg(long, value_name = "URL", requires = "http")]
+    public_url: Option<String>,
     /// Refuse words that pykqml cannot read
     #[arg(long)]
     portable: bool,
@@ -171,7 +175,10 @@ impl Shared {
         }
         kqml::web::attach(&mut http);
         #[cfg(feature = "a2a")]
-        kqml::a2a::expose(&mut http);
+        match &self.public_url {
+            Some(url) => kqml::a2a::expose_at(&mut http, url)?,
+            None => kqml::a2a::expose(&mut http),
+        }
         Ok(Some(http))
     }
 }

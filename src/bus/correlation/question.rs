@@ -327,7 +327,7 @@ impl<T> Question<T> {
     fn may_still_answer(&self, failure: &Failure) -> bool {
         use Failure::*;
         match failure {
-            Timeout | Disconnected | Unreachable | SendFailed(_) => true,
+            Timeout | Disconnected | Unreachable | UnreachableBecause(_) | SendFailed(_) => true,
             Remote(_) => false,
             // This attempt was refused, but an earlier one may have arrived.
             _ => self.attempt > 0,
