@@ -36,7 +36,7 @@ impl Content {
         }
         let mut value = if items.len() > 1 { items.into() } else { items.pop()? };
         restore_integers(&mut value);
-        Some(match from_value(&value, Strings::Quoted) {
+        Some(match from_value(&value, Strings::Quoted).filter(|_| !has_capital_in_key(&value)) {
             Some(expr) => Content { expr, is_json: false },
             None => Content { expr: ExprBuf::string(&value.to_string()), is_json: true },
         })
@@ -68,6 +68,17 @@ fn data_of(part: &Part) -> Option<Value> {
         PartContent::Data(_) if about.is_some_and(|about| *about == repeats_text()) => None,
         PartContent::Data(value) => Some(value.clone()),
         PartContent::Raw(_) | PartContent::Url(_) => serde_json::to_value(part).ok(),
+    }
+}
+
+/// KQML's keys have no case, so a reader would not get such a key back.
+fn has_capital_in_key(value: &Value) -> bool {
+    match value {
+        Value::Array(items) => items.iter().any(has_capital_in_key),
+        Value::Object(object) => object.iter().any(|(key, item)| {
+            key.contains(|c: char| c.is_ascii_uppercase()) || has_capital_in_key(item)
+        }),
+        _ => false,
     }
 }
 

@@ -1,4 +1,4 @@
-//! What an A2A caller cannot do. The second tier has the calls that work.
+//! One gateway calls another, and what an A2A caller cannot do. The second tier has the real SDKs.
 #![cfg(all(feature = "a2a", feature = "web"))]
 
 use kqml::a2a::{Remote, expose};
@@ -28,12 +28,14 @@ async fn a_message_runs_once_and_its_task_is_its_callers_alone() {
     let server = serve(|options| options.facilitator.credentials = Some(credentials)).await;
     let (site, mut b) = (Site::of(&server, expose).await, Raw::named(&server, "b :token b").await);
     let mut ids = Vec::new();
-    for (caller, text) in [("ann", "first"), ("ann", "again"), ("bob", "other")] {
+    for (caller, text) in [("ann", "first"), ("ann", "first"), ("bob", "other"), ("ann", "again")] {
         ids.push(call(&site, "b", caller, "SendMessage", message("m", text, true)).await["result"]["task"]["id"].clone());
     }
-    assert!(ids[0] == ids[1] && ids[0] != ids[2]);
+    assert!(ids[0] == ids[1] && ids[0] != ids[2] && ids[0] != ids[3]);
     b.expect("(request :sender a2a-ann :content \"first\")").await;
     b.expect("(request :sender a2a-bob :content \"other\")").await;
+    b.expect("(request :sender a2a-ann :content \"again\")").await;
+    assert_eq!(call(&site, "b", "bob", "ListTasks", json!({})).await["result"]["totalSize"], 1);
     let mut continued = message("n", "mine", true);
     continued["message"]["taskId"] = ids[0].clone();
     for (method, params) in [
@@ -84,15 +86,21 @@ async fn bad_requests_get_the_protocols_codes() {
     let server = serve(|_| {}).await;
     let site = Site::of(&server, expose).await;
     let get = r#"{"jsonrpc": "2.0", "id": 1, "method": "GetTask", "params": {"id": "x"}}"#;
-    for (version, body, code) in
-        [("1.0", "{", -32700), ("1.0", "[]", -32600), ("0.3", get, -32009), ("1.0", get, -32001)]
-    {
+    for (version, body, code) in [
+        ("1.0", "{", -32700),
+        ("1.0", "[]", -32600),
+        ("0.3", get, -32009),
+        ("2.0", get, -32009),
+        ("1.0", get, -32001),
+    ] {
         assert_eq!(
             site.json(&format!("POST /agents/b\nA2A-Version: {version}"), body).await["error"]["code"],
             code
         );
     }
-    for (method, code) in [("Nope", -32601), ("SendMessage", -32602), ("ListTasks", -32004)] {
+    for (method, code) in
+        [("Nope", -32601), ("SendMessage", -32602), ("GetExtendedAgentCard", -32004)]
+    {
         assert_eq!(call(&site, "b", "", method, json!({})).await["error"]["code"], code);
     }
     assert_eq!(site.exchange("GET /agents/b/.well-known/agent-card.json", "").await.0, 404);
@@ -109,4 +117,39 @@ async fn a_remote_needs_a_web_address_and_a_free_name() {
         let error = Remote::new(name, url).attach(&server).unwrap_err().to_string();
         assert!(error.contains(cause) && !error.contains("pw@"), "{error}");
     }
+}
+
+/// The next question that `agent` gets, which it answers with `reply`.
+async fn answer(agent: &mut Raw, question: &str, reply: &str) {
+    let label = agent.expect(question).await.id().to_string();
+    agent.send(format!("({reply} :in-reply-to {label})")).await;
+}
+
+#[tokio::test]
+async fn an_answer_crosses_two_gateways_unchanged() {
+    let (near, far) = (serve(|_| {}).await, serve(|_| {}).await);
+    let (site, mut b) = (Site::of(&far, expose).await, Raw::named(&far, "b").await);
+    Remote::new("far", &format!("http://{}/agents/b", site.0)).attach(&near).unwrap();
+    Remote::new("lost", &format!("http://{}/agents/c", site.0)).attach(&near).unwrap();
+    let mut a = Raw::named(&near, "a").await;
+    for (reply, wanted) in [
+        ("tell :content \"1875.30\"", "(tell :content \"1875.30\")"),
+        ("tell :content (:total 6)", "(tell :content \"(:total 6)\")"),
+        ("sorry", "(sorry :comment \"b has no answer\")"),
+        ("error :comment broken", "(error :reason remote-error)"),
+    ] {
+        a.send("(ask-one :receiver far :reply-with q :content \"6 desks\")").await;
+        answer(&mut b, "(request :content \"6 desks\")", reply).await;
+        a.expect(wanted).await;
+    }
+
+    a.send("(ask-one :receiver far :reply-with q :content desks)").await;
+    answer(&mut b, "(request :sender a2a)", "ask-one :reply-with n :content \"How many?\"").await;
+    answer(&mut a, "(ask-one :content \"How many?\")", "tell :content 6").await;
+    answer(&mut b, "(tell :in-reply-to n :content \"6\")", "tell :content ok").await;
+    a.expect("(tell :in-reply-to q :content \"ok\")").await;
+
+    a.send("(ask-one :receiver lost :reply-with q :content x)").await;
+    let error = a.expect("(error :reason unreachable)").await;
+    assert!(error.to_string().contains("its card cannot be fetched: HTTP 404"), "{error}");
 }

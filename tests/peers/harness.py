@@ -17,6 +17,8 @@ HERE = Path(__file__).parent
 EXAMPLES = HERE.parent.parent / "examples"
 BUILT = Path(os.environ["KQML_BUILT"])
 KQML = str(BUILT / "kqml")
+PYTHON_WITH_A2A_0_3 = BUILT.parent / "peers-a2a-0.3/bin/python"
+NODE_MODULES = BUILT.parent / "peers-js/node_modules"
 
 
 def free_port():
@@ -91,6 +93,9 @@ class Wire:
     def next(self):
         line = self.lines.readline()
         assert line, "the connection closed"
+        # A string may hold line breaks.
+        while re.sub(r"\\.", "", line).count('"') % 2:
+            line += self.lines.readline()
         return KQMLPerformative.from_string(line)
 
     def expect(self, text):

@@ -26,13 +26,15 @@ class Mock(ThreadingHTTPServer):
     def __init__(self, *script):
         super().__init__(("127.0.0.1", 0), Handler)
         self.url = self.named = f"http://127.0.0.1:{self.server_port}/"
-        self.script, self.calls, self.cards = list(script), [], 0
+        self.script, self.calls, self.cards, self.card = list(script), [], 0, None
         threading.Thread(target=self.serve_forever, args=[0.02], daemon=True).start()
 
 
 class Handler(BaseHTTPRequestHandler):
     def do_GET(self):
         self.server.cards += 1
+        if self.server.card:
+            return self.respond(*self.server.card)
         interface = {
             "url": self.server.named,
             "protocolBinding": "JSONRPC",
@@ -55,7 +57,7 @@ class Handler(BaseHTTPRequestHandler):
         for header in headers.items():
             self.send_header(*header)
         self.end_headers()
-        self.wfile.write(json.dumps(body).encode())
+        self.wfile.write(body if isinstance(body, bytes) else json.dumps(body).encode())
 
     def log_message(self, *_):
         pass
@@ -122,7 +124,7 @@ def test_no_other_origin_is_called(mock, asker, tmp_path):
     assert '"done"' in ask()
     assert server.calls[-1]["headers"]["Authorization"] == "Bearer from-a-file"
     server.named = other.url
-    assert "unreachable" in asker(server)()
+    assert "its card cannot be used: it names another origin" in asker(server)()
     assert (other.calls, other.cards) == ([], 0)
 
 
@@ -143,3 +145,35 @@ def test_retry_after_is_honoured_and_a_failed_poll_sends_nothing_again(mock, ask
     assert times[1] - times[0] >= 1 and times[3] - times[2] >= 1
     assert "503" in ask()
     assert "not to be called" in ask() and len(server.calls) == 6
+
+
+def test_a_card_that_cannot_be_used_gives_its_cause(mock, asker):
+    server = mock()
+    ask = asker(server)
+    grpc = {"url": "/", "protocolBinding": "GRPC", "protocolVersion": "1.0"}
+    for card, cause in [
+        ((404, {}, {}), "cannot be fetched: HTTP 404"),
+        ((200, {}, "hello"), "it is no agent card"),
+        ((200, {}, {}), "it names no interface"),
+        ((200, {}, {"supportedInterfaces": [grpc]}), "it offers GRPC 1.0"),
+        ((200, {}, {"url": "/", "protocolVersion": "2.0"}), "it offers JSONRPC 2.0"),
+    ]:
+        server.card = card
+        answer = ask()
+        assert ":reason unreachable" in answer and cause in answer
+
+
+def test_a_stream_that_breaks_is_followed_by_polls(mock, asker):
+    event = json.dumps(result({"task": task("WORKING")})[2])
+    stream = (
+        200,
+        {"Content-Type": "text/event-stream"},
+        f": hi\r\ndata: {event}\r\n\r\nda".encode(),
+    )
+    history = [{"role": "ROLE_AGENT", "parts": [{"text": "only in the history"}]}]
+    server = mock(stream, result(task("COMPLETED", history=history)))
+    interface = {"url": "/", "protocolBinding": "JSONRPC", "protocolVersion": "1.0"}
+    card = {"capabilities": {"streaming": True}, "supportedInterfaces": [interface]}
+    server.card = (200, {}, card)
+    assert '"only in the history"' in asker(server)()
+    assert [call["method"] for call in server.calls] == ["SendStreamingMessage", "GetTask"]
