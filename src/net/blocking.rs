@@ -91,10 +91,11 @@ impl Agent {
             runtime::Builder::new_current_thread().enable_all().build().map_err(cannot_start())?;
         let inner = runtime.block_on(joining)?;
         let agent = Agent { runtime: runtime.handle().clone(), inner: inner.clone() };
-        let closed = inner.into_closed();
+        // The runtime must outlive every call, since a timer panics once its runtime has stopped.
+        let unused = inner.into_unused();
         std::thread::Builder::new()
             .name("kqml-agent".into())
-            .spawn(move || runtime.block_on(closed))
+            .spawn(move || runtime.block_on(unused))
             .map_err(cannot_start())?;
         Ok(agent)
     }

@@ -386,9 +386,7 @@ impl Agent {
     /// As [`close`](Self::close), but after `limit` it stops the handlers and leaves at once. Those
     /// who still wait for an answer are then told that it has left. Returns whether all was done.
     pub async fn close_within(&self, limit: Duration) -> bool {
-        // Once the agent has left, its runtime may have no timers any more.
-        let has_left = *self.shared.phase.borrow() == Phase::Closed;
-        let is_done = has_left || timeout(limit, self.close()).await.is_ok();
+        let is_done = timeout(limit, self.close()).await.is_ok();
         if !is_done {
             self.shared.aborted.cancel();
             self.closed().await;
@@ -415,12 +413,13 @@ impl Agent {
 
     /// Waits until the agent has left for good.
     pub async fn closed(&self) {
-        self.clone().into_closed().await;
+        let mut phases = self.shared.phase.subscribe();
+        _ = phases.wait_for(|phase| *phase == Phase::Closed).await;
     }
 
-    /// As `closed`, but without keeping the agent from leaving.
-    pub(in crate::net) fn into_closed(self) -> impl Future<Output = ()> + use<> {
+    /// Waits until the agent has left, and every handle on it, its answers or its mail is dropped.
+    pub(in crate::net) fn into_unused(self) -> impl Future<Output = ()> + use<> {
         let mut phases = self.shared.phase.subscribe();
-        async move { _ = phases.wait_for(|phase| *phase == Phase::Closed).await }
+        async move { while phases.changed().await.is_ok() {} }
     }
 }
