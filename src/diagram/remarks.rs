@@ -47,8 +47,9 @@ pub(crate) fn incident(
 /// What a question still lacks, in words. A subscription is owed nothing, but for a first reply
 /// if its message has a deadline.
 pub(crate) fn missing(question: &Question, message: &Message) -> Option<String> {
-    let is_owed_nothing =
-        question.is_standing() && (question.has_replies() || !message.is_question());
+    let is_owed_nothing = question.is_standing()
+        && (question.has_replies() || !message.is_question())
+        || question.is_recruitment && question.has_known_audience();
     let left = question.parts().filter(|(_, part)| part.has_left).map(|(name, _)| name.as_str());
     let left: Vec<_> = left.take(MAX_SILENT_NAMES).collect();
     if !left.is_empty() && !question.is_closed() {

@@ -27,6 +27,10 @@ pub(super) fn check(question: &Question, position: usize) -> Option<Finding> {
     let responders = list(question.responders().map(|(name, _)| name));
     let problem = if question.reached_nobody {
         format!("{asker} got no answer to this `{verb}`, which reached nobody")
+    } else if question.has_refused_reply {
+        format!(
+            "{asker} got no answer to this `{verb}`: one was sent, and the facilitator refused it"
+        )
     } else if responders.is_empty() {
         format!("nobody answered this `{verb}` from {asker}")
     } else {

@@ -109,7 +109,7 @@ impl fmt::Display for Unanswered {
         let cause = match self.cause {
             Cause::Disconnected => "who left",
             Cause::NoProvider => "but nobody got it",
-            Cause::Syntax => "who then sent bad text",
+            Cause::Syntax => "who then sent something that was refused",
             Cause::Silent => "and heard nothing",
         };
         write!(f, "{} asked {}, {cause}", Printable(&self.asker), Printable(&responders))
@@ -125,7 +125,7 @@ pub enum Cause {
     Disconnected,
     /// Nobody got it.
     NoProvider,
-    /// Its responder then sent bad text.
+    /// Its responder then sent bad text, or anything else that a TRIPS log has an error for.
     Syntax,
     /// Nothing explains it.
     Silent,

@@ -68,7 +68,8 @@ impl Tally {
             match &part.ending {
                 _ if !part.has_replied() => {
                     // Nothing is owed once another has answered, or the asker has called it off.
-                    let is_owed = !question.is_closed() && *name != FACILITATOR;
+                    let is_owed =
+                        !question.is_closed() && !question.is_recruitment && *name != FACILITATOR;
                     agent.row.unanswered += u64::from(is_owed && !question.reached_nobody);
                     if part.has_left {
                         cause = Cause::Disconnected;

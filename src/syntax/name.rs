@@ -76,6 +76,10 @@ pub(crate) struct Caseless<'a>(pub &'a str);
 impl Hash for Caseless<'_> {
     fn hash<H: Hasher>(&self, state: &mut H) {
         for chunk in self.0.as_bytes().chunks(32) {
+            if !chunk.iter().any(u8::is_ascii_uppercase) {
+                state.write(chunk);
+                continue;
+            }
             let mut folded = [0; 32];
             folded[..chunk.len()].copy_from_slice(chunk);
             folded.make_ascii_lowercase();

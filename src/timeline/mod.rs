@@ -250,7 +250,7 @@ impl Timeline {
             && recruitment.question.content_expr() == message.content_expr()
         {
             // The facilitator has done its part, and the recruits now owe the replies.
-            self.questions.close(recruitment.position);
+            self.questions.close_with_endings(recruitment.position, Vec::new());
             mode = recruitment.mode;
             asks = true;
         }
@@ -281,6 +281,7 @@ impl Timeline {
         question.origin = origin.or_else(|| origin_of(record));
         question.reached_nobody = record.is_logged && record.receivers.is_empty();
         question.is_facilitators = record.is_logged && is_from_facilitator(message);
+        question.is_recruitment = matches!(verb, Verb::RecruitOne | Verb::RecruitAll);
         question.may_repeat = message.indexed().has(Slot::Retries);
         if is_standing(message) {
             question.subscription = Some(self.subscription_hash(message));
@@ -381,16 +382,18 @@ impl Timeline {
         Some(Link { to, role, delay })
     }
 
-    /// Closes the stream or standing question that its asker's `discard` or `unsubscribe` quotes.
+    /// Closes the stream or standing question that its asker's `discard` or `unsubscribe` quotes,
+    /// or any question that FIPA's `cancel` does.
     fn withdraw(&mut self, message: &Message, label: &str) -> Option<usize> {
-        if !matches!(message.verb(), Verb::Discard | Verb::Unsubscribe) {
+        let is_cancel = message.performative().verb().eq_ignore_ascii_case("cancel");
+        if !is_cancel && !matches!(message.verb(), Verb::Discard | Verb::Unsubscribe) {
             return None;
         }
         let position = match message.recipient() {
             Some(responder) => self.questions.oldest_awaiting(responder, label, message.sender()),
             None => self.questions.unclosed(label, message.sender()).next(),
         }?;
-        if self.question(position)?.is_stream() {
+        if is_cancel || self.question(position)?.is_stream() {
             self.questions.withdraw(position);
         }
         Some(position)
@@ -422,8 +425,9 @@ impl Timeline {
             Some(endings) => endings,
             None => {
                 let ending = notice_ending(notice, &shorten(&comment, MAX_COMMENT_CHARACTERS));
-                let silent = self.question(position)?.silent();
-                silent.map(|name| (name.clone(), ending.clone())).collect()
+                let parts = self.question(position)?.parts();
+                let unfinished = parts.filter(|(_, part)| part.ending.is_none() || part.has_left);
+                unfinished.map(|(name, _)| (name.clone(), ending.clone())).collect()
             }
         };
         self.questions.close_with_endings(position, endings);
@@ -479,6 +483,7 @@ impl Timeline {
             return self.explain_unawaited(label, &responder, last_use?);
         };
         if record.stopped_at_facilitator() && self.question(position)?.asker != FACILITATOR {
+            self.questions.note_refused_reply(position);
             return Some((position, Role::Undelivered));
         }
         self.questions.handle_reply(position, &responder, reply, record.time);
@@ -546,7 +551,10 @@ impl Timeline {
         }
         Some(match self.questions.latest_asked(responder.as_str(), label, asker) {
             Some(position) => (position, Role::Late),
-            None if *responder == FACILITATOR => (last_use, Role::Reference),
+            // The label may be that of a message inside the question, as with `standby`.
+            None if *responder == FACILITATOR || question.label != label => {
+                (last_use, Role::Reference)
+            }
             None => (last_use, Role::Bystander),
         })
     }

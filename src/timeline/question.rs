@@ -7,7 +7,7 @@ use indexmap::IndexMap;
 
 use super::record::Origin;
 use crate::conversation::{Ending, Failure, ReplyKind, ReplyMode, Responder, Step};
-use crate::message::{Message, Timestamp, Verb};
+use crate::message::{Message, Timestamp};
 use crate::syntax::{Caseless, Name};
 
 /// Who may reply to a question, beside the agents that are known to have got it.
@@ -65,6 +65,10 @@ pub(crate) struct Question {
     pub may_repeat: bool,
     /// Whether its asker has said that it wants no more answers.
     pub is_withdrawn: bool,
+    /// Whether it is a `recruit-` wrapper. Those whom that finds answer for themselves.
+    pub is_recruitment: bool,
+    /// Whether the facilitator has refused a reply to it.
+    pub has_refused_reply: bool,
     pub(super) time: Option<Timestamp>,
     pub(super) mode: ReplyMode,
     pub(super) audience: Audience,
@@ -86,6 +90,8 @@ impl Question {
             is_facilitators: false,
             may_repeat: false,
             is_withdrawn: false,
+            is_recruitment: false,
+            has_refused_reply: false,
             time: None,
             mode,
             audience,
@@ -114,14 +120,12 @@ impl Question {
         matches!(self.audience, Audience::Named | Audience::Unaddressed)
     }
 
-    /// Whether its asker expected something and has had nothing. A standing question expects
-    /// nothing, and those whom a `recruit-` finds answer for themselves.
+    /// Whether its asker expected something and has had nothing. A standing question expects nothing.
     pub fn is_unanswered(&self) -> bool {
-        let verb = self.origin.as_ref().map(|origin| origin.verb);
         let is_owed = !self.is_standing()
             && !self.is_withdrawn
             && !self.is_facilitators
-            && !matches!(verb, Some(Verb::RecruitOne | Verb::RecruitAll));
+            && !self.is_recruitment;
         is_owed && !self.is_closed && !self.parts.values().any(Part::has_replied)
     }
 

@@ -89,6 +89,8 @@ impl<'a> Record<'a> {
             Some(_) => !self.names_one_agent() && asks_whole_group(message),
             None => {
                 asks_everyone(message.verb())
+                    // A broker puts one question to all providers.
+                    || self.receivers.len() > 1 && is_from_facilitator(message)
                     || message.performative().get(SEVERAL_RECEIVERS).is_some()
             }
         };

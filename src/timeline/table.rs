@@ -228,6 +228,12 @@ impl Table {
         }
     }
 
+    pub fn note_refused_reply(&mut self, position: usize) {
+        if let Some((question, _)) = self.questions.get_mut(&position) {
+            question.has_refused_reply = true;
+        }
+    }
+
     /// Closes a question at its asker's wish.
     pub fn withdraw(&mut self, position: usize) {
         if let Some((question, _)) = self.questions.get_mut(&position) {

@@ -279,3 +279,13 @@ fn a_full_timeline_forgets_ended_questions_before_open_ones() {
     add_all(&mut timeline, &"(ask-one :sender a :receiver b :reply-with open)\n".repeat(1000));
     assert!((0..3001).filter_map(|position| timeline.question(position)).count() < 100);
 }
+
+#[test]
+fn each_provider_of_a_broker_may_reply() {
+    let (_, links) = read(
+        "(ask-one :sender facilitator :reply-with broker-1) > a b
+         (sorry :sender a :receiver facilitator :in-reply-to broker-1)
+         (tell :sender b :receiver facilitator :in-reply-to broker-1) > facilitator",
+    );
+    assert_eq!(links, [None, reply(0), reply(0)]);
+}

@@ -7,7 +7,7 @@ use std::path::{Path, PathBuf};
 
 use super::Options;
 use crate::facilitator::{Trace, Via};
-use crate::message::{Message, Timestamp, Verb};
+use crate::message::{Message, Timestamp, UNKNOWN, Verb};
 use crate::net::Error;
 use crate::net::server::log::LogSink;
 use crate::syntax::{Name, Printable, shorten};
@@ -129,7 +129,7 @@ impl LogFile {
                 text += ": ";
                 text += &shorten(refused.performative().as_str(), MAX_QUOTED_CHARACTERS);
             }
-            self.error(time, message.recipient().unwrap_or_default(), &text)?;
+            self.error(time, message.recipient().unwrap_or(UNKNOWN), &text)?;
         }
         for receiver in delivered_to.iter().filter(|name| **name != "facilitator") {
             writeln!(

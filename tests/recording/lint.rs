@@ -49,6 +49,18 @@ const GOOD: &[&[&str]] = &[
     &["a#>b# subscribe :content (ask-all :reply-with q#)", ANSWER, ANSWER],
     &["a#>b# request :reply-with q#", ANSWER, ANSWER],
     &["a#>b# request :content (go)"],
+    &[
+        "a#>b# request :reply-with q#",
+        "b#>a# agree :in-reply-to q#",
+        "a#>b# cancel :in-reply-to q#",
+    ],
+    &[
+        "a#>b# standby :reply-with g# :content (stream-all :reply-with q#)",
+        "b#>a# ready :in-reply-to g# :reply-with h",
+        "a#>b# rest :in-reply-to h",
+        ANSWER,
+        EOS,
+    ],
     &["a#>b# ask-if :content (p 1)", "b#>a# untell :content (p 1)"],
     &["a#>b# stream-all", "b#>a# tell", "b#>a# tell", "b#>a# eos"],
     &["a#> ask-all :reply-with q#", ANSWER, "c#>a# sorry :in-reply-to q#"],
@@ -215,4 +227,16 @@ fn what_is_forgotten_is_counted_and_never_blamed() {
     assert!(kept >= 20_000 && kept < count, "{kept}");
     assert_eq!(kept + linter.forgotten(), count);
     assert_eq!((report.unanswered.len() as u64, report.forgotten), (kept, linter.forgotten()));
+}
+
+#[test]
+fn an_agent_whose_answer_was_refused_is_not_blamed() {
+    let found = findings(
+        "(ask-one :sender a :receiver b :reply-with q) ; 2026-01-01T12:00:00 to (b)
+         (tell :sender b :receiver a :in-reply-to q) ; 2026-01-01T12:00:01 to (facilitator)\n",
+    );
+    assert!(
+        found[0].problem.ends_with("one was sent, and the facilitator refused it"),
+        "{found:?}"
+    );
 }

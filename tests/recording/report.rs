@@ -62,3 +62,20 @@ fn a_round_counts_for_each_responder_and_the_slowest_come_first() {
     assert!(report.unanswered.is_empty());
     assert_eq!((report.slowest.len(), report.slowest[0].responder.as_str()), (10, "c"));
 }
+
+#[test]
+fn an_agent_that_left_has_failed_once_its_asker_is_told() {
+    let report = report(&trips_log(&[
+        "1 R A (request :reply-with q :sender A)",
+        "1 S B (request :reply-with q :sender A)",
+        "2 EXIT B",
+        "2 S A (error :sender facilitator :receiver A :in-reply-to q :reason disconnected)",
+    ]));
+    assert_eq!((report.agents[1].failed, report.agents[1].unanswered), (1, 0));
+}
+
+#[test]
+fn a_recruiter_owes_no_answer_of_its_own() {
+    let report = report("(recruit-one :sender a :receiver fac :reply-with r :content (ask-one))");
+    assert_eq!((report.agents[1].unanswered, report.unanswered.len()), (0, 0));
+}

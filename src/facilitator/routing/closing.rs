@@ -82,6 +82,10 @@ fn close(
         pass_back(core, to, &reply);
     } else if !is_settled {
         match endings.last() {
+            Some((name, Ending::Failed(failure))) if phase == Phase::Stopping => {
+                let comment = format!("{name}: the facilitator stopped before it answered");
+                core.notify(to, to.error(failure.reason(), &comment));
+            }
             Some((name, Ending::Failed(failure))) => {
                 let refusal = Refusal::of(name.as_str(), failure);
                 core.notify(to, to.error(refusal.reason, &refusal.comment));

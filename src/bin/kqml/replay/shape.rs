@@ -4,8 +4,18 @@ use kqml::syntax::ExprKind;
 use kqml::{Expr, Performative};
 
 /// The parameters of a whole message that say where it goes, and not what it means.
-const ENVELOPE: [&str; 7] =
-    ["sender", "receiver", "reply-with", "in-reply-to", "receipt", "token", "delivery"];
+const ENVELOPE: [&str; 10] = [
+    "sender",
+    "sender-identifier",
+    "receiver",
+    "receivers",
+    "receiver-identifier",
+    "reply-with",
+    "in-reply-to",
+    "receipt",
+    "token",
+    "delivery",
+];
 
 #[derive(Clone, Debug, PartialEq, Eq, Hash)]
 pub enum Token {
