@@ -1,8 +1,9 @@
 //! The comparison behind `docs/performance.md`: `cargo bench --bench compare [-- PART...]`.
 //!
 //! The parts are `check`, `lint`, `network`, `memory`, `scaling`, `crowd`, `trouble`, `storage` and
-//! `nodes`, by default all; `soak`, which takes ten minutes; and the path of a file of real KQML. It needs Linux, and
-//! `nats-server` on the PATH. Everything runs on loopback.
+//! `nodes`, by default all. Three more run only when they are named: `python`, which needs `kqmlkit`
+//! and pykqml; `soak`, which takes ten minutes; and the path of a file of real KQML. It needs Linux,
+//! and `nats-server` on the PATH. Everything runs on loopback.
 
 #[path = "../support/corpus.rs"]
 mod corpus;
@@ -122,6 +123,7 @@ fn main() -> Outcome {
     parts.iter().try_for_each(|part| match part.as_str() {
         "check" => reading::generated(),
         "lint" => reading::lint(),
+        "python" => reading::python(),
         "network" => network(),
         "memory" => memory(),
         "scaling" => scaling::all(),

@@ -1,4 +1,4 @@
-//! `kqml check` as a whole process, beside serde_json and pykqml.
+//! `kqml check` as a whole process, beside serde_json; and `kqmlkit`, beside pykqml.
 
 use std::path::Path;
 use std::process::Command;
@@ -12,19 +12,26 @@ use crate::process::{KQML, cpu_seconds};
 use crate::{Outcome, RUNS, measured, pairs, row};
 
 const BYTES: usize = 50_000_000;
-const PYKQML_MESSAGES: usize = 1000;
-const PYKQML: &str = "import sys, time, kqml
-lines = open(sys.argv[1]).read().splitlines()
-start = time.process_time()
-for line in lines: kqml.KQMLPerformative.from_string(line)
-print(time.process_time() - start)";
+/// pykqml is too slow to read the whole corpus.
+const PYTHON_MESSAGES: usize = 1000;
+const PYKQML: &str = "import kqml; parse = kqml.KQMLPerformative.from_string";
+const KQMLKIT: &str = "from kqmlkit import parse";
+const KQMLKIT_VALUES: &str = "import kqmlkit; parse = lambda text: kqmlkit.parse(text).params";
+/// Parses the lines of a file for a fifth of a second or more, and prints the CPU time of one pass.
+const PYTHON_LOOP: &str = "
+import sys, time
+lines = open(sys.argv[1], encoding='utf-8').read().splitlines()
+start, passes = time.process_time(), 0
+while time.process_time() - start < 0.2:
+    for line in lines: parse(line)
+    passes += 1
+print((time.process_time() - start) / passes)";
 
 fn scratch(name: &str) -> std::path::PathBuf {
     Path::new(env!("CARGO_TARGET_TMPDIR")).join(name)
 }
 
-/// Returns kqml's speed.
-fn compare(name: &str, kqml: &str, jsonl: &str) -> Outcome<f64> {
+fn compare(name: &str, kqml: &str, jsonl: &str) -> Outcome {
     let (peer, ours, theirs) =
         (scratch("json-peer"), scratch("corpus.kqml"), scratch("corpus.jsonl"));
     let manifest = concat!(env!("CARGO_MANIFEST_DIR"), "/benches/json-peer/Cargo.toml");
@@ -46,7 +53,7 @@ fn compare(name: &str, kqml: &str, jsonl: &str) -> Outcome<f64> {
     let mut serde = || speed(Command::new(peer.join("release/json-peer")).arg(&theirs));
     let [ours, theirs] = pairs::typical(RUNS, [&mut check, &mut serde]);
     row(name, ours, "serde_json", theirs, "MB/s");
-    Ok(ours)
+    Ok(())
 }
 
 /// `lint` beside `check`, on the corpus with each of its questions answered.
@@ -77,28 +84,31 @@ pub fn lint() -> Outcome {
 
 pub fn generated() -> Outcome {
     let corpus = Corpus::generate(BYTES, 1);
-    let ours = compare("`check`, generated corpus", &corpus.kqml, &corpus.jsonl)?;
-    let (slice, path): (String, _) =
-        (corpus.kqml.split_inclusive('\n').take(PYKQML_MESSAGES).collect(), scratch("slice.kqml"));
+    compare("`check`, generated corpus", &corpus.kqml, &corpus.jsonl)
+}
+
+/// `kqmlkit` beside pykqml. `python3` must be able to import both.
+pub fn python() -> Outcome {
+    let corpus = Corpus::generate(BYTES / 10, 1).kqml;
+    let slice: String = corpus.split_inclusive('\n').take(PYTHON_MESSAGES).collect();
+    let path = scratch("slice.kqml");
     std::fs::write(&path, &slice)?;
-    let seconds = || {
-        String::from_utf8(
-            Command::new("python3").args(["-c", PYKQML]).arg(&path).output().ok()?.stdout,
-        )
-        .ok()?
-        .trim()
-        .parse()
-        .ok()
+    let speed = |parser: &str| -> Outcome<f64> {
+        let program = format!("{parser}{PYTHON_LOOP}");
+        let run = Command::new("python3").args(["-c", &program]).arg(&path).output()?;
+        if !run.status.success() {
+            return Err(String::from_utf8_lossy(&run.stderr).into());
+        }
+        Ok(slice.len() as f64 / 1e6 / String::from_utf8(run.stdout)?.trim().parse::<f64>()?)
     };
-    match (0..RUNS).map(|_| seconds()).collect::<Option<Vec<f64>>>() {
-        Some(all) => row(
-            "`check`, generated corpus",
-            ours,
-            "pykqml, on a slice",
-            slice.len() as f64 / 1e6 / (all.iter().sum::<f64>() / RUNS as f64),
-            "MB/s",
-        ),
-        None => eprintln!("pykqml is left out, because python3 cannot import it"),
+    for (name, parser) in
+        [("`kqmlkit.parse`", KQMLKIT), ("The same, and all values read", KQMLKIT_VALUES)]
+    {
+        let [ours, theirs] = pairs::typical(
+            RUNS,
+            [&mut || measured(speed(parser)), &mut || measured(speed(PYKQML))],
+        );
+        row(name, ours, "pykqml", theirs, "MB/s");
     }
     Ok(())
 }
@@ -118,5 +128,5 @@ pub fn real(path: &str) -> Outcome {
     }
     let (times, name) =
         (BYTES.div_ceil(text.len()), Path::new(path).file_name().unwrap_or_default().display());
-    compare(&format!("`check`, {name}"), &text.repeat(times), &jsonl.repeat(times)).map(drop)
+    compare(&format!("`check`, {name}"), &text.repeat(times), &jsonl.repeat(times))
 }

@@ -1,0 +1,305 @@
+"""Agents, blocking and for asyncio."""
+
+import os
+import warnings
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import contextmanager
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any, TypeVar
+
+from . import _native, _runtime
+from ._facilitator import Facilitator
+from ._handlers import Handler, Tasks, Threads
+from ._native import Message, Operation, parse
+from .errors import Failed, NoProvider
+
+F = TypeVar("F", bound=Callable[..., Any])
+Address = str | Facilitator | None
+Tls = bool | str | os.PathLike[str]
+
+# In seconds.
+ASK_TIMEOUT = 30.0
+CLOSE_TIMEOUT = 5.0
+
+
+@dataclass(frozen=True)
+class Round:
+    """How a question ended: the answers, who had none, and who failed in which way."""
+
+    answers: list[Message]
+    declined: list[str]
+    failed: dict[str, Failed]
+
+
+def _connect(
+    name: str | None,
+    address: Address,
+    token: str | None,
+    groups: Sequence[str],
+    tls: Tls,
+    concurrency: int,
+    facts: _native.Facts | None = None,
+) -> Operation[_native.Agent]:
+    if isinstance(name, Facilitator):
+        raise TypeError("the agent's name comes first, and the facilitator second")
+    if concurrency < 1:
+        raise ValueError("concurrency must be 1 or more")
+    if isinstance(address, Facilitator):
+        address = address.address
+    return _native.Agent.connect(
+        _runtime.current().native,
+        address or os.environ.get("KQML_CONNECT") or "127.0.0.1:6200",
+        name,
+        token,
+        [groups] if isinstance(groups, str) else list(groups),
+        tls is True,
+        None if isinstance(tls, bool) else tls,
+        concurrency,
+        facts,
+    )
+
+
+def _message(message: Message | str) -> Message:
+    return parse(message) if isinstance(message, str) else message
+
+
+def _addressed(verb: str, content: Any, to: str | None, params: dict[str, Any]) -> Message:
+    return Message(verb, **{"receiver": to, **params, "content": content})
+
+
+@contextmanager
+def _hinting_at_expr(content: Any) -> Iterator[None]:
+    try:
+        yield
+    except NoProvider as error:
+        if isinstance(content, str) and content.startswith("("):
+            hint = "a str is sent as a KQML string, so write expr(...) around it to send a list"
+            raise NoProvider(f"{error}; {hint}") from None
+        raise
+
+
+class _Connected:
+    """An open connection."""
+
+    def __init__(self, name: str | None, agent: _native.Agent, workers: Threads | Tasks) -> None:
+        self.name = name
+        self._agent = agent
+        self._workers = workers
+        self._runtime = _runtime.current()
+        self._runtime.agents[self] = lambda: agent.close(_runtime.EXIT_GRACE)
+
+    def _close(self, timeout: float) -> None:
+        """Begins to leave. `_agent.closed()` waits for the end."""
+        closing = self._agent.close(timeout)
+        if self in self._runtime.agents and not self._runtime.unusable:
+            self._runtime.start(closing).add_done_callback(lambda _: self._forget())
+
+    def _forget(self) -> None:
+        if self._runtime.agents.pop(self, None):
+            self._workers.stop()
+
+    def _may_wait(self) -> bool:
+        # A handler that waited for its own agent to leave would be waiting for itself.
+        return not self._runtime.unusable and not self._workers.is_inside()
+
+    def __repr__(self) -> str:
+        return f"<{type(self).__name__} {self.name!r}>"
+
+
+class _Handling(_Connected):
+    """The decorators that both kinds of agent have.
+
+    A handler's parameters are filled by name: a pattern's variables, and `message`. What it returns
+    is the answer, or None to decline. It may yield several matches, or return a whole `Message`.
+    """
+
+    def answer(self, pattern: str) -> Callable[[F], F]:
+        """Offers to answer the questions about `pattern`, such as `(PRIX ?model ?prix)`."""
+
+        def add(function: F) -> F:
+            begin = self._workers.prepare(Handler(function, pattern))
+            self._runtime.wait(self._agent.answer(pattern, begin))
+            return function
+
+        return add
+
+    def listen(self, verb: str, pattern: str) -> Callable[[F], F]:
+        """Takes the messages with this verb whose content matches, addressed or not."""
+
+        def add(function: F) -> F:
+            begin = self._workers.prepare(Handler(function, pattern))
+            self._runtime.wait(self._agent.listen(verb, pattern, begin))
+            return function
+
+        return add
+
+    def on(self, filter: str | None = None) -> Callable[[F], F]:
+        """Takes this agent's own mail: all of it, or what passes a filter such as `(tell . *)`."""
+        if callable(filter):
+            raise TypeError("write @agent.on(), with its parentheses")
+
+        def add(function: F) -> F:
+            self._agent.on(filter, self._workers.prepare(Handler(function, None)))
+            return function
+
+        return add
+
+    def withdraw(self, pattern: str) -> None:
+        """Takes back `answer` or `listen` for this pattern."""
+        self._runtime.wait(self._agent.withdraw(pattern))
+
+
+C = TypeVar("C", bound="_Blocking")
+
+
+class _Blocking(_Connected):
+    def close(self, timeout: float = CLOSE_TIMEOUT) -> None:
+        """Leaves, after giving the handlers `timeout` seconds for the mail that has come."""
+        self._close(timeout)
+        if self._may_wait():
+            self.wait()
+
+    def wait(self) -> None:
+        """Serves until the agent is closed, or until Ctrl-C."""
+        self._runtime.wait(self._agent.closed())
+
+    def __enter__(self: C) -> C:
+        return self
+
+    def __exit__(self, kind: object, error: object, traceback: object) -> None:
+        self.close(_runtime.EXIT_GRACE if kind is KeyboardInterrupt else CLOSE_TIMEOUT)
+
+
+class Agent(_Handling, _Blocking):
+    """An agent whose calls block. Its handlers run on `concurrency` threads of their own.
+
+    `address` is a `Facilitator` or `HOST:PORT`, by default `$KQML_CONNECT` or 127.0.0.1:6200.
+    `tls` is True to trust the system's certificates, or the path of one to trust.
+    """
+
+    def __init__(
+        self,
+        name: str | None = None,
+        address: Address = None,
+        *,
+        token: str | None = None,
+        groups: Sequence[str] = (),
+        tls: Tls = False,
+        concurrency: int = 1,
+    ) -> None:
+        agent = _runtime.current().wait(_connect(name, address, token, groups, tls, concurrency))
+        super().__init__(name, agent, Threads(concurrency))
+
+    def send(self, message: Message | str, *, confirm: bool = True) -> None:
+        """Sends any message. With `confirm`, it waits until the facilitator has accepted it."""
+        self._runtime.wait(self._agent.send(_message(message), confirm))
+
+    def tell(
+        self, content: Any, to: str | None = None, *, confirm: bool = True, **params: Any
+    ) -> None:
+        """Tells one agent or group, or with no `to`, whoever listens."""
+        self.send(_addressed("tell", content, to, params), confirm=confirm)
+
+    def ask(self, question: Message | str, *, timeout: float = ASK_TIMEOUT) -> Round:
+        """Sends any question, and waits for its end."""
+        return self._runtime.wait(self._agent.ask(_message(question), timeout))
+
+    def ask_one(
+        self, content: Any, to: str | None = None, *, timeout: float = ASK_TIMEOUT, **params: Any
+    ) -> Message:
+        """Asks one agent, or with no `to`, any that offers it. Raises if no answer comes."""
+        question = _addressed("ask-one", content, to, params)
+        with _hinting_at_expr(content):
+            return self._runtime.wait(self._agent.ask_one(question, timeout))
+
+    def ask_all(
+        self, content: Any, to: str | None = None, *, timeout: float = ASK_TIMEOUT, **params: Any
+    ) -> Round:
+        """Asks a group, or with no `to`, everyone who may know."""
+        with _hinting_at_expr(content):
+            return self.ask(_addressed("ask-all", content, to, params), timeout=timeout)
+
+
+class AsyncAgent(_Handling):
+    """As `Agent`, for asyncio. Make one with `await AsyncAgent.connect(...)`.
+
+    Its handlers run as tasks of the loop that connected it, `concurrency` at a time.
+    """
+
+    @classmethod
+    async def connect(
+        cls,
+        name: str | None = None,
+        address: Address = None,
+        *,
+        token: str | None = None,
+        groups: Sequence[str] = (),
+        tls: Tls = False,
+        concurrency: int = 1,
+    ) -> "AsyncAgent":
+        connecting = _connect(name, address, token, groups, tls, concurrency)
+        return cls(name, await _runtime.current().await_(connecting), Tasks())
+
+    async def send(self, message: Message | str, *, confirm: bool = True) -> None:
+        await self._runtime.await_(self._agent.send(_message(message), confirm))
+
+    async def tell(
+        self, content: Any, to: str | None = None, *, confirm: bool = True, **params: Any
+    ) -> None:
+        await self.send(_addressed("tell", content, to, params), confirm=confirm)
+
+    async def ask(self, question: Message | str, *, timeout: float = ASK_TIMEOUT) -> Round:
+        return await self._runtime.await_(self._agent.ask(_message(question), timeout))
+
+    async def ask_one(
+        self, content: Any, to: str | None = None, *, timeout: float = ASK_TIMEOUT, **params: Any
+    ) -> Message:
+        question = _addressed("ask-one", content, to, params)
+        with _hinting_at_expr(content):
+            return await self._runtime.await_(self._agent.ask_one(question, timeout))
+
+    async def ask_all(
+        self, content: Any, to: str | None = None, *, timeout: float = ASK_TIMEOUT, **params: Any
+    ) -> Round:
+        with _hinting_at_expr(content):
+            return await self.ask(_addressed("ask-all", content, to, params), timeout=timeout)
+
+    async def close(self, timeout: float = CLOSE_TIMEOUT) -> None:
+        self._close(timeout)
+        if self._may_wait():
+            await self.wait()
+
+    async def wait(self) -> None:
+        await self._runtime.await_(self._agent.closed())
+
+    async def __aenter__(self) -> "AsyncAgent":
+        return self
+
+    async def __aexit__(self, *exception: object) -> None:
+        await self.close()
+
+
+class KnowledgeBase(_Blocking):
+    """An agent that answers from facts and rules. `kif` and `prolog` are text, or a `Path`."""
+
+    def __init__(
+        self,
+        name: str,
+        address: Address = None,
+        *,
+        kif: str | os.PathLike[str] = "",
+        prolog: str | os.PathLike[str] = "",
+        token: str | None = None,
+        groups: Sequence[str] = (),
+        tls: Tls = False,
+    ) -> None:
+        facts = _native.Facts(
+            kif.encode() if isinstance(kif, str) else Path(kif).read_bytes(),
+            prolog if isinstance(prolog, str) else Path(prolog).read_text("utf-8-sig"),
+        )
+        if skipped := facts.skipped:
+            text = f"skipped {len(skipped)} of the sentences, first at {skipped[0]}"
+            warnings.warn(text, stacklevel=2)
+        agent = _runtime.current().wait(_connect(name, address, token, groups, tls, 1, facts))
+        super().__init__(name, agent, Threads(0))

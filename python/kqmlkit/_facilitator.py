@@ -1,0 +1,40 @@
+"""A facilitator inside the program."""
+
+import os
+
+from . import _native, _runtime
+
+
+class Facilitator:
+    """Routes messages between agents. It listens on 127.0.0.1, by default on a free port.
+
+    With `log`, every message that passes is appended to that file.
+    """
+
+    def __init__(self, port: int = 0, *, log: str | os.PathLike[str] | None = None) -> None:
+        self._runtime = _runtime.current()
+        self._server = self._runtime.wait(_native.Server.bind(port, log))
+        self._runtime.facilitators[self] = self._server.shutdown
+
+    @property
+    def port(self) -> int:
+        return self._server.port
+
+    @property
+    def address(self) -> str:
+        """Where other programs connect, as `HOST:PORT`."""
+        return f"127.0.0.1:{self.port}"
+
+    def close(self) -> None:
+        """Disconnects every agent, and finishes the log."""
+        if self._runtime.facilitators.pop(self, None) and not self._runtime.unusable:
+            self._runtime.wait(self._server.shutdown())
+
+    def __enter__(self) -> "Facilitator":
+        return self
+
+    def __exit__(self, *exception: object) -> None:
+        self.close()
+
+    def __repr__(self) -> str:
+        return f"<Facilitator {self.address}>"

@@ -1,0 +1,38 @@
+"""The parts of KQML that Python has no type for."""
+
+from collections.abc import Iterable
+from dataclasses import dataclass
+from typing import Any, Literal
+
+
+class Word(str):
+    """A word such as `PRIX`, `?x` or `:size`. A plain `str` is a KQML string, written in quotes."""
+
+    __slots__ = ()
+
+    def __repr__(self) -> str:
+        return f"Word({super().__repr__()})"
+
+
+@dataclass(frozen=True)
+class Quoted:
+    """A quotation such as `'x`."""
+
+    value: Any
+    mark: Literal["'", "`", ","] = "'"
+
+    def __post_init__(self) -> None:
+        if self.mark not in ("'", "`", ","):
+            raise ValueError(f"a quotation begins with ' ` or , and not with {self.mark!r}")
+
+
+def keywords(items: Iterable[Any]) -> dict[str, Any]:
+    """The keyword arguments in a list, by their names in lower case and without the colon."""
+    found: dict[str, Any] = {}
+    rest = iter(items)
+    for item in rest:
+        if isinstance(item, Word) and item.startswith(":") and len(item) > 1:
+            for value in rest:
+                found.setdefault(item[1:].lower(), value)
+                break
+    return found

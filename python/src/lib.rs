@@ -1,0 +1,29 @@
+//! The native half of the Python package `kqmlkit`. It converts values, and wraps the `kqml` crate.
+//!
+//! The tokio thread never calls Python. It queues events, and a Python thread takes them
+//! (see `runtime`). So the interpreter can exit while agents are still open.
+
+mod agent;
+mod errors;
+mod facilitator;
+mod handlers;
+mod knowledge;
+mod message;
+mod recording;
+mod runtime;
+mod values;
+
+#[pyo3::pymodule]
+mod _native {
+    #[pymodule_export]
+    use crate::{
+        agent::Agent,
+        facilitator::Server,
+        handlers::Call,
+        knowledge::Facts,
+        message::{Message, Pattern, parse},
+        recording::Recording,
+        runtime::{Operation, Runtime},
+        values::{dumps, expr},
+    };
+}

@@ -1,0 +1,263 @@
+"""kqmlkit's agents, on a facilitator in the same program."""
+
+import asyncio
+import itertools
+import queue
+import signal
+import sys
+import threading
+
+import kqmlkit
+import pytest
+from harness import EXAMPLES, PATIENCE, Wire, eventually, free_port
+from kqmlkit import Agent, AsyncAgent, Facilitator, KnowledgeBase, Word, dumps, expr
+
+PRICE = "(PRIX ?model ?prix)"
+JET = expr("(PRIX JET ?p)")
+
+
+@pytest.fixture
+def hub():
+    with Facilitator() as hub:
+        yield hub
+
+
+@pytest.fixture
+def join(hub):
+    agents = []
+
+    def join(name, **options):
+        agents.append(Agent(name, hub, **options))
+        return agents[-1]
+
+    yield join
+    for agent in agents:
+        agent.close(0)
+
+
+def contents(result):
+    return [dumps(answer.content) for answer in result.answers]
+
+
+def test_a_round_names_each_of_many_who_misbehave(join):
+    release = threading.Event()
+
+    def leave(shop):
+        shop.close(0)
+        release.wait()
+
+    ways = {
+        "good": lambda shop: 120,
+        "shy": lambda shop: None,
+        "broken": lambda shop: 1 / 0,
+        "odd": lambda shop: object(),
+        "silent": lambda shop: release.wait(),
+        "gone": leave,
+    }
+    for (kind, behave), number in itertools.product(ways.items(), range(20)):
+        shop = join(f"{kind}-{number}")
+        shop.answer(PRICE)(lambda shop=shop, behave=behave: behave(shop))
+    result = join("buyer").ask_all(JET, timeout=3)
+    release.set()
+
+    def twenty(kind):
+        return {f"{kind}-{number}" for number in range(20)}
+
+    def failed(error):
+        return {name for name, failure in result.failed.items() if type(failure) is error}
+
+    assert {answer.sender for answer in result.answers} == twenty("good")
+    assert set(result.declined) == twenty("shy")
+    assert failed(kqmlkit.RemoteError) == twenty("broken") | twenty("odd")
+    assert failed(kqmlkit.Timeout) == twenty("silent")
+    assert failed(kqmlkit.Disconnected) == twenty("gone")
+
+
+def test_each_failure_is_an_exception_of_its_own(hub, join):
+    shop, buyer, release = join("shop", concurrency=2), join("buyer"), threading.Event()
+    join("a").answer("(broken)")(lambda: int("x"))
+    join("b").answer("(quits)")(lambda: sys.exit(3))
+    join("c").answer("(endless)")(lambda: itertools.count())
+    shop.answer("(silent)")(lambda: release.wait())
+    for goal, to, error, words in [
+        ("(broken)", None, kqmlkit.RemoteError, "ValueError: invalid literal"),
+        *[("(quits)", None, kqmlkit.RemoteError, "SystemExit")] * 3,
+        ("(quits)", "b", kqmlkit.CircuitOpen, "too often"),
+        ("(endless)", None, kqmlkit.RemoteError, "100,000 matches"),
+        ("(other)", "shop", kqmlkit.Declined, "shop"),
+        ("(other)", None, kqmlkit.NoProvider, "no agent"),
+        ('"(broken)"', None, kqmlkit.NoProvider, "write expr"),
+        ("(other)", "nobody", kqmlkit.UnknownAgent, "nobody"),
+    ]:
+        with pytest.raises(error, match=words):
+            buyer.ask_one(expr(goal), to)
+    with pytest.raises(kqmlkit.Timeout):
+        buyer.ask_one(expr("(silent)"), timeout=0.05)
+    release.set()
+    with pytest.raises(kqmlkit.UnknownAgent):
+        buyer.tell(1, "nobody")
+    with pytest.raises(kqmlkit.NameTaken):
+        Agent("shop", hub)
+    with pytest.raises(ConnectionRefusedError):
+        Agent("lost", f"127.0.0.1:{free_port()}")
+    with pytest.raises(OSError, match=str(hub.port)):
+        Facilitator(hub.port)
+    for timeout in [-1, float("nan")]:
+        with pytest.raises(ValueError, match="seconds"):
+            buyer.ask_one(JET, timeout=timeout)
+    with pytest.raises(kqmlkit.Declined):
+        buyer.ask_one(JET, "shop", timeout=1e18)
+    buyer.close()
+    with pytest.raises(kqmlkit.Offline):
+        buyer.tell(1)
+
+
+def test_matches_take_the_form_that_the_verb_asks_for(join):
+    shop, buyer = join("shop"), join("buyer")
+    shop.answer("(many ?x)")(lambda: iter([1, 2]))
+    shop.answer("(one ?x)")(lambda x: [x])
+    for verb, goal, wanted in [
+        ("ask-one", "(many ?x)", ["1"]),
+        ("ask-all", "(many ?x)", ["(1 2)"]),
+        ("stream-all", "(many ?x)", ["1", "2"]),
+        ("stream-all", "(one 5)", ["(5)"]),
+        ("ask-one", "(one ?y)", ["(nil)"]),
+    ]:
+        result = buyer.ask(f"({verb} :receiver shop :content {goal})")
+        assert (contents(result), result.failed) == (wanted, {})
+
+
+def test_handlers_take_arguments_by_name_and_mail_in_order(join):
+    ear, mouth, heard = join("ear"), join("mouth"), queue.Queue()
+
+    @ear.listen("tell", "(count ?N ?from ?unit-price)")
+    def count(message, n, from_, **rest):
+        heard.put((message.sender, n, from_, rest))
+
+    ear.on("(cfp . *)")(lambda message: message.reply("propose", content=450))
+    for n in range(1000):
+        mouth.tell([Word("count"), n, "x", 2], confirm=False)
+    for n in range(1000):
+        assert heard.get(timeout=PATIENCE) == ("mouth", n, "x", {"unit_price": 2})
+    assert mouth.ask("(cfp :receiver ear :content (paint))").answers[0].verb == "propose"
+    with pytest.raises(TypeError, match="`modle`.*model, prix, message"):
+        ear.answer(PRICE)(lambda modle: 1)
+
+
+def test_a_handler_may_ask_and_may_be_withdrawn(join):
+    depot, shop, buyer = join("depot"), join("shop"), join("buyer")
+    depot.answer("(cost ?x)")(lambda: 100)
+    shop.answer(PRICE)(lambda: shop.ask_one(expr("(cost ?x)")).content + 20)
+    assert buyer.ask_one(JET).content == 120
+    shop.withdraw(PRICE)
+    with pytest.raises(kqmlkit.NoProvider):
+        buyer.ask_one(JET)
+
+
+def test_closing_leaves_no_thread_and_frees_the_name(hub):
+    before = threading.active_count()
+    for _ in range(50):
+        with Agent("shop", hub, concurrency=3) as shop:
+            shop.answer(PRICE)(lambda: 1)
+    eventually(lambda: threading.active_count() <= before, "the end of the threads")
+
+
+def test_asyncio(hub):
+    async def main():
+        shop = await AsyncAgent.connect("shop", hub, concurrency=200)
+        waiting, all_here = [], asyncio.Event()
+
+        @shop.answer("(double ?n)")
+        async def double(n):
+            waiting.append(n)
+            if len(waiting) == 200:
+                all_here.set()
+            await all_here.wait()
+            return 2 * n
+
+        @shop.answer("(rows)")
+        async def rows():
+            yield 1
+            yield 2
+
+        shop.answer("(silent)")(lambda: asyncio.Event().wait())
+        shop.answer("(broken)")(lambda: 1 / 0)
+        async with await AsyncAgent.connect("buyer", hub) as buyer:
+            answers = await asyncio.gather(
+                *(buyer.ask_one([Word("double"), n]) for n in range(200))
+            )
+            assert [answer.content for answer in answers] == list(range(0, 400, 2))
+            assert contents(await buyer.ask_all(expr("(rows)"))) == ["(1 2)"]
+            with pytest.raises(kqmlkit.RemoteError, match="ZeroDivisionError"):
+                await buyer.ask_one(expr("(broken)"))
+            with pytest.raises(asyncio.TimeoutError):
+                await asyncio.wait_for(buyer.ask_one(expr("(silent)")), 0.05)
+        await shop.close(0)
+
+    asyncio.run(main())
+
+
+def test_a_knowledge_base_and_the_log_of_its_talk(tmp_path):
+    log = tmp_path / "talk.kqml"
+    with Facilitator(log=log) as hub, Agent("buyer", hub) as buyer:
+        with KnowledgeBase("shop", hub, kif=EXAMPLES / "shop-a.facts"):
+            assert buyer.ask_one(JET).content[:2] == ["PRIX", "JET"]
+        with pytest.raises(kqmlkit.ParseError, match="Path"):
+            KnowledgeBase("shop", hub, kif="shop-a.facts")
+        with pytest.warns(UserWarning, match="skipped 1 .* line 2"):
+            KnowledgeBase("rules", hub, prolog="a(1).\nb(X) :- a(X), !.").close()
+    [told] = [each for each in kqmlkit.read(log).records() if each.message.verb == "tell"]
+    assert (told.receivers, kqmlkit.read(log).lint()) == (["buyer"], [])
+
+
+SCRIPT = """
+import asyncio, os, sys, time, kqmlkit
+hub = kqmlkit.Facilitator()
+shop, buyer = kqmlkit.Agent("shop", hub), kqmlkit.Agent("buyer", hub)
+shop.answer("1")(lambda: (print("asked", flush=True), time.sleep(3600)))
+"""
+
+
+@pytest.mark.parametrize(
+    "waiting",
+    [
+        "buyer.ask_one(1, timeout=3600)",
+        "buyer.send('(ask-one :reply-with q :content 1)'); shop.wait()",
+        "async def main(): await (await kqmlkit.AsyncAgent.connect('a', hub)).ask_one(1)\n"
+        "asyncio.run(main())",
+    ],
+)
+def test_ctrl_c_ends_any_wait(start, waiting):
+    heed = "import signal; signal.signal(signal.SIGINT, signal.default_int_handler)"
+    script = start(sys.executable, "-c", heed + SCRIPT + waiting)
+    script.await_line("asked")
+    script.child.send_signal(signal.SIGINT)
+    script.await_line("KeyboardInterrupt")
+    assert script.child.wait(PATIENCE) == -signal.SIGINT
+
+
+def test_exiting_sends_what_is_queued_and_says_nothing(hub, start):
+    ear = Wire(hub.port)
+    ear.confirm("(register :name ear)")
+    telling = f"last = kqmlkit.Agent('last', '{hub.address}')\n"
+    telling += "for n in range(500): last.tell(n, 'ear', confirm=False)"
+    script = start(sys.executable, "-X", "dev", "-c", SCRIPT + telling)
+    for n in range(500):
+        ear.expect(f"(tell :content {n})")
+    assert (script.child.wait(PATIENCE), script.unread.get(timeout=PATIENCE)) == (0, None)
+
+
+def test_a_forked_child_connects_afresh(start):
+    forking = """
+shop.answer("2")(lambda: "fine")
+if os.fork() == 0:
+    try:
+        buyer.tell(1)
+    except kqmlkit.Offline as error:
+        print(error, kqmlkit.Agent("child", hub).ask_one(2).content)
+    sys.exit()
+print(os.wait()[1], buyer.ask_one(2).content)
+"""
+    script = start(sys.executable, "-c", SCRIPT + forking)
+    script.await_line("parent process.* fine")
+    script.await_line("^0 fine")
