@@ -1,5 +1,6 @@
 """Agents, blocking and for asyncio."""
 
+import asyncio
 import os
 import warnings
 from collections.abc import Callable, Iterator, Sequence
@@ -11,10 +12,11 @@ from typing import Any, TypeVar
 from . import _native, _runtime
 from ._facilitator import Facilitator
 from ._handlers import Handler, Tasks, Threads
-from ._native import Message, Operation, parse
+from ._native import Call, Message, Operation, expr, parse
 from .errors import Failed, NoProvider
 
 F = TypeVar("F", bound=Callable[..., Any])
+Begin = Callable[[Call], None]
 Address = str | Facilitator | None
 Tls = bool | str | os.PathLike[str]
 
@@ -47,6 +49,8 @@ def _connect(
         raise ValueError("concurrency must be 1 or more")
     if isinstance(address, Facilitator):
         address = address.address
+    if not isinstance(address, str | None):
+        raise TypeError(f'an address is a Facilitator or "HOST:PORT", not {address!r}')
     return _native.Agent.connect(
         _runtime.current().native,
         address or os.environ.get("KQML_CONNECT") or "127.0.0.1:6200",
@@ -65,6 +69,8 @@ def _message(message: Message | str) -> Message:
 
 
 def _addressed(verb: str, content: Any, to: str | None, params: dict[str, Any]) -> Message:
+    if not isinstance(to, str | None):
+        raise TypeError(f"`to` is the name of one agent or group, not {to!r}")
     return Message(verb, **{"receiver": to, **params, "content": content})
 
 
@@ -114,40 +120,59 @@ class _Handling(_Connected):
     is the answer, or None to decline. It may yield several matches, or return a whole `Message`.
     """
 
+    def __init__(self, name: str | None, agent: _native.Agent, workers: Threads | Tasks) -> None:
+        super().__init__(name, agent, workers)
+        # The function that begins a call, by the decorator's name and arguments.
+        self._handlers: dict[tuple[str | None, ...], Begin] = {}
+
     def answer(self, pattern: str) -> Callable[[F], F]:
         """Offers to answer the questions about `pattern`, such as `(PRIX ?model ?prix)`."""
-
-        def add(function: F) -> F:
-            begin = self._workers.prepare(Handler(function, pattern))
-            self._runtime.wait(self._agent.answer(pattern, begin))
-            return function
-
-        return add
+        return self._decorator(
+            ("answer", pattern),
+            pattern,
+            lambda begin: self._runtime.wait(self._agent.answer(pattern, begin)),
+        )
 
     def listen(self, verb: str, pattern: str) -> Callable[[F], F]:
         """Takes the messages with this verb whose content matches, addressed or not."""
-
-        def add(function: F) -> F:
-            begin = self._workers.prepare(Handler(function, pattern))
-            self._runtime.wait(self._agent.listen(verb, pattern, begin))
-            return function
-
-        return add
+        return self._decorator(
+            ("listen", verb, pattern),
+            pattern,
+            lambda begin: self._runtime.wait(self._agent.listen(verb, pattern, begin)),
+        )
 
     def on(self, filter: str | None = None) -> Callable[[F], F]:
         """Takes this agent's own mail: all of it, or what passes a filter such as `(tell . *)`."""
-        if callable(filter):
-            raise TypeError("write @agent.on(), with its parentheses")
+        return self._decorator(("on", filter), None, lambda begin: self._agent.on(filter, begin))
 
-        def add(function: F) -> F:
-            self._agent.on(filter, self._workers.prepare(Handler(function, None)))
+    def _decorator(
+        self, key: tuple[str | None, ...], pattern: str | None, add: Callable[[Begin], None]
+    ) -> Callable[[F], F]:
+        if not isinstance(key[-1], str | None):
+            raise TypeError(f"@agent.{key[0]} needs parentheses, with any pattern as text in them")
+
+        def decorate(function: F) -> F:
+            # A second handler for the same thing replaces the first, as when a cell is run again.
+            is_new, handlers = key not in self._handlers, self._handlers
+            handlers[key] = first = self._workers.prepare(Handler(function, pattern))
+            if is_new:
+                try:
+                    add(lambda call: handlers.get(key, first)(call))
+                except BaseException:
+                    del handlers[key]
+                    raise
             return function
 
-        return add
+        return decorate
 
     def withdraw(self, pattern: str) -> None:
         """Takes back `answer` or `listen` for this pattern."""
         self._runtime.wait(self._agent.withdraw(pattern))
+        # Patterns are the same if messages that hold them are, which is whatever their case.
+        withdrawn = Message("tell", content=expr(pattern))
+        for key in list(self._handlers):
+            if key[0] != "on" and Message("tell", content=expr(str(key[-1]))) == withdrawn:
+                del self._handlers[key]
 
 
 C = TypeVar("C", bound="_Blocking")
@@ -227,6 +252,11 @@ class AsyncAgent(_Handling):
     Its handlers run as tasks of the loop that connected it, `concurrency` at a time.
     """
 
+    _keeper: asyncio.Task[None]
+
+    def __init__(self, *arguments: object) -> None:
+        raise TypeError("write: await AsyncAgent.connect(name, address)")
+
     @classmethod
     async def connect(
         cls,
@@ -239,7 +269,19 @@ class AsyncAgent(_Handling):
         concurrency: int = 1,
     ) -> "AsyncAgent":
         connecting = _connect(name, address, token, groups, tls, concurrency)
-        return cls(name, await _runtime.current().await_(connecting), Tasks())
+        self = cls.__new__(cls)
+        _Handling.__init__(self, name, await _runtime.current().await_(connecting), Tasks())
+        self._keeper = asyncio.create_task(self._leave_with_the_loop())
+        await asyncio.sleep(0)
+        return self
+
+    async def _leave_with_the_loop(self) -> None:
+        # `asyncio.run` cancels the tasks that are left, and waits for them.
+        try:
+            await self.wait()
+        except asyncio.CancelledError:
+            await self.close(_runtime.EXIT_GRACE)
+            raise
 
     async def send(self, message: Message | str, *, confirm: bool = True) -> None:
         await self._runtime.await_(self._agent.send(_message(message), confirm))
@@ -294,6 +336,8 @@ class KnowledgeBase(_Blocking):
         groups: Sequence[str] = (),
         tls: Tls = False,
     ) -> None:
+        if isinstance(prolog, str) and prolog.endswith(".pl"):
+            raise ValueError(f"prolog= takes a program's text; give a file as Path({prolog!r})")
         facts = _native.Facts(
             kif.encode() if isinstance(kif, str) else Path(kif).read_bytes(),
             prolog if isinstance(prolog, str) else Path(prolog).read_text("utf-8-sig"),

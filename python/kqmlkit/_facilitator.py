@@ -8,12 +8,15 @@ from . import _native, _runtime
 class Facilitator:
     """Routes messages between agents. It listens on 127.0.0.1, by default on a free port.
 
-    With `log`, every message that passes is appended to that file.
+    With `log`, every message that passes is appended to that file. With `portable`, a message that
+    pykqml could not read is refused.
     """
 
-    def __init__(self, port: int = 0, *, log: str | os.PathLike[str] | None = None) -> None:
+    def __init__(
+        self, port: int = 0, *, log: str | os.PathLike[str] | None = None, portable: bool = False
+    ) -> None:
         self._runtime = _runtime.current()
-        self._server = self._runtime.wait(_native.Server.bind(port, log))
+        self._server = self._runtime.wait(_native.Server.bind(port, log, portable))
         self._runtime.facilitators[self] = self._server.shutdown
 
     @property

@@ -16,6 +16,7 @@ T = TypeVar("T")
 
 # When Python exits, handlers get this many seconds to finish.
 EXIT_GRACE = 1.0
+SIGNAL_INTERVAL = 0.2
 
 
 class Runtime:
@@ -49,7 +50,11 @@ class Runtime:
     def wait(self, operation: _native.Operation[T]) -> T:
         """Blocks without the GIL. Ctrl-C ends the wait and the operation."""
         try:
-            return self.start(operation).result()
+            future = self.start(operation)
+            # Python misses a signal that comes just as a wait begins, so no wait is long.
+            while not futures.wait([future], SIGNAL_INTERVAL).done:
+                pass
+            return future.result()
         finally:
             operation.cancel()
 

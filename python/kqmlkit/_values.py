@@ -14,6 +14,21 @@ class Word(str):
         return f"Word({super().__repr__()})"
 
 
+class SpelledFloat(float):
+    """A float such as `5.50`, which is written back as it was read. Facts match by spelling."""
+
+    __slots__ = ("spelling",)
+
+    def __init__(self, spelling: str) -> None:
+        self.spelling = spelling
+
+    def __repr__(self) -> str:
+        return self.spelling
+
+    def __reduce__(self) -> tuple[type["SpelledFloat"], tuple[str]]:
+        return SpelledFloat, (self.spelling,)
+
+
 @dataclass(frozen=True)
 class Quoted:
     """A quotation such as `'x`."""

@@ -5,7 +5,7 @@ use std::time::Duration;
 
 use kqml::bus::{Failure, Round};
 use kqml::net::{self, Error, Trust};
-use kqml::{Bindings, Filter};
+use kqml::{Bindings, Filter, Name};
 use pyo3::prelude::*;
 use pyo3::types::PyDict;
 
@@ -95,7 +95,15 @@ impl Agent {
     fn ask(&self, question: &Message, timeout: f64) -> PyResult<Operation> {
         let (agent, question, limit) = (self.agent.clone(), question.0.clone(), duration(timeout)?);
         Ok(Operation::new(async move {
-            agent.ask_within(question, limit).await?.finish().await.map(Finished)
+            let receiver = question.get("receiver").map(|name| Name::from(&*name.text()));
+            let mut round = Round::default();
+            // A question to one agent ends as a round of one does.
+            match (agent.ask_within(question, limit).await?.finish().await, receiver) {
+                (Err(Error::Declined(name)), _) => round.declined.push(name),
+                (Err(Error::Failed(failure, _)), Some(name)) => round.failed.push((name, failure)),
+                (outcome, _) => round = outcome?,
+            }
+            Ok(Finished(round))
         }))
     }
 

@@ -18,9 +18,10 @@ pub struct Server {
 #[pymethods]
 impl Server {
     #[staticmethod]
-    fn bind(port: u16, log: Option<PathBuf>) -> Operation {
+    fn bind(port: u16, log: Option<PathBuf>, portable: bool) -> Operation {
         let mut options = Options::default();
         options.log = log;
+        options.facilitator.portable = portable;
         Operation::new(async move {
             let server = net::Server::bind(&format!("127.0.0.1:{port}"), options).await?;
             Ok(Server { port: server.local_addr().port(), server: Mutex::new(Some(server)) })

@@ -9,6 +9,7 @@ use pyo3::prelude::*;
 use pyo3::types::PyDict;
 use tokio::sync::oneshot;
 
+use crate::errors::invalid;
 use crate::message::{Message, bindings_to_python};
 use crate::runtime::{Events, take};
 use crate::values::from_python;
@@ -52,6 +53,13 @@ impl Call {
 
     fn finish(&self, value: &Bound<'_, PyAny>) -> PyResult<()> {
         self.end(match value.cast::<Message>() {
+            Ok(reply)
+                if self.message.is_question() && reply.get().0.get("in-reply-to").is_none() =>
+            {
+                return Err(invalid(
+                    "this Message answers nothing; build it with message.reply(...)",
+                ));
+            }
             Ok(reply) => Outcome::Reply(reply.get().0.clone()),
             Err(_) if value.is_none() || !self.message.is_question() => Outcome::Nothing,
             Err(_) => Outcome::Content(from_python(value)?),

@@ -12,6 +12,7 @@ mod message;
 mod recording;
 mod runtime;
 mod values;
+mod warnings;
 
 #[pyo3::pymodule]
 mod _native {

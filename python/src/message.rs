@@ -15,7 +15,7 @@ use crate::values::{from_python, name_from_python, to_python};
 /// A KQML message. It cannot be changed, and `str` of it is its wire form.
 ///
 /// `Message("tell", content=[Word("open")], in_reply_to="q1")` builds one.
-#[pyclass(frozen, eq, hash, module = "kqmlkit")]
+#[pyclass(frozen, eq, hash, mapping, module = "kqmlkit")]
 #[derive(PartialEq)]
 pub struct Message(pub Performative);
 

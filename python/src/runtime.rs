@@ -9,11 +9,12 @@ use pyo3::prelude::*;
 use tokio_util::sync::CancellationToken;
 
 use crate::errors::{invalid, network};
+use crate::warnings;
 
 /// Something for Python to do. `None` ends the dispatching.
 ///
-/// Each event is the end of an operation that Python began, or the start of a handler, of which an
-/// agent runs a fixed number at once. That bounds the queue.
+/// Each event is the end of an operation that Python began, the start of a handler, or a warning.
+/// The last two have limits of their own, which bounds the queue.
 type Event = Option<Box<dyn FnOnce(Python<'_>) -> PyResult<()> + Send>>;
 
 #[derive(Clone)]
@@ -74,9 +75,12 @@ impl Runtime {
     fn new() -> PyResult<Self> {
         let runtime = tokio::runtime::Builder::new_current_thread().enable_all().build()?;
         let tokio = runtime.handle().clone();
-        let thread = std::thread::Builder::new().name("kqmlkit".into());
-        thread.spawn(move || runtime.block_on(std::future::pending::<()>()))?;
         let (events, queued) = mpsc::channel();
+        let warnings = warnings::subscriber(Events(events.clone()));
+        std::thread::Builder::new().name("kqmlkit".into()).spawn(move || {
+            let _listening = tracing::subscriber::set_default(warnings);
+            runtime.block_on(std::future::pending::<()>());
+        })?;
         Ok(Runtime { tokio, events: Events(events), queued: Mutex::new(Some(queued)) })
     }
 

@@ -27,6 +27,11 @@ fn quoted_class(py: Python<'_>) -> PyResult<&Bound<'_, PyType>> {
     CLASS.import(py, "kqmlkit._values", "Quoted")
 }
 
+fn spelled_class(py: Python<'_>) -> PyResult<&Bound<'_, PyType>> {
+    static CLASS: PyOnceLock<Py<PyType>> = PyOnceLock::new();
+    CLASS.import(py, "kqmlkit._values", "SpelledFloat")
+}
+
 fn decimal_class(py: Python<'_>) -> PyResult<&Bound<'_, PyType>> {
     static CLASS: PyOnceLock<Py<PyType>> = PyOnceLock::new();
     CLASS.import(py, "decimal", "Decimal")
@@ -64,9 +69,15 @@ fn word_to_python<'py>(py: Python<'py>, word: Expr<'_>) -> PyResult<Bound<'py, P
         };
     }
     match word.as_f64() {
-        Some(number) if text.contains(['.', 'e', 'E']) => number.into_bound_py_any(py),
+        Some(number) if spell(number) == text => number.into_bound_py_any(py),
+        Some(_) if text.contains(['.', 'e', 'E']) => spelled_class(py)?.call1((text,)),
         _ => word_class(py)?.call1((text,)),
     }
+}
+
+/// Unlike `Display`, `Debug` keeps the `.0` that makes a whole number read back as a float.
+fn spell(number: f64) -> String {
+    format!("{number:?}")
 }
 
 fn check_depth(depth: usize) -> PyResult<()> {
@@ -142,9 +153,9 @@ fn leaf_from_python(value: &Bound<'_, PyAny>) -> PyResult<ExprBuf> {
         if !number.is_finite() {
             return Err(invalid(format!("KQML has no number for {value}")));
         }
-        // Unlike `Display`, `Debug` keeps the `.0` that makes it read back as a float.
-        let is_float = value.is_instance_of::<PyFloat>();
-        word(&if is_float { format!("{number:?}") } else { value.to_string() })
+        let is_plain =
+            value.is_instance_of::<PyFloat>() && !value.is_instance(spelled_class(py)?)?;
+        word(&if is_plain { spell(number) } else { value.to_string() })
     } else if value.hasattr("__index__")? {
         word(py.get_type::<PyInt>().call1((value,))?.str()?.to_str()?)
     } else {
@@ -162,11 +173,9 @@ fn leaf_from_python(value: &Bound<'_, PyAny>) -> PyResult<ExprBuf> {
 #[pyo3(signature = (template, /, *values))]
 pub fn expr<'py>(template: &str, values: &Bound<'py, PyTuple>) -> PyResult<Bound<'py, PyAny>> {
     let py = values.py();
-    let mut expr: ExprBuf = template.parse().map_err(|error| syntax(py, &error))?;
-    if !values.is_empty() {
-        let values = values.iter().map(|value| from_python(&value).map(Ok));
-        expr = fill_expr(template, &values.collect::<PyResult<Vec<_>>>()?).map_err(invalid)?;
-    }
+    template.parse::<ExprBuf>().map_err(|error| syntax(py, &error))?;
+    let values = values.iter().map(|value| from_python(&value).map(Ok));
+    let expr = fill_expr(template, &values.collect::<PyResult<Vec<_>>>()?).map_err(invalid)?;
     to_python(py, expr.as_expr())
 }
 

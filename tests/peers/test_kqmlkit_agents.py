@@ -2,6 +2,7 @@
 
 import asyncio
 import itertools
+import logging.handlers
 import queue
 import signal
 import sys
@@ -152,6 +153,51 @@ def test_a_handler_may_ask_and_may_be_withdrawn(join):
     shop.withdraw(PRICE)
     with pytest.raises(kqmlkit.NoProvider):
         buyer.ask_one(JET)
+
+
+def test_a_second_handler_replaces_the_first(join):
+    shop, buyer = join("shop"), join("buyer")
+    for price in [1, 2]:
+        shop.answer(PRICE)(lambda price=price: price)
+        assert buyer.ask_one(JET).content == price
+    shop.withdraw(PRICE.lower())
+    shop.answer(PRICE)(lambda: 3)
+    assert buyer.ask_one(JET).content == 3
+
+
+def test_asking_one_agent_for_all_gives_a_round_too(join):
+    shop, buyer = join("shop"), join("buyer")
+    assert buyer.ask_all(JET, "shop") == kqmlkit.Round([], ["shop"], {})
+    shop.answer(PRICE)(lambda: kqmlkit.Message("tell", content=1))
+    assert "message.reply" in str(buyer.ask_all(JET, "shop").failed["shop"])
+
+
+def test_a_refusal_that_no_call_sees_is_logged(hub, join):
+    records, logger = queue.Queue(), logging.getLogger("kqmlkit")
+    logger.addHandler(handler := logging.handlers.QueueHandler(records))
+    with KnowledgeBase("kb", hub):
+        join("user").send("(achieve :receiver kb :content (x))")
+        assert "does not act on achieve" in records.get(timeout=PATIENCE).getMessage()
+    logger.removeHandler(handler)
+
+
+def test_a_newcomers_mistakes_are_named(hub, join):
+    shop = join("shop")
+    for mistake, words in [
+        (lambda: shop.answer(print), "parentheses"),
+        (lambda: shop.on(print), "parentheses"),
+        (lambda: AsyncAgent("a", hub), "AsyncAgent.connect"),
+        (lambda: Agent("a", 6200), "HOST:PORT"),
+        (lambda: shop.tell(1, ["a"]), "one agent or group"),
+        (lambda: KnowledgeBase("kb", hub, prolog="rules.pl"), "Path"),
+    ]:
+        with pytest.raises((TypeError, ValueError), match=words):
+            mistake()
+
+
+def test_an_async_agent_leaves_with_its_loop(hub):
+    for _ in range(3):
+        assert asyncio.run(AsyncAgent.connect("again", hub)).name == "again"
 
 
 def test_closing_leaves_no_thread_and_frees_the_name(hub):

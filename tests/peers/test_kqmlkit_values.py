@@ -32,6 +32,7 @@ def test_str_is_the_wire_form_and_messages_compare_without_case():
         ('"12"', "12"),
         ("-12", -12),
         ("99.5", 99.5),
+        ("2.0", 2.0),
         (str(10**40), 10**40),
         ("007", Word("007")),
         ("+33", Word("+33")),
@@ -47,6 +48,12 @@ def test_str_is_the_wire_form_and_messages_compare_without_case():
 def test_values_keep_their_kind(text, value):
     assert repr(expr(text)) == repr(value)
     assert dumps(value) == text
+
+
+@pytest.mark.parametrize("text", ["5.50", "1E3", "0.12345678901234567890123"])
+def test_a_float_keeps_its_spelling(text):
+    assert expr(text) == float(text)
+    assert dumps(pickle.loads(pickle.dumps(expr(text)))) == text
 
 
 def test_any_value_reads_back_as_it_was():
@@ -87,6 +94,8 @@ def test_what_cannot_be_written_is_explained():
             dumps(value)
     with pytest.raises(ValueError, match="wanted 2 values"):
         expr("({} {})", 1)
+    with pytest.raises(ValueError, match="wanted 1 value"):
+        expr("(a {})")
 
 
 def test_bad_text_says_where():

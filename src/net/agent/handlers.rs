@@ -91,7 +91,9 @@ fn begin(
                 })
             }
             None => {
-                if message.verb() == Verb::Error {
+                // A `sorry` without a label refuses something that was told, so no call has seen it.
+                let is_refusal = message.verb() == Verb::Sorry && message.reply_to().is_none();
+                if message.verb() == Verb::Error || is_refusal {
                     tracing::warn!("unhandled: {}", Printable(message.performative().as_str()));
                 }
                 Some(message.reply("sorry"))
