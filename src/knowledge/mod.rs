@@ -240,7 +240,12 @@ impl KnowledgeBase {
             Deny => updates::deny(facts, text)?,
             Uninsert => updates::uninsert(facts, text, asker)?,
             Undelete => self.deletions.undelete(text, asker, facts)?,
-            _ => return Err(Refusal::sorry("a knowledge base does not act on this verb")),
+            _ => {
+                let verb = crate::syntax::shorten(text.verb(), 40);
+                return Err(Refusal::Sorry(format!(
+                    "a knowledge base does not act on {verb}; ask it as in (ask-one :content (price ?thing ?p))"
+                )));
+            }
         }
         Ok(Vec::new())
     }

@@ -152,4 +152,5 @@ async fn an_answer_crosses_two_gateways_unchanged() {
     a.send("(ask-one :receiver lost :reply-with q :content x)").await;
     let error = a.expect("(error :reason unreachable)").await;
     assert!(error.to_string().contains("its card cannot be fetched: HTTP 404"), "{error}");
+    assert!(error.to_string().contains("/.well-known/agent-card.json"), "{error}");
 }

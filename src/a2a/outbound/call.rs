@@ -90,9 +90,7 @@ pub(super) async fn handle_message(gateway: &Gateway, mut message: Message) {
     }
     let is_ending = message.verb().ends_answers() || is_reply && kind.is_negative();
     // `paused` is `Some(None)` if the message answers a request for input whose task is gone.
-    let answered = message
-        .reply_to()
-        .filter(|label| label.len() == LABEL_PREFIX.len() + 32 && label.starts_with(LABEL_PREFIX));
+    let answered = message.reply_to().filter(|label| label.starts_with(LABEL_PREFIX));
     let paused = answered.map(|label| lock(&gateway.paused).remove(&Name::from(label)));
     for (slot, value) in paused.iter().flatten().flat_map(|paused| &paused.origin) {
         if let Some(value) = value
@@ -106,7 +104,9 @@ pub(super) async fn handle_message(gateway: &Gateway, mut message: Message) {
     let outcome = match paused {
         Some(Some(paused)) if is_ending => return cancel_paused(gateway, paused).await,
         _ if is_ending => return,
-        Some(None) => Err(Failure::SendFailed("the task no longer waits for input".into())),
+        Some(None) => Err(Failure::SendFailed(
+            "the task no longer waits for input, or never had this label".into(),
+        )),
         paused if is_asked => call.run(paused.flatten()).await,
         paused => call.run_unasked(paused.flatten()).await,
     };

@@ -191,7 +191,10 @@ impl Client {
         }
         let request = self.http.get(self.card.clone()).timeout(CARD_TIMEOUT);
         let card = async { read_json(&self.hub, self.fetch(request).await?).await };
-        let card = card.await.map_err(|why| format!("its card cannot be fetched: {why}"))?;
+        // The host is left out, since any asker may read this.
+        let path = self.card.path();
+        let card =
+            card.await.map_err(|why| format!("its card cannot be fetched: {why}, at {path}"))?;
         let interface = choose_interface(card, &self.card);
         Ok(known
             .insert(interface.map_err(|why| format!("its card cannot be used: {why}"))?)
