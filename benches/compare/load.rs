@@ -1,4 +1,4 @@
-//! Load on a facilitator or a NATS server. Both carry the same 147 bytes of KQML, and every
+//! Load on a facilitator or a NATS server. Both carry the same KQML, of about 150 bytes, and every
 //! receiver checks that it gets each message once, in order, and nothing else.
 
 use std::io::{self, BufRead, BufReader, Write};
@@ -7,6 +7,8 @@ use std::sync::atomic::Ordering::{Release, SeqCst};
 use std::sync::atomic::{AtomicBool, AtomicU64};
 use std::time::{Duration, Instant};
 use std::{process, thread};
+
+use crate::process::cpu_seconds_so_far;
 
 const IO_TIMEOUT: Duration = Duration::from_secs(20);
 const FANOUT: usize = 8;
@@ -23,6 +25,8 @@ static CLIENTS: AtomicU64 = AtomicU64::new(0);
 const TOPIC: &str = "price";
 const SEQ_MARK: &[u8] = b" seq-";
 const SEQ_DIGITS: usize = 10;
+const FIRST_SEQ: &str = "seq-0000000000";
+const OPEN_QUESTIONS: u64 = 4096;
 
 #[derive(Clone, Copy, PartialEq)]
 pub enum Protocol {
@@ -36,6 +40,26 @@ pub enum Protocol {
 pub struct Config {
     pub protocol: Protocol,
     pub port: u16,
+    pub process: u32,
+}
+
+/// What a server did in the measured time.
+#[derive(Clone, Copy)]
+pub struct Rate {
+    pub per_second: f64,
+    /// The server's CPU time for each, in microseconds.
+    pub cpu_micros: f64,
+}
+
+/// Runs `pump` to warm up, and then to measure. It returns how many it got through in that time.
+fn measure(config: Config, mut pump: impl FnMut(Duration) -> u64) -> Rate {
+    pump(WARM_UP);
+    let (start, cpu) = (Instant::now(), or_exit(cpu_seconds_so_far(config.process)));
+    let count = pump(MEASURED) as f64;
+    Rate {
+        per_second: count / start.elapsed().as_secs_f64(),
+        cpu_micros: (or_exit(cpu_seconds_so_far(config.process)) - cpu) * 1e6 / count,
+    }
 }
 
 fn error(text: impl Into<String>) -> io::Error {
@@ -56,7 +80,8 @@ fn or_exit<T>(result: io::Result<T>) -> T {
 /// One framed message whose sequence number is patched in place.
 struct Template {
     bytes: Vec<u8>,
-    seq_at: usize,
+    /// Where each copy of the number ends.
+    seq_ends: Vec<usize>,
 }
 
 impl Template {
@@ -70,23 +95,44 @@ impl Template {
         };
         let text = format!(
             "(tell{sender}{address} :reply-with id12345 :ontology nyse-ticks \
-             :language lprolog :content ({TOPIC} ibm 123.45 seq-{:0SEQ_DIGITS$}))",
-            0
+             :language lprolog :content ({TOPIC} ibm 123.45 {FIRST_SEQ}))"
         );
-        let subject = receiver.unwrap_or(TOPIC);
-        let bytes = match protocol {
-            Protocol::Kqml | Protocol::KqmlWithoutSender => format!("{text}\n"),
-            Protocol::Nats => format!("PUB {subject} {}\r\n{text}\r\n", text.len()),
-        }
-        .into_bytes();
-        let seq_at = find_seq(&bytes).expect("the template has a sequence number");
-        Template { bytes, seq_at }
+        Self::framed(protocol, receiver.unwrap_or(TOPIC), &text)
     }
 
-    fn with_seq(&mut self, mut seq: u64) -> &[u8] {
-        for digit in self.bytes[self.seq_at..][..SEQ_DIGITS].iter_mut().rev() {
-            *digit = b'0' + (seq % 10) as u8;
-            seq /= 10;
+    /// For NATS, the label is also the subject to reply on.
+    fn question(protocol: Protocol, asker: &str, responder: &str) -> Self {
+        let text = format!(
+            "(ask-one :sender {asker} :receiver {responder} :timeout 30 :ontology nyse-ticks \
+             :content ({TOPIC} ibm ?p) :reply-with {FIRST_SEQ})"
+        );
+        Self::framed(protocol, &format!("{responder} {asker}.{FIRST_SEQ}"), &text)
+    }
+
+    fn answer(protocol: Protocol, responder: &str, asker: &str) -> Self {
+        let text = format!(
+            "(tell :sender {responder} :receiver {asker} :ontology nyse-ticks \
+             :content ({TOPIC} ibm 123.45) :in-reply-to {FIRST_SEQ})"
+        );
+        Self::framed(protocol, &format!("{asker}.{FIRST_SEQ}"), &text)
+    }
+
+    fn framed(protocol: Protocol, subjects: &str, text: &str) -> Self {
+        let frame = match protocol {
+            Protocol::Kqml | Protocol::KqmlWithoutSender => format!("{text}\n"),
+            Protocol::Nats => format!("PUB {subjects} {}\r\n{text}\r\n", text.len()),
+        };
+        let seq_ends = frame.match_indices(FIRST_SEQ).map(|(at, seq)| at + seq.len()).collect();
+        Template { bytes: frame.into_bytes(), seq_ends }
+    }
+
+    fn with_seq(&mut self, seq: u64) -> &[u8] {
+        for end in &self.seq_ends {
+            let mut rest = seq;
+            for digit in self.bytes[end - SEQ_DIGITS..*end].iter_mut().rev() {
+                *digit = b'0' + (rest % 10) as u8;
+                rest /= 10;
+            }
         }
         &self.bytes
     }
@@ -219,8 +265,8 @@ fn receive_all(client: &mut Client, progress: &Progress, total: &AtomicU64) -> i
     client.sync()
 }
 
-/// Pipelines messages to `receivers` and returns deliveries a second.
-fn throughput(config: Config, receivers: &mut [Client], to: Option<&str>) -> io::Result<f64> {
+/// Pipelines messages to `receivers` and counts the deliveries.
+fn throughput(config: Config, receivers: &mut [Client], to: Option<&str>) -> io::Result<Rate> {
     let mut sender = Client::connect(config, "a")?;
     let mut template = Template::new(config.protocol, &sender.name, to);
     let progress: Vec<Progress> = receivers.iter().map(|_| Progress::default()).collect();
@@ -233,7 +279,7 @@ fn throughput(config: Config, receivers: &mut [Client], to: Option<&str>) -> io:
             let total = &total;
             scope.spawn(move || or_exit(receive_all(client, progress, total)));
         }
-        let mut pump = |duration: Duration| {
+        let pump = |duration: Duration| {
             let (start, before) = (Instant::now(), counts().sum::<u64>());
             while start.elapsed() < duration {
                 let delivered = counts().min().unwrap_or(0);
@@ -250,10 +296,9 @@ fn throughput(config: Config, receivers: &mut [Client], to: Option<&str>) -> io:
                 }
                 or_exit(sender.send(&batch));
             }
-            (counts().sum::<u64>() - before) as f64 / start.elapsed().as_secs_f64()
+            counts().sum::<u64>() - before
         };
-        pump(WARM_UP);
-        let rate = pump(MEASURED);
+        let rate = measure(config, pump);
         total.store(sent + 1, SeqCst);
         or_exit(sender.send(template.with_seq(sent)));
         rate
@@ -273,21 +318,21 @@ fn subscribers(config: Config, count: usize) -> io::Result<Vec<Client>> {
         .collect()
 }
 
-pub fn p2p(config: Config) -> io::Result<f64> {
+pub fn p2p(config: Config) -> io::Result<Rate> {
     p2p_between(config, config)
 }
 
-pub fn p2p_between(config: Config, far: Config) -> io::Result<f64> {
+pub fn p2p_between(config: Config, far: Config) -> io::Result<Rate> {
     let receiver = Client::connect(far, "b")?;
     let name = receiver.name.clone();
     throughput(config, &mut [receiver], Some(&name))
 }
 
-pub fn fanout(config: Config) -> io::Result<f64> {
+pub fn fanout(config: Config) -> io::Result<Rate> {
     throughput(config, &mut subscribers(config, FANOUT)?, None)
 }
 
-pub fn subs(config: Config) -> io::Result<f64> {
+pub fn subs(config: Config) -> io::Result<Rate> {
     let mut decoy = Client::connect(config, "decoy")?;
     for index in 0..DECOY_SUBSCRIPTIONS {
         decoy.subscribe(&format!("topic-{index}"))?;
@@ -296,6 +341,67 @@ pub fn subs(config: Config) -> io::Result<f64> {
     let rate = throughput(config, &mut subscribers(config, 1)?, None)?;
     decoy.sync()?;
     Ok(rate)
+}
+
+/// Keeps many questions open, each with its own label and a deadline, and counts the answers.
+pub fn ask(config: Config) -> io::Result<Rate> {
+    let (mut asker, mut responder) = (Client::connect(config, "a")?, Client::connect(config, "b")?);
+    if config.protocol == Protocol::Nats {
+        asker.subscribe(&format!("{}.*", asker.name))?;
+        asker.sync()?;
+    }
+    let mut question = Template::question(config.protocol, &asker.name, &responder.name);
+    let answer = Template::answer(config.protocol, &responder.name, &asker.name);
+    let total = AtomicU64::new(u64::MAX);
+    let (mut sent, mut answered, mut batch) = (0, 0, Vec::new());
+
+    // Sends one batch, and reads answers until no more than `open` questions lack theirs.
+    let mut ask_more = |open: u64| {
+        batch.clear();
+        for _ in 0..BATCH {
+            batch.extend_from_slice(question.with_seq(sent));
+            sent += 1;
+        }
+        if open == 0 {
+            total.store(sent, SeqCst);
+        }
+        or_exit(asker.send(&batch));
+        let before = answered;
+        while sent - answered > open {
+            or_exit(asker.expect(answered));
+            answered += 1;
+        }
+        answered - before
+    };
+    let rate = thread::scope(|scope| {
+        scope.spawn(|| or_exit(answer_all(&mut responder, answer, &total)));
+        let rate = measure(config, |duration| {
+            let (start, mut count) = (Instant::now(), 0);
+            while start.elapsed() < duration {
+                count += ask_more(OPEN_QUESTIONS);
+            }
+            count
+        });
+        ask_more(0);
+        rate
+    });
+    asker.sync()?;
+    Ok(rate)
+}
+
+/// Answers until `total`, which the asker sets before its last questions.
+fn answer_all(client: &mut Client, mut answer: Template, total: &AtomicU64) -> io::Result<()> {
+    let (mut count, mut batch) = (0, Vec::new());
+    while count < total.load(SeqCst) {
+        client.expect(count)?;
+        batch.extend_from_slice(answer.with_seq(count));
+        count += 1;
+        if count % BATCH == 0 || client.stream.buffer().is_empty() {
+            client.send(&batch)?;
+            batch.clear();
+        }
+    }
+    client.sync()
 }
 
 /// One request in flight: a -> server -> b -> server -> a.

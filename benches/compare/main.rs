@@ -1,9 +1,10 @@
 //! The comparison behind `docs/performance.md`: `cargo bench --bench compare [-- PART...]`.
 //!
 //! The parts are `check`, `lint`, `network`, `memory`, `scaling`, `crowd`, `trouble`, `storage` and
-//! `nodes`, by default all. Three more run only when they are named: `python`, which needs `kqmlkit`
-//! and pykqml; `soak`, which takes ten minutes; and the path of a file of real KQML. It needs Linux,
-//! and `nats-server` on the PATH. Everything runs on loopback.
+//! `nodes`, by default all. Others run only when they are named: `python`, which needs `kqmlkit`
+//! and pykqml; `convert`, which needs another build of `kqml` in `KQML_BESIDE`; `soak`, which takes
+//! ten minutes; and the path of a file of real KQML. It needs Linux, and `nats-server` on the PATH.
+//! Everything runs on loopback.
 
 #[path = "../support/corpus.rs"]
 mod corpus;
@@ -18,7 +19,7 @@ mod trouble;
 
 use std::error::Error;
 
-use load::{Client, Config, Protocol};
+use load::{Client, Config, Protocol, Rate};
 use process::Server;
 
 type Outcome<T = ()> = Result<T, Box<dyn Error>>;
@@ -26,7 +27,7 @@ type Outcome<T = ()> = Result<T, Box<dyn Error>>;
 const RUNS: usize = 9;
 
 fn row(work: &str, ours: f64, beside: &str, theirs: f64, unit: &str) {
-    let places = if theirs < 1000.0 { 1 } else { 0 };
+    let places = usize::from(theirs < 1000.0) + usize::from(theirs < 10.0);
     println!(
         "| {work} | {ours:.places$} {unit} | {beside} | {theirs:.places$} | {:.2} |",
         ours / theirs
@@ -40,23 +41,25 @@ fn measured<T, E: std::fmt::Display>(result: Result<T, E>) -> T {
 
 fn network() -> Outcome {
     let (kqml, nats) = (Server::kqml(&[])?, Server::nats()?);
-    type Scenario = fn(Config) -> std::io::Result<f64>;
-    let scenarios: [(&str, Scenario); 3] = [
+    type Scenario = fn(Config) -> std::io::Result<Rate>;
+    let scenarios: [(&str, Scenario); 4] = [
+        ("A question and its answer", load::ask),
         ("One to one", load::p2p),
         ("One to eight", load::fanout),
         ("One match among 10,000 patterns", load::subs),
     ];
     for (name, run) in scenarios {
-        let [ours, theirs] = pairs::typical(
-            RUNS,
-            [&mut || measured(run(kqml.config)), &mut || measured(run(nats.config))],
-        );
-        row(name, ours, "nats-server", theirs, "/s");
+        let runs = (0..RUNS).map(|_| [kqml.config, nats.config].map(|it| measured(run(it))));
+        let [ours, theirs] = pairs::with_median_ratio_of(runs.collect(), |rate| rate.per_second);
+        row(name, ours.per_second, "nats-server", theirs.per_second, "/s");
+        row("Its CPU time", ours.cpu_micros, "nats-server", theirs.cpu_micros, "µs");
     }
     let unsigned = Config { protocol: Protocol::KqmlWithoutSender, ..kqml.config };
     let [without, with] = pairs::typical(
         RUNS,
-        [&mut || measured(load::p2p(unsigned)), &mut || measured(load::p2p(kqml.config))],
+        [&mut || measured(load::p2p(unsigned)).per_second, &mut || {
+            measured(load::p2p(kqml.config)).per_second
+        }],
     );
     row("One to one, with no `:sender`", without, "with one", with, "/s");
     let trips: Vec<_> = (0..RUNS)
@@ -78,8 +81,8 @@ fn nodes() -> Outcome {
     let (near, far) = (Server::kqml(&["--nats", &url])?, Server::kqml(&["--nats", &url])?);
     let [ours, theirs] = pairs::typical(
         RUNS,
-        [&mut || measured(load::p2p_between(near.config, far.config)), &mut || {
-            measured(load::p2p(nats.config))
+        [&mut || measured(load::p2p_between(near.config, far.config)).per_second, &mut || {
+            measured(load::p2p(nats.config)).per_second
         }],
     );
     row("One to one, between two nodes", ours, "nats-server", theirs, "/s");
@@ -123,6 +126,7 @@ fn main() -> Outcome {
     parts.iter().try_for_each(|part| match part.as_str() {
         "check" => reading::generated(),
         "lint" => reading::lint(),
+        "convert" => reading::convert(),
         "python" => reading::python(),
         "network" => network(),
         "memory" => memory(),

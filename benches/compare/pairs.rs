@@ -6,7 +6,12 @@ pub fn typical(runs: usize, mut contenders: [&mut dyn FnMut() -> f64; 2]) -> [f6
     with_median_ratio((0..runs).map(|_| contenders.each_mut().map(|measure| measure())).collect())
 }
 
-pub fn with_median_ratio(mut pairs: Vec<[f64; 2]>) -> [f64; 2] {
-    pairs.sort_by(|left, right| (left[0] / left[1]).total_cmp(&(right[0] / right[1])));
+pub fn with_median_ratio(pairs: Vec<[f64; 2]>) -> [f64; 2] {
+    with_median_ratio_of(pairs, |figure| figure)
+}
+
+pub fn with_median_ratio_of<T: Copy>(mut pairs: Vec<[T; 2]>, figure: fn(T) -> f64) -> [T; 2] {
+    let ratio = |pair: &[T; 2]| figure(pair[0]) / figure(pair[1]);
+    pairs.sort_by(|left, right| ratio(left).total_cmp(&ratio(right)));
     pairs[pairs.len() / 2]
 }

@@ -46,7 +46,7 @@ impl Server {
             .stderr(Stdio::null())
             .spawn()
             .map_err(|error| format!("cannot start {command:?}: {error}"))?;
-        let server = Server { child, config: Config { protocol, port } };
+        let server = Server { config: Config { protocol, port, process: child.id() }, child };
         for _ in 0..5000 {
             std::thread::sleep(Duration::from_millis(2));
             if TcpStream::connect(("127.0.0.1", port)).is_ok() {
@@ -82,17 +82,35 @@ pub fn free_port() -> Outcome<u16> {
     Ok(TcpListener::bind("127.0.0.1:0")?.local_addr()?.port())
 }
 
+/// The CPU seconds, user and system, that all threads of a running process have used.
+pub fn cpu_seconds_so_far(process: u32) -> std::io::Result<f64> {
+    const TICKS_A_SECOND: f64 = 100.0;
+    let figures = std::fs::read_to_string(format!("/proc/{process}/stat"))?;
+    let times = figures.rsplit(')').next().unwrap_or_default().split_whitespace().skip(11).take(2);
+    let ticks: Result<f64, _> = times.map(str::parse::<f64>).sum();
+    Ok(ticks.map_err(std::io::Error::other)? / TICKS_A_SECOND)
+}
+
 /// The CPU seconds, user and system, of a single-threaded command that must count `messages`.
 pub fn cpu_seconds(command: &mut Command, messages: usize) -> Outcome<f64> {
+    let (seconds, said) = run_timed(command)?;
+    if !said.starts_with(&format!("{messages} messages")) {
+        return Err(
+            format!("{command:?} should have read {messages} messages, and said: {said}").into()
+        );
+    }
+    Ok(seconds)
+}
+
+/// Runs a single-threaded command, and returns its CPU seconds and its output.
+pub fn run_timed(command: &mut Command) -> Outcome<(f64, String)> {
     let mut child = command.stdout(Stdio::piped()).spawn()?;
     let mut said = String::new();
     child.stdout.take().ok_or("no output")?.read_to_string(&mut said)?;
     // Its output has closed, so it has ended, and its figures stay until it is waited for.
     let figures = std::fs::read_to_string(format!("/proc/{}/schedstat", child.id()))?;
-    if !child.wait()?.success() || !said.starts_with(&format!("{messages} messages")) {
-        return Err(
-            format!("{command:?} should have read {messages} messages, and said: {said}").into()
-        );
+    if !child.wait()?.success() {
+        return Err(format!("{command:?} failed").into());
     }
-    Ok(figures.split(' ').next().unwrap_or_default().parse::<f64>()? / 1e9)
+    Ok((figures.split(' ').next().unwrap_or_default().parse::<f64>()? / 1e9, said))
 }
