@@ -95,7 +95,7 @@ impl Shares {
         if is_held { 0 } else { message.weight() + ALLOCATION_BYTES }
     }
 
-    #[inline]
+    #[inline(always)]
     pub fn add(&mut self, budget: &mut Budget, message: &Message) -> Share {
         budget.add(self.cost(message));
         let index = match self.last {
@@ -117,7 +117,7 @@ impl Shares {
     }
 
     /// Gives up a share in a message of this weight.
-    #[inline]
+    #[inline(always)]
     pub fn remove(&mut self, budget: &mut Budget, Share(index): Share, weight: usize) {
         self.holders[index as usize] -= 1;
         if self.holders[index as usize] > 0 {

@@ -133,8 +133,23 @@ impl Channels {
         }
     }
 
+    /// Asks a channel whether it carries `message`, or carries it to one recipient.
+    #[inline(always)]
+    pub(super) fn admit(
+        &self,
+        id: ChannelId,
+        message: &Message,
+        to: Option<Recipient<'_>>,
+    ) -> Result<(), String> {
+        // Most messages take this channel, and a direct call can be inlined.
+        match id {
+            ChannelId::HIERARCHICAL => self.hierarchical.admit(message, to),
+            other => self.get(other).admit(message, to),
+        }
+    }
+
     /// Tells a channel that `message` has been given to one recipient.
-    #[inline]
+    #[inline(always)]
     pub(super) fn note_delivery(&mut self, id: ChannelId, message: &Message, to: Recipient<'_>) {
         match id {
             ChannelId::HIERARCHICAL => self.hierarchical.delivered(message, to),

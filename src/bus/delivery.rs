@@ -46,6 +46,12 @@ pub(crate) struct Congestion {
     pub until: Timestamp,
 }
 
+/// One recipient's copy of a message.
+#[inline(always)]
+fn copy(message: &Message, amendment: Option<&Amendment>, now: Timestamp) -> Message {
+    amendment.map_or_else(|| message.clone(), |own| own.apply(message, now))
+}
+
 /// The agents, and all the places where their mail waits.
 pub(super) struct Delivery {
     pub members: Members,
@@ -80,7 +86,7 @@ impl Delivery {
     }
 
     /// Returns where `agent` is, if the channel lets `message` go to it.
-    #[inline]
+    #[inline(always)]
     pub fn admit(
         &self,
         agent: AgentId,
@@ -88,7 +94,7 @@ impl Delivery {
         channel: ChannelId,
     ) -> Result<Location, Failure> {
         let member = self.members.get(agent).ok_or(Failure::UnknownAgent)?;
-        let admitted = self.channels.get(channel).admit(message, Some(member.as_recipient()));
+        let admitted = self.channels.admit(channel, message, Some(member.as_recipient()));
         admitted.map(|()| member.location).map_err(Failure::NotAuthorized)
     }
 
@@ -103,7 +109,31 @@ impl Delivery {
         now: Timestamp,
     ) -> Result<(), Failure> {
         let location = self.admit(agent, message, channel)?;
-        let copy = || amendment.map_or_else(|| message.clone(), |own| own.apply(message, now));
+        match location {
+            Location::Local(mailbox) if !self.persistence.is_durable(agent) => {
+                if !self.mail.has_room(mailbox, message, amendment.is_some(), now) {
+                    return Err(Failure::MailboxFull);
+                }
+                self.push(mailbox, Lane::ByPriority, copy(message, amendment, now), channel, now);
+            }
+            _ => self.post_elsewhere(agent, location, message, amendment, now)?,
+        }
+        if let Some(member) = self.members.get(agent) {
+            self.channels.note_delivery(channel, message, member.as_recipient());
+        }
+        Ok(())
+    }
+
+    /// Gives `message` to an agent that is on another node, or whose mail is stored.
+    #[inline(never)]
+    fn post_elsewhere(
+        &mut self,
+        agent: AgentId,
+        location: Location,
+        message: &Message,
+        amendment: Option<&Amendment>,
+        now: Timestamp,
+    ) -> Result<(), Failure> {
         match location {
             #[cfg(feature = "cluster")]
             Location::Remote(node) => {
@@ -113,30 +143,22 @@ impl Delivery {
                 };
                 let until = self.outboxes.post(node, agent, to, message, now)?;
                 self.note_congestion(location, until);
+                Ok(())
             }
             _ if self.persistence.is_durable(agent) => {
                 // The store takes the journal only between messages, so one message's copies are all held at once.
-                if amendment.is_some()
-                    && !self
-                        .mail
-                        .can_afford(None, self.persistence.journal().bytes() + message.weight())
-                {
+                let held = self.persistence.journal().bytes() + message.weight();
+                if amendment.is_some() && !self.mail.can_afford(None, held) {
                     return Err(Failure::MailboxFull);
                 }
-                self.persistence.post(agent, self.members.name(agent), copy())?;
+                self.persistence.post(
+                    agent,
+                    self.members.name(agent),
+                    copy(message, amendment, now),
+                )
             }
-            Location::Local(mailbox) => {
-                if !self.mail.has_room(mailbox, message, amendment.is_some(), now) {
-                    return Err(Failure::MailboxFull);
-                }
-                self.push(mailbox, Lane::ByPriority, copy(), channel, now);
-            }
-            Location::Away => return Err(Failure::MailboxFull),
+            _ => Err(Failure::MailboxFull),
         }
-        if let Some(member) = self.members.get(agent) {
-            self.channels.note_delivery(channel, message, member.as_recipient());
-        }
-        Ok(())
     }
 
     /// Sends a notice from the router's owner. It is never refused, and overtakes no earlier mail.
@@ -156,7 +178,7 @@ impl Delivery {
     }
 
     /// Adds a message to a mailbox, whether or not there is room.
-    #[inline]
+    #[inline(always)]
     pub fn push(
         &mut self,
         mailbox: MailboxId,
@@ -180,6 +202,23 @@ impl Delivery {
     #[inline]
     pub fn take_congestion(&mut self) -> Option<Congestion> {
         self.congestion.take()
+    }
+
+    /// Takes a mailbox's messages in order of urgency, for as long as `is_wanted` says.
+    #[cfg(feature = "net")]
+    pub fn take_while(
+        &mut self,
+        mailbox: MailboxId,
+        is_wanted: impl FnMut(&Message) -> bool,
+    ) -> Vec<Message> {
+        const USUAL_BATCH: usize = 512;
+        let mut taken = Vec::with_capacity(self.mail.messages_in(mailbox).min(USUAL_BATCH));
+        self.mail.pop_while(mailbox, is_wanted, |envelope| {
+            self.stats.count(&envelope.message, envelope.channel, |counts| &mut counts.received);
+            taken.push(envelope.message);
+        });
+        self.persistence.readers_mut().refill(mailbox, &self.mail);
+        taken
     }
 
     /// Counts a message that a reader has taken, and asks the store for more if that is due.

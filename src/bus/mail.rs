@@ -89,6 +89,19 @@ struct Mailbox {
 }
 
 impl Mailbox {
+    /// Stops counting a message that has been removed from a lane.
+    #[inline(always)]
+    fn count_out(&mut self, envelope: &Envelope, budget: &mut Budget, shares: &mut Shares) {
+        let weight = envelope.message.weight();
+        self.len -= 1;
+        self.bytes -= weight;
+        self.unread_since = None;
+        budget.remove(SLOT_BYTES);
+        if let Some(share) = envelope.share {
+            shares.remove(budget, share, weight);
+        }
+    }
+
     fn is_stalled(&self, now: Timestamp, grace: Duration) -> bool {
         self.unread_since.is_some_and(|since| now.since(since) >= grace)
     }
@@ -304,7 +317,7 @@ impl Mail {
     }
 
     /// Whether a mailbox can take `message`, or with `is_copy`, a copy of it that is all its own.
-    #[inline]
+    #[inline(always)]
     pub(super) fn has_room(
         &mut self,
         id: MailboxId,
@@ -333,7 +346,7 @@ impl Mail {
 
     /// Adds a message whether or not there is room. If the mailbox is full, returns the end of
     /// its grace period.
-    #[inline]
+    #[inline(always)]
     pub(super) fn push(
         &mut self,
         id: MailboxId,
@@ -416,21 +429,48 @@ impl Mail {
         let mailbox = self.boxes.get_mut(id)?;
         let lane = &mut mailbox.lanes[lane];
         let envelope = if at == 0 { lane.pop_front() } else { lane.remove(at) }?;
-        if lane.capacity() > KEPT_ROOM.max(4 * lane.len()) {
-            lane.shrink_to(KEPT_ROOM.max(2 * lane.len()));
+        mailbox.count_out(&envelope, &mut self.budget, &mut self.shares);
+        self.tidy(id);
+        Some(envelope)
+    }
+
+    /// Removes the most urgent messages and gives them to `take`, for as long as `is_wanted` says.
+    #[cfg(feature = "net")]
+    #[inline]
+    pub(super) fn pop_while(
+        &mut self,
+        id: MailboxId,
+        mut is_wanted: impl FnMut(&Message) -> bool,
+        mut take: impl FnMut(Envelope),
+    ) {
+        let Some(mailbox) = self.boxes.get_mut(id).filter(|mailbox| mailbox.len > 0) else {
+            return;
+        };
+        for lane in (0..Priority::ALL.len()).rev() {
+            while let Some(next) = mailbox.lanes[lane].pop_front_if(|next| is_wanted(&next.message))
+            {
+                mailbox.count_out(&next, &mut self.budget, &mut self.shares);
+                take(next);
+            }
+            if !mailbox.lanes[lane].is_empty() {
+                break;
+            }
         }
-        let weight = envelope.message.weight();
-        mailbox.len -= 1;
-        mailbox.bytes -= weight;
-        mailbox.unread_since = None;
-        self.budget.remove(SLOT_BYTES);
-        if let Some(share) = envelope.share {
-            self.shares.remove(&mut self.budget, share, weight);
+        self.tidy(id);
+    }
+
+    /// Gives back spare room after mail has been removed, and notes whether the mailbox has drained.
+    #[inline]
+    fn tidy(&mut self, id: MailboxId) {
+        let Some(mailbox) = self.boxes.get_mut(id) else { return };
+        for lane in &mut mailbox.lanes {
+            if lane.capacity() > KEPT_ROOM.max(4 * lane.len()) {
+                lane.shrink_to(KEPT_ROOM.max(2 * lane.len()));
+            }
         }
         if mailbox.full_since.is_some() && mailbox.bytes <= mailbox.full_bytes / 2 {
             mailbox.full_since = None;
             self.drained.push(id);
         }
-        Some(envelope)
     }
 }

@@ -111,8 +111,8 @@ impl<T: Clone> Router<T> {
     /// The subscriptions that `message` matches, sorted by agent.
     #[inline]
     pub fn subscribers(&mut self, message: &Message, groups: &Groups<'_>) -> &[(u64, Interest)] {
-        self.subscriptions.find(message, groups, &mut self.matches);
-        self.matches.sort_by_key(|(_, (agent, _))| *agent);
+        self.subscriptions.find_unsorted(message, groups, &mut self.matches);
+        self.matches.sort_unstable_by_key(|&(since, (agent, _))| (agent, since));
         &self.matches
     }
 
@@ -189,7 +189,7 @@ impl<T: Clone> Router<T> {
         responders: usize,
         now: Timestamp,
     ) -> Result<(), Failure> {
-        self.channels().get(channel).admit(message, None).map_err(Failure::NotAuthorized)?;
+        self.channels().admit(channel, message, None).map_err(Failure::NotAuthorized)?;
         ask.map_or(Ok(()), |ask| {
             self.questions.check_room(&mut self.delivery, ask, (message, responders), now)
         })
@@ -264,6 +264,16 @@ impl<T: Clone> Router<T> {
         let Envelope { message, channel, .. } = self.delivery.mail.pop(mailbox)?;
         self.delivery.note_taken(mailbox, &message, channel);
         Some(message)
+    }
+
+    /// As `take_mail`, for as long as `is_wanted` says.
+    #[cfg(feature = "net")]
+    pub fn take_mail_while(
+        &mut self,
+        mailbox: MailboxId,
+        is_wanted: impl FnMut(&Message) -> bool,
+    ) -> Vec<Message> {
+        self.delivery.take_while(mailbox, is_wanted)
     }
 
     pub(super) fn receive(&mut self, agent: AgentId, selection: Selection<'_>) -> Option<Message> {

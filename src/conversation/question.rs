@@ -23,10 +23,10 @@ impl Message {
     /// Whether, in KQML, its sender waits for an ending. A question has `:reply-with`, and either
     /// has `:timeout` or has a verb that asks: a request, a command, or one such as FIPA's
     /// `query-ref` and Jason's `askOne`. An `error` or `sorry` is never a question.
-    #[inline]
+    #[inline(always)]
     pub fn is_question(&self) -> bool {
         let text = self.indexed();
-        text.get(Slot::ReplyWith).is_some()
+        text.has_value(Slot::ReplyWith)
             && (seeks_provider(self) || text.has(Slot::Timeout))
             && !self.verb().is_complaint()
     }
@@ -60,7 +60,7 @@ pub(crate) fn asks_all_providers(wrapper: Verb) -> bool {
 #[inline]
 pub(crate) fn asks_whole_group(message: &Message) -> bool {
     let text = message.indexed();
-    asks_everyone(message.verb()) || text.has(Slot::Timeout) && text.get(Slot::ReplyWith).is_some()
+    asks_everyone(message.verb()) || text.has(Slot::Timeout) && text.has_value(Slot::ReplyWith)
 }
 
 /// How many answers one responder may give.
@@ -130,6 +130,10 @@ pub(crate) enum DeadlineError {
 #[inline]
 pub(crate) fn stated_timeout(text: &Indexed) -> Result<Option<Duration>, DeadlineError> {
     let Some(seconds) = text.text(Slot::Timeout) else { return Ok(None) };
+    // A whole number is the usual case, and is much cheaper to read.
+    if let Ok(whole @ 1..) = seconds.parse::<u32>() {
+        return Ok(Some(Duration::from_secs(whole.into())));
+    }
     match seconds.parse().map(Duration::try_from_secs_f64) {
         Ok(Ok(timeout)) if !timeout.is_zero() => Ok(Some(timeout)),
         _ => Err(DeadlineError::Timeout),

@@ -66,7 +66,7 @@ impl Receipts {
             && text.has(Slot::Receipt)
             && !core.settings.is_strict_trips();
         let mut answer = match handled {
-            Handled::Answered(content) if text.get(Slot::ReplyWith).is_some() => Some(content),
+            Handled::Answered(content) if text.has_value(Slot::ReplyWith) => Some(content),
             _ => None,
         };
         let now = core.mark();

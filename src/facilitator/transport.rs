@@ -139,17 +139,25 @@ impl Transport<'_> {
     pub fn take_batch(self, enough: usize, now: Timestamp) -> Vec<Message> {
         let (id, facilitator) = (self.connection, self.facilitator);
         facilitator.core.router.mail_mut().finish_writing(id);
-        let (mut batch, mut bytes) = (Vec::new(), 0);
-        while bytes < enough {
+        let mut bytes = 0;
+        let count_if_small = |message: &Message| {
+            let is_counted = bytes < enough && message.weight() < LARGE_BYTES;
+            bytes += if is_counted { message.performative().as_str().len() } else { 0 };
+            is_counted
+        };
+        let mut batch = Vec::new();
+        if !facilitator.is_held(id, Hold::Mail) {
+            batch = facilitator.core.router.take_mail_while(id, count_if_small);
+        }
+        // What may be left is a large message, or the report of a gap in a tap.
+        if bytes < enough {
             facilitator.core.router.mail_mut().keep_next_if_large(id);
-            let Some(message) = facilitator.take_mail(ConnectionId(id)) else { break };
-            let (len, is_large) =
-                (message.performative().as_str().len(), message.weight() >= LARGE_BYTES);
-            batch.push(message);
-            if is_large {
-                break;
+            if let Some(last) = facilitator.take_mail(ConnectionId(id)) {
+                if last.weight() < LARGE_BYTES {
+                    bytes += last.performative().as_str().len();
+                }
+                batch.push(last);
             }
-            bytes += len;
         }
         let mail = facilitator.core.router.mail_mut();
         if let Some(own) = facilitator.core.directory.connection_mut(id) {

@@ -105,6 +105,17 @@ impl<T: Copy + Eq + Hash> FilterIndex<T> {
 
     /// Fills `found` with the holders of the filters that `message` passes, oldest first.
     pub fn find(&mut self, message: &Message, groups: &Groups<'_>, found: &mut Vec<(u64, T)>) {
+        self.find_unsorted(message, groups, found);
+        found.sort_unstable_by_key(|&(since, _)| since);
+    }
+
+    /// As `find`, in any order. Each holder comes with a number that tells its age.
+    pub fn find_unsorted(
+        &mut self,
+        message: &Message,
+        groups: &Groups<'_>,
+        found: &mut Vec<(u64, T)>,
+    ) {
         found.clear();
         if self.is_empty() {
             return;
@@ -117,7 +128,6 @@ impl<T: Copy + Eq + Hash> FilterIndex<T> {
         for entry in entries.filter(|entry| entry.filter.matches_among(message, groups)) {
             found.extend(entry.holders.iter().map(|(&holder, &since)| (since, holder)));
         }
-        found.sort_unstable_by_key(|&(since, _)| since);
     }
 }
 

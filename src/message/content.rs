@@ -4,7 +4,7 @@ use serde_json::{Number, Value};
 
 use super::long_integers::quote_long_integers;
 use super::{Indexed, Message, Object, Slot};
-use crate::syntax::{Expr, ExprBuf, ExprKind, Writer, is_strict_word, is_word};
+use crate::syntax::{Expr, ExprBuf, ExprKind, Limits, Writer, is_strict_word, is_word};
 
 /// The key under which content is kept as KQML text.
 pub(super) const EXPR: &str = "expr";
@@ -21,6 +21,7 @@ pub(crate) enum Datum<'a> {
 
 impl Datum<'_> {
     /// Whether two keys are equal by KQML's rule: case is ignored, and `-` equals `_`.
+    #[inline]
     pub fn same_key(left: &str, right: &str) -> bool {
         let fold = |byte: u8| if byte == b'-' { b'_' } else { byte.to_ascii_lowercase() };
         left.len() == right.len() && left.bytes().map(fold).eq(right.bytes().map(fold))
@@ -30,7 +31,7 @@ impl Datum<'_> {
 impl Message {
     /// The content, if it was written as KQML, even when the message has since been through JSON.
     /// Returns `Some(None)` for a KQML message with no content, and `None` for JSON content.
-    #[inline]
+    #[inline(always)]
     pub(crate) fn kqml_content(&self) -> Option<Option<Expr<'_>>> {
         let indexed = match self.born_as_kqml() {
             Some(indexed) => indexed,
@@ -96,7 +97,7 @@ pub(super) fn keys(list: Expr<'_>, depth: usize) -> Object {
 /// allowed.
 pub(super) fn is_plain_word(text: &str) -> bool {
     let is_plain = |c: char| c.is_alphanumeric() || is_strict_word(c.encode_utf8(&mut [0; 4]));
-    text.chars().all(is_plain) && is_word(text)
+    (is_strict_word(text) || text.chars().all(is_plain)) && is_word(text)
 }
 
 /// How a JSON string is written in KQML.
@@ -159,10 +160,10 @@ fn keyword_list(object: &Object) -> Option<ExprBuf> {
 }
 
 /// The `:content` string of a message that has `:language json`.
-#[inline]
+#[inline(always)]
 fn json_text(message: &Indexed) -> Option<Expr<'_>> {
-    let is_json = message.text(Slot::Language)?.eq_ignore_ascii_case("json");
-    message.get(Slot::Content).filter(|content| is_json && content.kind() == ExprKind::String)
+    let string = message.get(Slot::Content).filter(|content| content.kind() == ExprKind::String)?;
+    message.text(Slot::Language)?.eq_ignore_ascii_case("json").then_some(string)
 }
 
 /// Parses the JSON object that a KQML string holds.
@@ -184,11 +185,22 @@ pub(super) fn kqml_to_object(content: Expr<'_>) -> Object {
     let mut object = keys(content, 0);
     object.shift_remove(EXPR);
     let spelled = content.as_str();
-    let is_exact = keyword_list(&object).is_some_and(|list| list.as_expr().as_str() == spelled);
-    if object.is_empty() || !is_exact {
+    let is_exact = || keyword_list(&object).is_some_and(|list| list.as_expr().as_str() == spelled);
+    if object.is_empty() || !content.is_keyword_list() || !is_exact() {
         object.insert(EXPR.into(), spelled.into());
     }
     object
+}
+
+/// Whether `kept_expr` is sure to read this content's text back as it is.
+pub(super) fn reads_back(content: Expr<'_>) -> bool {
+    let (text, limits) = (content.as_str(), Limits::default());
+    // A log or an export may have words that an ordinary reader would split, or take for a comment.
+    let is_ordinary = |item: Expr<'_>| item.as_word().is_none_or(is_word);
+    matches!(content.kind(), ExprKind::List | ExprKind::String)
+        && text.len() <= limits.max_bytes
+        && (content.size() <= limits.max_depth || content.depth() <= limits.max_depth)
+        && (text.is_ascii() && !text.contains(';') || content.descendants().all(is_ordinary))
 }
 
 /// The KQML that is kept in `object` beside its keys.

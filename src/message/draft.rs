@@ -172,7 +172,7 @@ impl Message {
         let head = Head { level, ..self.0.head };
         match &self.0.body {
             Body::Json(fields, _) => {
-                let fields = Fields { sender: sender.into(), ..fields.clone() };
+                let fields = Fields { sender: sender.into(), ..Fields::clone(fields) };
                 Message::from_fields(head, Some(self.id().into()), fields)
             }
             Body::Kqml(indexed, _) => {

@@ -2,9 +2,10 @@
 //! them.
 
 use std::borrow::Cow;
+use std::sync::OnceLock;
 
 use super::Verb;
-use crate::syntax::{Expr, ExprKind, Performative, Writer, is_strict_word};
+use crate::syntax::{Expr, Performative, Writer, is_strict_word};
 
 macro_rules! slots {
     ($($variant:ident $name:literal,)*) => {
@@ -23,12 +24,15 @@ macro_rules! slots {
                 }
             }
 
+            /// Matching on bytes compiles to a tree of tests, and makes no call.
             #[inline(always)]
+            #[expect(non_upper_case_globals)]
             fn exactly(name: &[u8]) -> Option<Slot> {
-                $(if name == $name.as_bytes() {
-                    return Some(Slot::$variant);
-                })*
-                None
+                $(const $variant: &[u8] = $name.as_bytes();)*
+                match name {
+                    $($variant => Some(Slot::$variant),)*
+                    _ => None,
+                }
             }
         }
     };
@@ -64,18 +68,26 @@ slots! {
     MessageType "message-type",
 }
 
+const LABELS: [Slot; 3] = [Slot::ReplyWith, Slot::InReplyTo, Slot::Receipt];
+
 impl Slot {
     pub fn of(name: &str) -> Option<Slot> {
         Self::exactly(name.as_bytes()).or_else(|| Self::in_any_case(name.as_bytes()))
     }
 
+    #[inline(never)]
     fn in_any_case(name: &[u8]) -> Option<Slot> {
         Self::ALL.iter().copied().find(|slot| slot.name().as_bytes().eq_ignore_ascii_case(name))
     }
 
+    #[inline(always)]
+    fn bit(self) -> u32 {
+        1 << self as u32
+    }
+
     #[inline]
     pub fn is_label(self) -> bool {
-        matches!(self, Slot::ReplyWith | Slot::InReplyTo | Slot::Receipt)
+        LABELS.contains(&self)
     }
 
     pub fn is_address_or_label(self) -> bool {
@@ -90,11 +102,14 @@ pub(crate) struct Indexed {
     verb: Verb,
     /// The first address or label that is given twice, with different values.
     repeated: Option<Slot>,
-    /// The tape index of each slot's value: 0 if the parameter is absent, or `FAR`. Using `u16`
-    /// keeps the struct cheap to move.
+    /// One bit for each slot that is given.
+    given: u32,
+    /// The tape index of each slot's value, or `FAR`. It is 0 if the parameter is absent, or is a
+    /// label that is `nil`. Using `u16` keeps the struct cheap to move.
     places: [u16; Slot::ALL.len()],
-    /// The unescaped text of each value that is a string with escapes, which is rare.
-    unescaped: Box<[(Slot, String)]>,
+    /// The unescaped text of each value that is a string with escapes, which is rare. It is made
+    /// at its first use.
+    unescaped: OnceLock<Box<[(Slot, String)]>>,
 }
 
 /// Marks a tape index that does not fit in a `u16`. The parameter is then found by a search.
@@ -104,35 +119,57 @@ fn shortened(place: usize) -> u16 {
     u16::try_from(place).unwrap_or(FAR)
 }
 
+/// The first address or label that is given again with another value.
+#[cold]
+fn first_conflict(message: &Performative) -> Option<Slot> {
+    let mut firsts = [None; Slot::ALL.len()];
+    message.params().find_map(|(name, value)| {
+        let slot = Slot::of(name).filter(|slot| slot.is_address_or_label())?;
+        (*firsts[slot as usize].get_or_insert(value) != value).then_some(slot)
+    })
+}
+
+/// The unescaped text of each of the `given` slots that is a string with escapes, but the content.
+#[cold]
+fn unescaped(message: &Performative, given: u32) -> Box<[(Slot, String)]> {
+    let slots = Slot::ALL.iter().filter(|slot| given & slot.bit() != 0 && **slot != Slot::Content);
+    let texts = slots.filter_map(|slot| match message.get(slot.name())?.as_string()? {
+        Cow::Owned(text) => Some((*slot, text)),
+        Cow::Borrowed(_) => None,
+    });
+    texts.collect()
+}
+
 impl Indexed {
     #[inline]
     pub fn new(performative: Performative) -> Self {
-        let mut places = [0; Slot::ALL.len()];
-        let mut repeated = None;
-        let mut unescaped = Vec::new();
+        let (mut given, mut places) = (0, [0; Slot::ALL.len()]);
+        let mut has_repeats = false;
         performative.visit_params(|name, place| {
             let Some(slot) = Slot::exactly(name).or_else(|| Slot::in_any_case(name)) else {
                 return;
             };
-            if places[slot as usize] != 0 {
-                let value = performative.as_expr().descendant(place);
-                let differs = || performative.get(slot.name()) != Some(value);
-                if repeated.is_none() && slot.is_address_or_label() && differs() {
-                    repeated = Some(slot);
-                }
-                return;
-            }
-            places[slot as usize] = shortened(place);
-            let value = performative.as_expr().descendant(place);
-            if value.kind() == ExprKind::String
-                && slot != Slot::Content
-                && let Some(Cow::Owned(text)) = value.as_string()
-            {
-                unescaped.push((slot, text));
+            if given & slot.bit() == 0 {
+                given |= slot.bit();
+                places[slot as usize] = shortened(place);
+            } else {
+                has_repeats = true;
             }
         });
-        let verb = Verb::of(performative.verb());
-        Indexed { verb, performative, repeated, places, unescaped: unescaped.into() }
+        let mut indexed = Indexed {
+            verb: Verb::of(performative.verb()),
+            repeated: if has_repeats { first_conflict(&performative) } else { None },
+            unescaped: OnceLock::new(),
+            performative,
+            given,
+            places,
+        };
+        for slot in LABELS {
+            if indexed.get(slot).is_some_and(|label| label.is("nil")) {
+                indexed.places[slot as usize] = 0;
+            }
+        }
+        indexed
     }
 
     /// Appends a `:sender` to this message, which must not have one.
@@ -144,6 +181,7 @@ impl Indexed {
             );
         }
         self.performative.append(":sender", name);
+        self.given |= Slot::Sender.bit();
         self.places[Slot::Sender as usize] = shortened(self.performative.as_expr().size() - 1);
         self
     }
@@ -165,24 +203,33 @@ impl Indexed {
 
     #[inline]
     pub fn has(&self, slot: Slot) -> bool {
-        self.places[slot as usize] != 0
+        self.given & slot.bit() != 0
     }
 
     /// The value of a parameter. A label that is `nil` counts as absent.
     #[inline(always)]
     pub fn get(&self, slot: Slot) -> Option<Expr<'_>> {
-        let value = match self.places[slot as usize] {
-            0 => return None,
-            FAR => self.search(slot)?,
-            place => self.performative.as_expr().descendant(place.into()),
-        };
-        (!(slot.is_label() && value.is("nil"))).then_some(value)
+        match self.places[slot as usize] {
+            0 => None,
+            FAR => self.search(slot),
+            place => Some(self.performative.as_expr().descendant(place.into())),
+        }
+    }
+
+    /// Whether `get` finds a value.
+    #[inline(always)]
+    pub fn has_value(&self, slot: Slot) -> bool {
+        self.places[slot as usize] != 0
     }
 
     /// The value as a name: a string's characters, or else the wire form.
     #[inline(always)]
     pub fn text(&self, slot: Slot) -> Option<&str> {
-        let spelled = self.get(slot)?.as_str();
+        let spelled = match self.places[slot as usize] {
+            0 => return None,
+            FAR => self.search(slot)?.as_str(),
+            place => self.performative.text_at(place.into()),
+        };
         Some(if spelled.starts_with('"') { self.unquoted(slot, spelled) } else { spelled })
     }
 
@@ -193,8 +240,12 @@ impl Indexed {
 
     #[cold]
     fn unquoted<'a>(&'a self, slot: Slot, string: &'a str) -> &'a str {
-        let unescaped = self.unescaped.iter().find(|(own, _)| *own == slot);
-        unescaped.map_or(&string[1..string.len() - 1], |(_, text)| text)
+        let inside = &string[1..string.len() - 1];
+        if !inside.contains('\\') {
+            return inside;
+        }
+        let all = self.unescaped.get_or_init(|| unescaped(&self.performative, self.given));
+        all.iter().find(|(own, _)| *own == slot).map_or(inside, |(_, text)| text)
     }
 
     pub fn is_true(&self, slot: Slot) -> bool {

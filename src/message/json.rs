@@ -2,6 +2,7 @@
 
 use serde::ser::SerializeStruct;
 use serde::{Deserialize, Deserializer, Serialize, Serializer};
+use smol_str::SmolStr;
 
 use super::{Fields, Head, Level, Message, MessageType, Object, Priority, Timestamp, UNKNOWN};
 
@@ -26,15 +27,15 @@ impl Serialize for Message {
 #[derive(Deserialize)]
 #[serde(expecting = "a bus message")]
 struct JsonMessage {
-    id: String,
+    id: SmolStr,
     #[serde(rename = "type")]
     kind: MessageType,
     /// It has to be there, but may be null.
     #[serde(deserialize_with = "Option::deserialize")]
-    sender: Option<String>,
+    sender: Option<SmolStr>,
     sender_level: Level,
-    recipient: Option<String>,
-    channel: Option<String>,
+    recipient: Option<SmolStr>,
+    channel: Option<SmolStr>,
     priority: Option<Priority>,
     content: Object,
     metadata: Option<Object>,
@@ -52,12 +53,12 @@ impl<'de> Deserialize<'de> for Message {
             timestamp: json.timestamp,
         };
         let fields = Fields {
-            sender: json.sender.as_deref().unwrap_or(UNKNOWN).into(),
-            recipient: json.recipient.map(Into::into),
-            channel: json.channel.map(Into::into),
+            sender: json.sender.unwrap_or(SmolStr::new_static(UNKNOWN)),
+            recipient: json.recipient,
+            channel: json.channel,
             content: json.content,
             metadata: json.metadata.unwrap_or_default(),
         };
-        Ok(Message::from_fields(head, Some(json.id.into()), fields))
+        Ok(Message::from_fields(head, Some(json.id), fields))
     }
 }

@@ -4,8 +4,9 @@
 //! exact KQML text under `metadata.kqml`. KQML keeps *overflow* metadata, which no parameter can
 //! carry exactly, under `:bus-metadata`.
 
-use std::collections::HashMap;
+use std::fmt::Write;
 
+use foldhash::HashMap;
 use serde_json::Value;
 
 use super::content::{self, EXPR, Strings, is_plain_word};
@@ -19,6 +20,7 @@ use crate::syntax::{Caseless, Expr, ExprBuf, Performative, Writer, is_word};
 const PERFORMATIVE: &str = "performative";
 const EXACT_KQML: &str = "kqml";
 const BUS_METADATA: &str = "bus-metadata";
+const USUAL_METADATA: usize = 4;
 /// The parameters that have another name in the metadata.
 const RENAMED: [(Slot, &str); 2] =
     [(Slot::InReplyTo, "reply_to"), (Slot::Conversation, "conversation_id")];
@@ -42,20 +44,21 @@ fn stated_type(message: &Indexed) -> Option<MessageType> {
 
 #[inline]
 fn type_by_verb(message: &Indexed) -> MessageType {
-    message.verb().message_type(message.get(Slot::InReplyTo).is_some(), message.has(Slot::Topic))
+    message.verb().message_type(message.has_value(Slot::InReplyTo), message.has(Slot::Topic))
 }
 
-fn stated_times(message: &Performative) -> impl Iterator<Item = Timestamp> {
-    let named = message.params().filter(|(name, _)| name.eq_ignore_ascii_case("timestamp"));
-    named.filter_map(|(_, value)| value.text().parse().ok())
+fn stated_time(message: &Performative) -> Option<Timestamp> {
+    let mut named = message.params().filter(|(name, _)| name.eq_ignore_ascii_case("timestamp"));
+    named.find_map(|(_, value)| value.text().parse().ok())
 }
 
-#[inline]
+#[inline(always)]
 pub(super) fn plain_head(message: &Indexed, serial: u32, now: Timestamp) -> Head {
-    let stated_time =
-        message.get(Slot::Timestamp).and_then(|_| stated_times(message.performative()).next());
+    let (has_time, has_type) = (message.has(Slot::Timestamp), message.has(Slot::MessageType));
+    let stated_time = if has_time { stated_time(message.performative()) } else { None };
+    let stated_type = if has_type { stated_type(message) } else { None };
     Head {
-        kind: stated_type(message).unwrap_or_else(|| type_by_verb(message)),
+        kind: stated_type.unwrap_or_else(|| type_by_verb(message)),
         priority: Priority::Normal,
         level: Level::Operational,
         serial,
@@ -63,7 +66,7 @@ pub(super) fn plain_head(message: &Indexed, serial: u32, now: Timestamp) -> Head
     }
 }
 
-#[inline]
+#[inline(always)]
 pub(super) fn head(message: &Indexed, serial: u32, now: Timestamp) -> Result<Head, UnknownWord> {
     let plain = plain_head(message, serial, now);
     Ok(Head {
@@ -77,6 +80,7 @@ pub(super) fn lenient_head(message: &Indexed, serial: u32, now: Timestamp) -> He
     head(message, serial, now).unwrap_or_else(|_| plain_head(message, serial, now))
 }
 
+#[inline]
 pub(super) fn given_id(message: &Indexed) -> Option<&str> {
     message.text(Slot::ReplyWith).or_else(|| message.text(Slot::Id))
 }
@@ -90,17 +94,16 @@ pub(super) fn channel(message: &Indexed) -> Option<&str> {
 /// The metadata entry for one parameter, or `None` if the parameter has a field of its own.
 fn to_entry(name: &str, value: Expr<'_>) -> Option<(String, Value)> {
     use Slot::*;
-    let key = name.to_ascii_lowercase();
-    let is_taken = key == PERFORMATIVE || RENAMED.iter().any(|(_, renamed)| key == *renamed);
+    let is = |key: &str| name.eq_ignore_ascii_case(key);
     match Slot::of(name) {
         Some(Sender | Receiver | ReplyWith | Content | Channel | Priority | SenderLevel) => None,
         Some(InReplyTo) if value.is("nil") => None,
         Some(slot @ (InReplyTo | Conversation | Topic | Ontology | Language)) => {
             let renamed = RENAMED.iter().find(|(own, _)| *own == slot);
-            Some((renamed.map_or(key, |(_, key)| key.to_string()), value.text().into()))
+            Some((renamed.map_or(slot.name(), |(_, key)| key).into(), value.text().into()))
         }
-        _ if is_taken => None,
-        _ => Some((key, content::to_value(value))),
+        _ if is(PERFORMATIVE) || RENAMED.iter().any(|(_, renamed)| is(renamed)) => None,
+        _ => Some((name.to_ascii_lowercase(), content::to_value(value))),
     }
 }
 
@@ -110,28 +113,30 @@ fn to_parameter<'a>(key: &'a str, value: &Value) -> Option<(&'a str, ExprBuf)> {
         RENAMED.iter().find(|(_, renamed)| key == *renamed).map_or(key, |(slot, _)| slot.name());
     let is_reserved =
         matches!(Slot::of(name), Some(Slot::Id | Slot::Timestamp | Slot::MessageType));
-    if is_reserved || name == BUS_METADATA || !is_plain_word(name) {
+    if is_reserved || name == BUS_METADATA || name == PERFORMATIVE || !is_plain_word(name) {
         return None;
     }
     let as_name = value.as_str().map(name_atom);
-    let spellings = [Strings::Bare, Strings::Quoted].map(|style| content::from_value(value, style));
+    let spellings = [Strings::Bare, Strings::Quoted].into_iter();
+    let spellings = spellings.filter_map(|style| content::from_value(value, style));
     let is_exact = |expr: &ExprBuf| {
         to_entry(name, expr.as_expr()).is_some_and(|entry| entry.0 == key && entry.1 == *value)
     };
-    Some((name, as_name.into_iter().chain(spellings.into_iter().flatten()).find(is_exact)?))
+    Some((name, as_name.into_iter().chain(spellings).find(is_exact)?))
+}
+
+/// Whether a name is written as a word, and not as a string.
+fn is_bare_name(text: &str) -> bool {
+    is_plain_word(text) && !text.eq_ignore_ascii_case("nil")
 }
 
 fn name_atom(text: &str) -> ExprBuf {
-    if is_plain_word(text) && !text.eq_ignore_ascii_case("nil") {
-        Writer::new().word(text).finish()
-    } else {
-        ExprBuf::string(text)
-    }
+    if is_bare_name(text) { ExprBuf::token(text) } else { ExprBuf::string(text) }
 }
 
 /// The natural mapping from KQML to fields, which may lose details of spelling.
 fn natural_fields(message: &Indexed) -> Fields {
-    let mut metadata = Object::new();
+    let mut metadata = Object::with_capacity(USUAL_METADATA);
     metadata.insert(PERFORMATIVE.into(), message.performative().verb().into());
     let mut overflow = None;
     for (name, value) in message.performative().params() {
@@ -187,7 +192,9 @@ fn natural_kqml(fields: &Fields, head: Head, id: &str) -> Performative {
         None => matches!(head.kind, MessageType::Request | MessageType::Command),
     };
 
-    let mut writer = Writer::message(verb);
+    let (bytes, nodes) =
+        content.as_ref().map_or((0, 0), |own| (own.as_expr().as_str().len(), own.as_expr().size()));
+    let mut writer = Writer::message_with_room(verb, bytes + 256, nodes + 24);
     let mut add = |name: &str, value: Option<ExprBuf>| {
         if let Some(value) = value {
             writer.key(name).expr(value.as_expr());
@@ -200,8 +207,8 @@ fn natural_kqml(fields: &Fields, head: Head, id: &str) -> Performative {
     add("priority", (head.priority != Priority::Normal).then(|| head.priority.as_str().into()));
     add("sender-level", (head.level != Level::Operational).then(|| head.level.as_str().into()));
     add("channel", fields.channel.as_deref().map(channel_atom));
-    for (name, value) in &parameters {
-        add(name, Some(value.clone()));
+    for (name, value) in parameters {
+        add(name, Some(value));
     }
     add(BUS_METADATA, (!overflow.is_empty()).then(|| json_string(overflow)));
     add("content", content);
@@ -245,7 +252,10 @@ fn json_string(object: Object) -> ExprBuf {
 }
 
 fn time_atom(time: Timestamp) -> ExprBuf {
-    ExprBuf::string(&time.to_string())
+    let mut text = String::with_capacity(40);
+    // Writing to a string cannot fail, and a timestamp has nothing to escape.
+    let _ = write!(text, "\"{time}\"");
+    ExprBuf::token(text)
 }
 
 /// Writes a channel's name. A word would name a built-in channel in any case, so a name with
@@ -264,7 +274,7 @@ fn stamp(message: &Performative, id: &str, time: Timestamp) -> Performative {
     if given_id(&Indexed::new(message.clone())).is_none() {
         writer.key("id").expr(name_atom(id).as_expr());
     }
-    if stated_times(message).next().is_none() {
+    if stated_time(message).is_none() {
         writer.key("timestamp").expr(time_atom(time).as_expr());
     }
     writer.finish_message()
@@ -287,16 +297,49 @@ fn exact_key(metadata: &Object) -> Option<&String> {
     keys.max_by_key(|key| key.len())
 }
 
+/// Whether the natural mapping is sure to give this message back. That holds for most messages, and
+/// is much cheaper to see than to try.
+fn is_simple(message: &Indexed, head: Head) -> bool {
+    use Slot::{
+        Content, Conversation, InReplyTo, Language, Ontology, Receiver, ReplyWith, Sender, Topic,
+    };
+    let mut seen = Vec::with_capacity(8);
+    let is_simple_parameter = |(name, value): (&str, Expr<'_>)| {
+        let Some(slot) = Slot::of(name).filter(|slot| !seen.contains(slot)) else { return false };
+        seen.push(slot);
+        let name = value.as_word().filter(|word| slot != Content && is_bare_name(word));
+        match (slot, name) {
+            (Content, _) => content::reads_back(value),
+            (Sender, Some(name)) => name != UNKNOWN,
+            (ReplyWith, Some(label)) => !ids::looks_generated(head.kind, label),
+            (Language, Some(name)) => !name.eq_ignore_ascii_case("json"),
+            (Receiver | InReplyTo | Ontology | Topic | Conversation, Some(_)) => true,
+            _ => false,
+        }
+    };
+    (head.priority, head.level) == (Priority::Normal, Level::Operational)
+        && head.kind == type_by_verb(message)
+        && is_word(message.performative().verb())
+        && message.performative().params().all(is_simple_parameter)
+}
+
+fn is_same_message(left: &Performative, right: &Performative) -> bool {
+    left.verb() == right.verb() && same_parameters(left, right)
+}
+
 pub(super) fn to_fields(message: &Indexed, head: Head, id: &str) -> Fields {
     let mut fields = natural_fields(message);
-    let written = stamp(message.performative(), id, head.timestamp);
-    let natural = natural_kqml(&fields, head, id);
-    let is_natural = natural.verb() == written.verb() && same_parameters(&natural, &written);
     // Without the text, a tool that sorts keys or writes 2.0 as 2 would change the message.
     let is_content_fragile =
         !fields.content.contains_key(EXPR) && may_be_respelled(&fields.content);
     let is_fragile = is_content_fragile || fields.metadata.values().any(may_respell);
-    if is_natural && !is_fragile && kept_text(&fields).is_none() {
+    let written = || stamp(message.performative(), id, head.timestamp);
+    if !is_fragile && is_simple(message, head) {
+        debug_assert!(is_same_message(&natural_kqml(&fields, head, id), &written()));
+        return fields;
+    }
+    let (natural, written) = (natural_kqml(&fields, head, id), written());
+    if !is_fragile && is_same_message(&natural, &written) && kept_text(&fields).is_none() {
         return fields;
     }
     // The exact text has to be kept. Parameters that the fields can restore are left out of it.

@@ -64,6 +64,7 @@ pub struct Message(Arc<Inner>);
 
 struct Inner {
     head: Head,
+    weight: usize,
     /// The id, which is generated at its first use unless the caller gave one.
     id: OnceLock<SmolStr>,
     body: Body,
@@ -82,7 +83,7 @@ struct Head {
 /// The form in which a message was created, and a cache of the other form.
 enum Body {
     Kqml(Indexed, OnceLock<Box<(Object, Object)>>),
-    Json(Fields, OnceLock<Box<Indexed>>),
+    Json(Box<Fields>, OnceLock<Box<Indexed>>),
 }
 
 /// The fields of the JSON form that are not in [`Head`].
@@ -122,7 +123,7 @@ impl Message {
 
     /// Like [`from_kqml`](Self::from_kqml), but `level` overrides the level in the text. On
     /// failure, the text is returned with the error.
-    #[inline]
+    #[inline(always)]
     pub(crate) fn from_indexed(
         indexed: Indexed,
         level: Option<Level>,
@@ -161,18 +162,22 @@ impl Message {
         Self::with_head(indexed, head)
     }
 
-    #[inline]
+    #[inline(always)]
     fn with_head(indexed: Indexed, head: Head) -> Self {
+        let weight = size_of::<Inner>() + indexed.performative().weight();
         let body = Body::Kqml(indexed, OnceLock::new());
-        Message(Arc::new(Inner { head, id: OnceLock::new(), body }))
+        Message(Arc::new(Inner { head, weight, id: OnceLock::new(), body }))
     }
 
     fn from_fields(head: Head, id: Option<SmolStr>, fields: Fields) -> Self {
         let id = id.map_or_else(OnceLock::new, OnceLock::from);
-        Message(Arc::new(Inner { head, id, body: Body::Json(fields, OnceLock::new()) }))
+        let (weight, body) =
+            (size_of::<(Inner, Fields)>(), Body::Json(fields.into(), OnceLock::new()));
+        Message(Arc::new(Inner { head, weight, id, body }))
     }
 
     /// The caller's id or `:reply-with` label, or else `<type>-<8 hex digits>`.
+    #[inline]
     pub fn id(&self) -> &str {
         let given = self.born_as_kqml().and_then(mapping::given_id);
         given.unwrap_or_else(|| {
@@ -315,14 +320,17 @@ impl Message {
         }
     }
 
-    #[inline]
+    #[inline(always)]
     pub(crate) fn indexed(&self) -> &Indexed {
         match &self.0.body {
             Body::Kqml(indexed, _) => indexed,
-            Body::Json(fields, kqml) => {
-                kqml.get_or_init(|| Box::new(mapping::to_kqml(fields, self.0.head, self.id())))
-            }
+            Body::Json(fields, kqml) => self.converted(fields, kqml),
         }
+    }
+
+    #[inline(never)]
+    fn converted<'a>(&'a self, fields: &Fields, kqml: &'a OnceLock<Box<Indexed>>) -> &'a Indexed {
+        kqml.get_or_init(|| Box::new(mapping::to_kqml(fields, self.0.head, self.id())))
     }
 
     /// The KQML form, if the message was created as KQML.
@@ -334,7 +342,7 @@ impl Message {
         }
     }
 
-    #[inline]
+    #[inline(always)]
     fn either<'a>(
         &'a self,
         slot: Slot,
@@ -385,7 +393,7 @@ impl Message {
     /// About how many bytes of memory it holds. Only KQML is measured.
     #[inline]
     pub(crate) fn weight(&self) -> usize {
-        size_of::<Inner>() + self.born_as_kqml().map_or(0, |kqml| kqml.performative().weight())
+        self.0.weight
     }
 }
 

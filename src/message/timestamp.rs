@@ -6,7 +6,7 @@ use std::ops::Add;
 use std::str::FromStr;
 use std::time::{Duration, SystemTime, UNIX_EPOCH};
 
-use chrono::{DateTime, NaiveDateTime, Timelike};
+use chrono::{DateTime, Datelike, NaiveDate, NaiveDateTime, Timelike};
 use serde::{Deserialize, Deserializer, Serialize, Serializer};
 
 use crate::syntax::{Printable, shorten};
@@ -38,6 +38,7 @@ impl Timestamp {
     }
 
     /// The time from `earlier` to this timestamp, or zero if `earlier` is the later of the two.
+    #[inline]
     pub fn since(self, earlier: Timestamp) -> Duration {
         Duration::from_micros((self.micros - earlier.micros).max(0).unsigned_abs())
     }
@@ -59,16 +60,13 @@ impl Timestamp {
 
     fn read(text: &str) -> Option<Self> {
         let (clock, rest) = text.split_at_checked(19)?;
-        let is_digit_due = |(at, byte): (usize, u8)| at % 3 == 1 && at > 1 || byte.is_ascii_digit();
-        let format = if clock.contains(' ') { "%Y-%m-%d %H:%M:%S" } else { "%Y-%m-%dT%H:%M:%S" };
-        let clock = NaiveDateTime::parse_from_str(clock, format)
-            .ok()
-            .filter(|time| time.nanosecond() == 0 && clock.bytes().enumerate().all(is_digit_due))?;
+        let clock = read_clock(clock.as_bytes())?;
         let (fraction, zone) = match rest.strip_prefix('.') {
             Some(rest) => {
                 let zone = rest.trim_start_matches(|c: char| c.is_ascii_digit());
                 let digits = rest.strip_suffix(zone).filter(|digits| !digits.is_empty())?;
-                (format!("{digits:0<6.6}").parse().ok()?, zone)
+                let padded = digits.bytes().chain([b'0'; 6]).take(6);
+                (padded.fold(0, |micros, digit| micros * 10 + i64::from(digit - b'0')), zone)
             }
             None => (0, rest),
         };
@@ -77,6 +75,21 @@ impl Timestamp {
             Timestamp { micros: clock.and_utc().timestamp_micros() + fraction, offset_minutes };
         Some(Timestamp { micros: local.micros - local.offset_micros(), ..local })
     }
+}
+
+/// Reads `2026-01-01T12:00:00`, in which a space may stand for the `T`.
+fn read_clock(text: &[u8]) -> Option<NaiveDateTime> {
+    let [_, _, _, _, b'-', _, _, b'-', _, _, b'T' | b' ', _, _, b':', _, _, b':', _, _] = text
+    else {
+        return None;
+    };
+    let number = |at: usize, len: usize| {
+        text[at..at + len]
+            .iter()
+            .try_fold(0, |sum, digit| Some(sum * 10 + char::from(*digit).to_digit(10)?))
+    };
+    let date = NaiveDate::from_ymd_opt(number(0, 4)? as i32, number(5, 2)?, number(8, 2)?)?;
+    date.and_hms_opt(number(11, 2)?, number(14, 2)?, number(17, 2)?)
 }
 
 fn read_offset(zone: &str) -> Option<i16> {
@@ -117,11 +130,30 @@ impl FromStr for Timestamp {
 impl fmt::Display for Timestamp {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         let local = self.micros + self.offset_micros();
-        let clock = DateTime::from_timestamp_micros(local).unwrap_or_default();
-        write!(f, "{}", clock.format("%Y-%m-%dT%H:%M:%S"))?;
-        if let fraction @ 1.. = local.rem_euclid(MICROS) {
-            write!(f, ".{fraction:06}")?;
+        let clock = DateTime::from_timestamp_micros(local).unwrap_or_default().naive_utc();
+        let fraction = local.rem_euclid(MICROS) as u32;
+        // The digits are filled in by hand, since every JSON message has a timestamp.
+        let mut text = *b"0000-00-00T00:00:00.000000";
+        let (year, month, day) = (clock.year().unsigned_abs(), clock.month(), clock.day());
+        let (hour, minute, second) = (clock.hour(), clock.minute(), clock.second());
+        let fields = [
+            (4, year),
+            (7, month),
+            (10, day),
+            (13, hour),
+            (16, minute),
+            (19, second),
+            (26, fraction),
+        ];
+        for (mut end, mut number) in fields {
+            while number > 0 && end > 0 {
+                end -= 1;
+                text[end] = b'0' + (number % 10) as u8;
+                number /= 10;
+            }
         }
+        let text = if fraction == 0 { &text[..19] } else { &text };
+        f.write_str(str::from_utf8(text).map_err(|_| fmt::Error)?)?;
         let Some(offset) = self.offset_minutes else { return Ok(()) };
         let sign = if offset < 0 { '-' } else { '+' };
         write!(f, "{sign}{:02}:{:02}", offset.abs() / 60, offset.abs() % 60)

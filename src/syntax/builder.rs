@@ -1,9 +1,9 @@
 //! Builds expressions from Rust values.
 
 use super::diagnostic::Printable;
-use super::expr::ExprBuf;
+use super::expr::{ExprBuf, Node};
 use super::grammar::is_word;
-use super::writer::Writer;
+use super::writer::{Writer, push_string};
 
 /// Text that cannot be a word, because it would read back as something else.
 #[derive(Clone, Debug, PartialEq, Eq, thiserror::Error)]
@@ -21,12 +21,20 @@ impl ExprBuf {
         if !is_word(text) {
             return Err(InvalidWord(text.into()));
         }
-        Ok(Writer::new().word(text).finish())
+        Ok(Self::token(text))
     }
 
     /// A string with exactly these characters.
     pub fn string(text: &str) -> Self {
-        Writer::new().string(text).finish()
+        let mut quoted = String::with_capacity(text.len() + 2);
+        push_string(&mut quoted, text);
+        Self::token(quoted)
+    }
+
+    /// One word or string that is already in wire form.
+    pub(crate) fn token(text: impl Into<Box<str>>) -> Self {
+        let text = text.into();
+        ExprBuf { tape: [Node { start: 0, end: text.len() as u32, size: 1 }].into(), text }
     }
 
     /// A list of these items.

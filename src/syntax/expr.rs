@@ -5,7 +5,7 @@ use std::borrow::Cow;
 use std::fmt;
 use std::hash::{Hash, Hasher};
 
-use super::name::{Caseless, same};
+use super::name::{Caseless, same, same_bytes};
 
 /// One expression on a tape. Its descendants follow it directly.
 #[derive(Clone, Copy, Debug)]
@@ -88,10 +88,14 @@ impl<'a> Expr<'a> {
             return Some(Cow::Borrowed(inside));
         }
         let mut plain = String::with_capacity(inside.len());
-        let mut chars = inside.chars();
-        while let Some(c) = chars.next() {
-            plain.extend(if c == '\\' { chars.next() } else { Some(c) });
+        let mut rest = inside;
+        while let Some((before, after)) = rest.split_once('\\') {
+            let mut after = after.chars();
+            plain.push_str(before);
+            plain.extend(after.next());
+            rest = after.as_str();
         }
+        plain.push_str(rest);
         Some(Cow::Owned(plain))
     }
 
@@ -127,10 +131,12 @@ impl<'a> Expr<'a> {
     }
 
     /// Whether this is `word`, in any case.
-    #[inline]
+    #[inline(always)]
     pub fn is(self, word: &str) -> bool {
-        let own = &self.text.as_bytes()[self.tape[0].span()];
-        own.eq_ignore_ascii_case(word.as_bytes()) && self.kind() == ExprKind::Word
+        let span = self.tape[0].span();
+        span.len() == word.len()
+            && same_bytes(&self.text.as_bytes()[span], word.as_bytes())
+            && self.kind() == ExprKind::Word
     }
 
     /// Whether this is one of the words that agents use for true.
@@ -194,6 +200,18 @@ impl<'a> Expr<'a> {
         self.tape.len()
     }
 
+    /// How many levels of lists and quotations it has, at most.
+    pub(crate) fn depth(self) -> usize {
+        let (mut ends, mut deepest) = (Vec::new(), 0);
+        for (at, node) in self.tape.iter().enumerate().filter(|(_, node)| node.size > 1) {
+            while ends.pop_if(|end| *end <= at).is_some() {}
+            ends.push(at + node.size as usize);
+            deepest = deepest.max(ends.len());
+        }
+        // The innermost item may be an empty list.
+        deepest + 1
+    }
+
     /// The byte range of this expression within the wire form of `outer`, which must contain it.
     pub(crate) fn span_in(self, outer: Expr<'_>) -> std::ops::Range<usize> {
         let (span, base) = (self.tape[0].span(), outer.tape[0].start as usize);
@@ -215,7 +233,9 @@ impl PartialEq for Expr<'_> {
             ExprKind::String => left.as_string() == right.as_string(),
             _ => left.size() == right.size() && left.first_byte() == right.first_byte(),
         };
-        self.size() == other.size() && self.descendants().zip(other.descendants()).all(alike)
+        self.size() == other.size()
+            && (self.as_str() == other.as_str()
+                || self.descendants().zip(other.descendants()).all(alike))
     }
 }
 

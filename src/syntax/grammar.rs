@@ -136,23 +136,22 @@ pub(super) fn word(input: &[u8]) -> Parsed<'_> {
     if ends_word(rest) { Ok((rest, run)) } else { mixed_word(input) }
 }
 
-/// A `plain-word` that is one plain run, as most words are.
+/// Whether a byte can begin a `plain-word`.
 #[inline(always)]
-pub(super) fn plain_word(input: &[u8]) -> Parsed<'_> {
-    if !input.first().is_some_and(|first| STARTS_PLAIN_WORD[usize::from(*first)]) {
-        return no_match(input);
-    }
-    match plain_run(input)? {
-        (rest @ [b' ' | b')', ..], word) => Ok((rest, word)),
-        _ => no_match(input),
-    }
+pub(super) fn starts_plain_word(first: u8) -> bool {
+    STARTS_PLAIN_WORD[usize::from(first)]
 }
 
-/// Whether `input` certainly starts with an item, and not with a gap or a list's end.
+/// Whether a byte certainly begins an item, and not a gap or a list's end.
+#[inline(always)]
+pub(super) fn begins_item(first: u8) -> bool {
+    const BEGINS_ITEM: [bool; 256] = all_but_space_and(b");#");
+    BEGINS_ITEM[usize::from(first)]
+}
+
 #[inline(always)]
 pub(super) fn starts_item(input: &[u8]) -> bool {
-    const STARTS_ITEM: [bool; 256] = all_but_space_and(b");#");
-    input.first().is_some_and(|first| STARTS_ITEM[usize::from(*first)])
+    input.first().is_some_and(|first| begins_item(*first))
 }
 
 /// A word that is more than one plain run.

@@ -39,8 +39,8 @@ impl Interpreter {
             bytes = stored::keep_words_whole(source);
             self.parse(&bytes)?;
         }
-        let source = simdutf8::compat::from_utf8(&bytes).map_err(|error| {
-            let at = error.valid_up_to();
+        let source = simdutf8::basic::from_utf8(&bytes).map_err(|_| {
+            let at = bytes.utf8_chunks().next().map_or(0, |chunk| chunk.valid().len());
             Cause::NotUtf8.at(at..at + 1)
         })?;
         let parser = &mut self.parser;

@@ -1,7 +1,7 @@
 //! The lexical rules that the parser and the framer share: which bytes end, continue or begin a token.
 
 /// A one in each of eight bytes, for tests on all eight at once.
-const ONES: u64 = u64::from_ne_bytes([1; 8]);
+pub(super) const ONES: u64 = u64::from_ne_bytes([1; 8]);
 
 #[inline]
 pub(super) fn is_line_end(byte: u8) -> bool {
@@ -58,22 +58,42 @@ pub(super) fn ends_word(rest: &[u8]) -> bool {
     matches!(rest, [b' ' | b')' | b'(' | b'"', ..] | []) || space_len(rest) > 0
 }
 
-/// Skips the bytes at the start of `input` that are certainly part of a word. It tests eight at a time,
-/// and stops at any byte up to `)`, at `|`, and at any byte that is not ASCII.
+/// How many of these eight bytes come before the first that may not be part of a word, if there is
+/// one. That is any byte up to `)`, and any from `|` on.
+#[inline(always)]
+fn first_stop(chunk: &[u8; 8]) -> Option<usize> {
+    let bytes = u64::from_le_bytes(*chunk);
+    let low = bytes.wrapping_sub(ONES * u64::from(b')' + 1));
+    let high = bytes.wrapping_add(ONES * u64::from(0x80 - b'|'));
+    let stops = (low | high) & (ONES << 7);
+    (stops != 0).then(|| stops.trailing_zeros() as usize / 8)
+}
+
+/// Skips the bytes at the start of `input` that are certainly part of a word, eight at a time.
 #[inline(always)]
 pub(super) fn skip_plain(input: &[u8]) -> &[u8] {
     let mut rest = input;
-    while let Some((chunk, after)) = rest.split_first_chunk::<8>() {
-        let bytes = u64::from_le_bytes(*chunk);
-        let low = bytes.wrapping_sub(ONES * u64::from(b')' + 1));
-        let bar = (bytes ^ (ONES * u64::from(b'|'))).wrapping_sub(ONES);
-        let stops = (low | bar | bytes) & (ONES << 7);
-        if stops != 0 {
-            return &rest[stops.trailing_zeros() as usize / 8..];
+    while let Some((chunk, after)) = rest.split_first_chunk() {
+        if let Some(len) = first_stop(chunk) {
+            return &rest[len..];
         }
         rest = after;
     }
     rest
+}
+
+/// The end of the plain bytes from `start` on, and the two bytes that follow them. It is `None` near
+/// the end of `source`.
+#[inline(always)]
+pub(super) fn plain_end(source: &[u8], start: usize) -> Option<(usize, [u8; 2])> {
+    let mut at = start;
+    loop {
+        let window: &[u8; 9] = source.get(at..at + 9)?.try_into().ok()?;
+        if let Some(len) = first_stop(window.first_chunk()?) {
+            return Some((at + len, [window[len], window[len + 1]]));
+        }
+        at += 8;
+    }
 }
 
 /// How many bytes of a string come before its next quote or backslash.

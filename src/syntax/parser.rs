@@ -13,9 +13,10 @@ use nom::multi::many0_count;
 
 use super::fault::{Cause, Fault, MAX_WARNINGS};
 use super::grammar::{
-    Parsed, Stop, Token, byte, comment, counted_string, fail, keyword, line_break, plain_word,
-    spaces, starts_item, token, word,
+    Parsed, Stop, Token, begins_item, byte, comment, counted_string, fail, keyword, line_break,
+    spaces, starts_item, starts_plain_word, token, word,
 };
+use super::lexical::plain_end;
 use super::limits::Limits;
 use super::name::Caseless;
 use super::tape::Tape;
@@ -31,14 +32,18 @@ pub(super) enum Goal {
 #[derive(Clone, Debug)]
 struct Parameter {
     /// From the colon to the end of the name.
-    key: Range<usize>,
-    name_len: usize,
-    value_start: usize,
+    key: Range<u32>,
+    name_start: u32,
+    value_start: u32,
 }
 
 impl Parameter {
+    fn key(&self) -> Range<usize> {
+        self.key.start as usize..self.key.end as usize
+    }
+
     fn name(&self) -> Range<usize> {
-        self.key.end - self.name_len..self.key.end
+        self.name_start as usize..self.key.end as usize
     }
 }
 
@@ -113,7 +118,7 @@ impl Parser {
         let repeats =
             self.parameters.iter().filter(|it| !seen.insert(Caseless(&source[it.name()])));
         for parameter in repeats.take(MAX_WARNINGS) {
-            self.warnings.push(Cause::RepeatedParameter.at(parameter.key.clone()));
+            self.warnings.push(Cause::RepeatedParameter.at(parameter.key()));
         }
     }
 }
@@ -133,8 +138,10 @@ impl<'a> Rules<'a, '_> {
             return self.misplaced(input, Cause::NotAMessage);
         };
         let (rest, ()) = self.open_list(input, rest)?;
-        let (rest, ()) = self.verb(rest)?;
-        let (rest, _) = many0_count(|rest| self.parameter(rest)).parse(rest)?;
+        let (mut rest, ()) = self.verb(rest)?;
+        while !rest.starts_with(b")") {
+            (rest, ()) = self.parameters(rest)?;
+        }
         let (rest, _) = byte::<b')'>(rest)?;
         self.out.tape.close(self.offset(rest));
         Ok((rest, ()))
@@ -143,6 +150,14 @@ impl<'a> Rules<'a, '_> {
     /// `verb = other-word / short-word`
     #[inline(always)]
     fn verb(&mut self, input: &'a [u8]) -> Parsed<'a, ()> {
+        let start = self.offset(input);
+        if let [first, ..] = *input
+            && first != b':'
+            && let Some((end, _)) = self.spaced_word(start, first)
+        {
+            self.out.tape.push(start..end);
+            return Ok((&self.source[end + 1..], ()));
+        }
         match self.token(input)? {
             (rest, Token::Word) if !input.starts_with(b":") => {
                 self.out.tape.push(self.span(input, rest));
@@ -153,21 +168,64 @@ impl<'a> Rules<'a, '_> {
         }
     }
 
-    /// `parameter = name *gap (expression / term) *gap`
+    /// `1*parameter`, where `parameter = name *gap (expression / term) *gap`
     #[inline(always)]
-    fn parameter(&mut self, input: &'a [u8]) -> Parsed<'a, ()> {
-        not(byte::<b')'>).parse(input)?;
+    fn parameters(&mut self, input: &'a [u8]) -> Parsed<'a, ()> {
+        let (mut start, mut first) = (self.offset(input), input.first().copied().unwrap_or(0));
+        // Most parameters are two plain words, and each such is taken here in one go.
+        while first == b':'
+            && let Some((end, next)) = self.spaced_word(start, first)
+            && end > start + 1
+        {
+            self.out.tape.push(start..end);
+            self.note_parameter(start..end, start + 1, end + 1);
+            let Some((value_end, next)) = self.spaced_word(end + 1, next) else {
+                return self.value_and_gap(&self.source[end + 1..]);
+            };
+            self.out.tape.push(end + 1..value_end);
+            (start, first) = (value_end + 1, next);
+        }
+        self.any_parameter(&self.source[start..])
+    }
+
+    #[inline(never)]
+    fn any_parameter(&mut self, input: &'a [u8]) -> Parsed<'a, ()> {
         let (rest, name) = self.name(input)?;
         let key = self.span(input, rest);
         let (value, ()) = self.separator(rest)?;
         if value.starts_with(b")") {
             return self.refuse(key, Cause::NoValue);
         }
-        let (rest, ()) = self.value(value)?;
-        let value_start = self.offset(value);
-        self.out.parameters.push(Parameter { key, name_len: name.len(), value_start });
-        self.out.name_bits |= name_bit(name);
+        self.note_parameter(key.clone(), key.end - name.len(), self.offset(value));
+        self.value_and_gap(value)
+    }
+
+    #[inline(always)]
+    fn note_parameter(&mut self, key: Range<usize>, name_start: usize, value_start: usize) {
+        self.out.name_bits |= name_bit(self.source, name_start..key.end);
+        self.out.parameters.push(Parameter {
+            key: key.start as u32..key.end as u32,
+            name_start: name_start as u32,
+            value_start: value_start as u32,
+        });
+    }
+
+    #[inline(never)]
+    fn value_and_gap(&mut self, input: &'a [u8]) -> Parsed<'a, ()> {
+        let (rest, ()) = self.value(input)?;
         self.separator(rest)
+    }
+
+    /// A `plain-word` at `start`, with one space and another item after it, as most words have.
+    /// `first` is the word's first byte. Returns the word's end, and the next item's first byte.
+    #[inline(always)]
+    fn spaced_word(&self, start: usize, first: u8) -> Option<(usize, u8)> {
+        match plain_end(self.source, start)? {
+            (end, [b' ', next]) if starts_plain_word(first) && begins_item(next) => {
+                Some((end, next))
+            }
+            _ => None,
+        }
     }
 
     /// `name = keyword / lone-colon plain-word`. Returns the name without its colon.
@@ -200,6 +258,9 @@ impl<'a> Rules<'a, '_> {
     /// `expression / term`. Most values are one word, which needs no stack.
     #[inline(always)]
     fn value(&mut self, input: &'a [u8]) -> Parsed<'a, ()> {
+        if input.starts_with(b"(") {
+            return self.expression(input);
+        }
         match self.token(input)? {
             (list @ [b'(', ..], Token::Word) => self.term(input, list),
             (rest, Token::Word | Token::String) => {
@@ -229,15 +290,23 @@ impl<'a> Rules<'a, '_> {
         // Whether the innermost thing that this call has opened is a list.
         let mut is_in_list = false;
         loop {
-            let (rest, kind) = match plain_word(input) {
-                // The common case needs none of the checks below: a word, one space and another item.
-                Ok((rest, _)) if is_in_list && rest[0] == b' ' && starts_item(&rest[1..]) => {
-                    self.out.tape.push(self.span(input, rest));
-                    input = &rest[1..];
-                    continue;
+            let (mut start, mut first) =
+                (self.offset(input), input.first().copied().unwrap_or(b' '));
+            let (rest, kind) = loop {
+                match starts_plain_word(first).then(|| plain_end(self.source, start)).flatten() {
+                    // The common case needs none of the checks below: a word, one space and another item.
+                    Some((end, [b' ', next])) if is_in_list && begins_item(next) => {
+                        self.out.tape.push(start..end);
+                        (start, first) = (end + 1, next);
+                    }
+                    word => {
+                        input = &self.source[start..];
+                        break match word {
+                            Some((end, [b' ' | b')', _])) => (&self.source[end..], Token::Word),
+                            _ => self.token(input)?,
+                        };
+                    }
                 }
-                Ok((rest, _)) => (rest, Token::Word),
-                Err(_) => self.token(input)?,
             };
             match kind {
                 Token::Word | Token::String => self.out.tape.push(self.span(input, rest)),
@@ -377,8 +446,8 @@ impl<'a> Rules<'a, '_> {
     fn stray<T>(&mut self, input: &'a [u8]) -> Parsed<'a, T> {
         match self.out.parameters.last() {
             // In `:sender :content (a)`, the likelier mistake is that `:sender` lacks its value.
-            Some(last) if keyword(&self.source[last.value_start..]).is_ok() => {
-                self.refuse(last.key.clone(), Cause::NoValue)
+            Some(last) if keyword(&self.source[last.value_start as usize..]).is_ok() => {
+                self.refuse(last.key(), Cause::NoValue)
             }
             _ => self.misplaced(input, Cause::StrayItem),
         }
@@ -387,7 +456,7 @@ impl<'a> Rules<'a, '_> {
 
 /// A bit that is the same for names that differ only in case.
 #[inline(always)]
-fn name_bit(name: &[u8]) -> u64 {
-    let [first, last] = [name.first(), name.last()].map(|byte| usize::from(*byte.unwrap_or(&0)));
-    1 << ((name.len() + first + last) % 32 + name.len() % 2 * 32)
+fn name_bit(source: &[u8], name: Range<usize>) -> u64 {
+    let [first, last] = [name.start, name.end - 1].map(|at| usize::from(source[at] | 0x20));
+    1 << (((name.end - name.start) * 3 + first * 3 + last) % 64)
 }

@@ -42,7 +42,13 @@ impl Performative {
     /// The verb, as spelled.
     #[inline]
     pub fn verb(&self) -> &str {
-        self.as_expr().descendant(1).as_str()
+        self.text_at(1)
+    }
+
+    /// The wire form of the expression at this tape index.
+    #[inline(always)]
+    pub(crate) fn text_at(&self, place: usize) -> &str {
+        &self.0.text[self.0.tape[place].span()]
     }
 
     /// The parameters in order, as names without their colons, and values.
@@ -140,6 +146,7 @@ impl Performative {
         Some(Performative(expr.to_buf()))
     }
 
+    #[inline]
     pub(crate) fn weight(&self) -> usize {
         self.0.weight()
     }

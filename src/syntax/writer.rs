@@ -10,10 +10,12 @@ pub(super) fn push_string(text: &mut String, string: &str) {
     text.push('"');
     let mut copied = 0;
     for at in memchr::memchr2_iter(b'"', b'\\', string.as_bytes()) {
-        text.extend([&string[copied..at], "\\"]);
+        text.push_str(&string[copied..at]);
+        text.push('\\');
         copied = at;
     }
-    text.extend([&string[copied..], "\""]);
+    text.push_str(&string[copied..]);
+    text.push('"');
 }
 
 /// Builds one expression, item by item. It adds the spaces between items itself.
@@ -33,7 +35,12 @@ impl Writer {
 
     /// Begins a message. `verb` must be a word.
     pub fn message(verb: &str) -> Self {
-        let mut writer = Self::with_capacity(128, 16);
+        Self::message_with_room(verb, 128, 16)
+    }
+
+    /// As `message`, with room for about this many bytes and nodes.
+    pub fn message_with_room(verb: &str, bytes: usize, nodes: usize) -> Self {
+        let mut writer = Self::with_capacity(bytes, nodes);
         writer.open().word(verb);
         writer
     }
@@ -121,7 +128,10 @@ impl Writer {
 
     /// Adds `:name`, which must be a word.
     pub fn key(&mut self, name: &str) -> &mut Self {
-        self.leaf(|text| text.extend([":", name]))
+        self.leaf(|text| {
+            text.push(':');
+            text.push_str(name);
+        })
     }
 
     pub fn number(&mut self, number: impl Display) -> &mut Self {

@@ -105,7 +105,7 @@ impl JsonReader {
                 return Some(Entry::Diagnostic(self.buffer.diagnose(0..1, &problem).into_limit()));
             }
             if !scan.is_refused {
-                return Some(self.parse(scan.is_stray));
+                return Some(self.parse(&scan));
             }
             end?;
         }
@@ -151,13 +151,14 @@ impl JsonReader {
         self.decoder.complaint.take().map(Entry::Diagnostic)
     }
 
-    fn parse(&mut self, is_stray: bool) -> Entry {
+    fn parse(&mut self, scan: &Scan) -> Entry {
         let text = self.buffer.last().trim_ascii_end();
-        if is_stray {
+        if scan.is_stray {
             let problem = "this is not a JSON object, but the input began as JSON";
             return Entry::Diagnostic(self.buffer.diagnose(0..text.len(), problem));
         }
-        let first_long_integer = long_integers(text).next();
+        let first_long_integer =
+            if scan.has_long_number { long_integers(text).next() } else { None };
         if let Some(span) = first_long_integer
             && let Some(Ok(message)) =
                 quote_long_integers(text).map(|it| serde_json::from_slice(&it))
@@ -167,7 +168,12 @@ impl JsonReader {
                 "this integer does not fit in 64 bits, so its digits are kept as a string";
             return Entry::Diagnostic(self.buffer.diagnose(span, problem).into_warning());
         }
-        match serde_json::from_slice(text) {
+        // Given bytes, serde checks each string's UTF-8 apart, which is slower but finds the place.
+        let read = match simdutf8::basic::from_utf8(text) {
+            Ok(text) => serde_json::from_str(text),
+            Err(_) => serde_json::from_slice(text),
+        };
+        match read {
             Ok(message) => Entry::Json(message),
             Err(error) => {
                 let (span, problem) = explain(text, &error);

@@ -54,16 +54,21 @@ pub fn run(args: &Args, out: &Output) -> Outcome {
 
 /// A warning about the first backslash that protects nothing, and so was probably meant to be kept.
 fn lost_backslash(message: &Performative) -> Option<String> {
+    if !message.as_str().contains('\\') {
+        return None;
+    }
     let strings = message.as_expr().descendants().filter(|item| item.kind() == ExprKind::String);
     for string in strings {
-        let mut characters = string.as_str().chars();
-        while characters.any(|character| character == '\\') {
+        let mut rest = string.as_str();
+        while let Some((_, after)) = rest.split_once('\\') {
+            let mut characters = after.chars();
             if let Some(next) = characters.next().filter(|next| !matches!(next, '"' | '\\')) {
                 return Some(format!(
                     "in a KQML string, `\\{next}` is just `{next}`, so this backslash is not in the \
                      JSON value; write `\\\\` to keep one"
                 ));
             }
+            rest = characters.as_str();
         }
     }
     None

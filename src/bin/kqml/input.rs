@@ -237,9 +237,12 @@ impl<'a, T: Entries<'a>> Source<'a, T> {
                  to reach everyone, wrap each such message in (broadcast :content ...)",
             );
         }
-        let kept =
-            message.content().get("expr").and_then(|text| text.as_str()?.parse::<ExprBuf>().ok());
+        let kept = message.content().get("expr").and_then(|text| text.as_str());
         let (Some(kept), Some(written)) = (kept, message.content_expr()) else { return };
+        if kept == written.as_str() {
+            return;
+        }
+        let Ok(kept) = kept.parse::<ExprBuf>() else { return };
         let metadata = message.metadata();
         if kept.as_expr().as_str() == written.as_str() || !metadata.contains_key("performative") {
             return;

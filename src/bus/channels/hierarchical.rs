@@ -13,12 +13,18 @@ pub(crate) struct Hierarchical {
     directions: [usize; 3],
 }
 
+#[cold]
+fn refusal(message: &Message, name: &str, level: Level) -> String {
+    let (sender, own, kind) = (message.sender(), message.sender_level(), message.kind());
+    format!("{sender} is {own} and may not send this {kind} to {name}, who is {level}")
+}
+
 impl Channel for Hierarchical {
     fn kind(&self) -> ChannelType {
         ChannelType::Hierarchical
     }
 
-    #[inline]
+    #[inline(always)]
     fn admit(&self, message: &Message, recipient: Option<Recipient<'_>>) -> Result<(), String> {
         let Some(Recipient { name, level }) = recipient else { return Ok(()) };
         let (kind, own) = (message.kind(), message.sender_level());
@@ -26,13 +32,7 @@ impl Channel for Hierarchical {
             Some(policy) => policy(message, level),
             None => kind != MessageType::Command || own >= level,
         };
-        if is_allowed {
-            return Ok(());
-        }
-        Err(format!(
-            "{} is {own} and may not send this {kind} to {name}, who is {level}",
-            message.sender()
-        ))
+        if is_allowed { Ok(()) } else { Err(refusal(message, name, level)) }
     }
 
     #[inline]

@@ -6,13 +6,16 @@
 mod ask;
 mod breakers;
 mod newcomers;
+mod ordered;
 mod pending;
 mod question;
 mod quotas;
 mod tombstones;
 
-use std::collections::{BTreeMap, BTreeSet, VecDeque};
+use std::collections::VecDeque;
 use std::hash::{BuildHasher, RandomState};
+
+use foldhash::HashMap;
 
 pub(crate) use ask::{Answers, Ask, Closure, Correlation, Event, Match, Outcome};
 pub(crate) use breakers::Breakers;
@@ -27,6 +30,7 @@ use crate::message::{Message, Timestamp, Verb};
 use crate::syntax::{Caseless, Name};
 use ask::QuestionId;
 use newcomers::{Invitation, Newcomers};
+use ordered::OrderedSet;
 use pending::Pending;
 use question::{Ledger, Question};
 use quotas::Quotas;
@@ -34,6 +38,8 @@ use tombstones::{Tombstone, Tombstones};
 
 /// How many questions may be forgotten to make room for one.
 const MAX_FORGOTTEN_AT_ONCE: usize = 64;
+/// When the table is mostly empty, it gives back its room for more questions than this.
+const KEPT_ROOM: usize = 1 << 14;
 
 /// What can be seen of an open question.
 pub(crate) struct QuestionInfo<'a, T> {
@@ -59,8 +65,10 @@ impl<'a, T> QuestionInfo<'a, T> {
 }
 
 pub(crate) struct Questions<T> {
-    open: BTreeMap<QuestionId, Box<Question<T>>>,
-    deadlines: BTreeSet<(Timestamp, QuestionId)>,
+    /// By their serial numbers.
+    open: HashMap<u64, Box<Question<T>>>,
+    by_owner: HashMap<AgentId, OrderedSet<QuestionId>>,
+    deadlines: OrderedSet<(Timestamp, QuestionId)>,
     ledger: Ledger,
     quotas: Quotas,
     newcomers: Newcomers,
@@ -73,8 +81,9 @@ pub(crate) struct Questions<T> {
 impl<T: Clone> Questions<T> {
     pub(super) fn new(breaker: BreakerSettings, max_open: usize) -> Self {
         Questions {
-            open: BTreeMap::new(),
-            deadlines: BTreeSet::new(),
+            open: HashMap::default(),
+            by_owner: HashMap::default(),
+            deadlines: OrderedSet::default(),
             ledger: Ledger {
                 pending: Pending::default(),
                 tombstones: Tombstones::default(),
@@ -137,6 +146,7 @@ impl<T: Clone> Questions<T> {
         let id =
             QuestionId { owner: ask.owner, is_timed: ask.timeout.is_some(), serial: self.serial };
         let payer = payer(delivery, ask.owner);
+        self.by_owner.entry(id.owner).or_default().insert(id);
         let oldest = self.quotas.add(payer, id);
         self.forget_question(delivery, oldest, now);
         let (label_hash, size) = (self.hash(sent.0.id()), targets.size_hint().1.unwrap_or(1));
@@ -181,7 +191,9 @@ impl<T: Clone> Questions<T> {
     /// `watermark` is the newest agent so far.
     pub(super) fn admit_newcomers(&mut self, asker: AgentId, label: &str, watermark: AgentId) {
         let newest = |is_timed| QuestionId { owner: asker, is_timed, serial: self.serial };
-        let is_it = |id: &QuestionId| self.open.get(id).is_some_and(|own| own.label == label);
+        let is_it = |id: &QuestionId| {
+            self.open.get(&id.serial).is_some_and(|own| own.id == *id && own.label == label)
+        };
         let question = [newest(true), newest(false)].into_iter().find(is_it);
         self.newcomers.invite(label, Invitation { asker, watermark, question });
     }
@@ -229,7 +241,7 @@ impl<T: Clone> Questions<T> {
         let Some(invitation) = self.newcomers.find(responder, asker, label) else {
             return Match::None;
         };
-        if let Some(question) = invitation.question.and_then(|id| self.open.get_mut(&id)) {
+        if let Some(question) = invitation.question.and_then(|id| self.open.get_mut(&id.serial)) {
             question.add_newcomer(&mut self.ledger, &delivery.members, responder);
         }
         let joined = self.ledger.pending.oldest(responder, label_hash, Some(invitation.asker));
@@ -246,7 +258,7 @@ impl<T: Clone> Questions<T> {
         now: Timestamp,
         report: &mut Report,
     ) {
-        let Some(mut question) = self.open.remove(&part.question) else { return };
+        let Some(mut question) = self.open.remove(&part.question.serial) else { return };
         // A reply that cannot be passed on counts for nothing, and its sender may try again.
         if let Err(failure) = self.pass_on(delivery, &question.ask, reply, channel, now, report) {
             report.refused.push((question.ask.owner, failure));
@@ -255,7 +267,7 @@ impl<T: Clone> Questions<T> {
         report.is_answer = true;
         match question.handle_reply(&mut self.ledger, part.responder, reply, now) {
             Step::Finishes(_) if !question.ask.mode.is_round => {
-                return self.close(delivery, *question, Closure::Settled, now);
+                return self.close(delivery, question, Closure::Settled, now);
             }
             Step::RestartsDeadline => {
                 let due = question.begin_wait(now);
@@ -309,29 +321,29 @@ impl<T: Clone> Questions<T> {
     /// When `advance` will next have something to do.
     #[inline]
     pub fn next_deadline(&self) -> Option<Timestamp> {
-        self.deadlines.first().map(|(due, _)| *due)
+        self.deadlines.first().map(|(due, _)| due)
     }
 
     #[inline]
     pub(super) fn advance(&mut self, delivery: &mut Delivery, now: Timestamp) {
-        while let Some(&(due, id)) = self.deadlines.first()
+        while let Some((due, id)) = self.deadlines.first()
             && due <= now
         {
-            self.deadlines.pop_first();
-            let Some(mut question) = self.open.remove(&id) else { continue };
+            self.deadlines.remove((due, id));
+            let Some(mut question) = self.open.remove(&id.serial) else { continue };
             match question.handle_deadline(&mut self.ledger, delivery, due) {
                 Some(next) => {
                     self.set_deadline(&mut question, Some(next));
-                    self.open.insert(id, question);
+                    self.open.insert(id.serial, question);
                 }
-                None => self.close(delivery, *question, Closure::Exhausted, due),
+                None => self.close(delivery, question, Closure::Exhausted, due),
             }
         }
     }
 
     fn set_deadline(&mut self, question: &mut Question<T>, due: Option<Timestamp>) {
         if let Some(old) = std::mem::replace(&mut question.due, due) {
-            self.deadlines.remove(&(old, question.id));
+            self.deadlines.remove((old, question.id));
         }
         if let Some(due) = due {
             self.deadlines.insert((due, question.id));
@@ -345,7 +357,7 @@ impl<T: Clone> Questions<T> {
         failure: &Failure,
         now: Timestamp,
     ) {
-        let Some(mut question) = self.open.remove(&part.question) else { return };
+        let Some(mut question) = self.open.remove(&part.question.serial) else { return };
         question.finish(&mut self.ledger, part.responder, Ending::Failed(failure.clone()), now);
         self.keep_or_close(delivery, question, now);
     }
@@ -355,7 +367,7 @@ impl<T: Clone> Questions<T> {
         all.sort_by_key(|question| question.id.serial);
         for mut question in all {
             question.finish_all(&mut self.ledger, failure, now);
-            self.close(delivery, *question, Closure::Exhausted, now);
+            self.close(delivery, question, Closure::Exhausted, now);
         }
     }
 
@@ -370,10 +382,10 @@ impl<T: Clone> Questions<T> {
         let mut closed = 0;
         while closed < most
             && let Some(id) = self.first_of(owner)
-            && let Some(question) = self.open.remove(&id)
+            && let Some(question) = self.open.remove(&id.serial)
         {
             closed += question.weight;
-            self.close(delivery, *question, Closure::Abandoned, now);
+            self.close(delivery, question, Closure::Abandoned, now);
         }
         self.quotas.tidy(payer(delivery, owner));
         closed > 0
@@ -388,9 +400,9 @@ impl<T: Clone> Questions<T> {
         now: Timestamp,
     ) {
         if question.has_unfinished_responders() || question.ask.awaits_newcomers {
-            self.open.insert(question.id, question);
+            self.open.insert(question.id.serial, question);
         } else {
-            self.close(delivery, *question, Closure::Exhausted, now);
+            self.close(delivery, question, Closure::Exhausted, now);
         }
     }
 
@@ -398,12 +410,12 @@ impl<T: Clone> Questions<T> {
     fn close(
         &mut self,
         delivery: &mut Delivery,
-        mut question: Question<T>,
+        mut question: Box<Question<T>>,
         closure: Closure,
         now: Timestamp,
     ) {
         self.release(delivery, &mut question, now);
-        let Question { ask, endings, .. } = question;
+        let Question { ask, endings, .. } = *question;
         self.events.push_back(Event::Closed(Outcome { ask, endings, closure }));
     }
 
@@ -412,11 +424,17 @@ impl<T: Clone> Questions<T> {
         question.dismiss_responders(&mut self.ledger, now);
         self.set_deadline(question, None);
         self.quotas.remove(question.payer, question.id);
+        if let Some(owned) = self.by_owner.get_mut(&question.id.owner) {
+            owned.remove(question.id);
+        }
+        if self.open.capacity() > KEPT_ROOM.max(8 * self.open.len()) {
+            self.open.shrink_to(2 * self.open.len());
+        }
         delivery.mail.release(question.payer.mailbox(), question.weight);
     }
 
     fn forget_question(&mut self, delivery: &mut Delivery, id: Option<QuestionId>, now: Timestamp) {
-        if let Some(mut question) = id.and_then(|id| self.open.remove(&id)) {
+        if let Some(mut question) = id.and_then(|id| self.open.remove(&id.serial)) {
             self.release(delivery, &mut question, now);
         }
     }
@@ -428,6 +446,8 @@ impl<T: Clone> Questions<T> {
 
     /// Drops what is remembered about an agent that has gone for good.
     pub(super) fn forget(&mut self, agent: AgentId) {
+        self.by_owner.remove(&agent);
+        self.ledger.pending.forget(agent);
         self.ledger.breakers.forget(agent);
         self.ledger.tombstones.forget(agent);
     }
@@ -441,6 +461,7 @@ impl<T: Clone> Questions<T> {
     /// Whether there is no question, and no trace of any.
     pub(super) fn is_empty(&self) -> bool {
         self.open.is_empty()
+            && self.by_owner.values().all(OrderedSet::is_empty)
             && self.deadlines.is_empty()
             && self.quotas.is_empty()
             && self.events.is_empty()
@@ -451,7 +472,7 @@ impl<T: Clone> Questions<T> {
 
     #[cfg(any(feature = "a2a", feature = "cluster"))]
     pub fn get(&self, part: Correlation) -> Option<QuestionInfo<'_, T>> {
-        self.open.get(&part.question).map(|question| QuestionInfo::of(question))
+        self.open.get(&part.question.serial).map(|question| QuestionInfo::of(question))
     }
 
     /// The oldest `most` open questions.
@@ -475,8 +496,7 @@ impl<T: Clone> Questions<T> {
     }
 
     fn first_of(&self, owner: AgentId) -> Option<QuestionId> {
-        let (id, _) = self.open.range(QuestionId { owner, is_timed: false, serial: 0 }..).next()?;
-        (id.owner == owner).then_some(*id)
+        self.by_owner.get(&owner)?.first()
     }
 
     pub fn breakers(&self) -> &Breakers {

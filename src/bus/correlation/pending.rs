@@ -8,6 +8,8 @@ use foldhash::HashMap;
 use super::ask::Correlation;
 use crate::bus::members::AgentId;
 
+const KEPT_ROOM: usize = 7;
+
 /// The open questions that one responder has under one label. Nearly always there is one.
 enum SameLabel {
     One(Correlation),
@@ -25,7 +27,7 @@ pub(super) struct Pending(HashMap<AgentId, HashMap<u64, SameLabel>>);
 
 impl Pending {
     pub fn is_empty(&self) -> bool {
-        self.0.is_empty()
+        self.0.values().all(HashMap::is_empty)
     }
 
     pub fn insert(&mut self, responder: AgentId, label_hash: u64, part: Correlation) {
@@ -51,7 +53,15 @@ impl Pending {
         if is_emptied {
             place.remove();
         }
-        if by_label.is_empty() {
+        // A small table is kept for the responder's next question.
+        if by_label.is_empty() && by_label.capacity() > KEPT_ROOM {
+            self.0.remove(&responder);
+        }
+    }
+
+    /// Drops the table of a responder that has gone, and owes nothing.
+    pub fn forget(&mut self, responder: AgentId) {
+        if self.0.get(&responder).is_some_and(HashMap::is_empty) {
             self.0.remove(&responder);
         }
     }

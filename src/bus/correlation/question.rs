@@ -3,6 +3,8 @@
 use std::collections::BTreeSet;
 use std::time::Duration;
 
+use smallvec::SmallVec;
+
 use super::ask::{Answers, Ask, Correlation, QuestionId};
 use super::breakers::Breakers;
 use super::pending::Pending;
@@ -53,7 +55,7 @@ pub(super) struct Question<T> {
     /// What it counts for in the memory budget.
     pub weight: usize,
     label_hash: u64,
-    responders: Vec<PendingResponder>,
+    responders: SmallVec<[PendingResponder; 1]>,
     /// The responders that were unknown when the question was asked.
     newcomers: BTreeSet<AgentId>,
     unfinished: usize,
@@ -77,6 +79,7 @@ impl<T> Question<T> {
         size_of::<Self>() + TABLE_BYTES + labels + kept + responders * RESPONDER_BYTES
     }
 
+    #[inline(always)]
     pub fn new(
         id: QuestionId,
         ask: Ask<T>,
@@ -95,7 +98,7 @@ impl<T> Question<T> {
             message: (ask.retries > 0).then(|| (message.clone(), channel)),
             ask,
             label_hash,
-            responders: Vec::with_capacity(responders),
+            responders: SmallVec::with_capacity(responders),
             newcomers: BTreeSet::new(),
             unfinished: 0,
             attempt: 0,

@@ -1,10 +1,9 @@
 //! The limit on open questions. Agents that share a mailbox, or a node, share one quota.
 
-use std::collections::BTreeMap;
-
 use foldhash::HashMap;
 
 use super::ask::QuestionId;
+use super::ordered::OrderedSet;
 use crate::bus::members::Location;
 
 #[derive(Default)]
@@ -12,7 +11,7 @@ struct Quota {
     /// How many open questions have deadlines.
     timed: usize,
     /// Those without deadlines, oldest first.
-    untimed: BTreeMap<u64, QuestionId>,
+    untimed: OrderedSet<(u64, QuestionId)>,
 }
 
 pub(super) struct Quotas {
@@ -39,13 +38,13 @@ impl Quotas {
             return None;
         }
         let is_full = quota.untimed.len() >= self.most;
-        let oldest = if is_full { quota.untimed.values().next().copied() } else { None };
-        quota.untimed.insert(id.serial, id);
+        let oldest = if is_full { quota.untimed.first().map(|(_, id)| id) } else { None };
+        quota.untimed.insert((id.serial, id));
         oldest
     }
 
     pub fn oldest_untimed(&self, payer: Location) -> Option<QuestionId> {
-        self.by_location.get(&payer)?.untimed.values().next().copied()
+        self.by_location.get(&payer)?.untimed.first().map(|(_, id)| id)
     }
 
     pub fn remove(&mut self, payer: Location, id: QuestionId) {
@@ -53,7 +52,7 @@ impl Quotas {
         if id.is_timed {
             quota.timed -= 1;
         } else {
-            quota.untimed.remove(&id.serial);
+            quota.untimed.remove((id.serial, id));
         }
     }
 

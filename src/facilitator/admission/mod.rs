@@ -32,11 +32,11 @@ pub(super) fn admit(
     interests: &mut Interests,
     listeners: &mut Listeners,
     socket: MailboxId,
-    text: Indexed,
+    mut text: Indexed,
     claim: Result<(), Refusal>,
 ) -> Option<Incoming> {
     let must_sign_in = access::must_sign_in(core, socket);
-    let (mut text, token) = tokens::take_token(text, must_sign_in);
+    let token = tokens::take_token(&mut text, must_sign_in);
     let mut from = listeners.speaker(core, socket, &text)?;
     let mut checked = claim.and_then(|()| check(core, &text, must_sign_in));
     if checked.is_ok() && is_registration(&text) {

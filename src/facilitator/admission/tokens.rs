@@ -26,21 +26,22 @@ fn verb_of(message: Expr<'_>) -> Verb {
     message.item(0).and_then(Expr::as_word).map_or(Verb::Other, Verb::of)
 }
 
-/// Returns the message without its token, and the token. Only verbs about names carry one. On other
+/// Takes the token out of a message, and returns it. Only verbs about names carry one. On other
 /// verbs `:token` is the agents' own parameter and stays, unless the sender has not signed in and so
 /// may be trying to do that with the wrong verb.
 #[inline]
-pub(super) fn take_token(text: Indexed, must_sign_in: bool) -> (Indexed, Option<String>) {
+pub(super) fn take_token(text: &mut Indexed, must_sign_in: bool) -> Option<String> {
+    let mut token = None;
     if text.has(Slot::Token) && (must_sign_in || is_about_a_name(text.verb())) {
-        let token = text.text(Slot::Token).map(String::from);
-        return (without_wrapped_token(Indexed::new(text.performative().without("token"))), token);
+        token = text.text(Slot::Token).map(String::from);
+        *text = Indexed::new(text.performative().without("token"));
     }
-    (without_wrapped_token(text), None)
-}
-
-#[inline]
-fn without_wrapped_token(text: Indexed) -> Indexed {
-    if is_wrapper(text.verb()) { rewrapped(&text).unwrap_or(text) } else { text }
+    if is_wrapper(text.verb())
+        && let Some(cleaned) = rewrapped(text)
+    {
+        *text = cleaned;
+    }
+    token
 }
 
 /// A copy without the token at its core, if it has one, however deeply that is wrapped.

@@ -50,6 +50,7 @@ pub(super) struct Holdings {
     by_label: BTreeSet<(String, u64)>,
     /// The length of the messages that made them.
     text_bytes: usize,
+    standing_queries: usize,
 }
 
 impl Holdings {
@@ -59,6 +60,11 @@ impl Holdings {
 
     pub fn text_bytes(&self) -> usize {
         self.text_bytes
+    }
+
+    #[inline]
+    pub fn has_standing_queries(&self) -> bool {
+        self.standing_queries > 0
     }
 
     #[inline]
@@ -76,6 +82,7 @@ impl Holdings {
             self.by_label.insert((held.label.clone(), number));
         }
         self.text_bytes += held.source.performative().as_str().len();
+        self.standing_queries += usize::from(held.answers.is_some());
         self.by_number.insert(number, held);
     }
 
@@ -84,6 +91,7 @@ impl Holdings {
         self.by_filter_and_label.remove(&held.key());
         self.by_label.remove(&(held.label.clone(), number));
         self.text_bytes -= held.source.performative().as_str().len();
+        self.standing_queries -= usize::from(held.answers.is_some());
         Some(held)
     }
 

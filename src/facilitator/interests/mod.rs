@@ -288,12 +288,20 @@ impl Interests {
         for own in matches.chunk_by(|(_, (left, _)), (_, (right, _))| left == right) {
             let (_, (agent, _)) = own[0];
             let before = targets.len();
-            for (_, (_, number)) in own {
-                let held =
-                    self.holdings(agent, Kind::Subscription).and_then(|own| own.get(*number));
-                if let Some(label) = held.and_then(|held| held.answers.as_ref()) {
-                    let serial = core.ids.next_serial();
-                    targets.push(Target::amended(agent, Slot::InReplyTo, label.to_expr(), serial));
+            let holdings = self.holdings(agent, Kind::Subscription);
+            if let Some(holdings) = holdings.filter(|own| own.has_standing_queries()) {
+                for (_, (_, number)) in own {
+                    if let Some(label) =
+                        holdings.get(*number).and_then(|held| held.answers.as_ref())
+                    {
+                        let serial = core.ids.next_serial();
+                        targets.push(Target::amended(
+                            agent,
+                            Slot::InReplyTo,
+                            label.to_expr(),
+                            serial,
+                        ));
+                    }
                 }
             }
             if targets.len() == before {
