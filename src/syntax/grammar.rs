@@ -90,7 +90,8 @@ fn scanned(input: &[u8], len: usize) -> Parsed<'_> {
     Ok((rest, taken))
 }
 
-const STARTS_PLAIN_WORD: [bool; 256] = all_but_space_and(b"()\";#'`,|");
+static STARTS_PLAIN_WORD: [bool; 256] = all_but_space_and(b"()\";#'`,|");
+pub(super) static STARTS_ITEM: [bool; 256] = all_but_space_and(b");#");
 
 /// Any token. The first byte selects the parser, so that no alternative is tried and undone.
 #[inline(always)]
@@ -136,22 +137,10 @@ pub(super) fn word(input: &[u8]) -> Parsed<'_> {
     if ends_word(rest) { Ok((rest, run)) } else { mixed_word(input) }
 }
 
-/// Whether a byte can begin a `plain-word`.
-#[inline(always)]
-pub(super) fn starts_plain_word(first: u8) -> bool {
-    STARTS_PLAIN_WORD[usize::from(first)]
-}
-
-/// Whether a byte certainly begins an item, and not a gap or a list's end.
-#[inline(always)]
-pub(super) fn begins_item(first: u8) -> bool {
-    const BEGINS_ITEM: [bool; 256] = all_but_space_and(b");#");
-    BEGINS_ITEM[usize::from(first)]
-}
-
+/// Whether `input` certainly starts with an item, and not with a gap or a list's end.
 #[inline(always)]
 pub(super) fn starts_item(input: &[u8]) -> bool {
-    input.first().is_some_and(|first| begins_item(*first))
+    input.first().is_some_and(|first| STARTS_ITEM[usize::from(*first)])
 }
 
 /// A word that is more than one plain run.

@@ -58,15 +58,14 @@ pub(super) fn ends_word(rest: &[u8]) -> bool {
     matches!(rest, [b' ' | b')' | b'(' | b'"', ..] | []) || space_len(rest) > 0
 }
 
-/// How many of these eight bytes come before the first that may not be part of a word, if there is
-/// one. That is any byte up to `)`, and any from `|` on.
+/// The top bit of each of these bytes that may not be part of a word: any up to `)`, and any from
+/// `|` on. A `*` may be marked too, if it follows a byte that is.
 #[inline(always)]
-fn first_stop(chunk: &[u8; 8]) -> Option<usize> {
+pub(super) fn word_stops(chunk: &[u8; 8]) -> u64 {
     let bytes = u64::from_le_bytes(*chunk);
     let low = bytes.wrapping_sub(ONES * u64::from(b')' + 1));
     let high = bytes.wrapping_add(ONES * u64::from(0x80 - b'|'));
-    let stops = (low | high) & (ONES << 7);
-    (stops != 0).then(|| stops.trailing_zeros() as usize / 8)
+    (low | high) & (ONES << 7)
 }
 
 /// Skips the bytes at the start of `input` that are certainly part of a word, eight at a time.
@@ -74,26 +73,12 @@ fn first_stop(chunk: &[u8; 8]) -> Option<usize> {
 pub(super) fn skip_plain(input: &[u8]) -> &[u8] {
     let mut rest = input;
     while let Some((chunk, after)) = rest.split_first_chunk() {
-        if let Some(len) = first_stop(chunk) {
-            return &rest[len..];
+        if let stops @ 1.. = word_stops(chunk) {
+            return &rest[stops.trailing_zeros() as usize / 8..];
         }
         rest = after;
     }
     rest
-}
-
-/// The end of the plain bytes from `start` on, and the two bytes that follow them. It is `None` near
-/// the end of `source`.
-#[inline(always)]
-pub(super) fn plain_end(source: &[u8], start: usize) -> Option<(usize, [u8; 2])> {
-    let mut at = start;
-    loop {
-        let window: &[u8; 9] = source.get(at..at + 9)?.try_into().ok()?;
-        if let Some(len) = first_stop(window.first_chunk()?) {
-            return Some((at + len, [window[len], window[len + 1]]));
-        }
-        at += 8;
-    }
 }
 
 /// How many bytes of a string come before its next quote or backslash.

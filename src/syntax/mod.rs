@@ -19,6 +19,7 @@ mod limits;
 mod name;
 mod parser;
 mod performative;
+mod plain;
 mod pretty;
 mod reader;
 mod slips;

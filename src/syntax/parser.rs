@@ -13,12 +13,12 @@ use nom::multi::many0_count;
 
 use super::fault::{Cause, Fault, MAX_WARNINGS};
 use super::grammar::{
-    Parsed, Stop, Token, begins_item, byte, comment, counted_string, fail, keyword, line_break,
-    spaces, starts_item, starts_plain_word, token, word,
+    Parsed, Stop, Token, byte, comment, counted_string, fail, keyword, line_break, spaces,
+    starts_item, token, word,
 };
-use super::lexical::plain_end;
 use super::limits::Limits;
 use super::name::Caseless;
+use super::plain;
 use super::tape::Tape;
 
 /// What the parser is asked to read.
@@ -32,18 +32,14 @@ pub(super) enum Goal {
 #[derive(Clone, Debug)]
 struct Parameter {
     /// From the colon to the end of the name.
-    key: Range<u32>,
-    name_start: u32,
-    value_start: u32,
+    key: Range<usize>,
+    name_len: usize,
+    value_start: usize,
 }
 
 impl Parameter {
-    fn key(&self) -> Range<usize> {
-        self.key.start as usize..self.key.end as usize
-    }
-
     fn name(&self) -> Range<usize> {
-        self.name_start as usize..self.key.end as usize
+        self.key.end - self.name_len..self.key.end
     }
 }
 
@@ -55,8 +51,6 @@ pub(super) struct Parser {
     /// Why the text is no message, although it is a whole expression.
     pub shape_error: Option<Fault>,
     parameters: Vec<Parameter>,
-    /// One bit for each parameter's name. The common names all have different bits.
-    name_bits: u64,
 }
 
 impl Parser {
@@ -67,7 +61,6 @@ impl Parser {
         self.warnings.clear();
         self.shape_error = None;
         self.parameters.clear();
-        self.name_bits = 0;
         let mut rules = Rules { source, limits, out: self };
         let parsed = match goal {
             Goal::Message => rules.message(source),
@@ -109,16 +102,12 @@ impl Parser {
     }
 
     /// Warns of each parameter whose name has been given before.
-    #[inline]
     pub fn check_repeats(&mut self, source: &str) {
-        if self.name_bits.count_ones() as usize == self.parameters.len() {
-            return;
-        }
         let mut seen = HashSet::default();
         let repeats =
             self.parameters.iter().filter(|it| !seen.insert(Caseless(&source[it.name()])));
         for parameter in repeats.take(MAX_WARNINGS) {
-            self.warnings.push(Cause::RepeatedParameter.at(parameter.key()));
+            self.warnings.push(Cause::RepeatedParameter.at(parameter.key.clone()));
         }
     }
 }
@@ -132,32 +121,21 @@ struct Rules<'a, 'p> {
 
 impl<'a> Rules<'a, '_> {
     /// `message = "(" *gap verb parameters ")"`
-    #[inline]
+    #[inline(never)]
     fn message(&mut self, input: &'a [u8]) -> Parsed<'a, ()> {
         let Ok((rest, _)) = byte::<b'('>(input) else {
             return self.misplaced(input, Cause::NotAMessage);
         };
         let (rest, ()) = self.open_list(input, rest)?;
-        let (mut rest, ()) = self.verb(rest)?;
-        while !rest.starts_with(b")") {
-            (rest, ()) = self.parameters(rest)?;
-        }
+        let (rest, ()) = self.verb(rest)?;
+        let (rest, _) = many0_count(|rest| self.parameter(rest)).parse(rest)?;
         let (rest, _) = byte::<b')'>(rest)?;
         self.out.tape.close(self.offset(rest));
         Ok((rest, ()))
     }
 
     /// `verb = other-word / short-word`
-    #[inline(always)]
     fn verb(&mut self, input: &'a [u8]) -> Parsed<'a, ()> {
-        let start = self.offset(input);
-        if let [first, ..] = *input
-            && first != b':'
-            && let Some((end, _)) = self.spaced_word(start, first)
-        {
-            self.out.tape.push(start..end);
-            return Ok((&self.source[end + 1..], ()));
-        }
         match self.token(input)? {
             (rest, Token::Word) if !input.starts_with(b":") => {
                 self.out.tape.push(self.span(input, rest));
@@ -168,68 +146,22 @@ impl<'a> Rules<'a, '_> {
         }
     }
 
-    /// `1*parameter`, where `parameter = name *gap (expression / term) *gap`
-    #[inline(always)]
-    fn parameters(&mut self, input: &'a [u8]) -> Parsed<'a, ()> {
-        let (mut start, mut first) = (self.offset(input), input.first().copied().unwrap_or(0));
-        // Most parameters are two plain words, and each such is taken here in one go.
-        while first == b':'
-            && let Some((end, next)) = self.spaced_word(start, first)
-            && end > start + 1
-        {
-            self.out.tape.push(start..end);
-            self.note_parameter(start..end, start + 1, end + 1);
-            let Some((value_end, next)) = self.spaced_word(end + 1, next) else {
-                return self.value_and_gap(&self.source[end + 1..]);
-            };
-            self.out.tape.push(end + 1..value_end);
-            (start, first) = (value_end + 1, next);
-        }
-        self.any_parameter(&self.source[start..])
-    }
-
-    #[inline(never)]
-    fn any_parameter(&mut self, input: &'a [u8]) -> Parsed<'a, ()> {
+    /// `parameter = name *gap (expression / term) *gap`
+    fn parameter(&mut self, input: &'a [u8]) -> Parsed<'a, ()> {
+        not(byte::<b')'>).parse(input)?;
         let (rest, name) = self.name(input)?;
         let key = self.span(input, rest);
         let (value, ()) = self.separator(rest)?;
         if value.starts_with(b")") {
             return self.refuse(key, Cause::NoValue);
         }
-        self.note_parameter(key.clone(), key.end - name.len(), self.offset(value));
-        self.value_and_gap(value)
-    }
-
-    #[inline(always)]
-    fn note_parameter(&mut self, key: Range<usize>, name_start: usize, value_start: usize) {
-        self.out.name_bits |= name_bit(self.source, name_start..key.end);
-        self.out.parameters.push(Parameter {
-            key: key.start as u32..key.end as u32,
-            name_start: name_start as u32,
-            value_start: value_start as u32,
-        });
-    }
-
-    #[inline(never)]
-    fn value_and_gap(&mut self, input: &'a [u8]) -> Parsed<'a, ()> {
-        let (rest, ()) = self.value(input)?;
+        let (rest, ()) = self.value(value)?;
+        let value_start = self.offset(value);
+        self.out.parameters.push(Parameter { key, name_len: name.len(), value_start });
         self.separator(rest)
     }
 
-    /// A `plain-word` at `start`, with one space and another item after it, as most words have.
-    /// `first` is the word's first byte. Returns the word's end, and the next item's first byte.
-    #[inline(always)]
-    fn spaced_word(&self, start: usize, first: u8) -> Option<(usize, u8)> {
-        match plain_end(self.source, start)? {
-            (end, [b' ', next]) if starts_plain_word(first) && begins_item(next) => {
-                Some((end, next))
-            }
-            _ => None,
-        }
-    }
-
     /// `name = keyword / lone-colon plain-word`. Returns the name without its colon.
-    #[inline(always)]
     fn name(&mut self, input: &'a [u8]) -> Parsed<'a> {
         let (rest, name) = match keyword(input) {
             Err(nom::Err::Error(_)) => return self.name_after_lone_colon(input),
@@ -255,12 +187,8 @@ impl<'a> Rules<'a, '_> {
         }
     }
 
-    /// `expression / term`. Most values are one word, which needs no stack.
-    #[inline(always)]
+    /// `expression / term`.
     fn value(&mut self, input: &'a [u8]) -> Parsed<'a, ()> {
-        if input.starts_with(b"(") {
-            return self.expression(input);
-        }
         match self.token(input)? {
             (list @ [b'(', ..], Token::Word) => self.term(input, list),
             (rest, Token::Word | Token::String) => {
@@ -290,24 +218,12 @@ impl<'a> Rules<'a, '_> {
         // Whether the innermost thing that this call has opened is a list.
         let mut is_in_list = false;
         loop {
-            let (mut start, mut first) =
-                (self.offset(input), input.first().copied().unwrap_or(b' '));
-            let (rest, kind) = loop {
-                match starts_plain_word(first).then(|| plain_end(self.source, start)).flatten() {
-                    // The common case needs none of the checks below: a word, one space and another item.
-                    Some((end, [b' ', next])) if is_in_list && begins_item(next) => {
-                        self.out.tape.push(start..end);
-                        (start, first) = (end + 1, next);
-                    }
-                    word => {
-                        input = &self.source[start..];
-                        break match word {
-                            Some((end, [b' ' | b')', _])) => (&self.source[end..], Token::Word),
-                            _ => self.token(input)?,
-                        };
-                    }
-                }
-            };
+            if is_in_list && input.first().is_some_and(|first| plain::starts(*first)) {
+                let (start, max_depth) = (self.offset(input), self.limits.max_depth);
+                input =
+                    &self.source[plain::read(self.source, start, &mut self.out.tape, max_depth)..];
+            }
+            let (rest, kind) = self.token(input)?;
             match kind {
                 Token::Word | Token::String => self.out.tape.push(self.span(input, rest)),
                 Token::CountedString => {
@@ -446,17 +362,10 @@ impl<'a> Rules<'a, '_> {
     fn stray<T>(&mut self, input: &'a [u8]) -> Parsed<'a, T> {
         match self.out.parameters.last() {
             // In `:sender :content (a)`, the likelier mistake is that `:sender` lacks its value.
-            Some(last) if keyword(&self.source[last.value_start as usize..]).is_ok() => {
-                self.refuse(last.key(), Cause::NoValue)
+            Some(last) if keyword(&self.source[last.value_start..]).is_ok() => {
+                self.refuse(last.key.clone(), Cause::NoValue)
             }
             _ => self.misplaced(input, Cause::StrayItem),
         }
     }
-}
-
-/// A bit that is the same for names that differ only in case.
-#[inline(always)]
-fn name_bit(source: &[u8], name: Range<usize>) -> u64 {
-    let [first, last] = [name.start, name.end - 1].map(|at| usize::from(source[at] | 0x20));
-    1 << (((name.end - name.start) * 3 + first * 3 + last) % 64)
 }

@@ -104,6 +104,13 @@ impl Tape {
         self.nodes.push(Node { start, end, size: 1 });
     }
 
+    #[inline(always)]
+    pub fn push_unless_empty(&mut self, span: Range<usize>) {
+        if !span.is_empty() {
+            self.push(span);
+        }
+    }
+
     /// Adds a string of `characters`, which are the last bytes of `span`, in place of that span.
     pub fn push_as_string(&mut self, span: Range<usize>, characters: &[u8]) {
         let start = self.on_wire(span.start);
@@ -167,6 +174,13 @@ impl Tape {
     pub fn to_expr(&self, source: &str) -> ExprBuf {
         let text = if self.edits.is_empty() { source.into() } else { self.edited(source).into() };
         ExprBuf { text, tape: self.nodes.as_slice().into() }
+    }
+
+    /// A view of `copy`, which `to_expr` has just made. It reads the parser's own memory where it
+    /// can, since the copy may still be on its way into the cache.
+    #[inline]
+    pub fn view<'a>(&'a self, source: &'a str, copy: &'a ExprBuf) -> Expr<'a> {
+        Expr { text: if self.edits.is_empty() { source } else { &copy.text }, tape: &self.nodes }
     }
 
     /// Lends `look` the expression that was read from `source`, without a copy of the tape.
