@@ -46,8 +46,8 @@ pub(crate) struct Dispatch<'a, T> {
     pub targets: Option<&'a [Target]>,
     /// The open question that it answers.
     pub answers: Option<Correlation>,
-    /// How to keep track of it, if it is a question itself.
-    pub ask: Option<Ask<T>>,
+    /// How to keep track of it, if it is a question itself. It is boxed because it is often moved.
+    pub ask: Option<Box<Ask<T>>>,
 }
 
 impl<'a, T> Dispatch<'a, T> {
@@ -135,7 +135,7 @@ impl<T: Clone> Router<T> {
         let Dispatch { message, channel, targets, answers, ask } = dispatch;
         let carrier = channel.carrier(message);
         if let Err(failure) =
-            self.admit(message, carrier, ask.as_ref(), targets.map_or(0, <[_]>::len), now)
+            self.admit(message, carrier, ask.as_deref(), targets.map_or(0, <[_]>::len), now)
         {
             self.count_refusal(message, channel);
             return Err(failure);

@@ -147,11 +147,21 @@ impl Facilitator {
         message: Performative,
         now: Timestamp,
     ) -> Option<Pause> {
+        self.handle_indexed(from, Indexed::new(message), now)
+    }
+
+    #[inline]
+    pub(crate) fn handle_indexed(
+        &mut self,
+        from: ConnectionId,
+        text: Indexed,
+        now: Timestamp,
+    ) -> Option<Pause> {
         self.advance(now);
         if !self.core.directory.is_open(from.0) {
             return None;
         }
-        let (text, mark) = (Indexed::new(message), self.core.mark());
+        let mark = self.core.mark();
         let claim = match &mut self.cluster {
             Some(cluster) => cluster.check_claim(&self.core, from.0, &text),
             None => Claim::Decided(Ok(())),

@@ -26,7 +26,7 @@ use crate::bus::{BusError, CommitBatch, CommitResult};
 use crate::facilitator::Facilitator;
 use crate::store::{self, BatchSource, StoreWorker};
 use hub::Callbacks;
-pub(crate) use hub::{Hub, Link};
+pub(crate) use hub::{Hub, Input, Link};
 pub use options::Options;
 
 /// How long connections get to take their last mail when the server stops.

@@ -49,7 +49,8 @@ impl Interpreter {
         let mut expr = parser.tape.to_expr(source);
         // The rules for messages explain what is wrong, and accept a few slips with a warning.
         let is_unusual = self.goal == Goal::Message
-            && (parser.tape.has_touching_items() || !is_ordinary_message(parser.tape.view(source, &expr)));
+            && (parser.tape.has_touching_items()
+                || !is_ordinary_message(parser.tape.view(source, &expr)));
         if is_unusual {
             parser.parse(source.as_bytes(), Goal::Message, self.limits)?;
             if let Some(error) = parser.shape_error.take() {

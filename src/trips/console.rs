@@ -31,7 +31,8 @@ async fn read(link: &Link) {
         if has_ended {
             reader.finish();
         }
-        link.submit(reader.by_ref().collect(), reader.buffered()).await;
+        link.submit(crate::net::server::Input::all(reader.by_ref()).collect(), reader.buffered())
+            .await;
         if has_ended {
             return;
         }

@@ -19,7 +19,7 @@ use crate::conversation::{
 };
 use crate::message::{Indexed, Message, Slot};
 use crate::net::lock;
-use crate::syntax::{Event, ExprBuf, Name, Printable, shorten};
+use crate::syntax::{ExprBuf, Name, Printable, shorten};
 
 /// How long a poll or a cancellation may take. A send may also outlast its deadline by this much,
 /// so that the gateway learns the task's id and can cancel it.
@@ -369,7 +369,7 @@ impl Call<'_> {
         if is_stream && replies.first().is_some_and(|reply| reply.verb() != "sorry") {
             replies.push(address.begin("eos", None).finish_message());
         }
-        link.submit(replies.into_iter().map(Event::Message).collect(), 0).await;
+        link.submit(replies.into_iter().map(Into::into).collect(), 0).await;
         if let Some((_, paused)) = evicted {
             cancel_paused(self.gateway, paused).await;
         }

@@ -95,7 +95,7 @@ impl Match {
 /// How a question ended.
 #[derive(Debug)]
 pub(crate) struct Outcome<T> {
-    pub ask: Ask<T>,
+    pub ask: Box<Ask<T>>,
     /// How each responder finished, in the order that it happened.
     pub endings: Vec<(Name, Ending)>,
     pub closure: Closure,
@@ -116,7 +116,7 @@ pub(crate) enum Closure {
 #[derive(Debug)]
 pub(crate) enum Event<T> {
     /// An answer that goes to no mailbox.
-    Answer { ask: Ask<T>, message: Message },
+    Answer { ask: Box<Ask<T>>, message: Message },
     /// The end of a question. Each question has exactly one.
     Closed(Outcome<T>),
 }

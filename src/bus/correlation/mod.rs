@@ -13,9 +13,10 @@ mod quotas;
 mod tombstones;
 
 use std::collections::VecDeque;
-use std::hash::{BuildHasher, RandomState};
+use std::hash::BuildHasher;
 
 use foldhash::HashMap;
+use foldhash::quality::RandomState;
 
 pub(crate) use ask::{Answers, Ask, Closure, Correlation, Event, Match, Outcome};
 pub(crate) use breakers::Breakers;
@@ -73,7 +74,8 @@ pub(crate) struct Questions<T> {
     quotas: Quotas,
     newcomers: Newcomers,
     events: VecDeque<Event<T>>,
-    /// Labels are compared by their hashes, so the hasher is one whose collisions cannot be found.
+    /// Labels are compared by their 64-bit hashes. An agent that found a collision would gain
+    /// nothing that it could not have by quoting the other label itself.
     label_hasher: RandomState,
     serial: u64,
 }
@@ -92,7 +94,7 @@ impl<T: Clone> Questions<T> {
             quotas: Quotas::new(max_open),
             newcomers: Newcomers::default(),
             events: VecDeque::new(),
-            label_hasher: RandomState::new(),
+            label_hasher: RandomState::default(),
             serial: 0,
         }
     }
@@ -108,15 +110,15 @@ impl<T: Clone> Questions<T> {
         (message, responders): (&Message, usize),
         now: Timestamp,
     ) -> Result<(), Failure> {
-        let (payer, weight) =
-            (payer(delivery, ask.owner), Question::weigh(ask, message, responders));
+        let (payer, label) = (payer(delivery, ask.owner), message.id());
+        let weight = Question::weigh(ask, (message, label), responders);
         for _ in 0..MAX_FORGOTTEN_AT_ONCE {
             if ask.timeout.is_some() || delivery.mail.can_afford(payer.mailbox(), weight) {
                 break;
             }
             self.forget_question(delivery, self.quotas.oldest_untimed(payer), now);
         }
-        let problem = if message.id().len() > MAX_LABEL_BYTES {
+        let problem = if label.len() > MAX_LABEL_BYTES {
             format!("a question's label can be at most {MAX_LABEL_BYTES} bytes long")
         } else if ask.timeout.is_some() && self.quotas.is_full(payer) {
             format!("at most {} questions with deadlines can be open at once", self.quotas.most)
@@ -136,7 +138,7 @@ impl<T: Clone> Questions<T> {
     pub(super) fn open<'a>(
         &mut self,
         delivery: &mut Delivery,
-        ask: Ask<T>,
+        ask: Box<Ask<T>>,
         sent: (&Message, ChannelId),
         targets: impl Iterator<Item = &'a Target>,
         now: Timestamp,
@@ -149,8 +151,9 @@ impl<T: Clone> Questions<T> {
         self.by_owner.entry(id.owner).or_default().insert(id);
         let oldest = self.quotas.add(payer, id);
         self.forget_question(delivery, oldest, now);
-        let (label_hash, size) = (self.hash(sent.0.id()), targets.size_hint().1.unwrap_or(1));
-        let mut question = Box::new(Question::new(id, ask, payer, sent, label_hash, size));
+        let (label, size) = (sent.0.id(), targets.size_hint().1.unwrap_or(1));
+        let mut question =
+            Box::new(Question::new(id, ask, payer, sent, (label, self.hash(label)), size));
         delivery.mail.charge(payer.mailbox(), question.weight);
         if !report.is_relayed {
             for agent in &report.delivered {
@@ -184,7 +187,7 @@ impl<T: Clone> Questions<T> {
         }
         let mut report = Report::default();
         report.delivered.push(agent);
-        self.open(delivery, ask, (message, ChannelId::LOCAL), [].iter(), now, &mut report);
+        self.open(delivery, ask.into(), (message, ChannelId::LOCAL), [].iter(), now, &mut report);
     }
 
     /// Lets agents that appear later answer the question that `asker` has just asked under `label`.
@@ -307,7 +310,8 @@ impl<T: Clone> Questions<T> {
         };
         if is_event {
             delivery.stats.count(reply, channel, |counts| &mut counts.received);
-            self.events.push_back(Event::Answer { ask: ask.clone(), message: reply.clone() });
+            self.events
+                .push_back(Event::Answer { ask: ask.clone().into(), message: reply.clone() });
         } else {
             delivery.post(ask.asker, reply, None, channel, now)?;
         }

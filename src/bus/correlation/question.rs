@@ -42,7 +42,7 @@ struct PendingResponder {
 #[derive(Debug)]
 pub(super) struct Question<T> {
     pub id: QuestionId,
-    pub ask: Ask<T>,
+    pub ask: Box<Ask<T>>,
     pub label: Name,
     /// Whose quota it counts against.
     pub payer: Location,
@@ -67,31 +67,31 @@ pub(super) struct Question<T> {
 impl<T> Question<T> {
     /// The memory that a question to this many agents takes, with its entries in the shared tables.
     #[inline]
-    pub fn weigh(ask: &Ask<T>, message: &Message, responders: usize) -> usize {
+    pub fn weigh(ask: &Ask<T>, (message, label): (&Message, &str), responders: usize) -> usize {
         const TABLE_BYTES: usize = 192;
         const RESPONDER_BYTES: usize =
             size_of::<PendingResponder>() + size_of::<(Name, Ending)>() + 128;
         // Its label, and the conversation that its end will quote, are kept in a few forms.
         let labels = 4
-            * (message.id().len()
+            * (label.len()
                 + message.conversation().map_or(0, |name| name.len().min(MAX_LABEL_BYTES)));
         let kept = if ask.retries > 0 { message.weight() } else { 0 };
-        size_of::<Self>() + TABLE_BYTES + labels + kept + responders * RESPONDER_BYTES
+        size_of::<(Self, Ask<T>)>() + TABLE_BYTES + labels + kept + responders * RESPONDER_BYTES
     }
 
     #[inline(always)]
     pub fn new(
         id: QuestionId,
-        ask: Ask<T>,
+        ask: Box<Ask<T>>,
         payer: Location,
         (message, channel): (&Message, ChannelId),
-        label_hash: u64,
+        (label, label_hash): (&str, u64),
         responders: usize,
     ) -> Self {
         Question {
             id,
-            weight: Self::weigh(&ask, message, responders),
-            label: message.id().into(),
+            weight: Self::weigh(&ask, (message, label), responders),
+            label: label.into(),
             payer,
             due: None,
             endings: Vec::new(),

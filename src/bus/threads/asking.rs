@@ -137,7 +137,8 @@ impl AgentHandle {
             retries: deadline.retries,
             ..Ask::new(self.id, mode, Waiter::Call(ticket))
         };
-        let dispatch = Dispatch { ask: Some(ask), ..Dispatch::to(&targets, message, channel) };
+        let dispatch =
+            Dispatch { ask: Some(ask.into()), ..Dispatch::to(&targets, message, channel) };
         let sent = observers::check_nesting()
             .map_err(|error| Failure::TooLarge(error.to_string()))
             .and_then(|()| state.router.send(dispatch, now));

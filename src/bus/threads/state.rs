@@ -252,7 +252,13 @@ impl State {
                 }
             },
         };
-        let dispatch = Dispatch { message, channel, targets: targets.as_deref(), answers, ask };
+        let dispatch = Dispatch {
+            message,
+            channel,
+            targets: targets.as_deref(),
+            answers,
+            ask: ask.map(Box::new),
+        };
         let report = self.router.send(dispatch, now).map_err(|failure| match failure {
             Failure::TooLarge(limit) => BusError::Limit(limit),
             failure => BusError::NotAuthorized(failure.to_string()),

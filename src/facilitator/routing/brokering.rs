@@ -127,7 +127,7 @@ fn put(
     let targets = addressed_copies(core, providers.iter().map(|(agent, _)| *agent));
     let is_tracked = ask.is_some();
     let dispatch = Dispatch::to(&targets, question, core.router.route(question).channel);
-    let report = core.router.send(Dispatch { ask, ..dispatch }, core.now)?;
+    let report = core.router.send(Dispatch { ask: ask.map(Box::new), ..dispatch }, core.now)?;
     core.trace_sent(question, Via::Advert, &report);
     for (agent, failure) in &report.refused {
         // The end of a tracked question reports its failures. Any other has to be refused now.

@@ -59,7 +59,7 @@ fn how_to_ask(
     core: &Core,
     incoming: &Incoming,
     audience: &Audience,
-) -> Result<Option<Ask<RequestContext>>, Refusal> {
+) -> Result<Option<Box<Ask<RequestContext>>>, Refusal> {
     let (message, text, settings) = (&incoming.message, incoming.message.indexed(), &core.settings);
     let timeout = compat::lenient_under_trips(settings, stated_timeout(text))?;
     let mut retries = compat::lenient_under_trips(settings, stated_retries(text, message))?;
@@ -75,12 +75,12 @@ fn how_to_ask(
         let pointless = Err(Refusal::invalid(":retries needs a :timeout"));
         retries = compat::lenient_under_trips(settings, pointless)?;
     }
-    Ok(Some(Ask {
+    Ok(Some(Box::new(Ask {
         timeout,
         retries,
         awaits_newcomers: *is_round && settings.plays_transcript && targets.is_empty(),
         ..plain_ask(core, incoming, ReplyMode::of(message.verb(), *is_round))
-    }))
+    })))
 }
 
 /// A question with no deadline, whose answers and end go to its sender.

@@ -8,11 +8,11 @@ use tokio::io::{AsyncRead, AsyncWrite, AsyncWriteExt};
 use tokio::task::{spawn_blocking, yield_now};
 use tokio::time::{sleep, timeout};
 
-use super::hub::Link;
+use super::hub::{Input, Link};
 use crate::bus::LARGE_BYTES;
 use crate::message::Message;
 use crate::net::wire;
-use crate::syntax::{Event, Reader};
+use crate::syntax::Reader;
 
 /// How long a connection gets to read its last mail after its input has ended.
 const LAST_MAIL_TIMEOUT: Duration = Duration::from_secs(30);
@@ -55,22 +55,24 @@ pub(crate) async fn serve(
         let mut sending = pin!(send_mail(&link, &mut output));
         let mut reading = pin!(async {
             tokio::select! {
-                            biased;
-                            () = link.closing() => true,
-            () = require_sign_in(&link) => true,
-                            () = read_messages(&link, &mut input) => link.is_closing(),
-                        }
+                biased;
+                () = link.closing() => true,
+                () = require_sign_in(&link) => true,
+                () = read_messages(&link, &mut input) => link.is_closing(),
+            }
         });
         tokio::select! {
-                    biased;
-                    was_cut_off = &mut reading => {
-                        let most = if was_cut_off && link.is_evicted() { EVICTION_TIMEOUT } else { LAST_MAIL_TIMEOUT };
-        let _ = Box::pin(timeout(most, async { tokio::join!(link.end_input(), sending) })).await;
-                        was_cut_off
-                    }
-                    // A peer that has stopped listening may still have said something.
-                    _ = &mut sending => Box::pin(timeout(LAST_INPUT_TIMEOUT, reading)).await.unwrap_or(false),
-                }
+            biased;
+            was_cut_off = &mut reading => {
+                let is_evicted = was_cut_off && link.is_evicted();
+                let most = if is_evicted { EVICTION_TIMEOUT } else { LAST_MAIL_TIMEOUT };
+                let ending = async { tokio::join!(link.end_input(), sending) };
+                let _ = Box::pin(timeout(most, ending)).await;
+                was_cut_off
+            }
+            // A peer that has stopped listening may still have said something.
+            _ = &mut sending => Box::pin(timeout(LAST_INPUT_TIMEOUT, reading)).await.unwrap_or(false),
+        }
     };
     drop(link);
     if was_cut_off {
@@ -155,10 +157,10 @@ async fn read_messages(link: &Link, input: &mut (impl AsyncRead + Unpin)) {
         if len == 0 {
             reader.finish();
         }
-        let mut batch = if reader.buffered() < LARGE_MESSAGE {
+        let mut batch = if len < FLOOD_READ && reader.buffered() < LARGE_MESSAGE {
             Batch::parse(reader, len)
         } else {
-            let Some(batch) = Box::pin(Batch::parse_large(link, reader, len)).await else { return };
+            let Some(batch) = Box::pin(Batch::parse_much(link, reader, len)).await else { return };
             batch
         };
         // Under a flood, another thread parses the next bytes while this one routes.
@@ -167,18 +169,18 @@ async fn read_messages(link: &Link, input: &mut (impl AsyncRead + Unpin)) {
             && let Ok(thread) = link.hub.spare_threads.try_acquire()
             && let Some(len) = wire::read_now(input, |bytes| batch.reader.feed(bytes)).await
         {
-            let Batch { reader, events, .. } = batch;
+            let Batch { reader, inputs, .. } = batch;
             // The bytes that have just been read belong to the next batch.
             let unfinished = reader.buffered().saturating_sub(len);
             let next = spawn_blocking(move || Batch::parse(reader, len));
-            link.submit(events, unfinished).await;
+            link.submit(inputs, unfinished).await;
             yield_now().await;
             let Ok(next) = next.await else { return };
             batch = next;
             drop(thread);
         }
         reader = batch.reader;
-        link.submit(batch.events, reader.buffered()).await;
+        link.submit(batch.inputs, reader.buffered()).await;
         match batch.len {
             0 => return,
             // There is more to read, but the connections that just got mail write it first.
@@ -189,16 +191,23 @@ async fn read_messages(link: &Link, input: &mut (impl AsyncRead + Unpin)) {
     }
 }
 
-/// The events parsed from the `len` bytes that `reader` was last fed.
+/// The inputs parsed from the `len` bytes that `reader` was last fed.
 struct Batch {
     reader: Box<Reader>,
-    events: Vec<Event>,
+    inputs: Vec<Input>,
     len: usize,
 }
 
 impl Batch {
-    /// As `parse`, but on another thread, since the bytes may end a large message.
-    async fn parse_large(link: &Link, reader: Box<Reader>, len: usize) -> Option<Self> {
+    /// As `parse`, but on another thread if one is spare, or if the bytes may end a large message.
+    /// This thread serves the other connections in the meantime.
+    async fn parse_much(link: &Link, reader: Box<Reader>, len: usize) -> Option<Self> {
+        if reader.buffered() < LARGE_MESSAGE {
+            let Ok(_thread) = link.hub.spare_threads.try_acquire() else {
+                return Some(Batch::parse(reader, len));
+            };
+            return spawn_blocking(move || Batch::parse(reader, len)).await.ok();
+        }
         let _only = link.hub.large_parse.acquire().await.ok()?;
         let parse = move || {
             let mut batch = Batch::parse(reader, len);
@@ -209,8 +218,8 @@ impl Batch {
     }
 
     fn parse(mut reader: Box<Reader>, len: usize) -> Self {
-        let mut events = Vec::with_capacity(len / 128 + 1);
-        events.extend(&mut *reader);
-        Batch { reader, events, len }
+        let mut inputs = Vec::with_capacity(len / 128 + 1);
+        inputs.extend(Input::all(&mut *reader));
+        Batch { reader, inputs, len }
     }
 }

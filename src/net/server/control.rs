@@ -9,7 +9,7 @@ use super::hub::{ControlResult, Hub, Link};
 use super::modules;
 use crate::facilitator::{ConnectionId, Peer};
 use crate::message::{Message, Verb};
-use crate::syntax::{Event, Performative, Printable};
+use crate::syntax::{Performative, Printable};
 
 /// Handles the start-up messages. The task that this returns logs the mail that they get.
 pub(super) async fn start(
@@ -19,7 +19,7 @@ pub(super) async fn start(
     let link = hub.link(Peer::Init);
     tokio::select! {
         biased;
-        () = link.submit(init.into_iter().map(Event::Message).collect(), 0) => {}
+        () = link.submit(init.into_iter().map(Into::into).collect(), 0) => {}
         () = log_mail(&link) => {}
     }
     async move { log_mail(&link).await }

@@ -74,7 +74,7 @@ async fn deliver(link: &Link, message: &Message) -> io::Result<()> {
                 if has_ended {
                     reader.finish();
                 }
-                link.submit(reader.by_ref().collect(), 0).await;
+                link.submit(super::Input::all(reader.by_ref()).collect(), 0).await;
                 if has_ended {
                     return Ok(());
                 }

@@ -3,6 +3,7 @@
 //! A connection parses outside the lock and hands over a whole batch at a time, so the lock is
 //! taken once for each read from a socket, and never held across a wait.
 
+mod input;
 mod link;
 mod pauses;
 mod turn;
@@ -16,6 +17,7 @@ use tokio::sync::{Notify, Semaphore, watch};
 use tokio::time::Instant;
 use tokio_util::sync::CancellationToken;
 
+pub(crate) use input::Input;
 pub(crate) use link::Link;
 use pauses::Pauses;
 

@@ -8,12 +8,11 @@ use tokio::task::yield_now;
 use tokio::time::sleep;
 
 use super::turn::Turn;
-use super::{Core, Hub, Signals};
+use super::{Core, Hub, Input, Signals};
 use crate::bus::LARGE_BYTES;
 use crate::facilitator::{ConnectionId, Pause};
 use crate::message::Message;
 use crate::net::{lock, wire};
-use crate::syntax::Event;
 
 /// How often a connection that waits for memory tries again.
 const ROOM_INTERVAL: Duration = Duration::from_millis(100);
@@ -49,8 +48,8 @@ impl Link {
 
     /// Gives parsed input to the facilitator, in turns, and waits whenever a receiver's mailbox is full.
     /// `unfinished` is the number of bytes that have been read of the next, incomplete message.
-    pub async fn submit(&self, events: Vec<Event>, unfinished: usize) {
-        let mut events = events.into_iter();
+    pub async fn submit(&self, inputs: Vec<Input>, unfinished: usize) {
+        let mut inputs = inputs.into_iter();
         // A large message's buffer grows by doubling.
         let unfinished = if unfinished < LARGE_BYTES { unfinished } else { 2 * unfinished };
         // The wait for room is long enough for the readers who hold it to be found stalled.
@@ -59,7 +58,7 @@ impl Link {
         let mut time_left =
             if can_ever_fit { settings.stall_grace.saturating_mul(2) } else { Duration::ZERO };
         while let Some(stop) =
-            self.hub.with_core(|core| self.handle_events(core, &mut events, unfinished))
+            self.hub.with_core(|core| self.handle_inputs(core, &mut inputs, unfinished))
         {
             match stop {
                 Interruption::NoRoom if !time_left.is_zero() && !self.is_closing() => {
@@ -93,10 +92,10 @@ impl Link {
         lock(&self.hub.core).paused.remove(self.id);
     }
 
-    fn handle_events(
+    fn handle_inputs(
         &self,
         core: &mut Core,
-        events: &mut std::vec::IntoIter<Event>,
+        inputs: &mut std::vec::IntoIter<Input>,
         unfinished: usize,
     ) -> Option<Interruption> {
         let (facilitator, now) = (&mut core.facilitator, self.hub.now());
@@ -107,23 +106,20 @@ impl Link {
             let (from, request) = core.controls.remove(at);
             return Some(Interruption::Control(from, request));
         }
-        // What was counted as unfinished is now among the events, and is counted wherever it goes.
+        // What was counted as unfinished is now among the inputs, and is counted wherever it goes.
         facilitator.transport(self.id).hold_input(0);
         let mut turn = Turn::begin();
-        while let Some(event) = events.next() {
-            let pause = match event {
-                Event::Message(message) => facilitator.handle(self.id, message, now),
-                Event::Diagnostic(error) if !error.is_warning() => {
-                    facilitator.reject(self.id, &error, now)
-                }
-                _ => None,
+        while let Some(input) = inputs.next() {
+            let pause = match input {
+                Input::Message(text) => facilitator.handle_indexed(self.id, text, now),
+                Input::Error(error) => facilitator.reject(self.id, &error, now),
             };
             if let Some((from, request)) = facilitator.poll_control() {
                 return Some(Interruption::Control(from, request));
             }
             if let Some(pause) = pause {
                 core.paused.insert(self.id, pause.behind);
-                let waiting: usize = events.as_slice().iter().map(weight).sum();
+                let waiting: usize = inputs.as_slice().iter().map(Input::weight).sum();
                 facilitator.transport(self.id).hold_input(waiting + unfinished);
                 return Some(Interruption::Pause(pause));
             }
@@ -200,11 +196,6 @@ impl Link {
             self.signals.mail.notified().await;
         }
     }
-}
-
-/// The memory that an event holds while it waits to be handled.
-fn weight(event: &Event) -> usize {
-    size_of::<Event>() + if let Event::Message(message) = event { message.weight() } else { 0 }
 }
 
 impl Drop for Link {
