@@ -214,7 +214,14 @@ pub(super) fn from_object(object: &Object, language_is_json: bool) -> Option<Exp
     let is_exact = |content: &ExprBuf| {
         let content = content.as_expr();
         let would_be_json = language_is_json && read_object(content).is_some();
-        !would_be_json && kqml_to_object(content).iter().eq(object)
+        // Content with no keyword arguments converts to its text alone.
+        let is_same = match object.iter().next() {
+            Some((key, text)) if content.keywords().next().is_none() => {
+                object.len() == 1 && key == EXPR && text == content.as_str()
+            }
+            _ => kqml_to_object(content).iter().eq(object),
+        };
+        !would_be_json && is_same
     };
     kept_expr(object)
         .filter(is_exact)

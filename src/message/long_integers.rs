@@ -2,7 +2,7 @@
 
 use std::ops::Range;
 
-use serde_json::Number;
+use serde_json::{Number, Value};
 
 /// The place of each such integer in JSON text.
 pub(crate) fn long_integers(json: &[u8]) -> impl Iterator<Item = Range<usize>> {
@@ -42,4 +42,16 @@ pub(crate) fn quote_long_integers(json: &[u8]) -> Option<Vec<u8>> {
         copied = span.end;
     }
     (copied > 0).then(|| [&quoted, &json[copied..]].concat())
+}
+
+/// Whether a value has a float so large that it may have been such an integer.
+pub(crate) fn may_be_rounded(value: &Value) -> bool {
+    match value {
+        Value::Number(number) => {
+            number.is_f64() && number.as_f64().is_some_and(|it| it.abs() > 9e18)
+        }
+        Value::Array(items) => items.iter().any(may_be_rounded),
+        Value::Object(object) => object.values().any(may_be_rounded),
+        _ => false,
+    }
 }

@@ -91,6 +91,13 @@ pub(super) fn channel(message: &Indexed) -> Option<&str> {
     known.map(ChannelType::as_str).ok().or_else(|| message.text(Slot::Channel))
 }
 
+/// The metadata key of a parameter whose value is a name, and so is always text.
+fn key_of_name(slot: Slot) -> Option<&'static str> {
+    use Slot::*;
+    let renamed = RENAMED.iter().find(|(own, _)| *own == slot).map(|(_, key)| *key);
+    renamed.or(matches!(slot, Topic | Ontology | Language).then(|| slot.name()))
+}
+
 /// The metadata entry for one parameter, or `None` if the parameter has a field of its own.
 fn to_entry(name: &str, value: Expr<'_>) -> Option<(String, Value)> {
     use Slot::*;
@@ -98,10 +105,7 @@ fn to_entry(name: &str, value: Expr<'_>) -> Option<(String, Value)> {
     match Slot::of(name) {
         Some(Sender | Receiver | ReplyWith | Content | Channel | Priority | SenderLevel) => None,
         Some(InReplyTo) if value.is("nil") => None,
-        Some(slot @ (InReplyTo | Conversation | Topic | Ontology | Language)) => {
-            let renamed = RENAMED.iter().find(|(own, _)| *own == slot);
-            Some((renamed.map_or(slot.name(), |(_, key)| key).into(), value.text().into()))
-        }
+        Some(slot) if let Some(key) = key_of_name(slot) => Some((key.into(), value.text().into())),
         _ if is(PERFORMATIVE) || RENAMED.iter().any(|(_, renamed)| is(renamed)) => None,
         _ => Some((name.to_ascii_lowercase(), content::to_value(value))),
     }
@@ -111,9 +115,14 @@ fn to_entry(name: &str, value: Expr<'_>) -> Option<(String, Value)> {
 fn to_parameter<'a>(key: &'a str, value: &Value) -> Option<(&'a str, ExprBuf)> {
     let name =
         RENAMED.iter().find(|(_, renamed)| key == *renamed).map_or(key, |(slot, _)| slot.name());
-    let is_reserved =
-        matches!(Slot::of(name), Some(Slot::Id | Slot::Timestamp | Slot::MessageType));
-    if is_reserved || name == BUS_METADATA || name == PERFORMATIVE || !is_plain_word(name) {
+    let slot = Slot::of(name);
+    if let Some(text) = value.as_str()
+        && slot.and_then(key_of_name) == Some(key)
+    {
+        return Some((name, name_atom(text)));
+    }
+    let is_reserved = matches!(slot, Some(Slot::Id | Slot::Timestamp | Slot::MessageType));
+    if is_reserved || name == BUS_METADATA || !is_plain_word(name) {
         return None;
     }
     let as_name = value.as_str().map(name_atom);
@@ -170,7 +179,7 @@ fn natural_fields(message: &Indexed) -> Fields {
 fn natural_kqml(fields: &Fields, head: Head, id: &str) -> Performative {
     let mut parameters = Vec::new();
     let mut overflow = Object::new();
-    for (key, value) in &fields.metadata {
+    for (key, value) in fields.metadata.iter().filter(|(key, _)| *key != PERFORMATIVE) {
         match to_parameter(key, value) {
             Some(parameter) => parameters.push(parameter),
             None => drop(overflow.insert(key.clone(), value.clone())),
@@ -183,8 +192,13 @@ fn natural_kqml(fields: &Fields, head: Head, id: &str) -> Performative {
         let fits = type_of(verb) == head.kind || verb.eq_ignore_ascii_case(default_verb(head.kind));
         fits && is_word(verb) && !verb.starts_with(':')
     });
-    if stated.is_some() {
-        overflow.shift_remove(PERFORMATIVE);
+    if stated.is_none()
+        && let Some(unfit) = fields.metadata.get(PERFORMATIVE)
+    {
+        // It keeps its place among the keys.
+        let earlier = fields.metadata.keys().take_while(|key| *key != PERFORMATIVE);
+        let place = earlier.filter(|key| overflow.contains_key(*key)).count();
+        overflow.shift_insert(place, PERFORMATIVE.into(), unfit.clone());
     }
     let verb = stated.unwrap_or(default_verb(head.kind));
     let id_is_label = match stated {

@@ -33,7 +33,7 @@ pub(crate) use content::{Datum, word_as_json};
 #[cfg(feature = "a2a")]
 pub(crate) use content::{Strings, from_value, to_value};
 pub(crate) use indexed::{Indexed, Slot};
-pub(crate) use long_integers::{long_integers, quote_long_integers};
+pub(crate) use long_integers::{long_integers, may_be_rounded, quote_long_integers};
 
 use crate::syntax::{Diagnostic, Expr, Performative, ValueError, from_expr};
 

@@ -1,6 +1,7 @@
 //! Reads bus messages as JSON: one a line, pretty-printed, or in an array.
 //!
-//! Each object is found by its brackets before serde reads it, so an error skips only that object.
+//! An object that is not one good line is found by its brackets before serde reads it, so an error
+//! skips only that object.
 
 use std::ops::Range;
 
@@ -8,7 +9,7 @@ use serde_json::error::Category;
 
 use super::Entry;
 use super::scan::Scan;
-use crate::message::{Message, long_integers, quote_long_integers};
+use crate::message::{Message, long_integers, may_be_rounded, quote_long_integers};
 use crate::syntax::{Buffer, Decoder, Diagnostic, shorten};
 
 #[derive(Debug)]
@@ -90,6 +91,12 @@ impl JsonReader {
             let Some(mut scan) = self.scan.take().or_else(|| self.begin()) else {
                 return self.closing_entry();
             };
+            if scan.at == 0
+                && !scan.is_refused
+                && let Some(message) = self.parse_line()
+            {
+                return Some(Entry::Json(message));
+            }
             let end = scan.run(self.buffer.unread(), self.ended, self.max_bytes);
             let len = end.unwrap_or(scan.at);
             let is_too_long = len > self.max_bytes && !scan.is_refused;
@@ -105,10 +112,26 @@ impl JsonReader {
                 return Some(Entry::Diagnostic(self.buffer.diagnose(0..1, &problem).into_limit()));
             }
             if !scan.is_refused {
-                return Some(self.parse(&scan));
+                return Some(self.parse(scan.is_stray));
             }
             end?;
         }
+    }
+
+    /// The fast path: reads a message that has a line to itself and nothing wrong with it, as most do.
+    fn parse_line(&mut self) -> Option<Message> {
+        let rest = self.buffer.unread();
+        if self.in_array || self.searched > 0 || !rest.starts_with(b"{") {
+            return None;
+        }
+        let end = memchr::memchr(b'\n', &rest[..rest.len().min(self.max_bytes)])?;
+        let line = simdutf8::basic::from_utf8(rest[..end].trim_ascii_end()).ok()?;
+        let message: Message = serde_json::from_str(line).ok()?;
+        if message.content().values().chain(message.metadata().values()).any(may_be_rounded) {
+            return None;
+        }
+        self.consume(line.len());
+        Some(message)
     }
 
     fn consume(&mut self, len: usize) {
@@ -151,14 +174,13 @@ impl JsonReader {
         self.decoder.complaint.take().map(Entry::Diagnostic)
     }
 
-    fn parse(&mut self, scan: &Scan) -> Entry {
+    fn parse(&mut self, is_stray: bool) -> Entry {
         let text = self.buffer.last().trim_ascii_end();
-        if scan.is_stray {
+        if is_stray {
             let problem = "this is not a JSON object, but the input began as JSON";
             return Entry::Diagnostic(self.buffer.diagnose(0..text.len(), problem));
         }
-        let first_long_integer =
-            if scan.has_long_number { long_integers(text).next() } else { None };
+        let first_long_integer = long_integers(text).next();
         if let Some(span) = first_long_integer
             && let Some(Ok(message)) =
                 quote_long_integers(text).map(|it| serde_json::from_slice(&it))
@@ -168,12 +190,7 @@ impl JsonReader {
                 "this integer does not fit in 64 bits, so its digits are kept as a string";
             return Entry::Diagnostic(self.buffer.diagnose(span, problem).into_warning());
         }
-        // Given bytes, serde checks each string's UTF-8 apart, which is slower but finds the place.
-        let read = match simdutf8::basic::from_utf8(text) {
-            Ok(text) => serde_json::from_str(text),
-            Err(_) => serde_json::from_slice(text),
-        };
-        match read {
+        match serde_json::from_slice(text) {
             Ok(message) => Entry::Json(message),
             Err(error) => {
                 let (span, problem) = explain(text, &error);

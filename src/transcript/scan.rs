@@ -24,26 +24,6 @@ pub(super) struct Scan {
     is_escaped: bool,
     /// The last byte that was neither white space nor inside a string.
     previous: u8,
-    /// How many digits have just come in a row, outside a string.
-    digits: usize,
-    /// Whether some number has enough digits that it may not fit in 64 bits.
-    pub has_long_number: bool,
-}
-
-/// How many bytes of a string come before its next quote, backslash or line end.
-fn plain_len(bytes: &[u8]) -> usize {
-    const ONES: u64 = u64::from_ne_bytes([1; 8]);
-    let (chunks, _) = bytes.as_chunks::<8>();
-    for (index, chunk) in chunks.iter().enumerate() {
-        let chunk = u64::from_le_bytes(*chunk);
-        let below = |bytes: u64, limit: u8| bytes.wrapping_sub(ONES * u64::from(limit)) & !bytes;
-        let equal = |byte: u8| below(chunk ^ (ONES * u64::from(byte)), 1);
-        let stops = (equal(b'"') | equal(b'\\') | below(chunk, b' ')) & (ONES << 7);
-        if stops != 0 {
-            return index * 8 + stops.trailing_zeros() as usize / 8;
-        }
-    }
-    chunks.len() * 8
 }
 
 impl Scan {
@@ -67,9 +47,6 @@ impl Scan {
             self.at += 1;
             if self.pass(byte) {
                 return Some(self.at);
-            }
-            if self.in_string && !self.is_escaped {
-                self.at += plain_len(&bytes[self.at..]);
             }
             if self.at > max_bytes && self.next_object.is_some() {
                 return self.next_object;
@@ -107,8 +84,6 @@ impl Scan {
             _ => {
                 self.line_indent = None;
                 self.previous = byte;
-                self.digits = if byte.is_ascii_digit() { self.digits + 1 } else { 0 };
-                self.has_long_number |= self.digits >= 19;
                 self.in_string = byte == b'"';
                 match (byte, self.is_stray) {
                     (b'{', _) | (b'[', true) => self.depth += 1,

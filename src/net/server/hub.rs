@@ -97,7 +97,7 @@ pub(crate) struct Hub {
     pub services: TaskGroup,
     /// The exit status, once the operator has asked for `exit`.
     pub(super) exit: watch::Sender<Option<u8>>,
-    /// Limits the threads that parse ahead: one for each core beside the one that routes.
+    /// Limits the threads that parse ahead: one for each core, or none if there is only one.
     pub(super) spare_threads: Semaphore,
     /// Lets one large message be parsed at a time, since that takes several times its size in memory.
     pub(super) large_parse: Semaphore,
@@ -123,6 +123,7 @@ impl Hub {
             log,
             is_stopping: false,
         };
+        let cores = available_parallelism().map_or(1, usize::from);
         Arc::new_cyclic(|me| Hub {
             me: me.clone(),
             address,
@@ -133,7 +134,7 @@ impl Hub {
             started: (Timestamp::now(), Instant::now()),
             options,
             exit: watch::Sender::new(None),
-            spare_threads: Semaphore::new(available_parallelism().map_or(0, |n| n.get() - 1)),
+            spare_threads: Semaphore::new(if cores > 1 { cores } else { 0 }),
             large_parse: Semaphore::new(1),
             stopped: CancellationToken::new(),
             earlier_deadline: Notify::new(),
