@@ -100,7 +100,7 @@ impl World {
             channel: ChannelId::LOCAL,
             targets: Some(&targets),
             answers: tie,
-            ask,
+            ask: ask.map(Box::new),
         };
         self.router.send(dispatch, self.now).unwrap()
     }

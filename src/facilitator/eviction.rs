@@ -35,9 +35,9 @@ impl Eviction {
         }
         let is_closable = |own: &Connection| {
             // A large message gets as long to arrive as its sender would wait for room.
-            let is_sending = own.large_input.is_some_and(|(since, _)| {
-                core.now.since(since) < core.settings.stall_grace.saturating_mul(2)
-            });
+            let is_sending = own
+                .large_input
+                .is_some_and(|(since, _)| core.now.since(since) < core.settings.wait_for_room());
             // A connection within the process, such as a gateway's, could not connect again.
             matches!(own.peer, Peer::Remote(_)) && !own.is_evicted && !is_sending
         };

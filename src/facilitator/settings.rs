@@ -64,6 +64,12 @@ pub(crate) struct TripsMode {
 }
 
 impl Settings {
+    /// How long a large message may wait for memory. That is long enough for the readers who hold
+    /// the memory to be found stalled.
+    pub(crate) fn wait_for_room(&self) -> Duration {
+        self.stall_grace.saturating_mul(2)
+    }
+
     #[inline]
     pub(super) fn is_strict_trips(&self) -> bool {
         self.trips.is_some_and(|trips| trips.is_strict)

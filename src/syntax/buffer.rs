@@ -8,7 +8,7 @@ use super::lexical::{is_line_end, starts_character};
 /// How many bytes an excerpt shows on each side of an error.
 const CONTEXT: usize = 60;
 /// Consumed bytes past this are worth freeing, even though the unread ones then have to be moved.
-const LARGE_BYTES: usize = 128 << 10;
+const WORTH_FREEING: usize = 128 << 10;
 /// The decoder drops the one at a file's start. Others come from files that were joined together.
 const BYTE_ORDER_MARK: &[u8] = "\u{feff}".as_bytes();
 
@@ -80,7 +80,7 @@ impl Buffer {
     /// Frees spare memory, if there is little left to read beside what has been consumed.
     pub fn release(&mut self) {
         let unread = self.unread().len();
-        if unread <= CONTEXT || self.start > LARGE_BYTES.max(unread) {
+        if unread <= CONTEXT || self.start > WORTH_FREEING.max(unread) {
             self.last = 0;
             self.drop_consumed();
             self.bytes.shrink_to(512);

@@ -78,7 +78,7 @@ pub(super) fn skip_plain(input: &[u8]) -> &[u8] {
         }
         rest = after;
     }
-    rest
+    &rest[rest.iter().take_while(|byte| (b'*'..b'|').contains(byte)).count()..]
 }
 
 /// How many bytes of a string come before its next quote or backslash.

@@ -52,11 +52,9 @@ impl Link {
         let mut inputs = inputs.into_iter();
         // A large message's buffer grows by doubling.
         let unfinished = if unfinished < LARGE_BYTES { unfinished } else { 2 * unfinished };
-        // The wait for room is long enough for the readers who hold it to be found stalled.
         let settings = &self.hub.options.facilitator;
         let can_ever_fit = unfinished <= settings.max_total_bytes;
-        let mut time_left =
-            if can_ever_fit { settings.stall_grace.saturating_mul(2) } else { Duration::ZERO };
+        let mut time_left = if can_ever_fit { settings.wait_for_room() } else { Duration::ZERO };
         while let Some(stop) =
             self.hub.with_core(|core| self.handle_inputs(core, &mut inputs, unfinished))
         {
