@@ -8,8 +8,6 @@ use std::sync::atomic::{AtomicBool, AtomicU64};
 use std::time::{Duration, Instant};
 use std::{process, thread};
 
-use crate::process::cpu_seconds_so_far;
-
 const IO_TIMEOUT: Duration = Duration::from_secs(20);
 const FANOUT: usize = 8;
 const DECOY_SUBSCRIPTIONS: usize = 10_000;
@@ -49,6 +47,15 @@ pub struct Rate {
     pub per_second: f64,
     /// The server's CPU time for each, in microseconds.
     pub cpu_micros: f64,
+}
+
+/// The CPU seconds, user and system, that all threads of a running process have used.
+fn cpu_seconds_so_far(process: u32) -> io::Result<f64> {
+    const TICKS_A_SECOND: f64 = 100.0;
+    let figures = std::fs::read_to_string(format!("/proc/{process}/stat"))?;
+    let times = figures.rsplit(')').next().unwrap_or_default().split_whitespace().skip(11).take(2);
+    let ticks: Result<f64, _> = times.map(str::parse::<f64>).sum();
+    Ok(ticks.map_err(io::Error::other)? / TICKS_A_SECOND)
 }
 
 /// Runs `pump` to warm up, and then to measure. It returns how many it got through in that time.

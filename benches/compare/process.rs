@@ -82,15 +82,6 @@ pub fn free_port() -> Outcome<u16> {
     Ok(TcpListener::bind("127.0.0.1:0")?.local_addr()?.port())
 }
 
-/// The CPU seconds, user and system, that all threads of a running process have used.
-pub fn cpu_seconds_so_far(process: u32) -> std::io::Result<f64> {
-    const TICKS_A_SECOND: f64 = 100.0;
-    let figures = std::fs::read_to_string(format!("/proc/{process}/stat"))?;
-    let times = figures.rsplit(')').next().unwrap_or_default().split_whitespace().skip(11).take(2);
-    let ticks: Result<f64, _> = times.map(str::parse::<f64>).sum();
-    Ok(ticks.map_err(std::io::Error::other)? / TICKS_A_SECOND)
-}
-
 /// The CPU seconds, user and system, of a single-threaded command that must count `messages`.
 pub fn cpu_seconds(command: &mut Command, messages: usize) -> Outcome<f64> {
     let (seconds, said) = run_timed(command)?;

@@ -10,10 +10,11 @@ use pyo3::prelude::*;
 use pyo3::types::PyDict;
 
 use crate::errors::{failed, invalid};
+use crate::events::Events;
 use crate::handlers::Handler;
 use crate::knowledge::Facts;
 use crate::message::Message;
-use crate::runtime::{Events, Operation, Runtime};
+use crate::runtime::{Operation, Runtime};
 
 /// How long the facilitator may take to accept a message, an advert or a subscription.
 const RECEIPT_TIMEOUT: Duration = Duration::from_secs(10);

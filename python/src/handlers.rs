@@ -10,8 +10,9 @@ use pyo3::types::PyDict;
 use tokio::sync::oneshot;
 
 use crate::errors::invalid;
+use crate::events::Events;
 use crate::message::{Message, bindings_to_python};
-use crate::runtime::{Events, take};
+use crate::runtime::take;
 use crate::values::from_python;
 
 enum Outcome {

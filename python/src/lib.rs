@@ -1,10 +1,11 @@
 //! The native half of the Python package `kqmlkit`. It converts values, and wraps the `kqml` crate.
 //!
 //! The tokio thread never calls Python. It queues events, and a Python thread takes them
-//! (see `runtime`). So the interpreter can exit while agents are still open.
+//! (see `events`). So the interpreter can exit while agents are still open.
 
 mod agent;
 mod errors;
+mod events;
 mod facilitator;
 mod handlers;
 mod knowledge;

@@ -1,4 +1,4 @@
-//! The tokio thread, and the queue of events that leads from it back to Python.
+//! The tokio thread, and the operations that Python has it run.
 
 use std::pin::Pin;
 use std::sync::{Mutex, PoisonError, mpsc};
@@ -9,23 +9,8 @@ use pyo3::prelude::*;
 use tokio_util::sync::CancellationToken;
 
 use crate::errors::{invalid, network};
+use crate::events::{Event, Events};
 use crate::warnings;
-
-/// Something for Python to do. `None` ends the dispatching.
-///
-/// Each event is the end of an operation that Python began, the start of a handler, or a warning.
-/// The last two have limits of their own, which bounds the queue.
-type Event = Option<Box<dyn FnOnce(Python<'_>) -> PyResult<()> + Send>>;
-
-#[derive(Clone)]
-pub struct Events(mpsc::Sender<Event>);
-
-impl Events {
-    /// Has `event` run in Python. Once the interpreter is exiting, it is dropped instead.
-    pub fn push(&self, event: impl FnOnce(Python<'_>) -> PyResult<()> + Send + 'static) {
-        let _ = self.0.send(Some(Box::new(event)));
-    }
-}
 
 /// Takes what is in a slot that may be used only once.
 pub fn take<T>(slot: &Mutex<Option<T>>) -> Option<T> {

@@ -9,7 +9,6 @@ use pyo3::sync::PyOnceLock;
 use pyo3::types::{PyBool, PyDict, PyFloat, PyInt, PyList, PyString, PyTuple, PyType};
 
 use crate::errors::{invalid, syntax};
-use crate::message::Message;
 
 /// The most that any facilitator can be set to accept. It also stops a list that contains itself.
 const MAX_DEPTH: usize = 1000;
@@ -17,25 +16,21 @@ const MAX_BYTES: usize = 1 << 30;
 /// Python refuses to read longer integers.
 const MAX_DIGITS: usize = 4300;
 
-fn word_class(py: Python<'_>) -> PyResult<&Bound<'_, PyType>> {
-    static CLASS: PyOnceLock<Py<PyType>> = PyOnceLock::new();
-    CLASS.import(py, "kqmlkit._values", "Word")
+/// Defines a function that imports a Python class at its first use.
+macro_rules! class {
+    ($function:ident, $module:literal, $name:literal) => {
+        fn $function(py: Python<'_>) -> PyResult<&Bound<'_, PyType>> {
+            static CLASS: PyOnceLock<Py<PyType>> = PyOnceLock::new();
+            CLASS.import(py, $module, $name)
+        }
+    };
 }
 
-fn quoted_class(py: Python<'_>) -> PyResult<&Bound<'_, PyType>> {
-    static CLASS: PyOnceLock<Py<PyType>> = PyOnceLock::new();
-    CLASS.import(py, "kqmlkit._values", "Quoted")
-}
-
-fn spelled_class(py: Python<'_>) -> PyResult<&Bound<'_, PyType>> {
-    static CLASS: PyOnceLock<Py<PyType>> = PyOnceLock::new();
-    CLASS.import(py, "kqmlkit._values", "SpelledFloat")
-}
-
-fn decimal_class(py: Python<'_>) -> PyResult<&Bound<'_, PyType>> {
-    static CLASS: PyOnceLock<Py<PyType>> = PyOnceLock::new();
-    CLASS.import(py, "decimal", "Decimal")
-}
+class!(word_class, "kqmlkit._values", "Word");
+class!(quoted_class, "kqmlkit._values", "Quoted");
+class!(spelled_class, "kqmlkit._values", "SpelledFloat");
+class!(message_class, "kqmlkit", "Message");
+class!(decimal_class, "decimal", "Decimal");
 
 pub fn to_python<'py>(py: Python<'py>, expr: Expr<'_>) -> PyResult<Bound<'py, PyAny>> {
     to_python_at(py, expr, 0)
@@ -146,8 +141,8 @@ fn leaf_from_python(value: &Bound<'_, PyAny>) -> PyResult<ExprBuf> {
         if is_word { word(text) } else { Ok(ExprBuf::string(text)) }
     } else if value.is_none() || value.is_instance_of::<PyBool>() {
         Ok(value.is_truthy()?.into())
-    } else if let Ok(message) = value.cast::<Message>() {
-        Ok(message.get().0.clone().into())
+    } else if value.is_instance(message_class(py)?)? {
+        value.str()?.to_str()?.parse().map_err(|error| syntax(py, &error))
     } else if value.is_instance_of::<PyFloat>() || value.is_instance(decimal_class(py)?)? {
         let number: f64 = value.extract()?;
         if !number.is_finite() {

@@ -6,7 +6,7 @@ use std::sync::atomic::{AtomicUsize, Ordering::Relaxed};
 use pyo3::prelude::*;
 use tracing::Subscriber;
 
-use crate::runtime::Events;
+use crate::events::Events;
 
 /// Warnings past this many are dropped until Python has caught up.
 const MAX_WAITING: usize = 1000;
