@@ -18,7 +18,7 @@ pub(super) struct Promises(IndexMap<u64, Origin, RandomState>);
 
 impl Promises {
     fn key(&self, sender: &str, content: Expr<'_>) -> u64 {
-        self.0.hasher().hash_one((Caseless(sender), sender.len(), Caseless(content.as_str())))
+        self.0.hasher().hash_one((Caseless(sender), Caseless(content.as_str())))
     }
 
     /// Notes a promise, or finds that the message breaks one.

@@ -93,6 +93,13 @@ fn lower(word: u64) -> u64 {
     word | capitals >> 2
 }
 
+/// Short text in lower case, as one number.
+#[inline(always)]
+fn lowered(short: &[u8]) -> u128 {
+    let [first, last] = as_words(short);
+    u128::from(lower(first)) << 64 | u128::from(lower(last))
+}
+
 /// Compares two names without case.
 #[inline(always)]
 pub(super) fn same(left: &str, right: &str) -> bool {
@@ -110,7 +117,7 @@ pub(super) fn same_bytes(left: &[u8], right: &[u8]) -> bool {
 #[inline(never)]
 fn same_when_lowered(left: &[u8], right: &[u8]) -> bool {
     let mut pieces = left.chunks(SHORT_BYTES).zip(right.chunks(SHORT_BYTES));
-    pieces.all(|(left, right)| as_words(left).map(lower) == as_words(right).map(lower))
+    pieces.all(|(left, right)| lowered(left) == lowered(right))
 }
 
 /// A borrowed name. It is used to look up a [`Name`] in a map without building one.
@@ -118,12 +125,15 @@ fn same_when_lowered(left: &[u8], right: &[u8]) -> bool {
 pub(crate) struct Caseless<'a>(pub &'a str);
 
 impl Hash for Caseless<'_> {
-    #[inline]
+    #[inline(always)]
     fn hash<H: Hasher>(&self, state: &mut H) {
-        for piece in self.0.as_bytes().chunks(SHORT_BYTES) {
-            let [first, last] = as_words(piece);
-            state.write_u128(u128::from(lower(first)) << 64 | u128::from(lower(last)));
+        let mut rest = self.0.as_bytes();
+        while rest.len() > SHORT_BYTES {
+            let (piece, after) = rest.split_at(SHORT_BYTES);
+            state.write_u128(lowered(piece));
+            rest = after;
         }
+        state.write_u128(lowered(rest));
         state.write_u8(self.0.len() as u8);
     }
 }

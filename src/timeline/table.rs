@@ -38,7 +38,7 @@ struct Index {
 
 impl Index {
     fn hash(&self, first: &str, second: &str) -> u64 {
-        self.hasher.hash_one((Caseless(first), first.len(), Caseless(second)))
+        self.hasher.hash_one((Caseless(first), Caseless(second)))
     }
 
     fn key(&self, responder: &str, label: &str, asker: &str, position: usize) -> Key {
