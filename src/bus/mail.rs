@@ -5,7 +5,7 @@ use std::time::Duration;
 
 use super::budget::{Budget, Share, Shares};
 use super::policy::ChannelId;
-use super::table::{Keys, Table, key};
+use super::table::{Key, Keys, Table, key};
 use crate::message::{Message, Priority, Timestamp};
 
 key! {
@@ -67,6 +67,14 @@ pub(super) struct Envelope {
 
 /// One queue for each priority, from low to critical.
 pub(super) type Lanes = [VecDeque<Envelope>; Priority::ALL.len()];
+
+/// Grows a full lane by a factor between 1.5 and 2, which differs from mailbox to mailbox. Stalled
+/// subscribers fill up together, and copying all their lanes at once would hold everyone up.
+#[cold]
+fn grow(lane: &mut VecDeque<Envelope>, id: MailboxId) {
+    let len = lane.len();
+    lane.reserve_exact((len / 2 + len * (id.slot() % 32) / 64).max(4));
+}
 
 #[derive(Debug, Default)]
 struct Mailbox {
@@ -372,7 +380,11 @@ impl Mail {
         mailbox.len += 1;
         mailbox.bytes += message.weight();
         mailbox.unread_since.get_or_insert(now);
-        mailbox.lanes[priority as usize].push_back(Envelope { serial, channel, message, share });
+        let lane = &mut mailbox.lanes[priority as usize];
+        if lane.len() == lane.capacity() {
+            grow(lane, id);
+        }
+        lane.push_back(Envelope { serial, channel, message, share });
         let grace = self.capacity.grace?;
         if mailbox.full_since.is_none()
             && (mailbox.bytes >= self.capacity.bytes || self.budget.is_crowded_by(mailbox.bytes))
