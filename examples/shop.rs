@@ -7,6 +7,7 @@ fn main() -> HandlerResult {
     let shop = Agent::connect(&address, "shop-rust")?;
     let price = kqml::expr!("(PRIX JET {})", 110)?;
     shop.answer("(PRIX JET ?prix)", move |me, asked, _: Bindings| Ok(me.reply(&asked, &price)?))?;
+    eprintln!("shop-rust is open");
     shop.closed();
     Ok(())
 }

@@ -11,7 +11,11 @@ trap 'kill $(jobs -p | sort -rn); rm -r "$scratch"' EXIT
 start() {
     : >"$scratch/ready"
     "$@" 2>>"$scratch/ready" &
-    until [ -s "$scratch/ready" ]; do sleep 0.05; done
+    local deadline=$((SECONDS + 60))
+    until [ -s "$scratch/ready" ]; do
+        ((SECONDS < deadline)) || { echo "$* did not say that it was ready" >&2 && exit 1; }
+        sleep 0.05
+    done
     head -n 1 "$scratch/ready" | tee "$scratch/said"
     rm "$scratch/ready"
 }

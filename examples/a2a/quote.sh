@@ -10,11 +10,14 @@ trap 'kill $(jobs -p | sort -rn) 2>/dev/null; rm -r "$scratch"' EXIT
 
 # Starts a program, and waits until it has said these words.
 start() {
-    local words=$1 said=$scratch/$1
+    local words=$1 said=$scratch/$1 deadline=$((SECONDS + 60))
     shift
     "$@" >"$said" 2>&1 &
     until grep -qs "$words" "$said"; do
-        kill -0 $! 2>/dev/null || { cat "$said" >&2 && exit 1; }
+        if ! kill -0 $! 2>/dev/null || ((SECONDS >= deadline)); then
+            echo "$* did not start" | cat - "$said" >&2
+            exit 1
+        fi
         sleep 0.1
     done
 }
