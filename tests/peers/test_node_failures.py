@@ -154,6 +154,15 @@ def test_a_sender_that_has_finished_still_hears_of_a_loss(nodes, tmp_path):
     held.close()
 
 
+def test_a_sender_that_cannot_wait_for_a_dead_node_does_not_report_success(nodes, tmp_path):
+    held = nodes[1].agent("b")
+    nodes[1].process.kill()
+    (tmp_path / "mail").write_text("(tell :receiver b :content x)")
+    run = nodes[0].run("send", "--timeout", "0.2", tmp_path / "mail")
+    assert run.returncode == 2 and "has not confirmed" in run.stderr
+    held.close()
+
+
 @pytest.mark.parametrize("keeps_data", [True, False])
 def test_a_durable_agent_is_told_if_and_only_if_nats_loses_its_data(nats, nodes, serve, keeps_data):
     d, a = nodes[0].agent("d", ":durable t"), nodes[1].agent("a")

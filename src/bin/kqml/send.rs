@@ -2,7 +2,7 @@
 
 use std::sync::Arc;
 use std::sync::atomic::{AtomicBool, Ordering::SeqCst};
-use std::time::Duration;
+use std::time::{Duration, Instant};
 
 use kqml::bus::Failure;
 use kqml::net::{Agent, Error, blocking};
@@ -51,25 +51,26 @@ pub fn run(args: &Args, out: &Output) -> Outcome {
         }
         Ok(())
     });
-    let confirmed = agent.map_or(Ok(()), |agent| {
-        let confirmed = confirm(&agent, args.timeout);
-        agent.close_within(CLOSE_TIMEOUT);
-        confirmed
-    });
+    let confirmed = agent.map_or(Ok(()), |agent| confirm_and_leave(&agent, args.timeout));
     let tally = sent?;
     confirmed?;
     Ok(tally.status().max(Status::unsatisfied_if(was_refused.load(SeqCst))))
 }
 
-/// Waits for the answer to one last request, which TRIPS's facilitator gives too. It comes after
-/// every refusal, and shows that all the messages have been read.
-fn confirm(agent: &blocking::Agent, limit: Duration) -> Outcome<()> {
+/// Waits for the answer to one last request, which TRIPS's facilitator gives too. It shows that all
+/// the messages have been read. Then waits for the facilitator to hang up, which it does only once
+/// it has reported the mail that other nodes refused or lost.
+fn confirm_and_leave(agent: &blocking::Agent, limit: Duration) -> Outcome<()> {
+    let began = Instant::now();
     let last = connect::request(ExprBuf::list(["get-status"]))?;
-    match agent.ask_within(last, limit)?.first() {
-        Err(Error::Failed(Failure::Timeout, _)) => Err(Stop::Trouble(format!(
+    let answer = agent.ask_within(last, limit).and_then(|mut answers| answers.first());
+    let has_left = agent.close_within(limit.saturating_sub(began.elapsed()).max(CLOSE_TIMEOUT));
+    match answer {
+        Ok(_) if has_left => Ok(()),
+        Ok(_) | Err(Error::Failed(Failure::Timeout, _)) => Err(Stop::Trouble(format!(
             "the facilitator has not confirmed the messages within {} s; some may not have arrived",
             limit.as_secs_f64()
         ))),
-        answer => Ok(answer.map(drop)?),
+        Err(error) => Err(error.into()),
     }
 }
