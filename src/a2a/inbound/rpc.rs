@@ -4,7 +4,7 @@ use std::sync::Arc;
 
 use a2a::{
     A2AError, JsonRpcId, JsonRpcRequest, JsonRpcResponse, ListTasksRequest, PartContent,
-    SendMessageRequest, Task, TaskState, error_code, methods,
+    SendMessageRequest, TaskState, error_code, methods,
 };
 use axum::extract::{Path, Request, State};
 use axum::http::{HeaderMap, header};
@@ -13,7 +13,6 @@ use axum::{Extension, Json};
 use serde::Deserialize;
 use serde::de::DeserializeOwned;
 use serde_json::{Value, json};
-use tokio::sync::watch;
 
 use super::runner::TaskRunner;
 use super::stream::Follower;
@@ -152,16 +151,17 @@ impl Exchange {
                     let history = history_length(wanted.and_then(|wanted| wanted.history_length))?;
                     let is_at_once =
                         wanted.and_then(|wanted| wanted.return_immediately) == Some(true);
-                    let task = self.send(message)?;
+                    let follower = self.send(message, history)?;
                     drop(held);
-                    Ok((task, history, is_at_once))
+                    Ok((follower, history, is_at_once))
                 };
-                let (mut task, history, is_at_once) = run_blocking(begin)
+                let (follower, history, is_at_once) = run_blocking(begin)
                     .await
                     .map_err(|stopping| A2AError::internal(stopping.1))??;
                 if method == methods::SEND_STREAMING_MESSAGE {
-                    return Ok(Reply::Stream(Follower::new(task, history, false).into()));
+                    return Ok(Reply::Stream(follower.into()));
                 }
+                let mut task = follower.into_task();
                 if !is_at_once {
                     let _ = task.wait_for(|task| !is_running(task)).await;
                 }
@@ -226,7 +226,7 @@ impl Exchange {
     }
 
     /// Begins or continues a task, unless this message has come before.
-    fn send(self, message: a2a::Message) -> Result<watch::Receiver<Task>, A2AError> {
+    fn send(self, message: a2a::Message, history: Option<usize>) -> Result<Follower, A2AError> {
         let Exchange { gateway, caller, agent, .. } = self;
         let a2a::Message { message_id, context_id, task_id, parts, .. } = &message;
         let [context, task] =
@@ -249,7 +249,7 @@ impl Exchange {
         let key = (caller.name.clone(), agent.clone(), fingerprint(&identity.to_string()));
         let mut tasks = lock(&gateway.tasks);
         if let Some(task) = tasks.started_by(&key) {
-            return Ok(task);
+            return Ok(Follower::new(task, history, false));
         }
         let busy = || A2AError::internal("too many tasks are running; try again later");
         let (id, asked) = match task {
@@ -271,15 +271,10 @@ impl Exchange {
             }
         };
         let task = tasks.start(&id, key, message).ok_or_else(busy)?;
-        let runner = TaskRunner {
-            gateway: gateway.clone(),
-            caller,
-            agent,
-            content,
-            asked,
-            task: task.clone(),
-        };
+        // Following begins before the work does, so that even the quickest answer is an event.
+        let follower = Follower::new(task.clone(), history, false);
+        let runner = TaskRunner { gateway: gateway.clone(), caller, agent, content, asked, task };
         gateway.hub.spawn(runner.run());
-        Ok(task)
+        Ok(follower)
     }
 }
