@@ -7,11 +7,18 @@ use kqml::{ExprBuf, Performative};
 use kqml_fuzz::{assert_well_formed, from_kqml};
 
 /// The answer to a question that always holds, and has `text` as the form of its answer.
-fn echo(text: &str) -> Option<Performative> {
-    let aspect = ExprBuf::string(text);
-    let question = from_kqml(&format!(
-        "(ask-one :sender me :reply-with q :language prolog :content \"true\" :aspect {aspect})"
-    ))?;
+fn echo_aspect(text: &str) -> Option<Performative> {
+    ask(&format!(":content \"true\" :aspect {}", ExprBuf::string(text)))
+}
+
+/// The answer to `goal`, which is the goal itself if it holds and binds nothing.
+fn echo_goal(goal: &str) -> Option<Performative> {
+    ask(&format!(":content {}", ExprBuf::string(goal)))
+}
+
+fn ask(parameters: &str) -> Option<Performative> {
+    let question =
+        from_kqml(&format!("(ask-one :sender me :reply-with q :language prolog {parameters})"))?;
     let mut sent = KnowledgeBase::new().handle(&question);
     assert_eq!(sent.len(), 1, "{sent:?}");
     sent.pop()
@@ -47,12 +54,15 @@ fn assert_same_term(text: &str, printed: &str) {
     }
 }
 
-fn check_term(text: &str) {
+fn check_term(text: &str, echo: fn(&str) -> Option<Performative>) {
     let Some(answer) = echo(text) else { return };
     let Some(printed) = field(&answer, "content") else {
+        let comment = field(&answer, "comment").unwrap();
         match field(&answer, "reason").as_deref() {
-            Some("syntax") => {
-                assert_within(text, place_in(&field(&answer, "comment").unwrap()).unwrap());
+            Some("syntax") => assert_within(text, place_in(&comment).unwrap()),
+            // An `:aspect` may have no variables of its own, so this term goes inside a goal.
+            Some("invalid") if comment.starts_with("the :aspect has") => {
+                check_term(&format!("true ; t(({text}\n))"), echo_goal);
             }
             reason => assert_eq!(reason, Some("too-large"), "{answer}"),
         }
@@ -78,6 +88,6 @@ fn check_program(text: &str) {
 }
 
 libfuzzer_sys::fuzz_target!(|text: &str| {
-    check_term(text);
+    check_term(text, echo_aspect);
     check_program(text);
 });

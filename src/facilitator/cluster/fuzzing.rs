@@ -16,8 +16,10 @@ use crate::facilitator::{Facilitator, Settings};
 use crate::message::{Indexed, Message, Timestamp};
 use crate::syntax::{ExprBuf, Name};
 
-/// Longer than any run.
-const LEASE: Duration = Duration::from_secs(1 << 30);
+/// The default. The node's other time limits follow from it.
+const LEASE: Duration = Duration::from_secs(6);
+/// A lease is renewed this far ahead, so that it never lapses by itself.
+const LONGER_THAN_ANY_RUN: Duration = Duration::from_secs(1 << 30);
 /// This is small, so that batches span frames.
 const FRAME_BYTES: usize = 300;
 
@@ -58,7 +60,7 @@ impl FuzzNode {
     }
 
     pub fn renew_lease(&mut self) {
-        self.facilitator.node().begin_lease((self.now, LEASE), self.now);
+        self.facilitator.node().begin_lease((self.now + LONGER_THAN_ANY_RUN, LEASE), self.now);
     }
 
     /// Has every other node's lease lapse.
