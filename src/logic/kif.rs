@@ -26,14 +26,23 @@ fn read_at(expr: Expr<'_>, variables: &mut Variables, depth: usize) -> Result<Te
     })
 }
 
-pub(super) fn between_bars(word: &str) -> Option<&str> {
+fn between_bars(word: &str) -> Option<&str> {
     word.strip_prefix('|')?.strip_suffix('|')
 }
 
-/// The word for a name from another notation. Bars keep it from being read as a number or a variable.
+/// Whether KIF would read this name as a number or a variable.
+fn needs_bars(name: &str) -> bool {
+    is_word(name) && (is_number(name) || name.starts_with('?'))
+}
+
+/// The word for a name from another notation.
 pub(super) fn word_for(name: &str) -> Term {
-    let is_special = is_word(name) && (is_number(name) || name.starts_with('?'));
-    if is_special { Term::word(&format!("|{name}|")) } else { Term::word(name) }
+    if needs_bars(name) { Term::word(&format!("|{name}|")) } else { Term::word(name) }
+}
+
+/// The name that [`word_for`] turns into this word.
+pub(super) fn name_of(word: &str) -> &str {
+    between_bars(word).filter(|inner| needs_bars(inner)).unwrap_or(word)
 }
 
 pub(super) fn write<'a>(out: &'a mut Writer, term: &Term, variables: &Variables) -> &'a mut Writer {

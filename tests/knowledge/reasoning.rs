@@ -165,6 +165,7 @@ fn prolog_is_read_answered_and_refused_in_prolog() {
         ("only(X)", "[only('New York')]"),
         ("X is 7 - -1 * (2 + 3) mod 4", "[4 is 7- -1*(2+3) mod 4]"),
         ("prix(X, Y)", "[prix(jet,'tv-50')]"),
+        ("member(X, [f('|Jet|', '12')])", "[member(f('|Jet|','12'),[f('|Jet|','12')])]"),
         ("(X = 1 ; X = 2), X =\\= 1.0", r"[((2=1;2=2),2=\=1.0)]"),
     ] {
         let ask = kqml::kqml!(

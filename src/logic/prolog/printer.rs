@@ -5,9 +5,8 @@ use std::sync::LazyLock;
 use super::tokens::{
     ARGUMENT, CLAUSE, OPERATORS, Operator, is_name_character, is_symbol, number, starts_atom,
 };
-use crate::logic::kif::between_bars;
+use crate::logic::kif::name_of;
 use crate::logic::term::{LIST_OF, List, Term, Variables};
-use crate::syntax::is_word;
 
 pub(in crate::logic) fn print(term: &Term, variables: &Variables) -> String {
     let mut printer = Printer { text: String::new(), variables };
@@ -161,7 +160,7 @@ impl Printer<'_> {
             // Words have no case, so KIF's JET needs no quotes.
             self.token(&word.to_ascii_lowercase());
         } else {
-            self.quoted('\'', between_bars(word).filter(|inner| is_word(inner)).unwrap_or(word));
+            self.quoted('\'', name_of(word));
         }
     }
 
