@@ -4,7 +4,7 @@ use std::sync::Arc;
 
 use a2a::{
     A2AError, JsonRpcId, JsonRpcRequest, JsonRpcResponse, ListTasksRequest, PartContent,
-    SendMessageRequest, TaskState, error_code, methods,
+    SendMessageRequest, Task, TaskState, error_code, methods,
 };
 use axum::extract::{Path, Request, State};
 use axum::http::{HeaderMap, header};
@@ -13,6 +13,7 @@ use axum::{Extension, Json};
 use serde::Deserialize;
 use serde::de::DeserializeOwned;
 use serde_json::{Value, json};
+use tokio::sync::watch;
 
 use super::runner::TaskRunner;
 use super::stream::Follower;
@@ -140,6 +141,7 @@ impl Exchange {
     ) -> Result<Reply, A2AError> {
         match method {
             methods::SEND_MESSAGE | methods::SEND_STREAMING_MESSAGE => {
+                let is_streaming = method == methods::SEND_STREAMING_MESSAGE;
                 // Converting a large message takes long. Once that is done, its JSON is no longer held.
                 let begin = move || {
                     let SendMessageRequest { message, configuration, .. } =
@@ -151,17 +153,22 @@ impl Exchange {
                     let history = history_length(wanted.and_then(|wanted| wanted.history_length))?;
                     let is_at_once =
                         wanted.and_then(|wanted| wanted.return_immediately) == Some(true);
-                    let follower = self.send(message, history)?;
+                    let (task, runner) = self.accept(message)?;
+                    // Following begins before the work does, so that even the quickest answer is an event.
+                    let follower =
+                        is_streaming.then(|| Follower::new(task.clone(), history, false));
+                    if let Some(runner) = runner {
+                        self.gateway.hub.spawn(runner.run());
+                    }
                     drop(held);
-                    Ok((follower, history, is_at_once))
+                    Ok((task, follower, history, is_at_once))
                 };
-                let (follower, history, is_at_once) = run_blocking(begin)
+                let (mut task, follower, history, is_at_once) = run_blocking(begin)
                     .await
                     .map_err(|stopping| A2AError::internal(stopping.1))??;
-                if method == methods::SEND_STREAMING_MESSAGE {
+                if let Some(follower) = follower {
                     return Ok(Reply::Stream(follower.into()));
                 }
-                let mut task = follower.into_task();
                 if !is_at_once {
                     let _ = task.wait_for(|task| !is_running(task)).await;
                 }
@@ -225,8 +232,12 @@ impl Exchange {
         Ok(Reply::Once(json!(page)))
     }
 
-    /// Begins or continues a task, unless this message has come before.
-    fn send(self, message: a2a::Message, history: Option<usize>) -> Result<Follower, A2AError> {
+    /// Begins or continues a task, and returns it with the runner that has yet to do its work.
+    /// A message that has come before gets its task and no runner.
+    fn accept(
+        &self,
+        message: a2a::Message,
+    ) -> Result<(watch::Receiver<Task>, Option<TaskRunner>), A2AError> {
         let Exchange { gateway, caller, agent, .. } = self;
         let a2a::Message { message_id, context_id, task_id, parts, .. } = &message;
         let [context, task] =
@@ -249,7 +260,7 @@ impl Exchange {
         let key = (caller.name.clone(), agent.clone(), fingerprint(&identity.to_string()));
         let mut tasks = lock(&gateway.tasks);
         if let Some(task) = tasks.started_by(&key) {
-            return Ok(Follower::new(task, history, false));
+            return Ok((task, None));
         }
         let busy = || A2AError::internal("too many tasks are running; try again later");
         let (id, asked) = match task {
@@ -257,7 +268,7 @@ impl Exchange {
                 (tasks.create(context.unwrap_or_else(a2a::new_context_id)).ok_or_else(busy)?, None)
             }
             Some(id) => {
-                let entry = tasks.find(&caller.name, &agent, &id)?;
+                let entry = tasks.find(&caller.name, agent, &id)?;
                 let task = entry.task.borrow();
                 if context.is_some_and(|context| context != task.context_id) {
                     return Err(A2AError::invalid_params("this task has another contextId"));
@@ -271,10 +282,14 @@ impl Exchange {
             }
         };
         let task = tasks.start(&id, key, message).ok_or_else(busy)?;
-        // Following begins before the work does, so that even the quickest answer is an event.
-        let follower = Follower::new(task.clone(), history, false);
-        let runner = TaskRunner { gateway: gateway.clone(), caller, agent, content, asked, task };
-        gateway.hub.spawn(runner.run());
-        Ok(follower)
+        let runner = TaskRunner {
+            gateway: gateway.clone(),
+            caller: caller.clone(),
+            agent: agent.clone(),
+            content,
+            asked,
+            task: task.clone(),
+        };
+        Ok((task, Some(runner)))
     }
 }

@@ -46,10 +46,6 @@ impl Follower {
         }
     }
 
-    pub fn into_task(self) -> watch::Receiver<Task> {
-        self.task
-    }
-
     /// The next events, or `None` once the stream is over.
     async fn next(&mut self) -> Option<Vec<StreamResponse>> {
         if let Some(first) = self.first.take() {
