@@ -4,6 +4,7 @@ import functools
 import os
 import queue
 import re
+import signal
 import socket
 import subprocess
 import threading
@@ -74,6 +75,14 @@ class Process:
 
     def say(self, line):
         print(line, file=self.child.stdin, flush=True)
+
+    def freeze(self):
+        """Returns once all its threads have stopped, which the signal alone does not ensure."""
+        self.child.send_signal(signal.SIGSTOP)
+        os.waitid(os.P_PID, self.child.pid, os.WSTOPPED)
+
+    def thaw(self):
+        self.child.send_signal(signal.SIGCONT)
 
     def kill(self):
         self.child.kill()

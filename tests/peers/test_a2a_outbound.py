@@ -1,7 +1,6 @@
 """KQML agents call an agent made with the official A2A SDK."""
 
 import os
-import signal
 import subprocess
 import sys
 import time
@@ -95,10 +94,10 @@ def test_the_four_failures_stay_apart(pricing, gateway):
     fails(a, "timeout")
     agent.await_line("cancelled")
 
-    agent.child.send_signal(signal.SIGSTOP)
+    agent.freeze()
     ask(a, "2", ":timeout 0.3")
     fails(a, "timeout")
-    agent.child.send_signal(signal.SIGCONT)
+    agent.thaw()
     agent.await_line("cancelled")
 
     ask(a, "3", ":timeout 60")

@@ -3,7 +3,6 @@
 import contextlib
 import re
 import shutil
-import signal
 import urllib.error
 import urllib.request
 
@@ -190,13 +189,13 @@ def test_a_node_paused_past_its_lease_stores_mail_in_order_or_reports_it(nats, s
     flows, watcher = [Flow(near, far, f"d{n}", ":durable t") for n in range(3)], Wire(near.port)
     for flow in flows:
         flow.await_progress()
-    far.process.child.send_signal(signal.SIGSTOP)
+    far.process.freeze()
     eventually(lambda: states(watcher) == ["here"], "the end of the lease")
     # Newer mail is stored for the agents, which now count as away, while the older still waits.
     for flow in flows:
         number = flow.sent + 20
         flow.until(lambda f=flow, n=number: f.verdicts.get(n) == ["accepted"], "newer mail")
-    far.process.child.send_signal(signal.SIGCONT)
+    far.process.thaw()
     await_joined(near, far)
     for flow in flows:
         flow.await_progress()

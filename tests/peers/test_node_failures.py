@@ -2,7 +2,6 @@
 
 import re
 import shutil
-import signal
 import subprocess
 import threading
 import time
@@ -46,11 +45,11 @@ def test_a_node_killed_in_a_round_fails_its_part_and_frees_its_names(nodes):
 
 def test_a_frozen_node_loses_its_names_and_does_not_use_them_when_it_wakes(nodes):
     old, watcher = nodes[0].agent("x"), nodes[2].agent("watcher")
-    nodes[0].process.child.send_signal(signal.SIGSTOP)
+    nodes[0].process.freeze()
     old.send("(tell :receiver watcher :content impostor)")
     eventually(lambda: states(watcher) == ["here", "up"])
     new = nodes[1].agent("x")
-    nodes[0].process.child.send_signal(signal.SIGCONT)
+    nodes[0].process.thaw()
     old.expect("(error :reason unreachable)")
     old.expect("(error :reason name-taken)")
     eventually(lambda: states(watcher) == ["here", "up", "up"])

@@ -99,7 +99,8 @@ def test_a_pause_holds_the_diagram_and_loses_nothing(hub, page):
 
 def test_a_changed_filter_keeps_the_choice_and_the_pause(hub, page):
     a, b = hub.agent("a"), hub.agent("b")
-    a.send("(tell :receiver b :content (one))" + "(tell :content (noise))" * 100)
+    # Without the receipt, b's message could land amid the noise and scroll out of view.
+    a.confirm("(tell :receiver b :content (one))" + "(tell :content (noise))" * 100)
     b.expect("(tell)")
     b.send("(tell :receiver a :content (two))")
     page.click(".row", "(two)")
