@@ -65,7 +65,7 @@ impl Link {
     /// Has the outbox accept mail exactly while both directions work.
     pub fn review_reach(&self, core: &mut Core) {
         let is_up = self.outgoing.session.is_some()
-            && !self.outgoing.is_timed_out
+            && self.outgoing.is_heard
             && self.incoming.session().is_some();
         core.router.outboxes_mut().set_up(self.node, is_up);
     }

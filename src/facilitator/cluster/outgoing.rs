@@ -22,8 +22,9 @@ struct SentBatch {
 pub(super) struct Outgoing {
     /// It is `None` between sessions.
     pub session: Option<u64>,
-    /// Whether the last session ended for lack of acks, and none has come since.
-    pub is_timed_out: bool,
+    /// Whether an ack has come since the link was opened, cut off or timed out. Until one does, the
+    /// other node may have missed the start of the session, and would drop all the rest.
+    pub is_heard: bool,
     /// Nothing is sent until the store has finished this many batches.
     pub awaited_commit: u64,
     next_frame: u64,
@@ -96,13 +97,13 @@ impl Outgoing {
     pub fn acknowledge(&mut self, last_frame: u64) -> Option<Vec<OutboundItem>> {
         let batch = self.unacknowledged.pop_front_if(|batch| batch.last_frame == last_frame)?;
         self.unacknowledged_bytes -= batch.bytes;
-        self.is_timed_out = false;
+        self.is_heard = true;
         Some(batch.items)
     }
 
     /// Ends the session. Returns the items that may or may not have arrived.
     pub fn end_session(&mut self) -> Vec<OutboundItem> {
-        let fresh = Outgoing { is_timed_out: self.is_timed_out, ..Outgoing::default() };
+        let fresh = Outgoing { is_heard: self.is_heard, ..Outgoing::default() };
         let batches = std::mem::replace(self, fresh).unacknowledged;
         batches.into_iter().flat_map(|batch| batch.items).collect()
     }

@@ -99,6 +99,7 @@ impl Peers {
     pub fn end_sessions(&mut self, local: &mut Local<'_>) {
         for link in self.links.values_mut() {
             link.frames.clear();
+            link.outgoing.is_heard = false;
             link.end_outgoing(local, &Failure::Unreachable);
             link.end_incoming(local.core, &Failure::Unreachable);
         }
@@ -127,7 +128,7 @@ impl Peers {
             if let Some(link) = self.links.get_mut(&node)
                 && link.outgoing.is_overdue(ack_timeout, local.core.now)
             {
-                link.outgoing.is_timed_out = true;
+                link.outgoing.is_heard = false;
                 link.end_incoming(local.core, &Failure::Unreachable);
                 self.restart_session(local, replica, node);
             }

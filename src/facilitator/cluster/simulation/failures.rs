@@ -2,7 +2,7 @@
 
 use std::collections::HashMap;
 
-use super::world::{NODES, World, for_each_seed};
+use super::world::{NODES, World, assert_fits, for_each_seed};
 use crate::message::{Message, Verb};
 
 #[test]
@@ -58,6 +58,33 @@ fn a_node_whose_lease_has_run_out_says_nothing_to_the_others() {
         world.run(1.0);
         assert!(!String::from_utf8_lossy(&world.traffic[1]).contains("stale"));
     });
+}
+
+#[test]
+fn a_node_that_has_yet_to_hear_this_one_after_an_outage_counts_as_unreachable() {
+    for head_start in [0.0, 0.1, 0.5, 1.3] {
+        for_each_seed(|world| {
+            let (sender, receiver) = (world.register(0, "sender"), world.register(1, "receiver"));
+            (0..NODES).for_each(|node| world.cut_off(node));
+            world.reconnect(0);
+            world.run(head_start);
+            (1..NODES).for_each(|node| world.reconnect(node));
+            let start = world.now;
+            loop {
+                world.send(sender, "(tell :receiver receiver :receipt r)");
+                let verdict = world.next(sender);
+                if verdict.verb() == Verb::Reply {
+                    break;
+                }
+                assert_fits(&verdict, "(error :reason unreachable)");
+                assert!(world.seconds_since(start) < 2.0);
+                world.step();
+            }
+            world.expect(receiver, "(tell)");
+            world.expect_silence(&[sender, receiver]);
+            world.assert_at_rest();
+        });
+    }
 }
 
 const MESSAGES: usize = 400;
