@@ -54,14 +54,20 @@ impl World {
         };
         world.agents = REGISTRATIONS.map(|text| world.connect(text)).into();
         world.send_frame(0, |peer| peer.data(SNAPSHOT.as_bytes(), false));
+        world.acknowledge_all();
         for (agent, text) in OPENINGS.iter().enumerate() {
             world.say(agent, text.as_bytes());
         }
-        while world.peers[0].owes_acks() {
-            world.send_frame(0, |peer| peer.ack(b""));
-        }
+        world.acknowledge_all();
         assert_eq!(world.node.facilitator.open_questions(9).len(), 3);
         world
+    }
+
+    /// Has the first peer acknowledge all that it has been sent.
+    fn acknowledge_all(&mut self) {
+        while self.peers[0].owes_acks() {
+            self.send_frame(0, |peer| peer.ack(b""));
+        }
     }
 
     /// Lets the node finish its work, and takes all that comes out of it.
