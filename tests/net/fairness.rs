@@ -147,11 +147,7 @@ mod http {
 
 #[tokio::test]
 async fn a_large_message_waits_for_stalled_readers_to_be_closed_and_its_sender_stays() {
-    let server = serve(|options| {
-        options.facilitator.max_total_bytes = 32 << 20;
-        options.facilitator.stall_grace = Duration::from_millis(200);
-    })
-    .await;
+    let server = serve(|options| options.facilitator.max_total_bytes = 32 << 20).await;
     let (mut sender, mut stalled) = (Raw::named(&server, "p").await, Vec::new());
     let content = "x".repeat(8 << 20);
     for n in 0..5 {

@@ -7,7 +7,7 @@ use serde_json::Value;
 use tokio::io::{AsyncReadExt, AsyncWriteExt};
 use tokio::net::TcpStream;
 
-use crate::{Raw, serve};
+use crate::{Raw, serve, stop_clock};
 
 pub struct Site(pub String);
 
@@ -112,6 +112,7 @@ async fn with_credentials_only_an_admin_watches_and_cannot_pose_as_another() {
 
 #[tokio::test]
 async fn a_flood_is_sampled_and_counted_and_a_filter_still_finds_its_messages() {
+    let _stopped = stop_clock();
     let server = serve(|_| {}).await;
     let (site, mut a) = (Site::of(&server, kqml::web::attach).await, Raw::open(&server).await);
     let rare = "GET /page/traffic?filter=(:ontology%20rare)";

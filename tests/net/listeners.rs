@@ -4,7 +4,7 @@ use kqml::net::Server;
 use tokio::io::BufReader;
 use tokio::net::TcpListener;
 
-use crate::{Raw, serve};
+use crate::{Raw, serve, stop_clock};
 
 struct Listening(TcpListener);
 
@@ -25,10 +25,11 @@ impl Listening {
         own
     }
 
-    async fn expect(&self, pattern: &str) {
+    async fn expect(&self, pattern: &str) -> Raw {
         let mut call = Raw(BufReader::new(self.0.accept().await.unwrap().0));
         call.expect(pattern).await;
         assert_eq!(call.next().await, None, "one message a socket");
+        call
     }
 }
 
@@ -70,11 +71,17 @@ async fn a_name_outlives_its_sockets_and_its_mail_is_dialled_out() {
 
 #[tokio::test]
 async fn each_message_for_an_agent_that_cannot_be_dialled_is_reported() {
+    let _stopped = stop_clock();
     let server = serve(|options| options.dial_back = true).await;
-    drop(Listening::register(&server, "calc").await);
-    let mut a = Raw::named(&server, "a").await;
+    let (calc, mut a) =
+        (Listening::register(&server, "calc").await, Raw::named(&server, "a").await);
+    a.send("(tell :receiver calc :content 0)").await;
+    // While this call is open, later mail waits.
+    let call = calc.expect("(tell :content 0)").await;
     a.send("(tell :receiver calc :content 1)(ask-one :receiver calc :reply-with q :content 2)")
         .await;
+    a.confirm("tell :content (nothing)").await;
+    drop((calc, call));
     a.expect("(error :reason unreachable)").await;
     a.expect("(error :reason unreachable :in-reply-to q)").await;
     Raw::named(&server, "calc").await;

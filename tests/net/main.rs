@@ -27,6 +27,15 @@ async fn serve(change: impl FnOnce(&mut Options)) -> Server {
     Server::bind("127.0.0.1:0", options).await.unwrap()
 }
 
+/// Stops tokio's clock until the result is dropped, so that the machine's speed does not matter.
+fn stop_clock() -> impl Sized {
+    tokio::time::pause();
+    // A paused clock jumps to the next timer, unless a blocking task is running.
+    let (guard, dropped) = std::sync::mpsc::channel::<()>();
+    tokio::task::spawn_blocking(move || dropped.recv_timeout(TEST_TIMEOUT));
+    guard
+}
+
 /// An agent that is nothing but a socket.
 struct Raw(BufReader<TcpStream>);
 
