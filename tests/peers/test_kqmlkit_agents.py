@@ -262,6 +262,13 @@ hub = kqmlkit.Facilitator()
 shop, buyer = kqmlkit.Agent("shop", hub), kqmlkit.Agent("buyer", hub)
 shop.answer("1")(lambda: (print("asked", flush=True), time.sleep(3600)))
 """
+# Until asyncio has a handler for some signal, it sleeps through one that comes just as it waits.
+ASYNC_WAIT = """
+async def main():
+    asyncio.get_running_loop().add_signal_handler(signal.SIGUSR2, print)
+    await (await kqmlkit.AsyncAgent.connect("a", hub)).ask_one(1)
+asyncio.run(main())
+"""
 
 
 @pytest.mark.parametrize(
@@ -269,9 +276,9 @@ shop.answer("1")(lambda: (print("asked", flush=True), time.sleep(3600)))
     [
         "buyer.ask_one(1, timeout=3600)",
         "buyer.send('(ask-one :reply-with q :content 1)'); shop.wait()",
-        "async def main(): await (await kqmlkit.AsyncAgent.connect('a', hub)).ask_one(1)\n"
-        "asyncio.run(main())",
+        ASYNC_WAIT,
     ],
+    ids=["ask", "wait", "async"],
 )
 def test_ctrl_c_ends_any_wait(start, waiting):
     heed = "import signal; signal.signal(signal.SIGINT, signal.default_int_handler)"
