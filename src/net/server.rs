@@ -26,6 +26,8 @@ use crate::bus::{BusError, CommitBatch, CommitResult};
 use crate::facilitator::Facilitator;
 use crate::store::{self, BatchSource, StoreWorker};
 use hub::Callbacks;
+#[cfg(feature = "cluster")]
+pub(crate) use hub::Turn;
 pub(crate) use hub::{Hub, Input, Link};
 pub use options::Options;
 

@@ -20,6 +20,8 @@ use tokio_util::sync::CancellationToken;
 pub(crate) use input::Input;
 pub(crate) use link::Link;
 use pauses::Pauses;
+#[cfg(feature = "cluster")]
+pub(crate) use turn::Turn;
 
 use super::log::Log;
 use super::options::Options;

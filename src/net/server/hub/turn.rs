@@ -6,7 +6,7 @@ const LENGTH: Duration = Duration::from_micros(500);
 /// The most steps between two looks at the clock.
 const MAX_STRIDE: u32 = 16;
 
-pub(super) struct Turn {
+pub(crate) struct Turn {
     began: Instant,
     steps: u32,
 }
