@@ -43,12 +43,16 @@ impl Layout {
     /// Creates the streams that are missing, and changes the others where they differ.
     pub async fn apply(self, streams: &Streams) -> NatsResult<()> {
         // Another node that is finding out how much room there is may hold all of it for a moment.
+        // And if it creates a stream just as this one does, NATS may call that an overlap.
+        let may_pass = |error: &NatsError| {
+            error.has_code(&NO_ROOM) || error.has_code(&[ErrorCode::STREAM_SUBJECT_OVERLAP])
+        };
         const PAUSE: Backoff =
             Backoff { first: Duration::from_millis(100), longest: Duration::from_secs(1) };
         let seed = uuid::Uuid::new_v4().as_u64_pair().1;
         for attempt in 0..4 {
             match self.try_apply(streams).await {
-                Err(error) if error.has_code(&NO_ROOM) => sleep(PAUSE.delay(attempt, seed)).await,
+                Err(error) if may_pass(&error) => sleep(PAUSE.delay(attempt, seed)).await,
                 outcome => return outcome,
             }
         }

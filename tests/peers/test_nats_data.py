@@ -279,6 +279,13 @@ def test_a_setting_that_nats_cannot_keep_is_refused_and_changes_nothing(nats, se
     assert [stream_info(nats, stream)["config"] for stream in (LEASES, MAIL)] == before
 
 
+def test_another_stream_that_takes_the_mails_subjects_stops_a_node_from_starting(nats):
+    other = {"name": "other", "subjects": ["kqml1.>"]}
+    demand(nats.start("-js"), "$JS.API.STREAM.CREATE.other", other)
+    run = kqml("serve", "--listen", "127.0.0.1:0", "--nats", nats.url)
+    assert run.returncode == 2 and "subjects overlap" in run.stderr
+
+
 def test_a_node_whose_write_failed_in_an_outage_is_healthy_after_it(nats, serve):
     node = serve("--nats", nats.start("-js").url, "--http", "127.0.0.1:0")
     agent = node.agent("d", ":durable t")
