@@ -7,9 +7,9 @@ import urllib.error
 import urllib.request
 
 import pytest
-from harness import PATIENCE, Wire, eventually, kqml
+from harness import PATIENCE, Wire, eventually
 from nats_client import DURABLES, LEASES, MAIL, NAMES, demand, stream_info
-from traffic import Flow, await_joined, expect_expulsion, leave, states, verdict
+from traffic import Flow, await_joined, expect_expulsion, leave, refusal, states, verdict
 
 # The last token of the subjects of mail with these priorities.
 NORMAL, CRITICAL = 1, 3
@@ -272,18 +272,14 @@ def test_a_setting_that_nats_cannot_keep_is_refused_and_changes_nothing(nats, se
         (["--max-stored-bytes", 8 * MIB], "no room"),
         (["--nats-replicas", 3], "need a cluster"),
     ]:
-        run = kqml(
-            "serve", "--listen", "127.0.0.1:0", "--nats", nats.url, "--nats-lease", 60, *flags
-        )
-        assert run.returncode == 2 and cause in run.stderr
+        assert cause in refusal(nats.url, "--nats-lease", 60, *flags)
     assert [stream_info(nats, stream)["config"] for stream in (LEASES, MAIL)] == before
 
 
 def test_another_stream_that_takes_the_mails_subjects_stops_a_node_from_starting(nats):
     other = {"name": "other", "subjects": ["kqml1.>"]}
     demand(nats.start("-js"), "$JS.API.STREAM.CREATE.other", other)
-    run = kqml("serve", "--listen", "127.0.0.1:0", "--nats", nats.url)
-    assert run.returncode == 2 and "subjects overlap" in run.stderr
+    assert "subjects overlap" in refusal(nats.url)
 
 
 def test_a_node_whose_write_failed_in_an_outage_is_healthy_after_it(nats, serve):

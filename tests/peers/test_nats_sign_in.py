@@ -10,10 +10,10 @@ import threading
 import time
 
 import pytest
-from harness import PATIENCE, Wire, eventually, free_port, kqml
+from harness import PATIENCE, Wire, eventually, free_port
 from nats_client import attempt
 from nats_keys import Key, Operator, marked
-from traffic import await_joined, exercise, verdict
+from traffic import await_joined, exercise, refusal, verdict
 
 PUBLISH = [
     "kqml.default.node.*",
@@ -25,12 +25,6 @@ PUBLISH = [
     "$JS.API.CONSUMER.>",
 ]
 SUBSCRIBE = ["kqml.default.node.*", "_INBOX.>"]
-
-
-def refusal(url, *flags):
-    run = kqml("serve", "--listen", "127.0.0.1:0", "--nats", url, *flags)
-    assert run.returncode == 2, run.stderr
-    return run.stderr
 
 
 def pair(serve, url, *flags):

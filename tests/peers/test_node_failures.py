@@ -8,10 +8,7 @@ import time
 
 import pytest
 from harness import Wire, eventually, kqml
-
-
-def states(agent):
-    return sorted(str(node.get("state")) for node in agent.request("(nodes)").data)
+from traffic import states
 
 
 def test_of_nodes_that_race_for_a_name_exactly_one_wins(nodes):

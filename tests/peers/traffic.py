@@ -6,11 +6,18 @@ import itertools
 import re
 import threading
 
-from harness import Wire, eventually
+from harness import Wire, eventually, kqml
 
 
 def states(agent):
     return sorted(str(node.get("state")) for node in agent.request("(nodes)").data)
+
+
+def refusal(url, *flags):
+    """What a node says when it refuses to start."""
+    run = kqml("serve", "--listen", "127.0.0.1:0", "--nats", url, *flags)
+    assert run.returncode == 2, run.stderr
+    return run.stderr
 
 
 def await_joined(*nodes):
