@@ -19,7 +19,7 @@ def build_command(profile: str) -> Path:
     if cargo is None:
         raise SystemExit("building kqmlkit needs Rust 1.95 or later, and cargo is not on the PATH")
     # With both packages named, cargo picks the module's features, so the two builds share work.
-    arguments = "build --locked -p kqml -p kqmlkit --bin kqml".split()
+    arguments = "build --locked -p kqml-cli -p kqmlkit --bin kqml".split()
     arguments += ["--profile", profile, "--message-format", "json-render-diagnostics"]
     built = subprocess.run([cargo, *arguments], stdout=subprocess.PIPE, check=True)
     programs = (json.loads(line).get("executable") for line in built.stdout.splitlines())
@@ -31,7 +31,7 @@ def build_wheel(
     config_settings: dict[str, str] | None = None,
     metadata_directory: str | None = None,
 ) -> str:
-    profile = (config_settings or {}).get("profile", "release")
+    profile = (config_settings or {}).get("profile", "dist")
     command = build_command(profile)
     SCRIPTS.mkdir(parents=True, exist_ok=True)
     try:

@@ -36,25 +36,19 @@ pub mod bus;
 #[cfg(feature = "cluster")]
 pub mod cluster;
 mod conversation;
-#[cfg(feature = "diagram")]
-pub mod diagram;
 pub mod facilitator;
 pub mod filter;
 pub mod knowledge;
-pub mod lint;
-mod logic;
+mod logs;
 pub mod message;
 #[cfg(feature = "net")]
 pub mod net;
-pub mod recording;
-pub mod report;
-#[cfg(all(test, feature = "diagram"))]
+mod router;
+#[cfg(test)]
 mod same_endings;
 #[cfg(feature = "store")]
 pub mod store;
 pub mod syntax;
-mod timeline;
-pub mod transcript;
 #[cfg(feature = "net")]
 pub mod trips;
 #[cfg(feature = "web")]
@@ -62,6 +56,7 @@ pub mod web;
 
 pub use bus::Bus;
 pub use filter::{Bindings, Filter, Pattern};
+pub use logs::{diagram, lint, recording, report, transcript};
 pub use message::{Draft, Level, Message, MessageType, Priority, Timestamp, Verb};
 pub use syntax::{
     Diagnostic, Expr, ExprBuf, Name, Performative, ValueError, from_expr, from_str, to_expr,
@@ -72,7 +67,7 @@ pub use syntax::{
 #[cfg(all(fuzzing, feature = "cluster"))]
 #[doc(hidden)]
 pub mod fuzzing {
-    pub use crate::facilitator::cluster::fuzzing::{FuzzNode, Sent};
+    pub use crate::facilitator::node_protocol::fuzzing::{FuzzNode, Sent};
     pub use crate::store::fuzzing::FuzzCodec;
 }
 

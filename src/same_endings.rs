@@ -10,10 +10,11 @@ use proptest::sample::{select, subsequence};
 use proptest::strategy::ValueTree;
 use proptest::test_runner::TestRunner;
 
-use crate::bus::{self, AgentHandle, AskError};
+use crate::bus::AgentHandle;
 use crate::conversation::{Ending, FACILITATOR, Failure, ReplyKind, read_summary};
 use crate::facilitator::{self, ConnectionId, Effect, Facilitator, Peer, Trace, Via};
-use crate::timeline::{Record, Role, Timeline};
+use crate::logs::timeline::{Record, Role, Timeline};
+use crate::router::{self, AskError};
 use crate::{Bus, Level, Message, Name, Timestamp};
 
 const SCRIPTS: usize = 50;

@@ -12,7 +12,7 @@ use super::error::{NatsError, NatsResult};
 use super::lease;
 use super::node::{Node, Wakeup};
 use super::streams::key_of;
-use crate::facilitator::cluster::{ClaimOp, ClaimResult, Tenure};
+use crate::facilitator::node_protocol::{ClaimOp, ClaimResult, Tenure};
 
 const RETRY_DELAY: Duration = Duration::from_millis(25);
 const IDLE_TIMEOUT: Duration = Duration::from_secs(1);

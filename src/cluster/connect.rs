@@ -13,8 +13,8 @@ use tokio::sync::watch;
 
 use super::error::{NatsError, NatsResult};
 use super::space::Space;
-use crate::bus::Backoff;
 use crate::net::{Trust, lock, tls};
+use crate::router::Backoff;
 use crate::syntax::Printable;
 
 const RECONNECT: Backoff =

@@ -8,7 +8,7 @@ use tokio::time::sleep;
 
 use super::error::{NatsError, NatsResult};
 use super::streams::{StreamHandle, Streams};
-use crate::bus::Backoff;
+use crate::router::Backoff;
 
 /// The default lease, and the shortest: nodes of release 0.1 count on it.
 pub(super) const MIN_LEASE: Duration = Duration::from_secs(6);

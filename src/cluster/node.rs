@@ -13,7 +13,7 @@ use tokio::time::sleep;
 use super::connect::Complaints;
 use super::error::{NatsError, NatsResult};
 use super::streams::{Buckets, Streams};
-use crate::facilitator::cluster::Spell;
+use crate::facilitator::node_protocol::Spell;
 use crate::net::lock;
 use crate::net::server::Hub;
 

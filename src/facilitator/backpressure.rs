@@ -2,7 +2,7 @@
 
 use super::core::{Core, Mark};
 use super::effects::{ConnectionId, Pause, PauseCause};
-use crate::bus::Location;
+use crate::router::Location;
 
 /// The pause that a connection has earned with what it sent since `mark`.
 #[inline]

@@ -2,9 +2,9 @@
 
 use std::sync::Arc;
 
-use crate::bus::{AgentId, Interest, Location, MailboxId};
 use crate::conversation::{FACILITATOR, Label, ReplyAddress};
 use crate::message::{Message, Timestamp};
+use crate::router::{AgentId, Interest, Location, MailboxId};
 use crate::syntax::{Expr, ExprBuf, Performative, Writer, shorten};
 
 /// Comments quote names and labels, which can be of any length.

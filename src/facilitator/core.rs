@@ -9,9 +9,9 @@ use super::refusal::Refusal;
 use super::settings::Settings;
 use super::trace::{DeadLetter, Observations, Trace, Via};
 use super::updates::Update;
-use crate::bus::{AgentId, Capacity, ChannelId, Location, MailboxId, Report, Router};
 use crate::conversation::{FACILITATOR, Label, ReplyAddress, no_provider};
 use crate::message::{Ids, Indexed, Message, Slot, Timestamp, Verb};
+use crate::router::{AgentId, Capacity, ChannelId, Location, MailboxId, Report, Router};
 use crate::syntax::{Name, Performative};
 
 pub(super) struct Core {
@@ -142,7 +142,7 @@ impl Core {
         &self,
         message: &Message,
         responder: AgentId,
-    ) -> Option<crate::bus::Correlation> {
+    ) -> Option<crate::router::Correlation> {
         let asker = self.find(message.sender())?;
         self.router.questions().find(responder, Some(asker), message.id())
     }

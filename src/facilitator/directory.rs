@@ -8,8 +8,8 @@ use serde::{Deserialize, Serialize};
 use super::groups::Groups;
 use super::peer::Peer;
 use super::refusal::Refusal;
-use crate::bus::{AgentId, MailboxId, Table};
 use crate::message::Timestamp;
+use crate::router::{AgentId, MailboxId, Table};
 use crate::syntax::{Expr, ExprBuf, ExprKind, Name};
 
 const MAX_NAME_BYTES: usize = 255;

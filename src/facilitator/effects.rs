@@ -3,8 +3,8 @@
 use std::collections::VecDeque;
 
 use super::trace::Trace;
-use crate::bus::{Location, MailboxId};
 use crate::message::{Message, Timestamp};
+use crate::router::{Location, MailboxId};
 use crate::syntax::Name;
 
 /// One connection to a [`Facilitator`](super::Facilitator). It is never used for another.

@@ -7,9 +7,9 @@ use super::directory::Connection;
 use super::interests::Interests;
 use super::membership;
 use super::peer::Peer;
-use crate::bus::MailboxId;
 use crate::conversation::{FACILITATOR, Failure};
 use crate::message::{Slot, Timestamp};
+use crate::router::MailboxId;
 
 /// A search looks at every connection, so one that finds nobody is not repeated sooner than this.
 const SEARCH_INTERVAL: Duration = Duration::from_millis(50);

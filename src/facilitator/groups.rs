@@ -5,7 +5,7 @@ use std::collections::BTreeSet;
 use indexmap::{IndexMap, IndexSet};
 
 use super::refusal::Refusal;
-use crate::bus::AgentId;
+use crate::router::AgentId;
 use crate::syntax::{Caseless, Name};
 
 const MAX_GROUPS: usize = 10_000;

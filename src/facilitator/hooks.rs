@@ -3,8 +3,8 @@
 use super::core::{Core, Mark};
 use super::interests::Interests;
 use super::refusal::Refusal;
-use crate::bus::{Location, MailboxId};
 use crate::message::Indexed;
+use crate::router::{Location, MailboxId};
 
 /// What the nodes say about the name that a message would take.
 #[cfg_attr(not(feature = "cluster"), expect(dead_code))]
@@ -77,8 +77,8 @@ pub(super) trait ClusterHooks {
     fn handle_commit(
         &mut self,
         core: &mut Core,
-        result: &crate::bus::CommitResult,
-        questions: &[(crate::bus::AgentId, crate::message::Message)],
+        result: &crate::router::CommitResult,
+        questions: &[(crate::router::AgentId, crate::message::Message)],
     );
 
     /// Whether this node is in touch with NATS.

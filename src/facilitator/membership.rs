@@ -8,7 +8,7 @@ use super::interests::Interests;
 use super::peer::Peer;
 use super::refusal::Refusal;
 use super::updates::Update;
-use crate::bus::{AgentId, Location, MailboxId, Members};
+use crate::router::{AgentId, Location, MailboxId, Members};
 use crate::syntax::Name;
 
 /// What a name costs in memory, with one group. A connection's first is a part of the connection's own cost.

@@ -7,8 +7,6 @@
 mod admin;
 mod admission;
 mod backpressure;
-#[cfg(feature = "cluster")]
-pub(crate) mod cluster;
 mod compat;
 mod context;
 mod core;
@@ -22,6 +20,8 @@ mod hooks;
 mod interests;
 mod membership;
 mod naming;
+#[cfg(feature = "cluster")]
+pub(crate) mod node_protocol;
 mod observe;
 mod peer;
 mod receipts;
@@ -55,19 +55,20 @@ pub(crate) use observe::TrafficSample;
 pub(crate) use settings::TripsMode;
 
 use self::core::{Core, Mark};
-use crate::bus::{BusError, Failure, Location, MailboxId, Stats};
+use crate::conversation::Failure;
 use crate::filter::Filter;
 use crate::message::{Indexed, Message, Timestamp, Verb};
+use crate::router::{BusError, Location, MailboxId, Stats};
 use crate::syntax::{Diagnostic, ExprBuf, Performative, is_strict_word};
 use admin::Snapshot;
-#[cfg(feature = "cluster")]
-use cluster::Cluster;
 use compat::Listeners;
 use context::{Handled, Incoming, ReturnAddress};
 use effects::PauseCause;
 use eviction::Eviction;
 use hooks::{Claim, ClusterHooks, Hold};
 use interests::Interests;
+#[cfg(feature = "cluster")]
+use node_protocol::Cluster;
 use observe::Observers;
 use receipts::Receipts;
 use refusal::Refusal;
@@ -498,8 +499,8 @@ impl Facilitator {
     }
 
     #[cfg(feature = "cluster")]
-    pub(crate) fn node(&mut self) -> cluster::Node<'_> {
-        cluster::Node::new(self)
+    pub(crate) fn node(&mut self) -> node_protocol::Node<'_> {
+        node_protocol::Node::new(self)
     }
 
     #[cfg(feature = "web")]

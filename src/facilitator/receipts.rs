@@ -12,9 +12,9 @@ use foldhash::HashMap;
 use super::context::{Handled, Incoming, ReturnAddress};
 use super::core::{Core, Mark};
 use super::vocabulary::{is_registration, wants_durability};
-use crate::bus::MailboxId;
 use crate::conversation::Label;
 use crate::message::{Message, Slot};
+use crate::router::MailboxId;
 use crate::syntax::ExprBuf;
 
 /// A message whose sender has yet to hear what became of it.
@@ -130,7 +130,7 @@ impl Receipts {
         self.committing = std::mem::take(&mut self.awaiting_commit);
     }
 
-    pub fn handle_commit(&mut self, core: &mut Core, result: &crate::bus::CommitResult) {
+    pub fn handle_commit(&mut self, core: &mut Core, result: &crate::router::CommitResult) {
         for id in std::mem::take(&mut self.committing) {
             let Some(pending) = self.pending.get(&id) else { continue };
             let is_confirmed = result.confirmed.is_some()

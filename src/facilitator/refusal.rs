@@ -1,9 +1,9 @@
 //! The reasons for which the facilitator refuses a message.
 
-use crate::bus::BusError;
 use crate::conversation::{DeadlineError, Failure};
 use crate::filter::FilterError;
 use crate::message::UnknownWord;
+use crate::router::BusError;
 
 /// Why a message was not accepted.
 #[derive(Clone, Debug)]

@@ -8,11 +8,11 @@ use super::admission::identify;
 use super::context::Incoming;
 use super::settings::TripsMode;
 use super::{ConnectionId, Effect, Facilitator, Peer, Settings, Trace, Via};
-use crate::bus::BusError;
 use crate::conversation::FACILITATOR;
 use crate::filter::Filter;
+use crate::logs::recording::Record;
 use crate::message::{Ids, Indexed, Message, Slot, Timestamp, UNKNOWN, Verb};
-use crate::recording::Record;
+use crate::router::BusError;
 use crate::syntax::{Name, Performative};
 
 /// How many messages attached agents may take in one step. Two of them could answer each other for ever.
@@ -209,7 +209,7 @@ impl Session {
     }
 
     /// The agent that a connection speaks as under `name`, if it may.
-    fn speak_as(&mut self, from: ConnectionId, name: &str) -> Option<crate::bus::AgentId> {
+    fn speak_as(&mut self, from: ConnectionId, name: &str) -> Option<crate::router::AgentId> {
         let Facilitator { core, interests, .. } = &mut self.facilitator;
         identify(core, interests, from.0, Some(name)).ok()
     }

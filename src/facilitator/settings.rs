@@ -3,9 +3,9 @@
 use std::time::Duration;
 
 use super::peer::Credential;
-use crate::bus::BreakerSettings;
 use crate::conversation::DEFAULT_TIMEOUT;
 use crate::message::Ids;
+use crate::router::BreakerSettings;
 
 /// How a [`Facilitator`](super::Facilitator) behaves. Each field gives its default.
 #[derive(Clone, Debug)]

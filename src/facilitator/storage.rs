@@ -10,9 +10,9 @@ use super::directory::Tenure;
 use super::hooks::ClusterHooks;
 use super::membership;
 use super::refusal::Refusal;
-use crate::bus::{Change, CommitBatch, CommitResult, Location, Record, Retention, Stored};
 use crate::conversation::Failure;
 use crate::message::{Message, Timestamp};
+use crate::router::{Change, CommitBatch, CommitResult, Location, Record, Retention, Stored};
 use crate::syntax::Name;
 
 /// What is stored does not fit this facilitator's names or limits.

@@ -3,10 +3,10 @@
 use std::borrow::Cow;
 use std::fmt;
 
-use crate::bus::Why;
 use crate::conversation::FACILITATOR;
+use crate::logs::recording::Record;
 use crate::message::{Message, Timestamp};
-use crate::recording::Record;
+use crate::router::Why;
 use crate::syntax::Name;
 
 /// How a message's audience was chosen.

@@ -5,9 +5,9 @@ use super::effects::{ConnectionId, Pause, PauseCause};
 use super::hooks::Hold;
 use super::routing::delivery::return_to_sender;
 use super::{Facilitator, membership};
-use crate::bus::{AgentId, LARGE_BYTES, MailboxId};
 use crate::conversation::Failure;
 use crate::message::{Message, Timestamp};
+use crate::router::{AgentId, LARGE_BYTES, MailboxId};
 
 pub(crate) struct Transport<'a> {
     pub(super) facilitator: &'a mut Facilitator,

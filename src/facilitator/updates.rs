@@ -5,9 +5,9 @@
 
 use super::context::ReturnAddress;
 use super::directory::Tenure;
-use crate::bus::AgentId;
 use crate::conversation::Failure;
 use crate::message::Message;
+use crate::router::AgentId;
 use crate::syntax::Name;
 
 #[cfg_attr(not(feature = "cluster"), expect(dead_code))]

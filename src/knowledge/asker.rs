@@ -2,7 +2,7 @@
 
 use super::limits::MAX_ADDRESS_BYTES;
 use crate::conversation::{Label, ReplyAddress};
-use crate::logic;
+use crate::knowledge::logic;
 use crate::message::{Message, Slot};
 use crate::syntax::{Expr, ExprBuf, Name, Performative, Writer};
 

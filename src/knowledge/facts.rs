@@ -8,7 +8,7 @@ use indexmap::IndexMap;
 use super::adverts::Offer;
 use super::asker::Refusal;
 use super::limits::{Limits, MAX_ARGUMENTS, MAX_DEPTH, MAX_EXPR_BYTES, MAX_PREDICATE_BYTES};
-use crate::logic::{self, Base, Entry, Sentence, Term, Text};
+use crate::knowledge::logic::{self, Base, Entry, Sentence, Term, Text};
 use crate::syntax::Name;
 
 /// What a fact counts for beside its text, and what each of its parts does.

@@ -7,6 +7,7 @@ mod asker;
 mod content;
 mod facts;
 mod limits;
+pub(crate) mod logic;
 mod query;
 mod standing;
 mod streams;
@@ -20,7 +21,7 @@ pub use facts::FactError;
 pub use limits::Limits;
 
 use crate::conversation::{FACILITATOR, Failure, QuestionKind, seeks_provider};
-use crate::logic::{Notation, Term, Text, diagnose};
+use crate::knowledge::logic::{Notation, Term, Text, diagnose};
 use crate::message::{Message, MessageType, Slot, Verb};
 use crate::syntax::{Diagnostic, ExprBuf, Performative};
 use asker::{Asker, Refusal};

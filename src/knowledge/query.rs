@@ -5,7 +5,7 @@ use super::content::{Content, check_notation, inheriting};
 use super::facts::Facts;
 use super::limits::Limits;
 use crate::conversation::QuestionKind;
-use crate::logic::{self, Budget, Notation, Question, Search, Term, Tracking};
+use crate::knowledge::logic::{self, Budget, Notation, Question, Search, Term, Tracking};
 use crate::message::Verb;
 use crate::syntax::{Expr, ExprBuf, Performative, Writer};
 

@@ -44,7 +44,6 @@ impl Timestamp {
     }
 
     /// The time of day, to the millisecond.
-    #[cfg(feature = "diagram")]
     pub(crate) fn clock(self) -> String {
         let local = DateTime::from_timestamp_micros(self.micros + self.offset_micros());
         local.unwrap_or_default().format("%H:%M:%S%.3f").to_string()

@@ -22,8 +22,8 @@ use tokio::net::TcpListener;
 use tokio::task::JoinSet;
 
 use super::{Error, wire};
-use crate::bus::{BusError, CommitBatch, CommitResult};
 use crate::facilitator::Facilitator;
+use crate::router::{BusError, CommitBatch, CommitResult};
 use crate::store::{self, BatchSource, StoreWorker};
 use hub::Callbacks;
 #[cfg(feature = "cluster")]

@@ -8,8 +8,8 @@ use super::codec::{self, Fields, RecordError};
 use super::database::{Database, Edits, StoredMessage};
 use super::folder::Folder;
 use super::{Error, FORMAT};
-use crate::bus::{Change, Record};
 use crate::message::Priority;
+use crate::router::{Change, Record};
 use crate::syntax::{Limits, Name, Performative, Writer};
 
 /// An import commits each time that it has read this much text.

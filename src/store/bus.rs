@@ -4,8 +4,9 @@ use std::ops::Deref;
 use std::path::Path;
 
 use super::{BatchSource, Error, Retention, StoreWorker};
-use crate::bus::{AgentHandle, Bus, CommitBatch, CommitResult, Settings};
+use crate::bus::{AgentHandle, Bus};
 use crate::message::{Level, Message, Slot};
+use crate::router::{CommitBatch, CommitResult, Settings};
 
 /// A [`Bus`] whose data channel, stored values, topic history, conversations and durable mailboxes
 /// are kept in a folder, which `kqml serve --data` can open too, though not at the same time.

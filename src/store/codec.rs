@@ -1,7 +1,7 @@
 //! Converts records to and from KQML. The database and an export hold the same text.
 
-use crate::bus::{Record, Shelf, is_shallow};
 use crate::message::{Ids, Indexed, InvalidTimestamp, Level, Message, Timestamp, UnknownWord};
+use crate::router::{Record, Shelf, is_shallow};
 use crate::syntax::{
     Event, Expr, Limits, Name, Performative, Reader, Writer, keep_words_whole, shorten,
 };

@@ -11,8 +11,8 @@ use redb::{Builder, ReadableDatabase, ReadableTable, Table, TableDefinition};
 
 use super::codec;
 use super::overlay::Overlay;
-use crate::bus::{Backlog, Change, Fetch, Key, Record, Stored};
 use crate::message::{Message, Priority, Timestamp};
+use crate::router::{Backlog, Change, Fetch, Key, Record, Stored};
 use crate::syntax::{ExprBuf, Name, Performative, Printable, Reader};
 
 /// A [`Key`] as redb stores it.

@@ -7,7 +7,7 @@ use std::path::{Path, PathBuf};
 
 use super::database::{Database, DatabaseError};
 use super::{Error, FORMAT};
-use crate::bus::Stored;
+use crate::router::Stored;
 
 /// The file that states the format's version. It is outside the database, because this release may
 /// be unable to open a later release's database at all.

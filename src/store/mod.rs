@@ -15,14 +15,14 @@ mod worker;
 use std::io;
 use std::path::PathBuf;
 
-pub use crate::bus::Retention;
+pub use crate::router::Retention;
 pub use backup::{Import, export};
 pub use bus::DurableBus;
 #[cfg(feature = "net")]
 pub(crate) use worker::digest;
 pub(crate) use worker::{BatchSource, StoreWorker};
 
-use crate::bus::BusError;
+use crate::router::BusError;
 use crate::syntax::Printable;
 
 /// The version of the stored format that this release writes. It opens all earlier ones.

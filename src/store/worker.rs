@@ -12,7 +12,7 @@ use std::time::Duration;
 use super::Error;
 use super::database::{Database, DatabaseError, Edits, catch_panic};
 use super::folder::Folder;
-use crate::bus::{Backlog, Change, CommitBatch, CommitResult, Fetch, Page, Stored};
+use crate::router::{Backlog, Change, CommitBatch, CommitResult, Fetch, Page, Stored};
 use crate::syntax::{Name, Printable};
 
 /// The pause after a failed batch, so that a broken disk is not tried in a tight loop.

@@ -6,11 +6,11 @@ use serde_json::{Value, json};
 
 use super::history::{Entry, History, Stopped};
 use crate::conversation::Ending;
-use crate::diagram::{Tone, caption, describe_reply};
-use crate::lint::{Code, Finding};
+use crate::logs::diagram::{Tone, caption, describe_reply};
+use crate::logs::lint::{Code, Finding};
+use crate::logs::timeline::{Link, Role};
 use crate::message::Timestamp;
 use crate::syntax::{Name, Performative, Printable, shorten};
-use crate::timeline::{Link, Role};
 
 /// The most items that any list on the page spells out.
 pub(super) const MAX_LISTED: usize = 100;

@@ -1,14 +1,14 @@
 //! The messages that the page shows, paired on the timeline.
 
 use crate::conversation::FACILITATOR;
-use crate::diagram::{Tone, remarks};
 use crate::facilitator::Via;
 use crate::filter::Filter;
-use crate::lint::Finding;
+use crate::logs::diagram::{Tone, remarks};
+use crate::logs::lint::Finding;
+use crate::logs::recording::{Record, Threads};
+use crate::logs::timeline::{Link, Question, Role};
 use crate::message::Timestamp;
-use crate::recording::{Record, Threads};
 use crate::syntax::Name;
-use crate::timeline::{Link, Question, Role};
 
 /// Why a message went no further than the facilitator.
 #[derive(Clone, Copy, PartialEq, Eq)]

@@ -12,11 +12,11 @@ use serde_json::{Value, json};
 use super::history::History;
 use super::selection::{Selector, Wanted};
 use super::{Run, describe};
-use crate::diagram::remarks;
 use crate::facilitator::{Facilitator, TrafficSample};
+use crate::logs::diagram::remarks;
+use crate::logs::timeline::is_matchmaking;
 use crate::net::http::{HttpError, run_blocking};
 use crate::net::server::Hub;
-use crate::timeline::is_matchmaking;
 
 /// The numbers of the messages that are wanted.
 #[derive(Deserialize)]

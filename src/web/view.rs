@@ -7,11 +7,11 @@ use serde_json::{Value, json};
 use super::describe::{self, MAX_LISTED, list, printable};
 use super::history::History;
 use crate::conversation::FACILITATOR;
-use crate::lint::{Finding, Linter};
+use crate::logs::lint::{Finding, Linter};
+use crate::logs::recording::Event;
+use crate::logs::report::{AgentRow, Report, Reporter};
 use crate::net::Error;
 use crate::net::http::Port;
-use crate::recording::Event;
-use crate::report::{AgentRow, Report, Reporter};
 use crate::syntax::{Diagnostic, Name};
 
 const MAX_ENTRIES: usize = 2_000_000;

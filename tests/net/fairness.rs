@@ -96,7 +96,7 @@ async fn a_connection_has_ten_seconds_to_sign_in() {
     signed.confirm("subscribe :topic t").await;
 }
 
-#[cfg(all(feature = "web", feature = "a2a", feature = "cli"))]
+#[cfg(all(feature = "web", feature = "a2a"))]
 mod http {
     use kqml::net::Http;
     use tokio::io::{AsyncReadExt, AsyncWriteExt};

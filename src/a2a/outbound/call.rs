@@ -13,12 +13,12 @@ use super::card::Interface;
 use super::client::{CallError, Events};
 use super::task::Task;
 use crate::a2a::content::{Content, text_part};
-use crate::bus::Backoff;
 use crate::conversation::{
     FACILITATOR, Failure, QuestionKind, ReplyAddress, ReplyKind, stated_timeout,
 };
 use crate::message::{Indexed, Message, Slot};
 use crate::net::lock;
+use crate::router::Backoff;
 use crate::syntax::{ExprBuf, Name, Printable, shorten};
 
 /// How long a poll or a cancellation may take. A send may also outlast its deadline by this much,

@@ -5,12 +5,12 @@ use futures_util::future::{join_all, try_join_all};
 
 use super::confirm::Location;
 use super::format::{delivery_number, parts_of, writer_of};
-use crate::bus::{Fetch, Page};
 use crate::cluster::error::NatsResult;
 use crate::cluster::fencing::Fences;
 use crate::cluster::node::{Node, Permit};
 use crate::cluster::streams::{Cursor, key_of};
 use crate::message::{Priority, Timestamp};
+use crate::router::{Fetch, Page};
 use crate::store::codec;
 use crate::syntax::{ExprBuf, Printable};
 

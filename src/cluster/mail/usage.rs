@@ -7,8 +7,8 @@
 use std::collections::HashMap;
 
 use super::format::PART;
-use crate::bus::Backlog;
 use crate::cluster::streams::name_of;
+use crate::router::Backlog;
 use crate::syntax::Name;
 
 /// About what NATS adds to each entry, with its subject and headers.

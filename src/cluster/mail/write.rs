@@ -6,11 +6,11 @@ use async_nats::HeaderMap;
 use futures_util::future::join_all;
 
 use super::format::{self, PART};
-use crate::bus::Failure;
 use crate::cluster::error::{NatsError, NatsResult};
 use crate::cluster::node::{Node, Permit};
 use crate::cluster::streams::key_of;
-use crate::facilitator::cluster::{NewMail, Spell};
+use crate::conversation::Failure;
+use crate::facilitator::node_protocol::{NewMail, Spell};
 
 /// How many messages are sent before their acknowledgements are awaited.
 const WINDOW: usize = 2048;

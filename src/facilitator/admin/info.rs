@@ -69,7 +69,7 @@ pub(crate) struct Gauges {
     pub open_questions: usize,
     pub open_breakers: usize,
     pub held_bytes: usize,
-    pub stored: crate::bus::Backlog,
+    pub stored: crate::router::Backlog,
     pub failed_commits: u64,
     pub nodes: Vec<crate::facilitator::hooks::NodeInfo>,
     pub dead_letters: BTreeMap<&'static str, u64>,

@@ -3,10 +3,10 @@
 use std::time::Duration;
 
 use super::snapshot::Snapshot;
-use crate::bus::Counts;
 use crate::facilitator::core::Core;
 use crate::facilitator::interests::{Interests, Kind};
 use crate::message::{Level, Message};
+use crate::router::Counts;
 use crate::syntax::{ExprBuf, Name, Writer};
 
 /// A list of messages is cut to this length, so that the answer fits in what its reader accepts.

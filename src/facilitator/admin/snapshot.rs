@@ -1,11 +1,11 @@
 //! A read-only view of the facilitator's state.
 
 use super::info::{AgentInfo, OpenBreaker, OpenQuestion};
-use crate::bus::{AgentId, Location};
 use crate::facilitator::core::Core;
 use crate::facilitator::hooks::{ClusterHooks, NodeInfo};
 use crate::facilitator::interests::{Interests, Kind};
 use crate::facilitator::observe::Observers;
+use crate::router::{AgentId, Location};
 use crate::syntax::shorten;
 
 /// How many of an agent's subscriptions, and of its adverts, are spelled out.

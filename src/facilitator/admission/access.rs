@@ -1,9 +1,9 @@
 //! Who may do what. That depends on the connection that a message came from, never on its text.
 
-use crate::bus::MailboxId;
 use crate::facilitator::core::Core;
 use crate::facilitator::peer::{Credential, Peer};
 use crate::facilitator::refusal::Refusal;
+use crate::router::MailboxId;
 
 /// Whether a connection can use only the names whose tokens it gives.
 #[inline]

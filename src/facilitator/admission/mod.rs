@@ -18,8 +18,8 @@ use super::membership;
 use super::refusal::Refusal;
 use super::trace::Via;
 use super::vocabulary::is_registration;
-use crate::bus::{AgentId, MailboxId};
 use crate::message::{Indexed, Message, Slot};
+use crate::router::{AgentId, MailboxId};
 use crate::syntax::Diagnostic;
 
 /// Checks a message, finds its sender, and acts on it if it is a `register`. Returns `None` if it

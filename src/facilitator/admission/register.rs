@@ -2,7 +2,6 @@
 
 use super::access::{authenticate, needs_tokens, require_unconfined};
 use super::sender::check_sender;
-use crate::bus::{AgentId, Location, MailboxId};
 use crate::facilitator::compat::Listeners;
 use crate::facilitator::core::Core;
 use crate::facilitator::directory::{Tenure, to_name};
@@ -13,6 +12,7 @@ use crate::facilitator::refusal::Refusal;
 use crate::facilitator::updates::Update;
 use crate::facilitator::vocabulary::wants_durability;
 use crate::message::{Indexed, Level, Priority, Slot};
+use crate::router::{AgentId, Location, MailboxId};
 use crate::syntax::{Expr, Name};
 
 const MAX_GROUPS_JOINED: usize = 100;

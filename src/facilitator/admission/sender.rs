@@ -1,7 +1,6 @@
 //! Finds out which agent is speaking, and writes that into its message.
 
 use super::access::needs_tokens;
-use crate::bus::{AgentId, Location, MailboxId};
 use crate::facilitator::context::Incoming;
 use crate::facilitator::core::Core;
 use crate::facilitator::directory::{Tenure, checked_name};
@@ -11,6 +10,7 @@ use crate::facilitator::peer::Peer;
 use crate::facilitator::refusal::Refusal;
 use crate::facilitator::vocabulary::is_ack;
 use crate::message::{Indexed, Message, Slot};
+use crate::router::{AgentId, Location, MailboxId};
 use crate::syntax::{ExprBuf, Performative};
 
 /// The agent that a connection speaks as when it gives this `:sender`, or gives none. A name that

@@ -8,7 +8,6 @@ use std::net::{IpAddr, SocketAddr};
 
 use foldhash::HashMap;
 
-use crate::bus::MailboxId;
 use crate::facilitator::context::Incoming;
 use crate::facilitator::core::Core;
 use crate::facilitator::membership;
@@ -16,6 +15,7 @@ use crate::facilitator::peer::Peer;
 use crate::facilitator::refusal::Refusal;
 use crate::facilitator::vocabulary::{is_registration, wants_durability};
 use crate::message::{Indexed, Slot, Verb};
+use crate::router::MailboxId;
 use crate::syntax::Expr;
 
 const MAX_LISTENERS: usize = 1000;

@@ -1,10 +1,10 @@
 //! Keeps out the words that pykqml and TRIPS's modules cannot read. One such word ends them for good.
 
-use crate::bus::Targets;
 use crate::facilitator::context::{Incoming, ReturnAddress};
 use crate::facilitator::core::Core;
 use crate::facilitator::refusal::Refusal;
 use crate::facilitator::settings::Settings;
+use crate::router::Targets;
 use crate::syntax::{Expr, ExprKind, Name, Performative, shorten};
 
 fn pykqml_refuses(item: Expr<'_>) -> bool {

@@ -4,10 +4,10 @@ use std::collections::BTreeSet;
 
 use foldhash::{HashMap, HashSet};
 
-use crate::bus::{AgentId, Interest};
 use crate::filter::{Filter, FilterIndex, Groups};
-use crate::logic::{Notation, Text, is_operator, leading_goals};
+use crate::knowledge::logic::{Notation, Text, is_operator, leading_goals};
 use crate::message::{Indexed, Message};
+use crate::router::{AgentId, Interest};
 use crate::syntax::{Expr, Writer};
 
 /// A longer formula is not looked into, and no more of its goals are looked up.

@@ -1,11 +1,11 @@
 //! Taps. A tap gets a copy of each message that passes, is never asked anything, and slows nobody.
 
-use crate::bus::MailboxId;
 use crate::facilitator::context::ReturnAddress;
 use crate::facilitator::core::Core;
 use crate::facilitator::trace::Trace;
 use crate::filter::{Filter, Groups};
 use crate::message::Message;
+use crate::router::MailboxId;
 
 pub(super) struct Tap {
     pub connection: MailboxId,

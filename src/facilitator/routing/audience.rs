@@ -1,6 +1,5 @@
 //! Chooses who gets a message.
 
-use crate::bus::{AgentId, ChannelId, Match, Reach, Target, Targets};
 use crate::conversation::{FACILITATOR, Failure, asks_everyone, asks_whole_group, seeks_provider};
 use crate::facilitator::compat;
 use crate::facilitator::context::Incoming;
@@ -10,6 +9,7 @@ use crate::facilitator::refusal::Refusal;
 use crate::facilitator::trace::Via;
 use crate::facilitator::vocabulary::is_ack;
 use crate::message::{Message, Slot, Verb};
+use crate::router::{AgentId, ChannelId, Match, Reach, Target, Targets};
 use crate::syntax::ExprBuf;
 
 /// Where a message goes.

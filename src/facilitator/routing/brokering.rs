@@ -6,7 +6,6 @@ use std::sync::Arc;
 
 use super::audience::addressed_copies;
 use super::delivery::{amended, plain_ask};
-use crate::bus::{Answers, Ask, Dispatch, Interest};
 use crate::conversation::{
     FACILITATOR, Label, MAX_LABEL_BYTES, ReplyMode, asks_all_providers, stated_retries,
     stated_timeout,
@@ -19,6 +18,7 @@ use crate::facilitator::interests::Interests;
 use crate::facilitator::refusal::Refusal;
 use crate::facilitator::trace::Via;
 use crate::message::{Message, Slot, Verb};
+use crate::router::{Answers, Ask, Dispatch, Interest};
 use crate::syntax::{ExprBuf, Writer};
 
 /// Acts on any of the six verbs of matchmaking.

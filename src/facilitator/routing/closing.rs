@@ -2,7 +2,6 @@
 //! `error` for a direct question that got no reply.
 
 use super::brokering::{pass_back, try_next_provider};
-use crate::bus::{Answers, Closure, Event, Outcome};
 use crate::conversation::{Ending, Failure, ReplyKind, write_summary};
 use crate::facilitator::context::RequestContext;
 use crate::facilitator::core::Core;
@@ -10,6 +9,7 @@ use crate::facilitator::observe::Observers;
 use crate::facilitator::refusal::Refusal;
 use crate::facilitator::updates::Update;
 use crate::message::Message;
+use crate::router::{Answers, Closure, Event, Outcome};
 
 /// Whether the facilitator goes on after these questions have been closed.
 #[derive(Clone, Copy, PartialEq)]

@@ -1,7 +1,6 @@
 //! Hands a message to the router, and tells its sender of any receiver that did not get it.
 
 use super::audience::Audience;
-use crate::bus::{Ask, Dispatch, Match, Report};
 use crate::conversation::{Failure, ReplyMode, stated_retries, stated_timeout};
 use crate::facilitator::compat;
 use crate::facilitator::context::{Handled, Incoming, RequestContext, ReturnAddress};
@@ -9,6 +8,7 @@ use crate::facilitator::core::Core;
 use crate::facilitator::refusal::Refusal;
 use crate::facilitator::trace::Via;
 use crate::message::{Indexed, Message, Slot, Verb};
+use crate::router::{Ask, Dispatch, Match, Report};
 use crate::syntax::ExprBuf;
 
 /// Sends a message to its audience. If it is a question, that opens it.
@@ -155,7 +155,7 @@ pub(super) fn amended(core: &mut Core, message: &Message, changes: &[(&str, &Exp
 #[cfg(feature = "net")]
 pub(in crate::facilitator) fn return_to_sender(
     core: &mut Core,
-    receiver: crate::bus::AgentId,
+    receiver: crate::router::AgentId,
     message: &Message,
     failure: &Failure,
 ) {

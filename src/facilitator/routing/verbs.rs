@@ -3,7 +3,6 @@
 use super::audience::{self, Audience, Destination, addressed_copies};
 use super::brokering::make_match;
 use super::delivery::{amended, deliver, drop_late};
-use crate::bus::{Dispatch, Report};
 use crate::conversation::{FACILITATOR, Failure, Label, asks_everyone};
 use crate::facilitator::admission::access::{require_control, require_unconfined};
 use crate::facilitator::admission::admit_wrapped;
@@ -18,6 +17,7 @@ use crate::facilitator::refusal::Refusal;
 use crate::facilitator::trace::Via;
 use crate::facilitator::vocabulary::is_ack;
 use crate::message::{Message, MessageType, Slot, Verb};
+use crate::router::{Dispatch, Report};
 use crate::syntax::{ExprBuf, Name};
 
 pub(in crate::facilitator) fn serve(

@@ -14,12 +14,12 @@ use tokio_rustls::rustls::pki_types::ServerName;
 
 use super::inbox::{Refused, Work};
 use super::shared::{Outgoing, Phase, Shared};
-use crate::bus::Backoff;
 use crate::conversation::{FACILITATOR, Failure};
 use crate::message::{Ids, Indexed, Message, Timestamp};
 use crate::net::server::{self, Link};
 use crate::net::wire::{self, Stream};
 use crate::net::{Error, Trust, lock, tls};
+use crate::router::Backoff;
 use crate::syntax::{Event, ExprBuf, Limits, Performative, Reader};
 
 /// How long the receipt for a registration may take, before the client looks for another sign.

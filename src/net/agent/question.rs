@@ -2,12 +2,13 @@
 
 use std::time::Duration;
 
-use crate::bus::{Deadline, RETRY_BACKOFF};
+use crate::bus::Deadline;
 use crate::conversation::{
     Ending, FACILITATOR, QuestionKind, ReplyKind, ReplyMode, Responder, Step, asks_everyone,
     asks_whole_group, stated_retries, stated_timeout,
 };
 use crate::message::{Indexed, Message, Timestamp, Verb};
+use crate::router::RETRY_BACKOFF;
 use crate::syntax::{Expr, ExprBuf, Name, Performative};
 
 /// Whether a question is a round, as far as its text tells.

@@ -9,9 +9,9 @@ use tokio::task::{spawn_blocking, yield_now};
 use tokio::time::{sleep, timeout};
 
 use super::hub::{Input, Link};
-use crate::bus::LARGE_BYTES;
 use crate::message::Message;
 use crate::net::wire;
+use crate::router::LARGE_BYTES;
 use crate::syntax::Reader;
 
 /// How long a connection gets to read its last mail after its input has ended.

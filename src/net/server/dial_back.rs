@@ -8,7 +8,7 @@ use tokio::net::TcpStream;
 use tokio::time::{sleep, timeout};
 
 use super::Link;
-use crate::bus::Failure;
+use crate::conversation::Failure;
 use crate::message::{Message, Slot};
 use crate::net::wire;
 use crate::syntax::Reader;

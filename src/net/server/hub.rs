@@ -26,10 +26,10 @@ pub(crate) use turn::Turn;
 use super::log::Log;
 use super::options::Options;
 use super::task_group::TaskGroup;
-use crate::bus::{MailboxId, Table};
 use crate::facilitator::{ConnectionId, Effect, Facilitator, Peer, ServerEffect};
 use crate::message::{Message, Timestamp};
 use crate::net::lock;
+use crate::router::{MailboxId, Table};
 use crate::syntax::{Printable, shorten};
 
 /// The result of a control request. The error's text goes to whoever sent the request.

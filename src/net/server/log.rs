@@ -11,9 +11,9 @@ use std::time::Duration;
 use tokio::sync::oneshot;
 
 use crate::facilitator::Trace;
+use crate::logs::recording::gap_note;
 use crate::message::Timestamp;
 use crate::net::Error;
-use crate::recording::gap_note;
 use crate::syntax::Name;
 
 const MAX_WAITING_BYTES: usize = 64 << 20;

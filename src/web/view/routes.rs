@@ -11,7 +11,7 @@ use indexmap::IndexMap;
 use serde::Deserialize;
 use serde_json::{Value, json};
 
-use crate::diagram::{MAX_LANES, remarks};
+use crate::logs::diagram::{MAX_LANES, remarks};
 use crate::net::http::{HttpError, run_blocking};
 use crate::net::lock;
 use crate::syntax::Name;

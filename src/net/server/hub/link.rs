@@ -9,10 +9,10 @@ use tokio::time::sleep;
 
 use super::turn::Turn;
 use super::{Core, Hub, Input, Signals};
-use crate::bus::LARGE_BYTES;
 use crate::facilitator::{ConnectionId, Pause};
 use crate::message::Message;
 use crate::net::{lock, wire};
+use crate::router::LARGE_BYTES;
 
 /// How often a connection that waits for memory tries again.
 const ROOM_INTERVAL: Duration = Duration::from_millis(100);

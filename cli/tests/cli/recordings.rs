@@ -1,0 +1,114 @@
+//! Logs through `lint`, `report`, `route`, `diagram`, `filter`, `convert` and the REPL.
+
+use crate::{Folder, json_lines, kqml};
+
+const MISTAKES: &str = include_str!("../../../examples/mistakes.kqml");
+
+const TRIPS: &str = r#"<LOG TIME="8:48 PM" DATE="12/25/26" FILE="facilitator.log">
+
+<R T="00:00:00.50" S="SocketClient-1">
+(register :name B)
+</R>
+<R T="00:00:01.00" S="A">
+(request :content (say "hi") :reply-with r1)
+</R>
+<S T="00:00:01.00" R="B">
+(request :content (say "hi") :reply-with r1 :sender A)
+</S>
+<R T="00:00:01.25" S="B">
+(reply :receiver A :in-reply-to r1 :content (done))
+</R>
+<S T="00:00:01.25" R="A">
+(reply :receiver A :in-reply-to r1 :content (done) :sender B)
+</S>
+<R T="00:00:07.50" S="A">
+(request :content (think) :reply-with r2)
+</R>
+<S T="00:00:07.50" R="B">
+(request :content (think) :reply-with r2 :sender A)
+</S>
+<EXIT T="00:00:09.00" S="B" />
+"#;
+
+#[test]
+fn lint_prints_what_the_docs_show_and_exits_by_its_errors() {
+    let run = kqml(&["lint"], MISTAKES);
+    assert_eq!(run.code, 1);
+    assert!(run.out.ends_with("13 messages, 7 errors, 2 warnings\n"), "{run:?}");
+    for page in [include_str!("../../../README.md"), include_str!("../../../docs/recordings.md")] {
+        let shown = page.split("```text\nexamples/mistakes.kqml").nth(1).unwrap();
+        assert!(run.out.contains(shown.split("```").next().unwrap()), "{shown}");
+    }
+    let slip = "(tell :reciever b)(ask-one :receiver b)";
+    let found = json_lines(&kqml(&["lint", "--json", "--allow", "unanswered"], slip).clean());
+    assert_eq!((found.len(), &found[0]["severity"]), (1, &"warning".into()));
+    kqml(&["lint", "--allow", "unanswerd"], "").fails(2, "unanswered");
+}
+
+#[test]
+fn findings_keep_control_characters_out_of_the_terminal() {
+    let text = "(ask-one :sender \"a\x1b[2J\" :receiver \"b\x07\" :reply-with \"\x1b\")";
+    for command in [&["lint"][..], &["report"], &["route", "--brief"]] {
+        let out = kqml(command, text).out;
+        assert!(out.contains("[2J") && !out.contains(['\x1b', '\x07']), "{out}");
+    }
+}
+
+#[test]
+fn every_command_keeps_to_what_a_log_says() {
+    assert_eq!(
+        kqml(&["route", "--brief"], TRIPS).clean(),
+        "    4 B -> facilitator: register
+    7 A -> B: request (say \"hi\") [r1]
+   13 B -> A: reply (done) [re r1]
+   19 A -> B: request (think) [r2]
+B left  (<stdin>:24)
+Still unanswered:
+  <stdin>:19: B never answered this `request` from A: B left first
+"
+    );
+    assert_eq!(
+        kqml(&["diagram", "--brief", "--times"], TRIPS).clean(),
+        "                A    B
+20:48:01.000 1  ●────▶   request (say \"hi\")  [r1]
+20:48:01.250 2  ◀╌╌╌╌●   reply (done)  [re 1, after 0.250 s]
+20:48:07.500 3  ●────▶   request (think)  [r2]  ! no answer: B left
+20:48:09.000 4  │    ×   left
+3 messages, 1 failure, 1 question unanswered
+"
+    );
+    assert_eq!(kqml(&["filter", "--count", "(:receiver B)"], TRIPS).clean(), "2\n");
+    let json = json_lines(&kqml(&["convert", "--to", "json"], TRIPS).clean());
+    assert_eq!(json[2]["timestamp"], "2026-12-25T20:48:01.250000");
+    let report = kqml(&["report"], TRIPS).clean();
+    assert!(report.contains("B took 250 ms") && report.contains("A asked B, who left"), "{report}");
+}
+
+#[test]
+fn a_saved_session_is_a_log_whose_agents_do_not_answer_twice() {
+    let folder = Folder::with(&[("f", "(p 1)")]);
+    let typed = "/agent m f\n(ask-all :sender a :reply-with q :content (p ?x))\n\
+                 (ask-all :sender a :reply-with r :content (z))\n\
+                 (tell :sender new :in-reply-to r)\n/save s.kqml\n";
+    assert_eq!(folder.run(&[], typed).code, 0);
+    let saved = folder.read("s.kqml");
+    assert!(saved.contains("((p 1))"), "{saved}");
+    assert_eq!(folder.run(&["lint", "--json", "s.kqml"], "").clean(), "");
+    folder.run(&[], "/agent m f\n/load s.kqml\n/save again.kqml\n");
+    assert_eq!(folder.read("again.kqml"), saved);
+}
+
+#[test]
+fn the_repl_and_route_point_out_mistakes_as_they_come() {
+    let typed = kqml(&[], "(tell :sender a :receiver b :in-reply-to q)\n(ask_one)\n");
+    assert!(typed.err.contains("[unknown-label]") && typed.err.contains("`ask-one`?"), "{typed:?}");
+    assert!(kqml(&["route"], "(tell :reciever b)").err.contains("<stdin>:1: `:reciever`"));
+}
+
+#[test]
+fn view_names_what_stops_it() {
+    let folder = Folder::with(&[("a.kqml", MISTAKES)]);
+    folder.run(&["view", "a.kqml", "--http", "0.0.0.0:0"], "").fails(2, "use a loopback address");
+    folder.run(&["view", "a.kqml", "a.kqml"], "").fails(2, "one file at a time");
+    folder.run(&["view", "missing.kqml"], "").fails(2, "cannot read missing.kqml");
+}

@@ -1,0 +1,208 @@
+//! What nodes send each other. Later releases have to go on reading it.
+//!
+//! A frame is a line of JSON, and in a `data` frame then part of a batch. A batch is a line of JSON
+//! that lists its items, and then the KQML messages that those use up, in order.
+
+use serde::{Deserialize, Serialize};
+
+use crate::conversation::Failure;
+use crate::facilitator::directory::Tenure;
+use crate::message::Level;
+use crate::router::Ask;
+use crate::syntax::{Event, Limits, Performative, Reader, keep_words_whole};
+
+/// A logical time: a count that only rises, and the id of the node that counted.
+pub(super) type Stamp = (u64, String);
+
+/// Each direction between two nodes is a series of sessions. A session begins with a snapshot of
+/// all that its sender holds, and ends when a frame is lost. No frame is ever sent twice.
+#[derive(Debug, Serialize, Deserialize)]
+#[serde(tag = "kind", rename_all = "kebab-case")]
+pub(super) enum Frame {
+    /// A batch, or with `has_more` a part of one.
+    Data { from: String, session: u64, number: u64, has_more: bool },
+    /// What became of the batch that ended with this frame.
+    Ack {
+        from: String,
+        session: u64,
+        number: u64,
+        refused: Vec<Refused>,
+        /// The agents whose mailboxes are full.
+        #[serde(rename = "choked")]
+        congested: Vec<String>,
+    },
+    /// A frame of this session is missing.
+    Gap { from: String, session: u64 },
+}
+
+impl Frame {
+    pub fn with_body(&self, body: &[u8]) -> Vec<u8> {
+        let mut bytes = Vec::with_capacity(128 + body.len());
+        // Nothing in a frame can fail to be written.
+        let _ = serde_json::to_writer(&mut bytes, self);
+        bytes.push(b'\n');
+        bytes.extend_from_slice(body);
+        bytes
+    }
+}
+
+/// Reads the messages that follow a batch's items, or that are stored for a durable agent.
+pub(super) struct Messages(Reader);
+
+impl Messages {
+    pub fn new(text: &[u8]) -> Self {
+        // The sender's node has applied its limits already.
+        let mut reader = Reader::socket().limits(Limits::WRAPPED);
+        reader.feed(&keep_words_whole(text));
+        // A final `|)` is read only once the byte after it has come.
+        reader.feed(b"\n");
+        Messages(reader)
+    }
+}
+
+impl Iterator for Messages {
+    type Item = Performative;
+
+    fn next(&mut self) -> Option<Performative> {
+        self.0.find_map(|event| if let Event::Message(text) = event { Some(text) } else { None })
+    }
+}
+
+/// Returns the JSON on the first line, and the rest.
+pub(super) fn split<'a, T: Deserialize<'a>>(bytes: &'a [u8]) -> Option<(T, &'a [u8])> {
+    let end = memchr::memchr(b'\n', bytes)?;
+    Some((serde_json::from_slice(&bytes[..end]).ok()?, &bytes[end + 1..]))
+}
+
+/// A message of a batch that did not reach one of its receivers.
+#[derive(Debug, Serialize, Deserialize)]
+pub(super) struct Refused {
+    /// Its place among the batch's messages.
+    pub message: usize,
+    pub agent: String,
+    pub why: Why,
+}
+
+/// A reason, and its comment.
+#[derive(Debug, Serialize, Deserialize)]
+pub(super) struct Why(String, String);
+
+impl From<&Failure> for Why {
+    fn from(failure: &Failure) -> Self {
+        Why(failure.reason().into(), failure.comment().into())
+    }
+}
+
+impl From<&Why> for Failure {
+    fn from(Why(reason, comment): &Why) -> Self {
+        Failure::from_reason(reason, comment).unwrap_or_else(|| Failure::SendFailed(reason.clone()))
+    }
+}
+
+#[derive(Debug, Serialize, Deserialize)]
+pub(super) struct Recipient {
+    pub name: String,
+    /// A parameter to set in its copy, and the value as KQML.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub set: Option<(String, String)>,
+}
+
+/// How the asker's node keeps a question.
+#[derive(Clone, Copy, Debug, Serialize, Deserialize)]
+pub(super) struct Asked {
+    pub is_stream: bool,
+    /// The first release does not send this, and all its streams are rounds.
+    #[serde(default)]
+    pub is_direct: bool,
+    pub seconds: Option<f64>,
+}
+
+impl<T> From<&Ask<T>> for Asked {
+    fn from(ask: &Ask<T>) -> Self {
+        Asked {
+            is_stream: ask.mode.is_stream,
+            is_direct: !ask.mode.is_round,
+            seconds: ask.timeout.map(|timeout| timeout.as_secs_f64()),
+        }
+    }
+}
+
+/// All that a node says of one of its agents, apart from its interests.
+#[derive(Debug, Serialize, Deserialize)]
+pub(super) struct Profile {
+    pub name: String,
+    /// The revision at which its name was claimed. Of two claims to a name, the later wins.
+    pub claim: u64,
+    pub tenure: Tenure,
+    pub level: Option<Level>,
+    pub groups: Vec<String>,
+    pub conversations: Vec<String>,
+    pub status: Option<String>,
+    pub skills: Option<Vec<String>>,
+    pub is_tap: bool,
+    pub is_durable: bool,
+    pub token_digest: Option<String>,
+    /// Whether all its interests follow, in place of any that are known.
+    pub is_whole: bool,
+}
+
+/// One entry of a batch: mail, or news of the sending node.
+#[derive(Debug, Serialize, Deserialize)]
+#[serde(rename_all = "kebab-case")]
+pub(super) enum Item {
+    /// This many messages, each for its `:receiver` alone, and none a question.
+    Direct(usize),
+    /// One message.
+    Mail {
+        to: Vec<Recipient>,
+        level: Level,
+        asked: Option<Asked>,
+    },
+    /// An agent's part in a question has failed since it was asked.
+    Failed {
+        agent: String,
+        asker: String,
+        label: String,
+        why: Why,
+    },
+    /// A durable agent that has just returned still owes this answer.
+    Owed {
+        agent: String,
+        asker: String,
+        label: String,
+        asked: Asked,
+    },
+    Agent(Box<Profile>),
+    /// The agent `stays` if it is durable and only away.
+    Left {
+        agent: String,
+        stays: bool,
+    },
+    /// One message, which is a subscription or an advert.
+    Interest {
+        agent: String,
+        number: u64,
+    },
+    Withdrawn {
+        agent: String,
+        number: u64,
+    },
+    Group {
+        name: String,
+        parent: Option<String>,
+    },
+    State {
+        conversation: String,
+        key: String,
+        value: String,
+        stamp: Stamp,
+    },
+    /// The sender may have stored mail for this agent, which has just returned.
+    Stored {
+        agent: String,
+    },
+    /// The end of the snapshot with which a session begins.
+    Whole {
+        address: String,
+    },
+}

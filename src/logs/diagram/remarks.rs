@@ -1,0 +1,67 @@
+//! What diagrams and the page both say about a row.
+
+use super::caption::{Tone, truncate};
+use crate::conversation::FACILITATOR;
+use crate::logs::timeline::{Question, Timeline};
+use crate::message::{Indexed, Message, Timestamp};
+use crate::syntax::{Name, Writer};
+
+/// The most names, and the most columns, in a list of agents that have not answered.
+const MAX_SILENT_NAMES: usize = 20;
+const SILENT_COLUMNS: usize = 30;
+
+/// Whether a message only sets something up, confirms a receipt or gives a module's status.
+pub(crate) fn is_routine(message: &Message) -> bool {
+    let subject = message.content_expr().and_then(|content| content.item(0));
+    Tone::of(message) == Tone::Routine || subject.is_some_and(|word| word.is("module-status"))
+}
+
+/// The agents that a question's arrow points at, where its replies and the facilitator's summary
+/// show that better than its `receivers` do.
+pub(crate) fn asked<'a>(
+    question: &'a Question,
+    receivers: &[Name],
+) -> Option<impl Iterator<Item = &'a Name> + use<'a>> {
+    let has_arrived = receivers != [FACILITATOR] && !question.reached_nobody;
+    has_arrived.then(|| question.responders().map(|(name, _)| name))
+}
+
+/// Tells the timeline of a log's word that `agent` sent this bad text, or else that it left.
+/// Returns a message that stands for that, and its tone.
+pub(crate) fn incident(
+    timeline: &mut Timeline,
+    agent: &Name,
+    bad_text: Option<&str>,
+) -> (Message, Tone) {
+    let owes_reply = timeline.latest_owed_by(agent.as_str()).is_some();
+    let mut text = Writer::message(if bad_text.is_some() { "bad-text" } else { "left" });
+    text.key("sender").atom(agent.as_str());
+    match bad_text {
+        Some(bad_text) => _ = text.key("comment").string(bad_text),
+        None => timeline.handle_departure(agent),
+    }
+    let message = Message::lenient(Indexed::new(text.finish_message()), 0, Timestamp::UNIX_EPOCH);
+    (message, if bad_text.is_some() || owes_reply { Tone::Failure } else { Tone::Routine })
+}
+
+/// What a question still lacks, in words. A subscription is owed nothing, but for a first reply
+/// if its message has a deadline.
+pub(crate) fn missing(question: &Question, message: &Message) -> Option<String> {
+    let is_owed_nothing = question.is_standing()
+        && (question.has_replies() || !message.is_question())
+        || question.is_recruitment && question.has_known_audience();
+    let left = question.parts().filter(|(_, part)| part.has_left).map(|(name, _)| name.as_str());
+    let left: Vec<_> = left.take(MAX_SILENT_NAMES).collect();
+    if !left.is_empty() && !question.is_closed() {
+        return Some(format!("no answer: {} left", truncate(&left.join(", "), SILENT_COLUMNS)));
+    }
+    if question.is_over() || is_owed_nothing {
+        return None;
+    }
+    if !question.has_replies() {
+        return Some("no answer".into());
+    }
+    let what = if question.is_stream() { "eos" } else { "answer" };
+    let silent: Vec<_> = question.silent().take(MAX_SILENT_NAMES).map(Name::as_str).collect();
+    Some(format!("no {what} from {}", truncate(&silent.join(", "), SILENT_COLUMNS)))
+}

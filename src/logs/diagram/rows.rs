@@ -1,0 +1,161 @@
+//! The messages that a diagram shows, and the timeline that pairs them.
+
+use std::collections::HashSet;
+
+use super::caption::Tone;
+use super::remarks::{incident, is_routine};
+use crate::filter::Filter;
+use crate::logs::lint::Code;
+use crate::logs::timeline::{Link, Question, Record, Timeline};
+use crate::message::{Message, Timestamp};
+use crate::syntax::Name;
+
+const MAX_ROWS: usize = 100_000;
+const MAX_BYTES: usize = 1 << 30;
+const MAX_THREAD_MESSAGES: usize = 1_000_000;
+
+/// Which messages are shown.
+#[derive(Debug, Default)]
+pub(super) struct Selection {
+    pub filter: Option<Filter>,
+    /// The label or conversation whose thread is shown. A thread is the messages that have the
+    /// label, and all that they caused.
+    pub label: Option<Name>,
+    /// Whether routine messages and statuses are left out.
+    pub is_brief: bool,
+}
+
+/// One message that is shown.
+#[derive(Clone, Debug)]
+pub(super) struct Row {
+    /// Its position in the timeline.
+    pub position: usize,
+    pub message: Message,
+    pub receivers: Vec<Name>,
+    pub link: Option<Link>,
+    pub time: Option<Timestamp>,
+    /// What the linter finds wrong with it.
+    pub marks: Vec<Code>,
+    /// It is set if the row is no message, but a log's word that an agent left or sent bad text.
+    /// Such a row has the position of the next message.
+    pub incident: Option<Tone>,
+}
+
+/// The rows of a diagram. Hidden messages go through the timeline too, so a question whose
+/// answer is hidden still counts as answered.
+#[derive(Clone, Debug, Default)]
+pub(super) struct Rows {
+    pub timeline: Timeline,
+    pub shown: Vec<Row>,
+    /// How many selected messages there was no room for.
+    pub left_out: usize,
+    /// The positions of the messages in the selected thread.
+    thread: HashSet<usize>,
+    /// Whether the last message that an agent sent is in the thread.
+    is_following_thread: bool,
+    bytes: usize,
+}
+
+impl Rows {
+    /// Adds a message. `is_original` is false if the facilitator sent it because of the last one.
+    pub fn add(
+        &mut self,
+        record: Record<'_>,
+        is_original: bool,
+        marks: &[Code],
+        selection: &Selection,
+    ) {
+        let message = record.message;
+        let position = self.timeline.next_position();
+        let cause = self.cause_of(message);
+        let link = self.timeline.add(record);
+        if let Some(label) = &selection.label {
+            let own_labels = [Some(message.id()), message.reply_to(), message.conversation()];
+            let cause = link.map(|link| link.to).or(cause);
+            let is_in_thread = own_labels.iter().flatten().any(|own| label == own)
+                || cause.is_some_and(|cause| self.thread.contains(&cause))
+                || self.is_following_thread && !is_original && message.reply_to().is_none();
+            if is_original {
+                self.is_following_thread = is_in_thread;
+            }
+            if !is_in_thread {
+                return;
+            }
+            if self.thread.len() < MAX_THREAD_MESSAGES {
+                self.thread.insert(position);
+            }
+        }
+        if selection.is_brief && marks.is_empty() && is_routine(message) {
+            return;
+        }
+        let (message, receivers) = (message.clone(), record.receivers.to_vec());
+        let (time, marks) = (record.time, marks.to_vec());
+        self.show(
+            Row { position, message, receivers, link, time, marks, incident: None },
+            selection,
+        );
+    }
+
+    /// Adds a log's word that `agent` sent this bad text, or else that it left.
+    pub fn add_incident(
+        &mut self,
+        agent: &Name,
+        bad_text: Option<&str>,
+        time: Option<Timestamp>,
+        selection: &Selection,
+    ) {
+        let owed = self.timeline.latest_owed_by(agent.as_str());
+        let (message, tone) = incident(&mut self.timeline, agent, bad_text);
+        let is_in_thread = owed.is_some_and(|owed| self.thread.contains(&owed));
+        if selection.label.is_some() && !is_in_thread || selection.is_brief && tone == Tone::Routine
+        {
+            return;
+        }
+        let row = Row {
+            position: self.timeline.next_position(),
+            message,
+            receivers: Vec::new(),
+            link: None,
+            time,
+            marks: Vec::new(),
+            incident: Some(tone),
+        };
+        self.show(row, selection);
+    }
+
+    /// The index of the row that shows the message at `position`.
+    pub fn index_of(&self, position: usize) -> Option<usize> {
+        let key = |row: &Row| (row.position, row.incident.is_none());
+        self.shown.binary_search_by_key(&(position, true), key).ok()
+    }
+
+    /// The question that a row asks.
+    pub fn question(&self, row: &Row) -> Option<&Question> {
+        self.timeline.question(row.position).filter(|_| row.incident.is_none())
+    }
+
+    fn show(&mut self, row: Row, selection: &Selection) {
+        let passes = |filter: &Filter| match row.time {
+            // Only a log has times, and only there are the receivers facts.
+            Some(_) => filter.matches_delivered(&row.message, &row.receivers),
+            None => filter.matches(&row.message),
+        };
+        if !selection.filter.as_ref().is_none_or(passes) {
+            return;
+        }
+        if self.shown.len() >= MAX_ROWS || self.bytes >= MAX_BYTES {
+            self.left_out += 1;
+            return;
+        }
+        self.bytes += row.message.weight() + size_of_val(row.receivers.as_slice());
+        self.shown.push(row);
+    }
+
+    /// The question that probably caused a message: the last that its sender has yet to answer.
+    fn cause_of(&self, message: &Message) -> Option<usize> {
+        if message.reply_to().is_some() || Tone::of(message) == Tone::Routine {
+            return None;
+        }
+        self.timeline.latest_owed_by(message.sender())
+    }
+}

@@ -1,0 +1,87 @@
+//! Verbs and parameters that are a slip away from known ones.
+//!
+//! KQML is open, so a word that is merely unknown is no mistake.
+
+use super::finding::{Code, Draft};
+use crate::conversation::FOREIGN_QUESTIONS;
+use crate::logs::timeline::SEVERAL_RECEIVERS;
+use crate::message::{FIPA_ACTS, Message, Slot, Verb, parameter_names};
+
+/// The parameters of FIPA and of the knowledge base, which routing does not know.
+const OTHER_PARAMETERS: [&str; 10] = [
+    "conversation-id",
+    "reply-to",
+    "reply-by",
+    "protocol",
+    "encoding",
+    SEVERAL_RECEIVERS,
+    "context",
+    "explain",
+    "because",
+    "durable",
+];
+const MAX_SLIPS: usize = 5;
+/// A longer word is near no known one.
+const MAX_WORD_BYTES: usize = 24;
+
+/// A sentence for each verb or parameter of `message` that looks misspelled.
+///
+/// ```
+/// let message = "(tell :reciever bob)".parse()?;
+/// assert!(kqml::lint::misspellings(&message)[0].ends_with("did you mean `:receiver`?"));
+/// # Ok::<(), kqml::message::ParseError>(())
+/// ```
+pub fn misspellings(message: &Message) -> Vec<String> {
+    check(message).into_iter().map(Draft::problem).collect()
+}
+
+pub(super) fn check(message: &Message) -> Vec<Draft> {
+    let text = message.performative();
+    let mut drafts = Vec::new();
+    let mut add = |kind: &str, word: &str, meant: &str| {
+        let problem = format!("`{word}` is no known {kind}; did you mean `{meant}`?");
+        drafts.push(Draft::new(Code::Misspelled, problem).marking(word));
+    };
+    if message.verb() == Verb::Other {
+        let reserved = Verb::RESERVED.iter().map(|verb| verb.as_str());
+        let verbs = reserved.chain(FIPA_ACTS.map(|(act, _)| act)).chain(FOREIGN_QUESTIONS);
+        if let Some(meant) = nearest(Verb::bare(text.verb()), verbs) {
+            add("verb", text.verb(), meant);
+        }
+    }
+    let unknown = text.params().map(|(name, _)| name).filter(|name| Slot::of(name).is_none());
+    let slips = unknown
+        .filter_map(|name| Some((name, nearest(name, parameter_names().chain(OTHER_PARAMETERS))?)));
+    for (name, meant) in slips.take(MAX_SLIPS) {
+        // Beside the known parameter, a similar one is meant as it is.
+        if text.get(meant).is_none() {
+            add("parameter", &format!(":{name}"), &format!(":{meant}"));
+        }
+    }
+    drafts
+}
+
+/// The known word that `word` is a slip away from, unless `word` is known itself.
+fn nearest<'a>(word: &str, known: impl Iterator<Item = &'a str> + Clone) -> Option<&'a str> {
+    if word.len() > MAX_WORD_BYTES || known.clone().any(|known| known.eq_ignore_ascii_case(word)) {
+        return None;
+    }
+    let word = word.to_ascii_lowercase().replace('_', "-");
+    let slips = known.filter_map(|known| Some((slips_between(&word, known)?, known)));
+    slips.min_by_key(|(slips, _)| *slips).map(|(_, known)| known)
+}
+
+/// How many slips turn `known` into `word`, if few enough. Short words that differ in a letter,
+/// such as `test` and `rest`, are usually both meant.
+fn slips_between(word: &str, known: &str) -> Option<usize> {
+    let most = 1 + usize::from(known.len() >= 9);
+    if word.as_bytes().first() != known.as_bytes().first()
+        || word.len().abs_diff(known.len()) > most
+    {
+        return None;
+    }
+    let slips = strsim::osa_distance(word, known);
+    let is_other_letter = word.len() == known.len() && strsim::levenshtein(word, known) == 1;
+    let is_other_word = known.len() <= 2 || known.len() <= 5 && is_other_letter;
+    (slips <= most && !is_other_word).then_some(slips)
+}

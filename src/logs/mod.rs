@@ -1,0 +1,8 @@
+//! Recorded traffic, and all that reads it.
+
+pub mod diagram;
+pub mod lint;
+pub mod recording;
+pub mod report;
+pub(crate) mod timeline;
+pub mod transcript;

@@ -1,0 +1,119 @@
+//! Recorded traffic, read as it happened.
+//!
+//! A TRIPS `facilitator.log` and the log of `kqml serve` say when each message passed and who got
+//! it. A [`Recording`] gives those facts and adds none. A plain transcript has only its messages.
+//!
+//! ```
+//! use kqml::recording::{Event, Recording};
+//! use kqml::transcript::Transcript;
+//!
+//! let log = "(tell :sender a :content (open)) ; 2026-01-01T12:00:00 to (b c)";
+//! let mut recording = Recording::new(Transcript::new(log.as_bytes()));
+//! let Some(Ok(Event::Message(record))) = recording.next() else { panic!() };
+//! assert_eq!(record.receivers.unwrap(), ["b", "c"]);
+//! ```
+
+mod fipa;
+mod record;
+mod threads;
+mod trips;
+
+use std::io::{self, Read};
+
+pub use record::{Event, Record};
+pub use threads::Threads;
+
+use crate::logs::transcript::{Entry, Transcript};
+use crate::syntax::Performative;
+use trips::TripsLog;
+
+/// The events of a log or transcript, in order.
+#[derive(Debug)]
+pub struct Recording<R> {
+    transcript: Transcript<R>,
+    trips: TripsLog,
+    has_ended: bool,
+}
+
+impl<R: Read> Recording<R> {
+    /// Reads a transcript that has not been read from.
+    pub fn new(mut transcript: Transcript<R>) -> Self {
+        transcript.read_whole_logs();
+        Recording { transcript, trips: TripsLog::default(), has_ended: false }
+    }
+
+    /// Gives each message of a TRIPS log at once, so that a growing log can be followed.
+    ///
+    /// Such a log names a message's receivers in later entries, so a message is usually held back
+    /// until 1,000 more have been read. With this, its receivers are left unknown.
+    #[must_use]
+    pub fn without_look_ahead(mut self) -> Self {
+        self.trips.is_prompt = true;
+        self
+    }
+
+    /// The transcript that is being read. With look-ahead, it may be past the last event.
+    pub fn transcript(&mut self) -> &mut Transcript<R> {
+        &mut self.transcript
+    }
+
+    /// The record of a message that is not in a TRIPS log.
+    fn record(&mut self, message: Performative) -> io::Result<Record> {
+        let line = self.transcript.line();
+        let note = self.transcript.comment_after()?.and_then(record::read_note);
+        let (time, receivers) = note.unzip();
+        Ok(Record::of_text(message, receivers, time, line))
+    }
+
+    /// Reads one entry. Returns its event, unless that is held back or there is none.
+    #[inline]
+    fn read(&mut self, entry: Entry) -> io::Result<Option<Event>> {
+        if let Some(reader) = self.transcript.reader().filter(|reader| reader.is_log()) {
+            self.trips.add(entry, reader);
+            return Ok(None);
+        }
+        Ok(match entry {
+            Entry::Kqml(message) => Some(Event::Message(self.record(message)?)),
+            Entry::Json(message) => {
+                let time = Some(message.timestamp());
+                Some(Event::Message(Record::new(message, None, time, self.transcript.line())))
+            }
+            Entry::Text(text) if record::is_gap_note(&text) => {
+                let problem =
+                    "the log lacks some messages here, so its conversations may look broken";
+                Some(Event::Diagnostic(self.transcript.diagnose(&problem).into_warning()))
+            }
+            Entry::Diagnostic(diagnostic) => Some(Event::Diagnostic(diagnostic)),
+            Entry::Text(_) | Entry::Expr(_) => None,
+        })
+    }
+}
+
+impl<R: Read> Iterator for Recording<R> {
+    type Item = io::Result<Event>;
+
+    fn next(&mut self) -> Option<io::Result<Event>> {
+        loop {
+            if let Some(event) = self.trips.take(self.has_ended) {
+                return Some(Ok(event));
+            }
+            if self.has_ended {
+                return None;
+            }
+            let Some(entry) = self.transcript.next() else {
+                self.trips.end_error();
+                self.has_ended = true;
+                continue;
+            };
+            if let Some(event) = entry.and_then(|entry| self.read(entry)).transpose() {
+                return Some(event);
+            }
+        }
+    }
+}
+
+/// The line of a log that stands for `count` messages that could not be written.
+#[cfg(feature = "net")]
+pub(crate) fn gap_note(count: u64) -> String {
+    format!("; {count}{}", record::GAP_NOTE)
+}

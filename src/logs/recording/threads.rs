@@ -1,0 +1,104 @@
+//! Feeds records to a timeline, filling in what a plain transcript leaves unsaid.
+
+use std::borrow::Cow;
+
+use indexmap::IndexMap;
+
+use super::record::Record;
+use crate::conversation::FACILITATOR;
+use crate::logs::timeline::{self, Limits, Link, Question, Role, Timeline};
+use crate::message::{Slot, Verb};
+use crate::syntax::{Caseless, Name};
+
+const MAX_MEMBERSHIPS: usize = 10_000;
+
+/// Ties each reply in a recording to the message that it answers, in bounded memory.
+#[derive(Debug)]
+pub struct Threads {
+    pub(crate) timeline: Timeline,
+    /// The members of each group, as a plain transcript has registered them.
+    groups: IndexMap<Name, Vec<Name>>,
+    memberships: usize,
+}
+
+impl Default for Threads {
+    fn default() -> Self {
+        Threads {
+            timeline: Timeline::with_limits(Limits::STREAMING),
+            groups: IndexMap::new(),
+            memberships: 0,
+        }
+    }
+}
+
+impl Threads {
+    /// Threads with no message yet.
+    pub fn new() -> Self {
+        Self::default()
+    }
+
+    /// Threads for a caller that looks at the questions afterwards, and so keeps many more.
+    #[cfg(feature = "web")]
+    pub(crate) fn whole() -> Self {
+        Threads { timeline: Timeline::default(), ..Self::default() }
+    }
+
+    /// Adds the next record. If it replies to an earlier one, this returns how many records were
+    /// added before that one.
+    pub fn add(&mut self, record: &Record) -> Option<usize> {
+        let link = self.add_checked(record, |_, _, _| true);
+        self.timeline.take_forgotten();
+        link.filter(|link| link.role != Role::Bystander).map(|link| link.to)
+    }
+
+    /// As [`Timeline::add_checked`].
+    #[inline]
+    pub(crate) fn add_checked(
+        &mut self,
+        record: &Record,
+        check: impl FnOnce(&Timeline, &timeline::Record<'_>, Option<Link>) -> bool,
+    ) -> Option<Link> {
+        let message = &record.message;
+        if record.receivers.is_none() && message.verb() == Verb::Register {
+            self.join_groups(record);
+        }
+        let receivers = match (&record.receivers, message.recipient()) {
+            (Some(receivers), _) => Cow::Borrowed(&receivers[..]),
+            (None, Some(name)) => {
+                Cow::Borrowed(self.groups.get(&Caseless(name)).map_or(&[][..], Vec::as_slice))
+            }
+            (None, None) if timeline::is_matchmaking(message.verb()) => {
+                Cow::Owned(vec![FACILITATOR.into()])
+            }
+            (None, None) => Cow::Borrowed(&[][..]),
+        };
+        let entry = timeline::Record {
+            time: record.time,
+            line: Some(record.line),
+            is_logged: record.receivers.is_some(),
+            ..timeline::Record::new(message, &receivers)
+        };
+        self.timeline.add_checked(entry, check)
+    }
+
+    /// The questions that are still remembered, oldest first.
+    pub(crate) fn questions(&self) -> impl Iterator<Item = (usize, &Question)> {
+        self.timeline.questions()
+    }
+
+    fn join_groups(&mut self, record: &Record) {
+        let message = &record.message;
+        let Some(groups) = message.performative().get("group") else { return };
+        let name = Name::from(message.indexed().text(Slot::Name).unwrap_or(message.sender()));
+        let groups = if groups.is_list() { groups.items().collect() } else { vec![groups] };
+        for group in groups {
+            if self.memberships < MAX_MEMBERSHIPS {
+                let members = self.groups.entry(Name::from(&*group.text())).or_default();
+                if !members.contains(&name) {
+                    members.push(name.clone());
+                    self.memberships += 1;
+                }
+            }
+        }
+    }
+}

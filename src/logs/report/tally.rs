@@ -1,0 +1,120 @@
+//! The counts of a report.
+
+use indexmap::IndexMap;
+
+use super::delays::{Delays, millis};
+use super::{AgentRow, Cause, Report, SlowReply, Unanswered};
+use crate::conversation::{Ending, FACILITATOR};
+use crate::logs::timeline::Question;
+use crate::syntax::{Caseless, Name, shorten};
+
+/// The most agents that get rows of their own. The rest share one more row.
+const MAX_AGENTS: usize = 10_000;
+const OTHERS: &str = "(others)";
+const MAX_NAME_CHARACTERS: usize = 200;
+const MAX_SLOWEST: usize = 10;
+
+#[derive(Debug, Default)]
+struct Agent {
+    row: AgentRow,
+    delays: Delays,
+    /// The line on which it last sent bad text.
+    bad_text_line: u64,
+}
+
+#[derive(Debug, Default)]
+pub(super) struct Tally {
+    agents: IndexMap<Name, Agent, foldhash::fast::RandomState>,
+    slowest: Vec<SlowReply>,
+    unanswered: Vec<Unanswered>,
+    pub forgotten: u64,
+}
+
+fn short(name: &Name) -> String {
+    shorten(name.as_str(), MAX_NAME_CHARACTERS).into()
+}
+
+impl Tally {
+    fn agent(&mut self, name: &str) -> &mut Agent {
+        if let Some(index) = self.agents.get_index_of(&Caseless(name)) {
+            return &mut self.agents[index];
+        }
+        let name = if self.agents.len() < MAX_AGENTS { name } else { OTHERS };
+        self.agents.entry(Name::from(&*shorten(name, MAX_NAME_CHARACTERS))).or_default()
+    }
+
+    pub fn count_message<'a>(&mut self, sender: &str, receivers: impl Iterator<Item = &'a str>) {
+        self.agent(sender).row.sent += 1;
+        for receiver in receivers {
+            self.agent(receiver).row.received += 1;
+        }
+    }
+
+    pub fn note_bad_text(&mut self, agent: &str, line: u64) {
+        self.agent(agent).bad_text_line = line;
+    }
+
+    /// Counts a question of which nothing more will be heard.
+    pub fn count_question(&mut self, question: &Question) {
+        let Some(origin) = &question.origin else { return };
+        // The facilitator's questions to providers are counted under the asker's `broker-`.
+        if question.is_standing() || question.is_facilitators {
+            return;
+        }
+        let label = || Some(short(&question.label)).filter(|label| !label.is_empty());
+        let mut cause = if question.reached_nobody { Cause::NoProvider } else { Cause::Silent };
+        for (name, part) in question.parts() {
+            let agent = self.agent(name.as_str());
+            match &part.ending {
+                _ if !part.has_replied() => {
+                    // Nothing is owed once another has answered, or the asker has called it off.
+                    let is_owed =
+                        !question.is_closed() && !question.is_recruitment && *name != FACILITATOR;
+                    agent.row.unanswered += u64::from(is_owed && !question.reached_nobody);
+                    if part.has_left {
+                        cause = Cause::Disconnected;
+                    } else if agent.bad_text_line > origin.line && cause == Cause::Silent {
+                        cause = Cause::Syntax;
+                    }
+                }
+                Some(Ending::Declined) => agent.row.declined += 1,
+                Some(Ending::Failed(_)) => agent.row.failed += 1,
+                Some(Ending::Answered) | None => agent.row.answered += 1,
+            }
+            let Some(delay) = part.delay else { continue };
+            agent.delays.add(delay);
+            let ms = millis(delay);
+            let rank = self.slowest.partition_point(|slower| slower.ms >= ms);
+            if rank < MAX_SLOWEST {
+                let (asker, responder) = (short(&question.asker), short(name));
+                let (line, question) = (origin.line, origin.text.to_string());
+                self.slowest.insert(
+                    rank,
+                    SlowReply { line, label: label(), asker, responder, ms, question },
+                );
+                self.slowest.truncate(MAX_SLOWEST);
+            }
+        }
+        if question.is_unanswered() {
+            self.unanswered.push(Unanswered {
+                line: origin.line,
+                label: label(),
+                asker: short(&question.asker),
+                responders: question.responders().map(|(name, _)| short(name)).collect(),
+                cause,
+                question: origin.text.to_string(),
+            });
+        }
+    }
+
+    pub fn finish(self) -> Report {
+        let rows = self.agents.into_iter().map(|(name, agent)| AgentRow {
+            name: name.to_string(),
+            median_ms: agent.delays.median().map(millis),
+            max_ms: agent.delays.longest().map(millis),
+            ..agent.row
+        });
+        let Tally { slowest, unanswered, forgotten, .. } = self;
+        Report { agents: rows.collect(), slowest, unanswered, forgotten }
+    }
+}

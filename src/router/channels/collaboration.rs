@@ -1,0 +1,277 @@
+//! The collaboration channel: conversations with participants, a history and shared state.
+
+use indexmap::{IndexMap, IndexSet};
+use serde_json::Value;
+
+use super::history::Histories;
+use crate::message::{ChannelType, Message, Object, Timestamp};
+use crate::router::failure::BusError;
+use crate::router::persistence::{Change, Journal, Key, Record, Shelf};
+use crate::router::policy::{Channel, Recipient, counts};
+use crate::syntax::{Caseless, Name};
+
+const MAX_CONVERSATIONS: usize = 10_000;
+const MAX_PER_AGENT: usize = 1000;
+const MAX_STATE_BYTES: usize = 64 << 20;
+
+#[derive(Default)]
+struct Conversation {
+    participants: IndexSet<Name>,
+    /// Each value, with the bytes that it is charged.
+    state: IndexMap<Name, (Value, usize)>,
+}
+
+impl Conversation {
+    fn state_bytes(&self) -> usize {
+        self.state.values().map(|(_, bytes)| bytes).sum()
+    }
+
+    fn journal_removal(&self, name: &Name, journal: &mut Journal) {
+        journal.note_channel(|| Change::Remove(Key::conversation(name.as_str())));
+        for key in self.state.keys() {
+            journal.note_channel(|| Change::Remove(Key::state(name.as_str(), key.as_str())));
+        }
+    }
+}
+
+fn not_joined(conversation: &str, agent: &str) -> String {
+    format!("{agent} has not joined the conversation {conversation}")
+}
+
+fn weight(key: &str, value: &Value) -> usize {
+    size_of::<(Name, Value)>()
+        + key.len()
+        + value.as_str().map_or_else(|| value.to_string().len(), str::len)
+}
+
+pub(crate) struct Collaboration {
+    conversations: IndexMap<Name, Conversation>,
+    joined: IndexMap<Name, IndexSet<Name>>,
+    pub histories: Histories,
+    state_bytes: usize,
+}
+
+impl Default for Collaboration {
+    fn default() -> Self {
+        Collaboration {
+            conversations: IndexMap::new(),
+            joined: IndexMap::new(),
+            histories: Histories::new(Shelf::Conversation, 1000),
+            state_bytes: 0,
+        }
+    }
+}
+
+impl Collaboration {
+    pub fn join(
+        &mut self,
+        conversation: &str,
+        agent: &str,
+        journal: &mut Journal,
+    ) -> Result<(), BusError> {
+        if self.find_joined(conversation, agent).is_some() {
+            return Ok(());
+        }
+        if self.joined.get(&Caseless(agent)).is_some_and(|all| all.len() >= MAX_PER_AGENT) {
+            return Err(BusError::Limit(format!(
+                "an agent can be in at most {MAX_PER_AGENT} conversations"
+            )));
+        }
+        if !self.conversations.contains_key(&Caseless(conversation)) {
+            self.make_room(journal)?;
+            journal.note_channel(|| Record::Conversation { name: conversation.into() });
+        }
+        self.apply_and_journal(
+            Record::Participant { conversation: conversation.into(), agent: agent.into() },
+            journal,
+        );
+        Ok(())
+    }
+
+    fn apply_and_journal(&mut self, record: Record, journal: &mut Journal) {
+        journal.note_channel(|| record.clone());
+        self.apply(record);
+    }
+
+    pub(super) fn apply(&mut self, record: Record) {
+        match record {
+            Record::Conversation { name } => _ = self.conversations.entry(name).or_default(),
+            Record::Participant { conversation, agent } => {
+                self.conversations
+                    .entry(conversation.clone())
+                    .or_default()
+                    .participants
+                    .insert(agent.clone());
+                self.joined.entry(agent).or_default().insert(conversation);
+            }
+            Record::State { conversation, key, value } => {
+                let bytes = weight(key.as_str(), &value);
+                let old = self
+                    .conversations
+                    .entry(conversation)
+                    .or_default()
+                    .state
+                    .insert(key, (value, bytes));
+                self.state_bytes = self.state_bytes + bytes - old.map_or(0, |(_, bytes)| bytes);
+            }
+            _ => {}
+        }
+    }
+
+    /// Makes room for one more conversation. A conversation outlives its participants, so this
+    /// may remove the oldest that has none.
+    fn make_room(&mut self, journal: &mut Journal) -> Result<(), BusError> {
+        if self.conversations.len() < MAX_CONVERSATIONS {
+            return Ok(());
+        }
+        let deserted = self.conversations.values().position(|each| each.participants.is_empty());
+        let (name, conversation) =
+            deserted.and_then(|at| self.conversations.shift_remove_index(at)).ok_or_else(|| {
+                BusError::Limit(format!("there can be at most {MAX_CONVERSATIONS} conversations"))
+            })?;
+        self.state_bytes -= conversation.state_bytes();
+        conversation.journal_removal(&name, journal);
+        self.histories.forget(&name, journal);
+        Ok(())
+    }
+
+    /// Removes conversations that have no participants, oldest first, until all state fits in `room` bytes.
+    fn shed_state(&mut self, room: usize, journal: &mut Journal) {
+        self.conversations.retain(|name, each| {
+            let goes =
+                self.state_bytes > room && each.participants.is_empty() && !each.state.is_empty();
+            if goes {
+                self.state_bytes -= each.state_bytes();
+                each.journal_removal(name, journal);
+                self.histories.forget(name, journal);
+            }
+            !goes
+        });
+    }
+
+    pub fn leave(&mut self, conversation: &str, agent: &str, journal: &mut Journal) {
+        let found = self.conversations.get_mut(&Caseless(conversation));
+        if found.is_some_and(|found| found.participants.shift_remove(&Caseless(agent))) {
+            journal.note_channel(|| Change::Remove(Key::participant(conversation, agent)));
+        }
+        if let Some(all) = self.joined.get_mut(&Caseless(agent)) {
+            all.swap_remove(&Caseless(conversation));
+        }
+    }
+
+    #[cfg(feature = "cluster")]
+    pub fn joined_by(&self, agent: &str) -> impl Iterator<Item = &Name> {
+        self.joined.get(&Caseless(agent)).into_iter().flatten()
+    }
+
+    #[cfg(feature = "cluster")]
+    pub fn value(&self, conversation: &Name, key: &Name) -> Option<&Value> {
+        Some(&self.conversations.get(conversation)?.state.get(key)?.0)
+    }
+
+    /// Takes a value that was set on another node, if there is room.
+    #[cfg(feature = "cluster")]
+    pub fn mirror(&mut self, conversation: Name, key: Name, value: Value, journal: &mut Journal) {
+        let has_place =
+            self.conversations.contains_key(&conversation) || self.make_room(journal).is_ok();
+        if has_place && self.state_bytes <= MAX_STATE_BYTES {
+            self.apply(Record::State { conversation, key, value });
+        }
+    }
+
+    pub fn leave_all(&mut self, agent: &str, journal: &mut Journal) {
+        for conversation in self.joined.swap_remove(&Caseless(agent)).unwrap_or_default() {
+            self.leave(conversation.as_str(), agent, journal);
+        }
+    }
+
+    /// The conversation, if `agent` has joined it.
+    fn read(&self, conversation: &str, agent: &str) -> Result<&Conversation, BusError> {
+        self.find_joined(conversation, agent)
+            .ok_or_else(|| BusError::NotAuthorized(not_joined(conversation, agent)))
+    }
+
+    fn find_joined(&self, conversation: &str, agent: &str) -> Option<&Conversation> {
+        let found = self.conversations.get(&Caseless(conversation))?;
+        found.participants.contains(&Caseless(agent)).then_some(found)
+    }
+
+    pub fn participants(
+        &self,
+        conversation: &str,
+        agent: &str,
+    ) -> Result<&IndexSet<Name>, BusError> {
+        Ok(&self.read(conversation, agent)?.participants)
+    }
+
+    pub fn history(&self, conversation: &str, agent: &str) -> Result<Vec<Message>, BusError> {
+        self.read(conversation, agent)?;
+        Ok(self.histories.of(conversation).map(|kept| kept.message.clone()).collect())
+    }
+
+    pub fn state(
+        &self,
+        conversation: &str,
+        agent: &str,
+        key: &str,
+    ) -> Result<Option<&Value>, BusError> {
+        Ok(self.read(conversation, agent)?.state.get(&Caseless(key)).map(|(value, _)| value))
+    }
+
+    pub fn set_state(
+        &mut self,
+        conversation: &str,
+        agent: &str,
+        key: &str,
+        value: Value,
+        journal: &mut Journal,
+    ) -> Result<(), BusError> {
+        let old = self
+            .read(conversation, agent)?
+            .state
+            .get(&Caseless(key))
+            .map_or(0, |(_, bytes)| *bytes);
+        journal.check(&value)?;
+        let bytes = weight(key, &value);
+        if let Some(room) = (MAX_STATE_BYTES + old).checked_sub(bytes)
+            && self.state_bytes > room
+        {
+            self.shed_state(room, journal);
+        }
+        if self.state_bytes - old + bytes > MAX_STATE_BYTES {
+            return Err(BusError::Limit(format!(
+                "conversations can hold {MAX_STATE_BYTES} bytes of state"
+            )));
+        }
+        self.apply_and_journal(
+            Record::State { conversation: conversation.into(), key: key.into(), value },
+            journal,
+        );
+        Ok(())
+    }
+
+    /// Adds an accepted message to the history.
+    pub(super) fn keep(&mut self, message: &Message, now: Timestamp, journal: &mut Journal) {
+        if let Some(conversation) = message.conversation() {
+            self.histories.keep(conversation, message, Vec::new(), now, journal);
+        }
+    }
+}
+
+impl Channel for Collaboration {
+    fn kind(&self) -> ChannelType {
+        ChannelType::Collaboration
+    }
+
+    fn admit(&self, message: &Message, recipient: Option<Recipient<'_>>) -> Result<(), String> {
+        let agent = recipient.map_or(message.sender(), |recipient| recipient.name);
+        match message.conversation() {
+            Some(name) if self.find_joined(name, agent).is_none() => Err(not_joined(name, agent)),
+            _ => Ok(()),
+        }
+    }
+
+    fn details(&self) -> Object {
+        counts([("conversations", self.conversations.len())])
+    }
+}

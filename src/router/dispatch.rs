@@ -1,0 +1,517 @@
+//! The router: a state machine that routes each message, queues it, and matches it to its question.
+
+use super::broadcasts::Broadcasts;
+use super::channels::Channels;
+use super::correlation::{Ask, Breakers, Correlation, Event, Match, Questions};
+use super::delivery::{Congestion, Delivery, Report};
+use super::failure::BusError;
+use super::inbox::{self, Selection};
+use super::mail::{Capacity, Envelope, Lane, Mail, MailboxId};
+use super::members::{AgentId, Location, Members};
+#[cfg(feature = "cluster")]
+use super::outbox::Outboxes;
+#[cfg(feature = "store")]
+use super::persistence::{CommitBatch, CommitResult, Page, Retention, Stored};
+use super::persistence::{Journal, Persistence};
+use super::policy::{Channel, ChannelId};
+use super::routing::{Route, Rules};
+use super::settings::BreakerSettings;
+use super::stats::Stats;
+use super::target::{Target, Targets};
+use crate::conversation::{Failure, asks_everyone};
+use crate::filter::{Filter, FilterIndex, Groups};
+use crate::message::{Message, Timestamp};
+use crate::syntax::Name;
+
+/// One subscription or advert: its agent, and a number that tells that agent's interests apart.
+pub(crate) type Interest = (AgentId, u64);
+
+/// Whom a message with no recipient is for.
+pub(crate) enum Reach {
+    /// The other participants of its conversation.
+    Participants(Targets),
+    /// Everyone who may know the answer.
+    Round,
+    /// Every agent.
+    Everyone,
+    /// Those who have subscribed to it.
+    Subscribers,
+}
+
+/// A message, with its audience made explicit.
+pub(crate) struct Dispatch<'a, T> {
+    pub message: &'a Message,
+    pub channel: ChannelId,
+    /// `None` is everyone, including readers who have not yet been seen.
+    pub targets: Option<&'a [Target]>,
+    /// The open question that it answers.
+    pub answers: Option<Correlation>,
+    /// How to keep track of it, if it is a question itself. It is boxed because it is often moved.
+    pub ask: Option<Box<Ask<T>>>,
+}
+
+impl<'a, T> Dispatch<'a, T> {
+    /// A message that is neither a question nor a reply.
+    pub fn to(targets: &'a [Target], message: &'a Message, channel: ChannelId) -> Self {
+        Dispatch { message, channel, targets: Some(targets), answers: None, ask: None }
+    }
+}
+
+/// `T` is what the router's owner keeps with each question, and gets back when the question ends.
+pub(crate) struct Router<T> {
+    delivery: Delivery,
+    questions: Questions<T>,
+    rules: Rules,
+    subscriptions: FilterIndex<Interest>,
+    /// The buffer that `subscribers` returns, kept to save an allocation for each message.
+    matches: Vec<(u64, Interest)>,
+}
+
+impl<T: Clone> Router<T> {
+    pub fn new(capacity: Capacity, max_broadcasts: usize, breaker: BreakerSettings) -> Self {
+        Router {
+            delivery: Delivery::new(capacity, max_broadcasts),
+            questions: Questions::new(breaker, capacity.questions),
+            rules: Rules::default(),
+            subscriptions: FilterIndex::default(),
+            matches: Vec::new(),
+        }
+    }
+
+    // Sending: choose the channel and the audience, find the question that is answered, deliver.
+
+    /// The channel that carries `message`, and the reason.
+    #[inline]
+    pub fn route(&self, message: &Message) -> Route {
+        self.rules.route(message, &self.delivery.channels)
+    }
+
+    /// Whom `message`, which has no recipient, is for.
+    #[inline]
+    pub fn reach(&self, message: &Message, channel: ChannelId, is_reply: bool) -> Reach {
+        if channel == ChannelId::COLLABORATION
+            && let Some(conversation) = message.conversation()
+        {
+            return Reach::Participants(self.other_participants(conversation, message.sender()));
+        }
+        let is_published = channel == ChannelId::PUBSUB && message.topic().is_some();
+        match message.stated_verb() {
+            Some(verb) if asks_everyone(verb) => Reach::Round,
+            None if message.is_broadcast() && !is_reply && !is_published => Reach::Everyone,
+            _ => Reach::Subscribers,
+        }
+    }
+
+    fn other_participants(&self, conversation: &str, sender: &str) -> Targets {
+        let participants = self.channels().collaboration.participants(conversation, sender);
+        let others = participants.into_iter().flatten().filter(|name| **name != sender);
+        others.filter_map(|name| self.members().find(name.as_str())).map(Target::from).collect()
+    }
+
+    /// The subscriptions that `message` matches, sorted by agent.
+    #[inline]
+    pub fn subscribers(&mut self, message: &Message, groups: &Groups<'_>) -> &[(u64, Interest)] {
+        self.subscriptions.find_unsorted(message, groups, &mut self.matches);
+        self.matches.sort_unstable_by_key(|&(since, (agent, _))| (agent, since));
+        &self.matches
+    }
+
+    /// Finds the question that `message` from `responder` answers. `asker` is the message's
+    /// recipient, if it has one.
+    #[inline]
+    pub fn correlate(
+        &mut self,
+        responder: AgentId,
+        asker: Option<AgentId>,
+        message: &Message,
+        now: Timestamp,
+    ) -> Match {
+        self.questions.correlate(&mut self.delivery, responder, asker, message, now)
+    }
+
+    /// Delivers a message. An error means that nothing happened.
+    #[inline]
+    pub fn send(&mut self, dispatch: Dispatch<'_, T>, now: Timestamp) -> Result<Report, Failure> {
+        let Dispatch { message, channel, targets, answers, ask } = dispatch;
+        let carrier = channel.carrier(message);
+        if let Err(failure) =
+            self.admit(message, carrier, ask.as_deref(), targets.map_or(0, <[_]>::len), now)
+        {
+            self.count_refusal(message, channel);
+            return Err(failure);
+        }
+        let delivery = &mut self.delivery;
+        let mut report = Report::default();
+        if let Some(question) = answers {
+            self.questions.handle_reply(delivery, question, message, carrier, now, &mut report);
+        }
+        let asker = answers.map(|question| question.asker);
+        let others =
+            targets.unwrap_or_default().iter().filter(|target| Some(target.agent) != asker);
+        let is_question = ask.is_some();
+        match ask {
+            Some(ask) => {
+                self.questions.open(delivery, ask, (message, carrier), others, now, &mut report);
+            }
+            None => {
+                for Target { agent, amendment } in others {
+                    let posted = delivery.post(*agent, message, amendment.as_deref(), carrier, now);
+                    report.note(*agent, posted);
+                }
+            }
+        }
+        if targets.is_none() {
+            let serial = delivery.mail.next_serial();
+            let message = message.clone();
+            delivery.broadcasts.push(Envelope { serial, channel: carrier, message, share: None });
+        } else if report.delivered.is_empty() && !report.is_answer {
+            if !report.refused.is_empty() {
+                self.count_refusal(message, channel);
+                return Ok(report);
+            }
+            delivery.stats.unwanted += u64::from(!is_question);
+        }
+        let journal = delivery.persistence.journal_mut();
+        delivery.channels.record(carrier, message, now, journal);
+        if carrier != channel {
+            delivery.channels.record(channel, message, now, journal);
+        }
+        self.count_handled(message, channel);
+        Ok(report)
+    }
+
+    #[inline]
+    fn admit(
+        &mut self,
+        message: &Message,
+        channel: ChannelId,
+        ask: Option<&Ask<T>>,
+        responders: usize,
+        now: Timestamp,
+    ) -> Result<(), Failure> {
+        self.channels().admit(channel, message, None).map_err(Failure::NotAuthorized)?;
+        ask.map_or(Ok(()), |ask| {
+            self.questions.check_room(&mut self.delivery, ask, (message, responders), now)
+        })
+    }
+
+    /// Counts a message that was refused before it could be sent.
+    pub fn count_refusal(&mut self, message: &Message, channel: ChannelId) {
+        self.delivery.stats.count(message, channel, |counts| &mut counts.refused);
+    }
+
+    /// Counts a message that the router's owner dealt with itself.
+    #[inline]
+    pub fn count_handled(&mut self, message: &Message, channel: ChannelId) {
+        self.delivery.stats.count(message, channel, |counts| &mut counts.sent);
+    }
+
+    pub(crate) fn count_failed_callback(&mut self) {
+        self.delivery.stats.failed_callbacks += 1;
+    }
+
+    /// The last full receiver that has been given mail since the previous call.
+    #[inline]
+    pub fn take_congestion(&mut self) -> Option<Congestion> {
+        self.delivery.take_congestion()
+    }
+
+    /// The number of the last item that was queued for another node.
+    #[inline]
+    pub fn last_outbound(&self) -> u64 {
+        #[cfg(feature = "cluster")]
+        return self.delivery.outboxes.last_serial();
+        #[cfg(not(feature = "cluster"))]
+        0
+    }
+
+    /// Whether a receiver that has been reported as congested still is.
+    pub fn is_congested(&self, receiver: Location) -> bool {
+        match receiver {
+            Location::Local(mailbox) => self.mail().is_full(mailbox),
+            Location::Away => false,
+            #[cfg(feature = "cluster")]
+            Location::Remote(node) => self.outboxes().is_congested(node),
+        }
+    }
+
+    // Notices: messages from the router's owner, which are never refused for lack of room.
+
+    /// Sends a notice that overtakes no mail which is already in the receiver's mailbox.
+    pub fn notify(&mut self, to: Location, name: &Name, notice: Message, now: Timestamp) {
+        self.delivery.notify(to, name, notice, now);
+    }
+
+    /// Sends a notice that no later mail overtakes.
+    pub fn notify_first(&mut self, mailbox: MailboxId, notice: Message, now: Timestamp) {
+        self.delivery.push(mailbox, Lane::First, notice, ChannelId::HIERARCHICAL, now);
+    }
+
+    /// As `notify`, but the notice also waits for mail that is on its way to `agent` through the store.
+    pub fn notify_after_stored_mail(&mut self, agent: AgentId, notice: Message, now: Timestamp) {
+        if let Some(notice) = self.persistence_mut().readers_mut().queue_notice(agent, notice)
+            && let Some(mailbox) = self.members().mailbox(agent)
+        {
+            self.delivery.push(mailbox, Lane::Last, notice, ChannelId::HIERARCHICAL, now);
+        }
+    }
+
+    // Receiving.
+
+    /// Takes the most urgent message from a mailbox, without regard to broadcasts.
+    #[inline]
+    pub fn take_mail(&mut self, mailbox: MailboxId) -> Option<Message> {
+        let Envelope { message, channel, .. } = self.delivery.mail.pop(mailbox)?;
+        self.delivery.note_taken(mailbox, &message, channel);
+        Some(message)
+    }
+
+    /// As `take_mail`, for as long as `is_wanted` says.
+    #[cfg(feature = "net")]
+    pub fn take_mail_while(
+        &mut self,
+        mailbox: MailboxId,
+        is_wanted: impl FnMut(&Message) -> bool,
+    ) -> Vec<Message> {
+        self.delivery.take_while(mailbox, is_wanted)
+    }
+
+    pub(crate) fn receive(&mut self, agent: AgentId, selection: Selection<'_>) -> Option<Message> {
+        inbox::receive(&mut self.delivery, agent, selection)
+    }
+
+    pub(crate) fn pending(&self, agent: AgentId, selection: Selection<'_>) -> Vec<Message> {
+        inbox::pending(&self.delivery, agent, selection)
+    }
+
+    // Ending questions.
+
+    /// Deals with the deadlines up to `now`, each as of its own time.
+    #[inline]
+    pub fn advance(&mut self, now: Timestamp) {
+        self.questions.advance(&mut self.delivery, now);
+    }
+
+    /// The next answer or ending that the router's owner has to act on.
+    #[inline]
+    pub fn poll_event(&mut self) -> Option<Event<T>> {
+        self.questions.poll_event()
+    }
+
+    /// Closes the questions that `agent` has asked, since it cannot hear their answers.
+    pub fn abandon_questions(&mut self, agent: AgentId, now: Timestamp) {
+        self.questions.abandon(&mut self.delivery, agent, usize::MAX, now);
+    }
+
+    /// As `abandon_questions`, but it stops after a short while. Returns whether there were any.
+    #[cfg(feature = "net")]
+    pub fn abandon_some_questions(&mut self, agent: AgentId, now: Timestamp) -> bool {
+        const STEP_BYTES: usize = 512 << 10;
+        self.questions.abandon(&mut self.delivery, agent, STEP_BYTES, now)
+    }
+
+    /// Ends one responder's part in one question, with `failure`.
+    pub fn fail(&mut self, question: Correlation, failure: &Failure, now: Timestamp) {
+        self.questions.fail(&mut self.delivery, question, failure, now);
+    }
+
+    /// Ends an agent's part in every question that it has been asked, with `failure`.
+    pub fn fail_all_asked_of(&mut self, agent: AgentId, failure: &Failure, now: Timestamp) {
+        for question in self.questions.asked_of(agent) {
+            self.fail(question, failure, now);
+        }
+    }
+
+    /// Ends every open question, with `failure` for each responder that has not finished.
+    pub fn fail_all(&mut self, failure: &Failure, now: Timestamp) {
+        self.questions.fail_all(&mut self.delivery, failure, now);
+    }
+
+    /// Lets agents that are still unknown answer the question that `asker` has just asked.
+    pub fn admit_newcomers(&mut self, asker: AgentId, label: &str) {
+        self.questions.admit_newcomers(asker, label, self.delivery.members.watermark());
+    }
+
+    /// Notes that `agent` has been given a question which another node keeps.
+    #[cfg(feature = "cluster")]
+    pub fn expect_answer(&mut self, ask: Ask<T>, label: &Message, agent: AgentId, now: Timestamp) {
+        self.questions.open_forwarded(&mut self.delivery, ask, label, agent, now);
+    }
+
+    // Setting up and tearing down.
+
+    pub fn add_rule(&mut self, filter: Filter, channel: &str) -> Result<(), BusError> {
+        self.rules.add(filter, channel, &self.delivery.channels)
+    }
+
+    pub(crate) fn add_channel(
+        &mut self,
+        name: &str,
+        channel: Box<dyn Channel>,
+    ) -> Result<(), BusError> {
+        self.delivery.channels.add(name, channel)?;
+        self.delivery.stats.add_channel(name);
+        Ok(())
+    }
+
+    pub fn subscribe(&mut self, filter: &Filter, interest: Interest) {
+        self.subscriptions.insert(filter, interest);
+    }
+
+    pub fn unsubscribe(&mut self, filter: &Filter, interest: Interest) {
+        self.subscriptions.remove(filter, interest);
+    }
+
+    #[inline]
+    pub fn has_subscriptions(&self) -> bool {
+        !self.subscriptions.is_empty()
+    }
+
+    /// Makes a local agent durable if it is not, and starts handing out its unconfirmed mail.
+    pub fn open_durable(&mut self, id: AgentId, token: Option<String>, groups: Option<Vec<Name>>) {
+        if let Some(member) = self.delivery.members.get(id) {
+            self.delivery.persistence.open(id, member, token, groups);
+        }
+    }
+
+    /// Frees an agent's name, and ends its questions. Its subscriptions and its mailbox are the
+    /// caller's to remove.
+    pub fn remove_member(&mut self, id: AgentId, now: Timestamp) {
+        self.abandon_questions(id, now);
+        self.fail_all_asked_of(id, &Failure::Disconnected, now);
+        self.questions.forget(id);
+        if let Some(member) = self.delivery.members.remove(id) {
+            self.persistence_mut().delete(id, &member.name);
+            let (channels, journal) = self.channels_mut();
+            channels.collaboration.leave_all(member.name.as_str(), journal);
+        }
+    }
+
+    /// Whether nothing is held for any agent. Histories and conversations outlive their agents.
+    pub fn is_idle(&self) -> bool {
+        self.mail().bytes() == 0 && self.subscriptions.is_empty() && self.questions.is_empty()
+    }
+
+    // The exchange with a store.
+
+    /// Takes over what a store holds, and journals every change from now on. The caller has added
+    /// the stored agents as members, and restores their interests.
+    #[cfg(feature = "store")]
+    pub fn attach_store(&mut self, stored: Stored, retention: Retention, store: &std::task::Waker) {
+        let Delivery { members, channels, persistence, .. } = &mut self.delivery;
+        persistence.attach(&stored, retention, store, members);
+        channels.set_history_lengths(&retention);
+        for record in stored.records {
+            channels.restore(
+                record,
+                |name| members.find(name).is_some(),
+                persistence.journal_mut(),
+            );
+        }
+    }
+
+    /// The next changes to commit, and pages to read. Only one batch may be under way.
+    #[cfg(feature = "store")]
+    pub fn poll_batch(&mut self) -> Option<CommitBatch> {
+        self.delivery.persistence.poll_batch(&self.delivery.mail)
+    }
+
+    /// Takes note of how a commit went. Its pages are handed out separately.
+    #[cfg(feature = "store")]
+    pub fn handle_commit(&mut self, result: &CommitResult) {
+        self.delivery.persistence.handle_commit(result, &self.delivery.members);
+    }
+
+    /// Takes the size of every agent's mail in a store that other nodes write to, and its limits.
+    #[cfg(feature = "cluster")]
+    pub fn note_usage(
+        &mut self,
+        backlogs: &std::collections::HashMap<Name, super::Backlog>,
+        retention: Retention,
+    ) {
+        self.delivery.persistence.note_usage(backlogs, retention, &self.delivery.members);
+    }
+
+    /// Puts a page of stored mail in its reader's mailbox. Returns the reader, unless it has left.
+    #[cfg(feature = "store")]
+    pub fn hand_out(&mut self, page: Page, now: Timestamp) -> Option<AgentId> {
+        let (agent, mailbox, notices) = self.persistence_mut().readers_mut().handle_page(&page)?;
+        for message in page.messages {
+            self.persistence_mut().readers_mut().note_handed_out(agent, &message);
+            let channel = self.route(&message).channel.carrier(&message);
+            self.delivery.push(mailbox, Lane::ByPriority, message, channel, now);
+        }
+        for notice in notices {
+            self.delivery.push(mailbox, Lane::Last, notice, ChannelId::HIERARCHICAL, now);
+        }
+        Some(agent)
+    }
+
+    // The parts. Each keeps its own fields consistent.
+
+    #[inline]
+    pub fn members(&self) -> &Members {
+        &self.delivery.members
+    }
+
+    pub fn members_mut(&mut self) -> &mut Members {
+        &mut self.delivery.members
+    }
+
+    #[inline]
+    pub fn mail(&self) -> &Mail {
+        &self.delivery.mail
+    }
+
+    #[inline]
+    pub fn mail_mut(&mut self) -> &mut Mail {
+        &mut self.delivery.mail
+    }
+
+    #[inline]
+    pub fn channels(&self) -> &Channels {
+        &self.delivery.channels
+    }
+
+    /// The channels, and the journal that a change to one of them is written in.
+    pub fn channels_mut(&mut self) -> (&mut Channels, &mut Journal) {
+        (&mut self.delivery.channels, self.delivery.persistence.journal_mut())
+    }
+
+    pub(crate) fn broadcasts(&self) -> &Broadcasts {
+        &self.delivery.broadcasts
+    }
+
+    #[inline]
+    pub fn questions(&self) -> &Questions<T> {
+        &self.questions
+    }
+
+    pub fn breakers_mut(&mut self) -> &mut Breakers {
+        self.questions.breakers_mut()
+    }
+
+    #[inline]
+    pub fn persistence(&self) -> &Persistence {
+        &self.delivery.persistence
+    }
+
+    pub fn persistence_mut(&mut self) -> &mut Persistence {
+        &mut self.delivery.persistence
+    }
+
+    #[cfg(feature = "cluster")]
+    #[inline]
+    pub fn outboxes(&self) -> &Outboxes {
+        &self.delivery.outboxes
+    }
+
+    #[cfg(feature = "cluster")]
+    pub fn outboxes_mut(&mut self) -> &mut Outboxes {
+        &mut self.delivery.outboxes
+    }
+
+    pub fn stats(&self) -> &Stats {
+        &self.delivery.stats
+    }
+}

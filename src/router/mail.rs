@@ -1,0 +1,488 @@
+//! Mailboxes: bounded queues that hand out the most urgent message first.
+
+use std::collections::VecDeque;
+use std::time::Duration;
+
+use super::budget::{Budget, Share, Shares};
+use super::policy::ChannelId;
+use super::table::{Key, Keys, Table, key};
+use crate::message::{Message, Priority, Timestamp};
+
+key! {
+    /// A mailbox. One connection has one, however many names it holds.
+    MailboxId
+}
+
+/// A lane that is mostly empty gives back its room for more envelopes than this.
+const KEPT_ROOM: usize = 512;
+/// What a place in a lane costs, with the spare room that a queue keeps for growing.
+const SLOT_BYTES: usize = 2 * size_of::<Envelope>();
+/// Mail may overdraw the budget by one message of up to this weight.
+const SLACK_BYTES: usize = 64 << 10;
+/// A reader that has taken all its mail can always get one more message of up to this weight.
+const ALWAYS_BYTES: usize = 4 << 10;
+/// A connection that holds less than this is never closed to make room.
+const LEAST_HOG_BYTES: usize = 16 << 10;
+/// A message of this weight is written from its own buffer, and stays counted while that lasts.
+#[cfg(feature = "net")]
+pub(crate) const LARGE_BYTES: usize = 64 << 10;
+
+/// The limits of a router.
+#[derive(Clone, Copy, Debug)]
+pub(crate) struct Capacity {
+    /// The messages in one mailbox, where there is no `grace`.
+    pub messages: usize,
+    /// The bytes in one mailbox, where there is a `grace`.
+    pub bytes: usize,
+    /// The bytes in all mailboxes, with whatever else is charged to the total.
+    pub total_bytes: usize,
+    /// How long a full mailbox goes on accepting mail, from senders who are then made to wait.
+    /// Without a grace period, a mailbox refuses mail exactly while it is full.
+    pub grace: Option<Duration>,
+    /// The open questions of the agents that share one mailbox.
+    pub questions: usize,
+}
+
+/// Where in a mailbox a message is put.
+#[derive(Clone, Copy)]
+pub(super) enum Lane {
+    /// Behind the mail of its own priority.
+    ByPriority,
+    /// Where no later mail overtakes it.
+    First,
+    /// Where it overtakes no earlier mail.
+    Last,
+}
+
+/// A message that waits to be read.
+#[derive(Clone, Debug)]
+pub(super) struct Envelope {
+    /// Its place in the order of arrival.
+    pub serial: u64,
+    pub channel: ChannelId,
+    pub message: Message,
+    /// Its share in the message. A broadcast has none, since it waits in no mailbox.
+    pub share: Option<Share>,
+}
+
+/// One queue for each priority, from low to critical.
+pub(super) type Lanes = [VecDeque<Envelope>; Priority::ALL.len()];
+
+/// Grows a full lane by a factor between 1.5 and 2, which differs from mailbox to mailbox. Stalled
+/// subscribers fill up together, and copying all their lanes at once would hold everyone up.
+#[cold]
+fn grow(lane: &mut VecDeque<Envelope>, id: MailboxId) {
+    let len = lane.len();
+    lane.reserve_exact((len / 2 + len * (id.slot() % 32) / 64).max(4));
+}
+
+#[derive(Debug, Default)]
+struct Mailbox {
+    lanes: Lanes,
+    len: usize,
+    /// The weight of its mail, whether or not other mailboxes hold the same messages.
+    bytes: usize,
+    /// What else its connection makes the router hold, such as subscriptions and open questions.
+    charged: usize,
+    /// The large message that its reader has taken and is still writing out, with its weight.
+    writing: Option<(Share, usize)>,
+    /// Since when mail has waited without its reader taking any.
+    unread_since: Option<Timestamp>,
+    /// What it held when it filled up.
+    full_bytes: usize,
+    /// When it filled up. This is cleared once it has drained by half.
+    full_since: Option<Timestamp>,
+    /// Whether its reader waits for particular mail, and so must be woken even if it is not empty.
+    is_watched: bool,
+}
+
+impl Mailbox {
+    /// Stops counting a message that has been removed from a lane.
+    #[inline(always)]
+    fn count_out(&mut self, envelope: &Envelope, budget: &mut Budget, shares: &mut Shares) {
+        let weight = envelope.message.weight();
+        self.len -= 1;
+        self.bytes -= weight;
+        self.unread_since = None;
+        budget.remove(SLOT_BYTES);
+        if let Some(share) = envelope.share {
+            shares.remove(budget, share, weight);
+        }
+    }
+
+    fn is_stalled(&self, now: Timestamp, grace: Duration) -> bool {
+        self.unread_since.is_some_and(|since| now.since(since) >= grace)
+    }
+}
+
+/// All mailboxes, and the total of the bytes that they hold.
+#[derive(Debug)]
+pub(crate) struct Mail {
+    capacity: Capacity,
+    keys: Keys,
+    boxes: Table<MailboxId, Mailbox>,
+    serial: u64,
+    budget: Budget,
+    shares: Shares,
+    /// What has been charged to no mailbox, as for agents that are away or on other nodes.
+    charged_to_none: usize,
+    /// The smallest holding that has been refused for lack of memory since the last search for a hog.
+    least_refused: Option<usize>,
+    /// Mailboxes that have gone from empty to not empty, or whose reader asked to be woken.
+    woken: Vec<MailboxId>,
+    /// Mailboxes that were full and have drained by half.
+    drained: Vec<MailboxId>,
+}
+
+impl Mail {
+    pub(super) fn new(capacity: Capacity) -> Self {
+        Mail {
+            capacity,
+            keys: Keys::default(),
+            boxes: Table::default(),
+            serial: 0,
+            budget: Budget::new(capacity.total_bytes),
+            shares: Shares::default(),
+            charged_to_none: 0,
+            least_refused: None,
+            woken: Vec::new(),
+            drained: Vec::new(),
+        }
+    }
+
+    pub fn open(&mut self) -> MailboxId {
+        let id = self.keys.take();
+        self.boxes.insert(id, Mailbox::default());
+        id
+    }
+
+    /// Closes a mailbox, and returns the mail that was still waiting in it.
+    pub fn close(&mut self, id: MailboxId) -> Vec<Message> {
+        let mail = self.clear(id);
+        if self.boxes.remove(id).is_some() {
+            self.keys.give_back(id);
+        }
+        mail
+    }
+
+    /// Empties a mailbox, and returns the mail that was waiting in it.
+    pub fn clear(&mut self, id: MailboxId) -> Vec<Message> {
+        self.finish_writing(id);
+        std::iter::from_fn(|| self.pop(id)).map(|envelope| envelope.message).collect()
+    }
+
+    pub(super) fn lane(&self, id: MailboxId, lane: usize) -> Option<&VecDeque<Envelope>> {
+        Some(&self.boxes.get(id)?.lanes[lane])
+    }
+
+    /// Has the next message wake this mailbox's reader, even if the mailbox is not empty.
+    pub(crate) fn watch(&mut self, id: MailboxId) {
+        if let Some(mailbox) = self.boxes.get_mut(id) {
+            mailbox.is_watched = true;
+        }
+    }
+
+    /// Wakes a mailbox's reader, although no mail has come.
+    pub fn wake(&mut self, id: MailboxId) {
+        self.woken.push(id);
+    }
+
+    /// The next mailbox whose reader should be woken.
+    #[inline]
+    pub fn poll_woken(&mut self) -> Option<MailboxId> {
+        self.woken.pop()
+    }
+
+    /// The next mailbox that was full and no longer is.
+    #[inline]
+    pub fn poll_drained(&mut self) -> Option<MailboxId> {
+        self.drained.pop()
+    }
+
+    pub fn messages_in(&self, id: MailboxId) -> usize {
+        self.boxes.get(id).map_or(0, |mailbox| mailbox.len)
+    }
+
+    pub fn bytes_in(&self, id: MailboxId) -> usize {
+        self.boxes.get(id).map_or(0, |mailbox| mailbox.bytes)
+    }
+
+    /// Whether a mailbox has filled up, and has not yet drained by half.
+    pub fn is_full(&self, id: MailboxId) -> bool {
+        self.boxes.get(id).is_some_and(|mailbox| mailbox.full_since.is_some())
+    }
+
+    // The budget.
+
+    /// All that is counted against the total.
+    pub fn bytes(&self) -> usize {
+        self.budget.used()
+    }
+
+    /// Whether the total is nearly used up.
+    #[inline]
+    pub fn is_short(&self) -> bool {
+        self.budget.is_short()
+    }
+
+    #[inline]
+    fn charged_mut(&mut self, payer: Option<MailboxId>) -> Option<&mut usize> {
+        match payer {
+            Some(id) => Some(&mut self.boxes.get_mut(id)?.charged),
+            None => Some(&mut self.charged_to_none),
+        }
+    }
+
+    /// Whether the budget lets `payer` be charged this much more.
+    #[inline]
+    pub fn can_afford(&self, payer: Option<MailboxId>, bytes: usize) -> bool {
+        let own = payer.and_then(|id| self.boxes.get(id));
+        self.budget.admits(own.map_or(self.charged_to_none, |own| own.charged), bytes, 0)
+    }
+
+    /// Charges memory to a mailbox's connection, or to none, if the budget allows it.
+    #[inline]
+    pub fn reserve(&mut self, payer: Option<MailboxId>, bytes: usize) -> bool {
+        let is_allowed = self.can_afford(payer, bytes);
+        if is_allowed {
+            self.charge(payer, bytes);
+        } else if let Some(&mut holding) = self.charged_mut(payer) {
+            self.note_refusal(holding, bytes);
+        }
+        is_allowed
+    }
+
+    #[cold]
+    fn note_refusal(&mut self, holding: usize, more: usize) {
+        // Closing others would not help something so large.
+        if more <= self.capacity.total_bytes / 2 {
+            self.least_refused =
+                Some(self.least_refused.map_or(holding, |least| least.min(holding)));
+        }
+    }
+
+    /// Whether it is worth looking for a hog.
+    #[inline]
+    pub fn needs_room(&self) -> bool {
+        self.least_refused.is_some() || self.is_short()
+    }
+
+    /// Charges memory that is held already, or cannot be refused.
+    #[inline]
+    pub fn charge(&mut self, payer: Option<MailboxId>, bytes: usize) {
+        self.budget.add(bytes);
+        if let Some(charged) = self.charged_mut(payer) {
+            *charged += bytes;
+        }
+    }
+
+    #[inline]
+    pub fn release(&mut self, payer: Option<MailboxId>, bytes: usize) {
+        self.budget.remove(bytes);
+        if let Some(charged) = self.charged_mut(payer) {
+            *charged -= bytes;
+        }
+    }
+
+    /// The holder to close in order to make room, with what it holds.
+    ///
+    /// A stalled reader is closed when someone who holds no more than twice as much has been refused.
+    /// When the total is nearly used up, the largest holder is closed, unless it is only reading.
+    pub fn find_hog(
+        &mut self,
+        now: Timestamp,
+        may_close: impl Fn(MailboxId) -> bool,
+    ) -> Option<(MailboxId, usize)> {
+        let (grace, least_refused) = (self.capacity.grace?, self.least_refused.take());
+        let (mut stalled, mut hoarder, mut largest) = (None, None, self.charged_to_none);
+        for (id, mailbox) in self.boxes.iter() {
+            let mail = mailbox.bytes + mailbox.writing.map_or(0, |(_, weight)| weight);
+            largest = largest.max(mailbox.charged).max(mail);
+            if may_close(id) {
+                hoarder = hoarder.max(Some((mailbox.charged, id)));
+                if mailbox.is_stalled(now, grace) {
+                    stalled = stalled.max(Some((mail, id)));
+                }
+            }
+        }
+        let rival = least_refused.into_iter().chain(self.is_short().then_some(largest)).min()?;
+        let stalled = stalled.filter(|(held, _)| *held >= rival / 2);
+        let hoarder = hoarder.filter(|(held, _)| *held == largest && self.is_short());
+        let (held, id) = stalled.max(hoarder)?;
+        (held >= LEAST_HOG_BYTES).then_some((id, held))
+    }
+
+    // Putting in and taking out.
+
+    pub(super) fn next_serial(&mut self) -> u64 {
+        self.serial += 1;
+        self.serial
+    }
+
+    pub(crate) fn count_on(&self, channel: ChannelId) -> usize {
+        let envelopes = self.boxes.iter().flat_map(|(_, mailbox)| mailbox.lanes.iter().flatten());
+        envelopes.filter(|envelope| envelope.channel == channel).count()
+    }
+
+    /// Whether a mailbox can take `message`, or with `is_copy`, a copy of it that is all its own.
+    #[inline(always)]
+    pub(super) fn has_room(
+        &mut self,
+        id: MailboxId,
+        message: &Message,
+        is_copy: bool,
+        now: Timestamp,
+    ) -> bool {
+        let Some(mailbox) = self.boxes.get(id) else { return false };
+        let Some(grace) = self.capacity.grace else { return mailbox.len < self.capacity.messages };
+        if mailbox.full_since.is_some_and(|since| now.since(since) >= grace) {
+            return false;
+        }
+        let more = SLOT_BYTES + if is_copy { message.weight() } else { self.shares.cost(message) };
+        let has_room = self.budget.admits(mailbox.bytes, more, SLACK_BYTES)
+            || mailbox.len == 0 && more <= ALWAYS_BYTES;
+        if !has_room && !mailbox.is_stalled(now, grace) {
+            self.note_refusal(mailbox.bytes, more);
+        }
+        has_room
+    }
+
+    /// Adds a copy of traffic for an observer. It overtakes nothing, and slows no sender.
+    pub fn push_aside(&mut self, id: MailboxId, message: Message, now: Timestamp) {
+        self.push(id, Lane::Last, message, ChannelId::HIERARCHICAL, now);
+    }
+
+    /// Adds a message whether or not there is room. If the mailbox is full, returns the end of
+    /// its grace period.
+    #[inline(always)]
+    pub(super) fn push(
+        &mut self,
+        id: MailboxId,
+        lane: Lane,
+        message: Message,
+        channel: ChannelId,
+        now: Timestamp,
+    ) -> Option<Timestamp> {
+        let serial = self.next_serial();
+        let mailbox = self.boxes.get_mut(id)?;
+        if mailbox.len == 0 || mailbox.is_watched {
+            mailbox.is_watched = false;
+            self.woken.push(id);
+        }
+        let priority = match lane {
+            Lane::ByPriority => message.priority(),
+            Lane::First => Priority::Critical,
+            Lane::Last if mailbox.lanes[Priority::Low as usize].is_empty() => Priority::Normal,
+            Lane::Last => Priority::Low,
+        };
+        let share = Some(self.shares.add(&mut self.budget, &message));
+        self.budget.add(SLOT_BYTES);
+        mailbox.len += 1;
+        mailbox.bytes += message.weight();
+        mailbox.unread_since.get_or_insert(now);
+        let lane = &mut mailbox.lanes[priority as usize];
+        if lane.len() == lane.capacity() {
+            grow(lane, id);
+        }
+        lane.push_back(Envelope { serial, channel, message, share });
+        let grace = self.capacity.grace?;
+        if mailbox.full_since.is_none()
+            && (mailbox.bytes >= self.capacity.bytes || self.budget.is_crowded_by(mailbox.bytes))
+        {
+            mailbox.full_since = Some(now);
+            mailbox.full_bytes = mailbox.bytes.min(self.capacity.bytes);
+        }
+        Some(mailbox.full_since? + grace)
+    }
+
+    /// Keeps the next message counted after it has been taken, if it is a large one. Its reader calls
+    /// `finish_writing` when it no longer holds it.
+    #[cfg(feature = "net")]
+    #[inline]
+    pub fn keep_next_if_large(&mut self, id: MailboxId) {
+        if let Some(mailbox) = self.boxes.get_mut(id)
+            && mailbox.bytes >= LARGE_BYTES
+            && mailbox.writing.is_none()
+            && let Some(next) = mailbox.lanes.iter().rev().find_map(VecDeque::front)
+            && let (Some(share), weight @ LARGE_BYTES..) = (next.share, next.message.weight())
+        {
+            mailbox.writing = Some((self.shares.duplicate(share), weight));
+        }
+    }
+
+    /// Notes that a reader has just made progress, and has more to write out.
+    #[cfg(feature = "net")]
+    pub fn note_progress(&mut self, id: MailboxId, now: Timestamp) {
+        if let Some(mailbox) = self.boxes.get_mut(id)
+            && (mailbox.len > 0 || mailbox.writing.is_some())
+        {
+            mailbox.unread_since = Some(now);
+        }
+    }
+
+    pub fn finish_writing(&mut self, id: MailboxId) {
+        if let Some(mailbox) = self.boxes.get_mut(id)
+            && let Some((share, weight)) = mailbox.writing.take()
+        {
+            mailbox.unread_since = None;
+            self.shares.remove(&mut self.budget, share, weight);
+        }
+    }
+
+    /// Removes the most urgent message.
+    #[inline]
+    pub(crate) fn pop(&mut self, id: MailboxId) -> Option<Envelope> {
+        let lane = self.boxes.get(id)?.lanes.iter().rposition(|lane| !lane.is_empty())?;
+        self.remove(id, lane, 0)
+    }
+
+    #[inline]
+    pub(super) fn remove(&mut self, id: MailboxId, lane: usize, at: usize) -> Option<Envelope> {
+        let mailbox = self.boxes.get_mut(id)?;
+        let lane = &mut mailbox.lanes[lane];
+        let envelope = if at == 0 { lane.pop_front() } else { lane.remove(at) }?;
+        mailbox.count_out(&envelope, &mut self.budget, &mut self.shares);
+        self.tidy(id);
+        Some(envelope)
+    }
+
+    /// Removes the most urgent messages and gives them to `take`, for as long as `is_wanted` says.
+    #[cfg(feature = "net")]
+    #[inline]
+    pub(super) fn pop_while(
+        &mut self,
+        id: MailboxId,
+        mut is_wanted: impl FnMut(&Message) -> bool,
+        mut take: impl FnMut(Envelope),
+    ) {
+        let Some(mailbox) = self.boxes.get_mut(id).filter(|mailbox| mailbox.len > 0) else {
+            return;
+        };
+        for lane in (0..Priority::ALL.len()).rev() {
+            while let Some(next) = mailbox.lanes[lane].pop_front_if(|next| is_wanted(&next.message))
+            {
+                mailbox.count_out(&next, &mut self.budget, &mut self.shares);
+                take(next);
+            }
+            if !mailbox.lanes[lane].is_empty() {
+                break;
+            }
+        }
+        self.tidy(id);
+    }
+
+    /// Gives back spare room after mail has been removed, and notes whether the mailbox has drained.
+    #[inline]
+    fn tidy(&mut self, id: MailboxId) {
+        let Some(mailbox) = self.boxes.get_mut(id) else { return };
+        for lane in &mut mailbox.lanes {
+            if lane.capacity() > KEPT_ROOM.max(4 * lane.len()) {
+                lane.shrink_to(KEPT_ROOM.max(2 * lane.len()));
+            }
+        }
+        if mailbox.full_since.is_some() && mailbox.bytes <= mailbox.full_bytes / 2 {
+            mailbox.full_since = None;
+            self.drained.push(id);
+        }
+    }
+}

@@ -1,0 +1,229 @@
+//! The durable agents that are here now, and how far each has got through its stored mail.
+
+use std::collections::{BTreeMap, BTreeSet, VecDeque};
+use std::task::Waker;
+
+#[cfg(feature = "store")]
+use super::batch::{Fetch, Page};
+use crate::message::{Message, Priority};
+use crate::router::mail::{Mail, MailboxId};
+use crate::router::members::AgentId;
+use crate::syntax::Name;
+
+/// A mailbox that holds less than this gets another page.
+const LOW_BYTES: usize = 512 << 10;
+#[cfg(feature = "store")]
+const PAGE_BYTES: usize = 256 << 10;
+/// A reader that has this many notices waiting is not reading anyway, so more go out at once.
+const MAX_NOTICES: usize = 10_000;
+
+#[derive(Debug)]
+#[cfg_attr(not(feature = "store"), expect(dead_code))]
+struct Reader {
+    name: Name,
+    mailbox: MailboxId,
+    /// Numbers the times that any durable agent has come.
+    visit: u64,
+    /// For each priority, the last delivery number that was handed out.
+    cursors: [u64; Priority::ALL.len()],
+    /// All mail below this number has been handed out.
+    frontier: u64,
+    /// The number of the newest mail that was stored during this visit.
+    newest: Option<u64>,
+    /// Whether it gets no mail for now, because the receipt for its registration must come first.
+    is_held: bool,
+    /// Notices that each wait until the mail with this number has been handed out.
+    notices: VecDeque<(u64, Message)>,
+}
+
+#[derive(Default)]
+pub(crate) struct Readers {
+    by_agent: BTreeMap<AgentId, Reader>,
+    /// Readers who may have more mail in the store.
+    wanted: BTreeSet<AgentId>,
+    /// Readers who may have more too, but whose mailboxes must drain first.
+    parked: BTreeMap<MailboxId, BTreeSet<AgentId>>,
+    /// Whose the latest stored mail is that has been handed out, by its delivery number.
+    owners: foldhash::HashMap<u64, AgentId>,
+    /// Those numbers, oldest first.
+    #[cfg(feature = "store")]
+    handed_out: VecDeque<u64>,
+    store: Option<Waker>,
+    visits: u64,
+    #[cfg(feature = "store")]
+    last_served: u64,
+}
+
+impl Readers {
+    #[cfg(feature = "store")]
+    pub(super) fn set_store(&mut self, store: Option<Waker>) {
+        self.store = store;
+    }
+
+    /// Starts handing out all of an agent's unconfirmed mail, unless that has begun already.
+    pub(super) fn open(&mut self, agent: AgentId, name: Name, mailbox: MailboxId) {
+        if self.by_agent.contains_key(&agent) {
+            return;
+        }
+        self.visits += 1;
+        let reader = Reader {
+            name,
+            mailbox,
+            visit: self.visits,
+            cursors: Default::default(),
+            frontier: 0,
+            newest: None,
+            is_held: false,
+            notices: VecDeque::new(),
+        };
+        self.by_agent.insert(agent, reader);
+        self.want(agent);
+    }
+
+    /// Stops handing out an agent's mail.
+    pub fn close(&mut self, agent: AgentId) {
+        let Some(reader) = self.by_agent.remove(&agent) else { return };
+        self.wanted.remove(&agent);
+        if let Some(parked) = self.parked.get_mut(&reader.mailbox) {
+            parked.remove(&agent);
+            if parked.is_empty() {
+                self.parked.remove(&reader.mailbox);
+            }
+        }
+    }
+
+    /// Has the store look for more of this agent's mail.
+    pub fn want(&mut self, agent: AgentId) {
+        if self.by_agent.contains_key(&agent)
+            && self.wanted.insert(agent)
+            && let Some(store) = &self.store
+        {
+            store.wake_by_ref();
+        }
+    }
+
+    /// Has the store look for more mail for every reader.
+    #[cfg(feature = "cluster")]
+    pub fn want_all(&mut self) {
+        for agent in self.by_agent.keys().copied().collect::<Vec<_>>() {
+            self.want(agent);
+        }
+    }
+
+    #[cfg(feature = "store")]
+    pub(in crate::router) fn note_handed_out(&mut self, agent: AgentId, message: &Message) {
+        const MAX_OWNERS: usize = 100_000;
+        let number =
+            message.indexed().text(crate::message::Slot::Delivery).and_then(|it| it.parse().ok());
+        if let Some(number) = number
+            && self.owners.insert(number, agent).is_none()
+        {
+            self.handed_out.push_back(number);
+        }
+        if self.handed_out.len() > MAX_OWNERS
+            && let Some(oldest) = self.handed_out.pop_front()
+        {
+            self.owners.remove(&oldest);
+        }
+    }
+
+    /// The reader in `mailbox` whose mail has this delivery number, if that is still remembered.
+    pub fn owner_of(&self, number: u64, mailbox: MailboxId) -> Option<AgentId> {
+        let agent = *self.owners.get(&number)?;
+        (self.by_agent.get(&agent)?.mailbox == mailbox).then_some(agent)
+    }
+
+    pub fn set_held(&mut self, agent: AgentId, is_held: bool) {
+        if let Some(reader) = self.by_agent.get_mut(&agent) {
+            reader.is_held = is_held;
+            self.want(agent);
+        }
+    }
+
+    pub(super) fn note_mail(&mut self, agent: AgentId, number: u64) {
+        if let Some(reader) = self.by_agent.get_mut(&agent) {
+            reader.newest = Some(number);
+            self.want(agent);
+        }
+    }
+
+    /// Returns the notice if it can be sent now. Otherwise queues it behind the agent's stored mail.
+    pub(in crate::router) fn queue_notice(
+        &mut self,
+        agent: AgentId,
+        notice: Message,
+    ) -> Option<Message> {
+        if let Some(reader) = self.by_agent.get_mut(&agent)
+            && let Some(newest) = reader.newest
+            && newest >= reader.frontier
+            && reader.notices.len() < MAX_NOTICES
+        {
+            reader.notices.push_back((newest, notice));
+            return None;
+        }
+        Some(notice)
+    }
+
+    /// Asks for more mail for a mailbox that has just been read, if it is running low.
+    #[inline]
+    pub(in crate::router) fn refill(&mut self, mailbox: MailboxId, mail: &Mail) {
+        if !self.parked.is_empty() && mail.bytes_in(mailbox) < LOW_BYTES {
+            for agent in self.parked.remove(&mailbox).unwrap_or_default() {
+                self.want(agent);
+            }
+        }
+    }
+
+    #[cfg(feature = "store")]
+    pub(super) fn wants_pages(&self) -> bool {
+        !self.wanted.is_empty()
+    }
+
+    /// The next page to ask for. Readers take turns, so that busy ones cannot keep others waiting.
+    #[cfg(feature = "store")]
+    pub(super) fn poll_fetch(&mut self, mail: &Mail, next_number: u64) -> Option<Fetch> {
+        loop {
+            let later = self.wanted.range(AgentId(self.last_served + 1)..).next();
+            let agent = *later.or(self.wanted.first())?;
+            self.last_served = agent.0;
+            self.wanted.remove(&agent);
+            let Some(reader) = self.by_agent.get(&agent) else { continue };
+            if mail.bytes_in(reader.mailbox) >= LOW_BYTES {
+                self.parked.entry(reader.mailbox).or_default().insert(agent);
+            } else if !reader.is_held {
+                return Some(Fetch {
+                    name: reader.name.clone(),
+                    after: reader.cursors,
+                    bytes: if mail.is_short() { 1 } else { PAGE_BYTES },
+                    agent,
+                    visit: reader.visit,
+                    next_number,
+                });
+            }
+        }
+    }
+
+    /// Moves a reader past a page. Returns the reader, its mailbox, and the notices that may now
+    /// follow the page. Returns `None` if the reader has left since it asked.
+    #[cfg(feature = "store")]
+    pub(in crate::router) fn handle_page(
+        &mut self,
+        page: &Page,
+    ) -> Option<(AgentId, MailboxId, Vec<Message>)> {
+        let Page { fetch, rest, .. } = page;
+        let reader = self.by_agent.get_mut(&fetch.agent).filter(|own| own.visit == fetch.visit)?;
+        reader.cursors = fetch.after;
+        reader.frontier = rest.unwrap_or(u64::MAX).min(fetch.next_number);
+        // A round has to end in time even if the store cannot give back some of its answers.
+        let is_due = |(number, _): &mut (u64, _)| page.has_failed() || *number < reader.frontier;
+        let mut notices = Vec::new();
+        while let Some((_, notice)) = reader.notices.pop_front_if(is_due) {
+            notices.push(notice);
+        }
+        let mailbox = reader.mailbox;
+        if rest.is_some() {
+            self.want(fetch.agent);
+        }
+        Some((fetch.agent, mailbox, notices))
+    }
+}
