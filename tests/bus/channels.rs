@@ -4,8 +4,9 @@ use std::sync::Arc;
 use std::sync::atomic::{AtomicUsize, Ordering::SeqCst};
 use std::time::Duration;
 
-use kqml::bus::{AgentHandle, BusError, DataRef, Failure, Settings};
-use kqml::{Bus, Draft, Filter, Level, Message, MessageType, Priority};
+use kqml::bus::{AgentHandle, BusError, Channel, DataRef, Failure, Order, Recipient, Settings};
+use kqml::message::{ChannelType, Object};
+use kqml::{Bus, Draft, Filter, Level, Message, MessageType, Priority, Timestamp};
 use serde_json::json;
 
 use crate::{note, numbers};
@@ -185,4 +186,47 @@ fn a_name_has_one_holder_and_the_table_of_names_is_bounded() {
     drop(b);
     bus.send(note(1).to("c")).unwrap();
     assert_eq!(numbers(bus.join("c", Level::System).unwrap().receive()), [1]);
+}
+
+/// A channel with every method.
+struct Counting {
+    delivered: u32,
+    recorded: u32,
+}
+
+impl Channel for Counting {
+    fn kind(&self) -> ChannelType {
+        ChannelType::Feedback
+    }
+    fn order(&self) -> Order {
+        Order::Priority
+    }
+    fn admit(&self, message: &Message, _: Option<Recipient<'_>>) -> Result<(), String> {
+        if message.priority() == Priority::Low { Err("too dull".into()) } else { Ok(()) }
+    }
+    fn delivered(&mut self, _: &Message, _: Recipient<'_>) {
+        self.delivered += 1
+    }
+    fn record(&mut self, _: &Message, _: Timestamp) {
+        self.recorded += 1
+    }
+    fn details(&self) -> Object {
+        Object::from_iter([("counts".into(), json!([self.delivered, self.recorded]))])
+    }
+}
+
+#[test]
+fn a_channel_of_your_own_is_routed_to_and_consulted() {
+    let bus = Bus::new();
+    bus.add_channel("counting", Counting { delivered: 0, recorded: 0 }).unwrap();
+    bus.add_rule(Filter::any(), "counting").unwrap();
+    let note = Draft::information("n", 1).to("ann");
+    bus.send(note.clone()).unwrap();
+    assert_eq!(
+        bus.send(note.priority(Priority::Low)),
+        Err(BusError::NotAuthorized("too dull".into()))
+    );
+    let channel = bus.channel("counting").unwrap();
+    assert_eq!(json!(channel.info())["counts"], json!([1, 1]));
+    assert_eq!(channel.receive("ann").unwrap().content()["data"], 1);
 }

@@ -3,6 +3,8 @@
 mod channels;
 mod contract;
 mod requests;
+#[cfg(feature = "store")]
+mod storage;
 mod threads;
 
 use std::time::Duration;

@@ -188,3 +188,9 @@ fn the_deepest_kqml_still_goes_through_json() {
         assert_eq!(again.performative().get(name).unwrap().as_str(), deep);
     }
 }
+
+#[test]
+fn text_that_parses_and_means_nothing_is_its_own_kind_of_error() {
+    let parsed = "(tell :priority soon)".parse::<kqml::Message>();
+    assert!(matches!(parsed, Err(kqml::message::ParseError::Meaning(_))));
+}

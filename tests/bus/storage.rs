@@ -1,4 +1,4 @@
-//! The store. This file is never edited.
+//! A durable bus's store, exported and imported through the library.
 
 use kqml::store::{DurableBus, Error, Import, Retention, export};
 use kqml::{Draft, Level};
