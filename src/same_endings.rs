@@ -14,7 +14,7 @@ use crate::bus::AgentHandle;
 use crate::conversation::{Ending, FACILITATOR, Failure, ReplyKind, read_summary};
 use crate::facilitator::{self, ConnectionId, Effect, Facilitator, Peer, Trace, Via};
 use crate::logs::timeline::{Record, Role, Timeline};
-use crate::router::{self, AskError};
+use crate::router::AskError;
 use crate::{Bus, Level, Message, Name, Timestamp};
 
 const SCRIPTS: usize = 50;
@@ -165,7 +165,7 @@ fn ask_on_bus(asker: &AgentHandle, ask: &Ask, question: Message) -> Outcome {
 }
 
 fn play_on_bus(script: &[Step]) -> Outcomes {
-    let mut settings = bus::Settings::default();
+    let mut settings = crate::bus::Settings::default();
     settings.breaker.failures = 0;
     let bus = Bus::with_settings(settings);
     let join = |name| (name, bus.join(name, Level::Operational).unwrap());

@@ -74,13 +74,13 @@ impl Budget {
 
 /// One mailbox's share in a message.
 #[derive(Clone, Copy, Debug)]
-pub(super) struct Share(u32);
+pub(crate) struct Share(u32);
 
 /// Counts the mailboxes that hold each message, so that the budget counts the message once.
 ///
 /// A message is put in all its mailboxes one after another. So it is enough to recognise the last.
 #[derive(Debug, Default)]
-pub(super) struct Shares {
+pub(crate) struct Shares {
     holders: Vec<u32>,
     free: Vec<u32>,
     /// The last message that was added, by its address, while some mailbox still holds it.

@@ -56,7 +56,7 @@ pub(super) enum Lane {
 
 /// A message that waits to be read.
 #[derive(Clone, Debug)]
-pub(super) struct Envelope {
+pub(crate) struct Envelope {
     /// Its place in the order of arrival.
     pub serial: u64,
     pub channel: ChannelId,

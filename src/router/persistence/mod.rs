@@ -174,7 +174,7 @@ impl Persistence {
     }
 
     /// Stops treating an agent as durable, and deletes all that is stored for it.
-    pub(super) fn delete(&mut self, agent: AgentId, name: &Name) {
+    pub(crate) fn delete(&mut self, agent: AgentId, name: &Name) {
         if self.forget(agent) {
             self.journal.note(|| Change::Remove(Key::agent(name.as_str())));
             self.journal.note(|| Change::Forget(name.clone()));
@@ -274,7 +274,7 @@ impl Persistence {
     }
 
     /// Lets go of the store. Changes are no longer kept, and durable mail is refused.
-    pub(super) fn detach(&mut self) {
+    pub(crate) fn detach(&mut self) {
         self.journal = Journal::default();
         self.readers.set_store(None);
         self.retention.max_total_bytes = 0;
@@ -291,7 +291,7 @@ impl Persistence {
     }
 
     /// Whether there is anything for the next batch.
-    pub(super) fn has_work(&self) -> bool {
+    pub(crate) fn has_work(&self) -> bool {
         self.journal.bytes() > 0 || self.readers.wants_pages()
     }
 
