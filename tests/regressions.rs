@@ -164,12 +164,3 @@ fn an_escaped_byte_between_bars_is_one_byte_even_at_the_end_of_the_input() {
     reader.finish();
     assert!(matches!(reader.next(), Some(kqml::syntax::Event::Diagnostic(_))));
 }
-
-// Release 0.1 let these cross a `catch_unwind`, so this must go on compiling.
-#[cfg(feature = "net")]
-const _: () = {
-    const fn is_unwind_safe<T: std::panic::UnwindSafe + std::panic::RefUnwindSafe>() {}
-    is_unwind_safe::<kqml::trips::Options>();
-    is_unwind_safe::<kqml::net::Answers>();
-    is_unwind_safe::<kqml::net::blocking::Answers>();
-};

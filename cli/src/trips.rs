@@ -113,7 +113,7 @@ pub fn run(args: &Args, out: &Output) -> Outcome {
     let starting = async {
         let mut server = trips::prepare(options).await?;
         let http = args.shared.bind_http(&server).await?;
-        trips::open(&mut server).await;
+        server.start().await;
         Ok((server, http.map(kqml::net::Http::start)))
     };
     hosting::host(starting, args.shared.telemetry, out)

@@ -8,7 +8,7 @@ mod task;
 use std::fmt;
 use std::sync::{Arc, Mutex};
 
-use hashlink::LinkedHashMap;
+use hashlink::{LinkedHashMap, LruCache};
 use tokio::sync::Semaphore;
 
 use crate::facilitator::Peer;
@@ -73,7 +73,7 @@ impl Remote {
             name: self.name,
             link,
             client,
-            contexts: Mutex::default(),
+            contexts: Mutex::new(LruCache::new(MAX_CONTEXTS)),
             paused: Mutex::default(),
         };
         server.hub.spawn(Arc::new(gateway).serve());
@@ -85,12 +85,19 @@ impl Remote {
 /// so it is locked while a message is sent, and the next message waits to learn it.
 type Context = Arc<tokio::sync::Mutex<Option<String>>>;
 
+#[derive(PartialEq, Eq, Hash)]
+struct ContextKey {
+    conversation: Name,
+    /// Set if each sender has a context of its own.
+    sender: Option<Name>,
+}
+
 /// The connection that stands for one A2A agent, and what it remembers between calls.
 struct Gateway {
     name: String,
     link: Link,
     client: Client,
-    contexts: Mutex<LinkedHashMap<(Name, Name), Context>>,
+    contexts: Mutex<LruCache<ContextKey, Context>>,
     /// Tasks that need input, each under the label of the question that asks for it.
     paused: Mutex<LinkedHashMap<Name, call::Paused>>,
 }
@@ -118,15 +125,12 @@ impl Gateway {
         // With credentials, guessing a conversation's name must not open what another has said in
         // it.
         let is_private = self.link.hub.options.facilitator.credentials.is_some();
-        let key = (
-            conversation.into(),
-            if is_private { message.sender().into() } else { Name::default() },
-        );
+        let key = ContextKey {
+            conversation: conversation.into(),
+            sender: is_private.then(|| message.sender().into()),
+        };
         let mut contexts = lock(&self.contexts);
-        let context = contexts.remove(&key).unwrap_or_default();
-        if contexts.len() >= MAX_CONTEXTS {
-            contexts.pop_front();
-        }
+        let context = contexts.get(&key).cloned().unwrap_or_default();
         contexts.insert(key, context.clone());
         context
     }

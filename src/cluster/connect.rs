@@ -9,16 +9,22 @@ use async_nats::jetstream::ErrorCode;
 use async_nats::jetstream::context::{RequestError, RequestErrorKind};
 use async_nats::{Auth, AuthError, Client, ConnectError, ConnectErrorKind, ConnectOptions};
 use async_nats::{Event, ServerAddr};
+use backon::{BackoffBuilder, ConstantBuilder, ExponentialBuilder, Retryable};
 use tokio::sync::watch;
 
 use super::error::{NatsError, NatsResult};
 use super::space::Space;
 use crate::net::{Trust, lock, tls};
-use crate::router::Backoff;
 use crate::syntax::Printable;
 
-const RECONNECT: Backoff =
-    Backoff { first: Duration::from_millis(100), longest: Duration::from_secs(1) };
+/// The jitter makes each delay up to twice as long.
+const RECONNECT: ExponentialBuilder = ExponentialBuilder::new()
+    .with_min_delay(Duration::from_millis(50))
+    .with_max_delay(Duration::from_millis(500))
+    .with_jitter()
+    .without_max_times();
+const ELECTION_POLLING: ConstantBuilder =
+    ConstantBuilder::new().with_delay(Duration::from_millis(100)).without_max_times();
 /// A server that misses a few pings counts as dead, and the client moves to another.
 const PING_INTERVAL: Duration = Duration::from_secs(2);
 const ELECTION_TIMEOUT: Duration = Duration::from_secs(15);
@@ -50,19 +56,13 @@ impl Complaints {
         step: impl Fn() -> F,
     ) -> NatsResult<T> {
         let give_up = Instant::now() + ELECTION_TIMEOUT;
-        loop {
-            match step().await {
-                Err(error)
-                    if error.is_transient()
-                        && !is_jetstream_off(&error)
-                        && self.recent().is_none()
-                        && Instant::now() < give_up =>
-                {
-                    tokio::time::sleep(RECONNECT.first).await;
-                }
-                outcome => return outcome,
-            }
-        }
+        let may_pass = |error: &NatsError| {
+            error.is_transient()
+                && !is_jetstream_off(error)
+                && self.recent().is_none()
+                && Instant::now() < give_up
+        };
+        step.retry(ELECTION_POLLING).when(may_pass).await
     }
 
     /// The cause of `error`, with what to do about it where that is known.
@@ -126,18 +126,22 @@ pub(super) async fn connect(
         }
         async {}
     };
-    let seed = uuid::Uuid::new_v4().as_u64_pair().1;
     let options = with_tls(sign_in(space, &servers)?, space, &servers)?
         .name(format!("kqml {} {node}", space.name))
         .max_reconnects(None)
-        .reconnect_delay_callback(move |attempts| match attempts.checked_sub(2) {
-            Some(retries) => RECONNECT.delay(retries.try_into().unwrap_or(u32::MAX), seed),
-            None => Duration::ZERO,
-        })
+        .reconnect_delay_callback(reconnect_delay)
         .ping_interval(PING_INTERVAL)
         .event_callback(on_event);
     let servers: Vec<_> = servers.into_iter().filter_map(without_secrets).collect();
     Ok(options.connect(servers).await?)
+}
+
+/// The wait before an attempt to connect. They count from 1, and the first is made at once.
+fn reconnect_delay(attempt: usize) -> Duration {
+    /// The delay has stopped growing by this attempt.
+    const LAST_INCREASE: usize = 10;
+    let retry = attempt.min(LAST_INCREASE).checked_sub(2);
+    retry.and_then(|retry| RECONNECT.build().nth(retry)).unwrap_or_default()
 }
 
 fn without_secrets(server: ServerAddr) -> Option<ServerAddr> {

@@ -3,14 +3,13 @@
 use std::time::Duration;
 
 use async_nats::jetstream::{self, ErrorCode};
+use backon::{ExponentialBuilder, Retryable};
 use serde_json::{Value, json};
-use tokio::time::sleep;
 
 use super::error::{NatsError, NatsResult};
 use super::streams::{StreamHandle, Streams};
-use crate::router::Backoff;
 
-/// The default lease, and the shortest: nodes of release 0.1 count on it.
+/// The default lease, and the shortest.
 pub(super) const MIN_LEASE: Duration = Duration::from_secs(6);
 /// The default with replicas. An election takes up to 9 s, after the dead server has been noticed.
 const REPLICATED_LEASE: Duration = Duration::from_secs(20);
@@ -22,6 +21,11 @@ const MAIL_BYTES: u64 = 1 << 30;
 const BUCKET_BYTES: u64 = 64 << 20;
 /// No stream is made smaller than this to fit.
 const MIN_BYTES: u64 = 64 << 10;
+const RETRIES: ExponentialBuilder = ExponentialBuilder::new()
+    .with_min_delay(Duration::from_millis(50))
+    .with_max_delay(Duration::from_millis(500))
+    .with_jitter()
+    .with_max_times(4);
 /// The ways in which a server, a cluster or an account refuses a stream for its size.
 const NO_ROOM: [ErrorCode; 5] = [
     ErrorCode::STORAGE_RESOURCES_EXCEEDED,
@@ -47,16 +51,7 @@ impl Layout {
         let may_pass = |error: &NatsError| {
             error.has_code(&NO_ROOM) || error.has_code(&[ErrorCode::STREAM_SUBJECT_OVERLAP])
         };
-        const PAUSE: Backoff =
-            Backoff { first: Duration::from_millis(100), longest: Duration::from_secs(1) };
-        let seed = uuid::Uuid::new_v4().as_u64_pair().1;
-        for attempt in 0..4 {
-            match self.try_apply(streams).await {
-                Err(error) if may_pass(&error) => sleep(PAUSE.delay(attempt, seed)).await,
-                outcome => return outcome,
-            }
-        }
-        self.try_apply(streams).await
+        (|| self.try_apply(streams)).retry(RETRIES).when(may_pass).await
     }
 
     async fn try_apply(self, streams: &Streams) -> NatsResult<()> {
@@ -160,7 +155,7 @@ impl Layout {
             }
             Some(wanted) => write_sized(mail, "UPDATE", config, Size::Exactly(wanted)).await,
             None if size.is_some() => Ok(()),
-            // Release 0.1 gave the stream no size. If none fits, its mail must still be readable.
+            // The first layout gave the stream no size. If none fits, its mail must still be readable.
             None => {
                 if let Err(why) = write_sized(mail, "UPDATE", config, self.mail_size(held)).await {
                     tracing::warn!("stored mail has no limit but NATS's own: {why}");

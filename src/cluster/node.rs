@@ -7,6 +7,7 @@ use std::time::Duration;
 
 use async_nats::Client;
 use async_nats::connection::State;
+use backon::{ConstantBuilder, Retryable};
 use tokio::sync::Notify;
 use tokio::time::sleep;
 
@@ -101,16 +102,14 @@ impl Node {
         spell: Spell,
         request: impl Fn() -> F,
     ) -> NatsResult<T> {
-        const ATTEMPTS: usize = 3;
-        for _ in 1..ATTEMPTS {
+        // There is no delay, since each attempt waits for the permit.
+        let retries = ConstantBuilder::new().with_delay(Duration::ZERO).with_max_times(2);
+        let attempt = || async {
             self.permit(spell).await?;
-            match request().await {
-                Err(error) if error.is_transient() => self.withdraw_permit(),
-                outcome => return outcome,
-            }
-        }
-        self.permit(spell).await?;
-        request().await
+            request().await
+        };
+        let retrying = attempt.retry(retries).when(NatsError::is_transient);
+        retrying.notify(|_, _| self.withdraw_permit()).await
     }
 
     pub async fn wait_until_in_step(&self) {

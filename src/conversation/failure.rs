@@ -9,9 +9,9 @@ pub enum Failure {
     /// No agent has that name.
     #[error("no agent has this name")]
     UnknownAgent,
-    /// The agent is known, but is not there.
-    #[error("it cannot be reached")]
-    Unreachable,
+    /// The agent is known, but is not there. The text gives the cause, or is empty.
+    #[error("it cannot be reached{}{}", if .0.is_empty() { "" } else { ": " }, Printable(.0))]
+    Unreachable(String),
     /// A transport refused or lost the message.
     #[error("the message was lost in transport: {}", Printable(.0))]
     SendFailed(String),
@@ -36,12 +36,12 @@ pub enum Failure {
     /// A limit was reached; the text says which.
     #[error("{}", Printable(.0))]
     TooLarge(String),
-    /// As `Unreachable`, with the cause. It has the same reason, so a client reads it as that.
-    #[error("it cannot be reached: {}", Printable(.0))]
-    UnreachableBecause(String),
 }
 
 impl Failure {
+    /// `Unreachable`, with no more to say of the cause.
+    pub(crate) const UNREACHABLE: Failure = Failure::Unreachable(String::new());
+
     /// The failure of a message that a store did not take.
     #[cfg(feature = "net")]
     pub(crate) fn not_stored(why: &str) -> Self {
@@ -51,9 +51,9 @@ impl Failure {
     /// The failure that a `:reason` stands for.
     pub(crate) fn from_reason(reason: &str, comment: &str) -> Option<Failure> {
         use Failure::*;
-        let plain = [UnknownAgent, Unreachable, Disconnected, Timeout, CircuitOpen, MailboxFull];
-        let explained =
-            [SendFailed, Remote, NotAuthorized, TooLarge].map(|kind| kind(comment.into()));
+        let plain = [UnknownAgent, Disconnected, Timeout, CircuitOpen, MailboxFull];
+        let explained = [Unreachable, SendFailed, Remote, NotAuthorized, TooLarge]
+            .map(|kind| kind(comment.into()));
         plain.into_iter().chain(explained).find(|failure| failure.reason() == reason)
     }
 
@@ -61,9 +61,11 @@ impl Failure {
     pub(crate) fn comment(&self) -> &str {
         use Failure::*;
         match self {
-            SendFailed(comment) | Remote(comment) | NotAuthorized(comment) | TooLarge(comment) => {
-                comment
-            }
+            Unreachable(comment)
+            | SendFailed(comment)
+            | Remote(comment)
+            | NotAuthorized(comment)
+            | TooLarge(comment) => comment,
             _ => "",
         }
     }
@@ -72,7 +74,7 @@ impl Failure {
     pub fn reason(&self) -> &'static str {
         match self {
             Failure::UnknownAgent => "unknown-agent",
-            Failure::Unreachable | Failure::UnreachableBecause(_) => "unreachable",
+            Failure::Unreachable(_) => "unreachable",
             Failure::SendFailed(_) => "send-failed",
             Failure::Disconnected => "disconnected",
             Failure::Timeout => "timeout",

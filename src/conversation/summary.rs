@@ -22,7 +22,7 @@ pub(crate) fn write_summary(to: &ReplyAddress, endings: &[(Name, Ending)]) -> Pe
         eos.open().atom(name.as_str()).word(failure.reason());
         if let Failure::Remote(comment)
         | Failure::SendFailed(comment)
-        | Failure::UnreachableBecause(comment) = failure
+        | Failure::Unreachable(comment) = failure
             && !comment.is_empty()
         {
             eos.string(comment);

@@ -5,7 +5,6 @@ use super::effects::{ConnectionId, Pause, PauseCause};
 use crate::router::Location;
 
 /// The pause that a connection has earned with what it sent since `mark`.
-#[inline]
 pub(super) fn pause(core: &mut Core, from: ConnectionId, mark: Mark) -> Option<Pause> {
     let journal = core.router.persistence().journal();
     if journal.bytes() > mark.journal_bytes && journal.is_full() {

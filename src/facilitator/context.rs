@@ -20,7 +20,6 @@ pub(super) struct Incoming {
 }
 
 impl Incoming {
-    #[inline]
     pub fn new(from: MailboxId, sender: AgentId, message: Message) -> Self {
         Incoming { from, sender, message, outer_label: None }
     }
@@ -56,7 +55,6 @@ pub(super) struct ReturnAddress {
 
 impl ReturnAddress {
     /// The address of a notice about `message`, which came from the connection `from`.
-    #[inline]
     pub fn of(from: MailboxId, message: &Message) -> Self {
         ReturnAddress { location: Location::Local(from), reply: ReplyAddress::of(message) }
     }
@@ -93,7 +91,6 @@ pub(super) struct RequestContext {
 }
 
 impl From<ReturnAddress> for RequestContext {
-    #[inline]
     fn from(to: ReturnAddress) -> Self {
         RequestContext { to, brokerage: None }
     }

@@ -72,7 +72,6 @@ impl Core {
         }
     }
 
-    #[inline]
     pub fn mark(&self) -> Mark {
         Mark {
             journal_bytes: self.router.persistence().journal().bytes(),
@@ -84,7 +83,6 @@ impl Core {
     }
 
     /// Notes a change for the other nodes, if there are any.
-    #[inline]
     pub fn note_update(&mut self, update: impl FnOnce() -> Update) {
         if let Some(updates) = &mut self.updates {
             updates.push(update());
@@ -94,7 +92,6 @@ impl Core {
     // Looking agents up.
 
     /// The agent with this name. It may be the facilitator itself.
-    #[inline]
     pub fn find(&self, name: &str) -> Option<AgentId> {
         self.router.members().find(name)
     }
@@ -104,14 +101,12 @@ impl Core {
     }
 
     /// Where an agent is. The facilitator itself is no agent, and has no location.
-    #[inline]
     pub fn location(&self, id: AgentId) -> Option<Location> {
         self.directory.agent(id)?;
         self.router.members().location(id)
     }
 
     /// An agent's connection, if it has one to this facilitator.
-    #[inline]
     pub fn connection_of(&self, id: AgentId) -> Option<MailboxId> {
         self.location(id)?.mailbox()
     }
@@ -148,7 +143,6 @@ impl Core {
     }
 
     /// Sets what the memory budget counts for a connection's input that has yet to be handled.
-    #[inline]
     pub fn hold_input(&mut self, connection: MailboxId, bytes: usize) {
         let Some(own) = self.directory.connection_mut(connection) else { return };
         let mail = self.router.mail_mut();
@@ -157,7 +151,6 @@ impl Core {
     }
 
     /// As `hold_input`, if the budget allows it. Returns whether it does.
-    #[inline]
     pub fn try_hold_input(&mut self, connection: MailboxId, bytes: usize) -> bool {
         self.hold_input(connection, 0);
         let Some(own) = self.directory.connection_mut(connection) else { return true };
@@ -191,9 +184,9 @@ impl Core {
         self.router.notify(to.location, &to.reply.asker, notice, self.now);
     }
 
-    /// Sends an `error` that nobody asked for. Under strict TRIPS, only observers see it.
+    /// Sends an `error` that nobody asked for. In some dialects, only observers see it.
     pub fn complain(&mut self, to: &ReturnAddress, error: Performative) {
-        if !self.settings.is_strict_trips() {
+        if self.settings.dialect.sends_errors {
             return self.notify(to, error);
         }
         let error = self.own_message(error);
@@ -237,7 +230,6 @@ impl Core {
     }
 
     /// Counts a message that has passed. Returns its trace to be filled in, if anyone is watching.
-    #[inline]
     pub fn trace(&mut self, message: &Message, via: Via) -> Option<&mut Trace> {
         self.observations.count += 1;
         if self.observations.wanted_from? > self.now {
@@ -258,7 +250,6 @@ impl Core {
     }
 
     /// Traces a message that the router has sent.
-    #[inline]
     pub fn trace_sent(&mut self, message: &Message, via: Via, report: &Report) {
         let reached_nobody = report.delivered.is_empty() && !report.refused.is_empty();
         if self.trace(message, if reached_nobody { Via::Refused } else { via }).is_some()

@@ -51,7 +51,6 @@ impl Connection {
     }
 
     /// The agent that it speaks as when a message has no `:sender`.
-    #[inline]
     pub fn default_agent(&self) -> Option<AgentId> {
         self.names.first().copied().or(self.anonymous)
     }
@@ -137,7 +136,6 @@ impl Directory {
         self.connections.remove(id);
     }
 
-    #[inline]
     pub fn connection(&self, id: MailboxId) -> Option<&Connection> {
         self.connections.get(id)
     }
@@ -147,7 +145,6 @@ impl Directory {
     }
 
     /// Whether the connection exists, and its input is still listened to.
-    #[inline]
     pub fn is_open(&self, id: MailboxId) -> bool {
         self.connection(id).is_some_and(|connection| !connection.is_retired)
     }
@@ -156,7 +153,6 @@ impl Directory {
         self.connection(id).is_some_and(|connection| connection.is_confined)
     }
 
-    #[inline]
     pub fn peer(&self, id: MailboxId) -> Option<Peer> {
         Some(self.connection(id)?.peer)
     }
@@ -201,7 +197,6 @@ impl Directory {
         }
     }
 
-    #[inline]
     pub fn agent(&self, id: AgentId) -> Option<&Agent> {
         self.agents.get(id)
     }
@@ -215,7 +210,6 @@ impl Directory {
         self.agent(id).is_some_and(|agent| agent.tenure != Tenure::Generated)
     }
 
-    #[inline]
     pub fn is_gateway(&self, id: AgentId) -> bool {
         self.agent(id).is_some_and(|agent| agent.skills.is_some())
     }
@@ -251,7 +245,6 @@ impl Directory {
 
     // Groups.
 
-    #[inline]
     pub fn groups(&self) -> &Groups {
         &self.groups
     }

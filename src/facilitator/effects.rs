@@ -27,16 +27,9 @@ pub enum Effect {
     /// A connection with the right to do so has sent this `exit`, `chdir` or `start-module`
     /// request. Answer it with [`Facilitator::answer_control`](super::Facilitator::answer_control).
     Control(ConnectionId, Message),
-}
-
-/// An [`Effect`], or one of the effects that only this crate's own server acts on.
-#[derive(Debug)]
-#[cfg_attr(not(feature = "net"), expect(dead_code))]
-pub(crate) enum ServerEffect {
-    Public(Effect),
     /// This new connection stands for an agent that listens, so its mail has to be dialled out.
     Dial(ConnectionId),
-    /// A TRIPS module has left.
+    /// This agent has left. Only the stand-in for TRIPS reports that.
     Left(Name),
     /// The operator should read this.
     Warn(String),
@@ -70,7 +63,7 @@ pub(super) enum PauseCause {
 /// The effects that have yet to be polled.
 #[derive(Default)]
 pub(super) struct Effects {
-    queue: VecDeque<ServerEffect>,
+    queue: VecDeque<Effect>,
     /// Control requests come after other effects, so that one is logged before it is obeyed.
     controls: VecDeque<(ConnectionId, Message)>,
     should_resume: bool,
@@ -80,20 +73,12 @@ impl Effects {
     pub fn push(&mut self, effect: Effect) {
         match effect {
             Effect::Control(from, request) => self.controls.push_back((from, request)),
-            effect => self.queue.push_back(ServerEffect::Public(effect)),
+            effect => self.queue.push_back(effect),
         }
     }
 
-    pub fn dial(&mut self, connection: MailboxId) {
-        self.queue.push_back(ServerEffect::Dial(ConnectionId(connection)));
-    }
-
-    pub fn note_departure(&mut self, agent: Name) {
-        self.queue.push_back(ServerEffect::Left(agent));
-    }
-
     pub fn warn(&mut self, warning: String) {
-        self.queue.push_back(ServerEffect::Warn(warning));
+        self.queue.push_back(Effect::Warn(warning));
     }
 
     #[cfg(feature = "net")]
@@ -101,19 +86,17 @@ impl Effects {
         self.should_resume = true;
     }
 
-    #[inline]
     pub fn poll_control(&mut self) -> Option<(ConnectionId, Message)> {
         self.controls.pop_front()
     }
 
-    #[inline]
-    pub fn poll(&mut self) -> Option<ServerEffect> {
+    pub fn poll(&mut self) -> Option<Effect> {
         if let Some(effect) = self.queue.pop_front() {
             return Some(effect);
         }
         if let Some((from, request)) = self.poll_control() {
-            return Some(ServerEffect::Public(Effect::Control(from, request)));
+            return Some(Effect::Control(from, request));
         }
-        std::mem::take(&mut self.should_resume).then_some(ServerEffect::Resume)
+        std::mem::take(&mut self.should_resume).then_some(Effect::Resume)
     }
 }

@@ -166,9 +166,9 @@ pub(super) fn retire(core: &mut Core, interests: &mut Interests, connection: Mai
     let agents = core.directory.retire(connection);
     charge_names(core, connection);
     for id in agents {
-        if core.settings.trips.is_some() && core.directory.is_named(id) {
+        if core.settings.dialect.reports_departures && core.directory.is_named(id) {
             let name = core.name(id);
-            core.effects.note_departure(name);
+            core.effects.push(Effect::Left(name));
         }
         if core.is_durable(id) {
             send_away(core, interests, id);

@@ -10,6 +10,7 @@ mod backpressure;
 mod compat;
 mod context;
 mod core;
+mod dialect;
 mod directory;
 mod effects;
 mod eviction;
@@ -46,20 +47,19 @@ pub use session::Session;
 pub use settings::Settings;
 pub use trace::{DeadLetter, Trace, Via};
 
-pub(crate) use effects::ServerEffect;
+#[cfg(feature = "net")]
+pub(crate) use dialect::{Controllers, Dialect};
 #[cfg(feature = "net")]
 pub(crate) use interests::interest_of;
 #[cfg(feature = "web")]
 pub(crate) use observe::TrafficSample;
-#[cfg(feature = "net")]
-pub(crate) use settings::TripsMode;
 
 use self::core::{Core, Mark};
 use crate::conversation::Failure;
 use crate::filter::Filter;
 use crate::message::{Indexed, Message, Timestamp, Verb};
-use crate::router::{BusError, Location, MailboxId, Stats};
-use crate::syntax::{Diagnostic, ExprBuf, Performative, is_strict_word};
+use crate::router::{BusError, MailboxId, Stats};
+use crate::syntax::{Diagnostic, ExprBuf, Performative};
 use admin::Snapshot;
 use compat::Listeners;
 use context::{Handled, Incoming, ReturnAddress};
@@ -141,7 +141,6 @@ impl Facilitator {
     // The way of a message.
 
     /// Takes one message from a connection.
-    #[inline]
     pub fn handle(
         &mut self,
         from: ConnectionId,
@@ -151,7 +150,6 @@ impl Facilitator {
         self.handle_indexed(from, Indexed::new(message), now)
     }
 
-    #[inline]
     pub(crate) fn handle_indexed(
         &mut self,
         from: ConnectionId,
@@ -174,7 +172,6 @@ impl Facilitator {
         backpressure::pause(&mut self.core, from, mark)
     }
 
-    #[inline]
     fn admit_and_route(
         &mut self,
         from: MailboxId,
@@ -192,7 +189,6 @@ impl Facilitator {
     }
 
     /// Chooses the audience of an admitted message, delivers it, and acknowledges it.
-    #[inline]
     fn route(&mut self, incoming: &Incoming, mark: Mark) {
         let (core, message) = (&mut self.core, &incoming.message);
         let handled = match audience::choose(core, &mut self.interests, incoming) {
@@ -229,7 +225,6 @@ impl Facilitator {
     }
 
     /// Ends the handling of one input from a connection, which began at `mark`.
-    #[inline]
     fn finish(&mut self, from: MailboxId, mark: Mark) {
         // The first trace since the mark is of the input itself, and any others are what it caused.
         self.core.observations.mark_original(mark.passed + 1);
@@ -242,7 +237,6 @@ impl Facilitator {
     }
 
     /// Closes connections while memory is short.
-    #[inline]
     fn make_room(&mut self) {
         while self.core.router.mail().needs_room()
             && self.eviction.close_hog(&mut self.core, &mut self.interests)
@@ -253,21 +247,18 @@ impl Facilitator {
 
     /// Finishes what the last event set off: it tells askers of the questions that have ended, other
     /// nodes of what has changed, and observers of what has passed.
-    #[inline]
     fn settle(&mut self) {
         closing::close_questions(&mut self.core, &mut self.observers, Phase::Running);
         self.replicate();
         self.observers.collect(&mut self.core);
     }
 
-    #[inline]
     fn replicate(&mut self) {
         if let Some(cluster) = &mut self.cluster {
             cluster.replicate(&mut self.core, &self.interests);
         }
     }
 
-    #[inline]
     fn is_held(&self, connection: MailboxId, what: Hold) -> bool {
         self.cluster.as_ref().is_some_and(|cluster| cluster.holds(connection, what))
     }
@@ -319,8 +310,8 @@ impl Facilitator {
     }
 
     /// Sends a connection an `error` with this reason, and has it closed.
-    pub fn expel(&mut self, connection: ConnectionId, reason: &str, comment: &str) {
-        let reason = if is_strict_word(reason) { reason } else { "invalid" };
+    #[cfg(feature = "net")]
+    pub(crate) fn expel(&mut self, connection: ConnectionId, reason: &str, comment: &str) {
         membership::expel(&mut self.core, &mut self.interests, connection.0, reason, comment);
         self.settle();
     }
@@ -362,13 +353,11 @@ impl Facilitator {
     // Time.
 
     /// When [`advance`](Self::advance) will next have something to do.
-    #[inline]
     pub fn next_deadline(&self) -> Option<Timestamp> {
         self.core.router.questions().next_deadline()
     }
 
     /// Moves time on, and deals with each deadline as of its own time.
-    #[inline]
     pub fn advance(&mut self, now: Timestamp) {
         while let Some(due) = self.next_deadline()
             && due <= now
@@ -393,7 +382,6 @@ impl Facilitator {
     // What comes out.
 
     /// The next message for a connection: the most urgent, and then the oldest.
-    #[inline]
     pub fn take_mail(&mut self, connection: ConnectionId) -> Option<Message> {
         if self.is_held(connection.0, Hold::Mail) {
             return None;
@@ -403,17 +391,7 @@ impl Facilitator {
     }
 
     /// The next thing to act on. Call this until it gives `None` after each other call.
-    #[inline]
     pub fn poll_effect(&mut self) -> Option<Effect> {
-        loop {
-            if let ServerEffect::Public(effect) = self.poll_server_effect()? {
-                return Some(effect);
-            }
-        }
-    }
-
-    #[inline]
-    pub(crate) fn poll_server_effect(&mut self) -> Option<ServerEffect> {
         if let Some(effect) = self.core.effects.poll() {
             return Some(effect);
         }
@@ -422,22 +400,16 @@ impl Facilitator {
             Some(woken) => Effect::Mail(ConnectionId(woken)),
             None => Effect::Drained(ConnectionId(mail.poll_drained()?)),
         };
-        Some(ServerEffect::Public(effect))
+        Some(effect)
     }
 
     /// Takes a control request ahead of the other effects, so that later messages can wait for it.
     #[cfg(feature = "net")]
-    #[inline]
     pub(crate) fn poll_control(&mut self) -> Option<(ConnectionId, Message)> {
         self.core.effects.poll_control()
     }
 
     // Looking.
-
-    /// Whether a connection's mailbox is full, and has not yet drained by half.
-    pub fn is_congested(&self, connection: ConnectionId) -> bool {
-        self.core.router.is_congested(Location::Local(connection.0))
-    }
 
     /// The counts so far.
     pub fn stats(&self) -> &Stats {

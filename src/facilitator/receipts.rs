@@ -53,7 +53,6 @@ pub(super) struct Receipts {
 impl Receipts {
     /// Sends the answer and the receipt that a handled message has earned. If the message has
     /// changed the store or sent something to other nodes since `mark`, they are queued instead.
-    #[inline]
     pub fn acknowledge(
         &mut self,
         core: &mut Core,
@@ -64,7 +63,7 @@ impl Receipts {
         let text = message.indexed();
         let wants_receipt = !matches!(handled, Handled::Declined)
             && text.has(Slot::Receipt)
-            && !core.settings.is_strict_trips();
+            && core.settings.dialect.gives_receipts;
         let mut answer = match handled {
             Handled::Answered(content) if text.has_value(Slot::ReplyWith) => Some(content),
             _ => None,

@@ -6,7 +6,7 @@ use std::time::Duration;
 
 use super::admission::identify;
 use super::context::Incoming;
-use super::settings::TripsMode;
+use super::dialect::Dialect;
 use super::{ConnectionId, Effect, Facilitator, Peer, Settings, Trace, Via};
 use crate::conversation::FACILITATOR;
 use crate::filter::Filter;
@@ -87,8 +87,7 @@ impl Session {
 
     /// Keeps the ways of TRIPS from now on, as one of its logs needs. Its orders are not carried out.
     pub fn follow_trips(&mut self) {
-        self.facilitator.core.settings.trips =
-            Some(TripsMode { allow_exec: true, is_strict: false });
+        self.facilitator.core.settings.dialect = Dialect::TRIPS;
     }
 
     /// Has `respond` answer the mail of the agent `name` from now on.

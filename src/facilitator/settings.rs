@@ -2,6 +2,7 @@
 
 use std::time::Duration;
 
+use super::dialect::Dialect;
 use super::peer::Credential;
 use crate::conversation::DEFAULT_TIMEOUT;
 use crate::message::Ids;
@@ -45,22 +46,12 @@ pub struct Settings {
     pub ids: Ids,
     /// Lets agents register an address at which they listen. Only a server can dial it.
     pub(crate) dial_back: bool,
-    /// Set when the facilitator stands in for that of TRIPS.
-    pub(crate) trips: Option<TripsMode>,
+    /// Whose conventions it follows.
+    pub(crate) dialect: Dialect,
     /// Whether it plays a transcript, in which an agent exists only from its first mention.
     pub(crate) plays_transcript: bool,
     /// Makes what a store keeps of a token, from an agent's name and the token.
     pub(crate) token_digest: Option<fn(&str, &str) -> String>,
-}
-
-/// The settings that only TRIPS has.
-#[derive(Clone, Copy, Debug)]
-pub(crate) struct TripsMode {
-    /// Whether connections from this machine may launch programs.
-    pub allow_exec: bool,
-    /// Whether the facilitator only relays, as TRIPS's does: it keeps track of no question, and
-    /// what it would have told a sender goes to the log.
-    pub is_strict: bool,
 }
 
 impl Settings {
@@ -68,11 +59,6 @@ impl Settings {
     /// the memory to be found stalled.
     pub(crate) fn wait_for_room(&self) -> Duration {
         self.stall_grace.saturating_mul(2)
-    }
-
-    #[inline]
-    pub(super) fn is_strict_trips(&self) -> bool {
-        self.trips.is_some_and(|trips| trips.is_strict)
     }
 }
 
@@ -95,7 +81,7 @@ impl Default for Settings {
             trace: false,
             ids: Ids::process(),
             dial_back: false,
-            trips: None,
+            dialect: Dialect::STANDARD,
             plays_transcript: false,
             token_digest: None,
         }

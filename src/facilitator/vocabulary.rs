@@ -9,7 +9,6 @@ fn is_for_facilitator(text: &Indexed) -> bool {
 }
 
 /// Whether it is a `register` for the facilitator, and not one for some agent.
-#[inline]
 pub(super) fn is_registration(text: &Indexed) -> bool {
     text.verb() == Verb::Register && is_for_facilitator(text)
 }

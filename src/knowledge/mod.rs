@@ -293,7 +293,7 @@ impl KnowledgeBase {
             return;
         }
         let Some(reason) = message.performative().get("reason") else { return };
-        if !reason.is(Failure::UnknownAgent.reason()) && !reason.is(Failure::Unreachable.reason()) {
+        if !reason.is(Failure::UnknownAgent.reason()) && !reason.is(Failure::UNREACHABLE.reason()) {
             return;
         }
         let Some(label) = message.reply_to() else { return };

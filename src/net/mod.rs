@@ -44,7 +44,6 @@ pub use tls::{Identity, Trust};
 use std::sync::{Mutex, MutexGuard, PoisonError};
 
 /// Locks a mutex even if it is poisoned, so that one task's panic does not stop the others.
-#[inline]
 pub(crate) fn lock<T>(mutex: &Mutex<T>) -> MutexGuard<'_, T> {
     mutex.lock().unwrap_or_else(PoisonError::into_inner)
 }

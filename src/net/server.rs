@@ -40,6 +40,8 @@ pub struct Server {
     pub(crate) hub: Arc<Hub>,
     /// The bound socket, until `start` hands it to the task that accepts connections.
     listener: Option<TcpListener>,
+    /// What else `start` sets going.
+    pub(crate) on_start: Option<fn(Arc<Hub>)>,
     tasks: JoinSet<()>,
     log: Option<log::Writer>,
     store_worker: Option<StoreWorker>,
@@ -112,7 +114,7 @@ impl Server {
             hub.options.data.as_deref().map(|folder| open_store(&hub, folder)).transpose()?;
         let mut tasks = JoinSet::new();
         tasks.spawn(hub.clone().run_timers());
-        Ok(Server { hub, listener: None, tasks, log: log_writer, store_worker })
+        Ok(Server { hub, listener: None, on_start: None, tasks, log: log_writer, store_worker })
     }
 
     /// Handles the start-up messages, and begins to accept connections. A second call does nothing.
@@ -120,6 +122,9 @@ impl Server {
         let Some(listener) = self.listener.take() else { return };
         self.handle_init().await;
         self.tasks.spawn(listener::accept_all(listener, self.hub.clone()));
+        if let Some(on_start) = self.on_start {
+            on_start(self.hub.clone());
+        }
     }
 
     async fn handle_init(&mut self) {

@@ -198,10 +198,6 @@ fn certified_key(chain: &Path, key: &Path) -> Result<Arc<SingleCertAndKey>, Erro
 #[derive(Clone, Debug)]
 pub struct Identity(pub(super) Arc<ServerConfig>);
 
-// It never changes, so a panic cannot leave it half changed.
-impl std::panic::UnwindSafe for Identity {}
-impl std::panic::RefUnwindSafe for Identity {}
-
 impl Identity {
     /// Reads a certificate chain and its private key.
     pub fn from_pem_files(chain: &Path, key: &Path) -> Result<Self, Error> {

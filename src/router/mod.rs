@@ -34,7 +34,7 @@ pub use settings::{BreakerSettings, Settings};
 pub use stats::{Counts, Stats};
 
 #[cfg(feature = "net")]
-pub(crate) use backoff::{Backoff, RETRY_BACKOFF};
+pub(crate) use backoff::RETRY_BACKOFF;
 pub(crate) use broadcasts::Cursor;
 #[cfg(any(test, feature = "net"))]
 pub(crate) use correlation::Correlation;

@@ -155,7 +155,7 @@ impl Outboxes {
         now: Timestamp,
     ) -> Result<Option<Timestamp>, Failure> {
         let outbox = self.by_node.get_mut(&node).filter(|outbox| outbox.is_up);
-        let outbox = outbox.ok_or(Failure::Unreachable)?;
+        let outbox = outbox.ok_or(Failure::UNREACHABLE)?;
         let mut congested_until = None;
         if outbox.bytes >= MAX_BYTES || outbox.full_since.is_some() {
             let until = *outbox.full_since.get_or_insert(now) + self.grace;

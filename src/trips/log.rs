@@ -2,7 +2,7 @@
 
 use std::collections::HashSet;
 use std::fs::{File, OpenOptions};
-use std::io::{self, BufWriter, Write};
+use std::io::{self, BufWriter, Read, Write};
 use std::path::{Path, PathBuf};
 
 use super::Options;
@@ -14,6 +14,26 @@ use crate::syntax::{Name, Printable, shorten};
 
 const NAME: &str = "facilitator.log";
 const MAX_QUOTED_CHARACTERS: usize = 1000;
+
+/// The file in which `chdir` has the log go on. `place` is that file, or its folder.
+pub(super) fn find(place: &Path) -> io::Result<PathBuf> {
+    if place.is_dir() {
+        return Ok(place.canonicalize()?.join(NAME));
+    }
+    if place.exists() {
+        // Any module may ask this, so it must not be a way to wipe out another file.
+        let mut start = [0; 4];
+        let is_log = place.is_file()
+            && File::open(place)?.read_exact(&mut start).is_ok()
+            && start == *b"<LOG";
+        if !is_log {
+            return Err(io::Error::other("it is neither a folder nor a log"));
+        }
+    } else {
+        File::create_new(place)?;
+    }
+    place.canonicalize()
+}
 
 /// Where traffic is recorded: in a log file, on standard output, or both.
 pub(super) struct Log {

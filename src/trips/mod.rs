@@ -5,7 +5,7 @@ mod log;
 
 use std::io;
 
-use crate::facilitator::TripsMode;
+use crate::facilitator::{Controllers, Dialect};
 use crate::net::server::log::LogSink;
 use crate::net::{self, Error, Server};
 
@@ -20,7 +20,7 @@ pub struct Options {
     pub host: String,
     /// The port: 6200.
     pub port: u16,
-    /// Tries up to 100 higher ports if that one is taken: yes. The command does so only with `-scan true`.
+    /// Tries up to 100 higher ports if that one is taken: no.
     pub scan: bool,
     /// Writes `facilitator.log` in the working folder: yes.
     pub log: bool,
@@ -42,7 +42,7 @@ impl Default for Options {
         Options {
             host: "127.0.0.1".into(),
             port: 6200,
-            scan: true,
+            scan: false,
             log: true,
             show_traffic: false,
             allow_exec: false,
@@ -53,27 +53,17 @@ impl Default for Options {
     }
 }
 
-/// Starts a facilitator that behaves like TRIPS's, on the current tokio runtime. This process's
-/// standard input becomes a client, whose mail goes to standard error.
-pub async fn start(options: Options) -> Result<Server, Error> {
-    let mut server = prepare(options).await?;
-    open(&mut server).await;
-    Ok(server)
-}
-
-/// The second half of [`start`]: serves connections, and standard input.
-pub async fn open(server: &mut Server) {
-    server.start().await;
-    tokio::spawn(console::serve(server.hub.clone()));
-}
-
-/// The first half of [`start`]: takes the port and begins the log. Attach an HTTP port now.
+/// Takes the port and begins the log, for a facilitator that behaves like TRIPS's. It serves once
+/// [`Server::start`] is called. This process's standard input then becomes a client, whose mail goes
+/// to standard error.
 pub async fn prepare(options: Options) -> Result<Server, Error> {
     let mut own = net::Options { insecure: options.insecure, ..options.server.clone() };
     own.limits.has_line_comments = !options.strict;
     own.facilitator.any_sender = true;
-    own.facilitator.trips =
-        Some(TripsMode { allow_exec: options.allow_exec, is_strict: options.strict });
+    let controllers = Controllers::ThisMachine { may_launch: options.allow_exec };
+    let dialect = if options.strict { Dialect::STRICT_TRIPS } else { Dialect::TRIPS };
+    own.facilitator.dialect = Dialect { controllers, ..dialect };
+    own.find_log = Some(log::find);
     let host = options.host.trim_matches(['[', ']']);
     let host = if host.contains(':') { format!("[{host}]") } else { host.into() };
     let last = options.port.saturating_add(if options.scan { SCANNED_PORTS } else { 0 });
@@ -88,7 +78,11 @@ pub async fn prepare(options: Options) -> Result<Server, Error> {
             Err(Error::Io(_, error)) if error.kind() == io::ErrorKind::AddrInUse && port < last => {
                 port += 1
             }
-            outcome => return outcome,
+            Err(error) => return Err(error),
+            Ok(mut server) => {
+                server.on_start = Some(|hub| _ = tokio::spawn(console::serve(hub)));
+                return Ok(server);
+            }
         }
     }
 }

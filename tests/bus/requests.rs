@@ -59,7 +59,7 @@ fn each_way_to_end_is_its_own_variant() {
     assert_eq!(ask("shy", PATIENCE), Err(AskError::Declined("shy".into())));
     assert_eq!(failure(ask("broken", PATIENCE)), Failure::Remote("no database".into()));
     assert_eq!(failure(ask("nobody", PATIENCE)), Failure::UnknownAgent);
-    assert_eq!(failure(ask("gone", PATIENCE)), Failure::Unreachable);
+    assert_eq!(failure(ask("gone", PATIENCE)), Failure::Unreachable(String::new()));
     assert_eq!(failure(ask("silent", BRIEFLY)), Failure::Timeout);
 
     let round = asker.ask_many(["nobody", "good", "shy", "broken", "GOOD"], question(), PATIENCE);

@@ -17,7 +17,7 @@ use tokio::sync::watch;
 
 use super::runner::TaskRunner;
 use super::stream::Follower;
-use super::tasks::{is_running, with_history};
+use super::tasks::{MessageKey, is_running, with_history};
 use super::{Caller, Gateway, card, fingerprint, listing};
 use crate::a2a::VERSION_HEADER;
 use crate::a2a::content::Content;
@@ -257,7 +257,11 @@ impl Exchange {
             )));
         };
         let identity = json!([message_id, context, task, content.expr.as_expr().as_str()]);
-        let key = (caller.name.clone(), agent.clone(), fingerprint(&identity.to_string()));
+        let key = MessageKey {
+            caller: caller.name.clone(),
+            agent: agent.clone(),
+            fingerprint: fingerprint(&identity.to_string()),
+        };
         let mut tasks = lock(&gateway.tasks);
         if let Some(task) = tasks.started_by(&key) {
             return Ok((task, None));

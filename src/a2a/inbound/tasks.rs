@@ -19,9 +19,14 @@ const MAX_HISTORY_MESSAGE_BYTES: usize = 1 << 20;
 /// The memory that an id or an artifact is assumed to take, beside its text.
 const OVERHEAD_BYTES: usize = 512;
 
-/// Identifies a message, so that a repeat is recognised: its caller, its agent, and a fingerprint
-/// of its ids and content. Callers without credentials share a name, and may well share an id.
-pub(super) type MessageKey = (Name, Name, u128);
+/// Identifies a message, so that a repeat is recognised.
+#[derive(Clone, PartialEq, Eq, Hash)]
+pub(super) struct MessageKey {
+    pub caller: Name,
+    pub agent: Name,
+    /// Of its ids and content. Callers without credentials share a name, and may well share an id.
+    pub fingerprint: u128,
+}
 
 pub(super) struct Entry {
     pub task: watch::Sender<Task>,
@@ -64,7 +69,7 @@ fn weight(value: &Value) -> usize {
 
 impl Entry {
     fn belongs_to(&self, caller: &Name, agent: &Name) -> bool {
-        self.messages.first().is_some_and(|first| (&first.0, &first.1) == (caller, agent))
+        self.messages.first().is_some_and(|first| first.caller == *caller && first.agent == *agent)
     }
 
     /// Changes the state, unless the task has ended.
@@ -207,7 +212,7 @@ mod tests {
     use super::*;
 
     fn key(number: usize) -> MessageKey {
-        (Name::default(), Name::default(), number as u128)
+        MessageKey { caller: Name::default(), agent: Name::default(), fingerprint: number as u128 }
     }
 
     #[test]

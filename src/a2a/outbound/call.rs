@@ -4,6 +4,7 @@ use std::sync::atomic::Ordering::Relaxed;
 use std::time::Duration;
 
 use a2a::{Role, TaskState, methods};
+use backon::{BackoffBuilder, ExponentialBuilder};
 use futures_util::TryStreamExt;
 use serde_json::{Value, json};
 use tokio::time::{Instant, sleep, timeout, timeout_at};
@@ -18,15 +19,19 @@ use crate::conversation::{
 };
 use crate::message::{Indexed, Message, Slot};
 use crate::net::lock;
-use crate::router::Backoff;
 use crate::syntax::{ExprBuf, Name, Printable, shorten};
 
 /// How long a poll or a cancellation may take. A send may also outlast its deadline by this much,
 /// so that the gateway learns the task's id and can cancel it.
 const REQUEST_TIMEOUT: Duration = Duration::from_secs(10);
 const LONGEST_DEADLINE: Duration = Duration::from_secs(365 * 86_400);
-const POLLING: Backoff =
-    Backoff { first: Duration::from_millis(10), longest: Duration::from_millis(500) };
+/// The jitter makes each delay up to twice as long.
+const POLLING: ExponentialBuilder = ExponentialBuilder::new()
+    .with_min_delay(Duration::from_millis(5))
+    .with_max_delay(Duration::from_millis(250))
+    .with_jitter()
+    .without_max_times();
+const EVENT_TIMEOUT: Duration = Duration::from_millis(500);
 const MAX_FAILED_POLLS: u32 = 3;
 const MAX_PAUSED: usize = 1000;
 const LABEL_PREFIX: &str = "input-";
@@ -175,7 +180,7 @@ impl Call<'_> {
         client.wait_out_throttle(self.deadline).await.map_err(send_failed)?;
         let interface = self.before_deadline(client.interface()).await?.map_err(|why| {
             tracing::warn!(agent = name, "{}", Printable(&why));
-            Failure::UnreachableBecause(why)
+            Failure::Unreachable(why)
         })?;
         link.hub
             .with(|facilitator, _| facilitator.gateway(link.id).describe(interface.skills.clone()));
@@ -240,7 +245,7 @@ impl Call<'_> {
     async fn follow(&self, task: &mut Task, mut events: Events) -> Result<(), Failure> {
         while task.is_working() {
             // The wait is short, so that it is noticed when the asker no longer waits.
-            match self.before_deadline(timeout(POLLING.longest, events.try_next())).await? {
+            match self.before_deadline(timeout(EVENT_TIMEOUT, events.try_next())).await? {
                 Ok(Ok(Some(event))) => apply(task, event)?,
                 Ok(Ok(None) | Err(CallError::Transient(_))) => break,
                 Ok(Err(error)) => return Err(send_failed(error)),
@@ -253,11 +258,11 @@ impl Call<'_> {
     /// Fetches a task again and again, until it stops working.
     async fn poll(&mut self, task: &mut Task, interface: &Interface) -> Result<(), Failure> {
         let client = &self.gateway.client;
-        let seed = uuid::Uuid::new_v4().as_u64_pair().1;
-        let (mut polls, mut failed_polls) = (0, 0);
-        while task.is_working() {
-            self.before_deadline(sleep(POLLING.delay(polls, seed))).await?;
-            polls = polls.saturating_add(1);
+        let (mut delays, mut failed_polls) = (POLLING.build(), 0);
+        while task.is_working()
+            && let Some(delay) = delays.next()
+        {
+            self.before_deadline(sleep(delay)).await?;
             // A `Retry-After` that ends after the deadline gives a timeout here, not `send-failed`,
             // since the task may still be running.
             self.before_deadline(client.wait_out_throttle(self.deadline + LONGEST_DEADLINE))

@@ -142,10 +142,9 @@ pub(super) fn statuses(core: &Core) -> ExprBuf {
         };
         list.close();
     }
-    if core.settings.trips.is_none() {
+    if !core.settings.dialect.has_trips_status_list {
         return list.finish();
     }
-    // TRIPS lists itself and the whole system too, and spells everything in capitals.
     for name in ["system", "facilitator"] {
         list.open().word(name).word("ready").close();
     }

@@ -39,7 +39,7 @@ pub(in crate::facilitator) fn serve(
         )));
     };
     let state = || Snapshot { core, interests, observers, cluster };
-    let is_trips = core.settings.trips.is_some();
+    let has_trips_requests = core.settings.dialect.has_trips_requests;
     let name = Verb::bare(name).to_ascii_lowercase();
     let answer = match name.as_str() {
         "agents" => listings::agents(&state(), content.get("detail").is_some_and(Expr::is_true)),
@@ -75,16 +75,16 @@ pub(in crate::facilitator) fn serve(
             core.effects.push(Effect::Control(ConnectionId(request.from), request.message.clone()));
             return Ok(Handled::Accepted);
         }
-        "dump-registry" if is_trips => {
+        "dump-registry" if has_trips_requests => {
             let agents = listings::agents(&state(), true);
             return Ok(show(core, request, "reply", &agents));
         }
-        "dump-subscriptions" if is_trips => {
+        "dump-subscriptions" if has_trips_requests => {
             let subscriptions = listings::subscriptions(core, interests);
             return Ok(show(core, request, "reply", &subscriptions));
         }
-        "hide-window" | "show-window" if is_trips => return Ok(Handled::ok()),
-        "stop-module" if is_trips => {
+        "hide-window" | "show-window" if has_trips_requests => return Ok(Handled::ok()),
+        "stop-module" if has_trips_requests => {
             return Err(Refusal::invalid("stop-module is not implemented"));
         }
         name => return change(core, name, content, request).map(|()| Handled::ok()),

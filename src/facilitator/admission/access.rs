@@ -1,19 +1,18 @@
 //! Who may do what. That depends on the connection that a message came from, never on its text.
 
 use crate::facilitator::core::Core;
+use crate::facilitator::dialect::Controllers;
 use crate::facilitator::peer::{Credential, Peer};
 use crate::facilitator::refusal::Refusal;
 use crate::router::MailboxId;
 
 /// Whether a connection can use only the names whose tokens it gives.
-#[inline]
 pub(in crate::facilitator) fn needs_tokens(core: &Core, from: MailboxId) -> bool {
     core.settings.credentials.is_some()
         && matches!(core.directory.peer(from), Some(Peer::Remote(_)))
 }
 
 /// Whether a connection needs a token, and has not yet given one.
-#[inline]
 pub(in crate::facilitator) fn must_sign_in(core: &Core, from: MailboxId) -> bool {
     needs_tokens(core, from)
         && core.directory.connection(from).is_some_and(|own| own.names().is_empty())
@@ -71,14 +70,16 @@ pub(in crate::facilitator) fn require_control(
 ) -> Result<(), Refusal> {
     let peer = core.directory.peer(from);
     let is_local = matches!(peer, Some(Peer::Remote(ip)) if ip.to_canonical().is_loopback());
-    let source = match core.settings.trips {
+    let source = match core.settings.dialect.controllers {
         _ if peer == Some(Peer::Init) => return Ok(()),
-        None => "the --init file",
-        Some(trips) if request == "start-module" && !trips.allow_exec => {
+        Controllers::Operator => "the --init file",
+        Controllers::ThisMachine { may_launch: false } if request == "start-module" => {
             "standard input, unless the facilitator is started with --allow-exec"
         }
-        Some(_) if is_local || peer == Some(Peer::InProcess) => return Ok(()),
-        Some(_) => "this machine",
+        Controllers::ThisMachine { .. } if is_local || peer == Some(Peer::InProcess) => {
+            return Ok(());
+        }
+        Controllers::ThisMachine { .. } => "this machine",
     };
     Err(Refusal::not_authorized(format!("{request} is obeyed only from {source}")))
 }

@@ -26,7 +26,6 @@ use crate::syntax::Diagnostic;
 /// goes no further, in which case its sender has been told all that is due.
 ///
 /// `claim` is the verdict of the other nodes on any name that the message takes.
-#[inline]
 pub(super) fn admit(
     core: &mut Core,
     interests: &mut Interests,
@@ -62,7 +61,6 @@ pub(super) fn admit(
 }
 
 /// The checks that need no sender.
-#[inline]
 fn check(core: &Core, text: &Indexed, must_sign_in: bool) -> Result<(), Refusal> {
     if must_sign_in && !is_registration(text) {
         let comment = "first send (register :name NAME :token \"TOKEN\")";
@@ -105,8 +103,7 @@ pub(super) fn reject_text(
     let to = core.address_of(from, None);
     // The full comment quotes the bad text, which may hold a token, so observers get only the place.
     let place = format!("at line {}, column {}", error.line(), error.column());
-    if core.settings.trips.is_some() {
-        // TRIPS has no tokens, and its log holds the text.
+    if core.settings.dialect.shows_bad_text {
         let [before, marked, after] = error.excerpt();
         let comment = format!("{} {place}: {before}{marked}{after}", error.problem());
         return core.complain(&to, to.error(reason, &comment));

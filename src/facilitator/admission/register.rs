@@ -122,7 +122,7 @@ fn check_signature(
     name: &Name,
     groups: &[Name],
 ) -> Result<(), Refusal> {
-    if core.settings.trips.is_none() {
+    if !core.settings.dialect.ignores_bad_parameters {
         message.get(Slot::Priority).map(Priority::from_expr).transpose()?;
         message.get(Slot::SenderLevel).map(Level::from_expr).transpose()?;
     }

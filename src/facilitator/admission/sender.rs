@@ -15,7 +15,6 @@ use crate::syntax::{ExprBuf, Performative};
 
 /// The agent that a connection speaks as when it gives this `:sender`, or gives none. A name that
 /// is free is taken.
-#[inline]
 pub(in crate::facilitator) fn identify(
     core: &mut Core,
     interests: &mut Interests,
@@ -103,7 +102,6 @@ pub(super) fn check_sender(
 }
 
 /// Refuses a message that gives an address or a label twice.
-#[inline]
 pub(super) fn check_addresses(text: &Indexed) -> Result<(), Refusal> {
     match text.repeated() {
         Some(slot) => Err(Refusal::invalid(format!(":{} is given twice", slot.name()))),
@@ -113,7 +111,6 @@ pub(super) fn check_addresses(text: &Indexed) -> Result<(), Refusal> {
 
 /// Fills in the sender, and puts the sender's declared level over any that the text claims.
 /// A failure hands the text back.
-#[inline(always)]
 pub(super) fn sign(
     core: &mut Core,
     mut text: Indexed,
@@ -137,12 +134,13 @@ pub(super) fn sign(
         text = Indexed::new(text.performative().set("sender-level", level.as_expr()));
     }
     let serial = core.ids.next_serial();
-    if core.settings.is_strict_trips() {
+    if !core.settings.dialect.has_priorities {
         return Ok(Message::unranked(text, serial, core.now));
     }
     Message::from_indexed(text, level, serial, core.now).or_else(|refused| match *refused {
-        // TRIPS modules give their own meanings to `:priority` and the like.
-        (text, _) if core.settings.trips.is_some() => Ok(Message::lenient(text, serial, core.now)),
+        (text, _) if core.settings.dialect.ignores_bad_parameters => {
+            Ok(Message::lenient(text, serial, core.now))
+        }
         (text, error) => Err(Box::new((text, error.into()))),
     })
 }

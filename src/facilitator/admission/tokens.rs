@@ -29,7 +29,6 @@ fn verb_of(message: Expr<'_>) -> Verb {
 /// Takes the token out of a message, and returns it. Only verbs about names carry one. On other
 /// verbs `:token` is the agents' own parameter and stays, unless the sender has not signed in and so
 /// may be trying to do that with the wrong verb.
-#[inline]
 pub(super) fn take_token(text: &mut Indexed, must_sign_in: bool) -> Option<String> {
     let mut token = None;
     if text.has(Slot::Token) && (must_sign_in || is_about_a_name(text.verb())) {

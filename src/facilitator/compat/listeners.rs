@@ -10,6 +10,7 @@ use foldhash::HashMap;
 
 use crate::facilitator::context::Incoming;
 use crate::facilitator::core::Core;
+use crate::facilitator::effects::{ConnectionId, Effect};
 use crate::facilitator::membership;
 use crate::facilitator::peer::Peer;
 use crate::facilitator::refusal::Refusal;
@@ -75,7 +76,6 @@ impl Listeners {
 
     /// The connection that a message from `socket` counts as coming from, or `None` if the message
     /// is to be dropped.
-    #[inline]
     pub fn speaker(
         &mut self,
         core: &mut Core,
@@ -142,7 +142,7 @@ impl Listeners {
             connection.ends_with_its_names = true;
         }
         self.by_connection.insert(own, Listener { address, heard: 0 });
-        core.effects.dial(own);
+        core.effects.push(Effect::Dial(ConnectionId(own)));
         Ok(own)
     }
 

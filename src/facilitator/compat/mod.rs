@@ -2,10 +2,10 @@
 
 mod listeners;
 mod portable;
-mod trips;
+mod status;
 
 #[cfg(feature = "net")]
 pub(crate) use listeners::Listener;
 pub(super) use listeners::Listeners;
 pub(super) use portable::{check_words, protect_readers, readable_notice};
-pub(super) use trips::{lenient_under_trips, note_status};
+pub(super) use status::note_status;

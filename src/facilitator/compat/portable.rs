@@ -40,7 +40,6 @@ fn check(message: &Performative, mut refuses: impl FnMut(Expr<'_>) -> bool) -> R
 }
 
 /// Refuses a message with a word that no agent may be sent.
-#[inline]
 pub(in crate::facilitator) fn check_words(
     settings: &Settings,
     message: &Performative,
@@ -48,7 +47,7 @@ pub(in crate::facilitator) fn check_words(
     if settings.portable {
         return check(message, pykqml_refuses);
     }
-    if settings.trips.is_some() {
+    if settings.dialect.protects_trips_readers {
         let mut is_after_backquote = false;
         return check(message, |item| trips_refuses(item, &mut is_after_backquote));
     }
@@ -57,7 +56,6 @@ pub(in crate::facilitator) fn check_words(
 
 /// Takes out of `readers` the protected agents, if they cannot read the message. If others remain,
 /// the sender is told who was left out. Otherwise the message is refused.
-#[inline]
 pub(in crate::facilitator) fn protect_readers(
     core: &mut Core,
     incoming: &Incoming,

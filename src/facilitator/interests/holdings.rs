@@ -62,12 +62,10 @@ impl Holdings {
         self.text_bytes
     }
 
-    #[inline]
     pub fn has_standing_queries(&self) -> bool {
         self.standing_queries > 0
     }
 
-    #[inline]
     pub fn get(&self, number: u64) -> Option<&Held> {
         self.by_number.get(&number)
     }

@@ -107,7 +107,7 @@ impl Interests {
             let held = Held { filter: offer(text)?, source, label: String::new(), answers: None };
             return self.insert(core, agent, Kind::Advert, held, number);
         }
-        let (filter, is_standing) = selection(text, core.settings.is_strict_trips())?;
+        let (filter, is_standing) = selection(text, &core.settings.dialect)?;
         let answers = if is_standing { Label::of(text, Slot::ReplyWith) } else { None };
         let held = Held { filter, source, label: label_of(text), answers };
         self.insert(core, agent, Kind::Subscription, held, number)
@@ -204,7 +204,7 @@ impl Interests {
         if text.verb() == Verb::Discard {
             return Ok(own.labelled(text.text(Slot::InReplyTo).unwrap_or_default()));
         }
-        let found = own.like(&selection(text, core.settings.is_strict_trips())?.0, &label_of(text));
+        let found = own.like(&selection(text, &core.settings.dialect)?.0, &label_of(text));
         match text.get(Slot::Content) {
             // The content may be that of a `monitor`, which has no question around it.
             Some(content) if found.is_empty() => {
@@ -274,7 +274,6 @@ impl Interests {
     // Interests are used.
 
     /// Each subscriber to `message` once, or once for each of its standing queries that match.
-    #[inline]
     pub fn subscribers(&self, core: &mut Core, message: &Message) -> Targets {
         let mut targets = Targets::new();
         if !core.router.has_subscriptions() {
@@ -315,7 +314,6 @@ impl Interests {
         &mut self.matchmaker
     }
 
-    #[inline]
     fn holdings(&self, agent: AgentId, kind: Kind) -> Option<&Holdings> {
         Some(&self.by_agent.get(agent)?[kind as usize])
     }

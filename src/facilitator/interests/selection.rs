@@ -1,5 +1,6 @@
 //! Reads what a `subscribe`, `monitor` or `advertise` selects, as a filter.
 
+use crate::facilitator::dialect::Dialect;
 use crate::facilitator::directory::to_name;
 use crate::facilitator::refusal::Refusal;
 use crate::filter::Filter;
@@ -20,10 +21,11 @@ fn standing_query(content: Expr<'_>) -> Option<Result<Expr<'_>, Refusal>> {
 }
 
 /// What a `subscribe`, `unsubscribe` or `monitor` selects, and whether it is a standing query.
-/// Under strict TRIPS, the content is always a pattern, and has no variables.
-pub(super) fn selection(text: &Indexed, is_strict_trips: bool) -> Result<(Filter, bool), Refusal> {
+pub(super) fn selection(text: &Indexed, dialect: &Dialect) -> Result<(Filter, bool), Refusal> {
     let content = text.get(Slot::Content);
-    if is_strict_trips && let Some(pattern) = content {
+    if dialect.has_literal_subscriptions
+        && let Some(pattern) = content
+    {
         return Ok((Filter::without_variables(pattern)?, false));
     }
     let asked = if text.verb() == Verb::Monitor {

@@ -31,7 +31,6 @@ pub(super) struct ReadBarriers {
 }
 
 impl ReadBarriers {
-    #[inline]
     pub fn has(&self, connection: MailboxId) -> bool {
         self.by_connection.contains_key(&connection)
     }

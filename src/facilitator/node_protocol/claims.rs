@@ -81,7 +81,7 @@ impl Decision {
 
 fn cut_off() -> Refusal {
     let comment = "this node cannot reach NATS, so it cannot give out names";
-    Refusal::new(Failure::Unreachable.reason(), comment)
+    Refusal::new(Failure::UNREACHABLE.reason(), comment)
 }
 
 struct Wanted {
@@ -125,7 +125,6 @@ impl Claims {
 
     // Messages that need a name.
 
-    #[inline]
     pub fn is_waiting(&self, connection: MailboxId) -> bool {
         !self.parked.is_empty() && self.parked.contains_key(&connection)
     }

@@ -196,7 +196,6 @@ impl ClusterHooks for Cluster {
         self.check_claim_after(core, (from, text), None)
     }
 
-    #[inline]
     fn replicate(&mut self, core: &mut Core, interests: &Interests) {
         for update in core.updates.as_mut().map(std::mem::take).unwrap_or_default() {
             let news = self.replica.handle_update(core, interests, &self.peers.id, update);
@@ -214,7 +213,6 @@ impl ClusterHooks for Cluster {
         self.barriers.after_input(core, from, mark, || self.peers.oldest_unconfirmed(core));
     }
 
-    #[inline]
     fn holds(&self, connection: MailboxId, what: Hold) -> bool {
         match what {
             Hold::Input => self.replica.claims.is_waiting(connection),

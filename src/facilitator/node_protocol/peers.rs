@@ -100,8 +100,8 @@ impl Peers {
         for link in self.links.values_mut() {
             link.frames.clear();
             link.outgoing.is_heard = false;
-            link.end_outgoing(local, &Failure::Unreachable);
-            link.end_incoming(local.core, &Failure::Unreachable);
+            link.end_outgoing(local, &Failure::UNREACHABLE);
+            link.end_incoming(local.core, &Failure::UNREACHABLE);
         }
     }
 
@@ -129,7 +129,7 @@ impl Peers {
                 && link.outgoing.is_overdue(ack_timeout, local.core.now)
             {
                 link.outgoing.is_heard = false;
-                link.end_incoming(local.core, &Failure::Unreachable);
+                link.end_incoming(local.core, &Failure::UNREACHABLE);
                 self.restart_session(local, replica, node);
             }
             if let Some(link) = self.links.get_mut(&node) {

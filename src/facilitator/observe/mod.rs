@@ -38,7 +38,6 @@ pub(super) struct Observers {
 
 impl Observers {
     /// Takes what the core has recorded, and hands it to each observer.
-    #[inline]
     pub fn collect(&mut self, core: &mut Core) {
         if !core.observations.dead_letters.is_empty() {
             for letter in std::mem::take(&mut core.observations.dead_letters) {
@@ -101,13 +100,11 @@ impl Observers {
     }
 
     /// For a connection that has read all its mail: the notice of what one of its taps has missed.
-    #[inline]
     pub fn report_gap(&mut self, core: &mut Core, connection: MailboxId) -> Option<Message> {
         let mut own = self.taps.iter_mut().filter(|tap| tap.connection == connection);
         own.find_map(|tap| tap.report_gap(core))
     }
 
-    #[inline]
     pub fn count_failures(&mut self, endings: &[(Name, Ending)]) {
         for (_, ending) in endings {
             if let Ending::Failed(failure) = ending {

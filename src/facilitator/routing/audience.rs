@@ -34,7 +34,6 @@ pub(in crate::facilitator) struct Audience {
 }
 
 impl Audience {
-    #[inline]
     pub fn new(core: &Core, message: &Message, targets: Targets, via: Via) -> Self {
         let channel = core.router.route(message).channel;
         Audience { targets, channel, via, answers: Match::None, is_round: false }
@@ -42,7 +41,6 @@ impl Audience {
 }
 
 /// Applies the table under "Delivery" in `docs/protocol.md`, row by row.
-#[inline]
 pub(in crate::facilitator) fn choose(
     core: &mut Core,
     interests: &mut Interests,
@@ -61,12 +59,11 @@ pub(in crate::facilitator) fn choose(
 }
 
 /// Whether a message with no receiver is the facilitator's to act on.
-#[inline]
 fn has_facilitator_verb(core: &Core, interests: &Interests, incoming: &Incoming) -> bool {
     use Verb::*;
     let message = &incoming.message;
     match message.verb() {
-        verb if core.settings.is_strict_trips() => {
+        verb if !core.settings.dialect.has_all_verbs => {
             verb.sets_up() || matches!(verb, Monitor | Broadcast)
         }
         Register | Unregister | TransportAddress | Subscribe | Unsubscribe | Monitor
@@ -82,7 +79,6 @@ fn has_facilitator_verb(core: &Core, interests: &Interests, incoming: &Incoming)
 }
 
 /// The destination of a message for the agent or group called `receiver`.
-#[inline]
 pub(super) fn named(
     core: &mut Core,
     incoming: &Incoming,
@@ -137,7 +133,6 @@ fn group(core: &mut Core, incoming: &Incoming, name: &str) -> Result<Audience, R
     Ok(audience)
 }
 
-#[inline]
 fn unaddressed(core: &mut Core, interests: &mut Interests, incoming: &Incoming) -> Destination {
     let Incoming { sender, message, .. } = incoming;
     let answers = core.router.correlate(*sender, None, message, core.now);
@@ -146,8 +141,7 @@ fn unaddressed(core: &mut Core, interests: &mut Interests, incoming: &Incoming) 
     }
     compat::note_status(core, incoming);
     let (channel, is_reply) = (core.router.route(message).channel, answers.open().is_some());
-    // TRIPS has no rounds, and treats `ask-all` as any other message.
-    let is_round = asks_everyone(message.verb()) && core.settings.trips.is_none();
+    let is_round = asks_everyone(message.verb()) && core.settings.dialect.has_rounds;
     let (targets, via) = match core.router.reach(message, channel, is_reply) {
         Reach::Participants(others) => (others, Via::Conversation),
         Reach::Round if is_round => (those_who_may_know(core, interests, incoming), Via::Round),
@@ -160,7 +154,7 @@ fn unaddressed(core: &mut Core, interests: &mut Interests, incoming: &Incoming) 
             if !is_reply
                 && targets.is_empty()
                 && seeks_provider(message)
-                && !core.settings.is_strict_trips()
+                && core.settings.dialect.makes_matches
                 && let Some((provider, _)) =
                     interests.matchmaker().providers_in_turn(message).first()
             {

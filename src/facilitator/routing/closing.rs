@@ -20,7 +20,6 @@ pub(in crate::facilitator) enum Phase {
 }
 
 /// Acts on the answers and endings that the router has reported.
-#[inline]
 pub(in crate::facilitator) fn close_questions(
     core: &mut Core,
     observers: &mut Observers,

@@ -12,7 +12,6 @@ use crate::router::{Ask, Dispatch, Match, Report};
 use crate::syntax::ExprBuf;
 
 /// Sends a message to its audience. If it is a question, that opens it.
-#[inline]
 pub(in crate::facilitator) fn deliver(
     core: &mut Core,
     incoming: &Incoming,
@@ -54,16 +53,15 @@ pub(in crate::facilitator) fn deliver(
 }
 
 /// How to keep track of a message, if it is a question.
-#[inline]
 fn how_to_ask(
     core: &Core,
     incoming: &Incoming,
     audience: &Audience,
 ) -> Result<Option<Box<Ask<RequestContext>>>, Refusal> {
     let (message, text, settings) = (&incoming.message, incoming.message.indexed(), &core.settings);
-    let timeout = compat::lenient_under_trips(settings, stated_timeout(text))?;
-    let mut retries = compat::lenient_under_trips(settings, stated_retries(text, message))?;
-    if !message.is_question() || settings.is_strict_trips() {
+    let timeout = settings.dialect.parameter(stated_timeout(text))?;
+    let mut retries = settings.dialect.parameter(stated_retries(text, message))?;
+    if !message.is_question() || !settings.dialect.keeps_questions {
         return Ok(None);
     }
     let Audience { targets, is_round, .. } = audience;
@@ -73,7 +71,7 @@ fn how_to_ask(
         timeout.or(if needs_deadline { Some(settings.timeout) } else { settings.direct_timeout });
     if retries > 0 && timeout.is_none() {
         let pointless = Err(Refusal::invalid(":retries needs a :timeout"));
-        retries = compat::lenient_under_trips(settings, pointless)?;
+        retries = settings.dialect.parameter(pointless)?;
     }
     Ok(Some(Box::new(Ask {
         timeout,
@@ -84,7 +82,6 @@ fn how_to_ask(
 }
 
 /// A question with no deadline, whose answers and end go to its sender.
-#[inline]
 pub(super) fn plain_ask(core: &Core, incoming: &Incoming, mode: ReplyMode) -> Ask<RequestContext> {
     // With `any_sender`, a connection may ask under another's name. The name's holder is told the end.
     let connection = core.connection_of(incoming.sender).unwrap_or(incoming.from);
@@ -105,7 +102,7 @@ fn report_undelivered(
     for (agent, failure) in report.refused {
         let refusal = Refusal::of(core.name(agent).as_str(), &failure);
         let mut to = incoming.return_address();
-        if !message.is_question() || core.settings.is_strict_trips() {
+        if !message.is_question() || !core.settings.dialect.keeps_questions {
             to.reply.label = outer_label.take().or(to.reply.label);
             core.refuse(to, message, &refusal);
             continue;

@@ -32,7 +32,7 @@ pub(in crate::facilitator) fn serve(
     match message.verb() {
         Forward => return forward(core, incoming),
         Register | Unregister => return announce(core, interests, incoming),
-        Subscribe | Monitor | Advertise | Broadcast if core.settings.trips.is_some() => {
+        Subscribe | Monitor | Advertise | Broadcast if core.settings.dialect.relays_own_verbs => {
             tell_subscribers(core, interests, incoming);
         }
         _ => note_taken(core, message),
@@ -47,13 +47,13 @@ pub(in crate::facilitator) fn serve(
         Broadcast => return broadcast(core, interests, incoming),
         Pipe | Break => set_pipe(core, incoming)?,
         RecommendOne | RecommendAll | BrokerOne | BrokerAll | RecruitOne | RecruitAll
-            if !core.settings.is_strict_trips() =>
+            if core.settings.dialect.makes_matches =>
         {
             return make_match(core, interests, incoming);
         }
         TransportAddress => listeners.change_port(core, incoming)?,
         Other if is_ack(message.indexed()) => confirm(core, incoming)?,
-        Tell if compat::note_status(core, incoming) || core.settings.trips.is_some() => {}
+        Tell if compat::note_status(core, incoming) || core.settings.dialect.accepts_any_tell => {}
         // It answers something that the facilitator no longer waits for.
         _ if message.kind() == MessageType::Response => {}
         _ => {
@@ -78,7 +78,7 @@ pub(in crate::facilitator) fn note_taken(core: &mut Core, message: &Message) {
 fn done(core: &Core, message: &Message) -> Handled {
     let wants_answer = message.indexed().has(Slot::Timeout)
         && message.is_question()
-        && !core.settings.is_strict_trips();
+        && core.settings.dialect.keeps_questions;
     if wants_answer { Handled::ok() } else { Handled::Accepted }
 }
 
@@ -142,9 +142,8 @@ fn broadcast(
     let mut audience = Audience::new(core, &inner.message, targets, Via::Broadcast);
     audience.is_round = asks_everyone(inner.message.verb());
     let handled = deliver(core, &inner, &mut audience)?;
-    // TRIPS's facilitator is one of those who are asked to exit.
     let request = inner.message.content_expr().and_then(|content| content.item(0));
-    if core.settings.trips.is_some()
+    if core.settings.dialect.obeys_broadcast_exit
         && inner.message.verb() == Verb::Request
         && request.is_some_and(|name| Verb::bare(name.as_str()).eq_ignore_ascii_case("exit"))
     {

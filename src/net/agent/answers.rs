@@ -20,9 +20,6 @@ use crate::message::Message;
 use crate::net::{Error, lock};
 use crate::syntax::Name;
 
-/// When this many names are known to be agents, they are all forgotten.
-const MAX_KNOWN_AGENTS: usize = 10_000;
-
 /// The answers to one question, as they come. As a `Stream`, it gives what [`next`](Self::next) does.
 /// Replies that are unread when it ends or is dropped go to the agent's handlers, as do later ones.
 ///
@@ -125,11 +122,7 @@ impl Answers {
 
     fn handle_reply(&mut self, reply: Message) -> Result<Option<Message>, Error> {
         if self.last.is_none() && self.question.is_from_receiver(&reply) {
-            let mut known = lock(&self.shared.known_agents);
-            if known.len() >= MAX_KNOWN_AGENTS {
-                known.clear();
-            }
-            known.insert(reply.sender().into());
+            lock(&self.shared.known_agents).insert(reply.sender().into(), ());
         }
         if self.question.is_from_bystander(&reply) {
             self.timer.pause();

@@ -5,6 +5,7 @@ use std::pin::pin;
 use std::sync::{Arc, Mutex};
 use std::time::Duration;
 
+use backon::{BackoffBuilder, ExponentialBuilder};
 use tokio::io::{AsyncRead, AsyncWrite, AsyncWriteExt};
 use tokio::net::TcpStream;
 use tokio::sync::mpsc::{Receiver, WeakSender};
@@ -19,14 +20,17 @@ use crate::message::{Ids, Indexed, Message, Timestamp};
 use crate::net::server::{self, Link};
 use crate::net::wire::{self, Stream};
 use crate::net::{Error, Trust, lock, tls};
-use crate::router::Backoff;
 use crate::syntax::{Event, ExprBuf, Limits, Performative, Reader};
 
 /// How long the receipt for a registration may take, before the client looks for another sign.
 const RECEIPT_WAIT: Duration = Duration::from_millis(500);
 const CLOSE_TIMEOUT: Duration = Duration::from_secs(30);
-const RECONNECT: Backoff =
-    Backoff { first: Duration::from_millis(50), longest: Duration::from_secs(5) };
+/// The jitter makes each delay up to twice as long, so that agents do not all return at once.
+const RECONNECT: ExponentialBuilder = ExponentialBuilder::new()
+    .with_min_delay(Duration::from_millis(25))
+    .with_max_delay(Duration::from_millis(2500))
+    .with_jitter()
+    .without_max_times();
 const MAX_EARLY_MESSAGES: usize = 1024;
 const REGISTERED: &str = "registered";
 
@@ -201,7 +205,7 @@ impl Driver {
             connection = tokio::select! {
                 biased;
                 () = told_to_leave => break,
-                connection = self.reopen() => connection,
+                Some(connection) = self.reopen() => connection,
             };
             tracing::info!("reconnected to the facilitator");
             restoring = lock(&self.shared.session).messages();
@@ -210,19 +214,17 @@ impl Driver {
         lock(&self.shared.inbox).finish();
     }
 
-    async fn reopen(&self) -> Connection {
-        let mut attempt = 0;
-        loop {
-            // The jitter keeps many agents from returning at one instant.
-            sleep(RECONNECT.delay(attempt, self.shared.label_prefix.into())).await;
+    async fn reopen(&self) -> Option<Connection> {
+        for delay in RECONNECT.build() {
+            sleep(delay).await;
             match self.open().await {
-                Ok(connection) => return connection,
+                Ok(connection) => return Some(connection),
                 // A facilitator that is down is expected here, but a bad certificate needs a person.
                 Err(error @ Error::Io(..)) if tls::explain(&error).is_none() => {}
                 Err(refusal) => tracing::warn!("cannot register again yet: {refusal}"),
             }
-            attempt = attempt.saturating_add(1);
         }
+        None
     }
 
     /// Sends `first` and then the queue, and receives mail, until the connection ends. Returns

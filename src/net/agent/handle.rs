@@ -198,7 +198,7 @@ impl Agent {
     }
 
     async fn is_group(&self, name: Name) -> bool {
-        if lock(&self.shared.known_agents).contains(&name) {
+        if lock(&self.shared.known_agents).get(&name).is_some() {
             return false;
         }
         let members = self.probe(|request| request.word("members").atom(name.as_str())).await;

@@ -1,9 +1,9 @@
 //! The state that an agent's tasks share with its handles.
 
-use std::collections::HashSet;
 use std::sync::Mutex;
 use std::sync::atomic::{AtomicU64, Ordering::Relaxed};
 
+use hashlink::LruCache;
 use tokio::sync::{Notify, watch};
 use tokio_util::sync::CancellationToken;
 
@@ -27,6 +27,9 @@ pub(super) enum Phase {
     Closed,
 }
 
+/// When this many names are known to be agents, they are all forgotten.
+const MAX_KNOWN_AGENTS: usize = 10_000;
+
 /// What the connection's task is given to do, in order.
 pub(super) enum Outgoing {
     Message(Performative),
@@ -40,14 +43,14 @@ pub(super) struct Shared {
     pub inbox: Mutex<Inbox>,
     pub session: Mutex<SessionState>,
     /// The names that have answered for themselves on this connection, and so are no groups.
-    pub known_agents: Mutex<HashSet<Name>>,
+    pub known_agents: Mutex<LruCache<Name, ()>>,
     /// Notified when `may_read` may have become true.
     pub may_read: Notify,
     /// Cancelled when the agent has to stop without finishing.
     pub aborted: CancellationToken,
     /// A random part of every label, so that an answer to an earlier holder of this name is not
     /// taken for an answer to this agent.
-    pub label_prefix: u32,
+    label_prefix: u32,
     labels: AtomicU64,
     pub is_durable: bool,
     pub has_name: bool,
@@ -60,7 +63,7 @@ impl Shared {
             replies: Mutex::default(),
             inbox: Mutex::new(inbox),
             session: Mutex::default(),
-            known_agents: Mutex::default(),
+            known_agents: Mutex::new(LruCache::new(MAX_KNOWN_AGENTS)),
             may_read: Notify::new(),
             aborted: CancellationToken::new(),
             label_prefix: uuid::Uuid::new_v4().as_fields().0,

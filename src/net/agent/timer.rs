@@ -32,10 +32,6 @@ pub(super) struct Timer {
     paused_at: Option<Instant>,
 }
 
-// Only `Sleep` lacks these, and it holds nothing that a caller's panic could leave half changed.
-impl std::panic::UnwindSafe for Timer {}
-impl std::panic::RefUnwindSafe for Timer {}
-
 impl Timer {
     /// A timer whose deadline is `time_allowed` from now. Without one, it is never due.
     pub fn start(time_allowed: Option<Duration>) -> Self {

@@ -1,8 +1,6 @@
 //! The operator's input, and the requests that only it may make.
 
-use std::fs::File;
-use std::io::{self, Read};
-use std::path::{Path, PathBuf};
+use std::path::Path;
 use std::sync::Arc;
 
 use super::hub::{ControlResult, Hub, Link};
@@ -55,33 +53,12 @@ pub(super) fn execute(hub: &Arc<Hub>, from: ConnectionId, request: &Message) -> 
         }
         "chdir" => {
             let folder = content.item(1).ok_or("write (chdir FOLDER)")?.text();
-            let changed = if hub.options.facilitator.trips.is_some() {
-                log_file(Path::new(&*folder)).map(|file| hub.move_log(file))
-            } else {
-                std::env::set_current_dir(&*folder)
+            let changed = match hub.options.find_log {
+                Some(find_log) => find_log(Path::new(&*folder)).map(|file| hub.move_log(file)),
+                None => std::env::set_current_dir(&*folder),
             };
             Ok(changed.map_err(|error| format!("cannot change to {folder}: {error}"))?)
         }
         _ => Ok(modules::launch(hub, from, content)?),
     }
-}
-
-/// The file in which TRIPS's `chdir` has the log go on. `place` is that file, or its folder.
-fn log_file(place: &Path) -> io::Result<PathBuf> {
-    if place.is_dir() {
-        return Ok(place.canonicalize()?.join("facilitator.log"));
-    }
-    if place.exists() {
-        // Any module may ask this, so it must not be a way to wipe out another file.
-        let mut start = [0; 4];
-        let is_log = place.is_file()
-            && File::open(place)?.read_exact(&mut start).is_ok()
-            && start == *b"<LOG";
-        if !is_log {
-            return Err(io::Error::other("it is neither a folder nor a log"));
-        }
-    } else {
-        File::create_new(place)?;
-    }
-    place.canonicalize()
 }

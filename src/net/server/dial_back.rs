@@ -33,7 +33,7 @@ async fn serve(link: Link) {
         if let Err(error) = deliver(&link, &message).await {
             tracing::warn!(%error, "cannot dial an agent that listens; its name is free again");
             return link.hub.with(|facilitator, now| {
-                facilitator.transport(link.id).give_up(message, &Failure::Unreachable, now);
+                facilitator.transport(link.id).give_up(message, &Failure::UNREACHABLE, now);
             });
         }
     }

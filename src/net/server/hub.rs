@@ -26,7 +26,7 @@ pub(crate) use turn::Turn;
 use super::log::Log;
 use super::options::Options;
 use super::task_group::TaskGroup;
-use crate::facilitator::{ConnectionId, Effect, Facilitator, Peer, ServerEffect};
+use crate::facilitator::{ConnectionId, Effect, Facilitator, Peer};
 use crate::message::{Message, Timestamp};
 use crate::net::lock;
 use crate::router::{MailboxId, Table};
@@ -144,7 +144,6 @@ impl Hub {
         })
     }
 
-    #[inline]
     fn now(&self) -> Timestamp {
         self.started.0 + self.started.1.elapsed()
     }
@@ -157,8 +156,8 @@ impl Hub {
     fn with_core<T>(&self, act: impl FnOnce(&mut Core) -> T) -> T {
         let core = &mut *lock(&self.core);
         let result = act(core);
-        while let Some(effect) = core.facilitator.poll_server_effect() {
-            self.handle_server_effect(effect, core);
+        while let Some(effect) = core.facilitator.poll_effect() {
+            self.handle_effect(effect, core);
         }
         let due = core.facilitator.next_deadline();
         if due.is_some_and(|due| core.alarm.is_none_or(|alarm| due < alarm)) {
@@ -166,26 +165,6 @@ impl Hub {
             self.earlier_deadline.notify_one();
         }
         result
-    }
-
-    fn handle_server_effect(&self, effect: ServerEffect, core: &mut Core) {
-        match effect {
-            ServerEffect::Public(effect) => self.handle_effect(effect, core),
-            ServerEffect::Dial(id) => {
-                if let Some(hub) = self.me.upgrade() {
-                    (self.callbacks.dial)(hub.link_to(id, core));
-                }
-            }
-            ServerEffect::Left(_) if core.is_stopping => {}
-            ServerEffect::Left(agent) => {
-                tracing::warn!("{} has left", Printable(agent.as_str()));
-                if let Some(log) = &mut core.log {
-                    log.add_departure(agent, self.now());
-                }
-            }
-            ServerEffect::Warn(warning) => tracing::warn!("{}", Printable(&warning)),
-            ServerEffect::Resume => core.resume(core.paused.on_themselves()),
-        }
     }
 
     fn handle_effect(&self, effect: Effect, core: &mut Core) {
@@ -216,6 +195,20 @@ impl Hub {
                 }
             }
             Effect::Control(from, request) => core.controls.push((from, request)),
+            Effect::Dial(id) => {
+                if let Some(hub) = self.me.upgrade() {
+                    (self.callbacks.dial)(hub.link_to(id, core));
+                }
+            }
+            Effect::Left(_) if core.is_stopping => {}
+            Effect::Left(agent) => {
+                tracing::warn!("{} has left", Printable(agent.as_str()));
+                if let Some(log) = &mut core.log {
+                    log.add_departure(agent, self.now());
+                }
+            }
+            Effect::Warn(warning) => tracing::warn!("{}", Printable(&warning)),
+            Effect::Resume => core.resume(core.paused.on_themselves()),
         }
     }
 

@@ -1,6 +1,7 @@
 //! What can be set on a server.
 
-use std::path::PathBuf;
+use std::io;
+use std::path::{Path, PathBuf};
 use std::time::Duration;
 
 use crate::facilitator::Settings;
@@ -34,6 +35,8 @@ pub struct Options {
     pub log: Option<PathBuf>,
     /// Messages that are handled before any connection's, with the operator's rights.
     pub init: Vec<Performative>,
+    /// If this is set, `chdir` moves the log to the file that it finds, and leaves the process.
+    pub(crate) find_log: Option<fn(&Path) -> io::Result<PathBuf>>,
 }
 
 impl Default for Options {
@@ -50,6 +53,7 @@ impl Default for Options {
             retention: Retention::default(),
             log: None,
             init: Vec::new(),
+            find_log: None,
         }
     }
 }

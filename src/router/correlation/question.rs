@@ -202,7 +202,7 @@ impl<T> Question<T> {
         let sent = if delivery.members.get(responder.agent).is_some_and(|own| own.is_present) {
             delivery.post(responder.agent, message, responder.amendment.as_deref(), channel, now)
         } else {
-            Err(Failure::Unreachable)
+            Err(Failure::UNREACHABLE)
         };
         responder.undelivered = sent.clone().err();
         if self.attempt >= self.ask.retries {
@@ -330,7 +330,7 @@ impl<T> Question<T> {
     fn may_still_answer(&self, failure: &Failure) -> bool {
         use Failure::*;
         match failure {
-            Timeout | Disconnected | Unreachable | UnreachableBecause(_) | SendFailed(_) => true,
+            Timeout | Disconnected | Unreachable(_) | SendFailed(_) => true,
             Remote(_) => false,
             // This attempt was refused, but an earlier one may have arrived.
             _ => self.attempt > 0,

@@ -258,7 +258,7 @@ pub struct World {
     pub traffic: [Vec<u8>; NODES],
     nodes: Vec<Node>,
     connections: Vec<Connection>,
-    random: u64,
+    random: fastrand::Rng,
 }
 
 impl World {
@@ -274,7 +274,7 @@ impl World {
             traffic: Default::default(),
             nodes: (0..NODES).map(Node::new).collect(),
             connections: Vec::new(),
-            random: seed,
+            random: fastrand::Rng::with_seed(seed),
         };
         world.run(2.0);
         world.assert_at_rest();
@@ -283,8 +283,7 @@ impl World {
 
     /// A random number below `bound`.
     pub fn below(&mut self, bound: usize) -> usize {
-        self.random = self.random.wrapping_mul(6_364_136_223_846_793_005).wrapping_add(1);
-        (self.random >> 33) as usize % bound
+        self.random.usize(..bound)
     }
 
     /// Moves time on by one tick. Each task of each node may or may not get its turn.

@@ -10,7 +10,6 @@ pub(crate) enum Input {
 }
 
 impl From<Performative> for Input {
-    #[inline]
     fn from(message: Performative) -> Self {
         Input::Message(Indexed::new(message))
     }
@@ -18,7 +17,6 @@ impl From<Performative> for Input {
 
 impl Input {
     /// The messages and errors among `events`.
-    #[inline]
     pub fn all(events: impl Iterator<Item = Event>) -> impl Iterator<Item = Input> {
         events.filter_map(|event| match event {
             Event::Message(message) => Some(message.into()),

@@ -18,7 +18,6 @@ impl Turn {
 
     /// Counts one step of work, and returns whether the turn is over. Reading the clock costs a good
     /// part of a cheap step, so it is read less often once several steps have proved cheap.
-    #[inline]
     pub fn is_over(&mut self) -> bool {
         self.steps += 1;
         let is_due = self.steps.is_power_of_two() || self.steps.is_multiple_of(MAX_STRIDE);

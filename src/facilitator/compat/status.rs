@@ -1,30 +1,14 @@
-//! The habits of TRIPS modules.
+//! The status that an agent reports of itself, as TRIPS modules do.
 
 use crate::facilitator::context::Incoming;
 use crate::facilitator::core::Core;
-use crate::facilitator::refusal::Refusal;
-use crate::facilitator::settings::Settings;
 use crate::facilitator::updates::Update;
 use crate::message::Verb;
 use crate::syntax::Expr;
 
 const MAX_STATUS_BYTES: usize = 1024;
 
-/// TRIPS modules give their own meanings to parameters such as `:timeout`. So under TRIPS, a value
-/// that cannot be read counts as absent.
-#[inline]
-pub(in crate::facilitator) fn lenient_under_trips<T: Default>(
-    settings: &Settings,
-    read: Result<T, impl Into<Refusal>>,
-) -> Result<T, Refusal> {
-    match read {
-        Err(_) if settings.trips.is_some() => Ok(T::default()),
-        read => read.map_err(Into::into),
-    }
-}
-
 /// Records a `module-status` or `component-status`. Returns whether the message is one of them.
-#[inline]
 pub(in crate::facilitator) fn note_status(core: &mut Core, incoming: &Incoming) -> bool {
     let Incoming { sender, message, .. } = incoming;
     let content = if message.verb() == Verb::Tell { message.content_expr() } else { None };
