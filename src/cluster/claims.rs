@@ -11,7 +11,7 @@ use tokio::time::timeout;
 use super::error::{NatsError, NatsResult};
 use super::lease;
 use super::node::{Node, Wakeup};
-use super::streams::key_of;
+use super::streams::{Record, key_of};
 use crate::facilitator::node_protocol::{ClaimOp, ClaimResult, Tenure};
 
 const RETRY_DELAY: Duration = Duration::from_millis(25);
@@ -26,19 +26,18 @@ struct Claim {
 /// Returns a key's revision, or 0 if there is no such key. If another node with a lease has claimed
 /// the key, it also returns the tenure of that claim.
 async fn look_up(node: &Node, key: &str) -> NatsResult<(u64, Option<Tenure>)> {
-    let Some(entry) = node.buckets.names.entry(key).await? else { return Ok((0, None)) };
-    let claim = serde_json::from_slice::<Claim>(&entry.value).ok();
+    let Record { value: claim, revision } = Record::<Claim>::read(&node.buckets.names, key).await?;
     let Some(claim) = claim.filter(|claim| claim.node != node.id) else {
-        return Ok((entry.revision, None));
+        return Ok((revision, None));
     };
     if node.buckets.nodes.get(key_of(&claim.node)).await?.is_some() {
-        return Ok((entry.revision, Some(claim.tenure)));
+        return Ok((revision, Some(claim.tenure)));
     }
     // That node has to be fenced before the name's next holder stores any mail.
     if node.hub.with(|facilitator, _| facilitator.node().knows(&claim.node)) {
         lease::list(node).await?;
     }
-    Ok((entry.revision, None))
+    Ok((revision, None))
 }
 
 async fn run(node: &Node, op: &ClaimOp) -> NatsResult<ClaimResult> {
@@ -66,7 +65,18 @@ async fn run(node: &Node, op: &ClaimOp) -> NatsResult<ClaimResult> {
 async fn finish(node: &Node, op: &ClaimOp) -> ClaimResult {
     let spell = node.hub.with(|facilitator, now| facilitator.node().spell(now));
     let Some(spell) = spell else { return ClaimResult::Unknown };
-    node.retrying(spell, || run(node, op)).await.unwrap_or(ClaimResult::Unknown)
+    match node.retrying(spell, || run(node, op)).await {
+        Ok(result) => result,
+        // The name may be another node's, so it is neither taken over nor released.
+        Err(error @ NatsError::Unreadable { .. }) => {
+            node.complaints.note(format!("{error}; delete it to free the name"));
+            match op {
+                ClaimOp::Claim(..) => ClaimResult::Taken,
+                ClaimOp::Release(_) => ClaimResult::Done(0),
+            }
+        }
+        Err(_) => ClaimResult::Unknown,
+    }
 }
 
 /// Runs the facilitator's claims and releases, one batch at a time.

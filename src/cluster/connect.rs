@@ -37,7 +37,7 @@ const COMPLAINT_LIFETIME: Duration = Duration::from_secs(5);
 pub(super) struct Complaints(Arc<Mutex<Option<(String, Instant)>>>);
 
 impl Complaints {
-    fn note(&self, complaint: String) {
+    pub fn note(&self, complaint: String) {
         if self.recent().as_ref() != Some(&complaint) {
             tracing::warn!("NATS: {}", Printable(&complaint));
             *lock(&self.0) = Some((complaint, Instant::now()));

@@ -7,6 +7,8 @@ use std::path::PathBuf;
 use async_nats::jetstream::context::{PublishError, PublishErrorKind};
 use async_nats::jetstream::{self, ErrorCode};
 
+use crate::facilitator::node_protocol::VersionMismatch;
+
 /// Why a request to NATS failed. No variant quotes a URL, since that may hold a password.
 #[derive(Debug, thiserror::Error)]
 pub(super) enum NatsError {
@@ -37,6 +39,15 @@ pub(super) enum NatsError {
         #[source]
         cause: jetstream::Error,
     },
+    #[error("the record {key} in the bucket {bucket} cannot be read: {cause}")]
+    Unreadable {
+        bucket: String,
+        key: String,
+        #[source]
+        cause: serde_json::Error,
+    },
+    #[error(transparent)]
+    Version(#[from] VersionMismatch),
     #[error(transparent)]
     Tls(#[from] crate::net::Error),
     #[error(transparent)]

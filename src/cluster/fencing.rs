@@ -12,6 +12,7 @@ use async_nats::jetstream::kv;
 use serde::{Deserialize, Serialize};
 
 use super::error::NatsResult;
+use super::streams::Record;
 
 /// Its key in the bucket of names. No name's key holds a dot.
 const KEY: &str = "space.fences";
@@ -41,9 +42,8 @@ pub(super) struct Fences {
 
 impl Fences {
     pub async fn read(names: &kv::Store) -> NatsResult<Self> {
-        let Some(entry) = names.entry(KEY).await? else { return Ok(Fences::default()) };
-        let fences = serde_json::from_slice(&entry.value).unwrap_or_default();
-        Ok(Fences { revision: entry.revision, ..fences })
+        let Record { value, revision } = Record::<Fences>::read(names, KEY).await?;
+        Ok(Fences { revision, ..value.unwrap_or_default() })
     }
 
     /// Writes the record, unless another node has written it since it was read.

@@ -9,6 +9,8 @@ use tokio::time::sleep;
 use super::error::NatsResult;
 use super::node::Node;
 use super::streams::{Cursor, name_of};
+use crate::facilitator::node_protocol::DurableEntry;
+use crate::store::codec;
 use crate::syntax::Printable;
 
 const POLL_INTERVAL: Duration = Duration::from_secs(1);
@@ -49,6 +51,21 @@ impl Follower {
     }
 }
 
+/// Reads an agent's subscriptions and adverts as stored text is read, and reports any that is damaged.
+fn check_interests(name: &str, mut entry: DurableEntry) -> DurableEntry {
+    let mut reader = codec::reader();
+    for (_, text) in &mut entry.interests {
+        match codec::parse(&mut reader, text.as_bytes()) {
+            Ok(message) => *text = message.as_str().into(),
+            Err(why) => tracing::error!(
+                "a subscription or advert of {} cannot be read: {why}",
+                Printable(name)
+            ),
+        }
+    }
+    entry
+}
+
 fn mirror(node: &Node, stored: &StreamMessage) {
     let name = name_of(node.streams.durables.key(&stored.subject));
     // An empty payload marks a name that has been given up.
@@ -56,6 +73,7 @@ fn mirror(node: &Node, stored: &StreamMessage) {
         if stored.payload.is_empty() { Ok(None) } else { serde_json::from_slice(&stored.payload) };
     match entry {
         Ok(entry) => {
+            let entry = entry.map(|entry| check_interests(&name, entry));
             node.hub.with(|facilitator, _| facilitator.node().mirror_durable(&name, entry));
         }
         Err(why) => tracing::error!("what is stored of {} cannot be read: {why}", Printable(&name)),

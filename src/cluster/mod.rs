@@ -124,5 +124,5 @@ async fn start(node: &Arc<Node>, layout: Layout, wakeups: [Arc<Wakeup>; 3]) -> N
     let _ = timeout(SYNC_TIMEOUT, node.wait_until_in_step()).await;
     node.complaints.outwait_election(|| lease::list(node)).await?;
     let _ = timeout(SYNC_TIMEOUT, node.wait_until_in_step()).await;
-    Ok(())
+    Ok(node.hub.with(|facilitator, _| facilitator.node().check_versions())?)
 }

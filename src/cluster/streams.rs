@@ -14,6 +14,7 @@ use async_nats::jetstream::response::Response;
 use async_nats::jetstream::stream::{Info, RawMessageError, RawMessageErrorKind, Stream};
 use async_nats::jetstream::{Context, kv};
 use futures_util::{StreamExt, TryStreamExt};
+use serde::de::DeserializeOwned;
 use serde_json::{Value, json};
 use tokio::time::timeout;
 
@@ -79,6 +80,31 @@ impl Buckets {
             names: open(&streams.names).await?,
             durables: open(&streams.durables).await?,
         })
+    }
+}
+
+/// A JSON record in a bucket.
+pub(super) struct Record<T> {
+    /// It is `None` if the key was never written, or has been deleted.
+    pub value: Option<T>,
+    /// It is 0 if the bucket holds nothing under the key.
+    pub revision: u64,
+}
+
+impl<T: DeserializeOwned> Record<T> {
+    pub async fn read(bucket: &kv::Store, key: &str) -> NatsResult<Self> {
+        let Some(entry) = bucket.entry(key).await? else {
+            return Ok(Record { value: None, revision: 0 });
+        };
+        if entry.operation != kv::Operation::Put {
+            return Ok(Record { value: None, revision: entry.revision });
+        }
+        match serde_json::from_slice(&entry.value) {
+            Ok(value) => Ok(Record { value: Some(value), revision: entry.revision }),
+            Err(cause) => {
+                Err(NatsError::Unreadable { bucket: entry.bucket, key: entry.key, cause })
+            }
+        }
     }
 }
 

@@ -1,4 +1,4 @@
-"""Durable mail when JetStream is restored, edited or full, or holds an earlier release's data."""
+"""Durable mail when JetStream is restored, edited or full."""
 
 import contextlib
 import re
@@ -8,11 +8,9 @@ import urllib.request
 
 import pytest
 from harness import PATIENCE, Wire, eventually
-from nats_client import DURABLES, LEASES, MAIL, NAMES, demand, stream_info
+from nats_client import LEASES, MAIL, demand, stream_info
 from traffic import Flow, await_joined, expect_expulsion, leave, refusal, states, verdict
 
-# The last token of the subjects of mail with these priorities.
-NORMAL, CRITICAL = 1, 3
 MIB = 1 << 20
 FILLER = "x" * (MIB // 16)
 
@@ -217,52 +215,6 @@ def test_a_question_that_is_open_when_nats_restarts_ends_once(nats, serve):
     assert a.next().gets("in-reply-to") == "q"
     a.expect("(tell :content last)")
     a.expect_nothing()
-
-
-def lay_out_as_the_first_release(nats):
-    def create(name, prefix, **settings):
-        settings |= {"name": name, "subjects": [f"{prefix}.>"], "discard": "new", "storage": "file"}
-        demand(nats, f"$JS.API.STREAM.CREATE.{name}", settings)
-
-    bucket = {"max_msgs_per_subject": 1, "allow_rollup_hdrs": True, "deny_delete": True}
-    for name, seconds in [(LEASES, 6), (NAMES, 0), (DURABLES, 0)]:
-        create(name, name.replace("KV_", "$KV."), max_age=seconds * 10**9, **bucket)
-    create(MAIL, "kqml1.default.mail", max_msgs_per_subject=10**6, discard_new_per_subject=True)
-
-
-def test_what_the_first_release_stored_is_read_and_confirmed(nats, serve):
-    def put(lane, text, headers=None):
-        return demand(nats, f"kqml1.default.mail.old=2Etimer.{lane}", text.encode(), headers)["seq"]
-
-    lay_out_as_the_first_release(nats.start("-js"))
-    entry = {"name": "old.timer", "token_digest": None, "level": None, "groups": ["g"]}
-    entry["interests"] = [[1, "(subscribe :topic news)"]]
-    demand(nats, "$KV.kqml1-default-durables.old=2Etimer", entry)
-    demand(nats, "$KV.kqml1-default-durables.gone", b"", {"KV-Operation": "DEL"})
-    tell = "(tell :sender a :receiver old.timer {})".format
-    plain = put(NORMAL, tell(":content plain"))
-    long, half = tell(f":content {'x' * 1_200_000}"), 500_000
-    parts = [put("part", long[at : at + half]) for at in [0, half]]
-    whole = put(NORMAL, long[2 * half :], {"Kqml-Parts": " ".join(map(str, parts))})
-    urgent = put(CRITICAL, tell(":priority critical :content urgent"))
-
-    near, far = pair(nats, serve)
-    a = near.agent("a")
-    assert verdict(a, "(tell :receiver gone :content x)") == "unknown-agent"
-    a.confirm("(tell :topic news :content subscribed)")
-    a.confirm("(tell :receiver g :content grouped)")
-    d = far.agent("old.timer", ":durable t")
-    d.expect(f"(tell :content urgent :delivery {urgent})")
-    d.expect(f"(tell :content plain :delivery {plain})")
-    assert d.lines.readline() == f"{long[:-1]} :delivery {whole})\n"
-    new = [d.expect(f"(tell :content {x})").get("delivery") for x in ["subscribed", "grouped"]]
-
-    for number in [urgent, plain, whole, *new]:
-        d.confirm(f"(ack :delivery {number})")
-    leave(d, "old.timer", near)
-    near.agent("old.timer", ":durable t").expect_nothing()
-    left = demand(nats, f"$JS.API.STREAM.INFO.{MAIL}", {"subjects_filter": "kqml1.default.mail.>"})
-    assert [subject for subject in left["state"].get("subjects", {}) if "timer" in subject] == []
 
 
 def test_a_setting_that_nats_cannot_keep_is_refused_and_changes_nothing(nats, serve):

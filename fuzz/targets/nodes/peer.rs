@@ -43,8 +43,8 @@ impl Peer {
 
     fn frame(&self, kind: &str, session: u64, fields: &str) -> Vec<u8> {
         let from = self.id;
-        format!("{{\"kind\":\"{kind}\",\"from\":\"{from}\",\"session\":{session}{fields}}}\n")
-            .into()
+        let frame = format!(r#"{{"{kind}":{{"session":{session}{fields}}}}}"#);
+        format!("{{\"version\":2,\"from\":\"{from}\",\"frame\":{frame}}}\n").into()
     }
 
     pub fn data(&mut self, body: &[u8], has_more: bool) -> Vec<u8> {
@@ -64,7 +64,7 @@ impl Peer {
         let lists = String::from_utf8_lossy(lists);
         let (refused, congested) = lists.split_once('|').unwrap_or((&lists, ""));
         let number = self.unacknowledged.pop_front().unwrap_or_default();
-        let fields = format!(r#","number":{number},"refused":[{refused}],"choked":[{congested}]"#);
+        let fields = format!(r#","number":{number},"refused":[{refused}],"congested":[{congested}]"#);
         self.frame("ack", self.their_session, &fields)
     }
 

@@ -1,15 +1,12 @@
 //! Deletes the mail that agents confirm.
 
-use std::collections::HashMap;
+use hashlink::LruCache;
 
-use async_nats::jetstream::message::StreamMessage;
-
-use super::format::{delivery_number, is_mail_for, parts_of, sequence_of};
+use super::format::{Envelope, is_mail_for, sequence_of};
 use crate::cluster::error::NatsResult;
 use crate::cluster::streams::{StreamHandle, key_of};
 use crate::syntax::Name;
 
-/// When this many locations are remembered, they are all forgotten.
 const MAX_REMEMBERED: usize = 100_000;
 
 /// Whose a message is, and where it is in the stream.
@@ -21,8 +18,8 @@ pub(super) struct Location {
 }
 
 impl Location {
-    pub fn of(agent: Name, stored: &StreamMessage) -> Self {
-        Location { agent, sequence: stored.sequence, parts: parts_of(stored) }
+    pub fn of(agent: Name, envelope: &Envelope) -> Self {
+        Location { agent, sequence: envelope.sequence, parts: envelope.parts.clone() }
     }
 
     pub async fn delete(&self, mail: &StreamHandle) -> NatsResult<()> {
@@ -34,13 +31,16 @@ impl Location {
 }
 
 /// The locations of mail that has been handed out, so that confirming it takes one request.
-#[derive(Default)]
 pub(super) struct HandedOut {
-    by_number: HashMap<u64, Location>,
+    by_number: LruCache<u64, Location>,
     generation: u64,
 }
 
 impl HandedOut {
+    pub fn new() -> Self {
+        HandedOut { by_number: LruCache::new(MAX_REMEMBERED), generation: 0 }
+    }
+
     /// Forgets everything if NATS has lost data, since other messages may be in those places now.
     pub fn set_generation(&mut self, generation: u64) {
         if std::mem::replace(&mut self.generation, generation) != generation {
@@ -49,9 +49,6 @@ impl HandedOut {
     }
 
     pub fn remember(&mut self, locations: Vec<(u64, Location)>) {
-        if self.by_number.len() >= MAX_REMEMBERED {
-            self.by_number.clear();
-        }
         self.by_number.extend(locations);
     }
 
@@ -61,16 +58,17 @@ impl HandedOut {
 
     /// Deletes a message and its parts. A number that is not the agent's own is ignored.
     pub async fn confirm(&self, mail: &StreamHandle, agent: &Name, number: u64) -> NatsResult<()> {
-        if let Some(location) = self.by_number.get(&number) {
+        if let Some(location) = self.by_number.peek(&number) {
             return if location.agent == *agent { location.delete(mail).await } else { Ok(()) };
         }
         let sequence = sequence_of(number);
         if sequence > 0
             && let Some(stored) = mail.at(sequence).await?
-            && delivery_number(&stored) == number
+            && let Ok(envelope) = Envelope::read(&stored)
+            && envelope.delivery_number() == number
             && is_mail_for(mail.key(&stored.subject), &key_of(agent.as_str()))
         {
-            Location::of(agent.clone(), &stored).delete(mail).await?;
+            Location::of(agent.clone(), &envelope).delete(mail).await?;
         }
         Ok(())
     }

@@ -1,7 +1,7 @@
 //! How a message is laid out in the mail stream. Later releases have to read it.
 //!
 //! Its key is `AGENT.PRIORITY`, and its payload is its text. A message that is too long for one
-//! payload has its earlier parts under `AGENT.part`. Release 0.1 wrote only the `Kqml-Parts` header.
+//! payload has its earlier parts under `AGENT.part`. Mail in the first layout has no `Kqml-Writer`.
 
 use async_nats::HeaderMap;
 use async_nats::jetstream::message::StreamMessage;
@@ -26,26 +26,58 @@ pub(super) fn headers(node: &str, permit: Permit, parts: &[u64]) -> HeaderMap {
     headers
 }
 
-pub(super) fn parts_of(message: &StreamMessage) -> Vec<u64> {
-    let listed = message.headers.get(PARTS).map_or("", |parts| parts.as_str());
-    listed.split(' ').filter_map(|number| number.parse().ok()).collect()
+/// Why a stored message cannot be handed out.
+#[derive(Debug, thiserror::Error)]
+pub(super) enum Damage {
+    #[error("its {0} header cannot be read")]
+    Header(&'static str),
+    #[error("its part at {0} is missing")]
+    MissingPart(u64),
 }
 
-pub(super) struct Writer<'a> {
-    pub node: &'a str,
+/// All that is stored of a message, apart from its text.
+pub(super) struct Envelope {
+    pub sequence: u64,
+    /// The sequence numbers of its earlier parts.
+    pub parts: Vec<u64>,
+    pub writer: Option<Writer>,
+}
+
+pub(super) struct Writer {
+    pub node: String,
     pub term: u64,
     generation: u64,
 }
 
-pub(super) fn writer_of(message: &StreamMessage) -> Option<Writer<'_>> {
-    let mut words = message.headers.get(WRITER)?.as_str().split(' ');
-    let (node, term, generation) = (words.next()?, words.next()?, words.next()?);
-    Some(Writer { node, term: term.parse().ok()?, generation: generation.parse().ok()? })
+impl Writer {
+    fn parse(header: &str) -> Option<Self> {
+        let mut words = header.split(' ');
+        let (node, term, generation) = (words.next()?, words.next()?, words.next()?);
+        Some(Writer {
+            node: node.into(),
+            term: term.parse().ok()?,
+            generation: generation.parse().ok()?,
+        })
+    }
 }
 
-pub(super) fn delivery_number(message: &StreamMessage) -> u64 {
-    let generation = writer_of(message).map_or(0, |writer| writer.generation);
-    generation.saturating_mul(GENERATION_STEP).saturating_add(message.sequence)
+impl Envelope {
+    pub fn read(message: &StreamMessage) -> Result<Self, Damage> {
+        let header = |name| message.headers.get(name).map(|value| value.as_str());
+        let listed = header(PARTS).unwrap_or_default().split_whitespace();
+        let parts: Result<_, _> = listed.map(str::parse).collect();
+        let writer = header(WRITER).map(|text| Writer::parse(text).ok_or(Damage::Header(WRITER)));
+        Ok(Envelope {
+            sequence: message.sequence,
+            parts: parts.map_err(|_| Damage::Header(PARTS))?,
+            writer: writer.transpose()?,
+        })
+    }
+
+    pub fn delivery_number(&self) -> u64 {
+        let generation = self.writer.as_ref().map_or(0, |writer| writer.generation);
+        generation.saturating_mul(GENERATION_STEP).saturating_add(self.sequence)
+    }
 }
 
 /// Where the message with this delivery number is, if it is still there.

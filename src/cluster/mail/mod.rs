@@ -56,7 +56,7 @@ impl Store {
         }
         let mut store = Store {
             node,
-            handed_out: HandedOut::default(),
+            handed_out: HandedOut::new(),
             usage: Usage::default(),
             max_bytes: u64::MAX,
             counted: (0, 0),

@@ -4,11 +4,11 @@ use async_nats::jetstream::message::StreamMessage;
 use futures_util::future::{join_all, try_join_all};
 
 use super::confirm::Location;
-use super::format::{delivery_number, parts_of, writer_of};
+use super::format::{Damage, Envelope};
 use crate::cluster::error::NatsResult;
 use crate::cluster::fencing::Fences;
 use crate::cluster::node::{Node, Permit};
-use crate::cluster::streams::{Cursor, key_of};
+use crate::cluster::streams::{Cursor, StreamHandle, key_of};
 use crate::message::{Priority, Timestamp};
 use crate::router::{Fetch, Page};
 use crate::store::codec;
@@ -16,7 +16,7 @@ use crate::syntax::{ExprBuf, Printable};
 
 /// The messages of a page, each with the text of all its parts.
 struct Found {
-    messages: Vec<(StreamMessage, Vec<u8>)>,
+    messages: Vec<(Envelope, Vec<u8>)>,
     after: [u64; Priority::ALL.len()],
     is_last: bool,
 }
@@ -33,7 +33,7 @@ pub(super) async fn read(
     };
     let mut reader = codec::reader();
     for (stored, text) in found.messages {
-        let number = delivery_number(&stored);
+        let number = stored.delivery_number();
         match codec::parse(&mut reader, &text) {
             Ok(text) => {
                 let text = text.set("delivery", ExprBuf::from(number).as_expr());
@@ -53,13 +53,19 @@ async fn find(node: &Node, permit: Permit, fetch: &Fetch) -> NatsResult<Found> {
     let mut found = read_by_priority(node, fetch).await?;
 
     // A fence is recorded before any mail that could be overtaken, so it is read after the page.
-    let is_own = |(stored, _): &(StreamMessage, _)| {
-        writer_of(stored).is_none_or(|writer| writer.node == node.id && writer.term == permit.term)
+    let is_own = |(stored, _): &(Envelope, _)| {
+        stored
+            .writer
+            .as_ref()
+            .is_none_or(|writer| writer.node == node.id && writer.term == permit.term)
     };
     if !found.messages.iter().all(is_own) {
         let fences = Fences::read(&node.buckets.names).await?;
-        let is_late = |(stored, _): &mut (StreamMessage, _)| {
-            writer_of(stored).is_some_and(|by| fences.rejects(by.node, by.term, stored.sequence))
+        let is_late = |(stored, _): &mut (Envelope, _)| {
+            stored
+                .writer
+                .as_ref()
+                .is_some_and(|by| fences.rejects(&by.node, by.term, stored.sequence))
         };
         let late: Vec<_> = found.messages.extract_if(.., is_late).collect();
         let deleting = late.iter().map(async |(stored, _)| {
@@ -84,14 +90,20 @@ async fn read_by_priority(node: &Node, fetch: &Fetch) -> NatsResult<Found> {
     for (priority, cursor) in cursors.iter_mut().enumerate().rev() {
         // A consumer counts headers and subjects too, so it is given more room than the page has.
         while let Some(stored) = cursor.next(3 * room).await? {
-            let mut text = Vec::new();
-            for part in parts_of(&stored) {
-                text.extend(stream.at(part).await?.iter().flat_map(|part| &part.payload));
-            }
-            text.extend_from_slice(&stored.payload);
-            room = room.saturating_sub(text.len());
             found.after[priority] = stored.sequence;
-            found.messages.push((stored, text));
+            match assemble(stream, &stored).await? {
+                Ok((envelope, text)) => {
+                    room = room.saturating_sub(text.len());
+                    found.messages.push((envelope, text));
+                }
+                // It stays in the stream, where it can be mended.
+                Err(damage) => tracing::error!(
+                    "message {} in the stream {}, for {}, is left out: {damage}",
+                    stored.sequence,
+                    stream.name,
+                    Printable(fetch.name.as_str())
+                ),
+            }
             if room == 0 {
                 return Ok(found);
             }
@@ -99,4 +111,24 @@ async fn read_by_priority(node: &Node, fetch: &Fetch) -> NatsResult<Found> {
     }
     found.is_last = true;
     Ok(found)
+}
+
+/// Reads a message's headers, and joins its parts.
+async fn assemble(
+    stream: &StreamHandle,
+    last: &StreamMessage,
+) -> NatsResult<Result<(Envelope, Vec<u8>), Damage>> {
+    let envelope = match Envelope::read(last) {
+        Ok(envelope) => envelope,
+        Err(damage) => return Ok(Err(damage)),
+    };
+    let mut text = Vec::new();
+    for &sequence in &envelope.parts {
+        let Some(part) = stream.at(sequence).await? else {
+            return Ok(Err(Damage::MissingPart(sequence)));
+        };
+        text.extend_from_slice(&part.payload);
+    }
+    text.extend_from_slice(&last.payload);
+    Ok(Ok((envelope, text)))
 }

@@ -21,7 +21,7 @@ pub(crate) struct DurableEntry {
     level: Option<Level>,
     groups: Vec<String>,
     /// Each subscription and advert, as KQML, under its number.
-    interests: Vec<(u64, String)>,
+    pub interests: Vec<(u64, String)>,
 }
 
 /// What should be stored for this name, or `None` if it is not durable.

@@ -91,7 +91,7 @@ impl FuzzNode {
         let mut sent = Vec::new();
         let mut batch = Vec::new();
         for (to, bytes) in self.facilitator.node().poll_frames(FRAME_BYTES, self.now).0 {
-            let (frame, body) = wire::split::<Frame>(&bytes).expect("a frame cannot be read");
+            let (frame, body) = Frame::read(&bytes).expect("a frame cannot be read");
             batch.extend_from_slice(body);
             match frame {
                 Frame::Data { session, number, has_more: false, .. } => {

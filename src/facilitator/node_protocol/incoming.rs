@@ -137,8 +137,8 @@ impl Incoming {
         }
     }
 
-    /// The next ack that can be sent. `from` is this node's id.
-    pub fn poll_ack(&mut self, core: &Core, from: &str) -> Option<Frame> {
+    /// The next ack that can be sent.
+    pub fn poll_ack(&mut self, core: &Core) -> Option<Frame> {
         let commits = core.router.persistence().commits().finished;
         let ack = self.acks.pop_front_if(|ack| ack.commit <= commits)?;
         self.congested.retain(|(agent, until)| {
@@ -146,7 +146,6 @@ impl Incoming {
             core.now < *until && core.connection_of(*agent).is_some_and(is_full)
         });
         Some(Frame::Ack {
-            from: from.into(),
             session: self.session?,
             number: ack.last_frame,
             refused: ack.refused,

@@ -6,7 +6,7 @@ use super::incoming::Incoming;
 use super::local::{Local, copies_on, copy_on};
 use super::outgoing::Outgoing;
 use super::packing::pack_batch;
-use super::wire::{Frame, Refused};
+use super::wire::{Frame, Refused, VersionMismatch};
 use crate::conversation::{FACILITATOR, Failure};
 use crate::facilitator::context::ReturnAddress;
 use crate::facilitator::core::Core;
@@ -37,6 +37,8 @@ pub(super) struct Link {
     pub incoming: Incoming,
     /// The frames that are ready to be sent.
     pub frames: Vec<Vec<u8>>,
+    /// Set if the other node's frames are refused. The link then never comes up.
+    pub mismatch: Option<VersionMismatch>,
 }
 
 impl Link {
@@ -54,6 +56,7 @@ impl Link {
             outgoing: Outgoing::default(),
             incoming: Incoming::default(),
             frames: Vec::new(),
+            mismatch: None,
         }
     }
 
@@ -101,8 +104,8 @@ impl Link {
     }
 
     pub fn send_acks(&mut self, core: &Core, from: &str) {
-        while let Some(ack) = self.incoming.poll_ack(core, from) {
-            self.frames.push(ack.with_body(&[]));
+        while let Some(ack) = self.incoming.poll_ack(core) {
+            self.frames.push(ack.write(from, &[]));
         }
     }
 
@@ -111,7 +114,7 @@ impl Link {
         if self.incoming.session().is_none_or(|current| current <= session) {
             self.end_incoming(core, &broken_link());
         }
-        self.frames.push(Frame::Gap { from: from.into(), session }.with_body(&[]));
+        self.frames.push(Frame::Gap { session }.write(from, &[]));
     }
 
     /// Acts on the ack for a batch of these items.

@@ -30,8 +30,10 @@ use std::time::Duration;
 
 pub(crate) use super::directory::Tenure;
 pub(crate) use claims::{ClaimOp, ClaimResult};
+pub(crate) use durables::DurableEntry;
 pub(crate) use node::Node;
 pub(crate) use plan::{CommitPlan, NewMail};
+pub(crate) use wire::VersionMismatch;
 
 use super::core::{Core, Mark};
 use super::hooks::{Claim, ClusterHooks, Hold, NodeInfo};

@@ -13,6 +13,7 @@ use super::link::HEARTBEAT;
 use super::local::Local;
 use super::peers::Peers;
 use super::plan::CommitPlan;
+use super::wire::VersionMismatch;
 use super::{Cluster, Membership, Spell};
 use crate::facilitator::Facilitator;
 use crate::facilitator::hooks::Claim;
@@ -135,6 +136,12 @@ impl<'a> Node<'a> {
     }
 
     // Frames.
+
+    /// Fails if a known node has sent frames of another version.
+    pub fn check_versions(&self) -> Result<(), VersionMismatch> {
+        let mut links = self.0.cluster.iter().flat_map(|cluster| cluster.peers.links.values());
+        links.find_map(|link| link.mismatch.clone()).map_or(Ok(()), Err)
+    }
 
     /// Takes one frame from another node.
     pub fn handle_frame(&mut self, bytes: &[u8], now: Timestamp) {

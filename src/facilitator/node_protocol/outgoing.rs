@@ -71,12 +71,11 @@ impl Outgoing {
         let mut parts = body.chunks(most.max(1)).peekable();
         while let Some(part) = parts.next() {
             let frame = Frame::Data {
-                from: from.into(),
                 session: self.session.unwrap_or_default(),
                 number: self.next_frame,
                 has_more: parts.peek().is_some(),
             };
-            frames.push(frame.with_body(part));
+            frames.push(frame.write(from, part));
             self.next_frame += 1;
         }
         self.last_sent = Some(now);

@@ -9,7 +9,7 @@ use super::link::{HEARTBEAT, Link, broken_link};
 use super::local::{Local, copies_on};
 use super::replica::Replica;
 use super::sharing::tell;
-use super::wire::{self, Frame, Item, Messages};
+use super::wire::{self, Frame, Item, Messages, Origin};
 use crate::conversation::Failure;
 use crate::facilitator::core::Core;
 use crate::router::NodeId;
@@ -159,12 +159,19 @@ impl Peers {
         replica: &Replica,
         bytes: &[u8],
     ) -> Option<Arrival> {
-        let (frame, body) = wire::split::<Frame>(bytes)?;
-        let (Frame::Data { from, .. } | Frame::Ack { from, .. } | Frame::Gap { from, .. }) = &frame;
-        let node = self.meet(local, replica, from)?;
+        let (origin, _) = wire::split::<Origin>(bytes)?;
+        let node = self.meet(local, replica, &origin.from)?;
         let link = self.links.get_mut(&node)?;
+        if let Err(mismatch) = origin.check_version() {
+            if link.mismatch.is_none() {
+                local.core.effects.warn(mismatch.to_string());
+                link.mismatch = Some(mismatch);
+            }
+            return None;
+        }
+        let (frame, body) = Frame::read(bytes)?;
         match frame {
-            Frame::Data { session, number, has_more, .. } => {
+            Frame::Data { session, number, has_more } => {
                 return receive_data(local.core, link, &self.id, (session, number), has_more, body);
             }
             Frame::Ack { session, .. } | Frame::Gap { session, .. }

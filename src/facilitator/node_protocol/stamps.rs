@@ -20,7 +20,7 @@ pub(super) struct Stamps {
 impl Stamps {
     /// Stamps a value that has just been set on this node. Returns the news of it.
     pub fn note_local(&mut self, core: &Core, node: &str, place: Place) -> Option<Item> {
-        self.insert(core, place.clone(), (self.clock + 1, node.into()));
+        self.insert(core, place.clone(), Stamp { count: self.clock + 1, node: node.into() });
         self.describe(core, &place)
     }
 
@@ -34,7 +34,7 @@ impl Stamps {
     }
 
     fn insert(&mut self, core: &Core, place: Place, stamp: Stamp) {
-        self.clock = self.clock.max(stamp.0.min(u64::MAX / 2));
+        self.clock = self.clock.max(stamp.count.min(u64::MAX / 2));
         // Before the table grows, it drops the stamps of values that have gone.
         if self.by_place.len() == self.by_place.capacity() {
             let conversations = &core.router.channels().collaboration;

@@ -1,4 +1,4 @@
-//! What nodes send each other. Later releases have to go on reading it.
+//! What nodes send each other.
 //!
 //! A frame is a line of JSON, and in a `data` frame then part of a batch. A batch is a line of JSON
 //! that lists its items, and then the KQML messages that those use up, in order.
@@ -9,37 +9,89 @@ use crate::conversation::Failure;
 use crate::facilitator::directory::Tenure;
 use crate::message::Level;
 use crate::router::Ask;
-use crate::syntax::{Event, Limits, Performative, Reader, keep_words_whole};
+use crate::syntax::{Event, Limits, Performative, Reader};
 
-/// A logical time: a count that only rises, and the id of the node that counted.
-pub(super) type Stamp = (u64, String);
+/// Raise this with any change to frames or items. Nodes of different versions refuse each other.
+const VERSION: u32 = 2;
+
+/// A logical time.
+#[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
+pub(super) struct Stamp {
+    /// It only rises.
+    pub count: u64,
+    /// The id of the node that counted, which breaks a tie.
+    pub node: String,
+}
 
 /// Each direction between two nodes is a series of sessions. A session begins with a snapshot of
 /// all that its sender holds, and ends when a frame is lost. No frame is ever sent twice.
 #[derive(Debug, Serialize, Deserialize)]
-#[serde(tag = "kind", rename_all = "kebab-case")]
+#[serde(rename_all = "kebab-case")]
 pub(super) enum Frame {
     /// A batch, or with `has_more` a part of one.
-    Data { from: String, session: u64, number: u64, has_more: bool },
+    Data { session: u64, number: u64, has_more: bool },
     /// What became of the batch that ended with this frame.
     Ack {
-        from: String,
         session: u64,
         number: u64,
         refused: Vec<Refused>,
         /// The agents whose mailboxes are full.
-        #[serde(rename = "choked")]
         congested: Vec<String>,
     },
     /// A frame of this session is missing.
-    Gap { from: String, session: u64 },
+    Gap { session: u64 },
+}
+
+/// The first line of a frame.
+#[derive(Serialize, Deserialize)]
+struct Header<F> {
+    version: u32,
+    from: String,
+    frame: F,
+}
+
+/// The part of a header that every version has.
+#[derive(Deserialize)]
+pub(super) struct Origin {
+    /// Frames of version 1 do not state it.
+    version: Option<u32>,
+    /// The id of the node that sent the frame.
+    pub from: String,
+}
+
+/// Another node's frames are not of this node's version.
+#[derive(Clone, Debug, thiserror::Error)]
+#[error(
+    "the node {node} speaks version {theirs} of the protocol between nodes, and this node speaks \
+     version {VERSION}; stop all nodes of one release before you start those of another"
+)]
+pub(crate) struct VersionMismatch {
+    node: String,
+    theirs: u32,
+}
+
+impl Origin {
+    pub fn check_version(&self) -> Result<(), VersionMismatch> {
+        match self.version.unwrap_or(1) {
+            VERSION => Ok(()),
+            theirs => Err(VersionMismatch { node: self.from.clone(), theirs }),
+        }
+    }
 }
 
 impl Frame {
-    pub fn with_body(&self, body: &[u8]) -> Vec<u8> {
+    /// Returns a frame of this version, and its body.
+    pub fn read(bytes: &[u8]) -> Option<(Frame, &[u8])> {
+        let (header, body) = split::<Header<Frame>>(bytes)?;
+        Some((header.frame, body))
+    }
+
+    /// `from` is this node's id.
+    pub fn write(&self, from: &str, body: &[u8]) -> Vec<u8> {
+        let header = Header { version: VERSION, from: from.into(), frame: self };
         let mut bytes = Vec::with_capacity(128 + body.len());
         // Nothing in a frame can fail to be written.
-        let _ = serde_json::to_writer(&mut bytes, self);
+        let _ = serde_json::to_writer(&mut bytes, &header);
         bytes.push(b'\n');
         bytes.extend_from_slice(body);
         bytes
@@ -53,7 +105,7 @@ impl Messages {
     pub fn new(text: &[u8]) -> Self {
         // The sender's node has applied its limits already.
         let mut reader = Reader::socket().limits(Limits::WRAPPED);
-        reader.feed(&keep_words_whole(text));
+        reader.feed(text);
         // A final `|)` is read only once the byte after it has come.
         reader.feed(b"\n");
         Messages(reader)
@@ -83,18 +135,21 @@ pub(super) struct Refused {
     pub why: Why,
 }
 
-/// A reason, and its comment.
+/// A failure, as it crosses between nodes.
 #[derive(Debug, Serialize, Deserialize)]
-pub(super) struct Why(String, String);
+pub(super) struct Why {
+    reason: String,
+    comment: String,
+}
 
 impl From<&Failure> for Why {
     fn from(failure: &Failure) -> Self {
-        Why(failure.reason().into(), failure.comment().into())
+        Why { reason: failure.reason().into(), comment: failure.comment().into() }
     }
 }
 
 impl From<&Why> for Failure {
-    fn from(Why(reason, comment): &Why) -> Self {
+    fn from(Why { reason, comment }: &Why) -> Self {
         Failure::from_reason(reason, comment).unwrap_or_else(|| Failure::SendFailed(reason.clone()))
     }
 }
@@ -111,8 +166,6 @@ pub(super) struct Recipient {
 #[derive(Clone, Copy, Debug, Serialize, Deserialize)]
 pub(super) struct Asked {
     pub is_stream: bool,
-    /// The first release does not send this, and all its streams are rounds.
-    #[serde(default)]
     pub is_direct: bool,
     pub seconds: Option<f64>,
 }
