@@ -81,6 +81,6 @@ pub(crate) fn interest_of(text: &Indexed) -> Option<(Verb, String)> {
         Verb::Advertise | Verb::Unadvertise | Verb::Deny => {
             Some((Verb::Advertise, offer(text).ok()?.to_string()))
         }
-        _ => Some((Verb::Subscribe, selection(text, false).ok()?.0.to_string())),
+        _ => Some((Verb::Subscribe, selection(text, &Dialect::STANDARD).ok()?.0.to_string())),
     }
 }

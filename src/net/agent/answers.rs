@@ -9,7 +9,7 @@ use futures_util::Stream;
 use tokio::sync::mpsc;
 
 use super::inbox::Work;
-use super::question::Question;
+use super::question::Awaited;
 use super::replies::QueueId;
 use super::shared::{Outgoing, Shared};
 use super::timer::{Expiry, Timer};
@@ -31,7 +31,7 @@ pub struct Answers {
     outgoing: mpsc::WeakSender<Outgoing>,
     labels: Vec<Name>,
     queue: QueueId,
-    question: Question,
+    question: Awaited,
     timer: Timer,
     /// The label of the last probe that was sent.
     probe: Option<Name>,
@@ -53,7 +53,7 @@ impl Answers {
         shared: Arc<Shared>,
         outgoing: mpsc::WeakSender<Outgoing>,
         labels: Vec<Name>,
-        question: Question,
+        question: Awaited,
     ) -> Result<Self, Error> {
         let queue = lock(&shared.replies).open(labels.clone(), question.is_for_facilitator)?;
         shared.may_read.notify_one();

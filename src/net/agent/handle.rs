@@ -11,7 +11,7 @@ use tokio::time::timeout;
 
 use super::answers::Answers;
 use super::mail::Mail;
-use super::question::{Question, may_ask_group_in_part, with_deadline, with_label};
+use super::question::{Awaited, may_ask_group_in_part, with_deadline, with_label};
 use super::routes::{HandlerResult, Route, RouteId, Routes, possible_withdrawals, withdrawal_of};
 use super::shared::{Outgoing, Phase, Shared};
 use crate::bus::Deadline;
@@ -101,14 +101,14 @@ impl Agent {
         self.outgoing.send(Outgoing::Message(message)).await.map_err(|_| Error::Offline)
     }
 
-    fn await_replies(&self, labels: Vec<Name>, question: Question) -> Result<Answers, Error> {
+    fn await_replies(&self, labels: Vec<Name>, question: Awaited) -> Result<Answers, Error> {
         Answers::new(self.shared.clone(), self.outgoing.downgrade(), labels, question)
     }
 
     /// Makes a request of the facilitator. Its reply comes after all mail that was waiting there.
     async fn probe(&self, content: impl FnOnce(&mut Writer) -> &mut Writer) -> Option<Message> {
         let (label, request) = self.shared.new_probe(content);
-        let mut answers = self.await_replies(vec![label], Question::for_facilitator()).ok()?;
+        let mut answers = self.await_replies(vec![label], Awaited::for_facilitator()).ok()?;
         self.queue(request).await.ok()?;
         timeout(PROBE_TIMEOUT, answers.first()).await.ok()?.ok()
     }
@@ -120,7 +120,7 @@ impl Agent {
         // A refusal quotes the message's own label, if it has one.
         let labels = [Some(receipt.as_expr()), message.get("reply-with")];
         let labels = labels.into_iter().flatten().map(|label| Name::from(&*label.text()));
-        let mut answers = self.await_replies(labels.collect(), Question::for_facilitator())?;
+        let mut answers = self.await_replies(labels.collect(), Awaited::for_facilitator())?;
         self.queue(message.set("receipt", receipt.as_expr())).await?;
         answers.next().await?;
         lock(&self.shared.session).record(&message);
@@ -191,7 +191,7 @@ impl Agent {
         {
             question = with_deadline(&question, DEFAULT_TIMEOUT.into());
         }
-        let mut answers = self.await_replies(vec![label], Question::new(&question))?;
+        let mut answers = self.await_replies(vec![label], Awaited::new(&question))?;
         self.queue(question).await?;
         answers.start_timer();
         Ok(answers)

@@ -24,7 +24,7 @@ enum Audience {
 
 /// An open question. The default is one that a single reply ends, and that has no deadline.
 #[derive(Debug, Default)]
-pub(super) struct Question {
+pub(super) struct Awaited {
     audience: Audience,
     /// The agent or group that the question names.
     receiver: Option<Name>,
@@ -97,7 +97,7 @@ fn time_allowed(outer: &Message, asked: &Message) -> Option<Duration> {
     Some(total)
 }
 
-impl Question {
+impl Awaited {
     pub fn new(text: &Performative) -> Self {
         use Verb::*;
         let outer = parsed(text.clone());
@@ -122,19 +122,19 @@ impl Question {
             && outer.recipient().is_some_and(|name| name.eq_ignore_ascii_case(FACILITATOR))
             && head.is_some_and(|head| head.is("tap"));
         let is_standing = QuestionKind::of(verb) == QuestionKind::Standing;
-        Question {
+        Awaited {
             audience,
             receiver: outer.recipient().map(Name::from),
             has_many_answers: is_stream || is_standing || is_tap || verb == Rest,
             needs_eos: is_stream,
             time_allowed: time_allowed(&outer, asked),
-            ..Question::default()
+            ..Awaited::default()
         }
     }
 
     /// A request to the facilitator, or a message that waits for its receipt.
     pub fn for_facilitator() -> Self {
-        Question { is_for_facilitator: true, ..Question::default() }
+        Awaited { is_for_facilitator: true, ..Awaited::default() }
     }
 
     pub fn receiver(&self) -> Option<&Name> {

@@ -11,8 +11,15 @@ use crate::syntax::{Expr, Performative};
 /// A bound on the table. The facilitator's default limits are lower, so it refuses entries first.
 const MAX_ENTRIES: usize = 200_000;
 
-/// The sender that a message names, what kind of thing it sets up, and which one.
-type Key = (Option<String>, (Verb, String));
+/// What a message sets up.
+#[derive(PartialEq, Eq, Hash)]
+struct Key {
+    /// The sender that the message names.
+    sender: Option<String>,
+    kind: Verb,
+    /// Which one of that kind: a name, a conversation or a filter.
+    subject: String,
+}
 
 /// The messages that are in force, in the order sent.
 #[derive(Default)]
@@ -38,7 +45,8 @@ impl SessionState {
         let (subject, is_start) = match verb {
             Register | Unregister => {
                 let taken = name(message.get("name")).or(sender).unwrap_or_default();
-                return self.update((None, (Register, taken)), message, verb == Register);
+                let key = Key { sender: None, kind: Register, subject: taken };
+                return self.update(key, message, verb == Register);
             }
             Request if asks("join") || asks("leave") => {
                 let conversation = name(content.and_then(|content| content.item(1)));
@@ -51,14 +59,14 @@ impl SessionState {
             Discard => return self.discard(message.get("in-reply-to")),
             _ => return,
         };
-        let Some(subject) = subject else { return };
-        let mut key = (sender, subject);
+        let Some((kind, subject)) = subject else { return };
+        let mut key = Key { sender, kind, subject };
         // An `unsubscribe` may also name the bare content of a `monitor`.
         if verb == Unsubscribe
             && !self.0.contains_key(&key)
             && let Some(content) = content
         {
-            key.1 = (Subscribe, Filter::news(content).to_string());
+            key = Key { kind: Subscribe, subject: Filter::news(content).to_string(), ..key };
         }
         self.update(key, message, is_start);
     }
@@ -80,9 +88,9 @@ impl SessionState {
     }
 
     fn discard(&mut self, label: Option<Expr<'_>>) {
-        self.0.retain(|(_, (kind, _)), alike| {
+        self.0.retain(|key, alike| {
             alike.retain(|message| {
-                *kind != Verb::Subscribe || label.is_none() || message.get("reply-with") != label
+                key.kind != Verb::Subscribe || label.is_none() || message.get("reply-with") != label
             });
             !alike.is_empty()
         });
@@ -90,7 +98,7 @@ impl SessionState {
 
     /// One `advertise` for each offer that stands.
     pub fn adverts(&self) -> Vec<Performative> {
-        let adverts = self.0.iter().filter(|((_, (kind, _)), _)| *kind == Verb::Advertise);
+        let adverts = self.0.iter().filter(|(key, _)| key.kind == Verb::Advertise);
         adverts.filter_map(|(_, alike)| alike.first().cloned()).collect()
     }
 
