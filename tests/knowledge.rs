@@ -211,15 +211,15 @@ fn standing_questions_hear_of_each_change_to_their_answers() {
 
 #[test]
 fn news_keeps_a_subscriber_in_step_with_the_answers() {
-    let (mut base, mut mirror, mut seed) = (KnowledgeBase::new(), BTreeSet::new(), 7_u64);
+    let (mut base, mut mirror, mut random) =
+        (KnowledgeBase::new(), BTreeSet::new(), fastrand::Rng::with_seed(7));
     let question = ":content (and (edge ?a ?b) (edge ?b ?c)) :aspect (?a ?c)";
     send(&mut base, &format!("(monitor :reply-with m {question})"));
     let mut changes = 0;
     for _ in 0..1000 {
-        seed = seed.wrapping_mul(6364136223846793005).wrapping_add(1442695040888963407);
-        let (from, to) = ((seed >> 40) % 4, (seed >> 50) % 4);
+        let (from, to) = (random.u8(..4), random.u8(..4));
         let verbs = ["insert", "tell", "untell", "delete", "uninsert", "undelete"];
-        let verb = verbs[(seed >> 33) as usize % verbs.len()];
+        let verb = verbs[random.usize(..verbs.len())];
         for news in send(&mut base, &format!("({verb} :content (edge {from} {to}))")) {
             match news.split_once(" m ") {
                 Some(("tell", path)) => assert!(mirror.insert(format!("tell {path}"))),

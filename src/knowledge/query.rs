@@ -5,7 +5,7 @@ use super::content::{Content, check_notation, inheriting};
 use super::facts::Facts;
 use super::limits::Limits;
 use crate::conversation::QuestionKind;
-use crate::knowledge::logic::{self, Budget, Notation, Question, Search, Term, Tracking};
+use crate::knowledge::logic::{self, Budget, CompiledQuery, Notation, Search, Term, Tracking};
 use crate::message::Verb;
 use crate::syntax::{Expr, ExprBuf, Performative, Writer};
 
@@ -16,7 +16,7 @@ pub(super) struct Query {
     /// The `:content` as it was written.
     pub asked: ExprBuf,
     pub content: Content,
-    question: Question,
+    question: CompiledQuery,
     /// Why an `evaluate` that has no match can have no value either.
     no_value: Option<logic::Error>,
     explains: bool,
@@ -54,18 +54,20 @@ impl Query {
             _ if is_about && !text.term.is_ground() => {
                 return Err(Refusal::sorry("what is asked about cannot have a variable"));
             }
-            _ if is_about => Question::about(&text.term),
+            _ if is_about => CompiledQuery::about(&text.term),
             // The answer to `ask-if` is the content as it was asked, whatever proves it.
-            Verb::AskIf => Question::new(text, &Term::word("t"))?,
-            Verb::Evaluate => match (Question::new(text, aspect), Question::value_of(text)) {
-                (Ok(matches), Ok(value)) => matches.or_else(value),
-                (Err(logic::Error::NoPredicate), value) => value?,
-                (matches, value) => {
-                    no_value = value.err();
-                    matches?
+            Verb::AskIf => CompiledQuery::new(text, &Term::word("t"))?,
+            Verb::Evaluate => {
+                match (CompiledQuery::new(text, aspect), CompiledQuery::value_of(text)) {
+                    (Ok(matches), Ok(value)) => matches.or_else(value),
+                    (Err(logic::Error::NoPredicate), value) => value?,
+                    (matches, value) => {
+                        no_value = value.err();
+                        matches?
+                    }
                 }
-            },
-            _ => Question::new(text, aspect)?,
+            }
+            _ => CompiledQuery::new(text, aspect)?,
         };
         let explains = message.get("explain").is_some_and(Expr::is_true);
         Ok(Query { verb, asked: asked.to_buf(), content, question, no_value, explains })
@@ -202,7 +204,7 @@ impl Query {
         if text.term.is_ground() || matches!(self.verb, Verb::AskAbout | Verb::StreamAbout) {
             return None;
         }
-        let question = Question::new(&text, &text.term).ok()?;
+        let question = CompiledQuery::new(&text, &text.term).ok()?;
         let seen = (facts.base(), facts.base().view(self.content.context.as_ref()));
         let search =
             Search::run(seen, &question, 1, Tracking::Nothing, facts.limits.budget()).ok()?;

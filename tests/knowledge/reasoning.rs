@@ -30,7 +30,12 @@ fn arithmetic_is_exact_and_no_value_is_made_up() {
         (evaluate :content (+ 0.1 0.2)) => reply 0.3
         (evaluate :content (* 99999999999999999999 99999999999999999999)) => reply 9999999999999999999800000000000000000001
         (evaluate :content (/ 1 8)) => reply 0.125
-        (evaluate :content (/ 2 3)) => reply 0.6666666666666666666666666666666667
+        (evaluate :content (/ 2 3)) => reply (/ 2 3)
+        (evaluate :content (/ 4 -6.0)) => reply (/ -2 3)
+        (evaluate :content (* (/ 1 3) 3)) => reply 1
+        (evaluate :content (- (/ 1 3) (/ 5 6))) => reply -0.5
+        (evaluate :content (+ .5 +1. -25E-3 (// -7 2))) => reply -1.525
+        (evaluate :content (/ 1e-999 1e999)) => error invalid
         (evaluate :content (+ (mod -7 3) (mod 7 -3) (mod 7.5 2))) => reply 1.5
         (evaluate :content (- (abs -2) (min 3 1.0) (max 1 1e2) (- 1))) => reply -98
         (evaluate :content (* limit (stock (best)) (area))) => reply 720
@@ -47,6 +52,19 @@ fn arithmetic_is_exact_and_no_value_is_made_up() {
         (ask-all :content (= ?t ?v) :aspect ?t) => tell ((stock tv) limit (best) (area))
         (ask-all :content (= limit ?v) :aspect ?v) => tell (10)
         (ask-one :content (= 12.0 (stock ?x)) :aspect ?x) => tell tv",
+    );
+}
+
+#[test]
+fn a_quotient_stays_exact_through_equations_rules_and_facts() {
+    dialogue(
+        &mut base("(= (third) (/ 1 3)) (part (/ 1 3)) (<= (share ?s) (= ?s (/ 10 3)))"),
+        r#"(evaluate :content (third)) => reply (/ 1 3)
+        (evaluate :content (* (third) 3)) => reply 1
+        (ask-one :content (and (share ?s) (= ?all (* ?s 3))) :aspect ?all) => tell 10
+        (ask-one :content (and (share ?s) (> ?s 3.333) (< ?s 3.334)) :aspect ?s) => tell (/ 10 3)
+        (ask-one :content (and (part ?p) (= ?p (/ 2 6))) :aspect ?p) => tell (/ 1 3)
+        (ask-one :language prolog :content "X is -2/6, Y is X*3" :aspect "[X,Y]") => tell "[-1/3,-1]""#,
     );
 }
 
@@ -268,12 +286,11 @@ fn a_monitor_follows_recursion_and_negation_through_any_changes() {
         result(X, Y) :- path(X, Y), \\+ path(Y, X).
         result(X, X) :- flag(X), \\+ result2(X). result2(X) :- path(_, X).",
     );
-    let (mut mirror, mut seed, mut changes) = (BTreeSet::new(), 11_u64, 0);
+    let (mut mirror, mut random, mut changes) = (BTreeSet::new(), fastrand::Rng::with_seed(11), 0);
     send(&mut base, "(monitor :reply-with m :content (result ?a ?b))");
     for _ in 0..1500 {
-        seed = seed.wrapping_mul(6364136223846793005).wrapping_add(1442695040888963407);
-        let (from, to, kind) = ((seed >> 40) % 6, (seed >> 50) % 6, (seed >> 33) % 10);
-        let fact = if (seed >> 25) % 5 == 0 {
+        let (from, to, kind) = (random.u8(..6), random.u8(..6), random.u8(..10));
+        let fact = if random.u8(..5) == 0 {
             format!("(flag {from})")
         } else {
             format!("(edge {from} {to})")

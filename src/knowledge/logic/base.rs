@@ -46,7 +46,6 @@ impl Entry {
 pub(crate) struct View(Option<HashSet<Term>>);
 
 impl View {
-    #[inline]
     pub(super) fn sees(&self, entry: &Entry) -> bool {
         match (&self.0, &entry.context) {
             (Some(seen), Some(context)) => seen.contains(context),
@@ -123,7 +122,6 @@ impl Base {
         all
     }
 
-    #[inline]
     fn under(&self, key: Key) -> &[Arc<Entry>] {
         self.index.get(&key).map_or(&[], |entries| entries)
     }
@@ -135,7 +133,6 @@ impl Base {
 
     /// The shortest list of facts that has every match of a goal, and its key. `items` are the
     /// goal's own, each with `None` if it holds a variable. A goal that is a variable has none.
-    #[inline]
     pub(super) fn candidates(&self, items: &[Option<&Term>], len: usize) -> (Key, &[Arc<Entry>]) {
         let Some((Some(name), arguments)) = items.split_first() else {
             return (EVERY_FACT, self.under(EVERY_FACT));
@@ -165,7 +162,6 @@ impl Base {
     }
 
     /// Whether any rule may answer a goal with this predicate, or with `None`, any goal.
-    #[inline]
     pub(super) fn has_rules(&self, predicate: Option<&Predicate>) -> bool {
         !self.rules.is_empty() && predicate.is_none_or(|own| self.clauses.contains_key(own))
     }

@@ -11,7 +11,6 @@ pub(super) struct Bindings {
 }
 
 /// Checks how deep a walk through terms and their variables' values has gone.
-#[inline]
 fn deeper(depth: usize) -> Result<usize> {
     if depth > MAX_DEPTH { Err(too_large()) } else { Ok(depth + 1) }
 }
@@ -24,7 +23,6 @@ impl Bindings {
         budget.spend(self.slots.len() / 2)
     }
 
-    #[inline]
     pub fn load(&mut self, slots: &[Option<Term>], budget: &mut Budget) -> Result<()> {
         self.slots.clear();
         self.slots.extend_from_slice(slots);
@@ -32,7 +30,6 @@ impl Bindings {
     }
 
     /// As `load`, when these same slots were the last to be loaded.
-    #[inline]
     pub fn rewind(&mut self, slots: &[Option<Term>], budget: &mut Budget) -> Result<()> {
         for (own, loaded) in self.slots.iter_mut().zip(slots) {
             if loaded.is_none() {
@@ -51,7 +48,6 @@ impl Bindings {
     }
 
     /// Follows a variable to its value, or to a variable that has none.
-    #[inline]
     pub fn follow<'a>(&'a self, mut term: &'a Term, budget: &mut Budget) -> Result<&'a Term> {
         while let Term::Var(variable) = term
             && let Some(value) = &self.slots[*variable as usize]
@@ -63,7 +59,6 @@ impl Bindings {
     }
 
     /// `term` with every variable that has a value replaced by it.
-    #[inline]
     pub fn resolve(&self, term: &Term, budget: &mut Budget) -> Result<Term> {
         match self.follow(term, budget)? {
             value if value.is_ground() => Ok(value.clone()),
@@ -109,13 +104,11 @@ impl Bindings {
     }
 
     /// Makes two terms equal, if that can be done. A failure may leave some values behind.
-    #[inline]
     pub fn unify(&mut self, left: &Term, right: &Term, budget: &mut Budget) -> Result<bool> {
         self.unify_at(left, right, budget, 0)
     }
 
     /// As `unify`, for a fact, which has no variables. Most goals need no copy to be matched.
-    #[inline]
     pub fn match_fact(&mut self, goal: &Term, fact: &Term, budget: &mut Budget) -> Result<bool> {
         let (goal, fact) = match (goal, fact) {
             (Term::List(goal), Term::List(fact)) if !goal.is_open && !fact.is_open => (goal, fact),

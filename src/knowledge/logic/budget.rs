@@ -17,19 +17,16 @@ impl Budget {
         Budget { units: steps.saturating_mul(UNITS_PER_STEP), memory }
     }
 
-    #[inline]
     pub(super) fn spend(&mut self, units: usize) -> Result<()> {
         self.units = self.units.checked_sub(units).ok_or_else(|| exhausted("too many steps"))?;
         Ok(())
     }
 
     /// Pays for trying one fact, rule or answer, apart from the terms that this visits.
-    #[inline]
     pub(super) fn step(&mut self) -> Result<()> {
         self.spend(UNITS_PER_STEP / 2)
     }
 
-    #[inline]
     pub(super) fn allocate(&mut self, bytes: usize) -> Result<()> {
         self.memory = self.memory.checked_sub(bytes).ok_or_else(|| exhausted("too much memory"))?;
         Ok(())

@@ -22,7 +22,7 @@ pub(super) struct Clause {
 
 /// What is asked, as clauses whose head is the form of an answer.
 #[derive(Debug)]
-pub(crate) struct Question {
+pub(crate) struct CompiledQuery {
     pub(super) clauses: Vec<Arc<Clause>>,
     /// How many variables have names of the asker's.
     pub(super) named: u32,
@@ -143,7 +143,7 @@ impl Clause {
     }
 }
 
-impl Question {
+impl CompiledQuery {
     pub fn weight(&self) -> usize {
         self.clauses.iter().map(|clause| clause.weight()).sum()
     }
@@ -179,7 +179,7 @@ impl Builtin {
                 bindings.unify(&left, &right, budget)
             }
             Builtin::Evaluate | Builtin::Simplify => match number::evaluate(&left, budget)? {
-                Some(value) => bindings.unify(&number::to_term(&value), &right, budget),
+                Some(value) => bindings.unify(&number::to_term(&value)?, &right, budget),
                 None => Ok(false),
             },
             Builtin::Mentions => Ok(left.any(&mut |part| *part == right)),

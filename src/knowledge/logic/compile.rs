@@ -6,7 +6,7 @@
 use std::collections::BTreeSet;
 use std::sync::Arc;
 
-use super::clause::{Builtin, Clause, Goal, Negation, Question, Role};
+use super::clause::{Builtin, Clause, CompiledQuery, Goal, Negation, Role};
 use super::error::{Error, Result};
 use super::notation::{Notation, Text};
 use super::number::is_arithmetic;
@@ -444,17 +444,17 @@ fn list_equations(goals: &mut [Goal]) -> Result<()> {
     Ok(())
 }
 
-impl Question {
+impl CompiledQuery {
     /// Asks for `answer`, filled in from each way in which a formula holds.
     pub fn new(formula: &Text, answer: &Term) -> Result<Self> {
         let compiler = Compiler::new(formula.notation, &formula.variables, false);
         let clauses =
             compiler.clauses(std::slice::from_ref(answer), std::slice::from_ref(&formula.term))?;
-        Ok(Question { clauses, named: formula.variables.len() })
+        Ok(CompiledQuery { clauses, named: formula.variables.len() })
     }
 
     /// Asks for this question's answers, and then for those of `other`.
-    pub fn or_else(mut self, other: Question) -> Self {
+    pub fn or_else(mut self, other: CompiledQuery) -> Self {
         self.clauses.extend(other.clauses);
         self
     }
@@ -462,7 +462,7 @@ impl Question {
     /// Asks for the value of a word or a list.
     pub fn value_of(text: &Text) -> Result<Self> {
         if text.term.as_word().is_none() && text.term.predicate().is_none() {
-            return Ok(Question { clauses: Vec::new(), named: 0 });
+            return Ok(CompiledQuery { clauses: Vec::new(), named: 0 });
         }
         let mut compiler = Compiler::new(text.notation, &text.variables, false);
         let mut ways = vec![Vec::new()];
@@ -473,7 +473,7 @@ impl Question {
             ways = both(ways, &builtin(Builtin::Identical(false), &found, &text.term))?;
         }
         let clauses = compiler.finish(&answer, &ways, false)?;
-        Ok(Question { clauses, named: text.variables.len() })
+        Ok(CompiledQuery { clauses, named: text.variables.len() })
     }
 
     /// Asks for the stored facts that are `subject`, or have it anywhere inside.
@@ -481,6 +481,9 @@ impl Question {
         let fact = Term::Var(0);
         let mentions = Goal::Builtin(Builtin::Mentions, fact.clone(), subject.clone());
         let goals = vec![Goal::Stored(fact.clone()), mentions];
-        Question { clauses: vec![Arc::new(Clause { head: fact, goals, variables: 1 })], named: 0 }
+        CompiledQuery {
+            clauses: vec![Arc::new(Clause { head: fact, goals, variables: 1 })],
+            named: 0,
+        }
     }
 }

@@ -25,7 +25,7 @@ mod term;
 
 pub(crate) use base::{Base, Entry};
 pub(crate) use budget::Budget;
-pub(crate) use clause::Question;
+pub(crate) use clause::CompiledQuery;
 pub(crate) use error::{Error, diagnose};
 pub(crate) use notation::{Notation, Text};
 pub(crate) use operators::{is_operator, leading_goals};

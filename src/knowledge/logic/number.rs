@@ -1,18 +1,26 @@
-//! Exact decimal arithmetic.
+//! Exact arithmetic on fractions.
+//!
+//! A result is written as a decimal if it has one, and otherwise as a quotient in lowest terms, such
+//! as `(/ 2 3)`. Either reads back as the same number.
 
 use std::cmp::Ordering;
+use std::sync::LazyLock;
 
-use bigdecimal::{BigDecimal, Signed, Zero};
+use num_bigint::{BigInt, BigUint};
+use num_rational::BigRational;
+use num_traits::{One, Signed, Zero};
 
 use super::budget::Budget;
 use super::error::{Error, Result};
 use super::term::Term;
 use crate::syntax::is_number;
 
-/// The most digits that a number can have, before and after its point together.
-const MAX_DIGITS: u64 = 1000;
-/// The significant digits to which a quotient that does not end is rounded.
-const PRECISION: u64 = 34;
+/// The most digits in a numerator, and the most places after a point.
+const MAX_DIGITS: u32 = 1000;
+/// No longer word is read as a number. It leaves room for any that [`to_term`] writes.
+const MAX_WORD_BYTES: usize = 3 * MAX_DIGITS as usize;
+/// Numerators are below this, and denominators are at most this.
+static LIMIT: LazyLock<BigUint> = LazyLock::new(|| power_of_ten(MAX_DIGITS));
 
 const OPERATIONS: [&str; 9] = ["+", "-", "*", "/", "//", "mod", "min", "max", "abs"];
 
@@ -21,29 +29,56 @@ pub(super) fn is_arithmetic(term: &Term) -> bool {
     OPERATIONS.iter().any(|operation| term.has_head(operation))
 }
 
+fn power_of_ten(exponent: u32) -> BigUint {
+    BigUint::from(10_u8).pow(exponent)
+}
+
 fn overflow() -> Error {
     Error::Invalid(format!("overflow: a number can have at most {MAX_DIGITS} digits"))
 }
 
-/// Checks a number's length, and pays for working with it.
-fn checked(number: BigDecimal, budget: &mut Budget) -> Result<BigDecimal> {
-    let scale = number.fractional_digit_count();
-    let digits = match u64::try_from(scale) {
-        Ok(places) => number.digits().max(places),
-        Err(_) => number.digits().saturating_add(scale.unsigned_abs()),
-    };
-    if digits > MAX_DIGITS {
+/// Pays for bringing a fraction to its lowest terms, which takes quadratic time.
+fn pay_for(number: &BigRational, budget: &mut Budget) -> Result<()> {
+    let bits = (number.numer().bits() + number.denom().bits()) as usize;
+    budget.spend(8 + bits + bits * bits / 256)
+}
+
+/// Checks a number's size, and pays for working with it.
+fn checked(number: BigRational, budget: &mut Budget) -> Result<BigRational> {
+    if *number.numer().magnitude() >= *LIMIT || *number.denom().magnitude() > *LIMIT {
         return Err(overflow());
     }
-    budget.spend(8 + 2 * digits as usize)?;
+    pay_for(&number, budget)?;
     Ok(number)
 }
 
+/// The fraction that a word such as `-1.5e3` spells, not yet in lowest terms. It is `None` if the
+/// word or its exponent is too large to work out.
+fn read(word: &str) -> Option<BigRational> {
+    if word.len() > MAX_WORD_BYTES {
+        return None;
+    }
+    let (mantissa, exponent) = word.split_once(['e', 'E']).unwrap_or((word, "0"));
+    let (whole, fraction) = mantissa.split_once('.').unwrap_or((mantissa, ""));
+    let exponent = exponent.parse::<i32>().ok()?.checked_sub(fraction.len() as i32)?;
+    if exponent.unsigned_abs() as usize > MAX_WORD_BYTES {
+        return None;
+    }
+    let digits: BigInt = [whole, fraction].concat().parse().ok()?;
+    let scale = BigInt::from(power_of_ten(exponent.unsigned_abs()));
+    Some(if exponent < 0 { BigRational::new_raw(digits, scale) } else { (digits * scale).into() })
+}
+
 /// The value of a number, or of arithmetic on numbers. Any other term has none.
-pub(super) fn evaluate(term: &Term, budget: &mut Budget) -> Result<Option<BigDecimal>> {
+pub(super) fn evaluate(term: &Term, budget: &mut Budget) -> Result<Option<BigRational>> {
     if let Some(word) = term.as_word().filter(|word| is_number(word)) {
-        let parsed = if word.len() as u64 > 2 * MAX_DIGITS { None } else { word.parse().ok() };
-        return checked(parsed.ok_or_else(overflow)?, budget).map(Some);
+        budget.spend(word.len())?;
+        let mut number = read(word).ok_or_else(overflow)?;
+        if !number.is_integer() {
+            pay_for(&number, budget)?;
+            number = number.reduced();
+        }
+        return checked(number, budget).map(Some);
     }
     let Some(operation) = OPERATIONS.into_iter().find(|operation| term.has_head(operation)) else {
         return Ok(None);
@@ -56,56 +91,92 @@ pub(super) fn evaluate(term: &Term, budget: &mut Budget) -> Result<Option<BigDec
     let count = operands.len();
     let mut operands = operands.into_iter();
     let mut result = match (operation, operands.next()) {
-        ("+", None) => 0.into(),
-        ("*", None) => 1.into(),
+        ("+", None) => BigRational::zero(),
+        ("*", None) => BigRational::one(),
         ("abs", Some(only)) if count == 1 => only.abs(),
         ("-", Some(only)) if count == 1 => -only,
-        ("/", Some(only)) if count == 1 => apply("/", 1.into(), only, budget)?,
+        ("/", Some(only)) if count == 1 => checked(apply("/", BigRational::one(), only)?, budget)?,
         ("mod" | "//", Some(first)) if count == 2 => first,
         ("+" | "-" | "*" | "/" | "min" | "max", Some(first)) => first,
         _ => return Err(Error::Invalid(format!("`{operation}` cannot take {count} numbers"))),
     };
     for operand in operands {
-        result = checked(apply(operation, result, operand, budget)?.normalized(), budget)?;
+        result = checked(apply(operation, result, operand)?, budget)?;
     }
     Ok(Some(result))
 }
 
-fn apply(
-    operation: &str,
-    left: BigDecimal,
-    right: BigDecimal,
-    budget: &mut Budget,
-) -> Result<BigDecimal> {
+fn apply(operation: &str, left: BigRational, right: BigRational) -> Result<BigRational> {
     Ok(match operation {
         "+" => left + right,
         "-" => left - right,
         "*" => left * right,
-        "min" => left.min(right),
-        "max" => left.max(right),
+        "min" => std::cmp::min_by(left, right, order),
+        "max" => std::cmp::max_by(left, right, order),
         _ if right.is_zero() => return Err(Error::Invalid("division by zero".into())),
-        "mod" => {
-            let remainder = left % &right;
-            // The result has the sign of the divisor.
-            let is_opposed = !remainder.is_zero() && remainder.signum() != right.signum();
-            if is_opposed { remainder + right } else { remainder }
-        }
-        "//" => (&left - &left % &right) / right,
-        _ => {
-            // The division works out a hundred digits, one at a time.
-            budget.spend(100 * (4 + right.digits() as usize / 20))?;
-            let quotient = &left / &right;
-            if &quotient * &right == left { quotient } else { quotient.with_prec(PRECISION) }
-        }
+        // The result has the sign of the divisor.
+        "mod" => &left - (&left / &right).floor() * right,
+        "//" => (left / right).trunc(),
+        _ => left / right,
     })
 }
 
-pub(super) fn to_term(number: &BigDecimal) -> Term {
-    Term::word(&number.normalized().to_plain_string())
+/// `BigRational`'s own comparison recurses, thousands of calls deep for long fractions that are close.
+fn order(left: &BigRational, right: &BigRational) -> Ordering {
+    (left.numer() * right.denom()).cmp(&(right.numer() * left.denom()))
+}
+
+/// The number as a decimal, if that ends within [`MAX_DIGITS`] places.
+fn to_decimal(number: &BigRational) -> Option<String> {
+    if number.is_integer() {
+        return Some(number.numer().to_string());
+    }
+    // A decimal that ends has no more places than its denominator has bits.
+    let denominator = number.denom().magnitude();
+    let places = MAX_DIGITS.min(denominator.bits() as u32);
+    let scale = power_of_ten(places);
+    if !(&scale % denominator).is_zero() {
+        return None;
+    }
+    let scaled = number.numer().magnitude() * (scale / denominator);
+    let places = places as usize;
+    let digits = format!("{scaled:0width$}", width = places + 1);
+    let (whole, fraction) = digits.split_at(digits.len() - places);
+    let sign = if number.is_negative() { "-" } else { "" };
+    Some(format!("{sign}{whole}.{}", fraction.trim_end_matches('0')))
+}
+
+pub(super) fn to_term(number: &BigRational) -> Result<Term> {
+    if let Some(decimal) = to_decimal(number) {
+        return Ok(Term::word(&decimal));
+    }
+    let (numerator, denominator) = (number.numer().to_string(), number.denom().to_string());
+    Term::list(vec![Term::word("/"), Term::word(&numerator), Term::word(&denominator)])
 }
 
 /// How the values of two terms compare, if both have one.
 pub(super) fn compare(left: &Term, right: &Term, budget: &mut Budget) -> Result<Option<Ordering>> {
     let Some(left) = evaluate(left, budget)? else { return Ok(None) };
-    Ok(evaluate(right, budget)?.map(|right| left.cmp(&right)))
+    Ok(evaluate(right, budget)?.map(|right| order(&left, &right)))
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn every_result_reads_back_as_the_same_number() {
+        let two = BigInt::from(2);
+        let limit = BigInt::from(LIMIT.clone());
+        let small = (1..50).map(BigInt::from);
+        let parts: Vec<_> = small.chain([two.pow(1000), two.pow(1001), &limit - 1]).collect();
+        for numerator in &parts {
+            for denominator in parts.iter().chain([&limit]) {
+                let number = BigRational::new(-numerator, denominator.clone());
+                let mut budget = Budget::new(usize::MAX, 0);
+                let back = evaluate(&to_term(&number).unwrap(), &mut budget).unwrap().unwrap();
+                assert_eq!(back.into_raw(), number.into_raw());
+            }
+        }
+    }
 }

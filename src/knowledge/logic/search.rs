@@ -14,7 +14,7 @@ use smallvec::SmallVec;
 use super::base::{Base, Entry, Key, RuleClause, View, definition_key, keys};
 use super::bindings::Bindings;
 use super::budget::Budget;
-use super::clause::{Clause, Goal, Negation, Question, Role};
+use super::clause::{Clause, CompiledQuery, Goal, Negation, Role};
 use super::compile::clauses_for_value;
 use super::derivations::{Cause, Derivations, Premise, STEP_BYTES};
 use super::error::{Error, Result};
@@ -97,7 +97,6 @@ struct Run<'a> {
 
 /// Reads both ends of the first few facts, so that their cache misses overlap. A scan would
 /// otherwise wait for each in turn.
-#[inline]
 fn prefetch(facts: &[Arc<Entry>]) {
     for fact in facts.iter().take(8) {
         let items = fact.term().items();
@@ -110,7 +109,7 @@ impl Search {
     /// Searches until there are no more answers, or until there are `wanted`.
     pub fn run(
         (base, view): (&Base, View),
-        question: &Question,
+        question: &CompiledQuery,
         wanted: usize,
         tracking: Tracking,
         budget: Budget,
@@ -242,7 +241,6 @@ impl<'a> Run<'a> {
     }
 
     /// Adds a task that works towards the answers of `table`.
-    #[inline]
     fn schedule(&mut self, table: TableId, task: Task<'a>) {
         self.agenda.entry(self.search.tables[table].level).or_default().push(task);
     }
@@ -251,7 +249,6 @@ impl<'a> Run<'a> {
         self.search.tracking == Tracking::Derivations
     }
 
-    #[inline]
     fn stands(&self, state: &State) -> bool {
         state.step.is_none_or(|step| self.search.derivations.stands(step))
     }
@@ -330,7 +327,6 @@ impl<'a> Run<'a> {
     }
 
     /// Adds an answer unless it is there, and notes that `step` concludes it.
-    #[inline]
     fn add_answer(&mut self, id: TableId, answer: Term, step: Option<StepId>) -> Result<()> {
         self.budget.spend(answer.cost())?;
         let table = &mut self.search.tables[id];
@@ -357,7 +353,6 @@ impl<'a> Run<'a> {
         Ok(())
     }
 
-    #[inline]
     fn wake(&mut self, table: TableId, place: usize) {
         let consumer = &mut self.search.tables[table].consumers[place];
         if !std::mem::replace(&mut consumer.is_scheduled, true) {
@@ -487,7 +482,6 @@ impl<'a> Run<'a> {
     // Working through a clause.
 
     /// Goes on with a state whose goal has just been met.
-    #[inline]
     fn resume(&mut self, state: &State, cause: impl FnOnce() -> Cause) -> Result<()> {
         let cause = if self.is_recording() { cause() } else { Cause::Start(None) };
         self.advance(&state.clause, state.done, state.table, (state.step, cause))
@@ -532,7 +526,6 @@ impl<'a> Run<'a> {
     }
 
     /// The first goal that is not done, and whose inputs have values.
-    #[inline]
     fn next_goal(&mut self, clause: &Clause, done: u128) -> Result<Option<usize>> {
         let first = done.trailing_ones() as usize;
         'goals: for (place, goal) in clause.goals.iter().enumerate().skip(first) {
@@ -557,7 +550,6 @@ impl<'a> Run<'a> {
         Ok(None)
     }
 
-    #[inline]
     fn record(&mut self, (parent, cause): (Option<StepId>, Cause)) -> Result<Option<StepId>> {
         if !self.is_recording() {
             return Ok(None);
@@ -567,7 +559,6 @@ impl<'a> Run<'a> {
     }
 
     /// A quick test, which copies nothing, for a finished clause that adds nothing to its table.
-    #[inline]
     fn repeats_answer(&mut self, clause: &Clause, table: TableId) -> Result<bool> {
         let Table { call, places, .. } = &self.search.tables[table];
         if call.variables() != 1 || self.is_recording() {
@@ -583,7 +574,6 @@ impl<'a> Run<'a> {
     }
 
     /// The answer that a finished clause gives its table. The call's variables follow the clause's.
-    #[inline]
     fn conclusion(&mut self, clause: &Clause, table: TableId) -> Result<Term> {
         let count = self.search.tables[table].call.variables();
         let first = clause.variables;
@@ -663,7 +653,6 @@ impl<'a> Run<'a> {
 
     // Finding facts.
 
-    #[inline]
     fn is_derived(&mut self, goal: &Term) -> Result<bool> {
         let predicate = match goal.predicate() {
             None => self.bindings.resolve(goal, &mut self.budget)?.predicate(),
@@ -735,7 +724,6 @@ impl<'a> Run<'a> {
         Ok(!is_named || !self.is_defined(Role::Function, &term)?)
     }
 
-    #[inline]
     fn watch(&mut self, key: Key, state: &Arc<State>) -> Result<()> {
         if self.search.tracking >= Tracking::Lookups {
             let states = self.search.watchers.entry(key).or_default();

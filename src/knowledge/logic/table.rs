@@ -76,7 +76,6 @@ impl Table {
 }
 
 /// The values in an answer to a goal with this many variables.
-#[inline]
 pub(super) fn values_in(answer: &Term, variables: usize) -> &[Term] {
     if variables == 1 { std::slice::from_ref(answer) } else { answer.items() }
 }

@@ -65,7 +65,6 @@ impl Atom {
 }
 
 impl PartialEq for Atom {
-    #[inline]
     fn eq(&self, other: &Self) -> bool {
         self.hash == other.hash
             && self.is_word == other.is_word
@@ -97,7 +96,6 @@ impl PartialEq for List {
 impl Eq for List {}
 
 impl Hash for Term {
-    #[inline]
     fn hash<H: Hasher>(&self, state: &mut H) {
         state.write_u32(self.fingerprint());
     }
@@ -204,7 +202,6 @@ impl Term {
 
     // Looking inside.
 
-    #[inline]
     pub fn as_word(&self) -> Option<&str> {
         match self {
             Term::Atom(atom) if atom.is_word => Some(&atom.text),
@@ -212,7 +209,6 @@ impl Term {
         }
     }
 
-    #[inline]
     pub fn items(&self) -> &[Term] {
         if let Term::List(list) = self { &list.items } else { &[] }
     }
@@ -232,7 +228,6 @@ impl Term {
     }
 
     /// The predicate of a list that starts with a word other than a keyword.
-    #[inline]
     pub fn predicate(&self) -> Option<Predicate> {
         let (name, arguments) = self.items().split_first()?;
         let word = name.as_word()?;
@@ -260,7 +255,6 @@ impl Term {
     // Measures.
 
     /// A hash that equal terms share.
-    #[inline]
     pub(super) fn fingerprint(&self) -> u32 {
         match self {
             Term::Var(variable) => *variable,
@@ -270,7 +264,6 @@ impl Term {
     }
 
     /// One more than the highest number of a variable in it, or 0 if it has none.
-    #[inline]
     pub(super) fn variables(&self) -> u32 {
         match self {
             Term::Var(variable) => variable + 1,
@@ -279,24 +272,20 @@ impl Term {
         }
     }
 
-    #[inline]
     pub fn is_ground(&self) -> bool {
         self.variables() == 0
     }
 
-    #[inline]
     pub fn depth(&self) -> usize {
         if let Term::List(list) = self { list.depth.into() } else { 0 }
     }
 
     /// The number of terms in it, itself included.
-    #[inline]
     pub fn parts(&self) -> usize {
         if let Term::List(list) = self { list.parts as usize } else { 1 }
     }
 
     /// Its length in KIF, if its variables have names of one letter.
-    #[inline]
     pub fn bytes(&self) -> usize {
         match self {
             Term::Var(_) => 2,
@@ -306,13 +295,11 @@ impl Term {
     }
 
     /// The memory that it would take if it shared nothing.
-    #[inline]
     pub fn weight(&self) -> usize {
         self.parts() * size_of::<Term>() + self.bytes() + self.depth() * size_of::<List>()
     }
 
     /// The units of work in comparing it with a term that is equal.
-    #[inline]
     pub(super) fn cost(&self) -> usize {
         (self.parts() + self.bytes() / 16).div_ceil(2)
     }

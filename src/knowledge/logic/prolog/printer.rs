@@ -1,7 +1,5 @@
 //! Prints terms as Prolog, with no spaces but those that keep two tokens apart.
 
-use std::sync::LazyLock;
-
 use super::tokens::{
     ARGUMENT, CLAUSE, OPERATORS, Operator, is_name_character, is_symbol, number, starts_atom,
 };
@@ -29,30 +27,9 @@ struct Printer<'a> {
     variables: &'a Variables,
 }
 
-/// A quick test that spares most words a search of the operators. It goes by their first letter and
-/// their length.
-fn may_be_operator(word: &str) -> bool {
-    fn bit(word: &str) -> (usize, u32) {
-        // The low five bits of a letter are the same in either case.
-        (usize::from(word.bytes().next().unwrap_or(0) % 32), 1 << (word.len() % 32))
-    }
-    static LENGTHS: LazyLock<[u32; 32]> = LazyLock::new(|| {
-        let mut lengths = [0; 32];
-        for (letter, length) in OPERATORS.iter().flat_map(|own| [own.spelling, own.word]).map(bit) {
-            lengths[letter] |= length;
-        }
-        lengths
-    });
-    let (letter, length) = bit(word);
-    LENGTHS[letter] & length != 0
-}
-
 /// The operator that a list is written with.
 fn operator_of(list: &List) -> Option<Operator> {
     let (word, count) = (list.items.first()?.as_word()?, list.items.len() - 1);
-    if !may_be_operator(word) {
-        return None;
-    }
     let fits = |operator: &&Operator| match operator.left {
         _ if !operator.word.eq_ignore_ascii_case(word) => false,
         Some(_) => count == 2 || count > 2 && operator.is_chain(),
@@ -143,11 +120,6 @@ impl Printer<'_> {
     }
 
     fn word(&mut self, word: &str) {
-        let is_plain = word.starts_with(|first: char| first.is_ascii_lowercase())
-            && word.bytes().all(|byte| byte.is_ascii_alphanumeric() || byte == b'_');
-        if is_plain && !may_be_operator(word) {
-            return self.token(word);
-        }
         let is_name = word.starts_with(char::is_alphabetic) && word.chars().all(is_name_character);
         let is_operator = || OPERATORS.iter().any(|own| own.spelling.eq_ignore_ascii_case(word));
         if is_numeral(word)
