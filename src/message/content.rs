@@ -21,7 +21,6 @@ pub(crate) enum Datum<'a> {
 
 impl Datum<'_> {
     /// Whether two keys are equal by KQML's rule: case is ignored, and `-` equals `_`.
-    #[inline]
     pub fn same_key(left: &str, right: &str) -> bool {
         let fold = |byte: u8| if byte == b'-' { b'_' } else { byte.to_ascii_lowercase() };
         left.len() == right.len() && left.bytes().map(fold).eq(right.bytes().map(fold))
@@ -31,7 +30,6 @@ impl Datum<'_> {
 impl Message {
     /// The content, if it was written as KQML, even when the message has since been through JSON.
     /// Returns `Some(None)` for a KQML message with no content, and `None` for JSON content.
-    #[inline(always)]
     pub(crate) fn kqml_content(&self) -> Option<Option<Expr<'_>>> {
         let indexed = match self.born_as_kqml() {
             Some(indexed) => indexed,
@@ -45,7 +43,6 @@ impl Message {
 
     /// Looks up one key of the content, without converting the content. `is_word` says that the key
     /// was written as KQML, and so is compared by [`Datum::same_key`].
-    #[inline]
     pub(crate) fn content_value(&self, key: &str, is_word: bool) -> Option<Datum<'_>> {
         if let Some(content) = self.kqml_content()
             && !Datum::same_key(key, EXPR)
@@ -160,7 +157,6 @@ fn keyword_list(object: &Object) -> Option<ExprBuf> {
 }
 
 /// The `:content` string of a message that has `:language json`.
-#[inline(always)]
 fn json_text(message: &Indexed) -> Option<Expr<'_>> {
     let string = message.get(Slot::Content).filter(|content| content.kind() == ExprKind::String)?;
     message.text(Slot::Language)?.eq_ignore_ascii_case("json").then_some(string)

@@ -160,7 +160,6 @@ impl From<Draft> for Message {
 impl Message {
     /// Returns this message with its sender and level replaced. A JSON message that is not shared
     /// is changed in place.
-    #[inline]
     pub(crate) fn signed(mut self, sender: &str, level: Level) -> Message {
         if let Some(Inner { head, body: Body::Json(fields, kqml), .. }) = Arc::get_mut(&mut self.0)
         {

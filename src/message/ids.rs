@@ -28,7 +28,6 @@ impl Ids {
         Ids(Some(seed))
     }
 
-    #[inline]
     pub(crate) fn next_serial(&mut self) -> u32 {
         match &mut self.0 {
             None => PROCESS_COUNT.fetch_add(1, Ordering::Relaxed),

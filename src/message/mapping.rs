@@ -42,7 +42,6 @@ fn stated_type(message: &Indexed) -> Option<MessageType> {
     default_verb(kind).eq_ignore_ascii_case(message.performative().verb()).then_some(kind)
 }
 
-#[inline]
 fn type_by_verb(message: &Indexed) -> MessageType {
     message.verb().message_type(message.has_value(Slot::InReplyTo), message.has(Slot::Topic))
 }
@@ -52,7 +51,6 @@ fn stated_time(message: &Performative) -> Option<Timestamp> {
     named.find_map(|(_, value)| value.text().parse().ok())
 }
 
-#[inline(always)]
 pub(super) fn plain_head(message: &Indexed, serial: u32, now: Timestamp) -> Head {
     let (has_time, has_type) = (message.has(Slot::Timestamp), message.has(Slot::MessageType));
     let stated_time = if has_time { stated_time(message.performative()) } else { None };
@@ -66,7 +64,6 @@ pub(super) fn plain_head(message: &Indexed, serial: u32, now: Timestamp) -> Head
     }
 }
 
-#[inline(always)]
 pub(super) fn head(message: &Indexed, serial: u32, now: Timestamp) -> Result<Head, UnknownWord> {
     let plain = plain_head(message, serial, now);
     Ok(Head {
@@ -80,12 +77,10 @@ pub(super) fn lenient_head(message: &Indexed, serial: u32, now: Timestamp) -> He
     head(message, serial, now).unwrap_or_else(|_| plain_head(message, serial, now))
 }
 
-#[inline]
 pub(super) fn given_id(message: &Indexed) -> Option<&str> {
     message.text(Slot::ReplyWith).or_else(|| message.text(Slot::Id))
 }
 
-#[inline]
 pub(super) fn channel(message: &Indexed) -> Option<&str> {
     let known = ChannelType::from_expr(message.get(Slot::Channel)?);
     known.map(ChannelType::as_str).ok().or_else(|| message.text(Slot::Channel))

@@ -123,7 +123,6 @@ impl Message {
 
     /// Like [`from_kqml`](Self::from_kqml), but `level` overrides the level in the text. On
     /// failure, the text is returned with the error.
-    #[inline(always)]
     pub(crate) fn from_indexed(
         indexed: Indexed,
         level: Option<Level>,
@@ -139,7 +138,6 @@ impl Message {
     }
 
     /// As `from_indexed`, but a message with an unknown priority or level gets the defaults.
-    #[inline]
     pub(crate) fn at_level(
         indexed: Indexed,
         level: Option<Level>,
@@ -162,7 +160,6 @@ impl Message {
         Self::with_head(indexed, head)
     }
 
-    #[inline(always)]
     fn with_head(indexed: Indexed, head: Head) -> Self {
         let weight = size_of::<Inner>() + indexed.performative().weight();
         let body = Body::Kqml(indexed, OnceLock::new());
@@ -177,7 +174,6 @@ impl Message {
     }
 
     /// The caller's id or `:reply-with` label, or else `<type>-<8 hex digits>`.
-    #[inline]
     pub fn id(&self) -> &str {
         let given = self.born_as_kqml().and_then(mapping::given_id);
         given.unwrap_or_else(|| {
@@ -186,19 +182,16 @@ impl Message {
     }
 
     /// The type.
-    #[inline]
     pub fn kind(&self) -> MessageType {
         self.0.head.kind
     }
 
     /// The priority.
-    #[inline]
     pub fn priority(&self) -> Priority {
         self.0.head.priority
     }
 
     /// The sender's level in the hierarchy.
-    #[inline]
     pub fn sender_level(&self) -> Level {
         self.0.head.level
     }
@@ -209,19 +202,16 @@ impl Message {
     }
 
     /// The sender, or `unknown`.
-    #[inline]
     pub fn sender(&self) -> &str {
         self.either(Slot::Sender, |fields| Some(&fields.sender)).unwrap_or(UNKNOWN)
     }
 
     /// The recipient, if it is addressed.
-    #[inline]
     pub fn recipient(&self) -> Option<&str> {
         self.either(Slot::Receiver, |fields| fields.recipient.as_deref())
     }
 
     /// The channel that it asks for.
-    #[inline]
     pub fn channel(&self) -> Option<&str> {
         match &self.0.body {
             Body::Kqml(indexed, _) => mapping::channel(indexed),
@@ -230,13 +220,11 @@ impl Message {
     }
 
     /// The id or label that it answers.
-    #[inline]
     pub fn reply_to(&self) -> Option<&str> {
         self.noted(Slot::InReplyTo, "reply_to")
     }
 
     /// The topic.
-    #[inline]
     pub fn topic(&self) -> Option<&str> {
         self.noted(Slot::Topic, "topic")
     }
@@ -257,13 +245,11 @@ impl Message {
     }
 
     /// The KQML form.
-    #[inline]
     pub fn performative(&self) -> &Performative {
         self.indexed().performative()
     }
 
     /// The `:content` of the KQML form.
-    #[inline]
     pub fn content_expr(&self) -> Option<Expr<'_>> {
         self.indexed().get(Slot::Content)
     }
@@ -274,7 +260,6 @@ impl Message {
     }
 
     /// The verb of the KQML form.
-    #[inline]
     pub fn verb(&self) -> Verb {
         self.indexed().verb()
     }
@@ -320,7 +305,6 @@ impl Message {
         }
     }
 
-    #[inline(always)]
     pub(crate) fn indexed(&self) -> &Indexed {
         match &self.0.body {
             Body::Kqml(indexed, _) => indexed,
@@ -334,7 +318,6 @@ impl Message {
     }
 
     /// The KQML form, if the message was created as KQML.
-    #[inline]
     pub(crate) fn born_as_kqml(&self) -> Option<&Indexed> {
         match &self.0.body {
             Body::Kqml(indexed, _) => Some(indexed),
@@ -342,7 +325,6 @@ impl Message {
         }
     }
 
-    #[inline(always)]
     fn either<'a>(
         &'a self,
         slot: Slot,
@@ -356,7 +338,6 @@ impl Message {
 
     /// A text value that the KQML form keeps in `slot`, and the JSON form keeps in its metadata
     /// under `key`.
-    #[inline]
     pub(crate) fn noted(&self, slot: Slot, key: &str) -> Option<&str> {
         self.either(slot, |fields| fields.metadata.get(key)?.as_str())
     }
@@ -379,19 +360,16 @@ impl Message {
         }
     }
 
-    #[inline]
     pub(crate) fn stated_verb(&self) -> Option<Verb> {
         self.born_as_kqml().map(Indexed::verb).or_else(|| self.stated_verb_text().map(Verb::of))
     }
 
     /// A number that only this message and its clones have, for as long as one of them lives.
-    #[inline]
     pub(crate) fn address(&self) -> usize {
         Arc::as_ptr(&self.0).addr()
     }
 
     /// About how many bytes of memory it holds. Only KQML is measured.
-    #[inline]
     pub(crate) fn weight(&self) -> usize {
         self.0.weight
     }

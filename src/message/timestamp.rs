@@ -6,7 +6,7 @@ use std::ops::Add;
 use std::str::FromStr;
 use std::time::{Duration, SystemTime, UNIX_EPOCH};
 
-use chrono::{DateTime, Datelike, NaiveDate, NaiveDateTime, Timelike};
+use chrono::{DateTime, FixedOffset, SecondsFormat, Timelike};
 use serde::{Deserialize, Deserializer, Serialize, Serializer};
 
 use crate::syntax::{Printable, shorten};
@@ -38,15 +38,20 @@ impl Timestamp {
     }
 
     /// The time from `earlier` to this timestamp, or zero if `earlier` is the later of the two.
-    #[inline]
     pub fn since(self, earlier: Timestamp) -> Duration {
         Duration::from_micros((self.micros - earlier.micros).max(0).unsigned_abs())
     }
 
     /// The time of day, to the millisecond.
     pub(crate) fn clock(self) -> String {
-        let local = DateTime::from_timestamp_micros(self.micros + self.offset_micros());
-        local.unwrap_or_default().format("%H:%M:%S%.3f").to_string()
+        self.local().format("%H:%M:%S%.3f").to_string()
+    }
+
+    fn local(self) -> DateTime<FixedOffset> {
+        let utc = DateTime::from_timestamp_micros(self.micros).unwrap_or_default();
+        let zone =
+            self.offset_minutes.and_then(|minutes| FixedOffset::east_opt(i32::from(minutes) * 60));
+        zone.map_or(utc.fixed_offset(), |zone| utc.with_timezone(&zone))
     }
 
     fn offset_micros(self) -> i64 {
@@ -57,53 +62,20 @@ impl Timestamp {
         LATEST - self.offset_micros()
     }
 
+    /// Reads RFC 3339, in which the offset may also be left out, or be written as `+0530`.
     fn read(text: &str) -> Option<Self> {
-        let (clock, rest) = text.split_at_checked(19)?;
-        let clock = read_clock(clock.as_bytes())?;
-        let (fraction, zone) = match rest.strip_prefix('.') {
-            Some(rest) => {
-                let zone = rest.trim_start_matches(|c: char| c.is_ascii_digit());
-                let digits = rest.strip_suffix(zone).filter(|digits| !digits.is_empty())?;
-                let padded = digits.bytes().chain([b'0'; 6]).take(6);
-                (padded.fold(0, |micros, digit| micros * 10 + i64::from(digit - b'0')), zone)
-            }
-            None => (0, rest),
+        let parse = |text: &str| DateTime::parse_from_rfc3339(text).ok();
+        let with_colon = || {
+            let (start, minutes) = text.split_at_checked(text.len().checked_sub(2)?)?;
+            parse(&format!("{start}:{minutes}"))
         };
-        let offset_minutes = if zone.is_empty() { None } else { Some(read_offset(zone)?) };
-        let local =
-            Timestamp { micros: clock.and_utc().timestamp_micros() + fraction, offset_minutes };
-        Some(Timestamp { micros: local.micros - local.offset_micros(), ..local })
-    }
-}
-
-/// Reads `2026-01-01T12:00:00`, in which a space may stand for the `T`.
-fn read_clock(text: &[u8]) -> Option<NaiveDateTime> {
-    let [_, _, _, _, b'-', _, _, b'-', _, _, b'T' | b' ', _, _, b':', _, _, b':', _, _] = text
-    else {
-        return None;
-    };
-    let number = |at: usize, len: usize| {
-        text[at..at + len]
-            .iter()
-            .try_fold(0, |sum, digit| Some(sum * 10 + char::from(*digit).to_digit(10)?))
-    };
-    let date = NaiveDate::from_ymd_opt(number(0, 4)? as i32, number(5, 2)?, number(8, 2)?)?;
-    date.and_hms_opt(number(11, 2)?, number(14, 2)?, number(17, 2)?)
-}
-
-fn read_offset(zone: &str) -> Option<i16> {
-    let (sign, digits) = match *zone.as_bytes() {
-        [b'Z' | b'z'] => return Some(0),
-        [sign, a, b, b':', c, d] | [sign, a, b, c, d] => (sign, [a, b, c, d]),
-        _ => return None,
-    };
-    let [a, b, c, d] = digits.map(|digit| i16::from(digit) - i16::from(b'0'));
-    let (hours, minutes) = (a * 10 + b, c * 10 + d);
-    let is_real = digits.iter().all(u8::is_ascii_digit) && hours < 24 && minutes < 60;
-    match sign {
-        b'+' if is_real => Some(hours * 60 + minutes),
-        b'-' if is_real => Some(-(hours * 60 + minutes)),
-        _ => None,
+        let (time, offset_minutes) = match parse(text).or_else(with_colon) {
+            Some(time) => (time, Some((time.offset().local_minus_utc() / 60) as i16)),
+            None => (parse(&format!("{text}Z"))?, None),
+        };
+        // A count of microseconds has no place for a leap second.
+        let is_leap_second = time.nanosecond() >= 1_000_000_000;
+        (!is_leap_second).then(|| Timestamp { micros: time.timestamp_micros(), offset_minutes })
     }
 }
 
@@ -128,34 +100,14 @@ impl FromStr for Timestamp {
 
 impl fmt::Display for Timestamp {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        let local = self.micros + self.offset_micros();
-        let clock = DateTime::from_timestamp_micros(local).unwrap_or_default().naive_utc();
-        let fraction = local.rem_euclid(MICROS) as u32;
-        // The digits are filled in by hand, since every JSON message has a timestamp.
-        let mut text = *b"0000-00-00T00:00:00.000000";
-        let (year, month, day) = (clock.year().unsigned_abs(), clock.month(), clock.day());
-        let (hour, minute, second) = (clock.hour(), clock.minute(), clock.second());
-        let fields = [
-            (4, year),
-            (7, month),
-            (10, day),
-            (13, hour),
-            (16, minute),
-            (19, second),
-            (26, fraction),
-        ];
-        for (mut end, mut number) in fields {
-            while number > 0 && end > 0 {
-                end -= 1;
-                text[end] = b'0' + (number % 10) as u8;
-                number /= 10;
-            }
-        }
-        let text = if fraction == 0 { &text[..19] } else { &text };
-        f.write_str(str::from_utf8(text).map_err(|_| fmt::Error)?)?;
-        let Some(offset) = self.offset_minutes else { return Ok(()) };
-        let sign = if offset < 0 { '-' } else { '+' };
-        write!(f, "{sign}{:02}:{:02}", offset.abs() / 60, offset.abs() % 60)
+        let digits =
+            if self.micros % MICROS == 0 { SecondsFormat::Secs } else { SecondsFormat::Micros };
+        let text = self.local().to_rfc3339_opts(digits, false);
+        f.write_str(if self.offset_minutes.is_some() {
+            &text
+        } else {
+            text.trim_end_matches("+00:00")
+        })
     }
 }
 

@@ -33,7 +33,6 @@ macro_rules! verbs {
                 }
             }
 
-            #[inline]
             fn exactly(word: &str) -> Option<Verb> {
                 match word {
                     $($word => Some(Verb::$variant),)*
@@ -104,7 +103,6 @@ verbs! {
 
 impl Verb {
     /// The verb that `word` names, in any case and with any package prefix.
-    #[inline]
     pub fn of(word: &str) -> Verb {
         Self::exactly(word).unwrap_or_else(|| {
             let word = Self::bare(word);
@@ -114,7 +112,6 @@ impl Verb {
     }
 
     /// `word` without a package prefix such as `common-lisp-user::`.
-    #[inline]
     pub(crate) fn bare(word: &str) -> &str {
         let start = word.bytes().rposition(|byte| byte == b':').map_or(0, |colon| colon + 1);
         if start < word.len() { &word[start..] } else { word }
@@ -146,7 +143,6 @@ impl Verb {
     }
 
     /// The type of a message with this verb.
-    #[inline]
     pub(super) fn message_type(self, is_reply: bool, has_topic: bool) -> MessageType {
         use Verb::*;
         match self {
