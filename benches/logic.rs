@@ -29,14 +29,10 @@ path(X, Y) :- path(X, Z), edge(Z, Y).
 
 /// The facts of a random graph, which is the same in every run.
 fn graph(nodes: u64, edges: usize) -> String {
-    let mut state = 1_u64;
-    let mut node = || {
-        state = state.wrapping_mul(6364136223846793005).wrapping_add(1442695040888963407);
-        (state >> 33) % nodes
-    };
+    let mut random = fastrand::Rng::with_seed(1);
     let (mut seen, mut facts) = (BTreeSet::new(), String::new());
     while seen.len() < edges {
-        let (from, to) = (node(), node());
+        let (from, to) = (random.u64(..nodes), random.u64(..nodes));
         if seen.insert((from, to)) {
             facts += &format!("edge(n{from}, n{to}).\n");
         }

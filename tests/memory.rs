@@ -21,13 +21,12 @@ struct World {
     facilitator: Facilitator,
     agents: Vec<ConnectionId>,
     now: Timestamp,
-    seed: u64,
+    random: fastrand::Rng,
 }
 
 impl World {
     fn below(&mut self, bound: usize) -> usize {
-        self.seed = self.seed.wrapping_mul(6_364_136_223_846_793_005).wrapping_add(1);
-        (self.seed >> 33) as usize % bound
+        self.random.usize(..bound)
     }
 
     fn join(&mut self, seat: usize) -> ConnectionId {
@@ -85,7 +84,7 @@ fn random_traffic_never_takes_the_heap_far_from_the_count() {
             facilitator,
             agents: Vec::new(),
             now: Timestamp::UNIX_EPOCH,
-            seed: habit as u64,
+            random: fastrand::Rng::with_seed(habit as u64),
         };
         world.agents = (0..AGENTS).map(|seat| world.join(seat)).collect();
         let mut most = 0;

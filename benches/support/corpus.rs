@@ -32,7 +32,7 @@ pub struct Corpus {
 impl Corpus {
     /// At least `bytes` of KQML, which depend only on `seed`.
     pub fn generate(bytes: usize, seed: u64) -> Self {
-        let (mut corpus, mut random) = (Corpus::default(), Random(seed));
+        let (mut corpus, mut random) = (Corpus::default(), Random(fastrand::Rng::with_seed(seed)));
         while corpus.kqml.len() < bytes {
             let message = match random.between(1, 100) {
                 1..=88 => short_message(&mut random),
@@ -46,14 +46,13 @@ impl Corpus {
     }
 }
 
-/// A linear congruential generator, so that no dependency's upgrade can change the corpus.
-struct Random(u64);
+/// A seeded generator, so that every run has the same corpus.
+struct Random(fastrand::Rng);
 
 impl Random {
     /// Both ends are included.
     fn between(&mut self, low: usize, high: usize) -> usize {
-        self.0 = self.0.wrapping_mul(6_364_136_223_846_793_005).wrapping_add(1);
-        low + (self.0 >> 33) as usize % (high - low + 1)
+        self.0.usize(low..=high)
     }
 
     fn pick(&mut self, words: &'static str) -> &'static str {

@@ -40,7 +40,6 @@ impl AgentHandle {
         self.level
     }
 
-    #[inline]
     pub(super) fn sign(&self, message: impl Into<Message>) -> Message {
         message.into().signed(self.name(), self.level)
     }

@@ -41,7 +41,6 @@ impl Clock {
         Clock(Timestamp::now(), Instant::now())
     }
 
-    #[inline]
     pub fn now(&self) -> Timestamp {
         self.0 + self.1.elapsed()
     }
@@ -99,13 +98,11 @@ impl Bus {
 
     /// Takes the lock. Only a user's own channel or policy can panic while it is held, which leaves
     /// the bus usable, so poisoning is ignored.
-    #[inline]
     fn lock(&self) -> MutexGuard<'_, State> {
         self.0.state.lock().unwrap_or_else(PoisonError::into_inner)
     }
 
     /// Makes a change, and waits if that has to be stored and the store is far behind.
-    #[inline]
     fn change<T>(&self, act: impl FnOnce(&mut State) -> T) -> T {
         let mut state = self.lock();
         let before = state.router.persistence().journal().bytes();
@@ -133,7 +130,6 @@ impl Bus {
         self.send_on(None, &message.into())
     }
 
-    #[inline]
     fn send_on(&self, channel: Option<ChannelId>, message: &Message) -> Result<(), BusError> {
         observers::check_nesting()?;
         let (sent, watching) = self.change(|state| state.send(message, channel, &self.0.clock));
@@ -233,7 +229,6 @@ impl Bus {
         state
     }
 
-    #[inline]
     fn receive(
         &self,
         reader: impl Fn(&mut State) -> Option<AgentId>,

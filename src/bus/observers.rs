@@ -55,14 +55,12 @@ impl Observers {
         self.all.iter().filter(|observer| observer.channel == Some(channel)).count()
     }
 
-    #[inline]
     pub fn watching(&self, channel: ChannelId, message: &Message) -> Option<Watching> {
         (!self.all.is_empty())
             .then(|| Watching(self.all.clone(), [channel, channel.carrier(message)]))
     }
 }
 
-#[inline]
 pub(super) fn check_nesting() -> Result<(), BusError> {
     if NESTING.get() < MAX_NESTING {
         return Ok(());
@@ -92,7 +90,6 @@ impl Bus {
         Ok(id)
     }
 
-    #[inline]
     pub(super) fn notify(&self, watching: Option<Watching>, message: &Message) {
         let Some(Watching(observers, channels)) = watching else { return };
         NESTING.set(NESTING.get() + 1);

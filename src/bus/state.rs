@@ -86,7 +86,6 @@ impl State {
     }
 
     /// The agent with this name. One that is not known is added, as absent.
-    #[inline]
     pub fn mention(&mut self, name: &str) -> Result<AgentId, BusError> {
         self.router.members().find(name).map_or_else(|| self.add_absent(name.into()), Ok)
     }
@@ -191,7 +190,6 @@ impl State {
     }
 
     /// Sends a message. Also returns the callbacks to run, once the lock is released.
-    #[inline]
     pub fn send(
         &mut self,
         message: &Message,
@@ -221,7 +219,6 @@ impl State {
     }
 
     /// Returns `None` for a reply that came too late to be delivered.
-    #[inline]
     fn deliver(
         &mut self,
         message: &Message,
@@ -307,7 +304,6 @@ impl State {
     }
 
     /// Deals with the deadlines that have passed, and returns how long it is until the next.
-    #[inline]
     pub fn keep_time(&mut self, clock: &Clock) -> Duration {
         if self.router.questions().next_deadline().is_none() {
             return Duration::MAX;
@@ -336,7 +332,6 @@ impl State {
     }
 
     /// Hands answers and endings to their askers, and wakes whoever has something new.
-    #[inline]
     pub fn pass_on_events(&mut self, now: Timestamp) {
         while let Some(event) = self.router.poll_event() {
             self.handle_event(event, now);

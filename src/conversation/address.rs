@@ -13,7 +13,6 @@ pub(crate) const MAX_LABEL_BYTES: usize = 1024;
 pub(crate) struct Label(SmolStr);
 
 impl From<Expr<'_>> for Label {
-    #[inline]
     fn from(label: Expr<'_>) -> Self {
         Label(label.as_str().into())
     }
@@ -21,7 +20,6 @@ impl From<Expr<'_>> for Label {
 
 impl Label {
     /// The label that `message` has in `slot`.
-    #[inline]
     pub fn of(message: &Indexed, slot: Slot) -> Option<Self> {
         message.get(slot).map(Label::from)
     }
@@ -77,14 +75,12 @@ pub(crate) struct ReplyAddress {
 
 impl ReplyAddress {
     /// The address of a reply to `question`.
-    #[inline]
     pub fn of(question: &Message) -> Self {
         Self::new(question.sender().into(), question.indexed())
     }
 
     /// The address of a reply to `question`, which goes to `asker` whatever sender the text names.
     /// The address may be kept for long, so it leaves out a conversation that is longer than a label.
-    #[inline]
     pub fn new(asker: Name, question: &Indexed) -> Self {
         let mut conversations = Vec::new();
         for slot in [Slot::Conversation, Slot::ConversationId] {

@@ -23,7 +23,6 @@ impl Message {
     /// Whether, in KQML, its sender waits for an ending. A question has `:reply-with`, and either
     /// has `:timeout` or has a verb that asks: a request, a command, or one such as FIPA's
     /// `query-ref` and Jason's `askOne`. An `error` or `sorry` is never a question.
-    #[inline(always)]
     pub fn is_question(&self) -> bool {
         let text = self.indexed();
         text.has_value(Slot::ReplyWith)
@@ -33,7 +32,6 @@ impl Message {
 }
 
 /// Whether the verb asks someone to answer or to act, so that an advertiser may be given the message.
-#[inline]
 pub(crate) fn seeks_provider(message: &Message) -> bool {
     match (message.kind(), message.verb()) {
         (MessageType::Request | MessageType::Command, _) => true,
@@ -46,7 +44,6 @@ pub(crate) fn seeks_provider(message: &Message) -> bool {
 }
 
 /// Whether the verb asks everyone who may know, unless the message names one agent.
-#[inline]
 pub(crate) fn asks_everyone(verb: Verb) -> bool {
     matches!(verb, Verb::AskAll | Verb::StreamAll)
 }
@@ -57,7 +54,6 @@ pub(crate) fn asks_all_providers(wrapper: Verb) -> bool {
 }
 
 /// Whether a question for a group waits for every member. Otherwise the first reply ends it.
-#[inline]
 pub(crate) fn asks_whole_group(message: &Message) -> bool {
     let text = message.indexed();
     asks_everyone(message.verb()) || text.has(Slot::Timeout) && text.has_value(Slot::ReplyWith)
@@ -75,7 +71,6 @@ pub(crate) enum QuestionKind {
 }
 
 impl QuestionKind {
-    #[inline]
     pub fn of(verb: Verb) -> Self {
         match verb {
             Verb::StreamAll | Verb::StreamAbout => QuestionKind::Stream,
@@ -96,7 +91,6 @@ pub(crate) struct ReplyMode {
 }
 
 impl ReplyMode {
-    #[inline]
     pub fn of(verb: Verb, is_round: bool) -> Self {
         ReplyMode { is_round, is_stream: QuestionKind::of(verb) == QuestionKind::Stream }
     }
@@ -109,7 +103,6 @@ impl ReplyMode {
     }
 
     /// Whether `reply` is left out of the asker's mail, because the round's own `eos` reports it.
-    #[inline]
     pub fn folds(self, reply: &Message) -> bool {
         self.is_round && reply.stated_verb().is_some_and(Verb::ends_answers)
     }
@@ -127,7 +120,6 @@ pub(crate) enum DeadlineError {
 }
 
 /// The `:timeout` of a message.
-#[inline]
 pub(crate) fn stated_timeout(text: &Indexed) -> Result<Option<Duration>, DeadlineError> {
     let Some(seconds) = text.text(Slot::Timeout) else { return Ok(None) };
     // A whole number is the usual case, and is much cheaper to read.
@@ -141,7 +133,6 @@ pub(crate) fn stated_timeout(text: &Indexed) -> Result<Option<Duration>, Deadlin
 }
 
 /// The `:retries` in `text`, which is `question` or a message wrapped around it.
-#[inline]
 pub(crate) fn stated_retries(text: &Indexed, question: &Message) -> Result<u32, DeadlineError> {
     let Some(count) = text.text(Slot::Retries) else { return Ok(0) };
     match count.parse() {

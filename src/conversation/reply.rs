@@ -36,7 +36,6 @@ const FOREIGN_REPLIES: [(&str, ReplyKind); 4] = [
 ];
 
 impl ReplyKind {
-    #[inline]
     pub fn of(reply: &Message) -> Self {
         let by_verb = match reply.stated_verb() {
             Some(Verb::Eos) => ReplyKind::EndOfStream,
@@ -58,13 +57,11 @@ impl ReplyKind {
     }
 
     /// Whether the reply is passed on to the asker, and is neither an answer nor an ending.
-    #[inline]
     pub fn is_progress(self) -> bool {
         matches!(self, ReplyKind::Acknowledgement | ReplyKind::Agreement)
     }
 
     /// Whether the reply says that no answer will come.
-    #[inline]
     pub fn is_negative(self) -> bool {
         matches!(self, ReplyKind::Refusal | ReplyKind::Failure)
     }
@@ -98,7 +95,6 @@ pub(crate) struct Responder {
 
 impl Responder {
     /// Takes the responder's next reply.
-    #[inline]
     pub fn handle_reply(&mut self, mode: ReplyMode, reply: &Message) -> Step {
         let at_work = if mode.is_round { Step::Continues } else { Step::RestartsDeadline };
         match ReplyKind::of(reply) {

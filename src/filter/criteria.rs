@@ -49,7 +49,6 @@ pub(super) fn key_names() -> impl Iterator<Item = &'static str> {
 }
 
 impl Field {
-    #[inline]
     pub fn of(self, message: &Message) -> Option<&str> {
         match self {
             Field::MessageType => Some(message.kind().as_str()),

@@ -7,15 +7,16 @@
 mod anchor;
 mod tree;
 
+use std::collections::HashMap;
 use std::hash::Hash;
 
-use indexmap::{IndexMap, IndexSet};
+use indexmap::IndexMap;
+use slotmap::SlotMap;
 
 use super::{Filter, Groups};
 use crate::message::Message;
 use anchor::Anchor;
-
-use tree::Tree;
+use tree::{FilterId, Tree};
 
 /// One distinct filter in the index.
 struct Entry<T> {
@@ -28,29 +29,31 @@ struct Entry<T> {
 /// An index of filters and their holders, such as subscribers. Equal filters are stored once, and
 /// tested once.
 pub(crate) struct FilterIndex<T> {
-    entries: Vec<Option<Entry<T>>>,
-    free: Vec<u32>,
-    by_text: [IndexMap<Box<str>, u32>; 2],
+    entries: SlotMap<FilterId, Entry<T>>,
+    by_text: HashMap<FilterText, FilterId>,
     tree: Tree,
     insertions: u64,
-    candidates: Vec<u32>,
+    candidates: Vec<FilterId>,
 }
 
-/// The ids of the filters that have one anchor value.
-type Bucket = IndexSet<u32>;
+/// What makes two filters the same. An advert accepts more than a pattern that is spelled alike.
+#[derive(PartialEq, Eq, Hash)]
+struct FilterText {
+    text: Box<str>,
+    is_advert: bool,
+}
 
-/// Which of the two maps by text holds a filter. An advert accepts more than a pattern that is
-/// spelled the same, so the two are kept apart.
-fn shelf(filter: &Filter) -> usize {
-    usize::from(filter.offer().is_some())
+impl FilterText {
+    fn of(filter: &Filter) -> Self {
+        FilterText { text: filter.as_str().into(), is_advert: filter.offer().is_some() }
+    }
 }
 
 impl<T> Default for FilterIndex<T> {
     fn default() -> Self {
         FilterIndex {
-            entries: Vec::new(),
-            free: Vec::new(),
-            by_text: Default::default(),
+            entries: SlotMap::with_key(),
+            by_text: HashMap::new(),
             tree: Tree::default(),
             insertions: 0,
             candidates: Vec::new(),
@@ -59,47 +62,37 @@ impl<T> Default for FilterIndex<T> {
 }
 
 impl<T: Copy + Eq + Hash> FilterIndex<T> {
-    #[inline]
     pub fn is_empty(&self) -> bool {
-        self.by_text.iter().all(IndexMap::is_empty)
+        self.by_text.is_empty()
     }
 
     pub fn insert(&mut self, filter: &Filter, holder: T) {
-        let id = self.by_text[shelf(filter)]
-            .get(filter.as_str())
-            .copied()
-            .unwrap_or_else(|| self.add_filter(filter));
-        if let Some(entry) = &mut self.entries[id as usize] {
-            self.insertions += 1;
-            entry.holders.entry(holder).or_insert(self.insertions);
-        }
+        let known = self.by_text.get(&FilterText::of(filter)).copied();
+        let id = known.unwrap_or_else(|| self.add_filter(filter));
+        self.insertions += 1;
+        self.entries[id].holders.entry(holder).or_insert(self.insertions);
     }
 
     /// Adds a new filter under whichever of its anchors has the fewest filters, and returns its id.
-    fn add_filter(&mut self, filter: &Filter) -> u32 {
-        let id = self.free.pop().unwrap_or_else(|| {
-            self.entries.push(None);
-            self.entries.len() as u32 - 1
-        });
+    fn add_filter(&mut self, filter: &Filter) -> FilterId {
         let anchors = anchor::of(filter).into_iter();
         let anchor = anchors.min_by_key(|anchor| self.tree.count_at(anchor)).unwrap_or_default();
-        self.tree.insert(&anchor, id);
-        self.by_text[shelf(filter)].insert(filter.as_str().into(), id);
-        self.entries[id as usize] =
-            Some(Entry { filter: filter.clone(), anchor, holders: IndexMap::new() });
+        let id =
+            self.entries.insert(Entry { filter: filter.clone(), anchor, holders: IndexMap::new() });
+        self.tree.insert(&self.entries[id].anchor, id);
+        self.by_text.insert(FilterText::of(filter), id);
         id
     }
 
     pub fn remove(&mut self, filter: &Filter, holder: T) {
-        let Some(&id) = self.by_text[shelf(filter)].get(filter.as_str()) else { return };
-        let emptied = self.entries[id as usize].take_if(|entry| {
-            entry.holders.swap_remove(&holder);
-            entry.holders.is_empty()
-        });
-        if let Some(entry) = emptied {
+        let text = FilterText::of(filter);
+        let Some(&id) = self.by_text.get(&text) else { return };
+        let entry = &mut self.entries[id];
+        entry.holders.swap_remove(&holder);
+        if entry.holders.is_empty() {
             self.tree.remove(&entry.anchor, id);
-            self.by_text[shelf(filter)].swap_remove(filter.as_str());
-            self.free.push(id);
+            self.by_text.remove(&text);
+            self.entries.remove(id);
         }
     }
 
@@ -124,7 +117,7 @@ impl<T: Copy + Eq + Hash> FilterIndex<T> {
         self.tree.collect(message, groups, &mut self.candidates);
         self.candidates.sort_unstable();
         self.candidates.dedup();
-        let entries = self.candidates.iter().filter_map(|&id| self.entries[id as usize].as_ref());
+        let entries = self.candidates.iter().filter_map(|&id| self.entries.get(id));
         for entry in entries.filter(|entry| entry.filter.matches_among(message, groups)) {
             found.extend(entry.holders.iter().map(|(&holder, &since)| (since, holder)));
         }

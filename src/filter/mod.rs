@@ -77,7 +77,6 @@ impl Test {
         Ok(vec![Test::Pattern(MessagePattern::new(expr)?)])
     }
 
-    #[inline]
     fn holds(&self, message: &Message, groups: &Groups<'_>, receivers: Option<&[Name]>) -> bool {
         match self {
             Test::Criterion(criterion) => criterion.holds(message, receivers),
@@ -226,7 +225,6 @@ impl Filter {
         self.0.tests.iter().any(Test::asks_about_receivers)
     }
 
-    #[inline]
     pub(crate) fn matches_among(&self, message: &Message, groups: &Groups<'_>) -> bool {
         self.0.tests.iter().all(|test| test.holds(message, groups, None))
     }

@@ -95,7 +95,6 @@ impl MessagePattern {
     }
 
     /// Each slot and its pattern, if this pattern can use the fast path.
-    #[inline]
     pub fn by_slot(&self) -> Option<impl Iterator<Item = (Slot, Expr<'_>)>> {
         Some(
             self.slots
@@ -105,7 +104,6 @@ impl MessagePattern {
         )
     }
 
-    #[inline]
     pub fn matches(&self, message: &Message, groups: &Groups<'_>) -> bool {
         let pattern = self.as_expr();
         let text = message.indexed();
@@ -130,7 +128,6 @@ impl MessagePattern {
 }
 
 /// The verb that the first item of a pattern asks for, if it asks for one.
-#[inline]
 pub(super) fn literal_verb(first: Expr<'_>) -> Option<&str> {
     first
         .as_word()
@@ -146,7 +143,6 @@ struct Matcher<'g, 'a> {
 }
 
 impl<'a> Matcher<'_, 'a> {
-    #[inline]
     fn item(&mut self, pattern: Expr<'a>, item: Expr<'a>) -> bool {
         match pattern.kind() {
             ExprKind::Word if pattern.as_str() == "*" => true,
@@ -184,7 +180,6 @@ impl<'a> Matcher<'_, 'a> {
 
     /// Matches one value. A sender also matches if it is the same name, whether written as a word
     /// or a string, or if it is a member of the group that the pattern names.
-    #[inline]
     fn value(&mut self, pattern: Expr<'a>, item: Expr<'a>, is_sender: bool) -> bool {
         self.item(pattern, item)
             || is_sender && !pattern.is_variable() && {

@@ -24,7 +24,7 @@ impl Backoff {
     /// out and a run can still be replayed.
     pub fn delay(self, attempt: u32, seed: u64) -> Duration {
         let full = self.longest_delay(attempt);
-        let scattered = (seed << 8 | u64::from(attempt & 0xff)).wrapping_mul(0x9e37_79b9_7f4a_7c15);
-        full / 2 + full / 2 * (scattered >> 54) as u32 / 1024
+        let mut random = fastrand::Rng::with_seed(seed.wrapping_add(attempt.into()));
+        full / 2 + (full / 2).mul_f64(random.f64())
     }
 }

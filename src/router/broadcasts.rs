@@ -43,7 +43,6 @@ impl Broadcasts {
         self.lanes.iter().flatten().filter(|envelope| envelope.channel == channel).count()
     }
 
-    #[inline]
     pub fn unread<'a>(
         &'a self,
         lane: usize,

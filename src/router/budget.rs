@@ -5,6 +5,8 @@
 //! So the largest are refused first, and some room is always left. The last sixteenth of the budget
 //! is kept for small holders.
 
+use slotmap::SlotMap;
+
 use crate::message::Message;
 
 /// A holder is small up to this, unless that is much of the budget, or of what is left of it.
@@ -23,34 +25,28 @@ impl Budget {
         Budget { limit, used: 0 }
     }
 
-    #[inline]
     pub fn used(&self) -> usize {
         self.used
     }
 
-    #[inline]
     pub fn add(&mut self, bytes: usize) {
         self.used += bytes;
     }
 
-    #[inline]
     pub fn remove(&mut self, bytes: usize) {
         self.used -= bytes;
     }
 
-    #[inline]
     fn is_small(&self, holding: usize) -> bool {
         holding <= SMALL_BYTES.min(self.limit / 64).min(self.limit.saturating_sub(self.used) / 4)
     }
 
     /// What is free for large holders.
-    #[inline]
     fn free(&self) -> usize {
         (self.limit - self.limit / 16).saturating_sub(self.used)
     }
 
     /// Whether a holder that has `holding` bytes may take `more`. It may overdraw by up to `slack`.
-    #[inline]
     pub fn admits(&self, holding: usize, more: usize, slack: usize) -> bool {
         let free = self.free();
         if free > 0 && more <= free.saturating_add(slack) && holding / 2 <= free {
@@ -60,73 +56,65 @@ impl Budget {
     }
 
     /// Whether a holder is half way to being refused, so that its senders should slow down.
-    #[inline]
     pub fn is_crowded_by(&self, holding: usize) -> bool {
         holding > self.free() && !self.is_small(holding)
     }
 
     /// Whether so little is free that the largest holder should be closed.
-    #[inline]
     pub fn is_short(&self) -> bool {
         self.free() < self.limit / 16
     }
 }
 
-/// One mailbox's share in a message.
-#[derive(Clone, Copy, Debug)]
-pub(crate) struct Share(u32);
+slotmap::new_key_type! {
+    /// One mailbox's share in a message.
+    pub(crate) struct Share;
+}
 
 /// Counts the mailboxes that hold each message, so that the budget counts the message once.
 ///
 /// A message is put in all its mailboxes one after another. So it is enough to recognise the last.
 #[derive(Debug, Default)]
 pub(crate) struct Shares {
-    holders: Vec<u32>,
-    free: Vec<u32>,
+    holders: SlotMap<Share, u32>,
     /// The last message that was added, by its address, while some mailbox still holds it.
-    last: Option<(usize, u32)>,
+    last: Option<(usize, Share)>,
 }
 
 impl Shares {
     /// What one more share in `message` would add to the budget.
-    #[inline]
     pub fn cost(&self, message: &Message) -> usize {
         let is_held = self.last.is_some_and(|(address, _)| address == message.address());
         if is_held { 0 } else { message.weight() + ALLOCATION_BYTES }
     }
 
-    #[inline(always)]
     pub fn add(&mut self, budget: &mut Budget, message: &Message) -> Share {
         budget.add(self.cost(message));
-        let index = match self.last {
-            Some((address, index)) if address == message.address() => index,
-            _ => self.free.pop().unwrap_or_else(|| {
-                self.holders.push(0);
-                self.holders.len() as u32 - 1
-            }),
+        let share = match self.last {
+            Some((address, share)) if address == message.address() => share,
+            _ => self.holders.insert(0),
         };
-        self.last = Some((message.address(), index));
-        self.holders[index as usize] += 1;
-        Share(index)
+        self.last = Some((message.address(), share));
+        self.holders[share] += 1;
+        share
     }
 
     #[cfg(feature = "net")]
     pub fn duplicate(&mut self, share: Share) -> Share {
-        self.holders[share.0 as usize] += 1;
+        self.holders[share] += 1;
         share
     }
 
     /// Gives up a share in a message of this weight.
-    #[inline(always)]
-    pub fn remove(&mut self, budget: &mut Budget, Share(index): Share, weight: usize) {
-        self.holders[index as usize] -= 1;
-        if self.holders[index as usize] > 0 {
+    pub fn remove(&mut self, budget: &mut Budget, share: Share, weight: usize) {
+        self.holders[share] -= 1;
+        if self.holders[share] > 0 {
             return;
         }
         budget.remove(weight + ALLOCATION_BYTES);
-        self.last.take_if(|(_, last)| *last == index);
-        self.free.push(index);
-        if self.free.len() == self.holders.len() && self.holders.len() > 4096 {
+        self.last.take_if(|(_, last)| *last == share);
+        self.holders.remove(share);
+        if self.holders.is_empty() && self.holders.capacity() > 4096 {
             *self = Shares::default();
         }
     }

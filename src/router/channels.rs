@@ -11,7 +11,7 @@ pub use data::DataRef;
 use super::failure::BusError;
 use super::persistence::Journal;
 #[cfg(feature = "store")]
-use super::persistence::{Change, Record, Retention, Shelf};
+use super::persistence::{Change, HistoryKind, Record, Retention};
 use super::policy::{Channel, ChannelId, Order, Recipient};
 use crate::message::{ChannelType, Message, Slot, Timestamp};
 use collaboration::Collaboration;
@@ -65,11 +65,11 @@ impl Channels {
         journal: &mut Journal,
     ) {
         match record {
-            Record::Past { shelf, name, number, at, readers, message } => {
-                let histories = match shelf {
-                    Shelf::Data => &mut self.data.histories,
-                    Shelf::Topic => &mut self.pubsub.histories,
-                    Shelf::Conversation => &mut self.collaboration.histories,
+            Record::History { kind, name, number, at, readers, message } => {
+                let histories = match kind {
+                    HistoryKind::Data => &mut self.data.histories,
+                    HistoryKind::Topic => &mut self.pubsub.histories,
+                    HistoryKind::Conversation => &mut self.collaboration.histories,
                 };
                 let entry = HistoryEntry { message, at, readers, serial: number };
                 histories.insert(name.as_str(), entry, journal);
@@ -101,7 +101,6 @@ impl Channels {
         self.find(name).filter(|id| *id != ChannelId::PUBSUB)
     }
 
-    #[inline]
     pub(super) fn named_by(&self, message: &Message) -> Option<ChannelId> {
         let name = message.channel()?;
         let word = message.born_as_kqml().and_then(|kqml| kqml.get(Slot::Channel)?.as_word());
@@ -121,7 +120,6 @@ impl Channels {
         Ok(())
     }
 
-    #[inline]
     pub fn get(&self, id: ChannelId) -> &dyn Channel {
         match id {
             ChannelId::HIERARCHICAL => &self.hierarchical,
@@ -134,7 +132,6 @@ impl Channels {
     }
 
     /// Asks a channel whether it carries `message`, or carries it to one recipient.
-    #[inline(always)]
     pub(super) fn admit(
         &self,
         id: ChannelId,
@@ -149,7 +146,6 @@ impl Channels {
     }
 
     /// Tells a channel that `message` has been given to one recipient.
-    #[inline(always)]
     pub(super) fn note_delivery(&mut self, id: ChannelId, message: &Message, to: Recipient<'_>) {
         match id {
             ChannelId::HIERARCHICAL => self.hierarchical.delivered(message, to),
@@ -160,7 +156,6 @@ impl Channels {
     }
 
     /// Tells a channel that `message` has been accepted, so that it can go into a history.
-    #[inline]
     pub(super) fn record(
         &mut self,
         id: ChannelId,

@@ -29,7 +29,6 @@ pub(crate) struct Report {
 }
 
 impl Report {
-    #[inline]
     pub(super) fn note(&mut self, agent: AgentId, outcome: Result<(), Failure>) {
         match outcome {
             Ok(()) => self.delivered.push(agent),
@@ -47,7 +46,6 @@ pub(crate) struct Congestion {
 }
 
 /// One recipient's copy of a message.
-#[inline(always)]
 fn copy(message: &Message, amendment: Option<&Amendment>, now: Timestamp) -> Message {
     amendment.map_or_else(|| message.clone(), |own| own.apply(message, now))
 }
@@ -86,7 +84,6 @@ impl Delivery {
     }
 
     /// Returns where `agent` is, if the channel lets `message` go to it.
-    #[inline(always)]
     pub fn admit(
         &self,
         agent: AgentId,
@@ -99,7 +96,6 @@ impl Delivery {
     }
 
     /// Gives `message` to one agent, if the channel allows that and there is room.
-    #[inline]
     pub fn post(
         &mut self,
         agent: AgentId,
@@ -178,7 +174,6 @@ impl Delivery {
     }
 
     /// Adds a message to a mailbox, whether or not there is room.
-    #[inline(always)]
     pub fn push(
         &mut self,
         mailbox: MailboxId,
@@ -191,7 +186,6 @@ impl Delivery {
         self.note_congestion(Location::Local(mailbox), until);
     }
 
-    #[inline]
     fn note_congestion(&mut self, receiver: Location, until: Option<Timestamp>) {
         if let Some(until) = until {
             self.congestion = Some(Congestion { receiver, until });
@@ -199,7 +193,6 @@ impl Delivery {
     }
 
     /// The last congestion that was met since the previous call.
-    #[inline]
     pub fn take_congestion(&mut self) -> Option<Congestion> {
         self.congestion.take()
     }
@@ -222,7 +215,6 @@ impl Delivery {
     }
 
     /// Counts a message that a reader has taken, and asks the store for more if that is due.
-    #[inline]
     pub fn note_taken(&mut self, mailbox: MailboxId, message: &Message, channel: ChannelId) {
         self.persistence.readers_mut().refill(mailbox, &self.mail);
         self.stats.count(message, channel, |counts| &mut counts.received);

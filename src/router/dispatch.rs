@@ -81,13 +81,11 @@ impl<T: Clone> Router<T> {
     // Sending: choose the channel and the audience, find the question that is answered, deliver.
 
     /// The channel that carries `message`, and the reason.
-    #[inline]
     pub fn route(&self, message: &Message) -> Route {
         self.rules.route(message, &self.delivery.channels)
     }
 
     /// Whom `message`, which has no recipient, is for.
-    #[inline]
     pub fn reach(&self, message: &Message, channel: ChannelId, is_reply: bool) -> Reach {
         if channel == ChannelId::COLLABORATION
             && let Some(conversation) = message.conversation()
@@ -109,7 +107,6 @@ impl<T: Clone> Router<T> {
     }
 
     /// The subscriptions that `message` matches, sorted by agent.
-    #[inline]
     pub fn subscribers(&mut self, message: &Message, groups: &Groups<'_>) -> &[(u64, Interest)] {
         self.subscriptions.find_unsorted(message, groups, &mut self.matches);
         self.matches.sort_unstable_by_key(|&(since, (agent, _))| (agent, since));
@@ -118,7 +115,6 @@ impl<T: Clone> Router<T> {
 
     /// Finds the question that `message` from `responder` answers. `asker` is the message's
     /// recipient, if it has one.
-    #[inline]
     pub fn correlate(
         &mut self,
         responder: AgentId,
@@ -130,7 +126,6 @@ impl<T: Clone> Router<T> {
     }
 
     /// Delivers a message. An error means that nothing happened.
-    #[inline]
     pub fn send(&mut self, dispatch: Dispatch<'_, T>, now: Timestamp) -> Result<Report, Failure> {
         let Dispatch { message, channel, targets, answers, ask } = dispatch;
         let carrier = channel.carrier(message);
@@ -169,7 +164,9 @@ impl<T: Clone> Router<T> {
                 self.count_refusal(message, channel);
                 return Ok(report);
             }
-            delivery.stats.unwanted += u64::from(!is_question);
+            if !is_question {
+                delivery.stats.unwanted += 1;
+            }
         }
         let journal = delivery.persistence.journal_mut();
         delivery.channels.record(carrier, message, now, journal);
@@ -180,7 +177,6 @@ impl<T: Clone> Router<T> {
         Ok(report)
     }
 
-    #[inline]
     fn admit(
         &mut self,
         message: &Message,
@@ -201,7 +197,6 @@ impl<T: Clone> Router<T> {
     }
 
     /// Counts a message that the router's owner dealt with itself.
-    #[inline]
     pub fn count_handled(&mut self, message: &Message, channel: ChannelId) {
         self.delivery.stats.count(message, channel, |counts| &mut counts.sent);
     }
@@ -211,13 +206,11 @@ impl<T: Clone> Router<T> {
     }
 
     /// The last full receiver that has been given mail since the previous call.
-    #[inline]
     pub fn take_congestion(&mut self) -> Option<Congestion> {
         self.delivery.take_congestion()
     }
 
     /// The number of the last item that was queued for another node.
-    #[inline]
     pub fn last_outbound(&self) -> u64 {
         #[cfg(feature = "cluster")]
         return self.delivery.outboxes.last_serial();
@@ -259,7 +252,6 @@ impl<T: Clone> Router<T> {
     // Receiving.
 
     /// Takes the most urgent message from a mailbox, without regard to broadcasts.
-    #[inline]
     pub fn take_mail(&mut self, mailbox: MailboxId) -> Option<Message> {
         let Envelope { message, channel, .. } = self.delivery.mail.pop(mailbox)?;
         self.delivery.note_taken(mailbox, &message, channel);
@@ -287,13 +279,11 @@ impl<T: Clone> Router<T> {
     // Ending questions.
 
     /// Deals with the deadlines up to `now`, each as of its own time.
-    #[inline]
     pub fn advance(&mut self, now: Timestamp) {
         self.questions.advance(&mut self.delivery, now);
     }
 
     /// The next answer or ending that the router's owner has to act on.
-    #[inline]
     pub fn poll_event(&mut self) -> Option<Event<T>> {
         self.questions.poll_event()
     }
@@ -362,7 +352,6 @@ impl<T: Clone> Router<T> {
         self.subscriptions.remove(filter, interest);
     }
 
-    #[inline]
     pub fn has_subscriptions(&self) -> bool {
         !self.subscriptions.is_empty()
     }
@@ -449,7 +438,6 @@ impl<T: Clone> Router<T> {
 
     // The parts. Each keeps its own fields consistent.
 
-    #[inline]
     pub fn members(&self) -> &Members {
         &self.delivery.members
     }
@@ -458,17 +446,14 @@ impl<T: Clone> Router<T> {
         &mut self.delivery.members
     }
 
-    #[inline]
     pub fn mail(&self) -> &Mail {
         &self.delivery.mail
     }
 
-    #[inline]
     pub fn mail_mut(&mut self) -> &mut Mail {
         &mut self.delivery.mail
     }
 
-    #[inline]
     pub fn channels(&self) -> &Channels {
         &self.delivery.channels
     }
@@ -482,7 +467,6 @@ impl<T: Clone> Router<T> {
         &self.delivery.broadcasts
     }
 
-    #[inline]
     pub fn questions(&self) -> &Questions<T> {
         &self.questions
     }
@@ -491,7 +475,6 @@ impl<T: Clone> Router<T> {
         self.questions.breakers_mut()
     }
 
-    #[inline]
     pub fn persistence(&self) -> &Persistence {
         &self.delivery.persistence
     }
@@ -501,7 +484,6 @@ impl<T: Clone> Router<T> {
     }
 
     #[cfg(feature = "cluster")]
-    #[inline]
     pub fn outboxes(&self) -> &Outboxes {
         &self.delivery.outboxes
     }

@@ -5,10 +5,10 @@ use std::time::Duration;
 
 use super::budget::{Budget, Share, Shares};
 use super::policy::ChannelId;
-use super::table::{Key, Keys, Table, key};
+use super::table::{Id, Registry, id};
 use crate::message::{Message, Priority, Timestamp};
 
-key! {
+id! {
     /// A mailbox. One connection has one, however many names it holds.
     MailboxId
 }
@@ -73,7 +73,7 @@ pub(super) type Lanes = [VecDeque<Envelope>; Priority::ALL.len()];
 #[cold]
 fn grow(lane: &mut VecDeque<Envelope>, id: MailboxId) {
     let len = lane.len();
-    lane.reserve_exact((len / 2 + len * (id.slot() % 32) / 64).max(4));
+    lane.reserve_exact((len / 2 + len * (id.raw().serial % 32) as usize / 64).max(4));
 }
 
 #[derive(Debug, Default)]
@@ -98,7 +98,6 @@ struct Mailbox {
 
 impl Mailbox {
     /// Stops counting a message that has been removed from a lane.
-    #[inline(always)]
     fn count_out(&mut self, envelope: &Envelope, budget: &mut Budget, shares: &mut Shares) {
         let weight = envelope.message.weight();
         self.len -= 1;
@@ -119,8 +118,7 @@ impl Mailbox {
 #[derive(Debug)]
 pub(crate) struct Mail {
     capacity: Capacity,
-    keys: Keys,
-    boxes: Table<MailboxId, Mailbox>,
+    boxes: Registry<MailboxId, Mailbox>,
     serial: u64,
     budget: Budget,
     shares: Shares,
@@ -138,8 +136,7 @@ impl Mail {
     pub(super) fn new(capacity: Capacity) -> Self {
         Mail {
             capacity,
-            keys: Keys::default(),
-            boxes: Table::default(),
+            boxes: Registry::default(),
             serial: 0,
             budget: Budget::new(capacity.total_bytes),
             shares: Shares::default(),
@@ -151,17 +148,13 @@ impl Mail {
     }
 
     pub fn open(&mut self) -> MailboxId {
-        let id = self.keys.take();
-        self.boxes.insert(id, Mailbox::default());
-        id
+        self.boxes.add(Mailbox::default())
     }
 
     /// Closes a mailbox, and returns the mail that was still waiting in it.
     pub fn close(&mut self, id: MailboxId) -> Vec<Message> {
         let mail = self.clear(id);
-        if self.boxes.remove(id).is_some() {
-            self.keys.give_back(id);
-        }
+        self.boxes.remove(id);
         mail
     }
 
@@ -188,13 +181,11 @@ impl Mail {
     }
 
     /// The next mailbox whose reader should be woken.
-    #[inline]
     pub fn poll_woken(&mut self) -> Option<MailboxId> {
         self.woken.pop()
     }
 
     /// The next mailbox that was full and no longer is.
-    #[inline]
     pub fn poll_drained(&mut self) -> Option<MailboxId> {
         self.drained.pop()
     }
@@ -220,12 +211,10 @@ impl Mail {
     }
 
     /// Whether the total is nearly used up.
-    #[inline]
     pub fn is_short(&self) -> bool {
         self.budget.is_short()
     }
 
-    #[inline]
     fn charged_mut(&mut self, payer: Option<MailboxId>) -> Option<&mut usize> {
         match payer {
             Some(id) => Some(&mut self.boxes.get_mut(id)?.charged),
@@ -234,14 +223,12 @@ impl Mail {
     }
 
     /// Whether the budget lets `payer` be charged this much more.
-    #[inline]
     pub fn can_afford(&self, payer: Option<MailboxId>, bytes: usize) -> bool {
         let own = payer.and_then(|id| self.boxes.get(id));
         self.budget.admits(own.map_or(self.charged_to_none, |own| own.charged), bytes, 0)
     }
 
     /// Charges memory to a mailbox's connection, or to none, if the budget allows it.
-    #[inline]
     pub fn reserve(&mut self, payer: Option<MailboxId>, bytes: usize) -> bool {
         let is_allowed = self.can_afford(payer, bytes);
         if is_allowed {
@@ -262,13 +249,11 @@ impl Mail {
     }
 
     /// Whether it is worth looking for a hog.
-    #[inline]
     pub fn needs_room(&self) -> bool {
         self.least_refused.is_some() || self.is_short()
     }
 
     /// Charges memory that is held already, or cannot be refused.
-    #[inline]
     pub fn charge(&mut self, payer: Option<MailboxId>, bytes: usize) {
         self.budget.add(bytes);
         if let Some(charged) = self.charged_mut(payer) {
@@ -276,7 +261,6 @@ impl Mail {
         }
     }
 
-    #[inline]
     pub fn release(&mut self, payer: Option<MailboxId>, bytes: usize) {
         self.budget.remove(bytes);
         if let Some(charged) = self.charged_mut(payer) {
@@ -325,7 +309,6 @@ impl Mail {
     }
 
     /// Whether a mailbox can take `message`, or with `is_copy`, a copy of it that is all its own.
-    #[inline(always)]
     pub(super) fn has_room(
         &mut self,
         id: MailboxId,
@@ -354,7 +337,6 @@ impl Mail {
 
     /// Adds a message whether or not there is room. If the mailbox is full, returns the end of
     /// its grace period.
-    #[inline(always)]
     pub(super) fn push(
         &mut self,
         id: MailboxId,
@@ -398,7 +380,6 @@ impl Mail {
     /// Keeps the next message counted after it has been taken, if it is a large one. Its reader calls
     /// `finish_writing` when it no longer holds it.
     #[cfg(feature = "net")]
-    #[inline]
     pub fn keep_next_if_large(&mut self, id: MailboxId) {
         if let Some(mailbox) = self.boxes.get_mut(id)
             && mailbox.bytes >= LARGE_BYTES
@@ -430,13 +411,11 @@ impl Mail {
     }
 
     /// Removes the most urgent message.
-    #[inline]
     pub(crate) fn pop(&mut self, id: MailboxId) -> Option<Envelope> {
         let lane = self.boxes.get(id)?.lanes.iter().rposition(|lane| !lane.is_empty())?;
         self.remove(id, lane, 0)
     }
 
-    #[inline]
     pub(super) fn remove(&mut self, id: MailboxId, lane: usize, at: usize) -> Option<Envelope> {
         let mailbox = self.boxes.get_mut(id)?;
         let lane = &mut mailbox.lanes[lane];
@@ -448,7 +427,6 @@ impl Mail {
 
     /// Removes the most urgent messages and gives them to `take`, for as long as `is_wanted` says.
     #[cfg(feature = "net")]
-    #[inline]
     pub(super) fn pop_while(
         &mut self,
         id: MailboxId,
@@ -472,7 +450,6 @@ impl Mail {
     }
 
     /// Gives back spare room after mail has been removed, and notes whether the mailbox has drained.
-    #[inline]
     fn tidy(&mut self, id: MailboxId) {
         let Some(mailbox) = self.boxes.get_mut(id) else { return };
         for lane in &mut mailbox.lanes {

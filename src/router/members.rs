@@ -7,11 +7,11 @@ use indexmap::IndexMap;
 use super::broadcasts::Cursor;
 use super::mail::MailboxId;
 use super::policy::Recipient;
-use super::table::{Keys, Table, key};
+use super::table::{Registry, id};
 use crate::message::Level;
 use crate::syntax::{Caseless, Name};
 
-key! {
+id! {
     /// An agent, for as long as it holds its name.
     AgentId
 }
@@ -34,7 +34,6 @@ pub(crate) enum Location {
 }
 
 impl Location {
-    #[inline]
     pub fn mailbox(self) -> Option<MailboxId> {
         if let Location::Local(mailbox) = self { Some(mailbox) } else { None }
     }
@@ -54,7 +53,6 @@ pub(crate) struct Member {
 }
 
 impl Member {
-    #[inline]
     pub(super) fn as_recipient(&self) -> Recipient<'_> {
         Recipient { name: self.name.as_str(), level: self.level.unwrap_or(Level::Operational) }
     }
@@ -62,15 +60,14 @@ impl Member {
 
 #[derive(Default)]
 pub(crate) struct Members {
-    keys: Keys,
-    by_id: Table<AgentId, Member>,
+    by_id: Registry<AgentId, Member>,
     by_name: IndexMap<Name, AgentId, foldhash::fast::RandomState>,
     name_hasher: RandomState,
 }
 
 impl Members {
     /// Callers keep the number of members, and of mailboxes, below this.
-    pub const MAX: usize = Keys::MAX_LIVE - 1;
+    pub const MAX: usize = (1 << 24) - 1;
 
     /// Adds an agent. Its name must be free.
     pub fn add(&mut self, name: Name, location: Location) -> AgentId {
@@ -81,29 +78,24 @@ impl Members {
 
     /// Adds an agent that cannot be found by its name, and so may share it with another.
     pub fn add_unlisted(&mut self, name: Name, location: Location) -> AgentId {
-        let id = self.keys.take();
         let name_hash = self.name_hasher.hash_one(&name);
         let member =
             Member { name, location, level: None, is_present: true, name_hash, cursor: None };
-        self.by_id.insert(id, member);
-        id
+        self.by_id.add(member)
     }
 
     pub(super) fn remove(&mut self, id: AgentId) -> Option<Member> {
         let member = self.by_id.remove(id)?;
-        self.keys.give_back(id);
         if self.by_name.get(&member.name) == Some(&id) {
             self.by_name.swap_remove(&member.name);
         }
         Some(member)
     }
 
-    #[inline]
     pub fn find(&self, name: &str) -> Option<AgentId> {
         self.by_name.get(&Caseless(name)).copied()
     }
 
-    #[inline]
     pub fn get(&self, id: AgentId) -> Option<&Member> {
         self.by_id.get(id)
     }
@@ -117,13 +109,11 @@ impl Members {
         self.get(id).map(|member| member.name.clone()).unwrap_or_default()
     }
 
-    #[inline]
     pub fn location(&self, id: AgentId) -> Option<Location> {
         Some(self.get(id)?.location)
     }
 
     /// The agent's mailbox, if it is in this process.
-    #[inline]
     pub fn mailbox(&self, id: AgentId) -> Option<MailboxId> {
         self.location(id)?.mailbox()
     }
@@ -143,8 +133,8 @@ impl Members {
         self.by_id.by_age()
     }
 
-    /// An id that sorts after every agent so far, and before every agent to come.
+    /// The id of the newest agent so far. It sorts before every agent to come.
     pub(super) fn watermark(&self) -> AgentId {
-        self.keys.watermark()
+        self.by_id.newest()
     }
 }

@@ -52,7 +52,7 @@ pub(crate) use members::{AgentId, Location, Members};
 pub(crate) use outbox::{Addressee, Load, OutboundItem};
 #[cfg(feature = "store")]
 pub(crate) use persistence::{
-    Backlog, CommitBatch, CommitResult, Fetch, Page, Shelf, Stored, is_shallow,
+    Backlog, CommitBatch, CommitResult, Fetch, HistoryKind, Page, Stored, is_shallow,
 };
 pub(crate) use persistence::{Change, Key, Record};
 pub(crate) use policy::ChannelId;

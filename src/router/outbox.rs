@@ -130,7 +130,6 @@ impl Outboxes {
     }
 
     /// The number of the newest item for any node.
-    #[inline]
     pub fn last_serial(&self) -> u64 {
         self.last_serial
     }

@@ -65,14 +65,12 @@ impl ChannelId {
     pub const PUBSUB: Self = ChannelId(3);
     pub const LOCAL: Self = ChannelId(4);
 
-    #[inline]
     pub fn index(self) -> usize {
         self.0.into()
     }
 
     /// The channel that queues `message` when it is routed here: the data channel keeps a
     /// publication, and pub/sub fans it out.
-    #[inline]
     pub fn carrier(self, message: &Message) -> ChannelId {
         let is_published = || {
             message.kind() == MessageType::Publication

@@ -74,7 +74,6 @@ impl Rules {
         Ok(())
     }
 
-    #[inline]
     pub fn route(&self, message: &Message, channels: &Channels) -> Route {
         let by_name = || Some((channels.named_by(message)?, Why::Named));
         let by_rule = || {
@@ -97,7 +96,6 @@ impl Rules {
 
 /// Whether the content's value under `key` contains `wanted`: as a substring if the value is
 /// text, and as an item or a key if it is a list or an object.
-#[inline]
 fn contains(message: &Message, key: &str, wanted: &str) -> bool {
     let is_wanted =
         |item: Expr<'_>| item.is(wanted) || item.as_string().is_some_and(|text| text == wanted);

@@ -35,7 +35,7 @@ fn step() -> impl Strategy<Value = Step> {
 }
 
 #[derive(Default)]
-struct Question {
+struct Tracked {
     asked: Vec<String>,
     sends_allowed: u32,
     ends: u32,
@@ -47,7 +47,7 @@ struct World {
     agents: Vec<AgentId>,
     now: Timestamp,
     serial: u64,
-    questions: HashMap<u64, Question>,
+    questions: HashMap<u64, Tracked>,
     /// The plain messages that were accepted for each agent and not yet read.
     due: HashMap<AgentId, Vec<(Priority, u64)>>,
     copies: HashMap<(AgentId, u64), u32>,
@@ -128,7 +128,7 @@ impl World {
                 let is_idempotent = label == 0;
                 let sends_allowed = if is_idempotent { retries + 1 } else { 1 };
                 self.questions
-                    .insert(self.serial, Question { asked, sends_allowed, ..Question::default() });
+                    .insert(self.serial, Tracked { asked, sends_allowed, ..Tracked::default() });
                 let ask = Ask {
                     asker: self.agents[from],
                     owner: self.agents[from],

@@ -70,7 +70,6 @@ impl Stats {
         self.by_channel.push((name.into(), Counts::default()));
     }
 
-    #[inline]
     pub(super) fn count(
         &mut self,
         message: &Message,

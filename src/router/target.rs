@@ -33,7 +33,6 @@ impl Target {
 }
 
 impl From<AgentId> for Target {
-    #[inline]
     fn from(agent: AgentId) -> Self {
         Target { agent, amendment: None }
     }

@@ -1,13 +1,16 @@
 //! Converts records to and from KQML. The database and an export hold the same text.
 
 use crate::message::{Ids, Indexed, InvalidTimestamp, Level, Message, Timestamp, UnknownWord};
-use crate::router::{Record, Shelf, is_shallow};
+use crate::router::{HistoryKind, Record, is_shallow};
 use crate::syntax::{
     Event, Expr, Limits, Name, Performative, Reader, Writer, keep_words_whole, shorten,
 };
 
-const HISTORY_KINDS: [(Shelf, &str); 3] =
-    [(Shelf::Data, "data"), (Shelf::Topic, "topic"), (Shelf::Conversation, "conversation")];
+const HISTORY_KINDS: [(HistoryKind, &str); 3] = [
+    (HistoryKind::Data, "data"),
+    (HistoryKind::Topic, "topic"),
+    (HistoryKind::Conversation, "conversation"),
+];
 
 /// Why stored or exported text is not a record.
 #[derive(Debug, thiserror::Error)]
@@ -103,10 +106,10 @@ pub(super) fn write(record: &Record) -> Performative {
             out.word("value").key("id").string(id).key("version").number(version);
             out.key("json").string(&value.to_string())
         }
-        Record::Past { shelf, name, number, at, readers, message: past } => {
+        Record::History { kind, name, number, at, readers, message: past } => {
             out.word("history")
                 .key("of")
-                .word(HISTORY_KINDS[*shelf as usize].1)
+                .word(HISTORY_KINDS[*kind as usize].1)
                 .key("name")
                 .atom(name.as_str());
             out.key("number").number(number).key("at").string(&at.to_string());
@@ -187,12 +190,12 @@ pub(super) fn read(text: &Performative) -> Result<Record, RecordError> {
         },
         "history" => {
             let of = fields.name("of")?;
-            let shelf = HISTORY_KINDS
+            let &(kind, _) = HISTORY_KINDS
                 .iter()
                 .find(|(_, word)| of == *word)
                 .ok_or(RecordError::UnknownHistory)?;
-            Record::Past {
-                shelf: shelf.0,
+            Record::History {
+                kind,
                 name: fields.name("name")?,
                 number: fields.number("number")?,
                 at: fields.time()?,

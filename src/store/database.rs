@@ -77,8 +77,8 @@ pub(super) struct StoredMessage<'a> {
     pub text: Performative,
 }
 
-fn borrowed(Key(kind, owner, item, number): &Key) -> RecordKey<'_> {
-    (*kind, owner, item, *number)
+fn borrowed(Key { kind, owner, item, number }: &Key) -> RecordKey<'_> {
+    (*kind as u8, owner, item, *number)
 }
 
 fn decode_message<'a>(

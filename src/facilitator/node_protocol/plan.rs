@@ -44,11 +44,11 @@ impl<'a> CommitPlan<'a> {
         let mut forgotten = HashMap::new();
         for change in changes {
             match change {
-                Change::Put(record) => _ = changed.insert(record.key().1, true),
-                Change::Remove(key) if *key == Key::agent(&key.1) => {
-                    changed.insert(key.1.clone(), false);
+                Change::Put(record) => _ = changed.insert(record.key().owner, true),
+                Change::Remove(key) if *key == Key::agent(&key.owner) => {
+                    changed.insert(key.owner.clone(), false);
                 }
-                Change::Remove(key) => _ = changed.entry(key.1.clone()).or_insert(true),
+                Change::Remove(key) => _ = changed.entry(key.owner.clone()).or_insert(true),
                 Change::Forget(agent) => _ = forgotten.insert(agent, plan.mail.len()),
                 Change::Confirm { agent, number } => plan.confirmed.push((agent, *number)),
                 Change::Mail { number, .. } if *number < first_mail => plan.stale.push(*number),

@@ -3,7 +3,7 @@
 //! Values and keys are reduced to fingerprints. Things that are equal always have the same
 //! fingerprint; the reverse need not hold, because every candidate is tried in full.
 
-use std::hash::{BuildHasher, Hasher};
+use std::hash::BuildHasher;
 use std::sync::LazyLock;
 
 use foldhash::fast::RandomState;
@@ -12,7 +12,7 @@ use crate::filter::criteria::{Criterion, Field};
 use crate::filter::equality::{Normalized, normalize};
 use crate::filter::{Filter, Test, offer_verb, pattern};
 use crate::message::{Datum, Slot};
-use crate::syntax::{Expr, ExprKind, Items};
+use crate::syntax::{Caseless, Expr, ExprKind, Items};
 
 /// The limits on how deep a filter is searched for anchors, and on how many are collected.
 const MAX_DEPTH: usize = 16;
@@ -64,24 +64,12 @@ impl Default for Anchor {
     }
 }
 
-/// In each byte, the bit that turns an ASCII capital into its small letter.
-const CASE_BITS: u64 = u64::from_ne_bytes([0x20; 8]);
-
 /// Fingerprints are taken of other agents' text, so their hasher has a random seed.
 static FINGERPRINTS: LazyLock<RandomState> = LazyLock::new(RandomState::default);
 
 /// A hash of `text` that ignores the case of ASCII letters.
-#[inline]
 pub(super) fn fingerprint(text: &str) -> u64 {
-    let mut hasher = FINGERPRINTS.build_hasher();
-    // This runs for each message, so case is folded in a register, eight bytes at a time.
-    let (chunks, rest) = text.as_bytes().as_chunks::<8>();
-    for chunk in chunks {
-        hasher.write_u64(u64::from_le_bytes(*chunk) | CASE_BITS);
-    }
-    let last = rest.iter().fold(0, |last, &byte| last << 8 | u64::from(byte));
-    hasher.write_u64(last | CASE_BITS);
-    hasher.finish()
+    FINGERPRINTS.hash_one(Caseless(text))
 }
 
 /// The fingerprint of a content key. Criteria treat `-` and `_` in a key as the same.
@@ -89,7 +77,6 @@ pub(super) fn of_content_key(key: &str) -> u64 {
     if key.contains('_') { fingerprint(&key.replace('_', "-")) } else { fingerprint(key) }
 }
 
-#[inline]
 pub(super) fn of_atom(expr: Expr<'_>) -> Option<u64> {
     match expr.kind() {
         ExprKind::Word => Some(fingerprint(expr.as_str())),

@@ -1,12 +1,20 @@
 //! A trie of anchors, keyed by their paths, so that a lookup walks a message only once.
 
 use foldhash::HashMap;
+use indexmap::IndexSet;
 
-use super::Bucket;
 use super::anchor::{Anchor, PRESENT, Root, Step, fingerprint, of_atom, of_content_key, of_datum};
 use crate::filter::{Groups, offer_verb};
 use crate::message::{Datum, Message, Verb};
 use crate::syntax::Expr;
+
+slotmap::new_key_type! {
+    /// Names one distinct filter in the index.
+    pub(super) struct FilterId;
+}
+
+/// The filters that have one anchor value.
+type Bucket = IndexSet<FilterId>;
 
 /// The order of iteration varies from run to run, so the index sorts what a lookup finds.
 type ByFingerprint<T> = HashMap<u64, T>;
@@ -36,7 +44,7 @@ impl Place {
     }
 
     /// Removes a filter from the node at `path`. Returns whether this node is now empty.
-    fn remove(&mut self, path: &[Step], values: &[u64], id: u32) -> bool {
+    fn remove(&mut self, path: &[Step], values: &[u64], id: FilterId) -> bool {
         if let [step, rest @ ..] = path {
             let (children, key) = self.children(*step);
             if children.get_mut(&key).is_some_and(|child| child.remove(rest, values, id)) {
@@ -56,8 +64,7 @@ impl Place {
         self.by_value.is_empty() && self.by_item.is_empty() && self.by_key.is_empty()
     }
 
-    #[inline]
-    fn collect_value(&self, value: impl FnOnce() -> Option<u64>, found: &mut Vec<u32>) {
+    fn collect_value(&self, value: impl FnOnce() -> Option<u64>, found: &mut Vec<FilterId>) {
         if !self.by_value.is_empty() {
             for value in value().into_iter().chain([PRESENT]) {
                 if let Some(ids) = self.by_value.get(&value) {
@@ -67,14 +74,14 @@ impl Place {
         }
     }
 
-    fn collect_all(&self, found: &mut Vec<u32>) {
+    fn collect_all(&self, found: &mut Vec<FilterId>) {
         found.extend(self.by_value.values().flatten());
         for child in self.by_item.values().chain(self.by_key.values()) {
             child.collect_all(found);
         }
     }
 
-    fn collect_expr(&self, expr: Expr<'_>, unifying: bool, found: &mut Vec<u32>) {
+    fn collect_expr(&self, expr: Expr<'_>, unifying: bool, found: &mut Vec<FilterId>) {
         if unifying && expr.is_variable() {
             return self.collect_all(found);
         }
@@ -82,7 +89,7 @@ impl Place {
         self.collect_inside(expr, unifying, found);
     }
 
-    fn collect_inside(&self, expr: Expr<'_>, unifying: bool, found: &mut Vec<u32>) {
+    fn collect_inside(&self, expr: Expr<'_>, unifying: bool, found: &mut Vec<FilterId>) {
         let places = expr
             .items()
             .zip(0..)
@@ -104,7 +111,7 @@ impl Place {
         }
     }
 
-    fn collect_content(&self, message: &Message, found: &mut Vec<u32>) {
+    fn collect_content(&self, message: &Message, found: &mut Vec<FilterId>) {
         let mut visit = |key: &str, value: Datum<'_>| {
             if let Some(place) = self.by_key.get(&of_content_key(key)) {
                 place.collect_value(|| of_datum(value), found);
@@ -125,7 +132,7 @@ impl Place {
         }
     }
 
-    fn collect_sender(&self, message: &Message, groups: &Groups<'_>, found: &mut Vec<u32>) {
+    fn collect_sender(&self, message: &Message, groups: &Groups<'_>, found: &mut Vec<FilterId>) {
         // A pattern without `&key` takes whatever follows the word `:sender` for the sender.
         let items = message.performative().as_expr().items();
         for (_, sender) in items.clone().zip(items.skip(1)).filter(|(key, _)| key.is(":sender")) {
@@ -136,7 +143,7 @@ impl Place {
         }
     }
 
-    fn collect_unified(&self, message: &Message, found: &mut Vec<u32>) {
+    fn collect_unified(&self, message: &Message, found: &mut Vec<FilterId>) {
         let params =
             || message.performative().params().map(|(name, value)| (fingerprint(name), value));
         for (key, place) in &self.by_key {
@@ -163,7 +170,7 @@ impl Tree {
         anchor.values.iter().filter_map(|value| place?.by_value.get(value)).map(Bucket::len).sum()
     }
 
-    pub fn insert(&mut self, anchor: &Anchor, id: u32) {
+    pub fn insert(&mut self, anchor: &Anchor, id: FilterId) {
         let at = self.0.iter().position(|(root, _)| *root == anchor.root).unwrap_or_else(|| {
             self.0.push((anchor.root, Place::default()));
             self.0.len() - 1
@@ -177,14 +184,14 @@ impl Tree {
         }
     }
 
-    pub fn remove(&mut self, anchor: &Anchor, id: u32) {
+    pub fn remove(&mut self, anchor: &Anchor, id: FilterId) {
         self.0.retain_mut(|(root, place)| {
             *root != anchor.root || !place.remove(&anchor.path, &anchor.values, id)
         });
     }
 
     /// Adds to `found` every filter whose anchor `message` may match. A filter may be added twice.
-    pub fn collect(&self, message: &Message, groups: &Groups<'_>, found: &mut Vec<u32>) {
+    pub fn collect(&self, message: &Message, groups: &Groups<'_>, found: &mut Vec<FilterId>) {
         let verb = || message.performative().verb();
         for (root, place) in &self.0 {
             match root {

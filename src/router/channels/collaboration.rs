@@ -6,7 +6,7 @@ use serde_json::Value;
 use super::history::Histories;
 use crate::message::{ChannelType, Message, Object, Timestamp};
 use crate::router::failure::BusError;
-use crate::router::persistence::{Change, Journal, Key, Record, Shelf};
+use crate::router::persistence::{Change, HistoryKind, Journal, Key, Record};
 use crate::router::policy::{Channel, Recipient, counts};
 use crate::syntax::{Caseless, Name};
 
@@ -56,7 +56,7 @@ impl Default for Collaboration {
         Collaboration {
             conversations: IndexMap::new(),
             joined: IndexMap::new(),
-            histories: Histories::new(Shelf::Conversation, 1000),
+            histories: Histories::new(HistoryKind::Conversation, 1000),
             state_bytes: 0,
         }
     }

@@ -9,7 +9,7 @@ use serde_json::{Value, json};
 use super::history::Histories;
 use crate::message::{ChannelType, Message, MessageType, Object, Timestamp};
 use crate::router::failure::BusError;
-use crate::router::persistence::{Change, Journal, Key, Record, Shelf};
+use crate::router::persistence::{Change, HistoryKind, Journal, Key, Record};
 use crate::router::policy::{Channel, Recipient, counts};
 use crate::syntax::Name;
 
@@ -54,7 +54,7 @@ pub(crate) struct Data {
 impl Default for Data {
     fn default() -> Self {
         Data {
-            histories: Histories::new(Shelf::Data, 1000),
+            histories: Histories::new(HistoryKind::Data, 1000),
             readers: Vec::new(),
             values: IndexMap::new(),
         }

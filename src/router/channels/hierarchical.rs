@@ -1,5 +1,7 @@
 //! The hierarchical channel: commands do not go up.
 
+use std::cmp::Ordering;
+
 use crate::message::{ChannelType, Level, Message, MessageType, Object};
 use crate::router::policy::{Channel, Recipient, counts};
 
@@ -9,8 +11,10 @@ type Policy = Box<dyn Fn(&Message, Level) -> bool + Send>;
 pub(crate) struct Hierarchical {
     /// The user's rule, which replaces the one that commands do not go up.
     pub policy: Option<Policy>,
-    /// The counts of deliveries upward, between equals, and downward.
-    directions: [usize; 3],
+    /// The counts of deliveries to a higher level, to the same one, and to a lower one.
+    upward: usize,
+    lateral: usize,
+    downward: usize,
 }
 
 #[cold]
@@ -24,7 +28,6 @@ impl Channel for Hierarchical {
         ChannelType::Hierarchical
     }
 
-    #[inline(always)]
     fn admit(&self, message: &Message, recipient: Option<Recipient<'_>>) -> Result<(), String> {
         let Some(Recipient { name, level }) = recipient else { return Ok(()) };
         let (kind, own) = (message.kind(), message.sender_level());
@@ -35,13 +38,15 @@ impl Channel for Hierarchical {
         if is_allowed { Ok(()) } else { Err(refusal(message, name, level)) }
     }
 
-    #[inline]
     fn delivered(&mut self, message: &Message, recipient: Recipient<'_>) {
-        self.directions[(message.sender_level().cmp(&recipient.level) as i8 + 1) as usize] += 1;
+        match message.sender_level().cmp(&recipient.level) {
+            Ordering::Less => self.upward += 1,
+            Ordering::Equal => self.lateral += 1,
+            Ordering::Greater => self.downward += 1,
+        }
     }
 
     fn details(&self) -> Object {
-        let [upward, lateral, downward] = self.directions;
-        counts([("upward", upward), ("lateral", lateral), ("downward", downward)])
+        counts([("upward", self.upward), ("lateral", self.lateral), ("downward", self.downward)])
     }
 }

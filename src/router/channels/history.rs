@@ -1,12 +1,12 @@
 //! Bounded histories of messages, each under a name.
 
-use std::collections::{BTreeMap, VecDeque};
+use std::collections::VecDeque;
 
-use indexmap::IndexMap;
+use hashlink::LinkedHashMap;
 
 use crate::message::{Message, Timestamp};
-use crate::router::persistence::{Change, Journal, Key, Record, Shelf};
-use crate::syntax::{Caseless, Name};
+use crate::router::persistence::{Change, HistoryKind, Journal, Key, Record};
+use crate::syntax::Name;
 
 /// When either of these limits is passed, the history that has been quiet for longest loses its oldest messages.
 const MAX_NAMES: usize = 10_000;
@@ -31,24 +31,16 @@ impl HistoryEntry {
 pub(crate) struct Histories {
     /// How many messages each history keeps.
     pub length: usize,
-    by_name: IndexMap<Name, VecDeque<HistoryEntry>>,
-    /// Each name, under the serial number of its newest message.
-    by_activity: BTreeMap<u64, Name>,
+    /// The history that has been quiet for longest comes first.
+    by_name: LinkedHashMap<Name, VecDeque<HistoryEntry>>,
     serial: u64,
     bytes: usize,
-    shelf: Shelf,
+    kind: HistoryKind,
 }
 
 impl Histories {
-    pub fn new(shelf: Shelf, length: usize) -> Self {
-        Histories {
-            length,
-            by_name: IndexMap::new(),
-            by_activity: BTreeMap::new(),
-            serial: 0,
-            bytes: 0,
-            shelf,
-        }
+    pub fn new(kind: HistoryKind, length: usize) -> Self {
+        Histories { length, by_name: LinkedHashMap::new(), serial: 0, bytes: 0, kind }
     }
 
     pub fn len(&self) -> usize {
@@ -57,7 +49,7 @@ impl Histories {
 
     /// The history with this name, oldest first.
     pub fn of(&self, name: &str) -> impl DoubleEndedIterator<Item = &HistoryEntry> + use<'_> {
-        self.by_name.get(&Caseless(name)).into_iter().flatten()
+        self.by_name.get(&Name::from(name)).into_iter().flatten()
     }
 
     pub fn keep(
@@ -68,9 +60,9 @@ impl Histories {
         at: Timestamp,
         journal: &mut Journal,
     ) {
-        let (shelf, number) = (self.shelf, self.serial + 1);
-        journal.note_channel(|| Record::Past {
-            shelf,
+        let (kind, number) = (self.kind, self.serial + 1);
+        journal.note_channel(|| Record::History {
+            kind,
             name: name.into(),
             number,
             at,
@@ -88,18 +80,15 @@ impl Histories {
     pub(super) fn insert(&mut self, name: &str, entry: HistoryEntry, journal: &mut Journal) {
         self.serial = entry.serial;
         self.bytes += entry.weight();
-        let history = self.by_name.entry(name.into()).or_default();
-        if let Some(newest) = history.back() {
-            self.by_activity.remove(&newest.serial);
-        }
+        let name = Name::from(name);
+        self.by_name.to_back(&name);
+        let history = self.by_name.entry(name.clone()).or_insert_with(VecDeque::new);
         history.push_back(entry);
-        let is_too_long = history.len() > self.length;
-        self.by_activity.insert(self.serial, name.into());
-        if is_too_long {
-            self.forget_oldest(&name.into(), journal);
+        if history.len() > self.length {
+            self.forget_oldest(&name, journal);
         }
         while self.bytes > MAX_BYTES || self.by_name.len() > MAX_NAMES {
-            let Some(quietest) = self.by_activity.values().next().cloned() else { break };
+            let Some(quietest) = self.by_name.keys().next().cloned() else { break };
             self.forget_oldest(&quietest, journal);
         }
     }
@@ -108,10 +97,9 @@ impl Histories {
         let Some(history) = self.by_name.get_mut(name) else { return };
         let Some(oldest) = history.pop_front() else { return };
         self.bytes -= oldest.weight();
-        journal.note_channel(|| Change::Remove(Key::past(self.shelf, oldest.serial)));
+        journal.note_channel(|| Change::Remove(Key::history(self.kind, oldest.serial)));
         if history.is_empty() {
-            self.by_name.swap_remove(name);
-            self.by_activity.remove(&oldest.serial);
+            self.by_name.remove(name);
         }
     }
 

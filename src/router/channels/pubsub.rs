@@ -7,7 +7,7 @@ use indexmap::IndexMap;
 use super::history::Histories;
 use crate::message::{ChannelType, Message, Object, Timestamp};
 use crate::router::failure::BusError;
-use crate::router::persistence::{Journal, Shelf};
+use crate::router::persistence::{HistoryKind, Journal};
 use crate::router::policy::{Channel, counts};
 use crate::syntax::{Caseless, Name};
 
@@ -20,7 +20,7 @@ pub(crate) struct PubSub {
 
 impl Default for PubSub {
     fn default() -> Self {
-        PubSub { histories: Histories::new(Shelf::Topic, 100), lifetimes: IndexMap::new() }
+        PubSub { histories: Histories::new(HistoryKind::Topic, 100), lifetimes: IndexMap::new() }
     }
 }
 

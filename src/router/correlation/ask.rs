@@ -86,7 +86,6 @@ pub(crate) enum Match {
 }
 
 impl Match {
-    #[inline]
     pub fn open(self) -> Option<Correlation> {
         if let Match::Open(question) = self { Some(question) } else { None }
     }

@@ -8,6 +8,7 @@ use std::collections::{BTreeMap, BTreeSet};
 use crate::message::Timestamp;
 use crate::router::members::AgentId;
 use crate::router::settings::BreakerSettings;
+use crate::router::table::Id;
 
 const MAX_BREAKERS: usize = 1_000_000;
 
@@ -40,7 +41,6 @@ impl Breakers {
         }
     }
 
-    #[inline]
     fn key(&self, asker: AgentId, receiver: AgentId) -> (AgentId, AgentId) {
         (if self.shared.contains(&receiver) { receiver } else { asker }, receiver)
     }
@@ -102,7 +102,7 @@ impl Breakers {
 
     /// Closes every breaker in which `agent` is the asker or the receiver.
     pub fn reset(&mut self, agent: AgentId) {
-        let all = (agent, AgentId(0))..=(agent, AgentId(u64::MAX));
+        let all = (agent, AgentId::lowest())..=(agent, AgentId::highest());
         let own = self.by_asker.range(all.clone()).map(|(pair, _)| *pair);
         let against = self.by_receiver.range(all).map(|&(receiver, asker)| (asker, receiver));
         for pair in own.chain(against).collect::<Vec<_>>() {

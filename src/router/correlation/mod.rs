@@ -6,13 +6,12 @@
 mod ask;
 mod breakers;
 mod newcomers;
-mod ordered;
 mod pending;
 mod question;
 mod quotas;
 mod tombstones;
 
-use std::collections::VecDeque;
+use std::collections::{BTreeSet, VecDeque};
 use std::hash::BuildHasher;
 
 use foldhash::HashMap;
@@ -31,7 +30,6 @@ use crate::message::{Message, Timestamp, Verb};
 use crate::syntax::{Caseless, Name};
 use ask::QuestionId;
 use newcomers::{Invitation, Newcomers};
-use ordered::OrderedSet;
 use pending::Pending;
 use question::{Ledger, Question};
 use quotas::Quotas;
@@ -68,8 +66,8 @@ impl<'a, T> QuestionInfo<'a, T> {
 pub(crate) struct Questions<T> {
     /// By their serial numbers.
     open: HashMap<u64, Box<Question<T>>>,
-    by_owner: HashMap<AgentId, OrderedSet<QuestionId>>,
-    deadlines: OrderedSet<(Timestamp, QuestionId)>,
+    by_owner: HashMap<AgentId, BTreeSet<QuestionId>>,
+    deadlines: BTreeSet<(Timestamp, QuestionId)>,
     ledger: Ledger,
     quotas: Quotas,
     newcomers: Newcomers,
@@ -85,7 +83,7 @@ impl<T: Clone> Questions<T> {
         Questions {
             open: HashMap::default(),
             by_owner: HashMap::default(),
-            deadlines: OrderedSet::default(),
+            deadlines: BTreeSet::default(),
             ledger: Ledger {
                 pending: Pending::default(),
                 tombstones: Tombstones::default(),
@@ -214,7 +212,6 @@ impl<T: Clone> Questions<T> {
         self.ledger.pending.oldest(responder, self.hash(label), asker)
     }
 
-    #[inline]
     pub(super) fn correlate(
         &mut self,
         delivery: &mut Delivery,
@@ -323,17 +320,15 @@ impl<T: Clone> Questions<T> {
     // Deadlines and failures.
 
     /// When `advance` will next have something to do.
-    #[inline]
     pub fn next_deadline(&self) -> Option<Timestamp> {
-        self.deadlines.first().map(|(due, _)| due)
+        self.deadlines.first().map(|(due, _)| *due)
     }
 
-    #[inline]
     pub(super) fn advance(&mut self, delivery: &mut Delivery, now: Timestamp) {
-        while let Some((due, id)) = self.deadlines.first()
+        while let Some(&(due, id)) = self.deadlines.first()
             && due <= now
         {
-            self.deadlines.remove((due, id));
+            self.deadlines.remove(&(due, id));
             let Some(mut question) = self.open.remove(&id.serial) else { continue };
             match question.handle_deadline(&mut self.ledger, delivery, due) {
                 Some(next) => {
@@ -347,7 +342,7 @@ impl<T: Clone> Questions<T> {
 
     fn set_deadline(&mut self, question: &mut Question<T>, due: Option<Timestamp>) {
         if let Some(old) = std::mem::replace(&mut question.due, due) {
-            self.deadlines.remove((old, question.id));
+            self.deadlines.remove(&(old, question.id));
         }
         if let Some(due) = due {
             self.deadlines.insert((due, question.id));
@@ -429,7 +424,7 @@ impl<T: Clone> Questions<T> {
         self.set_deadline(question, None);
         self.quotas.remove(question.payer, question.id);
         if let Some(owned) = self.by_owner.get_mut(&question.id.owner) {
-            owned.remove(question.id);
+            owned.remove(&question.id);
         }
         if self.open.capacity() > KEPT_ROOM.max(8 * self.open.len()) {
             self.open.shrink_to(2 * self.open.len());
@@ -443,7 +438,6 @@ impl<T: Clone> Questions<T> {
         }
     }
 
-    #[inline]
     pub(super) fn poll_event(&mut self) -> Option<Event<T>> {
         self.events.pop_front()
     }
@@ -465,7 +459,7 @@ impl<T: Clone> Questions<T> {
     /// Whether there is no question, and no trace of any.
     pub(super) fn is_empty(&self) -> bool {
         self.open.is_empty()
-            && self.by_owner.values().all(OrderedSet::is_empty)
+            && self.by_owner.values().all(BTreeSet::is_empty)
             && self.deadlines.is_empty()
             && self.quotas.is_empty()
             && self.events.is_empty()
@@ -500,7 +494,7 @@ impl<T: Clone> Questions<T> {
     }
 
     fn first_of(&self, owner: AgentId) -> Option<QuestionId> {
-        self.by_owner.get(&owner)?.first()
+        self.by_owner.get(&owner)?.first().copied()
     }
 
     pub fn breakers(&self) -> &Breakers {

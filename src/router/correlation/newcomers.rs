@@ -5,11 +5,11 @@
 
 use std::collections::VecDeque;
 
-use indexmap::IndexMap;
+use hashlink::LruCache;
 
 use super::ask::QuestionId;
 use crate::router::members::AgentId;
-use crate::syntax::{Caseless, Name};
+use crate::syntax::Name;
 
 const MAX_LABELS: usize = 100_000;
 const MAX_ASKERS_OF_LABEL: usize = 16;
@@ -25,18 +25,22 @@ pub(super) struct Invitation {
 }
 
 /// For each label, the latest invitation from each of its last few askers.
-#[derive(Default)]
-pub(super) struct Newcomers(IndexMap<Name, VecDeque<Invitation>>);
+pub(super) struct Newcomers(LruCache<Name, VecDeque<Invitation>>);
+
+impl Default for Newcomers {
+    fn default() -> Self {
+        Newcomers(LruCache::new(MAX_LABELS))
+    }
+}
 
 impl Newcomers {
     pub fn invite(&mut self, label: &str, invitation: Invitation) {
-        if self.0.len() >= MAX_LABELS {
-            self.0.drain(..MAX_LABELS / 2);
-        }
-        let invitations = self.0.entry(label.into()).or_default();
+        let label = Name::from(label);
+        let mut invitations = self.0.remove(&label).unwrap_or_default();
         invitations.retain(|earlier| earlier.asker != invitation.asker);
         invitations.push_front(invitation);
         invitations.truncate(MAX_ASKERS_OF_LABEL);
+        self.0.insert(label, invitations);
     }
 
     /// The invitation that a reply takes up, if exactly one fits.
@@ -46,7 +50,7 @@ impl Newcomers {
         asker: Option<AgentId>,
         label: &str,
     ) -> Option<Invitation> {
-        let mut fitting = self.0.get(&Caseless(label))?.iter().filter(|invitation| {
+        let mut fitting = self.0.peek(&Name::from(label))?.iter().filter(|invitation| {
             responder > invitation.watermark && asker.is_none_or(|asker| asker == invitation.asker)
         });
         let first = *fitting.next()?;

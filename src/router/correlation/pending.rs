@@ -7,6 +7,7 @@ use foldhash::HashMap;
 
 use super::ask::Correlation;
 use crate::router::members::AgentId;
+use crate::router::table::Id;
 
 const KEPT_ROOM: usize = 7;
 
@@ -77,7 +78,7 @@ impl Pending {
         let (part, asker) = match self.0.get(&responder)?.get(&label_hash)? {
             SameLabel::One(part) => (part, asker.unwrap_or(part.asker)),
             SameLabel::Many(all) => {
-                let (_, part) = all.range((asker.unwrap_or(AgentId(0)), 0)..).next()?;
+                let (_, part) = all.range((asker.unwrap_or(AgentId::lowest()), 0)..).next()?;
                 (part, asker.unwrap_or(all.last_key_value()?.1.asker))
             }
         };

@@ -66,7 +66,6 @@ pub(super) struct Question<T> {
 
 impl<T> Question<T> {
     /// The memory that a question to this many agents takes, with its entries in the shared tables.
-    #[inline]
     pub fn weigh(ask: &Ask<T>, (message, label): (&Message, &str), responders: usize) -> usize {
         const TABLE_BYTES: usize = 192;
         const RESPONDER_BYTES: usize =
@@ -79,7 +78,6 @@ impl<T> Question<T> {
         size_of::<(Self, Ask<T>)>() + TABLE_BYTES + labels + kept + responders * RESPONDER_BYTES
     }
 
-    #[inline(always)]
     pub fn new(
         id: QuestionId,
         ask: Box<Ask<T>>,

@@ -1,9 +1,10 @@
 //! The limit on open questions. Agents that share a mailbox, or a node, share one quota.
 
+use std::collections::BTreeSet;
+
 use foldhash::HashMap;
 
 use super::ask::QuestionId;
-use super::ordered::OrderedSet;
 use crate::router::members::Location;
 
 #[derive(Default)]
@@ -11,7 +12,7 @@ struct Quota {
     /// How many open questions have deadlines.
     timed: usize,
     /// Those without deadlines, oldest first.
-    untimed: OrderedSet<(u64, QuestionId)>,
+    untimed: BTreeSet<(u64, QuestionId)>,
 }
 
 pub(super) struct Quotas {
@@ -38,13 +39,13 @@ impl Quotas {
             return None;
         }
         let is_full = quota.untimed.len() >= self.most;
-        let oldest = if is_full { quota.untimed.first().map(|(_, id)| id) } else { None };
+        let oldest = if is_full { quota.untimed.first().map(|(_, id)| *id) } else { None };
         quota.untimed.insert((id.serial, id));
         oldest
     }
 
     pub fn oldest_untimed(&self, payer: Location) -> Option<QuestionId> {
-        self.by_location.get(&payer)?.untimed.first().map(|(_, id)| id)
+        self.by_location.get(&payer)?.untimed.first().map(|(_, id)| *id)
     }
 
     pub fn remove(&mut self, payer: Location, id: QuestionId) {
@@ -52,7 +53,7 @@ impl Quotas {
         if id.is_timed {
             quota.timed -= 1;
         } else {
-            quota.untimed.remove((id.serial, id));
+            quota.untimed.remove(&(id.serial, id));
         }
     }
 

@@ -12,6 +12,7 @@ use foldhash::HashMap;
 
 use crate::message::Timestamp;
 use crate::router::members::AgentId;
+use crate::router::table::Id;
 
 const LIFETIME: Duration = Duration::from_secs(600);
 /// When there are this many, the longest queues are shortened until a quarter of them have gone.
@@ -93,7 +94,6 @@ impl Tombstones {
     }
 
     /// Removes a tombstone, because its label is being used for a new question.
-    #[inline]
     pub fn erase(&mut self, key: TombstoneKey) {
         self.by_key.remove(&key);
     }
@@ -107,8 +107,8 @@ impl Tombstones {
         now: Timestamp,
     ) -> Option<Tombstone> {
         let key = |asker| TombstoneKey { responder_hash, label_hash, asker };
-        let first = key(asker.unwrap_or(AgentId(0)));
-        let last = key(asker.unwrap_or(AgentId(u64::MAX)));
+        let first = key(asker.unwrap_or(AgentId::lowest()));
+        let last = key(asker.unwrap_or(AgentId::highest()));
         let mut entries = self.by_key.range(first..=last).map(|(_, entry)| entry);
         entries.find(|entry| now.since(entry.written) < LIFETIME).map(|entry| entry.kind)
     }
@@ -142,13 +142,17 @@ fn remove_all(
 #[cfg(test)]
 mod tests {
     use super::*;
+    use crate::router::table::Registry;
 
     #[test]
     fn twenty_busy_askers_push_out_only_their_own_tombstones() {
         let (mut tombstones, now) = (Tombstones::default(), Timestamp::UNIX_EPOCH);
-        let mut write = |asker, label_hash| {
-            let key = TombstoneKey { responder_hash: 0, label_hash, asker: AgentId(asker) };
-            tombstones.write(AgentId(asker), key, Tombstone::Failed, now);
+        let mut agents = Registry::<AgentId, ()>::default();
+        let askers = [(); 21].map(|()| agents.add(()));
+        let mut write = |asker: u64, label_hash| {
+            let asker = askers[asker as usize];
+            let key = TombstoneKey { responder_hash: 0, label_hash, asker };
+            tombstones.write(asker, key, Tombstone::Failed, now);
         };
         for label in 0..1000 {
             write(0, label);
@@ -156,12 +160,12 @@ mod tests {
         for label in 0..300_000 {
             write(1 + label % 20, label);
         }
-        let find = |asker, label| tombstones.find(0, label, Some(AgentId(asker)), now);
+        let find = |asker: usize, label| tombstones.find(0, label, Some(askers[asker]), now);
         assert!((0..1000).all(|label| find(0, label).is_some()));
         assert_eq!((find(1, 0), find(20, 299_999)), (None, Some(Tombstone::Failed)));
         assert!(tombstones.by_key.len() < MAX_TOMBSTONES);
-        for asker in 0..=20 {
-            tombstones.forget(AgentId(asker));
+        for asker in askers {
+            tombstones.forget(asker);
         }
         assert!(tombstones.is_empty());
     }

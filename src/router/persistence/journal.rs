@@ -29,13 +29,11 @@ impl Journal {
         Journal { store: Some(store), keeps_channels, ..Journal::default() }
     }
 
-    #[inline]
     pub fn has_store(&self) -> bool {
         self.store.is_some()
     }
 
     /// Writes down a change to a durable agent or its mail.
-    #[inline]
     pub fn note<C: Into<Change>>(&mut self, change: impl FnOnce() -> C) {
         let Some(store) = &self.store else { return };
         if self.changes.is_empty() {
@@ -47,7 +45,6 @@ impl Journal {
     }
 
     /// Writes down a change to what a channel remembers, if the store keeps that.
-    #[inline]
     pub(in crate::router) fn note_channel<C: Into<Change>>(&mut self, change: impl FnOnce() -> C) {
         if self.keeps_channels {
             self.note(change);
@@ -65,7 +62,6 @@ impl Journal {
     }
 
     /// The journal's weight. It grows with each change, until the store collects them.
-    #[inline]
     pub fn bytes(&self) -> usize {
         self.bytes
     }

@@ -17,7 +17,7 @@ pub(crate) use batch::{CommitBatch, CommitResult, Fetch, Page, Stored};
 pub(crate) use journal::Journal;
 #[cfg(feature = "store")]
 pub(crate) use journal::is_shallow;
-pub(crate) use records::{Backlog, Change, Key, Record, Shelf};
+pub(crate) use records::{Backlog, Change, HistoryKind, Key, Record};
 pub use retention::Retention;
 
 use super::failure::BusError;
@@ -86,7 +86,6 @@ fn length(message: &Message) -> u64 {
 }
 
 impl Persistence {
-    #[inline]
     pub fn has_store(&self) -> bool {
         self.journal.has_store()
     }
@@ -95,29 +94,24 @@ impl Persistence {
         self.is_shared
     }
 
-    #[inline]
     pub fn journal(&self) -> &Journal {
         &self.journal
     }
 
-    #[inline]
     pub fn journal_mut(&mut self) -> &mut Journal {
         &mut self.journal
     }
 
-    #[inline]
     pub fn readers_mut(&mut self) -> &mut Readers {
         &mut self.readers
     }
 
-    #[inline]
     pub fn next_number(&self) -> u64 {
         self.next_number
     }
 
     // Durable agents.
 
-    #[inline]
     pub fn is_durable(&self, agent: AgentId) -> bool {
         self.agents.contains_key(&agent)
     }

@@ -1,7 +1,11 @@
 //! The durable agents that are here now, and how far each has got through its stored mail.
 
 use std::collections::{BTreeMap, BTreeSet, VecDeque};
+#[cfg(feature = "store")]
+use std::ops::Bound;
 use std::task::Waker;
+
+use hashlink::LinkedHashMap;
 
 #[cfg(feature = "store")]
 use super::batch::{Fetch, Page};
@@ -43,15 +47,12 @@ pub(crate) struct Readers {
     wanted: BTreeSet<AgentId>,
     /// Readers who may have more too, but whose mailboxes must drain first.
     parked: BTreeMap<MailboxId, BTreeSet<AgentId>>,
-    /// Whose the latest stored mail is that has been handed out, by its delivery number.
-    owners: foldhash::HashMap<u64, AgentId>,
-    /// Those numbers, oldest first.
-    #[cfg(feature = "store")]
-    handed_out: VecDeque<u64>,
+    /// Whose the latest stored mail is that has been handed out, by its delivery number, oldest first.
+    owners: LinkedHashMap<u64, AgentId>,
     store: Option<Waker>,
     visits: u64,
     #[cfg(feature = "store")]
-    last_served: u64,
+    last_served: Option<AgentId>,
 }
 
 impl Readers {
@@ -115,15 +116,11 @@ impl Readers {
         const MAX_OWNERS: usize = 100_000;
         let number =
             message.indexed().text(crate::message::Slot::Delivery).and_then(|it| it.parse().ok());
-        if let Some(number) = number
-            && self.owners.insert(number, agent).is_none()
-        {
-            self.handed_out.push_back(number);
+        if let Some(number) = number {
+            self.owners.insert(number, agent);
         }
-        if self.handed_out.len() > MAX_OWNERS
-            && let Some(oldest) = self.handed_out.pop_front()
-        {
-            self.owners.remove(&oldest);
+        if self.owners.len() > MAX_OWNERS {
+            self.owners.pop_front();
         }
     }
 
@@ -165,7 +162,6 @@ impl Readers {
     }
 
     /// Asks for more mail for a mailbox that has just been read, if it is running low.
-    #[inline]
     pub(in crate::router) fn refill(&mut self, mailbox: MailboxId, mail: &Mail) {
         if !self.parked.is_empty() && mail.bytes_in(mailbox) < LOW_BYTES {
             for agent in self.parked.remove(&mailbox).unwrap_or_default() {
@@ -183,9 +179,10 @@ impl Readers {
     #[cfg(feature = "store")]
     pub(super) fn poll_fetch(&mut self, mail: &Mail, next_number: u64) -> Option<Fetch> {
         loop {
-            let later = self.wanted.range(AgentId(self.last_served + 1)..).next();
+            let after = self.last_served.map_or(Bound::Unbounded, Bound::Excluded);
+            let later = self.wanted.range((after, Bound::Unbounded)).next();
             let agent = *later.or(self.wanted.first())?;
-            self.last_served = agent.0;
+            self.last_served = Some(agent);
             self.wanted.remove(&agent);
             let Some(reader) = self.by_agent.get(&agent) else { continue };
             if mail.bytes_in(reader.mailbox) >= LOW_BYTES {

@@ -18,7 +18,7 @@ pub(crate) struct Backlog {
 
 /// The kind of history that a message is in.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub(crate) enum Shelf {
+pub(crate) enum HistoryKind {
     Data,
     Topic,
     Conversation,
@@ -58,8 +58,8 @@ pub(crate) enum Record {
         value: Value,
     },
     /// One message of a history.
-    Past {
-        shelf: Shelf,
+    History {
+        kind: HistoryKind,
         name: Name,
         number: u64,
         at: Timestamp,
@@ -68,49 +68,74 @@ pub(crate) enum Record {
     },
 }
 
-/// A record's key: its kind, its owner, its name and its number. Keys are part of the stored
-/// format, and records are loaded in the order of their keys.
+/// What a record is of. These numbers are part of the stored format.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
+pub(crate) enum RecordKind {
+    Agent = 1,
+    Interest = 2,
+    Conversation = 3,
+    Participant = 4,
+    State = 5,
+    Value = 6,
+    DataHistory = 7,
+    TopicHistory = 8,
+    ConversationHistory = 9,
+}
+
+/// A record's key. Keys are part of the stored format, and records are loaded in the order of their keys.
 #[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord)]
-pub(crate) struct Key(pub u8, pub SmolStr, pub SmolStr, pub u64);
+pub(crate) struct Key {
+    pub kind: RecordKind,
+    pub owner: SmolStr,
+    pub item: SmolStr,
+    pub number: u64,
+}
 
 impl Key {
-    fn named(kind: u8, owner: &str, item: &str, number: u64) -> Self {
-        Key(kind, owner.to_ascii_lowercase().into(), item.to_ascii_lowercase().into(), number)
+    fn named(kind: RecordKind, owner: &str, item: &str, number: u64) -> Self {
+        let (owner, item) = (owner.to_ascii_lowercase().into(), item.to_ascii_lowercase().into());
+        Key { kind, owner, item, number }
     }
 
     pub fn agent(name: &str) -> Self {
-        Self::named(1, name, "", 0)
+        Self::named(RecordKind::Agent, name, "", 0)
     }
 
     pub fn interest(agent: &str, number: u64) -> Self {
-        Self::named(2, agent, "", number)
+        Self::named(RecordKind::Interest, agent, "", number)
     }
 
     pub fn conversation(name: &str) -> Self {
-        Self::named(3, name, "", 0)
+        Self::named(RecordKind::Conversation, name, "", 0)
     }
 
     pub fn participant(conversation: &str, agent: &str) -> Self {
-        Self::named(4, conversation, agent, 0)
+        Self::named(RecordKind::Participant, conversation, agent, 0)
     }
 
     pub fn state(conversation: &str, key: &str) -> Self {
-        Self::named(5, conversation, key, 0)
+        Self::named(RecordKind::State, conversation, key, 0)
     }
 
     pub fn value(id: &str, version: u64) -> Self {
-        Key(6, id.into(), SmolStr::default(), version)
+        Key { kind: RecordKind::Value, owner: id.into(), item: SmolStr::default(), number: version }
+    }
+
+    pub fn history(kind: HistoryKind, number: u64) -> Self {
+        let kind = match kind {
+            HistoryKind::Data => RecordKind::DataHistory,
+            HistoryKind::Topic => RecordKind::TopicHistory,
+            HistoryKind::Conversation => RecordKind::ConversationHistory,
+        };
+        Self::named(kind, "", "", number)
     }
 
     /// Whether only one record ever has this key. If so, a record that is removed before it has
     /// been written can simply be dropped.
     #[cfg(feature = "store")]
     pub fn is_used_once(&self) -> bool {
-        self.0 >= 6
-    }
-
-    pub fn past(shelf: Shelf, number: u64) -> Self {
-        Key(7 + shelf as u8, SmolStr::default(), SmolStr::default(), number)
+        use RecordKind::{ConversationHistory, DataHistory, TopicHistory, Value};
+        matches!(self.kind, Value | DataHistory | TopicHistory | ConversationHistory)
     }
 }
 
@@ -128,7 +153,7 @@ impl Record {
                 Key::state(conversation.as_str(), key.as_str())
             }
             Record::Value { id, version, .. } => Key::value(id, *version),
-            Record::Past { shelf, number, .. } => Key::past(*shelf, *number),
+            Record::History { kind, number, .. } => Key::history(*kind, *number),
         }
     }
 }
@@ -165,7 +190,9 @@ impl Change {
         let held = match self {
             Change::Mail { message, .. } => message.weight(),
             Change::Put(record) => match &**record {
-                Record::Interest { message, .. } | Record::Past { message, .. } => message.weight(),
+                Record::Interest { message, .. } | Record::History { message, .. } => {
+                    message.weight()
+                }
                 Record::State { value, .. } | Record::Value { value, .. } => {
                     value.to_string().len()
                 }
