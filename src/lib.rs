@@ -23,6 +23,7 @@
 //! | read a stream or a file | [`syntax::Reader`], [`transcript::Transcript`] |
 //! | convert between KQML and JSON | [`Message`] |
 //! | select messages | [`Filter`] |
+//! | check, draw or replay recorded traffic | [`recording`], [`lint`], [`report`], [`diagram`], [`replay`] |
 //! | run agents on threads in one process | [`Bus`] |
 //! | keep that bus's mail and data on disk | `store::DurableBus` |
 //! | route KQML conversations, without I/O | [`facilitator::Session`], [`facilitator::Facilitator`] |
@@ -56,7 +57,7 @@ pub mod web;
 
 pub use bus::Bus;
 pub use filter::{Bindings, Filter, Pattern};
-pub use logs::{diagram, lint, recording, report, transcript};
+pub use logs::{diagram, lint, recording, replay, report, transcript};
 pub use message::{Draft, Level, Message, MessageType, Priority, Timestamp, Verb};
 pub use syntax::{
     Diagnostic, Expr, ExprBuf, Name, Performative, ValueError, from_expr, from_str, to_expr,

@@ -6,13 +6,14 @@ use std::sync::{Mutex, PoisonError};
 use kqml::Filter;
 use kqml::knowledge::Limits;
 use kqml::net::{Agent, AgentBuilder};
+use kqml::replay::StandIn;
 use kqml::syntax::Printable;
 
 use crate::connect::Connect;
 use crate::facts;
 use crate::outcome::{Outcome, Status, Stop};
 use crate::output::{Output, count};
-use crate::replay::{self, StandIn};
+use crate::replay::{self, Part};
 
 /// Run an agent that answers from a file of facts, or as it did in a recording
 #[derive(clap::Args)]
@@ -98,10 +99,10 @@ fn answer_from_facts(file: &Path, builder: AgentBuilder, args: &Args, out: &Outp
 }
 
 fn stand_in(file: &Path, builder: AgentBuilder, args: &Args, out: &Output) -> Outcome {
-    let (mut script, _) = replay::read(file, &args.name, out)?;
+    let Part { mut script, file, .. } = replay::read(file, &args.name, out)?;
     let builder = script.groups.iter().fold(builder, |builder, it| builder.group(it.as_str()));
-    let (interests, file) = (std::mem::take(&mut script.interests), script.file.clone());
-    let known = count(script.steps.len() as u64, "recorded message");
+    let interests = std::mem::take(&mut script.interests);
+    let known = count(script.steps().len() as u64, "recorded message");
     let stand_in = Mutex::new(StandIn::new(script, &args.ignore));
     let builder = builder.on(Filter::any(), move |agent, message| {
         let answers = stand_in.lock().unwrap_or_else(PoisonError::into_inner).answer(&message);

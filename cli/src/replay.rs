@@ -1,26 +1,17 @@
 //! `kqml replay`
 
-mod kinds;
-mod reading;
-mod rehearsal;
-mod renaming;
-mod script;
-mod shape;
 mod stage;
-mod standin;
 
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
 use std::time::{Duration, Instant};
 
+use kqml::replay::{Collector, Difference, Error, Rehearsal, Script};
 use kqml::syntax::Printable;
 
-pub use reading::read;
-pub use standin::StandIn;
-
 use crate::connect::{self, Connect};
+use crate::input::Inputs;
 use crate::outcome::{Outcome, Status, Stop};
 use crate::output::{GREEN, Output, RED, count};
-use rehearsal::{Difference, Rehearsal};
 use stage::Stage;
 
 /// How long to go on listening after a wrong reply, and after the end of the recording.
@@ -48,30 +39,59 @@ pub struct Args {
     to: Connect,
 }
 
-/// A parameter's name, without its colon and in lower case.
+/// A parameter's name, with or without its colon.
 pub fn key(text: &str) -> Result<String, &'static str> {
     let name = text.strip_prefix(':').unwrap_or(text);
     let is_word = kqml::ExprBuf::word(name).is_ok();
-    is_word.then(|| name.to_ascii_lowercase()).ok_or("give a parameter such as :time")
+    is_word.then(|| text.to_string()).ok_or("give a parameter such as :time")
+}
+
+/// An agent's part in a file.
+pub struct Part {
+    pub script: Script,
+    /// The file's name, as messages give it.
+    pub file: String,
+    /// Whether all of the file could be understood.
+    pub status: Status,
+}
+
+pub fn read(path: &Path, agent: &str, out: &Output) -> Outcome<Part> {
+    let (mut collector, mut file) = (Collector::new(), String::new());
+    let tally = Inputs::of(path).each_recording(out, |source| {
+        file.clone_from(&source.name);
+        while let Some(record) = source.next_record() {
+            collector.add(&record).map_err(|problem| Stop::about(&file, problem))?;
+        }
+        Ok(())
+    })?;
+    if tally.status() == Status::Trouble {
+        return Err(Stop::about(file, "nothing is replayed"));
+    }
+    match collector.script(agent) {
+        Ok(script) => Ok(Part { script, file, status: tally.status() }),
+        Err(Error::NoSuchAgent { agent, known }) => {
+            Err(Stop::Trouble(format!("{file} has no agent `{agent}`; it has: {known}")))
+        }
+        Err(error) => Err(Stop::about(file, error)),
+    }
 }
 
 pub fn run(args: &Args, out: &Output) -> Outcome {
-    let (script, status) = read(&args.file, &args.agent, out)?;
-    if script.steps.is_empty() {
+    let Part { script, file, status } = read(&args.file, &args.agent, out)?;
+    let file = file.as_str();
+    if script.steps().is_empty() {
         let problem = format!("{} exchanges nothing that can be replayed", args.agent);
-        return Err(Stop::about(&script.file, problem));
+        return Err(Stop::about(file, problem));
     }
     for line in &script.orders {
-        let file = &script.file;
         out.warning(&format!("{file}:{line}: an exit, chdir or start-module is never repeated"));
     }
     let stage = Stage::open(&script, &args.to, args.timeout, out)?;
     let (rehearsal, now) = (Rehearsal::new(&script, &args.ignore), Instant::now());
-    let file = &script.file;
     let mut run =
         Run { args, out, file, stage, rehearsal, progress: now, last_heard: now, differences: 0 };
     let (mut played, mut expected) = (0, 0);
-    for (at, step) in script.steps.iter().enumerate() {
+    for (at, step) in script.steps().iter().enumerate() {
         if run.differences >= MAX_DIFFERENCES {
             out.text(&format!("{}:{}: stopping here\n", Printable(file), step.line))?;
             run.stage.close();
@@ -160,7 +180,7 @@ impl Run<'_> {
     }
 
     fn show_differences(&mut self) -> Outcome<()> {
-        for difference in self.rehearsal.differences.drain(..) {
+        for difference in self.rehearsal.take_differences() {
             self.differences += 1;
             show(&difference, self.file, self.args, self.out)?;
         }

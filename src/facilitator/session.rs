@@ -6,11 +6,9 @@ use std::time::Duration;
 
 use super::admission::identify;
 use super::context::Incoming;
-use super::dialect::Dialect;
 use super::{ConnectionId, Effect, Facilitator, Peer, Settings, Trace, Via};
 use crate::conversation::FACILITATOR;
 use crate::filter::Filter;
-use crate::logs::recording::Record;
 use crate::message::{Ids, Indexed, Message, Slot, Timestamp, UNKNOWN, Verb};
 use crate::router::BusError;
 use crate::syntax::{Name, Performative};
@@ -85,11 +83,6 @@ impl Session {
         self.facilitator.add_rule(filter, channel)
     }
 
-    /// Keeps the ways of TRIPS from now on, as one of its logs needs. Its orders are not carried out.
-    pub fn follow_trips(&mut self) {
-        self.facilitator.core.settings.dialect = Dialect::TRIPS;
-    }
-
     /// Has `respond` answer the mail of the agent `name` from now on.
     pub fn attach(
         &mut self,
@@ -146,17 +139,14 @@ impl Session {
         }
     }
 
-    /// Plays a record of a plain transcript. A record that says who got its message gives one
-    /// trace that says the same, and causes nothing: no agent gets it, and no question is opened.
-    /// Its registrations, subscriptions and adverts do count for what is played later.
-    pub fn play_record(&mut self, record: &Record) -> Vec<Trace> {
-        let message = &record.message;
-        let Some(receivers) = &record.receivers else {
-            return match message.born_as_kqml() {
-                Some(text) => self.play(text.performative().clone()),
-                None => self.play_message(message.clone()),
-            };
-        };
+    /// Traces a message whose receivers are known, without delivering it. If it sets something up
+    /// with the facilitator, that counts for what is played later.
+    pub(crate) fn play_delivered(
+        &mut self,
+        message: &Message,
+        receivers: &[Name],
+        time: Option<Timestamp>,
+    ) -> Vec<Trace> {
         if message.verb().sets_up() && receivers.iter().all(|name| *name == FACILITATOR) {
             let ids = self.facilitator.core.ids.clone();
             self.play(message.performative().without("receipt"));
@@ -165,13 +155,13 @@ impl Session {
         let core = &mut self.facilitator.core;
         let message = match message.born_as_kqml() {
             Some(text) => {
-                let time = record.time.unwrap_or(core.now);
+                let time = time.unwrap_or(core.now);
                 Message::lenient(text.clone(), core.ids.next_serial(), time)
             }
             None => message.clone(),
         };
         if let Some(trace) = core.trace(&message, Via::Recorded) {
-            trace.delivered_to.clone_from(receivers);
+            trace.delivered_to = receivers.to_vec();
             trace.is_original = true;
         }
         self.facilitator.settle();

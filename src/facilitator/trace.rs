@@ -4,7 +4,6 @@ use std::borrow::Cow;
 use std::fmt;
 
 use crate::conversation::FACILITATOR;
-use crate::logs::recording::Record;
 use crate::message::{Message, Timestamp};
 use crate::router::Why;
 use crate::syntax::Name;
@@ -84,24 +83,12 @@ pub struct Trace {
 }
 
 impl Trace {
-    /// The trace as a log records it. A message that was stopped has the facilitator as its receiver.
-    pub fn to_record(&self, time: Timestamp) -> Record {
-        Record::new(self.message.clone(), Some(self.receivers().into_owned()), Some(time), 0)
-    }
-
     /// Who got it, as a log records that.
     pub(crate) fn receivers(&self) -> Cow<'_, [Name]> {
         match self.via {
             Via::Refused | Via::Late => Cow::Owned(vec![FACILITATOR.into()]),
             _ => Cow::Borrowed(&self.delivered_to),
         }
-    }
-
-    /// The trace as a transcript would have it. A session only guesses who got an agent's message,
-    /// so that is left out.
-    pub(crate) fn as_written(&self) -> Record {
-        let is_known = !self.is_original || self.via == Via::Recorded;
-        Record::new(self.message.clone(), is_known.then(|| self.delivered_to.clone()), None, 0)
     }
 
     #[cfg(feature = "net")]

@@ -3,6 +3,7 @@
 pub mod diagram;
 pub mod lint;
 pub mod recording;
+pub mod replay;
 pub mod report;
 pub(crate) mod timeline;
 pub mod transcript;

@@ -9,10 +9,9 @@ use std::time::{Duration, Instant};
 use kqml::bus::Failure;
 use kqml::net::blocking::{self, Agent, Answers};
 use kqml::net::{self, Error};
+use kqml::replay::{self, Script};
 use kqml::{ExprBuf, Filter, Message, Name, Performative};
 
-use super::kinds::{self, FACILITATOR};
-use super::script::Script;
 use crate::connect::{self, Connect};
 use crate::outcome::{Outcome, Stop};
 use crate::output::Output;
@@ -46,7 +45,7 @@ impl Stage {
         let is_tapped = Arc::new(AtomicBool::new(true));
         let (mail, tapped, agent) = (sender.clone(), is_tapped.clone(), script.agent.clone());
         let handler = blocking::handler(move |_, message: Message| {
-            if message.sender() == FACILITATOR {
+            if message.sender() == "facilitator" {
                 if let Some(error) = Error::from_reply(&message) {
                     let label = message.reply_to().map(|it| format!("{it}: ")).unwrap_or_default();
                     let _ = mail.send(Heard::Notice(format!("{label}{error}")));
@@ -131,7 +130,7 @@ impl Stage {
         while let Ok(heard) = self.heard.recv_timeout(limit.saturating_sub(start.elapsed())) {
             match heard {
                 Heard::Said(message) => {
-                    let receiver = kinds::name(&message, "receiver");
+                    let receiver = replay::receiver(&message);
                     if receiver.is_none_or(|name| !self.bystanders.contains(&name)) {
                         return Ok(Some(message));
                     }

@@ -26,12 +26,9 @@ pub(crate) use {
     picture::MAX_LANES,
 };
 
-use crate::conversation::FACILITATOR;
 use crate::facilitator::Trace;
 use crate::filter::Filter;
-use crate::logs::recording::{Event, Record};
-use crate::message::{Indexed, Message, Timestamp};
-use crate::syntax::{Name, Performative};
+use crate::logs::recording::Event;
 use picture::Picture;
 use playback::Playback;
 use rows::Selection;
@@ -108,15 +105,6 @@ impl Diagram {
     /// Adds the traces of one step of a session.
     pub fn add(&mut self, traces: &[Trace]) {
         self.playback.add_step(traces, &self.selection);
-    }
-
-    /// Adds a message whose receivers are known from a log, so that no session has to play it.
-    pub fn add_recorded(&mut self, message: Performative, receivers: Vec<Name>) {
-        let message = Message::lenient(Indexed::new(message), 0, Timestamp::UNIX_EPOCH);
-        let named = message.recipient().or(message.verb().sets_up().then_some(FACILITATOR));
-        let receivers =
-            named.filter(|_| receivers.is_empty()).map_or(receivers, |name| vec![name.into()]);
-        self.add_event(&Event::Message(Record::new(message, Some(receivers), None, 0)));
     }
 
     /// Adds an event of a log, as it was recorded. The messages of a plain transcript name no

@@ -14,6 +14,7 @@
 //! ```
 
 mod fipa;
+mod playing;
 mod record;
 mod threads;
 mod trips;

@@ -2,13 +2,15 @@
 
 use std::collections::{HashMap, HashSet};
 
-use kqml::{Expr, Message, Name, Performative, Verb};
-
-use super::kinds::{self, Broadcasts, FACILITATOR};
+use super::kinds::{self, Broadcasts};
 use super::shape;
+use crate::conversation::FACILITATOR;
+use crate::message::{Message, Verb};
+use crate::syntax::{Expr, Name, Performative};
 
 /// A message of a recording, whoever it concerns.
-pub struct Passed {
+#[derive(Debug)]
+pub(super) struct Passed {
     pub message: Message,
     pub receivers: Vec<Name>,
     pub line: u64,
@@ -16,49 +18,54 @@ pub struct Passed {
     pub answers: Option<usize>,
 }
 
+/// A message that the agent got or said.
+#[derive(Debug)]
 pub struct Step {
+    /// The message as it was recorded, without any token or request for a receipt.
     pub message: Performative,
-    pub sender: Name,
+    pub(super) sender: Name,
+    /// Its line in the recording.
     pub line: u64,
     /// Whether the agent said it. If not, it got it.
     pub is_said: bool,
     /// Whether it waits for an answer.
-    pub asks: bool,
+    pub(super) asks: bool,
     /// Whether it had no address, and reached the agent through a subscription.
-    pub is_by_subscription: bool,
+    pub(super) is_by_subscription: bool,
     /// The earlier step that it replies to.
-    pub answers: Option<usize>,
+    pub(super) answers: Option<usize>,
 }
 
 impl Step {
-    pub fn verb(&self) -> Verb {
+    pub(super) fn verb(&self) -> Verb {
         Verb::of(self.message.verb())
     }
 
-    pub fn label(&self, key: &str) -> Option<Expr<'_>> {
+    pub(super) fn label(&self, key: &str) -> Option<Expr<'_>> {
         shape::label(&self.message, key)
     }
 }
 
-#[derive(Default)]
+/// One agent's part in a recording.
+#[derive(Debug)]
 pub struct Script {
-    pub file: String,
+    /// The agent.
     pub agent: Name,
-    pub steps: Vec<Step>,
+    pub(super) steps: Vec<Step>,
     /// What the agent announced on starting. A live agent has usually done so before the replay.
-    pub greetings: Vec<Step>,
+    pub(super) greetings: Vec<Step>,
     /// The agent's groups.
     pub groups: Vec<Name>,
     /// The agent's subscriptions and adverts, with their lines.
     pub interests: Vec<(u64, Performative)>,
     /// The names to play, each with the groups through which the agent reached it.
     pub others: Vec<(Name, Vec<Name>)>,
-    /// The lines of the orders that the agent got, which are left out.
+    /// The lines of each `exit`, `chdir` and `start-module` that the agent got. They are left out.
     pub orders: Vec<u64>,
 }
 
 /// The name under which an agent is played. Some names are only the facilitator's to give.
-pub fn playable(name: &Name) -> Name {
+pub(super) fn playable(name: &Name) -> Name {
     let text = name.as_str().to_ascii_lowercase();
     let is_reserved = text == FACILITATOR || text == "unknown" || text.starts_with("anonymous-");
     if is_reserved { Name::from(&*format!("replay-{text}")) } else { name.clone() }
@@ -73,7 +80,7 @@ fn sender(message: &Message) -> Name {
 }
 
 /// Everyone who sent or got a message, in order of appearance.
-pub fn agents(recording: &[Passed]) -> Vec<Name> {
+pub(super) fn agents(recording: &[Passed]) -> Vec<Name> {
     let mut seen = HashSet::from([Name::from(FACILITATOR)]);
     let each = recording.iter().flat_map(|it| [vec![sender(&it.message)], it.receivers.clone()]);
     each.flatten().filter(|name| seen.insert(name.clone())).collect()
@@ -106,9 +113,22 @@ fn add_responders(recording: &mut [Passed]) {
 }
 
 impl Script {
-    pub fn new(file: String, agent: Name, mut recording: Vec<Passed>) -> Self {
+    /// What the agent got and said, in order.
+    pub fn steps(&self) -> &[Step] {
+        &self.steps
+    }
+
+    pub(super) fn new(agent: Name, mut recording: Vec<Passed>) -> Self {
         add_responders(&mut recording);
-        let mut script = Script { file, agent, ..Script::default() };
+        let mut script = Script {
+            agent,
+            steps: Vec::new(),
+            greetings: Vec::new(),
+            groups: Vec::new(),
+            interests: Vec::new(),
+            others: Vec::new(),
+            orders: Vec::new(),
+        };
         let (mut places, mut left_out) = (HashMap::new(), HashSet::new());
         let (mut broadcasts, mut cast) = (Broadcasts::default(), Cast::default());
         let mut has_subscribed = false;
@@ -233,7 +253,7 @@ impl Cast {
 
     /// Adds those who got a message. If it was addressed to none of them, its address is a group.
     fn add_receivers(&mut self, passed: &Passed) {
-        let address = kinds::name(passed.message.performative(), "receiver");
+        let address = kinds::receiver(passed.message.performative());
         let group = address.filter(|name| *name != FACILITATOR && !passed.receivers.contains(name));
         for name in passed.receivers.iter().filter(|name| **name != FACILITATOR) {
             self.add(name, group.as_ref());
@@ -243,20 +263,19 @@ impl Cast {
 
 #[cfg(test)]
 pub mod tests {
-    use kqml::recording::{Event, Recording};
-    use kqml::transcript::Transcript;
-
-    use super::super::reading::Collector;
     use super::*;
+    use crate::logs::recording::{Event, Recording};
+    use crate::logs::replay::Collector;
+    use crate::logs::transcript::Transcript;
 
     pub fn script(text: &str, agent: &str) -> Script {
         let mut collector = Collector::new();
         for event in Recording::new(Transcript::new(text.as_bytes())) {
             if let Event::Message(record) = event.unwrap() {
-                collector.add(record).unwrap();
+                collector.add(&record).unwrap();
             }
         }
-        Script::new("test".into(), agent.into(), collector.passed)
+        collector.script(agent).unwrap()
     }
 
     fn lines(script: &Script) -> Vec<(u64, bool)> {

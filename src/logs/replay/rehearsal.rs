@@ -2,12 +2,11 @@
 
 use std::collections::{HashMap, VecDeque};
 
-use kqml::{ExprBuf, Performative};
-
 use super::kinds::{self, Broadcasts};
 use super::renaming::Renaming;
 use super::script::{Script, Step, playable};
 use super::shape::{self, Token, label};
+use crate::syntax::{Expr, ExprBuf, Performative};
 
 /// How many messages, and how much text, may wait for their place in the script.
 const MAX_WAITING: usize = 1000;
@@ -15,23 +14,37 @@ const MAX_WAITING_BYTES: usize = 32 << 20;
 /// How many steps ahead a message is looked for, before it is taken for a changed one.
 const LOOK_AHEAD: usize = 100;
 
+/// A way in which the live agent departs from its script.
+#[derive(Debug)]
 pub enum Difference<'a> {
+    /// In place of this step, it said something else.
     Changed(&'a Step, Performative),
+    /// It did not say this step.
     Missing(&'a Step),
     /// The recording lacks it. It came after the message on this line was played.
     Extra(Option<u64>, Performative),
 }
 
 /// Something that the live agent has said.
+#[derive(Debug)]
 struct Said {
     message: Performative,
     tokens: Vec<Token>,
     after: Option<u64>,
 }
 
+/// One run through a script. The caller takes [`Script::steps`] in order: it plays those that the
+/// agent got, and waits for those that it said.
+///
+/// Generated symbols and labels may differ from the recording's, if they do so consistently.
+///
+/// # Panics
+///
+/// A method that takes `at` panics unless that is the index of one of the script's steps.
+#[derive(Debug)]
 pub struct Rehearsal<'a> {
     script: &'a Script,
-    ignored: &'a [String],
+    ignored: Vec<String>,
     renaming: Renaming,
     broadcasts: Broadcasts,
     waiting: VecDeque<Said>,
@@ -39,15 +52,16 @@ pub struct Rehearsal<'a> {
     /// The steps that the live agent has said, each with the label that it gave.
     labels: HashMap<usize, Option<ExprBuf>>,
     last_played: Option<u64>,
-    /// The differences that have not been shown yet.
-    pub differences: Vec<Difference<'a>>,
+    /// The differences that have not been taken yet.
+    differences: Vec<Difference<'a>>,
 }
 
 impl<'a> Rehearsal<'a> {
-    pub fn new(script: &'a Script, ignored: &'a [String]) -> Self {
+    /// A rehearsal that does not compare the parameters in `ignored`, such as `:time`, at any depth.
+    pub fn new(script: &'a Script, ignored: &[String]) -> Self {
         Rehearsal {
             script,
-            ignored,
+            ignored: shape::keys(ignored),
             renaming: Renaming::default(),
             broadcasts: Broadcasts::default(),
             waiting: VecDeque::new(),
@@ -82,11 +96,12 @@ impl<'a> Rehearsal<'a> {
         if !step.is_by_subscription {
             message = message.with("receiver", self.script.agent.as_str()).ok()?;
         }
-        self.renaming.pin(&shape::of(&step.message, self.ignored));
+        self.renaming.pin(&shape::of(&step.message, &self.ignored));
         self.last_played = Some(step.line);
         message.with("sender", playable(&step.sender).as_str()).ok()
     }
 
+    /// Whether another message can be heard without an earlier one being counted as extra.
     pub fn has_room(&self) -> bool {
         self.waiting.len() < MAX_WAITING && self.waiting_bytes < MAX_WAITING_BYTES
     }
@@ -99,7 +114,7 @@ impl<'a> Rehearsal<'a> {
         while !self.has_room() {
             self.reject(0);
         }
-        let tokens = shape::of(&message, self.ignored);
+        let tokens = shape::of(&message, &self.ignored);
         self.waiting_bytes += message.as_str().len();
         self.waiting.push_back(Said { message, tokens, after: self.last_played });
     }
@@ -107,7 +122,7 @@ impl<'a> Rehearsal<'a> {
     /// Whether the live agent has said this step. If so, the step is done.
     pub fn find(&mut self, at: usize) -> bool {
         let step = &self.script.steps[at];
-        let tokens = shape::of(&step.message, self.ignored);
+        let tokens = shape::of(&step.message, &self.ignored);
         let found = self.waiting.iter().position(|said| self.fits(step, &tokens, said));
         let Some(mut found) = found else { return false };
         // The replies to one question have an order, so any that came before this one are extra.
@@ -133,7 +148,7 @@ impl<'a> Rehearsal<'a> {
         let later = self.script.steps[at + 1..].iter().take(LOOK_AHEAD).filter(|it| it.is_said);
         let is_for_later = |said| {
             let mut alike = later.clone().filter(|step| self.same_address(step, said));
-            alike.any(|step| self.fits(step, &shape::of(&step.message, self.ignored), said))
+            alike.any(|step| self.fits(step, &shape::of(&step.message, &self.ignored), said))
         };
         let resembles = |said: &Said| {
             let is_same_verb = said.message.verb().eq_ignore_ascii_case(step.message.verb());
@@ -156,6 +171,11 @@ impl<'a> Rehearsal<'a> {
         }
     }
 
+    /// The differences that have been found since the last call.
+    pub fn take_differences(&mut self) -> Vec<Difference<'a>> {
+        std::mem::take(&mut self.differences)
+    }
+
     fn take(&mut self, found: usize) -> Option<Said> {
         let said = self.waiting.remove(found)?;
         self.waiting_bytes -= said.message.as_str().len();
@@ -164,12 +184,12 @@ impl<'a> Rehearsal<'a> {
 
     fn accept(&mut self, at: usize, found: usize) -> Option<Performative> {
         let (step, said) = (&self.script.steps[at], self.take(found)?);
-        self.renaming.learn(&shape::of(&step.message, self.ignored), &said.tokens);
+        self.renaming.learn(&shape::of(&step.message, &self.ignored), &said.tokens);
         let live = label(&said.message, "reply-with");
         if let Some((recorded, live)) = step.label("reply-with").zip(live) {
             self.renaming.bind_label(recorded.as_str(), live.as_str());
             // A generated label may come again in content.
-            let word = |label: kqml::Expr<'_>| [Token::Word(label.as_str().into())];
+            let word = |label: Expr<'_>| [Token::Word(label.as_str().into())];
             self.renaming.learn(&word(recorded), &word(live));
         }
         self.labels.insert(at, live.map(ExprBuf::from));
@@ -179,7 +199,7 @@ impl<'a> Rehearsal<'a> {
     fn reject(&mut self, found: usize) {
         let Some(said) = self.take(found) else { return };
         let mut greetings = self.script.greetings.iter().take(LOOK_AHEAD);
-        if !greetings.any(|step| self.fits(step, &shape::of(&step.message, self.ignored), &said)) {
+        if !greetings.any(|step| self.fits(step, &shape::of(&step.message, &self.ignored), &said)) {
             self.differences.push(Difference::Extra(said.after, said.message));
         }
     }
@@ -201,7 +221,7 @@ impl<'a> Rehearsal<'a> {
             (None, Some(_)) => step.answers.is_some(),
             (None, None) => true,
         };
-        let receivers = [&step.message, &said.message].map(|it| kinds::name(it, "receiver"));
+        let receivers = [&step.message, &said.message].map(kinds::receiver);
         let is_same_receiver = match receivers {
             [Some(old), Some(new)] => playable(&old) == new,
             [None, None] => true,
@@ -265,6 +285,16 @@ mod tests {
         assert_eq!(differences(&[7, 2]), ["changed 2"]);
         assert_eq!(differences(&[7, 1, 2]), ["extra 7"]);
         assert_eq!(differences(&[2, 1]), ["extra 2", "missing 3"]);
+    }
+
+    #[test]
+    fn an_ignored_parameter_may_be_named_with_its_colon_and_in_any_case() {
+        let script = script("(tell :sender s :receiver b :content (done :time 1))", "s");
+        for (ignored, is_found) in [(":TIME", true), ("time", true), (":date", false)] {
+            let mut rehearsal = Rehearsal::new(&script, &[ignored.into()]);
+            rehearsal.hear("(tell :receiver b :content (done :time 2))".parse().unwrap());
+            assert_eq!(rehearsal.find(0), is_found, "{ignored}");
+        }
     }
 
     #[test]

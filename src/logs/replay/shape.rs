@@ -1,7 +1,6 @@
 //! A message as a flat list of tokens, without what does not count when two are compared.
 
-use kqml::syntax::ExprKind;
-use kqml::{Expr, Performative};
+use crate::syntax::{Expr, ExprKind, Performative};
 
 /// The parameters of a whole message that say where it goes, and not what it means.
 const ENVELOPE: [&str; 10] = [
@@ -32,6 +31,11 @@ pub enum Token {
 /// `word` without a package prefix such as `common-lisp-user::`.
 pub fn bare(word: &str) -> &str {
     word.rsplit(':').next().unwrap_or(word)
+}
+
+/// The names of parameters as [`of`] takes them: without their colons, and in lower case.
+pub fn keys(names: &[String]) -> Vec<String> {
+    names.iter().map(|name| name.strip_prefix(':').unwrap_or(name).to_ascii_lowercase()).collect()
 }
 
 /// The value of a label. One that is `nil` counts as absent.

@@ -2,9 +2,8 @@
 
 use std::collections::{HashMap, HashSet};
 
-use kqml::{Name, Performative};
-
 use super::shape::Token;
+use crate::syntax::{Name, Performative};
 
 /// A symbol with this many digits is taken to be generated. `shop-2` and `A380` are names.
 const GENERATED_DIGITS: usize = 4;
@@ -27,7 +26,7 @@ fn may_stand_for(recorded: &str, live: &str) -> bool {
 }
 
 /// Symbols are renamed one to one. A label may be used again, and so keeps only its latest meaning.
-#[derive(Default)]
+#[derive(Debug, Default)]
 pub struct Renaming {
     symbols: HashMap<Name, Name>,
     taken: HashSet<Name>,

@@ -2,12 +2,13 @@
 
 use std::collections::{HashMap, VecDeque};
 
-use kqml::{Message, Name, Performative, Verb};
-
-use super::kinds::{self, FACILITATOR};
+use super::kinds;
 use super::renaming::{Renaming, is_generated, stem};
 use super::script::{Script, Step};
 use super::shape::{self, Token};
+use crate::conversation::FACILITATOR;
+use crate::message::{Message, Verb};
+use crate::syntax::{Name, Performative};
 
 /// How many live standing questions are remembered. The oldest are forgotten.
 const MAX_STANDING: usize = 1024;
@@ -27,15 +28,23 @@ const INCIDENTAL: [&str; 10] = [
 ];
 
 /// The steps at which the agent got one message, and how many of them have been used.
-#[derive(Default)]
+#[derive(Debug, Default)]
 struct Occasions {
     steps: Vec<usize>,
     used: usize,
 }
 
-/// A live standing question's step, and an empty reply to it.
-type Standing = (usize, Performative);
+/// A live standing question.
+#[derive(Debug)]
+struct Standing {
+    /// The step at which the recorded agent got the like of it.
+    asked: usize,
+    /// An empty reply to it.
+    address: Performative,
+}
 
+/// Answers messages as a recorded agent answered the like of them. It asks and orders nothing.
+#[derive(Debug)]
 pub struct StandIn {
     script: Script,
     ignored: Vec<String>,
@@ -114,8 +123,10 @@ fn readdressed(message: &Performative, address: &Performative) -> Option<Perform
 }
 
 impl StandIn {
+    /// A stand-in that does not compare the parameters in `ignored`, such as `:time`, at any depth.
     pub fn new(script: Script, ignored: &[String]) -> Self {
-        let ignored: Vec<_> = ignored.iter().cloned().chain(INCIDENTAL.map(String::from)).collect();
+        let mut ignored = shape::keys(ignored);
+        ignored.extend(INCIDENTAL.map(String::from));
         let (mut exact, mut alike) =
             (HashMap::<_, Occasions>::new(), HashMap::<_, Occasions>::new());
         for (at, step) in script.steps.iter().enumerate().filter(|(_, step)| !step.is_said) {
@@ -144,7 +155,7 @@ impl StandIn {
                     if self.standing.len() == MAX_STANDING {
                         self.standing.pop_front();
                     }
-                    self.standing.push_back((at, address.clone()));
+                    self.standing.push_back(Standing { asked: at, address: address.clone() });
                 }
                 self.react(at, is_repeat, message, &tokens, &address)
             }
@@ -198,13 +209,13 @@ impl StandIn {
                     // A `next` or a `discard` concerns only its sender's own question.
                     let is_own = matches!(message.verb(), Verb::Next | Verb::Rest | Verb::Discard);
                     let askers = self.standing.iter().filter(|it| {
-                        it.0 == question && (!is_own || is_about(message, it, &self.given))
+                        it.asked == question && (!is_own || is_about(message, it, &self.given))
                     });
-                    said.extend(askers.filter_map(|(_, address)| readdressed(&text, address)));
+                    said.extend(askers.filter_map(|it| readdressed(&text, &it.address)));
                 }
                 // Otherwise two stand-ins could keep each other talking for ever.
                 None if is_repeat => {}
-                None if kinds::name(&text, "receiver").as_ref() == Some(&heard.sender) => {
+                None if kinds::receiver(&text).as_ref() == Some(&heard.sender) => {
                     said.extend(text.with("receiver", message.sender()).ok());
                 }
                 None => said.push(text),
@@ -215,12 +226,13 @@ impl StandIn {
 }
 
 /// Whether `message` is from the asker of a standing question, and not about another.
-fn is_about(message: &Message, (asked, address): &Standing, given: &HashMap<Name, usize>) -> bool {
+fn is_about(message: &Message, standing: &Standing, given: &HashMap<Name, usize>) -> bool {
+    let Standing { asked, address } = standing;
     let quotes_it = |label: &str| {
         address.get("in-reply-to").is_some_and(|own| own.text().eq_ignore_ascii_case(label))
             || given.get(&Name::from(label)) == Some(asked)
     };
-    kinds::name(address, "receiver").is_some_and(|asker| asker == message.sender())
+    kinds::receiver(address).is_some_and(|asker| asker == message.sender())
         && message.reply_to().is_none_or(quotes_it)
 }
 

@@ -1,10 +1,14 @@
 //! Recognises the messages that are not simply played or compared.
 
-use kqml::{Expr, Name, Performative, Verb};
-
 use super::shape::bare;
+use crate::conversation::FACILITATOR;
+use crate::message::Verb;
+use crate::syntax::{Expr, Name, Performative};
 
-pub const FACILITATOR: &str = "facilitator";
+/// The agent that `message` is addressed to, by a plain name or by a FIPA identifier.
+pub fn receiver(message: &Performative) -> Option<Name> {
+    name(message, "receiver")
+}
 
 /// The agent that `message` names under `key`.
 pub fn name(message: &Performative, key: &str) -> Option<Name> {
@@ -17,7 +21,7 @@ pub fn name(message: &Performative, key: &str) -> Option<Name> {
 /// Whether the facilitator itself acts on `message`.
 pub fn is_for_facilitator(message: &Performative) -> bool {
     use Verb::*;
-    match (name(message, "receiver"), Verb::of(message.verb())) {
+    match (receiver(message), Verb::of(message.verb())) {
         (_, Broadcast | Forward) => false,
         (Some(receiver), _) => receiver == FACILITATOR,
         (None, Register | Unregister | TransportAddress | Pipe | Break) => true,
@@ -47,7 +51,7 @@ pub fn is_order(message: &Performative) -> bool {
 }
 
 /// Tells a `broadcast` from the copies that the facilitator then makes in its sender's name.
-#[derive(Default)]
+#[derive(Debug, Default)]
 pub struct Broadcasts(Option<Performative>);
 
 impl Broadcasts {
