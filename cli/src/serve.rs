@@ -60,7 +60,7 @@ pub struct Shared {
     #[arg(long, value_name = "NAME", conflicts_with = "portable")]
     portable_for: Vec<String>,
     #[command(flatten)]
-    questions: Questions,
+    questions: QuestionFlags,
     #[command(flatten)]
     limits: Capacities,
     #[command(flatten)]
@@ -69,7 +69,7 @@ pub struct Shared {
 
 #[derive(clap::Args)]
 #[command(next_help_heading = "Questions")]
-struct Questions {
+struct QuestionFlags {
     /// The deadline of rounds and brokered questions that set none
     #[arg(long, value_name = "SECONDS", value_parser = seconds, default_value = "30")]
     timeout: Duration,

@@ -120,7 +120,6 @@ pub(super) struct Observations {
 
 impl Observations {
     /// Marks the message with this number as the one that a connection sent.
-    #[inline]
     pub fn mark_original(&mut self, number: u64) {
         if let Some(trace) = self.traces.iter_mut().find(|trace| trace.number == number) {
             trace.is_original = true;

@@ -6,7 +6,7 @@ use crate::filter::Filter;
 use crate::logs::diagram::{Tone, remarks};
 use crate::logs::lint::Finding;
 use crate::logs::recording::{Record, Threads};
-use crate::logs::timeline::{Link, Question, Role};
+use crate::logs::timeline::{Link, RecordedQuestion, Role};
 use crate::message::Timestamp;
 use crate::syntax::Name;
 
@@ -123,7 +123,7 @@ impl History {
     }
 
     /// The question that an entry asks.
-    pub fn question(&self, entry: &Entry) -> Option<&Question> {
+    pub fn question(&self, entry: &Entry) -> Option<&RecordedQuestion> {
         let timeline = &self.stretches[entry.stretch].threads.timeline;
         timeline.question(entry.position).filter(|_| entry.incident.is_none())
     }

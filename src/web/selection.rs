@@ -8,7 +8,7 @@ use crate::filter::Filter;
 use crate::net::http::HttpError;
 
 /// The page's filter box and its housekeeping switch, as they come in a query.
-#[derive(Clone, Deserialize, PartialEq, Eq)]
+#[derive(Clone, Deserialize, PartialEq, Eq, Hash)]
 pub(super) struct Wanted {
     #[serde(default)]
     filter: String,

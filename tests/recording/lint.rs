@@ -111,18 +111,15 @@ const BROKEN: &[(Code, usize, &[&str])] = &[
 
 #[test]
 fn each_break_is_found_among_good_conversations_and_nothing_else_is() {
-    for mut seed in 0..30_u64 {
-        let mut below = |count: usize| {
-            seed = seed.wrapping_mul(6364136223846793005).wrapping_add(1442695040888963407);
-            (seed >> 33) as usize % count
-        };
+    for seed in 0..30 {
+        let mut random = fastrand::Rng::with_seed(seed);
         let good = GOOD.iter().map(|messages| (None, *messages));
         let broken = BROKEN.iter().map(|(code, at, messages)| (Some((*at, *code)), *messages));
         let mut open: Vec<_> = good.chain(broken).enumerate().map(|it| (it, 0)).collect();
         let (mut text, mut expected) = (String::new(), Vec::new());
         // The conversations are interleaved at random.
         for line in 1.. {
-            let chosen = below(open.len());
+            let chosen = random.usize(..open.len());
             let ((number, (finding, messages)), next) = &mut open[chosen];
             text += &message(&messages[*next].replace('#', &number.to_string()));
             expected.extend(finding.filter(|(at, _)| at == next).map(|(_, code)| (line, code)));

@@ -8,7 +8,7 @@ use std::{env, thread};
 use kqml::{Message, Verb};
 use tempfile::tempdir;
 
-use crate::{Process, chance, exported};
+use crate::{Process, exported};
 
 fn number(message: &Message, key: &str) -> u64 {
     message.performative().get(key).unwrap().as_str().parse().unwrap()
@@ -18,7 +18,7 @@ fn number(message: &Message, key: &str) -> u64 {
 #[test]
 fn every_message_with_a_receipt_comes_after_a_kill_in_order_and_under_one_number() {
     let kills = env::var("KILLS").map_or(6, |kills| kills.parse().unwrap());
-    let (folder, mut below) = (tempdir().unwrap(), chance(7));
+    let (folder, mut random) = (tempdir().unwrap(), fastrand::Rng::with_seed(7));
     let (mut owed, mut confirmed, mut numbers) =
         (BTreeSet::new(), BTreeSet::new(), BTreeMap::new());
     let mut receipts = 0;
@@ -47,7 +47,7 @@ fn every_message_with_a_receipt_comes_after_a_kill_in_order_and_under_one_number
         }
 
         // Some are left unconfirmed, and have to come once more.
-        let (done, left) = got.split_at(got.len().saturating_sub(below(20) as usize).max(1));
+        let (done, left) = got.split_at(got.len().saturating_sub(random.usize(..20)).max(1));
         done.iter().for_each(|(_, delivery)| b.send(&format!("(ack :delivery {delivery})")));
         assert_eq!(b.exchange(&format!("ack :delivery {}", done[0].1)).verb(), Verb::Reply);
         confirmed.extend(done.iter().map(|(content, _)| *content));
@@ -67,13 +67,13 @@ fn every_message_with_a_receipt_comes_after_a_kill_in_order_and_under_one_number
                 }
             }
         });
-        let (mut server, fatal) = (Some(server), 1 + below(500));
+        let (mut server, fatal) = (Some(server), random.u64(1..=500));
         for (receipt, count) in std::iter::from_fn(|| a.next()).zip(1..) {
             assert_eq!(receipt.verb(), Verb::Reply);
             owed.insert(number(&receipt, "in-reply-to"));
             receipts += 1;
             if count == fatal {
-                thread::sleep(Duration::from_micros(below(20_000)));
+                thread::sleep(Duration::from_micros(random.u64(..20_000)));
                 server = None;
             }
         }

@@ -9,7 +9,7 @@ use kqml::Level;
 use kqml::store::{DurableBus, Error};
 use tempfile::{TempDir, tempdir};
 
-use crate::{KQML, Process, chance, exported};
+use crate::{KQML, Process, exported};
 
 /// Written by the first release. Every later one must open it, so it is never made anew.
 const FIXTURE: &str = concat!(env!("CARGO_MANIFEST_DIR"), "/tests/store/format-1");
@@ -124,12 +124,12 @@ fn a_newer_or_damaged_or_busy_store_is_refused_and_left_as_it_was() {
 
 #[test]
 fn random_damage_is_either_refused_or_harmless() {
-    let (folder, mut below, mut refused) = (fixture(), chance(1), 0);
+    let (folder, mut random, mut refused) = (fixture(), fastrand::Rng::with_seed(1), 0);
     let whole = contents(&folder)[1].clone().unwrap();
     let used: Vec<_> = (0..whole.len()).filter(|at| whole[*at] != 0).collect();
     for _ in 0..100 {
         let mut bytes = whole.clone();
-        bytes[used[below(used.len() as u64) as usize]] ^= 1 << below(8);
+        bytes[used[random.usize(..used.len())]] ^= 1 << random.u8(..8);
         fs::write(folder.path().join(FILES[1]), bytes).unwrap();
         let mut text = Vec::new();
         match kqml::store::export(folder.path(), &mut text) {

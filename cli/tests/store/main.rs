@@ -76,12 +76,3 @@ impl Wire {
         self.next().unwrap()
     }
 }
-
-/// Numbers below `bound`, the same for each seed.
-fn chance(mut state: u64) -> impl FnMut(u64) -> u64 {
-    move |bound| {
-        state =
-            state.wrapping_mul(6_364_136_223_846_793_005).wrapping_add(1_442_695_040_888_963_407);
-        (state >> 33) % bound
-    }
-}

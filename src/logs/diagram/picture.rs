@@ -8,7 +8,7 @@ use super::caption::{Tone, caption, truncate};
 use super::remarks::{asked, missing};
 use super::rows::{Row, Rows};
 use crate::logs::lint::Code;
-use crate::logs::timeline::{Question, Role};
+use crate::logs::timeline::{RecordedQuestion, Role};
 use crate::message::{Message, Timestamp};
 use crate::syntax::Name;
 
@@ -106,7 +106,7 @@ impl Lanes {
     }
 
     /// The lane that a row's arrow leaves, and the lanes that it points at.
-    fn of_row(&mut self, row: &Row, question: Option<&Question>) -> (usize, Vec<usize>) {
+    fn of_row(&mut self, row: &Row, question: Option<&RecordedQuestion>) -> (usize, Vec<usize>) {
         let from = self.of(&row.message.sender().into());
         let mut to: Vec<_> = match question.and_then(|question| asked(question, &row.receivers)) {
             Some(asked) => asked.map(|name| self.of(name)).collect(),

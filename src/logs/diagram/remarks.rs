@@ -2,7 +2,7 @@
 
 use super::caption::{Tone, truncate};
 use crate::conversation::FACILITATOR;
-use crate::logs::timeline::{Question, Timeline};
+use crate::logs::timeline::{RecordedQuestion, Timeline};
 use crate::message::{Indexed, Message, Timestamp};
 use crate::syntax::{Name, Writer};
 
@@ -19,7 +19,7 @@ pub(crate) fn is_routine(message: &Message) -> bool {
 /// The agents that a question's arrow points at, where its replies and the facilitator's summary
 /// show that better than its `receivers` do.
 pub(crate) fn asked<'a>(
-    question: &'a Question,
+    question: &'a RecordedQuestion,
     receivers: &[Name],
 ) -> Option<impl Iterator<Item = &'a Name> + use<'a>> {
     let has_arrived = receivers != [FACILITATOR] && !question.reached_nobody;
@@ -46,7 +46,7 @@ pub(crate) fn incident(
 
 /// What a question still lacks, in words. A subscription is owed nothing, but for a first reply
 /// if its message has a deadline.
-pub(crate) fn missing(question: &Question, message: &Message) -> Option<String> {
+pub(crate) fn missing(question: &RecordedQuestion, message: &Message) -> Option<String> {
     let is_owed_nothing = question.is_standing()
         && (question.has_replies() || !message.is_question())
         || question.is_recruitment && question.has_known_audience();

@@ -6,7 +6,7 @@ use super::caption::Tone;
 use super::remarks::{incident, is_routine};
 use crate::filter::Filter;
 use crate::logs::lint::Code;
-use crate::logs::timeline::{Link, Question, Record, Timeline};
+use crate::logs::timeline::{Link, Record, RecordedQuestion, Timeline};
 use crate::message::{Message, Timestamp};
 use crate::syntax::Name;
 
@@ -130,7 +130,7 @@ impl Rows {
     }
 
     /// The question that a row asks.
-    pub fn question(&self, row: &Row) -> Option<&Question> {
+    pub fn question(&self, row: &Row) -> Option<&RecordedQuestion> {
         self.timeline.question(row.position).filter(|_| row.incident.is_none())
     }
 

@@ -1,15 +1,15 @@
 //! Questions and streams that never end.
 
 use super::finding::{Code, Draft, Finding, list};
-use crate::logs::timeline::{Origin, Question};
+use crate::logs::timeline::{Origin, RecordedQuestion};
 use crate::message::Verb;
 
-pub(super) fn is_broken(question: &Question) -> bool {
+pub(super) fn is_broken(question: &RecordedQuestion) -> bool {
     question.is_unanswered() || question.unended_streams().next().is_some()
 }
 
 /// What is wrong with a question, now that nothing more will come.
-pub(super) fn check(question: &Question, position: usize) -> Option<Finding> {
+pub(super) fn check(question: &RecordedQuestion, position: usize) -> Option<Finding> {
     let origin = question.origin.as_ref().filter(|_| is_broken(question))?;
     let (asker, verb) = (&question.asker, origin.verb_text());
     let quoting = match question.label.as_str() {

@@ -1,6 +1,6 @@
 //! Verbs that may only follow one other verb.
 
-use indexmap::IndexSet;
+use hashlink::LruCache;
 
 use super::endings::usual_replies;
 use super::finding::{Code, Draft};
@@ -20,13 +20,29 @@ const MUST_FOLLOW: [(&str, &str); 5] = [
     ("rest", "ready"),
 ];
 
-/// Who has sent whom a `propose` or a `ready`. It judges the messages that quote no label.
-#[derive(Debug, Default)]
-pub(super) struct Openings(IndexSet<(&'static str, Name, Name)>);
+/// A `propose` or a `ready` that one agent has sent another.
+#[derive(Debug, PartialEq, Eq, Hash)]
+struct Opening {
+    verb: &'static str,
+    sender: Name,
+    receiver: Name,
+}
 
-fn key(verb: &'static str, sender: &str, receiver: &str) -> (&'static str, Name, Name) {
-    let short = |name: &str| Name::from(&name[..name.floor_char_boundary(MAX_NAME_BYTES)]);
-    (verb, short(sender), short(receiver))
+impl Opening {
+    fn new(verb: &'static str, sender: &str, receiver: &str) -> Self {
+        let short = |name: &str| Name::from(&name[..name.floor_char_boundary(MAX_NAME_BYTES)]);
+        Opening { verb, sender: short(sender), receiver: short(receiver) }
+    }
+}
+
+/// The latest openings. They judge the messages that quote no label.
+#[derive(Debug)]
+pub(super) struct Openings(LruCache<Opening, ()>);
+
+impl Default for Openings {
+    fn default() -> Self {
+        Openings(LruCache::new(MAX_OPENINGS))
+    }
 }
 
 impl Openings {
@@ -39,10 +55,7 @@ impl Openings {
         let (sender, receiver) = (message.sender(), message.recipient().unwrap_or_default());
         if let Some(opening) = ["propose", "ready"].iter().find(|it| it.eq_ignore_ascii_case(verb))
         {
-            if self.0.len() >= MAX_OPENINGS {
-                self.0.drain(..MAX_OPENINGS / 2);
-            }
-            self.0.insert(key(opening, sender, receiver));
+            self.0.insert(Opening::new(opening, sender, receiver), ());
         }
         let (_, needed) = MUST_FOLLOW.iter().find(|(own, _)| own.eq_ignore_ascii_case(verb))?;
         let quoted = message.reply_to().and_then(|label| timeline.last_use(record, label));
@@ -51,7 +64,9 @@ impl Openings {
             let is_excused = *needed == "cfp"
                 || message.reply_to().is_some() && *needed != "ready"
                 || receiver.is_empty()
-                || [sender, ""].iter().any(|to| self.0.contains(&key(needed, receiver, to)));
+                || [sender, ""]
+                    .iter()
+                    .any(|to| self.0.contains_key(&Opening::new(needed, receiver, to)));
             let problem =
                 format!("`{verb}` follows `{needed}`, and {receiver} has sent {sender} none");
             let help = format!("wait for a `{needed}`, and quote its label in :in-reply-to");

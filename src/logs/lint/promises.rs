@@ -3,7 +3,7 @@
 use std::hash::BuildHasher;
 
 use foldhash::quality::RandomState;
-use indexmap::IndexMap;
+use hashlink::LruCache;
 
 use super::finding::{Code, Draft};
 use crate::logs::timeline::Origin;
@@ -13,12 +13,21 @@ use crate::syntax::{Caseless, Expr, Performative};
 const MAX_PROMISES: usize = 20_000;
 
 /// Each promise, under the hash of its sender and content.
-#[derive(Debug, Default)]
-pub(super) struct Promises(IndexMap<u64, Origin, RandomState>);
+#[derive(Debug)]
+pub(super) struct Promises {
+    hasher: RandomState,
+    origins: LruCache<u64, Origin>,
+}
+
+impl Default for Promises {
+    fn default() -> Self {
+        Promises { hasher: RandomState::default(), origins: LruCache::new(MAX_PROMISES) }
+    }
+}
 
 impl Promises {
     fn key(&self, sender: &str, content: Expr<'_>) -> u64 {
-        self.0.hasher().hash_one((Caseless(sender), Caseless(content.as_str())))
+        self.hasher.hash_one((Caseless(sender), Caseless(content.as_str())))
     }
 
     /// Notes a promise, or finds that the message breaks one.
@@ -28,14 +37,11 @@ impl Promises {
         let taken_back = match message.verb() {
             Tell | Insert => {
                 if message.performative().get("force")?.is("permanent") {
-                    if self.0.len() >= MAX_PROMISES {
-                        self.0.drain(..MAX_PROMISES / 2);
-                    }
-                    self.0.insert(self.key(sender, content), Origin::of(message, line));
+                    self.origins.insert(self.key(sender, content), Origin::of(message, line));
                 }
                 return None;
             }
-            _ if self.0.is_empty() => return None,
+            _ if self.origins.is_empty() => return None,
             Untell | Uninsert | Delete | DeleteOne | DeleteAll => self.key(sender, content),
             Deny => {
                 let inner =
@@ -44,7 +50,7 @@ impl Promises {
             }
             _ => return None,
         };
-        let promise = self.0.get(&taken_back)?;
+        let promise = self.origins.peek(&taken_back)?;
         Some(
             Draft::new(Code::BrokenPromise, format!("{sender} takes back what it made permanent"))
                 .marking(message.performative().verb())

@@ -2,7 +2,7 @@
 
 use super::finding::{Code, Draft, list};
 use crate::conversation::{FACILITATOR, ReplyKind};
-use crate::logs::timeline::{Link, Question, Record, Role, Timeline, label};
+use crate::logs::timeline::{Link, Record, RecordedQuestion, Role, Timeline, label};
 use crate::message::{Slot, Verb};
 
 pub(super) fn check(timeline: &Timeline, record: &Record<'_>, link: Option<Link>) -> Option<Draft> {
@@ -60,7 +60,7 @@ fn unknown_label(timeline: &Timeline, record: &Record<'_>, label: &str) -> Optio
     })
 }
 
-fn wrong_responder(question: &Question, record: &Record<'_>) -> Option<Draft> {
+fn wrong_responder(question: &RecordedQuestion, record: &Record<'_>) -> Option<Draft> {
     let (sender, asker) = (record.message.sender(), &question.asker);
     // An asker may go on under its own label, as with `discard`.
     if !question.has_known_audience() || *asker == sender {
@@ -77,7 +77,7 @@ fn wrong_responder(question: &Question, record: &Record<'_>) -> Option<Draft> {
     Some(draft.earlier(question.origin.as_deref(), &format!("{asker} asked {asked}")).help(&help))
 }
 
-fn after_end(question: &Question, record: &Record<'_>) -> Option<Draft> {
+fn after_end(question: &RecordedQuestion, record: &Record<'_>) -> Option<Draft> {
     let (reply, origin) = (record.message, question.origin.as_deref()?);
     let sender = reply.sender();
     let is_too_many = question.part(sender)?.has_said_all

@@ -26,7 +26,6 @@ fn agents(value: Expr<'_>) -> Option<Vec<Expr<'_>>> {
 ///
 /// Several receivers become `:receivers (a b)`. An identifier that has more than a name is kept
 /// whole as `:sender-identifier` or `:receiver-identifier`.
-#[inline]
 pub(super) fn with_plain_names(message: &Indexed) -> Option<(Performative, Vec<Name>)> {
     let is_list = |slot| message.get(slot).is_some_and(Expr::is_list);
     if !is_list(Slot::Sender) && !is_list(Slot::Receiver) {

@@ -67,7 +67,6 @@ impl<R: Read> Recording<R> {
     }
 
     /// Reads one entry. Returns its event, unless that is held back or there is none.
-    #[inline]
     fn read(&mut self, entry: Entry) -> io::Result<Option<Event>> {
         if let Some(reader) = self.transcript.reader().filter(|reader| reader.is_log()) {
             self.trips.add(entry, reader);

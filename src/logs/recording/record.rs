@@ -68,7 +68,6 @@ impl Record {
         Record { message, receivers, time, line, written: None }
     }
 
-    #[inline]
     pub(super) fn of_text(
         message: Performative,
         mut receivers: Option<Vec<Name>>,

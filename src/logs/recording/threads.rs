@@ -6,7 +6,7 @@ use indexmap::IndexMap;
 
 use super::record::Record;
 use crate::conversation::FACILITATOR;
-use crate::logs::timeline::{self, Limits, Link, Question, Role, Timeline};
+use crate::logs::timeline::{self, Limits, Link, RecordedQuestion, Role, Timeline};
 use crate::message::{Slot, Verb};
 use crate::syntax::{Caseless, Name};
 
@@ -52,7 +52,6 @@ impl Threads {
     }
 
     /// As [`Timeline::add_checked`].
-    #[inline]
     pub(crate) fn add_checked(
         &mut self,
         record: &Record,
@@ -82,7 +81,7 @@ impl Threads {
     }
 
     /// The questions that are still remembered, oldest first.
-    pub(crate) fn questions(&self) -> impl Iterator<Item = (usize, &Question)> {
+    pub(crate) fn questions(&self) -> impl Iterator<Item = (usize, &RecordedQuestion)> {
         self.timeline.questions()
     }
 

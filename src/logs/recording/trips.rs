@@ -8,7 +8,7 @@ use std::hash::BuildHasher;
 use std::time::Duration;
 
 use foldhash::fast::FixedState;
-use indexmap::IndexMap;
+use hashlink::LruCache;
 
 use super::record::{Event, Record};
 use crate::conversation::FACILITATOR;
@@ -22,6 +22,28 @@ const MAX_HELD_BYTES: usize = 32 << 20;
 const MAX_ALIASES: usize = 10_000;
 const MAX_RECEIVERS: usize = 10_000;
 const MAX_ERROR_CHARACTERS: usize = 1000;
+
+/// The first name that each `SocketClient-N` has registered.
+#[derive(Debug)]
+struct Aliases(LruCache<Name, Name>);
+
+impl Default for Aliases {
+    fn default() -> Self {
+        Aliases(LruCache::new(MAX_ALIASES))
+    }
+}
+
+impl Aliases {
+    fn add(&mut self, socket: Name, name: Name) {
+        if !self.0.contains_key(&socket) {
+            self.0.insert(socket, name);
+        }
+    }
+
+    fn get(&self, socket: &Name) -> Option<&Name> {
+        self.0.peek(socket)
+    }
+}
 
 #[derive(Debug)]
 struct Held {
@@ -42,8 +64,7 @@ pub(super) struct TripsLog {
     start: Option<Timestamp>,
     /// The time of the entry that is being read.
     now: Option<Timestamp>,
-    /// The name that each `SocketClient-N` has registered.
-    aliases: IndexMap<Name, Name>,
+    aliases: Aliases,
     /// The `<ERROR>` entry that is being read.
     error: Option<Event>,
 }
@@ -69,7 +90,6 @@ impl TripsLog {
     }
 
     /// The next event to which nothing more can be added.
-    #[inline]
     pub fn take(&mut self, has_ended: bool) -> Option<Event> {
         if self.is_prompt && self.given < self.held.len() {
             self.given += 1;
@@ -135,10 +155,7 @@ impl TripsLog {
                 && is_socket_name(sender)
                 && let Some(name) = message.get("name")
             {
-                if self.aliases.len() >= MAX_ALIASES {
-                    self.aliases.drain(..MAX_ALIASES / 2);
-                }
-                self.aliases.entry(sender.into()).or_insert_with(|| Name::from(&*name.text()));
+                self.aliases.add(sender.into(), Name::from(&*name.text()));
             }
             message = with_sender(message, sender);
         }
@@ -203,7 +220,7 @@ impl TripsLog {
                 }
                 for slot in [Slot::Sender, Slot::Receiver] {
                     if let Some(name) = record.message.indexed().text(slot)
-                        && let Some(name) = self.aliases.get(&Caseless(name))
+                        && let Some(name) = self.aliases.get(&name.into())
                         && let Ok(text) = record.written().with(slot.name(), atom(name.as_str()))
                     {
                         *record = Record::of_text(
@@ -244,7 +261,7 @@ fn likeness(message: &Performative) -> u64 {
 
 /// Whether `copy` is `original` as one receiver got it. A copy may have addresses filled in, its
 /// parameters in another order, and its words in capitals.
-fn is_copy(original: &Performative, copy: &Performative, aliases: &IndexMap<Name, Name>) -> bool {
+fn is_copy(original: &Performative, copy: &Performative, aliases: &Aliases) -> bool {
     if original.as_str() == copy.as_str() {
         return true;
     }

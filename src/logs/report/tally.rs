@@ -5,7 +5,7 @@ use indexmap::IndexMap;
 use super::delays::{Delays, millis};
 use super::{AgentRow, Cause, Report, SlowReply, Unanswered};
 use crate::conversation::{Ending, FACILITATOR};
-use crate::logs::timeline::Question;
+use crate::logs::timeline::RecordedQuestion;
 use crate::syntax::{Caseless, Name, shorten};
 
 /// The most agents that get rows of their own. The rest share one more row.
@@ -55,7 +55,7 @@ impl Tally {
     }
 
     /// Counts a question of which nothing more will be heard.
-    pub fn count_question(&mut self, question: &Question) {
+    pub fn count_question(&mut self, question: &RecordedQuestion) {
         let Some(origin) = &question.origin else { return };
         // The facilitator's questions to providers are counted under the asker's `broker-`.
         if question.is_standing() || question.is_facilitators {

@@ -16,7 +16,7 @@ mod tests;
 use std::sync::Arc;
 use std::time::Duration;
 
-pub(crate) use question::Question;
+pub(crate) use question::RecordedQuestion;
 pub(crate) use record::{
     Origin, Record, SEVERAL_RECEIVERS, is_from_facilitator, is_matchmaking, is_receipt, label,
 };
@@ -97,7 +97,7 @@ pub(crate) struct Timeline {
     questions: Table,
     /// Labels by the hash of label and giver, and also by the hash of the label alone.
     labels: Labels,
-    forgotten: Option<Vec<Question>>,
+    forgotten: Option<Vec<RecordedQuestion>>,
     recruitment: Option<Recruitment>,
     /// The last question that went no further than the facilitator.
     last_undelivered: Option<usize>,
@@ -125,12 +125,12 @@ impl Timeline {
     }
 
     /// The questions that are remembered, with their positions, oldest first.
-    pub fn questions(&self) -> impl Iterator<Item = (usize, &Question)> {
+    pub fn questions(&self) -> impl Iterator<Item = (usize, &RecordedQuestion)> {
         self.questions.iter()
     }
 
     /// The questions that have been forgotten for lack of room since the last call.
-    pub fn take_forgotten(&mut self) -> Vec<Question> {
+    pub fn take_forgotten(&mut self) -> Vec<RecordedQuestion> {
         self.forgotten.as_mut().map(std::mem::take).unwrap_or_default()
     }
 
@@ -145,7 +145,12 @@ impl Timeline {
     }
 
     /// The oldest question of `asker` under `label` that waits for `responder`.
-    pub fn open_question(&self, responder: &str, label: &str, asker: &str) -> Option<&Question> {
+    pub fn open_question(
+        &self,
+        responder: &str,
+        label: &str,
+        asker: &str,
+    ) -> Option<&RecordedQuestion> {
         self.question(self.questions.oldest_awaiting(responder, label, asker)?)
     }
 
@@ -160,7 +165,7 @@ impl Timeline {
     }
 
     /// The question that the message at `position` asked, unless it has been forgotten.
-    pub fn question(&self, position: usize) -> Option<&Question> {
+    pub fn question(&self, position: usize) -> Option<&RecordedQuestion> {
         self.questions.get(position)
     }
 
@@ -275,7 +280,7 @@ impl Timeline {
             return;
         };
         self.has_unlabelled_questions |= label.as_str().is_empty();
-        let mut question = Question::new(message.sender().into(), label, mode, audience);
+        let mut question = RecordedQuestion::new(message.sender().into(), label, mode, audience);
         question.time = record.time;
         question.origin = origin.or_else(|| origin_of(record));
         question.reached_nobody = record.is_logged && record.receivers.is_empty();

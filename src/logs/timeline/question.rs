@@ -52,7 +52,7 @@ impl Part {
 
 /// A question in recorded traffic.
 #[derive(Clone, Debug)]
-pub(crate) struct Question {
+pub(crate) struct RecordedQuestion {
     pub asker: Name,
     /// It is empty for a question that has no label.
     pub label: Name,
@@ -80,9 +80,9 @@ pub(crate) struct Question {
     is_closed: bool,
 }
 
-impl Question {
+impl RecordedQuestion {
     pub(super) fn new(asker: Name, label: Name, mode: ReplyMode, audience: Audience) -> Self {
-        Question {
+        RecordedQuestion {
             asker,
             label,
             origin: None,

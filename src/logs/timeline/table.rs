@@ -8,7 +8,7 @@ use std::hash::BuildHasher;
 
 use foldhash::quality::RandomState;
 
-use super::question::{Audience, Question};
+use super::question::{Audience, RecordedQuestion};
 use crate::conversation::{Ending, FACILITATOR};
 use crate::message::{Message, Timestamp};
 use crate::syntax::{Caseless, Name};
@@ -16,8 +16,24 @@ use crate::syntax::{Caseless, Name};
 /// About what a question costs, and what each of its responders costs, with their index entries.
 const ENTRY_BYTES: usize = 300;
 
-/// The hash of a responder and a label, the hash of an asker, and a question's position.
-type Key = (u64, u64, usize);
+/// The responder under which a question is found by its label and asker alone.
+const ANYONE: &str = "";
+
+/// What a question is looked up by.
+#[derive(Clone, Copy)]
+struct Address<'a> {
+    responder: &'a str,
+    label: &'a str,
+    asker: &'a str,
+}
+
+/// An entry of an index: the hashes of an [`Address`], and the question's position.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
+struct Key {
+    responder_and_label: u64,
+    asker: u64,
+    position: usize,
+}
 
 #[derive(Clone, Debug, Default)]
 struct Index {
@@ -41,34 +57,39 @@ impl Index {
         self.hasher.hash_one((Caseless(first), Caseless(second)))
     }
 
-    fn key(&self, responder: &str, label: &str, asker: &str, position: usize) -> Key {
-        (self.hash(responder, label), self.hash(asker, ""), position)
+    fn key(&self, address: Address<'_>, position: usize) -> Key {
+        Key {
+            responder_and_label: self.hash(address.responder, address.label),
+            asker: self.hash(address.asker, ""),
+            position,
+        }
     }
 
-    fn key_of(&self, responder: &str, question: &Question, position: usize) -> Key {
-        self.key(responder, question.label.as_str(), question.asker.as_str(), position)
+    fn key_of(&self, responder: &str, question: &RecordedQuestion, position: usize) -> Key {
+        let (label, asker) = (question.label.as_str(), question.asker.as_str());
+        self.key(Address { responder, label, asker }, position)
     }
 
-    /// The positions in `set` with this responder, label and asker, oldest first.
+    /// The positions in `set` with this address, oldest first.
     fn find<'a>(
         &self,
         set: &'a BTreeSet<Key>,
-        [responder, label, asker]: [&str; 3],
+        address: Address<'_>,
     ) -> impl DoubleEndedIterator<Item = usize> + use<'a> {
-        let (first, second, _) = self.key(responder, label, asker, 0);
-        set.range((first, second, 0)..=(first, second, usize::MAX)).map(|key| key.2)
+        let first = self.key(address, 0);
+        set.range(first..=Key { position: usize::MAX, ..first }).map(|key| key.position)
     }
 
-    fn stop_awaiting(&mut self, responder: &str, question: &Question, position: usize) {
+    fn stop_awaiting(&mut self, responder: &str, question: &RecordedQuestion, position: usize) {
         self.awaited.remove(&self.key_of(responder, question, position));
         self.owed.remove(&(self.hash(responder, ""), position));
     }
 
-    fn close(&mut self, question: &Question, position: usize) {
+    fn close(&mut self, question: &RecordedQuestion, position: usize) {
         for name in question.silent() {
             self.stop_awaiting(name.as_str(), question, position);
         }
-        let key = self.key_of("", question, position);
+        let key = self.key_of(ANYONE, question, position);
         self.unclosed.remove(&key);
         self.finished.remove(&key);
         if let Some(hash) = question.subscription {
@@ -77,10 +98,10 @@ impl Index {
     }
 
     /// Notes that a responder has finished.
-    fn finish(&mut self, responder: &str, question: &Question, position: usize) {
+    fn finish(&mut self, responder: &str, question: &RecordedQuestion, position: usize) {
         self.stop_awaiting(responder, question, position);
         if question.is_over() {
-            self.finished.insert(self.key_of("", question, position));
+            self.finished.insert(self.key_of(ANYONE, question, position));
         }
     }
 }
@@ -89,7 +110,7 @@ impl Index {
 #[derive(Clone, Debug)]
 pub(super) struct Table {
     /// Each question, and the bytes that it is charged.
-    questions: BTreeMap<usize, (Question, usize)>,
+    questions: BTreeMap<usize, (RecordedQuestion, usize)>,
     index: Index,
     bytes: usize,
     limit: usize,
@@ -105,11 +126,11 @@ impl Table {
         self.index.hash(first, second)
     }
 
-    pub fn get(&self, position: usize) -> Option<&Question> {
+    pub fn get(&self, position: usize) -> Option<&RecordedQuestion> {
         self.questions.get(&position).map(|(question, _)| question)
     }
 
-    pub fn iter(&self) -> impl Iterator<Item = (usize, &Question)> {
+    pub fn iter(&self) -> impl Iterator<Item = (usize, &RecordedQuestion)> {
         self.questions.iter().map(|(position, (question, _))| (*position, question))
     }
 
@@ -120,12 +141,12 @@ impl Table {
         label: &str,
         asker: &str,
     ) -> impl Iterator<Item = usize> {
-        self.index.find(&self.index.awaited, [responder, label, asker])
+        self.index.find(&self.index.awaited, Address { responder, label, asker })
     }
 
     /// The questions of `asker` under `label` that lack only the facilitator's notice, oldest first.
     pub fn finished(&self, label: &str, asker: &str) -> impl Iterator<Item = usize> {
-        self.index.find(&self.index.finished, ["", label, asker])
+        self.index.find(&self.index.finished, Address { responder: ANYONE, label, asker })
     }
 
     /// The oldest question of `asker` under `label` that waits for `responder`.
@@ -135,35 +156,45 @@ impl Table {
 
     /// As `oldest_awaiting`, if only one asker waits for `responder` under `label`.
     pub fn only_awaiting(&self, responder: &str, label: &str) -> Option<usize> {
-        let hash = self.hash(responder, label);
-        let mut keys = self.index.awaited.range((hash, 0, 0)..=(hash, u64::MAX, usize::MAX));
-        let (_, asker, position) = keys.next()?;
-        keys.next_back().is_none_or(|last| last.1 == *asker).then_some(*position)
+        let responder_and_label = self.hash(responder, label);
+        let lowest = Key { responder_and_label, asker: 0, position: 0 };
+        let highest = Key { responder_and_label, asker: u64::MAX, position: usize::MAX };
+        let mut keys = self.index.awaited.range(lowest..=highest);
+        let first = keys.next()?;
+        keys.next_back().is_none_or(|last| last.asker == first.asker).then_some(first.position)
     }
 
     /// The latest question of `asker` under `label` that `responder` was asked.
     pub fn latest_asked(&self, responder: &str, label: &str, asker: &str) -> Option<usize> {
-        self.index.find(&self.index.asked, [responder, label, asker]).next_back()
+        self.index.find(&self.index.asked, Address { responder, label, asker }).next_back()
     }
 
     /// The questions of `asker` under `label` that are not closed, oldest first.
     pub fn unclosed(&self, label: &str, asker: &str) -> impl DoubleEndedIterator<Item = usize> {
-        self.index.find(&self.index.unclosed, ["", label, asker])
+        self.index.find(&self.index.unclosed, Address { responder: ANYONE, label, asker })
     }
 
     /// The latest question to which `responder` owes a reply.
     pub fn latest_owed(&self, responder: &str) -> Option<usize> {
         let hash = self.hash(responder, "");
-        self.index.owed.range((hash, 0)..=(hash, usize::MAX)).next_back().map(|key| key.1)
+        self.index
+            .owed
+            .range((hash, 0)..=(hash, usize::MAX))
+            .next_back()
+            .map(|&(_, position)| position)
     }
 
     /// The oldest open standing question whose `subscription` is `hash`.
     pub fn subscription(&self, hash: u64) -> Option<usize> {
-        self.index.subscriptions.range((hash, 0)..=(hash, usize::MAX)).next().map(|key| key.1)
+        self.index
+            .subscriptions
+            .range((hash, 0)..=(hash, usize::MAX))
+            .next()
+            .map(|&(_, position)| position)
     }
 
-    pub fn insert(&mut self, position: usize, question: Question) {
-        self.index.unclosed.insert(self.index.key_of("", &question, position));
+    pub fn insert(&mut self, position: usize, question: RecordedQuestion) {
+        self.index.unclosed.insert(self.index.key_of(ANYONE, &question, position));
         if let Some(hash) = question.subscription {
             self.index.subscriptions.insert((hash, position));
         }
@@ -188,7 +219,7 @@ impl Table {
             return;
         }
         self.index.awaited.insert(key);
-        self.index.finished.remove(&self.index.key_of("", question, position));
+        self.index.finished.remove(&self.index.key_of(ANYONE, question, position));
         if !question.is_standing() {
             self.index.owed.insert((self.index.hash(name.as_str(), ""), position));
         }
@@ -268,7 +299,7 @@ impl Table {
 
     /// If the table is over its limit, frees half of it, and hands each question that goes to
     /// `forget`. Questions that are over go first.
-    pub fn trim(&mut self, mut forget: impl FnMut(Question)) {
+    pub fn trim(&mut self, mut forget: impl FnMut(RecordedQuestion)) {
         if self.bytes <= self.limit {
             return;
         }

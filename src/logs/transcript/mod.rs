@@ -101,7 +101,6 @@ impl<R: Read> Transcript<R> {
     }
 
     /// The comment on the line of the KQML message just returned. It is still returned as text.
-    #[inline]
     pub(crate) fn comment_after(&mut self) -> io::Result<Option<&str>> {
         while self.kqml.comment_after().is_none() {
             self.last_place.get_or_insert_with(|| self.kqml.diagnose(""));
@@ -160,7 +159,6 @@ fn with_json_hint(diagnostic: Diagnostic) -> Diagnostic {
 impl<R: Read> Iterator for Transcript<R> {
     type Item = io::Result<Entry>;
 
-    #[inline]
     fn next(&mut self) -> Option<io::Result<Entry>> {
         self.last_place = None;
         loop {

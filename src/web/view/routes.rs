@@ -1,12 +1,12 @@
 //! The routes through which the page reads a recording, a block of rows at a time.
 
-use std::collections::VecDeque;
 use std::sync::{Arc, Mutex};
 
 use axum::extract::{Path, Query, State};
 use axum::http::StatusCode;
 use axum::routing::get;
 use axum::{Json, Router};
+use hashlink::LruCache;
 use indexmap::IndexMap;
 use serde::Deserialize;
 use serde_json::{Value, json};
@@ -25,7 +25,7 @@ const MAX_SELECTIONS: usize = 4;
 struct Shown {
     history: History,
     /// The latest selections, since each takes a pass over all entries.
-    selections: Mutex<VecDeque<(Wanted, Arc<Selection>)>>,
+    selections: Mutex<LruCache<Wanted, Arc<Selection>>>,
 }
 
 /// The entries that one filter shows.
@@ -64,12 +64,11 @@ impl Selection {
 impl Shown {
     fn select(&self, wanted: Wanted) -> Result<Arc<Selection>, HttpError> {
         let mut selections = lock(&self.selections);
-        if let Some((_, selection)) = selections.iter().find(|(known, _)| *known == wanted) {
+        if let Some(selection) = selections.get(&wanted) {
             return Ok(selection.clone());
         }
         let selection = Arc::new(Selection::new(&self.history, Selector::new(&wanted)?));
-        selections.push_front((wanted, selection.clone()));
-        selections.truncate(MAX_SELECTIONS);
+        selections.insert(wanted, selection.clone());
         Ok(selection)
     }
 
@@ -85,7 +84,8 @@ pub(super) fn of(history: History, summary: Value) -> Router {
         .route("/page/traffic", get(rows))
         .route("/page/traffic/{number}", get(detail))
         .route("/page/place/{number}", get(place));
-    routes.with_state(Arc::new(Shown { history, selections: Mutex::default() })).merge(files())
+    let selections = Mutex::new(LruCache::new(MAX_SELECTIONS));
+    routes.with_state(Arc::new(Shown { history, selections })).merge(files())
 }
 
 #[derive(Deserialize)]
