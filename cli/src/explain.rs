@@ -12,7 +12,8 @@ use serde_json::json;
 use unicode_width::UnicodeWidthStr;
 
 use crate::outcome::Outcome;
-use crate::output::{BOLD, CYAN, DIM, GREEN, Output, Palette, RED};
+use crate::output::Output;
+use crate::palette::{BOLD, CYAN, DIM, GREEN, Palette, RED};
 
 const LABEL_WIDTH: usize = 13;
 const VALUE_WIDTH: usize = 24;

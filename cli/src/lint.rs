@@ -1,17 +1,14 @@
 //! `kqml lint`
 
-use std::fmt::Write;
-
 use clap::builder::PossibleValuesParser;
 use kqml::lint::{Code, Finding, Linter};
 use kqml::recording::Event;
-use kqml::syntax::Printable;
 use serde_json::json;
-use unicode_width::UnicodeWidthStr;
 
+use crate::diagnostic;
 use crate::input::Inputs;
 use crate::outcome::{Outcome, Status};
-use crate::output::{BOLD, CYAN, Output, Palette, RED, YELLOW, count};
+use crate::output::{Output, count};
 
 /// Find broken conversations: unanswered questions, wrong labels, misspelled verbs and more
 #[derive(clap::Args)]
@@ -39,7 +36,7 @@ pub fn run(args: &Args, out: &Output) -> Outcome {
             if args.json {
                 out.data_line(&to_json(&file, &finding))
             } else {
-                out.text(&(in_words(Some(&file), &finding, out.palette) + "\n"))
+                out.text(&(diagnostic::of_finding(Some(&file), &finding, out.palette) + "\n"))
             }
         };
         let mut linter = Linter::new();
@@ -82,33 +79,4 @@ fn to_json(file: &str, finding: &Finding) -> String {
         "message": finding.problem,
     });
     line.to_string()
-}
-
-/// A finding in the layout of a syntax diagnostic. With no file, it has no line numbers.
-pub fn in_words(file: Option<&str>, finding: &Finding, palette: Palette) -> String {
-    let style = if finding.code.is_warning() { YELLOW } else { RED };
-    let mut text = String::new();
-    if let Some(file) = file {
-        text = palette.paint(BOLD, format_args!("{}:{}", Printable(file), finding.line)) + ": ";
-    }
-    let heading = palette.paint(style, format_args!("{}[{}]", severity(finding), finding.code));
-    let _ = writeln!(text, "{heading}: {}", finding.problem);
-    let number = |line: u64| file.map(|_| line.to_string()).unwrap_or_default();
-    let margin = number(finding.line).len();
-    let mut row = |start: &str, rest: &str| _ = writeln!(text, " {start:>margin$} {rest}");
-    if let Some(earlier) = &finding.earlier {
-        row(&number(earlier.line), &format!("| {}", earlier.excerpt));
-        row("", &format!("| {}", palette.paint(CYAN, format_args!("- {}", earlier.note))));
-    }
-    row(&number(finding.line), &format!("| {}", finding.excerpt));
-    if let Some(marked) = &finding.marked
-        && let Some(at) = finding.excerpt.to_ascii_lowercase().find(&marked.to_ascii_lowercase())
-    {
-        let carets = palette.paint(style, "^".repeat(marked.width()));
-        row("", &format!("| {}{carets}", " ".repeat(finding.excerpt[..at].width())));
-    }
-    if let Some(help) = &finding.help {
-        row("", &format!("= {}: {help}", palette.paint(CYAN, "help")));
-    }
-    text
 }

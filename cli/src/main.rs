@@ -6,17 +6,20 @@ mod check;
 mod connect;
 mod convert;
 mod credentials;
+mod diagnostic;
 mod diagram;
 mod explain;
 mod facts;
 mod filter;
 mod fmt;
 mod gateway;
+mod help;
 mod hosting;
 mod input;
 mod lint;
 mod outcome;
 mod output;
+mod palette;
 mod repl;
 mod replay;
 mod report;
@@ -33,7 +36,7 @@ mod view;
 
 use std::process::ExitCode;
 
-use clap::{CommandFactory, Parser, Subcommand};
+use clap::{CommandFactory, FromArgMatches, Parser, Subcommand};
 
 use outcome::{Outcome, Status, Stop};
 use output::Output;
@@ -45,7 +48,11 @@ static ALLOCATOR: mimalloc::MiMalloc = mimalloc::MiMalloc;
 
 /// Parse, print and route KQML agent messages. With no command, this opens the REPL.
 #[derive(Parser)]
-#[command(name = "kqml", version, after_help = "Example:\n  kqml route examples/printers.kqml")]
+#[command(
+    name = "kqml",
+    version,
+    after_help = "Example:\n  kqml route examples/printers.kqml\n  kqml help route"
+)]
 struct Cli {
     #[command(subcommand)]
     command: Option<Command>,
@@ -113,8 +120,9 @@ fn run(command: Command, out: &Output) -> Outcome {
 fn main() -> ExitCode {
     let out = Output::new();
     let line = trips::with_long_flags(std::env::args_os().collect(), &out);
-    let command =
-        Cli::parse_from(line).command.unwrap_or_else(|| Command::Repl(repl::Args::default()));
+    let matches = help::grouped(Cli::command()).get_matches_from(line);
+    let cli = Cli::from_arg_matches(&matches).unwrap_or_else(|error| error.exit());
+    let command = cli.command.unwrap_or_else(|| Command::Repl(repl::Args::default()));
     let outcome = run(command, &out);
     let flushed = out.flush();
     match (outcome, flushed) {

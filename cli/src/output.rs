@@ -1,38 +1,17 @@
 //! Standard output and standard error, kept in step and safe for a terminal.
 
 use std::cell::{Cell, RefCell};
-use std::fmt::{Display, Write as _};
+use std::fmt::Write as _;
 use std::io::{self, BufWriter, IsTerminal, Stdout, Write};
 
 use anstream::{AutoStream, ColorChoice};
-use clap::builder::styling::{AnsiColor, Style};
 use indicatif::ProgressBar;
 use kqml::Diagnostic;
 use kqml::syntax::Printable;
-use unicode_width::UnicodeWidthStr;
 
+use crate::diagnostic;
 use crate::outcome::{Outcome, Status, Stop};
-
-pub const BOLD: Style = Style::new().bold();
-pub const DIM: Style = Style::new().dimmed();
-pub const CYAN: Style = AnsiColor::Cyan.on_default();
-pub const GREEN: Style = AnsiColor::Green.on_default();
-pub const RED: Style = AnsiColor::Red.on_default().bold();
-pub const YELLOW: Style = AnsiColor::Yellow.on_default().bold();
-
-/// Colours text, or leaves it plain.
-#[derive(Clone, Copy)]
-pub struct Palette(bool);
-
-impl Palette {
-    pub fn is_on(self) -> bool {
-        self.0
-    }
-
-    pub fn paint(self, style: Style, text: impl Display) -> String {
-        if self.0 { format!("{style}{text}{style:#}") } else { text.to_string() }
-    }
-}
+use crate::palette::{Palette, RED, YELLOW};
 
 /// The state of the terminal's last line.
 #[derive(Clone, Copy, PartialEq)]
@@ -67,8 +46,8 @@ impl Output {
             stdout: RefCell::new(BufWriter::with_capacity(64 << 10, io::stdout())),
             is_terminal: io::stdout().is_terminal(),
             line: Cell::new(Line::Ended),
-            palette: Palette(AutoStream::choice(&io::stdout()) != ColorChoice::Never),
-            error_palette: Palette(AutoStream::choice(&io::stderr()) != ColorChoice::Never),
+            palette: Palette::new(AutoStream::choice(&io::stdout()) != ColorChoice::Never),
+            error_palette: Palette::new(AutoStream::choice(&io::stderr()) != ColorChoice::Never),
             progress: RefCell::new(None),
         }
     }
@@ -154,24 +133,7 @@ impl Output {
 
     /// Shows a diagnostic: its position, the problem, an excerpt and any suggested fix.
     pub fn diagnostic(&self, source: &str, diagnostic: &Diagnostic) {
-        let palette = self.error_palette;
-        let (style, severity) =
-            if diagnostic.is_warning() { (YELLOW, "warning") } else { (RED, "error") };
-        let (line, column) = (diagnostic.line(), diagnostic.column());
-        let place = palette.paint(BOLD, format_args!("{}:{line}:{column}", Printable(source)));
-        let mut text =
-            format!("{place}: {}: {}\n", palette.paint(style, severity), diagnostic.problem());
-        let margin = " ".repeat(line.to_string().len());
-        let [before, marked, after] = diagnostic.excerpt();
-        if !marked.is_empty() {
-            let carets = palette.paint(style, "^".repeat(marked.width().max(1)));
-            let _ = writeln!(text, " {line} | {before}{marked}{after}");
-            let _ = writeln!(text, " {margin} | {}{carets}", " ".repeat(before.width()));
-        }
-        if let Some(cure) = diagnostic.cure() {
-            let _ = writeln!(text, " {margin} = {}: {cure}", palette.paint(CYAN, "help"));
-        }
-        self.aside(&text);
+        self.aside(&diagnostic::of_syntax(source, diagnostic, self.error_palette));
     }
 }
 

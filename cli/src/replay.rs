@@ -11,7 +11,8 @@ use kqml::syntax::Printable;
 use crate::connect::{self, Connect};
 use crate::input::Inputs;
 use crate::outcome::{Outcome, Status, Stop};
-use crate::output::{GREEN, Output, RED, count};
+use crate::output::{Output, count};
+use crate::palette::{GREEN, RED};
 use stage::Stage;
 
 /// How long to go on listening after a wrong reply, and after the end of the recording.

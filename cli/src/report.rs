@@ -10,7 +10,8 @@ use crate::explain::pad;
 use crate::input::Inputs;
 use crate::lint::warn_of_forgotten;
 use crate::outcome::Outcome;
-use crate::output::{BOLD, DIM, Output, Palette};
+use crate::output::Output;
+use crate::palette::{BOLD, DIM, Palette};
 
 /// Say which agents answered, which were slow, and which questions had no reply
 #[derive(clap::Args)]

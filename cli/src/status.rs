@@ -8,7 +8,8 @@ use unicode_width::UnicodeWidthStr;
 
 use crate::connect::{self, Client};
 use crate::outcome::{Outcome, Status};
-use crate::output::{BOLD, Output};
+use crate::output::Output;
+use crate::palette::BOLD;
 
 /// Show a running facilitator's agents, queues, open questions and breakers
 #[derive(clap::Args)]

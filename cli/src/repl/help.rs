@@ -5,7 +5,8 @@ use kqml::message::{describe_fipa_act, describe_parameter};
 
 use super::commands::COMMANDS;
 use crate::outcome::{Outcome, Stop};
-use crate::output::{CYAN, Output};
+use crate::output::Output;
+use crate::palette::CYAN;
 
 pub fn show(topic: &str, out: &Output) -> Outcome<()> {
     if topic.is_empty() {

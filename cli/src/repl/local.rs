@@ -16,7 +16,7 @@ use super::commands::usage;
 use crate::input::{Inputs, Stamps};
 use crate::outcome::{Outcome, Status, Stop};
 use crate::output::{Output, count};
-use crate::{diagram, explain, facts, lint, route};
+use crate::{diagnostic, diagram, explain, facts, route};
 
 /// `/save` and `/diagram` have at most this many steps, the newest.
 const MAX_PLAYED: usize = 100_000;
@@ -55,7 +55,7 @@ impl Local {
     fn show(&mut self, step: Step, origin: Option<&str>, out: &Output) -> Outcome<()> {
         let shown = explain::show(&step.traces, origin, self.as_json, out);
         for finding in step.traces.iter().flat_map(|trace| self.linter.add_played(trace)) {
-            out.aside(&(lint::in_words(None, &finding, out.error_palette) + "\n"));
+            out.aside(&(diagnostic::of_finding(None, &finding, out.error_palette) + "\n"));
         }
         if self.played.len() >= MAX_PLAYED {
             self.played.pop_front();

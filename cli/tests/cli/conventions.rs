@@ -8,13 +8,14 @@ const READERS: [&[&str]; 5] =
 #[test]
 fn every_help_has_an_example() {
     let help = kqml(&["--help"], "").clean();
-    let listed = help.lines().skip_while(|line| *line != "Commands:").skip(1);
+    let listed = help.lines().skip_while(|line| *line != "Learn and explore:");
     let commands: Vec<_> = listed
-        .take_while(|line| !line.is_empty())
+        .take_while(|line| *line != "Options:")
         .filter_map(|line| line.strip_prefix("  ")?.split(' ').next())
-        .filter(|name| !["", "help"].contains(name))
+        .filter(|name| !name.is_empty())
         .collect();
-    assert!(commands.contains(&"route"), "{help}");
+    assert!(commands.starts_with(&["repl", "route", "check"]), "{help}");
+    assert_eq!(commands.last(), Some(&"completions"), "{help}");
     for command in commands {
         assert!(kqml(&[command, "--help"], "").clean().contains("\nExample"), "{command}");
     }

@@ -10,9 +10,11 @@ fn check_shows_the_place_and_the_cure() {
     assert_eq!((run.code, run.out.as_str()), (1, "1 message, 1 error, 0 warnings\n"));
     let expected = [
         "<stdin>:1:12: error: the parameter `:x` has no value",
-        " 1 | (tell :é 1 :x)",
-        "   |            ^^",
-        "   = help: give it a value, or remove it",
+        "  |",
+        "1 | (tell :é 1 :x)",
+        "  |            ^^",
+        "  |",
+        "  = help: give it a value, or remove it",
     ];
     assert_eq!(run.err.lines().collect::<Vec<_>>(), expected);
 }

@@ -1,0 +1,99 @@
+//! How a syntax error or a finding of the linter is shown.
+
+use std::ops::Range;
+
+use annotate_snippets::{Annotation, AnnotationKind, Group, Level, Renderer, Snippet};
+use kqml::Diagnostic;
+use kqml::lint::Finding;
+use kqml::syntax::Printable;
+
+use crate::palette::{BOLD, Palette, RED, YELLOW};
+
+/// Excerpts are short already, so the renderer gets more columns than any of them needs.
+const COLUMNS: usize = 1 << 16;
+
+/// What is shown of one problem. Its texts have no control characters.
+struct Problem<'a> {
+    /// `FILE:LINE` or `FILE:LINE:COLUMN`.
+    place: Option<String>,
+    is_warning: bool,
+    code: Option<&'a str>,
+    sentence: &'a str,
+    excerpts: Vec<Snippet<'a, Annotation<'a>>>,
+    help: Option<&'a str>,
+}
+
+impl Problem<'_> {
+    /// The first line is in the form that editors read, and the excerpts and help follow it.
+    fn render(self, palette: Palette) -> String {
+        let (level, style, severity) = if self.is_warning {
+            (Level::WARNING, YELLOW, "warning")
+        } else {
+            (Level::ERROR, RED, "error")
+        };
+        let place = self.place.map(|place| palette.paint(BOLD, place) + ": ").unwrap_or_default();
+        let code = self.code.map(|code| format!("[{code}]")).unwrap_or_default();
+        let heading = palette.paint(style, format_args!("{severity}{code}"));
+        let mut text = format!("{place}{heading}: {}\n", self.sentence);
+
+        let help = self.help.map(|help| Level::HELP.message(Printable(help).to_string()));
+        let body = Group::with_level(level).elements(self.excerpts).elements(help);
+        if !body.is_empty() {
+            let renderer = if palette.is_on() { Renderer::styled() } else { Renderer::plain() };
+            text += &renderer.term_width(COLUMNS).render(&[body]);
+            text.push('\n');
+        }
+        text
+    }
+}
+
+/// A syntax error or warning in `file`.
+pub fn of_syntax(file: &str, diagnostic: &Diagnostic, palette: Palette) -> String {
+    let (line, column) = (diagnostic.line(), diagnostic.column());
+    let [before, marked, after] = diagnostic.excerpt();
+    let mut excerpts = Vec::new();
+    if !marked.is_empty() {
+        let mark = AnnotationKind::Primary.span(before.len()..before.len() + marked.len());
+        let text = [before, marked, after].concat();
+        excerpts.push(Snippet::source(text).line_start(line as usize).annotation(mark));
+    }
+    let problem = Problem {
+        place: Some(format!("{}:{line}:{column}", Printable(file))),
+        is_warning: diagnostic.is_warning(),
+        code: None,
+        sentence: diagnostic.problem(),
+        excerpts,
+        help: diagnostic.cure(),
+    };
+    problem.render(palette)
+}
+
+/// A finding of the linter. With no file, it has no line numbers.
+pub fn of_finding<'a>(file: Option<&str>, finding: &'a Finding, palette: Palette) -> String {
+    let excerpt = |text: &'a str, line: u64| {
+        Snippet::source(text).line_start(line as usize).line_numbering(file.is_some()).fold(false)
+    };
+    let mut excerpts = Vec::new();
+    if let Some(earlier) = &finding.earlier {
+        let note = AnnotationKind::Context.span(0..0).label(&earlier.note);
+        excerpts.push(excerpt(&earlier.excerpt, earlier.line).annotation(note));
+    }
+    let mark = marked_part(finding).map(|part| AnnotationKind::Primary.span(part));
+    excerpts.push(excerpt(&finding.excerpt, finding.line).annotations(mark));
+    let problem = Problem {
+        place: file.map(|file| format!("{}:{}", Printable(file), finding.line)),
+        is_warning: finding.code.is_warning(),
+        code: Some(finding.code.as_str()),
+        sentence: &finding.problem,
+        excerpts,
+        help: finding.help.as_deref(),
+    };
+    problem.render(palette)
+}
+
+/// Where the part at fault is in a finding's excerpt, if the excerpt reaches that far.
+fn marked_part(finding: &Finding) -> Option<Range<usize>> {
+    let marked = finding.marked.as_ref()?.to_ascii_lowercase();
+    let start = finding.excerpt.to_ascii_lowercase().find(&marked)?;
+    Some(start..start + marked.len())
+}
