@@ -82,7 +82,7 @@ pub struct Finding {
     /// The message's first line.
     pub line: u64,
     /// How many messages came before the message.
-    pub position: usize,
+    pub(crate) position: usize,
     /// What is wrong, in a sentence.
     pub problem: String,
     /// The start of the message.
