@@ -34,16 +34,20 @@ impl Problem<'_> {
         let place = self.place.map(|place| palette.paint(BOLD, place) + ": ").unwrap_or_default();
         let code = self.code.map(|code| format!("[{code}]")).unwrap_or_default();
         let heading = palette.paint(style, format_args!("{severity}{code}"));
-        let mut text = format!("{place}{heading}: {}\n", self.sentence);
+        let first_line = format!("{place}{heading}: {}", self.sentence);
 
-        let help = self.help.map(|help| Level::HELP.message(Printable(help).to_string()));
-        let body = Group::with_level(level).elements(self.excerpts).elements(help);
-        if !body.is_empty() {
-            let renderer = if palette.is_on() { Renderer::styled() } else { Renderer::plain() };
-            text += &renderer.term_width(COLUMNS).render(&[body]);
-            text.push('\n');
+        // Within one group, a second excerpt would be shown as if it came from another file.
+        let mut groups =
+            vec![Group::with_title(level.clone().no_name().secondary_title(first_line))];
+        for excerpt in self.excerpts {
+            groups.push(Group::with_level(level.clone()).element(excerpt));
         }
-        text
+        if let Some(help) = self.help {
+            let help = Level::HELP.message(Printable(help).to_string());
+            groups.push(Group::with_level(level).element(help));
+        }
+        let renderer = if palette.is_on() { Renderer::styled() } else { Renderer::plain() };
+        renderer.term_width(COLUMNS).render(&groups) + "\n"
     }
 }
 

@@ -13,7 +13,6 @@ fn check_shows_the_place_and_the_cure() {
         "  |",
         "1 | (tell :é 1 :x)",
         "  |            ^^",
-        "  |",
         "  = help: give it a value, or remove it",
     ];
     assert_eq!(run.err.lines().collect::<Vec<_>>(), expected);
