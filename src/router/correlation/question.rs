@@ -67,7 +67,10 @@ pub(super) struct Question<T> {
 impl<T> Question<T> {
     /// The memory that a question to this many agents takes, with its entries in the shared tables.
     pub fn weigh(ask: &Ask<T>, (message, label): (&Message, &str), responders: usize) -> usize {
-        const TABLE_BYTES: usize = 192;
+        // Its entries by serial number, by owner and by deadline, in tables that may be half empty,
+        // and what the allocator adds to its two boxes.
+        const TABLE_BYTES: usize =
+            2 * size_of::<((u64, usize), QuestionId, (Timestamp, QuestionId))>() + 32;
         const RESPONDER_BYTES: usize =
             size_of::<PendingResponder>() + size_of::<(Name, Ending)>() + 128;
         // Its label, and the conversation that its end will quote, are kept in a few forms.
