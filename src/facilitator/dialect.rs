@@ -53,6 +53,7 @@ pub(crate) enum Controllers {
     /// Only the operator's own input.
     Operator,
     /// Also any connection from this machine.
+    #[cfg_attr(not(feature = "net"), expect(dead_code, reason = "only a server has such a rule"))]
     ThisMachine { may_launch: bool },
 }
 
@@ -78,6 +79,7 @@ impl Dialect {
         has_literal_subscriptions: false,
     };
 
+    #[cfg(feature = "net")]
     pub const TRIPS: Dialect = Dialect {
         controllers: Controllers::ThisMachine { may_launch: true },
         ignores_bad_parameters: true,
