@@ -43,7 +43,7 @@ fn through_json(message: &Message) -> Message {
 fn a_byte_order_mark_takes_no_column_in_a_complaint_about_the_encoding() {
     assert_eq!(
         summary(&events(Reader::file, b"\xef\xbb\xbf(a)\xef\xbb\xbf(b :c \xe9)")),
-        ["(a)", "(b :c é)", "1:10: this input is not UTF-8, so it was read as Windows-1252"]
+        ["(a)", "1:10: these bytes are not UTF-8"]
     );
 }
 
@@ -139,10 +139,10 @@ fn an_unclosed_bar_further_on_does_not_unquote_the_bars_before_it() {
 #[test]
 fn a_message_never_holds_text_from_after_its_end() {
     // The first bar is given up at the limit, which falls between the other two.
-    let reader = || Reader::socket().limits(Limits::default().max_bytes(26));
+    let reader = || Reader::socket().limits(Limits::default().max_bytes(40));
     assert_eq!(
-        summary(&events(reader, b"(a :b |cccccccc) (d :e \\|(xxxx|)\n)")),
-        ["1:7: this bar `|` is not closed on its line", "1:33: this text is outside any message"]
+        summary(&events(reader, b"(a :b |cccccccc) (d :e \\|(xxxxxxxxxxxxxxxxxxxx|)\n)")),
+        ["1:7: this bar `|` is not closed on its line", "1:49: this text is outside any message"]
     );
 }
 

@@ -5,7 +5,7 @@ use std::path::Path;
 use kqml::knowledge::{FactError, KnowledgeBase, Limits};
 use kqml::transcript::Entry;
 
-use crate::input::{Inputs, read_text};
+use crate::input::{Inputs, read_source};
 use crate::outcome::{Outcome, Status, Stop};
 use crate::output::{Output, count};
 
@@ -34,7 +34,7 @@ pub fn read(path: &Path, limits: Limits, out: &Output) -> Outcome<KnowledgeBase>
     let (mut facts, mut skipped) = (KnowledgeBase::with_limits(limits), Skipped::default());
     let name = path.display().to_string();
     if path.extension().is_some_and(|extension| extension.eq_ignore_ascii_case("pl")) {
-        let unusable = facts.add_prolog(&read_text(path)?).map_err(|error| {
+        let unusable = facts.add_prolog(&read_source(path, out)?).map_err(|error| {
             out.diagnostic(&name, &error);
             Stop::Reported
         })?;

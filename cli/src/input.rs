@@ -3,12 +3,13 @@
 use std::fs::File;
 use std::io::{self, IsTerminal, Read};
 use std::path::{Path, PathBuf};
+use std::sync::OnceLock;
 use std::time::Duration;
 
 use indicatif::{ProgressBar, ProgressFinish, ProgressStyle};
 use kqml::message::Ids;
 use kqml::recording::{Event, Record, Recording};
-use kqml::syntax::{Limits, Reader};
+use kqml::syntax::{Encoding, Limits, Reader};
 use kqml::transcript::{Entry, Transcript};
 use kqml::{Diagnostic, ExprBuf, Message, Performative, Timestamp};
 
@@ -17,6 +18,13 @@ use crate::output::Output;
 
 /// The size from which a file gets a progress bar. A shorter one is read too quickly to need it.
 const LONG_FILE_BYTES: u64 = 32 << 20;
+
+/// What `--encoding` names, which holds for all the files of a run.
+pub static ENCODING: OnceLock<Encoding> = OnceLock::new();
+
+fn encoding() -> Encoding {
+    ENCODING.get().copied().unwrap_or_default()
+}
 
 #[derive(clap::Args, Clone, Debug, Default)]
 pub struct Inputs {
@@ -62,6 +70,7 @@ impl Inputs {
         let limits =
             self.max_message_bytes.map_or(limits, |bytes| limits.max_bytes(bytes as usize));
         Reader::file()
+            .encoding(encoding())
             .limits(self.max_depth.map_or(limits, |levels| limits.max_depth(levels.into())))
     }
 
@@ -359,13 +368,22 @@ pub fn sendable(message: &Message) -> Performative {
     wrapper.param("content", text.clone()).build().unwrap_or_else(|_| text.clone())
 }
 
+/// Reads a whole file of source text. Bytes that do not decode are reported.
+pub fn read_source(path: &Path, out: &Output) -> Outcome<String> {
+    let bytes = std::fs::read(path).map_err(|error| Stop::about(path.display(), error))?;
+    encoding().decode(&bytes).map_err(|error| {
+        out.diagnostic(&path.display().to_string(), &error);
+        Stop::Reported
+    })
+}
+
 /// Reads a small file of settings or secrets.
 pub fn read_text(path: &Path) -> Outcome<String> {
     let bytes = std::fs::read(path).map_err(|error| Stop::about(path.display(), error))?;
-    match encoding_rs::UTF_8.decode(&bytes) {
-        (text, _, false) => Ok(text.into()),
-        _ => Err(Stop::about(path.display(), "it is not UTF-8")),
-    }
+    // The excerpt is left out, since it may be part of a secret.
+    Encoding::default().decode(&bytes).map_err(|error| {
+        Stop::about(format_args!("{}:{}", path.display(), error.line()), error.problem())
+    })
 }
 
 /// The ids and the time that messages get. `SOURCE_DATE_EPOCH` fixes both.

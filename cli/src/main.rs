@@ -56,6 +56,9 @@ static ALLOCATOR: mimalloc::MiMalloc = mimalloc::MiMalloc;
 struct Cli {
     #[command(subcommand)]
     command: Option<Command>,
+    /// The encoding of the files to read, such as latin1 [default: UTF-8, or UTF-16 by its mark]
+    #[arg(long, global = true, value_name = "LABEL", display_order = 100)]
+    encoding: Option<kqml::syntax::Encoding>,
 }
 
 #[derive(Subcommand)]
@@ -122,6 +125,7 @@ fn main() -> ExitCode {
     let line = trips::with_long_flags(std::env::args_os().collect(), &out);
     let matches = help::grouped(Cli::command()).get_matches_from(line);
     let cli = Cli::from_arg_matches(&matches).unwrap_or_else(|error| error.exit());
+    input::ENCODING.get_or_init(|| cli.encoding.unwrap_or_default());
     let command = cli.command.unwrap_or_else(|| Command::Repl(repl::Args::default()));
     let outcome = run(command, &out);
     let flushed = out.flush();

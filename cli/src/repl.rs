@@ -126,8 +126,8 @@ impl Repl<'_> {
 
     /// Handles a command, a JSON message or a line of KQML. Returns false if the user asked to leave.
     fn handle_line(&mut self, line: &[u8]) -> Outcome<bool> {
-        let text = encoding_rs::UTF_8.decode_with_bom_removal(line).0;
-        let text = text.trim();
+        let text = String::from_utf8_lossy(line);
+        let text = text.trim_start_matches('\u{feff}').trim();
         let is_between = !self.reader.is_in_message();
         let command = if is_between { text.strip_prefix('/') } else { None };
         let is_json = is_between

@@ -322,6 +322,11 @@ class AsyncAgent(_Handling):
         await self.close()
 
 
+def _bytes_of(source: str | os.PathLike[str]) -> bytes:
+    # Text gets a byte-order mark, which overrides the encoding that is named for files.
+    return source.encode("utf-8-sig") if isinstance(source, str) else Path(source).read_bytes()
+
+
 class KnowledgeBase(_Blocking):
     """An agent that answers from facts and rules. `kif` and `prolog` are text, or a `Path`."""
 
@@ -332,16 +337,14 @@ class KnowledgeBase(_Blocking):
         *,
         kif: str | os.PathLike[str] = "",
         prolog: str | os.PathLike[str] = "",
+        encoding: str = "utf-8",
         token: str | None = None,
         groups: Sequence[str] = (),
         tls: Tls = False,
     ) -> None:
         if isinstance(prolog, str) and prolog.endswith(".pl"):
             raise ValueError(f"prolog= takes a program's text; give a file as Path({prolog!r})")
-        facts = _native.Facts(
-            kif.encode() if isinstance(kif, str) else Path(kif).read_bytes(),
-            prolog if isinstance(prolog, str) else Path(prolog).read_text("utf-8-sig"),
-        )
+        facts = _native.Facts(_bytes_of(kif), _bytes_of(prolog), encoding)
         if skipped := facts.skipped:
             text = f"skipped {len(skipped)} of the sentences, first at {skipped[0]}"
             warnings.warn(text, stacklevel=2)

@@ -83,11 +83,13 @@ class Transcript:
         return self.svg()
 
 
-def read(path: str | os.PathLike[str], *, skip_errors: bool = False) -> Transcript:
+def read(
+    path: str | os.PathLike[str], *, skip_errors: bool = False, encoding: str = "utf-8"
+) -> Transcript:
     """A file of KQML or JSON lines, or a log. Each use reads it afresh, a little at a time."""
     file = Path(path).absolute()
     # This raises Python's own error, with the path in it.
     file.stat()
     transcript = Transcript("", skip_errors=skip_errors)
-    transcript._open = lambda: Recording.of_file(file)
+    transcript._open = lambda: Recording.of_file(file, encoding)
     return transcript

@@ -3,7 +3,7 @@
 use std::sync::Mutex;
 
 use kqml::knowledge::{FactError, KnowledgeBase};
-use kqml::syntax::Reader;
+use kqml::syntax::{Encoding, Reader};
 use kqml::transcript::{Entry, Transcript};
 use pyo3::prelude::*;
 
@@ -27,10 +27,13 @@ impl Facts {
 #[pymethods]
 impl Facts {
     #[new]
-    fn new(py: Python<'_>, kif: &[u8], prolog: &str) -> PyResult<Self> {
+    fn new(py: Python<'_>, kif: &[u8], prolog: &[u8], encoding: &str) -> PyResult<Self> {
+        let encoding: Encoding = encoding.parse().map_err(invalid)?;
+        let prolog = encoding.decode(prolog).map_err(|error| syntax(py, &error))?;
         let mut base = KnowledgeBase::new();
-        let mut unusable = base.add_prolog(prolog).map_err(|error| syntax(py, &error))?;
-        let mut sentences = Transcript::with_reader(kif, Reader::file().expressions(true));
+        let mut unusable = base.add_prolog(&prolog).map_err(|error| syntax(py, &error))?;
+        let mut sentences =
+            Transcript::with_reader(kif, Reader::file().encoding(encoding).expressions(true));
         while let Some(entry) = sentences.next() {
             py.check_signals()?;
             match entry? {

@@ -9,11 +9,12 @@ use kqml::diagram::{Diagram, Format};
 use kqml::facilitator::Session;
 use kqml::lint::Linter;
 use kqml::recording::{self, Event};
+use kqml::syntax::{Encoding, Reader};
 use kqml::transcript::Transcript;
 use pyo3::IntoPyObjectExt;
 use pyo3::prelude::*;
 
-use crate::errors::syntax;
+use crate::errors::{invalid, syntax};
 use crate::message::Message;
 
 /// How many events are read between two looks for Ctrl-C.
@@ -26,8 +27,9 @@ type Finding = (u64, &'static str, bool, String, Option<String>);
 pub struct Recording(recording::Recording<Box<dyn Read + Send + Sync>>);
 
 impl Recording {
-    fn new(input: impl Read + Send + Sync + 'static) -> Self {
-        Recording(recording::Recording::new(Transcript::new(Box::new(input))))
+    fn new(input: impl Read + Send + Sync + 'static, encoding: Encoding) -> Self {
+        let reader = Reader::file().encoding(encoding);
+        Recording(recording::Recording::new(Transcript::with_reader(Box::new(input), reader)))
     }
 
     /// Reads to the end without the GIL.
@@ -50,12 +52,12 @@ impl Recording {
 impl Recording {
     #[staticmethod]
     fn of_text(text: String) -> Self {
-        Self::new(Cursor::new(text))
+        Self::new(Cursor::new(text), Encoding::default())
     }
 
     #[staticmethod]
-    fn of_file(path: PathBuf) -> PyResult<Self> {
-        Ok(Self::new(File::open(path)?))
+    fn of_file(path: PathBuf, encoding: &str) -> PyResult<Self> {
+        Ok(Self::new(File::open(path)?, encoding.parse().map_err(invalid)?))
     }
 
     /// The next message with its line, time and receivers, or a `ParseError` with whether it is

@@ -29,10 +29,11 @@ pub use timestamp::{InvalidTimestamp, Timestamp};
 pub use verb::{Verb, describe_parameter, parameter_names};
 pub use vocabulary::{ChannelType, Level, MessageType, Priority, UnknownWord};
 
+pub(crate) use crate::syntax::Slot;
 pub(crate) use content::{Datum, word_as_json};
 #[cfg(feature = "a2a")]
 pub(crate) use content::{Strings, from_value, to_value};
-pub(crate) use indexed::{Indexed, Slot};
+pub(crate) use indexed::Indexed;
 pub(crate) use long_integers::{long_integers, may_be_rounded, quote_long_integers};
 
 use crate::syntax::{Diagnostic, Expr, Performative, ValueError, from_expr};

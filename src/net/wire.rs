@@ -1,5 +1,6 @@
 //! What the server and the client both do with a stream.
 
+use std::borrow::Cow;
 use std::cell::RefCell;
 use std::future::poll_fn;
 use std::io;
@@ -11,7 +12,7 @@ use socket2::{SockRef, TcpKeepalive};
 use tokio::io::{AsyncRead, AsyncWrite, AsyncWriteExt, ReadBuf};
 use tokio::net::TcpStream;
 
-use crate::syntax::Performative;
+use crate::syntax::{Limits, Performative, as_trips_spells};
 
 /// The most that is read, or gathered for writing, at a time.
 pub(crate) const CHUNK_BYTES: usize = 64 << 10;
@@ -55,13 +56,30 @@ pub(crate) async fn read_now(
 
 /// Each message in wire form, on a line of its own.
 pub(crate) fn lines<'a>(messages: impl Iterator<Item = &'a Performative> + Clone) -> Vec<u8> {
+    lines_for(messages, Limits::default())
+}
+
+/// As `lines`, for a peer whose own text is read with `limits`.
+pub(crate) fn lines_for<'a>(
+    messages: impl Iterator<Item = &'a Performative> + Clone,
+    limits: Limits,
+) -> Vec<u8> {
     let mut bytes =
         Vec::with_capacity(messages.clone().map(|message| message.as_str().len() + 1).sum());
     for message in messages {
-        bytes.extend_from_slice(message.as_str().as_bytes());
+        bytes.extend_from_slice(spelled(message, limits).as_bytes());
         bytes.push(b'\n');
     }
     bytes
+}
+
+/// The wire form, for a peer whose own text is read with `limits`.
+pub(crate) fn spelled(message: &Performative, limits: Limits) -> Cow<'_, str> {
+    if limits.has_line_comments {
+        message.as_str().into()
+    } else {
+        as_trips_spells(message.as_str())
+    }
 }
 
 pub(crate) async fn write(output: &mut (impl AsyncWrite + Unpin), bytes: &[u8]) -> io::Result<()> {

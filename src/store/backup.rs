@@ -7,10 +7,11 @@ use std::path::Path;
 use super::codec::{self, Fields, RecordError};
 use super::database::{Database, Edits, StoredMessage};
 use super::folder::Folder;
+use super::wide_spaces::keep_words_whole;
 use super::{Error, FORMAT};
 use crate::message::Priority;
 use crate::router::{Change, Record};
-use crate::syntax::{Limits, Name, Performative, Writer};
+use crate::syntax::{Limits, Name, Performative, Rewrite, Writer};
 
 /// An import commits each time that it has read this much text.
 const BATCH_BYTES: usize = 4 << 20;
@@ -90,7 +91,8 @@ pub struct Import {
 impl Import {
     /// The limits for reading an export. They are higher than usual, because a record wraps a
     /// message that may itself be at the limit.
-    pub const LIMITS: Limits = Limits { is_export: true, ..Limits::WRAPPED };
+    pub const LIMITS: Limits =
+        Limits { rewrite: Some(Rewrite(keep_words_whole)), ..Limits::WRAPPED };
 
     /// Begins a store in a folder that has none.
     pub fn begin(folder: &Path) -> Result<Self, Error> {

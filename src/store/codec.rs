@@ -1,10 +1,9 @@
 //! Converts records to and from KQML. The database and an export hold the same text.
 
+use super::wide_spaces::keep_words_whole;
 use crate::message::{Ids, Indexed, InvalidTimestamp, Level, Message, Timestamp, UnknownWord};
 use crate::router::{HistoryKind, Record, is_shallow};
-use crate::syntax::{
-    Event, Expr, Limits, Name, Performative, Reader, Writer, keep_words_whole, shorten,
-};
+use crate::syntax::{Event, Expr, Limits, Name, Performative, Reader, Writer, shorten};
 
 const HISTORY_KINDS: [(HistoryKind, &str); 3] = [
     (HistoryKind::Data, "data"),

@@ -10,6 +10,7 @@ mod folder;
 #[cfg(all(fuzzing, feature = "cluster"))]
 pub(crate) mod fuzzing;
 mod overlay;
+mod wide_spaces;
 mod worker;
 
 use std::io;

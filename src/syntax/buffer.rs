@@ -12,6 +12,9 @@ const WORTH_FREEING: usize = 128 << 10;
 /// The decoder drops the one at a file's start. Others come from files that were joined together.
 const BYTE_ORDER_MARK: &[u8] = "\u{feff}".as_bytes();
 
+/// Stands in for bytes that do not decode. UTF-8 never has it, so what holds it is refused.
+pub(super) const BAD_BYTE: u8 = 0xff;
+
 /// A position in the stream, as counts of lines and characters. It is updated only on demand.
 #[derive(Clone, Copy, Debug, Default)]
 struct Position {
@@ -87,19 +90,16 @@ impl Buffer {
         }
     }
 
-    #[inline]
     pub fn unread(&self) -> &[u8] {
         &self.bytes[self.start..]
     }
 
-    #[inline]
     pub fn consume(&mut self, len: usize) {
         self.start += len;
         self.last = len;
     }
 
     /// The piece that was consumed last. It is available until the buffer is extended.
-    #[inline]
     pub fn last(&self) -> &[u8] {
         &self.bytes[self.start - self.last..self.start]
     }
@@ -167,6 +167,9 @@ impl Buffer {
 }
 
 fn show(bytes: &[u8]) -> String {
-    let whole: String = bytes.utf8_chunks().map(|chunk| chunk.valid()).collect();
+    // An excerpt may begin or end within a character, and such a part is left out.
+    let mark = |invalid: &[u8]| if invalid == [BAD_BYTE] { "\u{fffd}" } else { "" };
+    let whole: String =
+        bytes.utf8_chunks().flat_map(|it| [it.valid(), mark(it.invalid())]).collect();
     Printable(&whole.replace('\t', " ").replace('\u{feff}', "")).to_string()
 }

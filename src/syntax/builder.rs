@@ -2,7 +2,7 @@
 
 use super::diagnostic::Printable;
 use super::expr::{ExprBuf, Node};
-use super::grammar::is_word;
+use super::grammar::{is_atom, is_word};
 use super::writer::{Writer, push_string};
 
 /// Text that cannot be a word, because it would read back as something else.
@@ -34,6 +34,7 @@ impl ExprBuf {
     /// One word or string that is already in wire form.
     pub(crate) fn token(text: impl Into<Box<str>>) -> Self {
         let text = text.into();
+        debug_assert!(is_atom(&text), "{text} would not read back");
         ExprBuf { tape: [Node { start: 0, end: text.len() as u32, size: 1 }].into(), text }
     }
 

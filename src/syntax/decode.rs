@@ -1,39 +1,79 @@
-//! Turns a file's bytes into UTF-8, however they are split.
+//! Turns a file's bytes into text.
 
-use encoding_rs::{DecoderResult, UTF_8, WINDOWS_1252};
+use std::fmt;
+use std::str::FromStr;
 
-use super::buffer::Buffer;
-use super::diagnostic::Diagnostic;
+use encoding_rs::{DecoderResult, UTF_8};
+
+use super::buffer::{BAD_BYTE, Buffer};
+use super::diagnostic::{Diagnostic, Printable};
 
 const CHUNK_BYTES: usize = 16 << 10;
-/// How far back from the last byte read encoding_rs may say that a bad sequence began.
-const LOOKBACK_BYTES: usize = 6;
 
-/// Reads UTF-16 after its byte-order mark, and otherwise UTF-8. Bytes that are not UTF-8 are taken
-/// as Windows-1252.
-pub(crate) struct Decoder {
-    decoder: encoding_rs::Decoder,
-    text: String,
-    /// The last bytes that were read.
-    recent: Vec<u8>,
-    /// About the first bytes that were not what the file's encoding requires.
-    pub complaint: Option<Diagnostic>,
-}
+/// The encoding of a file. The default is UTF-8. A byte-order mark overrides it, so UTF-16 with its
+/// mark needs no name.
+///
+/// ```
+/// let latin: kqml::syntax::Encoding = "latin1".parse()?;
+/// assert_eq!(latin.decode(b"r\xe9seau")?, "réseau");
+/// # Ok::<(), Box<dyn std::error::Error>>(())
+/// ```
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub struct Encoding(&'static encoding_rs::Encoding);
 
-impl Default for Decoder {
+/// A label that names no [`Encoding`].
+#[derive(Clone, Debug, PartialEq, Eq, thiserror::Error)]
+#[error("`{}` is not an encoding; try one such as utf-8, latin1, windows-1251 or gbk", Printable(.0))]
+pub struct UnknownEncoding(String);
+
+impl Default for Encoding {
     fn default() -> Self {
-        let text = String::with_capacity(CHUNK_BYTES);
-        Decoder { decoder: UTF_8.new_decoder(), text, recent: Vec::new(), complaint: None }
+        Encoding(UTF_8)
     }
 }
 
-impl std::fmt::Debug for Decoder {
-    fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
+impl FromStr for Encoding {
+    type Err = UnknownEncoding;
+
+    /// Takes the labels that web browsers take.
+    fn from_str(label: &str) -> Result<Self, UnknownEncoding> {
+        let known = encoding_rs::Encoding::for_label_no_replacement(label.as_bytes());
+        known.map(Encoding).ok_or_else(|| UnknownEncoding(label.into()))
+    }
+}
+
+impl Encoding {
+    /// The text of a whole file, or an error at the first bytes that are not in this encoding.
+    pub fn decode(self, bytes: &[u8]) -> Result<String, Diagnostic> {
+        let (mut decoder, mut buffer) = (Decoder::new(self), Buffer::default());
+        decoder.decode(bytes, true, &mut buffer);
+        buffer.consume(buffer.unread().len());
+        decoder.check(&mut buffer)?;
+        Ok(String::from_utf8_lossy(buffer.last()).into())
+    }
+}
+
+/// Decodes a file however it is split.
+pub(crate) struct Decoder {
+    decoder: encoding_rs::Decoder,
+    text: String,
+}
+
+impl fmt::Debug for Decoder {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         f.write_str(self.decoder.encoding().name())
     }
 }
 
 impl Decoder {
+    pub fn new(encoding: Encoding) -> Self {
+        Decoder { decoder: encoding.0.new_decoder(), text: String::with_capacity(CHUNK_BYTES) }
+    }
+
+    pub fn encoding(&self) -> Encoding {
+        Encoding(self.decoder.encoding())
+    }
+
     /// Appends `bytes` to `buffer` as UTF-8. `ended` says that no more will come.
     pub fn decode(&mut self, mut bytes: &[u8], ended: bool, buffer: &mut Buffer) {
         loop {
@@ -41,13 +81,11 @@ impl Decoder {
             let (result, len) =
                 self.decoder.decode_to_string_without_replacement(bytes, &mut self.text, ended);
             buffer.extend(self.text.as_bytes());
-            self.recent.extend(&bytes[len.saturating_sub(LOOKBACK_BYTES)..len]);
-            self.recent.drain(..self.recent.len().saturating_sub(LOOKBACK_BYTES));
             bytes = &bytes[len..];
             match result {
                 DecoderResult::InputEmpty => break,
                 DecoderResult::OutputFull => {}
-                DecoderResult::Malformed(len, after) => self.replace(len, after, buffer),
+                DecoderResult::Malformed(..) => buffer.extend(&[BAD_BYTE]),
             }
         }
         if ended {
@@ -56,21 +94,11 @@ impl Decoder {
         }
     }
 
-    /// Appends something in place of `len` bad bytes, after which `after` more have been read.
-    fn replace(&mut self, len: u8, after: u8, buffer: &mut Buffer) {
-        if self.decoder.encoding() != UTF_8 {
-            let problem = "this UTF-16 input is damaged or cut short";
-            self.complaint.get_or_insert_with(|| buffer.diagnose_end(problem));
-            return buffer.extend("\u{fffd}".as_bytes());
-        }
-        self.complaint.get_or_insert_with(|| {
-            let problem = "this input is not UTF-8, so it was read as Windows-1252";
-            let cure =
-                "convert it with `iconv -t UTF-8 -f` and its encoding, such as CP1252 or GBK";
-            buffer.diagnose_end(problem).with_cure(Some(cure)).into_guess()
-        });
-        let end = self.recent.len().saturating_sub(after.into());
-        let bad = &self.recent[end.saturating_sub(len.into())..end];
-        buffer.extend(WINDOWS_1252.decode_without_bom_handling(bad).0.as_bytes());
+    /// Fails if the piece that `buffer` consumed last had bytes that did not decode.
+    pub fn check(&self, buffer: &mut Buffer) -> Result<(), Diagnostic> {
+        let Some(at) = memchr::memchr(BAD_BYTE, buffer.last()) else { return Ok(()) };
+        let problem = format!("these bytes are not {}", self.decoder.encoding().name());
+        let cure = "save the file as UTF-8, or name its encoding, as in `--encoding windows-1252`";
+        Err(buffer.diagnose(at..at + 1, &problem).with_cure(Some(cure)))
     }
 }

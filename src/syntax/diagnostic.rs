@@ -32,8 +32,8 @@ impl Diagnostic {
         self.0.is_limit
     }
 
-    /// Whether this is a warning that the input may have been misread, as after a stray quote or
-    /// in an unknown encoding. What was read should then not be written over the original.
+    /// Whether this is a warning that the input may have been misread, as after a stray quote.
+    /// What was read should then not be written over the original.
     pub fn is_guess(&self) -> bool {
         self.0.is_guess
     }
@@ -78,11 +78,6 @@ impl Diagnostic {
     pub(crate) fn with_cure(mut self, cure: Option<&str>) -> Self {
         self.0.cure = cure.map(String::from);
         self
-    }
-
-    pub(super) fn into_guess(mut self) -> Self {
-        self.0.is_guess = true;
-        self.into_warning()
     }
 
     pub(crate) fn into_limit(mut self) -> Self {

@@ -46,13 +46,11 @@ pub struct Expr<'a> {
 }
 
 impl<'a> Expr<'a> {
-    #[inline]
     fn first_byte(self) -> u8 {
         self.text.as_bytes()[self.tape[0].start as usize]
     }
 
     /// Which form this expression has.
-    #[inline]
     pub fn kind(self) -> ExprKind {
         match self.first_byte() {
             b'(' => ExprKind::List,
@@ -63,19 +61,16 @@ impl<'a> Expr<'a> {
     }
 
     /// The wire form.
-    #[inline]
     pub fn as_str(self) -> &'a str {
         &self.text[self.tape[0].span()]
     }
 
     /// The spelling, if this is a word.
-    #[inline]
     pub fn as_word(self) -> Option<&'a str> {
         (self.kind() == ExprKind::Word).then(|| self.as_str())
     }
 
     /// The name without its colon, if this is a word such as `:sender`.
-    #[inline]
     pub fn as_keyword(self) -> Option<&'a str> {
         let span = self.tape[0].span();
         (self.first_byte() == b':' && span.len() > 1).then(|| &self.text[span.start + 1..span.end])
@@ -115,7 +110,6 @@ impl<'a> Expr<'a> {
     }
 
     /// True for `t` or `true`, and false for `nil` or `false`.
-    #[inline]
     pub fn as_bool(self) -> Option<bool> {
         if self.is("t") || self.is("true") {
             Some(true)
@@ -131,7 +125,6 @@ impl<'a> Expr<'a> {
     }
 
     /// Whether this is `word`, in any case.
-    #[inline(always)]
     pub fn is(self, word: &str) -> bool {
         let span = self.tape[0].span();
         span.len() == word.len()
@@ -145,19 +138,16 @@ impl<'a> Expr<'a> {
     }
 
     /// Whether this is a list.
-    #[inline]
     pub fn is_list(self) -> bool {
         self.first_byte() == b'('
     }
 
     /// Whether this is a word such as `?x`.
-    #[inline]
     pub fn is_variable(self) -> bool {
         self.first_byte() == b'?' && self.tape[0].span().len() > 1
     }
 
     /// The items of a list, or the one item of a quotation. Words and strings have none.
-    #[inline]
     pub fn items(self) -> Items<'a> {
         Items { text: self.text, tape: &self.tape[1..] }
     }
@@ -188,14 +178,12 @@ impl<'a> Expr<'a> {
         (0..self.tape.len()).map(move |index| self.descendant(index))
     }
 
-    #[inline]
     pub(crate) fn descendant(self, index: usize) -> Expr<'a> {
         let size = self.tape[index].size as usize;
         Expr { text: self.text, tape: &self.tape[index..index + size] }
     }
 
     /// The number of descendants, this expression included.
-    #[inline]
     pub(crate) fn size(self) -> usize {
         self.tape.len()
     }
@@ -268,7 +256,6 @@ pub struct Items<'a> {
 
 impl<'a> Items<'a> {
     /// The keyword arguments among the remaining items. Other items are passed over.
-    #[inline]
     pub fn keywords(self) -> impl Iterator<Item = (&'a str, Expr<'a>)> {
         Keywords(self)
     }
@@ -279,7 +266,6 @@ struct Keywords<'a>(Items<'a>);
 impl<'a> Iterator for Keywords<'a> {
     type Item = (&'a str, Expr<'a>);
 
-    #[inline(always)]
     fn next(&mut self) -> Option<Self::Item> {
         loop {
             if let Some(name) = self.0.next()?.as_keyword() {
@@ -292,7 +278,6 @@ impl<'a> Iterator for Keywords<'a> {
 impl<'a> Iterator for Items<'a> {
     type Item = Expr<'a>;
 
-    #[inline]
     fn next(&mut self) -> Option<Expr<'a>> {
         let (tape, rest) = self.tape.split_at(self.tape.first()?.size as usize);
         self.tape = rest;
@@ -317,7 +302,6 @@ pub struct ExprBuf {
 
 impl ExprBuf {
     /// The borrowed view, which has the methods for looking inside.
-    #[inline]
     pub fn as_expr(&self) -> Expr<'_> {
         Expr { text: &self.text, tape: &self.tape }
     }

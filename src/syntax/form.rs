@@ -64,7 +64,6 @@ struct Recovery {
 impl Recovery {
     const ALLOWANCE: usize = 4;
 
-    #[inline]
     fn advance(&mut self, len: usize) {
         self.debt = self.debt.saturating_sub(len.saturating_mul(Self::ALLOWANCE));
         self.searched = self.searched.saturating_sub(len);
@@ -92,14 +91,12 @@ impl Forms {
     }
 
     /// Consumes the next `len` bytes of `buffer`.
-    #[inline]
     pub fn consume(&mut self, buffer: &mut Buffer, len: usize) {
         buffer.consume(len);
         self.pass(len);
     }
 
     /// Adjusts the offsets after `len` bytes have been consumed.
-    #[inline]
     pub fn pass(&mut self, len: usize) {
         self.framer.shift(len);
         self.recovery.advance(len);
@@ -111,10 +108,10 @@ impl Forms {
 
     /// The bytes on which the parser may be tried first, since most messages arrive whole and well
     /// formed. It is `None` if only the framer can be trusted with this form.
-    #[inline]
     pub fn direct_view<'a>(&self, rest: &'a [u8]) -> Option<&'a [u8]> {
         let is_recovering = self.recovery.searched > 0 || self.lookahead() < DIRECT_BYTES;
-        if rest.first() != Some(&b'(') || is_recovering || self.framer.met_unclosed_bar() {
+        let needs_framer = self.framer.met_unclosed_bar() || self.limits.rewrite.is_some();
+        if rest.first() != Some(&b'(') || is_recovering || needs_framer {
             return None;
         }
         Some(&rest[..rest.len().min(DIRECT_BYTES).min(self.limits.max_bytes)])

@@ -1,28 +1,41 @@
 //! Finds where an expression ends, whether or not it is well formed.
 //!
-//! The parser needs its input whole. The framer can stop at any byte and go on later, and needs
-//! no memory of what it has passed, so it serves for split input, bad input and oversized input.
+//! The parser needs its input whole. The framer runs the same tokens in streaming mode, so it can
+//! stop at any byte and go on later. It needs no memory of what it has passed, so it serves for split
+//! input, bad input and oversized input.
 
-use super::lexical::{
-    append_digit, bar_stands_alone, ends_word, find_line_end, is_line_end, is_quote_mark,
-    may_become_space, nothing_attached, skip_plain, space_len, starts_character, unescaped_len,
+use nom::Parser;
+use nom::branch::alt;
+use nom::bytes::tag;
+use nom::combinator::{peek, recognize, success, value};
+
+use super::fault::Cause;
+use super::grammar::{
+    Token, barred, comment_part, count, in_line, semicolon, string_part, token, word_characters,
 };
+use super::leaves::{Mode, Parsed, Rule, any_byte, byte, byte_if, run};
+use super::lexical::{append_digits, characters_len, count_while};
 use super::limits::Limits;
 
-/// The kind of token that the scan is inside.
-#[derive(Clone, Copy, Debug, Default)]
-enum State {
+/// A token that does not end within this many bytes is skipped part by part. So little is read twice,
+/// however the input is split.
+const SHORT_TOKEN_BYTES: usize = 16;
+
+/// The kind of long token that the scan is inside.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+enum Inside {
     #[default]
-    TokenStart,
+    Nothing,
     Word,
-    /// Inside bars that opened at this offset.
-    Barred(usize),
+    /// Bars that opened at this offset.
+    Bars(usize),
     String,
-    /// Inside the `#123` that may begin a counted string, with the count so far.
+    /// The `#123` that may begin a counted string, with the count so far.
     Count(usize),
-    /// Inside a counted string, with this many characters to go.
+    /// A counted string, with this many characters to go.
     Counted(usize),
     LineComment,
+    /// A block comment that is nested this deep.
     BlockComment(usize),
 }
 
@@ -39,7 +52,7 @@ pub(super) enum Scan {
 /// The state of a scan for the end of one expression.
 #[derive(Debug, Default)]
 pub(super) struct Framer {
-    state: State,
+    inside: Inside,
     at: usize,
     /// How many bytes of this expression have already been dropped from the input.
     dropped: usize,
@@ -57,12 +70,11 @@ impl Framer {
     }
 
     /// Adjusts the offsets after the first `len` bytes have been dropped from the input.
-    #[inline]
     pub fn shift(&mut self, len: usize) {
         self.at = self.at.saturating_sub(len);
         self.dropped = self.dropped.saturating_add(len);
         self.plain_bars_until = self.plain_bars_until.saturating_sub(len);
-        if let State::Barred(opened) = &mut self.state {
+        if let Inside::Bars(opened) = &mut self.inside {
             *opened = opened.saturating_sub(len);
         }
     }
@@ -70,16 +82,15 @@ impl Framer {
     /// The offset up to which the scan is final. Earlier bytes belong to the expression, and will
     /// not be looked at again.
     pub fn settled(&self) -> usize {
-        if let State::Barred(opened) = self.state { opened } else { self.at }
+        if let Inside::Bars(opened) = self.inside { opened } else { self.at }
     }
 
     /// The shortest length that the expression can still turn out to have.
     pub fn least_len(&self) -> usize {
-        let promised = if let State::Counted(left) = self.state { left } else { 0 };
+        let promised = if let Inside::Counted(left) = self.inside { left } else { 0 };
         self.settled().saturating_add(promised)
     }
 
-    #[inline]
     pub fn met_unclosed_bar(&self) -> bool {
         self.plain_bars_until > 0
     }
@@ -88,13 +99,19 @@ impl Framer {
     pub fn scan(&mut self, input: &[u8], ended: bool, limits: Limits) -> Scan {
         loop {
             let rest = &input[self.at..];
-            let Some((len, state)) = self.step(rest, ended, limits) else {
+            let Ok((after, (token, inside))) = self.step(rest, Mode::of_input(ended), limits)
+            else {
                 return Scan::NeedMore;
             };
-            let was = std::mem::replace(&mut self.state, state);
-            self.at += len;
-            let begins_quotation = matches!((was, rest), (State::TokenStart, [mark, more @ ..]) if is_quote_mark(*mark) && !nothing_attached(more));
-            if self.depth == 0 && matches!(state, State::TokenStart) && !begins_quotation {
+            self.at += rest.len() - after.len();
+            self.inside = inside;
+            match token {
+                Some(Token::Open) => self.depth += 1,
+                Some(Token::Close) => self.depth = self.depth.saturating_sub(1),
+                Some(Token::QuoteMark) => continue,
+                _ => {}
+            }
+            if self.depth == 0 && inside == Inside::Nothing {
                 return Scan::End(self.at);
             }
             if self.depth > limits.max_depth && !std::mem::replace(&mut self.was_too_deep, true) {
@@ -103,75 +120,53 @@ impl Framer {
         }
     }
 
-    /// Returns how many bytes to skip and the state after them, or `None` if more input is needed.
-    fn step(&mut self, rest: &[u8], ended: bool, limits: Limits) -> Option<(usize, State)> {
-        use State::*;
-        Some(match (self.state, rest) {
-            (TokenStart, [b';', ..]) if self.depth > 0 && !limits.has_line_comments => (1, Word),
-            (TokenStart, _) => return self.begin_token(rest, ended),
-            (Word | Count(_), []) if ended => (0, TokenStart),
-            (Counted(0), []) if ended => (0, TokenStart),
-            (Barred(opened), []) if ended => self.reject_bar(opened),
-            (_, []) => return None,
-            (Word, _) if !ended && may_become_space(rest) => return None,
-            (Word, _) if ends_word(rest) => (0, TokenStart),
-            (Word, [b'|', ..]) if self.at >= self.plain_bars_until => (1, Barred(self.at)),
-            (Word, [_, more @ ..]) => (rest.len() - skip_plain(more).len(), Word),
-            (Barred(_), [b'\\']) if !ended => return None,
-            (Barred(opened), _) if self.bar_needs_more_than(limits.max_bytes, opened) => {
-                self.reject_bar(opened)
+    /// Reads a short token, or the next part of a long one. Returns the token if it was short, and
+    /// where the scan then is.
+    fn step<'a>(
+        &mut self,
+        input: &'a [u8],
+        mode: Mode,
+        limits: Limits,
+    ) -> Parsed<'a, (Option<Token>, Inside)> {
+        use Inside::*;
+        let (rest, inside) = match self.inside {
+            Nothing => return token_or_opening(input, mode, limits.has_line_comments),
+            Word => {
+                let may_close = self.at >= self.plain_bars_until;
+                let bar = value(if may_close { Bars(self.at) } else { Word }, byte(b'|'));
+                mode.parse(alt((value(Word, word_characters()), bar, success(Nothing))), input)?
             }
-            (Barred(opened), [byte, ..]) if is_line_end(*byte) => self.reject_bar(opened),
-            (Barred(_), [b'|', ..]) => (1, Word),
-            (Barred(_), [b'\\', escaped, ..]) if !is_line_end(*escaped) => (2, self.state),
-            (Barred(_), _) => (1, self.state),
-            (String, [b'"', ..]) => (1, TokenStart),
-            (String, [b'\\']) => return None,
-            (String, [b'\\', ..]) => (2, String),
-            (String, _) => (unescaped_len(rest), String),
-            (Count(count), [digit @ b'0'..=b'9', ..]) => (1, Count(append_digit(count, *digit))),
-            (Count(count), [b'"', ..]) => (1, Counted(count)),
-            (Count(_), _) => (0, Word),
-            (Counted(_), [byte, ..]) if !starts_character(*byte) => (1, self.state),
-            (Counted(0), _) => (0, TokenStart),
-            (Counted(left), _) => (1, Counted(left - 1)),
-            (LineComment, _) => match find_line_end(rest) {
-                Some(end) => (end, TokenStart),
-                None => (rest.len(), LineComment),
+            Bars(opened) => {
+                let part = alt((value(Bars(opened), barred()), value(Word, byte(b'|'))));
+                match mode.parse(part, input) {
+                    Err(more @ nom::Err::Incomplete(_)) => return Err(more),
+                    Ok(part) if !self.bar_needs_more_than(limits.max_bytes, opened) => part,
+                    _ => (input, self.reject_bar(opened)),
+                }
+            }
+            String => {
+                mode.parse(alt((value(String, string_part()), value(Nothing, byte(b'"')))), input)?
+            }
+            Count(so_far) => {
+                let digits = recognize(run(|text| count_while(text, |byte| byte.is_ascii_digit())));
+                let more = digits.map(|digits| Count(append_digits(so_far, digits)));
+                mode.parse(alt((more, value(Counted(so_far), byte(b'"')), success(Word))), input)?
+            }
+            Counted(left) => match characters_len(input, left) {
+                (len, 0) if len < input.len() || mode == Mode::Complete => (&input[len..], Nothing),
+                (0, _) => return mode.ran_out(input),
+                (len, left) => (&input[len..], Counted(left)),
             },
-            (BlockComment(_), [b'#' | b'|']) => return None,
-            (BlockComment(1), [b'|', b'#', ..]) => (2, TokenStart),
-            (BlockComment(depth), [b'|', b'#', ..]) => (2, BlockComment(depth - 1)),
-            (BlockComment(depth), [b'#', b'|', ..]) => (2, BlockComment(depth + 1)),
-            (BlockComment(_), _) => (1, self.state),
-        })
-    }
-
-    fn begin_token(&mut self, rest: &[u8], ended: bool) -> Option<(usize, State)> {
-        use State::*;
-        Some(match rest {
-            [] | [b'#', b'\\'] => return None,
-            _ if !ended && is_undecided(rest) => return None,
-            [b'(', ..] => {
-                self.depth += 1;
-                (1, TokenStart)
+            LineComment => {
+                let end = value(Nothing, peek(any_byte()));
+                mode.parse(alt((value(LineComment, in_line()), end)), input)?
             }
-            [b')', ..] => {
-                self.depth = self.depth.saturating_sub(1);
-                (1, TokenStart)
-            }
-            [b'"', ..] => (1, String),
-            [b';', ..] => (1, LineComment),
-            [b'#', b'|', ..] => (2, BlockComment(1)),
-            [b'#', b'\\', ..] => (3, Word),
-            [b'#', b'0'..=b'9', ..] => (1, Count(0)),
-            [mark, ..] if is_quote_mark(*mark) => (1, TokenStart),
-            [b'|', more @ ..] if bar_stands_alone(more) => (1, TokenStart),
-            _ => match space_len(rest) {
-                0 => (0, Word),
-                len => (len, TokenStart),
+            BlockComment(depth) => match mode.parse(comment_part(depth), input)? {
+                (rest, 0) => (rest, Nothing),
+                (rest, depth) => (rest, BlockComment(depth)),
             },
-        })
+        };
+        Ok((rest, (None, inside)))
     }
 
     /// Whether waiting for the bar at `opened` to close would buffer `limit` bytes or more. The
@@ -184,21 +179,47 @@ impl Framer {
 
     /// Goes back to a bar that did not close, and treats it as an ordinary character. The
     /// parentheses after it then count.
-    fn reject_bar(&mut self, opened: usize) -> (usize, State) {
+    fn reject_bar(&mut self, opened: usize) -> Inside {
         self.plain_bars_until = self.at;
-        self.at = opened;
-        (1, State::Word)
+        self.at = opened + 1;
+        Inside::Word
     }
 }
 
-/// Whether the kind of token that `rest` begins depends on bytes that have yet to come.
-fn is_undecided(rest: &[u8]) -> bool {
-    match rest {
-        [b'#'] | [b'|', b')'] => true,
-        [b'|', more @ ..] => more.is_empty() || may_become_space(more),
-        [mark, more @ ..] if is_quote_mark(*mark) => {
-            matches!(more, [] | [b'#']) || may_become_space(more)
+/// A whole token if it is short and good, and otherwise only its opening.
+fn token_or_opening(
+    input: &[u8],
+    mode: Mode,
+    line_comments: bool,
+) -> Parsed<'_, (Option<Token>, Inside)> {
+    let window = &input[..input.len().min(SHORT_TOKEN_BYTES)];
+    let is_full = window.len() == SHORT_TOKEN_BYTES;
+    let mode = if is_full { Mode::Streaming } else { mode };
+    let (rest, found) = match mode.parse(token(line_comments), window) {
+        Ok((rest, token)) => (rest, (Some(token), Inside::Nothing)),
+        Err(nom::Err::Failure(stop)) if stop.cause == Cause::LoneQuoteMark => {
+            (&window[1..], (None, Inside::Nothing))
         }
-        _ => may_become_space(rest),
-    }
+        Err(error) => match opening(line_comments).parse_complete(window)? {
+            // The next bytes may make something else of it.
+            (_, Inside::Word | Inside::Count(_)) if error.is_incomplete() && !is_full => {
+                return Err(error);
+            }
+            (rest, inside) => (rest, (None, inside)),
+        },
+    };
+    Ok((&input[window.len() - rest.len()..], found))
+}
+
+/// The opening of a token that may be long.
+fn opening<'a>(line_comments: bool) -> impl Rule<'a, Inside> {
+    alt((
+        value(Inside::String, byte(b'"')),
+        count().map(Inside::Counted),
+        value(Inside::Count(0), (byte(b'#'), peek(byte_if(|digit| digit.is_ascii_digit())))),
+        value(Inside::LineComment, semicolon(line_comments)),
+        value(Inside::BlockComment(1), tag("#|")),
+        value(Inside::Word, (tag("#\\"), any_byte())),
+        value(Inside::Word, peek(any_byte())),
+    ))
 }

@@ -1,25 +1,30 @@
-//! The tokens of KQML, as nom parsers. Each is named for its rule in `grammar/accepted.abnf`, and
-//! `parser.rs` puts them together into expressions and messages.
+//! The tokens of KQML, as nom parsers. Each is named for its rule in `grammar/accepted.abnf`.
+//!
+//! `parser.rs` runs them in complete mode, and puts them together into expressions and messages.
+//! `framer.rs` runs them in streaming mode, to find the end of a message that is partial or bad.
+//!
+//! The rules for common tokens are inlined, here and in the parser and its tape. `kqml check` shows
+//! the need: it is much slower if each of them is a call.
 
 use std::ops::Range;
 
+use nom::Parser;
 use nom::branch::alt;
-use nom::bytes::complete::{tag, take, take_till};
-use nom::character::complete::{char, digit1, satisfy};
-use nom::combinator::{recognize, value, verify};
-use nom::error::{ErrorKind, ParseError};
-use nom::multi::{many0_count, many1_count};
-use nom::sequence::{delimited, preceded};
-use nom::{IResult, Parser};
+use nom::bytes::tag;
+use nom::character::digit1;
+use nom::combinator::{eof, fail, not, peek, value};
+use nom::multi::many0_count;
+use nom::sequence::{delimited, preceded, terminated};
 
 use super::fault::Cause;
+use super::leaves::{Mode, Parsed, Rule, any_byte, byte, byte_if, commit, in_mode, run};
 use super::lexical::{
-    all_but_space_and, append_digit, bar_stands_alone, ends_word, is_line_end, is_quote_mark,
-    nothing_attached, skip_plain, space_len, starts_character, unescaped_len,
+    append_digits, characters_len, common_len, continues_word, count_while, find_line_end,
+    is_line_end, starts_word, unescaped_len,
 };
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub(super) enum Token {
+pub(crate) enum Token {
     Open,
     Close,
     Word,
@@ -30,280 +35,243 @@ pub(super) enum Token {
     Comment,
 }
 
-/// A parser's error. It points at the `len` bytes that begin `left` bytes before the input's end.
-#[derive(Debug)]
-pub(super) struct Stop {
-    pub cause: Cause,
-    pub left: usize,
-    pub len: usize,
-}
-
-impl ParseError<&[u8]> for Stop {
-    /// Every rule that can go wrong names its own cause. So if nothing fits, the input has run out.
-    #[inline]
-    fn from_error_kind(input: &[u8], _: ErrorKind) -> Self {
-        Stop { cause: Cause::UnclosedList, left: input.len(), len: 1 }
-    }
-
-    #[inline]
-    fn append(_: &[u8], _: ErrorKind, inner: Self) -> Self {
-        inner
-    }
-}
-
-pub(super) type Parsed<'a, T = &'a [u8]> = IResult<&'a [u8], T, Stop>;
-
-/// Says that a rule does not apply here, so that another may be tried.
+/// Any token. Without `line_comments`, as in TRIPS, `;` begins a word.
 #[inline(always)]
-fn no_match<T>(input: &[u8]) -> Parsed<'_, T> {
-    Err(nom::Err::Error(Stop::from_error_kind(input, ErrorKind::Verify)))
-}
-
-/// Ends the parse with an error at the first byte of `input`.
-pub(super) fn fail<T>(input: &[u8], cause: Cause) -> Parsed<'_, T> {
-    Err(nom::Err::Failure(Stop { cause, left: input.len(), len: 1 }))
-}
-
-/// Like nom's `cut`, but the error has this cause, and points at `opening`.
-#[inline(always)]
-fn or_fail<'a, T>(
-    opening: &'a [u8],
-    cause: Cause,
-    mut parser: impl Parser<&'a [u8], Output = T, Error = Stop>,
-) -> impl Parser<&'a [u8], Output = T, Error = Stop> {
-    move |input| parser.parse(input).or_else(|_| fail(opening, cause))
-}
-
-/// Like nom's `char`, for the rules that every message meets. It is inlined, and that one is not.
-#[inline(always)]
-pub(super) fn byte<const BYTE: u8>(input: &[u8]) -> Parsed<'_, ()> {
-    match input {
-        [first, rest @ ..] if *first == BYTE => Ok((rest, ())),
-        _ => no_match(input),
-    }
-}
-
-/// Takes the first `len` bytes, which a scan has counted.
-#[inline(always)]
-fn scanned(input: &[u8], len: usize) -> Parsed<'_> {
-    let (taken, rest) = input.split_at(len);
-    Ok((rest, taken))
-}
-
-static STARTS_PLAIN_WORD: [bool; 256] = all_but_space_and(b"()\";#'`,|");
-pub(super) static STARTS_ITEM: [bool; 256] = all_but_space_and(b");#");
-
-/// Any token. The first byte selects the parser, so that no alternative is tried and undone.
-#[inline(always)]
-pub(super) fn token(input: &[u8]) -> Parsed<'_, Token> {
-    match input {
-        [first, ..] if STARTS_PLAIN_WORD[usize::from(*first)] => Ok((word(input)?.0, Token::Word)),
-        [b'(', rest @ ..] => Ok((rest, Token::Open)),
-        [b')', rest @ ..] => Ok((rest, Token::Close)),
-        [b'"', ..] => value(Token::String, string).parse(input),
-        [] => no_match(input),
-        _ => other_token(input),
-    }
-}
-
-fn other_token(input: &[u8]) -> Parsed<'_, Token> {
+pub(super) fn token<'a>(line_comments: bool) -> impl Rule<'a, Token> {
     alt((
-        value(Token::Space, spaces),
-        value(Token::Comment, comment),
-        value(Token::CountedString, counted_string),
-        quote_mark,
-        value(Token::Word, alt((lone_bar, lisp_character, lisp_only, word))),
+        value(Token::Word, plain_word()),
+        value(Token::Open, open()),
+        value(Token::Close, close()),
+        value(Token::String, string()),
+        in_mode(move |input, mode| rare_token(input, mode, line_comments)),
     ))
-    .parse(input)
+}
+
+/// This is a function of its own, so that the common tokens above compile to a short loop.
+#[inline(never)]
+fn rare_token(input: &[u8], mode: Mode, line_comments: bool) -> Parsed<'_, Token> {
+    let word = alt((lone_comma(), lone_bar(), lisp_character(), lisp_only(), word_parts()));
+    let token = alt((
+        value(Token::Space, space()),
+        value(Token::Comment, comment(line_comments)),
+        value(Token::CountedString, counted_string()),
+        value(Token::QuoteMark, quote_mark()),
+        value(Token::Word, word),
+    ));
+    mode.parse(token, input)
 }
 
 /// The tokens of `source` with their places, up to its end or its first error.
-pub(super) fn tokens(source: &[u8]) -> impl Iterator<Item = (Token, Range<usize>)> {
+pub(crate) fn tokens(source: &[u8]) -> impl Iterator<Item = (Token, Range<usize>)> {
     let mut start = 0;
     std::iter::from_fn(move || {
-        let (rest, kind) = token(&source[start..]).ok()?;
+        let (rest, kind) = token(true).parse_complete(&source[start..]).ok()?;
         let span = start..source.len() - rest.len();
         start = span.end;
         Some((kind, span))
     })
 }
 
+/// Whether `text`, wherever it is put in a list, reads back as this one word.
+pub(crate) fn is_word(text: &str) -> bool {
+    matches!(token(true).parse_complete(text.as_bytes()), Ok(([], Token::Word)))
+}
+
+/// Whether `text` reads back as this one word or string.
+pub(super) fn is_atom(text: &str) -> bool {
+    matches!(token(true).parse_complete(text.as_bytes()), Ok(([], Token::Word | Token::String)))
+}
+
+#[inline(always)]
+pub(super) fn open<'a>() -> impl Rule<'a> {
+    byte(b'(')
+}
+
+#[inline(always)]
+pub(super) fn close<'a>() -> impl Rule<'a> {
+    byte(b')')
+}
+
+/// Looks ahead for what is certainly an item, and not a gap or the end of a list.
+#[inline(always)]
+pub(super) fn item_ahead<'a>() -> impl Rule<'a> {
+    peek(byte_if(|first| starts_word(first) || matches!(first, b'(' | b'"')))
+}
+
 // Words.
 
-/// `*word-part`. `token` has seen to it that the first byte can begin a word.
+/// `plain-word = word-start *word-part`. A keyword is read by this rule too.
 #[inline(always)]
-pub(super) fn word(input: &[u8]) -> Parsed<'_> {
-    let (rest, run) = plain_run(input)?;
-    if ends_word(rest) { Ok((rest, run)) } else { mixed_word(input) }
+fn plain_word<'a>() -> impl Rule<'a> {
+    let start = run(
+        #[inline(always)]
+        |input| match input {
+            [first, rest @ ..] if starts_word(*first) => 1 + common_len(rest),
+            _ => 0,
+        },
+    );
+    let usual_end = peek(byte_if(|next| matches!(next, b' ' | b')')));
+    let word = preceded(start, alt((usual_end, in_mode(word_rest))));
+    #[cfg(test)]
+    let word = super::spy::watched(word);
+    word
 }
 
-/// Whether `input` certainly starts with an item, and not with a gap or a list's end.
+/// `keyword = ":" 1*word-part`
 #[inline(always)]
-pub(super) fn starts_item(input: &[u8]) -> bool {
-    input.first().is_some_and(|first| STARTS_ITEM[usize::from(*first)])
+pub(super) fn keyword<'a>() -> impl Rule<'a> {
+    preceded(byte(b':'), alt((plain_word(), word_parts())))
 }
 
-/// A word that is more than one plain run.
-fn mixed_word(input: &[u8]) -> Parsed<'_> {
-    recognize((plain_run, many0_count((word_part, plain_run)))).parse(input)
+/// `1*word-part`
+fn word_parts<'a>() -> impl Rule<'a> {
+    preceded(word_part(), in_mode(word_rest))
 }
 
-/// A run of the commonest word characters, found eight bytes at a time. It may be empty.
-#[inline(always)]
-fn plain_run(input: &[u8]) -> Parsed<'_> {
-    let rest = skip_plain(input);
-    Ok((rest, &input[..input.len() - rest.len()]))
+/// `*word-part`
+#[inline(never)]
+fn word_rest(input: &[u8], mode: Mode) -> Parsed<'_> {
+    mode.parse(value((), many0_count(word_part())), input)
 }
 
-/// `word-part = word-character / "|" *barred "|"`
-#[inline(always)]
-fn word_part(input: &[u8]) -> Parsed<'_> {
-    match input {
-        _ if ends_word(input) => no_match(input),
-        [b'|', ..] => bars(input),
-        _ => take(1_usize).parse(input),
-    }
+/// `word-part = word-character / "|" *barred "|"`. Bars have to close on their line.
+fn word_part<'a>() -> impl Rule<'a> {
+    let bars = commit(byte(b'|'), (many0_count(barred()), byte(b'|')), Cause::UnclosedBar);
+    alt((word_characters(), bars))
 }
 
-/// `"|" *barred "|"`, which has to close on its line.
-fn bars(input: &[u8]) -> Parsed<'_> {
-    let plain = || take_till(|byte| matches!(byte, b'|' | b'\\') || is_line_end(byte));
-    let escape = (char('\\'), verify(take(1_usize), |escaped: &[u8]| !is_line_end(escaped[0])));
-    let closing = or_fail(input, Cause::UnclosedBar, char('|'));
-    recognize((char('|'), plain(), many0_count((escape, plain())), closing)).parse(input)
+/// `1*word-character`, which is anything but white space and `( ) " |`.
+pub(super) fn word_characters<'a>() -> impl Rule<'a> {
+    alt((
+        run(|input| count_while(input, continues_word)),
+        preceded(not(wide_space()), byte_if(|first| !first.is_ascii())),
+    ))
 }
 
-/// `keyword = ":" 1*word-part`. Returns the name after the colon.
-#[inline(always)]
-pub(super) fn keyword(input: &[u8]) -> Parsed<'_> {
-    let (rest, ()) = byte::<b':'>(input)?;
-    if ends_word(rest) { no_match(input) } else { word(rest) }
+/// `barred`: one character between bars, or a backslash and the character that it protects.
+pub(super) fn barred<'a>() -> impl Rule<'a> {
+    let escape = preceded(byte(b'\\'), byte_if(|next| !is_line_end(next)));
+    alt((escape, byte_if(|next| !matches!(next, b'|' | b'\\') && !is_line_end(next))))
 }
 
-/// The `short-word` that is only a bar.
-fn lone_bar(input: &[u8]) -> Parsed<'_> {
-    let (rest, bar) = tag("|").parse(input)?;
-    if bar_stands_alone(rest) { Ok((rest, bar)) } else { no_match(input) }
+/// The `short-word` that is only a bar. `|)|` is how Lisp writes a closing parenthesis as a symbol.
+fn lone_bar<'a>() -> impl Rule<'a> {
+    let end = alt((space(), preceded(close(), not(byte(b'|'))), value((), eof)));
+    preceded(byte(b'|'), peek(end))
+}
+
+/// The `short-word` that is only a comma.
+fn lone_comma<'a>() -> impl Rule<'a> {
+    preceded(byte(b','), nothing_attached())
 }
 
 /// The `hash-word` that is a Lisp character, such as `#\(`.
-fn lisp_character(input: &[u8]) -> Parsed<'_> {
-    let character = or_fail(input, Cause::UnclosedList, take(1_usize));
-    recognize((tag("#\\"), character, word)).parse(input)
+fn lisp_character<'a>() -> impl Rule<'a> {
+    commit(tag("#\\"), (any_byte(), in_mode(word_rest)), Cause::UnclosedList)
 }
 
 /// Refuses what would be a `hash-word`, but has a meaning that only Lisp can give it.
-fn lisp_only(input: &[u8]) -> Parsed<'_> {
-    alt((tag("#("), tag("#S("), tag("#s("), tag("#<"))).parse(input)?;
-    fail(input, Cause::LispOnly)
+fn lisp_only<'a>() -> impl Rule<'a> {
+    let opening = alt((tag("#("), tag("#S("), tag("#s("), tag("#<")));
+    commit(opening, fail::<_, (), _>(), Cause::LispOnly)
 }
 
 // Strings and quotations.
 
 /// `string = DQUOTE *(unescaped / "\" character) DQUOTE`
-#[inline]
-fn string(input: &[u8]) -> Parsed<'_, ()> {
-    let (mut rest, _) = preceded(byte::<b'"'>, unescaped).parse(input)?;
-    // This is `many0_count(escaped)`, written out so that `escaped` is inlined.
-    while let Ok((after, _)) = escaped(rest) {
-        rest = after;
-    }
-    or_fail(input, Cause::UnclosedString, byte::<b'"'>).parse(rest)
-}
-
-/// `"\" character *unescaped`
 #[inline(always)]
-fn escaped(input: &[u8]) -> Parsed<'_> {
-    match input {
-        [b'\\', _, rest @ ..] => unescaped(rest),
-        _ => no_match(input),
-    }
+fn string<'a>() -> impl Rule<'a> {
+    commit(byte(b'"'), (many0_count(string_part()), byte(b'"')), Cause::UnclosedString)
 }
 
-/// `*unescaped`
+/// `1*unescaped / "\" character`
 #[inline(always)]
-fn unescaped(input: &[u8]) -> Parsed<'_> {
-    scanned(input, unescaped_len(input))
+pub(super) fn string_part<'a>() -> impl Rule<'a> {
+    alt((run(unescaped_len), preceded(byte(b'\\'), any_byte())))
 }
 
-/// `"#" counted`, where `counted = 1*DIGIT DQUOTE *character`. Returns the characters.
-pub(super) fn counted_string(input: &[u8]) -> Parsed<'_> {
-    let (rest, digits) = delimited(char('#'), digit1, char('"')).parse(input)?;
-    let count = digits.iter().copied().fold(0, append_digit);
-    or_fail(input, Cause::ShortCountedString, move |rest| characters(rest, count)).parse(rest)
+/// `"#" counted`, where `counted = 1*DIGIT DQUOTE *character`
+fn counted_string<'a>() -> impl Rule<'a> {
+    commit(peek(count()), count().flat_map(characters), Cause::ShortCountedString)
 }
 
-/// Exactly `count` characters.
-fn characters(input: &[u8], count: usize) -> Parsed<'_> {
-    let starts = (0..input.len()).filter(|&at| starts_character(input[at]));
-    match starts.chain([input.len()]).nth(count) {
-        Some(len) => scanned(input, len),
-        None => no_match(input),
-    }
+/// `"#" 1*DIGIT DQUOTE`
+pub(super) fn count<'a>() -> impl Rule<'a, usize> {
+    delimited(byte(b'#'), digit1(), byte(b'"')).map(|digits| append_digits(0, digits))
 }
 
-/// ``quote-mark = "'" / "`" / ","``, which begins a quotation. A comma by itself is a `short-word`.
-fn quote_mark(input: &[u8]) -> Parsed<'_, Token> {
-    let (rest, mark) = satisfy(|mark| is_quote_mark(mark as u8)).parse(input)?;
-    match (nothing_attached(rest), mark) {
-        (false, _) => Ok((rest, Token::QuoteMark)),
-        (true, ',') => Ok((rest, Token::Word)),
-        (true, _) => fail(input, Cause::LoneQuoteMark),
-    }
+/// Exactly `count` characters. Only the next byte shows that the last of them is whole.
+fn characters<'a>(count: usize) -> impl Rule<'a> {
+    in_mode(move |input, mode| match characters_len(input, count) {
+        (len, 0) if len < input.len() || mode == Mode::Complete => Ok((&input[len..], ())),
+        _ => mode.ran_out(input),
+    })
+}
+
+/// ``quote-mark = "'" / "`" / ","``, which has to touch the item that it quotes.
+fn quote_mark<'a>() -> impl Rule<'a> {
+    alt((
+        commit(alt((byte(b'\''), byte(b'`'))), not(nothing_attached()), Cause::LoneQuoteMark),
+        preceded(byte(b','), not(nothing_attached())),
+    ))
+}
+
+/// Looks ahead for a gap, or for the end of a list or of the input.
+fn nothing_attached<'a>() -> impl Rule<'a> {
+    peek(alt((space(), close(), byte(b';'), value((), tag("#|")), value((), eof))))
 }
 
 // White space and comments.
 
-/// `1*space`
-#[inline]
-pub(super) fn spaces(input: &[u8]) -> Parsed<'_> {
-    recognize(many1_count(space)).parse(input)
-}
-
-/// A line feed and the indentation after it, which is the usual gap in a message that is laid out.
+/// `1*space`, or a part of that.
 #[inline(always)]
-pub(super) fn line_break(input: &[u8]) -> Parsed<'_> {
-    let (mut rest, ()) = byte::<b'\n'>(input)?;
-    while let Some(chunk) = rest.first_chunk::<8>() {
-        let others = u64::from_le_bytes(*chunk) ^ u64::from_le_bytes([b' '; 8]);
-        rest = &rest[others.trailing_zeros() as usize / 8..];
-        if others != 0 {
-            break;
-        }
-    }
-    scanned(input, input.len() - rest.len())
+pub(super) fn space<'a>() -> impl Rule<'a> {
+    alt((run(|input| count_while(input, |byte| byte.is_ascii_whitespace())), wide_space()))
 }
 
-#[inline]
-fn space(input: &[u8]) -> Parsed<'_> {
-    match space_len(input) {
-        0 => no_match(input),
-        len => scanned(input, len),
-    }
+/// The no-break space and Unicode's other spaces. U+2007 and U+202F are left out, since they are
+/// made to stand inside a number.
+fn wide_space<'a>() -> impl Rule<'a> {
+    let last = byte_if(|last| matches!(last, 0x80..=0x86 | 0x88..=0x8a));
+    let from_u2000 = terminated(tag(&b"\xe2\x80"[..]), last);
+    let any = alt((tag("\u{a0}"), tag("\u{1680}"), from_u2000, tag("\u{205f}"), tag("\u{3000}")));
+    value((), (peek(byte_if(|first| !first.is_ascii())), any))
 }
 
 /// `comment = ";" *in-line / "#|" comment-rest`
-#[inline]
-pub(super) fn comment(input: &[u8]) -> Parsed<'_> {
-    let line = preceded(char(';'), take_till(is_line_end));
-    let block = preceded(tag("#|"), or_fail(input, Cause::UnclosedComment, comment_rest));
-    recognize(alt((line, block))).parse(input)
+pub(super) fn comment<'a>(line_comments: bool) -> impl Rule<'a> {
+    alt((
+        value((), (semicolon(line_comments), many0_count(in_line()))),
+        commit(tag("#|"), in_mode(comment_rest), Cause::UnclosedComment),
+    ))
+}
+
+/// The `;` that begins a comment, if there are `line_comments`.
+pub(super) fn semicolon<'a>(line_comments: bool) -> impl Rule<'a> {
+    byte_if(move |first| line_comments && first == b';')
+}
+
+/// `1*in-line`
+pub(super) fn in_line<'a>() -> impl Rule<'a> {
+    run(|input| find_line_end(input).unwrap_or(input.len()))
 }
 
 /// `comment-rest`: up to the `|#` that matches. Nested comments are counted, so that no input can
 /// overflow the call stack.
-fn comment_rest(input: &[u8]) -> Parsed<'_> {
-    let mut step = alt((value(1, tag("#|")), value(-1, tag("|#")), value(0, take(1_usize))));
-    let (mut rest, mut depth) = (input, 1_isize);
+fn comment_rest(mut input: &[u8], mode: Mode) -> Parsed<'_> {
+    let mut depth = 1;
     while depth > 0 {
-        let (after, change) = step.parse(rest)?;
-        rest = after;
-        depth += change;
+        (input, depth) = mode.parse(comment_part(depth), input)?;
     }
-    scanned(input, input.len() - rest.len())
+    Ok((input, ()))
 }
 
-/// Whether `text`, wherever it is put in a list, reads back as this one word.
-pub(crate) fn is_word(text: &str) -> bool {
-    matches!(token(text.as_bytes()), Ok(([], Token::Word)))
+/// Some of a block comment that is nested `depth` deep. Returns the depth after it.
+pub(super) fn comment_part<'a>(depth: usize) -> impl Rule<'a, usize> {
+    alt((
+        value(depth, run(|input| count_while(input, |byte| !matches!(byte, b'#' | b'|')))),
+        value(depth + 1, tag("#|")),
+        value(depth - 1, tag("|#")),
+        value(depth, any_byte()),
+    ))
 }

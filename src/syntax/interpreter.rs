@@ -1,13 +1,12 @@
 //! Makes one form's text into an expression with its warnings, or into an error. It runs the parser,
 //! and then the checks that come after parsing.
 
-use std::borrow::Cow;
-
-use super::expr::{Expr, ExprBuf};
+use super::expr::ExprBuf;
 use super::fault::{Cause, Fault, MAX_WARNINGS};
 use super::limits::Limits;
 use super::parser::{Goal, Parser};
-use super::{pretty, slips, stored, strict};
+use super::slots::Slots;
+use super::{pretty, slips, strict};
 
 #[derive(Debug)]
 pub(super) struct Interpreter {
@@ -26,52 +25,32 @@ impl Interpreter {
     }
 
     /// Parses the form that `source` starts with, and returns its length.
-    ///
-    /// A message is read as an expression, which is faster. `finish` then checks its shape.
-    #[inline]
     pub fn parse(&mut self, source: &[u8]) -> Result<usize, Fault> {
-        self.parser.parse(source, Goal::Expression, self.limits)
+        self.parser.parse(source, self.goal, self.limits)
     }
 
     /// What has just been parsed from `source`, if it passes the checks.
-    #[inline]
-    pub fn finish(&mut self, source: &[u8]) -> Result<ExprBuf, Fault> {
-        let mut bytes = Cow::Borrowed(source);
-        if self.limits.is_export {
-            bytes = stored::keep_words_whole(source);
-            self.parse(&bytes)?;
-        }
-        let source = simdutf8::basic::from_utf8(&bytes).map_err(|_| {
-            let at = bytes.utf8_chunks().next().map_or(0, |chunk| chunk.valid().len());
+    pub fn finish(&mut self, source: &[u8]) -> Result<(ExprBuf, Slots), Fault> {
+        let source = simdutf8::basic::from_utf8(source).map_err(|_| {
+            let at = source.utf8_chunks().next().map_or(0, |chunk| chunk.valid().len());
             Cause::NotUtf8.at(at..at + 1)
         })?;
         let parser = &mut self.parser;
-        let mut expr = parser.tape.to_expr(source);
-        // The rules for messages explain what is wrong, and accept a few slips with a warning.
-        let is_unusual = self.goal == Goal::Message
-            && (parser.tape.has_touching_items()
-                || !is_ordinary_message(parser.tape.view(source, &expr)));
-        if is_unusual {
-            parser.parse(source.as_bytes(), Goal::Message, self.limits)?;
-            if let Some(error) = parser.shape_error.take() {
-                return Err(error);
-            }
-            expr = parser.tape.to_expr(source);
+        if let Some(error) = parser.shape_error.take() {
+            return Err(error);
         }
         if self.is_strict {
             strict::check(source, &parser.warnings)?;
         }
-        if is_unusual {
-            parser.check_repeats(source);
-        }
-        if self.looks_for_slips && !self.limits.is_export {
+        parser.check_other_names(source);
+        let expr = parser.tape.to_expr(source);
+        if self.looks_for_slips && self.limits.rewrite.is_none() {
             slips::add_warnings(source, &expr.text, &parser.tape, &mut parser.warnings);
         }
-        Ok(expr)
+        Ok((expr, parser.slots))
     }
 
     /// The first warnings about what was finished last, if there are any.
-    #[inline]
     pub fn take_warnings(&mut self) -> Option<Vec<Fault>> {
         if self.parser.warnings.is_empty() {
             return None;
@@ -123,26 +102,4 @@ impl Interpreter {
     pub fn release_all(&mut self) {
         self.parser = Parser::default();
     }
-}
-
-/// Whether a list is a verb and then pairs of a keyword and a value, with no keyword given twice.
-/// It may say no to one with unusual keywords.
-#[inline]
-fn is_ordinary_message(list: Expr<'_>) -> bool {
-    let (text, tape) = (list.text.as_bytes(), list.tape);
-    let (Some(b'('), Some(verb)) = (text.first(), tape.get(1)) else { return false };
-    let (mut at, mut names) = (2, 0_u64);
-    while let Some([key, value]) = tape.get(at..at + 2) {
-        let Some(key @ [b':', first, ..]) = text.get(key.span()) else { return false };
-        let last = key[key.len() - 1];
-        // One bit for each name, in any case. The common names all have different bits.
-        let ends = usize::from(first | 0x20) * 3 + usize::from(last | 0x20);
-        let bit = 1 << ((ends + key.len() * 3) % 64);
-        if names & bit != 0 {
-            return false;
-        }
-        names |= bit;
-        at += 1 + value.size as usize;
-    }
-    at == tape.len() && verb.size == 1 && !matches!(text[verb.start as usize], b':' | b'"' | b'(')
 }

@@ -1,12 +1,27 @@
 //! The limits on the length and nesting of a message.
 
+use std::borrow::Cow;
+
+/// Brings text that was stored under an older grammar up to date.
+#[derive(Clone, Copy, Debug)]
+pub(crate) struct Rewrite(pub fn(&[u8]) -> Cow<'_, [u8]>);
+
+/// There is only one rewrite, and the addresses of functions cannot be compared.
+impl PartialEq for Rewrite {
+    fn eq(&self, _: &Self) -> bool {
+        true
+    }
+}
+
+impl Eq for Rewrite {}
+
 /// How large a message may be.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub struct Limits {
     pub(crate) max_bytes: usize,
     pub(crate) max_depth: usize,
-    /// Whether the text is an export, which an earlier release may have written.
-    pub(crate) is_export: bool,
+    /// What is done to each message of an export before it is parsed.
+    pub(crate) rewrite: Option<Rewrite>,
     /// Whether `;` begins a comment inside a message. To TRIPS, it begins a word.
     pub(crate) has_line_comments: bool,
 }
@@ -14,7 +29,7 @@ pub struct Limits {
 impl Default for Limits {
     /// 16 MiB and 256 levels.
     fn default() -> Self {
-        Limits { max_bytes: 16 << 20, max_depth: 256, is_export: false, has_line_comments: true }
+        Limits { max_bytes: 16 << 20, max_depth: 256, rewrite: None, has_line_comments: true }
     }
 }
 
@@ -23,7 +38,7 @@ impl Limits {
     /// or frame around it.
     #[cfg(feature = "store")]
     pub(crate) const WRAPPED: Limits =
-        Limits { max_bytes: 1 << 31, max_depth: 1010, is_export: false, has_line_comments: true };
+        Limits { max_bytes: 1 << 31, max_depth: 1010, rewrite: None, has_line_comments: true };
 
     /// Sets the length of a message, up to 1 GiB.
     #[must_use]

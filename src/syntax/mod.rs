@@ -14,16 +14,19 @@ mod form;
 mod framer;
 mod grammar;
 mod interpreter;
+mod leaves;
 mod lexical;
 mod limits;
 mod name;
 mod parser;
 mod performative;
-mod plain;
 mod pretty;
 mod reader;
+mod semicolons;
 mod slips;
-mod stored;
+mod slots;
+#[cfg(test)]
+mod spy;
 mod strict;
 mod tape;
 mod value;
@@ -31,6 +34,7 @@ mod whole;
 mod writer;
 
 pub use builder::InvalidWord;
+pub use decode::{Encoding, UnknownEncoding};
 pub use diagnostic::{Diagnostic, Printable};
 pub use expr::{Expr, ExprBuf, ExprKind, Items};
 pub use limits::Limits;
@@ -46,9 +50,14 @@ pub(crate) use buffer::Buffer;
 pub(crate) use decode::Decoder;
 pub(crate) use diagnostic::shorten;
 pub(crate) use grammar::is_word;
-pub(crate) use name::Caseless;
 #[cfg(feature = "store")]
-pub(crate) use stored::keep_words_whole;
+pub(crate) use grammar::{Token, tokens};
+#[cfg(feature = "store")]
+pub(crate) use limits::Rewrite;
+pub(crate) use name::Caseless;
+#[cfg(feature = "net")]
+pub(crate) use semicolons::as_trips_spells;
+pub(crate) use slots::{Place, Slot};
 pub(crate) use strict::is_strict_word;
 pub(crate) use value::is_number;
 pub(crate) use writer::Writer;

@@ -27,7 +27,6 @@ impl From<&str> for Name {
 }
 
 impl PartialEq for Name {
-    #[inline]
     fn eq(&self, other: &Self) -> bool {
         same(&self.0, &other.0)
     }
@@ -36,14 +35,12 @@ impl PartialEq for Name {
 impl Eq for Name {}
 
 impl PartialEq<str> for Name {
-    #[inline]
     fn eq(&self, other: &str) -> bool {
         same(&self.0, other)
     }
 }
 
 impl PartialEq<&str> for Name {
-    #[inline]
     fn eq(&self, other: &&str) -> bool {
         same(&self.0, other)
     }
@@ -71,7 +68,6 @@ impl fmt::Debug for Name {
 const SHORT_BYTES: usize = 16;
 
 /// Short text as two words. They may overlap, but every byte is in one of them.
-#[inline(always)]
 fn as_words(short: &[u8]) -> [u64; 2] {
     if let (Some(first), Some(last)) = (short.first_chunk(), short.last_chunk()) {
         [u64::from_le_bytes(*first), u64::from_le_bytes(*last)]
@@ -84,7 +80,6 @@ fn as_words(short: &[u8]) -> [u64; 2] {
 }
 
 /// Lowers the ASCII capitals among eight bytes at once.
-#[inline(always)]
 fn lower(word: u64) -> u64 {
     let ascii = word & (ONES * 0x7f);
     // Each sum carries into a byte's top bit if that byte is the letter or comes after it.
@@ -94,27 +89,23 @@ fn lower(word: u64) -> u64 {
 }
 
 /// Short text in lower case, as one number.
-#[inline(always)]
 fn lowered(short: &[u8]) -> u128 {
     let [first, last] = as_words(short);
     u128::from(lower(first)) << 64 | u128::from(lower(last))
 }
 
 /// Compares two names without case.
-#[inline(always)]
 pub(super) fn same(left: &str, right: &str) -> bool {
     same_bytes(left.as_bytes(), right.as_bytes())
 }
 
 /// It tries an exact comparison first, which is faster and usually enough.
-#[inline(always)]
 pub(super) fn same_bytes(left: &[u8], right: &[u8]) -> bool {
     left.len() == right.len()
         && (left.len() <= SHORT_BYTES && as_words(left) == as_words(right)
             || same_when_lowered(left, right))
 }
 
-#[inline(never)]
 fn same_when_lowered(left: &[u8], right: &[u8]) -> bool {
     let mut pieces = left.chunks(SHORT_BYTES).zip(right.chunks(SHORT_BYTES));
     pieces.all(|(left, right)| lowered(left) == lowered(right))
@@ -125,7 +116,6 @@ fn same_when_lowered(left: &[u8], right: &[u8]) -> bool {
 pub(crate) struct Caseless<'a>(pub &'a str);
 
 impl Hash for Caseless<'_> {
-    #[inline(always)]
     fn hash<H: Hasher>(&self, state: &mut H) {
         let mut rest = self.0.as_bytes();
         while rest.len() > SHORT_BYTES {
@@ -147,7 +137,6 @@ impl PartialEq for Caseless<'_> {
 impl Eq for Caseless<'_> {}
 
 impl Equivalent<Name> for Caseless<'_> {
-    #[inline]
     fn equivalent(&self, name: &Name) -> bool {
         *name == *self.0
     }

@@ -8,17 +8,16 @@ use std::ops::Range;
 use foldhash::HashSet;
 use nom::Parser as _;
 use nom::branch::alt;
-use nom::combinator::not;
+use nom::combinator::{not, peek};
 use nom::multi::many0_count;
+use nom::sequence::terminated;
 
 use super::fault::{Cause, Fault, MAX_WARNINGS};
-use super::grammar::{
-    Parsed, Stop, Token, byte, comment, counted_string, fail, keyword, line_break, spaces,
-    starts_item, token, word,
-};
+use super::grammar::{Token, close, comment, count, item_ahead, keyword, open, space, token};
+use super::leaves::{Parsed, byte, refuse};
 use super::limits::Limits;
 use super::name::Caseless;
-use super::plain;
+use super::slots::{Slot, Slots};
 use super::tape::Tape;
 
 /// What the parser is asked to read.
@@ -28,18 +27,17 @@ pub(super) enum Goal {
     Expression,
 }
 
-/// Where one parameter is in the source.
+/// Where the name of a parameter is in the source.
 #[derive(Clone, Debug)]
-struct Parameter {
+struct Key {
     /// From the colon to the end of the name.
-    key: Range<usize>,
-    name_len: usize,
-    value_start: usize,
+    span: Range<usize>,
+    name_start: usize,
 }
 
-impl Parameter {
+impl Key {
     fn name(&self) -> Range<usize> {
-        self.key.end - self.name_len..self.key.end
+        self.name_start..self.span.end
     }
 }
 
@@ -47,67 +45,49 @@ impl Parameter {
 #[derive(Debug, Default)]
 pub(super) struct Parser {
     pub tape: Tape,
+    pub slots: Slots,
     pub warnings: Vec<Fault>,
     /// Why the text is no message, although it is a whole expression.
     pub shape_error: Option<Fault>,
-    parameters: Vec<Parameter>,
+    /// The parameters that have no slot.
+    other_keys: Vec<Key>,
 }
 
 impl Parser {
     /// Reads the expression or message that `source` starts with, and returns its length.
-    #[inline]
     pub fn parse(&mut self, source: &[u8], goal: Goal, limits: Limits) -> Result<usize, Fault> {
         self.tape.clear();
+        self.slots = Slots::default();
         self.warnings.clear();
         self.shape_error = None;
-        self.parameters.clear();
-        let mut rules = Rules { source, limits, out: self };
+        self.other_keys.clear();
+        let mut rules = Rules { source, limits, last: None, out: self };
         let parsed = match goal {
             Goal::Message => rules.message(source),
             Goal::Expression => rules.expression(source),
         };
-        match parsed {
-            Ok((rest, ())) => Ok(source.len() - rest.len()),
-            Err(stop) => self.diagnose(source, stop, limits),
-        }
-    }
-
-    /// A message of the wrong shape is read again as an expression. That finds its end, or else a
-    /// worse mistake, such as a string that never closes.
-    #[cold]
-    fn diagnose(
-        &mut self,
-        source: &[u8],
-        stop: nom::Err<Stop>,
-        limits: Limits,
-    ) -> Result<usize, Fault> {
-        let fault = match stop {
-            nom::Err::Error(stop) | nom::Err::Failure(stop)
-                if stop.cause != Cause::UnclosedList =>
-            {
-                let start = source.len() - stop.left;
-                stop.cause.at(start..start + stop.len)
+        let (cause, start) = match parsed {
+            Ok((rest, ())) => return Ok(source.len() - rest.len()),
+            Err(nom::Err::Failure(stop)) if stop.cause != Cause::UnclosedList => {
+                (stop.cause, source.len() - stop.left)
             }
-            _ => {
-                let start = self.tape.innermost().map_or(0, |open| open.start as usize);
-                Cause::UnclosedList.at(start..start + 1)
+            Err(_) => {
+                (Cause::UnclosedList, self.tape.innermost().map_or(0, |open| open.start as usize))
             }
         };
-        if !fault.cause.is_about_shape() {
-            return Err(fault);
-        }
-        let len = self.parse(source, Goal::Expression, limits)?;
-        self.shape_error = Some(fault);
-        Ok(len)
+        Err(cause.at(start..start + 1))
     }
 
-    /// Warns of each parameter whose name has been given before.
-    pub fn check_repeats(&mut self, source: &str) {
+    /// Warns of each parameter without a slot whose name has been given before.
+    pub fn check_other_names(&mut self, source: &str) {
+        if self.other_keys.len() < 2 {
+            return;
+        }
         let mut seen = HashSet::default();
         let repeats =
-            self.parameters.iter().filter(|it| !seen.insert(Caseless(&source[it.name()])));
-        for parameter in repeats.take(MAX_WARNINGS) {
-            self.warnings.push(Cause::RepeatedParameter.at(parameter.key.clone()));
+            self.other_keys.iter().filter(|it| !seen.insert(Caseless(&source[it.name()])));
+        for key in repeats.take(MAX_WARNINGS) {
+            self.warnings.push(Cause::RepeatedParameter.at(key.span.clone()));
         }
     }
 }
@@ -116,82 +96,93 @@ impl Parser {
 struct Rules<'a, 'p> {
     source: &'a [u8],
     limits: Limits,
+    /// The name of the last parameter, and the input from its value on.
+    last: Option<(Range<usize>, &'a [u8])>,
     out: &'p mut Parser,
 }
 
 impl<'a> Rules<'a, '_> {
-    /// `message = "(" *gap verb parameters ")"`
-    #[inline(never)]
-    fn message(&mut self, input: &'a [u8]) -> Parsed<'a, ()> {
-        let Ok((rest, _)) = byte::<b'('>(input) else {
+    /// `message = "(" *gap verb *parameter ")"`
+    fn message(&mut self, input: &'a [u8]) -> Parsed<'a> {
+        let Ok((rest, _)) = open().parse_complete(input) else {
             return self.misplaced(input, Cause::NotAMessage);
         };
         let (rest, ()) = self.open_list(input, rest)?;
         let (rest, ()) = self.verb(rest)?;
-        let (rest, _) = many0_count(|rest| self.parameter(rest)).parse(rest)?;
-        let (rest, _) = byte::<b')'>(rest)?;
+        let (rest, ()) = self.separator(rest)?;
+        let (rest, _) =
+            terminated(many0_count(|rest| self.parameter(rest)), close()).parse_complete(rest)?;
         self.out.tape.close(self.offset(rest));
         Ok((rest, ()))
     }
 
     /// `verb = other-word / short-word`
-    fn verb(&mut self, input: &'a [u8]) -> Parsed<'a, ()> {
+    fn verb(&mut self, input: &'a [u8]) -> Parsed<'a> {
         match self.token(input)? {
-            (rest, Token::Word) if !input.starts_with(b":") => {
-                self.out.tape.push(self.span(input, rest));
-                self.separator(rest)
+            (rest, Token::Word) if !input.starts_with(b":") => self.word(input, rest),
+            (rest, Token::Close) => {
+                self.note_bad_shape(Cause::EmptyMessage.at(0..self.offset(rest)));
+                Ok((input, ()))
             }
-            (rest, Token::Close) => self.refuse(0..self.offset(rest), Cause::EmptyMessage),
             _ => self.misplaced(input, Cause::NoVerb),
         }
     }
 
-    /// `parameter = name *gap (expression / term) *gap`
-    fn parameter(&mut self, input: &'a [u8]) -> Parsed<'a, ()> {
-        not(byte::<b')'>).parse(input)?;
-        let (rest, name) = self.name(input)?;
-        let key = self.span(input, rest);
+    /// `parameter = name *gap value *gap`
+    fn parameter(&mut self, input: &'a [u8]) -> Parsed<'a> {
+        not(close()).parse_complete(input)?;
+        let (rest, Some(key)) = self.name(input)? else { return self.stray(input) };
         let (value, ()) = self.separator(rest)?;
-        if value.starts_with(b")") {
-            return self.refuse(key, Cause::NoValue);
+        if close().parse_complete(value).is_ok() {
+            self.note_bad_shape(Cause::NoValue.at(key.span));
+            return Ok((value, ()));
+        }
+        self.last = Some((key.span.clone(), value));
+        match Slot::of(&self.source[key.name()]) {
+            Some(slot) if self.out.slots.note(slot, self.out.tape.len()) => {}
+            Some(_) => self.warn(Cause::RepeatedParameter.at(key.span)),
+            None => self.out.other_keys.push(key),
         }
         let (rest, ()) = self.value(value)?;
-        let value_start = self.offset(value);
-        self.out.parameters.push(Parameter { key, name_len: name.len(), value_start });
         self.separator(rest)
     }
 
-    /// `name = keyword / lone-colon plain-word`. Returns the name without its colon.
-    fn name(&mut self, input: &'a [u8]) -> Parsed<'a> {
-        let (rest, name) = match keyword(input) {
+    /// `name = keyword / lone-colon plain-word`
+    #[inline(always)]
+    fn name(&mut self, input: &'a [u8]) -> Parsed<'a, Option<Key>> {
+        let (rest, ()) = match keyword().parse_complete(input) {
             Err(nom::Err::Error(_)) => return self.name_after_lone_colon(input),
             parsed => parsed?,
         };
-        self.out.tape.push(self.span(input, rest));
-        Ok((rest, name))
+        let span = self.span(input, rest);
+        self.out.tape.push(span.clone());
+        Ok((rest, Some(Key { name_start: span.start + 1, span })))
     }
 
     /// `lone-colon plain-word`, as in `: sender`
     #[cold]
-    fn name_after_lone_colon(&mut self, input: &'a [u8]) -> Parsed<'a> {
-        let Some(rest) = input.strip_prefix(b":") else { return self.stray(input) };
+    fn name_after_lone_colon(&mut self, input: &'a [u8]) -> Parsed<'a, Option<Key>> {
+        let Some(rest) = input.strip_prefix(b":") else { return Ok((input, None)) };
         self.out.tape.push(self.span(input, rest));
         let (name, ()) = self.gaps(rest, false)?;
         match self.token(name)? {
             (rest, Token::Word) if !matches!(name[0], b':' | b'#' | b'|') => {
-                self.out.tape.extend_word(self.offset(rest));
-                self.warn(Cause::SpaceAfterColon.at(self.span(input, rest)));
-                Ok((rest, &self.source[self.span(name, rest)]))
+                let span = self.span(input, rest);
+                self.out.tape.extend_word(span.end);
+                self.warn(Cause::SpaceAfterColon.at(span.clone()));
+                Ok((rest, Some(Key { span, name_start: self.offset(name) })))
             }
-            _ => self.stray(input),
+            _ => Ok((input, None)),
         }
     }
 
-    /// `expression / term`.
-    fn value(&mut self, input: &'a [u8]) -> Parsed<'a, ()> {
+    /// `value = expression / term`
+    #[inline(always)]
+    fn value(&mut self, input: &'a [u8]) -> Parsed<'a> {
         match self.token(input)? {
             (list @ [b'(', ..], Token::Word) => self.term(input, list),
-            (rest, Token::Word | Token::String) => {
+            (rest, Token::Word) => self.word(input, rest),
+            (rest, Token::String) => {
                 self.out.tape.push(self.span(input, rest));
                 Ok((rest, ()))
             }
@@ -201,7 +192,7 @@ impl<'a> Rules<'a, '_> {
 
     /// `term = word list`, as in `price(ibm, X)`. It is read as a string of its text.
     #[cold]
-    fn term(&mut self, input: &'a [u8], list: &'a [u8]) -> Parsed<'a, ()> {
+    fn term(&mut self, input: &'a [u8], list: &'a [u8]) -> Parsed<'a> {
         let before = self.out.tape.checkpoint();
         let (rest, ()) = self.expression(list)?;
         let span = self.span(input, rest);
@@ -213,35 +204,28 @@ impl<'a> Rules<'a, '_> {
 
     /// `expression = quote-mark expression / list / string / "#" counted / word`, where
     /// `list = "(" *(gap / expression) ")"`. The loop and the tape's stack take the place of recursion.
-    fn expression(&mut self, mut input: &'a [u8]) -> Parsed<'a, ()> {
+    fn expression(&mut self, mut input: &'a [u8]) -> Parsed<'a> {
         let depth = self.out.tape.depth();
-        // Whether the innermost thing that this call has opened is a list.
-        let mut is_in_list = false;
         loop {
-            if is_in_list && input.first().is_some_and(|first| plain::starts(*first)) {
-                let (start, max_depth) = (self.offset(input), self.limits.max_depth);
-                input =
-                    &self.source[plain::read(self.source, start, &mut self.out.tape, max_depth)..];
-            }
             let (rest, kind) = self.token(input)?;
             match kind {
-                Token::Word | Token::String => self.out.tape.push(self.span(input, rest)),
+                Token::Word => _ = self.word(input, rest)?,
+                Token::String => self.out.tape.push(self.span(input, rest)),
                 Token::CountedString => {
-                    let (_, characters) = counted_string(input)?;
+                    let (characters, _) = count().parse_complete(input)?;
+                    let characters = &self.source[self.span(characters, rest)];
                     self.out.tape.push_as_string(self.span(input, rest), characters);
                 }
                 Token::Close if self.out.tape.depth() == depth => {
-                    return fail(input, Cause::ExtraClose);
+                    return refuse(input, Cause::ExtraClose);
                 }
                 Token::Close => self.out.tape.close(self.offset(rest)),
                 Token::Open => {
                     (input, ()) = self.open_list(input, rest)?;
-                    is_in_list = true;
                     continue;
                 }
                 Token::QuoteMark => {
                     self.descend(input, true)?;
-                    is_in_list = false;
                     input = rest;
                     continue;
                 }
@@ -257,23 +241,38 @@ impl<'a> Rules<'a, '_> {
             if self.out.tape.depth() == depth {
                 return Ok((rest, ()));
             }
-            is_in_list = true;
             (input, ()) = self.separator(rest)?;
         }
     }
 
+    #[inline(always)]
+    fn token(&self, input: &'a [u8]) -> Parsed<'a, Token> {
+        token(self.limits.has_line_comments).parse_complete(input)
+    }
+
+    /// Keeps the word that `input` starts with and `rest` follows.
+    #[inline(always)]
+    fn word(&mut self, input: &'a [u8], rest: &'a [u8]) -> Parsed<'a> {
+        if input.starts_with(b";") {
+            self.out.tape.push_guarded(self.span(input, rest));
+        } else {
+            self.out.tape.push(self.span(input, rest));
+        }
+        Ok((rest, ()))
+    }
+
     /// `"(" *gap`, where `rest` follows the parenthesis.
     #[inline(always)]
-    fn open_list(&mut self, input: &'a [u8], rest: &'a [u8]) -> Parsed<'a, ()> {
+    fn open_list(&mut self, input: &'a [u8], rest: &'a [u8]) -> Parsed<'a> {
         self.descend(input, false)?;
-        if starts_item(rest) { Ok((rest, ())) } else { self.gaps(rest, false) }
+        alt((item_ahead(), |rest| self.gaps(rest, false))).parse_complete(rest)
     }
 
     /// Opens a list or quotation, if the limit on nesting allows one more.
     #[inline(always)]
-    fn descend(&mut self, input: &'a [u8], is_quotation: bool) -> Parsed<'a, ()> {
+    fn descend(&mut self, input: &'a [u8], is_quotation: bool) -> Parsed<'a> {
         if self.out.tape.depth() >= self.limits.max_depth {
-            return fail(input, Cause::TooDeep(self.limits.max_depth));
+            return refuse(input, Cause::TooDeep(self.limits.max_depth));
         }
         self.out.tape.open(self.offset(input), is_quotation);
         Ok((input, ()))
@@ -281,32 +280,21 @@ impl<'a> Rules<'a, '_> {
 
     /// The `*gap` after an item. The wire form has one space there, or none at a list's end.
     #[inline(always)]
-    fn separator(&mut self, input: &'a [u8]) -> Parsed<'a, ()> {
-        match input {
-            [b' ', rest @ ..] if starts_item(rest) => Ok((rest, ())),
-            [b')', ..] => Ok((input, ())),
-            _ => match line_break(input) {
-                Ok((rest, _)) if starts_item(rest) => {
-                    self.out.tape.replace_gap(self.span(input, rest), true);
-                    Ok((rest, ()))
-                }
-                _ => self.gaps(input, true),
-            },
-        }
+    fn separator(&mut self, input: &'a [u8]) -> Parsed<'a> {
+        let as_on_the_wire = alt((terminated(byte(b' '), item_ahead()), peek(close())));
+        alt((as_on_the_wire, |input| self.gaps(input, true))).parse_complete(input)
     }
 
     /// `*gap`, where `gap = space / comment`
-    fn gaps(&mut self, input: &'a [u8], follows_item: bool) -> Parsed<'a, ()> {
+    #[inline(never)]
+    fn gaps(&mut self, input: &'a [u8], follows_item: bool) -> Parsed<'a> {
         let start = self.offset(input);
         let noted_comment = |input| {
-            if !self.limits.has_line_comments {
-                not(byte::<b';'>).parse(input)?;
-            }
-            let (rest, text) = comment(input)?;
+            let (rest, _) = comment(self.limits.has_line_comments).parse_complete(input)?;
             self.out.tape.note_comment(self.span(input, rest), start);
-            Ok((rest, text))
+            Ok((rest, ()))
         };
-        let (rest, _) = many0_count(alt((spaces, noted_comment))).parse(input)?;
+        let (rest, _) = many0_count(alt((space(), noted_comment))).parse_complete(input)?;
         let (span, needs_space) = (self.span(input, rest), follows_item && !rest.starts_with(b")"));
         if !matches!((&self.source[span.clone()], needs_space), (b" ", true) | (b"", false)) {
             self.out.tape.replace_gap(span, needs_space);
@@ -314,16 +302,7 @@ impl<'a> Rules<'a, '_> {
         Ok((rest, ()))
     }
 
-    /// Any token. Where there are no line comments, `;` begins a word.
-    #[inline(always)]
-    fn token(&self, input: &'a [u8]) -> Parsed<'a, Token> {
-        match input {
-            [b';', ..] if !self.limits.has_line_comments => Ok((word(input)?.0, Token::Word)),
-            _ => token(input),
-        }
-    }
-
-    // Places and errors.
+    // Places and mistakes.
 
     #[inline(always)]
     fn offset(&self, input: &[u8]) -> usize {
@@ -335,37 +314,38 @@ impl<'a> Rules<'a, '_> {
         self.offset(input)..self.offset(rest)
     }
 
+    #[cold]
     fn warn(&mut self, warning: Fault) {
         if self.out.warnings.len() < MAX_WARNINGS {
             self.out.warnings.push(warning);
         }
     }
 
+    /// Notes why the text is no message. The parse goes on, to find the end or else a worse mistake,
+    /// such as a string that never closes.
     #[cold]
-    fn refuse<T>(&self, span: Range<usize>, cause: Cause) -> Parsed<'a, T> {
-        Err(nom::Err::Failure(Stop {
-            cause,
-            left: self.source.len() - span.start,
-            len: span.len(),
-        }))
+    fn note_bad_shape(&mut self, fault: Fault) {
+        self.out.shape_error.get_or_insert(fault);
     }
 
-    /// Refuses the expression that `input` starts with.
+    /// Reads an expression that should not be where it is.
     #[cold]
-    fn misplaced<T>(&mut self, input: &'a [u8], cause: Cause) -> Parsed<'a, T> {
+    fn misplaced(&mut self, input: &'a [u8], cause: Cause) -> Parsed<'a> {
         let (rest, ()) = self.expression(input)?;
-        self.refuse(self.span(input, rest), cause)
+        self.note_bad_shape(cause.at(self.span(input, rest)));
+        Ok((rest, ()))
     }
 
-    /// Refuses an item that stands where a parameter's name is due.
+    /// Reads an item that stands where a parameter's name is due.
     #[cold]
-    fn stray<T>(&mut self, input: &'a [u8]) -> Parsed<'a, T> {
-        match self.out.parameters.last() {
-            // In `:sender :content (a)`, the likelier mistake is that `:sender` lacks its value.
-            Some(last) if keyword(&self.source[last.value_start..]).is_ok() => {
-                self.refuse(last.key.clone(), Cause::NoValue)
-            }
-            _ => self.misplaced(input, Cause::StrayItem),
+    fn stray(&mut self, input: &'a [u8]) -> Parsed<'a> {
+        // In `:sender :content (a)`, the likelier mistake is that `:sender` lacks its value.
+        if let Some((key, value)) = self.last.take()
+            && keyword().parse_complete(value).is_ok()
+        {
+            self.note_bad_shape(Cause::NoValue.at(key));
         }
+        let (rest, ()) = self.misplaced(input, Cause::StrayItem)?;
+        self.separator(rest)
     }
 }

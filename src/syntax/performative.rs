@@ -1,6 +1,7 @@
 //! A KQML message as it is written.
 
 use std::fmt;
+use std::hash::{Hash, Hasher};
 use std::mem::take;
 
 use super::builder::{InvalidWord, keyword};
@@ -8,6 +9,8 @@ use super::expr::{Expr, ExprBuf, Node};
 use super::grammar::is_word;
 use super::name::same;
 use super::pretty;
+use super::slots::{Slot, Slots};
+use super::strict::is_strict_word;
 use super::writer::Writer;
 
 /// A KQML message: a verb, then parameters with their values.
@@ -23,10 +26,26 @@ use super::writer::Writer;
 /// assert_eq!(ask.to_string(), "(ask-all :sender Ag1 :content (PRIX JET ?prix))");
 /// # Ok::<(), kqml::Diagnostic>(())
 /// ```
-#[derive(Clone, PartialEq, Eq, Hash)]
-pub struct Performative(pub(super) ExprBuf);
+#[derive(Clone)]
+pub struct Performative {
+    pub(super) expr: ExprBuf,
+    pub(super) slots: Slots,
+}
 
 impl Performative {
+    /// A message that was built and not parsed. `expr` must have the shape of one.
+    fn of(expr: ExprBuf) -> Self {
+        let (text, tape) = (expr.text.as_bytes(), &*expr.tape);
+        let (mut slots, mut at) = (Slots::default(), 2);
+        while let Some([key, value]) = tape.get(at..at + 2) {
+            if let Some(slot) = Slot::of(&text[key.start as usize + 1..key.end as usize]) {
+                slots.note(slot, at + 1);
+            }
+            at += 1 + value.size as usize;
+        }
+        Performative { expr, slots }
+    }
+
     /// Begins a message with this verb.
     ///
     /// ```
@@ -40,34 +59,29 @@ impl Performative {
     }
 
     /// The verb, as spelled.
-    #[inline]
     pub fn verb(&self) -> &str {
         self.text_at(1)
     }
 
     /// The wire form of the expression at this tape index.
-    #[inline(always)]
     pub(crate) fn text_at(&self, place: usize) -> &str {
-        &self.0.text[self.0.tape[place].span()]
+        &self.expr.text[self.expr.tape[place].span()]
     }
 
     /// The parameters in order, as names without their colons, and values.
-    #[inline]
     pub fn params(&self) -> impl Iterator<Item = (&str, Expr<'_>)> {
         let mut items = self.as_expr().items();
         items.next();
         std::iter::from_fn(move || Some((&items.next()?.as_str()[1..], items.next()?)))
     }
 
-    /// Calls `visit` with each parameter's name and the tape index of its value.
-    #[inline(always)]
-    pub(crate) fn visit_params(&self, mut visit: impl FnMut(&[u8], usize)) {
-        let (text, tape) = (self.0.text.as_bytes(), &*self.0.tape);
-        let mut at = 2;
-        while let Some([key, value]) = tape.get(at..at + 2) {
-            visit(&text[key.start as usize + 1..key.end as usize], at + 1);
-            at += 1 + value.size as usize;
-        }
+    /// Where the well-known parameters are.
+    pub(crate) fn slots(&self) -> &Slots {
+        &self.slots
+    }
+
+    pub(crate) fn slots_mut(&mut self) -> &mut Slots {
+        &mut self.slots
     }
 
     /// The first parameter called `name`, in any case. The colon is optional.
@@ -87,10 +101,15 @@ impl Performative {
         self.keeping(|key| !same(key, name)).key(name).expr(value).finish_message()
     }
 
-    /// Appends a keyword and a word to the message, reusing its allocation if possible.
-    pub(crate) fn append(&mut self, keyword: &str, word: &str) {
-        let mut text = String::from(take(&mut self.0.text));
-        let mut tape = Vec::from(take(&mut self.0.tape));
+    /// Appends a `:sender`, reusing the message's memory if that can be done.
+    pub(crate) fn append_sender(&mut self, word: &str) {
+        if !is_strict_word(word) {
+            *self = Writer::extending(self).key("sender").string(word).finish_message();
+            return;
+        }
+        let keyword = ":sender";
+        let mut text = String::from(take(&mut self.expr.text));
+        let mut tape = Vec::from(take(&mut self.expr.tape));
         text.reserve_exact(keyword.len() + word.len() + 2);
         tape.reserve_exact(2);
         text.pop();
@@ -102,7 +121,8 @@ impl Performative {
         }
         text.push(')');
         tape[0] = Node { start: 0, end: text.len() as u32, size: tape.len() as u32 };
-        self.0 = ExprBuf { text: text.into(), tape: tape.into() };
+        self.slots.note(Slot::Sender, tape.len() - 1);
+        self.expr = ExprBuf { text: text.into(), tape: tape.into() };
     }
 
     /// A copy without the parameter `name`.
@@ -121,15 +141,13 @@ impl Performative {
     }
 
     /// The wire form, without the newline that follows it on a socket.
-    #[inline]
     pub fn as_str(&self) -> &str {
-        &self.0.text
+        &self.expr.text
     }
 
     /// The message as a list.
-    #[inline]
     pub fn as_expr(&self) -> Expr<'_> {
-        self.0.as_expr()
+        self.expr.as_expr()
     }
 
     /// A copy of `expr`, if it has the shape of a message, as nested content often does.
@@ -143,18 +161,31 @@ impl Performative {
             key.as_keyword()?;
             items.next()?;
         }
-        Some(Performative(expr.to_buf()))
+        Some(Performative::of(expr.to_buf()))
     }
 
-    #[inline]
     pub(crate) fn weight(&self) -> usize {
-        self.0.weight()
+        self.expr.weight()
+    }
+}
+
+impl PartialEq for Performative {
+    fn eq(&self, other: &Self) -> bool {
+        self.expr == other.expr
+    }
+}
+
+impl Eq for Performative {}
+
+impl Hash for Performative {
+    fn hash<H: Hasher>(&self, state: &mut H) {
+        self.expr.hash(state);
     }
 }
 
 impl From<Performative> for ExprBuf {
     fn from(message: Performative) -> Self {
-        message.0
+        message.expr
     }
 }
 
@@ -208,11 +239,11 @@ impl Writer {
     /// Finishes a message. The caller must have written a verb, and then pairs of a key and a
     /// value.
     pub fn finish_message(&mut self) -> Performative {
-        Performative(self.finish())
+        Performative::of(self.finish())
     }
 
     /// Reopens a message, for more parameters to be added at its end.
     pub fn extending(message: &Performative) -> Self {
-        Self::reopening(&message.0)
+        Self::reopening(&message.expr)
     }
 }

@@ -1,20 +1,23 @@
 //! Reads messages from a stream that may be split anywhere and may hold mistakes.
 
+use std::borrow::Cow;
 use std::collections::VecDeque;
 
 use super::between::{Log, is_foreign_comment, line_fault};
 use super::buffer::Buffer;
-use super::decode::Decoder;
+use super::decode::{Decoder, Encoding};
 use super::diagnostic::Diagnostic;
 use super::expr::ExprBuf;
 use super::fault::{Cause, Fault};
 use super::form::{Forms, Found};
-use super::grammar::comment;
+use super::grammar::{Token, space, tokens};
 use super::interpreter::Interpreter;
-use super::lexical::{find_line_end, is_line_end, may_become_space, space_len};
-use super::limits::Limits;
+use super::leaves::Mode;
+use super::lexical::{find_line_end, is_line_end};
+use super::limits::{Limits, Rewrite};
 use super::parser::Goal;
 use super::performative::Performative;
+use super::slots::Slots;
 
 /// What a [`Reader`] found.
 #[derive(Clone, Debug, PartialEq, Eq)]
@@ -70,9 +73,8 @@ enum State {
 #[derive(Debug)]
 pub struct Reader {
     origin: Origin,
-    reads_copies: bool,
-    /// Whether the markup of a TRIPS log is returned as text.
-    reads_markup: bool,
+    /// Whether the copies in a TRIPS log are returned, and its markup as text.
+    reads_whole_logs: bool,
     buffer: Buffer,
     /// Only a file has one.
     decoder: Option<Box<Decoder>>,
@@ -94,10 +96,11 @@ pub struct Reader {
 }
 
 impl Reader {
-    /// A reader for a file. It detects the encoding, allows notes between messages, reads TRIPS
-    /// logs, and recovers after a list or string that is never closed.
+    /// A reader for a file. It reads UTF-8, or UTF-16 with its mark. It allows notes between messages,
+    /// reads TRIPS logs, and recovers after a list or string that is never closed.
     pub fn file() -> Self {
-        let (decoder, forms) = (Some(Box::default()), Forms::new(true));
+        let (decoder, forms) =
+            (Some(Box::new(Decoder::new(Encoding::default()))), Forms::new(true));
         Reader {
             origin: Origin::File,
             decoder,
@@ -117,8 +120,7 @@ impl Reader {
     pub fn socket() -> Self {
         Reader {
             origin: Origin::Socket,
-            reads_copies: false,
-            reads_markup: false,
+            reads_whole_logs: false,
             buffer: Buffer::default(),
             decoder: None,
             state: State::Between,
@@ -150,11 +152,10 @@ impl Reader {
         self
     }
 
-    /// Also returns each copy that a TRIPS log records as sent. A copy has a
-    /// [`logged_receiver`](Self::logged_receiver).
+    /// Reads a file in this encoding, unless it has a byte-order mark. Call it before `feed`.
     #[must_use]
-    pub fn copies(self, reads_copies: bool) -> Self {
-        Reader { reads_copies, ..self }
+    pub fn encoding(self, encoding: Encoding) -> Self {
+        Reader { decoder: Some(Box::new(Decoder::new(encoding))), ..self }
     }
 
     /// Makes anything outside the 1993 grammar an error.
@@ -166,8 +167,7 @@ impl Reader {
 
     /// Returns all of a TRIPS log from now on: its copies, and its markup as text.
     pub(crate) fn read_whole_logs(&mut self) {
-        self.reads_copies = true;
-        self.reads_markup = true;
+        self.reads_whole_logs = true;
     }
 
     pub(crate) fn is_in_logged_error(&self) -> bool {
@@ -176,7 +176,6 @@ impl Reader {
 
     /// The comment that follows the last message on its line, which is empty if there is none.
     /// `None` means that more input is needed to tell.
-    #[inline]
     pub(crate) fn comment_after(&self) -> Option<&[u8]> {
         let rest = self.buffer.unread();
         let is_whole = self.ended || rest.len() > self.max_bytes();
@@ -186,6 +185,10 @@ impl Reader {
             None if !is_whole => None,
             _ => Some(&[]),
         }
+    }
+
+    pub(crate) fn file_encoding(&self) -> Encoding {
+        self.decoder.as_deref().map(Decoder::encoding).unwrap_or_default()
     }
 
     pub(crate) fn max_bytes(&self) -> usize {
@@ -238,7 +241,7 @@ impl Reader {
     }
 
     /// Whom the message just returned was sent to, if it is a copy in a log.
-    pub fn logged_receiver(&self) -> Option<&str> {
+    pub(crate) fn logged_receiver(&self) -> Option<&str> {
         if let Log::Copy(receiver) = &self.log { Some(receiver) } else { None }
     }
 
@@ -263,7 +266,6 @@ impl Reader {
         self.interpreter.pretty(self.buffer.last())
     }
 
-    #[inline]
     fn consume(&mut self, len: usize) {
         self.forms.consume(&mut self.buffer, len);
     }
@@ -289,33 +291,35 @@ impl Reader {
 
     /// Skips white space, and begins on what comes next. Like each step below, it returns `None`
     /// if it needs more input.
-    #[inline]
     fn skip_to_content(&mut self) -> Option<()> {
         loop {
             let rest = self.buffer.unread();
             let first = *rest.first()?;
-            if let len @ 1.. = space_len(rest) {
-                let (count, after_return) = self.line_ends;
-                let is_new = is_line_end(first) && !(after_return && first == b'\n');
-                self.line_ends = (count + usize::from(is_new), first == b'\r');
-                self.consume(len);
-                continue;
+            match Mode::of_input(self.ended).parse(space(), rest) {
+                Ok((after, ())) => {
+                    let len = rest.len() - after.len();
+                    for &byte in &rest[..len] {
+                        let (count, after_return) = self.line_ends;
+                        let is_new = is_line_end(byte) && !(after_return && byte == b'\n');
+                        self.line_ends = (count + usize::from(is_new), byte == b'\r');
+                    }
+                    self.consume(len);
+                    continue;
+                }
+                Err(nom::Err::Incomplete(_)) => return None,
+                Err(_) => {}
             }
-            // These may become a byte-order mark, a comment or white space.
-            let is_undecided =
-                matches!(rest, [0xef | b'#' | b'/'] | [0xef, 0xbb]) || may_become_space(rest);
-            if is_undecided && !self.ended {
+            // These may become a byte-order mark or a comment.
+            if matches!(rest, [0xef | b'#' | b'/'] | [0xef, 0xbb]) && !self.ended {
                 return None;
             }
-            let starts_line =
-                self.origin == Origin::File && (self.line_ends.0 > 0 || !self.met_anything);
             let is_form = match rest {
                 _ if self.log == Log::Error => false,
                 [b'(', ..] | [b'#', b'|', ..] => true,
                 [b';' | b')', ..] => false,
                 _ => {
                     self.interpreter.goal == Goal::Expression
-                        && !(starts_line && is_foreign_comment(rest))
+                        && !(self.origin == Origin::File && is_foreign_comment(rest))
                 }
             };
             if first == 0xef && self.buffer.skip_byte_order_mark() {
@@ -336,7 +340,6 @@ impl Reader {
 
     /// The fast path: parses a message that has arrived whole and well formed, as most do. If it
     /// has not all arrived and `may_wait`, it gets a second try. Anything else goes to the framer.
-    #[inline]
     fn parse_directly(&mut self, may_wait: bool) {
         let rest = self.buffer.unread();
         if let Some(view) = self.forms.direct_view(rest) {
@@ -347,7 +350,8 @@ impl Reader {
                     self.consume(len);
                     self.state = State::Between;
                     self.met_anything = true;
-                    return self.take_parsed();
+                    let parsed = self.interpreter.finish(self.buffer.last());
+                    return self.take_parsed(parsed);
                 }
                 Err(Fault { cause: Cause::UnclosedList | Cause::UnclosedString, .. })
                     if may_wait && view.len() == rest.len() =>
@@ -384,30 +388,52 @@ impl Reader {
 
     fn take_form(&mut self) {
         let source = self.buffer.last();
-        if comment(source).is_ok() {
+        // A block comment that is never closed is left to the parser, which says so.
+        if matches!(tokens(source).next(), Some((Token::Comment, _))) {
             return self.take_comment();
         }
-        match self.interpreter.parse(source) {
+        let source = match self.forms.limits.rewrite {
+            Some(Rewrite(rewrite)) => rewrite(source),
+            None => Cow::Borrowed(source),
+        };
+        match self.interpreter.parse(&source) {
             // The parser can stop before the framer did. If a bar ran past the limit, the framer
             // may have counted parentheses that were inside the bars.
             Ok(end) if end < source.len() => self.report(&Cause::TextOutside.at(end..end + 1)),
-            Ok(_) => self.take_parsed(),
+            Ok(_) => {
+                let parsed = self.interpreter.finish(&source);
+                self.take_parsed(parsed);
+            }
             Err(fault) => self.report_bad_form(fault),
         }
     }
 
     #[cold]
     fn report_bad_form(&mut self, error: Fault) {
+        if self.report_bad_bytes() {
+            return;
+        }
         for fault in self.interpreter.with_likely_cause(self.buffer.last(), error) {
             self.report(&fault);
         }
     }
 
-    #[inline]
-    fn take_parsed(&mut self) {
-        let expr = match self.interpreter.finish(self.buffer.last()) {
+    /// Reports any bytes of the last piece that did not decode. Returns whether there were some.
+    fn report_bad_bytes(&mut self) -> bool {
+        let Some(Err(error)) = self.decoder.as_ref().map(|it| it.check(&mut self.buffer)) else {
+            return false;
+        };
+        if !matches!(self.log, Log::Sent | Log::Copy(_)) {
+            self.met_message_or_error = true;
+            self.ready.push_back(Event::Diagnostic(error));
+        }
+        true
+    }
+
+    fn take_parsed(&mut self, parsed: Result<(ExprBuf, Slots), Fault>) {
+        let (expr, slots) = match parsed {
             Ok(_) if matches!(self.log, Log::Sent) => return,
-            Ok(expr) => expr,
+            Ok(parsed) => parsed,
             Err(fault) => return self.report_bad_form(fault),
         };
         if let Some(warnings) = self.interpreter.take_warnings() {
@@ -417,7 +443,7 @@ impl Reader {
         }
         self.met_message_or_error = true;
         self.ready.push_back(match self.interpreter.goal {
-            Goal::Message => Event::Message(Performative(expr)),
+            Goal::Message => Event::Message(Performative { expr, slots }),
             Goal::Expression => Event::Expr(expr),
         });
     }
@@ -475,15 +501,19 @@ impl Reader {
     /// Handles a line of a file, which may be a log's tag, a comment or a note.
     fn take_line(&mut self) {
         let is_first = !std::mem::replace(&mut self.met_anything, true);
+        let is_damaged = self.report_bad_bytes();
         let line = self.buffer.last();
         if (self.is_log() || is_first && Log::starts(line))
-            && self.log.follow(line, self.reads_copies)
+            && self.log.follow(line, self.reads_whole_logs)
         {
             self.forms.limits.has_line_comments = false;
             self.interpreter.limits.has_line_comments = false;
-            if self.reads_markup {
+            if self.reads_whole_logs {
                 self.take_text();
             }
+            return;
+        }
+        if is_damaged {
             return;
         }
         if line.starts_with(b";") || (is_first || self.gap > 0) && is_foreign_comment(line) {
@@ -504,7 +534,7 @@ impl Reader {
     fn take_comment(&mut self) {
         if self.interpreter.is_strict {
             self.report(&Cause::NotStrict("comments").at(0..1));
-        } else if self.origin == Origin::File {
+        } else if self.origin == Origin::File && !self.report_bad_bytes() {
             self.take_text();
         }
     }
@@ -514,9 +544,6 @@ impl Reader {
     }
 
     fn closing_event(&mut self) -> Option<Event> {
-        if let Some(complaint) = self.decoder.as_mut().and_then(|it| it.complaint.take()) {
-            return Some(Event::Diagnostic(complaint));
-        }
         let no_message = self.no_message.take()?;
         if self.met_message_or_error || self.is_log() {
             return None;
@@ -529,7 +556,6 @@ impl Iterator for Reader {
     type Item = Event;
 
     /// The next event, or `None` until there is more input.
-    #[inline]
     fn next(&mut self) -> Option<Event> {
         loop {
             if let Some(event) = self.ready.pop_front() {

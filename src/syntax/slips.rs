@@ -9,7 +9,6 @@ use super::lexical::find_line_end;
 use super::tape::Tape;
 
 /// Adds the warnings about text that has parsed. `wire` is its wire form.
-#[inline]
 pub(super) fn add_warnings(source: &str, wire: &str, tape: &Tape, found: &mut Vec<Fault>) {
     // Most text has no line end and nothing beyond ASCII, which one pass without branches shows.
     let is_unusual = |text: &str| {

@@ -10,6 +10,7 @@ use std::ops::Range;
 use super::expr::{Expr, ExprBuf, Node};
 use super::lexical::is_line_end;
 use super::pretty::Comment;
+use super::semicolons::GUARD;
 use super::writer::push_string;
 
 /// The largest vector, in entries, whose memory is kept for reuse.
@@ -20,6 +21,8 @@ const KEPT_ENTRIES: usize = 4096;
 pub(super) enum Replacement {
     Nothing,
     Space,
+    /// The span, after the guard that keeps it from being a comment.
+    Guarded,
     /// A string of the span's text from this offset on.
     String(u32),
 }
@@ -87,6 +90,11 @@ impl Tape {
         (offset as u32).wrapping_add(self.shift)
     }
 
+    /// The index that the next node will have.
+    pub fn len(&self) -> usize {
+        self.nodes.len()
+    }
+
     #[inline(always)]
     pub fn depth(&self) -> usize {
         self.open.len()
@@ -104,11 +112,12 @@ impl Tape {
         self.nodes.push(Node { start, end, size: 1 });
     }
 
-    #[inline(always)]
-    pub fn push_unless_empty(&mut self, span: Range<usize>) {
-        if !span.is_empty() {
-            self.push(span);
-        }
+    /// Adds a word that starts with `;`.
+    #[cold]
+    pub fn push_guarded(&mut self, span: Range<usize>) {
+        let start = self.on_wire(span.start);
+        self.edit(span.clone(), Replacement::Guarded, span.len() + GUARD.len());
+        self.nodes.push(Node { start, end: self.on_wire(span.end), size: 1 });
     }
 
     /// Adds a string of `characters`, which are the last bytes of `span`, in place of that span.
@@ -176,13 +185,6 @@ impl Tape {
         ExprBuf { text, tape: self.nodes.as_slice().into() }
     }
 
-    /// A view of `copy`, which `to_expr` has just made. It reads the parser's own memory where it
-    /// can, since the copy may still be on its way into the cache.
-    #[inline]
-    pub fn view<'a>(&'a self, source: &'a str, copy: &'a ExprBuf) -> Expr<'a> {
-        Expr { text: if self.edits.is_empty() { source } else { &copy.text }, tape: &self.nodes }
-    }
-
     /// Lends `look` the expression that was read from `source`, without a copy of the tape.
     #[inline]
     pub fn with_expr<T>(&self, source: &str, look: impl FnOnce(Expr<'_>) -> T) -> T {
@@ -200,6 +202,7 @@ impl Tape {
             match *replacement {
                 Replacement::Nothing => {}
                 Replacement::Space => text.push(' '),
+                Replacement::Guarded => text.extend([GUARD, &source[span.start as usize..copied]]),
                 Replacement::String(from) => push_string(&mut text, &source[from as usize..copied]),
             }
         }

@@ -11,17 +11,22 @@ use super::limits::Limits;
 use super::parser::{Goal, Parser};
 use super::performative::Performative;
 use super::reader::{Event, Reader};
+use super::slots::Slots;
 
 /// Reads `text`, which must be one message or expression and nothing else but comments.
-fn read_one(text: &str, is_expression: bool, limits: Limits) -> Result<ExprBuf, Diagnostic> {
+fn read_one(
+    text: &str,
+    is_expression: bool,
+    limits: Limits,
+) -> Result<(ExprBuf, Slots), Diagnostic> {
     let mut reader = Reader::typed().expressions(is_expression).limits(limits);
     reader.feed(text.as_bytes());
     reader.finish();
     let mut found = None;
     while let Some(event) = reader.next() {
         let expr = match event {
-            Event::Message(message) => message.0,
-            Event::Expr(expr) => expr,
+            Event::Message(message) => (message.expr, message.slots),
+            Event::Expr(expr) => (expr, Slots::default()),
             Event::Diagnostic(error) if !error.is_warning() => return Err(error),
             Event::Diagnostic(_) | Event::Text(_) => continue,
         };
@@ -39,7 +44,6 @@ thread_local! {
 
 /// Lends `look` the one expression in `text`. A list with nothing around it but white space, which
 /// is the usual case, is parsed where it is. Anything else goes through a reader.
-#[inline]
 pub(super) fn with_expr<T>(text: &str, look: impl FnOnce(Expr<'_>) -> T) -> Result<T, Diagnostic> {
     let (list, limits) = (text.trim_ascii(), Limits::default());
     let mut parser = SPARE_PARSER.try_with(Cell::take).ok().flatten().unwrap_or_default();
@@ -49,7 +53,7 @@ pub(super) fn with_expr<T>(text: &str, look: impl FnOnce(Expr<'_>) -> T) -> Resu
     let seen = if is_parsed {
         parser.tape.with_expr(list, look)
     } else {
-        look(read_one(text, true, limits)?.as_expr())
+        look(read_one(text, true, limits)?.0.as_expr())
     };
     if !parser.tape.is_oversized() {
         let _ = SPARE_PARSER.try_with(|spare| spare.set(Some(parser)));
@@ -58,14 +62,12 @@ pub(super) fn with_expr<T>(text: &str, look: impl FnOnce(Expr<'_>) -> T) -> Resu
 }
 
 /// The tape of `text`, if it is one word.
-#[inline]
 fn word_node(text: &str) -> Option<Node> {
     let is_one_word = !text.starts_with('(') && is_word(text);
     is_one_word.then_some(Node { start: 0, end: u32::try_from(text.len()).ok()?, size: 1 })
 }
 
-/// As `with_expr`, but one word is always itself, though a reader would take `//x` for a comment.
-#[inline]
+/// As `with_expr`, but one word is always itself, even if it starts with a byte-order mark.
 pub(super) fn with_value<T>(text: &str, look: impl FnOnce(Expr<'_>) -> T) -> Result<T, Diagnostic> {
     match word_node(text) {
         Some(node) => Ok(look(Expr { text, tape: &[node] })),
@@ -79,13 +81,14 @@ pub(super) fn reread(text: &str) -> Result<ExprBuf, Diagnostic> {
         return Ok(Expr { text, tape: &[node] }.to_buf());
     }
     read_one(text, true, Limits::default().max_bytes(usize::MAX).max_depth(usize::MAX))
+        .map(|(expr, _)| expr)
 }
 
 impl FromStr for ExprBuf {
     type Err = Diagnostic;
 
     fn from_str(text: &str) -> Result<Self, Diagnostic> {
-        with_expr(text, |expr| expr.to_buf())
+        with_value(text, |expr| expr.to_buf())
     }
 }
 
@@ -93,6 +96,6 @@ impl FromStr for Performative {
     type Err = Diagnostic;
 
     fn from_str(text: &str) -> Result<Self, Diagnostic> {
-        read_one(text, false, Limits::default()).map(Performative)
+        read_one(text, false, Limits::default()).map(|(expr, slots)| Performative { expr, slots })
     }
 }

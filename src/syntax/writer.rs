@@ -3,6 +3,7 @@
 use std::fmt::Display;
 
 use super::expr::{Expr, ExprBuf, Node};
+use super::grammar::{is_atom, is_word};
 use super::strict::is_strict_word;
 
 /// Appends `string` to `text` between quotes, with its own quotes and backslashes escaped.
@@ -18,7 +19,23 @@ pub(super) fn push_string(text: &mut String, string: &str) {
     text.push('"');
 }
 
-/// Builds one expression, item by item. It adds the spaces between items itself.
+/// Appends `word` between bars, so that it reads back as one word. Bars cannot hold a line end, which
+/// becomes a space.
+fn push_barred(text: &mut String, word: &str) {
+    text.push('|');
+    for (at, character) in word.char_indices() {
+        let character = if matches!(character, '\n' | '\r') { ' ' } else { character };
+        // A bar that is followed by a space or `)` would be a word by itself.
+        if matches!(character, '|' | '\\') || at == 0 && !character.is_alphanumeric() {
+            text.push('\\');
+        }
+        text.push(character);
+    }
+    text.push('|');
+}
+
+/// Builds one expression, item by item. It adds the spaces between items itself, and whatever it is
+/// given, its text reads back as the same items.
 #[derive(Debug, Default)]
 pub(crate) struct Writer {
     text: String,
@@ -121,16 +138,21 @@ impl Writer {
         self.end_item()
     }
 
-    /// Adds one token that is already in wire form.
+    /// Adds one token that is in wire form. Text that is not goes between bars.
     pub fn word(&mut self, word: &str) -> &mut Self {
-        self.leaf(|text| text.push_str(word))
+        self.leaf(|text| if is_atom(word) { text.push_str(word) } else { push_barred(text, word) })
     }
 
-    /// Adds `:name`, which must be a word.
+    /// Adds `:name`. A name that would not read back goes between bars.
     pub fn key(&mut self, name: &str) -> &mut Self {
         self.leaf(|text| {
+            let start = text.len();
             text.push(':');
             text.push_str(name);
+            if name.is_empty() || !is_word(&text[start..]) {
+                text.truncate(start + 1);
+                push_barred(text, name);
+            }
         })
     }
 
@@ -144,7 +166,7 @@ impl Writer {
 
     /// Adds a word if `text` is one in the strict grammar, and otherwise a string.
     pub fn atom(&mut self, text: &str) -> &mut Self {
-        if is_strict_word(text) { self.word(text) } else { self.string(text) }
+        if is_strict_word(text) { self.leaf(|own| own.push_str(text)) } else { self.string(text) }
     }
 
     pub fn expr(&mut self, expr: Expr<'_>) -> &mut Self {
@@ -189,5 +211,27 @@ impl Writer {
         writer.open.push(0);
         writer.needs_space = true;
         writer
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn any_text_as_a_word_or_key_reads_back_as_the_same_items() {
+        let pieces =
+            [";", "|", "\\", " ", "\n", "(", ")", "\"", "'", ",", "#", "3", "a", "\u{3000}"];
+        let mut random = fastrand::Rng::with_seed(1);
+        for _ in 0..5000 {
+            let text: String = (0..random.usize(..5)).map(|_| pieces[random.usize(..14)]).collect();
+            let built =
+                Writer::message("tell").key(&text).word(&text).key("x").atom(&text).finish();
+            let read: ExprBuf = built.to_string().parse().unwrap();
+            let spellings = |expr: &ExprBuf| -> Vec<String> {
+                expr.as_expr().descendants().map(|it| it.as_str().into()).collect()
+            };
+            assert_eq!(spellings(&read), spellings(&built));
+        }
     }
 }

@@ -43,7 +43,12 @@ async fn show_mail(link: &Link) {
     while let Some(batch) = link.mail().await {
         let lines: String = batch
             .iter()
-            .map(|message| format!("{}\n", Printable(message.performative().as_str())))
+            .map(|message| {
+                format!(
+                    "{}\n",
+                    Printable(&wire::spelled(message.performative(), link.hub.options.limits))
+                )
+            })
             .collect();
         // If nobody reads standard error, only this client waits.
         let _ = tokio::task::spawn_blocking(move || std::io::stderr().write_all(lines.as_bytes()))

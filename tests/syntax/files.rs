@@ -54,10 +54,40 @@ fn damaged_utf16_is_an_error_that_says_so() {
 }
 
 #[test]
-fn other_bytes_in_a_file_are_windows_1252_with_one_warning() {
-    let input = b"(tell :a \"\xe9t\xe9 \x80 \x9c\")\n(tell :b \xff)";
-    assert_reads(Reader::file, input, &["(tell :a \"été € œ\")", "(tell :b ÿ)", "warning 1:11"]);
-    assert!(diagnostics(Reader::file(), input)[0].problem().contains("Windows-1252"));
+fn other_bytes_in_a_file_cost_their_message_or_comment_and_name_the_cure() {
+    let input = b"(tell :a \"\xe9t\xe9\")\n; \xff\n(ping)\n#| \xff |#\nr\xe9seau\n";
+    let found = ["error 1:11", "error 2:3", "(ping)", "error 4:4", "error 5:2"];
+    assert_reads(Reader::file, input, &found);
+    for error in diagnostics(Reader::file(), input) {
+        assert!(error.problem().contains("not UTF-8"), "{error}");
+        assert!(error.cure().unwrap().contains("--encoding"), "{error}");
+    }
+}
+
+#[test]
+fn a_named_encoding_is_read_unless_the_file_has_a_mark() {
+    let cyrillic = || Reader::file().encoding("windows-1251".parse().unwrap());
+    assert_reads(cyrillic, b"(tell :a \"\xcf\xf0\xe8\")", &["(tell :a \"При\")"]);
+    assert_reads(cyrillic, "\u{feff}(tell :a При)", &["(tell :a При)"]);
+    let chinese = || Reader::file().encoding("gbk".parse().unwrap());
+    // The second byte of this character is a backslash in ASCII.
+    assert_reads(chinese, b"(tell :a \"\x81\x5c\")", &["(tell :a \"乗\")"]);
+    assert_eq!(diagnostics(chinese(), b"(tell :a \x81 )")[0].problem(), "these bytes are not GBK");
+    assert!("klingon".parse::<kqml::syntax::Encoding>().is_err());
+}
+
+#[test]
+fn a_word_that_starts_with_a_semicolon_in_a_trips_log_reads_back() {
+    let log = "<R T=\"1\" S=\"A\">\n(;v :a ;b :content (punc ;a \\;a ; x;y))\n</R>\n";
+    let printed = r"(||;v :a ||;b :content (punc ||;a \;a ||; x;y))";
+    assert_reads(Reader::file, log, &[printed]);
+    assert_reads(Reader::file, printed, &[printed]);
+}
+
+#[test]
+fn a_foreign_comment_after_a_fact_is_not_taken_for_facts() {
+    let facts = || Reader::file().expressions(true);
+    assert_reads(facts, "(a) //x\n(b)", &["(a)", "warning 1:5", "text //x", "(b)"]);
 }
 
 #[test]

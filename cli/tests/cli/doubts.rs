@@ -10,7 +10,7 @@ fn json(fields: &str) -> String {
 #[test]
 fn fmt_leaves_alone_a_file_that_may_have_been_misread() {
     let stray = &b"(a  :b (\"The 12\" mix\"))\n(a :b (\"The 7\" mix\"))\n"[..];
-    for (bytes, cause) in [(stray, "t.kqml:1:16"), (b"(tell   :sender \xbc\xd7)\n", "iconv")] {
+    for (bytes, cause) in [(stray, "t.kqml:1:16"), (b"(tell   :sender \xbc\xd7)\n", "--encoding")] {
         let folder = Folder::with(&[]);
         let path = folder.0.path().join("t.kqml");
         std::fs::write(&path, bytes).unwrap();

@@ -109,3 +109,25 @@ fn a_bad_filter_exits_with_2() {
     kqml(&["filter", "(:prority high)"], PRINTERS).fails(2, "did you mean `priority`");
     kqml(&["filter", "(tell"], PRINTERS).fails(2, "never closed");
 }
+
+#[test]
+fn bytes_that_are_not_utf8_are_never_guessed_at() {
+    let folder = Folder::with(&[]);
+    let write = |name, bytes: &[u8]| std::fs::write(folder.0.path().join(name), bytes).unwrap();
+    write("t.kqml", b"(ping)\n(tell :content \"\xcf\xf0\xe8\")\n");
+    write("t.pl", b"link(a, b).\n% r\xe9seau\n");
+    write("t.facts", b"(link a b)\n; r\xe9seau\n");
+    let refused = folder.run(&["fmt", "t.kqml"], "");
+    refused.fails(1, "t.kqml:2:17: error: these bytes are not UTF-8");
+    refused.fails(1, "--encoding");
+    assert_eq!(refused.out, "(ping)\n");
+    let read = folder.run(&["fmt", "--encoding", "windows-1251", "t.kqml"], "");
+    assert_eq!(read.clean(), "(ping)\n(tell :content \"При\")\n");
+    folder.run(&["check", "--encoding", "klingon", "t.kqml"], "").fails(2, "is not an encoding");
+    for file in ["t.pl", "t.facts"] {
+        let typed = format!("/agent kb {file}\n(ask-one :sender a :content (link a ?x))\n");
+        folder.run(&["repl"], &typed).fails(1, &format!("{file}:2:4: error: these bytes are not"));
+        let answered = folder.run(&["repl", "--encoding", "latin1"], &typed);
+        assert!(answered.out.contains("(link a b)"), "{answered:?}");
+    }
+}

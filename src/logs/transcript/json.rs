@@ -10,7 +10,7 @@ use serde_json::error::Category;
 use super::Entry;
 use super::scan::Scan;
 use crate::message::{Message, long_integers, may_be_rounded, quote_long_integers};
-use crate::syntax::{Buffer, Decoder, Diagnostic, shorten};
+use crate::syntax::{Buffer, Decoder, Diagnostic, Encoding, shorten};
 
 #[derive(Debug)]
 pub(super) struct JsonReader {
@@ -33,10 +33,10 @@ pub(super) struct JsonReader {
 }
 
 impl JsonReader {
-    pub fn new(max_bytes: usize) -> Self {
+    pub fn new(max_bytes: usize, encoding: Encoding) -> Self {
         JsonReader {
             buffer: Buffer::default(),
-            decoder: Decoder::default(),
+            decoder: Decoder::new(encoding),
             max_bytes,
             scan: None,
             in_array: false,
@@ -171,10 +171,13 @@ impl JsonReader {
             let error = self.buffer.diagnose_end("the JSON array is never closed");
             return Some(Entry::Diagnostic(error));
         }
-        self.decoder.complaint.take().map(Entry::Diagnostic)
+        None
     }
 
     fn parse(&mut self, is_stray: bool) -> Entry {
+        if let Err(error) = self.decoder.check(&mut self.buffer) {
+            return Entry::Diagnostic(error);
+        }
         let text = self.buffer.last().trim_ascii_end();
         if is_stray {
             let problem = "this is not a JSON object, but the input began as JSON";

@@ -61,7 +61,7 @@ impl<R: Read> Transcript<R> {
         Transcript {
             input,
             chunk: vec![0; CHUNK_BYTES].into(),
-            json: Some(JsonReader::new(reader.max_bytes())),
+            json: Some(JsonReader::new(reader.max_bytes(), reader.file_encoding())),
             kqml: reader,
             opening: Some(Vec::new()),
             ended: false,

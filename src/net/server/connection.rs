@@ -99,14 +99,17 @@ async fn require_sign_in(link: &Link) {
 }
 
 async fn send_mail(link: &Link, output: &mut (impl AsyncWrite + Unpin)) -> io::Result<()> {
+    let limits = link.hub.options.limits;
     while let Some(mut batch) = link.mail().await {
         let large = batch.pop_if(|last| last.weight() >= LARGE_BYTES);
-        let bytes = wire::lines(batch.iter().map(Message::performative));
+        let bytes = wire::lines_for(batch.iter().map(Message::performative), limits);
         drop(batch);
         wire::write(output, &bytes).await?;
         // All who get a large message write it from its one buffer.
         if let Some(message) = large {
-            for piece in message.performative().as_str().as_bytes().chunks(wire::CHUNK_BYTES) {
+            for piece in
+                wire::spelled(message.performative(), limits).as_bytes().chunks(wire::CHUNK_BYTES)
+            {
                 output.write_all(piece).await?;
                 link.hub.with(|facilitator, now| facilitator.transport(link.id).note_progress(now));
                 yield_now().await;

@@ -49,7 +49,8 @@ async fn deliver(link: &Link, message: &Message) -> io::Result<()> {
         {
             return Err(io::Error::other("that is the facilitator's own port"));
         }
-        wire::write(&mut socket, &wire::lines([message.performative()].into_iter())).await?;
+        let line = wire::lines_for([message.performative()].into_iter(), link.hub.options.limits);
+        wire::write(&mut socket, &line).await?;
         socket.shutdown().await.map(|()| socket)
     };
     let mut socket = timeout(DIAL_TIMEOUT, sending).await??;

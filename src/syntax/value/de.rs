@@ -60,7 +60,6 @@ struct Deserializer<'a, 'de> {
 }
 
 impl<'a, 'de> Deserializer<'a, 'de> {
-    #[inline]
     fn nested(self, expr: Expr<'a>, place: Place) -> Result<Self> {
         if self.depth == MAX_DEPTH {
             return Err(ValueError::too_deep());
@@ -72,7 +71,6 @@ impl<'a, 'de> Deserializer<'a, 'de> {
         Err(ValueError::mismatch(wanted, self.expr))
     }
 
-    #[inline(always)]
     fn text(self) -> Result<Cow<'a, str>> {
         let spelled = self.expr.as_str();
         match self.expr.kind() {
@@ -85,7 +83,6 @@ impl<'a, 'de> Deserializer<'a, 'de> {
         }
     }
 
-    #[inline]
     fn integer<T: FromStr + std::fmt::Display>(self, least: T, most: T) -> Result<T> {
         match self.expr.as_str().parse() {
             Ok(number) => Ok(number),
@@ -97,7 +94,6 @@ impl<'a, 'de> Deserializer<'a, 'de> {
     }
 
     /// Rust also reads `inf` and `nan`, which are ordinary words here.
-    #[inline]
     fn float<T: FromStr + Copy>(self, is_finite: fn(T) -> bool) -> Result<T> {
         match self.expr.as_str().parse() {
             Ok(number) if is_finite(number) => Ok(number),
@@ -107,7 +103,6 @@ impl<'a, 'de> Deserializer<'a, 'de> {
     }
 
     /// The items of a list, or none for `nil`.
-    #[inline(always)]
     fn items(self) -> Result<Items<'a>> {
         if self.expr.is_list() || self.expr.is("nil") {
             return Ok(self.expr.items());
@@ -116,7 +111,6 @@ impl<'a, 'de> Deserializer<'a, 'de> {
     }
 
     /// Gives `items` to the visitor, which has to take them all. `len` is the number that it wants.
-    #[inline]
     fn visit_seq<V: Visitor<'de>>(
         self,
         items: Items<'a>,
@@ -131,7 +125,6 @@ impl<'a, 'de> Deserializer<'a, 'de> {
         }
     }
 
-    #[inline]
     fn visit_keywords<V: Visitor<'de>>(
         self,
         items: Items<'a>,
@@ -142,7 +135,6 @@ impl<'a, 'de> Deserializer<'a, 'de> {
     }
 
     /// The items after the head of a list that begins with the Rust name `name`.
-    #[inline]
     fn after_name(self, name: &str) -> Result<Items<'a>> {
         let mut items = self.expr.items();
         let head = if self.expr.is_list() { items.next() } else { Some(self.expr) };
@@ -174,7 +166,6 @@ impl<'a, 'de> Deserializer<'a, 'de> {
 
 macro_rules! integers {
     ($($method:ident $visit:ident $type:ty,)*) => {$(
-        #[inline]
         fn $method<V: Visitor<'de>>(self, visitor: V) -> Result<V::Value> {
             visitor.$visit(self.integer(<$type>::MIN, <$type>::MAX)?)
         }
@@ -216,7 +207,6 @@ impl<'de> de::Deserializer<'de> for Deserializer<'_, 'de> {
         }
     }
 
-    #[inline]
     fn deserialize_bool<V: Visitor<'de>>(self, visitor: V) -> Result<V::Value> {
         match self.expr.as_bool() {
             Some(is_true) => visitor.visit_bool(is_true),
@@ -228,7 +218,6 @@ impl<'de> de::Deserializer<'de> for Deserializer<'_, 'de> {
         visitor.visit_f32(self.float(f32::is_finite)?)
     }
 
-    #[inline]
     fn deserialize_f64<V: Visitor<'de>>(self, visitor: V) -> Result<V::Value> {
         visitor.visit_f64(self.float(f64::is_finite)?)
     }
@@ -237,7 +226,6 @@ impl<'de> de::Deserializer<'de> for Deserializer<'_, 'de> {
         self.deserialize_string(visitor)
     }
 
-    #[inline]
     fn deserialize_str<V: Visitor<'de>>(self, visitor: V) -> Result<V::Value> {
         match self.text()? {
             Cow::Owned(text) => visitor.visit_string(text),
@@ -248,7 +236,6 @@ impl<'de> de::Deserializer<'de> for Deserializer<'_, 'de> {
         }
     }
 
-    #[inline]
     fn deserialize_string<V: Visitor<'de>>(self, visitor: V) -> Result<V::Value> {
         match self.text()? {
             Cow::Owned(text) => visitor.visit_string(text),
@@ -264,7 +251,6 @@ impl<'de> de::Deserializer<'de> for Deserializer<'_, 'de> {
         visitor.visit_byte_buf(Vec::deserialize(self)?)
     }
 
-    #[inline]
     fn deserialize_option<V: Visitor<'de>>(self, visitor: V) -> Result<V::Value> {
         if self.expr.is("nil") && self.place != Place::Key {
             return visitor.visit_none();
@@ -299,7 +285,6 @@ impl<'de> de::Deserializer<'de> for Deserializer<'_, 'de> {
         visitor.visit_newtype_struct(self.nested(self.expr, self.place)?)
     }
 
-    #[inline]
     fn deserialize_seq<V: Visitor<'de>>(self, visitor: V) -> Result<V::Value> {
         self.visit_seq(self.items()?, None, visitor)
     }
@@ -329,7 +314,6 @@ impl<'de> de::Deserializer<'de> for Deserializer<'_, 'de> {
         self.visit_keywords(items, Keys::AsSpelled, visitor)
     }
 
-    #[inline]
     fn deserialize_struct<V: Visitor<'de>>(
         self,
         name: &'static str,
@@ -344,7 +328,6 @@ impl<'de> de::Deserializer<'de> for Deserializer<'_, 'de> {
         self.visit_keywords(items, Keys::Fields(fields), visitor)
     }
 
-    #[inline]
     fn deserialize_enum<V: Visitor<'de>>(
         self,
         _: &'static str,
@@ -407,7 +390,6 @@ impl Sequence<'_, '_> {
 impl<'de> SeqAccess<'de> for Sequence<'_, 'de> {
     type Error = ValueError;
 
-    #[inline]
     fn next_element_seed<T: DeserializeSeed<'de>>(&mut self, seed: T) -> Result<Option<T::Value>> {
         let Some(item) = self.items.next() else {
             return match self.len {
@@ -420,7 +402,6 @@ impl<'de> SeqAccess<'de> for Sequence<'_, 'de> {
         value.map(Some).map_err(|error| error.under_index(self.index - 1))
     }
 
-    #[inline]
     fn size_hint(&self) -> Option<usize> {
         Some(self.items.clone().count())
     }
@@ -448,7 +429,6 @@ struct Keywords<'a, 'de> {
 }
 
 impl Keywords<'_, '_> {
-    #[inline]
     fn find_field(&mut self, fields: Names) -> Option<&'static str> {
         let place = match fields.get(self.next_field) {
             Some(next) if spells(self.name, next) => self.next_field,
@@ -462,7 +442,6 @@ impl Keywords<'_, '_> {
 impl<'de> MapAccess<'de> for Keywords<'_, 'de> {
     type Error = ValueError;
 
-    #[inline]
     fn next_key_seed<K: DeserializeSeed<'de>>(&mut self, seed: K) -> Result<Option<K::Value>> {
         let Some(key) = self.items.next() else { return Ok(None) };
         self.name = key.as_keyword().ok_or_else(|| ValueError::mismatch("a keyword", key))?;
@@ -483,7 +462,6 @@ impl<'de> MapAccess<'de> for Keywords<'_, 'de> {
         .map(Some)
     }
 
-    #[inline]
     fn next_value_seed<V: DeserializeSeed<'de>>(&mut self, seed: V) -> Result<V::Value> {
         let place = if matches!(self.keys, Keys::AsSpelled) { Place::Other } else { Place::Field };
         let value = match self.items.next() {
@@ -533,7 +511,6 @@ impl<'a, 'de> EnumAccess<'de> for Named<'_, 'a, 'de> {
     type Error = ValueError;
     type Variant = Variant<'a, 'de>;
 
-    #[inline]
     fn variant_seed<V: DeserializeSeed<'de>>(self, seed: V) -> Result<(V::Value, Self::Variant)> {
         Ok((seed.deserialize(StrDeserializer::<ValueError>::new(self.name))?, self.rest))
     }
@@ -547,7 +524,6 @@ struct Variant<'a, 'de> {
 impl<'de> VariantAccess<'de> for Variant<'_, 'de> {
     type Error = ValueError;
 
-    #[inline]
     fn unit_variant(mut self) -> Result<()> {
         match self.items.next() {
             None => Ok(()),

@@ -16,7 +16,6 @@ pub(super) fn hyphenated(name: &str) -> String {
 }
 
 /// Whether the byte at `at` is a capital that begins a word, other than the first.
-#[inline]
 fn begins_word(name: &[u8], at: usize) -> bool {
     at > 0
         && name[at].is_ascii_uppercase()
@@ -36,13 +35,11 @@ const FOLDED: [u8; 256] = {
     table
 };
 
-#[inline(always)]
 fn alike(left: u8, right: u8) -> bool {
     left == right || FOLDED[usize::from(left)] == FOLDED[usize::from(right)]
 }
 
 /// Whether `word` is the Rust name `name`, hyphenated or as it is, in any case and with `_` for `-`.
-#[inline(always)]
 pub(super) fn spells(word: &str, name: &str) -> bool {
     let (word, name) = (word.as_bytes(), name.as_bytes());
     if word.len() == name.len() {

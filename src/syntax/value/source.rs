@@ -15,7 +15,6 @@ impl<'de> Source<'de> {
 
     /// The same characters as `token`, but borrowed from the source. Text that was not in wire form
     /// has been copied by the parser, so its tokens have to be found again.
-    #[inline]
     pub fn borrow(&self, token: &str) -> Option<&'de str> {
         let offset = token.as_ptr().addr().wrapping_sub(self.text.as_ptr().addr());
         if let Some(same) = self.text.get(offset..).and_then(|rest| rest.get(..token.len())) {
