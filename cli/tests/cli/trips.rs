@@ -273,5 +273,5 @@ fn when_strict_it_only_relays_and_its_complaints_go_to_the_log() {
     let log = folder.read("facilitator.log");
     assert_eq!(log.matches("<ERROR").count(), 3, "{log}");
     let read_back = folder.run(&["filter", "(:receiver a)", "facilitator.log"], "");
-    assert!(read_back.out.contains("(punc ; x)"), "{read_back:?}");
+    assert!(read_back.out.contains("(punc ||; x)"), "{read_back:?}");
 }
