@@ -68,7 +68,7 @@ impl AgentHandle {
         let recipient = Name::from(question.recipient().unwrap_or(UNKNOWN));
         let responders = Responders::Named([recipient.clone()].into());
         // One message is returned, so even a stream counts as over at its first row.
-        let mode = ReplyMode { is_round: false, is_stream: false };
+        let mode = ReplyMode::of(Verb::Other, false);
         let mut round = self.call(&question, responders, mode, deadline.into());
         match (round.failed.pop(), round.answers.pop()) {
             (Some((name, failure)), _) => Err(AskError::Failed(name, failure)),

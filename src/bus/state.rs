@@ -7,17 +7,17 @@ use std::time::Duration;
 use super::Clock;
 use super::observers::{Observers, Watching};
 use crate::conversation::{
-    DEFAULT_TIMEOUT, Ending, Failure, ReplyAddress, ReplyMode, asks_everyone, no_provider,
-    stated_retries, stated_timeout, write_summary,
+    AMBIGUOUS_REPLY, Closure, DEFAULT_TIMEOUT, Ending, Failure, ReplyAddress, ReplyMode, calls_off,
+    no_provider, stated_retries, stated_timeout,
 };
 use crate::filter::{Filter, Groups};
-use crate::message::{Ids, Indexed, Level, Message, Timestamp};
+use crate::message::{Ids, Indexed, Level, Message, Slot, Timestamp};
 use crate::router::Cursor;
 use crate::router::{
-    AgentId, Ask, BusError, Capacity, ChannelId, Closure, Dispatch, Event, Location, Match,
+    AgentId, Ask, BusError, CalledOff, Capacity, ChannelId, Dispatch, Event, Location, Match,
     Members, Reach, Report, Router, Settings, Target, Targets,
 };
-use crate::syntax::Name;
+use crate::syntax::{ExprBuf, Name};
 
 const MAX_QUESTIONS: usize = 100_000;
 /// For how many forgotten agents the bus remembers which broadcasts they have read.
@@ -177,7 +177,15 @@ impl State {
             channels.collaboration.leave_all(name.as_str(), journal);
         }
         self.router.abandon_questions(id, now);
-        self.router.fail_all_asked_of(id, &Failure::Disconnected, now);
+        let is_durable = self.router.persistence().is_durable(id);
+        for part in self.router.questions().asked_of(id) {
+            // A durable agent may come back and answer, but no thread is kept waiting for that.
+            let question = self.router.questions().get(part);
+            if !is_durable || question.is_some_and(|own| matches!(own.ask.context, Waiter::Call(_)))
+            {
+                self.router.fail(part, &Failure::Disconnected, now);
+            }
+        }
         self.pass_on_events(now);
     }
 
@@ -200,7 +208,7 @@ impl State {
         // Reading the clock is a good part of a send's cost, and a plain delivery has no use for it.
         let is_timeless = message.reply_to().is_none()
             && matches!(channel, ChannelId::HIERARCHICAL | ChannelId::LOCAL)
-            && (message.recipient().is_some() || !message.stated_verb().is_some_and(asks_everyone));
+            && !is_kqml_question(message);
         let now = if is_timeless { message.timestamp() } else { self.catch_up(clock) };
         let report = match self.deliver(message, channel, now) {
             Ok(Some(report)) => report,
@@ -227,24 +235,52 @@ impl State {
     ) -> Result<Option<Report>, BusError> {
         let recipient = message.recipient().map(|name| self.mention(name)).transpose()?;
         let mut answers = None;
-        if message.reply_to().is_some()
-            && let Some(responder) = self.router.members().find(message.sender())
+        let mut targets = Targets::new();
+        if (message.reply_to().is_some() || calls_off(message))
+            && let Some(sender) = self.router.members().find(message.sender())
         {
-            match self.router.correlate(responder, recipient, message, now) {
+            for CalledOff { responder, label, .. } in
+                self.router.call_off(sender, recipient, message, now)
+            {
+                targets.push(match label.map(|label| ExprBuf::from(label.as_str())) {
+                    Some(label) => Target::amended(
+                        responder,
+                        Slot::InReplyTo,
+                        label,
+                        Ids::process().next_serial(),
+                    ),
+                    None => responder.into(),
+                });
+            }
+            match self.router.correlate(sender, recipient, message, now) {
+                _ if !targets.is_empty() => {}
                 Match::Late => return Ok(None),
+                Match::Ambiguous => return Err(BusError::Invalid(AMBIGUOUS_REPLY.into())),
                 found => answers = found.open(),
             }
         }
         let mut ask = None;
         let targets = match recipient {
-            Some(recipient) => Some(Targets::from_iter([recipient.into()])),
+            _ if !targets.is_empty() => Some(targets),
+            Some(recipient) => {
+                // Without a deadline, a question for an absent agent waits for it like any other mail.
+                let is_present =
+                    self.router.members().get(recipient).is_some_and(|own| own.is_present);
+                if is_kqml_question(message) && (is_present || message.indexed().has(Slot::Timeout))
+                {
+                    ask = Some(self.begin_question(message, false)?);
+                }
+                Some(Targets::from_iter([recipient.into()]))
+            }
             None => match self.router.reach(message, channel, answers.is_some()) {
                 Reach::Participants(others) => Some(others),
                 Reach::Subscribers => Some(self.subscribers(message)),
                 Reach::Everyone => None,
                 Reach::Round => {
                     let asker = self.mention(message.sender())?;
-                    ask = self.begin_round(asker, message)?;
+                    if message.is_question() {
+                        ask = Some(self.begin_question(message, true)?);
+                    }
                     Some(self.present_but(asker))
                 }
             },
@@ -273,26 +309,28 @@ impl State {
         targets
     }
 
-    /// How to keep track of an unaddressed `ask-all` or `stream-all`, if it has a label.
-    fn begin_round(
-        &self,
-        asker: AgentId,
+    /// How to keep track of a question whose answers and end go to its sender's mailbox.
+    fn begin_question(
+        &mut self,
         message: &Message,
-    ) -> Result<Option<Ask<Waiter>>, BusError> {
-        if !message.is_question() {
-            return Ok(None);
-        }
-        let text = message.indexed();
-        let unusable = |error| BusError::Limit(format!("{error}"));
-        let mode = ReplyMode::of(message.verb(), true);
+        is_round: bool,
+    ) -> Result<Ask<Waiter>, BusError> {
+        let (asker, text) = (self.mention(message.sender())?, message.indexed());
+        let unusable = |error| BusError::Invalid(format!("{error}"));
+        let mode = ReplyMode::of(message.verb(), is_round);
         let ask = Ask {
-            timeout: Some(stated_timeout(text).map_err(unusable)?.unwrap_or(DEFAULT_TIMEOUT)),
+            timeout: stated_timeout(text)
+                .map_err(unusable)?
+                .or(is_round.then_some(DEFAULT_TIMEOUT)),
             retries: stated_retries(text, message).map_err(unusable)?,
             ..Ask::new(asker, mode, Waiter::Mailbox(ReplyAddress::of(message)))
         };
-        // A thread that waits for the asker's mail keeps the round's time, so it must wake to see it.
+        if ask.retries > 0 && ask.timeout.is_none() {
+            return Err(BusError::Invalid(":retries needs a :timeout".into()));
+        }
+        // A thread that waits for the asker's mail keeps the question's time, so it must wake to see it.
         self.wake(|awaited| awaited == Awaited::Mail(asker));
-        Ok(Some(ask))
+        Ok(ask)
     }
 
     /// Deals with the deadlines that have passed, and returns the time.
@@ -345,6 +383,8 @@ impl State {
     fn handle_event(&mut self, event: Event<Waiter>, now: Timestamp) {
         let outcome = match event {
             Event::Closed(outcome) => outcome,
+            // On a bus, a standing question has only one responder.
+            Event::Dropout { .. } => return,
             Event::Answer { ask, message } => {
                 if let Waiter::Call(ticket) = ask.context {
                     self.calls.entry(ticket).or_default().answers.push(message);
@@ -352,22 +392,28 @@ impl State {
                 return;
             }
         };
-        match outcome.ask.context {
+        let notice = match &outcome.ask.context {
             Waiter::Call(ticket) => {
-                self.calls.entry(ticket).or_default().endings = Some(outcome.endings);
-                self.wake(|awaited| awaited == Awaited::Call(ticket));
+                self.calls.entry(*ticket).or_default().endings = Some(outcome.endings);
+                return self.wake(|awaited| awaited == Awaited::Call(*ticket));
             }
-            Waiter::Mailbox(_) if outcome.closure == Closure::Abandoned => {}
-            Waiter::Mailbox(to) => {
-                let text = match &outcome.endings[..] {
-                    [] => no_provider(&to),
-                    endings => write_summary(&to, endings),
-                };
-                let notice =
-                    Message::lenient(Indexed::new(text), Ids::process().next_serial(), now);
-                self.router.count_handled(&notice, ChannelId::HIERARCHICAL);
-                self.router.notify_after_stored_mail(outcome.ask.asker, notice, now);
+            Waiter::Mailbox(to)
+                if outcome.closure == Closure::Exhausted && outcome.endings.is_empty() =>
+            {
+                Some(no_provider(to))
             }
+            Waiter::Mailbox(to) => outcome.notice(to),
+        };
+        if let Some(text) = notice {
+            let notice = Message::lenient(Indexed::new(text), Ids::process().next_serial(), now);
+            self.router.count_handled(&notice, ChannelId::HIERARCHICAL);
+            self.router.notify_after_stored_mail(outcome.ask.asker, notice, now);
         }
     }
+}
+
+/// Whether a message is a question that was written as KQML. A request in the bus's own form is one
+/// only when it is passed to `ask`.
+fn is_kqml_question(message: &Message) -> bool {
+    message.stated_verb().is_some() && message.is_question()
 }

@@ -34,6 +34,11 @@ impl Label {
         self.0.len()
     }
 
+    /// The label as a reply's `reply_to` gives it.
+    pub fn text(&self) -> String {
+        self.to_expr().as_expr().text().into()
+    }
+
     pub fn to_expr(&self) -> ExprBuf {
         self.write(&mut Writer::new()).finish()
     }

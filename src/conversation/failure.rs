@@ -57,7 +57,7 @@ impl Failure {
         plain.into_iter().chain(explained).find(|failure| failure.reason() == reason)
     }
 
-    #[cfg(feature = "cluster")]
+    /// What it says of its cause, beyond its kind.
     pub(crate) fn comment(&self) -> &str {
         use Failure::*;
         match self {

@@ -21,12 +21,14 @@ const MAX_RETRIES: u32 = 100;
 
 impl Message {
     /// Whether, in KQML, its sender waits for an ending. A question has `:reply-with`, and either
-    /// has `:timeout` or has a verb that asks: a request, a command, or one such as FIPA's
-    /// `query-ref` and Jason's `askOne`. An `error` or `sorry` is never a question.
+    /// has `:timeout` or has a verb that asks: a request, a command, `monitor`, `subscribe`, or one
+    /// such as FIPA's `query-ref` and Jason's `askOne`. An `error` or `sorry` is never a question.
     pub fn is_question(&self) -> bool {
         let text = self.indexed();
         text.has_value(Slot::ReplyWith)
-            && (seeks_provider(self) || text.has(Slot::Timeout))
+            && (seeks_provider(self)
+                || text.has(Slot::Timeout)
+                || QuestionKind::of(self.verb()) == QuestionKind::Standing)
             && !self.verb().is_complaint()
     }
 }
@@ -53,20 +55,14 @@ pub(crate) fn asks_all_providers(wrapper: Verb) -> bool {
     matches!(wrapper, Verb::RecommendAll | Verb::BrokerAll | Verb::RecruitAll)
 }
 
-/// Whether a question for a group waits for every member. Otherwise the first reply ends it.
-pub(crate) fn asks_whole_group(message: &Message) -> bool {
-    let text = message.indexed();
-    asks_everyone(message.verb()) || text.has(Slot::Timeout) && text.has_value(Slot::ReplyWith)
-}
-
 /// How many answers one responder may give.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, serde::Serialize, serde::Deserialize)]
 pub(crate) enum QuestionKind {
     /// One. The responder is finished at its first answer, refusal or failure.
     Single,
     /// Any number of rows. The responder is finished at its `eos`, refusal or failure.
     Stream,
-    /// One for each change, until `discard` or `unsubscribe`. For delivery it counts as single.
+    /// One for each change, until it is called off or its responder ends it.
     Standing,
 }
 
@@ -86,20 +82,37 @@ pub(crate) struct ReplyMode {
     /// A round waits for every responder, and is closed by one `eos` that lists them. Any other
     /// question is direct, and is over when its first responder has finished.
     pub is_round: bool,
-    /// Each responder may send many rows.
-    pub is_stream: bool,
+    pub kind: QuestionKind,
 }
 
 impl ReplyMode {
     pub fn of(verb: Verb, is_round: bool) -> Self {
-        ReplyMode { is_round, is_stream: QuestionKind::of(verb) == QuestionKind::Stream }
+        let kind = match QuestionKind::of(verb) {
+            // A round is closed at its deadline, so it waits only for each member's first answer.
+            QuestionKind::Standing if is_round => QuestionKind::Single,
+            kind => kind,
+        };
+        ReplyMode { is_round, kind }
+    }
+
+    pub fn is_stream(self) -> bool {
+        self.kind == QuestionKind::Stream
+    }
+
+    pub fn is_standing(self) -> bool {
+        self.kind == QuestionKind::Standing
+    }
+
+    /// Whether each responder may send many answers.
+    pub fn has_many_answers(self) -> bool {
+        self.kind != QuestionKind::Single
     }
 
     /// The mode of `question` when it is wrapped in a `broker-`, `recruit-` or `recommend-` verb.
     pub fn of_wrapped(wrapper: Verb, question: &Message) -> Self {
-        let is_stream = QuestionKind::of(question.verb()) == QuestionKind::Stream;
+        let kind = QuestionKind::of(question.verb());
         // A stream has many answers, so even from one provider it needs the `eos` that closes a round.
-        ReplyMode { is_round: asks_all_providers(wrapper) || is_stream, is_stream }
+        ReplyMode { is_round: asks_all_providers(wrapper) || kind == QuestionKind::Stream, kind }
     }
 
     /// Whether `reply` is left out of the asker's mail, because the round's own `eos` reports it.

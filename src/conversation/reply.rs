@@ -4,8 +4,8 @@ use std::borrow::Cow;
 
 use super::failure::Failure;
 use super::question::ReplyMode;
-use crate::message::{Message, Verb};
-use crate::syntax::{Expr, shorten};
+use crate::message::{Message, Slot, Verb};
+use crate::syntax::{Expr, ExprBuf, shorten};
 
 /// A failure's comment is repeated in the message that closes a round, so it is kept short.
 const MAX_COMMENT_CHARACTERS: usize = 1000;
@@ -105,7 +105,7 @@ impl Responder {
             }
             ReplyKind::Answer => {
                 self.has_answered = true;
-                if mode.is_stream { at_work } else { Step::Finishes(Ending::Answered) }
+                if mode.has_many_answers() { at_work } else { Step::Finishes(Ending::Answered) }
             }
             ReplyKind::Refusal if !self.has_answered => Step::Finishes(Ending::Declined),
             // Some agents end a stream with `sorry`, to say that they have no more rows.
@@ -131,6 +131,19 @@ impl Message {
     /// What a refusal or failure says of its cause: its `:comment`, or else its content.
     pub fn comment(&self) -> Option<Cow<'_, str>> {
         self.performative().get("comment").or(self.content_expr()).map(Expr::text)
+    }
+
+    /// Whether this failure says that the question itself was bad, so that its sender is not at fault.
+    pub(crate) fn blames_question(&self) -> bool {
+        let text = self.performative();
+        Verb::bare(text.verb()).eq_ignore_ascii_case("not-understood")
+            || text.get("reason").is_some_and(|reason| reason.is("invalid") || reason.is("syntax"))
+    }
+
+    /// A copy of this reply that tells its asker that it counts, and whether it ends the question.
+    pub(crate) fn marked_as_matched(&self, is_last: bool) -> Message {
+        let mark = ExprBuf::from(if is_last { "last" } else { "more" });
+        self.with_param(Slot::Match.name(), mark.as_expr())
     }
 }
 

@@ -1,10 +1,14 @@
-//! The `eos` that closes a round, and lists who answered, who declined and who failed.
+//! The notices that end a question. The `eos` that closes a round lists who answered, who declined
+//! and who failed.
 
 use super::FACILITATOR;
 use super::address::ReplyAddress;
 use super::failure::Failure;
 use super::reply::Ending;
-use crate::syntax::{Name, Performative};
+use crate::syntax::{Name, Performative, shorten};
+
+/// Comments quote names and labels, which can be of any length.
+const MAX_COMMENT_CHARACTERS: usize = 1200;
 
 const PLAIN_ENDINGS: [(&str, Ending); 2] =
     [("answered", Ending::Answered), ("declined", Ending::Declined)];
@@ -20,16 +24,31 @@ pub(crate) fn write_summary(to: &ReplyAddress, endings: &[(Name, Ending)]) -> Pe
     for (name, ending) in endings {
         let Ending::Failed(failure) = ending else { continue };
         eos.open().atom(name.as_str()).word(failure.reason());
-        if let Failure::Remote(comment)
-        | Failure::SendFailed(comment)
-        | Failure::Unreachable(comment) = failure
-            && !comment.is_empty()
-        {
-            eos.string(comment);
+        if !failure.comment().is_empty() {
+            eos.string(failure.comment());
         }
         eos.close();
     }
     eos.finish_message()
+}
+
+/// The `error` that ends a direct question whose responder has failed, or whose reply was lost.
+pub(crate) fn write_error(
+    to: &ReplyAddress,
+    (responder, failure): (&Name, &Failure),
+    is_reply_lost: bool,
+) -> Performative {
+    let comment = match failure {
+        Failure::MailboxFull if is_reply_lost => {
+            format!("{responder}: a reply from it was lost, because your mailbox was full")
+        }
+        _ if is_reply_lost => format!("{responder}: a reply from it was lost: {failure}"),
+        _ => format!("{responder}: {failure}"),
+    };
+    let mut error = to.begin("error", Some(FACILITATOR));
+    error.key("reason").word(failure.reason()).key("agent").atom(responder.as_str());
+    error.key("comment").string(&shorten(&comment, MAX_COMMENT_CHARACTERS));
+    error.finish_message()
 }
 
 /// The message that ends a question for which there was nobody to ask.

@@ -251,6 +251,7 @@ impl Core {
 
     /// Traces a message that the router has sent.
     pub fn trace_sent(&mut self, message: &Message, via: Via, report: &Report) {
+        let message = report.restored.as_ref().unwrap_or(message);
         let reached_nobody = report.delivered.is_empty() && !report.refused.is_empty();
         if self.trace(message, if reached_nobody { Via::Refused } else { via }).is_some()
             && let Some(trace) = self.observations.traces.last_mut()

@@ -22,6 +22,8 @@ pub(super) struct Connection {
     pub is_confined: bool,
     /// Whether it has a tap, which keeps its agents out of rounds.
     pub has_tap: bool,
+    /// Whether it has asked to be told which replies are matched to its questions.
+    pub wants_matches: bool,
     /// Whether it is closed when its last name goes, since there is no socket whose end would do that.
     pub ends_with_its_names: bool,
     /// What the memory budget counts for its input that has yet to be handled.
@@ -102,6 +104,7 @@ impl Directory {
             is_admin: false,
             is_confined: false,
             has_tap: false,
+            wants_matches: false,
             ends_with_its_names: false,
             unfinished_bytes: 0,
             large_input: None,

@@ -196,6 +196,10 @@ impl Facilitator {
                 delivery::deliver(core, incoming, audience)
             }
             Ok(Destination::TooLate) => delivery::drop_late(core, message),
+            Ok(Destination::Nobody) => {
+                verbs::note_taken(core, message);
+                Ok(Handled::Accepted)
+            }
             Ok(Destination::Facilitator) => self.serve(incoming),
             Err(refusal) => Err(refusal),
         };
@@ -209,6 +213,7 @@ impl Facilitator {
                     self.core.trace(message, Via::Refused);
                 }
                 self.core.refuse(incoming.return_address(), message, &refusal);
+                delivery::note_refused_row(&mut self.core, incoming.sender, message, &refusal);
             }
         }
     }

@@ -38,6 +38,8 @@ pub enum Via {
     Refused,
     /// A recording says who got it.
     Recorded,
+    /// It calls off a question that they were asked.
+    CallOff,
 }
 
 impl fmt::Display for Via {
@@ -56,6 +58,7 @@ impl fmt::Display for Via {
             Via::Late => "its question has already ended",
             Via::Refused => "the facilitator refused it",
             Via::Recorded => "the recording says so",
+            Via::CallOff => "it calls off a question that they were asked",
         })
     }
 }

@@ -149,6 +149,11 @@ impl Message {
             .unwrap_or_else(|refused| Self::lenient(refused.0, serial, now))
     }
 
+    /// A copy in which the parameter `name` has this value. Its kind, priority and level stay.
+    pub(crate) fn with_param(&self, name: &str, value: Expr<'_>) -> Self {
+        Self::with_head(Indexed::new(self.performative().set(name, value)), self.0.head)
+    }
+
     /// Maps a message in which an unknown priority or level counts as the default.
     pub(crate) fn lenient(indexed: Indexed, serial: u32, now: Timestamp) -> Self {
         let head = mapping::lenient_head(&indexed, serial, now);

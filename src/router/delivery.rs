@@ -26,6 +26,8 @@ pub(crate) struct Report {
     pub is_answer: bool,
     /// Whether it went to a broker, who passes on answers but not questions.
     pub(super) is_relayed: bool,
+    /// The reply as its asker got it, if the responder had been given another label.
+    pub restored: Option<Message>,
 }
 
 impl Report {
@@ -35,6 +37,18 @@ impl Report {
             Err(failure) => self.refused.push((agent, failure)),
         }
     }
+}
+
+/// Where a message has been put, so that it can be withdrawn while it waits there.
+#[derive(Clone, Copy, Debug)]
+pub(super) enum Ticket {
+    /// In its receiver's mailbox, with this serial number.
+    Mailbox(u64),
+    /// In the store, with this delivery number.
+    Store(u64),
+    /// On its way to another node.
+    #[cfg(feature = "cluster")]
+    Outbox,
 }
 
 /// A receiver that was given mail although it is full. The sender should slow down.
@@ -103,21 +117,35 @@ impl Delivery {
         amendment: Option<&Amendment>,
         channel: ChannelId,
         now: Timestamp,
-    ) -> Result<(), Failure> {
+    ) -> Result<Ticket, Failure> {
         let location = self.admit(agent, message, channel)?;
-        match location {
+        let ticket = match location {
             Location::Local(mailbox) if !self.persistence.is_durable(agent) => {
                 if !self.mail.has_room(mailbox, message, amendment.is_some(), now) {
                     return Err(Failure::MailboxFull);
                 }
                 self.push(mailbox, Lane::ByPriority, copy(message, amendment, now), channel, now);
+                Ticket::Mailbox(self.mail.last_serial())
             }
             _ => self.post_elsewhere(agent, location, message, amendment, now)?,
-        }
+        };
         if let Some(member) = self.members.get(agent) {
             self.channels.note_delivery(channel, message, member.as_recipient());
         }
-        Ok(())
+        Ok(ticket)
+    }
+
+    /// Takes back a message that was posted to `agent`, if that has not read it yet.
+    pub fn withdraw(&mut self, agent: AgentId, ticket: Ticket) {
+        let mailbox = self.members.mailbox(agent);
+        match (ticket, mailbox) {
+            (Ticket::Mailbox(serial), Some(mailbox)) => self.mail.withdraw(mailbox, serial),
+            (Ticket::Store(number), _) => {
+                self.persistence.confirm(self.members.name(agent), number);
+                self.persistence.readers_mut().withdraw(agent, number, &mut self.mail);
+            }
+            _ => {}
+        }
     }
 
     /// Gives `message` to an agent that is on another node, or whose mail is stored.
@@ -129,7 +157,7 @@ impl Delivery {
         message: &Message,
         amendment: Option<&Amendment>,
         now: Timestamp,
-    ) -> Result<(), Failure> {
+    ) -> Result<Ticket, Failure> {
         match location {
             #[cfg(feature = "cluster")]
             Location::Remote(node) => {
@@ -139,7 +167,7 @@ impl Delivery {
                 };
                 let until = self.outboxes.post(node, agent, to, message, now)?;
                 self.note_congestion(location, until);
-                Ok(())
+                Ok(Ticket::Outbox)
             }
             _ if self.persistence.is_durable(agent) => {
                 // The store takes the journal only between messages, so one message's copies are all held at once.
@@ -147,11 +175,9 @@ impl Delivery {
                 if amendment.is_some() && !self.mail.can_afford(None, held) {
                     return Err(Failure::MailboxFull);
                 }
-                self.persistence.post(
-                    agent,
-                    self.members.name(agent),
-                    copy(message, amendment, now),
-                )
+                let (name, number) = (self.members.name(agent), self.persistence.next_number());
+                self.persistence.post(agent, name, copy(message, amendment, now))?;
+                Ok(Ticket::Store(number))
             }
             _ => Err(Failure::MailboxFull),
         }

@@ -2,7 +2,6 @@
 
 use super::broadcasts::Broadcasts;
 use super::channels::Channels;
-use super::correlation::{Ask, Breakers, Correlation, Event, Match, Questions};
 use super::delivery::{Congestion, Delivery, Report};
 use super::failure::BusError;
 use super::inbox::{self, Selection};
@@ -14,6 +13,7 @@ use super::outbox::Outboxes;
 use super::persistence::{CommitBatch, CommitResult, Page, Retention, Stored};
 use super::persistence::{Journal, Persistence};
 use super::policy::{Channel, ChannelId};
+use super::questions::{Ask, Breakers, CalledOff, Correlation, Event, Match, Questions};
 use super::routing::{Route, Rules};
 use super::settings::BreakerSettings;
 use super::stats::Stats;
@@ -137,8 +137,11 @@ impl<T: Clone> Router<T> {
         }
         let delivery = &mut self.delivery;
         let mut report = Report::default();
+        let restored = answers.and_then(|question| self.questions.restore_label(question, message));
+        let message = restored.as_ref().unwrap_or(message);
+        report.restored.clone_from(&restored);
         if let Some(question) = answers {
-            self.questions.handle_reply(delivery, question, message, carrier, now, &mut report);
+            self.questions.handle_reply(delivery, question, (message, carrier), now, &mut report);
         }
         let asker = answers.map(|question| question.asker);
         let others =
@@ -151,14 +154,20 @@ impl<T: Clone> Router<T> {
             None => {
                 for Target { agent, amendment } in others {
                     let posted = delivery.post(*agent, message, amendment.as_deref(), carrier, now);
-                    report.note(*agent, posted);
+                    report.note(*agent, posted.map(drop));
                 }
             }
         }
         if targets.is_none() {
             let serial = delivery.mail.next_serial();
             let message = message.clone();
-            delivery.broadcasts.push(Envelope { serial, channel: carrier, message, share: None });
+            delivery.broadcasts.push(Envelope {
+                serial,
+                channel: carrier,
+                message,
+                share: None,
+                is_withdrawn: false,
+            });
         } else if report.delivered.is_empty() && !report.is_answer {
             if !report.refused.is_empty() {
                 self.count_refusal(message, channel);
@@ -296,8 +305,24 @@ impl<T: Clone> Router<T> {
     /// As `abandon_questions`, but it stops after a short while. Returns whether there were any.
     #[cfg(feature = "net")]
     pub fn abandon_some_questions(&mut self, agent: AgentId, now: Timestamp) -> bool {
-        const STEP_BYTES: usize = 512 << 10;
-        self.questions.abandon(&mut self.delivery, agent, STEP_BYTES, now)
+        const STEP: usize = 512;
+        self.questions.abandon(&mut self.delivery, agent, STEP, now)
+    }
+
+    /// Ends what `message` from `owner` calls off, if anything: the part of `responder`, or else everyone's.
+    pub fn call_off(
+        &mut self,
+        owner: AgentId,
+        responder: Option<AgentId>,
+        message: &Message,
+        now: Timestamp,
+    ) -> Vec<CalledOff> {
+        self.questions.call_off(&mut self.delivery, (owner, responder), message, now)
+    }
+
+    /// Ends one responder's part in one question, because a reply of its own has not reached the asker.
+    pub fn lose_reply(&mut self, question: Correlation, failure: Failure, now: Timestamp) {
+        self.questions.lose_reply(&mut self.delivery, question, failure, now);
     }
 
     /// Ends one responder's part in one question, with `failure`.
@@ -426,6 +451,9 @@ impl<T: Clone> Router<T> {
     pub fn hand_out(&mut self, page: Page, now: Timestamp) -> Option<AgentId> {
         let (agent, mailbox, notices) = self.persistence_mut().readers_mut().handle_page(&page)?;
         for message in page.messages {
+            if self.persistence_mut().readers_mut().is_withdrawn(agent, &message) {
+                continue;
+            }
             self.persistence_mut().readers_mut().note_handed_out(agent, &message);
             let channel = self.route(&message).channel.carrier(&message);
             self.delivery.push(mailbox, Lane::ByPriority, message, channel, now);

@@ -31,6 +31,9 @@ pub enum BusError {
     /// No channel has the name. The second field lists those that exist.
     #[error("there is no channel `{}`; the channels are: {}", Printable(.0), Printable(.1))]
     NoSuchChannel(String, String),
+    /// The message cannot be used as it is, for this reason.
+    #[error("{}", Printable(.0))]
+    Invalid(String),
     /// A table is full; the text says which.
     #[error("{0}")]
     Limit(String),

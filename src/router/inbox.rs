@@ -19,7 +19,8 @@ pub(crate) struct Selection<'a> {
 
 impl Selection<'_> {
     fn includes(self, envelope: &Envelope) -> bool {
-        self.channel.is_none_or(|channel| channel == envelope.channel)
+        !envelope.is_withdrawn
+            && self.channel.is_none_or(|channel| channel == envelope.channel)
             && self.filter.is_none_or(|filter| filter.matches(&envelope.message))
     }
 }

@@ -63,6 +63,8 @@ pub(crate) struct Envelope {
     pub message: Message,
     /// Its share in the message. A broadcast has none, since it waits in no mailbox.
     pub share: Option<Share>,
+    /// Whether it has been taken back. It is then dropped as soon as it is first in its lane.
+    pub is_withdrawn: bool,
 }
 
 /// One queue for each priority, from low to critical.
@@ -303,9 +305,29 @@ impl Mail {
         self.serial
     }
 
+    /// The serial number of the message that was added last.
+    pub(super) fn last_serial(&self) -> u64 {
+        self.serial
+    }
+
+    /// Takes back the message with this serial number, if it still waits.
+    pub(super) fn withdraw(&mut self, id: MailboxId, serial: u64) {
+        for lane in self.boxes.get_mut(id).into_iter().flat_map(|mailbox| &mut mailbox.lanes) {
+            if let Ok(at) = lane.binary_search_by_key(&serial, |envelope| envelope.serial) {
+                lane[at].is_withdrawn = true;
+            }
+        }
+        // A reader whose mail only expires is still not reading.
+        let unread_since = self.boxes.get(id).and_then(|mailbox| mailbox.unread_since);
+        self.tidy(id);
+        if let Some(mailbox) = self.boxes.get_mut(id).filter(|mailbox| mailbox.len > 0) {
+            mailbox.unread_since = unread_since;
+        }
+    }
+
     pub(crate) fn count_on(&self, channel: ChannelId) -> usize {
         let envelopes = self.boxes.iter().flat_map(|(_, mailbox)| mailbox.lanes.iter().flatten());
-        envelopes.filter(|envelope| envelope.channel == channel).count()
+        envelopes.filter(|envelope| envelope.channel == channel && !envelope.is_withdrawn).count()
     }
 
     /// Whether a mailbox can take `message`, or with `is_copy`, a copy of it that is all its own.
@@ -366,7 +388,7 @@ impl Mail {
         if lane.len() == lane.capacity() {
             grow(lane, id);
         }
-        lane.push_back(Envelope { serial, channel, message, share });
+        lane.push_back(Envelope { serial, channel, message, share, is_withdrawn: false });
         let grace = self.capacity.grace?;
         if mailbox.full_since.is_none()
             && (mailbox.bytes >= self.capacity.bytes || self.budget.is_crowded_by(mailbox.bytes))
@@ -437,10 +459,13 @@ impl Mail {
             return;
         };
         for lane in (0..Priority::ALL.len()).rev() {
-            while let Some(next) = mailbox.lanes[lane].pop_front_if(|next| is_wanted(&next.message))
+            while let Some(next) = mailbox.lanes[lane]
+                .pop_front_if(|next| next.is_withdrawn || is_wanted(&next.message))
             {
                 mailbox.count_out(&next, &mut self.budget, &mut self.shares);
-                take(next);
+                if !next.is_withdrawn {
+                    take(next);
+                }
             }
             if !mailbox.lanes[lane].is_empty() {
                 break;
@@ -449,10 +474,14 @@ impl Mail {
         self.tidy(id);
     }
 
-    /// Gives back spare room after mail has been removed, and notes whether the mailbox has drained.
+    /// Drops withdrawn mail that has come to the front, gives back spare room, and notes whether the mailbox has drained.
     fn tidy(&mut self, id: MailboxId) {
         let Some(mailbox) = self.boxes.get_mut(id) else { return };
-        for lane in &mut mailbox.lanes {
+        for lane in 0..Priority::ALL.len() {
+            while let Some(next) = mailbox.lanes[lane].pop_front_if(|next| next.is_withdrawn) {
+                mailbox.count_out(&next, &mut self.budget, &mut self.shares);
+            }
+            let lane = &mut mailbox.lanes[lane];
             if lane.capacity() > KEPT_ROOM.max(4 * lane.len()) {
                 lane.shrink_to(KEPT_ROOM.max(2 * lane.len()));
             }

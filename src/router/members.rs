@@ -1,7 +1,5 @@
 //! The agents that the router knows, and where each one's mail goes.
 
-use std::hash::{BuildHasher, RandomState};
-
 use indexmap::IndexMap;
 
 use super::broadcasts::Cursor;
@@ -46,8 +44,6 @@ pub(crate) struct Member {
     pub level: Option<Level>,
     /// Whether it can be asked a question. Other mail waits for it either way.
     pub is_present: bool,
-    /// A hash of the name, which stays the same when the agent leaves and comes back.
-    pub(super) name_hash: u64,
     /// The broadcasts that it has read.
     pub(crate) cursor: Option<Box<Cursor>>,
 }
@@ -62,7 +58,6 @@ impl Member {
 pub(crate) struct Members {
     by_id: Registry<AgentId, Member>,
     by_name: IndexMap<Name, AgentId, foldhash::fast::RandomState>,
-    name_hasher: RandomState,
 }
 
 impl Members {
@@ -78,9 +73,7 @@ impl Members {
 
     /// Adds an agent that cannot be found by its name, and so may share it with another.
     pub fn add_unlisted(&mut self, name: Name, location: Location) -> AgentId {
-        let name_hash = self.name_hasher.hash_one(&name);
-        let member =
-            Member { name, location, level: None, is_present: true, name_hash, cursor: None };
+        let member = Member { name, location, level: None, is_present: true, cursor: None };
         self.by_id.add(member)
     }
 

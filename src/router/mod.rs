@@ -7,7 +7,6 @@ mod backoff;
 mod broadcasts;
 mod budget;
 mod channels;
-mod correlation;
 mod delivery;
 mod dispatch;
 mod failure;
@@ -18,6 +17,7 @@ mod members;
 mod outbox;
 mod persistence;
 mod policy;
+mod questions;
 mod routing;
 mod settings;
 mod stats;
@@ -36,9 +36,6 @@ pub use stats::{Counts, Stats};
 #[cfg(feature = "net")]
 pub(crate) use backoff::RETRY_BACKOFF;
 pub(crate) use broadcasts::Cursor;
-#[cfg(any(test, feature = "net"))]
-pub(crate) use correlation::Correlation;
-pub(crate) use correlation::{Answers, Ask, Closure, Event, Match, Outcome};
 pub(crate) use delivery::Report;
 pub(crate) use dispatch::{Dispatch, Interest, Reach, Router};
 pub(crate) use inbox::Selection;
@@ -56,6 +53,9 @@ pub(crate) use persistence::{
 };
 pub(crate) use persistence::{Change, Key, Record};
 pub(crate) use policy::ChannelId;
+#[cfg(any(test, feature = "net"))]
+pub(crate) use questions::Correlation;
+pub(crate) use questions::{Answers, Ask, CalledOff, Event, Match, Outcome};
 pub(crate) use table::Table;
 pub(crate) use target::{Target, Targets};
 

@@ -7,7 +7,9 @@ use proptest::prelude::*;
 use proptest::test_runner::RngSeed;
 
 use super::*;
+use crate::conversation::Closure;
 use crate::conversation::{Ending, ReplyMode};
+use crate::message::Verb;
 use crate::message::{Draft, Level, Message, MessageType, Priority, Timestamp};
 
 const AGENTS: usize = 4;
@@ -132,7 +134,10 @@ impl World {
                 let ask = Ask {
                     asker: self.agents[from],
                     owner: self.agents[from],
-                    mode: ReplyMode { is_round, is_stream: false },
+                    own_label: None,
+                    may_relabel: true,
+                    marks_replies: false,
+                    mode: ReplyMode::of(Verb::Other, is_round),
                     answers: Answers::Collected,
                     timeout: Some(Duration::from_millis(millis)),
                     retries,
@@ -211,7 +216,8 @@ impl World {
                     assert!(ask.mode.is_round || question.answerers.is_empty());
                     question.answerers.push(sender);
                 }
-                Event::Closed(Outcome { ask, endings, closure }) => {
+                Event::Dropout { .. } => unreachable!("no question here is standing"),
+                Event::Closed(Outcome { ask, endings, closure, .. }) => {
                     let question = self.questions.get_mut(&ask.context).unwrap();
                     question.ends += 1;
                     let listed: HashSet<_> =

@@ -59,6 +59,7 @@ slots! {
     Id "id",
     Timestamp "timestamp",
     MessageType "message-type",
+    Match "kqml-match",
 }
 
 impl Slot {

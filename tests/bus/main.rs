@@ -2,6 +2,7 @@
 
 mod channels;
 mod contract;
+mod endings;
 mod requests;
 #[cfg(feature = "store")]
 mod storage;

@@ -6,6 +6,7 @@ mod budget;
 mod channels;
 mod conversations;
 mod delivery;
+mod endings;
 mod failures;
 mod limits;
 mod matchmaking;

@@ -201,7 +201,7 @@ impl Interests {
         if kind == Kind::Advert {
             return Ok(own.like(&offer(text)?, ""));
         }
-        if text.verb() == Verb::Discard {
+        if text.verb() != Verb::Unsubscribe {
             return Ok(own.labelled(text.text(Slot::InReplyTo).unwrap_or_default()));
         }
         let found = own.like(&selection(text, &core.settings.dialect)?.0, &label_of(text));

@@ -148,8 +148,8 @@ fn expect_answer(core: &mut Core, link: &Link, question: &Message, agent: AgentI
     if is_repeat || question.id().len() > MAX_LABEL_BYTES {
         return;
     }
-    let Asked { is_stream, is_direct, seconds } = asked;
-    let mode = ReplyMode { is_round: is_stream && !is_direct, is_stream };
+    let Asked { kind, is_direct, seconds } = asked;
+    let mode = ReplyMode { is_round: kind != QuestionKind::Single && !is_direct, kind };
     let to =
         ReturnAddress { location: Location::Remote(link.node), reply: ReplyAddress::of(question) };
     let ask = Ask {
@@ -167,7 +167,7 @@ pub(super) fn expect_stored_answer(core: &mut Core, link: &Link, question: &Mess
     }
     let timeout = stated_timeout(question.indexed()).unwrap_or_default();
     let asked = Asked {
-        is_stream: QuestionKind::of(question.verb()) == QuestionKind::Stream,
+        kind: QuestionKind::of(question.verb()),
         is_direct: true,
         seconds: timeout.map(|timeout| timeout.as_secs_f64()),
     };

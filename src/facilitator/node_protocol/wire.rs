@@ -5,7 +5,7 @@
 
 use serde::{Deserialize, Serialize};
 
-use crate::conversation::Failure;
+use crate::conversation::{Failure, QuestionKind};
 use crate::facilitator::directory::Tenure;
 use crate::message::Level;
 use crate::router::Ask;
@@ -165,7 +165,7 @@ pub(super) struct Recipient {
 /// How the asker's node keeps a question.
 #[derive(Clone, Copy, Debug, Serialize, Deserialize)]
 pub(super) struct Asked {
-    pub is_stream: bool,
+    pub kind: QuestionKind,
     pub is_direct: bool,
     pub seconds: Option<f64>,
 }
@@ -173,7 +173,7 @@ pub(super) struct Asked {
 impl<T> From<&Ask<T>> for Asked {
     fn from(ask: &Ask<T>) -> Self {
         Asked {
-            is_stream: ask.mode.is_stream,
+            kind: ask.mode.kind,
             is_direct: !ask.mode.is_round,
             seconds: ask.timeout.map(|timeout| timeout.as_secs_f64()),
         }

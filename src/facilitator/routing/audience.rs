@@ -1,6 +1,9 @@
 //! Chooses who gets a message.
 
-use crate::conversation::{FACILITATOR, Failure, asks_everyone, asks_whole_group, seeks_provider};
+use super::calling_off::{self, call_off, ends_subscription};
+use crate::conversation::{
+    AMBIGUOUS_REPLY, Addressee, FACILITATOR, Failure, calls_off, is_round, seeks_provider,
+};
 use crate::facilitator::compat;
 use crate::facilitator::context::Incoming;
 use crate::facilitator::core::Core;
@@ -19,6 +22,8 @@ pub(in crate::facilitator) enum Destination {
     Facilitator,
     /// It answers a question that has ended, so it goes nowhere.
     TooLate,
+    /// It has called a question off, and there is nobody to pass it on to.
+    Nobody,
 }
 
 /// The agents who get a message.
@@ -46,6 +51,22 @@ pub(in crate::facilitator) fn choose(
     interests: &mut Interests,
     incoming: &Incoming,
 ) -> Result<Destination, Refusal> {
+    let called_off = call_off(core, incoming);
+    if called_off.is_empty() {
+        return by_address(core, interests, incoming);
+    }
+    let targets = calling_off::targets(core, interests, incoming, &called_off);
+    if targets.is_empty() {
+        return Ok(Destination::Nobody);
+    }
+    Ok(Destination::Agents(Audience::new(core, &incoming.message, targets, Via::CallOff)))
+}
+
+fn by_address(
+    core: &mut Core,
+    interests: &mut Interests,
+    incoming: &Incoming,
+) -> Result<Destination, Refusal> {
     if let Some(receiver) = incoming.message.recipient() {
         return named(core, incoming, receiver, Via::Name);
     }
@@ -54,7 +75,7 @@ pub(in crate::facilitator) fn choose(
     }
     match core.directory.agent(incoming.sender).and_then(|agent| agent.pipe.clone()) {
         Some(receiver) => named(core, incoming, receiver.as_str(), Via::Pipe),
-        None => Ok(unaddressed(core, interests, incoming)),
+        None => unaddressed(core, interests, incoming),
     }
 }
 
@@ -69,9 +90,7 @@ fn has_facilitator_verb(core: &Core, interests: &Interests, incoming: &Incoming)
         Register | Unregister | TransportAddress | Subscribe | Unsubscribe | Monitor
         | Advertise | Unadvertise | Broadcast | Forward | Pipe | Break | RecommendOne
         | RecommendAll | BrokerOne | BrokerAll | RecruitOne | RecruitAll => true,
-        Discard => message
-            .reply_to()
-            .is_some_and(|label| interests.has_subscription_labelled(incoming.sender, label)),
+        _ if calls_off(message) => ends_subscription(interests, incoming),
         Deny => denied_advert(message.indexed()).is_some(),
         Other => is_ack(message.indexed()),
         _ => false,
@@ -119,7 +138,7 @@ fn group(core: &mut Core, incoming: &Incoming, name: &str) -> Result<Audience, R
         core.router.count_refusal(message, audience.channel);
         return Err(Refusal::of(name, &Failure::UnknownAgent));
     };
-    audience.is_round = asks_whole_group(message);
+    audience.is_round = is_round(message, Addressee::Group);
     for member in members {
         if !audience.is_round || member != incoming.sender {
             audience.targets.push(member.into());
@@ -133,15 +152,21 @@ fn group(core: &mut Core, incoming: &Incoming, name: &str) -> Result<Audience, R
     Ok(audience)
 }
 
-fn unaddressed(core: &mut Core, interests: &mut Interests, incoming: &Incoming) -> Destination {
+fn unaddressed(
+    core: &mut Core,
+    interests: &mut Interests,
+    incoming: &Incoming,
+) -> Result<Destination, Refusal> {
     let Incoming { sender, message, .. } = incoming;
     let answers = core.router.correlate(*sender, None, message, core.now);
-    if matches!(answers, Match::Late) {
-        return Destination::TooLate;
+    match answers {
+        Match::Late => return Ok(Destination::TooLate),
+        Match::Ambiguous => return Err(Refusal::invalid(AMBIGUOUS_REPLY)),
+        _ => {}
     }
     compat::note_status(core, incoming);
     let (channel, is_reply) = (core.router.route(message).channel, answers.open().is_some());
-    let is_round = asks_everyone(message.verb()) && core.settings.dialect.has_rounds;
+    let is_round = is_round(message, Addressee::Nobody) && core.settings.dialect.has_rounds;
     let (targets, via) = match core.router.reach(message, channel, is_reply) {
         Reach::Participants(others) => (others, Via::Conversation),
         Reach::Round if is_round => (those_who_may_know(core, interests, incoming), Via::Round),
@@ -164,7 +189,7 @@ fn unaddressed(core: &mut Core, interests: &mut Interests, incoming: &Incoming) 
             (targets, via)
         }
     };
-    Destination::Agents(Audience { targets, channel, via, answers, is_round })
+    Ok(Destination::Agents(Audience { targets, channel, via, answers, is_round }))
 }
 
 /// The responders of a round: everyone but the asker, and but those whose adverts show that they

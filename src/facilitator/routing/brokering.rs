@@ -74,18 +74,20 @@ pub(super) fn make_match(
     }
 
     let (outer, text) = (outer.message.indexed(), question.indexed());
-    let timeout = stated_timeout(outer)?.or(stated_timeout(text)?).unwrap_or(core.settings.timeout);
-    ask.timeout = Some(timeout);
+    let stated = stated_timeout(outer)?.or(stated_timeout(text)?);
+    let timeout = stated.unwrap_or(core.settings.timeout);
+    // A standing question may rightly hear nothing until something changes.
+    ask.timeout = if mode.is_standing() { stated } else { Some(timeout) };
     ask.retries = stated_retries(outer, &question)?.max(stated_retries(text, &question)?);
     // Another provider is tried after the first only if asking twice can do no harm.
-    let may_try_others = verb == BrokerOne && !mode.is_round && question.is_repeatable();
+    let may_try_others = verb == BrokerOne && !mode.has_many_answers() && question.is_repeatable();
     if !is_for_all && !may_try_others {
         providers.truncate(1);
     }
     if is_recruit {
         ask.context.to.reply.label = inner_label.or(ask.context.to.reply.label);
         recruit(core, &question, ask, &providers)?;
-    } else if mode.is_round {
+    } else if mode.is_round || mode.is_standing() {
         let question = in_own_name(core, &question, &mut ask);
         put(core, &question, Some(ask), &providers)?;
     } else {
@@ -113,6 +115,9 @@ fn recruit(
 fn in_own_name(core: &mut Core, question: &Message, ask: &mut Ask<RequestContext>) -> Message {
     ask.asker = core.me;
     ask.answers = Answers::Relayed;
+    ask.own_label.clone_from(&ask.context.to.reply.label);
+    // Each label of the broker's is new.
+    ask.may_relabel = false;
     let label = Writer::new().word(&core.names.broker_label().0).finish();
     amended(core, question, &[("sender", &FACILITATOR.into()), ("reply-with", &label)])
 }

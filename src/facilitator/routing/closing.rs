@@ -2,14 +2,15 @@
 //! `error` for a direct question that got no reply.
 
 use super::brokering::{pass_back, try_next_provider};
-use crate::conversation::{Ending, Failure, ReplyKind, write_summary};
+use super::calling_off::call_off_provider;
+use crate::conversation::{Closure, Ending, Failure, Label, ReplyKind};
 use crate::facilitator::context::RequestContext;
 use crate::facilitator::core::Core;
 use crate::facilitator::observe::Observers;
-use crate::facilitator::refusal::Refusal;
 use crate::facilitator::updates::Update;
-use crate::message::Message;
-use crate::router::{Answers, Closure, Event, Outcome};
+use crate::message::{Message, Verb};
+use crate::router::{Answers, Ask, Event, Outcome};
+use crate::syntax::Performative;
 
 /// Whether the facilitator goes on after these questions have been closed.
 #[derive(Clone, Copy, PartialEq)]
@@ -37,6 +38,14 @@ pub(in crate::facilitator) fn close_questions(
                     pass_back(core, &ask.context.to, &message);
                 }
             }
+            Event::Dropout { ask, responder, failure } => {
+                // With the question's label, it would look like the question's end.
+                let to = ask.context.to.clone().under(None);
+                let label =
+                    ask.context.to.reply.label.as_ref().map(Label::text).unwrap_or_default();
+                let comment = format!("{label} gets no more answers from {responder}: {failure}");
+                notify_asker(core, &ask, to.error(failure.reason(), &comment), phase);
+            }
             Event::Closed(outcome) if outcome.ask.answers == Answers::Forwarded => {
                 close_forwarded(core, outcome);
             }
@@ -50,47 +59,59 @@ pub(in crate::facilitator) fn close_questions(
 
 fn close(
     core: &mut Core,
-    Outcome { ask, endings, closure }: &Outcome<RequestContext>,
+    outcome: &Outcome<RequestContext>,
     held_back: Option<Message>,
     phase: Phase,
 ) {
+    let Outcome { ask, closure, .. } = outcome;
     let RequestContext { to, brokerage } = &ask.context;
-    let is_settled = *closure == Closure::Settled && held_back.is_none();
     if let Some((brokerage, _)) = brokerage {
-        if !is_settled && phase == Phase::Running && try_next_provider(core, ask) {
+        let has_failed = match closure {
+            Closure::Settled => held_back.is_some(),
+            Closure::Exhausted => !outcome.has_lost_reply,
+            Closure::CalledOff | Closure::Abandoned => false,
+        };
+        if has_failed && phase == Phase::Running && try_next_provider(core, ask) {
             return;
         }
         core.router.mail_mut().release(to.location.mailbox(), brokerage.weight());
     }
-    if *closure == Closure::Abandoned {
-        if to.location.mailbox().is_some_and(|connection| core.directory.is_open(connection)) {
+    if ask.answers == Answers::Relayed && ask.mode.is_standing() {
+        for provider in &outcome.unfinished {
+            call_off_provider(core, Verb::Discard.as_str(), *provider, &outcome.label);
+        }
+    }
+    if let Some(reply) = held_back {
+        return pass_back(core, to, &reply);
+    }
+    let notice = match (closure, outcome.endings.last()) {
+        (Closure::Abandoned, _) => {
+            let is_open = to.location.mailbox().is_some_and(|own| core.directory.is_open(own));
             let comment = format!("the asker {} no longer has its name", to.reply.asker);
-            core.notify(to, to.error(Failure::Disconnected.reason(), &comment));
+            is_open.then(|| to.error(Failure::Disconnected.reason(), &comment))
         }
-    } else if ask.mode.is_round {
-        let eos = write_summary(&to.reply, endings);
-        // A durable asker gets its answers through the store, and the `eos` must not overtake them.
-        if phase == Phase::Running && ask.answers == Answers::Mailbox && core.is_durable(ask.asker)
+        (Closure::Exhausted, Some((name, Ending::Failed(failure))))
+            if phase == Phase::Stopping && !ask.mode.is_round =>
         {
-            let eos = core.issue(to, eos);
-            core.router.notify_after_stored_mail(ask.asker, eos, core.now);
-        } else {
-            core.notify(to, eos);
+            let comment = format!("{name}: the facilitator stopped before it answered");
+            Some(to.error(failure.reason(), &comment))
         }
-    } else if let Some(reply) = held_back {
-        pass_back(core, to, &reply);
-    } else if !is_settled {
-        match endings.last() {
-            Some((name, Ending::Failed(failure))) if phase == Phase::Stopping => {
-                let comment = format!("{name}: the facilitator stopped before it answered");
-                core.notify(to, to.error(failure.reason(), &comment));
-            }
-            Some((name, Ending::Failed(failure))) => {
-                let refusal = Refusal::of(name.as_str(), failure);
-                core.notify(to, to.error(refusal.reason, &refusal.comment));
-            }
-            _ => core.no_provider(to),
-        }
+        _ => outcome.notice(&to.reply),
+    };
+    if let Some(notice) = notice {
+        notify_asker(core, ask, notice, phase);
+    }
+}
+
+/// Sends a notice about a question, after the answers that have come so far.
+fn notify_asker(core: &mut Core, ask: &Ask<RequestContext>, notice: Performative, phase: Phase) {
+    let to = &ask.context.to;
+    // A durable asker gets its answers through the store.
+    if phase == Phase::Running && ask.answers == Answers::Mailbox && core.is_durable(ask.asker) {
+        let notice = core.issue(to, notice);
+        core.router.notify_after_stored_mail(ask.asker, notice, core.now);
+    } else {
+        core.notify(to, notice);
     }
 }
 

@@ -1,14 +1,14 @@
 //! Hands a message to the router, and tells its sender of any receiver that did not get it.
 
 use super::audience::Audience;
-use crate::conversation::{Failure, ReplyMode, stated_retries, stated_timeout};
+use crate::conversation::{Failure, ReplyKind, ReplyMode, stated_retries, stated_timeout};
 use crate::facilitator::compat;
 use crate::facilitator::context::{Handled, Incoming, RequestContext, ReturnAddress};
 use crate::facilitator::core::Core;
 use crate::facilitator::refusal::Refusal;
 use crate::facilitator::trace::Via;
 use crate::message::{Indexed, Message, Slot, Verb};
-use crate::router::{Ask, Dispatch, Match, Report};
+use crate::router::{AgentId, Ask, Dispatch, Match, Report};
 use crate::syntax::ExprBuf;
 
 /// Sends a message to its audience. If it is a question, that opens it.
@@ -65,6 +65,7 @@ fn how_to_ask(
         return Ok(None);
     }
     let Audience { targets, is_round, .. } = audience;
+    let mode = ReplyMode::of(message.verb(), *is_round);
     let needs_deadline =
         *is_round || targets.iter().any(|own| core.directory.is_gateway(own.agent));
     let timeout =
@@ -77,7 +78,7 @@ fn how_to_ask(
         timeout,
         retries,
         awaits_newcomers: *is_round && settings.plays_transcript && targets.is_empty(),
-        ..plain_ask(core, incoming, ReplyMode::of(message.verb(), *is_round))
+        ..plain_ask(core, incoming, mode)
     })))
 }
 
@@ -85,7 +86,42 @@ fn how_to_ask(
 pub(super) fn plain_ask(core: &Core, incoming: &Incoming, mode: ReplyMode) -> Ask<RequestContext> {
     // With `any_sender`, a connection may ask under another's name. The name's holder is told the end.
     let connection = core.connection_of(incoming.sender).unwrap_or(incoming.from);
-    Ask::new(incoming.sender, mode, ReturnAddress::of(connection, &incoming.message).into())
+    Ask {
+        // The replies in a transcript quote the labels that it has.
+        may_relabel: !core.settings.plays_transcript,
+        marks_replies: core.directory.connection(connection).is_some_and(|own| own.wants_matches),
+        ..Ask::new(incoming.sender, mode, ReturnAddress::of(connection, &incoming.message).into())
+    }
+}
+
+/// Fails the stream or standing question that has lost `row`, if that is one of its answers.
+pub(in crate::facilitator) fn note_refused_row(
+    core: &mut Core,
+    responder: AgentId,
+    row: &Message,
+    refusal: &Refusal,
+) {
+    let Some(label) = row.reply_to().filter(|_| ReplyKind::of(row) == ReplyKind::Answer) else {
+        return;
+    };
+    let asker = match row.recipient() {
+        Some(name) => core.find(name).map(Some),
+        None => Some(None),
+    };
+    let questions = core.router.questions();
+    let parts = match asker {
+        Some(Some(asker)) => Vec::from_iter(questions.find(responder, Some(asker), label)),
+        // Any of the askers that its label fits may have lost it.
+        Some(None) => questions.all_under(responder, label),
+        None => Vec::new(),
+    };
+    for part in parts {
+        if core.router.questions().get(part).is_some_and(|own| own.ask.mode.has_many_answers()) {
+            let failure = Failure::from_reason(refusal.reason, &refusal.comment);
+            let failure = failure.unwrap_or_else(|| Failure::SendFailed(refusal.comment.clone()));
+            core.router.lose_reply(part, failure, core.now);
+        }
+    }
 }
 
 #[cold]
@@ -152,7 +188,7 @@ pub(super) fn amended(core: &mut Core, message: &Message, changes: &[(&str, &Exp
 #[cfg(feature = "net")]
 pub(in crate::facilitator) fn return_to_sender(
     core: &mut Core,
-    receiver: crate::router::AgentId,
+    receiver: AgentId,
     message: &Message,
     failure: &Failure,
 ) {

@@ -2,6 +2,7 @@
 
 pub(super) mod audience;
 pub(super) mod brokering;
+mod calling_off;
 pub(super) mod closing;
 pub(super) mod delivery;
 pub(super) mod verbs;

@@ -3,7 +3,7 @@
 use super::audience::{self, Audience, Destination, addressed_copies};
 use super::brokering::make_match;
 use super::delivery::{amended, deliver, drop_late};
-use crate::conversation::{FACILITATOR, Failure, Label, asks_everyone};
+use crate::conversation::{Addressee, FACILITATOR, Failure, Label, calls_off, is_round};
 use crate::facilitator::admission::access::{require_control, require_unconfined};
 use crate::facilitator::admission::admit_wrapped;
 use crate::facilitator::compat::{self, Listeners};
@@ -39,7 +39,9 @@ pub(in crate::facilitator) fn serve(
     }
     match message.verb() {
         Subscribe | Monitor | Advertise => interests.add(core, *sender, message, None)?,
-        Unsubscribe | Discard => interests.withdraw(core, *sender, Kind::Subscription, message)?,
+        verb if verb == Discard || calls_off(message) => {
+            interests.withdraw(core, *sender, Kind::Subscription, message)?;
+        }
         Unadvertise => interests.withdraw(core, *sender, Kind::Advert, message)?,
         Deny if denied_advert(message.indexed()).is_some() => {
             interests.withdraw(core, *sender, Kind::Advert, message)?;
@@ -140,7 +142,7 @@ fn broadcast(
     let everyone = core.directory.named_agents();
     let targets = addressed_copies(core, everyone);
     let mut audience = Audience::new(core, &inner.message, targets, Via::Broadcast);
-    audience.is_round = asks_everyone(inner.message.verb());
+    audience.is_round = is_round(&inner.message, Addressee::Nobody);
     let handled = deliver(core, &inner, &mut audience)?;
     let request = inner.message.content_expr().and_then(|content| content.item(0));
     if core.settings.dialect.obeys_broadcast_exit
@@ -175,7 +177,7 @@ fn forward(core: &mut Core, incoming: &Incoming) -> Result<Handled, Refusal> {
     match destination {
         Destination::Agents(mut audience) => deliver(core, &stamped, &mut audience),
         Destination::TooLate => drop_late(core, &stamped.message),
-        Destination::Facilitator => Err(Refusal::invalid(
+        Destination::Facilitator | Destination::Nobody => Err(Refusal::invalid(
             "the facilitator does not unwrap a forward; send it the message itself",
         )),
     }

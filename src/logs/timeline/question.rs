@@ -151,7 +151,7 @@ impl RecordedQuestion {
     }
 
     pub fn is_stream(&self) -> bool {
-        self.mode.is_stream
+        self.mode.has_many_answers()
     }
 
     pub fn is_standing(&self) -> bool {

@@ -3,7 +3,7 @@
 use std::borrow::Cow;
 
 use crate::conversation::{
-    FACILITATOR, QuestionKind, ReplyKind, ReplyMode, asks_everyone, asks_whole_group,
+    Addressee, FACILITATOR, QuestionKind, ReplyKind, ReplyMode, asks_everyone, is_round,
 };
 use crate::message::{Indexed, Message, Slot, Timestamp, Verb};
 use crate::syntax::{Name, Performative, shorten};
@@ -86,7 +86,7 @@ impl<'a> Record<'a> {
     pub(super) fn reply_mode(&self) -> ReplyMode {
         let message = self.message;
         let is_round = match message.recipient() {
-            Some(_) => !self.names_one_agent() && asks_whole_group(message),
+            Some(_) => !self.names_one_agent() && is_round(message, Addressee::Group),
             None => {
                 asks_everyone(message.verb())
                     // A broker puts one question to all providers.
@@ -96,7 +96,7 @@ impl<'a> Record<'a> {
         };
         let mode = ReplyMode::of(message.verb(), is_round);
         // In a record, the replies to a standing question are rows of a stream.
-        ReplyMode { is_stream: mode.is_stream || is_standing(message), ..mode }
+        if is_standing(message) { ReplyMode { kind: QuestionKind::Standing, ..mode } } else { mode }
     }
 }
 

@@ -4,8 +4,8 @@ use std::time::Duration;
 
 use crate::bus::Deadline;
 use crate::conversation::{
-    Ending, FACILITATOR, QuestionKind, ReplyKind, ReplyMode, Responder, Step, asks_everyone,
-    asks_whole_group, stated_retries, stated_timeout,
+    Addressee, Ending, FACILITATOR, QuestionKind, ReplyKind, ReplyMode, Responder, Step,
+    asks_everyone, is_round, stated_retries, stated_timeout,
 };
 use crate::message::{Indexed, Message, Timestamp, Verb};
 use crate::router::RETRY_BACKOFF;
@@ -81,7 +81,8 @@ pub(super) fn may_ask_group_in_part(question: &Performative) -> Option<Name> {
     let question = parsed(question.clone());
     let receiver = Name::from(question.recipient()?);
     let is_standing = QuestionKind::of(question.verb()) == QuestionKind::Standing;
-    let is_partial = question.is_question() && !is_standing && !asks_whole_group(&question);
+    let is_partial =
+        question.is_question() && !is_standing && !is_round(&question, Addressee::Group);
     (is_partial && receiver != FACILITATOR).then_some(receiver)
 }
 
@@ -114,7 +115,7 @@ impl Awaited {
             _ if is_brokered && ReplyMode::of_wrapped(verb, asked).is_round => Audience::Round,
             _ if is_brokered => Audience::Direct,
             None if asks_everyone(verb) => Audience::Round,
-            Some(_) if asks_whole_group(&outer) => Audience::AgentOrGroup,
+            Some(_) if is_round(&outer, Addressee::Group) => Audience::AgentOrGroup,
             _ => Audience::Direct,
         };
         let head = outer.content_expr().and_then(|content| content.item(0));
@@ -154,7 +155,7 @@ impl Awaited {
         // A member's `sorry`, `error` or `eos` would have been kept out of a group's round.
         let is_no_member = matches!(self.audience, Audience::AgentOrGroup)
             && self.time_allowed.is_some()
-            && ReplyMode { is_round: true, is_stream: false }.folds(reply);
+            && ReplyMode::of(Verb::Other, true).folds(reply);
         self.has_receiver_replied || is_no_member
     }
 
@@ -162,7 +163,8 @@ impl Awaited {
     pub fn handle_reply(&mut self, reply: &Message) -> Step {
         // Each reply is counted as if the question were direct. In a round that can restart the
         // client's timer, which does no harm, because the round's `eos` ends it on time.
-        let direct = ReplyMode { is_round: false, is_stream: self.has_many_answers };
+        let direct =
+            ReplyMode::of(if self.has_many_answers { Verb::StreamAll } else { Verb::Other }, false);
         self.has_receiver_replied |= self.is_from_receiver(reply) && reply.sender() != FACILITATOR;
         let is_round = match self.audience {
             Audience::Direct => false,

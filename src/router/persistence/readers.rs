@@ -9,7 +9,7 @@ use hashlink::LinkedHashMap;
 
 #[cfg(feature = "store")]
 use super::batch::{Fetch, Page};
-use crate::message::{Message, Priority};
+use crate::message::{Message, Priority, Slot};
 use crate::router::mail::{Mail, MailboxId};
 use crate::router::members::AgentId;
 use crate::syntax::Name;
@@ -38,6 +38,12 @@ struct Reader {
     is_held: bool,
     /// Notices that each wait until the mail with this number has been handed out.
     notices: VecDeque<(u64, Message)>,
+    /// The numbers of mail that has been withdrawn, and may be in a page that is on its way.
+    withdrawn: BTreeSet<u64>,
+}
+
+fn delivery_number(message: &Message) -> Option<u64> {
+    message.indexed().text(Slot::Delivery)?.parse().ok()
 }
 
 #[derive(Default)]
@@ -76,6 +82,7 @@ impl Readers {
             newest: None,
             is_held: false,
             notices: VecDeque::new(),
+            withdrawn: BTreeSet::new(),
         };
         self.by_agent.insert(agent, reader);
         self.want(agent);
@@ -114,14 +121,39 @@ impl Readers {
     #[cfg(feature = "store")]
     pub(in crate::router) fn note_handed_out(&mut self, agent: AgentId, message: &Message) {
         const MAX_OWNERS: usize = 100_000;
-        let number =
-            message.indexed().text(crate::message::Slot::Delivery).and_then(|it| it.parse().ok());
-        if let Some(number) = number {
+        if let Some(number) = delivery_number(message) {
             self.owners.insert(number, agent);
         }
         if self.owners.len() > MAX_OWNERS {
             self.owners.pop_front();
         }
+    }
+
+    /// Keeps from `agent` the stored mail with this number, which the store has been told to delete.
+    pub(in crate::router) fn withdraw(&mut self, agent: AgentId, number: u64, mail: &mut Mail) {
+        let Some(reader) = self.by_agent.get_mut(&agent) else { return };
+        if self.owners.get(&number) != Some(&agent) {
+            reader.withdrawn.insert(number);
+            if reader.withdrawn.len() > MAX_NOTICES {
+                reader.withdrawn.pop_first();
+            }
+            return;
+        }
+        // A mailbox holds only a few pages of stored mail.
+        let mut waiting =
+            (0..Priority::ALL.len()).filter_map(|lane| mail.lane(reader.mailbox, lane)).flatten();
+        let found = waiting.find(|envelope| delivery_number(&envelope.message) == Some(number));
+        if let Some(serial) = found.map(|envelope| envelope.serial) {
+            mail.withdraw(reader.mailbox, serial);
+        }
+    }
+
+    /// Whether `message`, which has come from the store, was withdrawn meanwhile.
+    #[cfg(feature = "store")]
+    pub(in crate::router) fn is_withdrawn(&mut self, agent: AgentId, message: &Message) -> bool {
+        let Some(reader) = self.by_agent.get_mut(&agent) else { return false };
+        !reader.withdrawn.is_empty()
+            && delivery_number(message).is_some_and(|number| reader.withdrawn.remove(&number))
     }
 
     /// The reader in `mailbox` whose mail has this delivery number, if that is still remembered.

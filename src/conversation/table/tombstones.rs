@@ -6,13 +6,12 @@
 //! the others', so that one busy asker cannot push out those of a quiet one.
 
 use std::collections::{BTreeMap, VecDeque};
+use std::hash::Hash;
 use std::time::Duration;
 
 use foldhash::HashMap;
 
 use crate::message::Timestamp;
-use crate::router::members::AgentId;
-use crate::router::table::Id;
 
 const LIFETIME: Duration = Duration::from_secs(600);
 /// When there are this many, the longest queues are shortened until a quarter of them have gone.
@@ -20,35 +19,45 @@ const MAX_TOMBSTONES: usize = 200_000;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 pub(super) enum Tombstone {
-    /// The asker was told that no answer came, so no reply may reach it now.
-    Failed,
+    /// The asker was told that no answer came, or has called the question off, so no reply may reach
+    /// it now. `gist` is the hash of what was asked.
+    Over { gist: u64 },
     /// The responder has finished its part in a round. The round's `eos` reports that, so the
     /// responder's own `eos`, `sorry` or `error` would look like a second end.
     FinishedRound,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
-pub(super) struct TombstoneKey {
+pub(super) struct TombstoneKey<A> {
     pub responder_hash: u64,
     pub label_hash: u64,
-    pub asker: AgentId,
+    /// `None` only marks the start of a range.
+    pub asker: Option<A>,
 }
 
-#[derive(Debug)]
+#[derive(Clone, Debug)]
 struct Entry {
     kind: Tombstone,
     written: Timestamp,
+    has_had_reply: bool,
     /// Tells this tombstone from an earlier one with the same key.
     serial: u64,
 }
 
-/// Keys and serial numbers, oldest first. Some may have been erased or written again since.
-type Queue = VecDeque<(TombstoneKey, u64)>;
+impl Entry {
+    fn is_live(&self, now: Timestamp) -> bool {
+        now.since(self.written) < LIFETIME
+    }
+}
 
-#[derive(Debug, Default)]
-pub(super) struct Tombstones {
-    by_key: BTreeMap<TombstoneKey, Entry>,
-    queues: HashMap<(AgentId, Tombstone), Queue>,
+/// Keys and serial numbers, oldest first. Some may have been erased or written again since.
+type Queue<A> = VecDeque<(TombstoneKey<A>, u64)>;
+
+#[derive(Clone, Debug)]
+pub(super) struct Tombstones<A> {
+    by_key: BTreeMap<TombstoneKey<A>, Entry>,
+    /// For each owner, a queue for the ends of rounds and one for the rest.
+    queues: HashMap<(A, bool), Queue<A>>,
     /// The length of all queues together.
     queued: usize,
     /// How many were left by the last eviction.
@@ -56,12 +65,27 @@ pub(super) struct Tombstones {
     serial: u64,
 }
 
-impl Tombstones {
+impl<A> Default for Tombstones<A> {
+    fn default() -> Self {
+        let (by_key, queues) = (BTreeMap::new(), HashMap::default());
+        Tombstones { by_key, queues, queued: 0, survivors: 0, serial: 0 }
+    }
+}
+
+impl<A: Copy + Ord + Hash> Tombstones<A> {
     /// Adds a tombstone for a question of `owner`'s.
-    pub fn write(&mut self, owner: AgentId, key: TombstoneKey, kind: Tombstone, now: Timestamp) {
+    pub fn write(&mut self, owner: A, key: TombstoneKey<A>, kind: Tombstone, now: Timestamp) {
+        let is_end_of_round = kind == Tombstone::FinishedRound;
+        // An earlier question's answer may still come.
+        if is_end_of_round
+            && self.by_key.get(&key).is_some_and(|old| old.kind != kind && old.is_live(now))
+        {
+            return;
+        }
         self.serial += 1;
-        self.by_key.insert(key, Entry { kind, written: now, serial: self.serial });
-        let queue = self.queues.entry((owner, kind)).or_default();
+        self.by_key
+            .insert(key, Entry { kind, written: now, has_had_reply: false, serial: self.serial });
+        let queue = self.queues.entry((owner, is_end_of_round)).or_default();
         queue.push_back((key, self.serial));
         self.queued += 1;
         if self.queued >= MAX_TOMBSTONES.max(self.survivors + MAX_TOMBSTONES / 4) {
@@ -93,30 +117,41 @@ impl Tombstones {
         self.survivors = self.queued;
     }
 
-    /// Removes a tombstone, because its label is being used for a new question.
-    pub fn erase(&mut self, key: TombstoneKey) {
-        self.by_key.remove(&key);
+    /// Notes that a late reply has come.
+    pub fn note_reply(&mut self, key: TombstoneKey<A>) {
+        if let Some(entry) = self.by_key.get_mut(&key) {
+            entry.has_had_reply = true;
+        }
     }
 
-    /// The tombstone for this responder and label: that of `asker`, or else that of any asker.
-    pub fn find(
+    /// Removes a tombstone because its label is being used for a new question, unless it is `kept`
+    /// and its late reply is still to come.
+    pub fn erase_unless_awaited(&mut self, key: TombstoneKey<A>, kept: Tombstone) {
+        if self.by_key.get(&key).is_some_and(|entry| entry.kind != kept || entry.has_had_reply) {
+            self.by_key.remove(&key);
+        }
+    }
+
+    /// The tombstones for this responder and label, with their askers: that of `asker`, or else all.
+    pub fn under(
         &self,
         responder_hash: u64,
         label_hash: u64,
-        asker: Option<AgentId>,
+        asker: Option<A>,
         now: Timestamp,
-    ) -> Option<Tombstone> {
-        let key = |asker| TombstoneKey { responder_hash, label_hash, asker };
-        let first = key(asker.unwrap_or(AgentId::lowest()));
-        let last = key(asker.unwrap_or(AgentId::highest()));
-        let mut entries = self.by_key.range(first..=last).map(|(_, entry)| entry);
-        entries.find(|entry| now.since(entry.written) < LIFETIME).map(|entry| entry.kind)
+    ) -> impl Iterator<Item = (A, Tombstone)> {
+        let first = TombstoneKey { responder_hash, label_hash, asker };
+        let fitting = self.by_key.range(first..).take_while(move |(key, _)| {
+            **key == TombstoneKey { asker: asker.or(key.asker), ..first }
+        });
+        let live = fitting.filter(move |(_, entry)| entry.is_live(now));
+        live.filter_map(|(key, entry)| Some((key.asker?, entry.kind)))
     }
 
     /// Removes the tombstones of an asker that has gone for good.
-    pub fn forget(&mut self, owner: AgentId) {
-        for kind in [Tombstone::Failed, Tombstone::FinishedRound] {
-            let queue = self.queues.remove(&(owner, kind)).unwrap_or_default();
+    pub fn forget(&mut self, owner: A) {
+        for is_end_of_round in [false, true] {
+            let queue = self.queues.remove(&(owner, is_end_of_round)).unwrap_or_default();
             self.queued -= queue.len();
             remove_all(&mut self.by_key, queue);
         }
@@ -128,9 +163,9 @@ impl Tombstones {
     }
 }
 
-fn remove_all(
-    by_key: &mut BTreeMap<TombstoneKey, Entry>,
-    queued: impl IntoIterator<Item = (TombstoneKey, u64)>,
+fn remove_all<A: Ord>(
+    by_key: &mut BTreeMap<TombstoneKey<A>, Entry>,
+    queued: impl IntoIterator<Item = (TombstoneKey<A>, u64)>,
 ) {
     for (key, serial) in queued {
         if by_key.get(&key).is_some_and(|entry| entry.serial == serial) {
@@ -142,17 +177,14 @@ fn remove_all(
 #[cfg(test)]
 mod tests {
     use super::*;
-    use crate::router::table::Registry;
 
     #[test]
     fn twenty_busy_askers_push_out_only_their_own_tombstones() {
         let (mut tombstones, now) = (Tombstones::default(), Timestamp::UNIX_EPOCH);
-        let mut agents = Registry::<AgentId, ()>::default();
-        let askers = [(); 21].map(|()| agents.add(()));
+        let over = Tombstone::Over { gist: 0 };
         let mut write = |asker: u64, label_hash| {
-            let asker = askers[asker as usize];
-            let key = TombstoneKey { responder_hash: 0, label_hash, asker };
-            tombstones.write(asker, key, Tombstone::Failed, now);
+            let key = TombstoneKey { responder_hash: 0, label_hash, asker: Some(asker) };
+            tombstones.write(asker, key, over, now);
         };
         for label in 0..1000 {
             write(0, label);
@@ -160,11 +192,11 @@ mod tests {
         for label in 0..300_000 {
             write(1 + label % 20, label);
         }
-        let find = |asker: usize, label| tombstones.find(0, label, Some(askers[asker]), now);
+        let find = |asker, label| tombstones.under(0, label, Some(asker), now).next();
         assert!((0..1000).all(|label| find(0, label).is_some()));
-        assert_eq!((find(1, 0), find(20, 299_999)), (None, Some(Tombstone::Failed)));
+        assert_eq!((find(1, 0), find(20, 299_999)), (None, Some((20, over))));
         assert!(tombstones.by_key.len() < MAX_TOMBSTONES);
-        for asker in askers {
+        for asker in 0..=20 {
             tombstones.forget(asker);
         }
         assert!(tombstones.is_empty());

@@ -7,7 +7,7 @@ use std::collections::VecDeque;
 
 use hashlink::LruCache;
 
-use super::ask::QuestionId;
+use crate::conversation::QuestionId;
 use crate::router::members::AgentId;
 use crate::syntax::Name;
 

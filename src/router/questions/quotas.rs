@@ -4,7 +4,7 @@ use std::collections::BTreeSet;
 
 use foldhash::HashMap;
 
-use super::ask::QuestionId;
+use crate::conversation::QuestionId;
 use crate::router::members::Location;
 
 #[derive(Default)]
@@ -12,7 +12,7 @@ struct Quota {
     /// How many open questions have deadlines.
     timed: usize,
     /// Those without deadlines, oldest first.
-    untimed: BTreeSet<(u64, QuestionId)>,
+    untimed: BTreeSet<QuestionId>,
 }
 
 pub(super) struct Quotas {
@@ -32,28 +32,28 @@ impl Quotas {
     }
 
     /// Counts a new question. If that makes too many without deadlines, returns the oldest of them.
-    pub fn add(&mut self, payer: Location, id: QuestionId) -> Option<QuestionId> {
+    pub fn add(&mut self, payer: Location, id: QuestionId, is_timed: bool) -> Option<QuestionId> {
         let quota = self.by_location.entry(payer).or_default();
-        if id.is_timed {
+        if is_timed {
             quota.timed += 1;
             return None;
         }
         let is_full = quota.untimed.len() >= self.most;
-        let oldest = if is_full { quota.untimed.first().map(|(_, id)| *id) } else { None };
-        quota.untimed.insert((id.serial, id));
+        let oldest = if is_full { quota.untimed.first().copied() } else { None };
+        quota.untimed.insert(id);
         oldest
     }
 
     pub fn oldest_untimed(&self, payer: Location) -> Option<QuestionId> {
-        self.by_location.get(&payer)?.untimed.first().map(|(_, id)| *id)
+        self.by_location.get(&payer)?.untimed.first().copied()
     }
 
-    pub fn remove(&mut self, payer: Location, id: QuestionId) {
+    pub fn remove(&mut self, payer: Location, id: QuestionId, is_timed: bool) {
         let Some(quota) = self.by_location.get_mut(&payer) else { return };
-        if id.is_timed {
+        if is_timed {
             quota.timed -= 1;
         } else {
-            quota.untimed.remove(&(id.serial, id));
+            quota.untimed.remove(&id);
         }
     }
 

@@ -1,0 +1,86 @@
+//! What a message is meant to do: to ask, to call a question off, or neither.
+
+use super::FACILITATOR;
+use super::question::{ReplyMode, asks_everyone};
+use crate::message::{Indexed, Message, Slot, Verb};
+use crate::syntax::Performative;
+
+/// Whom a message's `:receiver` names. Only the facilitator, or a log of it, knows groups from agents.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub(crate) enum Addressee {
+    Agent,
+    Group,
+    Nobody,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub(crate) enum Intent {
+    /// Its sender waits for an ending, and replies are counted in this way.
+    Asks(ReplyMode),
+    /// It ends the open question of its sender's that it quotes.
+    CallsOff,
+    /// It tells or replies.
+    Other,
+}
+
+impl Intent {
+    pub fn of(message: &Message, addressee: Addressee) -> Self {
+        let verb = message.verb();
+        if let Some(question) = brokered_question(message)
+            && [message, &question].iter().any(|it| it.indexed().has_value(Slot::ReplyWith))
+        {
+            return Intent::Asks(ReplyMode::of_wrapped(verb, &question));
+        }
+        if message.is_question() {
+            return Intent::Asks(ReplyMode::of(verb, is_round(message, addressee)));
+        }
+        if calls_off(message) { Intent::CallsOff } else { Intent::Other }
+    }
+}
+
+/// Whether a question waits for everyone who gets it. Otherwise the first to finish ends it.
+pub(crate) fn is_round(message: &Message, addressee: Addressee) -> bool {
+    let text = message.indexed();
+    match addressee {
+        Addressee::Agent => false,
+        Addressee::Group => {
+            asks_everyone(message.verb())
+                || text.has(Slot::Timeout) && text.has_value(Slot::ReplyWith)
+        }
+        Addressee::Nobody => asks_everyone(message.verb()),
+    }
+}
+
+/// Whether the verb is one by which an asker says that it wants no more replies.
+pub(crate) fn calls_off(message: &Message) -> bool {
+    match message.stated_verb() {
+        Some(Verb::Unsubscribe) => true,
+        Some(Verb::Discard | Verb::Unachieve) => message.reply_to().is_some(),
+        Some(Verb::Other) => {
+            message.reply_to().is_some()
+                && Verb::bare(message.performative().verb()).eq_ignore_ascii_case("cancel")
+        }
+        _ => false,
+    }
+}
+
+/// The parameters that a subscription shares with the `unsubscribe` that ends it.
+pub(crate) fn subscription_terms(message: &Message) -> String {
+    let text = message.performative();
+    let value = |name| text.get(name).map_or("", |value| value.as_str());
+    ["content", "filter", "topic"].map(value).join("\n")
+}
+
+/// The question that a `broker-` or `recruit-` verb has the facilitator put to providers.
+fn brokered_question(wrapper: &Message) -> Option<Message> {
+    use Verb::*;
+    let is_for_facilitator =
+        wrapper.recipient().is_none_or(|name| name.eq_ignore_ascii_case(FACILITATOR));
+    if !matches!(wrapper.verb(), BrokerOne | BrokerAll | RecruitOne | RecruitAll)
+        || !is_for_facilitator
+    {
+        return None;
+    }
+    let question = Indexed::new(Performative::from_expr(wrapper.content_expr()?)?);
+    Some(Message::lenient(question, 0, wrapper.timestamp()))
+}

@@ -1,0 +1,390 @@
+//! The table of open questions: who was asked, who has finished, and when time runs out.
+//!
+//! The router, the timeline and the client each own one. It is given messages and the time, and it
+//! reports how each question ends. It knows nothing of delivery.
+//!
+//! A reply is matched to its question by three things together: the responder, the label and the
+//! asker. What the reply then means is said in `reply.rs`.
+
+mod open;
+mod pending;
+mod tombstones;
+
+use std::collections::BTreeSet;
+use std::hash::{BuildHasher, Hash};
+
+use foldhash::HashMap;
+use foldhash::quality::RandomState;
+
+pub(crate) use open::{Closure, Opening, PartId, Question, QuestionId};
+
+use super::failure::Failure;
+use super::intent::{calls_off, subscription_terms};
+use super::question::QuestionKind;
+use super::reply::{Ending, ReplyKind, Step};
+use crate::message::{Message, Slot, Timestamp, Verb};
+use crate::syntax::{Caseless, Name};
+use pending::{Found, Pending};
+use tombstones::{Tombstone, TombstoneKey, Tombstones};
+
+/// When the table is mostly empty, it gives back its room for more questions than this.
+const KEPT_ROOM: usize = 1 << 14;
+/// How many entries under one label are looked at, where only the first few can matter.
+const MAX_CANDIDATES: usize = 64;
+
+/// Whether a message answers a question.
+#[derive(Clone, Copy, Debug)]
+pub(crate) enum Match<A> {
+    /// It answers none, and is an ordinary message.
+    None,
+    /// It is this responder's reply to an open question.
+    Open(PartId<A>),
+    /// Its question has ended, so it must not be delivered.
+    Late,
+    /// It names no asker, and its label fits several.
+    Ambiguous,
+}
+
+/// Open questions. `A` identifies an agent. `T` is what the table's owner keeps with each question,
+/// and `P` what it keeps with each responder's part in one.
+#[derive(Clone, Debug)]
+pub(crate) struct Table<A, T = (), P = ()> {
+    open: HashMap<QuestionId, Box<Question<A, T, P>>>,
+    pending: Pending<A>,
+    /// Each question under its owner, and under the hash of what that owner quotes to call it off.
+    by_owner: BTreeSet<(A, u64, QuestionId)>,
+    deadlines: BTreeSet<(Timestamp, QuestionId)>,
+    tombstones: Tombstones<A>,
+    /// Labels are compared by their 64-bit hashes. An agent that found a collision would gain
+    /// nothing that it could not have by quoting the other label itself.
+    hasher: RandomState,
+    last_id: QuestionId,
+}
+
+impl<A, T, P> Default for Table<A, T, P> {
+    fn default() -> Self {
+        Table {
+            open: HashMap::default(),
+            pending: Pending::default(),
+            by_owner: BTreeSet::new(),
+            deadlines: BTreeSet::new(),
+            tombstones: Tombstones::default(),
+            hasher: RandomState::default(),
+            last_id: QuestionId::FIRST,
+        }
+    }
+}
+
+impl<A: Copy + Ord + Hash, T, P> Table<A, T, P> {
+    /// A seeded hash of a label or a name, whatever its case.
+    pub fn hash(&self, text: &str) -> u64 {
+        self.hasher.hash_one(Caseless(text))
+    }
+
+    /// A hash of what `question` asks. Two questions with the same hash have the same answers.
+    fn gist(&self, question: &Message) -> u64 {
+        let text = |slot| question.indexed().get(slot).map(|value| value.as_str());
+        self.hasher.hash_one((question.verb(), text(Slot::Content), text(Slot::Ontology)))
+    }
+
+    // Asking.
+
+    /// Opens the question that `message` asks. It has no responder and no deadline yet.
+    pub fn open(&mut self, opening: Opening<'_, A>, message: &Message, data: T) -> QuestionId {
+        self.last_id = self.last_id.next();
+        let label_hash = self.hash(opening.label);
+        let mut quoted = [Some(opening.own_label.map_or(label_hash, |own| self.hash(own))), None];
+        if opening.mode.is_standing() {
+            quoted[1] = Some(self.hash(&subscription_terms(message)));
+        }
+        for hash in quoted.into_iter().flatten() {
+            self.by_owner.insert((opening.owner, hash, self.last_id));
+        }
+        let hashes = open::Hashes { label: label_hash, quoted, gist: self.gist(message) };
+        self.open.insert(self.last_id, Question::new(self.last_id, opening, hashes, data).into());
+        self.last_id
+    }
+
+    /// Starts waiting for one more agent's reply.
+    pub fn add_responder(
+        &mut self,
+        id: QuestionId,
+        (agent, name): (A, Name),
+        data: P,
+    ) -> Option<PartId<A>> {
+        let question = self.open.get_mut(&id)?;
+        let part = question.add_part(agent, name, data);
+        self.pending.insert(agent, question.hashes.label, part);
+        if !self.tombstones.is_empty() {
+            // A late answer to the same question serves as well as a new one. Until that has come, its
+            // tombstone stays, since one of the two answers will be left over.
+            let key = tombstone_key(&self.hasher, question, part.index);
+            self.tombstones
+                .erase_unless_awaited(key, Tombstone::Over { gist: question.hashes.gist });
+        }
+        Some(part)
+    }
+
+    /// Whether an answer that `responder` still owes `asker` under the label of `question` could be
+    /// taken for the answer to `question`, although it is about something else.
+    pub fn is_label_in_doubt(
+        &self,
+        (responder, name): (A, &Name),
+        asker: A,
+        question: &Message,
+        now: Timestamp,
+    ) -> bool {
+        let label_hash = self.hash(question.id());
+        // The rest of an earlier stream would be a wrong answer even to the same question.
+        let is_single = QuestionKind::of(question.verb()) == QuestionKind::Single;
+        let is_other = |gist| !is_single || gist != self.gist(question);
+        // One that has a deadline may yet be answered late.
+        let is_pending = match self.pending.find(responder, label_hash, Some(asker)) {
+            Found::One(part) => self.get(part.question),
+            _ => None,
+        };
+        is_pending.is_some_and(|earlier| earlier.due.is_some() && is_other(earlier.hashes.gist))
+            || !self.tombstones.is_empty()
+                && self.tombstones.under(self.hash(name.as_str()), label_hash, Some(asker), now).any(
+                    |(_, tombstone)| matches!(tombstone, Tombstone::Over { gist } if is_other(gist)),
+                )
+    }
+
+    // Answering.
+
+    /// The oldest question under `label` that `responder` has yet to answer. Without an asker, it is
+    /// found only if one asker alone has such a question open.
+    pub fn find(&self, responder: A, asker: Option<A>, label: &str) -> Option<PartId<A>> {
+        match self.pending.find(responder, self.hash(label), asker) {
+            Found::One(part) => Some(part),
+            _ => None,
+        }
+    }
+
+    /// All the questions under `label` that `responder` has yet to answer, oldest first.
+    pub fn all_under(&self, responder: A, label: &str) -> Vec<PartId<A>> {
+        self.pending.under(responder, self.hash(label)).collect()
+    }
+
+    /// Finds the question that `reply` answers. `asker` is its receiver, if it names one.
+    pub fn correlate(
+        &mut self,
+        responder: A,
+        asker: Option<A>,
+        reply: &Message,
+        now: Timestamp,
+    ) -> Match<A> {
+        let Some(label) = reply.reply_to() else { return Match::None };
+        let label_hash = self.hash(label);
+        let ended = || {
+            let ended = self.tombstones.under(self.hash(reply.sender()), label_hash, asker, now);
+            ended.take(MAX_CANDIDATES)
+        };
+        let (oldest, fits_others) = match self.pending.find(responder, label_hash, asker) {
+            Found::One(part) if asker.is_some() || self.tombstones.is_empty() => (part, false),
+            Found::One(part) => {
+                let own = self.get(part.question).map(|question| question.hashes.gist);
+                let is_others = |(asker, tombstone)| {
+                    asker != part.asker
+                        && matches!(tombstone, Tombstone::Over { gist } if Some(gist) != own)
+                };
+                (part, ended().any(is_others))
+            }
+            Found::Several { oldest } => (oldest, true),
+            Found::None => {
+                let is_ending = reply.stated_verb().is_some_and(Verb::ends_answers);
+                let found = ended().find(|(_, own)| *own != Tombstone::FinishedRound || is_ending);
+                let Some((asker, _)) = found else { return Match::None };
+                if !ReplyKind::of(reply).is_progress() {
+                    let responder_hash = self.hash(reply.sender());
+                    self.tombstones.note_reply(TombstoneKey {
+                        responder_hash,
+                        label_hash,
+                        asker: Some(asker),
+                    });
+                }
+                return Match::Late;
+            }
+        };
+        // A refusal or failure says nothing that could be wrong, and cannot be sent back.
+        if fits_others && !ReplyKind::of(reply).is_negative() {
+            return Match::Ambiguous;
+        }
+        Match::Open(oldest)
+    }
+
+    /// Counts a reply that has reached its asker.
+    pub fn handle_reply(&mut self, part: PartId<A>, reply: &Message, now: Timestamp) -> Step {
+        let Some(question) = self.open.get_mut(&part.question) else { return Step::Continues };
+        let step = question.handle_reply(part.index, reply);
+        if let Step::Finishes(_) = step {
+            self.pending.remove(question.part(part.index).agent, question.hashes.label, part);
+            if question.mode.is_round {
+                let key = tombstone_key(&self.hasher, question, part.index);
+                self.tombstones.write(question.owner, key, Tombstone::FinishedRound, now);
+            }
+        }
+        step
+    }
+
+    // Ending.
+
+    /// Ends a responder's part with `failure`. Returns false if it had ended already.
+    pub fn fail(&mut self, part: PartId<A>, failure: Failure) -> bool {
+        self.finish(part, Some(Ending::Failed(failure)))
+    }
+
+    /// Ends a responder's part with no verdict, because the asker wants no more from it.
+    pub fn dismiss(&mut self, part: PartId<A>, now: Timestamp) {
+        if self.finish(part, None) {
+            self.refuse_late_replies(part, now);
+        }
+    }
+
+    fn finish(&mut self, part: PartId<A>, ending: Option<Ending>) -> bool {
+        let Some(question) = self.open.get_mut(&part.question) else { return false };
+        let was_waiting = question.finish(part.index, ending);
+        if was_waiting {
+            self.pending.remove(question.part(part.index).agent, question.hashes.label, part);
+        }
+        was_waiting
+    }
+
+    /// Has whatever a responder still says to a question count as late.
+    pub fn refuse_late_replies(&mut self, part: PartId<A>, now: Timestamp) {
+        let Some(question) = self.open.get(&part.question) else { return };
+        let key = tombstone_key(&self.hasher, question, part.index);
+        let tombstone = Tombstone::Over { gist: question.hashes.gist };
+        self.tombstones.write(question.owner, key, tombstone, now);
+    }
+
+    /// The parts that `message` from `owner` calls off: those of `responder`, or else everyone's.
+    pub fn called_off(&self, owner: A, responder: Option<A>, message: &Message) -> Vec<PartId<A>> {
+        if !calls_off(message) {
+            return Vec::new();
+        }
+        let quoted = match message.reply_to() {
+            Some(label) => self.hash(label),
+            // An `unsubscribe` may repeat the terms of what it ends, if it says whom that was put to.
+            None if message.recipient().is_some() => self.hash(&subscription_terms(message)),
+            None => return Vec::new(),
+        };
+        let under = (owner, quoted, QuestionId::FIRST)..=(owner, quoted, self.last_id);
+        let most = if responder.is_some() { MAX_CANDIDATES } else { usize::MAX };
+        let mut parts = Vec::new();
+        for question in self.by_owner.range(under).take(most).filter_map(|entry| self.get(entry.2))
+        {
+            let is_meant =
+                |id: &PartId<A>| responder.is_none_or(|it| it == question.part(id.index).agent);
+            if question.mode.is_standing() || message.verb() != Verb::Unsubscribe {
+                parts.extend(question.unfinished().filter(is_meant));
+            }
+        }
+        // An owner may have put one label to very many agents.
+        if let (true, Some(responder)) = (parts.is_empty(), responder)
+            && message.verb() != Verb::Unsubscribe
+            && let Found::One(part) = self.pending.find(responder, quoted, Some(owner))
+        {
+            parts.push(part);
+        }
+        parts
+    }
+
+    /// Takes a question out of the table, however far it has come.
+    pub fn close(&mut self, id: QuestionId) -> Option<Box<Question<A, T, P>>> {
+        let question = self.open.remove(&id)?;
+        for part in question.unfinished() {
+            self.pending.remove(question.part(part.index).agent, question.hashes.label, part);
+        }
+        for hash in question.hashes.quoted.into_iter().flatten() {
+            self.by_owner.remove(&(question.owner, hash, id));
+        }
+        if let Some(due) = question.due {
+            self.deadlines.remove(&(due, id));
+        }
+        if self.open.capacity() > KEPT_ROOM.max(8 * self.open.len()) {
+            self.open.shrink_to(2 * self.open.len());
+        }
+        Some(question)
+    }
+
+    /// Drops what is remembered about an agent that has gone for good.
+    pub fn forget(&mut self, agent: A) {
+        self.pending.forget(agent);
+        self.tombstones.forget(agent);
+    }
+
+    // Time.
+
+    pub fn set_deadline(&mut self, id: QuestionId, due: Option<Timestamp>) {
+        let Some(question) = self.open.get_mut(&id) else { return };
+        if let Some(old) = std::mem::replace(&mut question.due, due) {
+            self.deadlines.remove(&(old, id));
+        }
+        if let Some(due) = due {
+            self.deadlines.insert((due, id));
+        }
+    }
+
+    pub fn next_deadline(&self) -> Option<Timestamp> {
+        self.deadlines.first().map(|(due, _)| *due)
+    }
+
+    /// A question whose deadline has come by `now`, with that deadline, which it no longer has.
+    pub fn poll_due(&mut self, now: Timestamp) -> Option<(QuestionId, Timestamp)> {
+        let &(due, id) = self.deadlines.first().filter(|(due, _)| *due <= now)?;
+        self.set_deadline(id, None);
+        Some((id, due))
+    }
+
+    // Looking.
+
+    pub fn get(&self, id: QuestionId) -> Option<&Question<A, T, P>> {
+        self.open.get(&id).map(Box::as_ref)
+    }
+
+    pub fn get_mut(&mut self, id: QuestionId) -> Option<&mut Question<A, T, P>> {
+        self.open.get_mut(&id).map(Box::as_mut)
+    }
+
+    /// Every open question, in no particular order.
+    pub fn iter(&self) -> impl Iterator<Item = &Question<A, T, P>> {
+        self.open.values().map(Box::as_ref)
+    }
+
+    /// What `responder` has yet to answer, oldest first.
+    pub fn asked_of(&self, responder: A) -> Vec<PartId<A>> {
+        self.pending.of(responder)
+    }
+
+    /// The open questions of `owner`, in no particular order. A standing one comes twice.
+    pub fn owned_by(&self, owner: A) -> impl Iterator<Item = QuestionId> {
+        let own = (owner, 0, QuestionId::FIRST)..=(owner, u64::MAX, self.last_id);
+        self.by_owner.range(own).map(|(_, _, id)| *id)
+    }
+
+    pub fn len(&self) -> usize {
+        self.open.len()
+    }
+
+    /// Whether there is no question, and no trace of any.
+    pub fn is_empty(&self) -> bool {
+        self.open.is_empty()
+            && self.by_owner.is_empty()
+            && self.deadlines.is_empty()
+            && self.pending.is_empty()
+            && self.tombstones.is_empty()
+    }
+}
+
+fn tombstone_key<A: Copy, T, P>(
+    hasher: &RandomState,
+    question: &Question<A, T, P>,
+    index: usize,
+) -> TombstoneKey<A> {
+    TombstoneKey {
+        responder_hash: hasher.hash_one(Caseless(question.part(index).name.as_str())),
+        label_hash: question.hashes.label,
+        asker: Some(question.asker),
+    }
+}

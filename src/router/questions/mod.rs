@@ -1,0 +1,413 @@
+//! Puts questions to agents, and passes on their replies.
+//!
+//! The [`Table`] knows which questions are open and when each is over. This adds what has to do with
+//! delivery: quotas, memory, retries and breakers.
+
+mod ask;
+mod attempts;
+mod breakers;
+mod newcomers;
+mod quotas;
+mod replies;
+
+use std::collections::VecDeque;
+
+pub(crate) use ask::{Answers, Ask, CalledOff, Correlation, Event, Match, Outcome};
+pub(crate) use breakers::Breakers;
+
+use super::delivery::{Delivery, Report};
+use super::members::{AgentId, Location};
+use super::policy::ChannelId;
+use super::settings::BreakerSettings;
+use super::target::Target;
+use crate::conversation::{
+    Closure, Ending, Failure, Label, MAX_LABEL_BYTES, Opening, QuestionId, Table,
+};
+use crate::message::{Message, Slot, Timestamp};
+use crate::syntax::{ExprBuf, Name, is_strict_word};
+use ask::{Copies, Kept, Question};
+use newcomers::{Invitation, Newcomers};
+use quotas::Quotas;
+
+/// How many questions may be dropped to make room for one.
+const MAX_DROPPED_AT_ONCE: usize = 64;
+
+/// What can be seen of an open question.
+pub(crate) struct QuestionInfo<'a, T> {
+    pub ask: &'a Ask<T>,
+    /// The label that its responders were given.
+    pub label: &'a Name,
+    pub due: Option<Timestamp>,
+    question: &'a Question<T>,
+}
+
+impl<'a, T> QuestionInfo<'a, T> {
+    fn of(question: &'a Question<T>) -> Self {
+        QuestionInfo {
+            ask: &question.data.ask,
+            label: &question.label,
+            due: question.due(),
+            question,
+        }
+    }
+
+    /// Those who have been asked and have not finished.
+    pub fn waiting_for(&self) -> Vec<Name> {
+        self.question.unfinished().map(|id| self.question.part(id.index).name.clone()).collect()
+    }
+
+    pub fn has_answers(&self) -> bool {
+        self.question.parts().iter().any(|part| part.replies().has_answered())
+    }
+}
+
+pub(crate) struct Questions<T> {
+    table: Table<AgentId, Kept<T>, Copies>,
+    breakers: Breakers,
+    quotas: Quotas,
+    newcomers: Newcomers,
+    events: VecDeque<Event<T>>,
+    /// The question that was opened last.
+    newest: Option<QuestionId>,
+    /// How many questions have been given another label.
+    relabelled: u64,
+}
+
+impl<T: Clone> Questions<T> {
+    pub(super) fn new(breaker: BreakerSettings, max_open: usize) -> Self {
+        Questions {
+            table: Table::default(),
+            breakers: Breakers::new(breaker),
+            quotas: Quotas::new(max_open),
+            newcomers: Newcomers::default(),
+            events: VecDeque::new(),
+            newest: None,
+            relabelled: 0,
+        }
+    }
+
+    // Opening.
+
+    /// Checks that a question to this many agents is within the limits. To make room for one without
+    /// a deadline, the oldest such questions of its owner are ended.
+    pub(super) fn check_room(
+        &mut self,
+        delivery: &mut Delivery,
+        ask: &Ask<T>,
+        (message, responders): (&Message, usize),
+        now: Timestamp,
+    ) -> Result<(), Failure> {
+        let (payer, weight) = (payer(delivery, ask.owner), ask.weigh(message, responders));
+        for _ in 0..MAX_DROPPED_AT_ONCE {
+            if ask.timeout.is_some() || delivery.mail.can_afford(payer.mailbox(), weight) {
+                break;
+            }
+            let Some(oldest) = self.quotas.oldest_untimed(payer) else { break };
+            let why =
+                "memory is short, and this was its asker's oldest question without a deadline";
+            self.fail_question(delivery, oldest, &Failure::TooLarge(why.into()), now);
+        }
+        let problem = if message.id().len() > MAX_LABEL_BYTES {
+            format!("a question's label can be at most {MAX_LABEL_BYTES} bytes long")
+        } else if ask.timeout.is_some() && self.quotas.is_full(payer) {
+            format!("at most {} questions with deadlines can be open at once", self.quotas.most)
+        } else if !delivery.mail.can_afford(payer.mailbox(), weight) {
+            "memory is short, and there is no room to keep this question; let some others end first"
+                .into()
+        } else {
+            return Ok(());
+        };
+        Err(Failure::TooLarge(problem))
+    }
+
+    /// Opens a question and sends it to `targets`.
+    ///
+    /// One message can both answer a question and ask another. The first question's asker is then
+    /// in `report`, since it has been given the message already, and it becomes a responder too.
+    pub(super) fn open<'a>(
+        &mut self,
+        delivery: &mut Delivery,
+        mut ask: Box<Ask<T>>,
+        (message, channel): (&Message, ChannelId),
+        targets: impl Iterator<Item = &'a Target> + Clone,
+        now: Timestamp,
+        report: &mut Report,
+    ) {
+        let may_relabel = ask.may_relabel && report.delivered.is_empty();
+        let is_in_doubt = |target: &Target| {
+            delivery.members.get(target.agent).is_some_and(|member| {
+                self.table.is_label_in_doubt((target.agent, &member.name), ask.asker, message, now)
+            })
+        };
+        let relabelled = if may_relabel && targets.clone().any(is_in_doubt) {
+            ask.own_label = Label::of(message.indexed(), Slot::ReplyWith);
+            Some(self.relabel(message))
+        } else {
+            None
+        };
+        let message = relabelled.as_ref().unwrap_or(message);
+
+        let (payer, size) = (payer(delivery, ask.owner), targets.size_hint().1.unwrap_or(1));
+        let (is_timed, own_label) =
+            (ask.timeout.is_some(), ask.own_label.as_ref().map(Label::text));
+        let opening = Opening {
+            owner: ask.owner,
+            own_label: own_label.as_deref(),
+            ..Opening::new(ask.asker, message.id(), ask.mode)
+        };
+        let kept = Kept::new(ask, payer, (message, channel), size);
+        delivery.mail.charge(payer.mailbox(), kept.weight);
+        let id = self.table.open(opening, message, kept);
+        self.newest = Some(id);
+        if let Some(oldest) = self.quotas.add(payer, id, is_timed) {
+            let most = self.quotas.most;
+            let why = format!("at most {most} questions without deadlines can be open at once");
+            self.fail_question(delivery, oldest, &Failure::TooLarge(why), now);
+        }
+
+        if let Some(question) = self.table.get_mut(id) {
+            question.reserve(size);
+            for (agent, failure) in &report.refused {
+                question
+                    .endings
+                    .push((delivery.members.name(*agent), Ending::Failed(failure.clone())));
+            }
+        }
+        for agent in report.delivered.iter().filter(|_| !report.is_relayed) {
+            self.table.add_responder(
+                id,
+                (*agent, delivery.members.name(*agent)),
+                Copies::default(),
+            );
+        }
+        for target in targets {
+            report.note(target.agent, self.ask(delivery, id, target, (message, channel), now));
+        }
+        self.begin_wait(id, now);
+        self.close_if_over(delivery, id, now);
+    }
+
+    /// A copy of `question` under a label that has never been used.
+    #[cold]
+    fn relabel(&mut self, question: &Message) -> Message {
+        self.relabelled += 1;
+        let is_fit = |label: &&str| is_strict_word(label) && label.len() < MAX_LABEL_BYTES / 2;
+        let stem = Some(question.id()).filter(is_fit).unwrap_or("q");
+        let label = ExprBuf::from(format!("{stem}~{}", self.relabelled));
+        question.with_param(Slot::ReplyWith.name(), label.as_expr())
+    }
+
+    /// Opens this node's record of a question that another node keeps, and `agent` has been given.
+    #[cfg(feature = "cluster")]
+    pub(super) fn open_forwarded(
+        &mut self,
+        delivery: &mut Delivery,
+        mut ask: Ask<T>,
+        message: &Message,
+        agent: AgentId,
+        now: Timestamp,
+    ) {
+        // The question has been delivered, so it cannot be refused. Without a deadline it always fits.
+        if self.check_room(delivery, &ask, (message, 1), now).is_err() {
+            ask.timeout = None;
+        }
+        let mut report = Report::default();
+        report.delivered.push(agent);
+        self.open(delivery, ask.into(), (message, ChannelId::LOCAL), [].iter(), now, &mut report);
+    }
+
+    /// Lets agents that appear later answer the question that `asker` has just asked under `label`.
+    /// `watermark` is the newest agent so far.
+    pub(super) fn admit_newcomers(&mut self, asker: AgentId, label: &str, watermark: AgentId) {
+        let is_it = |own: &&Question<T>| own.owner == asker && own.label == label;
+        let question =
+            self.newest.and_then(|id| self.table.get(id)).filter(is_it).map(|own| own.id);
+        self.newcomers.invite(label, Invitation { asker, watermark, question });
+    }
+
+    // Ending.
+
+    /// Ends one responder's part in one question.
+    pub(super) fn fail(
+        &mut self,
+        delivery: &mut Delivery,
+        part: Correlation,
+        failure: &Failure,
+        now: Timestamp,
+    ) {
+        self.fail_part(delivery, part, failure.clone(), now);
+        self.close_if_over(delivery, part.question, now);
+    }
+
+    fn fail_question(
+        &mut self,
+        delivery: &mut Delivery,
+        id: QuestionId,
+        failure: &Failure,
+        now: Timestamp,
+    ) {
+        let parts: Vec<_> = self.table.get(id).into_iter().flat_map(Question::unfinished).collect();
+        for part in parts {
+            self.fail_part(delivery, part, failure.clone(), now);
+        }
+        self.close(delivery, id, Closure::Exhausted, now);
+    }
+
+    pub(super) fn fail_all(&mut self, delivery: &mut Delivery, failure: &Failure, now: Timestamp) {
+        let mut all: Vec<_> = self.table.iter().map(|question| question.id).collect();
+        all.sort_unstable();
+        for id in all {
+            self.fail_question(delivery, id, failure, now);
+        }
+    }
+
+    /// Ends the parts that `message` from `owner` calls off: those of `responder`, or else everyone's.
+    pub(super) fn call_off(
+        &mut self,
+        delivery: &mut Delivery,
+        (owner, responder): (AgentId, Option<AgentId>),
+        message: &Message,
+        now: Timestamp,
+    ) -> Vec<CalledOff> {
+        let mut called_off = Vec::new();
+        for part in self.table.called_off(owner, responder, message) {
+            let Some(question) = self.table.get(part.question) else { continue };
+            called_off.push(CalledOff {
+                responder: question.part(part.index).agent,
+                label: question.data.ask.own_label.is_some().then(|| question.label.clone()),
+                is_brokered: question.owner != question.asker,
+            });
+            self.table.dismiss(part, now);
+            self.record_health(part, None, now);
+            if let Some(closure) = self.table.get(part.question).and_then(Question::closure) {
+                self.close(delivery, part.question, closure, now);
+            }
+        }
+        called_off
+    }
+
+    /// Closes at most `most` of `owner`'s questions. Returns whether it had any.
+    pub(super) fn abandon(
+        &mut self,
+        delivery: &mut Delivery,
+        owner: AgentId,
+        most: usize,
+        now: Timestamp,
+    ) -> bool {
+        let mut owned: Vec<_> = self.table.owned_by(owner).take(most).collect();
+        owned.sort_unstable();
+        for id in &owned {
+            self.close(delivery, *id, Closure::Abandoned, now);
+        }
+        self.quotas.tidy(payer(delivery, owner));
+        !owned.is_empty()
+    }
+
+    fn close_if_over(&mut self, delivery: &mut Delivery, id: QuestionId, now: Timestamp) {
+        if let Some(question) = self.table.get(id)
+            && let Some(closure) = question.closure()
+            && !question.data.ask.awaits_newcomers
+        {
+            self.close(delivery, id, closure, now);
+        }
+    }
+
+    /// Ends a question, and frees all that it holds. Every ending passes through here.
+    fn close(&mut self, delivery: &mut Delivery, id: QuestionId, closure: Closure, now: Timestamp) {
+        let Some(question) = self.table.close(id) else { return };
+        let Kept { ask, payer, weight, .. } = &question.data;
+        let unfinished = question.unfinished().map(|part| question.part(part.index).agent);
+        let unfinished: Vec<AgentId> = unfinished.collect();
+        for agent in unfinished.iter().filter(|_| ask.has_breakers()) {
+            self.breakers.record(ask.owner, *agent, id.number(), None, now);
+        }
+        self.quotas.remove(*payer, id, ask.timeout.is_some());
+        delivery.mail.release(payer.mailbox(), *weight);
+        let Question { data, label, endings, .. } = *question;
+        let Kept { ask, has_lost_reply, .. } = data;
+        let outcome = Outcome { ask, label, endings, unfinished, has_lost_reply, closure };
+        self.events.push_back(Event::Closed(outcome));
+    }
+
+    pub(super) fn poll_event(&mut self) -> Option<Event<T>> {
+        self.events.pop_front()
+    }
+
+    /// Drops what is remembered about an agent that has gone for good.
+    pub(super) fn forget(&mut self, agent: AgentId) {
+        self.table.forget(agent);
+        self.breakers.forget(agent);
+    }
+
+    // Looking.
+
+    /// The oldest question under `label` that `responder` has yet to answer. Without an asker,
+    /// it is found only if one asker alone has such a question open.
+    pub fn find(
+        &self,
+        responder: AgentId,
+        asker: Option<AgentId>,
+        label: &str,
+    ) -> Option<Correlation> {
+        self.table.find(responder, asker, label)
+    }
+
+    /// All the questions under `label` that `responder` has yet to answer, oldest first.
+    pub fn all_under(&self, responder: AgentId, label: &str) -> Vec<Correlation> {
+        self.table.all_under(responder, label)
+    }
+
+    /// When `advance` will next have something to do.
+    pub fn next_deadline(&self) -> Option<Timestamp> {
+        self.table.next_deadline()
+    }
+
+    pub fn len(&self) -> usize {
+        self.table.len()
+    }
+
+    /// Whether there is no question, and no trace of any.
+    pub(super) fn is_empty(&self) -> bool {
+        self.table.is_empty()
+            && self.quotas.is_empty()
+            && self.events.is_empty()
+            && self.breakers.is_empty()
+    }
+
+    pub fn get(&self, part: Correlation) -> Option<QuestionInfo<'_, T>> {
+        self.table.get(part.question).map(QuestionInfo::of)
+    }
+
+    /// The oldest `most` open questions.
+    pub fn oldest(&self, most: usize) -> Vec<QuestionInfo<'_, T>> {
+        let mut all: Vec<&Question<T>> = self.table.iter().collect();
+        if all.len() > most {
+            all.select_nth_unstable_by_key(most, |question| question.id);
+            all.truncate(most);
+        }
+        all.sort_by_key(|question| question.id);
+        all.into_iter().map(QuestionInfo::of).collect()
+    }
+
+    /// What `responder` has yet to answer, oldest first.
+    pub fn asked_of(&self, responder: AgentId) -> Vec<Correlation> {
+        self.table.asked_of(responder)
+    }
+
+    pub fn has_any_of(&self, owner: AgentId) -> bool {
+        self.table.owned_by(owner).next().is_some()
+    }
+
+    pub fn breakers(&self) -> &Breakers {
+        &self.breakers
+    }
+
+    pub(super) fn breakers_mut(&mut self) -> &mut Breakers {
+        &mut self.breakers
+    }
+}
+
+/// Whose quota the questions of `owner` count against.
+fn payer(delivery: &Delivery, owner: AgentId) -> Location {
+    delivery.members.location(owner).unwrap_or(Location::Away)
+}

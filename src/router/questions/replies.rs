@@ -1,0 +1,158 @@
+//! Matches a reply to its question, and passes it on to the asker.
+
+use super::Questions;
+use super::ask::{Answers, Copies, Correlation, Event, Match};
+use crate::conversation::{self, Ending, Failure, ReplyKind, Step};
+use crate::message::{Message, Slot, Timestamp};
+use crate::router::delivery::{Delivery, Report};
+use crate::router::members::AgentId;
+use crate::router::policy::ChannelId;
+
+impl<T: Clone> Questions<T> {
+    pub(in crate::router) fn correlate(
+        &mut self,
+        delivery: &mut Delivery,
+        responder: AgentId,
+        asker: Option<AgentId>,
+        message: &Message,
+        now: Timestamp,
+    ) -> Match {
+        match self.table.correlate(responder, asker, message, now) {
+            conversation::Match::Open(part) => return Match::Open(part),
+            conversation::Match::Ambiguous => return Match::Ambiguous,
+            conversation::Match::Late => {
+                // A round's own `eos` stands for those of its responders, so they are not late.
+                let is_spare_end = ReplyKind::of(message) == ReplyKind::EndOfStream;
+                delivery.stats.late_replies += u64::from(!is_spare_end);
+                return Match::Late;
+            }
+            conversation::Match::None => {}
+        }
+        let Some(label) = message.reply_to() else { return Match::None };
+        let Some(invitation) = self.newcomers.find(responder, asker, label) else {
+            return Match::None;
+        };
+        if let Some(id) = invitation.question
+            && self.table.get_mut(id).is_some_and(|own| own.data.newcomers.insert(responder))
+        {
+            let name = delivery.members.name(responder);
+            self.table.add_responder(id, (responder, name), Copies::default());
+        }
+        let joined = self.table.find(responder, Some(invitation.asker), label);
+        joined.map_or(Match::Newcomer(invitation.asker), Match::Open)
+    }
+
+    /// `reply` under the label that its asker gave, if the responder was given another.
+    pub(in crate::router) fn restore_label(
+        &self,
+        part: Correlation,
+        reply: &Message,
+    ) -> Option<Message> {
+        let ask = &self.table.get(part.question)?.data.ask;
+        // A broker writes the reply anew.
+        let label = ask.own_label.as_ref().filter(|_| ask.owner == ask.asker)?;
+        Some(reply.with_param(Slot::InReplyTo.name(), label.to_expr().as_expr()))
+    }
+
+    /// Passes a reply on to its asker, and ends whatever that reply ends.
+    pub(in crate::router) fn handle_reply(
+        &mut self,
+        delivery: &mut Delivery,
+        part: Correlation,
+        (reply, channel): (&Message, ChannelId),
+        now: Timestamp,
+        report: &mut Report,
+    ) {
+        if let Err(failure) = self.pass_on(delivery, part, (reply, channel), now, report) {
+            let owner = self.table.get(part.question).map_or(part.asker, |own| own.owner);
+            report.refused.push((owner, failure.clone()));
+            // News of progress can be done without.
+            if !ReplyKind::of(reply).is_progress() {
+                self.lose_reply(delivery, part, failure, now);
+            }
+            return;
+        }
+        report.is_answer = true;
+        let step = self.table.handle_reply(part, reply, now);
+        let Some(question) = self.table.get_mut(part.question) else { return };
+        match step {
+            Step::Continues => return,
+            Step::RestartsDeadline => {
+                question.part_data_mut(part.index).undelivered = None;
+                self.record_health(part, Some(false), now);
+                return self.begin_wait(part.question, now);
+            }
+            // In a round, only silence counts against an agent. The round keeps each failure's
+            // comment for its summary.
+            Step::Finishes(Ending::Failed(failure)) if question.mode.is_round => {
+                question.data.weight += failure.comment().len();
+                delivery.mail.charge(question.data.payer.mailbox(), failure.comment().len());
+                self.record_health(part, Some(false), now);
+            }
+            Step::Finishes(Ending::Failed(_)) => {
+                self.record_health(part, (!reply.blames_question()).then_some(true), now);
+            }
+            Step::Finishes(_) => self.record_health(part, Some(false), now),
+        }
+        self.close_if_over(delivery, part.question, now);
+    }
+
+    /// Fails a responder's part because a reply of its own has not reached the asker, so that the
+    /// replies after it cannot pass for the whole. That is not held against the responder.
+    pub(in crate::router) fn lose_reply(
+        &mut self,
+        delivery: &mut Delivery,
+        part: Correlation,
+        failure: Failure,
+        now: Timestamp,
+    ) {
+        if !self.table.fail(part, failure) {
+            return;
+        }
+        self.table.refuse_late_replies(part, now);
+        self.record_health(part, None, now);
+        if let Some(question) = self.table.get_mut(part.question) {
+            question.data.has_lost_reply = true;
+        }
+        self.report_dropout(part);
+        self.close_if_over(delivery, part.question, now);
+    }
+
+    fn pass_on(
+        &mut self,
+        delivery: &mut Delivery,
+        part: Correlation,
+        (reply, channel): (&Message, ChannelId),
+        now: Timestamp,
+        report: &mut Report,
+    ) -> Result<(), Failure> {
+        let Some(question) = self.table.get(part.question) else { return Ok(()) };
+        let ask = &question.data.ask;
+        if ask.answers != Answers::Forwarded && ask.mode.folds(reply) {
+            return Ok(());
+        }
+        let is_event = match ask.answers {
+            Answers::Mailbox | Answers::Forwarded => false,
+            // A caller waits for answers alone, so it gets news of progress as ordinary mail.
+            Answers::Collected => !ReplyKind::of(reply).is_progress(),
+            // A broker passes on only what could have gone to the question's owner directly.
+            Answers::Relayed => match delivery.admit(ask.owner, reply, channel)?.mailbox() {
+                Some(mailbox) if delivery.mail.has_room(mailbox, reply, true, now) => true,
+                _ => return Err(Failure::MailboxFull),
+            },
+        };
+        let marked = ask
+            .marks_replies
+            .then(|| reply.marked_as_matched(question.would_be_settled_by(part.index, reply)));
+        let reply = marked.as_ref().unwrap_or(reply);
+        if is_event {
+            delivery.stats.count(reply, channel, |counts| &mut counts.received);
+            self.events.push_back(Event::Answer { ask: ask.clone(), message: reply.clone() });
+        } else {
+            delivery.post(ask.asker, reply, None, channel, now)?;
+        }
+        report.delivered.push(ask.asker);
+        report.is_relayed = ask.answers == Answers::Relayed;
+        Ok(())
+    }
+}
