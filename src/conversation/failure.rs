@@ -22,7 +22,7 @@ pub enum Failure {
     #[error("it did not answer in time")]
     Timeout,
     /// The agent reported an error, with this comment.
-    #[error("it failed: {}", Printable(.0))]
+    #[error("it failed: {}", cause_or(.0, "it gave no cause"))]
     Remote(String),
     /// Too many requests to it have failed in a row, so this one was not sent.
     #[error("it has failed too often, so calls to it are suspended for a while")]
@@ -31,11 +31,16 @@ pub enum Failure {
     #[error("its mailbox is full")]
     MailboxFull,
     /// The channel refused the message, for this reason.
-    #[error("{}", Printable(.0))]
+    #[error("{}", cause_or(.0, "the message was not authorized"))]
     NotAuthorized(String),
     /// A limit was reached; the text says which.
-    #[error("{}", Printable(.0))]
+    #[error("{}", cause_or(.0, "a limit was reached"))]
     TooLarge(String),
+}
+
+/// A failure's comment, or what its kind alone says if it came without one.
+fn cause_or<'a>(comment: &'a str, otherwise: &'a str) -> Printable<'a> {
+    Printable(if comment.is_empty() { otherwise } else { comment })
 }
 
 impl Failure {

@@ -1,7 +1,7 @@
 //! What a message is meant to do: to ask, to call a question off, or neither.
 
 use super::FACILITATOR;
-use super::question::{ReplyMode, asks_everyone};
+use super::question::{QuestionKind, ReplyMode, asks_everyone};
 use crate::message::{Indexed, Message, Slot, Verb};
 use crate::syntax::Performative;
 
@@ -35,6 +35,19 @@ impl Intent {
             return Intent::Asks(ReplyMode::of(verb, is_round(message, addressee)));
         }
         if calls_off(message) { Intent::CallsOff } else { Intent::Other }
+    }
+}
+
+impl Message {
+    /// Whether it asks for replies that go on until it is called off: a `monitor` or `subscribe`, bare
+    /// or brokered, or a request to the facilitator for a tap.
+    pub fn is_standing(&self) -> bool {
+        let asked = brokered_question(self).map_or(self.verb(), |question| question.verb());
+        let head = self.content_expr().and_then(|content| content.item(0));
+        QuestionKind::of(asked) == QuestionKind::Standing
+            || self.verb() == Verb::Request
+                && self.recipient().is_some_and(|name| name.eq_ignore_ascii_case(FACILITATOR))
+                && head.is_some_and(|head| head.is("tap"))
     }
 }
 
@@ -72,7 +85,7 @@ pub(crate) fn subscription_terms(message: &Message) -> String {
 }
 
 /// The question that a `broker-` or `recruit-` verb has the facilitator put to providers.
-fn brokered_question(wrapper: &Message) -> Option<Message> {
+pub(crate) fn brokered_question(wrapper: &Message) -> Option<Message> {
     use Verb::*;
     let is_for_facilitator =
         wrapper.recipient().is_none_or(|name| name.eq_ignore_ascii_case(FACILITATOR));

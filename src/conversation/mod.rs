@@ -15,6 +15,8 @@ mod table;
 pub use failure::Failure;
 
 pub(crate) use address::{Label, MAX_LABEL_BYTES, ReplyAddress};
+#[cfg(feature = "net")]
+pub(crate) use intent::brokered_question;
 pub(crate) use intent::{Addressee, Intent, calls_off, is_round, subscription_terms};
 pub(crate) use question::FOREIGN_QUESTIONS;
 pub(crate) use question::{

@@ -69,7 +69,7 @@ pub(crate) enum QuestionKind {
 impl QuestionKind {
     pub fn of(verb: Verb) -> Self {
         match verb {
-            Verb::StreamAll | Verb::StreamAbout => QuestionKind::Stream,
+            Verb::StreamAll | Verb::StreamAbout | Verb::Rest => QuestionKind::Stream,
             Verb::Subscribe | Verb::Monitor => QuestionKind::Standing,
             _ => QuestionKind::Single,
         }
