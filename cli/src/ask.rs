@@ -57,8 +57,9 @@ pub fn run(args: &Args, out: &Output) -> Outcome {
     for (agent, failure) in &round.failed {
         problems.push(format!("no answer from {agent}: {failure}"));
     }
-    let first_to_answer = ending.and_then(|eos| eos.performative().get("answered")?.item(0));
-    if problems.is_empty() && first_to_answer.is_none() && !round.declined.is_empty() {
+    let answered = ending.and_then(|eos| eos.performative().get("answered"));
+    let has_nobody_answered = answered.is_some_and(|names| names.item(0).is_none());
+    if problems.is_empty() && has_nobody_answered && !round.declined.is_empty() {
         problems.push("everyone declined".into());
     }
     for problem in &problems {

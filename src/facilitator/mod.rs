@@ -50,9 +50,11 @@ pub use trace::{DeadLetter, Trace, Via};
 #[cfg(feature = "net")]
 pub(crate) use dialect::{Controllers, Dialect};
 #[cfg(feature = "net")]
-pub(crate) use interests::interest_of;
+pub(crate) use interests::{interest_of, updates_of};
 #[cfg(feature = "web")]
 pub(crate) use observe::TrafficSample;
+#[cfg(feature = "net")]
+pub(crate) use vocabulary::{MARK_REPLIES, has_mark_replies, is_for_facilitator};
 
 use self::core::{Core, Mark};
 use crate::conversation::Failure;

@@ -11,11 +11,11 @@ use foldhash::HashMap;
 
 use super::context::{Handled, Incoming, ReturnAddress};
 use super::core::{Core, Mark};
-use super::vocabulary::{is_registration, wants_durability};
+use super::vocabulary::{MARK_REPLIES, has_mark_replies, is_registration, wants_durability};
 use crate::conversation::Label;
-use crate::message::{Message, Slot};
+use crate::message::{Indexed, Message, Slot};
 use crate::router::MailboxId;
-use crate::syntax::ExprBuf;
+use crate::syntax::{ExprBuf, Performative};
 
 /// A message whose sender has yet to hear what became of it.
 #[cfg_attr(not(feature = "net"), expect(dead_code))]
@@ -203,13 +203,36 @@ fn send_answer(core: &mut Core, from: MailboxId, message: &Message, content: &Ex
 fn send_receipt(core: &mut Core, from: MailboxId, message: &Message) {
     let Some(label) = Label::of(message.indexed(), Slot::Receipt) else { return };
     let to = ReturnAddress::of(from, message).under(Some(label));
-    let receipt = to.with_content("reply", ExprBuf::list(["accepted"]).as_expr());
+    let receipt = write_receipt(&to, message.indexed());
     if is_durable_registration(message) {
         // This receipt must come before the mail that has waited for the agent.
         let receipt = core.issue(&to, receipt);
         core.router.notify_first(from, receipt, core.now);
     } else {
         core.notify(&to, receipt);
+    }
+}
+
+/// The receipt for `message`. That of a `register` also confirms any marks that it asked for.
+fn write_receipt(to: &ReturnAddress, message: &Indexed) -> Performative {
+    let mut receipt = to.begin("reply");
+    receipt.key("content").open().word("accepted").close();
+    if is_registration(message) && has_mark_replies(message) {
+        receipt.key(MARK_REPLIES).word("t");
+    }
+    receipt.finish_message()
+}
+
+/// Sends the receipt for a `register` that only asks for marks. A connection's first such receipt
+/// comes before any marked reply, however urgent that is.
+pub(super) fn confirm_marks(core: &mut Core, from: MailboxId, request: &Indexed, is_first: bool) {
+    let Some(label) = Label::of(request, Slot::Receipt) else { return };
+    let to = core.address_of(from, None).under(Some(label));
+    let receipt = core.own_message(write_receipt(&to, request));
+    if is_first {
+        core.router.notify_first(from, receipt, core.now);
+    } else {
+        core.router.notify(to.location, &to.reply.asker, receipt, core.now);
     }
 }
 

@@ -154,6 +154,12 @@ impl Message {
         Self::with_head(Indexed::new(self.performative().set(name, value)), self.0.head)
     }
 
+    /// A copy without the parameter `name`. Its kind, priority and level stay.
+    #[cfg(feature = "net")]
+    pub(crate) fn without_param(&self, name: &str) -> Self {
+        Self::with_head(Indexed::new(self.performative().without(name)), self.0.head)
+    }
+
     /// Maps a message in which an unknown priority or level counts as the default.
     pub(crate) fn lenient(indexed: Indexed, serial: u32, now: Timestamp) -> Self {
         let head = mapping::lenient_head(&indexed, serial, now);

@@ -64,20 +64,25 @@ impl Error {
         let text = |name| reply.performative().get(name).map(Expr::text);
         let comment = reply.comment().unwrap_or_default().into_owned();
         // The facilitator's own notice has a :reason. A reply that it brokers has :from instead.
-        let (author, reason) = match (reply.sender(), text("from")) {
-            (FACILITATOR, Some(provider)) => (provider, None),
-            (FACILITATOR, None) => (FACILITATOR.into(), text("reason")),
-            (sender, _) => (sender.into(), None),
+        let (author, reason) = match text("from") {
+            _ if !reply.sender().eq_ignore_ascii_case(FACILITATOR) => (reply.sender().into(), None),
+            Some(provider) => (provider, None),
+            None => (FACILITATOR.into(), text("reason")),
         };
         Some(match (kind, reason) {
             (ReplyKind::Refusal, Some(_)) => Error::NoProvider,
             (ReplyKind::Refusal, None) => Error::Declined(Name::from(&*author)),
             (_, Some(reason)) => match Failure::from_reason(&reason, &comment) {
+                Some(failure) if comment.is_empty() => {
+                    let said = failure.to_string();
+                    Error::Failed(failure, said)
+                }
                 Some(failure) => Error::Failed(failure, comment),
                 None => Error::Refused { reason: reason.into(), comment },
             },
             (_, None) => {
-                let said = format!("{author} failed: {comment}");
+                let cause = if comment.is_empty() { "it gave no cause" } else { &comment };
+                let said = format!("{author} failed: {cause}");
                 Error::Failed(Failure::Remote(comment), said)
             }
         })

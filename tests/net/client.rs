@@ -208,9 +208,8 @@ async fn a_group_gives_every_answer_and_its_members_may_sign_with_its_name() {
         members.push(join(&server, member).await);
     }
     let asker = join(&server, named("asker")).await;
-    let mut answers =
-        asker.ask(kqml!("(ask-one :receiver shops :content x)").unwrap()).await.unwrap();
-    let round = answers.finish().await.unwrap();
+    let question = kqml!("(ask-one :receiver shops :content x)").unwrap();
+    let round = asker.ask_within(question, SECOND).await.unwrap().finish().await.unwrap();
     let mut senders: Vec<_> = round.answers.iter().map(Message::sender).collect();
     senders.sort_unstable();
     assert_eq!((senders, round.failed), (vec!["a", "b", "c"], vec![]));

@@ -31,15 +31,26 @@ fn contents(answers: &[Message]) -> Vec<&str> {
     answers.iter().map(|answer| answer.content_expr().unwrap().as_str()).collect()
 }
 
-/// A client, the socket on which the test plays its facilitator, and its handlers' mail.
-async fn with_scripted_facilitator() -> (Agent, Raw, mpsc::UnboundedReceiver<Message>) {
+/// A client, the socket on which the test plays its facilitator, and its handlers' mail. The
+/// facilitator answers the request for marks with `verdict`, which is a verb and any parameters.
+async fn with_facilitator_that_says(
+    verdict: &str,
+) -> (Agent, Raw, mpsc::UnboundedReceiver<Message>) {
     let listener = TcpListener::bind("127.0.0.1:0").await.unwrap();
     let (unhandled, mail) = mpsc::unbounded_channel();
     let builder = Agent::builder().on(Filter::any(), move |_, message| {
         std::future::ready(unhandled.send(message).map_err(Into::into))
     });
     let agent = builder.connect(&listener.local_addr().unwrap().to_string()).await.unwrap();
-    (agent, Raw(BufReader::new(listener.accept().await.unwrap().0)), mail)
+    let mut facilitator = Raw(BufReader::new(listener.accept().await.unwrap().0));
+    let request = facilitator.expect("(register :mark-replies t)").await;
+    facilitator.send(format!("({verdict} :in-reply-to {})", request.id())).await;
+    (agent, facilitator, mail)
+}
+
+/// The same, with a facilitator that marks no replies.
+async fn with_scripted_facilitator() -> (Agent, Raw, mpsc::UnboundedReceiver<Message>) {
+    with_facilitator_that_says(r#"error :sender FACILITATOR :comment "missing :name""#).await
 }
 
 #[tokio::test]
@@ -82,14 +93,14 @@ async fn one_members_refusal_does_not_end_a_groups_round() {
 }
 
 #[tokio::test]
-async fn an_ask_all_through_a_pipe_ends_at_its_deadline_with_the_answer() {
+async fn an_ask_all_through_a_pipe_ends_with_its_answer() {
     let server = serve(|_| {}).await;
     let (asker, mut shop) = (asker(&server).await, Raw::named(&server, "shop").await);
     asker.send_confirmed("(pipe :to shop)".parse().unwrap()).await.unwrap();
-    let mut answers = ask(&asker, "(ask-all :reply-with q :timeout 1)").await;
+    let mut answers = ask(&asker, "(ask-all :reply-with q :timeout 600)").await;
     shop.expect("(ask-all :reply-with q)").await;
     reply(&mut shop, &["tell :content 1"]).await;
-    let round = timeout(Duration::from_secs(9), answers.finish()).await.unwrap().unwrap();
+    let round = timeout(TEST_TIMEOUT, answers.finish()).await.unwrap().unwrap();
     assert_eq!(contents(&round.answers), ["1"]);
     assert!(round.failed.is_empty());
 }
@@ -119,23 +130,88 @@ async fn rows_and_agree_restart_the_deadline_and_a_stream_without_eos_is_reporte
     assert_eq!(round.failed, [("shop".into(), Failure::Timeout)]);
 }
 
-#[tokio::test]
-async fn an_ending_that_comes_just_after_the_deadline_is_not_lost() {
-    let (asker, mut facilitator, mut unhandled) = with_scripted_facilitator().await;
-    let mut answers = ask(&asker, "(ask-all :reply-with q :timeout 0.01)").await;
-    let script = async {
-        facilitator.expect("(ask-all :reply-with q)").await;
-        let probe = facilitator.expect("(request :receiver facilitator)").await;
-        let eos = "eos :sender facilitator :answered () :declined () :failed ((shop timeout))";
-        reply(&mut facilitator, &[eos]).await;
-        probe
-    };
-    let (round, probe) = tokio::join!(answers.finish(), script);
-    assert_eq!(round.unwrap().failed, [("shop".into(), Failure::Timeout)]);
+/// Lets `seconds` pass on tokio's clock at once, and checks that the question stays open.
+async fn assert_open_for(answers: &mut Answers, seconds: u64) {
+    tokio::time::pause();
+    let outcome = timeout(Duration::from_secs(seconds), answers.next()).await;
+    tokio::time::resume();
+    assert!(outcome.is_err(), "{outcome:?}");
+}
 
-    // The probe's reply is the client's own business, and reaches no handler.
-    facilitator.send(format!("(reply :in-reply-to {}) (tell :content next)", probe.id())).await;
-    assert_eq!(contents(&[unhandled.recv().await.unwrap()]), ["next"]);
+const MARKS: &str = "reply :sender facilitator :content (accepted) :mark-replies t";
+
+#[tokio::test]
+async fn the_client_waits_for_the_ending_of_a_facilitator_that_keeps_the_deadline() {
+    let (asker, mut facilitator, _) = with_facilitator_that_says(MARKS).await;
+    let mut answers = ask(&asker, "(ask-all :reply-with q :timeout 1)").await;
+    reply(&mut facilitator, &["tell :sender a :content 1 :kqml-match more"]).await;
+    let first = answers.first().await.unwrap();
+    assert_eq!(first.to_string(), "(tell :sender a :content 1 :receiver asker :in-reply-to q)");
+    assert_open_for(&mut answers, 20).await;
+    let eos = "eos :sender facilitator :answered (a) :declined () \
+               :failed ((boss not-authorized) (big too-large))";
+    reply(&mut facilitator, &[eos]).await;
+    let failed = answers.finish().await.unwrap().failed;
+    let said: Vec<_> = failed.iter().map(|(name, why)| format!("{name}: {why}")).collect();
+    assert_eq!(said, ["boss: the message was not authorized", "big: a limit was reached"]);
+}
+
+#[tokio::test]
+async fn a_round_that_a_hung_facilitator_never_closes_does_not_look_whole() {
+    let (asker, mut facilitator, _) = with_facilitator_that_says(MARKS).await;
+    let mut answers = ask(&asker, "(ask-all :reply-with q :timeout 1)").await;
+    reply(&mut facilitator, &["tell :sender a :content 1 :kqml-match more"]).await;
+    answers.first().await.unwrap();
+    tokio::time::pause();
+    let error = answers.next().await.unwrap_err();
+    assert!(matches!(error, Error::Failed(Failure::Timeout, _)), "{error}");
+}
+
+#[tokio::test]
+async fn a_standing_question_has_no_deadline_after_its_first_reply() {
+    let (asker, mut facilitator, _) = with_facilitator_that_says(MARKS).await;
+    let mut answers = ask(&asker, "(monitor :receiver shop :reply-with q :timeout 1)").await;
+    reply(&mut facilitator, &["tell :sender shop :content 1 :kqml-match more"]).await;
+    answers.first().await.unwrap();
+    assert_open_for(&mut answers, 3600).await;
+}
+
+#[tokio::test]
+async fn without_marks_only_the_named_receiver_can_reply() {
+    let (asker, mut facilitator, mut unhandled) = with_scripted_facilitator().await;
+    let mut answers = ask(&asker, "(ask-one :receiver shop :reply-with q :timeout 30)").await;
+    let meddling = ["tell :sender x :kqml-match last", "sorry :sender x", "error :sender x"];
+    reply(&mut facilitator, &meddling).await;
+    for verb in ["tell", "sorry", "error"] {
+        assert_eq!(unhandled.recv().await.unwrap().performative().verb(), verb);
+    }
+    reply(&mut facilitator, &["tell :sender SHOP :content 1"]).await;
+    assert_eq!(contents(&answers.finish().await.unwrap().answers), ["1"]);
+
+    let mut answers = ask(&asker, "(ask-one :receiver ghost :reply-with q)").await;
+    reply(&mut facilitator, &[r#"error :sender FACILITATOR :comment "unknown receiver""#]).await;
+    assert!(answers.first().await.unwrap_err().to_string().contains("unknown receiver"));
+}
+
+#[tokio::test]
+async fn without_marks_a_round_counts_each_agent_once_until_its_deadline() {
+    let (asker, mut facilitator, mut unhandled) = with_scripted_facilitator().await;
+    let mut answers = ask(&asker, "(ask-all :reply-with q :timeout 30)").await;
+    let replies = [
+        "sorry :sender a",
+        "error :sender b :comment broken",
+        "agree :sender c",
+        "tell :sender d :content 1",
+        "tell :sender d :content 2",
+    ];
+    reply(&mut facilitator, &replies).await;
+    assert_eq!(contents(&[unhandled.recv().await.unwrap()]), ["2"]);
+    tokio::time::pause();
+    let round = answers.finish().await.unwrap();
+    assert_eq!(contents(&round.answers), ["1"]);
+    assert_eq!(round.declined, ["a"]);
+    let failed = [("b".into(), Failure::Remote("broken".into())), ("c".into(), Failure::Timeout)];
+    assert_eq!(round.failed, failed);
 }
 
 #[tokio::test]

@@ -2,6 +2,7 @@
 #![cfg(feature = "net")]
 
 mod agent;
+mod bystanders;
 mod client;
 mod durable;
 mod endings;

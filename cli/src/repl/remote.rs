@@ -82,11 +82,8 @@ impl Remote {
 
 /// Whether a message is a question that will end. With piped input, the REPL waits for those.
 fn will_end(message: &Performative) -> bool {
-    let is_tap = message
-        .get("content")
-        .and_then(|content| content.item(0))
-        .is_some_and(|head| head.is("tap"));
-    !is_tap && Message::try_from(message.clone()).is_ok_and(|message| message.is_question())
+    let message = Message::try_from(message.clone());
+    message.is_ok_and(|message| message.is_question() && !message.is_standing())
 }
 
 impl Backend for Remote {

@@ -143,6 +143,17 @@ fn exit_codes_tell_success_from_refusal_and_from_trouble() {
 }
 
 #[test]
+fn ask_says_why_an_agent_could_not_be_asked() {
+    let mut shell = Shell::new();
+    let _server = shell.start("kqml serve");
+    let _boss = shell.register("boss :group staff :level strategic");
+    let order = "(achieve :receiver staff :sender-level operational :content (stop))";
+    let run = shell.run(&format!("kqml ask --timeout 5 '{order}'"));
+    run.fails(1, "no answer from boss: ");
+    assert!(run.err.contains("operational"), "{run:?}");
+}
+
+#[test]
 fn a_tap_prints_what_matches_and_a_piped_repl_waits_for_its_answers() {
     let mut shell = Shell::new();
     let _server = shell.start("kqml serve");
@@ -202,7 +213,7 @@ fn running_out_of_file_descriptors_refuses_newcomers_and_harms_nobody() {
 }
 
 #[test]
-fn ask_ends_at_its_own_deadline_where_nothing_closes_a_round() {
+fn an_ask_all_under_trips_is_closed_like_any_round() {
     let mut shell = Shell::new();
     let _facilitator = shell.start("kqml trips -port 0 -log false");
     let _shop = shell.start("kqml agent shop-a --facts examples/shop-a.facts");
@@ -211,8 +222,11 @@ fn ask_ends_at_its_own_deadline_where_nothing_closes_a_round() {
     let asked = asked.unwrap();
     let printed = String::from_utf8_lossy(&asked.stdout);
     assert!(asked.status.success(), "{asked:?}");
-    assert_eq!(printed.lines().count(), 1, "{printed}");
-    assert!(printed.contains(":sender shop-a"), "{printed}");
+    assert_eq!(printed.lines().count(), 2, "{printed}");
+    assert!(
+        printed.contains(":sender shop-a") && printed.contains(":answered (shop-a)"),
+        "{printed}"
+    );
 }
 
 #[test]

@@ -10,7 +10,9 @@ use tokio::sync::watch;
 use super::tasks::is_running;
 use super::{Caller, Gateway};
 use crate::a2a::content::{Content, data_part, text_part};
-use crate::conversation::{Ending, FACILITATOR, ReplyAddress, read_summary, seeks_provider};
+use crate::conversation::{
+    Ending, FACILITATOR, ReplyAddress, read_summary, seeks_provider, stated_timeout,
+};
 use crate::message::{Message, Verb};
 use crate::net::{Agent, Answers, Error, lock};
 use crate::syntax::{Expr, ExprBuf, Name, Performative, Writer, shorten};
@@ -87,6 +89,16 @@ async fn ended(answers: &mut Answers) -> NextState {
         Some((agent, failure)) => (TaskState::Failed, Some(format!("{agent}: {failure}"))),
         None => (TaskState::Completed, None),
     }
+}
+
+/// Ends the standing question that `update` answers.
+async fn call_off(agent: &Agent, update: &Message) -> NextState {
+    if let Some(label) = update.performative().get("in-reply-to") {
+        let discard = Writer::message("discard").key("in-reply-to").expr(label).finish_message();
+        // If the gateway is offline, its questions have ended already.
+        let _ = agent.send(discard).await;
+    }
+    (TaskState::Completed, None)
 }
 
 /// Removes the caller's sender and labels from a message, since the gateway sets its own.
@@ -219,20 +231,32 @@ impl TaskRunner {
     }
 
     async fn ask(&self, agent: &Agent, question: Performative, id: &str) -> NextState {
-        let is_round = question.get("receiver").is_none();
+        let is_addressed = question.get("receiver").is_some();
+        // A standing question has no ending of its own, so its task ends when the updates pause.
+        let standing = Message::try_from(question.clone()).ok().filter(Message::is_standing);
+        let longest_pause = standing.and_then(|own| stated_timeout(own.indexed()).ok().flatten());
         let mut answers = match agent.ask(question).await {
             Ok(answers) => answers,
             Err(error) => return failed(&error, None),
         };
         let too_much = (TaskState::Failed, Some("there is no room for more of its answers".into()));
         loop {
-            let answer = match answers.next().await {
+            let next = match (longest_pause, answers.last_message().cloned()) {
+                (Some(limit), Some(last)) => {
+                    match tokio::time::timeout(limit, answers.next()).await {
+                        Ok(next) => next,
+                        Err(_) => return call_off(agent, &last).await,
+                    }
+                }
+                _ => answers.next().await,
+            };
+            let answer = match next {
                 Ok(Some(answer)) => answer,
                 Ok(None) => return ended(&mut answers).await,
                 Err(error) => return failed(&error, answers.last_message()),
             };
             let mut tasks = lock(&self.gateway.tasks);
-            if answer.is_question() && !is_round {
+            if answer.is_question() && is_addressed {
                 let said = answer
                     .content_expr()
                     .unwrap_or(answer.performative().as_expr())

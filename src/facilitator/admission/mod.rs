@@ -36,9 +36,8 @@ pub(super) fn admit(
 ) -> Option<Incoming> {
     let must_sign_in = access::must_sign_in(core, socket);
     let token = tokens::take_token(&mut text, must_sign_in);
-    // Only the facilitator may say that a reply counts.
-    if text.has(Slot::Match) {
-        text = Indexed::new(text.performative().without(Slot::Match.name()));
+    if token.is_none() && register::register_for_marks(core, socket, &text) {
+        return None;
     }
     let mut from = listeners.speaker(core, socket, &text)?;
     let mut checked = claim.and_then(|()| check(core, &text, must_sign_in));

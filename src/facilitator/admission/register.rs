@@ -8,9 +8,12 @@ use crate::facilitator::directory::{Tenure, to_name};
 use crate::facilitator::interests::Interests;
 use crate::facilitator::membership;
 use crate::facilitator::peer::same_secret;
+use crate::facilitator::receipts::confirm_marks;
 use crate::facilitator::refusal::Refusal;
 use crate::facilitator::updates::Update;
-use crate::facilitator::vocabulary::wants_durability;
+use crate::facilitator::vocabulary::{
+    MARK_REPLIES, has_mark_replies, is_registration, wants_durability,
+};
 use crate::message::{Indexed, Level, Priority, Slot};
 use crate::router::{AgentId, Location, MailboxId};
 use crate::syntax::{Expr, Name};
@@ -64,7 +67,9 @@ pub(super) fn register(
     if let Some(level) = credential.as_ref().map(|credential| credential.level).or(level) {
         core.router.members_mut().set_level(id, Some(level));
     }
+    let wants_matches = asks_for_marks(core, message);
     if let Some(connection) = core.directory.connection_mut(on) {
+        connection.wants_matches |= wants_matches;
         connection.is_admin |= credential.is_some_and(|credential| credential.is_admin);
     }
     core.directory.join_groups(id, groups);
@@ -74,6 +79,32 @@ pub(super) fn register(
     }
     core.note_update(|| Update::Arrived(id));
     Ok(())
+}
+
+/// Whether a `register` asks for marks, of a facilitator that can give them.
+fn asks_for_marks(core: &Core, registration: &Indexed) -> bool {
+    core.settings.dialect.keeps_questions && has_mark_replies(registration)
+}
+
+/// Acts on a `register` that takes no name and only asks for marks. That is a setting of the
+/// connection and no agent's message, so it needs no sender and is not traced. Returns whether
+/// `text` is one.
+pub(super) fn register_for_marks(core: &mut Core, from: MailboxId, text: &Indexed) -> bool {
+    let is_allowed = |key: &str| {
+        key.eq_ignore_ascii_case(MARK_REPLIES)
+            || matches!(Slot::of(key), Some(Slot::Receiver | Slot::ReplyWith | Slot::Receipt))
+    };
+    if !is_registration(text)
+        || !asks_for_marks(core, text)
+        || !text.performative().params().all(|(key, _)| is_allowed(key))
+    {
+        return false;
+    }
+    if let Some(connection) = core.directory.connection_mut(from) {
+        let is_first = !std::mem::replace(&mut connection.wants_matches, true);
+        confirm_marks(core, from, text, is_first);
+    }
+    true
 }
 
 /// Checks a `register` against the durable names. Returns the agent, if it is one that was away.

@@ -120,6 +120,10 @@ pub(super) fn sign(
     if text.has(Slot::Delivery) && core.router.persistence().has_store() && !is_ack(&text) {
         text = Indexed::new(text.performative().without("delivery"));
     }
+    // Only the facilitator may say that a reply counts.
+    if text.has(Slot::Match) {
+        text = Indexed::new(text.performative().without(Slot::Match.name()));
+    }
     let member = core.router.members().get(sender);
     let level = member.and_then(|member| member.level);
     if let Some(member) = member

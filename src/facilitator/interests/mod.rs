@@ -11,7 +11,7 @@ use foldhash::HashMap;
 pub(super) use holdings::Held;
 pub(super) use selection::denied_advert;
 #[cfg(feature = "net")]
-pub(crate) use selection::interest_of;
+pub(crate) use selection::{interest_of, updates_of};
 
 use super::core::Core;
 use super::refusal::Refusal;

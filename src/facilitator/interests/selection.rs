@@ -84,3 +84,10 @@ pub(crate) fn interest_of(text: &Indexed) -> Option<(Verb, String)> {
         _ => Some((Verb::Subscribe, selection(text, &Dialect::STANDARD).ok()?.0.to_string())),
     }
 }
+
+/// What a `subscribe` or `monitor` selects, if the facilitator gives each such message its label.
+#[cfg(feature = "net")]
+pub(crate) fn updates_of(text: &Indexed) -> Option<Filter> {
+    let (filter, is_standing_query) = selection(text, &Dialect::STANDARD).ok()?;
+    is_standing_query.then_some(filter)
+}

@@ -166,10 +166,16 @@ fn unaddressed(
     }
     compat::note_status(core, incoming);
     let (channel, is_reply) = (core.router.route(message).channel, answers.open().is_some());
-    let is_round = is_round(message, Addressee::Nobody) && core.settings.dialect.has_rounds;
+    let has_rounds = core.settings.dialect.has_rounds;
+    // An asker that goes by the marks would hear only the first answer, unless this is a round.
+    let wants_matches =
+        || core.directory.connection(incoming.from).is_some_and(|own| own.wants_matches);
+    let is_round = is_round(message, Addressee::Nobody) && (has_rounds || wants_matches());
     let (targets, via) = match core.router.reach(message, channel, is_reply) {
         Reach::Participants(others) => (others, Via::Conversation),
-        Reach::Round if is_round => (those_who_may_know(core, interests, incoming), Via::Round),
+        Reach::Round if is_round && has_rounds => {
+            (those_who_may_know(core, interests, incoming), Via::Round)
+        }
         Reach::Everyone => {
             (core.directory.named_agents().into_iter().map(Target::from).collect(), Via::Broadcast)
         }

@@ -6,16 +6,14 @@ use std::sync::Arc;
 use std::task::{Context, Poll, ready};
 
 use futures_util::Stream;
-use tokio::sync::mpsc;
 
 use super::inbox::Work;
-use super::question::Awaited;
+use super::question::{Awaited, Progress};
 use super::replies::QueueId;
-use super::shared::{Outgoing, Shared};
-use super::timer::{Expiry, Timer};
+use super::shared::Shared;
+use super::timer::{Expiry, LONG_MARGIN, Timer};
 use crate::bus::Round;
-use crate::conversation::Failure;
-use crate::conversation::{Ending, FACILITATOR, ReplyKind, Step, read_summary};
+use crate::conversation::{Ending, FACILITATOR, Failure, ReplyKind, read_summary};
 use crate::message::Message;
 use crate::net::{Error, lock};
 use crate::syntax::Name;
@@ -23,21 +21,19 @@ use crate::syntax::Name;
 /// The answers to one question, as they come. As a `Stream`, it gives what [`next`](Self::next) does.
 /// Replies that are unread when it ends or is dropped go to the agent's handlers, as do later ones.
 ///
-/// A question with a `:timeout` that the facilitator does not end is ended by the client, between
-/// 0.2 s and 1 s after its deadline. That margin lets the facilitator's own ending arrive first.
+/// Only an agent that was asked can answer, decline or fail the question. Any other agent's message
+/// goes to the handlers, whatever label it quotes.
 pub struct Answers {
     shared: Arc<Shared>,
-    /// The way to the facilitator, for probes. It does not keep the agent from leaving.
-    outgoing: mpsc::WeakSender<Outgoing>,
     labels: Vec<Name>,
     queue: QueueId,
-    question: Awaited,
+    /// The agent or group that the question names.
+    receiver: Option<Name>,
     timer: Timer,
-    /// The label of the last probe that was sent.
-    probe: Option<Name>,
     last: Option<Message>,
-    /// The responder whose stream had no `eos` yet when the client's deadline passed.
-    unfinished: Option<Name>,
+    has_answers: bool,
+    /// How each responder had finished when the client's own deadline passed.
+    endings: Vec<(Name, Ending)>,
     is_over: bool,
 }
 
@@ -51,29 +47,28 @@ impl Answers {
     /// Begins to wait for the replies under any of `labels`.
     pub(super) fn new(
         shared: Arc<Shared>,
-        outgoing: mpsc::WeakSender<Outgoing>,
         labels: Vec<Name>,
         question: Awaited,
     ) -> Result<Self, Error> {
-        let queue = lock(&shared.replies).open(labels.clone(), question.is_for_facilitator)?;
+        let receiver = question.receiver();
+        let queue = lock(&shared.replies).open(labels.clone(), question)?;
         shared.may_read.notify_one();
         Ok(Answers {
             shared,
-            outgoing,
             labels,
             queue,
-            question,
+            receiver,
             timer: Timer::default(),
-            probe: None,
             last: None,
-            unfinished: None,
+            has_answers: false,
+            endings: Vec::new(),
             is_over: false,
         })
     }
 
-    /// Starts the deadline, or starts it afresh.
-    pub(super) fn start_timer(&mut self) {
-        self.timer = Timer::start(self.question.time_allowed);
+    pub(super) fn start_timer(&mut self, timer: Timer) {
+        self.timer = timer;
+        self.timer.start();
     }
 
     /// The next answer, or `None` when there will be no more. A refusal or failure of the whole
@@ -90,9 +85,7 @@ impl Answers {
 
     fn poll_answer(&mut self, context: &mut Context<'_>) -> Poll<Result<Option<Message>, Error>> {
         while let Some(reply) = ready!(self.poll_reply(context))? {
-            if ReplyKind::of(&reply) == ReplyKind::Answer
-                && !self.question.is_from_bystander(&reply)
-            {
+            if ReplyKind::of(&reply) == ReplyKind::Answer {
                 return Poll::Ready(Ok(Some(reply)));
             }
         }
@@ -100,8 +93,7 @@ impl Answers {
     }
 
     /// As [`next`](Self::next), but it also gives the replies that neither answer the question nor
-    /// end it: acknowledgements, `agree`, one member's `refuse` or `failure` in a round, and the
-    /// replies of agents that were not asked.
+    /// end it: acknowledgements, `agree`, and one member's `refuse` or `failure` in a round.
     pub async fn next_reply(&mut self) -> Result<Option<Message>, Error> {
         poll_fn(|context| self.poll_reply(context)).await
     }
@@ -110,9 +102,19 @@ impl Answers {
         if self.is_over {
             return Poll::Ready(Ok(None));
         }
-        Poll::Ready(match ready!(self.poll_receive(context)) {
-            Ok(Some(reply)) => self.handle_reply(reply),
-            Ok(None) => self.end_at_deadline().map(|()| None),
+        // The replies stay locked, so that none is counted after the last look for one.
+        let mut replies = lock(&self.shared.replies);
+        let Poll::Ready(received) = replies.poll(self.queue, context) else {
+            let expiry = ready!(self.timer.poll_expiry(context, self.shared.marks_replies()));
+            self.endings = replies.time_out(self.queue);
+            drop(replies);
+            self.stop();
+            return Poll::Ready(self.error_at(expiry).map_or(Ok(None), Err));
+        };
+        drop(replies);
+        self.shared.may_read.notify_one();
+        Poll::Ready(match received {
+            Ok((reply, progress)) => self.handle_reply(reply, progress),
             Err(error) => {
                 self.stop();
                 Err(error)
@@ -120,84 +122,51 @@ impl Answers {
         })
     }
 
-    fn handle_reply(&mut self, reply: Message) -> Result<Option<Message>, Error> {
-        if self.last.is_none() && self.question.is_from_receiver(&reply) {
-            lock(&self.shared.known_agents).insert(reply.sender().into(), ());
-        }
-        if self.question.is_from_bystander(&reply) {
+    fn handle_reply(
+        &mut self,
+        reply: Message,
+        progress: Progress,
+    ) -> Result<Option<Message>, Error> {
+        let kind = ReplyKind::of(&reply);
+        if kind == ReplyKind::Acknowledgement {
             self.timer.pause();
             return Ok(Some(reply));
         }
-        let kind = ReplyKind::of(&reply);
-        if kind != ReplyKind::Acknowledgement {
-            self.last = Some(reply.clone());
+        self.last = Some(reply.clone());
+        self.has_answers |= kind == ReplyKind::Answer;
+        if matches!(kind, ReplyKind::Answer | ReplyKind::Agreement) {
+            self.timer.note_sign_of_life();
         }
-        match self.question.handle_reply(&reply) {
-            Step::Continues => self.timer.pause(),
-            Step::RestartsDeadline => self.start_timer(),
-            Step::Finishes(ending) => {
+        match progress {
+            Progress::Continues => self.timer.pause(),
+            Progress::RestartsDeadline => self.timer.start(),
+            Progress::Ends => {
                 self.stop();
-                if kind != ReplyKind::Answer {
-                    return match Error::from_reply(&reply) {
-                        Some(error) if ending != Ending::Answered => Err(error),
-                        _ => Ok(None),
-                    };
+                match kind {
+                    ReplyKind::Answer => {}
+                    // A refusal after rows only says that there are no more.
+                    ReplyKind::Refusal if self.has_answers => return Ok(None),
+                    _ => return Error::from_reply(&reply).map_or(Ok(None), Err),
                 }
             }
         }
         Ok(Some(reply))
     }
 
-    /// The next reply, or `None` if the deadline has passed and the facilitator has not ended
-    /// the question.
-    fn poll_receive(&mut self, context: &mut Context<'_>) -> Poll<Result<Option<Message>, Error>> {
-        loop {
-            let polled = lock(&self.shared.replies).poll(self.queue, context);
-            let Poll::Ready(received) = polled else {
-                match ready!(self.timer.poll_expiry(context)) {
-                    Expiry::SendProbe => self.send_probe(),
-                    Expiry::GiveUp => return Poll::Ready(Ok(None)),
-                }
-                continue;
-            };
-            self.shared.may_read.notify_one();
-            let message = received?;
-            if self.question.is_for_facilitator || !self.shared.answers_probe(&message) {
-                return Poll::Ready(Ok(Some(message)));
-            }
-            // A row may have restarted the deadline since this probe was sent.
-            if self.timer.is_probing() && self.probe == message.reply_to().map(Name::from) {
-                return Poll::Ready(Ok(None));
+    /// The error with which the client ends a question itself. A deadline after answers is none.
+    fn error_at(&self, expiry: Expiry) -> Option<Error> {
+        let timeout = |why| Error::Failed(Failure::Timeout, why);
+        match expiry {
+            Expiry::FacilitatorHung => Some(timeout(format!(
+                "the facilitator had not ended this question {} s after its deadline",
+                LONG_MARGIN.as_secs()
+            ))),
+            Expiry::Deadline if self.has_answers => None,
+            Expiry::Deadline => {
+                let refusal = self.last.as_ref().and_then(Error::from_reply);
+                refusal.or_else(|| Some(timeout("no answer came before the deadline".into())))
             }
         }
-    }
-
-    /// Sends the facilitator a request whose reply, whatever it says, comes after all earlier mail.
-    /// If it cannot be sent, the probe's timeout ends the wait.
-    fn send_probe(&mut self) {
-        // A durable agent's answers pass through the store, so the reply could overtake them.
-        if !self.shared.is_durable
-            && let Some(outgoing) = self.outgoing.upgrade()
-        {
-            let (label, probe) = self.shared.new_probe(|request| request.word("nodes"));
-            lock(&self.shared.replies).set_extra_label(self.queue, label.clone());
-            self.probe = Some(label);
-            let _ = outgoing.try_send(Outgoing::Message(probe));
-        }
-    }
-
-    /// Ends the question at the client's own deadline. That is an error only if no answer came.
-    fn end_at_deadline(&mut self) -> Result<(), Error> {
-        self.stop();
-        if !self.question.has_answers() {
-            let refusal = self.last.as_ref().and_then(Error::from_reply);
-            let silence = "no answer came before the deadline";
-            return Err(refusal.unwrap_or_else(|| Error::Failed(Failure::Timeout, silence.into())));
-        }
-        if self.question.needs_eos() {
-            self.unfinished = self.last.as_ref().map(|row| row.sender().into());
-        }
-        Ok(())
     }
 
     /// The last reply that was not an acknowledgement. After the end, that is the `eos`, refusal
@@ -222,23 +191,24 @@ impl Answers {
                 }
             }
         }
-        for (name, ending) in self.last.as_ref().and_then(read_summary).unwrap_or_default() {
+        let summary = self.last.as_ref().and_then(read_summary);
+        for (name, ending) in summary.unwrap_or_else(|| self.endings.clone()) {
             match ending {
                 Ending::Answered => {}
                 Ending::Declined => round.declined.push(name),
                 Ending::Failed(failure) => round.failed.push((name, failure)),
             }
         }
-        if let Some(name) = &self.unfinished {
-            round.failed.push((name.clone(), Failure::Timeout));
-        }
         Ok(round)
     }
 
     /// Who has failed, and how, when a question ends with `error` after these answers.
     fn blame(&self, error: Error, answers: &[Message]) -> (Name, Failure) {
+        let notice = self.last.as_ref().filter(|last| last.sender() == FACILITATOR);
+        let named = notice.and_then(|notice| notice.performative().get("agent"));
         let last_sender = || answers.last().map_or(FACILITATOR, Message::sender).into();
-        let responder = self.question.receiver().cloned().unwrap_or_else(last_sender);
+        let responder = named.map(|name| Name::from(&*name.text()));
+        let responder = responder.or_else(|| self.receiver.clone()).unwrap_or_else(last_sender);
         match error {
             Error::Failed(failure, _) => (responder, failure),
             Error::Offline => (FACILITATOR.into(), Failure::Disconnected),

@@ -14,9 +14,11 @@ use tokio_rustls::TlsConnector;
 use tokio_rustls::rustls::pki_types::ServerName;
 
 use super::inbox::{Refused, Work};
+use super::question::Mark;
 use super::shared::{Outgoing, Phase, Shared};
 use crate::conversation::{FACILITATOR, Failure};
-use crate::message::{Ids, Indexed, Message, Timestamp};
+use crate::facilitator::{MARK_REPLIES, has_mark_replies};
+use crate::message::{Ids, Indexed, Message, Slot, Timestamp};
 use crate::net::server::{self, Link};
 use crate::net::wire::{self, Stream};
 use crate::net::{Error, Trust, lock, tls};
@@ -132,7 +134,13 @@ impl Driver {
             let mut connection = Connection { stream, reader, early: Vec::new() };
             let refusal = match &self.registration {
                 Some(registration) => self.register(&mut connection, registration).await?,
-                None => None,
+                None => {
+                    // Nothing waits for the receipt, which comes before any reply to a question.
+                    let (_, request) = self.shared.request_for_marks();
+                    wire::write(&mut connection.stream, &wire::lines([&request].into_iter()))
+                        .await?;
+                    None
+                }
             };
             Ok(refusal.map_or(Ok(connection), Err))
         };
@@ -147,10 +155,11 @@ impl Driver {
         Connection { stream, reader, early }: &mut Connection,
         registration: &Performative,
     ) -> io::Result<Option<Error>> {
-        let asking = registration.set("receipt", ExprBuf::from(REGISTERED).as_expr());
+        let asking = registration.set(MARK_REPLIES, ExprBuf::from("t").as_expr());
+        let asking = asking.set("receipt", ExprBuf::from(REGISTERED).as_expr());
         wire::write(stream, &wire::lines([&asking].into_iter())).await?;
         // TRIPS gives no receipts. Its answer to a later request shows that it has read this one.
-        let mut probe = Some(self.shared.new_probe(|request| request.word("get-status")).1);
+        let mut probe = Some(self.shared.new_probe().1);
         // Much mail shows that the name was granted, even without the receipt.
         while early.len() < MAX_EARLY_MESSAGES {
             let Ok(message) = timeout(RECEIPT_WAIT, next_message(stream, reader)).await else {
@@ -164,6 +173,7 @@ impl Driver {
             let is_verdict = message.sender() == FACILITATOR
                 && message.reply_to().is_none_or(|label| label == REGISTERED);
             if is_verdict && !message.is_question() {
+                self.shared.set_marks_replies(confirms_marks(&message));
                 return Ok(Error::from_reply(&message));
             }
             early.push(message);
@@ -194,7 +204,7 @@ impl Driver {
             self.shared.phase.send_replace(Phase::Reconnecting);
             lock(&self.shared.replies).cut_all();
             lock(&self.shared.inbox).note_disconnection();
-            lock(&self.shared.known_agents).clear();
+            self.shared.set_marks_replies(false);
             if has_left || !self.reconnects {
                 break;
             }
@@ -258,12 +268,16 @@ impl Driver {
 
     /// Gives a message to the question that waits for it, or else to the handlers.
     async fn dispatch(&self, message: Message) {
+        if !self.shared.marks_replies() && confirms_marks(&message) {
+            return self.shared.set_marks_replies(true);
+        }
+        let (message, mark) = Mark::take(message, self.shared.marks_replies());
         let refused = {
             let mut inbox = lock(&self.shared.inbox);
             let confirmation = inbox.confirmation(&message);
-            let unclaimed = lock(&self.shared.replies).offer(message);
+            let unclaimed = lock(&self.shared.replies).offer(message, mark);
             match (unclaimed, confirmation) {
-                // The question that sent this probe has ended since.
+                // Nobody waits for this probe any longer.
                 (Some(message), _) if self.shared.answers_probe(&message) => None,
                 (Some(message), _) => inbox.receive(message).err(),
                 (None, Some(confirmation)) => {
@@ -279,6 +293,13 @@ impl Driver {
             let _ = outgoing.send(Outgoing::Message(reply)).await;
         }
     }
+}
+
+/// Whether `message` is the receipt by which a facilitator says that it marks replies.
+fn confirms_marks(message: &Message) -> bool {
+    // What a broker passes on has the facilitator as its sender too, but also has :from.
+    let text = message.indexed();
+    message.sender() == FACILITATOR && has_mark_replies(text) && !text.has(Slot::From)
 }
 
 /// What the sender of a message is told when the agent cannot take it.

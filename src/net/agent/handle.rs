@@ -11,15 +11,15 @@ use tokio::time::timeout;
 
 use super::answers::Answers;
 use super::mail::Mail;
-use super::question::{Awaited, may_ask_group_in_part, with_deadline, with_label};
+use super::question::{Awaited, with_deadline, with_label};
 use super::routes::{HandlerResult, Route, RouteId, Routes, possible_withdrawals, withdrawal_of};
 use super::shared::{Outgoing, Phase, Shared};
 use crate::bus::Deadline;
-use crate::conversation::{DEFAULT_TIMEOUT, QuestionKind};
+use crate::conversation::QuestionKind;
 use crate::filter::Filter;
 use crate::message::{Message, Verb};
 use crate::net::{Error, lock};
-use crate::syntax::{Builder, ExprBuf, Name, Performative, Writer, to_expr};
+use crate::syntax::{Builder, ExprBuf, Name, Performative, to_expr};
 
 /// How long the client waits for the facilitator to answer a request of the client's own.
 const PROBE_TIMEOUT: Duration = Duration::from_secs(1);
@@ -102,15 +102,17 @@ impl Agent {
     }
 
     fn await_replies(&self, labels: Vec<Name>, question: Awaited) -> Result<Answers, Error> {
-        Answers::new(self.shared.clone(), self.outgoing.downgrade(), labels, question)
+        Answers::new(self.shared.clone(), labels, question)
     }
 
-    /// Makes a request of the facilitator. Its reply comes after all mail that was waiting there.
-    async fn probe(&self, content: impl FnOnce(&mut Writer) -> &mut Writer) -> Option<Message> {
-        let (label, request) = self.shared.new_probe(content);
-        let mut answers = self.await_replies(vec![label], Awaited::for_facilitator()).ok()?;
-        self.queue(request).await.ok()?;
-        timeout(PROBE_TIMEOUT, answers.first()).await.ok()?.ok()
+    /// Waits until the mail has come that is now waiting at the facilitator.
+    async fn catch_up(&self) {
+        let (label, probe) = self.shared.new_probe();
+        if let Ok(mut answers) = self.await_replies(vec![label], Awaited::for_facilitator())
+            && self.queue(probe).await.is_ok()
+        {
+            let _ = timeout(PROBE_TIMEOUT, answers.next()).await;
+        }
     }
 
     /// Sends a message, and waits until the facilitator has accepted or refused it. If it is to be
@@ -183,26 +185,15 @@ impl Agent {
 
     /// Sends any question, with a label of its own if it has none, and returns its answers.
     ///
-    /// A question for a group waits for every member, for 30 s unless it has a `:timeout`.
+    /// A question for a group waits for every member if it has a `:timeout`, or is an `ask-all` or a
+    /// `stream-all`.
     pub async fn ask(&self, question: Performative) -> Result<Answers, Error> {
-        let (mut question, label) = with_label(question, || self.shared.new_label());
-        if let Some(receiver) = may_ask_group_in_part(&question)
-            && self.is_group(receiver).await
-        {
-            question = with_deadline(&question, DEFAULT_TIMEOUT.into());
-        }
-        let mut answers = self.await_replies(vec![label], Awaited::new(&question))?;
+        let (question, label) = with_label(question, || self.shared.new_label());
+        let (awaited, timer) = Awaited::new(&question);
+        let mut answers = self.await_replies(vec![label], awaited)?;
         self.queue(question).await?;
-        answers.start_timer();
+        answers.start_timer(timer);
         Ok(answers)
-    }
-
-    async fn is_group(&self, name: Name) -> bool {
-        if lock(&self.shared.known_agents).get(&name).is_some() {
-            return false;
-        }
-        let members = self.probe(|request| request.word("members").atom(name.as_str())).await;
-        members.is_some_and(|reply| reply.content_expr().is_some_and(|all| all.item(0).is_some()))
     }
 
     /// As [`ask`](Self::ask), with this deadline in place of any `:timeout` and `:retries`.
@@ -404,7 +395,7 @@ impl Agent {
         }
         // What the facilitator has already accepted for this agent counts as having come.
         if self.shared.has_name && !lock(&self.routes).is_empty() {
-            self.probe(|request| request.word("nodes")).await;
+            self.catch_up().await;
         }
         let done = lock(&self.shared.inbox).begin_closing();
         self.shared.may_read.notify_one();

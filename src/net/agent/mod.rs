@@ -16,6 +16,7 @@ mod replies;
 mod routes;
 mod session;
 mod shared;
+mod tally;
 mod timer;
 
 pub use answers::Answers;

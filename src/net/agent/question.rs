@@ -1,47 +1,82 @@
-//! What the client knows of a question that it has asked, and what each reply does to it.
+//! What the client knows of a question that it has asked, and which replies count for it.
+//!
+//! Only the facilitator knows whom it has asked, so the client has it mark the replies that count.
+//! Where it does not, the client counts them itself, in a [`Tally`].
 
 use std::time::Duration;
 
+use super::tally::Tally;
+use super::timer::Timer;
 use crate::bus::Deadline;
 use crate::conversation::{
-    Addressee, Ending, FACILITATOR, QuestionKind, ReplyKind, ReplyMode, Responder, Step,
-    asks_everyone, is_round, stated_retries, stated_timeout,
+    Addressee, Ending, FACILITATOR, Intent, QuestionKind, ReplyMode, Responder, Step,
+    brokered_question, stated_retries, stated_timeout,
 };
-use crate::message::{Indexed, Message, Timestamp, Verb};
+use crate::facilitator::{is_for_facilitator, updates_of};
+use crate::filter::{Filter, Groups};
+use crate::message::{Indexed, Message, Slot, Timestamp, Verb};
 use crate::router::RETRY_BACKOFF;
 use crate::syntax::{Expr, ExprBuf, Name, Performative};
 
-/// Whether a question is a round, as far as its text tells.
-#[derive(Debug, Default)]
-enum Audience {
-    #[default]
-    Direct,
-    Round,
-    /// The question is a round if its receiver is a group. Only a reply shows that: an agent
-    /// answers under that name, and a group's members answer under their own.
-    AgentOrGroup,
+/// What a reply that counts does to its question.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub(super) enum Progress {
+    Continues,
+    RestartsDeadline,
+    Ends,
 }
 
-/// An open question. The default is one that a single reply ends, and that has no deadline.
-#[derive(Debug, Default)]
+/// What the facilitator has said of whether a reply counts.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub(super) enum Mark {
+    /// It marks no replies.
+    Unknown,
+    /// It has left this one unmarked.
+    Unmatched,
+    More,
+    Last,
+}
+
+impl Mark {
+    /// Takes the mark off a message from a facilitator that may mark replies.
+    pub fn take(message: Message, marks_replies: bool) -> (Message, Mark) {
+        let value = message.indexed().get(Slot::Match);
+        let mark = match value {
+            _ if !marks_replies => Mark::Unknown,
+            None => Mark::Unmatched,
+            Some(value) if value.is("last") => Mark::Last,
+            Some(_) => Mark::More,
+        };
+        if value.is_none() {
+            return (message, mark);
+        }
+        (message.without_param(Slot::Match.name()), mark)
+    }
+}
+
+/// Whose replies count, beside those of the facilitator itself.
+enum Source {
+    Nobody,
+    /// Whoever tells what this subscription selects. The facilitator holds it.
+    Updates(Filter),
+    /// The agents who get this message.
+    Agents {
+        question: Message,
+        /// Whether a facilitator that keeps questions takes it for one.
+        is_tracked: bool,
+        tally: Option<Box<Tally>>,
+    },
+}
+
+/// An open question.
 pub(super) struct Awaited {
-    audience: Audience,
-    /// The agent or group that the question names.
-    receiver: Option<Name>,
-    /// Whether a reply has come under that name, which shows that it is an agent.
-    has_receiver_replied: bool,
-    /// Whether a responder may send many answers.
-    has_many_answers: bool,
-    /// Whether those answers are incomplete without an `eos`, as a stream's rows are.
-    needs_eos: bool,
-    /// How long the question may go without progress, with all its retries.
-    pub time_allowed: Option<Duration>,
-    /// Whether only the facilitator can answer it.
-    pub is_for_facilitator: bool,
-    replies: Responder,
+    source: Source,
+    mode: ReplyMode,
+    /// What the facilitator has said in its own name.
+    notices: Responder,
 }
 
-fn parsed(text: Performative) -> Message {
+pub(super) fn parsed(text: Performative) -> Message {
     Message::lenient(Indexed::new(text), 0, Timestamp::UNIX_EPOCH)
 }
 
@@ -76,16 +111,6 @@ pub(super) fn with_deadline(question: &Performative, deadline: Deadline) -> Perf
     timed.finish_message()
 }
 
-/// The receiver of a question that the first reply would end, even if that receiver is a group.
-pub(super) fn may_ask_group_in_part(question: &Performative) -> Option<Name> {
-    let question = parsed(question.clone());
-    let receiver = Name::from(question.recipient()?);
-    let is_standing = QuestionKind::of(question.verb()) == QuestionKind::Standing;
-    let is_partial =
-        question.is_question() && !is_standing && !is_round(&question, Addressee::Group);
-    (is_partial && receiver != FACILITATOR).then_some(receiver)
-}
-
 /// The time for every attempt at `asked`, which is `outer` itself or the message inside it.
 fn time_allowed(outer: &Message, asked: &Message) -> Option<Duration> {
     let texts = [outer.indexed(), asked.indexed()];
@@ -98,100 +123,117 @@ fn time_allowed(outer: &Message, asked: &Message) -> Option<Duration> {
     Some(total)
 }
 
+/// The message that a `broadcast` has the facilitator give to everyone.
+fn broadcast_message(outer: &Message) -> Option<Message> {
+    if outer.verb() != Verb::Broadcast || !is_for_facilitator(outer.indexed()) {
+        return None;
+    }
+    Some(parsed(Performative::from_expr(outer.content_expr()?)?.without("receiver")))
+}
+
+/// The agents that a question names as its responders. If it names none, anyone may have been asked.
+fn named_responders(question: &Message) -> Vec<Name> {
+    let text = question.indexed();
+    let (receiver, destination) = match question.verb() {
+        Verb::RecruitOne | Verb::RecruitAll => (None, None),
+        Verb::Forward => (question.recipient(), text.text(Slot::To)),
+        _ => (question.recipient(), None),
+    };
+    receiver.into_iter().chain(destination).map(Name::from).collect()
+}
+
 impl Awaited {
-    pub fn new(text: &Performative) -> Self {
-        use Verb::*;
+    /// A question that is about to be sent, and its timer.
+    pub fn new(text: &Performative) -> (Self, Timer) {
         let outer = parsed(text.clone());
-        let verb = outer.verb();
-        let is_brokered = matches!(verb, BrokerOne | BrokerAll | RecruitOne | RecruitAll);
-        let inner = match outer.content_expr() {
-            Some(content) if is_brokered => Performative::from_expr(content).map(parsed),
-            _ => None,
+        let question = broadcast_message(&outer).unwrap_or_else(|| outer.clone());
+        // The client cannot tell a group from an agent. A group's round is closed by the facilitator.
+        let addressee =
+            if question.recipient().is_some() { Addressee::Agent } else { Addressee::Nobody };
+        let (mut mode, is_tracked) = match Intent::of(&question, addressee) {
+            Intent::Asks(mode) => (mode, true),
+            _ => (ReplyMode::of(question.verb(), false), false),
         };
-        let asked = inner.as_ref().unwrap_or(&outer);
-        let kind = QuestionKind::of(asked.verb());
-        let is_stream = kind == QuestionKind::Stream;
-        let audience = match outer.recipient() {
-            _ if is_brokered && ReplyMode::of_wrapped(verb, asked).is_round => Audience::Round,
-            _ if is_brokered => Audience::Direct,
-            None if asks_everyone(verb) => Audience::Round,
-            Some(_) if is_round(&outer, Addressee::Group) => Audience::AgentOrGroup,
-            _ => Audience::Direct,
-        };
-        let head = outer.content_expr().and_then(|content| content.item(0));
-        let is_tap = verb == Request
-            && outer.recipient().is_some_and(|name| name.eq_ignore_ascii_case(FACILITATOR))
-            && head.is_some_and(|head| head.is("tap"));
-        let is_standing = QuestionKind::of(verb) == QuestionKind::Standing;
-        Awaited {
-            audience,
-            receiver: outer.recipient().map(Name::from),
-            has_many_answers: is_stream || is_standing || is_tap || verb == Rest,
-            needs_eos: is_stream,
-            time_allowed: time_allowed(&outer, asked),
-            ..Awaited::default()
+        if question.is_standing() {
+            mode.kind = QuestionKind::Standing;
         }
+
+        let brokered = brokered_question(&outer);
+        let time_allowed = time_allowed(&outer, brokered.as_ref().unwrap_or(&question));
+        let is_held = QuestionKind::of(outer.verb()) == QuestionKind::Standing
+            && is_for_facilitator(outer.indexed());
+        // The facilitator sets no deadline for an answer of its own.
+        let is_answered_by_facilitator =
+            is_held || question.recipient().is_some() && is_for_facilitator(question.indexed());
+        let is_timed_by_facilitator = brokered.is_some()
+            || is_tracked && !is_answered_by_facilitator && question.indexed().has(Slot::Timeout);
+        let timer = Timer::new(time_allowed, mode.is_standing(), is_timed_by_facilitator);
+
+        let source = if is_held {
+            updates_of(outer.indexed()).map_or(Source::Nobody, Source::Updates)
+        } else {
+            Source::Agents { question, is_tracked, tally: None }
+        };
+        (Awaited { source, mode, notices: Responder::default() }, timer)
     }
 
     /// A request to the facilitator, or a message that waits for its receipt.
     pub fn for_facilitator() -> Self {
-        Awaited { is_for_facilitator: true, ..Awaited::default() }
+        let mode = ReplyMode { is_round: false, kind: QuestionKind::Single };
+        Awaited { source: Source::Nobody, mode, notices: Responder::default() }
     }
 
-    pub fn receiver(&self) -> Option<&Name> {
-        self.receiver.as_ref()
-    }
-
-    pub fn is_from_receiver(&self, reply: &Message) -> bool {
-        self.receiver.as_ref().is_some_and(|name| *name == reply.sender())
-    }
-
-    /// Whether `reply` is certainly from an agent that was not asked. Only the facilitator knows
-    /// a group's members and whom it has chosen, so the client cannot tell this of every bystander.
-    pub fn is_from_bystander(&self, reply: &Message) -> bool {
-        if self.is_from_receiver(reply) || reply.sender() == FACILITATOR {
-            return false;
+    /// The agent or group that the question names.
+    pub fn receiver(&self) -> Option<Name> {
+        match &self.source {
+            Source::Agents { question, .. } => question.recipient().map(Name::from),
+            _ => None,
         }
-        // A member's `sorry`, `error` or `eos` would have been kept out of a group's round.
-        let is_no_member = matches!(self.audience, Audience::AgentOrGroup)
-            && self.time_allowed.is_some()
-            && ReplyMode::of(Verb::Other, true).folds(reply);
-        self.has_receiver_replied || is_no_member
     }
 
-    /// Takes the next reply. `Step::Finishes` means that the whole question is over.
-    pub fn handle_reply(&mut self, reply: &Message) -> Step {
-        // Each reply is counted as if the question were direct. In a round that can restart the
-        // client's timer, which does no harm, because the round's `eos` ends it on time.
-        let direct =
-            ReplyMode::of(if self.has_many_answers { Verb::StreamAll } else { Verb::Other }, false);
-        self.has_receiver_replied |= self.is_from_receiver(reply) && reply.sender() != FACILITATOR;
-        let is_round = match self.audience {
-            Audience::Direct => false,
-            Audience::Round => true,
-            Audience::AgentOrGroup => !self.is_from_receiver(reply),
-        };
-        // The facilitator keeps a member's `sorry`, `error` or `eos` out of a round. So one that
-        // arrives is the facilitator's own, or shows that the question was direct after all.
-        let goes_on = is_round && !ReplyMode { is_round, ..direct }.folds(reply);
-        match self.replies.handle_reply(direct, reply) {
-            Step::Finishes(_) if goes_on => Step::Continues,
-            // A refusal after rows only says that there are no more, unless it is the
-            // facilitator's.
-            Step::Finishes(Ending::Answered)
-                if ReplyKind::of(reply).is_negative() && reply.sender() == FACILITATOR =>
-            {
-                Step::Finishes(Ending::Declined)
+    /// Takes a message that quotes the question's label. Returns `None` if it is ordinary mail.
+    pub fn handle_reply(&mut self, reply: &Message, mark: Mark) -> Option<Progress> {
+        let mode = self.mode;
+        let step = match (&mut self.source, mark) {
+            (Source::Agents { .. }, Mark::Last) => return Some(Progress::Ends),
+            (Source::Agents { .. }, Mark::More) => return Some(Progress::RestartsDeadline),
+            (_, Mark::Last | Mark::More) => return None,
+            _ if reply.sender().eq_ignore_ascii_case(FACILITATOR) => {
+                if mode.folds(reply) {
+                    return Some(Progress::Ends);
+                }
+                self.notices.handle_reply(mode, reply)
             }
-            step => step,
+            (Source::Nobody, _) | (Source::Agents { is_tracked: true, .. }, Mark::Unmatched) => {
+                return None;
+            }
+            (Source::Updates(filter), _) => {
+                return is_selected(filter, reply).then_some(Progress::Continues);
+            }
+            (Source::Agents { question, tally, .. }, _) => {
+                let new = || Tally::new(question, mode, named_responders(question)).into();
+                tally.get_or_insert_with(new).handle_reply(reply)?
+            }
+        };
+        Some(match step {
+            Step::Finishes(_) if !mode.is_round => Progress::Ends,
+            Step::RestartsDeadline => Progress::RestartsDeadline,
+            _ => Progress::Continues,
+        })
+    }
+
+    /// How each agent has finished whose replies the client has counted itself, now that time is up.
+    pub fn time_out(&mut self) -> Vec<(Name, Ending)> {
+        match &mut self.source {
+            Source::Agents { tally: Some(tally), .. } => tally.time_out(),
+            _ => Vec::new(),
         }
     }
+}
 
-    pub fn has_answers(&self) -> bool {
-        self.replies.has_answered()
-    }
-
-    pub fn needs_eos(&self) -> bool {
-        self.needs_eos
-    }
+/// Whether a subscription with this filter selects `message`. Only the facilitator knows a group's
+/// members, so a filter that names a group is tried both ways.
+fn is_selected(filter: &Filter, message: &Message) -> bool {
+    let passes = |in_group| filter.matches_among(message, &Groups::assumed(in_group));
+    message.recipient().is_none() && (passes(false) || passes(true))
 }

@@ -3,7 +3,8 @@
 use std::collections::{HashMap, VecDeque};
 use std::task::{Context, Poll, Waker};
 
-use crate::conversation::{FACILITATOR, Failure};
+use super::question::{Awaited, Mark, Progress};
+use crate::conversation::{Ending, Failure};
 use crate::message::Message;
 use crate::net::Error;
 use crate::syntax::Name;
@@ -16,16 +17,16 @@ const FAR_BEHIND_BYTES: usize = 1 << 20;
 /// Why a queue gets no more replies.
 #[derive(Clone, Copy)]
 enum Cut {
+    /// Its reader knows that the question is over, or will when it has read what is there.
+    Ended,
     Offline,
     Overflow,
 }
 
-#[derive(Default)]
 struct Queue {
     labels: Vec<Name>,
-    /// Whether it takes only what the facilitator says, which is all that a receipt can be.
-    is_for_receipt: bool,
-    unread: VecDeque<Message>,
+    question: Awaited,
+    unread: VecDeque<(Message, Progress)>,
     bytes: usize,
     cut: Option<Cut>,
     reader: Option<Waker>,
@@ -58,7 +59,7 @@ pub(super) struct Replies {
 
 impl Replies {
     /// Begins to keep the replies under any of `labels`.
-    pub fn open(&mut self, labels: Vec<Name>, is_for_receipt: bool) -> Result<QueueId, Error> {
+    pub fn open(&mut self, labels: Vec<Name>, question: Awaited) -> Result<QueueId, Error> {
         if let Some(label) = labels.iter().find(|label| self.by_label.contains_key(label)) {
             return Err(Error::Options(format!(
                 "a question labelled {label} is still open; use another label"
@@ -67,21 +68,11 @@ impl Replies {
         self.last_id += 1;
         let id = QueueId(self.last_id);
         self.by_label.extend(labels.iter().map(|label| (label.clone(), id)));
-        self.queues.insert(id, Queue { labels, is_for_receipt, ..Queue::default() });
+        let unread = VecDeque::new();
+        self.queues
+            .insert(id, Queue { labels, question, unread, bytes: 0, cut: None, reader: None });
         self.starved += 1;
         Ok(id)
-    }
-
-    /// Also keeps the replies under `label`, in place of any label that was added before.
-    pub fn set_extra_label(&mut self, id: QueueId, label: Name) {
-        let Some(queue) = self.queues.get_mut(&id).filter(|queue| queue.cut.is_none()) else {
-            return;
-        };
-        for earlier in queue.labels.drain(1..) {
-            self.by_label.remove(&earlier);
-        }
-        queue.labels.push(label.clone());
-        self.by_label.insert(label, id);
     }
 
     /// Changes a queue, and keeps the totals right.
@@ -95,34 +86,41 @@ impl Replies {
         Some(result)
     }
 
-    /// Gives a message to the question that it replies to. Hands it back if there is none.
-    pub fn offer(&mut self, message: Message) -> Option<Message> {
+    /// Gives a message to the question that it counts for. Hands it back if there is none.
+    pub fn offer(&mut self, message: Message, mark: Mark) -> Option<Message> {
         let found = message.reply_to().and_then(|label| self.by_label.get(&label.into()));
-        let Some((id, queue)) = found.and_then(|id| Some((*id, self.queues.get(id)?))) else {
+        let Some((id, queue)) = found.and_then(|id| Some((*id, self.queues.get_mut(id)?))) else {
             return Some(message);
         };
-        if queue.is_for_receipt && message.sender() != FACILITATOR {
+        let Some(progress) = queue.question.handle_reply(&message, mark) else {
             return Some(message);
-        }
+        };
         if self.bytes >= MAX_BYTES && queue.bytes >= FAR_BEHIND_BYTES {
             self.cut(id, Cut::Overflow);
             return Some(message);
         }
         self.update(id, |queue| {
             queue.bytes += message.weight();
-            queue.unread.push_back(message);
+            queue.unread.push_back((message, progress));
             queue.wake();
         });
+        if progress == Progress::Ends {
+            self.cut(id, Cut::Ended);
+        }
         None
     }
 
-    pub fn poll(&mut self, id: QueueId, context: &Context<'_>) -> Poll<Result<Message, Error>> {
+    pub fn poll(
+        &mut self,
+        id: QueueId,
+        context: &Context<'_>,
+    ) -> Poll<Result<(Message, Progress), Error>> {
         let polled = self.update(id, |queue| match (queue.unread.pop_front(), queue.cut) {
-            (Some(reply), _) => {
+            (Some((reply, progress)), _) => {
                 queue.bytes -= reply.weight();
-                Poll::Ready(Ok(reply))
+                Poll::Ready(Ok((reply, progress)))
             }
-            (None, Some(Cut::Offline)) => Poll::Ready(Err(Error::Offline)),
+            (None, Some(Cut::Offline | Cut::Ended)) => Poll::Ready(Err(Error::Offline)),
             (None, Some(Cut::Overflow)) => {
                 let why =
                     "its answers came faster than they were read; the rest go to the handlers";
@@ -155,12 +153,19 @@ impl Replies {
         }
     }
 
+    /// Ends a question at the client's own deadline. Returns how each responder has finished, as
+    /// far as the client has counted that itself.
+    pub fn time_out(&mut self, id: QueueId) -> Vec<(Name, Ending)> {
+        self.cut(id, Cut::Ended);
+        self.queues.get_mut(&id).map(|queue| queue.question.time_out()).unwrap_or_default()
+    }
+
     /// Removes a queue, and returns the replies in it that were never read.
-    pub fn close(&mut self, id: QueueId) -> VecDeque<Message> {
-        self.cut(id, Cut::Offline);
-        let queue = self.queues.remove(&id).unwrap_or_default();
+    pub fn close(&mut self, id: QueueId) -> Vec<Message> {
+        self.cut(id, Cut::Ended);
+        let Some(queue) = self.queues.remove(&id) else { return Vec::new() };
         self.bytes -= queue.bytes;
-        queue.unread
+        queue.unread.into_iter().map(|(reply, _)| reply).collect()
     }
 
     pub fn bytes(&self) -> usize {

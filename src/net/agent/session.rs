@@ -2,7 +2,8 @@
 
 use indexmap::IndexMap;
 
-use crate::conversation::FACILITATOR;
+use super::question::parsed;
+use crate::conversation::{FACILITATOR, calls_off};
 use crate::facilitator::interest_of;
 use crate::filter::Filter;
 use crate::message::{Indexed, Verb};
@@ -56,8 +57,13 @@ impl SessionState {
             Unadvertise | Unsubscribe | Deny => {
                 (interest_of(&Indexed::new(message.clone())), false)
             }
-            Discard => return self.discard(message.get("in-reply-to")),
-            _ => return,
+            _ => {
+                let label = message.get("in-reply-to");
+                if label.is_some() && calls_off(&parsed(message.clone())) {
+                    self.discard(label);
+                }
+                return;
+            }
         };
         let Some((kind, subject)) = subject else { return };
         let mut key = Key { sender, kind, subject };
@@ -90,7 +96,7 @@ impl SessionState {
     fn discard(&mut self, label: Option<Expr<'_>>) {
         self.0.retain(|key, alike| {
             alike.retain(|message| {
-                key.kind != Verb::Subscribe || label.is_none() || message.get("reply-with") != label
+                key.kind != Verb::Subscribe || message.get("reply-with") != label
             });
             !alike.is_empty()
         });

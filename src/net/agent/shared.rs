@@ -1,9 +1,8 @@
 //! The state that an agent's tasks share with its handles.
 
 use std::sync::Mutex;
-use std::sync::atomic::{AtomicU64, Ordering::Relaxed};
+use std::sync::atomic::{AtomicBool, AtomicU64, Ordering::Relaxed};
 
-use hashlink::LruCache;
 use tokio::sync::{Notify, watch};
 use tokio_util::sync::CancellationToken;
 
@@ -11,6 +10,7 @@ use super::inbox::Inbox;
 use super::replies::Replies;
 use super::session::SessionState;
 use crate::conversation::FACILITATOR;
+use crate::facilitator::MARK_REPLIES;
 use crate::message::Message;
 use crate::net::lock;
 use crate::syntax::{Name, Performative, Writer};
@@ -27,9 +27,6 @@ pub(super) enum Phase {
     Closed,
 }
 
-/// When this many names are known to be agents, they are all forgotten.
-const MAX_KNOWN_AGENTS: usize = 10_000;
-
 /// What the connection's task is given to do, in order.
 pub(super) enum Outgoing {
     Message(Performative),
@@ -42,8 +39,8 @@ pub(super) struct Shared {
     pub replies: Mutex<Replies>,
     pub inbox: Mutex<Inbox>,
     pub session: Mutex<SessionState>,
-    /// The names that have answered for themselves on this connection, and so are no groups.
-    pub known_agents: Mutex<LruCache<Name, ()>>,
+    /// Whether the facilitator has confirmed, on this connection, that it marks the replies that count.
+    marks_replies: AtomicBool,
     /// Notified when `may_read` may have become true.
     pub may_read: Notify,
     /// Cancelled when the agent has to stop without finishing.
@@ -63,7 +60,7 @@ impl Shared {
             replies: Mutex::default(),
             inbox: Mutex::new(inbox),
             session: Mutex::default(),
-            known_agents: Mutex::new(LruCache::new(MAX_KNOWN_AGENTS)),
+            marks_replies: AtomicBool::new(false),
             may_read: Notify::new(),
             aborted: CancellationToken::new(),
             label_prefix: uuid::Uuid::new_v4().as_fields().0,
@@ -77,16 +74,38 @@ impl Shared {
         format!("k{:x}-{}", self.label_prefix, self.labels.fetch_add(1, Relaxed))
     }
 
-    /// A request that the client makes of the facilitator for its own needs, and its label. A reply
-    /// that comes too late is dropped. `content` writes what is requested.
-    pub fn new_probe(
-        &self,
-        content: impl FnOnce(&mut Writer) -> &mut Writer,
-    ) -> (Name, Performative) {
-        let label = format!("{PROBE_PREFIX}{}", self.new_label());
+    pub fn marks_replies(&self) -> bool {
+        self.marks_replies.load(Relaxed)
+    }
+
+    pub fn set_marks_replies(&self, marks_replies: bool) {
+        self.marks_replies.store(marks_replies, Relaxed);
+    }
+
+    fn new_probe_label(&self) -> String {
+        format!("{PROBE_PREFIX}{}", self.new_label())
+    }
+
+    /// A `register` that takes no name and only asks for marks, and its label. A facilitator that
+    /// does not know it refuses it under that label.
+    pub fn request_for_marks(&self) -> (Name, Performative) {
+        let label = self.new_probe_label();
+        let mut request = Writer::message("register");
+        request.key(MARK_REPLIES).word("t").key("reply-with").word(&label);
+        (label.as_str().into(), request.key("receipt").word(&label).finish_message())
+    }
+
+    /// A message whose reply shows that the facilitator has read all before it, and its label. The
+    /// reply comes after the mail that was waiting there, and reaches no handler.
+    pub fn new_probe(&self) -> (Name, Performative) {
+        if self.marks_replies() {
+            return self.request_for_marks();
+        }
+        // Even TRIPS answers this.
+        let label = self.new_probe_label();
         let mut probe = Writer::message("request");
         probe.key("receiver").word(FACILITATOR).key("reply-with").word(&label);
-        (label.as_str().into(), content(probe.key("content").open()).finish_message())
+        (label.as_str().into(), probe.key("content").open().word("get-status").finish_message())
     }
 
     pub fn answers_probe(&self, message: &Message) -> bool {

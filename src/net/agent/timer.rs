@@ -1,9 +1,7 @@
 //! The client's own deadline for a question.
 //!
 //! A facilitator that keeps the deadline ends the question with a message that says who was
-//! missing. It sends that at the deadline, so the message arrives just after it. The client
-//! therefore ends a question in two steps. Shortly after the deadline it sends the facilitator a
-//! probe. When the probe's reply has come, so has anything that was sent at the deadline.
+//! missing. That message arrives after the deadline, so the client allows a margin for it.
 
 use std::pin::Pin;
 use std::task::{Context, Poll, ready};
@@ -11,62 +9,73 @@ use std::time::Duration;
 
 use tokio::time::{Instant, Sleep, sleep_until};
 
-/// How long after the deadline the probe is sent. The facilitator's clock starts later than the
-/// client's, when the question arrives, and the probe must not get there before that clock ends.
-const PROBE_DELAY: Duration = Duration::from_millis(200);
-/// How long the client waits for the probe's reply.
-const PROBE_TIMEOUT: Duration = Duration::from_millis(800);
+/// The margin for a facilitator that has promised an ending. Only one that has hung uses it up.
+pub(super) const LONG_MARGIN: Duration = Duration::from_secs(30);
+/// The margin for a facilitator that may send no ending at all.
+const SHORT_MARGIN: Duration = Duration::from_secs(1);
 
-/// What the client does when its timer is due.
+/// Why the client ends a question itself.
 pub(super) enum Expiry {
-    SendProbe,
-    GiveUp,
+    Deadline,
+    FacilitatorHung,
 }
 
+/// The default is a timer that is never due.
 #[derive(Default)]
 pub(super) struct Timer {
-    due: Option<Instant>,
+    /// How long the question may go without progress, with all its retries.
+    time_allowed: Option<Duration>,
+    is_standing: bool,
+    /// Whether a facilitator that keeps questions keeps this deadline too.
+    is_kept: bool,
+    deadline: Option<Instant>,
     sleep: Option<Pin<Box<Sleep>>>,
-    is_probing: bool,
-    /// Since when the caller has been busy with the last reply, during a probe.
+    /// Since when the caller has been busy with the replies that have come.
     paused_at: Option<Instant>,
 }
 
 impl Timer {
-    /// A timer whose deadline is `time_allowed` from now. Without one, it is never due.
-    pub fn start(time_allowed: Option<Duration>) -> Self {
-        let wait = time_allowed.map(|time| time.saturating_add(PROBE_DELAY));
-        Timer { due: wait.and_then(|wait| Instant::now().checked_add(wait)), ..Timer::default() }
+    pub fn new(time_allowed: Option<Duration>, is_standing: bool, is_kept: bool) -> Self {
+        Timer { time_allowed, is_standing, is_kept, ..Timer::default() }
     }
 
-    /// Stops the probe's timeout while the caller handles a reply. The probe's reply may be behind
+    /// Starts the deadline, or starts it afresh.
+    pub fn start(&mut self) {
+        self.deadline = self.time_allowed.and_then(|time| Instant::now().checked_add(time));
+    }
+
+    /// Notes an answer or an `agree`. After that, a standing question has no deadline.
+    pub fn note_sign_of_life(&mut self) {
+        if self.is_standing {
+            *self = Timer::default();
+        }
+    }
+
+    /// Stops the margin from running while the caller handles a reply. The ending may be behind
     /// many others, and a caller that reads slowly must still get them all.
     pub fn pause(&mut self) {
-        if self.is_probing {
+        if self.deadline.is_some() {
             self.paused_at.get_or_insert_with(Instant::now);
         }
     }
 
-    pub fn is_probing(&self) -> bool {
-        self.is_probing
-    }
-
-    /// Ends any pause. When the timer is due, moves on to the next step.
-    pub fn poll_expiry(&mut self, context: &mut Context<'_>) -> Poll<Expiry> {
-        let Some(due) = &mut self.due else { return Poll::Pending };
+    /// Ends any pause, and waits for the deadline and its margin.
+    pub fn poll_expiry(&mut self, context: &mut Context<'_>, marks_replies: bool) -> Poll<Expiry> {
+        let Some(deadline) = &mut self.deadline else { return Poll::Pending };
         if let Some(paused_at) = self.paused_at.take() {
-            *due += paused_at.elapsed();
+            *deadline += paused_at.max(*deadline).elapsed();
         }
-        let sleep = self.sleep.get_or_insert_with(|| Box::pin(sleep_until(*due)));
-        if sleep.deadline() != *due {
-            sleep.as_mut().reset(*due);
+        let (margin, expiry) = if self.is_kept && marks_replies {
+            (LONG_MARGIN, Expiry::FacilitatorHung)
+        } else {
+            (SHORT_MARGIN, Expiry::Deadline)
+        };
+        let Some(due) = deadline.checked_add(margin) else { return Poll::Pending };
+        let sleep = self.sleep.get_or_insert_with(|| Box::pin(sleep_until(due)));
+        if sleep.deadline() != due {
+            sleep.as_mut().reset(due);
         }
         ready!(sleep.as_mut().poll(context));
-        if self.is_probing {
-            return Poll::Ready(Expiry::GiveUp);
-        }
-        self.is_probing = true;
-        *due = Instant::now() + PROBE_TIMEOUT;
-        Poll::Ready(Expiry::SendProbe)
+        Poll::Ready(expiry)
     }
 }
