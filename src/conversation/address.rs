@@ -3,10 +3,26 @@
 use smol_str::SmolStr;
 
 use crate::message::{Indexed, Message, Slot};
-use crate::syntax::{Builder, Expr, ExprBuf, Name, Writer};
+use crate::syntax::{Builder, Expr, ExprBuf, Name, Writer, is_strict_word};
 
 /// The longest label of a question. A label is kept for as long as its question is open.
 pub(crate) const MAX_LABEL_BYTES: usize = 1024;
+
+/// The stem of a substitute for a label that is no short word.
+pub(crate) const SPARE_STEM: &str = "q";
+
+/// The label that a responder is given in place of `label`, when that is in use. No two have the
+/// same `number`.
+pub(crate) fn substitute_label(label: &str, number: u64) -> String {
+    let is_fit = is_strict_word(label) && label.len() < MAX_LABEL_BYTES / 2;
+    format!("{}~{number}", if is_fit { label } else { SPARE_STEM })
+}
+
+/// What `label` is a substitute for, if it has the form of one.
+pub(crate) fn label_stem(label: &str) -> Option<&str> {
+    let (stem, number) = label.rsplit_once('~')?;
+    (!stem.is_empty() && number.parse::<u64>().is_ok()).then_some(stem)
+}
 
 /// A label as it was spelled, so that a reply can quote it exactly.
 #[derive(Clone, Debug)]

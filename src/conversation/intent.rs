@@ -10,6 +10,8 @@ use crate::syntax::Performative;
 pub(crate) enum Addressee {
     Agent,
     Group,
+    /// A list of agents, each of which is to reply, as in FIPA or from a broker.
+    Several,
     Nobody,
 }
 
@@ -32,10 +34,50 @@ impl Intent {
             return Intent::Asks(ReplyMode::of_wrapped(verb, &question));
         }
         if message.is_question() {
-            return Intent::Asks(ReplyMode::of(verb, is_round(message, addressee)));
+            return Intent::Asks(reply_mode(message, addressee));
         }
         if calls_off(message) { Intent::CallsOff } else { Intent::Other }
     }
+
+    /// As `of`, for a reader of recorded traffic. A query with no label cannot be kept open, but its
+    /// sender still expects an answer.
+    pub fn of_recorded(message: &Message, addressee: Addressee) -> Self {
+        match Intent::of(message, addressee) {
+            Intent::Other if message.verb().is_query() => {
+                Intent::Asks(reply_mode(message, addressee))
+            }
+            intent => intent,
+        }
+    }
+
+    pub fn asks(self) -> bool {
+        matches!(self, Intent::Asks(_))
+    }
+}
+
+fn reply_mode(question: &Message, addressee: Addressee) -> ReplyMode {
+    match addressee {
+        Addressee::Several => ReplyMode { is_round: true, kind: QuestionKind::of(question.verb()) },
+        _ => ReplyMode::of(question.verb(), is_round(question, addressee)),
+    }
+}
+
+pub(crate) fn is_from_facilitator(message: &Message) -> bool {
+    message.sender().eq_ignore_ascii_case(FACILITATOR)
+}
+
+/// Whether a message with this verb and no receiver is the facilitator's to act on.
+pub(crate) fn is_facilitator_verb(verb: Verb) -> bool {
+    use Verb::*;
+    verb.sets_up()
+        || is_matchmaking(verb)
+        || matches!(verb, TransportAddress | Monitor | Broadcast | Forward | Pipe | Break)
+}
+
+/// Whether the facilitator finds the agents for a message with this verb.
+pub(crate) fn is_matchmaking(verb: Verb) -> bool {
+    use Verb::*;
+    matches!(verb, BrokerOne | BrokerAll | RecruitOne | RecruitAll | RecommendOne | RecommendAll)
 }
 
 impl Message {
@@ -56,6 +98,7 @@ pub(crate) fn is_round(message: &Message, addressee: Addressee) -> bool {
     let text = message.indexed();
     match addressee {
         Addressee::Agent => false,
+        Addressee::Several => true,
         Addressee::Group => {
             asks_everyone(message.verb())
                 || text.has(Slot::Timeout) && text.has_value(Slot::ReplyWith)

@@ -14,10 +14,13 @@ mod table;
 
 pub use failure::Failure;
 
-pub(crate) use address::{Label, MAX_LABEL_BYTES, ReplyAddress};
-#[cfg(feature = "net")]
-pub(crate) use intent::brokered_question;
-pub(crate) use intent::{Addressee, Intent, calls_off, is_round, subscription_terms};
+pub(crate) use address::{
+    Label, MAX_LABEL_BYTES, ReplyAddress, SPARE_STEM, label_stem, substitute_label,
+};
+pub(crate) use intent::{
+    Addressee, Intent, brokered_question, calls_off, is_facilitator_verb, is_from_facilitator,
+    is_matchmaking, is_round,
+};
 pub(crate) use question::FOREIGN_QUESTIONS;
 pub(crate) use question::{
     DEFAULT_TIMEOUT, DeadlineError, QuestionKind, ReplyMode, asks_all_providers, asks_everyone,

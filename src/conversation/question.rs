@@ -95,10 +95,6 @@ impl ReplyMode {
         ReplyMode { is_round, kind }
     }
 
-    pub fn is_stream(self) -> bool {
-        self.kind == QuestionKind::Stream
-    }
-
     pub fn is_standing(self) -> bool {
         self.kind == QuestionKind::Standing
     }

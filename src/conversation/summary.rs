@@ -4,6 +4,7 @@
 use super::FACILITATOR;
 use super::address::ReplyAddress;
 use super::failure::Failure;
+use super::intent::is_from_facilitator;
 use super::reply::Ending;
 use crate::syntax::{Name, Performative, shorten};
 
@@ -58,7 +59,7 @@ pub(crate) fn no_provider(to: &ReplyAddress) -> Performative {
 
 /// The endings that `message` lists, if it is the facilitator's `eos` that closes a round.
 pub(crate) fn read_summary(message: &crate::message::Message) -> Option<Vec<(Name, Ending)>> {
-    if message.verb() != crate::message::Verb::Eos || message.sender() != FACILITATOR {
+    if message.verb() != crate::message::Verb::Eos || !is_from_facilitator(message) {
         return None;
     }
     let text = message.performative();

@@ -36,7 +36,7 @@ mod trace;
 #[cfg(feature = "net")]
 mod transport;
 mod updates;
-mod vocabulary;
+pub(crate) mod vocabulary;
 
 use std::fmt;
 

@@ -29,6 +29,6 @@ pub(crate) fn has_mark_replies(text: &Indexed) -> bool {
 }
 
 /// Whether it is the `ack` with which a durable agent confirms a message.
-pub(super) fn is_ack(text: &Indexed) -> bool {
+pub(crate) fn is_ack(text: &Indexed) -> bool {
     Verb::bare(text.performative().verb()).eq_ignore_ascii_case("ack") && is_for_facilitator(text)
 }

@@ -266,7 +266,9 @@ impl<A: Copy + Ord + Hash, T, P> Table<A, T, P> {
         let quoted = match message.reply_to() {
             Some(label) => self.hash(label),
             // An `unsubscribe` may repeat the terms of what it ends, if it says whom that was put to.
-            None if message.recipient().is_some() => self.hash(&subscription_terms(message)),
+            None if message.recipient().is_some() || responder.is_some() => {
+                self.hash(&subscription_terms(message))
+            }
             None => return Vec::new(),
         };
         let under = (owner, quoted, QuestionId::FIRST)..=(owner, quoted, self.last_id);
@@ -361,6 +363,17 @@ impl<A: Copy + Ord + Hash, T, P> Table<A, T, P> {
     pub fn owned_by(&self, owner: A) -> impl Iterator<Item = QuestionId> {
         let own = (owner, 0, QuestionId::FIRST)..=(owner, u64::MAX, self.last_id);
         self.by_owner.range(own).map(|(_, _, id)| *id)
+    }
+
+    /// The open questions that `owner` knows by `label`, oldest first.
+    pub fn labelled(
+        &self,
+        owner: A,
+        label: &str,
+    ) -> impl DoubleEndedIterator<Item = &Question<A, T, P>> + use<'_, A, T, P> {
+        let hash = self.hash(label);
+        let under = (owner, hash, QuestionId::FIRST)..=(owner, hash, self.last_id);
+        self.by_owner.range(under).filter_map(|(_, _, id)| self.get(*id))
     }
 
     pub fn len(&self) -> usize {

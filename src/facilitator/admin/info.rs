@@ -45,6 +45,8 @@ pub struct OpenQuestion {
     pub waiting_for: Vec<Name>,
     /// Whether anyone has answered.
     pub has_answers: bool,
+    /// Whether it is a `monitor` or `subscribe`, which stays open through its updates.
+    pub is_standing: bool,
     /// The time until its deadline.
     pub time_left: Option<Duration>,
 }

@@ -75,6 +75,7 @@ impl Snapshot<'_> {
             label: question.label.clone(),
             waiting_for: question.waiting_for(),
             has_answers: question.has_answers(),
+            is_standing: question.ask.mode.is_standing(),
             time_left: question.due.map(|due| due.since(self.core.now)),
         });
         described.collect()
@@ -85,10 +86,10 @@ impl Snapshot<'_> {
     pub fn is_waiting(&self, trace: &crate::facilitator::Trace) -> Option<bool> {
         let core = self.core;
         let asker = core.find(trace.message.sender())?;
+        let (questions, label) = (core.router.questions(), trace.message.id());
         let mut responders = trace.delivered_to.iter().filter_map(|name| core.find(name.as_str()));
         Some(
-            core.router.questions().has_any_of(asker)
-                && responders.any(|id| core.question_in(&trace.message, id).is_some()),
+            questions.has_any_of(asker) && responders.any(|id| questions.is_owed(id, asker, label)),
         )
     }
 

@@ -2,7 +2,8 @@
 
 use super::calling_off::{self, call_off, ends_subscription};
 use crate::conversation::{
-    AMBIGUOUS_REPLY, Addressee, FACILITATOR, Failure, calls_off, is_round, seeks_provider,
+    AMBIGUOUS_REPLY, Addressee, FACILITATOR, Failure, calls_off, is_facilitator_verb, is_round,
+    seeks_provider,
 };
 use crate::facilitator::compat;
 use crate::facilitator::context::Incoming;
@@ -87,9 +88,7 @@ fn has_facilitator_verb(core: &Core, interests: &Interests, incoming: &Incoming)
         verb if !core.settings.dialect.has_all_verbs => {
             verb.sets_up() || matches!(verb, Monitor | Broadcast)
         }
-        Register | Unregister | TransportAddress | Subscribe | Unsubscribe | Monitor
-        | Advertise | Unadvertise | Broadcast | Forward | Pipe | Break | RecommendOne
-        | RecommendAll | BrokerOne | BrokerAll | RecruitOne | RecruitAll => true,
+        verb if is_facilitator_verb(verb) => true,
         _ if calls_off(message) => ends_subscription(interests, incoming),
         Deny => denied_advert(message.indexed()).is_some(),
         Other => is_ack(message.indexed()),

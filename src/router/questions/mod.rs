@@ -21,10 +21,10 @@ use super::policy::ChannelId;
 use super::settings::BreakerSettings;
 use super::target::Target;
 use crate::conversation::{
-    Closure, Ending, Failure, Label, MAX_LABEL_BYTES, Opening, QuestionId, Table,
+    Closure, Ending, Failure, Label, MAX_LABEL_BYTES, Opening, QuestionId, Table, substitute_label,
 };
 use crate::message::{Message, Slot, Timestamp};
-use crate::syntax::{ExprBuf, Name, is_strict_word};
+use crate::syntax::{ExprBuf, Name};
 use ask::{Copies, Kept, Question};
 use newcomers::{Invitation, Newcomers};
 use quotas::Quotas;
@@ -191,9 +191,7 @@ impl<T: Clone> Questions<T> {
     #[cold]
     fn relabel(&mut self, question: &Message) -> Message {
         self.relabelled += 1;
-        let is_fit = |label: &&str| is_strict_word(label) && label.len() < MAX_LABEL_BYTES / 2;
-        let stem = Some(question.id()).filter(is_fit).unwrap_or("q");
-        let label = ExprBuf::from(format!("{stem}~{}", self.relabelled));
+        let label = ExprBuf::from(substitute_label(question.id(), self.relabelled));
         question.with_param(Slot::ReplyWith.name(), label.as_expr())
     }
 
@@ -392,6 +390,16 @@ impl<T: Clone> Questions<T> {
     /// What `responder` has yet to answer, oldest first.
     pub fn asked_of(&self, responder: AgentId) -> Vec<Correlation> {
         self.table.asked_of(responder)
+    }
+
+    /// Whether `responder` has yet to answer a question that `owner` knows by `label`. It may have
+    /// been given another label for it.
+    #[cfg(feature = "web")]
+    pub fn is_owed(&self, responder: AgentId, owner: AgentId, label: &str) -> bool {
+        const MAX_CANDIDATES: usize = 64;
+        let mut newest = self.table.labelled(owner, label).rev().take(MAX_CANDIDATES);
+        self.find(responder, Some(owner), label).is_some()
+            || newest.any(|it| self.find(responder, Some(owner), it.label.as_str()).is_some())
     }
 
     pub fn has_any_of(&self, owner: AgentId) -> bool {
