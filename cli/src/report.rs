@@ -13,7 +13,7 @@ use crate::outcome::Outcome;
 use crate::output::Output;
 use crate::palette::{BOLD, DIM, Palette};
 
-/// Say which agents answered, which were slow, and which questions had no reply
+/// Say which agents answered, which were slow, and which questions failed or had no reply
 #[derive(clap::Args)]
 #[command(after_help = "Example:\n  kqml report examples/mistakes.kqml")]
 pub struct Args {
@@ -79,6 +79,14 @@ fn in_words(report: &Report, palette: Palette) -> String {
         .iter()
         .map(|open| (format!("line {}: {open}", open.line), open.question.as_str()));
     section("Unanswered", unanswered.collect());
+    let failed = report
+        .failed
+        .iter()
+        .map(|failed| (format!("line {}: {failed}", failed.line), failed.question.as_str()));
+    section("Failed", failed.collect());
+    if report.more_failed > 0 {
+        let _ = writeln!(text, "  and {} more", report.more_failed);
+    }
     text
 }
 

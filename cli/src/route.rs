@@ -91,7 +91,13 @@ pub fn run(args: &Args, out: &Output) -> Outcome {
         Ok(())
     })?;
     let mut questions = session.facilitator().open_questions(usize::MAX);
-    questions.retain(|question| !question.has_answers || !question.waiting_for.is_empty());
+    questions.retain(|question| {
+        if question.is_standing {
+            // It is owed only a first reply, and that only if it has a deadline.
+            return !question.has_answers && question.time_left.is_some();
+        }
+        !question.has_answers || !question.waiting_for.is_empty()
+    });
     unanswered += &explain::questions(&questions);
     if !unanswered.is_empty() {
         let list = format!("Still unanswered:\n{unanswered}");

@@ -11,7 +11,7 @@ use tokio::sync::Notify;
 use tokio::task::yield_now;
 use tokio::time::timeout;
 
-use crate::conversation::{FACILITATOR, ReplyAddress};
+use crate::conversation::{ReplyAddress, is_from_facilitator};
 use crate::facilitator::Peer;
 use crate::message::{Level, Message};
 use crate::net::http::{Ends, HttpError, body, run_blocking};
@@ -160,7 +160,7 @@ pub(super) async fn send(
             facilitator.handle(link.id, message, now);
             std::iter::from_fn(|| facilitator.take_mail(link.id)).collect()
         });
-        let mut notices = mail.iter().filter(|message| message.sender() == FACILITATOR);
+        let mut notices = mail.iter().filter(|message| is_from_facilitator(message));
         if let Some(error) = notices.find_map(Error::from_reply) {
             let which = if sent > 1 { format!("Message {}: ", index + 1) } else { String::new() };
             refusals.push(format!("{which}{error}"));

@@ -129,11 +129,13 @@ fn endings(history: &History, entry: &Entry) -> Option<Value> {
     let question = history.question(entry)?;
     let described = question.parts().map(|(name, part)| {
         let (tone, words) = match &part.ending {
+            _ if part.fell_silent_first => (Tone::Failure, "fell silent, and left later".into()),
             Some(Ending::Answered) => (Tone::Answer, "answered".into()),
             Some(Ending::Declined) => (Tone::Declined, "declined".into()),
             Some(Ending::Failed(failure)) => {
                 (Tone::Failure, printable(&format!("{}: {failure}", failure.reason())))
             }
+            None if part.is_called_off => (Tone::Plain, "called off".into()),
             None if part.has_replied() => (Tone::Plain, "began to answer".into()),
             None => (Tone::Plain, "no reply".into()),
         };

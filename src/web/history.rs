@@ -92,7 +92,7 @@ impl History {
     ) {
         let stretch = self.stretch_for(number);
         let Stretch { threads, indexes } = &mut self.stretches[stretch];
-        let (message, tone) = remarks::incident(&mut threads.timeline, agent, bad_text);
+        let (message, tone) = remarks::incident(&mut threads.timeline, agent, bad_text, time);
         self.entries.push(Entry {
             number,
             record: Record::new(message, None, time, line),

@@ -12,9 +12,9 @@ use serde_json::{Value, json};
 use super::history::History;
 use super::selection::{Selector, Wanted};
 use super::{Run, describe};
+use crate::conversation::is_matchmaking;
 use crate::facilitator::{Facilitator, TrafficSample};
 use crate::logs::diagram::remarks;
-use crate::logs::timeline::is_matchmaking;
 use crate::net::http::{HttpError, run_blocking};
 use crate::net::server::Hub;
 

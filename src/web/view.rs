@@ -135,12 +135,13 @@ impl Viewer {
         let number_at = |line: u64, label: &Option<String>| {
             let from = entries.partition_point(|entry| entry.record.line < line);
             let mut on_line = entries[from..].iter().take_while(|entry| entry.record.line == line);
+            let first = on_line.clone().next();
             let entry = on_line.find(|entry| {
                 self.history.question(entry).is_some_and(|question| {
                     label.as_ref().is_none_or(|label| question.label == label.as_str())
                 })
             });
-            entry.map(|entry| entry.number)
+            entry.or(first).map(|entry| entry.number)
         };
         let findings = entries.iter().flat_map(|entry| {
             entry.findings.iter().map(|finding| describe::finding(finding, entry.number))
@@ -162,10 +163,15 @@ impl Viewer {
             let number = number_at(open.line, &open.label);
             json!({"number": number, "line": open.line, "words": printable(&open.to_string())})
         });
+        let failed = report.failed.iter().map(|failed| {
+            let number = number_at(failed.line, &failed.label);
+            json!({"number": number, "line": failed.line, "words": printable(&failed.to_string())})
+        });
         json!({
             "file": {"title": self.title, "messages": self.messages, "left_out": self.left_out},
             "findings": list(mistakes.iter().cloned().chain(findings), mistake_count + self.findings),
             "unanswered": list(unanswered, report.unanswered.len()),
+            "failed": list(failed, report.failed.len() + report.more_failed as usize),
             "slowest": list(slowest, report.slowest.len()),
             "report": list(agents, report.agents.len()),
         })

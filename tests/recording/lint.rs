@@ -49,6 +49,8 @@ const GOOD: &[&[&str]] = &[
     &["a#>b# subscribe :content (ask-all :reply-with q#)", ANSWER, ANSWER],
     &["a#>b# request :reply-with q#", ANSWER, ANSWER],
     &["a#>b# request :content (go)"],
+    &["a#>b# achieve :reply-with q#", "a#>b# unachieve :in-reply-to q#"],
+    &[ASK, "a#> discard :in-reply-to q#", ANSWER],
     &[
         "a#>b# request :reply-with q#",
         "b#>a# agree :in-reply-to q#",
@@ -236,4 +238,17 @@ fn an_agent_whose_answer_was_refused_is_not_blamed() {
         found[0].problem.ends_with("one was sent, and the facilitator refused it"),
         "{found:?}"
     );
+}
+
+#[test]
+fn a_late_reply_may_quote_the_label_that_the_facilitator_put_in_place_of_the_askers() {
+    let log = |label: &str| {
+        format!(
+            "(ask-one :sender a :receiver b :reply-with job :timeout 1) ; 2026-01-01T12:00:00 to (b)
+             (error :sender facilitator :receiver a :in-reply-to job :reason timeout) ; 2026-01-01T12:00:01 to (a)
+             (tell :sender b :receiver a :in-reply-to {label}) ; 2026-01-01T12:00:02 to (facilitator)\n"
+        )
+    };
+    assert_eq!(lint(&log("job~1")), []);
+    assert_eq!(lint(&log("other~1")), [(3, Code::UnknownLabel)]);
 }

@@ -45,7 +45,7 @@ impl Stage {
         let is_tapped = Arc::new(AtomicBool::new(true));
         let (mail, tapped, agent) = (sender.clone(), is_tapped.clone(), script.agent.clone());
         let handler = blocking::handler(move |_, message: Message| {
-            if message.sender() == "facilitator" {
+            if message.sender().eq_ignore_ascii_case("facilitator") {
                 if let Some(error) = Error::from_reply(&message) {
                     let label = message.reply_to().map(|it| format!("{it}: ")).unwrap_or_default();
                     let _ = mail.send(Heard::Notice(format!("{label}{error}")));

@@ -85,6 +85,21 @@ fn with_json_open_questions_go_to_standard_error() {
 }
 
 #[test]
+fn route_and_lint_agree_that_nothing_is_owed_to_a_standing_or_cancelled_question() {
+    let monitor = "(monitor :sender a :receiver b :reply-with q :content (p ?x))";
+    let update = "(tell :sender b :receiver a :in-reply-to q :content (p 1))";
+    let ask = "(achieve :sender a :receiver b :reply-with q :content (p 1))";
+    let mut transcripts = vec![monitor.to_string(), format!("{monitor} {update} {update}")];
+    for verb in ["cancel", "discard", "unachieve"] {
+        transcripts.push(format!("{ask} ({verb} :sender a :receiver b :in-reply-to q)"));
+    }
+    for transcript in transcripts {
+        kqml(&["route", "--json"], &transcript).clean();
+        assert_eq!(kqml(&["lint", "--json"], &transcript).clean(), "", "{transcript}");
+    }
+}
+
+#[test]
 fn a_refusal_is_a_result() {
     let output =
         kqml(&["route", "--json"], "(tell :sender a :receiver b :priority urgent)").clean();

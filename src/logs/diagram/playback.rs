@@ -4,7 +4,7 @@
 //! it then says the same things again, and only the log's own notices must be shown.
 
 use super::rows::{Rows, Selection};
-use crate::conversation::FACILITATOR;
+use crate::conversation::{FACILITATOR, is_from_facilitator};
 use crate::facilitator::{Trace, Via};
 use crate::logs::lint::{Code, Finding, Linter};
 use crate::logs::recording::Event;
@@ -89,7 +89,7 @@ impl Playback {
         marks: &[Code],
         selection: &Selection,
     ) {
-        let is_notice = record.message.sender() == FACILITATOR;
+        let is_notice = is_from_facilitator(record.message);
         self.last_notice_receivers.clear();
         if is_notice && !is_original {
             self.last_notice_receivers.extend_from_slice(record.receivers);
@@ -118,7 +118,7 @@ impl Playback {
             trace.delivered_to.clone()
         } else if let Some(name) = message.recipient() {
             vec![name.into()]
-        } else if trace.is_original && message.sender() == FACILITATOR && message.is_question() {
+        } else if trace.is_original && is_from_facilitator(message) && message.is_question() {
             // A log does not say whom a broker asked, but the session has just asked the same.
             self.last_notice_receivers.clone()
         } else {

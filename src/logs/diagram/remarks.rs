@@ -2,8 +2,8 @@
 
 use super::caption::{Tone, truncate};
 use crate::conversation::FACILITATOR;
-use crate::logs::timeline::{RecordedQuestion, Timeline};
-use crate::message::{Indexed, Message, Timestamp};
+use crate::logs::timeline::{Part, RecordedQuestion, Timeline};
+use crate::message::{Indexed, Message, Slot, Timestamp};
 use crate::syntax::{Name, Writer};
 
 /// The most names, and the most columns, in a list of agents that have not answered.
@@ -32,13 +32,14 @@ pub(crate) fn incident(
     timeline: &mut Timeline,
     agent: &Name,
     bad_text: Option<&str>,
+    time: Option<Timestamp>,
 ) -> (Message, Tone) {
     let owes_reply = timeline.latest_owed_by(agent.as_str()).is_some();
     let mut text = Writer::message(if bad_text.is_some() { "bad-text" } else { "left" });
     text.key("sender").atom(agent.as_str());
     match bad_text {
         Some(bad_text) => _ = text.key("comment").string(bad_text),
-        None => timeline.handle_departure(agent),
+        None => timeline.handle_departure(agent, time),
     }
     let message = Message::lenient(Indexed::new(text.finish_message()), 0, Timestamp::UNIX_EPOCH);
     (message, if bad_text.is_some() || owes_reply { Tone::Failure } else { Tone::Routine })
@@ -48,20 +49,26 @@ pub(crate) fn incident(
 /// if its message has a deadline.
 pub(crate) fn missing(question: &RecordedQuestion, message: &Message) -> Option<String> {
     let is_owed_nothing = question.is_standing()
-        && (question.has_replies() || !message.is_question())
+        && (question.has_replies() || !message.indexed().has(Slot::Timeout))
         || question.is_recruitment && question.has_known_audience();
-    let left = question.parts().filter(|(_, part)| part.has_left).map(|(name, _)| name.as_str());
-    let left: Vec<_> = left.take(MAX_SILENT_NAMES).collect();
-    if !left.is_empty() && !question.is_closed() {
-        return Some(format!("no answer: {} left", truncate(&left.join(", "), SILENT_COLUMNS)));
-    }
-    if question.is_over() || is_owed_nothing {
+    if question.is_closed() || is_owed_nothing {
         return None;
     }
-    if !question.has_replies() {
+    let those = |is_listed: fn(&Part) -> bool| {
+        let listed = question.parts().filter(|(_, part)| is_listed(part)).take(MAX_SILENT_NAMES);
+        let names: Vec<_> = listed.map(|(name, _)| name.as_str()).collect();
+        (!names.is_empty()).then(|| truncate(&names.join(", "), SILENT_COLUMNS))
+    };
+    if let Some(left) = those(Part::is_cut_off) {
+        return Some(format!("no answer: {left} left"));
+    }
+    let silent = those(Part::lacks_end);
+    if question.is_over() && silent.is_none() {
+        return None;
+    }
+    if !question.parts().any(|(_, part)| part.has_replied()) {
         return Some("no answer".into());
     }
     let what = if question.is_stream() { "eos" } else { "answer" };
-    let silent: Vec<_> = question.silent().take(MAX_SILENT_NAMES).map(Name::as_str).collect();
-    Some(format!("no {what} from {}", truncate(&silent.join(", "), SILENT_COLUMNS)))
+    Some(format!("no {what} from {}", silent?))
 }

@@ -105,7 +105,7 @@ impl Rows {
         selection: &Selection,
     ) {
         let owed = self.timeline.latest_owed_by(agent.as_str());
-        let (message, tone) = incident(&mut self.timeline, agent, bad_text);
+        let (message, tone) = incident(&mut self.timeline, agent, bad_text, time);
         let is_in_thread = owed.is_some_and(|owed| self.thread.contains(&owed));
         if selection.label.is_some() && !is_in_thread || selection.is_brief && tone == Tone::Routine
         {

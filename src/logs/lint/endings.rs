@@ -16,7 +16,7 @@ pub(super) fn check(question: &RecordedQuestion, position: usize) -> Option<Find
         "" => String::new(),
         label => format!(" with `:in-reply-to {label}`"),
     };
-    let left = list(question.parts().filter(|(_, part)| part.has_left).map(|(name, _)| name));
+    let left = list(question.parts().filter(|(_, part)| part.is_cut_off()).map(|(name, _)| name));
     let cause = if left.is_empty() { left } else { format!(": {left} left first") };
     if !question.is_unanswered() {
         let senders = list(question.unended_streams());
@@ -24,7 +24,8 @@ pub(super) fn check(question: &RecordedQuestion, position: usize) -> Option<Find
         let help = format!("after its last row, a responder sends `eos`{quoting}");
         return Some(Draft::new(Code::UnfinishedStream, problem).help(&help).at(origin, position));
     }
-    let responders = list(question.responders().map(|(name, _)| name));
+    let responders =
+        list(question.parts().filter(|(_, part)| !part.is_called_off).map(|(name, _)| name));
     let problem = if question.reached_nobody {
         format!("{asker} got no answer to this `{verb}`, which reached nobody")
     } else if question.has_refused_reply {

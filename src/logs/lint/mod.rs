@@ -26,9 +26,10 @@ mod spelling;
 pub use finding::{Code, Finding, Place};
 pub use spelling::misspellings;
 
+use crate::conversation::is_from_facilitator;
 use crate::facilitator::Trace;
 use crate::logs::recording::{Event, Record, Threads};
-use crate::logs::timeline::{self, is_from_facilitator};
+use crate::logs::timeline;
 use finding::Draft;
 use order::Openings;
 use promises::Promises;
@@ -52,7 +53,7 @@ impl Linter {
     pub fn add(&mut self, event: &Event) -> Vec<Finding> {
         match event {
             Event::Message(record) => return self.add_message(record),
-            Event::Exit { agent, .. } => self.threads.timeline.handle_departure(agent),
+            Event::Exit { agent, time, .. } => self.threads.timeline.handle_departure(agent, *time),
             Event::BadText { .. } | Event::Diagnostic(_) => {}
         }
         Vec::new()

@@ -1,9 +1,9 @@
 //! Replies that do not fit the question that they quote, and labels that are given twice.
 
 use super::finding::{Code, Draft, list};
-use crate::conversation::{FACILITATOR, ReplyKind};
+use crate::conversation::{FACILITATOR, ReplyKind, SPARE_STEM, calls_off, label_stem};
 use crate::logs::timeline::{Link, Record, RecordedQuestion, Role, Timeline, label};
-use crate::message::{Slot, Verb};
+use crate::message::Slot;
 
 pub(super) fn check(timeline: &Timeline, record: &Record<'_>, link: Option<Link>) -> Option<Draft> {
     let label = record.message.reply_to()?;
@@ -22,13 +22,19 @@ pub(super) fn check(timeline: &Timeline, record: &Record<'_>, link: Option<Link>
 fn unknown_label(timeline: &Timeline, record: &Record<'_>, label: &str) -> Option<Draft> {
     let message = record.message;
     let (sender, receiver) = (message.sender(), message.recipient());
+    let was_given = |label: &str| {
+        timeline.may_have_given(label, receiver)
+            || record
+                .receivers
+                .iter()
+                .any(|name| timeline.may_have_given(label, Some(name.as_str())))
+    };
+    // The facilitator may have given the responder another label, which a log does not show.
+    let is_substitute = |stem| record.is_logged && (stem == SPARE_STEM || was_given(stem));
     // An asker calls a question off by quoting its own label.
-    let calls_off = matches!(message.verb(), Verb::Discard | Verb::Unsubscribe | Verb::Unachieve)
-        || message.performative().verb().eq_ignore_ascii_case("cancel");
-    let mut got_it = record.receivers.iter().map(|name| Some(name.as_str()));
-    if timeline.may_have_given(label, receiver)
-        || got_it.any(|name| timeline.may_have_given(label, name))
-        || calls_off && timeline.may_have_given(label, Some(sender))
+    if was_given(label)
+        || label_stem(label).is_some_and(is_substitute)
+        || calls_off(message) && timeline.may_have_given(label, Some(sender))
     {
         return None;
     }

@@ -5,7 +5,7 @@ use std::borrow::Cow;
 use indexmap::IndexMap;
 
 use super::record::Record;
-use crate::conversation::FACILITATOR;
+use crate::conversation::{FACILITATOR, is_matchmaking};
 use crate::logs::timeline::{self, Limits, Link, RecordedQuestion, Role, Timeline};
 use crate::message::{Slot, Verb};
 use crate::syntax::{Caseless, Name};
@@ -66,9 +66,7 @@ impl Threads {
             (None, Some(name)) => {
                 Cow::Borrowed(self.groups.get(&Caseless(name)).map_or(&[][..], Vec::as_slice))
             }
-            (None, None) if timeline::is_matchmaking(message.verb()) => {
-                Cow::Owned(vec![FACILITATOR.into()])
-            }
+            (None, None) if is_matchmaking(message.verb()) => Cow::Owned(vec![FACILITATOR.into()]),
             (None, None) => Cow::Borrowed(&[][..]),
         };
         let entry = timeline::Record {

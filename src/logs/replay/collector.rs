@@ -1,7 +1,7 @@
 //! Gathers a recording, from which one agent's script is then taken.
 
 use super::script::{self, Passed, Script};
-use crate::conversation::FACILITATOR;
+use crate::conversation::is_from_facilitator;
 use crate::facilitator::Session;
 use crate::logs::recording::{Record, Threads};
 use crate::message::{Timestamp, Verb};
@@ -68,7 +68,7 @@ impl Collector {
         self.push(record, receivers, answers)?;
         // These wrappers deliver their content in the sender's name.
         if matches!(verb, Verb::Broadcast | Verb::RecruitOne | Verb::RecruitAll) {
-            for trace in traces.filter(|trace| trace.message.sender() != FACILITATOR) {
+            for trace in traces.filter(|trace| !is_from_facilitator(&trace.message)) {
                 self.keep(&Record::new(
                     trace.message,
                     Some(trace.delivered_to),
@@ -108,7 +108,10 @@ impl Collector {
             return Err(Error::TooLarge);
         }
         let (message, line) = (record.message.clone(), record.line);
-        self.passed.push(Passed { message, receivers, line, answers });
+        let timeline = &self.threads.timeline;
+        let is_round =
+            timeline.question(timeline.next_position() - 1).is_some_and(|it| it.is_round());
+        self.passed.push(Passed { message, receivers, line, answers, is_round });
         Ok(())
     }
 }

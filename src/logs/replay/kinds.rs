@@ -1,8 +1,11 @@
 //! Recognises the messages that are not simply played or compared.
 
 use super::shape::bare;
-use crate::conversation::FACILITATOR;
-use crate::message::Verb;
+use crate::conversation::{
+    Addressee, FACILITATOR, Intent, is_facilitator_verb, is_from_facilitator,
+};
+use crate::facilitator::vocabulary::is_ack;
+use crate::message::{Indexed, Message, Verb};
 use crate::syntax::{Expr, Name, Performative};
 
 /// The agent that `message` is addressed to, by a plain name or by a FIPA identifier.
@@ -20,16 +23,22 @@ pub fn name(message: &Performative, key: &str) -> Option<Name> {
 
 /// Whether the facilitator itself acts on `message`.
 pub fn is_for_facilitator(message: &Performative) -> bool {
-    use Verb::*;
     match (receiver(message), Verb::of(message.verb())) {
-        (_, Broadcast | Forward) => false,
+        // The facilitator only passes on what these hold.
+        (_, Verb::Broadcast | Verb::Forward) => false,
         (Some(receiver), _) => receiver == FACILITATOR,
-        (None, Register | Unregister | TransportAddress | Pipe | Break) => true,
-        (None, Subscribe | Unsubscribe | Monitor | Advertise | Unadvertise) => true,
-        (None, BrokerOne | BrokerAll | RecommendOne | RecommendAll) => true,
-        (None, RecruitOne | RecruitAll) => true,
-        (None, _) => bare(message.verb()).eq_ignore_ascii_case("ack"),
+        (None, verb) => is_facilitator_verb(verb) || is_ack(&Indexed::new(message.clone())),
     }
+}
+
+/// Whether `message` is the facilitator's own word, and no question that it brokers.
+pub fn is_notice(message: &Message) -> bool {
+    is_from_facilitator(message) && !asks(message)
+}
+
+/// Whether the sender of `message` waits for an answer.
+pub fn asks(message: &Message) -> bool {
+    Intent::of_recorded(message, Addressee::Agent).asks()
 }
 
 /// Whether `message`, or one wrapped in it, orders an `exit`, a `chdir` or a `start-module`.

@@ -16,6 +16,8 @@ pub(super) struct Passed {
     pub line: u64,
     /// The position of the earlier message that it replies to.
     pub answers: Option<usize>,
+    /// Whether it asks a question that waits for everyone who gets it.
+    pub is_round: bool,
 }
 
 /// A message that the agent got or said.
@@ -86,10 +88,6 @@ pub(super) fn agents(recording: &[Passed]) -> Vec<Name> {
     each.flatten().filter(|name| seen.insert(name.clone())).collect()
 }
 
-fn is_round(message: &Message) -> bool {
-    matches!(message.verb(), Verb::AskAll | Verb::StreamAll)
-}
-
 /// Adds the receivers that only a reply reveals: whoever answered a message had got it.
 fn add_responders(recording: &mut [Passed]) {
     let mut added = HashSet::new();
@@ -100,7 +98,7 @@ fn add_responders(recording: &mut [Passed]) {
         };
         let asker = sender(&recording[question].message);
         // A round does not relay an ending, but it waits for one.
-        if is_round(&recording[question].message) && recording[at].message.verb().ends_answers() {
+        if recording[question].is_round && recording[at].message.verb().ends_answers() {
             recording[at].receivers.push(asker.clone());
         }
         if responder != FACILITATOR
@@ -148,8 +146,8 @@ impl Script {
                 continue;
             }
             // The live facilitator makes its own notices. Only a question that it brokered is played.
-            let is_notice = sender == FACILITATOR && !message.is_question();
-            if !is_said && (is_notice || !passed.receivers.contains(&script.agent)) {
+            if !is_said && (kinds::is_notice(message) || !passed.receivers.contains(&script.agent))
+            {
                 continue;
             }
             let is_order = !is_said && kinds::is_order(text);
@@ -169,11 +167,15 @@ impl Script {
             }
             places.insert(at, script.steps.len());
             script.steps.push(Step {
-                message: text.without("receipt").without("token").without("delivery"),
+                message: text
+                    .without("receipt")
+                    .without("token")
+                    .without("delivery")
+                    .without("kqml-match"),
                 sender,
                 line: passed.line,
                 is_said,
-                asks: message.is_question() || message.verb().is_query(),
+                asks: kinds::asks(message),
                 is_by_subscription: has_subscribed && !is_copy && is_for_subscribers(passed),
                 answers,
             });
@@ -227,7 +229,7 @@ fn is_for_subscribers(passed: &Passed) -> bool {
         && passed.answers.is_none()
         && message.reply_to().is_none()
         && message.channel().is_none()
-        && !is_round(message)
+        && !passed.is_round
         && !matches!(message.verb(), Verb::Forward | Verb::Broadcast)
 }
 

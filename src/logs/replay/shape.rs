@@ -3,7 +3,7 @@
 use crate::syntax::{Expr, ExprKind, Performative};
 
 /// The parameters of a whole message that say where it goes, and not what it means.
-const ENVELOPE: [&str; 10] = [
+const ENVELOPE: [&str; 11] = [
     "sender",
     "sender-identifier",
     "receiver",
@@ -14,6 +14,7 @@ const ENVELOPE: [&str; 10] = [
     "receipt",
     "token",
     "delivery",
+    "kqml-match",
 ];
 
 #[derive(Clone, Debug, PartialEq, Eq, Hash)]

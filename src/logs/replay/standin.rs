@@ -6,7 +6,7 @@ use super::kinds;
 use super::renaming::{Renaming, is_generated, stem};
 use super::script::{Script, Step};
 use super::shape::{self, Token};
-use crate::conversation::FACILITATOR;
+use crate::conversation::{QuestionKind, calls_off};
 use crate::message::{Message, Verb};
 use crate::syntax::{Name, Performative};
 
@@ -58,8 +58,10 @@ pub struct StandIn {
     standing: VecDeque<Standing>,
 }
 
+/// Whether later messages bring more replies to it: it is a standing question, or its answers are held.
 fn is_standing(step: &Step) -> bool {
-    matches!(step.verb(), Verb::Subscribe | Verb::Monitor | Verb::Standby | Verb::Generator)
+    QuestionKind::of(step.verb()) == QuestionKind::Standing
+        || matches!(step.verb(), Verb::Standby | Verb::Generator)
 }
 
 fn is_renamable(word: &str) -> bool {
@@ -143,8 +145,7 @@ impl StandIn {
 
     /// What to say on getting `message`.
     pub fn answer(&mut self, message: &Message) -> Vec<Performative> {
-        let is_notice = message.sender() == FACILITATOR && !message.is_question();
-        if is_notice || self.script.agent == message.sender() {
+        if kinds::is_notice(message) || self.script.agent == message.sender() {
             return Vec::new();
         }
         let Ok(address) = message.reply("sorry").build() else { return Vec::new() };
@@ -162,7 +163,7 @@ impl StandIn {
             None if deserves_sorry(message) => vec![address],
             None => Vec::new(),
         };
-        if matches!(message.verb(), Verb::Discard | Verb::Unsubscribe) {
+        if calls_off(message) || message.verb() == Verb::Discard {
             self.standing.retain(|it| !is_about(message, it, &self.given));
         }
         said
@@ -239,8 +240,7 @@ fn is_about(message: &Message, standing: &Standing, given: &HashMap<Name, usize>
 /// Replies, complaints and overheard news need no answer.
 fn deserves_sorry(message: &Message) -> bool {
     let is_addressed = message.recipient().is_some() && message.reply_to().is_none();
-    !message.verb().ends_answers()
-        && (message.is_question() || message.verb().is_query() || is_addressed)
+    !message.verb().ends_answers() && (kinds::asks(message) || is_addressed)
 }
 
 #[cfg(test)]

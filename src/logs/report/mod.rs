@@ -14,17 +14,24 @@
 //! ```
 
 mod delays;
+mod failures;
 mod tally;
 
 use std::fmt;
 
 use serde::Serialize;
 
+use crate::conversation::{
+    FACILITATOR, calls_off, is_facilitator_verb, is_from_facilitator, seeks_provider,
+};
 use crate::logs::recording::{Event, Record, Threads};
-use crate::logs::timeline::is_from_facilitator;
+use crate::logs::timeline::{Notice, Origin, RecordedQuestion};
 use crate::message::{Message, Verb};
-use crate::syntax::{Name, Printable};
+use crate::syntax::{Name, Printable, shorten};
+use failures::Failures;
 use tally::Tally;
+
+pub use failures::Failed;
 
 /// What recorded traffic came to. It serializes as `kqml report --json` prints it.
 #[derive(Clone, Debug, Default, PartialEq, Serialize)]
@@ -34,8 +41,12 @@ pub struct Report {
     pub agents: Vec<AgentRow>,
     /// The ten slowest replies, slowest first.
     pub slowest: Vec<SlowReply>,
-    /// The questions that had no reply, oldest first.
+    /// The questions that had no reply, and the requests that reached nobody, oldest first.
     pub unanswered: Vec<Unanswered>,
+    /// The questions whose askers were told of a failure, oldest first.
+    pub failed: Vec<Failed>,
+    /// How many more of those there were, beyond the 10,000 that are listed.
+    pub more_failed: u64,
     /// How many questions were still open when there was no more room for them. They are not in
     /// the counts.
     pub forgotten: u64,
@@ -104,8 +115,7 @@ pub struct Unanswered {
 /// Who asked whom, and why no reply came.
 impl fmt::Display for Unanswered {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        let responders =
-            if self.responders.is_empty() { "anyone".into() } else { self.responders.join(", ") };
+        let responders = who_was_asked(&self.responders);
         let cause = match self.cause {
             Cause::Disconnected => "who left",
             Cause::NoProvider => "but nobody got it",
@@ -121,7 +131,7 @@ impl fmt::Display for Unanswered {
 #[serde(rename_all = "kebab-case")]
 #[non_exhaustive]
 pub enum Cause {
-    /// Its responder left.
+    /// Its responder left while it could still have been at work on it.
     Disconnected,
     /// Nobody got it.
     NoProvider,
@@ -136,6 +146,9 @@ pub enum Cause {
 pub struct Reporter {
     threads: Threads,
     tally: Tally,
+    failures: Failures,
+    /// The last message, if it is a request that has no label and reached no agent.
+    stray: Option<Unanswered>,
 }
 
 impl Reporter {
@@ -148,7 +161,7 @@ impl Reporter {
     pub fn add(&mut self, event: &Event) {
         match event {
             Event::Message(record) => self.add_message(record),
-            Event::Exit { agent, .. } => self.threads.timeline.handle_departure(agent),
+            Event::Exit { agent, time, .. } => self.threads.timeline.handle_departure(agent, *time),
             Event::BadText { agent, line, .. } => self.tally.note_bad_text(agent.as_str(), *line),
             Event::Diagnostic(_) => {}
         }
@@ -158,12 +171,41 @@ impl Reporter {
     pub fn finish(mut self) -> Report {
         for (_, question) in self.threads.questions() {
             self.tally.count_question(question);
+            self.failures.add_question(question);
         }
-        self.tally.finish()
+        self.settle_stray(None);
+        let (failed, more_failed) = self.failures.finish();
+        Report { failed, more_failed, ..self.tally.finish() }
+    }
+
+    /// Lists the stray request as failed if the `next` message says why, and else as unanswered.
+    fn settle_stray(&mut self, next: Option<&Message>) {
+        let Some(stray) = self.stray.take() else { return };
+        let is_for_sender = |next: &&Message| {
+            next.recipient().is_some_and(|to| to.eq_ignore_ascii_case(&stray.asker))
+        };
+        match next.filter(is_for_sender).and_then(Notice::read).and_then(|it| it.complaint) {
+            Some(complaint) => {
+                let Unanswered { line, label, asker, responders, question, .. } = stray;
+                let (cause, comment) = (complaint.reason, complaint.comment);
+                self.failures.add(Failed {
+                    line,
+                    label,
+                    asker,
+                    responders,
+                    cause,
+                    comment,
+                    question,
+                });
+            }
+            None => self.tally.add_stray(stray),
+        }
     }
 
     fn add_message(&mut self, record: &Record) {
-        let Reporter { threads, tally } = self;
+        self.settle_stray(Some(&record.message));
+        let Reporter { threads, tally, failures, stray } = self;
+        let position = threads.timeline.next_position();
         let message = &record.message;
         threads.add_checked(record, |_, entry, _| {
             let named =
@@ -172,6 +214,9 @@ impl Reporter {
             tally.count_message(message.sender(), receivers);
             true
         });
+        if threads.timeline.question(position).is_none() {
+            *stray = as_stray(record);
+        }
         if let Some(agent) = syntax_error_for(message) {
             tally.note_bad_text(agent, record.line);
         }
@@ -180,9 +225,46 @@ impl Reporter {
                 tally.forgotten += 1;
             } else {
                 tally.count_question(&question);
+                failures.add_question(&question);
             }
         }
     }
+}
+
+/// A logged message that opened no question, if it is a request or command that no agent got.
+fn as_stray(record: &Record) -> Option<Unanswered> {
+    let message = &record.message;
+    let reached_nobody = match (record.receivers.as_deref()?, message.recipient()) {
+        (_, Some(name)) if name.eq_ignore_ascii_case(FACILITATOR) => false,
+        ([], _) => true,
+        (receivers, Some(_)) => receivers == [FACILITATOR],
+        (_, None) => false,
+    };
+    let is_request =
+        seeks_provider(message) && !calls_off(message) && !is_facilitator_verb(message.verb());
+    (reached_nobody && is_request && message.reply_to().is_none()).then(|| Unanswered {
+        line: record.line,
+        label: None,
+        asker: short(message.sender()),
+        responders: message.recipient().map(short).into_iter().collect(),
+        cause: Cause::NoProvider,
+        question: Origin::of(message, record.line).text.into(),
+    })
+}
+
+/// The start of a name or label.
+fn short(name: &str) -> String {
+    const MAX_NAME_CHARACTERS: usize = 200;
+    shorten(name, MAX_NAME_CHARACTERS).into()
+}
+
+/// The label of a question, if it has one.
+fn label_of(question: &RecordedQuestion) -> Option<String> {
+    Some(short(question.label.as_str())).filter(|label| !label.is_empty())
+}
+
+fn who_was_asked(responders: &[String]) -> String {
+    if responders.is_empty() { "anyone".into() } else { responders.join(", ") }
 }
 
 /// The agent that the facilitator tells, in `message`, that it could not read its text.

@@ -3,15 +3,16 @@
 use indexmap::IndexMap;
 
 use super::delays::{Delays, millis};
-use super::{AgentRow, Cause, Report, SlowReply, Unanswered};
+use super::{AgentRow, Cause, Report, SlowReply, Unanswered, label_of, short};
 use crate::conversation::{Ending, FACILITATOR};
 use crate::logs::timeline::RecordedQuestion;
-use crate::syntax::{Caseless, Name, shorten};
+use crate::syntax::{Caseless, Name};
 
 /// The most agents that get rows of their own. The rest share one more row.
 const MAX_AGENTS: usize = 10_000;
 const OTHERS: &str = "(others)";
-const MAX_NAME_CHARACTERS: usize = 200;
+/// The most requests without labels that are listed as having reached nobody.
+const MAX_STRAYS: usize = 10_000;
 const MAX_SLOWEST: usize = 10;
 
 #[derive(Debug, Default)]
@@ -27,11 +28,8 @@ pub(super) struct Tally {
     agents: IndexMap<Name, Agent, foldhash::fast::RandomState>,
     slowest: Vec<SlowReply>,
     unanswered: Vec<Unanswered>,
+    strays: usize,
     pub forgotten: u64,
-}
-
-fn short(name: &Name) -> String {
-    shorten(name.as_str(), MAX_NAME_CHARACTERS).into()
 }
 
 impl Tally {
@@ -40,7 +38,7 @@ impl Tally {
             return &mut self.agents[index];
         }
         let name = if self.agents.len() < MAX_AGENTS { name } else { OTHERS };
-        self.agents.entry(Name::from(&*shorten(name, MAX_NAME_CHARACTERS))).or_default()
+        self.agents.entry(Name::from(&*short(name))).or_default()
     }
 
     pub fn count_message<'a>(&mut self, sender: &str, receivers: impl Iterator<Item = &'a str>) {
@@ -54,6 +52,16 @@ impl Tally {
         self.agent(agent).bad_text_line = line;
     }
 
+    /// Lists a request that reached nobody.
+    pub fn add_stray(&mut self, stray: Unanswered) {
+        self.strays += 1;
+        if self.strays <= MAX_STRAYS {
+            self.unanswered.push(stray);
+        } else {
+            self.forgotten += 1;
+        }
+    }
+
     /// Counts a question of which nothing more will be heard.
     pub fn count_question(&mut self, question: &RecordedQuestion) {
         let Some(origin) = &question.origin else { return };
@@ -61,17 +69,19 @@ impl Tally {
         if question.is_standing() || question.is_facilitators {
             return;
         }
-        let label = || Some(short(&question.label)).filter(|label| !label.is_empty());
+        let label = || label_of(question);
         let mut cause = if question.reached_nobody { Cause::NoProvider } else { Cause::Silent };
         for (name, part) in question.parts() {
             let agent = self.agent(name.as_str());
             match &part.ending {
                 _ if !part.has_replied() => {
                     // Nothing is owed once another has answered, or the asker has called it off.
-                    let is_owed =
-                        !question.is_closed() && !question.is_recruitment && *name != FACILITATOR;
+                    let is_owed = !question.is_closed()
+                        && !part.is_called_off
+                        && !question.is_recruitment
+                        && *name != FACILITATOR;
                     agent.row.unanswered += u64::from(is_owed && !question.reached_nobody);
-                    if part.has_left {
+                    if part.is_cut_off() {
                         cause = Cause::Disconnected;
                     } else if agent.bad_text_line > origin.line && cause == Cause::Silent {
                         cause = Cause::Syntax;
@@ -86,7 +96,7 @@ impl Tally {
             let ms = millis(delay);
             let rank = self.slowest.partition_point(|slower| slower.ms >= ms);
             if rank < MAX_SLOWEST {
-                let (asker, responder) = (short(&question.asker), short(name));
+                let (asker, responder) = (short(question.asker.as_str()), short(name.as_str()));
                 let (line, question) = (origin.line, origin.text.to_string());
                 self.slowest.insert(
                     rank,
@@ -99,8 +109,12 @@ impl Tally {
             self.unanswered.push(Unanswered {
                 line: origin.line,
                 label: label(),
-                asker: short(&question.asker),
-                responders: question.responders().map(|(name, _)| short(name)).collect(),
+                asker: short(question.asker.as_str()),
+                responders: question
+                    .parts()
+                    .filter(|(_, part)| !part.is_called_off)
+                    .map(|(name, _)| short(name.as_str()))
+                    .collect(),
                 cause,
                 question: origin.text.to_string(),
             });
@@ -114,7 +128,8 @@ impl Tally {
             max_ms: agent.delays.longest().map(millis),
             ..agent.row
         });
-        let Tally { slowest, unanswered, forgotten, .. } = self;
-        Report { agents: rows.collect(), slowest, unanswered, forgotten }
+        let Tally { slowest, mut unanswered, forgotten, .. } = self;
+        unanswered.sort_by_key(|open| open.line);
+        Report { agents: rows.collect(), slowest, unanswered, forgotten, ..Report::default() }
     }
 }

@@ -1,41 +1,37 @@
 //! Recorded traffic, with each reply paired with its question.
 //!
 //! A [`Timeline`] takes messages in the order that they passed, and knows each by its position,
-//! counted from 0. It decides only which question a message belongs to. What a reply means, and
-//! when a responder is finished, is decided by [`crate::conversation`].
+//! counted from 0. Which question a reply belongs to, and when that is over, is decided by the
+//! same table as in live traffic. The timeline adds what only a record needs: a history of each
+//! question, the reading of the facilitator's notices, and responders that the record does not name.
 //!
 //! It keeps no message but the last `recruit-` wrapper, so callers keep what they want to show.
 
+mod history;
 mod labels;
+mod notice;
 mod question;
 mod record;
-mod table;
 #[cfg(test)]
 mod tests;
 
 use std::sync::Arc;
 use std::time::Duration;
 
-pub(crate) use question::RecordedQuestion;
-pub(crate) use record::{
-    Origin, Record, SEVERAL_RECEIVERS, is_from_facilitator, is_matchmaking, is_receipt, label,
-};
+pub(crate) use notice::{Complaint, Notice};
+pub(crate) use question::{Part, RecordedQuestion};
+pub(crate) use record::{Origin, Record, SEVERAL_RECEIVERS, is_receipt, label};
 
-use crate::conversation::{Ending, FACILITATOR, Failure, ReplyKind, ReplyMode, read_summary};
-use crate::message::{Message, Slot, UNKNOWN, Verb};
-use crate::syntax::{Name, shorten};
+use crate::conversation::{
+    Addressee, FACILITATOR, Intent, Match, ReplyKind, ReplyMode, brokered_question, calls_off,
+    is_from_facilitator, label_stem,
+};
+use crate::message::{Message, Slot, Timestamp, UNKNOWN, Verb};
+use crate::syntax::Name;
+use history::{Awaited, History};
 use labels::{LabelUse, Labels};
-use question::Audience;
-use record::{
-    MAX_FORWARDS, is_standing, may_answer, subscription_terms, without_forwards, wrapped,
-    wraps_labels,
-};
-use table::Table;
-
-/// How many questions under one label are looked at, to find the one that a notice ends.
-const MAX_CANDIDATES: usize = 64;
-/// Each responder that a notice fails gets a copy of its comment, so that is kept short.
-const MAX_COMMENT_CHARACTERS: usize = 200;
+use question::{Audience, Moment};
+use record::{MAX_FORWARDS, may_answer, without_forwards, wrapped, wraps_labels};
 
 /// What a message is to the earlier message whose label it quotes.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -94,7 +90,7 @@ struct Recruitment {
 /// The questions in recorded traffic, and what became of them.
 #[derive(Clone, Debug)]
 pub(crate) struct Timeline {
-    questions: Table,
+    questions: History,
     /// Labels by the hash of label and giver, and also by the hash of the label alone.
     labels: Labels,
     forgotten: Option<Vec<RecordedQuestion>>,
@@ -114,7 +110,7 @@ impl Default for Timeline {
 impl Timeline {
     pub fn with_limits(limits: Limits) -> Self {
         Timeline {
-            questions: Table::with_limit(limits.question_bytes),
+            questions: History::with_limit(limits.question_bytes),
             labels: Labels::with_limit(limits.label_entries),
             forgotten: limits.hands_over.then(Vec::new),
             recruitment: None,
@@ -136,12 +132,12 @@ impl Timeline {
 
     /// The last message in which `giver` gave `label`. With no giver, anyone will do.
     pub fn label_use(&self, label: &str, giver: Option<&str>) -> Option<&LabelUse> {
-        self.labels.get(self.questions.hash(label, giver.unwrap_or_default()))
+        self.labels.get(self.questions.hash([label, giver.unwrap_or_default()]))
     }
 
     /// As `label_use`, but true as well if the message may have been forgotten.
     pub fn may_have_given(&self, label: &str, giver: Option<&str>) -> bool {
-        self.labels.may_have_had(self.questions.hash(label, giver.unwrap_or_default()))
+        self.labels.may_have_had(self.questions.hash([label, giver.unwrap_or_default()]))
     }
 
     /// The oldest question of `asker` under `label` that waits for `responder`.
@@ -151,12 +147,12 @@ impl Timeline {
         label: &str,
         asker: &str,
     ) -> Option<&RecordedQuestion> {
-        self.question(self.questions.oldest_awaiting(responder, label, asker)?)
+        self.question(self.questions.position(self.questions.find(responder, label, asker)?)?)
     }
 
     /// Fails an agent that has left, in every question to which it owes a reply.
-    pub fn handle_departure(&mut self, agent: &Name) {
-        self.questions.handle_departure(agent);
+    pub fn handle_departure(&mut self, agent: &Name, time: Option<Timestamp>) {
+        self.questions.handle_departure(agent, Moment { position: self.len, time });
     }
 
     /// The position that the next message will have.
@@ -190,24 +186,18 @@ impl Timeline {
         let record = Record { message: &message, ..record };
         let link = match message.reply_to() {
             Some(label) => self.pair(&record, label),
+            None if calls_off(&message) => {
+                self.call_off(&record);
+                None
+            }
             None => self.pair_unlabelled(&record),
         };
         let may_ask = check(self, &record, link);
-        match message.verb() {
-            Verb::Unsubscribe => {
-                if let Some(position) =
-                    self.questions.subscription(self.subscription_hash(&message))
-                {
-                    self.questions.close(position);
-                }
+        if message.verb() == Verb::Unregister {
+            let sender = Name::from(message.sender());
+            if message.indexed().text(Slot::Name).is_none_or(|name| sender == name) {
+                self.handle_departure(&sender, record.time);
             }
-            Verb::Unregister => {
-                let sender = Name::from(message.sender());
-                if message.indexed().text(Slot::Name).is_none_or(|name| sender == name) {
-                    self.questions.handle_departure(&sender);
-                }
-            }
-            _ => {}
         }
         let origin = self.remember_labels(&record);
         if may_ask {
@@ -222,81 +212,63 @@ impl Timeline {
         link
     }
 
-    fn subscription_hash(&self, message: &Message) -> u64 {
-        self.questions.hash(message.sender(), &subscription_terms(message))
+    /// The moment of the message that is being added.
+    fn moment(&self, record: &Record<'_>) -> Moment {
+        Moment { position: self.len, time: record.time }
     }
 
     /// Opens the question that a message asks, if it asks one.
     fn ask(&mut self, record: &Record<'_>, origin: Option<Arc<Origin>>) {
-        let message = record.message;
-        let verb = message.verb();
-        let mut asks = message.is_question() || is_standing(message) || verb.is_query();
-        let recruitment = self.recruitment.take();
-        if !asks && recruitment.is_none() && !is_matchmaking(verb) {
-            return;
-        }
-        let mut label = label(message).map(Name::from);
-        let mut mode = record.reply_mode();
-        let responders = record.addressees();
-        let mut audience = if is_standing(message) && responders == [FACILITATOR] {
-            Audience::Publishers
-        } else if record.names_one_agent() {
-            Audience::Named
-        } else if responders.is_empty() {
-            Audience::Unknown
-        } else {
-            Audience::Unaddressed
-        };
-
-        if let Some(recruitment) = recruitment
-            && recruitment.question.sender() == message.sender()
-            && recruitment.question.verb() == message.verb()
+        let (message, verb) = (record.message, record.message.verb());
+        let mut intent = Intent::of_recorded(message, record.addressee());
+        if let Some(recruitment) = self.recruitment.take()
+            && recruitment.question.sender().eq_ignore_ascii_case(message.sender())
+            && recruitment.question.verb() == verb
             && recruitment.question.content_expr() == message.content_expr()
         {
             // The facilitator has done its part, and the recruits now owe the replies.
-            self.questions.close_with_endings(recruitment.position, Vec::new());
-            mode = recruitment.mode;
-            asks = true;
+            self.questions.close_as_handed_on(recruitment.position);
+            intent = Intent::Asks(recruitment.mode);
         }
-        match message.verb() {
-            _ if responders != [FACILITATOR] => {}
-            verb @ (Verb::BrokerOne | Verb::BrokerAll | Verb::RecruitOne | Verb::RecruitAll) => {
-                if let Some(question) = wrapped(message) {
-                    label = label.or_else(|| record::label(&question).map(Name::from));
-                    mode = ReplyMode::of_wrapped(verb, &question);
-                    audience = Audience::Providers;
-                    asks = true;
-                    if matches!(verb, Verb::RecruitOne | Verb::RecruitAll) {
-                        self.recruitment = Some(Recruitment { position: self.len, question, mode });
-                    }
-                }
-            }
-            // A question inside is recorded next, and its replies are the only ones.
-            Verb::Broadcast => asks &= !wrapped(message).is_some_and(|inner| inner.is_question()),
-            _ => {}
-        }
+        let Intent::Asks(mode) = intent else { return };
 
-        let (true, Some(label)) = (asks, label.or(verb.is_query().then(Name::default))) else {
+        let responders = record.addressees();
+        let is_at_facilitator = responders == [FACILITATOR];
+        // A question inside is recorded next, and its replies are the only ones.
+        if is_at_facilitator
+            && verb == Verb::Broadcast
+            && wrapped(message).is_some_and(|it| it.is_question())
+        {
             return;
+        }
+        let brokered = brokered_question(message);
+        let audience = match record.addressee() {
+            _ if is_at_facilitator && brokered.is_some() => Audience::Providers,
+            _ if is_at_facilitator && mode.is_standing() => Audience::Publishers,
+            Addressee::Agent => Audience::Named,
+            _ if responders.is_empty() => Audience::Unknown,
+            _ => Audience::Unaddressed,
         };
+        let label =
+            Name::from(label(message).or(brokered.as_ref().and_then(label)).unwrap_or_default());
         self.has_unlabelled_questions |= label.as_str().is_empty();
+
         let mut question = RecordedQuestion::new(message.sender().into(), label, mode, audience);
-        question.time = record.time;
+        question.asked_at = self.moment(record);
         question.origin = origin.or_else(|| origin_of(record));
         question.reached_nobody = record.is_logged && record.receivers.is_empty();
         question.is_facilitators = record.is_logged && is_from_facilitator(message);
         question.is_recruitment = matches!(verb, Verb::RecruitOne | Verb::RecruitAll);
         question.may_repeat = message.indexed().has(Slot::Retries);
-        if is_standing(message) {
-            question.subscription = Some(self.subscription_hash(message));
+        if question.is_recruitment && audience == Audience::Providers {
+            let position = self.len;
+            self.recruitment =
+                wrapped(message).map(|question| Recruitment { position, question, mode });
         }
         if responders.is_empty() || record.stopped_at_facilitator() {
             self.last_undelivered = Some(self.len);
         }
-        self.questions.insert(self.len, question);
-        for name in &responders {
-            self.questions.add_responder(self.len, name);
-        }
+        self.questions.open(question, message, &responders);
     }
 
     /// Notes the labels that a message gives, its own and those of any message inside it.
@@ -308,7 +280,7 @@ impl Timeline {
             for giver in [giver, ""] {
                 let label_use =
                     LabelUse { position: self.len, time: record.time, origin: origin.clone() };
-                self.labels.insert(self.questions.hash(label, giver), label_use);
+                self.labels.insert(self.questions.hash([label, giver]), label_use);
             }
         };
         let message = record.message;
@@ -347,123 +319,86 @@ impl Timeline {
         }
         let asker = reply.recipient().or(record.receivers.first().map(Name::as_str));
         let (asker, responder) = (asker.unwrap_or(UNKNOWN), Name::from(reply.sender()));
-        let to = self.questions.oldest_awaiting(responder.as_str(), "", asker).or_else(|| {
+        let mut awaited = self.questions.find(responder.as_str(), "", asker);
+        if awaited.is_none() {
             // Anyone may answer a question that named nobody, and the facilitator may end any.
-            let (position, is_notice) = (
-                self.questions.unclosed("", asker).next_back()?,
-                is_from_facilitator(reply) && reply.verb().is_complaint(),
-            );
-            let question = self.question(position)?;
-            let is_open_to = is_notice || question.audience == Audience::Unknown;
-            (is_open_to && !question.has_replies()).then_some(position)
-        })?;
-        self.questions.add_responder(to, &responder);
-        self.questions.handle_reply(to, &responder, reply, record.time);
-        let role = if ReplyKind::of(reply).is_progress() { Role::Progress } else { Role::Reply };
-        let times = record.time.zip(self.question(to)?.time);
-        Some(Link { to, role, delay: times.map(|(now, asked_at)| now.since(asked_at)) })
+            let position = self.questions.unclosed("", asker).next_back()?;
+            let audience = self.question(position).filter(|it| !it.has_replies())?.audience;
+            if let Some(notice) = Notice::read(reply).filter(|_| reply.verb().is_complaint()) {
+                self.questions.handle_notice(position, notice, self.moment(record));
+                return Some(self.link(record, (position, Role::Reply), None));
+            }
+            if audience == Audience::Unknown {
+                awaited = self.questions.add_responder(position, &responder);
+            }
+        }
+        let counted = self.count(record, awaited?)?;
+        Some(self.link(record, counted, None))
     }
 
     /// Finds what a message that quotes `label` belongs to, and counts it.
     fn pair(&mut self, record: &Record<'_>, label: &str) -> Option<Link> {
-        let message = record.message;
         let (last_use, given_at) =
             self.last_use(record, label).map(|given| (given.position, given.time)).unzip();
-        let (to, role) = if let Some(position) = self.withdraw(message, label) {
+        let tie = if let Some(position) = self.call_off(record) {
             (position, Role::Reference)
-        } else if is_receipt(message) {
+        } else if is_receipt(record.message) {
             (last_use?, Role::Progress)
         } else if let Some(position) = self.handle_notice(record, label) {
             (position, Role::Reply)
+        } else if let (true, None, Some(stem)) = (record.is_logged, last_use, label_stem(label)) {
+            // A reply that counts is recorded under the asker's own label.
+            let given = self.question(self.last_use(record, stem)?.position)?;
+            let mut asked =
+                self.questions.asked(record.message.sender(), stem, given.asker.as_str());
+            (asked.next_back()?, Role::Late)
         } else {
             self.pair_reply(record, label, last_use)?
         };
-        let asked_at = match self.question(to) {
-            Some(question) => question.time,
-            None => given_at.flatten(),
-        };
-        let delay = record.time.zip(asked_at).map(|(now, asked_at)| now.since(asked_at));
-        Some(Link { to, role, delay })
+        Some(self.link(record, tie, given_at.flatten()))
     }
 
-    /// Closes the stream or standing question that its asker's `discard` or `unsubscribe` quotes,
-    /// or any question that FIPA's `cancel` does.
-    fn withdraw(&mut self, message: &Message, label: &str) -> Option<usize> {
-        let is_cancel = message.performative().verb().eq_ignore_ascii_case("cancel");
-        if !is_cancel && !matches!(message.verb(), Verb::Discard | Verb::Unsubscribe) {
-            return None;
-        }
-        let position = match message.recipient() {
-            Some(responder) => self.questions.oldest_awaiting(responder, label, message.sender()),
-            None => self.questions.unclosed(label, message.sender()).next(),
-        }?;
-        if is_cancel || self.question(position)?.is_stream() {
-            self.questions.withdraw(position);
-        }
-        Some(position)
+    /// `given_at` is the time of the earlier message, in case that is no question.
+    fn link(
+        &self,
+        record: &Record<'_>,
+        (to, role): (usize, Role),
+        given_at: Option<Timestamp>,
+    ) -> Link {
+        let asked_at = self.question(to).map_or(given_at, |question| question.asked_at.time);
+        let delay = record.time.zip(asked_at).map(|(now, asked_at)| now.since(asked_at));
+        Link { to, role, delay }
+    }
+
+    /// Ends whatever a message calls off, and returns the position of that question.
+    fn call_off(&mut self, record: &Record<'_>) -> Option<usize> {
+        let message = Some(record.message).filter(|message| calls_off(message))?;
+        let responder = match record.addressee() {
+            Addressee::Agent => message.recipient(),
+            // With no label and no address, it can only mean a subscription that the facilitator holds.
+            Addressee::Nobody if message.reply_to().is_none() => Some(FACILITATOR),
+            _ => None,
+        };
+        // The facilitator passes a quoted label on to everyone who is at work on that question.
+        let is_for_all =
+            |name: &&str| message.reply_to().is_some() && name.eq_ignore_ascii_case(FACILITATOR);
+        self.questions.call_off(
+            message,
+            responder.filter(|name| !is_for_all(name)),
+            self.moment(record),
+        )
     }
 
     /// Closes the question that the facilitator's own `eos`, `error` or `sorry` ends.
     fn handle_notice(&mut self, record: &Record<'_>, label: &str) -> Option<usize> {
-        let notice = record.message;
-        let text = notice.performative();
-        if !is_from_facilitator(notice)
-            || !notice.verb().ends_answers()
-            || notice.indexed().has(Slot::From)
-        {
-            return None;
-        }
-        let asker = notice.recipient().or(record.receivers.first().map(Name::as_str))?;
-        let comment = text.get("comment").map(|comment| comment.text()).unwrap_or_default();
-        let summary = read_summary(notice);
-        let failed: Vec<&str> = match &summary {
-            Some(endings) => {
-                let failed = endings.iter().filter(|(_, end)| matches!(end, Ending::Failed(_)));
-                failed.map(|(name, _)| name.as_str()).collect()
-            }
-            // The comment of an error begins with the agent that failed.
-            None => comment.split_once(": ").iter().map(|(agent, _)| *agent).collect(),
-        };
-        let position = self.ended_by_notice(label, asker, summary.is_some(), &failed)?;
-        let endings = match summary {
-            Some(endings) => endings,
-            None => {
-                let ending = notice_ending(notice, &shorten(&comment, MAX_COMMENT_CHARACTERS));
-                let parts = self.question(position)?.parts();
-                let unfinished = parts.filter(|(_, part)| part.ending.is_none() || part.has_left);
-                unfinished.map(|(name, _)| (name.clone(), ending.clone())).collect()
-            }
-        };
-        self.questions.close_with_endings(position, endings);
+        let notice = Notice::read(record.message)?;
+        let asker = record.message.recipient().or(record.receivers.first().map(Name::as_str))?;
+        let latest = self.questions.unclosed(label, asker).next_back();
+        let just_refused =
+            latest.filter(|at| self.last_undelivered == latest && at + 1 == self.len);
+        let position = just_refused.or_else(|| self.questions.ended_by(&notice, label, asker))?;
+        self.questions.handle_notice(position, notice, self.moment(record));
         Some(position)
-    }
-
-    /// Chooses the question that a notice ends, since several may share its label. In order of
-    /// preference, that is one which has just been refused, one whose responders have finished,
-    /// one that waits for an agent in `failed`, or the oldest. Only a round gets a summary.
-    fn ended_by_notice(
-        &self,
-        label: &str,
-        asker: &str,
-        is_summary: bool,
-        failed: &[&str],
-    ) -> Option<usize> {
-        let questions = &self.questions;
-        if let Some(latest) = questions.unclosed(label, asker).next_back()
-            && self.last_undelivered == Some(latest)
-            && latest + 1 == self.len
-        {
-            return Some(latest);
-        }
-        let fits = |position: &usize| {
-            questions.get(*position).is_some_and(|question| question.mode.is_round == is_summary)
-        };
-        let awaiting =
-            |agent: &&str| questions.awaiting(agent, label, asker).take(MAX_CANDIDATES).find(fits);
-        let finished = questions.finished(label, asker).take(MAX_CANDIDATES).find(fits);
-        finished
-            .or_else(|| failed.iter().filter_map(awaiting).min())
-            .or_else(|| questions.unclosed(label, asker).next())
     }
 
     /// Pairs a reply from an agent, or one that the facilitator passes back for a provider.
@@ -476,37 +411,60 @@ impl Timeline {
         let reply = record.message;
         let provider = reply.indexed().text(Slot::From).filter(|_| is_from_facilitator(reply));
         let responder = Name::from(provider.unwrap_or(reply.sender()));
-        let mut awaiting = self.awaiting(record, label, &responder);
-        if awaiting.is_none()
-            && let Some(position) = self.admitting(record, label, last_use)
-        {
-            self.questions.add_responder(position, &responder);
-            awaiting = self.awaiting(record, label, &responder);
-        }
-        let Some(position) = awaiting else {
+        let asker =
+            reply.recipient().or_else(|| self.asker_among_receivers(record, label, &responder));
+        let awaited =
+            match self.questions.correlate(responder.as_str(), asker, reply, self.moment(record)) {
+                Match::Open(awaited) => Some(awaited),
+                Match::Ambiguous => return None,
+                Match::None | Match::Late => {
+                    let position = self.admitting(record, label, last_use);
+                    position.and_then(|position| self.questions.add_responder(position, &responder))
+                }
+            };
+        let Some(awaited) = awaited else {
             return self.explain_unawaited(label, &responder, last_use?);
         };
-        if record.stopped_at_facilitator() && self.question(position)?.asker != FACILITATOR {
-            self.questions.note_refused_reply(position);
-            return Some((position, Role::Undelivered));
+        let position = self.questions.position(awaited)?;
+        let asker = &self.question(position)?.asker;
+        if !record.stopped_at_facilitator() || *asker == FACILITATOR {
+            return self.count(record, awaited);
         }
-        self.questions.handle_reply(position, &responder, reply, record.time);
-        let is_progress = ReplyKind::of(reply).is_progress();
+        // If the label's last use ended without this reply, the facilitator has dropped it as late.
+        let earlier = self
+            .questions
+            .asked(responder.as_str(), label, asker.as_str())
+            .rfind(|at| *at < position);
+        let is_unfinished = |at: &usize| {
+            self.question(*at)
+                .and_then(|it| it.part(responder.as_str()))
+                .is_some_and(|it| !it.has_said_all)
+        };
+        if let Some(earlier) = earlier.filter(is_unfinished) {
+            return Some((earlier, Role::Late));
+        }
+        self.questions.note_refused_reply(position);
+        Some((position, Role::Undelivered))
+    }
+
+    /// Counts a reply that a question waits for.
+    fn count(&mut self, record: &Record<'_>, awaited: Awaited) -> Option<(usize, Role)> {
+        let position = self.questions.position(awaited)?;
+        self.questions.handle_reply(awaited, record.message, self.moment(record));
+        let is_progress = ReplyKind::of(record.message).is_progress();
         Some((position, if is_progress { Role::Progress } else { Role::Reply }))
     }
 
-    /// The oldest question that waits for this reply. A reply that names no asker must fit the
-    /// questions of only one asker, or of only one among those who got it.
-    fn awaiting(&self, record: &Record<'_>, label: &str, responder: &Name) -> Option<usize> {
-        let of = |asker: &str| self.questions.oldest_awaiting(responder.as_str(), label, asker);
-        if let Some(asker) = record.message.recipient() {
-            return of(asker);
-        }
-        self.questions.only_awaiting(responder.as_str(), label).or_else(|| {
-            let mut fitting = record.receivers.iter().filter_map(|asker| of(asker.as_str()));
-            let position = fitting.next()?;
-            fitting.next().is_none().then_some(position)
-        })
+    /// The one agent that got a reply and waits for it, if there is just one.
+    fn asker_among_receivers<'a>(
+        &self,
+        record: &Record<'a>,
+        label: &str,
+        responder: &Name,
+    ) -> Option<&'a str> {
+        let waits = |asker: &&str| self.questions.find(responder.as_str(), label, asker).is_some();
+        let mut askers = record.receivers.iter().map(Name::as_str).filter(waits);
+        askers.next().filter(|_| askers.next().is_none())
     }
 
     /// The question that takes this reply although its sender is not known to have been asked.
@@ -516,19 +474,21 @@ impl Timeline {
         label: &str,
         last_use: Option<usize>,
     ) -> Option<usize> {
-        let reply = record.message;
+        let reply = Some(record.message).filter(|reply| !calls_off(reply))?;
         let position =
             last_use.or_else(|| self.questions.unclosed(label, reply.recipient()?).next());
         if is_from_facilitator(reply) {
-            let awaiting = |asker| self.questions.oldest_awaiting(FACILITATOR, label, asker);
+            let awaiting =
+                |asker| self.questions.position(self.questions.find(FACILITATOR, label, asker)?);
             let position = reply.recipient().and_then(awaiting).or(position)?;
             let question = self.question(position)?;
             // A TRIPS log shows no receiver for a request that the facilitator answers itself.
             let is_admitted = question.audience == Audience::Providers || question.reached_nobody;
-            return is_admitted.then_some(position);
+            return (is_admitted && question.label == label).then_some(position);
         }
         let position = position?;
-        let is_admitted = match self.question(position)?.audience {
+        let question = self.question(position).filter(|question| question.label == label)?;
+        let is_admitted = match question.audience {
             Audience::Named | Audience::Providers => false,
             Audience::Unaddressed => record.was_accepted == Some(true),
             Audience::Unknown => record.was_accepted != Some(false),
@@ -549,11 +509,7 @@ impl Timeline {
             return Some((last_use, Role::Reference));
         };
         let asker = question.asker.as_str();
-        if self.questions.oldest_awaiting(responder.as_str(), label, asker).is_some() {
-            // Several askers wait for it, and it does not say which it is for.
-            return None;
-        }
-        Some(match self.questions.latest_asked(responder.as_str(), label, asker) {
+        Some(match self.questions.asked(responder.as_str(), label, asker).next_back() {
             Some(position) => (position, Role::Late),
             // The label may be that of a message inside the question, as with `standby`.
             None if *responder == FACILITATOR || question.label != label => {
@@ -566,17 +522,4 @@ impl Timeline {
 
 fn origin_of(record: &Record<'_>) -> Option<Arc<Origin>> {
     record.line.map(|line| Arc::new(Origin::of(record.message, line)))
-}
-
-/// The ending that a notice other than a round's summary gives to those who have not finished.
-fn notice_ending(notice: &Message, comment: &str) -> Ending {
-    let reason = notice.performative().get("reason").map(|reason| reason.text());
-    match ReplyKind::of(notice) {
-        ReplyKind::Refusal => Ending::Declined,
-        ReplyKind::Failure => Ending::Failed(
-            Failure::from_reason(&reason.unwrap_or_default(), comment)
-                .unwrap_or_else(|| Failure::Remote(comment.into())),
-        ),
-        _ => Ending::Answered,
-    }
 }

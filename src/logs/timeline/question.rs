@@ -1,13 +1,14 @@
-//! The state of one recorded question: who was asked, and how each one's part ended.
+//! The history of one recorded question: who was asked, and how each one's part ended.
 
 use std::sync::Arc;
 use std::time::Duration;
 
 use indexmap::IndexMap;
 
+use super::notice::Complaint;
 use super::record::Origin;
-use crate::conversation::{Ending, Failure, ReplyKind, ReplyMode, Responder, Step};
-use crate::message::{Message, Timestamp};
+use crate::conversation::{DEFAULT_TIMEOUT, Ending, QuestionId, ReplyMode};
+use crate::message::Timestamp;
 use crate::syntax::{Caseless, Name};
 
 /// Who may reply to a question, beside the agents that are known to have got it.
@@ -25,28 +26,68 @@ pub(super) enum Audience {
     Providers,
 }
 
+/// A point in recorded traffic.
+#[derive(Clone, Copy, Debug, Default)]
+pub(super) struct Moment {
+    pub position: usize,
+    pub time: Option<Timestamp>,
+}
+
+impl Moment {
+    pub fn timestamp(self) -> Timestamp {
+        self.time.unwrap_or(Timestamp::UNIX_EPOCH)
+    }
+
+    /// The time since `earlier`, if both times are known.
+    pub fn since(self, earlier: Moment) -> Option<Duration> {
+        Some(self.time?.since(earlier.time?))
+    }
+
+    /// Whether an asker would by default have stopped waiting since `earlier`.
+    pub fn is_long_after(self, earlier: Moment) -> bool {
+        self.since(earlier).is_some_and(|silence| silence > DEFAULT_TIMEOUT)
+    }
+}
+
 /// One responder's part in a question.
 #[derive(Clone, Debug, Default)]
 pub(crate) struct Part {
-    replies: Responder,
     pub ending: Option<Ending>,
     /// Whether a reply of its own finished it, as opposed to a notice or a departure.
     pub has_said_all: bool,
     /// Whether it left before it had finished, and the asker has not been told.
     pub has_left: bool,
+    /// Whether its leaving does not explain its silence: it had gone on to answer later questions,
+    /// or had been silent for long.
+    pub fell_silent_first: bool,
+    /// Whether the asker has said that it wants no more from it.
+    pub is_called_off: bool,
     /// The time to its first answer, refusal or failure.
     pub delay: Option<Duration>,
+    pub(super) has_answered: bool,
+    /// When it was asked, or last replied.
+    pub(super) last_heard: Moment,
 }
 
 impl Part {
     /// Whether the asker has had an answer, a row, a refusal or word of a failure.
     pub fn has_replied(&self) -> bool {
-        self.ending.is_some() && !self.has_left || self.replies.has_answered()
+        self.ending.is_some() && !self.has_left || self.has_answered
     }
 
-    /// Whether it has sent rows, and nothing has ended them.
+    /// Whether it has neither finished nor been called off.
+    pub fn is_awaited(&self) -> bool {
+        self.ending.is_none() && !self.is_called_off
+    }
+
+    /// Whether the asker has heard of no end to it, and still wants one.
     pub fn lacks_end(&self) -> bool {
-        self.replies.has_answered() && (self.ending.is_none() || self.has_left)
+        self.is_awaited() || self.has_left
+    }
+
+    /// Whether it is silent because it left.
+    pub fn is_cut_off(&self) -> bool {
+        self.has_left && !self.fell_silent_first
     }
 }
 
@@ -69,15 +110,17 @@ pub(crate) struct RecordedQuestion {
     pub is_recruitment: bool,
     /// Whether the facilitator has refused a reply to it.
     pub has_refused_reply: bool,
-    pub(super) time: Option<Timestamp>,
+    /// Why the facilitator ended it, if it failed as a whole.
+    pub complaint: Option<Complaint>,
+    pub(super) asked_at: Moment,
     pub(super) mode: ReplyMode,
     pub(super) audience: Audience,
-    /// For a standing question, the hash by which an `unsubscribe` finds it.
-    pub(super) subscription: Option<u64>,
+    /// Its id in the table, for as long as it takes replies. Only the facilitator closes a round.
+    pub(super) id: Option<QuestionId>,
+    pub(super) is_over: bool,
+    /// The memory that it is charged.
+    pub(super) bytes: usize,
     parts: IndexMap<Name, Part, foldhash::fast::RandomState>,
-    unfinished: usize,
-    /// Whether it takes no more replies. A round is closed only by the facilitator.
-    is_closed: bool,
 }
 
 impl RecordedQuestion {
@@ -92,13 +135,14 @@ impl RecordedQuestion {
             is_withdrawn: false,
             is_recruitment: false,
             has_refused_reply: false,
-            time: None,
+            complaint: None,
+            asked_at: Moment::default(),
             mode,
             audience,
-            subscription: None,
+            id: None,
+            is_over: false,
+            bytes: 0,
             parts: IndexMap::with_capacity_and_hasher(1, Default::default()),
-            unfinished: 0,
-            is_closed: false,
         }
     }
 
@@ -126,28 +170,31 @@ impl RecordedQuestion {
             && !self.is_withdrawn
             && !self.is_facilitators
             && !self.is_recruitment;
-        is_owed && !self.is_closed && !self.parts.values().any(Part::has_replied)
+        is_owed && !self.is_closed() && !self.parts.values().any(Part::has_replied)
     }
 
     /// The agents that have sent rows of a stream that nothing has ended.
     pub fn unended_streams(&self) -> impl Iterator<Item = &Name> {
-        let needs_end = !self.is_closed && !self.is_standing() && !self.is_facilitators;
-        self.parts().filter(move |(_, part)| needs_end && part.lacks_end()).map(|(name, _)| name)
+        let needs_end = !self.is_closed() && !self.is_standing() && !self.is_facilitators;
+        let unended = self
+            .parts()
+            .filter(move |(_, part)| needs_end && part.has_answered && part.lacks_end());
+        unended.map(|(name, _)| name)
     }
 
     /// The agents that were asked and have not finished.
     pub fn silent(&self) -> impl Iterator<Item = &Name> {
-        self.responders().filter(|(_, ending)| ending.is_none()).map(|(name, _)| name)
+        self.parts().filter(|(_, part)| part.is_awaited()).map(|(name, _)| name)
     }
 
     /// Whether nothing more is owed to the asker.
     pub fn is_over(&self) -> bool {
-        self.is_closed || self.unfinished == 0 && !self.parts.is_empty()
+        self.is_over
     }
 
     /// Whether anything but progress has come: an answer, a row, a refusal or a failure.
     pub fn has_replies(&self) -> bool {
-        self.parts.values().any(|part| part.ending.is_some() || part.replies.has_answered())
+        self.parts.values().any(|part| part.ending.is_some() || part.has_answered)
     }
 
     pub fn is_stream(&self) -> bool {
@@ -155,69 +202,39 @@ impl RecordedQuestion {
     }
 
     pub fn is_standing(&self) -> bool {
-        self.subscription.is_some()
+        self.mode.is_standing()
     }
 
+    pub fn is_round(&self) -> bool {
+        self.mode.is_round
+    }
+
+    /// Whether it takes no more replies.
     pub fn is_closed(&self) -> bool {
-        self.is_closed
+        self.id.is_none()
     }
 
-    pub(super) fn was_asked(&self, name: &Name) -> bool {
-        self.parts.contains_key(name)
+    pub(super) fn waits_for(&self, name: &str) -> bool {
+        !self.is_closed() && self.part(name).is_some_and(Part::is_awaited)
+    }
+
+    pub(super) fn part_mut(&mut self, name: &Name) -> Option<&mut Part> {
+        self.parts.get_mut(name)
     }
 
     /// Adds a responder. Returns false if it was one already.
     pub(super) fn add_responder(&mut self, name: &Name) -> bool {
-        if self.was_asked(name) {
-            return false;
+        let is_new = !self.parts.contains_key(name);
+        if is_new {
+            self.parts.insert(name.clone(), Part { last_heard: self.asked_at, ..Part::default() });
         }
-        self.parts.insert(name.clone(), Part::default());
-        self.unfinished += 1;
-        true
+        is_new
     }
 
-    /// Counts a reply. Returns whether its sender has finished with it.
-    pub(super) fn handle_reply(
-        &mut self,
-        name: &Name,
-        reply: &Message,
-        time: Option<Timestamp>,
-    ) -> bool {
-        let Some(part) = self.parts.get_mut(name) else { return false };
-        if part.delay.is_none() && !ReplyKind::of(reply).is_progress() {
-            part.delay = time.zip(self.time).map(|(now, asked_at)| now.since(asked_at));
-        }
-        let Step::Finishes(ending) = part.replies.handle_reply(self.mode, reply) else {
-            return false;
-        };
-        part.has_said_all = true;
-        self.finish(name, ending);
-        true
-    }
-
-    /// Gives a responder its ending, in place of any that it had.
-    pub(super) fn finish(&mut self, name: &Name, ending: Ending) {
-        let Some(part) = self.parts.get_mut(name) else { return };
-        part.has_left = false;
-        if part.ending.replace(ending).is_none() {
-            self.unfinished -= 1;
-        }
-    }
-
-    pub(super) fn handle_departure(&mut self, name: &Name) {
-        self.finish(name, Ending::Failed(Failure::Disconnected));
-        if let Some(part) = self.parts.get_mut(name) {
-            part.has_left = true;
-        }
-    }
-
-    /// Drops the responders that have not finished, because it turns out that they were not asked.
-    pub(super) fn drop_silent(&mut self) {
-        self.parts.retain(|_, part| part.ending.is_some());
-        self.unfinished = 0;
-    }
-
-    pub(super) fn close(&mut self) {
-        self.is_closed = true;
+    /// Drops the responders that are still awaited, and returns their names.
+    pub(super) fn drop_unasked(&mut self) -> Vec<Name> {
+        let unasked = self.silent().cloned().collect();
+        self.parts.retain(|_, part| !part.is_awaited());
+        unasked
     }
 }

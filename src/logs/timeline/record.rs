@@ -2,9 +2,7 @@
 
 use std::borrow::Cow;
 
-use crate::conversation::{
-    Addressee, FACILITATOR, QuestionKind, ReplyKind, ReplyMode, asks_everyone, is_round,
-};
+use crate::conversation::{Addressee, FACILITATOR, ReplyKind, is_from_facilitator, is_matchmaking};
 use crate::message::{Indexed, Message, Slot, Timestamp, Verb};
 use crate::syntax::{Name, Performative, shorten};
 
@@ -59,7 +57,7 @@ impl<'a> Record<'a> {
     }
 
     /// Whether the message got no further than the facilitator.
-    pub(super) fn stopped_at_facilitator(&self) -> bool {
+    pub fn stopped_at_facilitator(&self) -> bool {
         self.receivers == [FACILITATOR]
     }
 
@@ -74,7 +72,7 @@ impl<'a> Record<'a> {
     }
 
     /// Whether the message's `:receiver` is one agent, as opposed to a group or nobody.
-    pub(super) fn names_one_agent(&self) -> bool {
+    fn names_one_agent(&self) -> bool {
         self.message.recipient().is_some_and(|name| {
             self.receivers.is_empty()
                 || self.stopped_at_facilitator()
@@ -82,21 +80,17 @@ impl<'a> Record<'a> {
         })
     }
 
-    /// How replies to the message are counted, if it is a question in its own right.
-    pub(super) fn reply_mode(&self) -> ReplyMode {
+    /// Whom the message is put to.
+    pub fn addressee(&self) -> Addressee {
         let message = self.message;
-        let is_round = match message.recipient() {
-            Some(_) => !self.names_one_agent() && is_round(message, Addressee::Group),
-            None => {
-                asks_everyone(message.verb())
-                    // A broker puts one question to all providers.
-                    || self.receivers.len() > 1 && is_from_facilitator(message)
-                    || message.performative().get(SEVERAL_RECEIVERS).is_some()
-            }
-        };
-        let mode = ReplyMode::of(message.verb(), is_round);
-        // In a record, the replies to a standing question are rows of a stream.
-        if is_standing(message) { ReplyMode { kind: QuestionKind::Standing, ..mode } } else { mode }
+        match message.recipient() {
+            Some(_) if self.names_one_agent() => Addressee::Agent,
+            Some(_) => Addressee::Group,
+            // A broker puts one question to all providers.
+            None if self.receivers.len() > 1 && is_from_facilitator(message) => Addressee::Several,
+            None if message.performative().get(SEVERAL_RECEIVERS).is_some() => Addressee::Several,
+            None => Addressee::Nobody,
+        }
     }
 }
 
@@ -106,20 +100,6 @@ pub(crate) fn is_receipt(message: &Message) -> bool {
         && message.verb() == Verb::Reply
         && !message.indexed().has(Slot::From)
         && message.content_expr().is_some_and(|content| content.as_str() == "(accepted)")
-}
-
-pub(crate) fn is_from_facilitator(message: &Message) -> bool {
-    message.sender().eq_ignore_ascii_case(FACILITATOR)
-}
-
-pub(super) fn is_standing(message: &Message) -> bool {
-    QuestionKind::of(message.verb()) == QuestionKind::Standing
-}
-
-/// Whether the facilitator finds the agents for a message with this verb.
-pub(crate) fn is_matchmaking(verb: Verb) -> bool {
-    use Verb::*;
-    matches!(verb, BrokerOne | BrokerAll | RecruitOne | RecruitAll | RecommendOne | RecommendAll)
 }
 
 /// Whether the content of a message with this verb may be a message with a label of its own.
@@ -167,11 +147,4 @@ pub(super) fn without_forwards(message: &Message) -> Cow<'_, Message> {
         message = Cow::Owned(inner);
     }
     message
-}
-
-/// The parameters that a subscription shares with the `unsubscribe` that ends it.
-pub(super) fn subscription_terms(message: &Message) -> String {
-    let text = message.performative();
-    let value = |name| text.get(name).map_or("", |value| value.as_str());
-    ["content", "filter", "topic"].map(value).join("\n")
 }

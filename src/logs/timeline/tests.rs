@@ -58,7 +58,7 @@ fn one_label_sent_to_two_agents_is_two_questions() {
         "(cfp :sender m :receiver p1 :reply-with c)
          (cfp :sender m :receiver p2 :reply-with c)
          (cfp :sender m :receiver p3 :reply-with c)
-         (error :sender facilitator :receiver m :in-reply-to c :reason disconnected :comment \"p3: it left\")
+         (error :sender facilitator :receiver m :in-reply-to c :reason disconnected :agent p3)
          (refuse :sender P2 :receiver M :in-reply-to C)",
     );
     assert_eq!(links[3..], [reply(2), reply(1)]);
@@ -268,7 +268,7 @@ fn a_reply_knows_how_long_it_took() {
 
 #[test]
 fn a_full_timeline_forgets_ended_questions_before_open_ones() {
-    let mut timeline = Timeline { questions: Table::with_limit(20_000), ..Timeline::default() };
+    let mut timeline = Timeline { questions: History::with_limit(20_000), ..Timeline::default() };
     add_all(&mut timeline, "(ask-one :sender a :receiver b :reply-with first)");
     for n in 0..1000 {
         add_all(&mut timeline, &format!("(ask-one :sender a :receiver b :reply-with q{n})"));
@@ -288,4 +288,73 @@ fn each_provider_of_a_broker_may_reply() {
          (tell :sender b :receiver facilitator :in-reply-to broker-1) > facilitator",
     );
     assert_eq!(links, [None, reply(0), reply(0)]);
+}
+
+#[test]
+fn a_notice_that_names_no_agent_ends_the_oldest_question_whatever_its_comment() {
+    let (_, links) = read(
+        "(cfp :sender m :receiver p1 :reply-with c)
+         (cfp :sender m :receiver p2 :reply-with c)
+         (error :sender FACILITATOR :receiver m :in-reply-to c :reason timeout :comment \"p2: slow\")",
+    );
+    assert_eq!(links[2], reply(0));
+}
+
+#[test]
+fn any_question_is_over_once_it_is_called_off() {
+    for verb in ["cancel", "discard", "unachieve"] {
+        for (question, address) in [
+            ("(achieve :sender a :receiver b :reply-with q)", ":receiver b"),
+            ("(ask-one :sender a :receiver b :reply-with q)", ":receiver facilitator"),
+            ("(ask-one :sender a :reply-with q)", ""),
+            ("(ask-one :sender a :reply-with q)", ":receiver b"),
+            ("(ask-all :sender a :reply-with q) > b c", ""),
+            ("(broker-one :sender a :reply-with q :content (ask-one)) > facilitator", ""),
+        ] {
+            let (mut timeline, _) =
+                read(&format!("{question}\n({verb} :sender z {address} :in-reply-to q)"));
+            assert!(timeline.question(0).unwrap().is_unanswered(), "{question}");
+            let links =
+                add_all(&mut timeline, &format!("({verb} :sender a {address} :in-reply-to q)"));
+            assert_eq!(links, [Some((0, Role::Reference))], "{verb} {question}");
+            let asked = timeline.question(0).unwrap();
+            assert!(asked.is_over() && !asked.is_unanswered(), "{verb} {question}");
+        }
+    }
+}
+
+#[test]
+fn a_round_goes_on_when_one_responder_is_called_off() {
+    let (timeline, links) = read(
+        "(ask-all :sender a :reply-with q) > b c
+         (cancel :sender a :receiver b :in-reply-to q)
+         (tell :sender b :receiver a :in-reply-to q)",
+    );
+    assert_eq!(links[2], Some((0, Role::Late)));
+    assert!(timeline.question(0).unwrap().silent().eq([&Name::from("c")]));
+}
+
+#[test]
+fn a_brokered_monitor_stays_open_through_its_updates() {
+    let (mut timeline, links) = read(
+        "(broker-one :sender a :reply-with m :content (monitor :content (p ?x))) > facilitator
+         (tell :sender facilitator :receiver a :in-reply-to m :from b)
+         (tell :sender facilitator :receiver a :in-reply-to m :from b)",
+    );
+    assert_eq!(links[1..], [reply(0); 2]);
+    assert!(!timeline.question(0).unwrap().is_over());
+    add_all(&mut timeline, "(discard :sender a :in-reply-to m) > facilitator");
+    assert!(timeline.question(0).unwrap().is_over());
+}
+
+#[test]
+fn a_dropped_answer_to_a_label_that_is_in_use_again_is_late_for_its_first_use() {
+    let (_, links) = read(
+        "(ask-one :sender a :receiver b :reply-with q :timeout 1 :content 1) > b
+         (error :sender facilitator :receiver a :in-reply-to q :reason timeout :agent b) > a
+         (ask-one :sender a :receiver b :reply-with q :content 2) > b
+         (tell :sender b :receiver a :in-reply-to q :content 1) > facilitator
+         (tell :sender b :receiver a :in-reply-to q :content 2) > a",
+    );
+    assert_eq!(links[3..], [Some((0, Role::Late)), reply(2)]);
 }

@@ -53,6 +53,7 @@ const describers = {
   ],
   findings: (finding) => [place(finding), " ", element(finding.is_warning ? "b.warning" : "b.problem", finding.code), element("div", finding.problem)],
   unanswered: (question) => [place(question), ` ${question.words}`],
+  failed: (question) => [place(question), ` ${question.words}`],
   slowest: (slow) => [place(slow), ` ${slow.responder} took ${duration(slow.milliseconds)} to reply to ${slow.asker}`],
   report: (agent) => [
     element("b", agentLink(agent.name)),
