@@ -9,7 +9,7 @@ use super::refusal::Refusal;
 use super::settings::Settings;
 use super::trace::{DeadLetter, Observations, Trace, Via};
 use super::updates::Update;
-use crate::conversation::{FACILITATOR, Label, ReplyAddress, no_provider};
+use crate::conversation::{FACILITATOR, Failure, Label, ReplyAddress, no_provider};
 use crate::message::{Ids, Indexed, Message, Slot, Timestamp, Verb};
 use crate::router::{AgentId, Capacity, ChannelId, Location, MailboxId, Report, Router};
 use crate::syntax::{Name, Performative};
@@ -27,8 +27,17 @@ pub(super) struct Core {
     pub me: AgentId,
     /// What other nodes have yet to be told. It is `None` if there are no others.
     pub updates: Option<Vec<Update>>,
+    /// What subscribers may have missed since the last event was finished.
+    pub lost_updates: Vec<LostUpdate>,
     /// How many notices have been sent.
     notices: u64,
+}
+
+/// A message with no receiver that did not reach `agent`.
+pub(super) struct LostUpdate {
+    pub agent: AgentId,
+    pub message: Message,
+    pub failure: Failure,
 }
 
 /// The counts from before a message was handled. They show what that message has caused.
@@ -68,6 +77,7 @@ impl Core {
             settings,
             now: Timestamp::UNIX_EPOCH,
             updates: None,
+            lost_updates: Vec::new(),
             notices: 0,
         }
     }
@@ -86,6 +96,25 @@ impl Core {
     pub fn note_update(&mut self, update: impl FnOnce() -> Update) {
         if let Some(updates) = &mut self.updates {
             updates.push(update());
+        }
+    }
+
+    /// Notes that `message` did not reach `agent`, in case that leaves a gap in a subscription.
+    pub fn note_loss(&mut self, agent: AgentId, message: &Message, failure: &Failure) {
+        // What a channel keeps from an agent is no part of its subscription.
+        if message.recipient().is_none_or(|name| name.eq_ignore_ascii_case(FACILITATOR))
+            && !matches!(failure, Failure::NotAuthorized(_))
+            && self.settings.dialect.keeps_questions
+        {
+            let (message, failure) = (message.clone(), failure.clone());
+            self.lost_updates.push(LostUpdate { agent, message, failure });
+        }
+    }
+
+    /// As `note_loss`, for each agent that has refused `message`.
+    pub fn note_losses(&mut self, message: &Message, report: &Report) {
+        for (agent, failure) in &report.refused {
+            self.note_loss(*agent, message, failure);
         }
     }
 

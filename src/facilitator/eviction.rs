@@ -5,10 +5,9 @@ use std::time::Duration;
 use super::core::Core;
 use super::directory::Connection;
 use super::interests::Interests;
-use super::membership;
 use super::peer::Peer;
-use crate::conversation::{FACILITATOR, Failure};
-use crate::message::{Slot, Timestamp};
+use super::{membership, unread};
+use crate::message::Timestamp;
 use crate::router::MailboxId;
 
 /// A search looks at every connection, so one that finds nobody is not repeated sooner than this.
@@ -56,7 +55,7 @@ impl Eviction {
             core.settings.max_total_bytes
         );
         self.was_short = false;
-        drop_mail(core, hog);
+        unread::return_all(core, hog, Vec::new());
         expel(core, interests, hog, &comment);
         true
     }
@@ -75,22 +74,4 @@ pub(super) fn refuse_input(core: &mut Core, interests: &mut Interests, connectio
         "this message does not fit in what is left of the facilitator's limit of {limit} bytes"
     );
     expel(core, interests, connection, &comment);
-}
-
-/// Empties a connection's mailbox. What is in no store becomes dead letters.
-pub(super) fn drop_mail(core: &mut Core, connection: MailboxId) {
-    let has_store = core.router.persistence().has_store();
-    if let Some(own) = core.directory.connection_mut(connection) {
-        core.router.mail_mut().release(Some(connection), std::mem::take(&mut own.output_bytes));
-    }
-    for message in core.router.mail_mut().clear(connection) {
-        let text = message.indexed();
-        // What a broker passes on is an agent's mail, though the facilitator has signed it.
-        let is_notice =
-            message.sender() == FACILITATOR && !text.has(Slot::ReplyWith) && !text.has(Slot::From);
-        let is_stored = has_store && text.has(Slot::Delivery);
-        if !is_notice && !is_stored {
-            core.keep_dead_letter(&message, Failure::Disconnected.reason());
-        }
-    }
 }

@@ -72,7 +72,8 @@ pub(super) trait ClusterHooks {
     /// Whether the cluster is keeping a connection's input or mail waiting.
     fn holds(&self, connection: MailboxId, what: Hold) -> bool;
 
-    /// Called when the store has finished a batch, with each question that it handed to a reader.
+    /// Called when the store has finished a batch, with each question that it handed to a reader,
+    /// and each message that calls one off.
     #[cfg(feature = "net")]
     fn handle_commit(
         &mut self,

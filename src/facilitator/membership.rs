@@ -7,6 +7,7 @@ use super::effects::{ConnectionId, Effect};
 use super::interests::Interests;
 use super::peer::Peer;
 use super::refusal::Refusal;
+use super::unread;
 use super::updates::Update;
 use crate::router::{AgentId, Location, MailboxId, Members};
 use crate::syntax::Name;
@@ -135,13 +136,17 @@ pub(super) fn remove(core: &mut Core, interests: &mut Interests, id: AgentId) {
     if core.directory.agent(id).is_none() {
         return;
     }
-    let connection = core.connection_of(id);
+    let (connection, name) = (core.connection_of(id), core.name(id));
     note_departure(core, id, false);
     interests.remove_agent(core, id);
     core.directory.remove_agent(id, connection);
     core.router.remove_member(id, core.now);
     let Some(on) = connection else { return };
     charge_names(core, on);
+    // A connection that is closing may still take its last mail.
+    if core.directory.is_open(on) {
+        unread::return_for_name(core, on, &name);
+    }
     if let Some(connection) = core.directory.connection(on)
         && connection.ends_with_its_names
         && connection.names().is_empty()

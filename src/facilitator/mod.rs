@@ -35,6 +35,7 @@ mod storage;
 mod trace;
 #[cfg(feature = "net")]
 mod transport;
+mod unread;
 mod updates;
 pub(crate) mod vocabulary;
 
@@ -256,6 +257,7 @@ impl Facilitator {
     /// nodes of what has changed, and observers of what has passed.
     fn settle(&mut self) {
         closing::close_questions(&mut self.core, &mut self.observers, Phase::Running);
+        self.interests.end_gaps(&mut self.core);
         self.replicate();
         self.observers.collect(&mut self.core);
     }
@@ -281,7 +283,11 @@ impl Facilitator {
     ) -> Option<Pause> {
         self.advance(now);
         let mark = self.core.mark();
-        admission::reject_text(&mut self.core, &mut self.interests, from.0, error);
+        if let Some(bad) =
+            admission::reject_text(&mut self.core, &mut self.interests, from.0, error)
+        {
+            delivery::note_refused_row(&mut self.core, bad.sender, &bad.message, &bad.refusal);
+        }
         self.settle();
         backpressure::pause(&mut self.core, from, mark)
     }
@@ -332,11 +338,12 @@ impl Facilitator {
         self.finish(connection.0, mark);
     }
 
-    /// Closes a connection. Mail that it has not taken becomes dead letters.
+    /// Closes a connection. Mail that it has not taken becomes dead letters, and the senders of
+    /// addressed mail are told.
     pub fn disconnect(&mut self, connection: ConnectionId, now: Timestamp) {
         self.end_input(connection, now);
         let core = &mut self.core;
-        eviction::drop_mail(core, connection.0);
+        unread::return_all(core, connection.0, Vec::new());
         core.directory.remove_connection(connection.0);
         core.router.mail_mut().close(connection.0);
         self.listeners.remove(connection.0);

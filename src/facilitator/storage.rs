@@ -1,17 +1,21 @@
 //! A store's handle on the facilitator.
 
+use std::collections::HashSet;
 use std::task::Waker;
 
 use super::Facilitator;
 use super::admission::check_free;
+use super::context::ReturnAddress;
 use super::core::Core;
 use super::directory::Tenure;
 #[cfg(feature = "cluster")]
 use super::hooks::ClusterHooks;
+use super::interests::Interests;
 use super::membership;
 use super::refusal::Refusal;
-use crate::conversation::Failure;
-use crate::message::{Message, Timestamp};
+use super::routing::delivery::lose_row;
+use crate::conversation::{Failure, Label, ReplyAddress, calls_off, write_error};
+use crate::message::{Message, Slot, Timestamp};
 use crate::router::{Change, CommitBatch, CommitResult, Location, Record, Retention, Stored};
 use crate::syntax::Name;
 
@@ -74,21 +78,24 @@ impl Storage<'_> {
     /// Sends the receipts and errors that waited for a batch, and hands out its pages.
     pub fn handle_commit(self, mut result: CommitResult, now: Timestamp) {
         self.0.advance(now);
-        let Facilitator { core, receipts, cluster, .. } = self.0;
+        let Facilitator { core, interests, receipts, cluster, .. } = self.0;
         core.router.handle_commit(&result);
+        let mut broken = HashSet::new();
         for change in &result.changes {
             if let Change::Mail { agent, number, message } = change
                 && let Some(failure) = result.failure_of(*number..number + 1)
             {
-                handle_lost_mail(core, agent, message, &failure);
+                handle_lost_mail(core, interests, (agent, message), &failure, &mut broken);
             }
         }
         receipts.handle_commit(core, &result);
         let mut handed_out = Vec::new();
-        for page in std::mem::take(&mut result.pages) {
+        for mut page in std::mem::take(&mut result.pages) {
+            core.router.persistence_mut().readers_mut().drop_withdrawn(&mut page);
             let mut questions = Vec::new();
             if cluster.is_some() {
-                questions.extend(page.messages.iter().filter(|own| own.is_question()).cloned());
+                let concerns_question = |own: &&Message| own.is_question() || calls_off(own);
+                questions.extend(page.messages.iter().filter(concerns_question).cloned());
             }
             if let Some(reader) = core.router.hand_out(page, core.now) {
                 handed_out.extend(questions.into_iter().map(|question| (reader, question)));
@@ -101,18 +108,52 @@ impl Storage<'_> {
     }
 }
 
-/// Deals with mail for `agent` that could not be stored. A question fails. An answer has ended its
-/// question already, so it goes to its asker without a delivery number, if the asker is here.
-fn handle_lost_mail(core: &mut Core, agent: &Name, message: &Message, failure: &Failure) {
+/// The replies that one responder sends one asker under one label.
+#[derive(PartialEq, Eq, Hash)]
+struct Replies {
+    asker: Name,
+    responder: Name,
+    label: Name,
+}
+
+/// Deals with mail for `agent` that could not be stored. `broken` holds the replies whose asker has
+/// been told of a loss in this batch.
+fn handle_lost_mail(
+    core: &mut Core,
+    interests: &Interests,
+    (agent, message): (&Name, &Message),
+    failure: &Failure,
+    broken: &mut HashSet<Replies>,
+) {
     let Some(receiver) = core.find(agent.as_str()) else { return };
-    if message.is_question() && core.find(message.sender()).is_some() {
+    let sender = core.find(message.sender());
+    if message.is_question() && sender.is_some() {
         if let Some(question) = core.question_in(message, receiver) {
             core.router.fail(question, failure, core.now);
         }
-    } else if message.reply_to().is_some()
-        && let Some(connection) = core.connection_of(receiver)
-        && !core.router.mail().is_full(connection)
-    {
-        core.router.notify(Location::Local(connection), agent, message.clone(), core.now);
+        return;
+    }
+    let (Some(label), Some(connection)) = (message.reply_to(), core.connection_of(receiver)) else {
+        return core.note_loss(receiver, message, failure);
+    };
+    let replies =
+        Replies { asker: agent.clone(), responder: message.sender().into(), label: label.into() };
+    if broken.contains(&replies) {
+        return;
+    }
+    let location = Location::Local(connection);
+    if sender.is_some_and(|sender| lose_row(core, (sender, Some(receiver)), message, failure)) {
+        broken.insert(replies);
+    } else if !core.router.mail().is_full(connection) {
+        // Its question cannot fail any more, so it goes to its asker without a delivery number.
+        core.router.notify(location, agent, message.clone(), core.now);
+    } else if interests.has_subscription_labelled(receiver, label) {
+        core.note_loss(receiver, message, failure);
+    } else {
+        let mut reply = ReplyAddress::new(agent.clone(), message.indexed());
+        reply.label = Label::of(message.indexed(), Slot::InReplyTo);
+        let error = write_error(&reply, (&replies.responder, failure), true);
+        core.notify(&ReturnAddress { location, reply }, error);
+        broken.insert(replies);
     }
 }

@@ -4,10 +4,11 @@ use super::compat::Listener;
 use super::effects::{ConnectionId, Pause, PauseCause};
 use super::hooks::Hold;
 use super::routing::delivery::return_to_sender;
-use super::{Facilitator, membership};
+use super::{Facilitator, membership, unread};
 use crate::conversation::Failure;
 use crate::message::{Message, Timestamp};
 use crate::router::{AgentId, LARGE_BYTES, MailboxId};
+use crate::syntax::Performative;
 
 pub(crate) struct Transport<'a> {
     pub(super) facilitator: &'a mut Facilitator,
@@ -194,6 +195,15 @@ impl Transport<'_> {
         let core = &mut self.facilitator.core;
         let to = core.address_of(self.connection, None);
         core.notify(&to, to.error("remote-error", comment));
+        self.facilitator.settle();
+    }
+
+    /// Takes back mail that a closing connection could not write, with all that waits behind it.
+    pub fn return_unwritten(self, unwritten: Vec<Performative>, now: Timestamp) {
+        self.facilitator.end_input(ConnectionId(self.connection), now);
+        let core = &mut self.facilitator.core;
+        let unwritten = unwritten.into_iter().map(|text| core.own_message(text)).collect();
+        unread::return_all(core, self.connection, unwritten);
         self.facilitator.settle();
     }
 

@@ -25,5 +25,7 @@ pub(super) enum Update {
     /// A value of a conversation's shared state has been set.
     State { conversation: Name, key: Name },
     /// An agent here has failed to answer a question that another node keeps.
-    Failed { responder: Name, asker: ReturnAddress, failure: Failure },
+    Failed { responder: Name, asker: ReturnAddress, failure: Failure, is_reply_lost: bool },
+    /// A subscription of an agent on another node has missed an update from here.
+    Missed { agent: AgentId, number: u64, failure: Failure },
 }

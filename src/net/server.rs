@@ -10,6 +10,7 @@ mod modules;
 mod options;
 mod seats;
 mod task_group;
+mod writing;
 
 use std::fmt;
 use std::net::{Ipv4Addr, SocketAddr};
@@ -20,6 +21,7 @@ use std::time::Duration;
 use tokio::io::DuplexStream;
 use tokio::net::TcpListener;
 use tokio::task::JoinSet;
+use tokio::time::{Instant, timeout_at};
 
 use super::{Error, wire};
 use crate::facilitator::Facilitator;
@@ -151,12 +153,14 @@ impl Server {
     }
 
     /// Stops accepting, fails the open questions, flushes mail and the log, and closes. Modules
-    /// that it launched are ended. Readers that have stalled get 2 s, and so does a log that is stuck.
+    /// that it launched are ended. Each connection gets 2 s to take its mail and close its own end, and
+    /// a log that is stuck gets 2 s too.
     pub async fn shutdown(mut self) {
         self.tasks.shutdown().await;
         self.hub.close_all();
         // Mail that a connection has not read by the timeout is dropped.
-        let _ = tokio::time::timeout(SHUTDOWN_TIMEOUT, self.hub.wait_until_empty()).await;
+        let deadline = Instant::now() + SHUTDOWN_TIMEOUT;
+        let _ = timeout_at(deadline, self.hub.wait_until_empty()).await;
         self.hub.modules.stop();
         self.hub.services.stop();
         tokio::join!(self.hub.modules.wait(), self.hub.services.wait());
@@ -166,6 +170,9 @@ impl Server {
         if let Some(log) = self.log.take() {
             log.finish().await;
         }
+        // Mail that has been written is not safe until it has been read.
+        self.hub.sockets.close();
+        let _ = timeout_at(deadline, self.hub.sockets.wait()).await;
     }
 }
 

@@ -8,7 +8,7 @@ use super::channels::Channels;
 use super::mail::{Capacity, Lane, Mail, MailboxId};
 use super::members::{AgentId, Location, Members};
 #[cfg(feature = "cluster")]
-use super::outbox::{Addressee, Outboxes};
+use super::outbox::{Addressee, Outboxes, Recall};
 use super::persistence::Persistence;
 use super::policy::ChannelId;
 use super::stats::Stats;
@@ -28,6 +28,8 @@ pub(crate) struct Report {
     pub(super) is_relayed: bool,
     /// The reply as its asker got it, if the responder had been given another label.
     pub restored: Option<Message>,
+    /// Where each copy was put, if it is a question that this router does not keep.
+    pub tickets: Vec<(AgentId, Ticket)>,
 }
 
 impl Report {
@@ -41,14 +43,14 @@ impl Report {
 
 /// Where a message has been put, so that it can be withdrawn while it waits there.
 #[derive(Clone, Copy, Debug)]
-pub(super) enum Ticket {
+pub(crate) enum Ticket {
     /// In its receiver's mailbox, with this serial number.
     Mailbox(u64),
-    /// In the store, with this delivery number.
+    /// In the store, posted under this number.
     Store(u64),
-    /// On its way to another node.
+    /// On its way to another node, in the item with this serial number.
     #[cfg(feature = "cluster")]
-    Outbox,
+    Outbox(super::members::NodeId, u64),
 }
 
 /// A receiver that was given mail although it is full. The sender should slow down.
@@ -135,16 +137,50 @@ impl Delivery {
         Ok(ticket)
     }
 
-    /// Takes back a message that was posted to `agent`, if that has not read it yet.
-    pub fn withdraw(&mut self, agent: AgentId, ticket: Ticket) {
-        let mailbox = self.members.mailbox(agent);
-        match (ticket, mailbox) {
-            (Ticket::Mailbox(serial), Some(mailbox)) => self.mail.withdraw(mailbox, serial),
-            (Ticket::Store(number), _) => {
-                self.persistence.confirm(self.members.name(agent), number);
-                self.persistence.readers_mut().withdraw(agent, number, &mut self.mail);
+    /// Takes back the question that `asker` put to `agent` under `label`, if that has not read it yet.
+    #[cfg_attr(not(feature = "cluster"), expect(unused_variables))]
+    pub fn withdraw(&mut self, agent: AgentId, ticket: Ticket, (asker, label): (AgentId, &Name)) {
+        let name = self.members.name(agent);
+        match ticket {
+            Ticket::Mailbox(serial) => {
+                if let Some(mailbox) = self.members.mailbox(agent) {
+                    self.mail.withdraw(mailbox, serial);
+                }
             }
-            _ => {}
+            Ticket::Store(number) => {
+                if let Some(delivery) = self.persistence.withdraw(name, number) {
+                    self.hold_back(agent, delivery);
+                }
+            }
+            #[cfg(feature = "cluster")]
+            Ticket::Outbox(node, serial) => {
+                if !self.outboxes.withdraw(node, serial, &name) {
+                    let [agent, asker, label] =
+                        [&name, &self.members.name(asker), label].map(Name::to_string);
+                    self.outboxes.recall(node, Recall::Sent { agent, asker, label, serial });
+                }
+            }
+        }
+    }
+
+    /// Keeps from `agent` stored mail that is being deleted, and may have been read back already.
+    pub fn hold_back(&mut self, agent: AgentId, delivery: u64) {
+        #[cfg(feature = "cluster")]
+        if let Some(Location::Remote(node)) = self.members.location(agent) {
+            let agent = self.members.name(agent).to_string();
+            return self.outboxes.recall(node, Recall::Stored { agent, delivery });
+        }
+        self.persistence.readers_mut().withdraw(agent, delivery, &mut self.mail);
+    }
+
+    #[cfg(feature = "store")]
+    pub fn handle_commit(&mut self, result: &super::persistence::CommitResult) {
+        self.persistence.handle_commit(result, &self.members);
+        #[cfg(feature = "cluster")]
+        while let Some((name, delivery)) = self.persistence.poll_withdrawn() {
+            if let Some(agent) = self.members.find(name.as_str()) {
+                self.hold_back(agent, delivery);
+            }
         }
     }
 
@@ -161,13 +197,10 @@ impl Delivery {
         match location {
             #[cfg(feature = "cluster")]
             Location::Remote(node) => {
-                let to = Addressee {
-                    name: self.members.name(agent),
-                    amendment: amendment.cloned().map(Box::new),
-                };
+                let to = Addressee::new(self.members.name(agent), amendment);
                 let until = self.outboxes.post(node, agent, to, message, now)?;
                 self.note_congestion(location, until);
-                Ok(Ticket::Outbox)
+                Ok(Ticket::Outbox(node, self.outboxes.back_serial(node)))
             }
             _ if self.persistence.is_durable(agent) => {
                 // The store takes the journal only between messages, so one message's copies are all held at once.
@@ -193,8 +226,7 @@ impl Delivery {
             Location::Away => {}
             #[cfg(feature = "cluster")]
             Location::Remote(node) => {
-                let to = Addressee { name: name.clone(), amendment: None };
-                self.outboxes.push_mail(node, to, notice);
+                self.outboxes.push_mail(node, Addressee::new(name.clone(), None), notice);
             }
         }
     }

@@ -154,6 +154,9 @@ impl<T: Clone> Router<T> {
             None => {
                 for Target { agent, amendment } in others {
                     let posted = delivery.post(*agent, message, amendment.as_deref(), carrier, now);
+                    if let (Ok(ticket), true) = (&posted, message.is_question()) {
+                        report.tickets.push((*agent, *ticket));
+                    }
                     report.note(*agent, posted.map(drop));
                 }
             }
@@ -349,8 +352,20 @@ impl<T: Clone> Router<T> {
 
     /// Notes that `agent` has been given a question which another node keeps.
     #[cfg(feature = "cluster")]
-    pub fn expect_answer(&mut self, ask: Ask<T>, label: &Message, agent: AgentId, now: Timestamp) {
-        self.questions.open_forwarded(&mut self.delivery, ask, label, agent, now);
+    pub fn expect_answer(
+        &mut self,
+        ask: Ask<T>,
+        question: &Message,
+        (agent, tickets): (AgentId, &[(AgentId, super::Ticket)]),
+        now: Timestamp,
+    ) {
+        self.questions.open_forwarded(&mut self.delivery, ask, question, (agent, tickets), now);
+    }
+
+    /// Keeps from `agent` the stored mail with this delivery number, which another node is deleting.
+    #[cfg(feature = "cluster")]
+    pub fn hold_back(&mut self, agent: AgentId, delivery: u64) {
+        self.delivery.hold_back(agent, delivery);
     }
 
     // Setting up and tearing down.
@@ -433,7 +448,7 @@ impl<T: Clone> Router<T> {
     /// Takes note of how a commit went. Its pages are handed out separately.
     #[cfg(feature = "store")]
     pub fn handle_commit(&mut self, result: &CommitResult) {
-        self.delivery.persistence.handle_commit(result, &self.delivery.members);
+        self.delivery.handle_commit(result);
     }
 
     /// Takes the size of every agent's mail in a store that other nodes write to, and its limits.
@@ -448,12 +463,10 @@ impl<T: Clone> Router<T> {
 
     /// Puts a page of stored mail in its reader's mailbox. Returns the reader, unless it has left.
     #[cfg(feature = "store")]
-    pub fn hand_out(&mut self, page: Page, now: Timestamp) -> Option<AgentId> {
+    pub fn hand_out(&mut self, mut page: Page, now: Timestamp) -> Option<AgentId> {
+        self.persistence_mut().readers_mut().drop_withdrawn(&mut page);
         let (agent, mailbox, notices) = self.persistence_mut().readers_mut().handle_page(&page)?;
         for message in page.messages {
-            if self.persistence_mut().readers_mut().is_withdrawn(agent, &message) {
-                continue;
-            }
             self.persistence_mut().readers_mut().note_handed_out(agent, &message);
             let channel = self.route(&message).channel.carrier(&message);
             self.delivery.push(mailbox, Lane::ByPriority, message, channel, now);

@@ -317,7 +317,29 @@ impl Mail {
                 lane[at].is_withdrawn = true;
             }
         }
-        // A reader whose mail only expires is still not reading.
+        self.tidy_unread(id);
+    }
+
+    /// Takes back the waiting messages that `is_meant` picks, and returns them.
+    pub fn withdraw_if(
+        &mut self,
+        id: MailboxId,
+        is_meant: impl Fn(&Message) -> bool,
+    ) -> Vec<Message> {
+        let mut withdrawn = Vec::new();
+        let lanes = self.boxes.get_mut(id).into_iter().flat_map(|mailbox| &mut mailbox.lanes);
+        for envelope in lanes.flatten() {
+            if !envelope.is_withdrawn && is_meant(&envelope.message) {
+                envelope.is_withdrawn = true;
+                withdrawn.push(envelope.message.clone());
+            }
+        }
+        self.tidy_unread(id);
+        withdrawn
+    }
+
+    /// As `tidy`, but a reader whose mail is only taken back is still not reading.
+    fn tidy_unread(&mut self, id: MailboxId) {
         let unread_since = self.boxes.get(id).and_then(|mailbox| mailbox.unread_since);
         self.tidy(id);
         if let Some(mailbox) = self.boxes.get_mut(id).filter(|mailbox| mailbox.len > 0) {

@@ -37,6 +37,8 @@ pub use stats::{Counts, Stats};
 pub(crate) use backoff::RETRY_BACKOFF;
 pub(crate) use broadcasts::Cursor;
 pub(crate) use delivery::Report;
+#[cfg(feature = "cluster")]
+pub(crate) use delivery::Ticket;
 pub(crate) use dispatch::{Dispatch, Interest, Reach, Router};
 pub(crate) use inbox::Selection;
 #[cfg(feature = "net")]
@@ -46,7 +48,7 @@ pub(crate) use mail::{Capacity, MailboxId};
 pub(crate) use members::NodeId;
 pub(crate) use members::{AgentId, Location, Members};
 #[cfg(feature = "cluster")]
-pub(crate) use outbox::{Addressee, Load, OutboundItem};
+pub(crate) use outbox::{Addressee, Load, OutboundItem, Recall};
 #[cfg(feature = "store")]
 pub(crate) use persistence::{
     Backlog, CommitBatch, CommitResult, Fetch, HistoryKind, Page, Stored, is_shallow,

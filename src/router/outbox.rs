@@ -23,6 +23,24 @@ const OVERHEAD_BYTES: usize = 128;
 pub(crate) struct Addressee {
     pub name: Name,
     pub amendment: Option<Box<Amendment>>,
+    /// Whether its copy has been taken back. The item still crosses, so that its receipt is sent.
+    pub is_withdrawn: bool,
+}
+
+impl Addressee {
+    pub(super) fn new(name: Name, amendment: Option<&Amendment>) -> Self {
+        Addressee { name, amendment: amendment.cloned().map(Box::new), is_withdrawn: false }
+    }
+}
+
+/// Asks another node to take back a question that waits there for `agent`.
+#[derive(Clone, Debug, serde::Serialize, serde::Deserialize)]
+#[serde(rename_all = "kebab-case")]
+pub(crate) enum Recall {
+    /// The question crossed as the item with this serial number.
+    Sent { agent: String, asker: String, label: String, serial: u64 },
+    /// The question is in the shared store, and that node may have read it already.
+    Stored { agent: String, delivery: u64 },
 }
 
 /// What an item carries.
@@ -30,9 +48,16 @@ pub(crate) struct Addressee {
 pub(crate) enum Load {
     /// A message, which crosses once however many agents it is for. The first addressee is apart
     /// from the others so that a message for one agent needs no allocation.
-    Mail { message: Message, first: Addressee, others: Vec<Addressee> },
+    Mail {
+        message: Message,
+        first: Addressee,
+        others: Vec<Addressee>,
+    },
     /// News of this node as JSON, and the message that goes with it, if any.
     Note(Arc<str>, Option<Message>),
+    /// News as JSON that no snapshot repeats. It is sent again until it is acknowledged.
+    Reminder(Arc<str>),
+    Recall(Box<Recall>),
 }
 
 impl Load {
@@ -40,6 +65,7 @@ impl Load {
         match self {
             Load::Mail { message, .. } => Some(message),
             Load::Note(_, message) => message.as_ref(),
+            Load::Reminder(_) | Load::Recall(_) => None,
         }
     }
 }
@@ -185,7 +211,8 @@ impl Outboxes {
     /// Queues an item, whether or not there is room.
     pub fn push(&mut self, node: NodeId, load: Load) {
         let Some(outbox) = self.by_node.get_mut(&node) else { return };
-        let json_bytes = if let Load::Note(json, _) = &load { json.len() } else { 0 };
+        let json_bytes =
+            if let Load::Note(json, _) | Load::Reminder(json) = &load { json.len() } else { 0 };
         let weight = OVERHEAD_BYTES + json_bytes + load.message().map_or(0, Message::weight);
         outbox.bytes += weight;
         self.last_serial += 1;
@@ -197,6 +224,30 @@ impl Outboxes {
         });
         if outbox.queue.len() == 1 {
             self.wake();
+        }
+    }
+
+    /// The number of the newest item that is queued for a node.
+    pub(super) fn back_serial(&self, node: NodeId) -> u64 {
+        self.by_node.get(&node).and_then(|outbox| outbox.queue.back()).map_or(0, |item| item.serial)
+    }
+
+    /// Takes back `agent`'s copy of an item. Returns false if the item has left.
+    pub(super) fn withdraw(&mut self, node: NodeId, serial: u64, agent: &Name) -> bool {
+        let Some(Outbox { queue, .. }) = self.by_node.get_mut(&node) else { return false };
+        let Ok(at) = queue.binary_search_by_key(&serial, |item| item.serial) else { return false };
+        if let Load::Mail { first, others, .. } = &mut queue[at].load {
+            for to in [first].into_iter().chain(others).filter(|to| to.name == *agent) {
+                to.is_withdrawn = true;
+            }
+        }
+        true
+    }
+
+    /// Queues a recall. A node that is out of reach gives up the questions from this one by itself.
+    pub(super) fn recall(&mut self, node: NodeId, recall: Recall) {
+        if self.is_up(node) {
+            self.push(node, Load::Recall(recall.into()));
         }
     }
 

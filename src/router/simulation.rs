@@ -132,6 +132,8 @@ impl World {
                 self.questions
                     .insert(self.serial, Tracked { asked, sends_allowed, ..Tracked::default() });
                 let ask = Ask {
+                    #[cfg(feature = "cluster")]
+                    serial: None,
                     asker: self.agents[from],
                     owner: self.agents[from],
                     own_label: None,

@@ -149,6 +149,7 @@ impl Disk {
             changes,
             outcome: outcome.map_err(|error| error.to_string()),
             refused: BTreeMap::new(),
+            deliveries: BTreeMap::new(),
             confirmed,
             pages,
         }

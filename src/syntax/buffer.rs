@@ -104,6 +104,11 @@ impl Buffer {
         &self.bytes[self.start - self.last..self.start]
     }
 
+    /// The piece that was consumed last, and all that has arrived after it.
+    pub fn last_and_unread(&self) -> &[u8] {
+        &self.bytes[self.start - self.last..]
+    }
+
     fn count_to(&mut self, offset: usize) {
         self.position.advance(&self.bytes[self.counted..offset]);
         self.counted = offset;

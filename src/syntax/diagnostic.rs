@@ -19,6 +19,18 @@ pub(super) struct Details {
     pub line: u64,
     pub column: u64,
     pub excerpt: [String; 3],
+    pub salvaged: Salvaged,
+}
+
+/// The verb, addresses and labels of the message that was refused.
+#[derive(Clone, Debug, Default, Eq)]
+pub(super) struct Salvaged(pub Option<String>);
+
+/// It depends on how much had arrived, and a diagnostic is the same however the input is split.
+impl PartialEq for Salvaged {
+    fn eq(&self, _: &Self) -> bool {
+        true
+    }
 }
 
 impl Diagnostic {
@@ -68,6 +80,12 @@ impl Diagnostic {
     pub fn into_warning(mut self) -> Self {
         self.0.is_warning = true;
         self
+    }
+
+    /// The text of a message with the verb, addresses and labels of the one that was refused, as far
+    /// as they could be read. Only errors from a socket or a keyboard have it.
+    pub(crate) fn salvaged(&self) -> Option<&str> {
+        self.0.salvaged.0.as_deref()
     }
 
     pub(crate) fn with_problem(mut self, problem: &str) -> Self {

@@ -22,6 +22,7 @@ mod parser;
 mod performative;
 mod pretty;
 mod reader;
+mod salvage;
 mod semicolons;
 mod slips;
 mod slots;

@@ -17,6 +17,7 @@ use super::lexical::{find_line_end, is_line_end};
 use super::limits::{Limits, Rewrite};
 use super::parser::Goal;
 use super::performative::Performative;
+use super::salvage::salvage;
 use super::slots::Slots;
 
 /// What a [`Reader`] found.
@@ -286,6 +287,15 @@ impl Reader {
         diagnostic.0.is_warning = fault.cause.is_warning();
         diagnostic.0.is_guess = fault.cause == Cause::StrayQuote;
         diagnostic.0.is_limit = fault.cause.is_limit();
+        if self.origin != Origin::File && !diagnostic.is_warning() {
+            // A message that passes a limit is refused before it has been consumed.
+            let source = if diagnostic.is_limit() {
+                self.buffer.last_and_unread()
+            } else {
+                self.buffer.last()
+            };
+            diagnostic.0.salvaged.0 = salvage(&source[..source.len().min(self.max_bytes())]);
+        }
         diagnostic
     }
 

@@ -64,7 +64,12 @@ fn twenty_stalled_readers_lose_only_their_own_mail_and_the_largest_is_told_why()
     for n in 0..20 {
         stage.play(&format!("agents s{n}"));
         let text = |_| format!("(tell :receiver s{n} :content {padding})");
-        taken.push(send_until_refused(&mut stage, "p", text));
+        // An earlier reader may be closed meanwhile, and `p` hears of that too.
+        let is_refused = |number: &usize| {
+            stage.send("p", &text(*number));
+            drain(&mut stage, "p").iter().any(|error| !error.contains(":reason disconnected"))
+        };
+        taken.push((0..100_000).find(is_refused).expect("nothing was refused"));
         assert_bystanders_are_served(&mut stage);
         stage.play("wait 1");
     }

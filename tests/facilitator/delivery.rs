@@ -159,6 +159,7 @@ fn mail_left_behind_becomes_dead_letters() {
     play("agents a b
         a> (tell :receiver b :content unread)
         b leaves
+        a< (error :reason disconnected :count 1)
         a> (request :receiver facilitator :reply-with d :content (dead-letters))
         a< (reply :content ((dead-letter :reason disconnected :message (tell &key :content unread))))");
 }

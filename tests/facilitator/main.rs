@@ -9,6 +9,7 @@ mod delivery;
 mod endings;
 mod failures;
 mod limits;
+mod losses;
 mod matchmaking;
 mod promise;
 mod rounds;

@@ -152,7 +152,15 @@ async fn a_large_message_waits_for_stalled_readers_to_be_closed_and_its_sender_s
     let content = "x".repeat(8 << 20);
     for n in 0..5 {
         stalled.push(Raw::named(&server, &format!("s{n}")).await);
-        sender.confirm(&format!("tell :receiver s{n} :content \"{content}\"")).await;
+        sender.send(format!("(tell :receiver s{n} :receipt r :content \"{content}\")")).await;
+        loop {
+            let answer = sender.next().await.expect("the sender was closed");
+            // It also hears of the mail that each closed reader has left unread.
+            match answer.performative().get("reason") {
+                Some(reason) => assert!(reason.is("disconnected"), "{answer}"),
+                None => break,
+            }
+        }
     }
     assert!(server.inspect(|facilitator| facilitator.agents().len()) < 6);
 }

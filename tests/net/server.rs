@@ -4,7 +4,7 @@ use kqml::facilitator::Credential;
 use kqml::net::{Error, Options, Server};
 use tokio::io::AsyncWriteExt;
 
-use crate::{Raw, serve};
+use crate::{Raw, serve, stop_clock};
 
 #[tokio::test]
 async fn a_stalled_subscriber_costs_a_healthy_one_nothing() {
@@ -109,6 +109,35 @@ async fn deadlines_pass_without_any_traffic_and_shutdown_fails_the_rest() {
     server.shutdown().await;
     a.expect("(error :in-reply-to long :reason disconnected)").await;
     assert_eq!(a.next().await, None);
+}
+
+#[tokio::test]
+async fn shutdown_waits_until_a_connection_that_still_sends_has_taken_its_mail() {
+    let server = serve(|_| {}).await;
+    let (mut a, mut b) = (Raw::named(&server, "a").await, Raw::named(&server, "b").await);
+    let _stopped = stop_clock();
+    a.confirm("tell :receiver b :content last").await;
+    let stopping = tokio::spawn(server.shutdown());
+    assert_eq!(a.next().await, None);
+    drop(a);
+    // This is more than a socket holds, so it has to be read.
+    b.send("(tell :receiver a)".repeat(1 << 20)).await;
+    b.expect("(tell :content last)").await;
+    assert_eq!(b.next().await, None);
+    assert!(!stopping.is_finished());
+    drop(b);
+    stopping.await.unwrap();
+}
+
+#[tokio::test]
+async fn mail_that_was_being_written_when_its_receiver_left_is_reported() {
+    let server = serve(|_| {}).await;
+    let (mut a, b) = (Raw::named(&server, "a").await, Raw::named(&server, "b").await);
+    // No socket holds all of this, so it is neither in the mailbox nor written.
+    a.confirm(&format!("tell :receiver b :content {}", "x".repeat(12 << 20))).await;
+    b.0.get_ref().readable().await.unwrap();
+    drop(b);
+    a.expect("(error :in-reply-to r :reason disconnected :agent b)").await;
 }
 
 #[tokio::test]

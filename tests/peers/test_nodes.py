@@ -3,7 +3,7 @@
 import threading
 
 import pytest
-from harness import KQML, PATIENCE, Wire, eventually
+from harness import KQML, PATIENCE, Facilitator, Wire, eventually
 
 
 @pytest.fixture
@@ -235,3 +235,19 @@ def test_a_start_up_request_is_obeyed_once_its_sender_has_been_claimed(nats, sta
     nats.start("-js")
     node = start(KQML, "serve", "--listen", "127.0.0.1:0", "--nats", nats.url, "--init", init)
     assert node.child.wait(PATIENCE) == 7
+
+
+def test_a_question_that_times_out_is_deleted_from_nats_and_other_mail_stays(
+    nodes: list[Facilitator],
+) -> None:
+    nodes[1].agent("d", ":durable t").close()
+    a, b = nodes[0].agent("a"), nodes[2].agent("b")
+    eventually(lambda: ":away t" in str(a.request("(agents :detail t)")))
+    b.confirm("(tell :receiver d :content first)")
+    a.send("(achieve :receiver d :reply-with q :timeout 0.3 :content late)")
+    a.expect("(error :in-reply-to q :reason timeout)")
+    # The deletion is committed no later than this.
+    a.confirm("(tell :receiver d :content last)")
+    d = nodes[2].agent("d", ":durable t")
+    d.expect("(tell :content first)")
+    d.expect("(tell :content last)")

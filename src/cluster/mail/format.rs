@@ -76,8 +76,12 @@ impl Envelope {
 
     pub fn delivery_number(&self) -> u64 {
         let generation = self.writer.as_ref().map_or(0, |writer| writer.generation);
-        generation.saturating_mul(GENERATION_STEP).saturating_add(self.sequence)
+        delivery_number(generation, self.sequence)
     }
+}
+
+pub(super) fn delivery_number(generation: u64, sequence: u64) -> u64 {
+    generation.saturating_mul(GENERATION_STEP).saturating_add(sequence)
 }
 
 /// Where the message with this delivery number is, if it is still there.

@@ -24,6 +24,7 @@ use crate::router::{Backlog, CommitBatch, CommitResult, Fetch, Page};
 use crate::syntax::Name;
 use confirm::HandedOut;
 use usage::Usage;
+use write::Fates;
 
 /// How many confirmations are under way at once.
 const MAX_CONFIRMATIONS: usize = 1024;
@@ -112,18 +113,18 @@ impl Store {
             (facilitator.node().spell(now), facilitator.node().plan_commit(&changes))
         });
         let committed = match spell {
-            _ if changes.is_empty() => Ok(BTreeMap::new()),
+            _ if changes.is_empty() => Ok(Fates::default()),
             Some(spell) => self.commit(spell, &plan).await,
             None => Err(NatsError::NoLease),
         };
-        let (outcome, refused) = match committed {
-            Ok(refused) => (Ok(self.count_stored(&plan, &refused)), refused),
-            Err(error) => (Err(node.complaints.explain(&error)), BTreeMap::new()),
+        let (outcome, Fates { deliveries, refused }) = match committed {
+            Ok(fates) => (Ok(self.count_stored(&plan, &fates.refused)), fates),
+            Err(error) => (Err(node.complaints.explain(&error)), Fates::default()),
         };
 
         let pages = self.read_pages(spell, fetches).await;
         let is_stuck = pages.iter().any(Page::has_failed);
-        let result = CommitResult { changes, outcome, refused, confirmed: None, pages };
+        let result = CommitResult { changes, outcome, refused, deliveries, confirmed: None, pages };
         node.hub.with(|facilitator, now| facilitator.storage().handle_commit(result, now));
         if is_stuck {
             sleep(READ_RETRY_DELAY).await;
@@ -146,13 +147,9 @@ impl Store {
         pages
     }
 
-    /// Carries out a plan, and returns the mail that was refused. Nothing is written once the lease
+    /// Carries out a plan, and returns what became of its mail. Nothing is written once the lease
     /// has lapsed, since by then a name may have moved to another node.
-    async fn commit(
-        &mut self,
-        spell: Spell,
-        plan: &CommitPlan<'_>,
-    ) -> NatsResult<BTreeMap<u64, Failure>> {
+    async fn commit(&mut self, spell: Spell, plan: &CommitPlan<'_>) -> NatsResult<Fates> {
         let node = &*self.node;
         let (mail, durables) = (&node.streams.mail, &node.buckets.durables);
         for agent in &plan.forgotten {
@@ -186,9 +183,9 @@ impl Store {
                 self.handed_out.forget(*number);
             }
         }
-        let mut refused = write::store(node, spell, &plan.mail).await;
-        refused.extend(plan.refusals());
-        Ok(refused)
+        let mut fates = write::store(node, spell, &plan.mail).await;
+        fates.refused.extend(plan.refusals());
+        Ok(fates)
     }
 
     /// Counts the mail that a commit has stored. Returns the backlogs that it has changed.

@@ -17,13 +17,16 @@ const WINDOW: usize = 2048;
 /// How often the messages that no stream heard are sent again, once JetStream answers.
 const MAX_RETRIES: usize = 2;
 
-/// Stores `mail` in order. Returns why each refused message was refused, by its number.
-pub(super) async fn store(
-    node: &Node,
-    spell: Spell,
-    mail: &[NewMail<'_>],
-) -> BTreeMap<u64, Failure> {
-    let mut refused = BTreeMap::new();
+/// What became of each piece of mail, by its number.
+#[derive(Default)]
+pub(super) struct Fates {
+    pub deliveries: BTreeMap<u64, u64>,
+    pub refused: BTreeMap<u64, Failure>,
+}
+
+/// Stores `mail` in order.
+pub(super) async fn store(node: &Node, spell: Spell, mail: &[NewMail<'_>]) -> Fates {
+    let (mut deliveries, mut refused) = (BTreeMap::new(), BTreeMap::new());
     for mut window in mail.chunks(WINDOW) {
         for retries_left in (0..=MAX_RETRIES).rev() {
             let mut outcomes = match store_window(node, spell, window).await {
@@ -42,8 +45,9 @@ pub(super) async fn store(
             {
             }
             for (mail, outcome) in window.iter().zip(&outcomes) {
-                if let Err(error) = outcome {
-                    refused.insert(mail.number, refusal(node, error));
+                match outcome {
+                    Ok(delivery) => _ = deliveries.insert(mail.number, *delivery),
+                    Err(error) => _ = refused.insert(mail.number, refusal(node, error)),
                 }
             }
             window = &window[outcomes.len()..];
@@ -52,7 +56,7 @@ pub(super) async fn store(
             }
         }
     }
-    refused
+    Fates { deliveries, refused }
 }
 
 /// Sends all of the messages first, which keeps their order, and then awaits each one's outcome.
@@ -60,7 +64,7 @@ async fn store_window(
     node: &Node,
     spell: Spell,
     window: &[NewMail<'_>],
-) -> NatsResult<Vec<NatsResult<()>>> {
+) -> NatsResult<Vec<NatsResult<u64>>> {
     let permit = node.permit(spell).await?;
     let mut sent = Vec::new();
     for mail in window {
@@ -84,12 +88,12 @@ pub(super) fn part_bytes(node: &Node) -> usize {
     node.payload_bytes() / 2
 }
 
-/// Sends one message, and returns a future for its outcome.
+/// Sends one message, and returns a future for its delivery number.
 async fn post<'a>(
     node: &'a Node,
     permit: Permit,
     NewMail { agent, message, .. }: &NewMail<'_>,
-) -> impl Future<Output = NatsResult<()>> + use<'a> {
+) -> impl Future<Output = NatsResult<u64>> + use<'a> {
     let (stream, agent) = (&node.streams.mail, key_of(agent.as_str()));
     let mut parts = message.performative().as_str().as_bytes().chunks(part_bytes(node));
     let last = parts.next_back().unwrap_or_default();
@@ -110,6 +114,6 @@ async fn post<'a>(
         if outcome.as_ref().is_err_and(NatsError::is_full) {
             join_all(stored_parts.iter().map(|part| stream.delete(*part))).await;
         }
-        outcome.map(drop)
+        outcome.map(|sequence| format::delivery_number(permit.generation, sequence))
     }
 }

@@ -18,6 +18,7 @@ use super::membership;
 use super::refusal::Refusal;
 use super::trace::Via;
 use super::vocabulary::is_registration;
+use crate::conversation::Label;
 use crate::message::{Indexed, Message, Slot};
 use crate::router::{AgentId, MailboxId};
 use crate::syntax::Diagnostic;
@@ -95,21 +96,46 @@ fn turn_away(
     }
 }
 
+/// What is known of a message that could not be read whole.
+pub(super) struct Unreadable {
+    pub sender: AgentId,
+    /// Only its verb, addresses and labels.
+    pub message: Message,
+    pub refusal: Refusal,
+}
+
 /// Tells a connection that it sent text which could not be read. One that has not signed in is closed.
 pub(super) fn reject_text(
     core: &mut Core,
     interests: &mut Interests,
     from: MailboxId,
     error: &Diagnostic,
-) {
+) -> Option<Unreadable> {
     let reason = if error.is_limit() { "too-large" } else { "syntax" };
-    let to = core.address_of(from, None);
+    let salvaged = error.salvaged().and_then(|text| text.parse().ok()).map(Indexed::new);
+    let mut to = core.address_of(from, salvaged.as_ref().filter(|_| error.is_limit()));
+    let mut unreadable = None;
+    if let Some(text) = salvaged {
+        let named = text.text(Slot::Sender).and_then(|name| core.find(name));
+        let own = named.filter(|agent| core.connection_of(*agent) == Some(from));
+        if error.is_limit() && to.reply.label.is_none() {
+            to.reply.label = Label::of(&text, Slot::Receipt);
+        }
+        if let Some(sender) = own.or_else(|| core.directory.connection(from)?.default_agent()) {
+            to.reply.asker = core.name(sender);
+            // A syntax error may quote the bad text, which is only for its sender.
+            let why = if error.is_limit() { error.problem() } else { "it could not be read" };
+            let message = Message::lenient(text, core.ids.next_serial(), core.now);
+            unreadable = Some(Unreadable { sender, message, refusal: Refusal::new(reason, why) });
+        }
+    }
     // The full comment quotes the bad text, which may hold a token, so observers get only the place.
     let place = format!("at line {}, column {}", error.line(), error.column());
     if core.settings.dialect.shows_bad_text {
         let [before, marked, after] = error.excerpt();
         let comment = format!("{} {place}: {before}{marked}{after}", error.problem());
-        return core.complain(&to, to.error(reason, &comment));
+        core.complain(&to, to.error(reason, &comment));
+        return unreadable;
     }
     let for_observers = core.own_message(to.error(reason, &place));
     let for_sender = core.own_message(to.error(reason, &error.to_string()));
@@ -118,4 +144,5 @@ pub(super) fn reject_text(
     if access::needs_tokens(core, from) && to.reply.asker.as_str().is_empty() {
         membership::close(core, interests, from);
     }
+    unreadable
 }

@@ -62,6 +62,10 @@ impl Holdings {
         self.text_bytes
     }
 
+    pub fn has_labels(&self) -> bool {
+        !self.by_label.is_empty()
+    }
+
     pub fn has_standing_queries(&self) -> bool {
         self.standing_queries > 0
     }

@@ -2,6 +2,7 @@
 //!
 //! A subscription selects unaddressed mail for its agent. An advert offers to handle requests.
 
+mod gaps;
 mod holdings;
 mod matchmaker;
 mod selection;
@@ -20,6 +21,7 @@ use crate::conversation::Label;
 use crate::filter::{Filter, Groups};
 use crate::message::{Indexed, Message, Slot, Verb};
 use crate::router::{AgentId, Change, Key, MailboxId, Record, Table, Target, Targets};
+use gaps::Gaps;
 use holdings::Holdings;
 use matchmaker::Matchmaker;
 use selection::{offer, selection};
@@ -46,6 +48,7 @@ pub(super) struct Interests {
     /// How many interests the agents of each connection have together.
     by_connection: HashMap<MailboxId, usize>,
     matchmaker: Matchmaker,
+    gaps: Gaps,
 }
 
 fn label_of(text: &Indexed) -> String {
@@ -75,6 +78,7 @@ impl Interests {
         let count = self.count(agent, Kind::Subscription) + self.count(agent, Kind::Advert);
         self.recount(from, |total| total - count);
         self.recount(to, |total| total + count);
+        self.gaps.are_due = true;
     }
 
     /// Brings the list of generalists up to date after a change to an agent's adverts or tenure.

@@ -1,26 +1,16 @@
-//! Mail from another node, and the questions in it that agents here may answer.
-//!
-//! A question is kept by its asker's node. The responder's node keeps only a *forwarded* record of
-//! it, so that an answer which names no receiver can find its way back.
+//! Mail from another node.
 
-use std::time::Duration;
-
+use super::forwarded::{call_off, expect_answer};
 use super::incoming::BatchAck;
 use super::link::Link;
-use super::local::copy_on;
+use super::local::Local;
 use super::wire::{Asked, Recipient};
-use crate::conversation::{
-    FACILITATOR, Failure, MAX_LABEL_BYTES, QuestionKind, ReplyAddress, ReplyMode, stated_timeout,
-};
-use crate::facilitator::context::ReturnAddress;
+use crate::conversation::{Failure, calls_off};
 use crate::facilitator::core::Core;
-use crate::facilitator::naming::BrokerLabel;
 use crate::facilitator::trace::Via;
 use crate::message::{Indexed, Level, Message, Slot};
-use crate::router::{
-    AgentId, Answers, Ask, Correlation, Dispatch, Location, Match, Report, Target, Targets,
-};
-use crate::syntax::{Performative, Writer};
+use crate::router::{AgentId, Correlation, Dispatch, Location, Match, Report, Target, Targets};
+use crate::syntax::Performative;
 
 /// What the sender's node says about a message, where the message's own text does not say it all.
 pub(super) struct Routing {
@@ -31,7 +21,7 @@ pub(super) struct Routing {
 
 /// Delivers the message at `place` in a batch to the audience that its sender's node chose.
 pub(super) fn deliver(
-    core: &mut Core,
+    Local { core, interests, .. }: &mut Local<'_>,
     link: &mut Link,
     (place, text): (usize, Performative),
     routing: Option<&Routing>,
@@ -56,7 +46,20 @@ pub(super) fn deliver(
         (None, Some(name)) => add(name, None),
         (None, None) => {}
     }
-    let answers = sender.and_then(|sender| correlate(core, sender, message, &mut targets));
+    let mut has_called_off = false;
+    targets.retain(|Target { agent, amendment }| {
+        let label = amendment.as_ref().filter(|own| own.slot == Slot::InReplyTo);
+        let label = label.map(|own| own.value.as_expr());
+        if calls_off(message) {
+            let copy = label.map(|label| message.with_param(Slot::InReplyTo.name(), label));
+            has_called_off |= call_off(core, link, copy.as_ref().unwrap_or(message), *agent);
+            return true;
+        }
+        // An update may have been on its way when its subscription ended.
+        label.is_none_or(|label| interests.has_subscription_labelled(*agent, &label.text()))
+    });
+    let responder = sender.filter(|_| !has_called_off);
+    let answers = responder.and_then(|sender| correlate(core, sender, message, &mut targets));
     targets.retain(|target| target.agent != core.me);
     if targets.is_empty() && answers.is_none() {
         return;
@@ -66,11 +69,15 @@ pub(super) fn deliver(
     let dispatch = Dispatch::to(&targets, message, core.router.route(message).channel);
     let report =
         core.router.send(Dispatch { answers, ..dispatch }, core.now).unwrap_or_else(|failure| {
+            if let Some(question) = answers {
+                core.router.lose_reply(question, failure.clone(), core.now);
+            }
             let mut report = Report::default();
             report.refused.extend(targets.iter().map(|target| (target.agent, failure.clone())));
             report
         });
     core.trace_sent(message, if answers.is_some() { Via::Reply } else { Via::Name }, &report);
+    core.note_losses(message, &report);
     for (agent, failure) in &report.refused {
         ack.refuse(place, core.name(*agent).as_str(), failure);
     }
@@ -115,7 +122,7 @@ fn follow_up(
     core: &mut Core,
     link: &mut Link,
     message: &Message,
-    mut report: Report,
+    report: Report,
     asked: Option<Asked>,
 ) {
     if let Some(congestion) = core.router.take_congestion()
@@ -126,64 +133,11 @@ fn follow_up(
         link.incoming.note_congestion(*slow, congestion.until);
     }
     let Some(asked) = asked else { return };
-    report.delivered.dedup();
-    for agent in report.delivered {
-        // A durable agent is expected to answer once the store has handed it the question.
-        if !core.is_durable(agent) {
-            expect_answer(core, link, message, agent, asked);
-        }
+    for tickets in report.tickets.chunk_by(|(left, _), (right, _)| left == right) {
+        expect_answer(core, link, message, (tickets[0].0, tickets), asked);
     }
-}
-
-/// Opens the forwarded record of a question that `agent` has been given.
-fn expect_answer(core: &mut Core, link: &Link, question: &Message, agent: AgentId, asked: Asked) {
-    let asker = match question.sender() {
-        FACILITATOR => Some(link.broker),
-        name => copy_on(core, link.node, name),
-    };
-    let Some(asker) = asker else { return };
-    // A durable agent may be handed one question many times.
-    let is_repeat = core.is_durable(agent)
-        && core.router.questions().find(agent, Some(asker), question.id()).is_some();
-    if is_repeat || question.id().len() > MAX_LABEL_BYTES {
-        return;
+    // A message may answer one question and ask another.
+    if let Some(&asker) = report.delivered.first().filter(|_| report.is_answer) {
+        expect_answer(core, link, message, (asker, &[]), asked);
     }
-    let Asked { kind, is_direct, seconds } = asked;
-    let mode = ReplyMode { is_round: kind != QuestionKind::Single && !is_direct, kind };
-    let to =
-        ReturnAddress { location: Location::Remote(link.node), reply: ReplyAddress::of(question) };
-    let ask = Ask {
-        answers: Answers::Forwarded,
-        timeout: seconds.and_then(|seconds| Duration::try_from_secs_f64(seconds).ok()),
-        ..Ask::new(asker, mode, to.into())
-    };
-    core.router.expect_answer(ask, question, agent, core.now);
-}
-
-/// Expects an answer to a question that has come out of the shared store, if `link` leads to its asker.
-pub(super) fn expect_stored_answer(core: &mut Core, link: &Link, question: &Message, to: AgentId) {
-    if question.sender() == FACILITATOR && BrokerLabel(question.id()).node() != Some(&link.id) {
-        return;
-    }
-    let timeout = stated_timeout(question.indexed()).unwrap_or_default();
-    let asked = Asked {
-        kind: QuestionKind::of(question.verb()),
-        is_direct: true,
-        seconds: timeout.map(|timeout| timeout.as_secs_f64()),
-    };
-    expect_answer(core, link, question, to, asked);
-}
-
-/// Expects an answer that a durable agent owed an asker on another node when it returned here.
-pub(super) fn expect_owed_answer(
-    core: &mut Core,
-    link: &Link,
-    agent: AgentId,
-    (asker, label): (&str, &str),
-    asked: Asked,
-) {
-    let mut question = Writer::message("request");
-    question.key("sender").atom(asker).key("reply-with").atom(label);
-    let question = core.own_message(question.finish_message());
-    expect_answer(core, link, &question, agent, asked);
 }

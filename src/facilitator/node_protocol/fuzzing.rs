@@ -118,11 +118,12 @@ impl FuzzNode {
         else {
             return had_claims;
         };
-        self.commit(&changes);
+        let deliveries = self.commit(&changes);
         let result = CommitResult {
             changes,
             outcome: Ok(HashMap::new()),
             refused: BTreeMap::new(),
+            deliveries,
             confirmed: None,
             pages: fetches.into_iter().map(|fetch| self.read_page(fetch)).collect(),
         };
@@ -130,7 +131,8 @@ impl FuzzNode {
         true
     }
 
-    fn commit(&mut self, changes: &[Change]) {
+    /// Returns the delivery numbers of the new mail.
+    fn commit(&mut self, changes: &[Change]) -> BTreeMap<u64, u64> {
         let plan = self.facilitator.node().plan_commit(changes);
         self.mail.retain(|_, (owner, _)| !plan.forgotten.contains(&&*owner));
         for entry in plan.entries.values().flatten() {
@@ -139,10 +141,13 @@ impl FuzzNode {
         for (_, number) in &plan.confirmed {
             self.mail.remove(number);
         }
+        let mut deliveries = BTreeMap::new();
         for mail in plan.mail {
             self.revision += 1;
             self.mail.insert(self.revision, (mail.agent.clone(), mail.message.clone()));
+            deliveries.insert(mail.number, self.revision);
         }
+        deliveries
     }
 
     fn read_page(&self, mut fetch: Fetch) -> Page {

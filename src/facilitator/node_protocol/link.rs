@@ -11,7 +11,7 @@ use crate::conversation::{FACILITATOR, Failure};
 use crate::facilitator::context::ReturnAddress;
 use crate::facilitator::core::Core;
 use crate::facilitator::refusal::Refusal;
-use crate::facilitator::routing::delivery::{refuse_undelivered, return_to_sender};
+use crate::facilitator::routing::delivery::{lose_row, refuse_undelivered, return_to_sender};
 use crate::message::Timestamp;
 use crate::router::{AgentId, Load, Location, NodeId, OutboundItem};
 
@@ -63,6 +63,11 @@ impl Link {
     pub fn close(self, core: &mut Core) {
         core.router.remove_member(self.broker, core.now);
         core.router.outboxes_mut().close(self.node);
+    }
+
+    /// The member here that stands for an asker on the other node.
+    pub fn asker(&self, core: &Core, name: &str) -> Option<AgentId> {
+        if name == FACILITATOR { Some(self.broker) } else { copy_on(core, self.node, name) }
     }
 
     /// Has the outbox accept mail exactly while both directions work.
@@ -130,7 +135,12 @@ impl Link {
             let mut has_failed = false;
             if item.load.message().is_some() {
                 while let Some(refusal) = refused.next_if(|refusal| refusal.message <= place) {
-                    self.report_loss(local.core, &refusal.agent, item, &(&refusal.why).into());
+                    let failure = Failure::from(&refusal.why);
+                    // The other node ends the subscriptions of the agents that it has.
+                    if failure == Failure::UnknownAgent {
+                        note_gap(local.core, &refusal.agent, item, &failure);
+                    }
+                    self.report_loss(local.core, &refusal.agent, item, &failure);
                     has_failed = true;
                 }
                 place += 1;
@@ -162,14 +172,18 @@ impl Link {
     }
 
     fn abandon(&self, local: &mut Local<'_>, item: &OutboundItem, was_sent: bool, cause: &Failure) {
-        // News is not lost, since the next session begins with a snapshot.
+        if let Load::Reminder(json) = &item.load {
+            local.core.router.outboxes_mut().push(self.node, Load::Reminder(json.clone()));
+        }
+        // Other news is not lost, since the next session begins with a snapshot.
         let Load::Mail { message, first, others } = &item.load else {
             return self.release(local, item, false);
         };
         // If the node has gone, no answer will come whether or not a question arrived.
         let is_certain = !was_sent || message.is_question() && *cause == Failure::Disconnected;
         let failure = if is_certain { cause.clone() } else { broken_link() };
-        for to in [first].into_iter().chain(others) {
+        for to in [first].into_iter().chain(others).filter(|to| !to.is_withdrawn) {
+            note_gap(local.core, to.name.as_str(), item, &failure);
             self.report_loss(local.core, to.name.as_str(), item, &failure);
         }
         self.release(local, item, true);
@@ -193,6 +207,9 @@ impl Link {
     /// Tells the sender of an item that it did not reach `receiver`.
     fn report_loss(&self, core: &mut Core, receiver: &str, item: &OutboundItem, failure: &Failure) {
         let Some(message) = item.load.message() else { return };
+        if let (Some(responder), Some(asker)) = (core.find(message.sender()), core.find(receiver)) {
+            lose_row(core, (responder, Some(asker)), message, failure);
+        }
         if message.is_question() {
             let is_broker = receiver == FACILITATOR;
             match if is_broker { Some(self.broker) } else { core.find(receiver) } {
@@ -217,5 +234,12 @@ impl Link {
     fn release(&self, local: &mut Local<'_>, item: &OutboundItem, has_failed: bool) {
         local.core.router.outboxes_mut().release(self.node, item);
         local.receipts.handle_outbound(local.core, item.serial, has_failed);
+    }
+}
+
+/// Notes that an item which may be an update of a subscription did not reach `receiver`.
+fn note_gap(core: &mut Core, receiver: &str, item: &OutboundItem, failure: &Failure) {
+    if let (Some(agent), Some(message)) = (core.find(receiver), item.load.message()) {
+        core.note_loss(agent, message, failure);
     }
 }

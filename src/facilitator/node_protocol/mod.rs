@@ -8,6 +8,7 @@ mod arrivals;
 mod barriers;
 mod claims;
 mod durables;
+mod forwarded;
 #[cfg(fuzzing)]
 pub(crate) mod fuzzing;
 mod incoming;
@@ -141,6 +142,7 @@ impl Cluster {
         }
         // What changed here during the outage was not stored.
         durables::store_again(local.core, std::mem::take(&mut self.must_restore_durables));
+        local.core.router.persistence_mut().retry_withdrawals();
         local.core.router.persistence_mut().readers_mut().want_all();
     }
 
@@ -232,7 +234,7 @@ impl ClusterHooks for Cluster {
             link.incoming.handle_commit(core, result);
             link.send_acks(core, &self.peers.id);
             for (reader, question) in questions {
-                arrivals::expect_stored_answer(core, link, question, *reader);
+                forwarded::handle_stored(core, link, question, *reader);
             }
         }
         core.router.outboxes().wake();

@@ -14,7 +14,7 @@ pub(super) fn pack_batch(core: &mut Core, node: NodeId) -> (Vec<OutboundItem>, V
     while packing.items.len() + packing.text.len() < BATCH_BYTES
         && let Some(item) = core.router.outboxes_mut().pop(node)
     {
-        packing.add(core, &item.load);
+        packing.add(core, &item);
         items.push(item);
     }
     (items, packing.finish())
@@ -31,18 +31,23 @@ struct Packing {
 }
 
 impl Packing {
-    fn add(&mut self, core: &Core, load: &Load) {
+    fn add(&mut self, core: &Core, OutboundItem { load, serial, .. }: &OutboundItem) {
         match load {
-            Load::Note(json, _) => self.add_item(json.as_bytes()),
+            Load::Note(json, _) | Load::Reminder(json) => self.add_item(json.as_bytes()),
+            Load::Recall(recall) => {
+                let item = Item::Recall((**recall).clone());
+                self.add_item(&serde_json::to_vec(&item).unwrap_or_default());
+            }
             Load::Mail { message, first, others } if is_direct(message, first, others) => {
                 self.direct += 1;
             }
             Load::Mail { message, first, others } => {
-                let all = || [first].into_iter().chain(others);
+                let all = || [first].into_iter().chain(others).filter(|to| !to.is_withdrawn);
+                let asked = all().find_map(|to| asked(core, to, message));
                 let item = Item::Mail {
                     to: all().map(recipient).collect(),
                     level: message.sender_level(),
-                    asked: all().find_map(|to| asked(core, to, message)),
+                    asked: asked.map(|asked| Asked { serial: Some(*serial), ..asked }),
                 };
                 self.add_item(&serde_json::to_vec(&item).unwrap_or_default());
             }
@@ -87,7 +92,7 @@ fn is_direct(message: &Message, first: &Addressee, others: &[Addressee]) -> bool
         && message.recipient().is_some_and(|name| first.name == name)
 }
 
-fn recipient(Addressee { name, amendment }: &Addressee) -> Recipient {
+fn recipient(Addressee { name, amendment, .. }: &Addressee) -> Recipient {
     let set = amendment.as_ref().map(|own| (own.slot.name().into(), own.value.to_string()));
     Recipient { name: name.to_string(), set }
 }

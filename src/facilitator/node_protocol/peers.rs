@@ -252,12 +252,12 @@ fn apply(
     match item {
         Item::Direct(count) => {
             for _ in 0..count {
-                arrivals::deliver(local.core, link, messages.next()?, None, ack);
+                arrivals::deliver(local, link, messages.next()?, None, ack);
             }
         }
         Item::Mail { to, level, asked } => {
             let routing = Routing { to, level, asked };
-            arrivals::deliver(local.core, link, messages.next()?, Some(&routing), ack);
+            arrivals::deliver(local, link, messages.next()?, Some(&routing), ack);
         }
         Item::Interest { .. } => {
             let source = local.core.own_message(messages.next()?.1);

@@ -1,13 +1,13 @@
 //! Keeps each node's picture of the others up to date: changes here become news, and news from
 //! other nodes changes the copies here.
 
-use super::arrivals::expect_owed_answer;
 use super::claims::{Announcement, Claims};
+use super::forwarded::{expect_owed_answer, handle_recall};
 use super::link::Link;
 use super::local::{Local, copies_on, copy_on, holder_here};
 use super::mirror::{Mirror, set_interest};
 use super::sharing::{
-    News, describe_agent, describe_group, describe_interest, describe_owed, tell,
+    News, describe_agent, describe_group, describe_interest, describe_owed, remind, tell,
 };
 use super::stamps::Stamps;
 use super::wire::{Item, Profile};
@@ -71,8 +71,14 @@ impl Replica {
                     self.stamps.note_local(core, node, (conversation, key)).map(News::from),
                 );
             }
+            Update::Missed { agent, number, failure } => {
+                if let Some(Location::Remote(node)) = core.location(agent) {
+                    let (agent, why) = (core.name(agent).to_string(), (&failure).into());
+                    remind(core, node, &Item::Missed { agent, number, why });
+                }
+            }
             // This concerns only the asker's node, which has ended the question if it is out of reach.
-            Update::Failed { responder, asker, failure } => {
+            Update::Failed { responder, asker, failure, is_reply_lost } => {
                 if let Location::Remote(node) = asker.location
                     && core.router.outboxes().is_up(node)
                     && let Some(label) = asker.reply.label.as_ref().map(Label::to_expr)
@@ -82,6 +88,7 @@ impl Replica {
                         asker: asker.reply.asker.to_string(),
                         label: label.as_expr().text().into_owned(),
                         why: (&failure).into(),
+                        is_reply_lost,
                     };
                     tell(core, &[node], [failed.into()]);
                 }
@@ -122,10 +129,18 @@ impl Replica {
                 let copy = copy_on(core, link.node, &agent)?;
                 set_interest(local, copy, number, source);
             }
-            Item::Failed { agent, asker, label, why } => {
+            Item::Failed { agent, asker, label, why, is_reply_lost } => {
                 let (agent, asker) = (core.find(&agent)?, core.find(&asker)?);
                 let question = core.router.questions().find(agent, Some(asker), &label)?;
-                core.router.fail(question, &(&why).into(), core.now);
+                if is_reply_lost {
+                    core.router.lose_reply(question, (&why).into(), core.now);
+                } else {
+                    core.router.fail(question, &(&why).into(), core.now);
+                }
+            }
+            Item::Recall(recall) => handle_recall(core, link, recall)?,
+            Item::Missed { agent, number, why } => {
+                local.interests.note_gap((core.find(&agent)?, number), (&why).into());
             }
             Item::Owed { agent, asker, label, asked } => {
                 expect_owed_answer(core, link, holder_here(core, &agent)?, (&asker, &label), asked);

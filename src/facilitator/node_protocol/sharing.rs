@@ -29,6 +29,12 @@ pub(super) fn tell(core: &mut Core, nodes: &[NodeId], news: impl IntoIterator<It
     }
 }
 
+/// Queues news that has to reach `node` even if the link breaks first.
+pub(super) fn remind(core: &mut Core, node: NodeId, item: &Item) {
+    let json = serde_json::to_string(item).unwrap_or_default();
+    core.router.outboxes_mut().push(node, Load::Reminder(json.into()));
+}
+
 /// The news of a local agent. There is none until its name has been claimed.
 pub(super) fn describe_agent(
     core: &Core,

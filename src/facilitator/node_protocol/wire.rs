@@ -8,7 +8,7 @@ use serde::{Deserialize, Serialize};
 use crate::conversation::{Failure, QuestionKind};
 use crate::facilitator::directory::Tenure;
 use crate::message::Level;
-use crate::router::Ask;
+use crate::router::{Ask, Recall};
 use crate::syntax::{Event, Limits, Performative, Reader};
 
 /// Raise this with any change to frames or items. Nodes of different versions refuse each other.
@@ -168,6 +168,8 @@ pub(super) struct Asked {
     pub kind: QuestionKind,
     pub is_direct: bool,
     pub seconds: Option<f64>,
+    /// The serial number by which the question can be recalled.
+    pub serial: Option<u64>,
 }
 
 impl<T> From<&Ask<T>> for Asked {
@@ -176,6 +178,7 @@ impl<T> From<&Ask<T>> for Asked {
             kind: ask.mode.kind,
             is_direct: !ask.mode.is_round,
             seconds: ask.timeout.map(|timeout| timeout.as_secs_f64()),
+            serial: None,
         }
     }
 }
@@ -216,6 +219,16 @@ pub(super) enum Item {
         agent: String,
         asker: String,
         label: String,
+        why: Why,
+        /// Whether it was a reply that failed, and not the agent.
+        #[serde(default)]
+        is_reply_lost: bool,
+    },
+    Recall(Recall),
+    /// An update for this subscription did not get through, so the subscription has to end.
+    Missed {
+        agent: String,
+        number: u64,
         why: Why,
     },
     /// A durable agent that has just returned still owes this answer.

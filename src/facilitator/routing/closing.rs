@@ -122,6 +122,7 @@ fn close_forwarded(core: &mut Core, mut outcome: Outcome<RequestContext>) {
         && let Some((responder, Ending::Failed(failure))) = outcome.endings.pop()
         && !matches!(failure, Failure::Timeout | Failure::Remote(_))
     {
-        core.note_update(|| Update::Failed { responder, asker: outcome.ask.context.to, failure });
+        let (asker, is_reply_lost) = (outcome.ask.context.to, outcome.has_lost_reply);
+        core.note_update(|| Update::Failed { responder, asker, failure, is_reply_lost });
     }
 }

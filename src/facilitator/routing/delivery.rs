@@ -1,7 +1,9 @@
 //! Hands a message to the router, and tells its sender of any receiver that did not get it.
 
 use super::audience::Audience;
-use crate::conversation::{Failure, ReplyKind, ReplyMode, stated_retries, stated_timeout};
+use crate::conversation::{
+    FACILITATOR, Failure, ReplyKind, ReplyMode, stated_retries, stated_timeout,
+};
 use crate::facilitator::compat;
 use crate::facilitator::context::{Handled, Incoming, RequestContext, ReturnAddress};
 use crate::facilitator::core::Core;
@@ -48,6 +50,9 @@ pub(in crate::facilitator) fn deliver(
     }
     if report.refused.is_empty() {
         return Ok(Handled::Accepted);
+    }
+    if matches!(audience.via, Via::Subscription | Via::Reply | Via::Round | Via::CallOff) {
+        core.note_losses(message, &report);
     }
     Ok(report_undelivered(core, incoming, audience.is_round, report))
 }
@@ -101,27 +106,43 @@ pub(in crate::facilitator) fn note_refused_row(
     row: &Message,
     refusal: &Refusal,
 ) {
+    let failure = Failure::from_reason(refusal.reason, &refusal.comment);
+    let failure = failure.unwrap_or_else(|| Failure::SendFailed(refusal.comment.clone()));
+    match row.recipient().map(|name| core.find(name)) {
+        Some(None) => {}
+        asker => _ = lose_row(core, (responder, asker.flatten()), row, &failure),
+    }
+}
+
+/// Fails the stream or standing question of `asker` that `row` answers. Without an asker, any that
+/// its label fits may have lost it. Returns whether there was one.
+pub(in crate::facilitator) fn lose_row(
+    core: &mut Core,
+    (responder, asker): (AgentId, Option<AgentId>),
+    row: &Message,
+    failure: &Failure,
+) -> bool {
     let Some(label) = row.reply_to().filter(|_| ReplyKind::of(row) == ReplyKind::Answer) else {
-        return;
-    };
-    let asker = match row.recipient() {
-        Some(name) => core.find(name).map(Some),
-        None => Some(None),
+        return false;
     };
     let questions = core.router.questions();
-    let parts = match asker {
-        Some(Some(asker)) => Vec::from_iter(questions.find(responder, Some(asker), label)),
-        // Any of the askers that its label fits may have lost it.
-        Some(None) => questions.all_under(responder, label),
-        None => Vec::new(),
-    };
-    for part in parts {
-        if core.router.questions().get(part).is_some_and(|own| own.ask.mode.has_many_answers()) {
-            let failure = Failure::from_reason(refusal.reason, &refusal.comment);
-            let failure = failure.unwrap_or_else(|| Failure::SendFailed(refusal.comment.clone()));
-            core.router.lose_reply(part, failure, core.now);
+    let mut parts = match asker {
+        // Every node's broker has the same name, and labels that no other uses.
+        Some(asker) if asker != core.me => {
+            Vec::from_iter(questions.find(responder, Some(asker), label))
         }
+        Some(_) => Vec::from_iter(
+            questions
+                .find(responder, None, label)
+                .filter(|part| core.name(part.asker) == FACILITATOR),
+        ),
+        None => questions.all_under(responder, label),
+    };
+    parts.retain(|part| questions.get(*part).is_some_and(|own| own.ask.mode.has_many_answers()));
+    for part in &parts {
+        core.router.lose_reply(*part, failure.clone(), core.now);
     }
+    !parts.is_empty()
 }
 
 #[cold]

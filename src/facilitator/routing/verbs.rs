@@ -113,6 +113,7 @@ fn tell_subscribers(core: &mut Core, interests: &mut Interests, incoming: &Incom
         core.router.count_handled(message, channel);
         Report::default()
     });
+    core.note_losses(message, &report);
     report.delivered.insert(0, core.me);
     core.trace_sent(message, Via::Facilitator, &report);
 }

@@ -9,9 +9,8 @@ use tokio::task::{spawn_blocking, yield_now};
 use tokio::time::{sleep, timeout};
 
 use super::hub::{Input, Link};
-use crate::message::Message;
+use super::writing::Writing;
 use crate::net::wire;
-use crate::router::LARGE_BYTES;
 use crate::syntax::Reader;
 
 /// How long a connection gets to read its last mail after its input has ended.
@@ -51,36 +50,59 @@ pub(crate) async fn serve(
     mut input: impl AsyncRead + Unpin,
     mut output: impl AsyncWrite + Unpin,
 ) {
+    let mut writing = Writing::default();
     let was_cut_off = {
-        let mut sending = pin!(send_mail(&link, &mut output));
-        let mut reading = pin!(async {
+        let mut sending = pin!(send_mail(&link, &mut output, &mut writing));
+        let (was_cut_off, is_sending) = {
+            let mut reading = pin!(async {
+                tokio::select! {
+                    biased;
+                    () = link.closing() => true,
+                    () = require_sign_in(&link) => true,
+                    () = read_messages(&link, &mut input) => link.is_closing(),
+                }
+            });
             tokio::select! {
                 biased;
-                () = link.closing() => true,
-                () = require_sign_in(&link) => true,
-                () = read_messages(&link, &mut input) => link.is_closing(),
+                was_cut_off = &mut reading => (was_cut_off, true),
+                // A peer that has stopped listening may still have said something.
+                _ = &mut sending => {
+                    (Box::pin(timeout(LAST_INPUT_TIMEOUT, reading)).await.unwrap_or(false), false)
+                }
             }
-        });
-        tokio::select! {
-            biased;
-            was_cut_off = &mut reading => {
-                let is_evicted = was_cut_off && link.is_evicted();
-                let most = if is_evicted { EVICTION_TIMEOUT } else { LAST_MAIL_TIMEOUT };
-                let ending = async { tokio::join!(link.end_input(), sending) };
-                let _ = Box::pin(timeout(most, ending)).await;
-                was_cut_off
-            }
-            // A peer that has stopped listening may still have said something.
-            _ = &mut sending => Box::pin(timeout(LAST_INPUT_TIMEOUT, reading)).await.unwrap_or(false),
+        };
+        if is_sending {
+            let is_evicted = was_cut_off && link.is_evicted();
+            let most = if is_evicted { EVICTION_TIMEOUT } else { LAST_MAIL_TIMEOUT };
+            let ending = async {
+                let mut ending = pin!(async { _ = tokio::join!(link.end_input(), sending) });
+                tokio::select! {
+                    biased;
+                    () = &mut ending => {}
+                    // A peer may not read until its own write has gone through.
+                    () = discard(&mut input), if was_cut_off => ending.await,
+                }
+            };
+            let _ = Box::pin(timeout(most, ending)).await;
         }
+        was_cut_off
     };
+    let unwritten = writing.into_unwritten();
+    if !unwritten.is_empty() {
+        link.hub.with(|facilitator, now| {
+            facilitator.transport(link.id).return_unwritten(unwritten, now)
+        });
+    }
     drop(link);
     if was_cut_off {
-        // Closing with input unread would reset the connection, and could destroy the last error.
-        let drain =
-            async { while wire::read(&mut input, |_| {}).await.is_ok_and(|len| len > 0) {} };
-        let _ = Box::pin(timeout(LAST_INPUT_TIMEOUT, drain)).await;
+        // Closing while the peer still sends would reset the connection, and destroy its last mail.
+        let _ = Box::pin(timeout(LAST_INPUT_TIMEOUT, discard(&mut input))).await;
     }
+}
+
+/// Reads to the end of the input, and drops it.
+async fn discard(input: &mut (impl AsyncRead + Unpin)) {
+    while wire::read(input, |_| {}).await.is_ok_and(|len| len > 0) {}
 }
 
 /// Returns only if the connection has been closed for not signing in.
@@ -98,24 +120,13 @@ async fn require_sign_in(link: &Link) {
     std::future::pending().await
 }
 
-async fn send_mail(link: &Link, output: &mut (impl AsyncWrite + Unpin)) -> io::Result<()> {
-    let limits = link.hub.options.limits;
-    while let Some(mut batch) = link.mail().await {
-        let large = batch.pop_if(|last| last.weight() >= LARGE_BYTES);
-        let bytes = wire::lines_for(batch.iter().map(Message::performative), limits);
-        drop(batch);
-        wire::write(output, &bytes).await?;
-        // All who get a large message write it from its one buffer.
-        if let Some(message) = large {
-            for piece in
-                wire::spelled(message.performative(), limits).as_bytes().chunks(wire::CHUNK_BYTES)
-            {
-                output.write_all(piece).await?;
-                link.hub.with(|facilitator, now| facilitator.transport(link.id).note_progress(now));
-                yield_now().await;
-            }
-            wire::write(output, b"\n").await?;
-        }
+async fn send_mail(
+    link: &Link,
+    output: &mut (impl AsyncWrite + Unpin),
+    writing: &mut Writing,
+) -> io::Result<()> {
+    while let Some(batch) = link.mail().await {
+        writing.write(link, output, batch).await?;
     }
     output.shutdown().await
 }

@@ -16,6 +16,7 @@ use std::thread::available_parallelism;
 use tokio::sync::{Notify, Semaphore, watch};
 use tokio::time::Instant;
 use tokio_util::sync::CancellationToken;
+use tokio_util::task::TaskTracker;
 
 pub(crate) use input::Input;
 pub(crate) use link::Link;
@@ -97,6 +98,8 @@ pub(crate) struct Hub {
     pub(super) modules: TaskGroup,
     /// Other tasks that shutdown waits for, such as the one that gives up a node's lease.
     pub services: TaskGroup,
+    /// The tasks that serve sockets. Each outlives its link until the peer has closed its own end.
+    pub(super) sockets: TaskTracker,
     /// The exit status, once the operator has asked for `exit`.
     pub(super) exit: watch::Sender<Option<u8>>,
     /// Limits the threads that parse ahead: one for each core, or none if there is only one.
@@ -132,6 +135,7 @@ impl Hub {
             callbacks,
             modules: TaskGroup::default(),
             services: TaskGroup::default(),
+            sockets: TaskTracker::new(),
             core: Mutex::new(core),
             started: (Timestamp::now(), Instant::now()),
             options,

@@ -54,7 +54,7 @@ pub(super) async fn accept_all(listener: TcpListener, hub: Arc<Hub>) {
                     drop(socket);
                     spare = reserve();
                 } else if let Some(seat) = seats.take(&hub).await {
-                    tokio::spawn(serve(socket, peer, hub.clone(), seat));
+                    hub.sockets.spawn(serve(socket, peer, hub.clone(), seat));
                 } else {
                     let most = seats.most;
                     refuse(

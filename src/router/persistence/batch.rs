@@ -49,6 +49,7 @@ impl Page {
     }
 
     /// Whether there is mail, and none of it could be read.
+    #[cfg(feature = "cluster")]
     pub fn has_failed(&self) -> bool {
         self.messages.is_empty() && self.rest.is_some()
     }
@@ -71,6 +72,9 @@ pub(crate) struct CommitResult {
     /// The mail that was refused although the rest was stored, by its number.
     #[cfg_attr(not(feature = "net"), expect(dead_code))]
     pub refused: BTreeMap<u64, Failure>,
+    /// The delivery number that a shared store gave each piece of mail, by its number.
+    #[cfg_attr(not(feature = "cluster"), expect(dead_code))]
+    pub deliveries: BTreeMap<u64, u64>,
     /// After a failure, the backlogs that changed when the batch's confirmations were committed by
     /// themselves. It is `None` if that failed too, or was not tried.
     pub confirmed: Option<HashMap<Name, Backlog>>,

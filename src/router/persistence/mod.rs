@@ -9,6 +9,8 @@ mod journal;
 mod readers;
 mod records;
 mod retention;
+#[cfg(feature = "cluster")]
+mod withdrawals;
 
 use std::collections::BTreeMap;
 
@@ -28,6 +30,8 @@ use crate::conversation::Failure;
 use crate::message::Message;
 use crate::syntax::Name;
 use readers::Readers;
+#[cfg(feature = "cluster")]
+use withdrawals::Withdrawals;
 
 /// How many pages one batch asks for.
 #[cfg(feature = "store")]
@@ -77,6 +81,8 @@ pub(crate) struct Persistence {
     total_bytes: u64,
     /// Whether other nodes write to the store too. Such a store gives its own delivery numbers.
     is_shared: bool,
+    #[cfg(feature = "cluster")]
+    withdrawals: Withdrawals,
     #[cfg(feature = "store")]
     commits: Commits,
 }
@@ -183,20 +189,26 @@ impl Persistence {
         name: Name,
         message: Message,
     ) -> Result<(), Failure> {
-        let own = self.agents.get_mut(&agent).ok_or(Failure::UnknownAgent)?;
+        let own = self.agents.get(&agent).ok_or(Failure::UnknownAgent)?;
         let bytes = length(&message);
         if own.bytes() + bytes > self.retention.max_mailbox_bytes
             || self.total_bytes + bytes > self.retention.max_total_bytes
         {
             return Err(Failure::MailboxFull);
         }
-        let number = self.next_number;
+        self.post_past_limits(agent, name, message);
+        Ok(())
+    }
+
+    /// Stores a message whether or not there is room.
+    pub fn post_past_limits(&mut self, agent: AgentId, name: Name, message: Message) {
+        let Some(own) = self.agents.get_mut(&agent) else { return };
+        let (number, bytes) = (self.next_number, length(&message));
         self.next_number += 1;
         self.total_bytes += bytes;
         own.uncommitted_bytes += bytes;
         self.journal.note(|| Change::Mail { agent: name, number, message });
         self.readers.note_mail(agent, number);
-        Ok(())
     }
 
     /// Has the store delete one of an agent's messages. Returns whether any mail has had this number.
@@ -206,6 +218,29 @@ impl Persistence {
             self.journal.note(|| Change::Confirm { agent, number });
         }
         is_known
+    }
+
+    /// Has the store delete the mail that was posted under `number`. Returns its delivery number, unless
+    /// a shared store has yet to give it one. `poll_withdrawn` then gives it later.
+    pub(super) fn withdraw(&mut self, agent: Name, number: u64) -> Option<u64> {
+        #[cfg(feature = "cluster")]
+        if self.is_shared {
+            return self.withdrawals.withdraw(agent, number, &mut self.journal);
+        }
+        self.confirm(agent, number);
+        Some(number)
+    }
+
+    /// The receiver and delivery number of mail that was withdrawn while it was being stored.
+    #[cfg(feature = "cluster")]
+    pub(super) fn poll_withdrawn(&mut self) -> Option<(Name, u64)> {
+        self.withdrawals.poll_numbered()
+    }
+
+    /// Tries again to delete the withdrawn mail that a shared store still has.
+    #[cfg(feature = "cluster")]
+    pub fn retry_withdrawals(&mut self) {
+        self.withdrawals.retry(&mut self.journal);
     }
 
     /// The unconfirmed mail of all agents together.
@@ -261,6 +296,7 @@ impl Persistence {
         self.retention = retention;
         // The store answers again. A node that is kept out of use would never get a write to show that.
         self.commits.is_failing = false;
+        self.retry_withdrawals();
         for (agent, own) in &mut self.agents {
             own.stored = backlogs.get(&members.name(*agent)).copied().unwrap_or_default();
         }
@@ -314,6 +350,10 @@ impl Persistence {
         if let Err(why) = &result.outcome {
             self.commits.failed += 1;
             self.commits.last_error = why.to_string();
+        }
+        #[cfg(feature = "cluster")]
+        if self.is_shared {
+            self.withdrawals.handle_commit(result, &mut self.journal);
         }
         self.commits.finished += 1;
         if !result.changes.is_empty() {

@@ -148,12 +148,16 @@ impl Readers {
         }
     }
 
-    /// Whether `message`, which has come from the store, was withdrawn meanwhile.
+    /// Removes from a page the mail that was withdrawn while the page was on its way.
     #[cfg(feature = "store")]
-    pub(in crate::router) fn is_withdrawn(&mut self, agent: AgentId, message: &Message) -> bool {
-        let Some(reader) = self.by_agent.get_mut(&agent) else { return false };
-        !reader.withdrawn.is_empty()
-            && delivery_number(message).is_some_and(|number| reader.withdrawn.remove(&number))
+    pub fn drop_withdrawn(&mut self, page: &mut Page) {
+        if let Some(reader) = self.by_agent.get_mut(&page.fetch.agent)
+            && !reader.withdrawn.is_empty()
+        {
+            page.messages.retain(|message| {
+                delivery_number(message).is_none_or(|number| !reader.withdrawn.remove(&number))
+            });
+        }
     }
 
     /// The reader in `mailbox` whose mail has this delivery number, if that is still remembered.
@@ -243,8 +247,7 @@ impl Readers {
         let reader = self.by_agent.get_mut(&fetch.agent).filter(|own| own.visit == fetch.visit)?;
         reader.cursors = fetch.after;
         reader.frontier = rest.unwrap_or(u64::MAX).min(fetch.next_number);
-        // A round has to end in time even if the store cannot give back some of its answers.
-        let is_due = |(number, _): &mut (u64, _)| page.has_failed() || *number < reader.frontier;
+        let is_due = |(number, _): &mut (u64, _)| *number < reader.frontier;
         let mut notices = Vec::new();
         while let Some((_, notice)) = reader.notices.pop_front_if(is_due) {
             notices.push(notice);

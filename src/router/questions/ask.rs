@@ -49,6 +49,9 @@ pub(crate) struct Ask<T> {
     pub retries: u32,
     /// Whether it stays open until its deadline even if nobody is left to answer.
     pub awaits_newcomers: bool,
+    /// The serial number of the item in which it came, if it is another node's.
+    #[cfg(feature = "cluster")]
+    pub serial: Option<u64>,
     /// What the router's owner needs in order to act on the question's answers and its end.
     pub context: T,
 }
@@ -67,6 +70,8 @@ impl<T> Ask<T> {
             timeout: None,
             retries: 0,
             awaits_newcomers: false,
+            #[cfg(feature = "cluster")]
+            serial: None,
             context,
         }
     }

@@ -5,7 +5,7 @@ use super::ask::{Copies, Correlation, Event, Question};
 use crate::conversation::{Closure, Ending, Failure, QuestionId};
 use crate::message::{Message, Timestamp};
 use crate::router::backoff::RETRY_BACKOFF;
-use crate::router::delivery::{Delivery, Ticket};
+use crate::router::delivery::Delivery;
 use crate::router::policy::ChannelId;
 use crate::router::target::Target;
 
@@ -154,8 +154,8 @@ impl<T: Clone> Questions<T> {
         // What its asker has been told will not be answered is not to be carried out later.
         // Stored mail outlasts the end of a connection, or of the facilitator itself.
         for &ticket in &part.data.tickets {
-            if failure != Disconnected || !matches!(ticket, Ticket::Store(_)) {
-                delivery.withdraw(part.agent, ticket);
+            if failure != Disconnected || !delivery.persistence.is_durable(part.agent) {
+                delivery.withdraw(part.agent, ticket, (question.asker, &question.label));
             }
         }
         let has_failed = !part.replies().is_alive();

@@ -174,11 +174,10 @@ impl<T: Clone> Questions<T> {
             }
         }
         for agent in report.delivered.iter().filter(|_| !report.is_relayed) {
-            self.table.add_responder(
-                id,
-                (*agent, delivery.members.name(*agent)),
-                Copies::default(),
-            );
+            let own = report.tickets.iter().filter(|(holder, _)| holder == agent);
+            let copies =
+                Copies { tickets: own.map(|(_, ticket)| *ticket).collect(), ..Copies::default() };
+            self.table.add_responder(id, (*agent, delivery.members.name(*agent)), copies);
         }
         for target in targets {
             report.note(target.agent, self.ask(delivery, id, target, (message, channel), now));
@@ -202,14 +201,14 @@ impl<T: Clone> Questions<T> {
         delivery: &mut Delivery,
         mut ask: Ask<T>,
         message: &Message,
-        agent: AgentId,
+        (agent, tickets): (AgentId, &[(AgentId, super::Ticket)]),
         now: Timestamp,
     ) {
         // The question has been delivered, so it cannot be refused. Without a deadline it always fits.
         if self.check_room(delivery, &ask, (message, 1), now).is_err() {
             ask.timeout = None;
         }
-        let mut report = Report::default();
+        let mut report = Report { tickets: tickets.into(), ..Report::default() };
         report.delivered.push(agent);
         self.open(delivery, ask.into(), (message, ChannelId::LOCAL), [].iter(), now, &mut report);
     }

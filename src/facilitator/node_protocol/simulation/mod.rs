@@ -6,6 +6,7 @@
 
 mod brokering;
 mod durable;
+mod endings;
 mod failures;
 mod interests;
 mod names;

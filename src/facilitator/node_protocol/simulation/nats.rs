@@ -86,9 +86,11 @@ impl Nats {
         self.durables.insert(key(name), (self.revision, entry));
     }
 
-    pub fn post(&mut self, mail: StoredMail) {
+    /// Returns its delivery number.
+    pub fn post(&mut self, mail: StoredMail) -> u64 {
         self.last_delivery += 1;
         self.mail.insert(self.last_delivery, mail);
+        self.last_delivery
     }
 
     /// Deletes one message. An agent can confirm only its own mail.

@@ -18,6 +18,7 @@ const RENEWAL: Duration = Duration::from_secs(1);
 /// Both are small, so that messages span frames and mailboxes span pages.
 const FRAME_BYTES: usize = 300;
 const PAGE_MESSAGES: usize = 4;
+pub const MAILBOX_BYTES: usize = 64 << 10;
 
 /// Runs `test` in a new world for each of several seeds.
 pub fn for_each_seed(test: impl Fn(&mut World)) {
@@ -64,6 +65,7 @@ struct Connection {
     id: ConnectionId,
     inbox: VecDeque<Message>,
     is_open: bool,
+    is_reading: bool,
 }
 
 /// How the store treats commits.
@@ -74,6 +76,8 @@ pub enum Store {
     Failing,
     /// It refuses mail, and takes all other changes.
     Full,
+    /// It takes changes, and its reads time out.
+    Unreadable,
 }
 
 #[derive(Clone, Copy, PartialEq, Eq)]
@@ -101,6 +105,7 @@ impl Node {
     fn new(index: usize) -> Self {
         let mut settings = Settings::default();
         settings.breaker.failures = 0;
+        settings.max_mailbox_bytes = MAILBOX_BYTES;
         let mut facilitator = Facilitator::new(settings);
         let digest = |name: &str, token: &str| format!("{name} {token}");
         let wakers = [(); 3].map(|()| Waker::noop().clone());
@@ -173,32 +178,36 @@ impl Node {
     fn run_store(&mut self, nats: &mut Nats, store: Store, now: Timestamp) {
         if let Some(CommitBatch { changes, fetches, .. }) = self.batch.take() {
             let has_lease = self.health == Health::Up && self.facilitator.node().is_joined(now);
-            let mut refused = BTreeMap::new();
+            let (mut refused, mut deliveries) = Default::default();
             let outcome = if changes.is_empty() || has_lease && store != Store::Failing {
-                refused = self.commit(nats, store, &changes);
+                (refused, deliveries) = self.commit(nats, store, &changes);
                 Ok(HashMap::new())
             } else {
                 Err("NATS cannot be reached".into())
             };
             let read = |fetch| {
-                if has_lease { read_page(nats, fetch, now) } else { Page::failed(fetch) }
+                if has_lease && store != Store::Unreadable {
+                    read_page(nats, fetch, now)
+                } else {
+                    Page::failed(fetch)
+                }
             };
             let pages = fetches.into_iter().map(read).collect();
             self.facilitator.storage().handle_commit(
-                CommitResult { changes, outcome, refused, confirmed: None, pages },
+                CommitResult { changes, outcome, refused, deliveries, confirmed: None, pages },
                 now,
             );
         }
         self.batch = self.facilitator.storage().poll_batch();
     }
 
-    /// Returns the mail that was refused.
+    /// Returns why mail was refused, and the delivery numbers of the rest.
     fn commit(
         &mut self,
         nats: &mut Nats,
         store: Store,
         changes: &[Change],
-    ) -> BTreeMap<u64, Failure> {
+    ) -> (BTreeMap<u64, Failure>, BTreeMap<u64, u64>) {
         let plan = self.facilitator.node().plan_commit(changes);
         for agent in &plan.forgotten {
             nats.mail.retain(|_, mail| mail.agent != key(agent.as_str()));
@@ -210,18 +219,20 @@ impl Node {
             nats.confirm(agent.as_str(), *number);
         }
         let mut refused: BTreeMap<_, _> = plan.refusals().collect();
+        let mut deliveries = BTreeMap::new();
         for NewMail { agent, number, message } in plan.mail {
             if store == Store::Full {
                 refused.insert(number, Failure::MailboxFull);
                 continue;
             }
-            nats.post(StoredMail {
+            let delivery = nats.post(StoredMail {
                 agent: key(agent.as_str()),
                 priority: message.priority() as usize,
                 text: message.performative().clone(),
             });
+            deliveries.insert(number, delivery);
         }
-        refused
+        (refused, deliveries)
     }
 }
 
@@ -341,6 +352,7 @@ impl World {
         }
         for connection in self.connections.iter_mut().filter(|each| each.node == node) {
             while connection.is_open
+                && connection.is_reading
                 && let Some(message) = facilitator.take_mail(connection.id)
             {
                 connection.inbox.push_back(message);
@@ -388,7 +400,13 @@ impl World {
 
     pub fn connect(&mut self, node: usize) -> Client {
         let id = self.nodes[node].facilitator.connect(Peer::InProcess);
-        self.connections.push(Connection { node, id, inbox: VecDeque::new(), is_open: true });
+        self.connections.push(Connection {
+            node,
+            id,
+            inbox: VecDeque::new(),
+            is_open: true,
+            is_reading: true,
+        });
         Client(self.connections.len() - 1)
     }
 
@@ -404,6 +422,11 @@ impl World {
         let connection = &mut self.connections[client.0];
         connection.is_open = false;
         self.nodes[connection.node].facilitator.disconnect(connection.id, self.now);
+    }
+
+    /// While a client does not read, its mail waits in its mailbox.
+    pub fn set_reading(&mut self, client: Client, is_reading: bool) {
+        self.connections[client.0].is_reading = is_reading;
     }
 
     pub fn is_open(&self, client: Client) -> bool {

@@ -1,0 +1,114 @@
+//! Questions from another node that agents here may answer.
+//!
+//! A question is kept by its asker's node. The responder's node keeps only a *forwarded* record of
+//! it, so that an answer which names no receiver can find its way back, and so that the question can
+//! be withdrawn while it waits here.
+
+use std::time::Duration;
+
+use super::link::Link;
+use super::local::holder_here;
+use super::wire::Asked;
+use crate::conversation::{
+    FACILITATOR, Failure, MAX_LABEL_BYTES, QuestionKind, ReplyAddress, ReplyMode, calls_off,
+    stated_timeout,
+};
+use crate::facilitator::context::ReturnAddress;
+use crate::facilitator::core::Core;
+use crate::facilitator::naming::BrokerLabel;
+use crate::message::Message;
+use crate::router::{AgentId, Answers, Ask, Correlation, Location, Recall, Ticket};
+use crate::syntax::Writer;
+
+/// Opens the record of a question that `agent` has been given. `tickets` say where its copies wait.
+pub(super) fn expect_answer(
+    core: &mut Core,
+    link: &Link,
+    question: &Message,
+    (agent, tickets): (AgentId, &[(AgentId, Ticket)]),
+    asked: Asked,
+) {
+    let Some(asker) = link.asker(core, question.sender()) else { return };
+    // The store may hand a durable agent one question many times.
+    let is_repeat = asked.serial.is_none()
+        && core.router.questions().find(agent, Some(asker), question.id()).is_some();
+    if is_repeat || question.id().len() > MAX_LABEL_BYTES {
+        return;
+    }
+    let Asked { kind, is_direct, seconds, serial } = asked;
+    let mode = ReplyMode { is_round: kind != QuestionKind::Single && !is_direct, kind };
+    let to =
+        ReturnAddress { location: Location::Remote(link.node), reply: ReplyAddress::of(question) };
+    let ask = Ask {
+        answers: Answers::Forwarded,
+        timeout: seconds.and_then(|seconds| Duration::try_from_secs_f64(seconds).ok()),
+        serial,
+        ..Ask::new(asker, mode, to.into())
+    };
+    core.router.expect_answer(ask, question, (agent, tickets), core.now);
+}
+
+/// Takes a message from the shared store that asks `to` a question or calls one off, if `link` leads
+/// to its sender.
+pub(super) fn handle_stored(core: &mut Core, link: &Link, message: &Message, to: AgentId) {
+    if calls_off(message) {
+        call_off(core, link, message, to);
+    }
+    if !message.is_question()
+        || message.sender() == FACILITATOR && BrokerLabel(message.id()).node() != Some(&link.id)
+    {
+        return;
+    }
+    let timeout = stated_timeout(message.indexed()).unwrap_or_default();
+    let asked = Asked {
+        kind: QuestionKind::of(message.verb()),
+        is_direct: true,
+        seconds: timeout.map(|timeout| timeout.as_secs_f64()),
+        serial: None,
+    };
+    expect_answer(core, link, message, (to, &[]), asked);
+}
+
+/// Expects an answer that a durable agent owed an asker on another node when it returned here.
+pub(super) fn expect_owed_answer(
+    core: &mut Core,
+    link: &Link,
+    agent: AgentId,
+    (asker, label): (&str, &str),
+    asked: Asked,
+) {
+    let mut question = Writer::message("request");
+    question.key("sender").atom(asker).key("reply-with").atom(label);
+    let question = core.own_message(question.finish_message());
+    expect_answer(core, link, &question, (agent, &[]), asked);
+}
+
+/// Closes the records of the questions to `agent` that `message` calls off. Returns whether there were any.
+pub(super) fn call_off(core: &mut Core, link: &Link, message: &Message, agent: AgentId) -> bool {
+    let Some(asker) = link.asker(core, message.sender()) else { return false };
+    !core.router.call_off(asker, Some(agent), message, core.now).is_empty()
+}
+
+/// Withdraws a question whose asker has been told that no answer will come.
+pub(super) fn handle_recall(core: &mut Core, link: &Link, recall: Recall) -> Option<()> {
+    match recall {
+        Recall::Stored { agent, delivery } => {
+            let agent = holder_here(core, &agent)?;
+            core.router.hold_back(agent, delivery);
+        }
+        Recall::Sent { agent, asker, label, serial } => {
+            let (agent, asker) = (core.find(&agent)?, link.asker(core, &asker)?);
+            let questions = core.router.questions();
+            let is_it = |part: &Correlation| {
+                part.asker == asker
+                    && questions.get(*part).is_some_and(|own| own.ask.serial == Some(serial))
+            };
+            let oldest = questions.find(agent, Some(asker), &label)?;
+            let any = || questions.all_under(agent, &label).into_iter().find(is_it);
+            let part = Some(oldest).filter(is_it).or_else(any)?;
+            // A time-out is not reported back to the asker's node.
+            core.router.fail(part, &Failure::Timeout, core.now);
+        }
+    }
+    Some(())
+}
