@@ -117,7 +117,7 @@ fn without_labels(mut message: Performative) -> Performative {
 fn artifact(answer: &Message) -> Artifact {
     let text = answer.performative();
     let author = match text.get("from") {
-        Some(provider) if answer.sender() == FACILITATOR => provider.text(),
+        Some(provider) if answer.sender().eq_ignore_ascii_case(FACILITATOR) => provider.text(),
         _ => answer.sender().into(),
     };
     Artifact {

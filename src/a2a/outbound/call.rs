@@ -75,7 +75,7 @@ fn apply(task: &mut Task, event: Value) -> Result<(), Failure> {
 pub(super) async fn handle_message(gateway: &Gateway, mut message: Message) {
     let link = &gateway.link;
     let default = link.hub.options.facilitator.timeout;
-    if message.sender() == FACILITATOR && !message.is_question() {
+    if message.sender().eq_ignore_ascii_case(FACILITATOR) && !message.is_question() {
         return;
     }
     let left = link

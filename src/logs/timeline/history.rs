@@ -253,9 +253,26 @@ impl History {
         }
     }
 
-    pub fn note_refused_reply(&mut self, position: usize) {
-        if let Some(question) = self.questions.get_mut(&position) {
-            question.has_refused_reply = true;
+    /// All the replies that `responder` owes under `label`.
+    pub fn all_under(&self, responder: &str, label: &str) -> Vec<Awaited> {
+        self.table.all_under(self.agent(responder), label)
+    }
+
+    /// Notes that the facilitator has refused a reply. If that is a row or an update, its
+    /// responder has failed, since the rest would have a gap.
+    pub fn handle_refused_reply(&mut self, awaited: Awaited, reply: &Message, now: Moment) {
+        let Some(open) = self.table.get(awaited.question) else { return };
+        let (position, name) = (open.data, open.part(awaited.index).name.clone());
+        let Some(question) = self.questions.get_mut(&position) else { return };
+        question.has_refused_reply = true;
+        if question.is_stream()
+            && question.audience != Audience::Publishers
+            && ReplyKind::of(reply) == ReplyKind::Answer
+        {
+            let failure = Failure::SendFailed("the facilitator refused a reply".into());
+            self.table.fail(awaited, failure.clone());
+            self.write_ending(position, &name, Ending::Failed(failure), now);
+            self.follow_table(position);
         }
     }
 
@@ -332,7 +349,7 @@ impl History {
             }
             (None, _) => {
                 let untold =
-                    question.parts().filter(|(_, part)| part.is_awaited() || part.has_left);
+                    question.parts().filter(|(_, part)| !part.has_said_all && !part.is_called_off);
                 untold.map(|(name, _)| (name.clone(), notice.ending.clone())).collect()
             }
         };
@@ -429,7 +446,7 @@ impl History {
         }
     }
 
-    /// If the history is over its limit, frees half of it, and hands each question that goes to
+    /// If the history is over its limit, frees a quarter of it, and hands each question that goes to
     /// `forget`. Questions that are over go first.
     pub fn trim(&mut self, mut forget: impl FnMut(RecordedQuestion)) {
         if self.bytes <= self.limit {
@@ -439,7 +456,7 @@ impl History {
             self.iter().map(|(at, question)| (!question.is_over(), at)).collect();
         candidates.sort_unstable();
         for (_, position) in candidates {
-            if self.bytes <= self.limit / 2 {
+            if self.bytes <= self.limit / 4 * 3 {
                 break;
             }
             self.lacking_notice.0.remove(&self.notice_key(position));

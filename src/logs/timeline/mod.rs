@@ -76,7 +76,7 @@ impl Limits {
         Limits { question_bytes: 512 << 20, label_entries: 2_000_000, hands_over: false };
     /// For a caller that deals with each question as it is forgotten.
     pub const STREAMING: Limits =
-        Limits { question_bytes: 32 << 20, label_entries: 100_000, hands_over: true };
+        Limits { question_bytes: 24 << 20, label_entries: 100_000, hands_over: true };
 }
 
 /// A `recruit-` wrapper. The next message should be its question, as the providers got it.
@@ -416,7 +416,19 @@ impl Timeline {
         let awaited =
             match self.questions.correlate(responder.as_str(), asker, reply, self.moment(record)) {
                 Match::Open(awaited) => Some(awaited),
-                Match::Ambiguous => return None,
+                Match::Ambiguous => {
+                    // Any of the askers that its label fits may have lost it.
+                    if record.stopped_at_facilitator() {
+                        for awaited in self.questions.all_under(responder.as_str(), label) {
+                            self.questions.handle_refused_reply(
+                                awaited,
+                                reply,
+                                self.moment(record),
+                            );
+                        }
+                    }
+                    return None;
+                }
                 Match::None | Match::Late => {
                     let position = self.admitting(record, label, last_use);
                     position.and_then(|position| self.questions.add_responder(position, &responder))
@@ -443,7 +455,7 @@ impl Timeline {
         if let Some(earlier) = earlier.filter(is_unfinished) {
             return Some((earlier, Role::Late));
         }
-        self.questions.note_refused_reply(position);
+        self.questions.handle_refused_reply(awaited, reply, self.moment(record));
         Some((position, Role::Undelivered))
     }
 

@@ -358,3 +358,19 @@ fn a_dropped_answer_to_a_label_that_is_in_use_again_is_late_for_its_first_use() 
     );
     assert_eq!(links[3..], [Some((0, Role::Late)), reply(2)]);
 }
+
+#[test]
+fn a_refused_row_fails_its_stream_and_the_notice_says_why() {
+    let (mut timeline, _) = read(
+        "(stream-all :sender a :receiver b :reply-with s) > b
+         (tell :sender b :receiver a :in-reply-to s) > facilitator",
+    );
+    assert_eq!(state(&timeline, 0), "b send-failed, over");
+    let links = add_all(
+        &mut timeline,
+        "(error :sender facilitator :receiver a :in-reply-to s :reason mailbox-full :agent b) > a
+         (eos :sender b :receiver a :in-reply-to s) > facilitator",
+    );
+    assert_eq!(links, [reply(0), Some((0, Role::Late))]);
+    assert_eq!(state(&timeline, 0), "b mailbox-full, over");
+}

@@ -204,7 +204,8 @@ impl Answers {
 
     /// Who has failed, and how, when a question ends with `error` after these answers.
     fn blame(&self, error: Error, answers: &[Message]) -> (Name, Failure) {
-        let notice = self.last.as_ref().filter(|last| last.sender() == FACILITATOR);
+        let notice =
+            self.last.as_ref().filter(|last| last.sender().eq_ignore_ascii_case(FACILITATOR));
         let named = notice.and_then(|notice| notice.performative().get("agent"));
         let last_sender = || answers.last().map_or(FACILITATOR, Message::sender).into();
         let responder = named.map(|name| Name::from(&*name.text()));

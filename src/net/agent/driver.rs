@@ -170,7 +170,7 @@ impl Driver {
             if self.shared.answers_probe(&message) {
                 break;
             }
-            let is_verdict = message.sender() == FACILITATOR
+            let is_verdict = message.sender().eq_ignore_ascii_case(FACILITATOR)
                 && message.reply_to().is_none_or(|label| label == REGISTERED);
             if is_verdict && !message.is_question() {
                 self.shared.set_marks_replies(confirms_marks(&message));
@@ -299,7 +299,9 @@ impl Driver {
 fn confirms_marks(message: &Message) -> bool {
     // What a broker passes on has the facilitator as its sender too, but also has :from.
     let text = message.indexed();
-    message.sender() == FACILITATOR && has_mark_replies(text) && !text.has(Slot::From)
+    message.sender().eq_ignore_ascii_case(FACILITATOR)
+        && has_mark_replies(text)
+        && !text.has(Slot::From)
 }
 
 /// What the sender of a message is told when the agent cannot take it.
@@ -310,7 +312,8 @@ fn refusal(refused: Refused) -> Option<Performative> {
         }
         // Two agents that are both full would answer each other's complaints for ever.
         Refused::Full(message)
-            if message.verb().is_complaint() || message.sender() == FACILITATOR =>
+            if message.verb().is_complaint()
+                || message.sender().eq_ignore_ascii_case(FACILITATOR) =>
         {
             return None;
         }
