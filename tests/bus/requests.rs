@@ -89,11 +89,12 @@ fn a_bystander_an_acknowledgement_and_a_late_reply_settle_nothing() {
     let acknowledger = slow.clone();
     let meddle = move |question: &Message| {
         bystander.send(question.response()).unwrap();
-        acknowledger.send(question.acknowledgement()).unwrap();
+        acknowledger.send(acknowledger.receive().unwrap().acknowledgement()).unwrap();
     };
     bus.on(MessageType::Request, meddle).unwrap();
-    assert_eq!(failure(asker.ask(question().to("slow"), BRIEFLY)), Failure::Timeout);
-    slow.send(slow.receive().unwrap().response()).unwrap();
+    let question: Message = "(request :sender asker :receiver slow :reply-with q)".parse().unwrap();
+    assert_eq!(failure(asker.ask(question.clone(), BRIEFLY)), Failure::Timeout);
+    slow.send(question.response()).unwrap();
     assert_eq!((asker.pending().len(), bus.stats().late_replies()), (2, 1));
 }
 
@@ -102,13 +103,16 @@ fn only_what_is_repeatable_is_retried_and_it_keeps_its_id() {
     let bus = Bus::new();
     let (asker, silent) = (join(&bus, "asker"), join(&bus, "silent"));
     for (draft, sends) in [(question(), 1), (question().idempotent(), 2)] {
-        assert_eq!(
-            failure(asker.ask(draft.to("silent").id("q"), Deadline::after(BRIEFLY).retries(1))),
-            Failure::Timeout
-        );
-        let ids: Vec<_> =
-            std::iter::from_fn(|| silent.receive()).map(|sent| sent.id().to_string()).collect();
-        assert_eq!(ids, vec!["q"; sends]);
+        // A wait long enough for the copy to be read, since one that is still unread is withdrawn.
+        let deadline = Deadline::after(Duration::from_millis(500)).retries(1);
+        thread::scope(|scope| {
+            let asking = scope.spawn(|| asker.ask(draft.to("silent").id("q"), deadline));
+            for _ in 0..sends {
+                assert_eq!(silent.receive_within(PATIENCE).unwrap().id(), "q");
+            }
+            assert_eq!(failure(asking.join().unwrap()), Failure::Timeout);
+        });
+        assert_eq!(silent.receive(), None);
     }
 }
 

@@ -130,9 +130,16 @@ fn twenty_hoarders_of_each_kind_are_refused_or_closed_and_others_go_on() {
 fn old_questions_without_deadlines_make_way_for_new_ones() {
     let mut stage = Stage::new(|settings| settings.max_total_bytes = 200_000);
     stage.play("agents a b");
+    let mut dropped = 0;
     for n in 0..2000 {
         stage.play(&format!("a> (ask-one :receiver b :reply-with q{n})\nb< (ask-one :sender a)"));
+        while let Some(error) = stage.take("a") {
+            assert_eq!(error.reply_to(), Some(&*format!("q{dropped}")));
+            assert!(error.to_string().contains(":reason too-large"));
+            dropped += 1;
+        }
     }
+    assert_eq!(dropped + stage.facilitator.open_questions(usize::MAX).len(), 2000);
     assert!(held_bytes(&mut stage) <= 200_000);
     stage.play("b> (tell :in-reply-to q1999)\na< (tell :in-reply-to q1999)").finish();
 }

@@ -100,6 +100,7 @@ fn an_unaddressed_reply_needs_one_asker_and_a_responder_who_was_asked() {
         shop< (ask-one :sender a1)
         shop< (ask-one :sender a2)
         shop> (tell :in-reply-to (q 1) :content ambiguous)
+        shop< (error :reason invalid)
         bystander> (tell :in-reply-to (q 1) :content unasked)
         shop> (tell :receiver a1 :in-reply-to (q 1) :content one)
         shop> (tell :in-reply-to (q 1) :content two)

@@ -46,10 +46,11 @@ fn retries_need_a_deadline_and_something_safe_to_repeat() {
         a> (achieve :receiver b :reply-with c :timeout 1 :retries 1)
         a< (error :reason invalid)
         a> (achieve :receiver b :reply-with c :timeout 1 :retries 2 :idempotent t)
+        wait 3
+        b< (achieve :reply-with c)
+        b< (achieve :reply-with c)
+        b< (achieve :reply-with c)
         wait 60
-        b< (achieve :reply-with c)
-        b< (achieve :reply-with c)
-        b< (achieve :reply-with c)
         a< (error :in-reply-to c :reason timeout)",
     );
 }
@@ -58,10 +59,10 @@ const THREE_FAILURES: &str = "agents a b
     a> (ask-one :receiver b :reply-with q1 :timeout 1)
     a> (ask-one :receiver b :reply-with q2 :timeout 1)
     a> (ask-one :receiver b :reply-with q3 :timeout 1)
-    wait 1
     b< (ask-one :reply-with q1)
     b< (ask-one :reply-with q2)
     b< (ask-one :reply-with q3)
+    wait 1
     a< (error :reason timeout)
     a< (error :reason timeout)
     a< (error :reason timeout)";
@@ -126,7 +127,7 @@ fn errors_in_a_round_do_not_open_the_breaker() {
 }
 
 #[test]
-fn questions_with_deadlines_are_limited_and_the_oldest_without_are_forgotten() {
+fn questions_with_deadlines_are_limited_and_the_oldest_without_are_dropped() {
     let mut stage = Stage::new(|settings| settings.max_questions = 1);
     stage.play(
         "agents a b
@@ -135,6 +136,7 @@ fn questions_with_deadlines_are_limited_and_the_oldest_without_are_forgotten() {
         a< (error :in-reply-to t2 :reason too-large)
         a> (ask-one :receiver b :reply-with u1)
         a> (ask-one :receiver b :reply-with u2)
+        a< (error :in-reply-to u1 :reason too-large)
         b leaves
         a< (error :in-reply-to t1 :reason disconnected)
         a< (error :in-reply-to u2 :reason disconnected)",

@@ -20,6 +20,7 @@ fn the_names_of_one_connection_share_its_limit_on_questions() {
             a< (error :in-reply-to t2 :reason too-large)
             a> (ask-one :receiver b :reply-with u1)
             a> (ask-one :sender other :receiver b :reply-with u2)
+            a< (error :in-reply-to u1 :reason too-large)
             b leaves
             a< (error :in-reply-to t1 :reason disconnected)
             a< (error :in-reply-to u2 :reason disconnected)",

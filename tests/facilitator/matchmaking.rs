@@ -41,8 +41,9 @@ fn a_broker_shares_out_the_time_and_reports_the_last_outcome() {
             a< (sorry :sender facilitator :from c :in-reply-to r)
             a> (broker-one :reply-with r :timeout 10 :content (ask-one :content (temp ?x)))
             c< (ask-one :sender facilitator)
-            wait 10
+            wait 5
             b< (ask-one :sender facilitator)
+            wait 5
             a< (error :in-reply-to r :reason timeout)",
         )
         .finish();

@@ -102,9 +102,10 @@ fn a_repeated_question_is_addressed_as_it_was_the_first_time() {
         "agents a b
         b> (advertise :content (ask-one :content (p ?x)))
         a> (recruit-one :reply-with r :timeout 1 :retries 1 :content (ask-one :receiver c :content (p 1)))
+        wait 2
+        b< (ask-one :receiver b)
+        b< (ask-one :receiver b)
         wait 9
-        b< (ask-one :receiver b)
-        b< (ask-one :receiver b)
         a< (error :in-reply-to r :reason timeout)",
     );
 }

@@ -19,8 +19,7 @@ fn a_round_lists_each_outcome_in_the_order_that_it_happened() {
         a< (ask-all :sender asker)
         b< (ask-all :sender asker)
         c< (ask-all :sender asker)
-        d< (ask-all :sender asker)
-        e< (ask-all :sender asker)"#,
+        d< (ask-all :sender asker)"#,
     );
 }
 

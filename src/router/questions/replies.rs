@@ -64,10 +64,12 @@ impl<T: Clone> Questions<T> {
         report: &mut Report,
     ) {
         if let Err(failure) = self.pass_on(delivery, part, (reply, channel), now, report) {
-            let owner = self.table.get(part.question).map_or(part.asker, |own| own.owner);
-            report.refused.push((owner, failure.clone()));
-            // News of progress can be done without.
-            if !ReplyKind::of(reply).is_progress() {
+            let Some(question) = self.table.get(part.question) else { return };
+            report.refused.push((question.owner, failure.clone()));
+            // A single answer that its channel has refused can be sent again in another way.
+            let may_try_again =
+                matches!(failure, Failure::NotAuthorized(_)) && !question.mode.has_many_answers();
+            if !may_try_again && !ReplyKind::of(reply).is_progress() {
                 self.lose_reply(delivery, part, failure, now);
             }
             return;
