@@ -188,7 +188,11 @@ impl KnowledgeBase {
             match asker.check_size().and_then(|()| self.act(message, &asker, &mut notices)) {
                 Ok(mut answers) => {
                     let label = asker.label();
+                    // A standing question may rightly hear nothing, unless it has a deadline.
+                    let may_wait = QuestionKind::of(message.verb()) == QuestionKind::Standing
+                        && !message.indexed().has(Slot::Timeout);
                     if message.is_question()
+                        && !may_wait
                         && !answers.iter().any(|it| it.get("in-reply-to") == label)
                     {
                         answers.push(asker.say("reply", ExprBuf::list(["ok"]).as_expr()));

@@ -313,3 +313,36 @@ fn a_bad_question_does_not_count_against_its_responder() {
         assert_eq!(stage.facilitator.open_breakers().len(), opens, "{reply}");
     }
 }
+
+#[test]
+fn an_answer_for_an_asker_that_has_left_is_not_given_to_the_next_under_its_name() {
+    play(
+        "agents a b
+        a> (ask-one :receiver b :reply-with q :content (price jet ?p))
+        b< (ask-one :reply-with q)
+        a leaves
+        agents a
+        a> (ask-one :receiver b :reply-with q :content (price laser ?p))
+        b< (ask-one :content (price laser ?p))
+        b> (tell :receiver a :in-reply-to q :content (price jet 120))
+        b> (tell :receiver a :in-reply-to LABEL :content (price laser 340))
+        a< (tell :in-reply-to q :content (price laser 340))",
+    );
+}
+
+#[test]
+fn a_responder_that_names_its_asker_may_quote_the_label_that_the_asker_gave() {
+    play(
+        "agents a c b
+        a> (ask-one :receiver b :reply-with q :timeout 1 :content (price jet ?p))
+        b< (ask-one :reply-with q)
+        wait 1
+        a< (error :reason timeout)
+        c> (ask-one :receiver b :reply-with q :timeout 1 :content (price laser ?p))
+        b< (ask-one :sender c)
+        b> (tell :in-reply-to q :content (price jet 120))
+        b> (tell :receiver c :in-reply-to q :content (price laser 340))
+        c< (tell :in-reply-to q :content (price laser 340))
+        wait 9",
+    );
+}

@@ -100,7 +100,8 @@ impl<A: Copy + Ord + Hash, T, P> Table<A, T, P> {
         for hash in quoted.into_iter().flatten() {
             self.by_owner.insert((opening.owner, hash, self.last_id));
         }
-        let hashes = open::Hashes { label: label_hash, quoted, gist: self.gist(message) };
+        let (asker, gist) = (self.hash(message.sender()), self.gist(message));
+        let hashes = open::Hashes { label: label_hash, asker, quoted, gist };
         self.open.insert(self.last_id, Question::new(self.last_id, opening, hashes, data).into());
         self.last_id
     }
@@ -119,16 +120,16 @@ impl<A: Copy + Ord + Hash, T, P> Table<A, T, P> {
             // A late answer to the same question serves as well as a new one. Until that has come, its
             // tombstone stays, since one of the two answers will be left over.
             let key = tombstone_key(&self.hasher, question, part.index);
-            self.tombstones
-                .erase_unless_awaited(key, Tombstone::Over { gist: question.hashes.gist });
+            self.tombstones.erase_unless_awaited(key, question.hashes.gist);
         }
         Some(part)
     }
 
-    /// Whether an answer that `responder` still owes `asker` under the label of `question` could be
-    /// taken for the answer to `question`, although it is about something else.
+    /// Whether an answer that `responder` still owes under the label of `question` could be taken for
+    /// the answer to `question`, although it is about something else. If so, `question` needs another
+    /// label, and that answer will count as late.
     pub fn is_label_in_doubt(
-        &self,
+        &mut self,
         (responder, name): (A, &Name),
         asker: A,
         question: &Message,
@@ -138,16 +139,23 @@ impl<A: Copy + Ord + Hash, T, P> Table<A, T, P> {
         // The rest of an earlier stream would be a wrong answer even to the same question.
         let is_single = QuestionKind::of(question.verb()) == QuestionKind::Single;
         let is_other = |gist| !is_single || gist != self.gist(question);
-        // One that has a deadline may yet be answered late.
-        let is_pending = match self.pending.find(responder, label_hash, Some(asker)) {
-            Found::One(part) => self.get(part.question),
-            _ => None,
-        };
-        is_pending.is_some_and(|earlier| earlier.due.is_some() && is_other(earlier.hashes.gist))
-            || !self.tombstones.is_empty()
-                && self.tombstones.under(self.hash(name.as_str()), label_hash, Some(asker), now).any(
-                    |(_, tombstone)| matches!(tombstone, Tombstone::Over { gist } if is_other(gist)),
-                )
+        // One that is still open may yet be answered late, if it has a deadline.
+        let open =
+            self.find(responder, Some(asker), question.id()).and_then(|it| self.get(it.question));
+        let is_pending = open.is_some_and(|open| open.due.is_some() && is_other(open.hashes.gist));
+        if self.tombstones.is_empty() {
+            return is_pending;
+        }
+        let (responder_hash, asker_hash) = (self.hash(name.as_str()), self.hash(question.sender()));
+        // An answer that names no receiver may be for another asker.
+        let has_ended = [Some(asker_hash), None].into_iter().any(|asker| {
+            let mut ended = self.tombstones.under(responder_hash, label_hash, asker, now);
+            ended.any(|(_, tombstone)| tombstone.gist().is_some_and(is_other))
+        });
+        if has_ended {
+            self.tombstones.make_over(TombstoneKey { responder_hash, label_hash, asker_hash });
+        }
+        is_pending || has_ended
     }
 
     // Answering.
@@ -177,31 +185,35 @@ impl<A: Copy + Ord + Hash, T, P> Table<A, T, P> {
         let Some(label) = reply.reply_to() else { return Match::None };
         let label_hash = self.hash(label);
         let ended = || {
-            let ended = self.tombstones.under(self.hash(reply.sender()), label_hash, asker, now);
-            ended.take(MAX_CANDIDATES)
+            let asker_hash = asker.and(reply.recipient()).map(|name| self.hash(name));
+            self.tombstones.under(self.hash(reply.sender()), label_hash, asker_hash, now)
         };
         let (oldest, fits_others) = match self.pending.find(responder, label_hash, asker) {
             Found::One(part) if asker.is_some() || self.tombstones.is_empty() => (part, false),
             Found::One(part) => {
-                let own = self.get(part.question).map(|question| question.hashes.gist);
-                let is_others = |(asker, tombstone)| {
-                    asker != part.asker
-                        && matches!(tombstone, Tombstone::Over { gist } if Some(gist) != own)
+                let Some(own) = self.get(part.question).map(|own| own.hashes) else {
+                    return Match::None;
+                };
+                let is_others = |(key, tombstone): (TombstoneKey, Tombstone)| {
+                    key.asker_hash != own.asker && tombstone.gist().is_some_and(|it| it != own.gist)
                 };
                 (part, ended().any(is_others))
             }
             Found::Several { oldest } => (oldest, true),
             Found::None => {
                 let is_ending = reply.stated_verb().is_some_and(Verb::ends_answers);
-                let found = ended().find(|(_, own)| *own != Tombstone::FinishedRound || is_ending);
-                let Some((asker, _)) = found else { return Match::None };
+                let late = ended().find(|(_, tombstone)| match tombstone {
+                    Tombstone::Over { .. } => true,
+                    Tombstone::Spare { .. } => false,
+                    Tombstone::FinishedRound => is_ending,
+                });
+                let Some((key, _)) = late else {
+                    let part = asker
+                        .and_then(|asker| self.find_by_own_label(responder, asker, label_hash));
+                    return part.map_or(Match::None, Match::Open);
+                };
                 if !ReplyKind::of(reply).is_progress() {
-                    let responder_hash = self.hash(reply.sender());
-                    self.tombstones.note_reply(TombstoneKey {
-                        responder_hash,
-                        label_hash,
-                        asker: Some(asker),
-                    });
+                    self.tombstones.note_reply(key);
                 }
                 return Match::Late;
             }
@@ -211,6 +223,19 @@ impl<A: Copy + Ord + Hash, T, P> Table<A, T, P> {
             return Match::Ambiguous;
         }
         Match::Open(oldest)
+    }
+
+    /// The part of `responder` in a question that `asker` knows by this label, though it was given another.
+    fn find_by_own_label(&self, responder: A, asker: A, label_hash: u64) -> Option<PartId<A>> {
+        let under = (asker, label_hash, QuestionId::FIRST)..=(asker, label_hash, self.last_id);
+        let questions =
+            self.by_owner.range(under).take(MAX_CANDIDATES).filter_map(|it| self.get(it.2));
+        questions.filter(|it| it.asker == asker && it.hashes.label != label_hash).find_map(
+            |question| match self.pending.find(responder, question.hashes.label, Some(asker)) {
+                Found::One(part) => Some(part),
+                _ => None,
+            },
+        )
     }
 
     /// Counts a reply that has reached its asker.
@@ -256,6 +281,20 @@ impl<A: Copy + Ord + Hash, T, P> Table<A, T, P> {
         let key = tombstone_key(&self.hasher, question, part.index);
         let tombstone = Tombstone::Over { gist: question.hashes.gist };
         self.tombstones.write(question.owner, key, tombstone, now);
+    }
+
+    /// Remembers that the unfinished responders of a question that is about to close may still answer.
+    pub fn expect_spare_replies(&mut self, id: QuestionId, now: Timestamp) {
+        let Some(question) = self.open.get(&id) else { return };
+        for part in question.unfinished() {
+            let key = tombstone_key(&self.hasher, question, part.index);
+            self.tombstones.write(
+                question.owner,
+                key,
+                Tombstone::Spare { gist: question.hashes.gist },
+                now,
+            );
+        }
     }
 
     /// The parts that `message` from `owner` calls off: those of `responder`, or else everyone's.
@@ -386,7 +425,7 @@ impl<A: Copy + Ord + Hash, T, P> Table<A, T, P> {
             && self.by_owner.is_empty()
             && self.deadlines.is_empty()
             && self.pending.is_empty()
-            && self.tombstones.is_empty()
+            && self.tombstones.has_no_owners()
     }
 }
 
@@ -394,10 +433,10 @@ fn tombstone_key<A: Copy, T, P>(
     hasher: &RandomState,
     question: &Question<A, T, P>,
     index: usize,
-) -> TombstoneKey<A> {
+) -> TombstoneKey {
     TombstoneKey {
         responder_hash: hasher.hash_one(Caseless(question.part(index).name.as_str())),
         label_hash: question.hashes.label,
-        asker: Some(question.asker),
+        asker_hash: question.hashes.asker,
     }
 }

@@ -84,6 +84,7 @@ impl<A, P> Part<A, P> {
 #[derive(Clone, Copy, Debug)]
 pub(super) struct Hashes {
     pub label: u64,
+    pub asker: u64,
     /// What its owner may quote to call it off: a label, and the terms of a standing question.
     pub quoted: [Option<u64>; 2],
     pub gist: u64,

@@ -1,8 +1,8 @@
 //! Tombstones. A tombstone records that a responder's part in a question has ended, so that a reply
 //! which comes after that is recognised and dropped.
 //!
-//! A tombstone holds a hash of its responder's name and not its id, since a responder that was reported as
-//! disconnected may connect again and then answer. Each asker's tombstones are queued apart from
+//! A tombstone holds hashes of names and not ids, since a responder or an asker that has left may connect
+//! again before the answer comes. Each asker's tombstones are queued apart from
 //! the others', so that one busy asker cannot push out those of a quiet one.
 
 use std::collections::{BTreeMap, VecDeque};
@@ -16,23 +16,37 @@ use crate::message::Timestamp;
 const LIFETIME: Duration = Duration::from_secs(600);
 /// When there are this many, the longest queues are shortened until a quarter of them have gone.
 const MAX_TOMBSTONES: usize = 200_000;
+/// How many askers of one label are looked at, for a reply that names none.
+const MAX_ASKERS: usize = 64;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 pub(super) enum Tombstone {
     /// The asker was told that no answer came, or has called the question off, so no reply may reach
     /// it now. `gist` is the hash of what was asked.
     Over { gist: u64 },
+    /// The question ended without this responder, because another settled it or the asker left. Its
+    /// replies pass as ordinary messages, until the label is used for something else.
+    Spare { gist: u64 },
     /// The responder has finished its part in a round. The round's `eos` reports that, so the
     /// responder's own `eos`, `sorry` or `error` would look like a second end.
     FinishedRound,
 }
 
+impl Tombstone {
+    /// The hash of the question that may still be answered, if one may.
+    pub fn gist(self) -> Option<u64> {
+        match self {
+            Tombstone::Over { gist } | Tombstone::Spare { gist } => Some(gist),
+            Tombstone::FinishedRound => None,
+        }
+    }
+}
+
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
-pub(super) struct TombstoneKey<A> {
+pub(super) struct TombstoneKey {
     pub responder_hash: u64,
     pub label_hash: u64,
-    /// `None` only marks the start of a range.
-    pub asker: Option<A>,
+    pub asker_hash: u64,
 }
 
 #[derive(Clone, Debug)]
@@ -51,13 +65,14 @@ impl Entry {
 }
 
 /// Keys and serial numbers, oldest first. Some may have been erased or written again since.
-type Queue<A> = VecDeque<(TombstoneKey<A>, u64)>;
+type Queue = VecDeque<(TombstoneKey, u64)>;
 
 #[derive(Clone, Debug)]
 pub(super) struct Tombstones<A> {
-    by_key: BTreeMap<TombstoneKey<A>, Entry>,
-    /// For each owner, a queue for the ends of rounds and one for the rest.
-    queues: HashMap<(A, bool), Queue<A>>,
+    by_key: BTreeMap<TombstoneKey, Entry>,
+    /// For each owner, a queue for the ends of rounds and one for the rest. Owners that have left
+    /// share the queue of `None`.
+    queues: HashMap<(Option<A>, bool), Queue>,
     /// The length of all queues together.
     queued: usize,
     /// How many were left by the last eviction.
@@ -74,18 +89,17 @@ impl<A> Default for Tombstones<A> {
 
 impl<A: Copy + Ord + Hash> Tombstones<A> {
     /// Adds a tombstone for a question of `owner`'s.
-    pub fn write(&mut self, owner: A, key: TombstoneKey<A>, kind: Tombstone, now: Timestamp) {
+    pub fn write(&mut self, owner: A, key: TombstoneKey, kind: Tombstone, now: Timestamp) {
         let is_end_of_round = kind == Tombstone::FinishedRound;
         // An earlier question's answer may still come.
-        if is_end_of_round
-            && self.by_key.get(&key).is_some_and(|old| old.kind != kind && old.is_live(now))
-        {
+        let is_over = |old: &Entry| matches!(old.kind, Tombstone::Over { .. }) && old.is_live(now);
+        if !matches!(kind, Tombstone::Over { .. }) && self.by_key.get(&key).is_some_and(is_over) {
             return;
         }
         self.serial += 1;
         self.by_key
             .insert(key, Entry { kind, written: now, has_had_reply: false, serial: self.serial });
-        let queue = self.queues.entry((owner, is_end_of_round)).or_default();
+        let queue = self.queues.entry((Some(owner), is_end_of_round)).or_default();
         queue.push_back((key, self.serial));
         self.queued += 1;
         if self.queued >= MAX_TOMBSTONES.max(self.survivors + MAX_TOMBSTONES / 4) {
@@ -118,54 +132,68 @@ impl<A: Copy + Ord + Hash> Tombstones<A> {
     }
 
     /// Notes that a late reply has come.
-    pub fn note_reply(&mut self, key: TombstoneKey<A>) {
+    pub fn note_reply(&mut self, key: TombstoneKey) {
         if let Some(entry) = self.by_key.get_mut(&key) {
             entry.has_had_reply = true;
         }
     }
 
-    /// Removes a tombstone because its label is being used for a new question, unless it is `kept`
-    /// and its late reply is still to come.
-    pub fn erase_unless_awaited(&mut self, key: TombstoneKey<A>, kept: Tombstone) {
-        if self.by_key.get(&key).is_some_and(|entry| entry.kind != kept || entry.has_had_reply) {
+    /// Has the replies of a spare responder count as late from now on.
+    pub fn make_over(&mut self, key: TombstoneKey) {
+        if let Some(entry) = self.by_key.get_mut(&key)
+            && let Tombstone::Spare { gist } = entry.kind
+        {
+            entry.kind = Tombstone::Over { gist };
+        }
+    }
+
+    /// Removes a tombstone because its label is being used for a new question, unless it is for the
+    /// same `gist` and its late reply is still to come.
+    pub fn erase_unless_awaited(&mut self, key: TombstoneKey, gist: u64) {
+        let is_spent = |entry: &Entry| entry.kind.gist() != Some(gist) || entry.has_had_reply;
+        if self.by_key.get(&key).is_some_and(is_spent) {
             self.by_key.remove(&key);
         }
     }
 
-    /// The tombstones for this responder and label, with their askers: that of `asker`, or else all.
+    /// The tombstones for this responder and label: that of one asker, or else those of the first few.
     pub fn under(
         &self,
         responder_hash: u64,
         label_hash: u64,
-        asker: Option<A>,
+        asker_hash: Option<u64>,
         now: Timestamp,
-    ) -> impl Iterator<Item = (A, Tombstone)> {
-        let first = TombstoneKey { responder_hash, label_hash, asker };
-        let fitting = self.by_key.range(first..).take_while(move |(key, _)| {
-            **key == TombstoneKey { asker: asker.or(key.asker), ..first }
-        });
-        let live = fitting.filter(move |(_, entry)| entry.is_live(now));
-        live.filter_map(|(key, entry)| Some((key.asker?, entry.kind)))
+    ) -> impl Iterator<Item = (TombstoneKey, Tombstone)> {
+        let key = |asker_hash| TombstoneKey { responder_hash, label_hash, asker_hash };
+        let fitting =
+            self.by_key.range(key(asker_hash.unwrap_or(0))..=key(asker_hash.unwrap_or(u64::MAX)));
+        let live = fitting.take(MAX_ASKERS).filter(move |(_, entry)| entry.is_live(now));
+        live.map(|(key, entry)| (*key, entry.kind))
     }
 
-    /// Removes the tombstones of an asker that has gone for good.
+    /// Takes over the tombstones of an owner that has gone, for whoever takes its name next.
     pub fn forget(&mut self, owner: A) {
-        for is_end_of_round in [false, true] {
-            let queue = self.queues.remove(&(owner, is_end_of_round)).unwrap_or_default();
-            self.queued -= queue.len();
-            remove_all(&mut self.by_key, queue);
+        let ends = self.queues.remove(&(Some(owner), true)).unwrap_or_default();
+        self.queued -= ends.len();
+        remove_all(&mut self.by_key, ends);
+        if let Some(rest) = self.queues.remove(&(Some(owner), false)) {
+            self.queues.entry((None, false)).or_default().extend(rest);
         }
         self.survivors = self.survivors.min(self.queued);
     }
 
     pub fn is_empty(&self) -> bool {
-        self.queued == 0 && self.by_key.is_empty()
+        self.by_key.is_empty()
+    }
+
+    pub fn has_no_owners(&self) -> bool {
+        self.queues.keys().all(|(owner, _)| owner.is_none())
     }
 }
 
-fn remove_all<A: Ord>(
-    by_key: &mut BTreeMap<TombstoneKey<A>, Entry>,
-    queued: impl IntoIterator<Item = (TombstoneKey<A>, u64)>,
+fn remove_all(
+    by_key: &mut BTreeMap<TombstoneKey, Entry>,
+    queued: impl IntoIterator<Item = (TombstoneKey, u64)>,
 ) {
     for (key, serial) in queued {
         if by_key.get(&key).is_some_and(|entry| entry.serial == serial) {
@@ -183,7 +211,7 @@ mod tests {
         let (mut tombstones, now) = (Tombstones::default(), Timestamp::UNIX_EPOCH);
         let over = Tombstone::Over { gist: 0 };
         let mut write = |asker: u64, label_hash| {
-            let key = TombstoneKey { responder_hash: 0, label_hash, asker: Some(asker) };
+            let key = TombstoneKey { responder_hash: 0, label_hash, asker_hash: asker };
             tombstones.write(asker, key, over, now);
         };
         for label in 0..1000 {
@@ -192,13 +220,15 @@ mod tests {
         for label in 0..300_000 {
             write(1 + label % 20, label);
         }
-        let find = |asker, label| tombstones.under(0, label, Some(asker), now).next();
+        let find = |asker, label| {
+            tombstones.under(0, label, Some(asker), now).next().map(|(_, kind)| kind)
+        };
         assert!((0..1000).all(|label| find(0, label).is_some()));
-        assert_eq!((find(1, 0), find(20, 299_999)), (None, Some((20, over))));
+        assert_eq!((find(1, 0), find(20, 299_999)), (None, Some(over)));
         assert!(tombstones.by_key.len() < MAX_TOMBSTONES);
         for asker in 0..=20 {
             tombstones.forget(asker);
         }
-        assert!(tombstones.is_empty());
+        assert!(tombstones.has_no_owners() && tombstones.under(0, 0, Some(0), now).count() == 1);
     }
 }

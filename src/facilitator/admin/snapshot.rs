@@ -72,7 +72,10 @@ impl Snapshot<'_> {
         let open = self.core.router.questions().oldest(most).into_iter();
         let described = open.map(|question| OpenQuestion {
             asker: self.core.name(question.ask.asker),
-            label: question.label.clone(),
+            label: match &question.ask.own_label {
+                Some(own) if question.ask.owner == question.ask.asker => own.text().as_str().into(),
+                _ => question.label.clone(),
+            },
             waiting_for: question.waiting_for(),
             has_answers: question.has_answers(),
             is_standing: question.ask.mode.is_standing(),

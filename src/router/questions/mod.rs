@@ -134,12 +134,13 @@ impl<T: Clone> Questions<T> {
         report: &mut Report,
     ) {
         let may_relabel = ask.may_relabel && report.delivered.is_empty();
-        let is_in_doubt = |target: &Target| {
-            delivery.members.get(target.agent).is_some_and(|member| {
-                self.table.is_label_in_doubt((target.agent, &member.name), ask.asker, message, now)
-            })
-        };
-        let relabelled = if may_relabel && targets.clone().any(is_in_doubt) {
+        let mut is_in_doubt = false;
+        for Target { agent, .. } in targets.clone().filter(|_| may_relabel) {
+            let Some(member) = delivery.members.get(*agent) else { continue };
+            is_in_doubt |=
+                self.table.is_label_in_doubt((*agent, &member.name), ask.asker, message, now);
+        }
+        let relabelled = if is_in_doubt {
             ask.own_label = Label::of(message.indexed(), Slot::ReplyWith);
             Some(self.relabel(message))
         } else {
@@ -311,6 +312,7 @@ impl<T: Clone> Questions<T> {
 
     /// Ends a question, and frees all that it holds. Every ending passes through here.
     fn close(&mut self, delivery: &mut Delivery, id: QuestionId, closure: Closure, now: Timestamp) {
+        self.table.expect_spare_replies(id, now);
         let Some(question) = self.table.close(id) else { return };
         let Kept { ask, payer, weight, .. } = &question.data;
         let unfinished = question.unfinished().map(|part| question.part(part.index).agent);
