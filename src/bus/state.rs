@@ -213,7 +213,10 @@ impl State {
         let report = match self.deliver(message, channel, now) {
             Ok(Some(report)) => report,
             Ok(None) => return (Ok(()), None),
-            Err(error) => return (Err(error), None),
+            Err(error) => {
+                self.pass_on_events(now);
+                return (Err(error), None);
+            }
         };
         self.pass_on_events(now);
         if report.refused.is_empty() {

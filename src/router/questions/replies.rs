@@ -19,7 +19,20 @@ impl<T: Clone> Questions<T> {
     ) -> Match {
         match self.table.correlate(responder, asker, message, now) {
             conversation::Match::Open(part) => return Match::Open(part),
-            conversation::Match::Ambiguous => return Match::Ambiguous,
+            conversation::Match::Ambiguous => {
+                // Any stream that it fits may have lost a row.
+                for part in self.table.all_under(responder, message.reply_to().unwrap_or_default())
+                {
+                    let has_many =
+                        self.table.get(part.question).is_some_and(|it| it.mode.has_many_answers());
+                    if has_many && ReplyKind::of(message) == ReplyKind::Answer {
+                        let why =
+                            "it named no receiver, and several agents had asked under its label";
+                        self.lose_reply(delivery, part, Failure::SendFailed(why.into()), now);
+                    }
+                }
+                return Match::Ambiguous;
+            }
             conversation::Match::Late => {
                 // A round's own `eos` stands for those of its responders, so they are not late.
                 let is_spare_end = ReplyKind::of(message) == ReplyKind::EndOfStream;
