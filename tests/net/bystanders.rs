@@ -172,6 +172,20 @@ async fn a_standing_question_takes_its_providers_updates_until_that_leaves() {
 }
 
 #[tokio::test]
+async fn a_question_that_its_asker_calls_off_has_no_more_answers() {
+    let market = Market::open(Asker::Named).await;
+    for (question, call) in [
+        ("monitor :receiver a :content (price ?p)", "discard :receiver a"),
+        ("monitor :content (price ?p)", "discard"),
+        ("ask-one :receiver shops :timeout 600", "cancel :receiver shops"),
+    ] {
+        let mut answers = market.ask(&format!("({question} :reply-with q)")).await;
+        market.asker.send_confirmed(text(&format!("({call} :in-reply-to q)"))).await.unwrap();
+        assert_eq!(timeout(TEST_TIMEOUT, answers.next()).await.expect(question).unwrap(), None);
+    }
+}
+
+#[tokio::test]
 async fn a_subscription_at_the_facilitator_takes_only_what_it_selects() {
     let mut market = Market::open(Asker::Named).await;
     let mut updates = market.ask("(monitor :reply-with q :content (price ?p))").await;

@@ -188,6 +188,12 @@ async fn without_marks_only_the_named_receiver_can_reply() {
     reply(&mut facilitator, &["tell :sender SHOP :content 1"]).await;
     assert_eq!(contents(&answers.finish().await.unwrap().answers), ["1"]);
 
+    let mut answers = ask(&asker, "(ask-all :receiver shops :reply-with q)").await;
+    let eos = "eos :sender facilitator :answered (a) :declined () :failed ()";
+    reply(&mut facilitator, &["tell :sender a :content 2", eos]).await;
+    assert!(answers.finish().await.unwrap_err().to_string().contains("shops is a group"));
+    assert_eq!(contents(&[unhandled.recv().await.unwrap()]), ["2"]);
+
     let mut answers = ask(&asker, "(ask-one :receiver ghost :reply-with q)").await;
     reply(&mut facilitator, &[r#"error :sender FACILITATOR :comment "unknown receiver""#]).await;
     assert!(answers.first().await.unwrap_err().to_string().contains("unknown receiver"));

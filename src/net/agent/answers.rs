@@ -113,13 +113,11 @@ impl Answers {
         };
         drop(replies);
         self.shared.may_read.notify_one();
-        Poll::Ready(match received {
-            Ok((reply, progress)) => self.handle_reply(reply, progress),
-            Err(error) => {
-                self.stop();
-                Err(error)
-            }
-        })
+        if let Ok(Some((reply, progress))) = received {
+            return Poll::Ready(self.handle_reply(reply, progress));
+        }
+        self.stop();
+        Poll::Ready(received.map(|_| None))
     }
 
     fn handle_reply(
@@ -144,6 +142,7 @@ impl Answers {
                 self.stop();
                 match kind {
                     ReplyKind::Answer => {}
+                    ReplyKind::EndOfStream => return self.check_none_missed(&reply).map(|()| None),
                     // A refusal after rows only says that there are no more.
                     ReplyKind::Refusal if self.has_answers => return Ok(None),
                     _ => return Error::from_reply(&reply).map_or(Ok(None), Err),
@@ -151,6 +150,21 @@ impl Answers {
             }
         }
         Ok(Some(reply))
+    }
+
+    /// Fails a group's round that `eos` closes, if its answers could not be told from a bystander's.
+    fn check_none_missed(&self, eos: &Message) -> Result<(), Error> {
+        if !self.shared.marks_replies()
+            && let Some(group) = self.receiver.as_ref().filter(|name| **name != FACILITATOR)
+            && let Some(endings) = read_summary(eos)
+            && endings.iter().any(|(name, ending)| name != group && *ending == Ending::Answered)
+        {
+            return Err(Error::Options(format!(
+                "{group} is a group, and this facilitator does not say which replies count, so its \
+                 answers went to the handlers; upgrade the facilitator, or ask each member"
+            )));
+        }
+        Ok(())
     }
 
     /// The error with which the client ends a question itself. A deadline after answers is none.

@@ -11,11 +11,11 @@ use tokio::time::timeout;
 
 use super::answers::Answers;
 use super::mail::Mail;
-use super::question::{Awaited, with_deadline, with_label};
+use super::question::{Awaited, parsed, with_deadline, with_label};
 use super::routes::{HandlerResult, Route, RouteId, Routes, possible_withdrawals, withdrawal_of};
 use super::shared::{Outgoing, Phase, Shared};
 use crate::bus::Deadline;
-use crate::conversation::QuestionKind;
+use crate::conversation::{QuestionKind, calls_off};
 use crate::filter::Filter;
 use crate::message::{Message, Verb};
 use crate::net::{Error, lock};
@@ -90,8 +90,19 @@ impl Agent {
     /// refuses it, the `error` goes to the handlers.
     pub async fn send(&self, message: Performative) -> Result<(), Error> {
         self.queue(message.clone()).await?;
-        lock(&self.shared.session).record(&message);
+        self.note_sent(message);
         Ok(())
+    }
+
+    /// Records what a message has set up, withdrawn or called off.
+    fn note_sent(&self, message: Performative) {
+        lock(&self.shared.session).record(&message);
+        if message.get("in-reply-to").is_some()
+            && let Some(call) = Some(parsed(message)).filter(calls_off)
+        {
+            lock(&self.shared.session).call_off(&call);
+            lock(&self.shared.replies).call_off(&call);
+        }
     }
 
     pub(super) async fn queue(&self, message: Performative) -> Result<(), Error> {
@@ -125,7 +136,7 @@ impl Agent {
         let mut answers = self.await_replies(labels.collect(), Awaited::for_facilitator())?;
         self.queue(message.set("receipt", receipt.as_expr())).await?;
         answers.next().await?;
-        lock(&self.shared.session).record(&message);
+        self.note_sent(message);
         Ok(())
     }
 

@@ -191,6 +191,13 @@ impl Awaited {
         }
     }
 
+    /// Whether a message that calls the question off is for all of its responders.
+    pub fn is_ended_by(&self, call: &Message) -> bool {
+        (self.mode.is_standing() || call.verb() != Verb::Unsubscribe)
+            && (is_for_facilitator(call.indexed())
+                || call.recipient().map(Name::from) == self.receiver())
+    }
+
     /// Takes a message that quotes the question's label. Returns `None` if it is ordinary mail.
     pub fn handle_reply(&mut self, reply: &Message, mark: Mark) -> Option<Progress> {
         let mode = self.mode;

@@ -17,7 +17,7 @@ const FAR_BEHIND_BYTES: usize = 1 << 20;
 /// Why a queue gets no more replies.
 #[derive(Clone, Copy)]
 enum Cut {
-    /// Its reader knows that the question is over, or will when it has read what is there.
+    /// Its question is over.
     Ended,
     Offline,
     Overflow,
@@ -110,17 +110,28 @@ impl Replies {
         None
     }
 
+    /// Ends the question that `message` calls off, unless it leaves some responders at work.
+    pub fn call_off(&mut self, message: &Message) {
+        if let Some(&id) = message.reply_to().and_then(|label| self.by_label.get(&label.into()))
+            && self.queues.get(&id).is_some_and(|queue| queue.question.is_ended_by(message))
+        {
+            self.cut(id, Cut::Ended);
+        }
+    }
+
+    /// The next reply, or `None` if the question is over.
     pub fn poll(
         &mut self,
         id: QueueId,
         context: &Context<'_>,
-    ) -> Poll<Result<(Message, Progress), Error>> {
+    ) -> Poll<Result<Option<(Message, Progress)>, Error>> {
         let polled = self.update(id, |queue| match (queue.unread.pop_front(), queue.cut) {
             (Some((reply, progress)), _) => {
                 queue.bytes -= reply.weight();
-                Poll::Ready(Ok((reply, progress)))
+                Poll::Ready(Ok(Some((reply, progress))))
             }
-            (None, Some(Cut::Offline | Cut::Ended)) => Poll::Ready(Err(Error::Offline)),
+            (None, Some(Cut::Ended)) => Poll::Ready(Ok(None)),
+            (None, Some(Cut::Offline)) => Poll::Ready(Err(Error::Offline)),
             (None, Some(Cut::Overflow)) => {
                 let why =
                     "its answers came faster than they were read; the rest go to the handlers";

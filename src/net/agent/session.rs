@@ -2,11 +2,10 @@
 
 use indexmap::IndexMap;
 
-use super::question::parsed;
-use crate::conversation::{FACILITATOR, calls_off};
-use crate::facilitator::interest_of;
+use crate::conversation::FACILITATOR;
+use crate::facilitator::{interest_of, is_for_facilitator};
 use crate::filter::Filter;
-use crate::message::{Indexed, Verb};
+use crate::message::{Indexed, Message, Verb};
 use crate::syntax::{Expr, Performative};
 
 /// A bound on the table. The facilitator's default limits are lower, so it refuses entries first.
@@ -57,13 +56,7 @@ impl SessionState {
             Unadvertise | Unsubscribe | Deny => {
                 (interest_of(&Indexed::new(message.clone())), false)
             }
-            _ => {
-                let label = message.get("in-reply-to");
-                if label.is_some() && calls_off(&parsed(message.clone())) {
-                    self.discard(label);
-                }
-                return;
-            }
+            _ => return,
         };
         let Some((kind, subject)) = subject else { return };
         let mut key = Key { sender, kind, subject };
@@ -93,7 +86,12 @@ impl SessionState {
         }
     }
 
-    fn discard(&mut self, label: Option<Expr<'_>>) {
+    /// Drops the subscriptions whose label a `discard` or the like quotes.
+    pub fn call_off(&mut self, call: &Message) {
+        if !is_for_facilitator(call.indexed()) {
+            return;
+        }
+        let label = call.performative().get("in-reply-to");
         self.0.retain(|key, alike| {
             alike.retain(|message| {
                 key.kind != Verb::Subscribe || message.get("reply-with") != label
