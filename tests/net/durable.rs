@@ -38,7 +38,7 @@ fn delivery(message: &Message) -> String {
 
 impl Raw {
     /// Returns once the facilitator has seen it go.
-    async fn leave(mut self) {
+    pub async fn leave(mut self) {
         self.0.shutdown().await.unwrap();
         while self.next().await.is_some() {}
     }

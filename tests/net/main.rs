@@ -1,6 +1,7 @@
 //! The server and the client, on real loopback sockets.
 #![cfg(feature = "net")]
 
+mod accounts;
 mod agent;
 mod bystanders;
 mod client;
