@@ -137,7 +137,7 @@ impl<T: Clone> Router<T> {
         }
         let delivery = &mut self.delivery;
         let mut report = Report::default();
-        let restored = answers.and_then(|question| self.questions.restore_label(question, message));
+        let restored = self.questions.restore_label(answers, message);
         let message = restored.as_ref().unwrap_or(message);
         report.restored.clone_from(&restored);
         if let Some(question) = answers {
@@ -308,8 +308,8 @@ impl<T: Clone> Router<T> {
     /// As `abandon_questions`, but it stops after a short while. Returns whether there were any.
     #[cfg(feature = "net")]
     pub fn abandon_some_questions(&mut self, agent: AgentId, now: Timestamp) -> bool {
-        const STEP: usize = 512;
-        self.questions.abandon(&mut self.delivery, agent, STEP, now)
+        const STEP_BYTES: usize = 512 << 10;
+        self.questions.abandon(&mut self.delivery, agent, STEP_BYTES, now)
     }
 
     /// Ends what `message` from `owner` calls off, if anything: the part of `responder`, or else everyone's.

@@ -35,14 +35,14 @@ async fn play(seed: u64, is_durable: bool) {
     bystander.confirm("advertise :content (achieve)").await;
     let mut shop = Raw::named(&server, "shop").await;
     // A row for a question that has been called off. It is sent during the next question.
-    let mut late = None;
+    let mut late: Option<String> = None;
     for number in 0..QUESTIONS {
         let receiver = [":receiver shop", ""][random.usize(..2)];
         let text = format!("(stream-all {receiver} :reply-with q :timeout 99 :content ({number}))");
         let mut answers = asker.ask(text.parse::<Performative>().unwrap()).await.unwrap();
         let question = shop.expect(&format!("(stream-all :content ({number}))")).await;
         if let Some(late) = late.take() {
-            shop.send::<String>(late).await;
+            shop.send(late).await;
         }
         let verb = ["tell", "sorry", "error", "eos"][random.usize(..4)];
         bystander.confirm(&format!("{verb} :receiver asker :in-reply-to q :content (0 0)")).await;

@@ -12,6 +12,8 @@ mod replies;
 
 use std::collections::VecDeque;
 
+use hashlink::LruCache;
+
 pub(crate) use ask::{Answers, Ask, CalledOff, Correlation, Event, Match, Outcome};
 pub(crate) use breakers::Breakers;
 
@@ -31,6 +33,7 @@ use quotas::Quotas;
 
 /// How many questions may be dropped to make room for one.
 const MAX_DROPPED_AT_ONCE: usize = 64;
+const MAX_OWN_LABELS: usize = 10_000;
 
 /// What can be seen of an open question.
 pub(crate) struct QuestionInfo<'a, T> {
@@ -71,6 +74,8 @@ pub(crate) struct Questions<T> {
     newest: Option<QuestionId>,
     /// How many questions have been given another label.
     relabelled: u64,
+    /// The askers' labels for the last of those, for replies that come after their question's end.
+    own_labels: LruCache<Name, Label>,
 }
 
 impl<T: Clone> Questions<T> {
@@ -83,6 +88,7 @@ impl<T: Clone> Questions<T> {
             events: VecDeque::new(),
             newest: None,
             relabelled: 0,
+            own_labels: LruCache::new(MAX_OWN_LABELS),
         }
     }
 
@@ -192,6 +198,9 @@ impl<T: Clone> Questions<T> {
     fn relabel(&mut self, question: &Message) -> Message {
         self.relabelled += 1;
         let label = ExprBuf::from(substitute_label(question.id(), self.relabelled));
+        if let Some(own) = Label::of(question.indexed(), Slot::ReplyWith) {
+            self.own_labels.insert(label.as_expr().as_str().into(), own);
+        }
         question.with_param(Slot::ReplyWith.name(), label.as_expr())
     }
 
@@ -284,7 +293,7 @@ impl<T: Clone> Questions<T> {
         called_off
     }
 
-    /// Closes at most `most` of `owner`'s questions. Returns whether it had any.
+    /// Closes `owner`'s questions until those closed weigh `most` bytes. Returns whether it had any.
     pub(super) fn abandon(
         &mut self,
         delivery: &mut Delivery,
@@ -292,7 +301,14 @@ impl<T: Clone> Questions<T> {
         most: usize,
         now: Timestamp,
     ) -> bool {
-        let mut owned: Vec<_> = self.table.owned_by(owner).take(most).collect();
+        let (mut owned, mut weight) = (Vec::new(), 0);
+        for question in self.table.owned_by(owner).filter_map(|id| self.table.get(id)) {
+            if weight >= most {
+                break;
+            }
+            weight += question.data.weight;
+            owned.push(question.id);
+        }
         owned.sort_unstable();
         for id in &owned {
             self.close(delivery, *id, Closure::Abandoned, now);

@@ -7,6 +7,7 @@ use crate::message::{Message, Slot, Timestamp};
 use crate::router::delivery::{Delivery, Report};
 use crate::router::members::AgentId;
 use crate::router::policy::ChannelId;
+use crate::syntax::Name;
 
 impl<T: Clone> Questions<T> {
     pub(in crate::router) fn correlate(
@@ -55,15 +56,18 @@ impl<T: Clone> Questions<T> {
         joined.map_or(Match::Newcomer(invitation.asker), Match::Open)
     }
 
-    /// `reply` under the label that its asker gave, if the responder was given another.
-    pub(in crate::router) fn restore_label(
-        &self,
-        part: Correlation,
-        reply: &Message,
-    ) -> Option<Message> {
-        let ask = &self.table.get(part.question)?.data.ask;
-        // A broker writes the reply anew.
-        let label = ask.own_label.as_ref().filter(|_| ask.owner == ask.asker)?;
+    /// `reply` under the label that its asker gave, if the responder was given another. `part` is
+    /// what it answers, if that is still open.
+    pub fn restore_label(&self, part: Option<Correlation>, reply: &Message) -> Option<Message> {
+        let quoted = reply.reply_to().filter(|label| label.contains('~'))?;
+        let label = match part {
+            Some(part) => {
+                let ask = &self.table.get(part.question)?.data.ask;
+                // A broker writes the reply anew.
+                ask.own_label.as_ref().filter(|_| ask.owner == ask.asker)?
+            }
+            None => self.own_labels.peek(&Name::from(quoted))?,
+        };
         Some(reply.with_param(Slot::InReplyTo.name(), label.to_expr().as_expr()))
     }
 
