@@ -70,7 +70,6 @@ pub(crate) struct CommitResult {
     /// The backlogs that the commit changed, or why it failed.
     pub outcome: Result<HashMap<Name, Backlog>, String>,
     /// The mail that was refused although the rest was stored, by its number.
-    #[cfg_attr(not(feature = "net"), expect(dead_code))]
     pub refused: BTreeMap<u64, Failure>,
     /// The delivery number that a shared store gave each piece of mail, by its number.
     #[cfg_attr(not(feature = "cluster"), expect(dead_code))]

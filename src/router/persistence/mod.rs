@@ -338,7 +338,13 @@ impl Persistence {
 
     pub(super) fn handle_commit(&mut self, result: &CommitResult, members: &Members) {
         for change in &result.changes {
-            if let Change::Mail { agent, message, .. } = change {
+            if let Change::Mail { agent, number, message } = change {
+                if result.outcome.is_ok()
+                    && !result.refused.contains_key(number)
+                    && let Some(reader) = members.find(agent.as_str())
+                {
+                    self.readers.note_stored(reader, *number);
+                }
                 self.recount(members, agent, |own| {
                     own.uncommitted_bytes = own.uncommitted_bytes.saturating_sub(length(message));
                 });

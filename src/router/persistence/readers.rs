@@ -32,8 +32,10 @@ struct Reader {
     cursors: [u64; Priority::ALL.len()],
     /// All mail below this number has been handed out.
     frontier: u64,
-    /// The number of the newest mail that was stored during this visit.
+    /// The number of the newest mail that was posted during this visit.
     newest: Option<u64>,
+    /// The same, of the mail that the store has taken. Notices do not wait for what it has refused.
+    newest_stored: Option<u64>,
     /// Whether it gets no mail for now, because the receipt for its registration must come first.
     is_held: bool,
     /// Notices that each wait until the mail with this number has been handed out.
@@ -80,6 +82,7 @@ impl Readers {
             cursors: Default::default(),
             frontier: 0,
             newest: None,
+            newest_stored: None,
             is_held: false,
             notices: VecDeque::new(),
             withdrawn: BTreeSet::new(),
@@ -180,6 +183,13 @@ impl Readers {
         }
     }
 
+    #[cfg(feature = "store")]
+    pub(super) fn note_stored(&mut self, agent: AgentId, number: u64) {
+        if let Some(reader) = self.by_agent.get_mut(&agent) {
+            reader.newest_stored = Some(number);
+        }
+    }
+
     /// Returns the notice if it can be sent now. Otherwise queues it behind the agent's stored mail.
     pub(in crate::router) fn queue_notice(
         &mut self,
@@ -246,8 +256,11 @@ impl Readers {
         let Page { fetch, rest, .. } = page;
         let reader = self.by_agent.get_mut(&fetch.agent).filter(|own| own.visit == fetch.visit)?;
         reader.cursors = fetch.after;
-        reader.frontier = rest.unwrap_or(u64::MAX).min(fetch.next_number);
-        let is_due = |(number, _): &mut (u64, _)| *number < reader.frontier;
+        reader.frontier = reader.frontier.max(rest.unwrap_or(u64::MAX).min(fetch.next_number));
+        // Even if the page could not be read, there may be nothing to wait for.
+        let has_all = reader.newest_stored.is_none_or(|newest| newest < reader.frontier);
+        let settled = if has_all { fetch.next_number } else { reader.frontier };
+        let is_due = |(number, _): &mut (u64, _)| *number < settled;
         let mut notices = Vec::new();
         while let Some((_, notice)) = reader.notices.pop_front_if(is_due) {
             notices.push(notice);

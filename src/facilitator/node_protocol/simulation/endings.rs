@@ -305,6 +305,21 @@ fn a_durable_askers_ending_waits_for_its_answers_while_nats_is_slow() {
     }
 }
 
+#[test]
+fn in_an_outage_a_round_does_not_wait_for_an_answer_that_could_not_be_stored() {
+    for_each_seed(|world| {
+        let (asker, source) = (world.register(0, DURABLE), world.register(0, "source"));
+        world.confirm(source, "(tell :receiver d)");
+        world.expect(asker, "(tell :sender source)");
+        world.cut_off(0);
+        world.send(asker, "(ask-all :reply-with q)");
+        let question = world.expect(source, "(ask-all :reply-with q)");
+        world.reply(source, &question, "(tell :content 1)");
+        world.expect(asker, "(tell :in-reply-to q)");
+        world.expect(asker, "(eos :in-reply-to q :answered (source))");
+    });
+}
+
 const MONITOR: &str = "(monitor :reply-with m :content (price ?x))";
 
 #[test]
