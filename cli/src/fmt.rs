@@ -4,11 +4,11 @@ use std::fs::{self, File};
 use std::io::{self, BufReader, BufWriter, Read, Write};
 use std::path::{Path, PathBuf};
 
-use kqml::syntax::Printable;
+use kqml::syntax::{Encoding, Printable};
 use kqml::transcript::Entry;
 use tempfile::NamedTempFile;
 
-use crate::input::{Inputs, Source};
+use crate::input::{Inputs, Source, encoding};
 use crate::outcome::{Outcome, Status, Stop};
 use crate::output::Output;
 
@@ -186,6 +186,13 @@ fn compare(source: &mut Source<'_>, path: &Path, is_compact: bool, out: &Output)
 }
 
 fn replace(source: &mut Source<'_>, path: &Path, is_compact: bool) -> Outcome {
+    // What is written is UTF-8, so a second run with the same flags would garble it for good.
+    if encoding() != Encoding::default()
+        && let Ok(text) = std::fs::read_to_string(path)
+        && !text.is_ascii()
+    {
+        return Err(Stop::about(&source.name, "this is UTF-8 already; leave out --encoding"));
+    }
     let trouble =
         |error: io::Error| Stop::about(format_args!("cannot replace {}", path.display()), error);
     // Through a symbolic link, it is the file that is replaced and not the link.

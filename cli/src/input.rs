@@ -22,7 +22,7 @@ const LONG_FILE_BYTES: u64 = 32 << 20;
 /// What `--encoding` names, which holds for all the files of a run.
 pub static ENCODING: OnceLock<Encoding> = OnceLock::new();
 
-fn encoding() -> Encoding {
+pub fn encoding() -> Encoding {
     ENCODING.get().copied().unwrap_or_default()
 }
 

@@ -123,6 +123,10 @@ fn bytes_that_are_not_utf8_are_never_guessed_at() {
     assert_eq!(refused.out, "(ping)\n");
     let read = folder.run(&["fmt", "--encoding", "windows-1251", "t.kqml"], "");
     assert_eq!(read.clean(), "(ping)\n(tell :content \"При\")\n");
+    let rewrite = ["fmt", "--write", "--encoding", "windows-1251", "t.kqml"];
+    folder.run(&rewrite, "").clean();
+    folder.run(&rewrite, "").fails(2, "UTF-8 already");
+    assert!(folder.read("t.kqml").contains("При"));
     folder.run(&["check", "--encoding", "klingon", "t.kqml"], "").fails(2, "is not an encoding");
     for file in ["t.pl", "t.facts"] {
         let typed = format!("/agent kb {file}\n(ask-one :sender a :content (link a ?x))\n");
