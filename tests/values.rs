@@ -3,6 +3,7 @@
 mod arbitrary;
 
 mod values {
+    mod attributes;
     mod bindings;
     mod errors;
     mod properties;

@@ -35,6 +35,8 @@ enum Tree {
 enum Tagged {
     Stop,
     Go { is_fast: bool, speed: Option<i64>, stops: Vec<String> },
+    #[serde(rename_all = "camelCase")]
+    Load { best_offer: Option<Offer>, flags: Vec<bool>, counts: BTreeMap<u8, Option<bool>> },
 }
 
 #[derive(Debug, PartialEq, Serialize, Deserialize)]
@@ -45,7 +47,7 @@ struct Flat {
 }
 
 /// A value that was read may be refused only where the format is known to have no way to write it.
-const REFUSALS: [&str; 2] = ["read back as an array", "levels deep"];
+const REFUSALS: [&str; 2] = ["read back as `None`", "levels deep"];
 
 fn check<T: Debug + PartialEq + Serialize + DeserializeOwned>(text: &str) {
     let value = match kqml::from_str::<T>(text) {

@@ -54,6 +54,21 @@ impl Pattern {
         Some(Bindings::new(values.iter().map(|(name, value)| (*name, value.as_expr()))))
     }
 
+    /// Fails if `T` is a struct with a field that no variable fills. That goes for an `Option` too,
+    /// because a misspelt one would always be `None`.
+    #[cfg(feature = "net")]
+    pub(crate) fn check_fields<'de, T: Deserialize<'de>>(&self) -> Result<(), ValueError> {
+        let variables = self.0.as_expr().descendants().filter(|item| item.is_variable());
+        let names: Vec<_> = variables.map(|variable| &variable.as_str()[1..]).collect();
+        match crate::syntax::unfilled_field::<T>(&names) {
+            Some(field) => Err(ValueError::new(format_args!(
+                "the pattern {self} has no ?{field} to fill that field of `{}`",
+                std::any::type_name::<T>()
+            ))),
+            None => Ok(()),
+        }
+    }
+
     #[cfg(feature = "net")]
     pub(crate) fn as_expr(&self) -> Expr<'_> {
         self.0.as_expr()
@@ -107,5 +122,44 @@ impl Bindings {
     /// that is an `Option` may have no value.
     pub fn to<'a, T: Deserialize<'a>>(&'a self) -> Result<T, ValueError> {
         from_expr(self.0.as_expr())
+    }
+}
+
+#[cfg(all(test, feature = "net"))]
+mod tests {
+    use std::collections::BTreeMap;
+
+    use super::*;
+
+    #[derive(Deserialize)]
+    #[expect(dead_code)]
+    struct Offer {
+        #[serde(alias = "item")]
+        model: String,
+        unit_price: Option<u32>,
+    }
+
+    fn check<'de, T: Deserialize<'de>>(pattern: &str) -> Result<(), String> {
+        pattern.parse::<Pattern>().unwrap().check_fields::<T>().map_err(|error| error.to_string())
+    }
+
+    #[test]
+    fn each_field_needs_a_variable() {
+        for pattern in ["(p ?MODEL (q ?unit-price) ?more)", "(p ?item ?unit_price)"] {
+            assert_eq!(check::<Offer>(pattern), Ok(()));
+        }
+        for (pattern, field) in [("(p ?model ?price)", "unit-price"), ("(p ?unit-price)", "item")] {
+            let error = check::<Offer>(pattern).unwrap_err();
+            assert!(
+                error.starts_with(&format!("the pattern {pattern} has no ?{field} ")),
+                "{error}"
+            );
+        }
+    }
+
+    #[test]
+    fn a_type_without_fields_fits_any_pattern() {
+        assert_eq!(check::<Bindings>("(p)"), Ok(()));
+        assert_eq!(check::<BTreeMap<String, u8>>("(p ?x)"), Ok(()));
     }
 }

@@ -61,4 +61,6 @@ pub(crate) use semicolons::as_trips_spells;
 pub(crate) use slots::{Place, Slot};
 pub(crate) use strict::is_strict_word;
 pub(crate) use value::is_number;
+#[cfg(feature = "net")]
+pub(crate) use value::unfilled_field;
 pub(crate) use writer::Writer;

@@ -267,6 +267,24 @@ async fn patterns_give_typed_values_and_a_bad_value_is_explained_to_the_asker() 
 }
 
 #[tokio::test(start_paused = true)]
+async fn a_field_that_the_pattern_lacks_is_refused_with_its_handler() {
+    #[derive(Deserialize)]
+    struct Asked {
+        modle: Option<String>,
+    }
+    let server = start().await;
+    let shop = join(&server, named("shop")).await;
+    let handler =
+        async |me: Agent, it, asked: Asked| Ok(me.reply(&it, asked.modle.is_some()).await?);
+    for error in [
+        shop.answer("(PRIX ?model)", handler).await.unwrap_err(),
+        shop.listen("request", "(PRIX ?model)", handler).await.unwrap_err(),
+    ] {
+        assert!(matches!(&error, Error::Options(why) if why.contains("no ?modle")), "{error}");
+    }
+}
+
+#[tokio::test(start_paused = true)]
 async fn a_subscription_that_is_refused_or_is_only_content_leaves_no_handler() {
     let mut options = Options::default();
     options.facilitator.max_subscriptions = 1;

@@ -32,7 +32,6 @@ enum Rich {
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 struct Wrapper(Option<bool>);
 
-/// What a type can hold that is read without its types. `untyped.rs` has what it cannot.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 struct Plain {
     is_on: bool,
@@ -80,8 +79,8 @@ struct Flat {
     more: Holder<Vec<Option<bool>>>,
 }
 
-fn awkward() -> impl Strategy<Value = String> {
-    let words = "nil NIL t true false null ?x 12 -0 1e3 .5 inf :k : a A a_b a-b . * &key {} //x \
+pub fn awkward() -> impl Strategy<Value = String> {
+    let words = "nil NIL t true false null ?x 12 -0 1e3 .5 inf :k : a A a_b a-b . * &key &map &tuple &expr {} //x \
                  #| |# | , #3\" \u{feff} \u{a0} \0";
     prop_oneof![select(words.split(' ').collect::<Vec<_>>()).prop_map(String::from), text()]
 }
@@ -90,7 +89,7 @@ fn float() -> impl Strategy<Value = f64> {
     prop_oneof![any::<f64>(), any::<i8>().prop_map(f64::from)]
 }
 
-fn json() -> impl Strategy<Value = Value> {
+pub fn json() -> impl Strategy<Value = Value> {
     let leaf = prop_oneof![
         of(any::<bool>()).prop_map(Value::from),
         any::<i64>().prop_map(Value::from),
@@ -193,8 +192,7 @@ proptest! {
             }
             Err(error) => {
                 let error = error.to_string();
-                let reasons = ["read back as `None`", "read back as an array"];
-                prop_assert!(reasons.iter().any(|reason| error.contains(reason)), "{}", error);
+                prop_assert!(error.contains("read back as `None`"), "{}", error);
             }
         }
     }

@@ -3,11 +3,11 @@
 
 use std::collections::BTreeMap;
 
-use kqml::ExprBuf;
+use serde::de::{DeserializeOwned, Visitor};
 use serde::{Deserialize, Serialize};
 use serde_json::{Value, json};
 
-use crate::{Action, Holder, OFFER, both, expr, reads, unreadable, unwritable};
+use crate::{Action, Holder, OFFER, Prix, both, expr, reads, unwritable};
 
 #[derive(Debug, PartialEq, Serialize, Deserialize)]
 #[serde(tag = "type")]
@@ -26,13 +26,6 @@ fn flat<T>(it: T) -> Flat<T> {
     Flat { unit_price: 1, rest: Holder { it } }
 }
 
-fn read_back<T: Serialize + serde::de::DeserializeOwned>(new_value: T) -> Result<T, String> {
-    match kqml::from_str(&kqml::to_string(&Tagged::Set { new_value }).unwrap()) {
-        Ok(Tagged::Set { new_value }) => Ok(new_value),
-        Err(error) => Err(error.to_string()),
-    }
-}
-
 #[test]
 fn json_keeps_false_and_null_apart() {
     both(json!({"a": false, "b": [null, true, "null"]}), r#"(:a false :b (null t "null"))"#);
@@ -43,11 +36,9 @@ fn json_keeps_false_and_null_apart() {
 }
 
 #[test]
-fn a_json_object_that_would_become_an_array_is_refused() {
-    let error = "this JSON object would be read back as an array, because it is empty or its keys \
-                 cannot all be keywords";
-    unwritable(json!({}), error);
-    unwritable(json!({"a": {"b c": 1}}), &format!(":a: {error}"));
+fn a_json_object_is_never_taken_for_an_array() {
+    both(json!([{}, []]), "((&map) ())");
+    both(json!({"a": {"b c": 1}}), r#"(:a (&map ("b c" 1)))"#);
     // As a map, it has a type to be read with.
     both(json!({"b c": 1}).as_object().unwrap().clone(), r#"(("b c" 1))"#);
 }
@@ -68,42 +59,57 @@ fn a_tag_is_a_field() {
 }
 
 #[test]
-fn an_enum_in_a_tagged_type_needs_kebab_case() {
-    #[derive(Debug, PartialEq, Serialize, Deserialize)]
-    #[serde(rename_all = "kebab-case")]
-    enum Renamed {
-        StandBy,
+fn a_tagged_type_holds_exact_forms() {
+    #[track_caller]
+    fn holds<T: std::fmt::Debug + PartialEq + Serialize + DeserializeOwned>(it: T, text: &str) {
+        both(Tagged::Set { new_value: it }, &format!("(tagged :type Set :new-value {text})"));
     }
-    both(Tagged::Set { new_value: Renamed::StandBy }, "(tagged :type Set :new-value stand-by)");
-    unreadable::<Tagged<Action>>(
-        "(tagged :type Set :new-value stand-by)",
-        "wanted exactly `StandBy`, found `stand-by`; an enum in a flattened, tagged or untagged \
-         type needs #[serde(rename_all = \"kebab-case\")]",
+    holds(vec![false], "(false)");
+    holds(BTreeMap::<String, u8>::new(), "(&map)");
+    holds(BTreeMap::from([(1, 2)]), "(&map (1 2))");
+    holds(Action::StandBy, "StandBy");
+    holds(Action::Pay(1), "(:Pay 1)");
+    holds(Action::MoveTo(1, 2), "(:MoveTo (1 2))");
+    holds(Prix("JET".into(), 1), "(&tuple JET 1)");
+    holds(expr("(a b)"), "(&expr (a b))");
+    holds(expr("\"(a b)\""), "(&expr \"(a b)\")");
+    holds(Holder { it: None::<String> }, "(:it nil)");
+    holds(7.038_531e-26_f32, &format!("{:?}", f64::from(7.038_531e-26_f32)));
+}
+
+#[test]
+fn a_renamed_field_in_a_tagged_type_keeps_its_spelling() {
+    #[derive(Debug, PartialEq, Serialize, Deserialize)]
+    #[serde(tag = "type", rename_all_fields = "camelCase")]
+    enum Order {
+        Place { coupon_code: Option<String> },
+    }
+    both(Order::Place { coupon_code: Some("SAVE10".into()) }, "(:type Place :couponCode SAVE10)");
+}
+
+#[test]
+fn what_serde_could_not_read_blind_is_refused() {
+    let wide = "serde cannot read a 128-bit integer in a tagged, untagged or flattened type";
+    unwritable(Tagged::Set { new_value: 1_u128 }, &format!(":new-value: {wide}"));
+    unwritable(
+        flat(Some(())),
+        ":it: this `Some` would be written as null, and read back as `None`",
+    );
+
+    #[derive(Serialize)]
+    struct Open {
+        id: u8,
+        #[serde(flatten)]
+        rest: BTreeMap<&'static str, u8>,
+    }
+    unwritable(
+        Open { id: 1, rest: BTreeMap::from([("id", 2)]) },
+        "wanted keys that are single values and all differ, in a flattened type, found `id`",
     );
 }
 
-/// The writer is not told that a type is tagged, so it cannot refuse these.
 #[test]
-fn the_known_limits_of_a_tagged_type() {
-    #[derive(Debug, PartialEq, Serialize, Deserialize)]
-    #[serde(rename_all = "camelCase")]
-    struct Camel {
-        id: u8,
-        max_age: Option<u8>,
-    }
-    assert!(read_back(vec![false]).is_err());
-    assert!(read_back(BTreeMap::<String, u8>::new()).is_err());
-    assert!(read_back(BTreeMap::from([(1, 1)])).is_err());
-    assert!(read_back(Action::Pay(1)).is_err());
-    assert!(read_back::<ExprBuf>(expr("(a b)")).is_err());
-    // These are changed, with no error.
-    assert_eq!(read_back(expr("\"(a b)\"")), Ok(expr("(a b)")));
-    assert_eq!(read_back(Camel { id: 1, max_age: Some(2) }), Ok(Camel { id: 1, max_age: None }));
-    assert_eq!(read_back(Holder { it: None::<String> }), Ok(Holder { it: Some("holder".into()) }));
-}
-
-#[test]
-fn outside_a_struct_an_untagged_false_is_read_as_nothing() {
+fn an_untagged_false_is_not_nothing() {
     #[derive(Debug, PartialEq, Serialize, Deserialize)]
     #[serde(untagged)]
     enum Loose {
@@ -112,6 +118,37 @@ fn outside_a_struct_an_untagged_false_is_read_as_nothing() {
     }
     both(Holder { it: Loose::Nothing }, "(holder :it null)");
     both(Holder { it: Loose::Flag(false) }, "(holder :it nil)");
-    assert_eq!(kqml::to_string(&[Loose::Flag(false)]).unwrap(), "(nil)");
-    reads("(nil)", [Loose::Nothing]);
+    both([Loose::Flag(false), Loose::Nothing], "(false null)");
+}
+
+#[test]
+fn a_decimal_keeps_its_digits_in_a_type_that_holds_them() {
+    /// Takes a float, and text too if `TEXT`, as the decimal crates do.
+    #[derive(Debug, PartialEq)]
+    struct Amount<const TEXT: bool>(String);
+
+    impl<const TEXT: bool> Visitor<'_> for Amount<TEXT> {
+        type Value = Self;
+
+        fn expecting(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
+            f.write_str("an amount")
+        }
+
+        fn visit_f64<E>(self, number: f64) -> Result<Self, E> {
+            Ok(Amount(number.to_string()))
+        }
+
+        fn visit_str<E: serde::de::Error>(self, text: &str) -> Result<Self, E> {
+            if TEXT { Ok(Amount(text.into())) } else { Err(E::custom("no text")) }
+        }
+    }
+
+    impl<'de, const TEXT: bool> Deserialize<'de> for Amount<TEXT> {
+        fn deserialize<D: serde::Deserializer<'de>>(from: D) -> Result<Self, D::Error> {
+            from.deserialize_any(Amount(String::new()))
+        }
+    }
+    let (exact, float) = (Amount::<true>("99.50".into()), Amount::<false>("99.5".into()));
+    reads("(99.50 99.50 99.50 99.50)", (exact, float, "99.50".to_string(), json!(99.5)));
+    reads("0.10000000000000000001", Amount::<true>("0.10000000000000000001".into()));
 }

@@ -135,6 +135,7 @@ impl<A: 'static> Route<A> {
         F: Future<Output = HandlerResult> + Send + 'static,
     {
         let (verb, pattern) = (ExprBuf::word(verb)?, pattern.parse::<Pattern>().map_err(invalid)?);
+        pattern.check_fields::<T>().map_err(|error| Error::Options(error.to_string()))?;
         let filter = format!("({verb} &key :content {pattern})");
         let subject = pattern.as_expr().to_buf();
         let route = Self::binding(move |content| pattern.bind(content), handler);
@@ -150,6 +151,7 @@ impl<A: 'static> Route<A> {
         F: Future<Output = HandlerResult> + Send + 'static,
     {
         let pattern = pattern.parse::<Pattern>().map_err(invalid)?;
+        pattern.check_fields::<T>().map_err(|error| Error::Options(error.to_string()))?;
         let subject = pattern.as_expr().to_buf();
         if subject
             .as_expr()

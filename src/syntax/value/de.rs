@@ -9,7 +9,7 @@ use serde::de::{
 };
 
 use super::error::ValueError;
-use super::names::{hyphenated, is_number, spells};
+use super::names::{EXPR, MAP, TUPLE, hyphenated, is_number, snake_case, spells};
 use super::source::Source;
 use super::{MAX_DEPTH, RAW_EXPR};
 use crate::syntax::expr::{Expr, ExprKind, Items, Node};
@@ -38,7 +38,15 @@ pub fn from_expr<'de, T: Deserialize<'de>>(expr: Expr<'de>) -> Result<T> {
 }
 
 fn read<'de, T: Deserialize<'de>>(expr: Expr<'_>, source: &Source<'de>) -> Result<T> {
-    T::deserialize(Deserializer { expr, source, depth: 0, place: Place::Other })
+    // A visitor can be asked only once, so the reading starts again when one turns out to want floats.
+    loop {
+        let known = source.float_readers.borrow().len();
+        let value = T::deserialize(Deserializer { expr, source, depth: 0, place: Place::Other });
+        if value.is_ok() || source.float_readers.borrow().len() == known {
+            return value;
+        }
+        source.restart();
+    }
 }
 
 /// Where an expression stands. That matters only to a type that does not say what it wants.
@@ -46,6 +54,8 @@ fn read<'de, T: Deserialize<'de>>(expr: Expr<'_>, source: &Source<'de>) -> Resul
 enum Place {
     /// A keyword without its colon, which is always text.
     Key,
+    /// The key in a list of a key and a value.
+    PairKey,
     /// The value of a struct's field. `None` would have been left out, so `nil` is false.
     Field,
     Other,
@@ -144,6 +154,35 @@ impl<'a, 'de> Deserializer<'a, 'de> {
         self.mismatch(format_args!("({} …)", hyphenated(name)))
     }
 
+    /// The items after the head of a list that begins with `mark`.
+    fn after_mark(self, mark: &str) -> Option<Items<'a>> {
+        let mut items = self.expr.items();
+        (self.expr.is_list() && items.next()?.is(mark)).then_some(items)
+    }
+
+    /// The `x` of `(&expr x)`.
+    fn marked_expr(self) -> Option<Expr<'a>> {
+        let mut items = self.after_mark(EXPR)?;
+        items.next().filter(|_| items.next().is_none())
+    }
+
+    fn visit_pairs<V: Visitor<'de>>(self, items: Items<'a>, visitor: V) -> Result<V::Value> {
+        visitor.visit_map(Pairs { list: self, items, value: None, index: 0 })
+    }
+
+    /// Gives a decimal as text if a float would change its digits, and the visitor takes text. One
+    /// that takes any value, such as JSON's, would take it for a string, so that gets the float.
+    fn visit_decimal<V: Visitor<'de>>(self, word: &str, visitor: V) -> Result<V::Value> {
+        let (float, reader) = (self.float(f64::is_finite), std::any::type_name::<V>());
+        if float.as_ref().is_ok_and(|float| format!("{float:?}") == word)
+            || self.source.float_readers.borrow().contains(&reader)
+            || (&visitor as &dyn de::Expected).to_string().starts_with("any ")
+        {
+            return visitor.visit_f64(float?);
+        }
+        visitor.visit_str(word).inspect_err(|_| self.source.float_readers.borrow_mut().push(reader))
+    }
+
     fn visit_word<V: Visitor<'de>>(self, word: &str, visitor: V) -> Result<V::Value> {
         if self.expr.is("null") || self.expr.is("nil") && self.place != Place::Field {
             visitor.visit_unit()
@@ -156,7 +195,7 @@ impl<'a, 'de> Deserializer<'a, 'de> {
         } else if let Ok(number) = word.parse() {
             visitor.visit_i64(number)
         } else if word.contains(['.', 'e', 'E']) {
-            visitor.visit_f64(self.float(f64::is_finite)?)
+            self.visit_decimal(word, visitor)
         } else {
             // As a float, it would lose digits.
             visitor.visit_i128(self.integer(i128::MIN, i128::MAX)?)
@@ -189,7 +228,13 @@ impl<'de> de::Deserializer<'de> for Deserializer<'_, 'de> {
     }
 
     fn deserialize_any<V: Visitor<'de>>(self, visitor: V) -> Result<V::Value> {
-        let mut items = self.expr.items();
+        if let Some(pairs) = self.after_mark(MAP) {
+            return self.visit_pairs(pairs, visitor);
+        }
+        if let Some(expr) = self.marked_expr() {
+            return visitor.visit_str(expr.as_str());
+        }
+        let mut items = self.after_mark(TUPLE).unwrap_or(self.expr.items());
         match self.expr.kind() {
             ExprKind::Word if self.place != Place::Key => {
                 self.visit_word(self.expr.as_str(), visitor)
@@ -270,7 +315,9 @@ impl<'de> de::Deserializer<'de> for Deserializer<'_, 'de> {
         name: &'static str,
         visitor: V,
     ) -> Result<V::Value> {
-        Variant { list: self, items: self.after_name(name)? }.unit_variant()?;
+        if !self.expr.is("null") {
+            Variant { list: self, items: self.after_name(name)? }.unit_variant()?;
+        }
         visitor.visit_unit()
     }
 
@@ -280,7 +327,7 @@ impl<'de> de::Deserializer<'de> for Deserializer<'_, 'de> {
         visitor: V,
     ) -> Result<V::Value> {
         if name == RAW_EXPR {
-            return visitor.visit_str(self.expr.as_str());
+            return visitor.visit_str(self.marked_expr().unwrap_or(self.expr).as_str());
         }
         visitor.visit_newtype_struct(self.nested(self.expr, self.place)?)
     }
@@ -299,17 +346,21 @@ impl<'de> de::Deserializer<'de> for Deserializer<'_, 'de> {
         len: usize,
         visitor: V,
     ) -> Result<V::Value> {
-        self.visit_seq(self.after_name(name)?, Some(len), visitor)
+        let items = self.after_mark(TUPLE).map_or_else(|| self.after_name(name), Ok)?;
+        self.visit_seq(items, Some(len), visitor)
     }
 
     fn deserialize_map<V: Visitor<'de>>(self, visitor: V) -> Result<V::Value> {
+        if let Some(pairs) = self.after_mark(MAP) {
+            return self.visit_pairs(pairs, visitor);
+        }
         let mut items = self.items()?;
         if is_named_struct(self.expr) {
             items.next();
             return self.visit_keywords(items, Keys::SnakeCase, visitor);
         }
         if items.clone().next().is_some_and(Expr::is_list) {
-            return visitor.visit_map(Pairs { list: self, items, value: None, index: 0 });
+            return self.visit_pairs(items, visitor);
         }
         self.visit_keywords(items, Keys::AsSpelled, visitor)
     }
@@ -320,6 +371,9 @@ impl<'de> de::Deserializer<'de> for Deserializer<'_, 'de> {
         fields: Names,
         visitor: V,
     ) -> Result<V::Value> {
+        if let Some(pairs) = self.after_mark(MAP) {
+            return self.visit_pairs(pairs, visitor);
+        }
         let has_no_name = match self.expr.items().next() {
             Some(first) => self.expr.is_list() && first.as_keyword().is_some(),
             None => self.expr.is_list() || self.expr.is("nil"),
@@ -339,6 +393,14 @@ impl<'de> de::Deserializer<'de> for Deserializer<'_, 'de> {
         let Some(Ok(word)) = head.map(|head| Deserializer { expr: head, ..self }.text()) else {
             return self.mismatch(&visitor as &dyn de::Expected);
         };
+        // The exact form of a variant with data is `(:Name data)`.
+        if let Some(key) = head.and_then(Expr::as_keyword)
+            && let Some(name) = variants.iter().find(|variant| **variant == key)
+            && let (Some(data), None) = (items.clone().next(), self.expr.item(2))
+        {
+            return visitor
+                .visit_enum(Named { name, rest: Keyed(name, self.nested(data, Place::Other)?) });
+        }
         let mut fitting = variants.iter().filter(|variant| spells(&word, variant));
         let mut name = fitting.next().copied();
         // `BigCat` and `Bigcat` both fit `bigcat`, but only the second is written so.
@@ -357,6 +419,10 @@ impl<'de> de::Deserializer<'de> for Deserializer<'_, 'de> {
     }
 
     fn deserialize_identifier<V: Visitor<'de>>(self, visitor: V) -> Result<V::Value> {
+        // A flattened map gets its keys this way, and they need not be text.
+        if self.place == Place::PairKey {
+            return self.deserialize_any(visitor);
+        }
         self.deserialize_str(visitor)
     }
 
@@ -450,10 +516,7 @@ impl<'de> MapAccess<'de> for Keywords<'_, 'de> {
                 Some(field) => seed.deserialize(BorrowedStrDeserializer::new(field)),
                 None => seed.deserialize(StrDeserializer::new(self.name)),
             },
-            Keys::SnakeCase => {
-                let field = self.name.to_ascii_lowercase().replace('-', "_");
-                seed.deserialize(StrDeserializer::new(&field))
-            }
+            Keys::SnakeCase => seed.deserialize(StrDeserializer::new(&snake_case(self.name))),
             Keys::AsSpelled => {
                 let tape = &[Node { start: 0, end: self.name.len() as u32, size: 1 }];
                 seed.deserialize(self.list.nested(Expr { text: self.name, tape }, Place::Key)?)
@@ -488,7 +551,7 @@ impl<'de> MapAccess<'de> for Pairs<'_, 'de> {
         self.index += 1;
         self.value = pair.item(1);
         let key = match (pair.item(0), self.value, pair.item(2)) {
-            (Some(key), Some(_), None) => seed.deserialize(self.list.nested(key, Place::Other)?),
+            (Some(key), Some(_), None) => seed.deserialize(self.list.nested(key, Place::PairKey)?),
             _ => Err(ValueError::mismatch("a list of a key and a value", pair)),
         };
         key.map(Some).map_err(|error| error.under_index(self.index - 1))
@@ -502,17 +565,40 @@ impl<'de> MapAccess<'de> for Pairs<'_, 'de> {
 }
 
 /// The name of an enum's variant, and what follows it.
-struct Named<'n, 'a, 'de> {
+struct Named<'n, R> {
     name: &'n str,
-    rest: Variant<'a, 'de>,
+    rest: R,
 }
 
-impl<'a, 'de> EnumAccess<'de> for Named<'_, 'a, 'de> {
+impl<'de, R: VariantAccess<'de, Error = ValueError>> EnumAccess<'de> for Named<'_, R> {
     type Error = ValueError;
-    type Variant = Variant<'a, 'de>;
+    type Variant = R;
 
     fn variant_seed<V: DeserializeSeed<'de>>(self, seed: V) -> Result<(V::Value, Self::Variant)> {
         Ok((seed.deserialize(StrDeserializer::<ValueError>::new(self.name))?, self.rest))
+    }
+}
+
+/// The name and the data of a variant in its exact form.
+struct Keyed<'a, 'de>(&'static str, Deserializer<'a, 'de>);
+
+impl<'de> VariantAccess<'de> for Keyed<'_, 'de> {
+    type Error = ValueError;
+
+    fn unit_variant(self) -> Result<()> {
+        Deserialize::deserialize(self.1)
+    }
+
+    fn newtype_variant_seed<T: DeserializeSeed<'de>>(self, seed: T) -> Result<T::Value> {
+        seed.deserialize(self.1)
+    }
+
+    fn tuple_variant<V: Visitor<'de>>(self, len: usize, visitor: V) -> Result<V::Value> {
+        de::Deserializer::deserialize_tuple(self.1, len, visitor)
+    }
+
+    fn struct_variant<V: Visitor<'de>>(self, fields: Names, visitor: V) -> Result<V::Value> {
+        de::Deserializer::deserialize_struct(self.1, self.0, fields, visitor)
     }
 }
 

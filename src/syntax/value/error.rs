@@ -128,10 +128,7 @@ impl serde::de::Error for ValueError {
     fn unknown_variant(variant: &str, known: &'static [&'static str]) -> Self {
         // Serde has compared the names itself, and exactly.
         if let Some(meant) = known.iter().find(|name| spells(variant, name)) {
-            return Self::new(format_args!(
-                "wanted exactly `{meant}`, found `{variant}`; an enum in a flattened, tagged or \
-                 untagged type needs #[serde(rename_all = \"kebab-case\")]"
-            ));
+            return Self::new(format_args!("wanted exactly `{meant}`, found `{variant}`"));
         }
         Self::new(format_args!(
             "wanted one of {}, found `{}`",

@@ -1,7 +1,10 @@
 //! KQML as a serde format, and the templates that are built on it.
 
+mod blind;
 mod de;
 mod error;
+#[cfg(feature = "net")]
+mod fields;
 mod impls;
 mod names;
 mod ser;
@@ -10,6 +13,8 @@ mod template;
 
 pub use de::{from_expr, from_str};
 pub use error::ValueError;
+#[cfg(feature = "net")]
+pub(crate) use fields::unfilled_field;
 pub(crate) use names::is_number;
 pub use ser::{to_expr, to_string};
 #[doc(hidden)]

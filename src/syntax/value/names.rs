@@ -2,6 +2,16 @@
 
 use crate::syntax::strict::is_strict_word;
 
+/// The words that begin a list to say what it is, where there may be no type to say so.
+pub(super) const MAP: &str = "&map";
+pub(super) const TUPLE: &str = "&tuple";
+pub(super) const EXPR: &str = "&expr";
+
+/// The field that a keyword is taken for, where there is no type to say.
+pub(super) fn snake_case(keyword: &str) -> String {
+    keyword.to_ascii_lowercase().replace('-', "_")
+}
+
 /// A Rust name in lower case with hyphens: `PriceOffer` and `price_offer` are both `price-offer`,
 /// and `HTTPServer` is `http-server`.
 pub(super) fn hyphenated(name: &str) -> String {
@@ -70,8 +80,9 @@ pub(crate) fn is_number(word: &str) -> bool {
 
 /// Whether `text` can be written as a word that no reader takes for anything but that text.
 pub(super) fn is_plain_word(text: &str) -> bool {
-    // Constants, and the words that have a meaning in a pattern.
-    const RESERVED: [&str; 8] = ["t", "nil", "true", "false", "null", ".", "*", "&key"];
+    // Constants, and the words that have a meaning in a pattern or at the head of a list.
+    const RESERVED: [&str; 11] =
+        ["t", "nil", "true", "false", "null", ".", "*", "&key", MAP, TUPLE, EXPR];
     is_strict_word(text)
         && !text.starts_with(['?', ':'])
         && !is_number(text)

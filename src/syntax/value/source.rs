@@ -1,16 +1,22 @@
-//! The text that a value may borrow its strings from.
+//! What one reading of a text keeps track of.
 
-use std::cell::Cell;
+use std::cell::{Cell, RefCell};
 
 pub(super) struct Source<'de> {
     text: &'de str,
     /// Where the last search ended. Strings are read in order, so the next one is after that.
     searched: Cell<usize>,
+    /// The visitors that have refused a decimal as text, and so get a float.
+    pub float_readers: RefCell<Vec<&'static str>>,
 }
 
 impl<'de> Source<'de> {
     pub fn new(text: &'de str) -> Self {
-        Source { text, searched: Cell::new(0) }
+        Source { text, searched: Cell::new(0), float_readers: RefCell::default() }
+    }
+
+    pub fn restart(&self) {
+        self.searched.set(0);
     }
 
     /// The same characters as `token`, but borrowed from the source. Text that was not in wire form
