@@ -13,7 +13,7 @@ use std::collections::BTreeSet;
 use agents::Agents;
 use worlds::{OnBus, OnFacilitator, World};
 
-const SEEDS: u64 = 60;
+const SEEDS: u64 = 200;
 const STEPS: usize = 150;
 
 /// Plays every seed, and returns the kinds of thing that happened.

@@ -204,7 +204,9 @@ impl<A: Copy + Ord + Hash, T, P> Table<A, T, P> {
                 let is_ending = reply.stated_verb().is_some_and(Verb::ends_answers);
                 let late = ended().find(|(_, tombstone)| match tombstone {
                     Tombstone::Over { .. } => true,
-                    Tombstone::Spare { .. } => false,
+                    Tombstone::Spare { gist } => asker.is_some_and(|asker| {
+                        self.known_as(asker, label_hash).any(|open| open.hashes.gist != *gist)
+                    }),
                     Tombstone::FinishedRound => is_ending,
                 });
                 let Some((key, _)) = late else {
@@ -225,11 +227,15 @@ impl<A: Copy + Ord + Hash, T, P> Table<A, T, P> {
         Match::Open(oldest)
     }
 
+    /// The first few open questions that `owner` knows by the label with this hash.
+    pub fn known_as(&self, owner: A, label_hash: u64) -> impl Iterator<Item = &Question<A, T, P>> {
+        let under = (owner, label_hash, QuestionId::FIRST)..=(owner, label_hash, self.last_id);
+        self.by_owner.range(under).take(MAX_CANDIDATES).filter_map(|(_, _, id)| self.get(*id))
+    }
+
     /// The part of `responder` in a question that `asker` knows by this label, though it was given another.
     fn find_by_own_label(&self, responder: A, asker: A, label_hash: u64) -> Option<PartId<A>> {
-        let under = (asker, label_hash, QuestionId::FIRST)..=(asker, label_hash, self.last_id);
-        let questions =
-            self.by_owner.range(under).take(MAX_CANDIDATES).filter_map(|it| self.get(it.2));
+        let questions = self.known_as(asker, label_hash);
         questions.filter(|it| it.asker == asker && it.hashes.label != label_hash).find_map(
             |question| match self.pending.find(responder, question.hashes.label, Some(asker)) {
                 Found::One(part) => Some(part),

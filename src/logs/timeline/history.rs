@@ -258,21 +258,12 @@ impl History {
         self.table.all_under(self.agent(responder), label)
     }
 
-    /// Notes that the facilitator has refused a reply. If that is a row or an update, its
-    /// responder has failed, since the rest would have a gap.
-    pub fn handle_refused_reply(&mut self, awaited: Awaited, reply: &Message, now: Moment) {
-        let Some(open) = self.table.get(awaited.question) else { return };
-        let (position, name) = (open.data, open.part(awaited.index).name.clone());
-        let Some(question) = self.questions.get_mut(&position) else { return };
-        question.has_refused_reply = true;
-        if question.is_stream()
-            && question.audience != Audience::Publishers
-            && ReplyKind::of(reply) == ReplyKind::Answer
-        {
-            let failure = Failure::SendFailed("the facilitator refused a reply".into());
-            self.table.fail(awaited, failure.clone());
-            self.write_ending(position, &name, Ending::Failed(failure), now);
-            self.follow_table(position);
+    /// Notes that a reply went no further than the facilitator. It may have been a late one, so only
+    /// the facilitator's notice shows whether the question has failed.
+    pub fn handle_refused_reply(&mut self, awaited: Awaited) {
+        let position = self.table.get(awaited.question).map(|open| open.data);
+        if let Some(question) = position.and_then(|position| self.questions.get_mut(&position)) {
+            question.has_refused_reply = true;
         }
     }
 

@@ -420,11 +420,7 @@ impl Timeline {
                     // Any of the askers that its label fits may have lost it.
                     if record.stopped_at_facilitator() {
                         for awaited in self.questions.all_under(responder.as_str(), label) {
-                            self.questions.handle_refused_reply(
-                                awaited,
-                                reply,
-                                self.moment(record),
-                            );
+                            self.questions.handle_refused_reply(awaited);
                         }
                     }
                     return None;
@@ -455,7 +451,7 @@ impl Timeline {
         if let Some(earlier) = earlier.filter(is_unfinished) {
             return Some((earlier, Role::Late));
         }
-        self.questions.handle_refused_reply(awaited, reply, self.moment(record));
+        self.questions.handle_refused_reply(awaited);
         Some((position, Role::Undelivered))
     }
 

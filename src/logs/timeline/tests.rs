@@ -360,12 +360,12 @@ fn a_dropped_answer_to_a_label_that_is_in_use_again_is_late_for_its_first_use() 
 }
 
 #[test]
-fn a_refused_row_fails_its_stream_and_the_notice_says_why() {
+fn a_refused_row_fails_its_stream_when_the_notice_says_so() {
     let (mut timeline, _) = read(
         "(stream-all :sender a :receiver b :reply-with s) > b
          (tell :sender b :receiver a :in-reply-to s) > facilitator",
     );
-    assert_eq!(state(&timeline, 0), "b send-failed, over");
+    assert_eq!(state(&timeline, 0), "b silent, open");
     let links = add_all(
         &mut timeline,
         "(error :sender facilitator :receiver a :in-reply-to s :reason mailbox-full :agent b) > a

@@ -75,7 +75,7 @@ pub(crate) struct Questions<T> {
     /// How many questions have been given another label.
     relabelled: u64,
     /// The askers' labels for the last of those, for replies that come after their question's end.
-    own_labels: LruCache<Name, Label>,
+    own_labels: LruCache<Name, (AgentId, Label)>,
 }
 
 impl<T: Clone> Questions<T> {
@@ -148,7 +148,7 @@ impl<T: Clone> Questions<T> {
         }
         let relabelled = if is_in_doubt {
             ask.own_label = Label::of(message.indexed(), Slot::ReplyWith);
-            Some(self.relabel(message))
+            Some(self.relabel(ask.asker, message))
         } else {
             None
         };
@@ -195,11 +195,11 @@ impl<T: Clone> Questions<T> {
 
     /// A copy of `question` under a label that has never been used.
     #[cold]
-    fn relabel(&mut self, question: &Message) -> Message {
+    fn relabel(&mut self, asker: AgentId, question: &Message) -> Message {
         self.relabelled += 1;
         let label = ExprBuf::from(substitute_label(question.id(), self.relabelled));
         if let Some(own) = Label::of(question.indexed(), Slot::ReplyWith) {
-            self.own_labels.insert(label.as_expr().as_str().into(), own);
+            self.own_labels.insert(label.as_expr().as_str().into(), (asker, own));
         }
         question.with_param(Slot::ReplyWith.name(), label.as_expr())
     }

@@ -66,7 +66,13 @@ impl<T: Clone> Questions<T> {
                 // A broker writes the reply anew.
                 ask.own_label.as_ref().filter(|_| ask.owner == ask.asker)?
             }
-            None => self.own_labels.peek(&Name::from(quoted))?,
+            None => {
+                let (asker, label) = self.own_labels.peek(&Name::from(quoted))?;
+                // Under a label that is in use again, it would pass for the new question's answer.
+                let is_in_use =
+                    self.table.known_as(*asker, self.table.hash(&label.text())).next().is_some();
+                Some(label).filter(|_| !is_in_use)?
+            }
         };
         Some(reply.with_param(Slot::InReplyTo.name(), label.to_expr().as_expr()))
     }
