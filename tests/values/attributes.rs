@@ -19,6 +19,8 @@ macro_rules! types {
     ($($item:item)*) => {$(#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)] $item)*};
 }
 
+type Holders = (Holder<Option<String>>, Holder<Maybe>, Holder<bool>, Holder<Clear<Option<u8>>>);
+
 types! {
     struct Marker;
     struct Maybe(Option<bool>);
@@ -39,7 +41,7 @@ types! {
         by_name: BTreeMap<String, Vec<String>>,
         by_number: BTreeMap<i8, Prix>,
         by_action: BTreeMap<Action, bool>,
-        holders: (Holder<Option<String>>, Holder<Maybe>, Holder<bool>, Holder<Clear<Option<u8>>>),
+        holders: Holders,
         goal: ExprBuf,
         json: Value,
     }
