@@ -3,6 +3,7 @@
 use std::time::Duration;
 
 use kqml::Performative;
+use kqml::bus::Deadline;
 use kqml::net::{Agent, Error};
 
 use crate::connect::{CLOSE_TIMEOUT, Client, SHORTEST_CONNECT_TIMEOUT, seconds};
@@ -15,11 +16,24 @@ use crate::output::Output;
 pub struct Args {
     /// The question; it gets a :reply-with label if it has none
     message: String,
-    /// The deadline, in place of any :timeout in the question
-    #[arg(long, value_name = "SECONDS", value_parser = seconds)]
-    timeout: Option<Duration>,
+    /// The deadline, or `none` [default: the question's :timeout, or else 30]
+    #[arg(long, value_name = "SECONDS", value_parser = patience)]
+    timeout: Option<Patience>,
     #[command(flatten)]
     client: Client,
+}
+
+#[derive(Clone, Copy)]
+enum Patience {
+    Limited(Duration),
+    Endless,
+}
+
+fn patience(text: &str) -> Result<Patience, String> {
+    if text == "none" {
+        return Ok(Patience::Endless);
+    }
+    seconds(text).map(Patience::Limited).map_err(|problem| format!("{problem}, or `none`"))
 }
 
 pub fn run(args: &Args, out: &Output) -> Outcome {
@@ -28,12 +42,15 @@ pub fn run(args: &Args, out: &Output) -> Outcome {
         Stop::Reported
     })?;
     let mut builder = Agent::builder();
-    if let Some(timeout) = args.timeout {
+    if let Some(Patience::Limited(timeout)) = args.timeout {
         builder = builder.connect_timeout(timeout.max(SHORTEST_CONNECT_TIMEOUT));
         question = question.with("timeout", timeout.as_secs_f64())?;
     }
     let agent = args.client.open(builder, Some(&question))?;
-    let mut answers = agent.ask(question)?;
+    let mut answers = match args.timeout {
+        Some(Patience::Endless) => agent.ask_within(question, Deadline::NONE)?,
+        _ => agent.ask(question)?,
+    };
     let mut problems = Vec::new();
     let mut last_printed = None;
     loop {
@@ -65,6 +82,6 @@ pub fn run(args: &Args, out: &Output) -> Outcome {
     for problem in &problems {
         out.error(problem);
     }
-    agent.close_within(CLOSE_TIMEOUT);
+    let _ = agent.close_within(CLOSE_TIMEOUT);
     Ok(Status::unsatisfied_if(!problems.is_empty()))
 }

@@ -1,5 +1,6 @@
 //! `kqml send`
 
+use std::iter::{from_fn, once};
 use std::sync::Arc;
 use std::sync::atomic::{AtomicBool, Ordering::SeqCst};
 use std::time::{Duration, Instant};
@@ -42,12 +43,12 @@ pub fn run(args: &Args, out: &Output) -> Outcome {
     );
     let mut agent = None;
     let sent = args.inputs.each(out, std::convert::identity, |source| {
-        while let Some(message) = source.next_performative() {
+        if let Some(first) = source.next_performative() {
             let agent = match &agent {
                 Some(agent) => agent,
-                None => agent.insert(args.client.open(builder.clone(), Some(&message))?),
+                None => agent.insert(args.client.open(builder.clone(), Some(&first))?),
             };
-            agent.send(message)?;
+            agent.send_all(once(first).chain(from_fn(|| source.next_performative())))?;
         }
         Ok(())
     });
@@ -64,7 +65,9 @@ fn confirm_and_leave(agent: &blocking::Agent, limit: Duration) -> Outcome<()> {
     let began = Instant::now();
     let last = connect::request(ExprBuf::list(["get-status"]))?;
     let answer = agent.ask_within(last, limit).and_then(|mut answers| answers.first());
-    let has_left = agent.close_within(limit.saturating_sub(began.elapsed()).max(CLOSE_TIMEOUT));
+    let closed = agent.close_within(limit.saturating_sub(began.elapsed()).max(CLOSE_TIMEOUT));
+    // The handler has reported each refusal.
+    let has_left = matches!(closed, Ok(()) | Err(Error::Undelivered(_)));
     match answer {
         Ok(_) if has_left => Ok(()),
         Ok(_) | Err(Error::Failed(Failure::Timeout, _)) => Err(Stop::Trouble(format!(

@@ -134,7 +134,7 @@ impl Agent {
 
     fn close(&self, timeout: f64) -> PyResult<Operation> {
         let (agent, limit) = (self.agent.clone(), duration(timeout)?);
-        Ok(Operation::new(async move { Ok(agent.close_within(limit).await) }))
+        Ok(Operation::new(async move { Ok(agent.close_within(limit).await.is_ok()) }))
     }
 
     fn closed(&self) -> Operation {

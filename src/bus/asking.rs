@@ -14,14 +14,17 @@ use crate::syntax::Name;
 /// How long to wait for an answer, and how often to ask again. A `Duration` converts into one.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub struct Deadline {
-    pub(crate) timeout: Duration,
+    pub(crate) timeout: Option<Duration>,
     pub(crate) retries: u32,
 }
 
 impl Deadline {
+    /// Waits for ever. On the network, a round still has the facilitator's own deadline.
+    pub const NONE: Deadline = Deadline { timeout: None, retries: 0 };
+
     /// Waits this long for each attempt.
     pub fn after(timeout: Duration) -> Self {
-        Deadline { timeout, retries: 0 }
+        Deadline { timeout: Some(timeout), retries: 0 }
     }
 
     /// Asks again up to this many times, under the same id. That happens only if the message
@@ -133,7 +136,7 @@ impl AgentHandle {
         let ticket = state.next_ticket();
         let ask = Ask {
             answers: Answers::Collected,
-            timeout: Some(deadline.timeout),
+            timeout: deadline.timeout,
             retries: deadline.retries,
             ..Ask::new(self.id, mode, Waiter::Call(ticket))
         };

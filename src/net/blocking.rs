@@ -24,7 +24,7 @@ use super::{AgentBuilder, Error, HandlerResult, Server};
 use crate::bus::{Deadline, Round};
 use crate::filter::Filter;
 use crate::message::Message;
-use crate::syntax::{ExprBuf, Performative};
+use crate::syntax::Performative;
 
 /// The blocking form of [`net::Agent`](super::Agent), which describes each method.
 #[derive(Clone, Debug)]
@@ -56,7 +56,7 @@ pub fn handler(
     move |agent, message| handler(agent, message, ())
 }
 
-/// As [`handler`], for [`AgentBuilder::answer`] and [`AgentBuilder::listen`].
+/// As [`handler`], for [`AgentBuilder::on_content`], [`AgentBuilder::answer`] and [`AgentBuilder::listen`].
 pub fn pattern_handler<T: Send + 'static>(
     handler: impl Fn(&Agent, Message, T) -> HandlerResult + Send + Sync + 'static,
 ) -> impl Fn(super::Agent, Message, T) -> Task + Send + Sync + 'static {
@@ -111,9 +111,24 @@ impl Agent {
         Ok(Answers { inner: self.wait(asking)?, runtime: self.runtime.clone() })
     }
 
-    /// Queues any message.
+    /// Sends any message, and waits until it is written.
     pub fn send(&self, message: Performative) -> Result<(), Error> {
         self.wait(self.inner.send(message))
+    }
+
+    /// As `send`, for many messages, which share writes.
+    pub fn send_all(&self, messages: impl IntoIterator<Item = Performative>) -> Result<(), Error> {
+        self.wait(self.inner.send_all(messages))
+    }
+
+    /// Fails if a message that `send` has written was refused or lost.
+    pub fn flush(&self) -> Result<(), Error> {
+        self.wait(self.inner.flush())
+    }
+
+    /// The value of this type that was given to the builder.
+    pub fn state<T: 'static>(&self) -> Result<&T, Error> {
+        self.inner.state()
     }
 
     /// Sends a message, and waits until the facilitator has accepted or refused it.
@@ -122,22 +137,22 @@ impl Agent {
     }
 
     /// Tells one agent or group, or whoever has subscribed.
-    pub fn tell(&self, receiver: Option<&str>, content: impl Into<ExprBuf>) -> Result<(), Error> {
+    pub fn tell(&self, receiver: Option<&str>, content: impl Serialize) -> Result<(), Error> {
         self.wait(self.inner.tell(receiver, content))
     }
 
     /// Answers a question.
-    pub fn reply(&self, question: &Message, content: impl Into<ExprBuf>) -> Result<(), Error> {
+    pub fn reply(&self, question: &Message, content: impl Serialize) -> Result<(), Error> {
         self.wait(self.inner.reply(question, content))
     }
 
-    /// Answers a question with all of its matches.
+    /// Answers a question with the items that fit it.
     pub fn reply_all<T: Serialize>(
         &self,
         question: &Message,
-        matches: impl IntoIterator<Item = T>,
+        items: impl IntoIterator<Item = T>,
     ) -> Result<(), Error> {
-        self.wait(self.inner.reply_all(question, matches))
+        self.wait(self.inner.reply_all(question, items))
     }
 
     /// Answers a question with `sorry`.
@@ -163,7 +178,7 @@ impl Agent {
     pub fn ask_one(
         &self,
         receiver: Option<&str>,
-        content: impl Into<ExprBuf>,
+        content: impl Serialize,
         deadline: impl Into<Deadline>,
     ) -> Result<Message, Error> {
         self.wait(self.inner.ask_one(receiver, content, deadline))
@@ -173,7 +188,7 @@ impl Agent {
     pub fn ask_all(
         &self,
         receiver: Option<&str>,
-        content: impl Into<ExprBuf>,
+        content: impl Serialize,
         deadline: impl Into<Deadline>,
     ) -> Result<Answers, Error> {
         self.answers(self.inner.ask_all(receiver, content, deadline))
@@ -186,6 +201,15 @@ impl Agent {
         handler: impl Fn(&Agent, Message) -> HandlerResult + Send + Sync + 'static,
     ) {
         self.inner.on(filter, self::handler(handler));
+    }
+
+    /// Has `handler` take the messages with this verb whose content is a `T`.
+    pub fn on_content<T: DeserializeOwned + Send + 'static>(
+        &self,
+        verb: &str,
+        handler: impl Fn(&Agent, Message, T) -> HandlerResult + Send + Sync + 'static,
+    ) -> Result<(), Error> {
+        self.inner.on_content(verb, pattern_handler(handler))
     }
 
     /// Asks for the unaddressed messages that pass `filter`.
@@ -215,7 +239,7 @@ impl Agent {
         self.wait(self.inner.answer(pattern, pattern_handler(handler)))
     }
 
-    /// Subscribes to the messages with this verb whose content matches `pattern`.
+    /// Subscribes to the messages with this verb whose content items `pattern`.
     pub fn listen<T: DeserializeOwned + Send + 'static>(
         &self,
         verb: &str,
@@ -237,13 +261,13 @@ impl Agent {
 
     /// Finishes the mail that has come, sends what is queued, and leaves. Call this before the
     /// program ends.
-    pub fn close(&self) {
-        self.wait(self.inner.close());
+    pub fn close(&self) -> Result<(), Error> {
+        self.wait(self.inner.close())
     }
 
-    /// As `close`, but it leaves after `limit` at the latest. Returns whether all was done. A
+    /// As `close`, but it leaves after `limit` at the latest, and then fails. A
     /// blocking handler cannot be stopped, so one that is running goes on, and its calls fail.
-    pub fn close_within(&self, limit: Duration) -> bool {
+    pub fn close_within(&self, limit: Duration) -> Result<(), Error> {
         self.wait(self.inner.close_within(limit))
     }
 

@@ -38,6 +38,12 @@ pub enum Error {
     /// The message did not get through, or its answer did not. The text says more.
     #[error("{} ({})", Printable(.1), .0.reason())]
     Failed(Failure, String),
+    /// A message that `send` had written was refused, or may not have arrived. The text names it.
+    #[error("{}", Printable(.0))]
+    Undelivered(String),
+    /// An answer was past the facilitator's limit. Its asker has been sent an `error`.
+    #[error("the answer is too large: {}", Printable(.0))]
+    AnswerTooLarge(String),
     /// The store cannot be used.
     #[error(transparent)]
     Store(#[from] crate::store::Error),

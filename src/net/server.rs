@@ -14,18 +14,19 @@ mod writing;
 
 use std::fmt;
 use std::net::{Ipv4Addr, SocketAddr};
-use std::path::Path;
 use std::sync::Arc;
+use std::task::Waker;
 use std::time::Duration;
 
 use tokio::io::DuplexStream;
 use tokio::net::TcpListener;
 use tokio::task::JoinSet;
 use tokio::time::{Instant, timeout_at};
+use tokio_util::task::AbortOnDropHandle;
 
 use super::{Error, wire};
 use crate::facilitator::Facilitator;
-use crate::router::{BusError, CommitBatch, CommitResult};
+use crate::router::{BusError, CommitBatch, CommitResult, Stored};
 use crate::store::{self, BatchSource, StoreWorker};
 use hub::Callbacks;
 #[cfg(feature = "cluster")]
@@ -47,6 +48,7 @@ pub struct Server {
     tasks: JoinSet<()>,
     log: Option<log::Writer>,
     store_worker: Option<StoreWorker>,
+    memory_store: Option<AbortOnDropHandle<()>>,
 }
 
 impl fmt::Debug for Server {
@@ -65,10 +67,16 @@ impl Server {
     }
 
     /// A facilitator with no port, which agents join with [`attach`](super::AgentBuilder::attach).
-    /// It keeps time by tokio's clock, so a test can pause that.
+    /// It keeps time by tokio's clock, so a test can pause that. Without [`Options::data`], it holds
+    /// durable agents and their mail in memory.
     pub async fn in_process(options: Options) -> Result<Self, Error> {
         let log = options.log.as_deref().map(log::open).transpose()?;
         let mut server = Self::new((Ipv4Addr::LOCALHOST, 0).into(), options, log)?;
+        if server.store_worker.is_none() {
+            let hub = &server.hub;
+            let store = store::in_memory(hub.clone(), restore(hub.clone()))?;
+            server.memory_store = Some(AbortOnDropHandle::new(tokio::spawn(store)));
+        }
         server.handle_init().await;
         Ok(server)
     }
@@ -112,11 +120,23 @@ impl Server {
         options.facilitator.dial_back = options.dial_back;
         let callbacks = Callbacks { dial: dial_back::spawn, control: control::execute };
         let hub = Hub::new(address, options, log, callbacks);
-        let store_worker =
-            hub.options.data.as_deref().map(|folder| open_store(&hub, folder)).transpose()?;
+        let store_worker = hub
+            .options
+            .data
+            .as_deref()
+            .map(|folder| StoreWorker::start(folder, hub.clone(), restore(hub.clone())))
+            .transpose()?;
         let mut tasks = JoinSet::new();
         tasks.spawn(hub.clone().run_timers());
-        Ok(Server { hub, listener: None, on_start: None, tasks, log: log_writer, store_worker })
+        Ok(Server {
+            hub,
+            listener: None,
+            on_start: None,
+            tasks,
+            log: log_writer,
+            store_worker,
+            memory_store: None,
+        })
     }
 
     /// Handles the start-up messages, and begins to accept connections. A second call does nothing.
@@ -193,14 +213,14 @@ pub(super) fn pipe_to(link: Link) -> DuplexStream {
     near
 }
 
-fn open_store(hub: &Arc<Hub>, folder: &Path) -> Result<StoreWorker, store::Error> {
-    StoreWorker::start(folder, hub.clone(), |stored, waker| {
+fn restore(hub: Arc<Hub>) -> impl FnOnce(Stored, &Waker) -> Result<(), store::Error> {
+    move |stored, waker| {
         let restored = hub.with(|facilitator, _| {
             facilitator.storage().restore(stored, hub.options.retention, waker, store::digest)
         });
         restored
             .map_err(|why| BusError::Limit(format!("cannot restore what is stored: {why}")).into())
-    })
+    }
 }
 
 impl BatchSource for Arc<Hub> {

@@ -114,6 +114,14 @@ impl Database {
         Ok(database)
     }
 
+    #[cfg(feature = "net")]
+    pub fn in_memory() -> Result<Self, DatabaseError> {
+        let backend = redb::backends::InMemoryBackend::new();
+        let database = Database(Self::builder().create_with_backend(backend)?);
+        database.commit(&[], &Edits::new(), 1)?;
+        Ok(database)
+    }
+
     pub fn open(path: &Path) -> Result<Self, DatabaseError> {
         catch_panic(|| Ok(Database(Self::builder().open(path)?)))
     }

@@ -19,9 +19,9 @@ use std::path::PathBuf;
 pub use crate::router::Retention;
 pub use backup::{Import, export};
 pub use bus::DurableBus;
-#[cfg(feature = "net")]
-pub(crate) use worker::digest;
 pub(crate) use worker::{BatchSource, StoreWorker};
+#[cfg(feature = "net")]
+pub(crate) use worker::{digest, in_memory};
 
 use crate::router::BusError;
 use crate::syntax::Printable;

@@ -72,14 +72,7 @@ impl StoreWorker {
         restore(stored, &wakeup.clone().into())?;
         let database =
             Some(Database::open(&folder.database()).map_err(|error| folder.to_error(error))?);
-        let mut disk = Disk {
-            database,
-            folder,
-            edits: Edits::new(),
-            forgotten: HashSet::new(),
-            next_number,
-            is_failing: false,
-        };
+        let mut disk = Disk::new(database, Some(folder), next_number);
         let thread_wakeup = wakeup.clone();
         let thread = thread::Builder::new().name("kqml-store".into()).spawn(move || {
             thread_wakeup.thread.get_or_init(thread::current);
@@ -102,11 +95,41 @@ impl Drop for StoreWorker {
     }
 }
 
+/// A store that lasts only as long as the returned future, which does its commits. It needs no thread,
+/// so a paused clock does not run on while it works. `restore` is as for [`StoreWorker::start`].
+#[cfg(feature = "net")]
+pub(crate) fn in_memory<S: BatchSource, R: FnOnce(Stored, &Waker) -> Result<(), Error>>(
+    source: S,
+    restore: R,
+) -> Result<impl Future<Output = ()> + use<S, R>, Error> {
+    struct Bell(tokio::sync::Notify);
+    impl Wake for Bell {
+        fn wake(self: Arc<Self>) {
+            self.0.notify_one();
+        }
+    }
+    let failed = |error: DatabaseError| Error::NotStored(error.to_string());
+    let (database, bell) =
+        (Database::in_memory().map_err(failed)?, Arc::new(Bell(Default::default())));
+    let stored = database.load().map_err(failed)?;
+    let mut disk = Disk::new(Some(database), None, stored.next_number);
+    restore(stored, &bell.clone().into())?;
+    Ok(async move {
+        loop {
+            while let Some(batch) = source.poll_batch() {
+                source.handle_commit(disk.run_batch(batch));
+            }
+            bell.0.notified().await;
+        }
+    })
+}
+
 /// The state that the worker thread owns.
 struct Disk {
     /// The open database. It is `None` after a failure, and is reopened at its next use.
     database: Option<Database>,
-    folder: Folder,
+    /// A store in memory has none.
+    folder: Option<Folder>,
     /// The record changes that are not yet on disk. They have taken effect in memory, so they are
     /// retried until they are written. So are the removals of the `forgotten` agents.
     edits: Edits,
@@ -116,6 +139,11 @@ struct Disk {
 }
 
 impl Disk {
+    fn new(database: Option<Database>, folder: Option<Folder>, next_number: u64) -> Self {
+        let (edits, forgotten) = (Edits::new(), HashSet::new());
+        Disk { database, folder, edits, forgotten, next_number, is_failing: false }
+    }
+
     fn serve(&mut self, source: &impl BatchSource, is_stopping: &AtomicBool) {
         loop {
             let is_last = is_stopping.load(SeqCst);
@@ -161,8 +189,11 @@ impl Disk {
         &mut self,
         act: impl FnOnce(&Database, &Edits) -> Result<T, DatabaseError>,
     ) -> Result<T, DatabaseError> {
-        let database =
-            self.database.take().map_or_else(|| Database::open(&self.folder.database()), Ok);
+        let database = match (self.database.take(), &self.folder) {
+            (Some(database), _) => Ok(database),
+            (None, Some(folder)) => Database::open(&folder.database()),
+            (None, None) => Err(DatabaseError::Damage("what it held in memory is lost".into())),
+        };
         let outcome = database
             .and_then(|database| catch_panic(|| Ok((act(&database, &self.edits)?, database))));
         let outcome = outcome.map(|(result, database)| {

@@ -40,7 +40,7 @@ async fn each_way_for_a_question_to_end_is_its_own_error() {
     let slow = asker.ask_one(Some("shop"), "slow", Duration::from_millis(5)).await;
     assert!(matches!(slow, Err(Error::Failed(Failure::Timeout, _))));
     assert!(matches!(asker.ask_one(None, "good", TEST_TIMEOUT).await, Err(Error::NoProvider)));
-    shop.close().await;
+    shop.close().await.unwrap();
     assert!(matches!(ask("good").await, Err(Error::Failed(Failure::UnknownAgent, _))));
     let taken = Agent::connect(&server.local_addr().to_string(), "ASKER").await;
     assert!(matches!(taken, Err(Error::Refused { reason, .. }) if reason == "name-taken"));

@@ -110,7 +110,7 @@ async fn past_its_bound_an_agent_refuses_mail_by_name_and_still_gets_answers() {
     }
     sleep(SECOND).await;
     assert_eq!(number(&stuck.ask_one(Some("peer"), 7, SECOND).await.unwrap()), 7);
-    boss.close().await;
+    boss.close().await.unwrap();
     let refusals = boss.mail().filter(|mail| std::future::ready(!mail.is_question()));
     let reasons: Vec<_> =
         refusals.map(|mail| mail.performative().get("reason").unwrap().to_string()).collect().await;
@@ -152,7 +152,7 @@ async fn closing_answers_every_command_that_has_come_and_declines_later_ones() {
         assert!(matches!(late.first().await, Err(Error::Declined(_))));
         assert_eq!(late.last_message().unwrap().comment().unwrap(), "this agent is closing");
     };
-    tokio::join!(worker.close(), late);
+    tokio::join!(worker.close(), late).0.unwrap();
     for mut answers in asked {
         answers.first().await.unwrap();
     }
@@ -167,7 +167,7 @@ async fn closing_within_a_time_carries_out_only_what_it_answers() {
     let asked = command(&boss, 50).await;
     sleep(SECOND / 10).await;
     let began = Instant::now();
-    assert!(!worker.close_within(SECOND * 7 / 2).await);
+    assert!(worker.close_within(SECOND * 7 / 2).await.is_err());
     assert_eq!(began.elapsed().as_secs(), 3);
     for (n, mut answers) in asked.into_iter().enumerate() {
         match answers.first().await {
@@ -335,7 +335,7 @@ async fn exactly_what_stands_is_restored_after_a_reconnection() {
 async fn with_stored_jobs(folder: &tempfile::TempDir, jobs: u32, padding: &str) -> (Server, Raw) {
     let server = serve(|options| options.data = Some(folder.path().into())).await;
     let worker = named("worker").durable().answer("(job ?n)", async |_, _, _: Bindings| Ok(()));
-    join(&server, worker).await.close().await;
+    join(&server, worker).await.close().await.unwrap();
     let mut boss = Raw::named(&server, "boss").await;
     for n in 0..jobs {
         boss.confirm(&format!(r#"ask-one :reply-with j{n} :content (job {n}) :x "{padding}""#))
@@ -361,7 +361,7 @@ async fn stored_jobs_wait_for_an_advert_that_is_made_after_connecting() {
     for n in 0..20 {
         boss.expect(&format!("(tell :in-reply-to j{n})")).await;
     }
-    worker.close().await;
+    worker.close().await.unwrap();
     assert_eq!(stored(&server), Some(0));
 }
 
@@ -375,7 +375,7 @@ async fn a_durable_agent_withdraws_what_an_earlier_run_advertised() {
     boss.expect("(sorry :reason no-provider)").await;
     assert!(worker.answer("(job *)", async |_, _, _: Bindings| Ok(())).await.is_err());
     assert!(worker.connected().await);
-    worker.close().await;
+    worker.close().await.unwrap();
     assert!(!worker.connected().await);
 }
 
@@ -386,7 +386,7 @@ async fn pulled_mail_is_confirmed_when_the_next_is_asked_for() {
     let worker = join(&server, named("worker").durable().keep_mail()).await;
     let labels: Vec<_> = worker.mail().take(2).map(|job| job.id().to_string()).collect().await;
     assert_eq!(labels, ["j0", "j1"]);
-    worker.close().await;
+    worker.close().await.unwrap();
     assert_eq!(stored(&server), Some(1));
 }
 
@@ -430,7 +430,8 @@ async fn a_blocking_agent_has_patterns_streams_and_a_timed_close() {
         assert_eq!(rows.map(|row| number(&row.unwrap())).collect::<Vec<_>>(), [0, 1, 2]);
         shop.withdraw("(count ?to)")?;
         shop.tell(Some("buyer"), 5)?;
-        assert!(shop.close_within(TEST_TIMEOUT) && shop.close_within(TEST_TIMEOUT));
+        shop.close_within(TEST_TIMEOUT)?;
+        shop.close_within(TEST_TIMEOUT)?;
         assert_eq!(buyer.mail().next().map(|mail| number(&mail)), Some(5));
         Ok::<_, Error>(())
     };

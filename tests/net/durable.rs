@@ -242,7 +242,7 @@ async fn the_client_confirms_only_what_its_handler_has_finished() {
         }
     };
     tokio::time::timeout(TEST_TIMEOUT, confirmed).await.unwrap();
-    b.close().await;
+    b.close().await.unwrap();
     durable(&server, "b").await.expect("(tell :content bad)").await;
 }
 

@@ -174,6 +174,7 @@ impl Backend for Remote {
                 let _ = question.join();
             }
         }
-        self.agent.close();
+        // Each refusal has been shown as mail.
+        let _ = self.agent.close();
     }
 }

@@ -148,7 +148,8 @@ impl Stage {
     /// Leaves, so that the names are free by the time that the command ends.
     pub fn close(self) {
         drop(self.heard);
-        self.connection.close_within(PATIENCE);
+        // Each refusal has been shown as a warning.
+        let _ = self.connection.close_within(PATIENCE);
     }
 }
 

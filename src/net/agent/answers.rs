@@ -8,7 +8,7 @@ use std::task::{Context, Poll, ready};
 use futures_util::Stream;
 
 use super::inbox::Work;
-use super::question::{Awaited, Progress};
+use super::question::{Awaited, Progress, discard};
 use super::replies::QueueId;
 use super::shared::Shared;
 use super::timer::{Expiry, LONG_MARGIN, Timer};
@@ -16,10 +16,10 @@ use crate::bus::Round;
 use crate::conversation::{Ending, FACILITATOR, Failure, ReplyKind, read_summary};
 use crate::message::Message;
 use crate::net::{Error, lock};
-use crate::syntax::Name;
+use crate::syntax::{Name, Performative};
 
 /// The answers to one question, as they come. As a `Stream`, it gives what [`next`](Self::next) does.
-/// Replies that are unread when it ends or is dropped go to the agent's handlers, as do later ones.
+/// Dropping it calls the question off. Replies that are unread by then go to the agent's handlers.
 ///
 /// Only an agent that was asked can answer, decline or fail the question. Any other agent's message
 /// goes to the handlers, whatever label it quotes.
@@ -29,6 +29,8 @@ pub struct Answers {
     queue: QueueId,
     /// The agent or group that the question names.
     receiver: Option<Name>,
+    /// The question, once it has been sent.
+    asked: Option<Performative>,
     timer: Timer,
     last: Option<Message>,
     has_answers: bool,
@@ -58,6 +60,7 @@ impl Answers {
             labels,
             queue,
             receiver,
+            asked: None,
             timer: Timer::default(),
             last: None,
             has_answers: false,
@@ -66,7 +69,8 @@ impl Answers {
         })
     }
 
-    pub(super) fn start_timer(&mut self, timer: Timer) {
+    pub(super) fn start(&mut self, asked: Performative, timer: Timer) {
+        self.asked = Some(asked);
         self.timer = timer;
         self.timer.start();
     }
@@ -108,6 +112,10 @@ impl Answers {
             let expiry = ready!(self.timer.poll_expiry(context, self.shared.marks_replies()));
             self.endings = replies.time_out(self.queue);
             drop(replies);
+            // A facilitator that keeps questions must not have this one carried out later.
+            if self.shared.marks_replies() {
+                self.call_off();
+            }
             self.stop();
             return Poll::Ready(self.error_at(expiry).map_or(Ok(None), Err));
         };
@@ -231,6 +239,14 @@ impl Answers {
         }
     }
 
+    fn call_off(&mut self) {
+        if let (Some(question), Some(label)) = (self.asked.take(), self.labels.first())
+            && let Some(discard) = discard(&question, label)
+        {
+            self.shared.post(discard);
+        }
+    }
+
     fn stop(&mut self) {
         if std::mem::replace(&mut self.is_over, true) {
             return;
@@ -256,6 +272,9 @@ impl Stream for Answers {
 
 impl Drop for Answers {
     fn drop(&mut self) {
+        if !self.is_over && lock(&self.shared.replies).is_open(self.queue) {
+            self.call_off();
+        }
         self.stop();
     }
 }

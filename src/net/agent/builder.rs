@@ -12,7 +12,7 @@ use super::handle::Agent;
 use super::handlers;
 use super::inbox::Inbox;
 use super::routes::{HandlerResult, Route, Routes};
-use super::shared::Shared;
+use super::shared::{Shared, States};
 use crate::facilitator::Peer;
 use crate::filter::Filter;
 use crate::knowledge::KnowledgeBase;
@@ -36,6 +36,7 @@ pub struct AgentBuilder {
     level: Option<Level>,
     trust: Option<Trust>,
     routes: Routes<Agent>,
+    states: States,
     /// Why a filter or pattern cannot be used. It is reported on connecting.
     mistake: Option<String>,
     concurrency: usize,
@@ -88,11 +89,11 @@ impl AgentBuilder {
 
     /// Has the facilitator keep the agent's name, subscriptions and mail while it is away.
     ///
-    /// A message is confirmed once its handler has succeeded, or has failed on a question. An
-    /// unconfirmed message comes again at the next connection.
+    /// A message is confirmed once its handler has succeeded. A handler that fails gets five tries,
+    /// with pauses. After that the message is a dead letter, and its sender is told.
     ///
     /// Waiting mail arrives at once, so give the handlers here. What arrives in the first 5 s and
-    /// has no handler is kept until one is added.
+    /// has no handler is kept until one is added, but a question gets `sorry` when that time is up.
     pub fn durable(self) -> Self {
         AgentBuilder { is_durable: true, ..self }
     }
@@ -122,6 +123,25 @@ impl AgentBuilder {
         F: Future<Output = HandlerResult> + Send + 'static,
     {
         self.routes.add(Route::on(filter, handler));
+        self
+    }
+
+    /// As [`Agent::on_content`], but in place before the first message can arrive.
+    pub fn on_content<T: DeserializeOwned, F>(
+        self,
+        verb: &str,
+        handler: impl Fn(Agent, Message, T) -> F + Send + Sync + 'static,
+    ) -> Self
+    where
+        F: Future<Output = HandlerResult> + Send + 'static,
+    {
+        self.route(Route::typed(verb, handler))
+    }
+
+    /// Gives the agent a value that its handlers share, which [`Agent::state`] finds by its type.
+    /// This may be called for several types.
+    pub fn state<T: Send + Sync + 'static>(mut self, value: T) -> Self {
+        self.states.push(Arc::new(value));
         self
     }
 
@@ -201,7 +221,7 @@ impl AgentBuilder {
             let answers = lock(&facts).handle(&message);
             async move {
                 for answer in answers {
-                    agent.send(answer).await?;
+                    agent.queue_answer(answer).await?;
                 }
                 Ok(())
             }
@@ -259,14 +279,14 @@ impl AgentBuilder {
         let mut requests = self.adverts;
         requests.extend(self.routes.interests().map(|interest| interest.request.clone()));
         let inbox = Inbox::new(self.is_durable, !self.connects_once, self.keeps_mail);
-        let shared = Arc::new(Shared::new(self.name.is_some(), self.is_durable, inbox));
         let (outgoing, queued) = mpsc::channel(MAX_QUEUED);
+        let (has_name, weak) = (self.name.is_some(), outgoing.downgrade());
+        let shared = Arc::new(Shared::new(has_name, self.is_durable, inbox, self.states, weak));
         // The client sets no limits. The facilitator has applied its own, and may then have made
         // the message longer or deeper by wrapping it.
         let limits = Limits::default().max_bytes(usize::MAX).max_depth(usize::MAX);
         let driver = Driver {
             shared: shared.clone(),
-            outgoing: outgoing.downgrade(),
             endpoint,
             registration,
             limits,
@@ -280,7 +300,7 @@ impl AgentBuilder {
         for request in requests {
             if let Err(error) = agent.send_confirmed(request).await {
                 // Its name is free again by the time that this returns.
-                agent.close_within(CLOSE_TIMEOUT).await;
+                let _ = agent.close_within(CLOSE_TIMEOUT).await;
                 return Err(error);
             }
         }

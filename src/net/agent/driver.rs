@@ -6,26 +6,25 @@ use std::sync::{Arc, Mutex};
 use std::time::Duration;
 
 use backon::{BackoffBuilder, ExponentialBuilder};
+use indexmap::IndexMap;
 use tokio::io::{AsyncRead, AsyncWrite, AsyncWriteExt};
 use tokio::net::TcpStream;
-use tokio::sync::mpsc::{Receiver, WeakSender};
+use tokio::sync::mpsc::Receiver;
 use tokio::time::{sleep, timeout};
 use tokio_rustls::TlsConnector;
 use tokio_rustls::rustls::pki_types::ServerName;
 
 use super::inbox::{Refused, Work};
-use super::question::Mark;
-use super::shared::{Outgoing, Phase, Shared};
+use super::question::{Mark, addressed, failure_of};
+use super::shared::{Outgoing, Phase, RECEIPT_WAIT, Shared};
 use crate::conversation::{FACILITATOR, Failure};
 use crate::facilitator::{MARK_REPLIES, has_mark_replies};
-use crate::message::{Ids, Indexed, Message, Slot, Timestamp};
+use crate::message::{Ids, Indexed, Message, Slot, Timestamp, Verb};
 use crate::net::server::{self, Link};
 use crate::net::wire::{self, Stream};
 use crate::net::{Error, Trust, lock, tls};
-use crate::syntax::{Event, ExprBuf, Limits, Performative, Reader};
+use crate::syntax::{Builder, Event, ExprBuf, Limits, Name, Performative, Reader};
 
-/// How long the receipt for a registration may take, before the client looks for another sign.
-const RECEIPT_WAIT: Duration = Duration::from_millis(500);
 const CLOSE_TIMEOUT: Duration = Duration::from_secs(30);
 /// The jitter makes each delay up to twice as long, so that agents do not all return at once.
 const RECONNECT: ExponentialBuilder = ExponentialBuilder::new()
@@ -86,8 +85,6 @@ pub(super) struct Connection {
 
 pub(super) struct Driver {
     pub shared: Arc<Shared>,
-    /// The way into its own queue, for refusals. It does not keep the agent from leaving.
-    pub outgoing: WeakSender<Outgoing>,
     pub endpoint: Endpoint,
     pub registration: Option<Performative>,
     pub limits: Limits,
@@ -168,12 +165,14 @@ impl Driver {
             };
             let message = message?;
             if self.shared.answers_probe(&message) {
+                self.shared.learn_of_receipts(false);
                 break;
             }
             let is_verdict = message.sender().eq_ignore_ascii_case(FACILITATOR)
                 && message.reply_to().is_none_or(|label| label == REGISTERED);
             if is_verdict && !message.is_question() {
                 self.shared.set_marks_replies(confirms_marks(&message));
+                self.shared.learn_of_receipts(message.verb() == Verb::Reply);
                 return Ok(Error::from_reply(&message));
             }
             early.push(message);
@@ -192,6 +191,7 @@ impl Driver {
         self.shared.aborted.run_until_cancelled(both).await;
         self.shared.phase.send_replace(Phase::Reconnecting);
         lock(&self.shared.replies).cut_all();
+        self.give_up_unconfirmed();
         lock(&self.shared.inbox).abandon();
         self.shared.phase.send_replace(Phase::Closed);
     }
@@ -204,7 +204,8 @@ impl Driver {
             self.shared.phase.send_replace(Phase::Reconnecting);
             lock(&self.shared.replies).cut_all();
             lock(&self.shared.inbox).note_disconnection();
-            self.shared.set_marks_replies(false);
+            self.give_up_unconfirmed();
+            self.shared.forget_facilitator();
             if has_left || !self.reconnects {
                 break;
             }
@@ -222,6 +223,13 @@ impl Driver {
             self.shared.phase.send_replace(Phase::Connected);
         }
         lock(&self.shared.inbox).finish();
+    }
+
+    fn give_up_unconfirmed(&self) {
+        // An agent whose last handle was dropped has written everything, and has left in good order.
+        if self.shared.outgoing.strong_count() > 0 {
+            lock(&self.shared.ledger).note_disconnection();
+        }
     }
 
     async fn reopen(&self) -> Option<Connection> {
@@ -259,7 +267,7 @@ impl Driver {
         });
         tokio::select! {
             () = &mut receiving => false,
-            has_left = send_all(&mut output, first, queue) => {
+            has_left = send_all(&mut output, first, queue, &self.shared) => {
                 let _ = timeout(CLOSE_TIMEOUT, receiving).await;
                 has_left.unwrap_or(false)
             }
@@ -269,7 +277,14 @@ impl Driver {
     /// Gives a message to the question that waits for it, or else to the handlers.
     async fn dispatch(&self, message: Message) {
         if !self.shared.marks_replies() && confirms_marks(&message) {
-            return self.shared.set_marks_replies(true);
+            self.shared.set_marks_replies(true);
+            self.shared.learn_of_receipts(true);
+            return self.shared.confirm_soon();
+        }
+        if self.shared.answers_probe(&message) {
+            self.shared.learn_of_receipts(false);
+            lock(&self.shared.ledger).handle_probe_reply(&message);
+            self.shared.confirm_soon();
         }
         let (message, mark) = Mark::take(message, self.shared.marks_replies());
         let refused = {
@@ -279,7 +294,10 @@ impl Driver {
             match (unclaimed, confirmation) {
                 // Nobody waits for this probe any longer.
                 (Some(message), _) if self.shared.answers_probe(&message) => None,
-                (Some(message), _) => inbox.receive(message).err(),
+                (Some(message), _) => {
+                    lock(&self.shared.ledger).handle_mail(&message);
+                    inbox.receive(message).err()
+                }
                 (None, Some(confirmation)) => {
                     inbox.push(Work::Confirm(confirmation));
                     None
@@ -288,7 +306,7 @@ impl Driver {
             }
         };
         if let Some(reply) = refused.and_then(refusal)
-            && let Some(outgoing) = self.outgoing.upgrade()
+            && let Some(outgoing) = self.shared.outgoing.upgrade()
         {
             let _ = outgoing.send(Outgoing::Message(reply)).await;
         }
@@ -325,27 +343,56 @@ fn refusal(refused: Refused) -> Option<Performative> {
     reply.build().ok()
 }
 
+/// What the senders of unhandled mail are told: one `error` for each message with a label, and for
+/// each sender one that counts the rest.
+fn farewells(unhandled: Vec<Message>) -> Vec<Performative> {
+    let (mut errors, mut counts) = (Vec::new(), IndexMap::<Name, u64>::new());
+    for message in unhandled {
+        match failure_of(&message) {
+            (error, true) => {
+                errors.push(error.param("comment", "it left with this message unhandled"))
+            }
+            (_, false) => *counts.entry(message.sender().into()).or_default() += 1,
+        }
+    }
+    for (sender, count) in counts {
+        let error = addressed("error", Some(sender.as_str())).param("count", count);
+        errors.push(
+            error.param("comment", format!("it left with {count} of your messages unhandled")),
+        );
+    }
+    let with_reason =
+        |error: Builder| error.param("reason", Failure::Disconnected.reason()).build().ok();
+    errors.into_iter().filter_map(with_reason).collect()
+}
+
 /// Writes until the agent asks to end the connection. Returns whether it is leaving for good.
 async fn send_all(
     output: &mut (impl AsyncWrite + Unpin),
     first: &[Performative],
     queue: &mut Queue,
+    shared: &Shared,
 ) -> io::Result<bool> {
     wire::write(output, &wire::lines(first.iter())).await?;
-    let (mut batch, mut messages) = (Vec::new(), Vec::new());
+    let (mut batch, mut messages, mut reports) = (Vec::new(), Vec::new(), Vec::new());
     let (mut is_leaving, mut is_reconnecting) = (false, false);
     while !is_leaving && !is_reconnecting {
         is_leaving = queue.recv_many(&mut batch, 256).await == 0;
         for item in batch.drain(..) {
             match item {
                 Outgoing::Message(message) => messages.push(message),
+                Outgoing::Report(report) => reports.push(report),
                 Outgoing::Reconnect => is_reconnecting = true,
                 Outgoing::Leave => is_leaving = true,
             }
         }
-        let written = wire::write(output, &wire::lines(messages.iter())).await;
-        if !is_leaving {
-            written?;
+        if is_leaving {
+            messages.extend(farewells(lock(&shared.inbox).take_unhandled()));
+        }
+        match wire::write(output, &wire::lines(messages.iter())).await {
+            Ok(()) => reports.drain(..).for_each(|report| _ = report.send(())),
+            Err(_) if is_leaving => {}
+            Err(error) => return Err(error),
         }
         messages.clear();
     }

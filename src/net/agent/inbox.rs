@@ -6,6 +6,7 @@ use std::task::{Context, Poll, Waker};
 
 use tokio::sync::oneshot;
 
+use crate::conversation::FACILITATOR;
 use crate::message::{Message, Slot};
 use crate::syntax::{Performative, Writer};
 
@@ -161,6 +162,17 @@ impl Inbox {
         self.wake_runner();
     }
 
+    /// Offers the handlers the questions that were kept while the agent was set up, for the last time.
+    pub fn end_set_up(&mut self) {
+        if !self.is_pulled {
+            let (questions, others): (VecDeque<_>, _) =
+                self.unclaimed.drain(..).partition(Message::is_question);
+            self.unclaimed = questions;
+            self.retry_unclaimed();
+            self.unclaimed = others;
+        }
+    }
+
     /// Confirms the message that was pulled last, and takes the next.
     pub fn poll_unclaimed(&mut self, context: &Context<'_>) -> Poll<Option<Message>> {
         self.confirm_pulled();
@@ -217,9 +229,38 @@ impl Inbox {
         }
     }
 
+    /// Takes out the waiting mail whose senders have to be told that the agent is leaving. Stored mail
+    /// comes again, and the facilitator ends each question itself.
+    pub fn take_unhandled(&mut self) -> Vec<Message> {
+        let (mut taken, is_durable) = (Vec::new(), self.is_durable);
+        let mut stays = |message: &Message| {
+            let stays = is_durable && message.indexed().has(Slot::Delivery)
+                || message.recipient().is_none()
+                || message.is_question()
+                || message.reply_to().is_some()
+                || message.verb().is_complaint()
+                || message.sender().eq_ignore_ascii_case(FACILITATOR);
+            if !stays {
+                taken.push(message.clone());
+            }
+            stays
+        };
+        self.unclaimed.retain(&mut stays);
+        self.work
+            .retain(|work| if let Work::Handle(message) = work { stays(message) } else { true });
+        self.bytes -= taken.iter().map(Message::weight).sum::<usize>();
+        taken
+    }
+
     pub fn finish(&mut self) {
         self.is_finished = true;
         self.wake_runner();
+    }
+
+    /// Notes that no handler will run again. What is left stays, so that its senders can be told.
+    pub fn finish_handling(&mut self) {
+        self.is_finished = true;
+        self.wake_pullers();
     }
 
     /// Drops all work that is left.

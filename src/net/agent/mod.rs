@@ -5,15 +5,20 @@
 //! or a caller, so neither can keep the other's mail from arriving.
 
 mod answers;
+mod asking;
 mod builder;
 mod driver;
+mod fitting;
 mod handle;
 mod handlers;
 mod inbox;
+mod leaving;
+mod ledger;
 mod mail;
 mod question;
 mod replies;
 mod routes;
+mod sending;
 mod session;
 mod shared;
 mod tally;

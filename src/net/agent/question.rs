@@ -9,14 +9,14 @@ use super::tally::Tally;
 use super::timer::Timer;
 use crate::bus::Deadline;
 use crate::conversation::{
-    Addressee, Ending, FACILITATOR, Intent, QuestionKind, ReplyMode, Responder, Step,
-    brokered_question, stated_retries, stated_timeout,
+    Addressee, DEFAULT_TIMEOUT, Ending, FACILITATOR, Intent, QuestionKind, ReplyMode, Responder,
+    Step, brokered_question, is_facilitator_verb, is_round, stated_retries, stated_timeout,
 };
 use crate::facilitator::{is_for_facilitator, updates_of};
 use crate::filter::{Filter, Groups};
 use crate::message::{Indexed, Message, Slot, Timestamp, Verb};
 use crate::router::RETRY_BACKOFF;
-use crate::syntax::{Expr, ExprBuf, Name, Performative};
+use crate::syntax::{Builder, Expr, ExprBuf, Name, Performative, Writer};
 
 /// What a reply that counts does to its question.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -80,6 +80,25 @@ pub(super) fn parsed(text: Performative) -> Message {
     Message::lenient(Indexed::new(text), 0, Timestamp::UNIX_EPOCH)
 }
 
+pub(super) fn addressed(verb: &str, receiver: Option<&str>) -> Builder {
+    let message = Performative::builder(verb);
+    match receiver {
+        Some(name) => message.param("receiver", name),
+        None => message,
+    }
+}
+
+/// Begins the `error` for a message that was not handled, and says whether it quotes a label. That is
+/// the message's `:reply-with`, or else its `:receipt`.
+pub(super) fn failure_of(message: &Message) -> (Builder, bool) {
+    let (error, text) = (message.reply("error"), message.indexed());
+    match text.get(Slot::Receipt) {
+        _ if text.has_value(Slot::ReplyWith) => (error, true),
+        Some(receipt) => (error.param("in-reply-to", receipt), true),
+        None => (error, false),
+    }
+}
+
 /// Returns the question with a label, which is new if it had none, and that label.
 pub(super) fn with_label(
     question: Performative,
@@ -104,11 +123,54 @@ pub(super) fn with_deadline(question: &Performative, deadline: Deadline) -> Perf
     let is_deadline =
         |key: &str| ["timeout", "retries"].iter().any(|it| key.eq_ignore_ascii_case(it));
     let mut timed = question.keeping(|key| !is_deadline(key));
-    timed.key("timeout").number(deadline.timeout.as_secs_f64().max(1e-6));
+    if let Some(timeout) = deadline.timeout {
+        timed.key("timeout").number(timeout.as_secs_f64().max(1e-6));
+    }
     if deadline.retries > 0 {
         timed.key("retries").number(deadline.retries);
     }
     timed.finish_message()
+}
+
+/// States the default deadline in a direct question that has none, so that the facilitator keeps it.
+///
+/// A round or a brokered question has the facilitator's own default. In any other message a `:timeout`
+/// would change the meaning, so the client keeps that deadline itself.
+pub(super) fn with_default_deadline(text: Performative) -> Performative {
+    let question = parsed(text.clone());
+    let is_direct = match question.recipient() {
+        Some(name) => !name.eq_ignore_ascii_case(FACILITATOR),
+        None => !is_facilitator_verb(question.verb()) && !is_round(&question, Addressee::Nobody),
+    };
+    let needs_one = is_direct
+        && question.is_question()
+        && !question.is_standing()
+        && !question.indexed().has(Slot::Timeout);
+    if needs_one {
+        text.set("timeout", ExprBuf::from(DEFAULT_TIMEOUT.as_secs()).as_expr())
+    } else {
+        text
+    }
+}
+
+/// The message that calls a question off. A request that the facilitator itself answers needs none.
+pub(super) fn discard(question: &Performative, label: &Name) -> Option<Performative> {
+    let verb = Verb::of(question.verb());
+    let receiver = question.get("receiver");
+    let is_for_facilitator = receiver.is_some_and(|name| name.is(FACILITATOR));
+    if is_for_facilitator && !is_facilitator_verb(verb) {
+        return None;
+    }
+    let mut discard = Writer::message("discard");
+    if let Some(sender) = question.get("sender") {
+        discard.key("sender").expr(sender);
+    }
+    if let Some(receiver) = receiver.filter(|_| !is_for_facilitator) {
+        discard.key("receiver").expr(receiver);
+    }
+    let label = ExprBuf::from(label.as_str());
+    let quoted = question.get("reply-with").unwrap_or(label.as_expr());
+    Some(discard.key("in-reply-to").expr(quoted).finish_message())
 }
 
 /// The time for every attempt at `asked`, which is `outer` itself or the message inside it.
@@ -143,8 +205,8 @@ fn named_responders(question: &Message) -> Vec<Name> {
 }
 
 impl Awaited {
-    /// A question that is about to be sent, and its timer.
-    pub fn new(text: &Performative) -> (Self, Timer) {
+    /// A question that is about to be sent, and its timer. `default` is its deadline if it states none.
+    pub fn new(text: &Performative, default: Option<Duration>) -> (Self, Timer) {
         let outer = parsed(text.clone());
         let question = broadcast_message(&outer).unwrap_or_else(|| outer.clone());
         // The client cannot tell a group from an agent. A group's round is closed by the facilitator.
@@ -165,8 +227,13 @@ impl Awaited {
         // The facilitator sets no deadline for an answer of its own.
         let is_answered_by_facilitator =
             is_held || question.recipient().is_some() && is_for_facilitator(question.indexed());
-        let is_timed_by_facilitator = brokered.is_some()
-            || is_tracked && !is_answered_by_facilitator && question.indexed().has(Slot::Timeout);
+        let has_deadline = question.indexed().has(Slot::Timeout) || mode.is_round;
+        let is_timed_by_facilitator = match brokered {
+            Some(_) => time_allowed.is_some() || !mode.is_standing(),
+            None => is_tracked && !is_answered_by_facilitator && has_deadline,
+        };
+        // A subscription that the facilitator holds has no first reply to wait for.
+        let time_allowed = time_allowed.or(default.filter(|_| !is_held));
         let timer = Timer::new(time_allowed, mode.is_standing(), is_timed_by_facilitator);
 
         let source = if is_held {

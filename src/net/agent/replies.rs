@@ -145,6 +145,10 @@ impl Replies {
         polled.unwrap_or(Poll::Ready(Err(Error::Offline)))
     }
 
+    pub fn is_open(&self, id: QueueId) -> bool {
+        self.queues.get(&id).is_some_and(|queue| queue.cut.is_none())
+    }
+
     /// Frees a queue's labels. Its reader gets what is in it, and then an error.
     fn cut(&mut self, id: QueueId, cause: Cut) {
         let labels = self.update(id, |queue| {

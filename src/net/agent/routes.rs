@@ -5,8 +5,10 @@ use std::sync::Arc;
 
 use serde::de::DeserializeOwned;
 
+use super::question::parsed;
 use crate::facilitator::interest_of;
 use crate::filter::{Bindings, Filter, FilterError, Groups, Pattern};
+use crate::lint::misspellings;
 use crate::message::{Indexed, Message, Verb};
 use crate::net::Error;
 use crate::syntax::{Expr, ExprBuf, Performative, Writer};
@@ -17,7 +19,7 @@ pub type HandlerResult = Result<(), Box<dyn std::error::Error + Send + Sync>>;
 pub(in crate::net) type Task = Pin<Box<dyn Future<Output = HandlerResult> + Send>>;
 
 /// `A` is the agent that a handler is given.
-type Handler<A> = Arc<dyn Fn(A, Message) -> Task + Send + Sync>;
+pub(super) type Handler<A> = Arc<dyn Fn(A, Message) -> Task + Send + Sync>;
 
 /// A subscription or an advert.
 #[derive(Clone)]
@@ -68,12 +70,26 @@ pub(super) fn possible_withdrawals(subject: &str) -> [Performative; 3] {
 #[derive(Clone)]
 pub(super) struct Route<A> {
     filter: Filter,
+    /// Whether the content has the type that the handler takes.
+    has_type: Option<fn(&Message) -> bool>,
     handler: Handler<A>,
     pub interest: Option<Interest>,
 }
 
 fn invalid(error: FilterError) -> Error {
     Error::Options(error.to_string())
+}
+
+/// A handler's verb. One that looks misspelled is refused, unless a `!` follows it.
+fn checked_verb(verb: &str) -> Result<ExprBuf, Error> {
+    let slip = |verb| misspellings(&parsed(Performative::builder(verb).build().ok()?)).pop();
+    match verb.strip_suffix('!') {
+        Some(insisted) if slip(insisted).is_some() => Ok(ExprBuf::word(insisted)?),
+        _ => match slip(verb) {
+            Some(slip) => Err(Error::Options(format!("{slip} To insist, write \"{verb}!\""))),
+            None => Ok(ExprBuf::word(verb)?),
+        },
+    }
 }
 
 /// A filter in any spelling as an expression. One in JSON is sent as a string.
@@ -100,7 +116,23 @@ impl<A: 'static> Route<A> {
         F: Future<Output = HandlerResult> + Send + 'static,
     {
         let handler = Arc::new(move |agent, message| Box::pin(handler(agent, message)) as Task);
-        Route { filter, handler, interest: None }
+        Route { filter, has_type: None, handler, interest: None }
+    }
+
+    /// A route for the messages with this verb whose content is a `T`.
+    pub fn typed<T: DeserializeOwned, F>(
+        verb: &str,
+        handler: impl Fn(A, Message, T) -> F + Send + Sync + 'static,
+    ) -> Result<Self, Error>
+    where
+        F: Future<Output = HandlerResult> + Send + 'static,
+    {
+        let filter = format!("({} . *)", checked_verb(verb)?).parse().map_err(invalid)?;
+        let route = Self::on(filter, move |agent, message: Message| {
+            let started = message.content_as().map(|content| handler(agent, message, content));
+            async { started?.await }
+        });
+        Ok(Route { has_type: Some(|message| message.content_as::<T>().is_ok()), ..route })
     }
 
     /// Has this route's mail be what a subscription to `filter` brings.
@@ -134,7 +166,7 @@ impl<A: 'static> Route<A> {
     where
         F: Future<Output = HandlerResult> + Send + 'static,
     {
-        let (verb, pattern) = (ExprBuf::word(verb)?, pattern.parse::<Pattern>().map_err(invalid)?);
+        let (verb, pattern) = (checked_verb(verb)?, pattern.parse::<Pattern>().map_err(invalid)?);
         pattern.check_fields::<T>().map_err(|error| Error::Options(error.to_string()))?;
         let filter = format!("({verb} &key :content {pattern})");
         let subject = pattern.as_expr().to_buf();
@@ -242,11 +274,16 @@ impl<A> Routes<A> {
     /// A filter's `:sender` may name a group, and only the facilitator knows the members. So if no
     /// filter fits an unaddressed message, a second search assumes that its sender is a member.
     pub fn find(&self, message: &Message) -> Option<Handler<A>> {
-        let fitting = |in_group: bool| {
+        let fitting = |in_group: bool, checks_type: bool| {
             let groups = Groups::assumed(in_group);
-            self.all.iter().find(|(_, route)| route.filter.matches_among(message, &groups))
+            self.all.iter().find(|(_, route)| {
+                route.filter.matches_among(message, &groups)
+                    && route.has_type.is_none_or(|has_type| !checks_type || has_type(message))
+            })
         };
-        let found = fitting(false).or_else(|| fitting(message.recipient().is_none()));
+        let found = fitting(false, true).or_else(|| fitting(message.recipient().is_none(), true));
+        // A handler for another type fails on a question, which tells the asker what was wrong.
+        let found = found.or_else(|| message.is_question().then(|| fitting(false, false))?);
         found.map(|(_, route)| route.handler.clone())
     }
 }

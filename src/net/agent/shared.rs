@@ -1,12 +1,18 @@
 //! The state that an agent's tasks share with its handles.
 
-use std::sync::Mutex;
-use std::sync::atomic::{AtomicBool, AtomicU64, Ordering::Relaxed};
+use std::any::Any;
+use std::sync::atomic::{AtomicBool, AtomicU64, AtomicUsize, Ordering::Relaxed};
+use std::sync::{Arc, Mutex};
+use std::time::Duration;
 
-use tokio::sync::{Notify, watch};
+use tokio::runtime::Handle;
+use tokio::sync::mpsc::{WeakSender, error::TrySendError};
+use tokio::sync::{Notify, oneshot, watch};
+use tokio::time::{sleep, timeout};
 use tokio_util::sync::CancellationToken;
 
 use super::inbox::Inbox;
+use super::ledger::Ledger;
 use super::replies::Replies;
 use super::session::SessionState;
 use crate::conversation::FACILITATOR;
@@ -19,6 +25,15 @@ use crate::syntax::{Name, Performative, Writer};
 /// Otherwise it leaves mail with the facilitator, which slows the senders.
 const READ_AHEAD_BYTES: usize = 4 << 20;
 const PROBE_PREFIX: &str = "probe-";
+/// How long the receipt for a registration may take, before the client looks for another sign.
+pub(super) const RECEIPT_WAIT: Duration = Duration::from_millis(500);
+/// The messages that `send` writes within this time are confirmed by one probe.
+const PROBE_DELAY: Duration = Duration::from_millis(100);
+/// An answer of this length is taken to be within any facilitator's limits.
+const SHORT_ANSWER_BYTES: usize = 256;
+
+/// The values that an agent's handlers share, one of each type.
+pub(super) type States = Vec<Arc<dyn Any + Send + Sync>>;
 
 #[derive(Clone, Copy, Debug, PartialEq)]
 pub(super) enum Phase {
@@ -30,6 +45,8 @@ pub(super) enum Phase {
 /// What the connection's task is given to do, in order.
 pub(super) enum Outgoing {
     Message(Performative),
+    /// Report when all before this has been written.
+    Report(oneshot::Sender<()>),
     Reconnect,
     Leave,
 }
@@ -39,10 +56,21 @@ pub(super) struct Shared {
     pub replies: Mutex<Replies>,
     pub inbox: Mutex<Inbox>,
     pub session: Mutex<SessionState>,
+    pub ledger: Mutex<Ledger>,
+    pub states: States,
+    /// The way into the connection's queue. It does not keep the agent from leaving.
+    pub outgoing: WeakSender<Outgoing>,
+    runtime: Handle,
+    /// Whether the facilitator gives receipts, once that is known.
+    receipts: watch::Sender<Option<bool>>,
+    /// The length of the longest answer that the facilitator has taken.
+    pub longest_answer: AtomicUsize,
     /// Whether the facilitator has confirmed, on this connection, that it marks the replies that count.
     marks_replies: AtomicBool,
     /// Notified when `may_read` may have become true.
     pub may_read: Notify,
+    /// Cancelled when the handlers have to stop without finishing.
+    pub stopping: CancellationToken,
     /// Cancelled when the agent has to stop without finishing.
     pub aborted: CancellationToken,
     /// A random part of every label, so that an answer to an earlier holder of this name is not
@@ -54,12 +82,25 @@ pub(super) struct Shared {
 }
 
 impl Shared {
-    pub fn new(has_name: bool, is_durable: bool, inbox: Inbox) -> Self {
+    pub fn new(
+        has_name: bool,
+        is_durable: bool,
+        inbox: Inbox,
+        states: States,
+        outgoing: WeakSender<Outgoing>,
+    ) -> Self {
         Shared {
             phase: watch::Sender::new(Phase::Connected),
             replies: Mutex::default(),
             inbox: Mutex::new(inbox),
             session: Mutex::default(),
+            ledger: Mutex::default(),
+            states,
+            outgoing,
+            runtime: Handle::current(),
+            receipts: watch::Sender::new(None),
+            longest_answer: AtomicUsize::new(SHORT_ANSWER_BYTES),
+            stopping: CancellationToken::new(),
             marks_replies: AtomicBool::new(false),
             may_read: Notify::new(),
             aborted: CancellationToken::new(),
@@ -80,6 +121,48 @@ impl Shared {
 
     pub fn set_marks_replies(&self, marks_replies: bool) {
         self.marks_replies.store(marks_replies, Relaxed);
+    }
+
+    /// Whether the facilitator gives receipts, if that is known within `wait`.
+    pub async fn gives_receipts(&self, wait: Duration) -> Option<bool> {
+        let mut receipts = self.receipts.subscribe();
+        *timeout(wait, receipts.wait_for(Option::is_some)).await.ok()?.ok()?
+    }
+
+    /// Notes a reply to a registration or probe. If the first is no receipt, none is expected.
+    pub fn learn_of_receipts(&self, is_receipt: bool) {
+        self.receipts.send_modify(|known| *known = Some(is_receipt || *known == Some(true)));
+    }
+
+    /// Forgets what held only for the facilitator of the last connection.
+    pub fn forget_facilitator(&self) {
+        self.set_marks_replies(false);
+        self.receipts.send_replace(None);
+        self.longest_answer.store(SHORT_ANSWER_BYTES, Relaxed);
+    }
+
+    /// Queues a message, for a caller that cannot wait.
+    pub fn post(&self, message: Performative) {
+        if let Some(outgoing) = self.outgoing.upgrade()
+            && let Err(TrySendError::Full(message)) = outgoing.try_send(Outgoing::Message(message))
+        {
+            self.runtime.spawn(async move { outgoing.send(message).await.is_ok() });
+        }
+    }
+
+    /// Has a probe confirm what `send` has written, so that a later break casts no doubt on it.
+    /// Other facilitators would log each probe, so they get one only from `flush` and `close`.
+    pub fn confirm_soon(self: &Arc<Self>) {
+        if !self.marks_replies() || !lock(&self.ledger).plan_probe() {
+            return;
+        }
+        let shared = self.clone();
+        self.runtime.spawn(async move {
+            sleep(PROBE_DELAY).await;
+            let (label, probe) = shared.request_for_marks();
+            lock(&shared.ledger).note_probe(label);
+            shared.post(probe);
+        });
     }
 
     fn new_probe_label(&self) -> String {
