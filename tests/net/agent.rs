@@ -147,7 +147,7 @@ async fn a_blocking_handler_may_ask_in_its_turn() {
                 Ok(middle.reply(&question, answer.content_expr().unwrap())?)
             });
             let answer = asker.ask_one(Some("middle"), "x", TEST_TIMEOUT).unwrap();
-            asker.close();
+            asker.close().unwrap();
             assert!(matches!(asker.tell(None, "x"), Err(Error::Offline)));
             answer
         })
