@@ -3,7 +3,7 @@
 use std::time::Duration;
 
 use kqml::net::{Agent, HandlerResult, Options, Server};
-use kqml::{Bindings, bus::Failure, kqml};
+use kqml::{bus::Failure, kqml};
 use serde::{Deserialize, Serialize};
 
 #[derive(Serialize, Deserialize)]
@@ -11,24 +11,26 @@ struct Paint {
     area: u32,
 }
 
-#[derive(Serialize, Deserialize)]
-struct Bid(u32);
+/// What a painter asks for a square metre. One with no rate does not bid.
+struct Rate(Option<u32>);
 
 #[tokio::main(flavor = "current_thread")]
 async fn main() -> HandlerResult {
     let server = Server::in_process(Options::default()).await?;
     let mut painters = Vec::new();
     for (name, rate) in [("dear", Some(30)), ("cheap", Some(15)), ("asleep", None)] {
-        let painter = Agent::builder().name(name).group("painters");
-        let painter =
-            painter.listen("cfp", "(paint :area ?area)", move |me, call, job: Paint| async move {
-                let Some(rate) = rate else { return Ok(()) };
-                let bid = kqml::to_expr(&Bid(rate * job.area))?;
-                Ok(me.send(call.reply("propose").param("content", bid).build()?).await?)
+        let painter = Agent::builder()
+            .name(name)
+            .group("painters")
+            .state(Rate(rate))
+            .on_content("cfp", async |me, call, job: Paint| {
+                let Rate(Some(rate)) = me.state()? else { return Ok(()) };
+                let bid = call.reply("propose").param("content", rate * job.area);
+                Ok(me.send(bid.build()?).await?)
+            })
+            .on_content("accept-proposal", async |me, award, _: Paint| {
+                Ok(me.reply(&award, "painted").await?)
             });
-        let painter = painter.listen("accept-proposal", "*", async |me, award, _: Bindings| {
-            Ok(me.reply(&award, "painted").await?)
-        });
         painters.push(painter.attach(&server).await?);
     }
 
@@ -39,7 +41,7 @@ async fn main() -> HandlerResult {
     assert_eq!(round.failed, [("asleep".into(), Failure::Timeout)]);
     let mut bids = Vec::new();
     for bid in &round.answers {
-        bids.push((bid.content_as::<Bid>()?.0, bid.sender()));
+        bids.push((bid.content_as::<u32>()?, bid.sender()));
     }
     let (cost, winner) = bids.into_iter().min().ok_or("nobody bid")?;
     let award = kqml!("(accept-proposal :receiver {} :content {})", winner, job)?;

@@ -5,8 +5,9 @@ use kqml::{Bindings, net::HandlerResult, net::blocking::Agent};
 fn main() -> HandlerResult {
     let address = std::env::var("KQML_CONNECT").unwrap_or("127.0.0.1:6200".into());
     let shop = Agent::connect(&address, "shop-rust")?;
-    let price = kqml::expr!("(PRIX JET {})", 110)?;
-    shop.answer("(PRIX JET ?prix)", move |me, asked, _: Bindings| Ok(me.reply(&asked, &price)?))?;
+    shop.answer("(PRIX JET ?prix)", |me, asked, _: Bindings| {
+        Ok(me.reply_all(&asked, [("PRIX", "JET", 110)])?)
+    })?;
     eprintln!("shop-rust is open");
     shop.closed();
     Ok(())

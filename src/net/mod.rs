@@ -12,7 +12,7 @@
 //! let shop = Agent::connect(&server.local_addr().to_string(), "shop").await?;
 //! shop.answer("(PRIX ?model ?prix)", async |shop, question, asked: Bindings| {
 //!     let model: String = asked.get("model")?;
-//!     Ok(shop.reply(&question, expr!("(PRIX {} {})", model, 120)?).await?)
+//!     Ok(shop.reply(&question, ("PRIX", model, 120)).await?)
 //! })
 //! .await?;
 //!

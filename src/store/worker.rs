@@ -212,6 +212,8 @@ impl Disk {
         let overdue: Vec<_> = self.forgotten.iter().cloned().map(Change::Forget).collect();
         for change in changes {
             match change {
+                // Records are read only when a store is opened, which one in memory never is again.
+                Change::Put(_) | Change::Remove(_) if self.folder.is_none() => {}
                 Change::Put(record) => _ = self.edits.insert(record.key(), Some(record.clone())),
                 // A record that was added and removed before any commit needs no write. Otherwise
                 // removals would pile up for as long as the disk is failing.

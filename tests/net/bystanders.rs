@@ -103,7 +103,7 @@ async fn play_every_question(kind: Asker) {
         ("ask-one :receiver a :content (price ?p)", 1),
         ("ask-one :receiver a :timeout 60 :content (price ?p)", 1),
         ("ask-one :content (price ?p)", 1),
-        ("ask-one :receiver shops :content (price ?p)", 1),
+        ("ask-one :receiver shops :content (price ?p)", 2),
         ("ask-one :receiver shops :timeout 60 :content (price ?p)", 2),
         ("ask-all :content (price ?p)", 2),
         ("broker-one :content (ask-one :content (price ?p))", 1),

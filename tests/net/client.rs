@@ -17,20 +17,20 @@ use tokio_util::codec::Framed;
 
 use crate::{Raw, TEST_TIMEOUT, serve};
 
-const SECOND: Duration = Duration::from_secs(1);
+pub const SECOND: Duration = Duration::from_secs(1);
 
 #[derive(Debug, PartialEq, Serialize, Deserialize)]
 struct Prix(String, u32);
 
-async fn start() -> Server {
+pub async fn start() -> Server {
     Server::in_process(Options::default()).await.unwrap()
 }
 
-fn named(name: &str) -> AgentBuilder {
+pub fn named(name: &str) -> AgentBuilder {
     Agent::builder().name(name)
 }
 
-async fn join(server: &Server, builder: AgentBuilder) -> Agent {
+pub async fn join(server: &Server, builder: AgentBuilder) -> Agent {
     builder.attach(server).await.unwrap()
 }
 
@@ -253,17 +253,21 @@ async fn patterns_give_typed_values_and_a_bad_value_is_explained_to_the_asker() 
         let fits = |prix: &Prix| {
             prix.1 < asked.most && asked.model.as_ref().is_none_or(|it| *it == prix.0)
         };
-        Ok(me.reply_all(&question, stock.filter(fits).collect::<Vec<_>>()).await?)
+        let found: Vec<_> = stock.filter(fits).map(|prix| ("under", asked.most, prix.0)).collect();
+        Ok(me.reply_all(&question, found).await?)
     });
     let (_shop, buyer) = (join(&server, shop).await, join(&server, named("buyer")).await);
     let one =
         async |goal: &str| buyer.ask_one(None, goal.parse::<ExprBuf>().unwrap(), SECOND).await;
-    assert_eq!(one("(under 200 INK)").await.unwrap().content_as::<Prix>().unwrap().1, 15);
+    assert_eq!(
+        one("(under 200 INK)").await.unwrap().content_expr().unwrap().as_str(),
+        "(under 200 INK)"
+    );
     assert!(matches!(one("(under 10 ?m)").await, Err(Error::Declined(_))));
     let failure = one("(under dear ?m)").await.unwrap_err().to_string();
     assert_eq!(failure, "shop failed: :most: wanted a number, found `dear` (remote-error)");
     let mut all = buyer.ask_all(None, expr!("(under 200 ?m)").unwrap(), SECOND).await.unwrap();
-    assert_eq!(all.first().await.unwrap().content_as::<Vec<Prix>>().unwrap().len(), 2);
+    assert_eq!(all.first().await.unwrap().content_as::<Vec<ExprBuf>>().unwrap().len(), 2);
 }
 
 #[tokio::test(start_paused = true)]

@@ -227,13 +227,17 @@ async fn the_client_confirms_only_what_its_handler_has_finished() {
     let server = stored(folder.path()).await;
     durable(&server, "b").await.leave().await;
     let a = Agent::builder().name("a").attach(&server).await.unwrap();
-    for content in ["good :priority critical", "bad", "last"] {
+    for content in ["good :priority critical", "fine", "last"] {
         a.send_confirmed(format!("(tell :receiver b :content {content})").parse().unwrap())
             .await
             .unwrap();
     }
     let builder = Agent::builder().name("b").durable().on(Filter::any(), |_, message| async move {
-        if message.content_expr().unwrap().is("bad") { Err("not now".into()) } else { Ok(()) }
+        if message.content_expr().unwrap().is("last") {
+            std::future::pending().await
+        } else {
+            Ok(())
+        }
     });
     let b = builder.attach(&server).await.unwrap();
     let confirmed = async {
@@ -242,8 +246,8 @@ async fn the_client_confirms_only_what_its_handler_has_finished() {
         }
     };
     tokio::time::timeout(TEST_TIMEOUT, confirmed).await.unwrap();
-    b.close().await.unwrap();
-    durable(&server, "b").await.expect("(tell :content bad)").await;
+    b.close_within(Duration::ZERO).await.unwrap_err();
+    durable(&server, "b").await.expect("(tell :content last)").await;
 }
 
 #[tokio::test]

@@ -5,6 +5,7 @@ mod accounts;
 mod agent;
 mod bystanders;
 mod client;
+mod defaults;
 mod durable;
 mod endings;
 mod fairness;

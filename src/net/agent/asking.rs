@@ -4,12 +4,14 @@ use serde::Serialize;
 
 use super::answers::Answers;
 use super::handle::Agent;
-use super::question::{Awaited, addressed, with_deadline, with_default_deadline, with_label};
+use super::question::{
+    Awaited, addressed, content_of, with_deadline, with_default_deadline, with_label,
+};
 use crate::bus::Deadline;
 use crate::conversation::DEFAULT_TIMEOUT;
 use crate::message::Message;
 use crate::net::Error;
-use crate::syntax::{Performative, to_expr};
+use crate::syntax::Performative;
 
 impl Agent {
     /// Sends any question, with a label of its own if it has none, and returns its answers. Dropping
@@ -51,7 +53,7 @@ impl Agent {
         deadline: impl Into<Deadline>,
     ) -> Result<Message, Error> {
         let question =
-            addressed("ask-one", receiver).param("content", to_expr(&content)?).build()?;
+            addressed("ask-one", receiver).param("content", content_of(content)?).build()?;
         self.ask_within(question, deadline).await?.first().await
     }
 
@@ -63,7 +65,7 @@ impl Agent {
         deadline: impl Into<Deadline>,
     ) -> Result<Answers, Error> {
         let question =
-            addressed("ask-all", receiver).param("content", to_expr(&content)?).build()?;
+            addressed("ask-all", receiver).param("content", content_of(content)?).build()?;
         self.ask_within(question, deadline).await
     }
 }

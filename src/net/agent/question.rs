@@ -3,7 +3,10 @@
 //! Only the facilitator knows whom it has asked, so the client has it mark the replies that count.
 //! Where it does not, the client counts them itself, in a [`Tally`].
 
+use std::fmt::{self, Write};
 use std::time::Duration;
+
+use serde::Serialize;
 
 use super::tally::Tally;
 use super::timer::Timer;
@@ -16,7 +19,7 @@ use crate::facilitator::{is_for_facilitator, updates_of};
 use crate::filter::{Filter, Groups};
 use crate::message::{Indexed, Message, Slot, Timestamp, Verb};
 use crate::router::RETRY_BACKOFF;
-use crate::syntax::{Builder, Expr, ExprBuf, Name, Performative, Writer};
+use crate::syntax::{Builder, Expr, ExprBuf, Name, Performative, ValueError, Writer, to_expr};
 
 /// What a reply that counts does to its question.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -86,6 +89,19 @@ pub(super) fn addressed(verb: &str, receiver: Option<&str>) -> Builder {
         Some(name) => message.param("receiver", name),
         None => message,
     }
+}
+
+/// A value as content. Bare text is a word wherever it can be one, even `t`, `?x` or `120`.
+pub(super) fn content_of(value: impl Serialize) -> Result<ExprBuf, ValueError> {
+    let content = to_expr(&value)?;
+    if let Some(text) = content.as_expr().as_string() {
+        // As a serializer, a formatter writes bare text as it is, and refuses compound values.
+        let mut bare = String::new();
+        if write!(bare, "{}", fmt::from_fn(|f| value.serialize(f))).is_ok() && bare == text {
+            return Ok(bare.into());
+        }
+    }
+    Ok(content)
 }
 
 /// Begins the `error` for a message that was not handled, and says whether it quotes a label. That is

@@ -10,7 +10,7 @@ use tokio::time::timeout;
 use super::answers::Answers;
 use super::fitting::Goal;
 use super::handle::Agent;
-use super::question::{Awaited, addressed, parsed};
+use super::question::{Awaited, addressed, content_of, parsed};
 use super::shared::{Outgoing, Phase, RECEIPT_WAIT};
 use crate::conversation::{DEFAULT_TIMEOUT, Failure, QuestionKind, calls_off};
 use crate::message::{Message, Verb};
@@ -150,7 +150,7 @@ impl Agent {
     /// It succeeds once the facilitator has accepted the message. If that is to be stored, accepted
     /// means on disk. Several calls at once share a commit.
     pub async fn tell(&self, receiver: Option<&str>, content: impl Serialize) -> Result<(), Error> {
-        let message = addressed("tell", receiver).param("content", to_expr(&content)?).build()?;
+        let message = addressed("tell", receiver).param("content", content_of(content)?).build()?;
         self.send_confirmed(message).await
     }
 
@@ -159,7 +159,7 @@ impl Agent {
     /// Answers a question: a `request` or a command with `reply`, and any other with `tell`. For
     /// another verb or more parameters, [`send`](Self::send) what [`Message::reply`] builds.
     pub async fn reply(&self, question: &Message, content: impl Serialize) -> Result<(), Error> {
-        let content = to_expr(&content)?;
+        let content = content_of(content)?;
         self.reply_with(question, content).await
     }
 
