@@ -17,9 +17,9 @@ use super::leaves::{Mode, Parsed, Rule, any_byte, byte, byte_if, run};
 use super::lexical::{append_digits, characters_len, count_while};
 use super::limits::Limits;
 
-/// A token that does not end within this many bytes is skipped part by part. So little is read twice,
-/// however the input is split.
-const SHORT_TOKEN_BYTES: usize = 16;
+/// This many bytes show what kind a token is. One that does not end within them is skipped part by
+/// part. So little is held or read twice, however the input is split.
+const SHORT_TOKEN_BYTES: usize = 4;
 
 /// The kind of long token that the scan is inside.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
