@@ -10,6 +10,7 @@ use serde::{Deserialize, Serialize};
 use tokio::io::{AsyncBufReadExt, AsyncWriteExt, BufReader};
 use tokio::net::TcpListener;
 use tokio::time::{Instant, sleep, timeout};
+use tracing::{Event, Level, Metadata, Subscriber, span};
 
 use crate::client::{SECOND, join, named, start};
 use crate::{Raw, serve};
@@ -309,5 +310,58 @@ async fn content_is_any_value_and_text_is_never_parsed() {
     }
     for content in ["(order :model JET :count 2)", "(a ?b)", "\"t\"", "t", "120", "\"(a b)\""] {
         assert_eq!(param(&next_mail(&me).await, "content"), content);
+    }
+}
+
+#[tokio::test(start_paused = true)]
+async fn an_answer_that_is_too_deep_gives_its_asker_an_error_even_after_a_longer_one() {
+    let mut options = Options::default();
+    options.limits = options.limits.max_depth(20);
+    let server = Server::in_process(options).await.unwrap();
+    let shop = named("shop").on_content("ask-one", async |me, asked, depth: usize| {
+        let filler = "x".repeat(1000 / depth);
+        let nested: ExprBuf =
+            format!("{}{filler}{}", "(".repeat(depth), ")".repeat(depth)).parse()?;
+        Ok(me.reply(&asked, nested).await?)
+    });
+    let (_shop, buyer) = (join(&server, shop).await, join(&server, named("buyer")).await);
+    buyer.ask_one(Some("shop"), 1, SECOND).await.unwrap();
+    let error = buyer.ask_one(Some("shop"), 30, SECOND).await.unwrap_err();
+    assert!(error.to_string().contains("the answer is too large"), "{error}");
+}
+
+/// The warnings of all tests in this process.
+static WARNINGS: Mutex<Vec<String>> = Mutex::new(Vec::new());
+
+struct Recorder;
+
+impl Subscriber for Recorder {
+    fn enabled(&self, metadata: &Metadata<'_>) -> bool {
+        metadata.is_event() && *metadata.level() == Level::WARN
+    }
+    fn event(&self, event: &Event<'_>) {
+        WARNINGS.lock().unwrap().push(format!("{event:?}"));
+    }
+    fn new_span(&self, _: &span::Attributes<'_>) -> span::Id {
+        span::Id::from_u64(1)
+    }
+    fn record(&self, _: &span::Id, _: &span::Record<'_>) {}
+    fn record_follows_from(&self, _: &span::Id, _: &span::Id) {}
+    fn enter(&self, _: &span::Id) {}
+    fn exit(&self, _: &span::Id) {}
+}
+
+#[tokio::test(start_paused = true)]
+async fn a_refused_message_is_logged_and_unhandled_mail_once_for_each_verb() {
+    tracing::subscriber::set_global_default(Recorder).unwrap();
+    let server = start().await;
+    let me = join(&server, named("me")).await;
+    let messages =
+        ["(wink :receiver me)", "(WINK :receiver me)", "(nod :receiver me)", "(wave :receiver x)"];
+    me.send_all(messages.map(text)).await.unwrap();
+    me.close().await.unwrap_err();
+    let warnings = WARNINGS.lock().unwrap().join("\n").to_lowercase();
+    for warning in ["takes a `wink`", "takes a `nod`", "(wave :receiver x) was not delivered"] {
+        assert_eq!(warnings.matches(warning).count(), 1, "{warning}");
     }
 }

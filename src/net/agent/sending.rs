@@ -176,19 +176,21 @@ impl Agent {
     }
 
     /// Finds out whether an answer that has just been queued was too large, and if so tells its asker.
-    /// Only an answer that is longer than all before it has to wait for that.
+    /// Only an answer that is longer or deeper than all before it has to wait for that.
     async fn check_size(&self, answer: &Performative, refusals: u64) -> Result<(), Error> {
-        let len = answer.as_str().len();
-        if len <= self.shared.longest_answer.load(Relaxed)
-            || answer.get("in-reply-to").is_none()
-            || !self.shared.marks_replies()
-        {
+        if answer.get("in-reply-to").is_none() || !self.shared.marks_replies() {
+            return Ok(());
+        }
+        let (len, depth) = (answer.as_str().len(), answer.as_expr().depth());
+        let (longest, deepest) = (&self.shared.longest_answer, &self.shared.deepest_answer);
+        if len <= longest.load(Relaxed) && depth <= deepest.load(Relaxed) {
             return Ok(());
         }
         self.catch_up().await?;
         let refusal = lock(&self.shared.ledger).refusal_since(refusals);
         let Some(Error::Failed(failure @ Failure::TooLarge(_), why)) = refusal else {
-            self.shared.longest_answer.fetch_max(len, Relaxed);
+            longest.fetch_max(len, Relaxed);
+            deepest.fetch_max(depth, Relaxed);
             return Ok(());
         };
         let mut error = Writer::message("error");

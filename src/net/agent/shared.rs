@@ -29,8 +29,9 @@ const PROBE_PREFIX: &str = "probe-";
 pub(super) const RECEIPT_WAIT: Duration = Duration::from_millis(500);
 /// The messages that `send` writes within this time are confirmed by one probe.
 const PROBE_DELAY: Duration = Duration::from_millis(100);
-/// An answer of this length is taken to be within any facilitator's limits.
+/// An answer of this length and depth is taken to be within any facilitator's limits.
 const SHORT_ANSWER_BYTES: usize = 256;
+const SHALLOW_ANSWER_DEPTH: usize = 8;
 
 /// The values that an agent's handlers share, one of each type.
 pub(super) type States = Vec<Arc<dyn Any + Send + Sync>>;
@@ -63,8 +64,9 @@ pub(super) struct Shared {
     runtime: Handle,
     /// Whether the facilitator gives receipts, once that is known.
     receipts: watch::Sender<Option<bool>>,
-    /// The length of the longest answer that the facilitator has taken.
+    /// The greatest length and depth of the answers that the facilitator has taken.
     pub longest_answer: AtomicUsize,
+    pub deepest_answer: AtomicUsize,
     /// Whether the facilitator has confirmed, on this connection, that it marks the replies that count.
     marks_replies: AtomicBool,
     /// Notified when `may_read` may have become true.
@@ -100,6 +102,7 @@ impl Shared {
             runtime: Handle::current(),
             receipts: watch::Sender::new(None),
             longest_answer: AtomicUsize::new(SHORT_ANSWER_BYTES),
+            deepest_answer: AtomicUsize::new(SHALLOW_ANSWER_DEPTH),
             stopping: CancellationToken::new(),
             marks_replies: AtomicBool::new(false),
             may_read: Notify::new(),
@@ -139,6 +142,7 @@ impl Shared {
         self.set_marks_replies(false);
         self.receipts.send_replace(None);
         self.longest_answer.store(SHORT_ANSWER_BYTES, Relaxed);
+        self.deepest_answer.store(SHALLOW_ANSWER_DEPTH, Relaxed);
     }
 
     /// Queues a message, for a caller that cannot wait.
