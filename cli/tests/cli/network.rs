@@ -165,7 +165,7 @@ fn a_tap_prints_what_matches_and_a_piped_repl_waits_for_its_answers() {
     assert!(answers.contains(":in-reply-to q") && answers.contains("(PRIX JET 120)"), "{answers}");
     assert_eq!(
         line_from(tap.0.stdout.as_mut().unwrap()),
-        "(ask-one :reply-with q :content (PRIX JET ?p) :sender me)"
+        "(ask-one :reply-with q :content (PRIX JET ?p) :timeout 30 :sender me)"
     );
     let local = shell.run("printf '/agent s examples/shop-a.facts\\n(ask-all :sender a :reply-with q :content (PRIX JET ?p))' | kqml");
     assert!(local.out.contains("((PRIX JET 120))"), "{local:?}");
