@@ -8,7 +8,7 @@ use serde::de::DeserializeOwned;
 use super::question::parsed;
 use crate::facilitator::interest_of;
 use crate::filter::{Bindings, Filter, FilterError, Groups, Pattern};
-use crate::lint::misspellings;
+use crate::logs::lint::misspellings;
 use crate::message::{Indexed, Message, Verb};
 use crate::net::Error;
 use crate::syntax::{Expr, ExprBuf, Performative, Writer};
