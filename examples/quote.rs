@@ -80,16 +80,10 @@ fn main() -> Result<(), Box<dyn Error>> {
     assert!(quote(&sales, 6, PATIENCE).contains("calls to it are suspended"));
     drop(release);
     stop("pricing")?;
-    assert_eq!(
-        pricing.join().map_err(|_| "pricing panicked")?,
-        3,
-        "the fourth call was never made"
-    );
-    assert_eq!(
-        (sales.receive(), bus.stats().late_replies()),
-        (None, 3),
-        "the late prices reach nobody"
-    );
+    let late = pricing.join().map_err(|_| "pricing panicked")?;
+    assert!(late <= 1, "the calls that it had not yet read were withdrawn");
+    assert_eq!(bus.stats().late_replies(), late as u64);
+    assert_eq!(sales.receive(), None, "a late price reaches nobody");
     Ok(stop("stock")?)
 }
 

@@ -6,7 +6,7 @@ use std::fs;
 use std::path::{Path, PathBuf};
 
 /// The modules of each floor, from the ground up.
-const FLOORS: [&[&str]; 8] = [
+const FLOORS: [&[&str]; 9] = [
     &["syntax"],
     &["message"],
     &["filter", "conversation"],
@@ -15,6 +15,8 @@ const FLOORS: [&[&str]; 8] = [
     &["logs"],
     &["net", "store"],
     &["a2a", "cluster", "trips", "web"],
+    // Tests that need the crate's private parts.
+    &["same_endings"],
 ];
 
 /// For each importing and imported module, a file with such an import.
