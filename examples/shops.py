@@ -9,7 +9,7 @@ hub = Facilitator()
 
 def open_shop(name: str, prices: dict[str, int], delay: float = 0) -> None:
     @Agent(name, hub).answer("(PRIX ?model ?prix)")
-    def quote(model: str) -> object:
+    def quote(model: str | None) -> object:
         time.sleep(delay)
         return expr("(PRIX {} {})", model, prices[model]) if model in prices else None
 

@@ -6,6 +6,7 @@
 """
 
 from ._agent import Agent, AsyncAgent, KnowledgeBase, Round
+from ._answers import Answers, AsyncAnswers
 from ._facilitator import Facilitator
 from ._native import Message, Pattern, dumps, expr, parse
 from ._transcript import Finding, Record, Transcript, read
@@ -27,14 +28,16 @@ from .errors import (
     SendFailed,
     Timeout,
     TooLarge,
+    Undelivered,
     UnknownAgent,
     Unreachable,
 )
 
 __all__ = [
-    "Agent", "AsyncAgent", "CircuitOpen", "Declined", "Disconnected", "Facilitator", "Failed",
-    "Finding", "KnowledgeBase", "KqmlError", "MailboxFull", "Message", "NameTaken", "NoProvider",
-    "NotAuthorized", "Offline", "ParseError", "Pattern", "Quoted", "Record", "Refused",
-    "RemoteError", "Round", "SendFailed", "Timeout", "TooLarge", "Transcript", "UnknownAgent",
-    "Unreachable", "Word", "dumps", "expr", "keywords", "parse", "read",
+    "Agent", "Answers", "AsyncAgent", "AsyncAnswers", "CircuitOpen", "Declined", "Disconnected",
+    "Facilitator", "Failed", "Finding", "KnowledgeBase", "KqmlError", "MailboxFull", "Message",
+    "NameTaken", "NoProvider", "NotAuthorized", "Offline", "ParseError", "Pattern", "Quoted",
+    "Record", "Refused", "RemoteError", "Round", "SendFailed", "Timeout", "TooLarge", "Transcript",
+    "Undelivered", "UnknownAgent", "Unreachable", "Word", "dumps", "expr", "keywords", "parse",
+    "read",
 ]  # fmt: skip

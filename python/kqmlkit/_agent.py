@@ -4,24 +4,28 @@ import asyncio
 import os
 import warnings
 from collections.abc import Callable, Iterator, Sequence
-from contextlib import contextmanager
+from concurrent.futures import Future
+from contextlib import AbstractContextManager, contextmanager, nullcontext, suppress
 from dataclasses import dataclass
 from pathlib import Path
+from types import EllipsisType
 from typing import Any, TypeVar
 
 from . import _native, _runtime
+from ._answers import Answers, AsyncAnswers
 from ._facilitator import Facilitator
 from ._handlers import Handler, Tasks, Threads
 from ._native import Call, Message, Operation, expr, parse
-from .errors import Failed, NoProvider
+from .errors import Failed, NoProvider, Undelivered
 
 F = TypeVar("F", bound=Callable[..., Any])
 Begin = Callable[[Call], None]
 Address = str | Facilitator | None
 Tls = bool | str | os.PathLike[str]
+# Seconds, or None for no deadline. The default is the question's own `:timeout`, or else 30 s.
+Deadline = float | EllipsisType | None
 
 # In seconds.
-ASK_TIMEOUT = 30.0
 CLOSE_TIMEOUT = 5.0
 
 
@@ -34,6 +38,14 @@ class Round:
     failed: dict[str, Failed]
 
 
+def _address(address: Address) -> str:
+    if isinstance(address, Facilitator):
+        return address.address
+    if not isinstance(address, str | None):
+        raise TypeError(f'an address is a Facilitator or "HOST:PORT", not {address!r}')
+    return address or os.environ.get("KQML_CONNECT") or "127.0.0.1:6200"
+
+
 def _connect(
     name: str | None,
     address: Address,
@@ -41,25 +53,23 @@ def _connect(
     groups: Sequence[str],
     tls: Tls,
     concurrency: int,
+    durable: bool,
     facts: _native.Facts | None = None,
 ) -> Operation[_native.Agent]:
     if isinstance(name, Facilitator):
         raise TypeError("the agent's name comes first, and the facilitator second")
     if concurrency < 1:
         raise ValueError("concurrency must be 1 or more")
-    if isinstance(address, Facilitator):
-        address = address.address
-    if not isinstance(address, str | None):
-        raise TypeError(f'an address is a Facilitator or "HOST:PORT", not {address!r}')
     return _native.Agent.connect(
         _runtime.current().native,
-        address or os.environ.get("KQML_CONNECT") or "127.0.0.1:6200",
+        _address(address),
         name,
         token,
         [groups] if isinstance(groups, str) else list(groups),
         tls is True,
         None if isinstance(tls, bool) else tls,
         concurrency,
+        durable,
         facts,
     )
 
@@ -85,25 +95,38 @@ def _hinting_at_expr(content: Any) -> Iterator[None]:
         raise
 
 
+def _unless_raising(kind: object) -> AbstractContextManager[None]:
+    """A lost message has been logged, so it need not hide the exception that ends a `with`."""
+    return nullcontext() if kind is None else suppress(Undelivered)
+
+
 class _Connected:
     """An open connection."""
 
-    def __init__(self, name: str | None, agent: _native.Agent, workers: Threads | Tasks) -> None:
+    def __init__(
+        self, name: str | None, address: Address, agent: _native.Agent, workers: Threads | Tasks
+    ) -> None:
         self.name = name
+        self._port = int(_address(address).rpartition(":")[2])
         self._agent = agent
         self._workers = workers
         self._runtime = _runtime.current()
         self._runtime.agents[self] = lambda: agent.close(_runtime.EXIT_GRACE)
+        self._runtime.dialled.append(self._port)
 
-    def _close(self, timeout: float) -> None:
-        """Begins to leave. `_agent.closed()` waits for the end."""
-        closing = self._agent.close(timeout)
-        if self in self._runtime.agents and not self._runtime.unusable:
-            self._runtime.start(closing).add_done_callback(lambda _: self._forget())
+    def _close(self, timeout: float) -> Future[None] | None:
+        """Begins to leave, unless it has left. The future fails if a message has been lost."""
+        operation = self._agent.close(timeout)
+        if self not in self._runtime.agents or self._runtime.unusable:
+            return None
+        closing = self._runtime.start(operation)
+        closing.add_done_callback(lambda _: self._forget())
+        return closing
 
     def _forget(self) -> None:
         if self._runtime.agents.pop(self, None):
             self._workers.stop()
+            self._runtime.dialled.remove(self._port)
 
     def _may_wait(self) -> bool:
         # A handler that waited for its own agent to leave would be waiting for itself.
@@ -116,12 +139,15 @@ class _Connected:
 class _Handling(_Connected):
     """The decorators that both kinds of agent have.
 
-    A handler's parameters are filled by name: a pattern's variables, and `message`. What it returns
-    is the answer, or None to decline. It may yield several matches, or return a whole `Message`.
+    A handler's parameters are filled by name: a pattern's variables, `message` and `content`. Each
+    gets the type of its hint. What it returns is the answer. None declines a query, and says that a
+    command is done. It may yield several matches, return a whole `Message`, or raise `Declined`.
     """
 
-    def __init__(self, name: str | None, agent: _native.Agent, workers: Threads | Tasks) -> None:
-        super().__init__(name, agent, workers)
+    def __init__(
+        self, name: str | None, address: Address, agent: _native.Agent, workers: Threads | Tasks
+    ) -> None:
+        super().__init__(name, address, agent, workers)
         # The function that begins a call, by the decorator's name and arguments.
         self._handlers: dict[tuple[str | None, ...], Begin] = {}
 
@@ -180,10 +206,14 @@ C = TypeVar("C", bound="_Blocking")
 
 class _Blocking(_Connected):
     def close(self, timeout: float = CLOSE_TIMEOUT) -> None:
-        """Leaves, after giving the handlers `timeout` seconds for the mail that has come."""
-        self._close(timeout)
-        if self._may_wait():
+        """Leaves, after giving the handlers `timeout` seconds for the mail that has come.
+
+        It raises as `flush` does. The agent has left even then.
+        """
+        closing = self._close(timeout)
+        if closing and self._may_wait():
             self.wait()
+            closing.result()
 
     def wait(self) -> None:
         """Serves until the agent is closed, or until Ctrl-C."""
@@ -193,7 +223,8 @@ class _Blocking(_Connected):
         return self
 
     def __exit__(self, kind: object, error: object, traceback: object) -> None:
-        self.close(_runtime.EXIT_GRACE if kind is KeyboardInterrupt else CLOSE_TIMEOUT)
+        with _unless_raising(kind):
+            self.close(_runtime.EXIT_GRACE if kind is KeyboardInterrupt else CLOSE_TIMEOUT)
 
 
 class Agent(_Handling, _Blocking):
@@ -201,6 +232,7 @@ class Agent(_Handling, _Blocking):
 
     `address` is a `Facilitator` or `HOST:PORT`, by default `$KQML_CONNECT` or 127.0.0.1:6200.
     `tls` is True to trust the system's certificates, or the path of one to trust.
+    With `durable`, the facilitator keeps the agent's name and mail while it is away.
     """
 
     def __init__(
@@ -212,9 +244,10 @@ class Agent(_Handling, _Blocking):
         groups: Sequence[str] = (),
         tls: Tls = False,
         concurrency: int = 1,
+        durable: bool = False,
     ) -> None:
-        agent = _runtime.current().wait(_connect(name, address, token, groups, tls, concurrency))
-        super().__init__(name, agent, Threads(concurrency))
+        connecting = _connect(name, address, token, groups, tls, concurrency, durable)
+        super().__init__(name, address, _runtime.current().wait(connecting), Threads(concurrency))
 
     def send(self, message: Message | str, *, confirm: bool = True) -> None:
         """Sends any message. With `confirm`, it waits until the facilitator has accepted it."""
@@ -226,12 +259,21 @@ class Agent(_Handling, _Blocking):
         """Tells one agent or group, or with no `to`, whoever listens."""
         self.send(_addressed("tell", content, to, params), confirm=confirm)
 
-    def ask(self, question: Message | str, *, timeout: float = ASK_TIMEOUT) -> Round:
-        """Sends any question, and waits for its end."""
+    def flush(self) -> None:
+        """Waits until all that was sent is accepted. Raises `Undelivered` if something was not."""
+        self._runtime.wait(self._agent.flush())
+
+    def ask(self, question: Message | str, *, timeout: Deadline = ...) -> Round:
+        """Sends any question, and waits for its end. A standing one ends at its first update."""
         return self._runtime.wait(self._agent.ask(_message(question), timeout))
 
+    def stream(self, question: Message | str, *, timeout: Deadline = ...) -> Answers:
+        """Sends any question, and returns its answers, rows or updates to iterate over."""
+        asking = self._agent.stream(_message(question), timeout)
+        return Answers(self._runtime, self._runtime.wait(asking))
+
     def ask_one(
-        self, content: Any, to: str | None = None, *, timeout: float = ASK_TIMEOUT, **params: Any
+        self, content: Any, to: str | None = None, *, timeout: Deadline = ..., **params: Any
     ) -> Message:
         """Asks one agent, or with no `to`, any that offers it. Raises if no answer comes."""
         question = _addressed("ask-one", content, to, params)
@@ -239,7 +281,7 @@ class Agent(_Handling, _Blocking):
             return self._runtime.wait(self._agent.ask_one(question, timeout))
 
     def ask_all(
-        self, content: Any, to: str | None = None, *, timeout: float = ASK_TIMEOUT, **params: Any
+        self, content: Any, to: str | None = None, *, timeout: Deadline = ..., **params: Any
     ) -> Round:
         """Asks a group, or with no `to`, everyone who may know."""
         with _hinting_at_expr(content):
@@ -267,10 +309,12 @@ class AsyncAgent(_Handling):
         groups: Sequence[str] = (),
         tls: Tls = False,
         concurrency: int = 1,
+        durable: bool = False,
     ) -> "AsyncAgent":
-        connecting = _connect(name, address, token, groups, tls, concurrency)
+        connecting = _connect(name, address, token, groups, tls, concurrency, durable)
+        agent = await _runtime.current().await_(connecting)
         self = cls.__new__(cls)
-        _Handling.__init__(self, name, await _runtime.current().await_(connecting), Tasks())
+        _Handling.__init__(self, name, address, agent, Tasks())
         self._keeper = asyncio.create_task(self._leave_with_the_loop())
         await asyncio.sleep(0)
         return self
@@ -280,7 +324,8 @@ class AsyncAgent(_Handling):
         try:
             await self.wait()
         except asyncio.CancelledError:
-            await self.close(_runtime.EXIT_GRACE)
+            with suppress(Undelivered):
+                await self.close(_runtime.EXIT_GRACE)
             raise
 
     async def send(self, message: Message | str, *, confirm: bool = True) -> None:
@@ -291,26 +336,33 @@ class AsyncAgent(_Handling):
     ) -> None:
         await self.send(_addressed("tell", content, to, params), confirm=confirm)
 
-    async def ask(self, question: Message | str, *, timeout: float = ASK_TIMEOUT) -> Round:
+    async def flush(self) -> None:
+        await self._runtime.await_(self._agent.flush())
+
+    async def ask(self, question: Message | str, *, timeout: Deadline = ...) -> Round:
         return await self._runtime.await_(self._agent.ask(_message(question), timeout))
 
+    async def stream(self, question: Message | str, *, timeout: Deadline = ...) -> AsyncAnswers:
+        asking = self._agent.stream(_message(question), timeout)
+        return AsyncAnswers(self._runtime, await self._runtime.await_(asking))
+
     async def ask_one(
-        self, content: Any, to: str | None = None, *, timeout: float = ASK_TIMEOUT, **params: Any
+        self, content: Any, to: str | None = None, *, timeout: Deadline = ..., **params: Any
     ) -> Message:
         question = _addressed("ask-one", content, to, params)
         with _hinting_at_expr(content):
             return await self._runtime.await_(self._agent.ask_one(question, timeout))
 
     async def ask_all(
-        self, content: Any, to: str | None = None, *, timeout: float = ASK_TIMEOUT, **params: Any
+        self, content: Any, to: str | None = None, *, timeout: Deadline = ..., **params: Any
     ) -> Round:
         with _hinting_at_expr(content):
             return await self.ask(_addressed("ask-all", content, to, params), timeout=timeout)
 
     async def close(self, timeout: float = CLOSE_TIMEOUT) -> None:
-        self._close(timeout)
-        if self._may_wait():
-            await self.wait()
+        closing = self._close(timeout)
+        if closing and self._may_wait():
+            await asyncio.shield(asyncio.wrap_future(closing))
 
     async def wait(self) -> None:
         await self._runtime.await_(self._agent.closed())
@@ -318,8 +370,9 @@ class AsyncAgent(_Handling):
     async def __aenter__(self) -> "AsyncAgent":
         return self
 
-    async def __aexit__(self, *exception: object) -> None:
-        await self.close()
+    async def __aexit__(self, kind: object, error: object, traceback: object) -> None:
+        with _unless_raising(kind):
+            await self.close()
 
 
 def _bytes_of(source: str | os.PathLike[str]) -> bytes:
@@ -348,5 +401,5 @@ class KnowledgeBase(_Blocking):
         if skipped := facts.skipped:
             text = f"skipped {len(skipped)} of the sentences, first at {skipped[0]}"
             warnings.warn(text, stacklevel=2)
-        agent = _runtime.current().wait(_connect(name, address, token, groups, tls, 1, facts))
-        super().__init__(name, agent, Threads(0))
+        connecting = _connect(name, address, token, groups, tls, 1, False, facts)
+        super().__init__(name, address, _runtime.current().wait(connecting), Threads(0))

@@ -9,14 +9,20 @@ class Facilitator:
     """Routes messages between agents. It listens on 127.0.0.1, by default on a free port.
 
     With `log`, every message that passes is appended to that file. With `portable`, a message that
-    pykqml could not read is refused.
+    pykqml could not read is refused. With `data`, durable agents' mail is kept in that folder.
     """
 
     def __init__(
-        self, port: int = 0, *, log: str | os.PathLike[str] | None = None, portable: bool = False
+        self,
+        port: int = 0,
+        *,
+        log: str | os.PathLike[str] | None = None,
+        portable: bool = False,
+        data: str | os.PathLike[str] | None = None,
     ) -> None:
         self._runtime = _runtime.current()
-        self._server = self._runtime.wait(_native.Server.bind(port, log, portable))
+        self._server = self._runtime.wait(_native.Server.bind(port, log, portable, data))
+        self._runtime.served.add(self.port)
         self._runtime.facilitators[self] = self._server.shutdown
 
     @property
@@ -32,6 +38,7 @@ class Facilitator:
         """Disconnects every agent, and finishes the log."""
         if self._runtime.facilitators.pop(self, None) and not self._runtime.unusable:
             self._runtime.wait(self._server.shutdown())
+            self._runtime.served.discard(self.port)
 
     def __enter__(self) -> "Facilitator":
         return self

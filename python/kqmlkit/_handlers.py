@@ -1,18 +1,24 @@
 """Calls handlers: on threads for `Agent`, and on the event loop for `AsyncAgent`."""
 
 import asyncio
+import functools
 import inspect
 import logging
 import queue
+import sys
 import threading
-from collections.abc import AsyncIterator, Callable, Iterator
+from collections.abc import AsyncGenerator, AsyncIterator, Callable, Generator, Iterator
 from typing import Any
 
+from . import _hints, _runtime
+from ._hints import Mismatch
 from ._native import Call, expr
 from ._values import Quoted, Word
+from .errors import Declined
 
 # A handler that yields more than this is taken to be endless.
 MAX_MATCHES = 100_000
+EMPTY = inspect.Parameter.empty
 
 log = logging.getLogger("kqmlkit")
 
@@ -28,6 +34,46 @@ def variables(value: Any) -> Iterator[str]:
         yield value[1:].lower().replace("-", "_")
 
 
+class Parameter:
+    """A handler's parameter, which is filled from the message."""
+
+    def __init__(self, place: str, hint: Any, default: Any) -> None:
+        self.place = place
+        self.read = _hints.reader(hint)
+        self.keeps_words = hint in (str, str | None)
+        self.default = None if default is EMPTY and _hints.allows_none(hint) else default
+
+    def fill(self, value: Any) -> Any:
+        if value is None and self.default is EMPTY:
+            raise Mismatch(f"{self.place} needs a value")
+        if value is None:
+            return self.default
+        # A word is a `str` already, and goes back into an answer as the word that it was.
+        if self.keeps_words and isinstance(value, Word) and value:
+            return value
+        return _hints.read_at(self.place, self.read, value)
+
+
+def signature_of(function: Callable[..., Any]) -> inspect.Signature:
+    if sys.version_info >= (3, 14):
+        from annotationlib import Format
+
+        # A hint that we do not need may name a type that exists only for a type checker.
+        return inspect.signature(function, annotation_format=Format.FORWARDREF)
+    return inspect.signature(function)
+
+
+def hint_of(parameter: inspect.Parameter, function: Callable[..., Any]) -> Any:
+    if parameter.annotation is EMPTY:
+        return Any
+    while isinstance(function, functools.partial):
+        function = function.func
+    names = getattr(inspect.unwrap(function), "__globals__", None)
+    if names is None:
+        names = vars(sys.modules[function.__module__])
+    return _hints.resolve(parameter.annotation, names)
+
+
 class Handler:
     """A user's function, which gets its arguments by name."""
 
@@ -35,49 +81,62 @@ class Handler:
         self.function = function
         self.name = getattr(function, "__name__", "the handler")
         offered = set(variables(expr(pattern))) if pattern is not None else set()
-        # For each parameter: the variable that fills it, and its value if that is unbound.
-        self.parameters: dict[str, tuple[str, Any]] = {}
+        # For each parameter: the variable that fills it, and how.
+        self.parameters: dict[str, tuple[str, Parameter]] = {}
+        self.content: Parameter | None = None
         self.takes_message = False
-        for name, parameter in inspect.signature(function).parameters.items():
+        for name, parameter in signature_of(function).parameters.items():
             variable, default = name.rstrip("_").lower(), parameter.default
-            has_default = default is not parameter.empty
             if parameter.kind is parameter.VAR_KEYWORD:
                 named = {variable for variable, _ in self.parameters.values()}
-                self.parameters |= {other: (other, None) for other in offered - named}
+                for other in offered - named:
+                    self.parameters[other] = (other, Parameter(other, Any, None))
             elif variable in offered:
-                self.parameters[name] = (variable, default if has_default else None)
+                place = "?" + variable.replace("_", "-")
+                filled = Parameter(place, hint_of(parameter, function), default)
+                self.parameters[name] = (variable, filled)
             elif name == "message":
                 self.takes_message = True
-            elif not has_default and parameter.kind is not parameter.VAR_POSITIONAL:
-                choices = ", ".join([*sorted(offered), "message"])
+            elif name == "content" and default is EMPTY:
+                self.content = Parameter(":content", hint_of(parameter, function), default)
+            elif default is EMPTY and parameter.kind is not parameter.VAR_POSITIONAL:
+                choices = ", ".join([*sorted(offered), "message", "content"])
                 raise TypeError(f"nothing fills `{name}` of {self.name}; it may take: {choices}")
 
     def begin(self, call: Call) -> Any:
         bound = call.bindings
-        arguments = {name: bound.get(*source) for name, source in self.parameters.items()}
+        try:
+            arguments = {
+                name: parameter.fill(bound.get(variable))
+                for name, (variable, parameter) in self.parameters.items()
+            }
+            if self.content:
+                arguments["content"] = self.content.fill(call.message.content)
+        except Mismatch as error:
+            raise BadMessage(str(error)) from None
         if self.takes_message:
             arguments["message"] = call.message
         return self.function(**arguments)
 
-    def finish(self, call: Call, result: Any) -> None:
-        if isinstance(result, Iterator):
-            matches: list[Any] = []
-            for match in result:
-                add_match(matches, match)
-            call.finish_with_all(matches)
-        else:
-            call.finish(result)
-
     def fail(self, call: Call, error: BaseException) -> None:
-        log.error("%s failed on %r", self.name, call.message, exc_info=error)
-        why = f"{type(error).__name__}: {error}" if str(error) else type(error).__name__
-        call.fail(why.encode(errors="replace").decode())
+        why = str(error).encode(errors="replace").decode()
+        if isinstance(error, Declined):
+            call.decline(why)
+        elif isinstance(error, BadMessage):
+            log.warning("%s cannot take %r: %s", self.name, call.message, why)
+            call.reject(why)
+        else:
+            log.error("%s failed on %r", self.name, call.message, exc_info=error)
+            call.fail(f"{type(error).__name__}: {why}" if why else type(error).__name__)
 
 
-def add_match(matches: list[Any], match: Any) -> None:
-    if len(matches) == MAX_MATCHES:
+class BadMessage(Exception):
+    """The message does not fit the handler's hints, so the handler has not run."""
+
+
+def check_count(call: Call, count: int) -> None:
+    if count > MAX_MATCHES and not call.is_standing:
         raise ValueError(f"a handler may yield {MAX_MATCHES:,} matches at most")
-    matches.append(match)
 
 
 class Threads:
@@ -102,9 +161,30 @@ class Threads:
         while (work := self.calls.get()) is not None:
             handler, call = work
             try:
-                handler.finish(call, handler.begin(call))
+                result = handler.begin(call)
+                if not isinstance(result, Iterator):
+                    call.finish(result)
+                elif call.is_standing:
+                    # It may go on for ever, so it must not hold up the other mail.
+                    call.detach()
+                    feed = functools.partial(self.send_each, handler, call, result)
+                    threading.Thread(target=feed, daemon=True).start()
+                else:
+                    self.send_each(handler, call, result)
             except BaseException as error:
                 handler.fail(call, error)
+
+    def send_each(self, handler: Handler, call: Call, matches: Iterator[Any]) -> None:
+        try:
+            for count, match in enumerate(matches, 1):
+                check_count(call, count)
+                if (sending := call.add(match)) and not _runtime.current().wait(sending):
+                    break
+            if isinstance(matches, Generator):
+                matches.close()
+            call.finish_matches()
+        except BaseException as error:
+            handler.fail(call, error)
 
     def is_inside(self) -> bool:
         return threading.current_thread() in self.threads
@@ -112,6 +192,11 @@ class Threads:
     def stop(self) -> None:
         for _ in self.threads:
             self.calls.put(None)
+
+
+async def each_of(matches: Iterator[Any]) -> AsyncIterator[Any]:
+    for match in matches:
+        yield match
 
 
 class Tasks:
@@ -140,17 +225,29 @@ class Tasks:
             result = handler.begin(call)
             if inspect.isawaitable(result):
                 result = await result
+            if isinstance(result, Iterator):
+                result = each_of(result)
             if isinstance(result, AsyncIterator):
-                matches: list[Any] = []
-                async for match in result:
-                    add_match(matches, match)
-                result = iter(matches)
-            handler.finish(call, result)
+                await self.send_each(call, result)
+            else:
+                call.finish(result)
         except Exception as error:
             handler.fail(call, error)
         except BaseException:
             call.fail("the handler was stopped")
             raise
+
+    async def send_each(self, call: Call, matches: AsyncIterator[Any]) -> None:
+        if call.is_standing:
+            call.detach()
+        count = 0
+        async for match in matches:
+            check_count(call, count := count + 1)
+            if (sending := call.add(match)) and not await _runtime.current().await_(sending):
+                break
+        if isinstance(matches, AsyncGenerator):
+            await matches.aclose()
+        call.finish_matches()
 
     def is_inside(self) -> bool:
         return asyncio.current_task() in self.running

@@ -9,7 +9,7 @@ from concurrent import futures
 from contextlib import suppress
 from typing import Any, TypeVar
 
-from . import _native
+from . import _native, _sockets
 from .errors import Offline
 
 T = TypeVar("T")
@@ -28,6 +28,9 @@ class Runtime:
         # What is open, and how to close it. Agents come before the facilitators that they use.
         self.agents: dict[object, Callable[[], _native.Operation[Any]]] = {}
         self.facilitators: dict[object, Callable[[], _native.Operation[Any]]] = {}
+        # The port of each facilitator, and the port that each agent connects to.
+        self.served: set[int] = set()
+        self.dialled: list[int] = []
         self.dispatcher = threading.Thread(target=self.native.dispatch, name="kqmlkit", daemon=True)
         self.dispatcher.start()
 
@@ -94,7 +97,9 @@ def _after_fork() -> None:
     if _current is not None:
         _current.unusable = "it belongs to the parent process; connect again in this one"
         _inherited.append(_current)
-    _current, _lock = None, threading.Lock()
+    parent, _current, _lock = _current, None, threading.Lock()
+    if parent is not None:
+        _sockets.release(parent.served, parent.dialled)
 
 
 @atexit.register

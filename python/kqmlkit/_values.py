@@ -6,12 +6,31 @@ from typing import Any, Literal
 
 
 class Word(str):
-    """A word such as `PRIX`, `?x` or `:size`. A plain `str` is a KQML string, written in quotes."""
+    """A word such as `PRIX`, `?x` or `:size`. A plain `str` is a KQML string, written in quotes.
+
+    `nil` and `false` are false in an `if`.
+    """
 
     __slots__ = ()
 
+    def __bool__(self) -> bool:
+        return self.lower() not in ("nil", "false")
+
     def __repr__(self) -> str:
         return f"Word({super().__repr__()})"
+
+
+class Text(str):
+    """A string such as `"JET"` that was read from KQML. It keeps its quotes in a template."""
+
+    __slots__ = ()
+
+
+@dataclass(frozen=True)
+class Some:
+    """A value where None could be. There `nil` means None, so False is written as `false`."""
+
+    value: Any
 
 
 class SpelledFloat(float):

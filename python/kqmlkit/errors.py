@@ -22,10 +22,14 @@ class Offline(KqmlError):
     """The connection is down. Whatever was under way may or may not have arrived."""
 
 
-class Declined(KqmlError):
-    """The agent understood the question, and has no answer."""
+class Undelivered(KqmlError):
+    """A message that was sent with `confirm=False` was refused, or may not have arrived."""
 
-    def __init__(self, text: str, agent: str) -> None:
+
+class Declined(KqmlError):
+    """The agent understood the question, and has no answer. A handler raises this to decline."""
+
+    def __init__(self, text: str = "", agent: str = "") -> None:
         super().__init__(text, agent)
         self.agent = agent
 

@@ -33,6 +33,7 @@ pub fn network(py: Python<'_>, error: Error) -> PyErr {
     match error {
         Error::Io(_, cause) => io::Error::new(cause.kind(), text).into(),
         Error::Offline => exception(py, "Offline", (text,)),
+        Error::Undelivered(_) => exception(py, "Undelivered", (text,)),
         Error::NoProvider => exception(py, "NoProvider", (text,)),
         Error::Declined(agent) => exception(py, "Declined", (text, agent.as_str())),
         Error::Refused { reason, .. } => exception(py, "_refused", (reason, text)),

@@ -18,9 +18,10 @@ pub struct Server {
 #[pymethods]
 impl Server {
     #[staticmethod]
-    fn bind(port: u16, log: Option<PathBuf>, portable: bool) -> Operation {
+    fn bind(port: u16, log: Option<PathBuf>, portable: bool, data: Option<PathBuf>) -> Operation {
         let mut options = Options::default();
         options.log = log;
+        options.data = data;
         options.facilitator.portable = portable;
         Operation::new(async move {
             let server = net::Server::bind(&format!("127.0.0.1:{port}"), options).await?;

@@ -4,9 +4,12 @@
 //! (see `events`). So the interpreter can exit while agents are still open.
 
 mod agent;
+mod answers;
+mod data;
 mod errors;
 mod events;
 mod facilitator;
+mod feeds;
 mod handlers;
 mod knowledge;
 mod message;
@@ -20,6 +23,7 @@ mod _native {
     #[pymodule_export]
     use crate::{
         agent::Agent,
+        answers::Answers,
         facilitator::Server,
         handlers::Call,
         knowledge::Facts,

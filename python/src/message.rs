@@ -92,6 +92,14 @@ impl Message {
         self.get(py, "content", None)
     }
 
+    /// The `:content` as a type, such as a dataclass. Raises `ValueError` if it is not one.
+    #[pyo3(signature = (kind, /))]
+    fn content_as<'py>(&self, kind: &Bound<'py, PyAny>) -> PyResult<Bound<'py, PyAny>> {
+        let py = kind.py();
+        let content = self.content(py)?.ok_or_else(|| invalid("the message has no :content"))?;
+        py.import("kqmlkit._hints")?.call_method1("read_as", (kind, content))
+    }
+
     /// All parameters, by their names in lower case and without the colon.
     #[getter]
     fn params<'py>(&self, py: Python<'py>) -> PyResult<Bound<'py, PyDict>> {

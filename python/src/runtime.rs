@@ -1,7 +1,7 @@
 //! The tokio thread, and the operations that Python has it run.
 
 use std::pin::Pin;
-use std::sync::{Mutex, PoisonError, mpsc};
+use std::sync::{Mutex, MutexGuard, PoisonError, mpsc};
 
 use kqml::net::Error;
 use pyo3::IntoPyObjectExt;
@@ -12,9 +12,13 @@ use crate::errors::{invalid, network};
 use crate::events::{Event, Events};
 use crate::warnings;
 
+pub fn lock<T>(mutex: &Mutex<T>) -> MutexGuard<'_, T> {
+    mutex.lock().unwrap_or_else(PoisonError::into_inner)
+}
+
 /// Takes what is in a slot that may be used only once.
 pub fn take<T>(slot: &Mutex<Option<T>>) -> Option<T> {
-    slot.lock().unwrap_or_else(PoisonError::into_inner).take()
+    lock(slot).take()
 }
 
 type Conversion = Box<dyn FnOnce(Python<'_>) -> PyResult<Py<PyAny>> + Send>;

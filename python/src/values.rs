@@ -5,9 +5,9 @@ use kqml::{Expr, ExprBuf};
 use pyo3::IntoPyObjectExt;
 use pyo3::exceptions::PyTypeError;
 use pyo3::prelude::*;
-use pyo3::sync::PyOnceLock;
-use pyo3::types::{PyBool, PyDict, PyFloat, PyInt, PyList, PyString, PyTuple, PyType};
+use pyo3::types::{PyBool, PyDict, PyFloat, PyInt, PyList, PyString, PyTuple};
 
+use crate::data::{is_typed, serialize};
 use crate::errors::{invalid, syntax};
 
 /// The most that any facilitator can be set to accept. It also stops a list that contains itself.
@@ -19,13 +19,16 @@ const MAX_DIGITS: usize = 4300;
 /// Defines a function that imports a Python class at its first use.
 macro_rules! class {
     ($function:ident, $module:literal, $name:literal) => {
-        fn $function(py: Python<'_>) -> PyResult<&Bound<'_, PyType>> {
-            static CLASS: PyOnceLock<Py<PyType>> = PyOnceLock::new();
+        fn $function(py: Python<'_>) -> PyResult<&Bound<'_, pyo3::types::PyType>> {
+            use pyo3::sync::PyOnceLock;
+            static CLASS: PyOnceLock<Py<pyo3::types::PyType>> = PyOnceLock::new();
             CLASS.import(py, $module, $name)
         }
     };
 }
+pub(crate) use class;
 
+class!(text_class, "kqmlkit._values", "Text");
 class!(word_class, "kqmlkit._values", "Word");
 class!(quoted_class, "kqmlkit._values", "Quoted");
 class!(spelled_class, "kqmlkit._values", "SpelledFloat");
@@ -44,10 +47,26 @@ fn to_python_at<'py>(py: Python<'py>, expr: Expr<'_>, depth: usize) -> PyResult<
     }
     match expr.kind() {
         ExprKind::Word => word_to_python(py, expr),
-        ExprKind::String => expr.text().into_bound_py_any(py),
+        ExprKind::String => string_to_python(py, &expr.text()),
         ExprKind::List => items.into_bound_py_any(py),
         ExprKind::Quotation => quoted_class(py)?.call1((items.pop(), &expr.as_str()[..1])),
     }
+}
+
+/// A string that a template would turn into a word remembers that it is a string.
+fn string_to_python<'py>(py: Python<'py>, text: &str) -> PyResult<Bound<'py, PyAny>> {
+    if !text.contains(' ') && kqml::to_expr(text).is_ok_and(|it| it.as_expr().as_word().is_some()) {
+        return text_class(py)?.call1((text,));
+    }
+    text.into_bound_py_any(py)
+}
+
+/// Whether a value is a word, a string that was read, or a quotation. Each has one spelling.
+pub fn is_kqml_text(value: &Bound<'_, PyAny>) -> PyResult<bool> {
+    let py = value.py();
+    Ok(value.is_instance(word_class(py)?)?
+        || value.is_instance(text_class(py)?)?
+        || value.is_instance(quoted_class(py)?)?)
 }
 
 /// A word such as `007` or `+33` stays a word, since a number would lose part of it.
@@ -75,7 +94,7 @@ fn spell(number: f64) -> String {
     format!("{number:?}")
 }
 
-fn check_depth(depth: usize) -> PyResult<()> {
+pub fn check_depth(depth: usize) -> PyResult<()> {
     if depth > MAX_DEPTH {
         return Err(invalid(format!("the value is nested more than {MAX_DEPTH} levels deep")));
     }
@@ -94,7 +113,7 @@ pub fn name_from_python(value: &Bound<'_, PyAny>) -> PyResult<ExprBuf> {
     }
 }
 
-fn from_python_at(value: &Bound<'_, PyAny>, depth: usize) -> PyResult<ExprBuf> {
+pub fn from_python_at(value: &Bound<'_, PyAny>, depth: usize) -> PyResult<ExprBuf> {
     check_depth(depth)?;
     let py = value.py();
     if let Some(items) = items_of(value)? {
@@ -111,9 +130,19 @@ fn from_python_at(value: &Bound<'_, PyAny>, depth: usize) -> PyResult<ExprBuf> {
     } else if value.is_instance(quoted_class(py)?)? {
         let quoted = from_python_at(&value.getattr("value")?, depth + 1)?;
         format!("{}{quoted}", value.getattr("mark")?).parse().map_err(|error| syntax(py, &error))
+    } else if !is_builtin_leaf(value) && is_typed(value)? {
+        serialize(value, depth)
     } else {
         leaf_from_python(value)
     }
+}
+
+/// The commonest values, which need no search for a type's attributes.
+fn is_builtin_leaf(value: &Bound<'_, PyAny>) -> bool {
+    value.is_exact_instance_of::<PyString>()
+        || value.is_exact_instance_of::<PyInt>()
+        || value.is_exact_instance_of::<PyFloat>()
+        || word_class(value.py()).is_ok_and(|word| value.get_type().is(word))
 }
 
 /// The items of a list or tuple, or the keywords and values of a dict.
@@ -155,7 +184,8 @@ fn leaf_from_python(value: &Bound<'_, PyAny>) -> PyResult<ExprBuf> {
         word(py.get_type::<PyInt>().call1((value,))?.str()?.to_str()?)
     } else {
         Err(PyTypeError::new_err(format!(
-            "a value of type {} cannot be written as KQML; use str, Word, a number, list or dict",
+            "a value of type {} cannot be written as KQML; use str, Word, a number, list, dict, \
+             enum or dataclass",
             value.get_type().name()?
         )))
     }
@@ -163,13 +193,13 @@ fn leaf_from_python(value: &Bound<'_, PyAny>) -> PyResult<ExprBuf> {
 
 /// Reads KQML text as a Python value. Each `{}` in it is replaced by the next of `values`.
 ///
-/// A value goes in as data, so no text can change the structure.
+/// A value goes in as data, so no text can change the structure. A `str` becomes a word if it can.
 #[pyfunction]
 #[pyo3(signature = (template, /, *values))]
 pub fn expr<'py>(template: &str, values: &Bound<'py, PyTuple>) -> PyResult<Bound<'py, PyAny>> {
     let py = values.py();
     template.parse::<ExprBuf>().map_err(|error| syntax(py, &error))?;
-    let values = values.iter().map(|value| from_python(&value).map(Ok));
+    let values = values.iter().map(|value| serialize(&value, 0).map(Ok));
     let expr = fill_expr(template, &values.collect::<PyResult<Vec<_>>>()?).map_err(invalid)?;
     to_python(py, expr.as_expr())
 }

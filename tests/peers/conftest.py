@@ -1,5 +1,4 @@
 import pytest
-from browser import Page, chromium
 from harness import KQML, PATIENCE, Facilitator, Process, free_port
 
 pytest.register_assert_rewrite("traffic")
@@ -28,6 +27,9 @@ def serve(start):
 
 @pytest.fixture(scope="session")
 def driver():
+    # This is imported late, since the environments that test only kqmlkit have no selenium.
+    from browser import chromium
+
     with chromium() as browser:
         yield browser
 
@@ -35,6 +37,7 @@ def driver():
 @pytest.fixture
 def watch(driver):
     """Opens a facilitator's live page."""
+    from browser import Page
 
     def open_page(hub):
         page = Page(driver, hub.url)

@@ -256,6 +256,16 @@ def test_a_knowledge_base_and_the_log_of_its_talk(tmp_path):
     assert (told.receivers, kqmlkit.read(log).lint()) == (["buyer"], [])
 
 
+def test_a_knowledge_base_reads_files_in_the_encoding_that_is_named(hub, join, tmp_path):
+    path = tmp_path / "old.facts"
+    path.write_bytes('(drink "café")'.encode("latin1"))
+    with KnowledgeBase("kb", hub, kif=path, prolog='drink("thé").', encoding="latin1"):
+        [answer] = join("user").ask_all(expr("(drink ?x)"), "kb").answers
+    assert sorted(name for _, name in answer.content) == ["café", "thé"]
+    with pytest.raises(kqmlkit.ParseError, match="UTF-8"):
+        KnowledgeBase("kb", hub, kif=path)
+
+
 SCRIPT = """
 import asyncio, os, sys, time, kqmlkit
 hub = kqmlkit.Facilitator()

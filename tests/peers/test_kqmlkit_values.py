@@ -123,6 +123,16 @@ def test_a_file_is_linted_as_the_command_lints_it(tmp_path, encoding):
     assert found and found == [(each["line"], each["code"], each["message"]) for each in wanted]
 
 
+def test_a_file_is_read_in_the_encoding_that_is_named(tmp_path):
+    path = tmp_path / "old.kqml"
+    path.write_bytes('(tell :content "café")'.encode("latin1"))
+    assert [each.content for each in kqmlkit.read(path, encoding="latin1")] == ["café"]
+    with pytest.raises(ParseError, match="UTF-8"):
+        list(kqmlkit.read(path))
+    with pytest.raises(ValueError, match="klingon"):
+        list(kqmlkit.read(path, encoding="klingon"))
+
+
 def test_a_mistake_in_a_transcript_is_never_silent():
     text = "(tell :content a)\n(tell :content)\n(tell :content c)\n"
     with pytest.raises(ParseError, match="^2:"):

@@ -4,6 +4,7 @@ import re
 import shutil
 import subprocess
 import sys
+from importlib import metadata
 
 import kqmlkit
 import pytest
@@ -53,6 +54,12 @@ def test_the_docs_run(run, page):
     assert programs
     for program in programs:
         assert run("python", "-c", program).stderr == ""
+
+
+def test_the_licences_are_installed():
+    package = metadata.distribution("kqmlkit")
+    for name in ["LICENSE-APACHE", "LICENSE-MIT"]:
+        assert package.read_text(f"licenses/{name}") == (ROOT / name).read_text()
 
 
 def test_the_stubs_agree_with_the_module(tmp_path):
