@@ -28,8 +28,7 @@ def build_command(profile: str) -> Path:
     cargo = shutil.which("cargo")
     if cargo is None:
         raise SystemExit("building kqmlkit needs Rust 1.95 or later, and cargo is not on the PATH")
-    # With both packages named, cargo picks the module's features, so the two builds share work.
-    arguments = "build --locked -p kqml-cli -p kqmlkit --bin kqml".split()
+    arguments = "build --locked -p kqml-cli --bin kqml".split()
     arguments += ["--profile", profile, "--message-format", "json-render-diagnostics"]
     built = subprocess.run([cargo, *arguments], stdout=subprocess.PIPE, check=True)
     programs = (json.loads(line).get("executable") for line in built.stdout.splitlines())
