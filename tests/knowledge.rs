@@ -2,6 +2,8 @@
 
 #[path = "knowledge/reasoning.rs"]
 mod reasoning;
+#[path = "knowledge/soundness.rs"]
+mod soundness;
 
 use std::collections::BTreeSet;
 
@@ -104,7 +106,7 @@ fn add_names_what_is_wrong_with_a_fact() {
     let mut base = KnowledgeBase::new();
     let deep = |levels| format!("{}{}", "(p ".repeat(levels), ")".repeat(levels));
     for (fact, outcome) in [
-        ("word", Err(FactError::NoPredicate)),
+        ("12", Err(FactError::NoPredicate)),
         ("()", Err(FactError::NoPredicate)),
         ("'p", Err(FactError::NoPredicate)),
         ("(p (f ?x))", Err(FactError::Variable)),

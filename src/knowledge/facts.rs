@@ -8,7 +8,7 @@ use indexmap::IndexMap;
 use super::adverts::Offer;
 use super::asker::Refusal;
 use super::limits::{Limits, MAX_ARGUMENTS, MAX_DEPTH, MAX_EXPR_BYTES, MAX_PREDICATE_BYTES};
-use crate::knowledge::logic::{self, Base, Entry, Sentence, Term, Text};
+use crate::knowledge::logic::{self, Base, Entry, Notation, Sentence, Term, Text};
 use crate::syntax::Name;
 
 /// What a fact counts for beside its text, and what each of its parts does.
@@ -67,15 +67,15 @@ impl From<FactError> for Refusal {
 
 /// The facts and rules in what has been told.
 pub(super) fn sentences(text: &Text) -> Result<Vec<Sentence>, FactError> {
+    if text.term.depth() > MAX_DEPTH || text.term.bytes() > MAX_EXPR_BYTES {
+        return Err(FactError::TooLarge);
+    }
     let sentences = logic::sentences(text)?;
     let is_too_wide = |head: &Term| {
         head.arguments().len() > MAX_ARGUMENTS
             || head.head().is_some_and(|name| name.len() > MAX_PREDICATE_BYTES)
     };
-    if text.term.depth() > MAX_DEPTH
-        || text.term.bytes() > MAX_EXPR_BYTES
-        || sentences.iter().flat_map(Sentence::heads).any(is_too_wide)
-    {
+    if sentences.iter().flat_map(Sentence::heads).any(is_too_wide) {
         return Err(FactError::TooLarge);
     }
     Ok(sentences)
@@ -141,6 +141,12 @@ impl Facts {
         self.offers.keys()
     }
 
+    /// Notes that something which was given for loading is missing, so that no question takes the
+    /// lack of it for "no". Without its text, it could have been anything.
+    pub fn skip(&mut self, text: Option<&Text>, notation: Notation, why: &FactError) {
+        self.base.gaps.add(text.map(|text| &text.term), notation, &why.to_string());
+    }
+
     pub fn take_changes(&mut self) -> Changes {
         std::mem::take(&mut self.changes)
     }
@@ -157,7 +163,7 @@ impl Facts {
 
     /// The entry that is the same as this one, in the same context.
     fn twin_of(&self, entry: &Entry) -> Option<&Arc<Entry>> {
-        self.base.find(entry.term()).find(|own| own.context == entry.context)
+        self.base.find_exactly(entry.term(), entry.context.as_ref())
     }
 
     /// Adds all of the sentences, or none. One that is there already can only become permanent.
@@ -169,6 +175,10 @@ impl Facts {
     ) -> Result<(), FactError> {
         let mut facts = Vec::new();
         for sentence in sentences {
+            if let Some(predicate) = sentence.declared() {
+                self.base.hear_of(predicate, true);
+                continue;
+            }
             self.last_number += 1;
             let entry = Entry { number: self.last_number, context: context.cloned(), sentence };
             facts.push(Fact { entry: entry.into(), hold: hold.clone() });
@@ -189,13 +199,14 @@ impl Facts {
     pub fn put(&mut self, facts: &[Fact]) -> Result<(), FactError> {
         let mut added = Vec::new();
         if let Err(error) = self.insert_missing(facts, &mut added) {
-            for fact in added.iter().rev() {
-                self.base.remove(&fact.entry);
-            }
+            self.base.remove(&Vec::from_iter(added.iter().map(|fact| fact.entry.clone())));
             return Err(error);
         }
         for fact in added {
             self.bytes += fact.weight();
+            for predicate in fact.entry.sentence.heads().iter().filter_map(Term::predicate) {
+                self.base.hear_of(predicate, false);
+            }
             if fact.hold != Hold::default() {
                 self.holds.insert(fact.entry.number, fact.hold.clone());
             }
@@ -217,6 +228,7 @@ impl Facts {
         added: &mut Vec<&'a Fact>,
     ) -> Result<(), FactError> {
         let (mut bytes, mut new_offers) = (self.bytes, HashSet::default());
+        let mut budget = Limits::default().budget();
         for fact in facts {
             if self.twin_of(&fact.entry).is_some() {
                 continue;
@@ -229,7 +241,7 @@ impl Facts {
             {
                 return Err(FactError::Full);
             }
-            self.base.insert(&fact.entry)?;
+            self.base.insert(&fact.entry, &mut budget)?;
             added.push(fact);
         }
         Ok(())
@@ -243,9 +255,9 @@ impl Facts {
         }
         entries.sort_by_key(|entry| entry.number);
         entries.dedup_by_key(|entry| entry.number);
+        self.base.remove(&entries);
         let mut removed = Vec::new();
         for entry in entries {
-            self.base.remove(&entry);
             self.changes.removed.push(entry.clone());
             let fact = Fact { hold: self.holds.remove(&entry.number).unwrap_or_default(), entry };
             self.bytes -= fact.weight();

@@ -97,7 +97,11 @@ impl KnowledgeBase {
             self.microtheory = Some(content::context_named(name)?);
             return Ok(());
         }
-        self.load(&Text::read(fact, Notation::Kif).map_err(|_| FactError::TooLarge)?)
+        let Ok(text) = Text::read(fact, Notation::Kif) else {
+            self.facts.skip(None, Notation::Kif, &FactError::TooLarge);
+            return Err(FactError::TooLarge);
+        };
+        self.load(&text)
     }
 
     /// Adds the clauses of a Prolog program, as [`add`](Self::add) does. Returns the line of each
@@ -106,16 +110,34 @@ impl KnowledgeBase {
     /// It stops at a syntax error or when the base is full. The clauses before that stay.
     pub fn add_prolog(&mut self, program: &str) -> Result<Vec<(u64, FactError)>, Diagnostic> {
         let (mut skipped, mut line, mut counted) = (Vec::new(), 1, 0);
+        let mut has_skipped_directive = false;
         for clause in Text::read_program(program) {
-            let (offset, text) = clause?;
+            let (offset, text) = match clause {
+                Ok(clause) => clause,
+                Err(error) => {
+                    let why = FactError::Unusable(format!(
+                        "the rest cannot be read: {}",
+                        error.problem()
+                    ));
+                    self.facts.skip(None, Notation::Prolog, &why);
+                    // A directive such as `op` may have changed the syntax.
+                    if !has_skipped_directive {
+                        return Err(error);
+                    }
+                    skipped.push((error.line(), why));
+                    break;
+                }
+            };
             match self.load(&text) {
                 Ok(()) => {}
                 Err(full @ FactError::Full) => {
+                    self.facts.skip(None, Notation::Prolog, &full);
                     return Err(diagnose(program, offset, &full.to_string()));
                 }
                 Err(error) => {
                     line += program[counted..offset].matches('\n').count() as u64;
                     counted = offset;
+                    has_skipped_directive |= text.term.has_head(":-");
                     skipped.push((line, error));
                 }
             }
@@ -124,10 +146,23 @@ impl KnowledgeBase {
     }
 
     fn load(&mut self, text: &Text) -> Result<(), FactError> {
-        self.facts.add(sentences(text)?, self.microtheory.as_ref(), &Hold::default())?;
+        let context = self.microtheory.as_ref();
+        let added = sentences(text).and_then(|all| self.facts.add(all, context, &Hold::default()));
+        added.inspect_err(|why| self.facts.skip(Some(text), text.notation, why))?;
         let changes = self.facts.take_changes();
         self.standing.note_unannounced(&changes);
         Ok(())
+    }
+
+    /// Whether the Prolog that has been added needs more than this solver has: a clause or directive
+    /// was not taken, or a rule uses a predicate or arithmetic that only a whole Prolog builds in.
+    pub fn needs_whole_prolog(&self) -> bool {
+        self.facts.base().needs_whole_prolog()
+    }
+
+    /// Each predicate that a rule needs and nothing gives, such as `parent/2`.
+    pub fn undefined(&self) -> Vec<String> {
+        self.facts.base().undefined()
     }
 
     /// Every fact and rule as it was told, oldest first, and each context before its sentences.

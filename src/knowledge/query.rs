@@ -59,13 +59,16 @@ impl Query {
             Verb::AskIf => CompiledQuery::new(text, &Term::word("t"))?,
             Verb::Evaluate => {
                 match (CompiledQuery::new(text, aspect), CompiledQuery::value_of(text)) {
-                    (Ok(matches), Ok(value)) => matches.or_else(value),
+                    (Ok(matches), Ok(value)) => matches.lenient().or_else(value),
                     (Err(logic::Error::NoPredicate), value) => value?,
                     (matches, value) => {
                         no_value = value.err();
-                        matches?
+                        matches?.lenient()
                     }
                 }
+            }
+            Verb::Ask | Verb::AskOne if notation != Notation::Prolog && *aspect == text.term => {
+                CompiledQuery::new(text, aspect)?.or_equations_of(text)?
             }
             _ => CompiledQuery::new(text, aspect)?,
         };
@@ -119,6 +122,9 @@ impl Query {
     ) -> Result<Search, Refusal> {
         let seen = (facts.base(), facts.base().view(self.content.context.as_ref()));
         let search = Search::run(seen, &self.question, wanted, tracking, budget)?;
+        if let (None, Some(why)) = (search.answers().next(), search.doubt()) {
+            return Err(Refusal::sorry(why));
+        }
         let bytes = search.answers().map(Term::bytes).sum();
         check_answers(search.answers().count(), bytes, &facts.limits)?;
         Ok(search)
@@ -136,9 +142,19 @@ impl Query {
 
     /// The messages that carry the answers, without a closing `eos`.
     pub fn messages(&self, facts: &Facts, asker: &Asker) -> Result<Vec<Performative>, Refusal> {
+        self.messages_and_doubt(facts, asker).map(|(messages, _)| messages)
+    }
+
+    /// As `messages`, with a remark if there may be more answers.
+    fn messages_and_doubt(
+        &self,
+        facts: &Facts,
+        asker: &Asker,
+    ) -> Result<(Vec<Performative>, Option<String>), Refusal> {
         let explains = self.explains && self.wants_one();
         let tracking = if explains { Tracking::Derivations } else { Tracking::Nothing };
         let search = self.search(facts, tracking, facts.limits.budget())?;
+        let doubt = search.doubt().map(|why| format!("there may be more answers: {why}"));
         let is_empty = search.answers().next().is_none();
         if let (true, Some(error)) = (is_empty, &self.no_value) {
             return Err(error.clone().into());
@@ -162,20 +178,20 @@ impl Query {
                     }
                     messages.push(message.finish_message());
                 }
-                return Ok(messages);
+                return Ok((messages, doubt));
             }
         };
-        if is_empty && let Some(hint) = self.hint(facts) {
-            whole.key("comment").string(&hint);
+        if let Some(comment) = if is_empty { self.hint(facts) } else { doubt } {
+            whole.key("comment").string(&comment);
         }
-        Ok(vec![whole.finish_message()])
+        Ok((vec![whole.finish_message()], None))
     }
 
     /// The whole response: the answers, then `eos` for a stream. If that is nothing at all, the
     /// question is refused with `sorry`.
     pub fn respond(&self, facts: &Facts, asker: &Asker) -> Result<Vec<Performative>, Refusal> {
-        let mut messages = self.messages(facts, asker)?;
-        let hint = if messages.is_empty() { self.hint(facts) } else { None };
+        let (mut messages, doubt) = self.messages_and_doubt(facts, asker)?;
+        let hint = if messages.is_empty() { self.hint(facts) } else { doubt };
         if QuestionKind::of(self.verb) == QuestionKind::Stream {
             let mut eos = asker.begin("eos");
             if let Some(hint) = &hint {
@@ -193,15 +209,22 @@ impl Query {
         Ok(messages)
     }
 
-    /// Advice for a question that has found nothing, and would find something if its capital
-    /// letters were variables.
+    /// Advice for a question that has found nothing.
     fn hint(&self, facts: &Facts) -> Option<String> {
+        if matches!(self.verb, Verb::AskAbout | Verb::StreamAbout) {
+            return None;
+        }
+        facts.base().spelling_hint(&self.content.text).or_else(|| self.hint_at_variables(facts))
+    }
+
+    /// Advice for a question that would find something if its capital letters were variables.
+    fn hint_at_variables(&self, facts: &Facts) -> Option<String> {
         let mut text = self.content.text.clone();
         if !text.term.is_ground() || text.notation == Notation::Prolog {
             return None;
         }
         text.term = text.term.with_capitals_as_variables(&mut text.variables).ok()?;
-        if text.term.is_ground() || matches!(self.verb, Verb::AskAbout | Verb::StreamAbout) {
+        if text.term.is_ground() {
             return None;
         }
         let question = CompiledQuery::new(&text, &text.term).ok()?;

@@ -7,18 +7,18 @@ use kqml::{Message, Performative};
 
 use crate::{SHOP_A, base, dialogue, market, play, send};
 
-fn prolog(program: &str) -> KnowledgeBase {
+pub fn prolog(program: &str) -> KnowledgeBase {
     let mut base = KnowledgeBase::new();
     assert_eq!(base.add_prolog(program).unwrap(), []);
     base
 }
 
 /// The last message that `text` causes.
-fn answer(base: &mut KnowledgeBase, text: &str) -> Performative {
+pub fn answer(base: &mut KnowledgeBase, text: &str) -> Performative {
     base.handle(&text.parse::<Message>().unwrap()).pop().unwrap()
 }
 
-fn comment(base: &mut KnowledgeBase, text: &str) -> String {
+pub fn comment(base: &mut KnowledgeBase, text: &str) -> String {
     answer(base, text).get("comment").unwrap().text().into()
 }
 
@@ -30,8 +30,10 @@ fn arithmetic_is_exact_and_no_value_is_made_up() {
         (evaluate :content (+ 0.1 0.2)) => reply 0.3
         (evaluate :content (* 99999999999999999999 99999999999999999999)) => reply 9999999999999999999800000000000000000001
         (evaluate :content (/ 1 8)) => reply 0.125
-        (evaluate :content (/ 2 3)) => reply (/ 2 3)
-        (evaluate :content (/ 4 -6.0)) => reply (/ -2 3)
+        (evaluate :content (/ 2 3)) => reply 0.6666666666666666666666666666666667
+        (evaluate :content (/ 1e40 3)) => reply 3333333333333333333333333333333333000000
+        (evaluate :content (/ 1 7e3)) => reply 0.0001428571428571428571428571428571429
+        (evaluate :content (/ 4 -6.0)) => reply -0.6666666666666666666666666666666667
         (evaluate :content (* (/ 1 3) 3)) => reply 1
         (evaluate :content (- (/ 1 3) (/ 5 6))) => reply -0.5
         (evaluate :content (+ .5 +1. -25E-3 (// -7 2))) => reply -1.525
@@ -59,12 +61,12 @@ fn arithmetic_is_exact_and_no_value_is_made_up() {
 fn a_quotient_stays_exact_through_equations_rules_and_facts() {
     dialogue(
         &mut base("(= (third) (/ 1 3)) (part (/ 1 3)) (<= (share ?s) (= ?s (/ 10 3)))"),
-        r#"(evaluate :content (third)) => reply (/ 1 3)
+        r#"(evaluate :content (third)) => reply 0.3333333333333333333333333333333333
         (evaluate :content (* (third) 3)) => reply 1
         (ask-one :content (and (share ?s) (= ?all (* ?s 3))) :aspect ?all) => tell 10
-        (ask-one :content (and (share ?s) (> ?s 3.333) (< ?s 3.334)) :aspect ?s) => tell (/ 10 3)
+        (ask-one :content (and (share ?s) (> ?s 3.333) (< ?s 3.334)) :aspect ?s) => tell 3.333333333333333333333333333333333
         (ask-one :content (and (part ?p) (= ?p (/ 2 6))) :aspect ?p) => tell (/ 1 3)
-        (ask-one :language prolog :content "X is -2/6, Y is X*3" :aspect "[X,Y]") => tell "[-1/3,-1]""#,
+        (ask-one :language prolog :content "X is -2/6, Y is X*3" :aspect "[X,Y]") => tell "[-0.3333333333333333333333333333333333,-1]""#,
     );
 }
 
@@ -74,7 +76,7 @@ fn a_test_waits_for_its_variables_and_is_refused_if_they_never_come() {
         &mut base(SHOP_A),
         "(ask-all :content (and (< ?p 200) (PRIX ?m ?p)) :aspect ?m) => tell (JET MATRICE)
         (ask-all :content (and (PRIX ?m ?p) (<= ?p 120.0) (/= ?m jet)) :aspect ?m) => tell (MATRICE)
-        (ask-all :content (PRIX ?m 120.0)) => tell ()
+        (ask-all :content (PRIX ?m 120.0)) => tell ((PRIX JET 120))
         (ask-all :content (and (not (exists ?n (and (STOCK ?m ?n) (> ?n 0)))) (PRIX ?m ?p)) :aspect ?m) => tell (LASER)
         (ask-if :content (and (PRIX ?m 120) (exists (?m) (PRIX ?m 340))) :aspect ?m) => tell (and (PRIX ?m 120) (exists (?m) (PRIX ?m 340)))
         (ask-all :content (and (none ?m) (< ?q 200))) => error invalid
@@ -133,7 +135,14 @@ fn a_long_chain_needs_no_stack_and_the_limits_can_be_set() {
     limits.max_facts = 20_001;
     let mut base = KnowledgeBase::with_limits(limits);
     assert_eq!(base.add_prolog(&program).unwrap_err().line(), 20_001);
-    dialogue(&mut base, "(ask-all :content (next ?x ?y)) => error too-large");
+    dialogue(&mut base, "(ask-if :content (next 0 1)) => sorry");
+    let mut base = KnowledgeBase::with_limits(limits);
+    base.add_prolog(&links).unwrap();
+    dialogue(
+        &mut base,
+        r#"(ask-all :content (next ?x ?y)) => error too-large
+        (ask-if :language prolog :content "between(1, 1e9, X), X < 0") => error too-large"#,
+    );
 }
 
 #[test]
@@ -204,8 +213,14 @@ fn prolog_is_read_answered_and_refused_in_prolog() {
         (ask-one :language prolog :content "city(C") => error syntax"#,
     );
     for (question, why) in [
-        ("city(C, 8), !", "the cut, `!`, is not supported"),
-        ("city(C, 8), write(C)", "write/1 is not supported"),
+        (
+            "city(C, 8), !",
+            "the cut, `!`, is not supported; install SWI-Prolog, which runs whole Prolog",
+        ),
+        (
+            "city(C, 8), write(C)",
+            "write/1 is not supported; install SWI-Prolog, which runs whole Prolog",
+        ),
         (
             "city(C 8)",
             "in the string, at line 1, column 8: expected a comma or `)`, and found `8)`",
@@ -281,7 +296,8 @@ fn an_answer_says_why_and_a_forgotten_question_mark_is_pointed_out() {
 #[test]
 fn a_monitor_follows_recursion_and_negation_through_any_changes() {
     let mut base = prolog(
-        "path(X, Y) :- edge(X, Y). path(X, Z) :- path(X, Y), edge(Y, Z), \\+ shut(Y).
+        ":- dynamic edge/2, flag/1.
+        path(X, Y) :- edge(X, Y). path(X, Z) :- path(X, Y), edge(Y, Z), \\+ shut(Y).
         shut(X) :- flag(X), \\+ edge(X, X).
         result(X, Y) :- path(X, Y), \\+ path(Y, X).
         result(X, X) :- flag(X), \\+ result2(X). result2(X) :- path(_, X).",
@@ -384,17 +400,17 @@ fn a_not_is_never_decided_before_a_value_that_it_needs() {
 
 #[test]
 fn arithmetic_and_library_predicates_that_are_lacking_are_refused_by_name() {
-    let mut base = prolog(":- discontiguous p/1. p(3). q(X) :- p(X), member(X, [3]).");
+    let mut base = prolog(":- discontiguous p/1. p(3). q(X) :- p(X), memberchk(X, [3]).");
     for (question, why) in [
-        ("X is 2**3", "`**` is not supported"),
-        ("X is 1+2^3", "`^` is not supported"),
+        ("X is 2**0.5", "a power needs a whole exponent"),
+        ("X is 1+(2>>3)", "`>>` is not supported"),
         ("X is round(2.5)", "`round` is not supported"),
         ("X is 2*pi", "`pi` is not supported"),
         (r"p(P), \\+ P > sqrt(4)", "`sqrt` is not supported"),
         ("E = 1+sqrt(4), X is E", "`sqrt` is not supported"),
-        ("length([a], N)", "length/2 is not built in; define it yourself"),
-        (r"\\+ between(1, 3, 2)", "between/3 is not built in"),
-        ("q(X)", "member/2 is not built in"),
+        ("msort([a], N)", "msort/2 is not built in; define it, or install SWI-Prolog"),
+        (r"\\+ numlist(1, 3, _)", "numlist/3 is not built in"),
+        ("q(X)", "memberchk/2 is not built in"),
     ] {
         let ask = format!(r#"(ask-all :language prolog :content "{question}")"#);
         assert!(comment(&mut base, &ask).starts_with(why), "{question}");
@@ -408,7 +424,7 @@ fn arithmetic_and_library_predicates_that_are_lacking_are_refused_by_name() {
         (evaluate :content (winner (round 1))) => reply ann
         (ask-if :content (not (> root 1))) => sorry
         (ask-all :content (member ?x ?y)) => tell ()
-        (tell :language prolog :content "member(X, [X|_])") =>
+        (tell :language prolog :content "memberchk(X, [X|_])") =>
         (ask-all :language prolog :content "q(X)") => tell "[q(3)]""#,
     );
 }

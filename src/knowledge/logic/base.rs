@@ -6,17 +6,22 @@ use std::sync::Arc;
 use foldhash::{HashMap, HashSet};
 use smallvec::SmallVec;
 
+use super::atom::hash_of;
+use super::budget::Budget;
 use super::clause::{Clause, Role};
 use super::error::Result;
-use super::operators::is_missing_function;
+use super::gaps::Gaps;
+use super::keys::{EVERYTHING, INDEXED_ARGUMENTS, Key, argument_key, definition_key, partial_keys};
+use super::known::Known;
+use super::rules::Rules;
 use super::sentence::Sentence;
 use super::strata::Strata;
-use super::term::{Predicate, Term, hash_of};
+use super::term::{Predicate, Term};
 
 /// The predicate by which one context inherits another.
 const INHERITS: &str = "genlMt";
-/// Facts are indexed by this many of their first arguments.
-const INDEXED_ARGUMENTS: usize = 3;
+/// Up to this many entries leave a list one by one. More leave it in one pass.
+const FEW: usize = 16;
 
 /// A sentence in a base.
 #[derive(Debug)]
@@ -54,70 +59,31 @@ impl View {
     }
 }
 
-/// A key of the index. It is a hash, so each fact that it finds is then tested in full.
-pub(super) type Key = u64;
-const EVERY_FACT: Key = 0;
-
-fn argument_key(predicate: Key, place: usize, argument: &Term) -> Key {
-    hash_of((predicate, place, argument.fingerprint()))
-}
-
-/// The key of the facts that define `term`, or any with its name and number of arguments.
-pub(super) fn definition_key(role: Role, term: &Term) -> Key {
-    let name = term.items().first().unwrap_or(term);
-    match role {
-        Role::Goal => hash_of((Some(name), term.items().len())),
-        _ => hash_of((role, name, term.items().len())),
-    }
-}
-
-/// The keys of what an equation defines.
-fn equation_keys(sentence: &Term) -> SmallVec<[Key; 2]> {
-    let mut keys = SmallVec::new();
-    if let (true, [term, _]) = (sentence.has_head("="), sentence.arguments()) {
-        keys.push(definition_key(Role::Function, term));
-        term.any(&mut |part| {
-            let key = is_missing_function(part).then(|| definition_key(Role::Argument, part));
-            keys.extend(key.filter(|key| !keys.contains(key)));
-            false
-        });
-    }
-    keys
-}
-
-/// The keys under which a fact is found, apart from its whole term.
-fn partial_keys(fact: &Term) -> impl Iterator<Item = Key> {
-    let predicate = hash_of((fact.items().first(), fact.items().len()));
-    let arguments = fact.arguments().iter().take(INDEXED_ARGUMENTS).enumerate();
-    let by_argument = arguments.map(move |(place, own)| argument_key(predicate, place, own));
-    [EVERY_FACT, predicate].into_iter().chain(by_argument).chain(equation_keys(fact))
-}
-
 pub(super) fn keys(entry: &Entry) -> impl Iterator<Item = Key> {
     let partial = (!entry.sentence.is_rule()).then(|| partial_keys(entry.term()));
-    partial.into_iter().flatten().chain([hash_of(entry.term())])
+    let in_context = entry.context.as_ref().map(|context| hash_of((entry.term(), context)));
+    partial.into_iter().flatten().chain([hash_of(entry.term())]).chain(in_context)
 }
-
-/// A clause, and the rule that it comes from.
-pub(super) type RuleClause = (Arc<Entry>, Arc<Clause>);
 
 #[derive(Debug, Default)]
 pub(crate) struct Base {
     /// The entries under each key, oldest first.
     index: HashMap<Key, SmallVec<[Arc<Entry>; 1]>>,
-    clauses: HashMap<Predicate, Vec<RuleClause>>,
+    pub(super) clauses: Rules<Arc<Entry>>,
     rules: BTreeMap<u64, Arc<Entry>>,
     pub(super) strata: Strata,
+    pub(super) known: Known,
+    pub gaps: Gaps,
 }
 
 impl Base {
     pub fn len(&self) -> usize {
-        self.under(EVERY_FACT).len() + self.rules.len()
+        self.under(EVERYTHING).len() + self.rules.len()
     }
 
     /// All facts and rules, oldest first.
     pub fn entries(&self) -> Vec<&Arc<Entry>> {
-        let mut all: Vec<_> = self.under(EVERY_FACT).iter().chain(self.rules.values()).collect();
+        let mut all: Vec<_> = self.under(EVERYTHING).iter().chain(self.rules.values()).collect();
         all.sort_by_key(|entry| entry.number);
         all
     }
@@ -131,11 +97,36 @@ impl Base {
         self.under(hash_of(sentence)).iter().filter(move |entry| entry.term() == sentence)
     }
 
+    /// The entry that is this sentence in just this context, or with `None`, in no context.
+    pub fn find_exactly(&self, sentence: &Term, context: Option<&Term>) -> Option<&Arc<Entry>> {
+        let key = context.map_or_else(|| hash_of(sentence), |context| hash_of((sentence, context)));
+        self.under(key).iter().find(|own| own.context.as_ref() == context && own.term() == sentence)
+    }
+
+    /// `answer`, with the numbers of each stored fact in it spelled as they were told.
+    pub(super) fn as_stored(
+        &self,
+        answer: &Term,
+        view: &View,
+        budget: &mut Budget,
+    ) -> Result<Term> {
+        if answer.has_head("and") || answer.has_head("or") {
+            return answer.map(|part| self.as_stored(part, view, budget));
+        }
+        for fact in self.find(answer) {
+            budget.step()?;
+            if view.sees(fact) {
+                return answer.with_numbers_of(fact.term());
+            }
+        }
+        Ok(answer.clone())
+    }
+
     /// The shortest list of facts that has every match of a goal, and its key. `items` are the
     /// goal's own, each with `None` if it holds a variable. A goal that is a variable has none.
     pub(super) fn candidates(&self, items: &[Option<&Term>], len: usize) -> (Key, &[Arc<Entry>]) {
         let Some((Some(name), arguments)) = items.split_first() else {
-            return (EVERY_FACT, self.under(EVERY_FACT));
+            return (EVERYTHING, self.under(EVERYTHING));
         };
         let predicate = hash_of((Some(name), len));
         let mut best: Option<(Key, &[Arc<Entry>])> = None;
@@ -161,9 +152,11 @@ impl Base {
         self.candidates(&items, goal.items().len())
     }
 
-    /// Whether any rule may answer a goal with this predicate, or with `None`, any goal.
-    pub(super) fn has_rules(&self, predicate: Option<&Predicate>) -> bool {
-        !self.rules.is_empty() && predicate.is_none_or(|own| self.clauses.contains_key(own))
+    /// Whether any rule may answer `goal`.
+    pub(super) fn has_rules(&self, goal: &Term) -> bool {
+        let is_open = goal.head().is_none();
+        !self.rules.is_empty()
+            && (is_open || self.clauses.count(definition_key(Role::Goal, goal)) > 0)
     }
 
     /// Whether a fact in view is under this key.
@@ -171,29 +164,22 @@ impl Base {
         self.under(key).iter().any(|fact| view.sees(fact))
     }
 
-    /// Whether a rule in view defines `term`.
-    pub(super) fn has_rule(&self, role: Role, term: &Term, view: &View) -> bool {
-        let key = definition_key(role, term);
-        let predicate = match role {
-            Role::Goal => term.predicate(),
-            _ => Some(Predicate { name: Term::word("="), arity: 2 }),
-        };
-        let clauses = predicate.and_then(|predicate| self.clauses.get(&predicate));
-        clauses.into_iter().flatten().any(|(rule, clause)| {
-            view.sees(rule) && (role == Role::Goal || equation_keys(&clause.head).contains(&key))
-        })
+    /// Whether a rule in view is under this key.
+    pub(super) fn has_rule(&self, key: Key, view: &View) -> bool {
+        self.clauses.under(key).any(|(rule, _)| view.sees(rule))
     }
 
-    /// The clauses that may answer `goal`, oldest first.
-    pub(super) fn clauses_for(&self, goal: &Term) -> Vec<RuleClause> {
-        if let Some(predicate) = goal.predicate() {
-            return self.clauses.get(&predicate).cloned().unwrap_or_default();
-        }
-        let mut all = Vec::new();
-        for rule in self.rules.values() {
-            all.extend(clauses_of(rule).iter().map(|clause| (rule.clone(), clause.clone())));
-        }
-        all
+    /// Whether a fact or rule is under this key, in any context.
+    pub(super) fn has_any(&self, key: Key) -> bool {
+        self.index.contains_key(&key) || self.clauses.count(key) > 0
+    }
+
+    /// Notes that a predicate has been told, or with `is_declared`, named by a directive.
+    pub fn hear_of(&mut self, predicate: Predicate, is_declared: bool) {
+        let mut known = std::mem::take(&mut self.known);
+        known.prune(|name, arity| self.has_any(hash_of((Some(name), arity + 1))));
+        known.add(predicate, is_declared);
+        self.known = known;
     }
 
     /// What a question in `context` sees.
@@ -219,7 +205,7 @@ impl Base {
 
     /// Adds an entry that is not there. A rule is refused if it makes a predicate depend on its own
     /// negation.
-    pub fn insert(&mut self, entry: &Arc<Entry>) -> Result<()> {
+    pub fn insert(&mut self, entry: &Arc<Entry>, budget: &mut Budget) -> Result<()> {
         for key in keys(entry) {
             let entries = self.index.entry(key).or_default();
             let is_newest = entries.last().is_none_or(|last| last.number < entry.number);
@@ -229,37 +215,46 @@ impl Base {
         if entry.sentence.is_rule() {
             self.rules.insert(entry.number, entry.clone());
         }
-        for clause in clauses_of(entry) {
-            let Some(predicate) = clause.head.predicate() else { continue };
-            self.clauses.entry(predicate).or_default().push((entry.clone(), clause.clone()));
-            if let Err(error) = self.strata.add(entry.number, clause) {
-                self.remove(entry);
-                return Err(error);
-            }
+        let clauses = clauses_of(entry);
+        self.clauses.insert(entry.number, entry, clauses);
+        let mut raised = Ok(());
+        for clause in clauses {
+            self.strata.add(clause);
+            raised = raised.and_then(|()| self.strata.raise(clause, budget));
         }
-        Ok(())
+        raised.inspect_err(|_| self.remove(std::slice::from_ref(entry)))
     }
 
-    pub fn remove(&mut self, entry: &Arc<Entry>) {
-        for key in keys(entry) {
-            let Some(entries) = self.index.get_mut(&key) else { continue };
-            let place = place_of(entries, entry);
-            if entries.get(place).is_some_and(|own| own.number == entry.number) {
-                entries.remove(place);
-            }
-            if entries.is_empty() {
-                self.index.remove(&key);
+    /// Removes entries that are there, each of which is listed once.
+    pub fn remove(&mut self, entries: &[Arc<Entry>]) {
+        let mut leaving: HashMap<Key, SmallVec<[u64; 2]>> = HashMap::default();
+        for entry in entries {
+            keys(entry).for_each(|key| leaving.entry(key).or_default().push(entry.number));
+            self.rules.remove(&entry.number);
+            self.clauses.remove(entry.number, clauses_of(entry));
+            for clause in clauses_of(entry) {
+                self.strata.remove(clause);
+                if let (false, Some(predicate)) =
+                    (self.has_rules(&clause.head), clause.head.predicate())
+                {
+                    self.strata.forget(&predicate);
+                }
             }
         }
-        self.rules.remove(&entry.number);
-        for clause in clauses_of(entry) {
-            self.strata.remove(entry.number, clause);
-            let Some(predicate) = clause.head.predicate() else { continue };
-            let Some(clauses) = self.clauses.get_mut(&predicate) else { continue };
-            clauses.retain(|(own, _)| own.number != entry.number);
-            if clauses.is_empty() {
-                self.clauses.remove(&predicate);
-                self.strata.forget(&predicate);
+        for (key, mut numbers) in leaving {
+            let Some(list) = self.index.get_mut(&key) else { continue };
+            if numbers.len() > FEW {
+                numbers.sort_unstable();
+                list.retain(|own| numbers.binary_search(&own.number).is_err());
+            } else {
+                for number in numbers {
+                    if let Ok(place) = list.binary_search_by_key(&number, |own| own.number) {
+                        list.remove(place);
+                    }
+                }
+            }
+            if list.is_empty() {
+                self.index.remove(&key);
             }
         }
     }

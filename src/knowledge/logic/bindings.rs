@@ -1,7 +1,7 @@
 //! The values of the variables in one use of a clause, and unification.
 
 use super::budget::Budget;
-use super::error::Result;
+use super::error::{Error, Result};
 use super::term::{LIST_OF, List, MAX_DEPTH, Term, too_large};
 
 #[derive(Debug, Default)]
@@ -166,7 +166,10 @@ impl Bindings {
             _ => return Ok(false),
         };
         if !value.is_ground() && self.has_free(&value, &|inner| inner == variable, budget, depth)? {
-            return Ok(false);
+            // Prolog would build such a term, so failing would be a wrong answer.
+            return Err(Error::Unsupported(
+                "cannot tell, since a term would contain itself".into(),
+            ));
         }
         self.slots[variable as usize] = Some(value);
         Ok(true)

@@ -17,6 +17,11 @@ impl Budget {
         Budget { units: steps.saturating_mul(UNITS_PER_STEP), memory }
     }
 
+    /// For work that is bounded by its steps alone.
+    pub(super) fn of_steps(steps: usize) -> Self {
+        Budget::new(steps, usize::MAX)
+    }
+
     pub(super) fn spend(&mut self, units: usize) -> Result<()> {
         self.units = self.units.checked_sub(units).ok_or_else(|| exhausted("too many steps"))?;
         Ok(())

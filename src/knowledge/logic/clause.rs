@@ -18,6 +18,8 @@ pub(super) struct Clause {
     /// wherever it is written.
     pub goals: Vec<Goal>,
     pub variables: u32,
+    /// In Prolog, an unknown predicate and arithmetic without numbers are errors.
+    pub is_prolog: bool,
 }
 
 /// What is asked, as clauses whose head is the form of an answer.
@@ -26,6 +28,8 @@ pub(crate) struct CompiledQuery {
     pub(super) clauses: Vec<Arc<Clause>>,
     /// How many variables have names of the asker's.
     pub(super) named: u32,
+    /// Whether the form of an answer has a number, which a stored fact may spell otherwise.
+    pub(super) has_numbers: bool,
 }
 
 /// What a `not` denies.
@@ -41,6 +45,12 @@ pub(super) struct Negation {
 pub(super) enum Goal {
     /// A stored fact, or what the rules derive.
     Call(Term),
+    /// As `Call`, but without the rule that makes its predicate transitive.
+    Link(Term),
+    /// As `Call` if the base defines its predicate. If not, the predicate is the language's own.
+    Library(Term),
+    /// A goal with this sequence variable follows, which may have answers that are not found.
+    Sequence(Term),
     /// A stored fact.
     Stored(Term),
     /// `(= word ?value)`: an equation, or if there is none, the word itself as the value.
@@ -49,6 +59,8 @@ pub(super) enum Goal {
     Value(Term),
     /// Holds if the base defines what the solver lacks. If not, the question is refused.
     Defined(Role, Term),
+    /// Holds if the base has equations for this word or function.
+    HasEquations(Term),
     Not(Arc<Negation>),
     Builtin(Builtin, Term, Term),
 }
@@ -102,9 +114,12 @@ impl Goal {
     pub fn outputs(&self) -> [Option<&Term>; 2] {
         use Builtin::*;
         match self {
-            Goal::Call(goal) | Goal::Stored(goal) | Goal::Constant(goal) | Goal::Value(goal) => {
-                [Some(goal), None]
-            }
+            Goal::Call(goal)
+            | Goal::Link(goal)
+            | Goal::Library(goal)
+            | Goal::Stored(goal)
+            | Goal::Constant(goal)
+            | Goal::Value(goal) => [Some(goal), None],
             Goal::Builtin(Unify | TakeApart | Equal, left, right) => [Some(left), Some(right)],
             Goal::Builtin(Evaluate | Simplify, _, output) => [Some(output), None],
             _ => [None, None],
@@ -118,7 +133,7 @@ impl Clause {
     pub fn visit_calls(&self, nots: u64, words: bool, visit: &mut impl FnMut(Option<&Term>, u64)) {
         for goal in &self.goals {
             match goal {
-                Goal::Call(goal) => visit(Some(goal), nots),
+                Goal::Call(goal) | Goal::Library(goal) => visit(Some(goal), nots),
                 Goal::Constant(goal) if words => visit(Some(goal), nots),
                 Goal::Not(negation) => {
                     visit(None, nots + 1);
@@ -129,6 +144,39 @@ impl Clause {
                 _ => {}
             }
         }
+    }
+
+    /// Whether it is `p(X, Z) :- p(X, Y), p(Y, Z)`, with its goals in either order.
+    pub fn is_transitivity(&self) -> bool {
+        let ends = |goal: &Term| match goal.items() {
+            [name, Term::Var(from), Term::Var(to)] if Some(name) == self.head.items().first() => {
+                Some((*from, *to))
+            }
+            _ => None,
+        };
+        let [Goal::Call(first), Goal::Call(second)] = &self.goals[..] else { return false };
+        let (Some((x, z)), Some(first), Some(second)) =
+            (ends(&self.head), ends(first), ends(second))
+        else {
+            return false;
+        };
+        let chains = |(from, y), next| from == x && next == (y, z) && x != y && y != z && x != z;
+        chains(first, second) || chains(second, first)
+    }
+
+    /// What a transitivity comes to for `call`: a chain from the end that is known, and one more link.
+    /// It has the same answers, and needs no table of chains for each node on the way.
+    pub fn linear(&self, call: &Term) -> Result<Clause> {
+        let goal = |from, to| {
+            Term::list(vec![self.head.items()[0].clone(), Term::Var(from), Term::Var(to)])
+        };
+        let goals = match call.arguments() {
+            [from, to] if !from.is_ground() && to.is_ground() => {
+                vec![Goal::Call(goal(1, 2)?), Goal::Link(goal(0, 1)?)]
+            }
+            _ => vec![Goal::Call(goal(0, 1)?), Goal::Link(goal(1, 2)?)],
+        };
+        Ok(Clause { head: goal(0, 2)?, goals, variables: 3, is_prolog: self.is_prolog })
     }
 
     /// About the memory that it takes.
@@ -153,6 +201,7 @@ impl Builtin {
     pub fn solve(
         self,
         (left, right): (&Term, &Term),
+        is_prolog: bool,
         bindings: &mut Bindings,
         budget: &mut Budget,
     ) -> Result<bool> {
@@ -162,8 +211,10 @@ impl Builtin {
         let (left, right) = (bindings.resolve(left, budget)?, bindings.resolve(right, budget)?);
         budget.spend(left.cost())?;
         if let Builtin::Compare(_) | Builtin::Evaluate = self {
-            check_arithmetic(&left)?;
-            check_arithmetic(&right)?;
+            check_arithmetic(&left, is_prolog)?;
+        }
+        if let Builtin::Compare(_) = self {
+            check_arithmetic(&right, is_prolog)?;
         }
         match self {
             Builtin::TakeApart if matches!(left, Term::Var(_)) => Ok(false),
@@ -179,7 +230,7 @@ impl Builtin {
                 bindings.unify(&left, &right, budget)
             }
             Builtin::Evaluate | Builtin::Simplify => match number::evaluate(&left, budget)? {
-                Some(value) => bindings.unify(&number::to_term(&value)?, &right, budget),
+                Some(value) => bindings.unify(&number::to_term(&value), &right, budget),
                 None => Ok(false),
             },
             Builtin::Mentions => Ok(left.any(&mut |part| *part == right)),

@@ -6,13 +6,15 @@
 use std::collections::BTreeSet;
 use std::sync::Arc;
 
+use super::budget::Budget;
 use super::clause::{Builtin, Clause, CompiledQuery, Goal, Negation, Role};
-use super::error::{Error, Result};
+use super::dialects::is_built_in;
+use super::error::{Error, INSTALL_SWIPL, Result};
 use super::notation::{Notation, Text};
 use super::number::is_arithmetic;
 use super::operators::{
-    as_goal, comparison, is_function, is_library_goal, is_missing_constant, is_missing_function,
-    operator_of, prolog_builtin,
+    as_goal, comparison, equation, is_function, is_library_goal, is_missing_constant,
+    is_missing_function, operator_of, prolog_builtin, quantified, sequence_variable,
 };
 use super::term::{Term, Variables};
 use crate::syntax::is_number;
@@ -23,6 +25,18 @@ const MAX_WRITTEN_GOALS: usize = 32;
 const MAX_GOALS: usize = 128;
 /// The most goals in all the clauses of one formula together.
 const MAX_TOTAL_GOALS: usize = 4096;
+/// The steps that compiling all the formulas of one message may take.
+const MAX_STEPS: usize = 100_000;
+
+pub(super) fn compiling_budget() -> Budget {
+    Budget::of_steps(MAX_STEPS)
+}
+
+fn too_much_to_compile(_: Error) -> Error {
+    Error::TooLarge(
+        "this comes to too many goals once its `or`s are multiplied out; send it in parts".into(),
+    )
+}
 
 /// A goal, or a `not` whose shared variables are not yet known.
 #[derive(Clone)]
@@ -72,10 +86,6 @@ fn both(first: Ways, second: &Ways) -> Result<Ways> {
     Ok(ways)
 }
 
-fn equation(term: &Term, value: &Term) -> Result<Term> {
-    Term::list(vec![Term::word("="), term.clone(), value.clone()])
-}
-
 fn add_variables(set: &mut BTreeSet<u32>, terms: [Option<&Term>; 2]) {
     for term in terms.into_iter().flatten() {
         term.visit_variables(&mut |variable| _ = set.insert(variable));
@@ -90,12 +100,18 @@ pub(super) struct Compiler<'a> {
     variables: u32,
     written_goals: usize,
     total_goals: usize,
+    budget: &'a mut Budget,
 }
 
 impl<'a> Compiler<'a> {
-    pub fn new(notation: Notation, names: &'a Variables, is_rule: bool) -> Self {
+    pub fn new(
+        notation: Notation,
+        names: &'a Variables,
+        is_rule: bool,
+        budget: &'a mut Budget,
+    ) -> Self {
         let variables = names.len();
-        Compiler { notation, names, is_rule, variables, written_goals: 0, total_goals: 0 }
+        Compiler { notation, names, is_rule, variables, written_goals: 0, total_goals: 0, budget }
     }
 
     /// The clauses by which `body` gives each of `heads`.
@@ -106,6 +122,26 @@ impl<'a> Compiler<'a> {
             clauses.extend(self.finish(head, &ways, self.is_rule)?);
         }
         Ok(clauses)
+    }
+
+    fn is_prolog(&self) -> bool {
+        self.notation == Notation::Prolog
+    }
+
+    /// Pays for a pass over these ways.
+    fn pay_for(&mut self, ways: &[Vec<Literal>]) -> Result<()> {
+        for literal in ways.iter().flatten() {
+            match literal {
+                Literal::Goal(goal) => {
+                    let terms = goal.inputs().into_iter().chain(goal.outputs()).flatten();
+                    let parts: usize =
+                        terms.filter(|term| !term.is_ground()).map(Term::parts).sum();
+                    self.budget.spend(8 + parts).map_err(too_much_to_compile)?;
+                }
+                Literal::Not(inner, _) => self.pay_for(inner)?,
+            }
+        }
+        Ok(())
     }
 
     fn fresh(&mut self) -> Term {
@@ -119,6 +155,7 @@ impl<'a> Compiler<'a> {
         let mut ways = vec![Vec::new()];
         for formula in formulas {
             ways = both(ways, &self.formula(formula)?)?;
+            self.budget.spend(ways.iter().map(Vec::len).sum()).map_err(too_much_to_compile)?;
         }
         Ok(ways)
     }
@@ -145,7 +182,7 @@ impl<'a> Compiler<'a> {
             }
             ("not", [denied]) => self.negation(|this| this.formula(denied)),
             ("not", _) => malformed("one goal"),
-            ("exists", [quantified, body]) => self.exists(quantified, body),
+            ("exists", [listed, body]) => self.exists(listed, body),
             ("exists", _) => malformed("a variable or a list of them, and then one goal"),
             ("=>" | "<=>" | "<==" | "forall", _) => {
                 Err(Error::Unsupported(format!("`{operator}` is not supported in a goal")))
@@ -157,16 +194,16 @@ impl<'a> Compiler<'a> {
 
     fn call(&mut self, formula: &Term) -> Result<Ways> {
         let goal = as_goal(formula, self.notation);
-        if self.notation == Notation::Prolog {
+        if self.is_prolog() {
+            let lacks = |what: &str| Err(Error::Unsupported(format!("{what} is not supported")));
             match (formula.as_word(), prolog_builtin(&goal)) {
                 (Some("true"), _) => return Ok(vec![Vec::new()]),
-                (Some("fail" | "false"), _) => return Ok(Vec::new()),
-                (Some("!"), _) => {
-                    return Err(Error::Unsupported("the cut, `!`, is not supported".into()));
+                // The goals before it are still tried, since one of them may be an error.
+                (Some("fail" | "false"), _) => {
+                    return Ok(builtin(Builtin::Identical(false), formula, formula));
                 }
-                (_, Some(name)) => {
-                    return Err(Error::Unsupported(format!("{name} is not supported")));
-                }
+                (Some("!"), _) => return lacks("the cut, `!`,"),
+                (_, Some(name)) => return lacks(&name),
                 _ => {}
             }
         }
@@ -177,10 +214,11 @@ impl<'a> Compiler<'a> {
         if !is_open && goal.predicate().is_none() {
             return Err(Error::NoPredicate);
         }
-        if self.notation == Notation::Prolog && is_library_goal(&goal) {
-            return both(only(Goal::Defined(Role::Goal, goal.clone())), &only(Goal::Call(goal)));
-        }
-        Ok(only(Goal::Call(goal)))
+        let is_library = if self.is_prolog() { is_library_goal(&goal) } else { is_built_in(&goal) };
+        let sequence = sequence_variable(&goal).filter(|_| !self.is_prolog()).map(Term::word);
+        let mut ways = sequence.map_or_else(|| vec![Vec::new()], |word| only(Goal::Sequence(word)));
+        add(&mut ways, if is_library { Goal::Library(goal) } else { Goal::Call(goal) })?;
+        Ok(ways)
     }
 
     fn negation(&mut self, denied: impl FnOnce(&mut Self) -> Result<Ways>) -> Result<Ways> {
@@ -190,21 +228,14 @@ impl<'a> Compiler<'a> {
     }
 
     /// Gives the quantified variables new numbers, so that they are apart from any outside.
-    fn exists(&mut self, quantified: &Term, body: &Term) -> Result<Ways> {
-        let listed = if let Term::List(list) = quantified {
-            &list.items[..]
-        } else {
-            std::slice::from_ref(quantified)
-        };
-        let mut renamed = foldhash::HashMap::default();
-        for item in listed {
-            let Term::Var(variable) = item else {
-                return Err(Error::Unsupported("`exists` can quantify only variables".into()));
-            };
-            renamed.insert(*variable, self.fresh());
-        }
+    fn exists(&mut self, listed: &Term, body: &Term) -> Result<Ways> {
+        let (variables, mut goals) = quantified(listed)?;
+        let renamed: foldhash::HashMap<_, _> =
+            variables.into_iter().map(|variable| (variable, self.fresh())).collect();
         let rename = &mut |variable| renamed.get(&variable).cloned().unwrap_or(Term::Var(variable));
-        self.formula(&body.substitute(rename)?)
+        goals.push(body.clone());
+        self.budget.spend(body.parts()).map_err(too_much_to_compile)?;
+        self.all_of(&goals.iter().map(|goal| goal.substitute(rename)).collect::<Result<Vec<_>>>()?)
     }
 
     fn relation(&mut self, operator: &str, left: &Term, right: &Term) -> Result<Ways> {
@@ -217,7 +248,7 @@ impl<'a> Compiler<'a> {
             ("is", _) => {
                 let (expression, value) = (self.number(right, &mut ways)?, self.fresh());
                 ways = both(ways, &builtin(Builtin::Evaluate, &expression, &value))?;
-                builtin(Builtin::Equal, left, &value)
+                builtin(Builtin::Unify, left, &value)
             }
             ("=", _) if self.notation == Notation::Prolog => builtin(Builtin::Unify, left, right),
             ("=", _) => return self.equality(left, right),
@@ -276,7 +307,7 @@ impl<'a> Compiler<'a> {
 
     /// As `value`, but arithmetic is left to be worked out.
     fn operand(&mut self, term: &Term, ways: &mut Ways) -> Result<Term> {
-        if is_missing_function(term) {
+        if is_missing_function(term) || self.is_prolog() && is_function(term) {
             add(ways, Goal::Defined(Role::Function, term.clone()))?;
         }
         self.look_up(term, ways)
@@ -333,6 +364,8 @@ impl<'a> Compiler<'a> {
             if self.total_goals > MAX_TOTAL_GOALS {
                 return Err(too_many_goals());
             }
+            self.pay_for(std::slice::from_ref(way))?;
+            self.budget.spend(32 + head.parts()).map_err(too_much_to_compile)?;
             let mut bound = BTreeSet::new();
             add_variables(&mut bound, [has_caller.then_some(head), None]);
             for literal in way {
@@ -352,7 +385,8 @@ impl<'a> Compiler<'a> {
             if !has_caller {
                 list_equations(&mut goals)?;
             }
-            clauses.push(Arc::new(Clause { head: head.clone(), goals, variables: self.variables }));
+            let (variables, is_prolog) = (self.variables, self.is_prolog());
+            clauses.push(Arc::new(Clause { head: head.clone(), goals, variables, is_prolog }));
         }
         Ok(clauses)
     }
@@ -401,8 +435,8 @@ impl<'a> Compiler<'a> {
 
 /// The clauses that answer `(= side ?value)`, by working out the right side of an equation.
 pub(super) fn clauses_for_value(side: &Term) -> Result<Vec<Arc<Clause>>> {
-    let names = Variables::default();
-    let mut compiler = Compiler::new(Notation::Kif, &names, true);
+    let (names, mut budget) = (Variables::default(), compiling_budget());
+    let mut compiler = Compiler::new(Notation::Kif, &names, true, &mut budget);
     compiler.variables = side.variables();
     let mut ways = vec![Vec::new()];
     let value = compiler.value(side, &mut ways)?;
@@ -447,10 +481,38 @@ fn list_equations(goals: &mut [Goal]) -> Result<()> {
 impl CompiledQuery {
     /// Asks for `answer`, filled in from each way in which a formula holds.
     pub fn new(formula: &Text, answer: &Term) -> Result<Self> {
-        let compiler = Compiler::new(formula.notation, &formula.variables, false);
+        let budget = &mut compiling_budget();
+        let compiler = Compiler::new(formula.notation, &formula.variables, false, budget);
         let clauses =
-            compiler.clauses(std::slice::from_ref(answer), std::slice::from_ref(&formula.term))?;
-        Ok(CompiledQuery { clauses, named: formula.variables.len() })
+            compiler.clauses(std::slice::from_ref(answer), std::slice::from_ref(&formula.term));
+        let clauses = clauses.map_err(|error| match error {
+            Error::Unsupported(why) if formula.notation == Notation::Prolog => {
+                Error::Unsupported(format!("{why}; {INSTALL_SWIPL}"))
+            }
+            other => other,
+        })?;
+        let has_numbers = answer.any(&mut |part| part.is_number());
+        Ok(CompiledQuery { clauses, named: formula.variables.len(), has_numbers })
+    }
+
+    /// The same question, in which a predicate that nothing defines is no error.
+    pub fn lenient(mut self) -> Self {
+        for clause in self.clauses.iter_mut().filter_map(Arc::get_mut) {
+            clause.is_prolog &= !matches!(clause.goals[..], [Goal::Call(_)]);
+        }
+        self
+    }
+
+    /// Asks for this question's answers, and then for the equations of its word or function.
+    pub fn or_equations_of(mut self, text: &Text) -> Result<Self> {
+        let is_named = text.term.as_word().is_some() || is_function(&text.term);
+        if is_named && operator_of(&text.term, text.notation).is_none() {
+            let head = equation(&text.term, &Term::Var(self.named))?;
+            let goals = vec![Goal::HasEquations(text.term.clone()), Goal::Call(head.clone())];
+            self.clauses
+                .push(Clause { head, goals, variables: self.named + 1, is_prolog: false }.into());
+        }
+        Ok(self)
     }
 
     /// Asks for this question's answers, and then for those of `other`.
@@ -462,9 +524,10 @@ impl CompiledQuery {
     /// Asks for the value of a word or a list.
     pub fn value_of(text: &Text) -> Result<Self> {
         if text.term.as_word().is_none() && text.term.predicate().is_none() {
-            return Ok(CompiledQuery { clauses: Vec::new(), named: 0 });
+            return Ok(CompiledQuery { clauses: Vec::new(), named: 0, has_numbers: false });
         }
-        let mut compiler = Compiler::new(text.notation, &text.variables, false);
+        let budget = &mut compiling_budget();
+        let mut compiler = Compiler::new(Notation::Kif, &text.variables, false, budget);
         let mut ways = vec![Vec::new()];
         let (found, answer) = (compiler.value(&text.term, &mut ways)?, compiler.fresh());
         ways = both(ways, &builtin(Builtin::Simplify, &found, &answer))?;
@@ -473,7 +536,7 @@ impl CompiledQuery {
             ways = both(ways, &builtin(Builtin::Identical(false), &found, &text.term))?;
         }
         let clauses = compiler.finish(&answer, &ways, false)?;
-        Ok(CompiledQuery { clauses, named: text.variables.len() })
+        Ok(CompiledQuery { clauses, named: text.variables.len(), has_numbers: false })
     }
 
     /// Asks for the stored facts that are `subject`, or have it anywhere inside.
@@ -482,8 +545,9 @@ impl CompiledQuery {
         let mentions = Goal::Builtin(Builtin::Mentions, fact.clone(), subject.clone());
         let goals = vec![Goal::Stored(fact.clone()), mentions];
         CompiledQuery {
-            clauses: vec![Arc::new(Clause { head: fact, goals, variables: 1 })],
+            clauses: vec![Arc::new(Clause { head: fact, goals, variables: 1, is_prolog: false })],
             named: 0,
+            has_numbers: false,
         }
     }
 }

@@ -2,6 +2,9 @@
 
 use crate::syntax::{Buffer, Diagnostic};
 
+/// The cure for whatever Prolog has and the solver lacks.
+pub(super) const INSTALL_SWIPL: &str = "install SWI-Prolog, which runs whole Prolog";
+
 #[derive(Clone, Debug, PartialEq, Eq, thiserror::Error)]
 pub(crate) enum Error {
     #[error("a fact or goal is a list that starts with a word, such as (PRIX JET ?prix)")]

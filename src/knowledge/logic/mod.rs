@@ -3,19 +3,27 @@
 //! KIF and Prolog are read into the same [`Term`]s. A formula is compiled into clauses, a [`Base`]
 //! holds facts and rules, and a [`Search`] answers one question from a base, within a [`Budget`].
 
+mod atom;
 mod base;
 mod bindings;
 mod budget;
 mod clause;
 mod compile;
 mod derivations;
+mod dialects;
 mod error;
+mod gaps;
+mod keys;
 mod kif;
+mod known;
+mod library;
+mod needs;
 mod notation;
 mod number;
 mod operators;
 mod prolog;
 mod proof;
+mod rules;
 mod search;
 mod select;
 mod sentence;

@@ -1,18 +1,18 @@
 //! Exact arithmetic on fractions.
 //!
-//! A result is written as a decimal if it has one, and otherwise as a quotient in lowest terms, such
-//! as `(/ 2 3)`. Either reads back as the same number.
+//! A result is a decimal if it has one. Any other stays exact, and is rounded only when it is printed.
 
 use std::cmp::Ordering;
 use std::sync::LazyLock;
 
 use num_bigint::{BigInt, BigUint};
 use num_rational::BigRational;
-use num_traits::{One, Signed, Zero};
+use num_traits::{One, Signed, ToPrimitive, Zero};
 
+use super::atom::{Atom, Kind};
 use super::budget::Budget;
 use super::error::{Error, Result};
-use super::term::Term;
+use super::term::{ROUNDED_DIGITS, Term};
 use crate::syntax::is_number;
 
 /// The most digits in a numerator, and the most places after a point.
@@ -23,10 +23,18 @@ const MAX_WORD_BYTES: usize = 3 * MAX_DIGITS as usize;
 static LIMIT: LazyLock<BigUint> = LazyLock::new(|| power_of_ten(MAX_DIGITS));
 
 const OPERATIONS: [&str; 9] = ["+", "-", "*", "/", "//", "mod", "min", "max", "abs"];
+/// With any other number of arguments, these are functions like any other.
+const BINARY_OPERATIONS: [&str; 3] = ["rem", "**", "^"];
+
+fn operation_of(term: &Term) -> Option<&'static str> {
+    let head = term.items().first()?;
+    let binary = if term.arguments().len() == 2 { &BINARY_OPERATIONS[..] } else { &[] };
+    OPERATIONS.iter().chain(binary).copied().find(|operation| head.is(operation))
+}
 
 /// Whether `term` is a list such as `(+ 1 2)`.
 pub(super) fn is_arithmetic(term: &Term) -> bool {
-    OPERATIONS.iter().any(|operation| term.has_head(operation))
+    operation_of(term).is_some()
 }
 
 fn power_of_ten(exponent: u32) -> BigUint {
@@ -80,9 +88,12 @@ pub(super) fn evaluate(term: &Term, budget: &mut Budget) -> Result<Option<BigRat
         }
         return checked(number, budget).map(Some);
     }
-    let Some(operation) = OPERATIONS.into_iter().find(|operation| term.has_head(operation)) else {
-        return Ok(None);
-    };
+    if let Term::Atom(atom) = term
+        && let Some(quotient) = quotient_in(atom)
+    {
+        return checked(quotient, budget).map(Some);
+    }
+    let Some(operation) = operation_of(term) else { return Ok(None) };
     let mut operands = Vec::new();
     for argument in term.arguments() {
         let Some(operand) = evaluate(argument, budget)? else { return Ok(None) };
@@ -96,7 +107,7 @@ pub(super) fn evaluate(term: &Term, budget: &mut Budget) -> Result<Option<BigRat
         ("abs", Some(only)) if count == 1 => only.abs(),
         ("-", Some(only)) if count == 1 => -only,
         ("/", Some(only)) if count == 1 => checked(apply("/", BigRational::one(), only)?, budget)?,
-        ("mod" | "//", Some(first)) if count == 2 => first,
+        ("mod" | "//" | "rem" | "**" | "^", Some(first)) if count == 2 => first,
         ("+" | "-" | "*" | "/" | "min" | "max", Some(first)) => first,
         _ => return Err(Error::Invalid(format!("`{operation}` cannot take {count} numbers"))),
     };
@@ -113,12 +124,27 @@ fn apply(operation: &str, left: BigRational, right: BigRational) -> Result<BigRa
         "*" => left * right,
         "min" => std::cmp::min_by(left, right, order),
         "max" => std::cmp::max_by(left, right, order),
+        "**" | "^" => power(left, &right)?,
         _ if right.is_zero() => return Err(Error::Invalid("division by zero".into())),
         // The result has the sign of the divisor.
         "mod" => &left - (&left / &right).floor() * right,
+        "rem" => &left - (&left / &right).trunc() * right,
         "//" => (left / right).trunc(),
         _ => left / right,
     })
+}
+
+fn power(base: BigRational, exponent: &BigRational) -> Result<BigRational> {
+    if !exponent.is_integer() {
+        return Err(Error::Unsupported("a power needs a whole exponent to be exact".into()));
+    }
+    if base.is_zero() && exponent.is_negative() {
+        return Err(Error::Invalid("division by zero".into()));
+    }
+    // The result has at least this many bits for each unit of the exponent.
+    let bits = base.numer().bits().max(base.denom().bits()) - 1;
+    let fits = |exponent: &i32| bits * u64::from(exponent.unsigned_abs()) <= LIMIT.bits();
+    Ok(base.pow(exponent.numer().to_i32().filter(fits).ok_or_else(overflow)?))
 }
 
 /// `BigRational`'s own comparison recurses, thousands of calls deep for long fractions that are close.
@@ -139,19 +165,42 @@ fn to_decimal(number: &BigRational) -> Option<String> {
         return None;
     }
     let scaled = number.numer().magnitude() * (scale / denominator);
-    let places = places as usize;
+    Some(with_point(number, &scaled, places as usize))
+}
+
+/// `scaled` with a point before its last `places` digits, and the sign of `number`.
+fn with_point(number: &BigRational, scaled: &BigUint, places: usize) -> String {
     let digits = format!("{scaled:0width$}", width = places + 1);
     let (whole, fraction) = digits.split_at(digits.len() - places);
     let sign = if number.is_negative() { "-" } else { "" };
-    Some(format!("{sign}{whole}.{}", fraction.trim_end_matches('0')))
+    match fraction.trim_end_matches('0') {
+        "" => format!("{sign}{whole}"),
+        fraction => format!("{sign}{whole}.{fraction}"),
+    }
 }
 
-pub(super) fn to_term(number: &BigRational) -> Result<Term> {
-    if let Some(decimal) = to_decimal(number) {
-        return Ok(Term::word(&decimal));
+pub(super) fn to_term(number: &BigRational) -> Term {
+    match to_decimal(number) {
+        Some(decimal) => Term::word(&decimal),
+        None => Term::Atom(Atom::quotient(&format!("{}/{}", number.numer(), number.denom()))),
     }
-    let (numerator, denominator) = (number.numer().to_string(), number.denom().to_string());
-    Term::list(vec![Term::word("/"), Term::word(&numerator), Term::word(&denominator)])
+}
+
+fn quotient_in(atom: &Atom) -> Option<BigRational> {
+    let (numerator, denominator) =
+        atom.text().split_once('/').filter(|_| atom.kind() == Kind::Quotient)?;
+    Some(BigRational::new_raw(numerator.parse().ok()?, denominator.parse().ok()?))
+}
+
+/// A quotient as it is printed. Any other atom has `None`.
+pub(super) fn rounded(atom: &Atom) -> Option<String> {
+    let number = quotient_in(atom)?;
+    let (numerator, denominator) = (number.numer().magnitude(), number.denom().magnitude());
+    // With this many places, there is at least one digit to round away.
+    let places = ROUNDED_DIGITS + 1 + denominator.bits() as usize / 3;
+    let scaled = numerator * power_of_ten(places as u32) / denominator;
+    let unit = power_of_ten(scaled.to_string().len().saturating_sub(ROUNDED_DIGITS) as u32);
+    Some(with_point(&number, &((scaled + &unit / 2_u8) / &unit * unit), places))
 }
 
 /// How the values of two terms compare, if both have one.
@@ -174,7 +223,7 @@ mod tests {
             for denominator in parts.iter().chain([&limit]) {
                 let number = BigRational::new(-numerator, denominator.clone());
                 let mut budget = Budget::new(usize::MAX, 0);
-                let back = evaluate(&to_term(&number).unwrap(), &mut budget).unwrap().unwrap();
+                let back = evaluate(&to_term(&number), &mut budget).unwrap().unwrap();
                 assert_eq!(back.into_raw(), number.into_raw());
             }
         }

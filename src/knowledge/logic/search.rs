@@ -3,34 +3,44 @@
 //! The agenda has a stack of tasks for each stratum, and the lowest goes first. Within a stratum the
 //! search is depth first, so facts come in the order stored. A search that has recorded its
 //! derivations can be told of changes to the facts, and then works only on what they touch.
+//!
+//! One rule keeps it from a wrong "no". A table that comes to a gap in the base is in doubt: it may
+//! lack answers. Doubt spreads to the tables that use it, and a `not` over a table in doubt never holds.
 
 use std::collections::BTreeMap;
+use std::ops::Range;
 use std::sync::{Arc, LazyLock};
 
 use foldhash::HashMap;
 use indexmap::IndexSet;
 use smallvec::SmallVec;
 
-use super::base::{Base, Entry, Key, RuleClause, View, definition_key, keys};
+use super::base::{Base, Entry, View, keys};
 use super::bindings::Bindings;
 use super::budget::Budget;
-use super::clause::{Clause, CompiledQuery, Goal, Negation, Role};
+use super::clause::{Clause, CompiledQuery, Goal, Role};
 use super::compile::clauses_for_value;
 use super::derivations::{Cause, Derivations, Premise, STEP_BYTES};
-use super::error::{Error, Result};
+use super::dialects::Relation;
+use super::error::{Error, INSTALL_SWIPL, Result};
+use super::gaps::{Doubt, Gap};
+use super::keys::{Key, definition_key};
+use super::known::indicator;
+use super::library;
 use super::number::is_arithmetic;
 use super::operators::{is_function, is_missing_function, missing_arithmetic};
 use super::proof::Proof;
 use super::table::{Consumer, State, StepId, Table, TableId, values_in};
 use super::term::Term;
-use crate::syntax::is_number;
+use crate::syntax::{is_number, shorten};
 
 /// The table of the question itself.
 const QUESTION: TableId = 0;
 
 /// The clause that gives a table the stored facts of its goal.
 static STORED_FACTS: LazyLock<Arc<Clause>> = LazyLock::new(|| {
-    Arc::new(Clause { head: Term::Var(0), goals: vec![Goal::Stored(Term::Var(0))], variables: 1 })
+    let goals = vec![Goal::Stored(Term::Var(0))];
+    Arc::new(Clause { head: Term::Var(0), goals, variables: 1, is_prolog: false })
 });
 
 /// How much a search remembers of the way to its answers.
@@ -50,6 +60,41 @@ struct Definition {
     by_rule: bool,
 }
 
+/// What a table answers its call from.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+enum Source {
+    /// The stored facts and the rules.
+    Base,
+    /// The same, without a transitivity.
+    Links,
+    /// The `not` at this address.
+    Negation(usize),
+    /// The right side of an equation, for a caller at this level.
+    Value(u64),
+    /// A relation that a dialect of KIF builds in, for a caller at this level.
+    Dialect(u64),
+    /// Prolog's library.
+    Library,
+}
+
+/// A call as tables are found by it.
+#[derive(Debug, PartialEq, Eq, Hash)]
+struct Call {
+    source: Source,
+    goal: Term,
+    /// KIF's `mw` equals Prolog's `mW`, but matches `'MW'` too. So they cannot share a table.
+    case: u64,
+}
+
+impl Call {
+    fn new(source: Source, goal: Term) -> Self {
+        Call { source, case: goal.case(), goal }
+    }
+}
+
+/// Clauses, each with its rule if it has one.
+type Clauses = Vec<(Option<Arc<Entry>>, Arc<Clause>)>;
+
 fn first_side(equation: &Term) -> &Term {
     equation.arguments().first().unwrap_or(equation)
 }
@@ -62,9 +107,13 @@ pub(crate) struct Search {
     /// How many of the question's variables keep their numbers in its answers.
     named: u32,
     tables: Vec<Table>,
-    /// The table of each call. For a `not`, the key also has the address of its clauses, and for
-    /// a value, one more than its level.
-    by_call: HashMap<(usize, Term), TableId>,
+    by_call: HashMap<Call, TableId>,
+    /// The calls that have no table, each with the table that took their answers as its own.
+    passed_on: HashMap<Call, TableId>,
+    /// Whether the question's answers get their numbers' spelling from the stored facts.
+    respells: bool,
+    /// Whether any table is in doubt. Doubt is never taken back, so such a search cannot follow a change.
+    has_doubts: bool,
     derivations: Derivations,
     /// The keys that have been looked up, each with the states that a new fact under it may continue.
     watchers: HashMap<Key, Vec<Arc<State>>>,
@@ -73,8 +122,8 @@ pub(crate) struct Search {
 }
 
 enum Task<'a> {
-    /// Begin each of these clauses for a table, the last first.
-    Start(TableId, Vec<(Option<Arc<Entry>>, Arc<Clause>)>),
+    /// Begin each of these clauses on a call, the last first. Their answers go to the table.
+    Start(TableId, Term, Clauses),
     /// Match a state's goal against each of these facts.
     Scan(Arc<State>, &'a [Arc<Entry>]),
     /// Give one of a table's consumers the answers that it has not had.
@@ -93,6 +142,25 @@ struct Run<'a> {
     bindings: Bindings,
     /// The question's answers that have come or gone, in that order.
     changed: Vec<Term>,
+}
+
+/// The values of these variables as an answer. Its own variables below `kept` keep their numbers.
+fn answer_from(
+    bindings: &Bindings,
+    variables: Range<u32>,
+    kept: u32,
+    budget: &mut Budget,
+) -> Result<Term> {
+    let mut value = |variable| bindings.resolve(&Term::Var(variable), budget);
+    let answer = match variables.len() {
+        1 => value(variables.start)?,
+        _ => Term::list(variables.map(value).collect::<Result<_>>()?)?,
+    };
+    if answer.is_ground() {
+        return Ok(answer);
+    }
+    budget.spend(2 * answer.parts() + kept as usize)?;
+    answer.renumber(&mut (0..kept).collect())
 }
 
 /// Reads both ends of the first few facts, so that their cache misses overlap. A scan would
@@ -120,6 +188,9 @@ impl Search {
             named: question.named,
             tables: Vec::new(),
             by_call: HashMap::default(),
+            passed_on: HashMap::default(),
+            respells: question.has_numbers,
+            has_doubts: false,
             derivations: Derivations::default(),
             watchers: HashMap::default(),
             definitions: HashMap::default(),
@@ -134,6 +205,11 @@ impl Search {
     /// The answers, in the order found.
     pub fn answers(&self) -> impl Iterator<Item = &Term> {
         self.tables.iter().take(1).flat_map(|table| table.answers.iter().flatten())
+    }
+
+    /// Why there may be more answers than were found, if there may.
+    pub fn doubt(&self) -> Option<&str> {
+        self.tables.first()?.doubt.as_deref()
     }
 
     pub fn has_answer(&self, answer: &Term) -> bool {
@@ -158,6 +234,7 @@ impl Search {
         self.tracking = Tracking::Lookups;
         self.tables = Vec::new();
         self.by_call = HashMap::default();
+        self.passed_on = HashMap::default();
         self.derivations = Derivations::default();
         for states in self.watchers.values_mut() {
             *states = Vec::new();
@@ -188,7 +265,7 @@ impl Search {
             .iter()
             .chain(added)
             .any(|entry| entry.steers_searches() || keys(entry).any(is_redefined));
-        if is_steered || self.tracking != Tracking::Derivations {
+        if is_steered || self.has_doubts || self.tracking != Tracking::Derivations {
             return None;
         }
         let mut run = Run::new(self, base, budget);
@@ -210,7 +287,8 @@ impl Search {
             }
         }
         // An error may come from a goal that no longer matters. A fresh search will tell.
-        run.finish(usize::MAX, budget).ok()
+        let changed = run.finish(usize::MAX, budget).ok()?;
+        (!self.has_doubts).then_some(changed)
     }
 }
 
@@ -230,7 +308,7 @@ impl<'a> Run<'a> {
             let Some(mut lowest) = self.agenda.first_entry() else { break };
             match lowest.get_mut().pop() {
                 None => _ = lowest.remove(),
-                Some(Task::Start(table, clauses)) => self.start(table, clauses)?,
+                Some(Task::Start(table, call, clauses)) => self.start(table, call, clauses)?,
                 Some(Task::Scan(state, facts)) => self.scan(state, facts)?,
                 Some(Task::Feed(table, consumer)) => self.feed(table, consumer)?,
                 Some(Task::Deny(state, table)) => self.deny(&state, table)?,
@@ -255,18 +333,19 @@ impl<'a> Run<'a> {
 
     // Tables.
 
-    fn open(
-        &mut self,
-        table: Table,
-        mut clauses: Vec<(Option<Arc<Entry>>, Arc<Clause>)>,
-    ) -> Result<TableId> {
-        self.budget.spend(2 * clauses.len())?;
-        self.budget.allocate(2 * size_of::<Table>() + table.call.weight() + 16 * clauses.len())?;
+    fn open(&mut self, table: Table, clauses: Clauses) -> Result<TableId> {
+        self.budget.allocate(2 * size_of::<Table>())?;
+        let (id, call) = (self.search.tables.len(), table.call.clone());
         self.search.tables.push(table);
-        let id = self.search.tables.len() - 1;
+        self.begin(id, call, clauses).map(|()| id)
+    }
+
+    fn begin(&mut self, table: TableId, call: Term, mut clauses: Clauses) -> Result<()> {
+        self.budget.spend(2 * clauses.len())?;
+        self.budget.allocate(call.weight() + 16 * clauses.len())?;
         clauses.reverse();
-        self.schedule(id, Task::Start(id, clauses));
-        Ok(id)
+        self.schedule(table, Task::Start(table, call, clauses));
+        Ok(())
     }
 
     /// Opens the table of a question, a `not` or a value, at a level no higher than `most`.
@@ -282,48 +361,87 @@ impl<'a> Run<'a> {
         self.open(Table::new(call, level.unwrap_or(0).min(most)), clauses)
     }
 
-    fn table_of_goal(&mut self, call: Term) -> Result<TableId> {
-        self.budget.spend(call.cost())?;
-        let key = (0, call);
-        if let Some(table) = self.search.by_call.get(&key) {
-            return Ok(*table);
-        }
-        let rules = self.base.clauses_for(&key.1);
-        self.budget.spend(rules.len())?;
-        let seen = rules.into_iter().filter(|(rule, _): &RuleClause| self.search.view.sees(rule));
+    /// The stored facts and the clauses in view that may answer a call.
+    fn clauses_for(&mut self, Call { source, goal, .. }: &Call) -> Result<Clauses> {
+        let rules = self.base.clauses.candidates(goal);
+        self.budget.spend(2 * rules.len())?;
         let mut clauses = vec![(None, STORED_FACTS.clone())];
-        clauses.extend(seen.map(|(rule, clause)| (Some(rule), clause)));
-        let table =
-            self.open(Table::new(key.1.clone(), self.base.strata.of_goal(&key.1)), clauses)?;
-        self.search.by_call.insert(key, table);
+        for (rule, clause) in rules.into_iter().filter(|(rule, _)| self.search.view.sees(rule)) {
+            if !clause.is_transitivity() {
+                clauses.push((Some(rule.clone()), clause.clone()));
+            } else if *source != Source::Links {
+                self.budget.step()?;
+                self.budget.allocate(4 * clause.weight())?;
+                clauses.push((Some(rule.clone()), clause.linear(goal)?.into()));
+            }
+        }
+        Ok(clauses)
+    }
+
+    /// The table of a call, which is opened if it is the first.
+    fn table_of(&mut self, call: Call, state: &State) -> Result<TableId> {
+        self.budget.spend(call.goal.cost())?;
+        if let Some(table) = self.search.by_call.get(&call) {
+            return Ok(*table);
+        }
+        let (goal, level) = (call.goal.clone(), self.search.tables[state.table].level);
+        let table = match (call.source, &state.clause.goals[state.goal]) {
+            (_, Goal::Not(negation)) => {
+                self.open_for_clauses(goal, &negation.clauses, level.saturating_sub(1))?
+            }
+            (Source::Value(_), _) => {
+                let clauses = clauses_for_value(first_side(&goal))?;
+                self.budget.allocate(clauses.iter().map(|clause| clause.weight()).sum())?;
+                self.open_for_clauses(goal, &clauses, level)?
+            }
+            (Source::Dialect(_), _) => {
+                let mut clauses = Vec::new();
+                if let Some(relation) = Relation::of(&goal) {
+                    let clause = relation.clause(&goal)?;
+                    self.budget.spend(8 * clause.goals.len())?;
+                    self.budget.allocate(clause.weight())?;
+                    clauses.push((None, clause.into()));
+                }
+                self.open(Table::new(goal, level), clauses)?
+            }
+            (Source::Library, _) => self.open_for_library(goal)?,
+            _ => {
+                let (level, clauses) = (self.base.strata.of_goal(&goal), self.clauses_for(&call)?);
+                self.open(Table::new(goal, level), clauses)?
+            }
+        };
+        self.search.by_call.insert(call, table);
         Ok(table)
     }
 
-    /// The table that works out `(= side ?value)`, for a caller at this level.
-    fn table_of_value(&mut self, call: Term, level: u64) -> Result<TableId> {
-        self.budget.spend(call.cost())?;
-        let key = (level as usize + 1, call);
-        if let Some(table) = self.search.by_call.get(&key) {
-            return Ok(*table);
+    /// Opens a table, and gives it all the answers of a goal from Prolog's library.
+    fn open_for_library(&mut self, goal: Term) -> Result<TableId> {
+        let mut answers = Vec::new();
+        library::solve(&goal, &mut self.budget, &mut |bindings, budget| {
+            let answer = answer_from(bindings, 0..goal.variables(), 0, budget)?;
+            budget.allocate(answer.weight())?;
+            answers.push(answer);
+            Ok(())
+        })?;
+        let table = self.open(Table::new(goal, 0), Vec::new())?;
+        for answer in answers {
+            let step = self.record((None, Cause::Start(None)))?;
+            self.add_answer(table, answer, step)?;
         }
-        let clauses = clauses_for_value(first_side(&key.1))?;
-        self.budget.allocate(clauses.iter().map(|clause| clause.weight()).sum())?;
-        let table = self.open_for_clauses(key.1.clone(), &clauses, level)?;
-        self.search.by_call.insert(key, table);
         Ok(table)
     }
 
-    fn table_of_negation(&mut self, negation: &Arc<Negation>, level: u64) -> Result<TableId> {
-        let call = self.bindings.resolve(&negation.shared, &mut self.budget)?;
-        self.budget.spend(call.cost())?;
-        let key = (Arc::as_ptr(negation).addr(), call);
-        if let Some(table) = self.search.by_call.get(&key) {
-            return Ok(*table);
+    /// Puts a table in doubt, and all that use its answers.
+    fn cast_doubt(&mut self, table: TableId, why: &Doubt) {
+        self.search.has_doubts = true;
+        let mut unvisited = vec![table];
+        while let Some(id) = unvisited.pop() {
+            let table = &mut self.search.tables[id];
+            if table.doubt.is_none() {
+                table.doubt = Some(why.clone());
+                unvisited.extend(table.consumers.iter().map(|consumer| consumer.state.table));
+            }
         }
-        let table =
-            self.open_for_clauses(key.1.clone(), &negation.clauses, level.saturating_sub(1))?;
-        self.search.by_call.insert(key, table);
-        Ok(table)
     }
 
     /// Adds an answer unless it is there, and notes that `step` concludes it.
@@ -386,22 +504,21 @@ impl<'a> Run<'a> {
 
     // Tasks. Each takes one step, and leaves what remains of it on the agenda.
 
-    fn start(
-        &mut self,
-        table: TableId,
-        mut clauses: Vec<(Option<Arc<Entry>>, Arc<Clause>)>,
-    ) -> Result<()> {
-        let Table { call, places, .. } = &self.search.tables[table];
-        // A goal without variables needs only one proof, unless that may be taken back.
-        if call.is_ground() && !places.is_empty() && !self.is_recording() {
+    fn start(&mut self, table: TableId, call: Term, mut clauses: Clauses) -> Result<()> {
+        // A goal without variables needs only one proof, unless that may be taken back. In Prolog, a
+        // later clause may also lead to a gap that changes the facts.
+        let is_settled = call.is_ground() && !self.search.tables[table].places.is_empty();
+        if is_settled && !self.is_recording() && !self.base.gaps.has_prolog() {
             return Ok(());
         }
         let Some((rule, clause)) = clauses.pop() else { return Ok(()) };
         self.budget.step()?;
         self.bindings.reset(clause.variables, &mut self.budget)?;
-        let call = self.bindings.import(call, &mut self.budget)?;
-        self.schedule(table, Task::Start(table, clauses));
-        if self.bindings.unify(&clause.head, &call, &mut self.budget)? {
+        let imported = self.bindings.import(&call, &mut self.budget)?;
+        if !clauses.is_empty() {
+            self.schedule(table, Task::Start(table, call, clauses));
+        }
+        if self.bindings.unify(&clause.head, &imported, &mut self.budget)? {
             self.advance(&clause, 0, table, (None, Cause::Start(rule)))?;
         }
         Ok(())
@@ -475,6 +592,10 @@ impl<'a> Run<'a> {
         if !self.stands(state) || !self.search.tables[table].places.is_empty() {
             return Ok(());
         }
+        if let Some(why) = self.search.tables[table].doubt.clone() {
+            self.cast_doubt(state.table, &why);
+            return Ok(());
+        }
         self.bindings.load(&state.slots, &mut self.budget)?;
         self.resume(state, || Cause::Absence(table))
     }
@@ -498,10 +619,25 @@ impl<'a> Run<'a> {
         while let Some(goal) = self.next_goal(clause, done)? {
             done |= 1 << goal;
             let is_met = match &clause.goals[goal] {
-                Goal::Builtin(builtin, left, right) => {
-                    builtin.solve((left, right), &mut self.bindings, &mut self.budget)?
+                Goal::Builtin(builtin, left, right) => builtin.solve(
+                    (left, right),
+                    clause.is_prolog,
+                    &mut self.bindings,
+                    &mut self.budget,
+                )?,
+                Goal::Defined(role, term) if self.is_defined(*role, term)? => true,
+                Goal::Defined(_, term) => return Err(missing_arithmetic(term, clause.is_prolog)),
+                Goal::HasEquations(term) => {
+                    self.is_defined(Role::Function, term)? || self.base.gaps.names(term, false)
                 }
-                Goal::Defined(role, term) => self.require(*role, term).map(|()| true)?,
+                Goal::Sequence(word) => {
+                    let word = shorten(word.as_word().unwrap_or_default(), 60);
+                    let why = format!(
+                        "cannot tell, since the sequence variable {word} is not supported; write a ?variable for each argument"
+                    );
+                    self.cast_doubt(table, &why.into());
+                    true
+                }
                 Goal::Constant(equation) | Goal::Value(equation)
                     if self.stands_for_itself(equation)? =>
                 {
@@ -538,6 +674,11 @@ impl<'a> Run<'a> {
                     continue 'goals;
                 }
             }
+            if let (false, Goal::Library(goal)) = (clause.is_prolog, goal)
+                && self.must_wait(goal)?
+            {
+                continue;
+            }
             return Ok(Some(place));
         }
         if first < clause.goals.len() {
@@ -548,6 +689,17 @@ impl<'a> Run<'a> {
             )));
         }
         Ok(None)
+    }
+
+    /// Whether `goal` is a test that a dialect of KIF builds in, and lacks values.
+    fn must_wait(&mut self, goal: &Term) -> Result<bool> {
+        let Some(relation) = Relation::of(goal) else { return Ok(false) };
+        let mut open = 0;
+        for argument in goal.arguments() {
+            self.budget.spend(2)?;
+            open += usize::from(!self.bindings.is_ground(argument, &mut self.budget)?);
+        }
+        Ok(open > relation.open_arguments() && !self.is_defined(Role::Goal, goal)?)
     }
 
     fn record(&mut self, (parent, cause): (Option<StepId>, Cause)) -> Result<Option<StepId>> {
@@ -576,61 +728,129 @@ impl<'a> Run<'a> {
     /// The answer that a finished clause gives its table. The call's variables follow the clause's.
     fn conclusion(&mut self, clause: &Clause, table: TableId) -> Result<Term> {
         let count = self.search.tables[table].call.variables();
-        let first = clause.variables;
-        let mut value = |variable| self.bindings.resolve(&Term::Var(variable), &mut self.budget);
-        let answer = match count {
-            1 => value(first)?,
-            _ => Term::list((first..first + count).map(value).collect::<Result<_>>()?)?,
-        };
-        if answer.is_ground() {
-            return Ok(answer);
-        }
+        let variables = clause.variables..clause.variables + count;
         let kept = if table == QUESTION { self.search.named } else { 0 };
-        self.budget.spend(2 * answer.parts() + kept as usize)?;
-        answer.renumber(&mut (0..kept).collect())
+        let answer = answer_from(&self.bindings, variables, kept, &mut self.budget)?;
+        if table == QUESTION && self.search.respells {
+            return self.base.as_stored(&answer, &self.search.view, &mut self.budget);
+        }
+        Ok(answer)
     }
 
     /// Has a state wait for the facts or the table that its goal needs.
     fn wait(&mut self, state: Arc<State>) -> Result<()> {
         self.budget.spend(state.slots.len() / 2)?;
+        let level = self.search.tables[state.table].level;
         match &state.clause.goals[state.goal] {
             Goal::Not(negation) => {
-                let table =
-                    self.table_of_negation(negation, self.search.tables[state.table].level)?;
+                let shared = self.bindings.resolve(&negation.shared, &mut self.budget)?;
+                let source = Source::Negation(Arc::as_ptr(negation).addr());
+                let table = self.table_of(Call::new(source, shared), &state)?;
                 if self.is_recording() {
                     self.budget.allocate(state.weight())?;
                     self.search.tables[table].deniers.push(state.clone());
                 }
                 self.schedule(state.table, Task::Deny(state.clone(), table));
             }
-            Goal::Call(goal) if self.is_derived(goal)? => self.consume(goal, &state)?,
-            Goal::Constant(goal) if self.definition(Role::Function, first_side(goal))?.by_rule => {
-                self.consume(goal, &state)?;
-            }
-            Goal::Value(goal) => self.consume(goal, &state)?,
-            Goal::Call(goal) | Goal::Stored(goal) | Goal::Constant(goal) => {
-                let (key, facts) = self.candidates(goal)?;
-                self.watch(key, &state)?;
-                if !facts.is_empty() {
-                    prefetch(facts);
-                    self.schedule(state.table, Task::Scan(state, facts));
+            Goal::Call(goal) => {
+                self.mind_gaps(goal, &state)?;
+                if state.clause.is_prolog {
+                    self.require_known(goal)?;
+                }
+                match self.is_derived(goal, &state)? {
+                    true => self.consume(Source::Base, goal, &state)?,
+                    false => self.scan_facts(goal, &state)?,
                 }
             }
-            Goal::Builtin(..) | Goal::Defined(..) => {}
+            Goal::Constant(goal) => {
+                self.mind_gaps(goal, &state)?;
+                match self.definition(Role::Function, first_side(goal))?.by_rule {
+                    true => self.consume(Source::Base, goal, &state)?,
+                    false => self.scan_facts(goal, &state)?,
+                }
+            }
+            Goal::Library(goal) => self.call_library(goal, &state)?,
+            Goal::Link(goal) => self.consume(Source::Links, goal, &state)?,
+            Goal::Value(goal) => self.consume(Source::Value(level), goal, &state)?,
+            Goal::Stored(goal) => self.scan_facts(goal, &state)?,
+            Goal::Builtin(..) | Goal::Defined(..) | Goal::HasEquations(_) | Goal::Sequence(_) => {}
         }
         Ok(())
     }
 
-    /// Has a state wait for the answers of its goal's table.
-    fn consume(&mut self, goal: &Term, state: &Arc<State>) -> Result<()> {
-        let mut variables = IndexSet::default();
-        let call = self.bindings.resolve(goal, &mut self.budget)?;
-        self.budget.spend(if call.is_ground() { 0 } else { 2 * call.parts() })?;
-        let (call, level) = (call.renumber(&mut variables)?, self.search.tables[state.table].level);
-        let id = match state.clause.goals[state.goal] {
-            Goal::Value(_) => self.table_of_value(call, level)?,
-            _ => self.table_of_goal(call)?,
+    /// Puts a state's table in doubt, or ends the search, if its goal comes to a gap.
+    fn mind_gaps(&mut self, goal: &Term, state: &State) -> Result<()> {
+        if self.base.gaps.is_empty() {
+            return Ok(());
+        }
+        self.budget.spend(8)?;
+        if let Some(gap) = self.base.gaps.in_goal(&self.bindings.resolve(goal, &mut self.budget)?) {
+            self.cast_doubt(state.table, &gap.doubt()?);
+        }
+        Ok(())
+    }
+
+    /// Refuses a goal of Prolog whose predicate was never defined, told or declared.
+    fn require_known(&self, goal: &Term) -> Result<()> {
+        if self.base.known.has(goal) || goal.head().is_none() || goal.has_head("=") {
+            return Ok(());
+        }
+        let cure = match self.base.known.nearest(goal) {
+            Some(meant) => format!("did you mean {meant}?"),
+            None => format!(
+                "define it or declare it dynamic, or if Prolog builds it in, {INSTALL_SWIPL}"
+            ),
         };
+        Err(Error::Invalid(format!("unknown predicate {}; {cure}", indicator(goal))))
+    }
+
+    /// Calls a predicate that the language has, unless the base has its own.
+    fn call_library(&mut self, goal: &Term, state: &Arc<State>) -> Result<()> {
+        let is_prolog = state.clause.is_prolog;
+        let is_worked_out =
+            if is_prolog { library::has(goal) } else { Relation::of(goal).is_some() };
+        let is_own = self.is_defined(Role::Goal, goal)?
+            || self.base.gaps.names(goal, true)
+            || self.base.known.is_declared(goal)
+            || !is_worked_out && self.base.known.has(goal);
+        if is_own {
+            self.mind_gaps(goal, state)?;
+            return self.consume(Source::Base, goal, state);
+        }
+        // What was not followed may have defined it.
+        self.base.gaps.in_everything().map(Gap::doubt).transpose()?;
+        match (is_worked_out, is_prolog) {
+            (true, true) => self.consume(Source::Library, goal, state),
+            (true, false) => {
+                self.consume(Source::Dialect(self.search.tables[state.table].level), goal, state)
+            }
+            (false, true) => Err(Error::Unsupported(format!(
+                "{} is not built in; define it, or {INSTALL_SWIPL}",
+                indicator(goal)
+            ))),
+            (false, false) => {
+                let why = format!(
+                    "cannot tell, since {} is built into some dialects of KIF and not into this base; define it with facts or rules",
+                    indicator(goal)
+                );
+                self.cast_doubt(state.table, &why.into());
+                Ok(())
+            }
+        }
+    }
+
+    /// Has a state wait for the answers of its goal's table.
+    fn consume(&mut self, source: Source, goal: &Term, state: &Arc<State>) -> Result<()> {
+        let mut variables = IndexSet::default();
+        let goal = self.bindings.resolve(goal, &mut self.budget)?;
+        self.budget.spend(if goal.is_ground() { 0 } else { 2 * goal.parts() })?;
+        let mut call = Call::new(source, goal.renumber(&mut variables)?);
+        let variables: SmallVec<_> = variables.into_iter().collect();
+        if self.is_tail_call(&call, &variables, state)? {
+            let Some(shared) = self.pass_on(call, state.table)? else { return Ok(()) };
+            call = shared;
+        }
+        let (id, level) = (self.table_of(call, state)?, self.search.tables[state.table].level);
         let table = &mut self.search.tables[id];
         // The strata leave out the values of words. A `not` could be decided before this one came.
         if table.level > level {
@@ -642,23 +862,84 @@ impl<'a> Run<'a> {
             )));
         }
         self.budget.allocate(size_of::<Consumer>() + state.weight())?;
-        let (state, variables) = (state.clone(), variables.into_iter().collect());
-        table.consumers.push(Consumer { state, variables, seen: 0, is_scheduled: false });
+        table.consumers.push(Consumer {
+            state: state.clone(),
+            variables,
+            seen: 0,
+            is_scheduled: false,
+        });
+        let (place, doubt) = (table.consumers.len() - 1, table.doubt.clone());
         if !table.answers.is_empty() {
-            let place = table.consumers.len() - 1;
             self.wake(id, place);
+        }
+        if let Some(why) = doubt {
+            self.cast_doubt(state.table, &why);
         }
         Ok(())
     }
 
+    /// Whether a call is the last goal of a recursion, and its answers are just those of its caller.
+    /// So it is with `path(Z, Y)` in `path(X, Y) :- edge(X, Z), path(Z, Y)`, when `X` is given.
+    fn is_tail_call(&mut self, call: &Call, variables: &[u32], state: &State) -> Result<bool> {
+        let own = &self.search.tables[state.table].call;
+        if call.source != Source::Base
+            || self.is_recording()
+            || state.done.count_ones() as usize != state.clause.goals.len()
+            || variables.is_empty()
+            || variables.len() != own.variables() as usize
+            || own.head().is_none()
+            || own.predicate() != call.goal.predicate()
+        {
+            return Ok(false);
+        }
+        for (own, variable) in (state.clause.variables..).zip(variables) {
+            if *self.bindings.follow(&Term::Var(own), &mut self.budget)? != Term::Var(*variable) {
+                return Ok(false);
+            }
+        }
+        Ok(true)
+    }
+
+    /// Solves a tail call straight into its caller's table, so that its answers are not copied from
+    /// table to table. A call that a second table makes is returned, to get a table that all can share.
+    fn pass_on(&mut self, call: Call, table: TableId) -> Result<Option<Call>> {
+        self.budget.spend(call.goal.cost())?;
+        match self.search.passed_on.get(&call) {
+            Some(taker) => return Ok((*taker != table).then_some(call)),
+            None if self.search.by_call.contains_key(&call) => return Ok(Some(call)),
+            None => {}
+        }
+        let clauses = self.clauses_for(&call)?;
+        self.begin(table, call.goal.clone(), clauses)?;
+        self.budget.allocate(2 * size_of::<Call>())?;
+        self.search.passed_on.insert(call, table);
+        Ok(None)
+    }
+
     // Finding facts.
 
-    fn is_derived(&mut self, goal: &Term) -> Result<bool> {
-        let predicate = match goal.predicate() {
-            None => self.bindings.resolve(goal, &mut self.budget)?.predicate(),
-            known => known,
-        };
-        Ok(self.base.has_rules(predicate.as_ref()))
+    fn is_derived(&mut self, goal: &Term, state: &State) -> Result<bool> {
+        if goal.head().is_some() {
+            return Ok(self.base.has_rules(goal));
+        }
+        let goal = self.bindings.resolve(goal, &mut self.budget)?;
+        if state.clause.is_prolog && !matches!(goal, Term::Var(_)) {
+            return Err(Error::Unsupported(format!(
+                "a variable cannot be called; {INSTALL_SWIPL}"
+            )));
+        }
+        Ok(self.base.has_rules(&goal))
+    }
+
+    /// Has a state try the stored facts that may match its goal.
+    fn scan_facts(&mut self, goal: &Term, state: &Arc<State>) -> Result<()> {
+        let (key, facts) = self.candidates(goal)?;
+        self.watch(key, state)?;
+        if !facts.is_empty() {
+            prefetch(facts);
+            self.schedule(state.table, Task::Scan(state.clone(), facts));
+        }
+        Ok(())
     }
 
     fn candidates(&mut self, goal: &Term) -> Result<(Key, &'a [Arc<Entry>])> {
@@ -687,29 +968,14 @@ impl<'a> Run<'a> {
         }
         self.budget.allocate(2 * size_of::<(Key, Definition)>())?;
         let (base, view) = (self.base, &self.search.view);
-        let found = Definition {
-            by_fact: base.has_fact(key, view),
-            by_rule: base.has_rule(role, term, view),
-        };
+        let found =
+            Definition { by_fact: base.has_fact(key, view), by_rule: base.has_rule(key, view) };
         self.search.definitions.insert(key, found);
         Ok(found)
     }
 
     fn is_defined(&mut self, role: Role, term: &Term) -> Result<bool> {
         self.definition(role, term).map(|found| found.by_fact || found.by_rule)
-    }
-
-    fn require(&mut self, role: Role, term: &Term) -> Result<()> {
-        if self.is_defined(role, term)? {
-            return Ok(());
-        }
-        let (name, arity) = (term.head().unwrap_or_default(), term.arguments().len());
-        Err(match role {
-            Role::Goal => {
-                Error::Unsupported(format!("{name}/{arity} is not built in; define it yourself"))
-            }
-            _ => missing_arithmetic(term),
-        })
     }
 
     /// Whether the first term in `(= term ?value)` is its own value, as `120` and `red` are.
@@ -721,7 +987,8 @@ impl<'a> Run<'a> {
             return Ok(false);
         }
         let is_named = is_function(&term) || term.as_word().is_some_and(|word| !is_number(word));
-        Ok(!is_named || !self.is_defined(Role::Function, &term)?)
+        Ok(!is_named
+            || !self.is_defined(Role::Function, &term)? && !self.base.gaps.names(&term, false))
     }
 
     fn watch(&mut self, key: Key, state: &Arc<State>) -> Result<()> {

@@ -2,15 +2,22 @@
 
 use std::sync::Arc;
 
+use super::budget::Budget;
 use super::clause::Clause;
-use super::compile::Compiler;
+use super::compile::{Compiler, compiling_budget};
 use super::error::{Error, Result};
+use super::kif::{name_of, word_for};
 use super::notation::{Notation, Text};
-use super::operators::{as_goal, operator_of, prolog_builtin};
-use super::term::{Term, Variables};
+use super::operators::{
+    as_goal, is_definition, operator_of, prolog_builtin, quantified, sequence_variable,
+};
+use super::term::{LIST_OF, Predicate, Term, Variables};
 use crate::syntax::ExprBuf;
 
-/// A fact or a rule.
+/// About the memory that a clause takes in a base's index.
+const INDEX_BYTES: usize = 256;
+
+/// A fact, a rule, or the declaration of a predicate.
 #[derive(Debug)]
 pub(crate) struct Sentence {
     /// A fact, or for a rule a form that is the same in every spelling.
@@ -31,6 +38,13 @@ impl Sentence {
         self.rule.is_some()
     }
 
+    /// The predicate that it declares, if it is no fact or rule.
+    pub fn declared(&self) -> Option<Predicate> {
+        let [name, arity] = self.term.arguments() else { return None };
+        let arity = arity.as_word().filter(|_| self.term.has_head(":-"))?.parse().ok()?;
+        Some(Predicate { name: name.clone(), arity })
+    }
+
     /// The fact itself, or what the rule concludes.
     pub fn heads(&self) -> &[Term] {
         self.rule.as_ref().map_or(std::slice::from_ref(&self.term), |rule| &rule.heads)
@@ -46,35 +60,117 @@ impl Sentence {
 
     /// The memory that a rule takes beside its term.
     pub fn rule_weight(&self) -> usize {
-        let clauses = |rule: &Rule| rule.clauses.iter().map(|own| own.weight()).sum::<usize>();
+        let clauses =
+            |rule: &Rule| rule.clauses.iter().map(|own| own.weight() + INDEX_BYTES).sum::<usize>();
         self.rule.as_ref().map_or(0, |rule| rule.told.weight() + clauses(rule))
     }
 }
 
-/// The sentences in what has been told: one, or those of an `and`.
+/// The sentences in what has been told: one, or those of an `and`, each once.
 pub(crate) fn sentences(text: &Text) -> Result<Vec<Sentence>> {
     let mut found = Vec::new();
-    if let (Notation::Prolog, true, [directive]) = (
-        text.notation,
-        text.term.has_head(":-") || text.term.has_head("|?-|"),
-        text.term.arguments(),
-    ) {
-        // Every predicate is tabled, and can change.
-        let is_needless =
-            ["table", "dynamic", "discontiguous"].iter().any(|it| directive.has_head(it));
-        let refusal = "the only directives are table, dynamic and discontiguous";
-        return if is_needless { Ok(found) } else { Err(Error::Unsupported(refusal.into())) };
+    match text.term.arguments() {
+        [directive]
+            if text.notation == Notation::Prolog
+                && (text.term.has_head(":-") || text.term.has_head("|?-|")) =>
+        {
+            follow(directive, &mut found)?;
+        }
+        _ => {
+            let mut splitter = Splitter {
+                text,
+                budget: compiling_budget(),
+                quantifiers: Vec::new(),
+                restrictions: Vec::new(),
+            };
+            splitter.split(&text.term, &mut found)?;
+        }
     }
-    for told in conjuncts(std::slice::from_ref(&text.term)) {
-        let mut body = &told;
-        while let (true, [_, inner]) = (body.has_head("forall"), body.arguments()) {
-            body = inner;
-        }
-        for formula in conjuncts(std::slice::from_ref(body)) {
-            found.push(sentence(&formula, if formula == *body { &told } else { &formula }, text)?);
-        }
+    if found.len() > 1 {
+        let mut seen = foldhash::HashSet::default();
+        found.retain(|sentence| seen.insert(sentence.term.clone()));
     }
     Ok(found)
+}
+
+/// Follows a directive. Every predicate is tabled and can change, so a declaration only makes it known.
+fn follow(directive: &Term, found: &mut Vec<Sentence>) -> Result<()> {
+    let is = |words: &[&str]| words.iter().any(|word| directive.has_head(word));
+    match directive.arguments() {
+        parts if is(&["and"]) => parts.iter().try_for_each(|part| follow(part, found)),
+        [listed] if is(&["table", "dynamic", "discontiguous"]) => declare(listed, found),
+        [module]
+            if is(&["use_module"])
+                && module.has_head("library")
+                && matches!(module.arguments(), [name] if name.is("lists")) =>
+        {
+            Ok(())
+        }
+        _ => Err(Error::Unsupported(
+            "the only directives are table, dynamic and discontiguous".into(),
+        )),
+    }
+}
+
+fn declare(listed: &Term, found: &mut Vec<Sentence>) -> Result<()> {
+    match listed.arguments() {
+        parts if listed.has_head("and") || listed.has_head(LIST_OF) => {
+            parts.iter().try_for_each(|part| declare(part, found))
+        }
+        [name, arity]
+            if listed.has_head("/")
+                && arity.as_word().is_some_and(|arity| arity.parse::<usize>().is_ok())
+                && name.as_word().is_some() =>
+        {
+            let name =
+                word_for(name_of(name.as_word().unwrap_or_default()), arity.as_word() != Some("0"));
+            let term = Term::list(vec![Term::word(":-"), name, arity.clone()])?;
+            found.push(Sentence { term, notation: Notation::Prolog, rule: None });
+            Ok(())
+        }
+        _ => Err(Error::Unsupported("a declaration lists predicates, each as name/2".into())),
+    }
+}
+
+/// Takes a formula apart at its `and`s and `forall`s.
+struct Splitter<'a> {
+    text: &'a Text,
+    budget: Budget,
+    /// The lists of variables of the `forall`s that have restrictions, from the outside in.
+    quantifiers: Vec<Term>,
+    restrictions: Vec<Term>,
+}
+
+impl Splitter<'_> {
+    fn split(&mut self, told: &Term, found: &mut Vec<Sentence>) -> Result<()> {
+        let (outer_quantifiers, outer_restrictions) =
+            (self.quantifiers.len(), self.restrictions.len());
+        let mut formula = told;
+        while let (true, [listed, inner]) = (formula.has_head("forall"), formula.arguments()) {
+            let (_, restrictions) = quantified(listed)?;
+            if !restrictions.is_empty() {
+                self.quantifiers.push(listed.clone());
+                self.restrictions.extend(restrictions);
+            }
+            formula = inner;
+        }
+        if formula.has_head("and") && !formula.arguments().is_empty() {
+            for part in formula.arguments() {
+                self.split(part, found)?;
+            }
+        } else {
+            // A part keeps the restrictions of the whole.
+            let mut told = told.clone();
+            for listed in self.quantifiers[..outer_quantifiers].iter().rev() {
+                told = Term::list(vec![Term::word("forall"), listed.clone(), told])?;
+                self.budget.spend(listed.bytes())?;
+            }
+            found.push(sentence(formula, &told, &self.restrictions, self.text, &mut self.budget)?);
+        }
+        self.quantifiers.truncate(outer_quantifiers);
+        self.restrictions.truncate(outer_restrictions);
+        Ok(())
+    }
 }
 
 /// The formulas, with each `and` replaced by its parts.
@@ -89,13 +185,21 @@ fn conjuncts(formulas: &[Term]) -> Vec<Term> {
     all
 }
 
-/// `told` is `formula` with any `forall` around it.
-fn sentence(formula: &Term, told: &Term, text: &Text) -> Result<Sentence> {
+/// `told` is `formula` with any `forall` around it, which may have `restrictions`.
+fn sentence(
+    formula: &Term,
+    told: &Term,
+    restrictions: &[Term],
+    text: &Text,
+    budget: &mut Budget,
+) -> Result<Sentence> {
     // KIF in a string is kept as KIF.
     let notation = if text.notation == Notation::Prolog { Notation::Prolog } else { Notation::Kif };
     let (head, body) = match (operator_of(formula, notation), formula.arguments()) {
         (Some("=>"), [body @ .., head]) | (Some("<=" | "<=="), [head, body @ ..])
-            if head.predicate().is_some()
+            if as_goal(head, notation).predicate().is_some()
+                && !body.iter().any(Term::is_number)
+                && (!body.is_empty() || head.predicate().is_some())
                 || notation == Notation::Prolog
                 || !body.is_empty() && !formula.has_head("<=") =>
         {
@@ -103,6 +207,7 @@ fn sentence(formula: &Term, told: &Term, text: &Text) -> Result<Sentence> {
         }
         // Prolog's `member(X, [X|_])` is a rule without a body.
         _ if notation == Notation::Prolog && !formula.is_ground() => (formula, &[][..]),
+        _ if !restrictions.is_empty() => (formula, &[][..]),
         _ => {
             let term = conclusion(formula, notation)?;
             return match term.is_ground() {
@@ -118,10 +223,7 @@ fn sentence(formula: &Term, told: &Term, text: &Text) -> Result<Sentence> {
             };
         }
     };
-    if formula
-        .any(&mut |part| part.as_word().is_some_and(|word| word.len() > 1 && word.starts_with('@')))
-        && notation == Notation::Kif
-    {
+    if notation == Notation::Kif && sequence_variable(formula).is_some() {
         return Err(Error::Unsupported(
             "a rule cannot have a sequence variable such as @row".into(),
         ));
@@ -135,7 +237,8 @@ fn sentence(formula: &Term, told: &Term, text: &Text) -> Result<Sentence> {
             other => other,
         })?);
     }
-    let clauses = Compiler::new(notation, &text.variables, true).clauses(&heads, body)?;
+    let body = &[restrictions, body].concat();
+    let clauses = Compiler::new(notation, &text.variables, true, budget).clauses(&heads, body)?;
     let mut parts = vec![Term::word("<="), Term::list(heads.clone())?];
     parts.extend(conjuncts(body));
     let term = Term::list(parts)?.renumber(&mut Default::default())?;
@@ -150,6 +253,14 @@ fn conclusion(formula: &Term, notation: Notation) -> Result<Term> {
         return Err(Error::Variable);
     }
     goal.predicate().ok_or(Error::NoPredicate)?;
+    if notation == Notation::Prolog && goal.has_head(LIST_OF) {
+        return Err(Error::NoPredicate);
+    }
+    if notation == Notation::Kif && is_definition(&goal) && goal.arguments().len() > 1 {
+        return Err(Error::Unsupported(
+            "a definition is not supported; write a rule or an equation".into(),
+        ));
+    }
     if notation == Notation::Prolog
         && let Some(name) = prolog_builtin(&goal)
     {

@@ -5,15 +5,17 @@
 use std::collections::VecDeque;
 
 use foldhash::HashMap;
+use foldhash::fast::RandomState;
+use indexmap::IndexMap;
 
+use super::budget::Budget;
 use super::clause::Clause;
 use super::error::{Error, Result};
 use super::term::{Predicate, Term};
 
-/// A rule that uses a predicate.
-#[derive(Debug)]
+/// A use of a predicate by the rules of another.
+#[derive(Debug, PartialEq, Eq, Hash)]
 struct Use {
-    rule: u64,
     head: Predicate,
     /// How many `not`s are around the use.
     nots: u64,
@@ -25,7 +27,8 @@ pub(super) struct Strata {
     /// since it is still high enough.
     levels: HashMap<Predicate, u64>,
     highest: u64,
-    uses: HashMap<Predicate, Vec<Use>>,
+    /// Each use, with the number of goals that make it.
+    uses: HashMap<Predicate, IndexMap<Use, usize, RandomState>>,
 }
 
 impl Strata {
@@ -48,15 +51,17 @@ impl Strata {
         level
     }
 
-    /// Adds a clause of the rule with this number. If that makes a predicate depend on its own
-    /// negation, the levels stay as they were, and the caller has to `remove` the clause.
-    pub fn add(&mut self, rule: u64, clause: &Clause) -> Result<()> {
-        let Some(head) = clause.head.predicate() else { return Ok(()) };
-        clause.visit_calls(0, false, &mut |goal, nots| {
-            if let Some(used) = goal.and_then(Term::predicate) {
-                self.uses.entry(used).or_default().push(Use { rule, head: head.clone(), nots });
-            }
+    /// Notes what a clause uses. The levels are right again once it has been given to `raise`.
+    pub fn add(&mut self, clause: &Clause) {
+        visit_uses(clause, |used, own| {
+            *self.uses.entry(used).or_default().entry(own).or_default() += 1
         });
+    }
+
+    /// Raises the levels that an added clause calls for. If it makes a predicate depend on its own
+    /// negation, they stay as they were, and the caller has to `remove` the clause.
+    pub fn raise(&mut self, clause: &Clause, budget: &mut Budget) -> Result<()> {
+        let Some(head) = clause.head.predicate() else { return Ok(()) };
         let level = self.of_clause(clause, false);
         if level <= self.of(&head) {
             return Ok(());
@@ -65,7 +70,13 @@ impl Strata {
         let mut unvisited = VecDeque::from([head.clone()]);
         while let Some(predicate) = unvisited.pop_front() {
             let level = raised[&predicate];
-            for Use { head: user, nots, .. } in self.uses.get(&predicate).into_iter().flatten() {
+            for (Use { head: user, nots }, _) in self.uses.get(&predicate).into_iter().flatten() {
+                budget.spend(8).map_err(|_| {
+                    Error::TooLarge(
+                        "these rules take too long to order by their `not`s; send them in parts"
+                            .into(),
+                    )
+                })?;
                 if level + nots <= raised.get(user).copied().unwrap_or_else(|| self.of(user)) {
                     continue;
                 }
@@ -85,15 +96,15 @@ impl Strata {
         Ok(())
     }
 
-    pub fn remove(&mut self, rule: u64, clause: &Clause) {
-        clause.visit_calls(0, false, &mut |goal, _| {
-            if let Some(used) = goal.and_then(Term::predicate)
-                && let Some(uses) = self.uses.get_mut(&used)
-            {
-                uses.retain(|own| own.rule != rule);
-                if uses.is_empty() {
-                    self.uses.remove(&used);
-                }
+    pub fn remove(&mut self, clause: &Clause) {
+        visit_uses(clause, |used, own| {
+            let Some(uses) = self.uses.get_mut(&used) else { return };
+            match uses.get_mut(&own) {
+                Some(count) if *count > 1 => *count -= 1,
+                _ => _ = uses.swap_remove(&own),
+            }
+            if uses.is_empty() {
+                self.uses.remove(&used);
             }
         });
     }
@@ -102,4 +113,13 @@ impl Strata {
     pub fn forget(&mut self, predicate: &Predicate) {
         self.levels.remove(predicate);
     }
+}
+
+fn visit_uses(clause: &Clause, mut visit: impl FnMut(Predicate, Use)) {
+    let Some(head) = clause.head.predicate() else { return };
+    clause.visit_calls(0, false, &mut |goal, nots| {
+        if let Some(used) = goal.and_then(Term::predicate) {
+            visit(used, Use { head: head.clone(), nots });
+        }
+    });
 }

@@ -7,6 +7,7 @@ use foldhash::HashMap;
 use smallvec::SmallVec;
 
 use super::clause::Clause;
+use super::gaps::Doubt;
 use super::term::Term;
 
 pub(super) type TableId = usize;
@@ -59,12 +60,14 @@ pub(super) struct Table {
     pub consumers: Vec<Consumer>,
     /// The states whose `not` depends on whether it has an answer.
     pub deniers: Vec<Arc<State>>,
+    /// Why it may lack answers. Those that it has are right all the same.
+    pub doubt: Option<Doubt>,
 }
 
 impl Table {
     pub fn new(call: Term, level: u64) -> Self {
         let (answers, consumers, deniers) = (Vec::new(), Vec::new(), Vec::new());
-        Table { call, level, answers, places: HashMap::default(), consumers, deniers }
+        Table { call, level, answers, places: HashMap::default(), consumers, deniers, doubt: None }
     }
 
     /// The goal with one of its answers filled in.

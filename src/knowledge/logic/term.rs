@@ -2,27 +2,23 @@
 
 use std::borrow::Cow;
 use std::hash::{BuildHasher, Hash, Hasher};
-use std::sync::{Arc, LazyLock};
+use std::sync::Arc;
 
 use foldhash::fast::RandomState;
 use smol_str::SmolStr;
 
+use super::atom::{Atom, HASHER, Kind, hash_of};
 use super::error::{Error, Result};
-use crate::syntax::{Caseless, Expr, ExprBuf};
+use crate::syntax::{Caseless, Expr};
 
 /// The deepest term. Code that walks a term is recursive, so this bounds its use of the stack.
 pub(super) const MAX_DEPTH: usize = 200;
 /// About the longest that a term can be when it is printed.
 const MAX_BYTES: usize = 4 << 20;
+/// The significant digits to which a quotient is rounded when it is printed.
+pub(super) const ROUNDED_DIGITS: usize = 34;
 /// The head of the list that Prolog writes in square brackets.
 pub(super) const LIST_OF: &str = "listof";
-
-/// Terms are other agents' text, so their hasher has a random seed.
-static HASHER: LazyLock<RandomState> = LazyLock::new(RandomState::default);
-
-pub(super) fn hash_of(value: impl Hash) -> u64 {
-    HASHER.hash_one(value)
-}
 
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub(crate) enum Term {
@@ -31,48 +27,6 @@ pub(crate) enum Term {
     Atom(Atom),
     List(Arc<List>),
 }
-
-/// A word, which compares without case, or else a string or a quotation in its wire form.
-#[derive(Clone, Debug)]
-pub(crate) struct Atom {
-    text: SmolStr,
-    hash: u32,
-    is_word: bool,
-}
-
-impl Atom {
-    pub fn text(&self) -> &str {
-        &self.text
-    }
-
-    pub fn is_word(&self) -> bool {
-        self.is_word
-    }
-
-    /// A string or a quotation, as an expression.
-    pub(super) fn to_expr(&self) -> ExprBuf {
-        self.text.parse().unwrap_or_else(|_| ExprBuf::string(&self.text))
-    }
-
-    /// Whether `other`, which is of the same kind, is another spelling of it.
-    #[cold]
-    fn is_spelled_otherwise(&self, other: &Self) -> bool {
-        match self.is_word {
-            true => Caseless(&self.text) == Caseless(&other.text),
-            false => self.to_expr() == other.to_expr(),
-        }
-    }
-}
-
-impl PartialEq for Atom {
-    fn eq(&self, other: &Self) -> bool {
-        self.hash == other.hash
-            && self.is_word == other.is_word
-            && (self.text == other.text || self.is_spelled_otherwise(other))
-    }
-}
-
-impl Eq for Atom {}
 
 #[derive(Debug)]
 pub(crate) struct List {
@@ -101,21 +55,39 @@ impl Hash for Term {
     }
 }
 
-/// A predicate's name and its number of arguments.
-#[derive(Clone, Debug, PartialEq, Eq, Hash)]
+/// A predicate's name, in any case, and its number of arguments.
+#[derive(Clone, Debug)]
 pub(crate) struct Predicate {
     pub name: Term,
     pub arity: usize,
 }
 
+impl PartialEq for Predicate {
+    fn eq(&self, other: &Self) -> bool {
+        let name = self.name.as_word().map(Caseless);
+        self.arity == other.arity
+            && (self.name == other.name
+                || name.is_some() && name == other.name.as_word().map(Caseless))
+    }
+}
+
+impl Eq for Predicate {}
+
+impl Hash for Predicate {
+    fn hash<H: Hasher>(&self, state: &mut H) {
+        (&self.name, self.arity).hash(state);
+    }
+}
+
 impl Term {
+    /// A word, which compares without case, or a number, which compares by value.
     pub fn word(text: &str) -> Self {
-        Term::Atom(Atom { text: text.into(), hash: hash_of(Caseless(text)) as u32, is_word: true })
+        Term::Atom(Atom::word(text))
     }
 
     /// A string or a quotation. Nothing inside it is a variable.
     pub(super) fn literal(expr: Expr<'_>) -> Self {
-        Term::Atom(Atom { text: expr.as_str().into(), hash: hash_of(expr) as u32, is_word: false })
+        Term::Atom(Atom::literal(expr))
     }
 
     pub fn list(items: Vec<Term>) -> Result<Self> {
@@ -200,11 +172,20 @@ impl Term {
         }
     }
 
+    /// A copy with the numbers of `equal`, a term that is equal to it, as that spells them.
+    pub(super) fn with_numbers_of(&self, equal: &Term) -> Result<Term> {
+        if self.is_number() {
+            return Ok(equal.clone());
+        }
+        let mut others = equal.items().iter();
+        self.map(|item| item.with_numbers_of(others.next().unwrap_or(item)))
+    }
+
     // Looking inside.
 
     pub fn as_word(&self) -> Option<&str> {
         match self {
-            Term::Atom(atom) if atom.is_word => Some(&atom.text),
+            Term::Atom(atom) if atom.is_word() => Some(atom.text()),
             _ => None,
         }
     }
@@ -224,7 +205,16 @@ impl Term {
     }
 
     pub fn has_head(&self, word: &str) -> bool {
-        self.head().is_some_and(|head| head.eq_ignore_ascii_case(word))
+        self.items().first().is_some_and(|head| head.is(word))
+    }
+
+    /// Whether it is this word: in any case, unless it comes from Prolog.
+    pub(super) fn is(&self, word: &str) -> bool {
+        matches!(self, Term::Atom(atom) if atom.is(word))
+    }
+
+    pub(super) fn is_number(&self) -> bool {
+        matches!(self, Term::Atom(atom) if matches!(atom.kind(), Kind::Number | Kind::Quotient))
     }
 
     /// The predicate of a list that starts with a word other than a keyword.
@@ -258,8 +248,19 @@ impl Term {
     pub(super) fn fingerprint(&self) -> u32 {
         match self {
             Term::Var(variable) => *variable,
-            Term::Atom(atom) => atom.hash,
+            Term::Atom(atom) => atom.fingerprint(),
             Term::List(list) => list.hash,
+        }
+    }
+
+    /// A hash of the case of its Prolog atoms. Two equal terms that share it match the same terms.
+    pub(super) fn case(&self) -> u64 {
+        match self {
+            Term::Atom(atom) if atom.kind() == Kind::Name => hash_of(atom.text()),
+            _ => self
+                .items()
+                .iter()
+                .fold(0, |hash, item| hash.rotate_left(5).wrapping_add(item.case())),
         }
     }
 
@@ -289,7 +290,8 @@ impl Term {
     pub fn bytes(&self) -> usize {
         match self {
             Term::Var(_) => 2,
-            Term::Atom(atom) => atom.text.len(),
+            Term::Atom(atom) if atom.kind() == Kind::Quotient => atom.text().len() + ROUNDED_DIGITS,
+            Term::Atom(atom) => atom.text().len(),
             Term::List(list) => list.bytes as usize,
         }
     }

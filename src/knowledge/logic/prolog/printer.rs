@@ -3,7 +3,9 @@
 use super::tokens::{
     ARGUMENT, CLAUSE, OPERATORS, Operator, is_name_character, is_symbol, number, starts_atom,
 };
-use crate::knowledge::logic::kif::name_of;
+use crate::knowledge::logic::atom::Kind;
+use crate::knowledge::logic::kif::{functor_of, name_of};
+use crate::knowledge::logic::number::rounded;
 use crate::knowledge::logic::term::{LIST_OF, List, Term, Variables};
 
 pub(in crate::knowledge::logic) fn print(term: &Term, variables: &Variables) -> String {
@@ -29,9 +31,9 @@ struct Printer<'a> {
 
 /// The operator that a list is written with.
 fn operator_of(list: &List) -> Option<Operator> {
-    let (word, count) = (list.items.first()?.as_word()?, list.items.len() - 1);
+    let (head, count) = (list.items.first()?, list.items.len() - 1);
     let fits = |operator: &&Operator| match operator.left {
-        _ if !operator.word.eq_ignore_ascii_case(word) => false,
+        _ if !head.is(operator.word) => false,
         Some(_) => count == 2 || count > 2 && operator.is_chain(),
         // `-(1)` is not the number -1, and the rest are for directives.
         None => count == 1 && operator.word == "not",
@@ -55,8 +57,11 @@ impl Printer<'_> {
                 name if name.starts_with('?') => self.token(&format!("_{}", &name[1..])),
                 name => self.token(&name),
             },
-            Term::Atom(atom) if atom.is_word() => self.word(atom.text()),
-            Term::Atom(atom) => self.quoted('"', &atom.to_expr().as_expr().text()),
+            Term::Atom(atom) if atom.is_word() => self.word(name_of(atom.text()), term),
+            Term::Atom(atom) => match rounded(atom) {
+                Some(number) => self.token(&number),
+                None => self.quoted('"', &atom.to_expr().as_expr().text()),
+            },
             Term::List(list) if term.has_head(LIST_OF) => self.list(&list.items[1..], list.is_open),
             Term::List(list) => match (operator_of(list), term.head()) {
                 (Some(operator), _) if operator.priority > most => {
@@ -65,7 +70,7 @@ impl Printer<'_> {
                     self.text.push(')');
                 }
                 (Some(operator), _) => self.operation(operator, term.arguments()),
-                (None, Some(name)) if !is_numeral(name) => self.compound(name, term.arguments()),
+                (None, Some(name)) if !is_numeral(name) => self.compound(name, list),
                 // KIF has lists that start with no word.
                 (None, _) => self.list(&list.items, false),
             },
@@ -86,12 +91,17 @@ impl Printer<'_> {
             // After `\+`, a parenthesis would be taken for the whole of its operand.
             let is_operation = matches!(operand, Term::List(list) if operator_of(list).is_some());
             let most = if operator.left.is_none() && is_operation { 0 } else { operator.right };
-            self.term(operand, most);
+            // `a, (b, c)` is written `a, b, c`.
+            let goes_on = operator.is_chain()
+                && place + 1 == operands.len()
+                && operand.has_head(operator.word);
+            self.term(operand, if goes_on { operator.priority } else { most });
         }
     }
 
-    fn compound(&mut self, name: &str, arguments: &[Term]) {
-        self.word(name);
+    fn compound(&mut self, name: &str, list: &List) {
+        let arguments = &list.items[1..];
+        self.word(functor_of(name), &list.items[0]);
         if !arguments.is_empty() {
             self.text.push('(');
             self.arguments(arguments);
@@ -119,20 +129,26 @@ impl Printer<'_> {
         }
     }
 
-    fn word(&mut self, word: &str) {
+    /// Prints `word`, which is the name of `atom`.
+    fn word(&mut self, word: &str, atom: &Term) {
+        let has_case = matches!(atom, Term::Atom(atom) if atom.kind() == Kind::Name);
         let is_name = word.starts_with(char::is_alphabetic) && word.chars().all(is_name_character);
         let is_operator = || OPERATORS.iter().any(|own| own.spelling.eq_ignore_ascii_case(word));
-        if is_numeral(word)
+        if atom.is_number() && is_numeral(word)
             || word == "!"
             || is_name && word.starts_with(starts_atom) && !is_operator()
         {
             self.token(word);
-        } else if is_name && word.is_ascii() && !word.contains(char::is_lowercase) && !is_operator()
+        } else if is_name
+            && !has_case
+            && word.is_ascii()
+            && !word.contains(char::is_lowercase)
+            && !is_operator()
         {
             // Words have no case, so KIF's JET needs no quotes.
             self.token(&word.to_ascii_lowercase());
         } else {
-            self.quoted('\'', name_of(word));
+            self.quoted('\'', word);
         }
     }
 

@@ -1,7 +1,7 @@
 //! Reads Prolog terms, by operator precedence over the tokens.
 
 use super::tokens::{
-    ARGUMENT, CLAUSE, OPERATORS, Operator, bare_atom, full_stop, number, quoted, skip_layout,
+    CLAUSE, OPERATORS, Operator, bare_atom, coded_integer, full_stop, number, quoted, skip_layout,
     variable,
 };
 use crate::knowledge::logic::error::{Error, diagnose};
@@ -56,9 +56,9 @@ pub(in crate::knowledge::logic) fn read(
     let mut whole = || {
         let input = skip_layout(text);
         let (rest, term) =
-            Reader(variables).term(input.strip_prefix("?-").unwrap_or(input), CLAUSE, 0)?;
+            Reader::new(variables).term(input.strip_prefix("?-").unwrap_or(input), CLAUSE, 0)?;
         let rest = full_stop(rest).map_or(rest, skip_layout);
-        if rest.is_empty() { Ok(term) } else { expected("an operator or the end", rest) }
+        if rest.is_empty() { Ok(formula(&term)?) } else { expected("an operator or the end", rest) }
     };
     whole().map_err(|stop| stop.within(text))
 }
@@ -72,14 +72,18 @@ pub(in crate::knowledge::logic) fn read_clauses(
         // After an error, nothing is left.
         let start = Some(std::mem::take(&mut input)).filter(|rest| !rest.is_empty())?;
         let (offset, mut variables) = (text.len() - start.len(), Variables::default());
-        let clause = Reader(&mut variables).term(start, CLAUSE, 0).and_then(|(rest, term)| {
+        let clause = Reader::new(&mut variables).term(start, CLAUSE, 0).and_then(|(rest, term)| {
             match full_stop(rest) {
                 Some(rest) => input = skip_layout(rest),
                 None if rest.is_empty() => {}
                 None => return expected("an operator or a full stop", rest),
             }
-            Ok(term)
+            Ok(formula(&term)?)
         });
+        if clause.as_ref().is_ok_and(|term| term.is("end_of_file")) {
+            input = "";
+            return None;
+        }
         Some(match clause.map_err(|stop| stop.within(text)) {
             Ok(term) => Ok((offset, term, variables)),
             Err(Error::Syntax(diagnostic)) => Err(diagnostic),
@@ -88,8 +92,33 @@ pub(in crate::knowledge::logic) fn read_clauses(
     })
 }
 
+fn is_chain(term: &Term) -> bool {
+    term.has_head("and") || term.has_head("or")
+}
+
+/// A formula whose data is as Prolog has it. The goals `a, b, c` stay one run, whatever their number.
+fn formula(term: &Term) -> Result<Term, Error> {
+    let joins_goals = is_chain(term) || term.has_head("not") || term.has_head("<=");
+    if joins_goals { term.map(formula) } else { data(term) }
+}
+
+/// In data, `(1, 2, 3)` is the pair of 1 and `(2, 3)`.
+fn data(term: &Term) -> Result<Term, Error> {
+    if !term.any(&mut is_chain) {
+        return Ok(term.clone());
+    }
+    let term = term.map(data)?;
+    match term.items() {
+        [name, before @ .., last] if is_chain(&term) => {
+            let pair = |rest, item: &Term| Term::list(vec![name.clone(), item.clone(), rest]);
+            before.iter().rev().try_fold(last.clone(), pair)
+        }
+        _ => Ok(term),
+    }
+}
+
 fn find_operator(spelling: &str, is_infix: bool) -> Option<Operator> {
-    OPERATORS.into_iter().find(|own| own.spelling == spelling && own.left.is_some() == is_infix)
+    OPERATORS.iter().find(|own| own.spelling == spelling && own.left.is_some() == is_infix).copied()
 }
 
 /// The infix operator that `input` starts with.
@@ -100,9 +129,33 @@ fn infix(input: &str) -> Option<(&str, Operator)> {
 }
 
 /// Each method skips the layout after what it has read.
-struct Reader<'v>(&'v mut Variables);
+struct Reader<'v> {
+    variables: &'v mut Variables,
+    /// Whether a comma or a bar ends the term, and is no operator.
+    is_in_argument: bool,
+}
 
-impl Reader<'_> {
+impl<'v> Reader<'v> {
+    fn new(variables: &'v mut Variables) -> Self {
+        Reader { variables, is_in_argument: false }
+    }
+
+    /// A term of any priority inside brackets.
+    fn enclosed<'a>(&mut self, input: &'a str, is_argument: bool, depth: usize) -> Parsed<'a> {
+        let outside = std::mem::replace(&mut self.is_in_argument, is_argument);
+        let term = self.term(input, CLAUSE, depth + 1);
+        self.is_in_argument = outside;
+        term
+    }
+
+    fn infix<'a>(&self, input: &'a str) -> Option<(&'a str, Operator)> {
+        match input.strip_prefix('|') {
+            _ if self.is_in_argument && input.starts_with([',', '|']) => None,
+            Some(rest) => Some((rest, find_operator(";", true)?)),
+            None => infix(input),
+        }
+    }
+
     /// `term = operand *(infix term)`, with no operator above the priority `most`.
     fn term<'a>(&mut self, input: &'a str, most: u16, depth: usize) -> Parsed<'a> {
         if depth > MAX_NESTING {
@@ -112,12 +165,12 @@ impl Reader<'_> {
         }
         let (mut rest, (mut left, mut priority)) = self.operand(skip_layout(input), most, depth)?;
         rest = skip_layout(rest);
-        while let Some((_, operator)) = infix(rest)
+        while let Some((_, operator)) = self.infix(rest)
             && operator.priority <= most
             && operator.left >= Some(priority)
         {
             let mut items = vec![Term::word(operator.word), left];
-            while let Some((after, next)) = infix(rest)
+            while let Some((after, next)) = self.infix(rest)
                 && (items.len() == 2 || operator.is_chain() && next.word == operator.word)
             {
                 let right;
@@ -132,17 +185,25 @@ impl Reader<'_> {
 
     /// A term without an infix operator at its top, and its priority.
     fn operand<'a>(&mut self, input: &'a str, most: u16, depth: usize) -> Parsed<'a, (Term, u16)> {
-        let (rest, term) = if let Ok((rest, digits)) = number(input) {
+        let (rest, term) = if let Ok((rest, integer)) = coded_integer(input) {
+            (rest, Term::word(&integer.to_string()))
+        } else if let Ok((rest, digits)) = number(input) {
             (rest, Term::word(digits))
         } else if let Ok((rest, name)) = variable(input) {
             if rest.starts_with('(') {
                 let why = "a predicate starts with a small letter; a capital starts a variable";
                 return Err(Stop::Syntax(input, why.into()));
             }
-            (rest, self.0.named(name))
+            (rest, self.variables.named(name))
         } else if let Some(rest) = input.strip_prefix('(') {
-            let (rest, term) = self.term(rest, CLAUSE, depth + 1)?;
+            let (rest, term) = self.enclosed(rest, false, depth)?;
             (closing(')', "an operator or `)`", rest)?, term)
+        } else if let Some(rest) = input.strip_prefix("{}") {
+            self.compound("{}", rest, depth)?
+        } else if let Some(rest) = input.strip_prefix('{') {
+            let (rest, term) = self.enclosed(rest, false, depth)?;
+            let braced = Term::list(vec![word_for("{}", true), term])?;
+            (closing('}', "an operator or `}`", rest)?, braced)
         } else if let Some(rest) = input.strip_prefix('[') {
             self.list(skip_layout(rest), depth)?
         } else if let Some(quote) = input.chars().next().filter(|first| matches!(first, '\'' | '"'))
@@ -152,7 +213,7 @@ impl Reader<'_> {
                 quoted(quote, input).map_err(|_| Stop::Syntax(input, unclosed.into()))?;
             match quote {
                 '"' => (rest, Term::literal(ExprBuf::string(&text).as_expr())),
-                _ => self.compound(word_for(&text), rest, depth)?,
+                _ => self.compound(&text, rest, depth)?,
             }
         } else {
             return self.atom_or_prefix(input, most, depth);
@@ -174,29 +235,42 @@ impl Reader<'_> {
         };
         let next = skip_layout(rest);
         let has_operand = !next.is_empty()
-            && !next.starts_with([')', ']', ',', '|'])
+            && !next.starts_with([')', ']', '}', ',', '|'])
             && full_stop(next).is_none()
-            && infix(next).is_none_or(|(_, operator)| operator.spelling == "-");
+            && infix(next).is_none_or(|(_, operator)| matches!(operator.spelling, "-" | "+"));
         if let Some(operator) = find_operator(name, false)
             && has_operand
-            && (!rest.starts_with('(') || operator.word == "not")
+            && (!rest.starts_with('(') || name == "\\+")
         {
             let priority = operator.priority.min(most);
-            // `not(a) = b` is a compound, so its parentheses are its whole operand.
+            // `\+(a) = b` is a compound, so its parentheses are its whole operand.
             let (most, priority) =
                 if rest.starts_with('(') { (0, 0) } else { (priority, priority) };
             let (rest, operand) = self.term(rest, most, depth + 1)?;
             return Ok((rest, (Term::list(vec![Term::word(operator.word), operand])?, priority)));
         }
-        let (rest, term) = self.compound(word_for(name), rest, depth)?;
+        let (rest, term) = self.compound(name, rest, depth)?;
         Ok((rest, (term, 0)))
     }
 
     /// `compound = atom ["(" arguments ")"]`
-    fn compound<'a>(&mut self, name: Term, input: &'a str, depth: usize) -> Parsed<'a> {
-        let Some(rest) = input.strip_prefix('(') else { return Ok((input, name)) };
-        let (rest, items) = self.arguments(name, rest, depth)?;
-        Ok((closing(')', "a comma or `)`", rest)?, Term::list(items)?))
+    fn compound<'a>(&mut self, name: &str, input: &'a str, depth: usize) -> Parsed<'a> {
+        let Some(rest) = input.strip_prefix('(') else { return Ok((input, word_for(name, false))) };
+        let (rest, mut items) = self.arguments(word_for(name, true), rest, depth)?;
+        let rest = closing(')', "a comma or `)`", rest)?;
+        // `','(a, b)` is `(a, b)`, and `'[|]'(a, b)` is `[a|b]`.
+        if let ("[|]", [_, first, tail]) = (name, &items[..]) {
+            return Ok((
+                rest,
+                Term::with_rest(vec![Term::word(LIST_OF), first.clone()], tail.clone())?,
+            ));
+        }
+        if matches!((name, items.len() - 1), ("," | ";" | ":-", 2) | ("\\+", 1))
+            && let Some(operator) = find_operator(name, items.len() == 3)
+        {
+            items[0] = Term::word(operator.word);
+        }
+        Ok((rest, Term::list(items)?))
     }
 
     /// `list = "[" [arguments ["|" term]] "]"`
@@ -208,7 +282,7 @@ impl Reader<'_> {
         let Some(rest) = rest.strip_prefix('|') else {
             return Ok((closing(']', "a comma, `|` or `]`", rest)?, Term::list(items)?));
         };
-        let (rest, tail) = self.term(rest, ARGUMENT, depth + 1)?;
+        let (rest, tail) = self.enclosed(rest, true, depth)?;
         Ok((closing(']', "`]`", rest)?, Term::with_rest(items, tail)?))
     }
 
@@ -221,7 +295,7 @@ impl Reader<'_> {
     ) -> Parsed<'a, Vec<Term>> {
         let mut items = vec![head];
         loop {
-            let (rest, item) = self.term(input, ARGUMENT, depth + 1)?;
+            let (rest, item) = self.enclosed(input, true, depth)?;
             items.push(item);
             match rest.strip_prefix(',') {
                 Some(rest) => input = rest,

@@ -1,11 +1,13 @@
 //! Prolog's tokens, as nom parsers, and its operators.
 
 use nom::branch::alt;
-use nom::bytes::complete::{tag, take_till, take_until, take_while, take_while1};
-use nom::character::complete::{anychar, char, digit1, none_of, one_of, satisfy};
+use nom::bytes::complete::{tag, take_till, take_until, take_while, take_while_m_n, take_while1};
+use nom::character::complete::{
+    anychar, char, digit1, hex_digit1, none_of, oct_digit1, one_of, satisfy,
+};
 use nom::combinator::{map_opt, opt, recognize, value};
 use nom::multi::{fold_many0, many0_count};
-use nom::sequence::{delimited, preceded};
+use nom::sequence::{delimited, preceded, terminated};
 use nom::{IResult, Parser};
 
 type Parsed<'a, T = &'a str> = IResult<&'a str, T, ()>;
@@ -40,6 +42,10 @@ impl Operator {
         Operator { left: Some(priority), ..Self::infix(spelling, priority) }
     }
 
+    const fn rightward(spelling: &'static str, priority: u16) -> Self {
+        Operator { right: priority, ..Self::infix(spelling, priority) }
+    }
+
     const fn prefix(spelling: &'static str, priority: u16) -> Self {
         Operator { spelling, word: spelling, priority, left: None, right: priority }
     }
@@ -55,16 +61,22 @@ impl Operator {
 }
 
 /// Where two have one word, the first is printed. `&` and `not` are AgentSpeak's.
-pub(super) const OPERATORS: [Operator; 37] = [
+pub(super) const OPERATORS: &[Operator] = &[
     Operator::infix(":-", CLAUSE).meaning("<="),
+    Operator::infix("-->", CLAUSE),
+    Operator::infix("=>", CLAUSE).meaning("|=>|"),
     Operator::prefix(":-", CLAUSE),
     // The bars keep KIF from reading it as a variable.
     Operator::prefix("?-", CLAUSE).meaning("|?-|"),
     Operator::prefix("table", 1150),
     Operator::prefix("dynamic", 1150),
     Operator::prefix("discontiguous", 1150),
+    Operator::prefix("initialization", 1150),
+    Operator::prefix("meta_predicate", 1150),
+    Operator::prefix("multifile", 1150),
     Operator::infix(";", 1100).meaning("or"),
-    Operator::infix("->", 1050),
+    Operator::rightward("->", 1050),
+    Operator::rightward("*->", 1050),
     Operator::infix(",", 1000).meaning("and"),
     Operator::infix("&", 1000).meaning("and"),
     Operator::prefix("\\+", 900).meaning("not"),
@@ -85,14 +97,28 @@ pub(super) const OPERATORS: [Operator; 37] = [
     Operator::infix("@>", 700),
     Operator::infix("@=<", 700),
     Operator::infix("@>=", 700),
+    Operator::infix("=@=", 700),
+    Operator::infix("\\=@=", 700),
+    Operator::infix("as", 700),
+    Operator::leftward("/\\", 500),
+    Operator::leftward("\\/", 500),
+    Operator::leftward("xor", 500),
     Operator::leftward("+", 500),
     Operator::leftward("-", 500),
     Operator::leftward("*", 400),
     Operator::leftward("/", 400),
     Operator::leftward("//", 400),
     Operator::leftward("mod", 400),
+    Operator::leftward("rem", 400),
+    Operator::leftward("div", 400),
+    Operator::leftward("rdiv", 400),
+    Operator::leftward("<<", 400),
+    Operator::leftward(">>", 400),
     Operator::infix("**", 200),
-    Operator::infix("^", 200),
+    Operator::rightward("^", 200),
+    Operator::rightward(":", 200),
+    Operator::prefix("+", 200),
+    Operator::prefix("\\", 200),
     Operator::prefix("-", 200),
 ];
 
@@ -134,22 +160,52 @@ pub(super) fn bare_atom(input: &str) -> Parsed<'_> {
     alt((name, take_while1(is_symbol), tag("!"), tag(";"))).parse(input)
 }
 
-/// The characters between two of `quote`, on one line.
-pub(super) fn quoted(quote: char, input: &str) -> Parsed<'_, String> {
-    let escape = map_opt(preceded(char('\\'), anychar), |escaped| match escaped {
+/// An integer that is not in decimal: `0xff`, `0o7`, `0b1`, or the code of a character, `0'a`.
+pub(super) fn coded_integer(input: &str) -> Parsed<'_, u128> {
+    let digits = |prefix, radix| {
+        let run = take_while1(move |digit: char| digit.is_digit(radix));
+        map_opt(preceded(tag(prefix), run), move |run| u128::from_str_radix(run, radix).ok())
+    };
+    let character = alt((escape, value('\'', tag("''")), none_of("\\\n")));
+    let code = preceded(tag("0'"), character).map(u128::from);
+    alt((code, digits("0x", 16), digits("0o", 8), digits("0b", 2))).parse(input)
+}
+
+/// A backslash, and what follows it in quotes.
+fn escape(input: &str) -> Parsed<'_, char> {
+    let code = |radix| move |digits| char::from_u32(u32::from_str_radix(digits, radix).ok()?);
+    let hexadecimal = alt((
+        delimited(char('x'), hex_digit1, opt(char('\\'))),
+        preceded(char('u'), take_while_m_n(4, 4, |digit: char| digit.is_ascii_hexdigit())),
+    ));
+    let octal = terminated(oct_digit1, opt(char('\\')));
+    let letter = map_opt(anychar, |escaped| match escaped {
+        'a' => Some('\x07'),
+        'b' => Some('\x08'),
+        'e' => Some('\x1b'),
+        'f' => Some('\x0c'),
         'n' => Some('\n'),
         'r' => Some('\r'),
+        's' => Some(' '),
         't' => Some('\t'),
+        'v' => Some('\x0b'),
         '\\' | '\'' | '"' | '`' => Some(escaped),
         _ => None,
     });
+    let escaped = alt((letter, map_opt(hexadecimal, code(16)), map_opt(octal, code(8))));
+    preceded(char('\\'), escaped).parse(input)
+}
+
+/// The characters between two of `quote`, on one line. A backslash at its end joins the next.
+pub(super) fn quoted(quote: char, input: &str) -> Parsed<'_, String> {
     let doubled = value(quote, (char(quote), char(quote)));
     let ends = [quote, '\\', '\n', '\r'];
+    let join = value(None, (char('\\'), opt(char('\r')), char('\n')));
     let characters = fold_many0(
-        alt((escape, doubled, none_of(&ends[..]))),
+        alt((alt((escape, doubled, none_of(&ends[..]))).map(Some), join)),
         String::new,
         |mut text, character| {
-            text.push(character);
+            text.extend(character);
             text
         },
     );

@@ -1,0 +1,202 @@
+//! What a base was given and did not take.
+//!
+//! Each such sentence leaves a gap in what it would have concluded. A search that comes to a gap may
+//! be missing answers, so it never takes a lack of them for "no".
+
+use std::sync::Arc;
+
+use foldhash::HashMap;
+
+use super::error::{Error, INSTALL_SWIPL};
+use super::kif::name_of;
+use super::notation::Notation;
+use super::operators::is_definition;
+use super::term::{LIST_OF, Term};
+use crate::syntax::shorten;
+
+/// Past this many, a gap is taken to be in everything.
+const MAX_GAPS: usize = 10_000;
+
+/// Why answers may be missing, and the cure.
+pub(crate) type Doubt = Arc<str>;
+
+/// What a gap is in. Names have no case here.
+#[derive(Debug, PartialEq, Eq, Hash)]
+enum Subject {
+    Everything,
+    /// A sentence of KIF may stand for any number of arguments, so it has `None`.
+    Goals(Term, Option<usize>),
+    /// The equations of a word or a function.
+    Values(Term),
+}
+
+#[derive(Debug)]
+pub(super) struct Gap {
+    why: Doubt,
+    /// A sentence of KIF could only have added answers. A clause of Prolog can also cut them.
+    only_adds: bool,
+}
+
+impl Gap {
+    /// Why answers may be missing, or an error if those that are found may be wrong too.
+    pub fn doubt(&self) -> Result<Doubt, Error> {
+        match self.only_adds {
+            true => Ok(self.why.clone()),
+            false => Err(Error::Unsupported(self.why.to_string())),
+        }
+    }
+}
+
+#[derive(Debug, Default)]
+pub(crate) struct Gaps {
+    by_subject: HashMap<Subject, Arc<Gap>>,
+    /// The gap that a goal about anything comes to: Prolog's first, or else KIF's first.
+    worst: Option<Arc<Gap>>,
+}
+
+impl Gaps {
+    /// Notes that a sentence was not taken. Without the sentence, the gap is in everything.
+    pub fn add(&mut self, sentence: Option<&Term>, notation: Notation, cause: &str) {
+        let only_adds = notation != Notation::Prolog;
+        let mut subjects = Vec::new();
+        match sentence {
+            Some(sentence) if only_adds => add_conclusions(sentence, &mut subjects),
+            Some(clause) => add_heads(clause, &mut subjects),
+            None => subjects.push(Subject::Everything),
+        }
+        for mut subject in subjects {
+            if self.by_subject.len() >= MAX_GAPS {
+                subject = Subject::Everything;
+            }
+            if self.by_subject.get(&subject).is_some_and(|known| only_adds || !known.only_adds) {
+                continue;
+            }
+            let gap = Arc::new(Gap { why: explain(&subject, only_adds, cause), only_adds });
+            if self.worst.as_ref().is_none_or(|worst| worst.only_adds && !only_adds) {
+                self.worst = Some(gap.clone());
+            }
+            self.by_subject.insert(subject, gap);
+        }
+    }
+
+    pub(super) fn is_empty(&self) -> bool {
+        self.worst.is_none()
+    }
+
+    pub(super) fn has_prolog(&self) -> bool {
+        self.worst.as_ref().is_some_and(|gap| !gap.only_adds)
+    }
+
+    /// The gap that `goal` comes to. One from Prolog goes before one from KIF.
+    pub(super) fn in_goal(&self, goal: &Term) -> Option<&Gap> {
+        let subjects = match subject_of(goal) {
+            Some(Subject::Goals(name, _)) => vec![
+                Subject::Goals(name.clone(), Some(goal.arguments().len())),
+                Subject::Goals(name, None),
+                Subject::Everything,
+            ],
+            Some(values @ Subject::Values(_)) => vec![values, Subject::Everything],
+            _ => return self.worst.as_deref(),
+        };
+        let gaps = subjects.iter().filter_map(|subject| self.by_subject.get(subject));
+        gaps.min_by_key(|gap| gap.only_adds).map(|gap| &**gap)
+    }
+
+    /// The gap in everything, which even the solver's own predicates come to.
+    pub(super) fn in_everything(&self) -> Option<&Gap> {
+        self.by_subject.get(&Subject::Everything).map(|gap| &**gap)
+    }
+
+    /// Whether a sentence that was not taken names this term or this goal's predicate as its subject.
+    pub(super) fn names(&self, term: &Term, is_goal: bool) -> bool {
+        let Some(name) = name_in(term).filter(|_| !self.is_empty()) else { return false };
+        let has = |subject| self.by_subject.contains_key(&subject);
+        match is_goal {
+            true => has(Subject::Goals(name, Some(term.arguments().len()))),
+            false => has(Subject::Values(name)),
+        }
+    }
+}
+
+fn explain(subject: &Subject, is_kif: bool, cause: &str) -> Doubt {
+    let shown = |name: &Term| shorten(name_of(name.as_word().unwrap_or_default()), 60).to_string();
+    let what = match subject {
+        Subject::Everything if is_kif => "a sentence that could conclude anything".into(),
+        Subject::Everything => "a part of the program that could change any answer".into(),
+        Subject::Goals(name, Some(arity)) => format!("a clause of {}/{arity}", shown(name)),
+        Subject::Goals(name, None) | Subject::Values(name) => {
+            format!("a sentence about `{}`", shown(name))
+        }
+    };
+    let cure = if is_kif { "rewrite it or remove it" } else { INSTALL_SWIPL };
+    format!("cannot tell, since {what} was not taken ({}); {cure}", shorten(cause, 300)).into()
+}
+
+/// A word, or the word that a list starts with.
+fn name_in(term: &Term) -> Option<Term> {
+    term.head().or(term.as_word()).map(Term::word)
+}
+
+/// What one goal is about. It is `None` if a variable leaves that open.
+fn subject_of(goal: &Term) -> Option<Subject> {
+    match goal.arguments() {
+        [term, _] if goal.has_head("=") => name_in(term).map(Subject::Values),
+        _ => name_in(goal).map(|name| Subject::Goals(name, None)),
+    }
+}
+
+/// Adds what a sentence of KIF could conclude.
+fn add_conclusions(sentence: &Term, found: &mut Vec<Subject>) {
+    let is = |words: &[&str]| words.iter().any(|word| sentence.has_head(word));
+    let parts = sentence.arguments();
+    let concluded = match parts {
+        [name, ..] if is_definition(sentence) => {
+            let subject = match is(&["defrelation"]) {
+                true => subject_of(name),
+                false => name_in(name).map(Subject::Values),
+            };
+            found.push(subject.unwrap_or(Subject::Everything));
+            // What follows the name of an object may be any sentence about it.
+            if is(&["defobject"]) { &parts[1..] } else { &[] }
+        }
+        [_, ..] if is(&["<=", "<==", "holds"]) => &parts[..1],
+        [_, ..] if is(&["=>", "implies", "forall", "exists", "ist", "ist-Information"]) => {
+            &parts[parts.len() - 1..]
+        }
+        [_, branches @ ..] if is(&["if"]) => branches,
+        _ if is(&["and", "or", "xor", "not", "<=>", "iff", "equiv"]) => parts,
+        // A string or `()` says nothing.
+        _ if sentence.items().is_empty() && sentence.is_ground() && name_in(sentence).is_none() => {
+            &[]
+        }
+        _ => {
+            found.push(subject_of(sentence).unwrap_or(Subject::Everything));
+            &[]
+        }
+    };
+    for part in concluded {
+        add_conclusions(part, found);
+    }
+}
+
+/// Adds the predicates that a clause of Prolog belongs to.
+fn add_heads(clause: &Term, found: &mut Vec<Subject>) {
+    let is = |words: &[&str]| words.iter().any(|word| clause.has_head(word));
+    let goals = |head: &Term, more: usize| match name_in(head) {
+        // These reach beyond one predicate.
+        _ if [":-", "|?-|", ":", "and", LIST_OF, "term_expansion", "goal_expansion"]
+            .iter()
+            .any(|word| head.has_head(word)) =>
+        {
+            Subject::Everything
+        }
+        Some(name) => Subject::Goals(name, Some(head.arguments().len() + more)),
+        None => Subject::Everything,
+    };
+    match clause.arguments() {
+        // A rule of a grammar has two arguments that are not written.
+        [head, _] if is(&["-->"]) => found.push(goals(head, 2)),
+        [head, _] if is(&["<=", "|=>|"]) => found.push(goals(head, 0)),
+        _ => found.push(goals(clause, 0)),
+    }
+}
