@@ -49,6 +49,8 @@ mod router;
 mod same_endings;
 #[cfg(feature = "store")]
 pub mod store;
+#[cfg(feature = "net")]
+pub mod swipl;
 pub mod syntax;
 #[cfg(feature = "net")]
 pub mod trips;

@@ -14,7 +14,7 @@ const FLOORS: [&[&str]; 9] = [
     &["facilitator", "bus", "knowledge"],
     &["logs"],
     &["net", "store"],
-    &["a2a", "cluster", "trips", "web"],
+    &["a2a", "cluster", "swipl", "trips", "web"],
     // Tests that need the crate's private parts.
     &["same_endings"],
 ];

@@ -24,6 +24,9 @@ pub struct Args {
     /// Facts such as (PRIX JET 120), and rules; Prolog if its name ends in .pl
     #[arg(long, value_name = "FILE", required_unless_present = "replay")]
     facts: Option<PathBuf>,
+    /// What runs a Prolog file: builtin or swipl [default: swipl, if the file needs it and it is on the PATH]
+    #[arg(long, conflicts_with = "replay")]
+    engine: Option<kqml::swipl::Engine>,
     /// Stand in for the agent of this name in a transcript or log
     #[arg(long, value_name = "FILE", conflicts_with_all = ["facts", "Capacities"])]
     replay: Option<PathBuf>,
@@ -89,7 +92,7 @@ pub fn run(args: &Args, out: &Output) -> Outcome {
 }
 
 fn answer_from_facts(file: &Path, builder: AgentBuilder, args: &Args, out: &Output) -> Outcome {
-    let facts = facts::read(file, args.limits.limits(), out)?;
+    let facts = facts::read(file, args.limits.limits(), args.engine, out)?;
     let known = count(facts.len() as u64, "fact");
     let _log = crate::telemetry::Telemetry::default().start();
     let agent = args.to.open(builder.knowledge(facts), Some(&args.name))?;

@@ -1,11 +1,15 @@
 //! Reads a file of facts and rules.
 
+use std::fmt::Display;
+use std::io::{self, Write};
 use std::path::Path;
 
 use kqml::knowledge::{FactError, KnowledgeBase, Limits};
+use kqml::swipl::{self, Engine, Loaded, Program};
+use kqml::syntax::Printable;
 use kqml::transcript::Entry;
 
-use crate::input::{Inputs, read_source};
+use crate::input::{Inputs, encoding, read_source};
 use crate::outcome::{Outcome, Status, Stop};
 use crate::output::{Output, count};
 
@@ -20,27 +24,32 @@ struct Skipped {
 }
 
 impl Skipped {
-    fn add(&mut self, line: u64, why: &FactError) {
+    fn add(&mut self, what: impl Display) {
         self.count += 1;
         if self.first.len() < SHOWN {
-            self.first.push(format!("line {line}: {why}"));
+            self.first.push(what.to_string());
         }
     }
 }
 
 /// A sentence that cannot be used is skipped, with a warning. A syntax error or a full base stops
 /// the command, since it is then not known what is missing.
-pub fn read(path: &Path, limits: Limits, out: &Output) -> Outcome<KnowledgeBase> {
+pub fn read(
+    path: &Path,
+    limits: Limits,
+    engine: Option<Engine>,
+    out: &Output,
+) -> Outcome<KnowledgeBase> {
     let (mut facts, mut skipped) = (KnowledgeBase::with_limits(limits), Skipped::default());
     let name = path.display().to_string();
     if path.extension().is_some_and(|extension| extension.eq_ignore_ascii_case("pl")) {
-        let unusable = facts.add_prolog(&read_source(path, out)?).map_err(|error| {
-            out.diagnostic(&name, &error);
-            Stop::Reported
-        })?;
-        for (line, why) in unusable {
-            skipped.add(line, &why);
+        let loaded = read_prolog(path, limits, engine, out)?;
+        for note in loaded.skipped {
+            skipped.add(note);
         }
+        facts = loaded.base;
+    } else if engine == Some(Engine::Swipl) {
+        return Err(Stop::about(name, "SWI-Prolog runs only a file whose name ends in .pl"));
     } else {
         read_kif(path, &mut facts, &mut skipped, out)?;
     }
@@ -52,6 +61,45 @@ pub fn read(path: &Path, limits: Limits, out: &Output) -> Outcome<KnowledgeBase>
         }
     }
     Ok(facts)
+}
+
+fn read_prolog(
+    path: &Path,
+    limits: Limits,
+    engine: Option<Engine>,
+    out: &Output,
+) -> Outcome<Loaded> {
+    let (name, text) = (path.display().to_string(), read_source(path, out)?);
+    let program = Program::new(&text).file(path, encoding()).limits(limits).engine(engine);
+    let loaded = program.on_print(log_printed).load().map_err(|error| match error {
+        swipl::Error::Syntax(diagnostic) => {
+            out.diagnostic(&name, &diagnostic);
+            Stop::Reported
+        }
+        swipl::Error::SwiplSyntax(note) => {
+            out.error(&format!("{name}: {note}"));
+            Stop::Reported
+        }
+        other => Stop::about(&name, other),
+    })?;
+    if let Some(why) = &loaded.fallback {
+        out.warning(&format!(
+            "{name} needs more than our own solver has, but SWI-Prolog does not run it: {why}"
+        ));
+    }
+    if loaded.engine == Engine::Swipl {
+        out.aside(&format!("{} is run by SWI-Prolog (swipl), in its sandbox\n", Printable(&name)));
+    }
+    Ok(loaded)
+}
+
+/// The REPL has no log, and nor has an agent until its file is loaded.
+fn log_printed(line: &str) {
+    if tracing::dispatcher::has_been_set() {
+        tracing::info!("Prolog prints: {line}");
+    } else {
+        let _ = writeln!(io::stderr(), "Prolog prints: {line}");
+    }
 }
 
 fn read_kif(
@@ -78,7 +126,7 @@ fn read_kif(
                     continue;
                 };
                 if is_list && why != FactError::Full {
-                    skipped.add(reader.line(), &why);
+                    skipped.add(format_args!("line {}: {why}", reader.line()));
                     continue;
                 }
                 // A bare word is no sentence at all. The file may well be Prolog under another name.

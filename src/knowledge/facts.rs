@@ -7,6 +7,7 @@ use indexmap::IndexMap;
 
 use super::adverts::Offer;
 use super::asker::Refusal;
+use super::engine::Attached;
 use super::limits::{Limits, MAX_ARGUMENTS, MAX_DEPTH, MAX_EXPR_BYTES, MAX_PREDICATE_BYTES};
 use crate::knowledge::logic::{self, Base, Entry, Notation, Sentence, Term, Text};
 use crate::syntax::Name;
@@ -66,11 +67,12 @@ impl From<FactError> for Refusal {
 }
 
 /// The facts and rules in what has been told.
-pub(super) fn sentences(text: &Text) -> Result<Vec<Sentence>, FactError> {
+fn sentences(text: &Text, for_engine: bool) -> Result<Vec<Sentence>, FactError> {
     if text.term.depth() > MAX_DEPTH || text.term.bytes() > MAX_EXPR_BYTES {
         return Err(FactError::TooLarge);
     }
-    let sentences = logic::sentences(text)?;
+    let sentences =
+        if for_engine { logic::interchange::told(text)? } else { logic::sentences(text)? };
     let is_too_wide = |head: &Term| {
         head.arguments().len() > MAX_ARGUMENTS
             || head.head().is_some_and(|name| name.len() > MAX_PREDICATE_BYTES)
@@ -122,6 +124,8 @@ pub(super) struct Changes {
 #[derive(Debug, Default)]
 pub(super) struct Facts {
     pub limits: Limits,
+    /// What solves goals, if that is not our solver.
+    pub engine: Option<Attached>,
     base: Base,
     /// The holds that are not the default, by their entries' numbers.
     holds: HashMap<u64, Hold>,
@@ -133,6 +137,11 @@ pub(super) struct Facts {
 }
 
 impl Facts {
+    /// The facts and rules in what this base has been told.
+    pub fn sentences(&self, text: &Text) -> Result<Vec<Sentence>, FactError> {
+        sentences(text, self.engine.is_some())
+    }
+
     pub fn base(&self) -> &Base {
         &self.base
     }
@@ -244,7 +253,8 @@ impl Facts {
             self.base.insert(&fact.entry, &mut budget)?;
             added.push(fact);
         }
-        Ok(())
+        let Some(engine) = &self.engine else { return Ok(()) };
+        Ok(engine.add_all(&Vec::from_iter(added.iter().map(|fact| &*fact.entry)))?)
     }
 
     /// Removes these entries, and returns them with their holds. If one is permanent, none is removed.
@@ -258,6 +268,9 @@ impl Facts {
         self.base.remove(&entries);
         let mut removed = Vec::new();
         for entry in entries {
+            if let Some(engine) = &self.engine {
+                engine.remove(&entry);
+            }
             self.changes.removed.push(entry.clone());
             let fact = Fact { hold: self.holds.remove(&entry.number).unwrap_or_default(), entry };
             self.bytes -= fact.weight();

@@ -5,6 +5,8 @@
 mod adverts;
 mod asker;
 mod content;
+#[cfg_attr(not(feature = "net"), allow(dead_code))]
+pub(crate) mod engine;
 mod facts;
 mod limits;
 pub(crate) mod logic;
@@ -25,7 +27,7 @@ use crate::knowledge::logic::{Notation, Term, Text, diagnose};
 use crate::message::{Message, MessageType, Slot, Verb};
 use crate::syntax::{Diagnostic, ExprBuf, Performative};
 use asker::{Asker, Refusal};
-use facts::{Facts, Hold, sentences};
+use facts::{Facts, Hold};
 use query::Query;
 use standing::StandingQueries;
 use streams::HeldStreams;
@@ -82,6 +84,24 @@ impl KnowledgeBase {
         let mut base = Self::default();
         base.facts.limits = limits;
         base
+    }
+
+    /// A base whose goals `engine` solves, and which starts with the program that it has loaded.
+    #[cfg(feature = "net")]
+    pub(crate) fn with_engine(
+        limits: Limits,
+        engine: Box<dyn engine::Engine>,
+        program: &engine::Listing,
+    ) -> Result<Self, FactError> {
+        let mut base = Self::with_limits(limits);
+        let (engine, sentences) = engine::Attached::new(engine, program)?;
+        // One at a time and in order, so that each has the number that the engine knows it by.
+        for sentence in sentences {
+            base.facts.add(vec![sentence], None, &Hold::default())?;
+            base.facts.take_changes();
+        }
+        base.facts.engine = Some(engine);
+        Ok(base)
     }
 
     /// Adds a fact, a rule, or an `and` of them. `(in-microtheory M)` puts all that is added after
@@ -147,7 +167,10 @@ impl KnowledgeBase {
 
     fn load(&mut self, text: &Text) -> Result<(), FactError> {
         let context = self.microtheory.as_ref();
-        let added = sentences(text).and_then(|all| self.facts.add(all, context, &Hold::default()));
+        let added = self
+            .facts
+            .sentences(text)
+            .and_then(|all| self.facts.add(all, context, &Hold::default()));
         added.inspect_err(|why| self.facts.skip(Some(text), text.notation, why))?;
         let changes = self.facts.take_changes();
         self.standing.note_unannounced(&changes);
@@ -262,7 +285,7 @@ impl KnowledgeBase {
         let facts = &mut self.facts;
         let numbers = &mut self.numbers;
         match message.verb() {
-            verb if verb.is_query() => return Query::new(verb, text)?.respond(facts, asker),
+            verb if verb.is_query() => return Query::new(verb, text, facts)?.respond(facts, asker),
             verb @ (Delete | DeleteOne | DeleteAll) => {
                 return self.deletions.delete(verb, text, asker, facts, numbers);
             }
@@ -273,7 +296,7 @@ impl KnowledgeBase {
             verb if QuestionKind::of(verb) == QuestionKind::Standing => {
                 return self.standing.subscribe(text, asker, facts, numbers, notices);
             }
-            Unsubscribe => self.standing.unsubscribe(message, asker)?,
+            Unsubscribe => self.standing.unsubscribe(message, asker, facts)?,
             Tell => updates::assert(facts, text, None)?,
             Insert => updates::assert(facts, text, Some(asker.name()))?,
             Untell => updates::retract(facts, text)?,

@@ -2,6 +2,7 @@
 
 use super::asker::{Asker, Refusal, content_of};
 use super::content::{Content, check_notation, inheriting};
+use super::engine::Goal;
 use super::facts::Facts;
 use super::limits::Limits;
 use crate::conversation::QuestionKind;
@@ -16,10 +17,17 @@ pub(super) struct Query {
     /// The `:content` as it was written.
     pub asked: ExprBuf,
     pub content: Content,
-    question: CompiledQuery,
+    question: Plan,
     /// Why an `evaluate` that has no match can have no value either.
     no_value: Option<logic::Error>,
     explains: bool,
+}
+
+/// A question in the form that its solver takes.
+#[derive(Debug)]
+enum Plan {
+    Solver(CompiledQuery),
+    Engine(Goal),
 }
 
 /// Checks that this many answers, of this length together, may be given.
@@ -35,8 +43,14 @@ pub(super) fn check_answers(count: usize, bytes: usize, limits: &Limits) -> Resu
 
 impl Query {
     /// The question in `message`, read as if its verb were `verb`.
-    pub fn new(verb: Verb, message: &Performative) -> Result<Self, Refusal> {
+    pub fn new(verb: Verb, message: &Performative, facts: &Facts) -> Result<Self, Refusal> {
         let asked = content_of(message)?;
+        if let Some(engine) = &facts.engine
+            && let Some((goal, content)) = engine.goal(verb, message)?
+        {
+            let (asked, question) = (asked.to_buf(), Plan::Engine(goal));
+            return Ok(Query { verb, asked, content, question, no_value: None, explains: false });
+        }
         let is_about = matches!(verb, Verb::AskAbout | Verb::StreamAbout);
         let notation = match Notation::of(asked, message.get("language")) {
             // Facts can hold strings, so a string that is asked about is not KIF.
@@ -72,15 +86,19 @@ impl Query {
             }
             _ => CompiledQuery::new(text, aspect)?,
         };
+        let question = Plan::Solver(question);
         let explains = message.get("explain").is_some_and(Expr::is_true);
         Ok(Query { verb, asked: asked.to_buf(), content, question, no_value, explains })
     }
 
     /// The question that `message` wraps, and that question's own label. `monitor` and
     /// `generator` stand for a wrapper around `stream-all`.
-    pub fn inside(message: &Performative) -> Result<(Self, Option<ExprBuf>), Refusal> {
+    pub fn inside(
+        message: &Performative,
+        facts: &Facts,
+    ) -> Result<(Self, Option<ExprBuf>), Refusal> {
         if matches!(Verb::of(message.verb()), Verb::Monitor | Verb::Generator) {
-            return Ok((Query::new(Verb::StreamAll, message)?, None));
+            return Ok((Query::new(Verb::StreamAll, message, facts)?, None));
         }
         let inner = Performative::from_expr(content_of(message)?);
         let inner = inner.filter(|inner| Verb::of(inner.verb()).is_query()).ok_or_else(|| {
@@ -88,12 +106,16 @@ impl Query {
         })?;
         let inner = inheriting(inner, message);
         let label = inner.get("reply-with").filter(|label| !label.is("nil")).map(Expr::to_buf);
-        Ok((Query::new(Verb::of(inner.verb()), &inner)?, label))
+        Ok((Query::new(Verb::of(inner.verb()), &inner, facts)?, label))
     }
 
     pub fn weight(&self) -> usize {
+        let question = match &self.question {
+            Plan::Solver(question) => question.weight(),
+            Plan::Engine(goal) => goal.text.len(),
+        };
         let Content { text, aspect, .. } = &self.content;
-        self.asked.weight() + text.term.weight() + aspect.weight() + self.question.weight()
+        self.asked.weight() + text.term.weight() + aspect.weight() + question
     }
 
     /// Whether only its first answer is given.
@@ -121,7 +143,10 @@ impl Query {
         budget: Budget,
     ) -> Result<Search, Refusal> {
         let seen = (facts.base(), facts.base().view(self.content.context.as_ref()));
-        let search = Search::run(seen, &self.question, wanted, tracking, budget)?;
+        let search = match &self.question {
+            Plan::Solver(question) => Search::run(seen, question, wanted, tracking, budget)?,
+            Plan::Engine(goal) => Search::given(seen.1, goal.solve(&self.content, wanted, budget)?),
+        };
         if let (None, Some(why)) = (search.answers().next(), search.doubt()) {
             return Err(Refusal::sorry(why));
         }
@@ -163,7 +188,11 @@ impl Query {
             Verb::AskIf if is_empty => self.begin_answer(asker.begin("untell"), None),
             Verb::AskAll | Verb::AskAbout => {
                 let mut list = asker.begin("tell");
-                self.content.add_to(&mut list, &self.content.write_all(search.answers()));
+                let answers = match &self.question {
+                    Plan::Solver(_) => self.content.write_all(search.answers()),
+                    Plan::Engine(goal) => goal.write_all(search.answers(), &self.content),
+                };
+                self.content.add_to(&mut list, &answers);
                 list
             }
             _ => {

@@ -46,6 +46,7 @@ fn number_in_label(label: &str) -> Option<u64> {
 fn search(query: &Query, facts: &Facts, budget: Budget) -> Result<(Search, Vec<Term>), Refusal> {
     // Which answer is the first cannot be followed. To follow the others, the search has to go to its end.
     let followed = match query.verb {
+        _ if facts.engine.is_some() => None,
         Verb::AskIf => query.search_for(usize::MAX, facts, Tracking::Derivations, budget).ok(),
         _ if query.wants_one() => None,
         _ => query.search(facts, Tracking::Derivations, budget).ok(),
@@ -138,7 +139,7 @@ impl StandingQueries {
         numbers: &mut Counter,
         notices: &mut Vec<Performative>,
     ) -> Result<Vec<Performative>, Refusal> {
-        let (query, label) = Query::inside(message)?;
+        let (query, label) = Query::inside(message, facts)?;
         // A label is required. Without one, a notification would look like a plain `tell`, and two
         // knowledge bases could echo it to each other.
         let label = outer.label().or(label.as_ref().map(ExprBuf::as_expr));
@@ -226,13 +227,18 @@ impl StandingQueries {
 
     /// Ends the standing query that has the message's label. If there is none, ends those that have
     /// its content.
-    pub fn unsubscribe(&mut self, message: &Message, asker: &Asker) -> Result<(), Refusal> {
+    pub fn unsubscribe(
+        &mut self,
+        message: &Message,
+        asker: &Asker,
+        facts: &Facts,
+    ) -> Result<(), Refusal> {
         let label = asker.label().map(Expr::text);
         let mut labels = message.reply_to().into_iter().chain(label.as_deref());
         if labels.any(|label| self.discard(label, asker)) {
             return Ok(());
         }
-        let inner = Query::inside(message.performative()).ok();
+        let inner = Query::inside(message.performative(), facts).ok();
         let content = inner.as_ref().map(|(query, _)| query.asked.as_expr());
         let content = content.or(message.content_expr());
         let is_meant = |it: &StandingQuery| {

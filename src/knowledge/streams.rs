@@ -42,7 +42,7 @@ impl HeldStreams {
         numbers: &mut Counter,
         notices: &mut Vec<Performative>,
     ) -> Result<Vec<Performative>, Refusal> {
-        let (query, label) = Query::inside(message)?;
+        let (query, label) = Query::inside(message, facts)?;
         let asker = outer.with_label(label.as_ref().map(ExprBuf::as_expr).or(outer.label()));
         asker.check_size()?;
         let waiting = VecDeque::from(query.messages(facts, &asker)?);

@@ -2,7 +2,7 @@
 
 use super::asker::{Asker, Refusal, content_of};
 use super::content::{Content, inheriting};
-use super::facts::{Fact, Facts, Hold, sentences};
+use super::facts::{Fact, Facts, Hold};
 use super::query::check_answers;
 use super::table::{BoundedTable, Counter};
 use crate::knowledge::logic::{Term, select};
@@ -52,14 +52,14 @@ pub(super) fn assert(
 ) -> Result<(), Refusal> {
     let Content { text, context, .. } = Content::of(message)?;
     let hold = Hold { is_permanent: is_permanent(message)?, inserter: inserter.cloned() };
-    Ok(facts.add(sentences(&text)?, context.as_ref(), &hold)?)
+    Ok(facts.add(facts.sentences(&text)?, context.as_ref(), &hold)?)
 }
 
 /// Removes the facts and rules in a message's content, where they are there.
 pub(super) fn retract(facts: &mut Facts, message: &Performative) -> Result<(), Refusal> {
     let Content { text, context, .. } = Content::of(message)?;
     let mut entries = Vec::new();
-    for sentence in sentences(&text)? {
+    for sentence in facts.sentences(&text)? {
         entries.extend(facts.find(&sentence.term, context.as_ref()));
     }
     facts.remove(entries).map(drop)
@@ -83,7 +83,7 @@ pub(super) fn uninsert(
 ) -> Result<(), Refusal> {
     let Content { text, context, .. } = Content::of(message)?;
     let mut entries = Vec::new();
-    for sentence in sentences(&text)? {
+    for sentence in facts.sentences(&text)? {
         let mut own = facts.find(&sentence.term, context.as_ref());
         own.retain(|entry| facts.inserter(entry) == Some(asker.name()));
         if own.is_empty() {
@@ -114,6 +114,9 @@ impl Deletions {
         let Content { text, aspect, context, .. } = &content;
         if verb == Verb::Delete && !text.term.is_ground() {
             return Err(Refusal::sorry("`delete` takes a fact; for a goal, use `delete-one`"));
+        }
+        if let Some(engine) = &facts.engine {
+            engine.check_deletion(&text.term)?;
         }
         let is_final = is_permanent(message)?;
         let limits = facts.limits;

@@ -13,11 +13,11 @@ const MAX_LINES: usize = 500;
 /// Returns `None` if the goal does not hold. A goal that is no list is read as Prolog.
 pub(super) fn draw(facts: &Facts, goal: &str) -> Result<Option<String>, Refusal> {
     let mut question = Writer::message("ask-one");
-    question.key("content").string(goal);
+    question.key("content").string(goal).key("explain").word("t");
     if !goal.trim_start().starts_with('(') {
         question.key("language").word("prolog");
     }
-    let query = Query::new(Verb::AskOne, &question.finish_message())?;
+    let query = Query::new(Verb::AskOne, &question.finish_message(), facts)?;
     let search = query.search(facts, Tracking::Derivations, facts.limits.budget())?;
     let Some(answer) = search.answers().next() else { return Ok(None) };
     let lines = search.proof(answer).lines;

@@ -128,7 +128,7 @@ impl Local {
     }
 
     fn add_agent(&mut self, name: &str, file: &str, out: &Output) -> Outcome<()> {
-        let facts = facts::read(&Path::new(".").join(file), Default::default(), out)?;
+        let facts = facts::read(&Path::new(".").join(file), Default::default(), None, out)?;
         let known = count(facts.len() as u64, "fact");
         let adverts = facts.adverts();
         let base = Base::new(facts);

@@ -37,6 +37,10 @@ impl Budget {
         Ok(())
     }
 
+    pub fn steps_left(&self) -> usize {
+        self.units / UNITS_PER_STEP
+    }
+
     pub(super) fn memory_left(&self) -> usize {
         self.memory
     }

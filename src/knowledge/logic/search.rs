@@ -119,6 +119,8 @@ pub(crate) struct Search {
     watchers: HashMap<Key, Vec<Arc<State>>>,
     definitions: HashMap<Key, Definition>,
     weight: usize,
+    /// The answers, if an engine found them. Any change may alter those.
+    given: Option<Vec<Term>>,
 }
 
 enum Task<'a> {
@@ -174,6 +176,29 @@ fn prefetch(facts: &[Arc<Entry>]) {
 }
 
 impl Search {
+    fn new(view: View, tracking: Tracking) -> Self {
+        Search {
+            view,
+            tracking,
+            named: 0,
+            tables: Vec::new(),
+            by_call: HashMap::default(),
+            passed_on: HashMap::default(),
+            respells: false,
+            has_doubts: false,
+            derivations: Derivations::default(),
+            watchers: HashMap::default(),
+            definitions: HashMap::default(),
+            weight: 0,
+            given: None,
+        }
+    }
+
+    /// A search that an engine has made.
+    pub fn given(view: View, answers: Vec<Term>) -> Self {
+        Search { given: Some(answers), ..Search::new(view, Tracking::Lookups) }
+    }
+
     /// Searches until there are no more answers, or until there are `wanted`.
     pub fn run(
         (base, view): (&Base, View),
@@ -183,18 +208,9 @@ impl Search {
         budget: Budget,
     ) -> Result<Self> {
         let mut search = Search {
-            view,
-            tracking,
             named: question.named,
-            tables: Vec::new(),
-            by_call: HashMap::default(),
-            passed_on: HashMap::default(),
             respells: question.has_numbers,
-            has_doubts: false,
-            derivations: Derivations::default(),
-            watchers: HashMap::default(),
-            definitions: HashMap::default(),
-            weight: 0,
+            ..Search::new(view, tracking)
         };
         let mut run = Run::new(&mut search, base, budget);
         run.open_for_clauses(Term::Var(0), &question.clauses, u64::MAX)?;
@@ -204,7 +220,8 @@ impl Search {
 
     /// The answers, in the order found.
     pub fn answers(&self) -> impl Iterator<Item = &Term> {
-        self.tables.iter().take(1).flat_map(|table| table.answers.iter().flatten())
+        let found = self.tables.iter().take(1).flat_map(|table| table.answers.iter().flatten());
+        found.chain(self.given.iter().flatten())
     }
 
     /// Why there may be more answers than were found, if there may.
@@ -245,7 +262,7 @@ impl Search {
 
     pub fn may_be_changed_by(&self, entry: &Entry) -> bool {
         let is_used = |key| self.watchers.contains_key(&key) || self.definitions.contains_key(&key);
-        entry.steers_searches() || keys(entry).any(is_used)
+        self.given.is_some() || entry.steers_searches() || keys(entry).any(is_used)
     }
 
     /// Brings a finished search up to date with a base that has lost and gained these entries.

@@ -34,6 +34,13 @@ pub(super) struct Rule {
 }
 
 impl Sentence {
+    /// A Prolog clause that an engine runs. Our solver has nothing of it.
+    pub(super) fn uncompiled(clause: &Term, head: Term, told: ExprBuf) -> Result<Self> {
+        let term = Term::list(vec![Term::word("<="), clause.renumber(&mut Default::default())?])?;
+        let rule = Rule { clauses: Vec::new(), heads: vec![head], told };
+        Ok(Sentence { term, notation: Notation::Prolog, rule: Some(Box::new(rule)) })
+    }
+
     pub fn is_rule(&self) -> bool {
         self.rule.is_some()
     }
