@@ -1,7 +1,12 @@
 //! The knowledge base, alone and behind a facilitator.
 
+#[cfg(feature = "store")]
+#[path = "knowledge/data.rs"]
+mod data;
 #[path = "knowledge/reasoning.rs"]
 mod reasoning;
+#[path = "knowledge/sharing.rs"]
+mod sharing;
 #[path = "knowledge/soundness.rs"]
 mod soundness;
 

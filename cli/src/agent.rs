@@ -4,7 +4,7 @@ use std::path::{Path, PathBuf};
 use std::sync::{Mutex, PoisonError};
 
 use kqml::Filter;
-use kqml::knowledge::Limits;
+use kqml::knowledge::{Limits, Writers};
 use kqml::net::{Agent, AgentBuilder};
 use kqml::replay::StandIn;
 use kqml::syntax::Printable;
@@ -27,6 +27,12 @@ pub struct Args {
     /// What runs a Prolog file: builtin or swipl [default: swipl, if the file needs it and it is on the PATH]
     #[arg(long, conflicts_with = "replay")]
     engine: Option<kqml::swipl::Engine>,
+    /// Keep changes to the facts in this folder, so that they outlive the agent
+    #[arg(long, value_name = "DIR", conflicts_with = "replay")]
+    data: Option<PathBuf>,
+    /// The agents that may change the facts, or * for all [default: all, or with KQML_TOKEN none]
+    #[arg(long, value_name = "NAMES", value_delimiter = ',', conflicts_with = "replay")]
+    writers: Option<Vec<String>>,
     /// Stand in for the agent of this name in a transcript or log
     #[arg(long, value_name = "FILE", conflicts_with_all = ["facts", "Capacities"])]
     replay: Option<PathBuf>,
@@ -92,13 +98,28 @@ pub fn run(args: &Args, out: &Output) -> Outcome {
 }
 
 fn answer_from_facts(file: &Path, builder: AgentBuilder, args: &Args, out: &Output) -> Outcome {
-    let facts = facts::read(file, args.limits.limits(), args.engine, out)?;
+    let mut facts = facts::read(file, args.limits.limits(), args.engine, out)?;
+    if let Some(names) = &args.writers {
+        facts.set_writers(writers(names));
+    }
+    let fate = match &args.data {
+        Some(folder) => {
+            facts.keep_in(folder).map_err(|error| Stop::Trouble(error.to_string()))?;
+            format!("changes are kept in {}", folder.display())
+        }
+        None => "changes end with it, unless you give --data".into(),
+    };
     let known = count(facts.len() as u64, "fact");
     let _log = crate::telemetry::Telemetry::default().start();
     let agent = args.to.open(builder.knowledge(facts), Some(&args.name))?;
-    out.aside(&format!("{} is answering from {known}\n", Printable(&args.name)));
+    out.aside(&format!("{} is answering from {known}; {fate}\n", Printable(&args.name)));
     agent.closed();
     Ok(Status::Success)
+}
+
+fn writers(names: &[String]) -> Writers {
+    let names = names.iter().map(|name| name.trim()).filter(|name| !name.is_empty());
+    if names.clone().any(|name| name == "*") { Writers::Everybody } else { Writers::only(names) }
 }
 
 fn stand_in(file: &Path, builder: AgentBuilder, args: &Args, out: &Output) -> Outcome {

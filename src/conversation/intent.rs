@@ -100,10 +100,9 @@ pub(crate) fn is_round(message: &Message, addressee: Addressee) -> bool {
         Addressee::Agent => false,
         Addressee::Several => true,
         Addressee::Group => {
-            asks_everyone(message.verb())
-                || text.has(Slot::Timeout) && text.has_value(Slot::ReplyWith)
+            asks_everyone(message) || text.has(Slot::Timeout) && text.has_value(Slot::ReplyWith)
         }
-        Addressee::Nobody => asks_everyone(message.verb()),
+        Addressee::Nobody => asks_everyone(message),
     }
 }
 

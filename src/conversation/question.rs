@@ -46,8 +46,12 @@ pub(crate) fn seeks_provider(message: &Message) -> bool {
 }
 
 /// Whether the verb asks everyone who may know, unless the message names one agent.
-pub(crate) fn asks_everyone(verb: Verb) -> bool {
-    matches!(verb, Verb::AskAll | Verb::StreamAll)
+pub(crate) fn asks_everyone(message: &Message) -> bool {
+    match message.verb() {
+        Verb::AskAll | Verb::StreamAll => true,
+        Verb::Other => Verb::bare(message.performative().verb()).eq_ignore_ascii_case("askAll"),
+        _ => false,
+    }
 }
 
 /// Whether a verb of matchmaking is for every provider, as opposed to one of them.

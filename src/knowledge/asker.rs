@@ -3,7 +3,7 @@
 use super::limits::MAX_ADDRESS_BYTES;
 use crate::conversation::{Label, ReplyAddress};
 use crate::knowledge::logic;
-use crate::message::{Message, Slot};
+use crate::message::{Message, Slot, Verb};
 use crate::syntax::{Expr, ExprBuf, Name, Performative, Writer};
 
 /// Why a message was not acted on.
@@ -15,6 +15,9 @@ pub(super) enum Refusal {
     TooLarge(String),
     /// The text inside a string cannot be read.
     Syntax(String),
+    NotAuthorized(String),
+    /// The disk has lost a change, or the way to the asker has lost a notification.
+    Lost(String),
 }
 
 impl From<logic::Error> for Refusal {
@@ -45,6 +48,8 @@ impl Refusal {
         let (Refusal::Sorry(comment)
         | Refusal::Invalid(comment)
         | Refusal::TooLarge(comment)
+        | Refusal::NotAuthorized(comment)
+        | Refusal::Lost(comment)
         | Refusal::Syntax(comment)) = self;
         comment
     }
@@ -66,6 +71,10 @@ pub(super) struct Asker {
     label: Option<ExprBuf>,
     /// The length of the conversation that each answer repeats.
     conversation_bytes: usize,
+    /// The `:ontology` that each answer repeats.
+    ontology: Option<ExprBuf>,
+    /// The length of that and of the `:language`.
+    vocabulary_bytes: usize,
 }
 
 impl Asker {
@@ -78,7 +87,19 @@ impl Asker {
             .filter_map(|slot| text.get(slot))
             .map(|value| value.as_str().len())
             .sum();
-        Asker { address, label: text.get(Slot::ReplyWith).map(Expr::to_buf), conversation_bytes }
+        let wraps = matches!(message.verb(), Verb::Subscribe | Verb::Standby | Verb::Deny);
+        let inner = message.content_expr().filter(|_| wraps).and_then(Performative::from_expr);
+        let [ontology, language] = ["ontology", "language"].map(|key| {
+            inner.as_ref().and_then(|inner| inner.get(key)).or(message.performative().get(key))
+        });
+        let vocabulary_bytes = ontology.iter().chain(&language).map(|it| it.as_str().len()).sum();
+        Asker {
+            address,
+            label: text.get(Slot::ReplyWith).map(Expr::to_buf),
+            conversation_bytes,
+            ontology: ontology.filter(|_| vocabulary_bytes <= MAX_ADDRESS_BYTES).map(Expr::to_buf),
+            vocabulary_bytes,
+        }
     }
 
     /// The same asker in the same conversation, with another label.
@@ -106,6 +127,7 @@ impl Asker {
     pub fn weight(&self) -> usize {
         self.name().as_str().len()
             + self.conversation_bytes
+            + self.vocabulary_bytes
             + self.label.as_ref().map_or(0, ExprBuf::weight)
     }
 
@@ -117,11 +139,20 @@ impl Asker {
                 ":sender and :reply-with together can have at most {MAX_ADDRESS_BYTES} bytes"
             )));
         }
+        if self.vocabulary_bytes > MAX_ADDRESS_BYTES {
+            return Err(Refusal::TooLarge(format!(
+                ":ontology and :language together can have at most {MAX_ADDRESS_BYTES} bytes"
+            )));
+        }
         Ok(())
     }
 
     pub fn begin(&self, verb: &str) -> Writer {
-        self.address.begin(verb, None)
+        let mut writer = self.address.begin(verb, None);
+        if let Some(ontology) = &self.ontology {
+            writer.key("ontology").expr(ontology.as_expr());
+        }
+        writer
     }
 
     pub fn say(&self, verb: &str, content: Expr<'_>) -> Performative {
@@ -138,6 +169,8 @@ impl Asker {
             Refusal::Invalid(comment) => ("error", Some("invalid"), comment),
             Refusal::TooLarge(comment) => ("error", Some("too-large"), comment),
             Refusal::Syntax(comment) => ("error", Some("syntax"), comment),
+            Refusal::NotAuthorized(comment) => ("error", Some("not-authorized"), comment),
+            Refusal::Lost(comment) => ("error", Some("send-failed"), comment),
         };
         let mut writer = self.begin(verb);
         if let Some(reason) = reason {

@@ -2,7 +2,7 @@
 
 use super::asker::{Refusal, content_of};
 use super::limits::{MAX_DEPTH, MAX_EXPR_BYTES};
-use crate::knowledge::logic::{self, Notation, Term, Text};
+use crate::knowledge::logic::{self, Notation, Scope, Term, Text};
 use crate::syntax::{Expr, ExprBuf, Performative, Writer};
 
 /// A message's `:content`, and the parameters that say how to take it and how to answer it.
@@ -13,6 +13,7 @@ pub(super) struct Content {
     pub aspect: Term,
     /// How many variables the content has. Any others are the aspect's alone.
     own_variables: u32,
+    /// The `:context` and the `:ontology`, as the term of a [`Scope`].
     pub context: Option<Term>,
     /// The `:language` that answers repeat. Only content in a string has one.
     pub language: Option<ExprBuf>,
@@ -52,13 +53,7 @@ impl Content {
             return Err(too_large());
         }
         let language = if notation == Notation::Kif { None } else { language.map(Expr::to_buf) };
-        Ok(Content {
-            text,
-            aspect,
-            own_variables,
-            context: context.map(context_named).transpose()?,
-            language,
-        })
+        Ok(Content { text, aspect, own_variables, context: scope_of(message)?, language })
     }
 
     /// Refuses an `:aspect` that no answer could fill in.
@@ -97,9 +92,9 @@ pub(super) fn check_notation(content: Expr<'_>, notation: Notation) -> Result<()
     Ok(())
 }
 
-/// A wrapped message, with its wrapper's `:context` and `:language` where it has none of its own.
+/// A wrapped message, with its wrapper's `:context`, `:language` and `:ontology` where it lacks them.
 pub(super) fn inheriting(mut inner: Performative, wrapper: &Performative) -> Performative {
-    for name in ["context", "language"] {
+    for name in ["context", "language", "ontology"] {
         if let (None, Some(value)) = (inner.get(name), wrapper.get(name)) {
             inner = inner.set(name, value);
         }
@@ -107,14 +102,24 @@ pub(super) fn inheriting(mut inner: Performative, wrapper: &Performative) -> Per
     inner
 }
 
-/// The context that an expression names. A string names the same one as a word does.
+/// A message's `:context` and `:ontology`, as one term.
+pub(super) fn scope_of(message: &Performative) -> Result<Option<Term>, logic::Error> {
+    let ontology = message.get("ontology").filter(|name| !name.is("nil"));
+    let ontology = ontology.map(context_named).transpose()?;
+    let context = message.get("context").map(context_named).transpose()?;
+    Scope { ontology: ontology.as_ref(), context: context.as_ref() }.to_term()
+}
+
+/// The context or ontology that an expression names. A string names the same one as a word does.
 pub(super) fn context_named(name: Expr<'_>) -> Result<Term, logic::Error> {
     if let Some(text) = name.as_string() {
         return Ok(Term::word(&text));
     }
     let name = Text::read(name, Notation::Kif)?.term;
     if !name.is_ground() {
-        return Err(logic::Error::Unsupported("a context cannot have a variable".into()));
+        return Err(logic::Error::Unsupported(
+            "a context or ontology cannot have a variable".into(),
+        ));
     }
     Ok(name)
 }

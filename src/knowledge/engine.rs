@@ -9,8 +9,8 @@ use std::sync::Arc;
 use foldhash::HashSet;
 
 use super::asker::{Refusal, content_of};
-use super::content::{Content, context_named};
-use super::logic::{Budget, Entry, Error, Notation, Predicate, Sentence, Term, interchange};
+use super::content::{Content, scope_of};
+use super::logic::{Budget, Entry, Error, Notation, Predicate, Scope, Sentence, Term, interchange};
 use crate::message::Verb;
 use crate::syntax::{Expr, ExprBuf, Performative};
 
@@ -92,7 +92,11 @@ fn not_offered(what: &str) -> Error {
 
 /// The name by which the engine knows the ontology of a scope.
 fn ontology_in(scope: Option<&Term>) -> Result<Option<String>, Error> {
-    if scope.is_some() { Err(not_offered("contexts")) } else { Ok(None) }
+    let Scope { ontology, context: None } = Scope::of(scope) else {
+        return Err(not_offered("contexts"));
+    };
+    let written = ontology.map(|name| Notation::Kif.write(name, &Default::default()));
+    Ok(written.map(|name| name.as_expr().as_str().to_ascii_lowercase()))
 }
 
 /// The engine of a base, and how far the base's own copy of the program can be trusted.
@@ -163,8 +167,7 @@ impl Attached {
         if message.get("explain").is_some_and(Expr::is_true) {
             return Err(not_offered("explanations, as :explain asks for").into());
         }
-        let ontology =
-            ontology_in(message.get("context").map(context_named).transpose()?.as_ref())?;
+        let ontology = ontology_in(scope_of(message)?.as_ref())?;
         if matches!(verb, Verb::AskAbout | Verb::StreamAbout) {
             if self.is_whole && self.unread.is_empty() {
                 return Ok(None);

@@ -9,7 +9,7 @@ use super::adverts::Offer;
 use super::asker::Refusal;
 use super::engine::Attached;
 use super::limits::{Limits, MAX_ARGUMENTS, MAX_DEPTH, MAX_EXPR_BYTES, MAX_PREDICATE_BYTES};
-use crate::knowledge::logic::{self, Base, Entry, Notation, Sentence, Term, Text};
+use crate::knowledge::logic::{self, Base, Entry, Notation, Scope, Sentence, Term, Text};
 use crate::syntax::Name;
 
 /// What a fact counts for beside its text, and what each of its parts does.
@@ -117,6 +117,7 @@ impl Fact {
 pub(super) struct Changes {
     pub added: Vec<Arc<Entry>>,
     pub removed: Vec<Arc<Entry>>,
+    pub made_permanent: Vec<Arc<Entry>>,
     pub gained: Vec<Offer>,
     pub lost: Vec<Offer>,
 }
@@ -162,12 +163,12 @@ impl Facts {
 
     /// The entries that are this sentence: the one in `context`, or without that, those in any.
     pub fn find(&self, sentence: &Term, context: Option<&Term>) -> Vec<Arc<Entry>> {
-        let is_meant = |entry: &&Arc<Entry>| context.is_none() || entry.context.as_ref() == context;
+        let is_meant = |entry: &&Arc<Entry>| Scope::of(context).covers(entry.context.as_ref());
         self.base.find(sentence).filter(is_meant).cloned().collect()
     }
 
-    pub fn inserter(&self, entry: &Entry) -> Option<&Name> {
-        self.holds.get(&entry.number)?.inserter.as_ref()
+    pub fn hold(&self, entry: &Entry) -> Hold {
+        self.holds.get(&entry.number).cloned().unwrap_or_default()
     }
 
     /// The entry that is the same as this one, in the same context.
@@ -195,10 +196,9 @@ impl Facts {
         self.put(&facts)?;
         if hold.is_permanent {
             for fact in &facts {
-                let Some(number) = self.twin_of(&fact.entry).map(|own| own.number) else {
-                    continue;
-                };
-                self.holds.entry(number).or_default().is_permanent = true;
+                let Some(own) = self.twin_of(&fact.entry).cloned() else { continue };
+                self.holds.entry(own.number).or_default().is_permanent = true;
+                self.changes.made_permanent.push(own);
             }
         }
         Ok(())

@@ -10,11 +10,14 @@ pub(super) const MAX_ARGUMENTS: usize = 64;
 pub(super) const MAX_EXPR_BYTES: usize = 64 << 10;
 /// The deepest sentence, question or aspect.
 pub(super) const MAX_DEPTH: usize = 64;
-/// The most bytes in a sender's name and label together. Every answer of a stream repeats them.
+/// The most bytes in a sender's name and label together, and in an ontology and a language together.
+/// Every answer of a stream repeats them.
 pub(super) const MAX_ADDRESS_BYTES: usize = 1024;
 
 /// The standing queries that one change affects share this many times the steps of one question.
 pub(super) const REFRESH_SHARES: usize = 10;
+/// They also share this much room for telling of their new answers.
+pub(super) const REFRESH_BYTES: usize = 32 << 20;
 
 /// The most entries in each of three tables: held streams, standing queries, and deletions that can
 /// be undone.

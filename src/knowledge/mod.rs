@@ -8,26 +8,35 @@ mod content;
 #[cfg_attr(not(feature = "net"), allow(dead_code))]
 pub(crate) mod engine;
 mod facts;
+#[cfg(feature = "store")]
+mod journal;
 mod limits;
 pub(crate) mod logic;
 mod query;
 mod standing;
 mod streams;
 mod table;
+mod twins;
 mod updates;
 mod why;
+mod writers;
 
 use std::fmt;
 
 pub use facts::FactError;
 pub use limits::Limits;
+pub use writers::Writers;
 
-use crate::conversation::{FACILITATOR, Failure, QuestionKind, seeks_provider};
-use crate::knowledge::logic::{Notation, Term, Text, diagnose};
+pub(crate) use twins::Twin;
+
+use crate::conversation::{
+    Failure, QuestionKind, ReplyKind, calls_off, is_from_facilitator, seeks_provider,
+};
+use crate::knowledge::logic::{Notation, Scope, Term, Text, diagnose};
 use crate::message::{Message, MessageType, Slot, Verb};
 use crate::syntax::{Diagnostic, ExprBuf, Performative};
 use asker::{Asker, Refusal};
-use facts::{Facts, Hold};
+use facts::{Changes, Facts, Hold};
 use query::Query;
 use standing::StandingQueries;
 use streams::HeldStreams;
@@ -55,6 +64,12 @@ pub struct KnowledgeBase {
     standing: StandingQueries,
     /// The source of numbers for deletions, streams and standing queries.
     numbers: Counter,
+    /// `None` until they have been set, which lets everybody write.
+    writers: Option<Writers>,
+    #[cfg(feature = "store")]
+    journal: Option<journal::Journal>,
+    /// Why a change could not be stored. The facts then differ from the disk, and are not used again.
+    breakdown: Option<String>,
 }
 
 impl fmt::Debug for KnowledgeBase {
@@ -68,9 +83,18 @@ impl fmt::Debug for KnowledgeBase {
 fn is_reply(message: &Message) -> bool {
     match message.verb() {
         Verb::Ready | Verb::Reply => true,
+        Verb::Other if ReplyKind::of(message).is_negative() => true,
         Verb::Other => message.reply_to().is_some() && !seeks_provider(message),
         verb => verb.ends_answers() || message.kind() == MessageType::Response,
     }
+}
+
+/// Whether `message` asks for a search, and changes no fact.
+#[cfg(feature = "net")]
+pub(crate) fn only_reads(message: &Message) -> bool {
+    use Verb::*;
+    let verb = Twin::of(message).map_or(message.verb(), |twin| twin.message.verb());
+    verb.is_query() || matches!(verb, Standby | Generator | Subscribe | Monitor)
 }
 
 impl KnowledgeBase {
@@ -102,6 +126,50 @@ impl KnowledgeBase {
         }
         base.facts.engine = Some(engine);
         Ok(base)
+    }
+
+    /// Says who may change the base. Others get `error :reason not-authorized`.
+    ///
+    /// By default that is everybody, or nobody if the base's agent signs in with a token.
+    pub fn set_writers(&mut self, writers: Writers) {
+        self.writers = Some(writers);
+    }
+
+    /// Lets nobody change the base, unless its writers have been set.
+    #[cfg(feature = "net")]
+    pub(crate) fn close_by_default(&mut self) {
+        self.writers.get_or_insert(Writers::NOBODY);
+    }
+
+    /// Applies the records of earlier runs. From now on, each change goes to `keeper` before anyone
+    /// is told of it.
+    #[cfg(feature = "store")]
+    pub(crate) fn restore(
+        &mut self,
+        records: Vec<(u64, Performative)>,
+        keeper: journal::Keeper,
+    ) -> Result<(), String> {
+        let restored = journal::Journal::restore(&mut self.facts, records, keeper);
+        self.standing.note_unannounced(&self.facts.take_changes());
+        self.journal = Some(restored.inspect_err(|why| self.breakdown = Some(why.clone()))?);
+        Ok(())
+    }
+
+    /// Takes the latest changes to the facts, and stores them if the base keeps its changes.
+    fn commit(&mut self) -> Result<Changes, Refusal> {
+        let changes = self.facts.take_changes();
+        #[cfg(feature = "store")]
+        if let Some(journal) = &mut self.journal
+            && let Err(why) = journal.record(&changes, &self.facts)
+        {
+            self.breakdown = Some(why);
+        }
+        self.check_health().map(|()| changes)
+    }
+
+    fn check_health(&self) -> Result<(), Refusal> {
+        let Some(why) = &self.breakdown else { return Ok(()) };
+        Err(Refusal::Lost(format!("this base cannot keep its data, and must be restarted: {why}")))
     }
 
     /// Adds a fact, a rule, or an `and` of them. `(in-microtheory M)` puts all that is added after
@@ -172,7 +240,7 @@ impl KnowledgeBase {
             .sentences(text)
             .and_then(|all| self.facts.add(all, context, &Hold::default()));
         added.inspect_err(|why| self.facts.skip(Some(text), text.notation, why))?;
-        let changes = self.facts.take_changes();
+        let changes = self.commit().map_err(|why| FactError::Unusable(why.into_comment()))?;
         self.standing.note_unannounced(&changes);
         Ok(())
     }
@@ -192,16 +260,19 @@ impl KnowledgeBase {
     pub fn listing(&self) -> Vec<String> {
         let (mut lines, mut context) = (Vec::new(), None);
         let mut entries = self.facts.base().entries();
-        entries.sort_by_key(|entry| entry.context.is_some());
+        entries.sort_by_key(|entry| Scope::of(entry.context.as_ref()).context.is_some());
+        let written = |name| Notation::Kif.write(name, &Default::default());
         for entry in entries {
-            if let Some(own) = entry.context.as_ref().filter(|own| context != Some(*own)) {
+            let scope = Scope::of(entry.context.as_ref());
+            if let Some(own) = scope.context.filter(|own| context != Some(*own)) {
                 context = Some(own);
-                lines.push(format!(
-                    "(in-microtheory {})",
-                    Notation::Kif.write(own, &Default::default())
-                ));
+                lines.push(format!("(in-microtheory {})", written(own)));
             }
-            lines.push(why::plain(&entry.sentence.as_told()));
+            let sentence = why::plain(&entry.sentence.as_told());
+            lines.push(match scope.ontology {
+                Some(ontology) => format!("{sentence} ; :ontology {}", written(ontology)),
+                None => sentence,
+            });
         }
         lines
     }
@@ -236,40 +307,69 @@ impl KnowledgeBase {
     /// `:sender`.
     pub fn handle(&mut self, message: &Message) -> Vec<Performative> {
         if is_reply(message) {
-            self.forget_if_gone(message);
-            return Vec::new();
+            return Vec::from_iter(self.note_reply(message));
         }
+        let mut sent = Vec::new();
+        let Some(twin) = Twin::of(message) else {
+            let answers = self.answer(message, &mut sent);
+            sent.extend(answers);
+            return sent;
+        };
+        let mut answers = self.answer(&twin.message, &mut sent);
+        if let Some(question) = twin.follow_up(&answers) {
+            let verdict = self.answer(&question, &mut sent);
+            if verdict.iter().all(|it| Verb::of(it.verb()) == Verb::Untell) {
+                answers = verdict;
+            }
+        }
+        sent.extend(answers.into_iter().map(|answer| twin.translate(answer)));
+        sent
+    }
+
+    /// Acts on a message in KQML's own verbs, and returns its answers or its refusal. Adverts and
+    /// messages for other askers go in `notices`.
+    fn answer(&mut self, message: &Message, notices: &mut Vec<Performative>) -> Vec<Performative> {
         let asker = Asker::of(message);
         let was_empty = self.is_empty();
-        let mut notices = Vec::new();
-        let answers =
-            match asker.check_size().and_then(|()| self.act(message, &asker, &mut notices)) {
-                Ok(mut answers) => {
-                    let label = asker.label();
-                    // A standing question may rightly hear nothing, unless it has a deadline.
-                    let may_wait = QuestionKind::of(message.verb()) == QuestionKind::Standing
-                        && !message.indexed().has(Slot::Timeout);
-                    if message.is_question()
-                        && !may_wait
-                        && !answers.iter().any(|it| it.get("in-reply-to") == label)
-                    {
-                        answers.push(asker.say("reply", ExprBuf::list(["ok"]).as_expr()));
+        let mut outcome =
+            self.admit(message, &asker).and_then(|()| self.act(message, &asker, notices));
+        match self.commit() {
+            Ok(changes) => self.announce_changes(&changes, was_empty, notices),
+            Err(refusal) => {
+                notices.extend(self.standing.end_all(&refusal));
+                outcome = Err(refusal);
+            }
+        }
+        match outcome {
+            Ok(mut answers) => {
+                let label = asker.label();
+                // A standing question may rightly hear nothing, unless it has a deadline.
+                let may_wait = QuestionKind::of(message.verb()) == QuestionKind::Standing
+                    && !message.indexed().has(Slot::Timeout);
+                if message.is_question()
+                    && !may_wait
+                    && !answers.iter().any(|it| it.get("in-reply-to") == label)
+                {
+                    answers.push(asker.say("reply", ExprBuf::list(["ok"]).as_expr()));
+                }
+                answers
+            }
+            Err(refusal) => {
+                let handle = match message.verb() {
+                    Verb::Next | Verb::Rest | Verb::Discard => {
+                        message.indexed().get(Slot::InReplyTo)
                     }
-                    answers
-                }
-                Err(refusal) => {
-                    let handle = match message.verb() {
-                        Verb::Next | Verb::Rest | Verb::Discard => {
-                            message.indexed().get(Slot::InReplyTo)
-                        }
-                        _ => None,
-                    };
-                    vec![asker.with_label(asker.label().or(handle)).refuse(&refusal)]
-                }
-            };
-        self.announce_changes(was_empty, &mut notices);
-        notices.extend(answers);
-        notices
+                    _ => None,
+                };
+                vec![asker.with_label(asker.label().or(handle)).refuse(&refusal)]
+            }
+        }
+    }
+
+    fn admit(&self, message: &Message, asker: &Asker) -> Result<(), Refusal> {
+        asker.check_size()?;
+        self.check_health()?;
+        self.writers.as_ref().map_or(Ok(()), |writers| writers.check(message.verb(), asker))
     }
 
     /// Does what `message` asks, and returns its answers. Messages for other askers go in
@@ -333,8 +433,12 @@ impl KnowledgeBase {
 
     /// Adds to `notices` the adverts and notifications that the latest changes to the facts call
     /// for.
-    fn announce_changes(&mut self, was_empty: bool, notices: &mut Vec<Performative>) {
-        let changes = self.facts.take_changes();
+    fn announce_changes(
+        &mut self,
+        changes: &Changes,
+        was_empty: bool,
+        notices: &mut Vec<Performative>,
+    ) {
         if changes.added.is_empty() && changes.removed.is_empty() {
             return;
         }
@@ -345,23 +449,31 @@ impl KnowledgeBase {
             let verb = if was_empty { "advertise" } else { "unadvertise" };
             notices.extend(adverts::of_any_fact(verb));
         }
-        self.standing.refresh(&changes, &self.facts, notices);
+        self.standing.refresh(changes, &self.facts, notices);
     }
 
-    /// If `message` is the facilitator's report that an asker is gone, drops that asker's standing
-    /// queries and held streams.
-    fn forget_if_gone(&mut self, message: &Message) {
-        if message.verb() != Verb::Error || !message.sender().eq_ignore_ascii_case(FACILITATOR) {
-            return;
+    /// Drops what a reply shows to be of no more use: a standing query that is cancelled or has lost
+    /// a notification, and all that is held for an asker that is gone. Returns the error for a loss.
+    fn note_reply(&mut self, message: &Message) -> Option<Performative> {
+        let label = message.reply_to()?;
+        if calls_off(message) {
+            self.standing.discard(label, &Asker::of(message));
+            return None;
         }
-        let Some(reason) = message.performative().get("reason") else { return };
+        // What a broker passes on is signed by the facilitator too, but has :from.
+        if message.verb() != Verb::Error
+            || !is_from_facilitator(message)
+            || message.indexed().has(Slot::From)
+        {
+            return None;
+        }
+        let reason = message.performative().get("reason")?;
         if !reason.is(Failure::UnknownAgent.reason()) && !reason.is(Failure::UNREACHABLE.reason()) {
-            return;
+            return self.standing.end_after_loss(label);
         }
-        let Some(label) = message.reply_to() else { return };
-        let name = self.standing.receiver_of(label).or(self.streams.owner_of(label));
-        let Some(name) = name.cloned() else { return };
+        let name = self.standing.receiver_of(label).or(self.streams.owner_of(label))?.clone();
         self.standing.remove_agent(&name);
         self.streams.remove_agent(&name);
+        None
     }
 }

@@ -114,8 +114,9 @@ impl Query {
             Plan::Solver(question) => question.weight(),
             Plan::Engine(goal) => goal.text.len(),
         };
-        let Content { text, aspect, .. } = &self.content;
-        self.asked.weight() + text.term.weight() + aspect.weight() + question
+        let Content { text, aspect, context, .. } = &self.content;
+        let terms = [&text.term, aspect].into_iter().chain(context);
+        self.asked.weight() + terms.map(Term::weight).sum::<usize>() + question
     }
 
     /// Whether only its first answer is given.

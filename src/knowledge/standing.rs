@@ -9,7 +9,7 @@ use indexmap::IndexSet;
 
 use super::asker::{Asker, Refusal};
 use super::facts::{Changes, Facts};
-use super::limits::REFRESH_SHARES;
+use super::limits::{Limits, REFRESH_BYTES, REFRESH_SHARES};
 use super::query::{Query, check_answers};
 use super::table::{BoundedTable, Counter};
 use crate::knowledge::logic::{Budget, Search, Term, Tracking};
@@ -35,6 +35,39 @@ struct StandingQuery {
     told_bytes: usize,
     /// How many notifications have been sent.
     sent: u64,
+}
+
+/// What one standing query may spend on one change.
+#[derive(Clone, Copy)]
+struct Share {
+    /// It gets one of this many parts of what there is for all.
+    parts: usize,
+}
+
+impl Share {
+    /// A share for each of these askers' queries. Agents get equal parts, and divide their own.
+    fn for_each<'a>(askers: impl Iterator<Item = &'a Asker> + Clone) -> Vec<Share> {
+        let mut counts = HashMap::<&Name, usize>::default();
+        for asker in askers.clone() {
+            *counts.entry(asker.name()).or_default() += 1;
+        }
+        askers.map(|asker| Share { parts: counts.len() * counts[asker.name()] }).collect()
+    }
+
+    fn budget(self, mut limits: Limits) -> Budget {
+        let steps = limits.max_steps.saturating_mul(REFRESH_SHARES) / self.parts;
+        limits.max_steps = limits.max_steps.min(steps);
+        limits.budget()
+    }
+
+    fn check_bytes(self, bytes: usize) -> Result<(), Refusal> {
+        if bytes > REFRESH_BYTES / self.parts {
+            return Err(Refusal::TooLarge(
+                "the news of one change is more than this question's share; keep fewer open".into(),
+            ));
+        }
+        Ok(())
+    }
 }
 
 /// The number of the standing query in a notification's label, such as the 3 in `news-3-14`.
@@ -90,19 +123,21 @@ impl StandingQuery {
         notifications
     }
 
-    /// Brings the answers up to date, and returns the notifications.
+    /// Brings the answers up to date, and returns the notifications. If that fails, what counts as
+    /// told has not changed.
     fn follow(
         &mut self,
         changes: &Changes,
         facts: &Facts,
-        budget: Budget,
+        share: Share,
     ) -> Result<Vec<Performative>, Refusal> {
+        let budget = share.budget(facts.limits);
         let is_lean =
             self.search.weight() <= (2 * self.fresh_weight + (64 << 10)).min(MAX_KEPT_BYTES);
         let entries = (&changes.removed[..], &changes.added[..]);
         let touched =
             if is_lean { self.search.follow(facts.base(), entries, budget) } else { None };
-        let (present, gone) = match touched {
+        let (present, gone): (Vec<_>, Vec<_>) = match touched {
             Some(touched) => touched.into_iter().partition(|it| self.search.has_answer(it)),
             None => {
                 let present;
@@ -113,9 +148,15 @@ impl StandingQuery {
                 (present, gone)
             }
         };
-        let notifications = self.announce(gone, present);
-        check_answers(self.told.len(), self.told_bytes, &facts.limits)?;
-        Ok(notifications)
+        let new: IndexSet<_> = present.iter().filter(|it| !self.told.contains_key(it)).collect();
+        let old: IndexSet<_> = gone.iter().filter(|it| self.told.contains_key(it)).collect();
+        let [new_bytes, old_bytes] =
+            [&new, &old].map(|answers| answers.iter().map(|it| it.bytes()).sum::<usize>());
+        let count = self.told.len() + new.len() - old.len();
+        check_answers(count, self.told_bytes + new_bytes - old_bytes, &facts.limits)?;
+        // The `untell`s need no share, since they are counted in the table's memory.
+        share.check_bytes(new_bytes + new.len() * (OVERHEAD_BYTES + self.asker.weight()))?;
+        Ok(self.announce(gone, present))
     }
 
     fn weight(&self) -> usize {
@@ -172,7 +213,9 @@ impl StandingQueries {
         notices: &mut Vec<Performative>,
     ) -> Result<(), Refusal> {
         let (number, weight) = (standing.number, standing.weight());
-        let evicted = self.0.insert(number, standing, weight).ok_or_else(Refusal::no_room)?;
+        let owner = standing.asker.name().clone();
+        let evicted = self.0.insert(number, &owner, standing, weight);
+        let evicted = evicted.ok_or_else(Refusal::no_room)?;
         notices.extend(evicted.iter().map(|it| it.asker.refuse(&Refusal::no_room())));
         Ok(())
     }
@@ -182,18 +225,40 @@ impl StandingQueries {
     pub fn refresh(&mut self, changes: &Changes, facts: &Facts, notices: &mut Vec<Performative>) {
         let entries = || changes.removed.iter().chain(&changes.added);
         let touched = self.0.find(|it| entries().any(|entry| it.search.may_be_changed_by(entry)));
-        // The queries get equal shares, so that a costly one cannot use up the steps of the others.
-        let mut limits = facts.limits;
-        let share = limits.max_steps.saturating_mul(REFRESH_SHARES) / touched.len().max(1);
-        limits.max_steps = limits.max_steps.min(share);
-        for number in touched {
+        let shares = Share::for_each(touched.iter().filter_map(|it| Some(&self.0.get(*it)?.asker)));
+        let mut costly = Vec::new();
+        for (number, share) in touched.into_iter().zip(shares) {
             let Some(mut standing) = self.0.take(number) else { continue };
-            let asker = standing.asker.clone();
-            let followed = standing.follow(changes, facts, limits.budget());
-            match followed.and_then(|sent| self.keep(standing, notices).map(|()| sent)) {
-                Ok(notifications) => notices.extend(notifications),
-                Err(refusal) => notices.push(asker.refuse(&refusal)),
+            match standing.follow(changes, facts, share) {
+                Err(refusal @ Refusal::TooLarge(_)) => {
+                    standing.search.keep_only_lookups();
+                    costly.push((standing, share, refusal));
+                }
+                followed => self.settle(standing, followed, notices),
             }
+        }
+        // Those that needed more share a second time, so cheap queries never end a costly one.
+        let shares = Share::for_each(costly.iter().map(|(standing, ..)| &standing.asker));
+        for ((mut standing, first, refusal), second) in costly.into_iter().zip(shares) {
+            let followed = match second.parts < first.parts {
+                true => standing.follow(changes, facts, second),
+                false => Err(refusal),
+            };
+            self.settle(standing, followed, notices);
+        }
+    }
+
+    /// Puts back a query that has followed a change, or else ends it with an error.
+    fn settle(
+        &mut self,
+        standing: StandingQuery,
+        followed: Result<Vec<Performative>, Refusal>,
+        notices: &mut Vec<Performative>,
+    ) {
+        let asker = standing.asker.clone();
+        match followed.and_then(|sent| self.keep(standing, notices).map(|()| sent)) {
+            Ok(notifications) => notices.extend(notifications),
+            Err(refusal) => notices.push(asker.refuse(&refusal)),
         }
     }
 
@@ -212,6 +277,20 @@ impl StandingQueries {
     /// The agent that the notification with this label was sent to.
     pub fn receiver_of(&self, label: &str) -> Option<&Name> {
         Some(self.0.get(number_in_label(label)?)?.asker.name())
+    }
+
+    /// Ends the query whose notification with this label did not arrive, and returns the error for
+    /// its asker. What came after would have a gap before it.
+    pub fn end_after_loss(&mut self, label: &str) -> Option<Performative> {
+        let standing = self.0.take(number_in_label(label)?)?;
+        let why = "a notification could not be delivered, so this question has ended; ask it again";
+        Some(standing.asker.refuse(&Refusal::Lost(why.into())))
+    }
+
+    /// Ends every standing query with this refusal.
+    pub fn end_all(&mut self, refusal: &Refusal) -> Vec<Performative> {
+        let all = self.0.find(|_| true).into_iter().filter_map(|number| self.0.take(number));
+        all.map(|standing| standing.asker.refuse(refusal)).collect()
     }
 
     /// Ends all the standing queries of one agent.

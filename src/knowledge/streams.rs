@@ -48,7 +48,7 @@ impl HeldStreams {
         let waiting = VecDeque::from(query.messages(facts, &asker)?);
         let weight = asker.weight() + waiting.iter().map(Performative::weight).sum::<usize>();
         let number = numbers.next();
-        let evicted = self.0.insert(number, HeldStream { asker, waiting }, weight);
+        let evicted = self.0.insert(number, outer.name(), HeldStream { asker, waiting }, weight);
         let evicted = evicted.ok_or_else(Refusal::no_room)?;
         notices.extend(evicted.iter().map(|it| it.asker.refuse(&Refusal::no_room())));
         let handle = format!("held-{number}");

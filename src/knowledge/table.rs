@@ -1,10 +1,14 @@
-//! A bounded table that evicts its oldest entries to make room.
+//! A bounded table that makes room by evicting from the agent that holds the most.
 //!
 //! An agent can leave without notice, so a table that refused new entries would stay full for ever.
 
-use std::collections::BTreeMap;
+use std::cmp::Reverse;
+use std::collections::{BTreeMap, VecDeque};
+
+use foldhash::HashMap;
 
 use super::limits::{MAX_TABLE_ENTRIES, MAX_TABLE_MEMORY};
+use crate::syntax::Name;
 
 /// Gives out rising numbers for entries, so that a table's lowest number is its oldest entry.
 #[derive(Debug, Default)]
@@ -17,56 +21,95 @@ impl Counter {
     }
 }
 
+#[derive(Debug)]
+struct Row<T> {
+    entry: T,
+    owner: Name,
+    /// The bytes of memory that it holds.
+    weight: usize,
+}
+
+/// What one agent has in a table.
+#[derive(Default)]
+struct Holding {
+    /// The number and weight of each entry, oldest first.
+    entries: VecDeque<(u64, usize)>,
+    weight: usize,
+}
+
 /// Numbered entries, limited in count and in memory.
 #[derive(Debug)]
 pub(super) struct BoundedTable<T> {
-    /// The entries by number, each with the bytes of memory that it holds.
-    entries: BTreeMap<u64, (T, usize)>,
+    rows: BTreeMap<u64, Row<T>>,
     memory: usize,
 }
 
 impl<T> Default for BoundedTable<T> {
     fn default() -> Self {
-        BoundedTable { entries: BTreeMap::new(), memory: 0 }
+        BoundedTable { rows: BTreeMap::new(), memory: 0 }
     }
 }
 
 impl<T> BoundedTable<T> {
     /// Adds an entry under a number that is not in use, and returns the entries evicted for it.
-    /// Returns `None` if it would not fit even in an empty table.
-    pub fn insert(&mut self, number: u64, entry: T, weight: usize) -> Option<Vec<T>> {
+    /// Returns `None`, and evicts nothing, if the new entry would have to go itself.
+    pub fn insert(&mut self, number: u64, owner: &Name, entry: T, weight: usize) -> Option<Vec<T>> {
         if weight > MAX_TABLE_MEMORY {
             return None;
         }
-        let mut evicted = Vec::new();
-        while (self.entries.len() >= MAX_TABLE_ENTRIES || self.memory + weight > MAX_TABLE_MEMORY)
-            && let Some((_, (oldest, weight))) = self.entries.pop_first()
-        {
-            self.memory -= weight;
-            evicted.push(oldest);
-        }
-        self.entries.insert(number, (entry, weight));
+        self.rows.insert(number, Row { entry, owner: owner.clone(), weight });
         self.memory += weight;
-        Some(evicted)
+        let excess = self.excess();
+        if excess.contains(&number) {
+            self.take(number);
+            return None;
+        }
+        Some(excess.into_iter().filter_map(|number| self.take(number)).collect())
+    }
+
+    /// The entries that have to go. Each is the oldest of the agent that then has the most.
+    fn excess(&self) -> Vec<u64> {
+        let (mut count, mut memory, mut excess) = (self.rows.len(), self.memory, Vec::new());
+        if count <= MAX_TABLE_ENTRIES && memory <= MAX_TABLE_MEMORY {
+            return excess;
+        }
+        let mut holdings = HashMap::<&Name, Holding>::default();
+        for (number, row) in &self.rows {
+            let holding = holdings.entry(&row.owner).or_default();
+            holding.entries.push_back((*number, row.weight));
+            holding.weight += row.weight;
+        }
+        while count > MAX_TABLE_ENTRIES || memory > MAX_TABLE_MEMORY {
+            let largest = holdings.values_mut().max_by_key(|own| {
+                let size = if memory > MAX_TABLE_MEMORY { own.weight } else { own.entries.len() };
+                (size, Reverse(own.entries.front().copied()))
+            });
+            let Some(largest) = largest else { break };
+            let Some((number, weight)) = largest.entries.pop_front() else { break };
+            largest.weight -= weight;
+            (count, memory) = (count - 1, memory - weight);
+            excess.push(number);
+        }
+        excess
     }
 
     pub fn get(&self, number: u64) -> Option<&T> {
-        self.entries.get(&number).map(|(entry, _)| entry)
+        self.rows.get(&number).map(|row| &row.entry)
     }
 
     pub fn get_mut(&mut self, number: u64) -> Option<&mut T> {
-        self.entries.get_mut(&number).map(|(entry, _)| entry)
+        self.rows.get_mut(&number).map(|row| &mut row.entry)
     }
 
     pub fn take(&mut self, number: u64) -> Option<T> {
-        let (entry, weight) = self.entries.remove(&number)?;
-        self.memory -= weight;
-        Some(entry)
+        let row = self.rows.remove(&number)?;
+        self.memory -= row.weight;
+        Some(row.entry)
     }
 
     /// The numbers of the entries that pass `test`, oldest first.
     pub fn find(&self, test: impl Fn(&T) -> bool) -> Vec<u64> {
-        let passing = self.entries.iter().filter(|(_, (entry, _))| test(entry));
+        let passing = self.rows.iter().filter(|(_, row)| test(&row.entry));
         passing.map(|(number, _)| *number).collect()
     }
 

@@ -5,7 +5,7 @@ use super::content::{Content, inheriting};
 use super::facts::{Fact, Facts, Hold};
 use super::query::check_answers;
 use super::table::{BoundedTable, Counter};
-use crate::knowledge::logic::{Term, select};
+use crate::knowledge::logic::{Scope, Term, select};
 use crate::message::Verb;
 use crate::syntax::{Name, Performative};
 
@@ -14,13 +14,17 @@ use crate::syntax::{Name, Performative};
 struct Deletion {
     deleter: Name,
     content: Term,
+    scope: Option<Term>,
     facts: Vec<Fact>,
 }
 
 impl Deletion {
-    fn is_named_by(&self, content: &Term) -> bool {
-        self.content == *content
-            || matches!(&self.facts[..], [only] if only.entry.term() == content)
+    fn is_named_by(&self, Content { text, context, .. }: &Content) -> bool {
+        let is_named = |term: &Term, scope: &Option<Term>| {
+            *term == text.term && Scope::of(context.as_ref()).covers(scope.as_ref())
+        };
+        is_named(&self.content, &self.scope)
+            || matches!(&self.facts[..], [only] if is_named(only.entry.term(), &only.entry.context))
     }
 }
 
@@ -85,7 +89,7 @@ pub(super) fn uninsert(
     let mut entries = Vec::new();
     for sentence in facts.sentences(&text)? {
         let mut own = facts.find(&sentence.term, context.as_ref());
-        own.retain(|entry| facts.inserter(entry) == Some(asker.name()));
+        own.retain(|entry| facts.hold(entry).inserter.as_ref() == Some(asker.name()));
         if own.is_empty() {
             return Err(Refusal::sorry("no insert of yours added that fact"));
         }
@@ -134,9 +138,15 @@ impl Deletions {
         if !is_final && !removed.is_empty() {
             let weight = asker.weight()
                 + text.term.weight()
+                + context.as_ref().map_or(0, Term::weight)
                 + removed.iter().map(Fact::weight).sum::<usize>();
-            let (deleter, content) = (asker.name().clone(), text.term.clone());
-            self.0.insert(numbers.next(), Deletion { deleter, content, facts: removed }, weight);
+            let deletion = Deletion {
+                deleter: asker.name().clone(),
+                content: text.term.clone(),
+                scope: context.clone(),
+                facts: removed,
+            };
+            self.0.insert(numbers.next(), asker.name(), deletion, weight);
         }
         let mut told = asker.begin("tell");
         content.add_to(&mut told, &answer);
@@ -150,7 +160,7 @@ impl Deletions {
         asker: &Asker,
         facts: &mut Facts,
     ) -> Result<(), Refusal> {
-        let content = &Content::of(message)?.text.term;
+        let content = &Content::of(message)?;
         let mut own = self.0.find(|it| it.deleter == *asker.name() && it.is_named_by(content));
         let (number, deletion) =
             own.pop()

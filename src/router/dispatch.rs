@@ -94,7 +94,7 @@ impl<T: Clone> Router<T> {
         }
         let is_published = channel == ChannelId::PUBSUB && message.topic().is_some();
         match message.stated_verb() {
-            Some(verb) if asks_everyone(verb) => Reach::Round,
+            Some(_) if asks_everyone(message) => Reach::Round,
             None if message.is_broadcast() && !is_reply && !is_published => Reach::Everyone,
             _ => Reach::Subscribers,
         }

@@ -99,7 +99,7 @@ fn decode_message<'a>(
     })
 }
 
-pub(super) struct Database(redb::Database);
+pub(super) struct Database(pub redb::Database);
 
 impl Database {
     fn builder() -> Builder {

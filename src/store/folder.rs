@@ -12,9 +12,19 @@ use crate::router::Stored;
 /// The file that states the format's version. It is outside the database, because this release may
 /// be unable to open a later release's database at all.
 const FORMAT_FILE: &str = "format";
-const FORMAT_PREFIX: &str = "kqml store ";
 const DATABASE_FILE: &str = "store.redb";
 const DRAFT_FILE: &str = "store.redb.new";
+
+/// Whose data a folder holds.
+#[derive(Clone, Copy)]
+pub(super) struct Kind {
+    /// What comes before the version in the format file.
+    prefix: &'static str,
+    owner: &'static str,
+}
+
+const FACILITATOR: Kind = Kind { prefix: "kqml store ", owner: "a facilitator" };
+pub(super) const KNOWLEDGE_BASE: Kind = Kind { prefix: "kqml base ", owner: "a knowledge base" };
 
 /// A store's folder, which nobody else can open for as long as this value lives.
 pub(super) struct Folder {
@@ -44,7 +54,12 @@ impl Drop for FileLock {
 }
 
 impl Folder {
+    /// Locks the folder of a facilitator's store.
     pub fn lock(path: &Path, may_create: bool) -> Result<Self, Error> {
+        Self::lock_as(FACILITATOR, path, may_create)
+    }
+
+    pub fn lock_as(kind: Kind, path: &Path, may_create: bool) -> Result<Self, Error> {
         let failed = |error| Error::Io(path.into(), error);
         let damaged =
             |what: &str| Error::Damaged(path.into(), format!("the file `{FORMAT_FILE}` {what}"));
@@ -75,12 +90,17 @@ impl Folder {
         let mut line = Vec::new();
         file.take(100).read_to_end(&mut line).map_err(failed)?;
         if line.is_empty() && !has_database {
-            writeln!(file, "{FORMAT_PREFIX}{FORMAT}")
+            writeln!(file, "{}{FORMAT}", kind.prefix)
                 .and_then(|()| file.sync_all())
                 .map_err(failed)?;
         } else {
             let line = String::from_utf8_lossy(&line);
-            match line.strip_prefix(FORMAT_PREFIX).and_then(|version| version.trim().parse().ok()) {
+            for other in [FACILITATOR, KNOWLEDGE_BASE] {
+                if other.prefix != kind.prefix && line.starts_with(other.prefix) {
+                    return Err(Error::OtherKind(path.into(), other.owner));
+                }
+            }
+            match line.strip_prefix(kind.prefix).and_then(|version| version.trim().parse().ok()) {
                 Some(FORMAT) => {}
                 Some(version) if version > FORMAT => {
                     return Err(Error::Newer(path.into(), version));

@@ -1,6 +1,8 @@
 //! The disk: durable mailboxes, the data channel, topic history and conversations, in one folder.
 //!
-//! A server opens a store through its options. [`DurableBus`] opens the same store in process.
+//! A server opens a store through its options. [`DurableBus`] opens the same store in process. A
+//! knowledge base keeps its changes in a folder of its own, with
+//! [`keep_in`](crate::knowledge::KnowledgeBase::keep_in).
 
 mod backup;
 mod bus;
@@ -9,6 +11,7 @@ mod database;
 mod folder;
 #[cfg(all(fuzzing, feature = "cluster"))]
 pub(crate) mod fuzzing;
+mod knowledge;
 mod overlay;
 mod wide_spaces;
 mod worker;
@@ -48,6 +51,12 @@ pub enum Error {
     /// The store is damaged, in the way that the text says.
     #[error("the store {} is damaged, and was left as it is: {}", .0.display(), Printable(.1))]
     Damaged(PathBuf, String),
+    /// The folder has a facilitator's store where a knowledge base's is wanted, or the reverse.
+    #[error("{} holds the data of {}; use another folder", .0.display(), .1)]
+    OtherKind(PathBuf, &'static str),
+    /// A knowledge base cannot take a sentence that it had kept. The text says which, and why.
+    #[error("the base cannot take what is kept in {}: {}", .0.display(), Printable(.1))]
+    NotRestored(PathBuf, String),
     /// The folder already has a store, which an import would overwrite.
     #[error("there is a store in {} already; import into a new folder", .0.display())]
     Exists(PathBuf),

@@ -3,6 +3,7 @@
 
 mod accounts;
 mod agent;
+mod bases;
 mod bystanders;
 mod client;
 mod defaults;

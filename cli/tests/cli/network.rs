@@ -294,3 +294,31 @@ fn ask_and_send_end_by_their_deadline_when_nothing_ever_comes() {
         }
     });
 }
+
+#[test]
+fn what_a_writer_was_told_is_done_outlives_a_kill() {
+    let mut shell = Shell::new();
+    let _server = shell.start("kqml serve");
+    for round in 0..3 {
+        let name = format!("kb{round}");
+        let flags = "--facts examples/shop-a.facts --writers boss,clerk --data kept";
+        let base = shell.start(&format!("kqml agent {name} {flags}"));
+        assert!(base.1.contains("changes are kept in kept"), "{}", base.1);
+        let ask = |rest: &str| shell.run(&format!("kqml ask '({rest} :receiver {name})'")).out;
+        let done: Vec<_> = (0..round).map(|n| n.to_string()).collect();
+        let known = ask("ask-all :aspect ?n :content (round ?n)");
+        assert!(known.contains(&format!(":content ({})", done.join(" "))), "{known}");
+        assert!(ask("delete-all :content (round ?n)").contains("not-authorized"));
+
+        // It is killed in the middle of further changes.
+        let (mut boss, _) = shell.register(["boss", "clerk"][round % 2]);
+        write!(boss, "(insert :receiver {name} :reply-with i :content (round {round}))").unwrap();
+        for n in 0..200 {
+            write!(boss, "(tell :receiver {name} :content (noise {round} {n}))").unwrap();
+        }
+        assert!(line_from(&mut boss).contains("(ok)"));
+        drop(base);
+    }
+    let plain = shell.start("kqml agent plain --facts examples/shop-a.facts");
+    assert!(plain.1.contains("changes end with it"), "{}", plain.1);
+}

@@ -20,7 +20,7 @@ use crate::message::Verb;
 use crate::syntax::{Expr, ExprBuf, Name, shorten};
 
 const KNOWN: &str = "agents, members, stats, nodes, questions, breakers, dead-letters, tap, join, leave, \
-    set-state, get-state, history, define-group, get-status";
+    set-state, get-state, history, awaited, define-group, get-status";
 const DEFAULT_HISTORY: usize = 100;
 
 /// Acts on a request.
@@ -58,6 +58,10 @@ pub(in crate::facilitator) fn serve(
         "dead-letters" => {
             require_admin(core, request.from, "dead letters")?;
             listings::dead_letters(&state())
+        }
+        "awaited" => {
+            let is_awaited = is_awaited(core, content, request, cluster.is_some())?;
+            ExprBuf::from(if is_awaited { "t" } else { "nil" })
         }
         "history" => history(core, content, request.message.sender())?,
         "get-state" => return get_state(core, content, request),
@@ -153,6 +157,26 @@ fn define_group(core: &mut Core, content: Expr<'_>) -> Result<Update, Refusal> {
     check_group_names(core, &both)?;
     core.directory.define_group(&name, parent.as_ref())?;
     Ok(Update::Group { name, parent })
+}
+
+/// Whether an answer from the request's sender may still be wanted. In doubt, it is.
+fn is_awaited(
+    core: &Core,
+    content: Expr<'_>,
+    request: &Incoming,
+    has_nodes: bool,
+) -> Result<bool, Refusal> {
+    let asker = content.item(1).ok_or_else(|| Refusal::invalid("write (awaited ASKER [LABEL])"))?;
+    let Some(asker) = core.find(&asker.text()) else { return Ok(false) };
+    let Some(label) = content.item(2) else { return Ok(true) };
+    let is_tracked_here = match asker == core.me {
+        true => !has_nodes,
+        false => core.connection_of(asker).is_some() && !core.is_durable(asker),
+    };
+    Ok(!is_tracked_here
+        || !core.settings.dialect.keeps_questions
+        || core.is_durable(request.sender)
+        || !core.router.questions().all_under(request.sender, &label.text()).is_empty())
 }
 
 fn get_state(core: &mut Core, content: Expr<'_>, request: &Incoming) -> Result<Handled, Refusal> {

@@ -5,6 +5,7 @@ use std::collections::BTreeSet;
 use foldhash::{HashMap, HashSet};
 
 use crate::filter::{Filter, FilterIndex, Groups};
+use crate::knowledge::Twin;
 use crate::knowledge::logic::{Notation, Text, is_operator, leading_goals};
 use crate::message::{Indexed, Message};
 use crate::router::{AgentId, Interest};
@@ -17,7 +18,8 @@ const MAX_GOALS: usize = 32;
 #[derive(Default)]
 pub(in crate::facilitator) struct Matchmaker {
     adverts: FilterIndex<Interest>,
-    /// The adverts with `:notations`. They also match the formulas and strings that lead with their goal.
+    /// The adverts with `:notations`. They also match the formulas and strings that lead with their goal,
+    /// and the same questions in the verbs of Jason and FIPA.
     reasoning: HashSet<Interest>,
     /// When each advert was last chosen, counted in choices. One that never was has no entry.
     last_turns: HashMap<Interest, u64>,
@@ -57,7 +59,10 @@ impl Matchmaker {
         let mut found = Vec::new();
         self.adverts.find(question, &Groups::none(), &mut found);
         if !self.reasoning.is_empty() {
-            for simple in simple_questions(question) {
+            let twin = Twin::of(question).map(|twin| twin.message);
+            for simple in
+                simple_questions(twin.as_ref().unwrap_or(question)).into_iter().chain(twin)
+            {
                 let mut more = Vec::new();
                 self.adverts.find(&simple, &Groups::none(), &mut more);
                 found

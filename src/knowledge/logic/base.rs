@@ -14,6 +14,7 @@ use super::gaps::Gaps;
 use super::keys::{EVERYTHING, INDEXED_ARGUMENTS, Key, argument_key, definition_key, partial_keys};
 use super::known::Known;
 use super::rules::Rules;
+use super::scope::Scope;
 use super::sentence::Sentence;
 use super::strata::Strata;
 use super::term::{Predicate, Term};
@@ -28,6 +29,7 @@ const FEW: usize = 16;
 pub(crate) struct Entry {
     /// Its place in the order of insertion.
     pub number: u64,
+    /// Its context and its ontology, as the term of a [`Scope`].
     pub context: Option<Term>,
     pub sentence: Sentence,
 }
@@ -46,16 +48,23 @@ impl Entry {
     }
 }
 
-/// The contexts that a question sees, beside what has no context. `None` is all of them.
+/// The ontology and the contexts that a question sees, beside what has none. `None` is all of them.
 #[derive(Debug)]
-pub(crate) struct View(Option<HashSet<Term>>);
+pub(crate) struct View {
+    ontology: Option<Term>,
+    contexts: Option<HashSet<Term>>,
+}
 
 impl View {
     pub(super) fn sees(&self, entry: &Entry) -> bool {
-        match (&self.0, &entry.context) {
-            (Some(seen), Some(context)) => seen.contains(context),
-            _ => true,
-        }
+        let own = Scope::of(entry.context.as_ref());
+        self.ontology.as_ref().zip(own.ontology).is_none_or(|(seen, own)| seen == own)
+            && self.contexts.as_ref().zip(own.context).is_none_or(|(seen, own)| seen.contains(own))
+    }
+
+    /// The number of contexts that it names.
+    pub(super) fn context_count(&self) -> usize {
+        self.contexts.as_ref().map_or(0, HashSet::len)
     }
 }
 
@@ -184,7 +193,9 @@ impl Base {
 
     /// What a question in `context` sees.
     pub fn view(&self, context: Option<&Term>) -> View {
-        let Some(context) = context else { return View(None) };
+        let Scope { ontology, context } = Scope::of(context);
+        let mut view = View { ontology: ontology.cloned(), contexts: None };
+        let Some(context) = context else { return view };
         let (inherits, mut seen) = (Term::word(INHERITS), HashSet::default());
         let mut unvisited = vec![context];
         while let Some(context) = unvisited.pop() {
@@ -195,12 +206,14 @@ impl Base {
                 if let [name, child, parent] = entry.term().items()
                     && *name == inherits
                     && child == context
+                    && view.sees(entry)
                 {
                     unvisited.push(parent);
                 }
             }
         }
-        View(Some(seen))
+        view.contexts = Some(seen);
+        view
     }
 
     /// Adds an entry that is not there. A rule is refused if it makes a predicate depend on its own

@@ -213,6 +213,9 @@ impl Search {
             ..Search::new(view, tracking)
         };
         let mut run = Run::new(&mut search, base, budget);
+        for _ in 0..run.search.view.context_count() {
+            run.budget.step()?;
+        }
         run.open_for_clauses(Term::Var(0), &question.clauses, u64::MAX)?;
         run.finish(wanted, budget)?;
         Ok(search)
@@ -243,7 +246,7 @@ impl Search {
 
     /// About the memory that it holds.
     pub fn weight(&self) -> usize {
-        self.weight
+        self.weight + 2 * size_of::<Term>() * self.view.context_count()
     }
 
     /// Frees all but what `may_be_changed_by` needs.

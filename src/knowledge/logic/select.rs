@@ -8,6 +8,7 @@ use super::budget::Budget;
 use super::error::{Error, Result};
 use super::notation::Text;
 use super::operators::{as_goal, operator_of};
+use super::scope::Scope;
 use super::term::Term;
 
 /// Up to `wanted` stored facts that match one goal, each with `answer` filled in from it. With a
@@ -34,7 +35,7 @@ pub(crate) fn select(
     {
         budget.step()?;
         bindings.reset(variables, &mut budget)?;
-        let is_own = context.is_none() || fact.context.as_ref() == context;
+        let is_own = Scope::of(context).covers(fact.context.as_ref());
         if is_own && bindings.unify(&goal, fact.term(), &mut budget)? {
             selected.push((fact.clone(), bindings.resolve(answer, &mut budget)?));
         }

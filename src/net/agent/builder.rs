@@ -10,6 +10,7 @@ use tokio::sync::mpsc;
 use super::driver::{Driver, Endpoint};
 use super::handle::Agent;
 use super::handlers;
+use super::hosting::Host;
 use super::inbox::Inbox;
 use super::routes::{HandlerResult, Route, Routes};
 use super::shared::{Shared, States};
@@ -18,7 +19,7 @@ use crate::filter::Filter;
 use crate::knowledge::KnowledgeBase;
 use crate::message::{Level, Message};
 use crate::net::server::Link;
-use crate::net::{Error, Server, Trust, lock};
+use crate::net::{Error, Server, Trust};
 use crate::syntax::{ExprBuf, Limits, Performative};
 
 const MAX_QUEUED: usize = 1024;
@@ -42,6 +43,7 @@ pub struct AgentBuilder {
     concurrency: usize,
     keeps_mail: bool,
     adverts: Vec<Performative>,
+    host: Option<Arc<Host>>,
     connects_once: bool,
     connect_timeout: Option<Duration>,
     is_durable: bool,
@@ -214,18 +216,13 @@ impl AgentBuilder {
     }
 
     /// Answers from `facts` whatever earlier handlers do not take, and advertises what it knows.
+    ///
+    /// Senders then take turns, so the mail of one may overtake that of a costly other. If the agent
+    /// has a [`token`](Self::token), only the base's [writers](KnowledgeBase::set_writers) may change it.
     pub fn knowledge(mut self, facts: KnowledgeBase) -> Self {
         self.adverts.extend(facts.adverts());
-        let facts = Mutex::new(facts);
-        self.on(Filter::any(), move |agent, message| {
-            let answers = lock(&facts).handle(&message);
-            async move {
-                for answer in answers {
-                    agent.queue_answer(answer).await?;
-                }
-                Ok(())
-            }
-        })
+        let host = self.host.get_or_insert_with(|| Arc::new(Host::new(facts))).clone();
+        self.on(Filter::any(), move |agent, message| host.clone().serve(agent, message))
     }
 
     /// Connects to the facilitator at `address`, which is `HOST:PORT`.
@@ -278,7 +275,13 @@ impl AgentBuilder {
         }
         let mut requests = self.adverts;
         requests.extend(self.routes.interests().map(|interest| interest.request.clone()));
-        let inbox = Inbox::new(self.is_durable, !self.connects_once, self.keeps_mail);
+        let mut inbox = Inbox::new(self.is_durable, !self.connects_once, self.keeps_mail);
+        if let Some(host) = &self.host {
+            inbox.take_turns();
+            if self.token.is_some() {
+                host.close_by_default().await;
+            }
+        }
         let (outgoing, queued) = mpsc::channel(MAX_QUEUED);
         let (has_name, weak) = (self.name.is_some(), outgoing.downgrade());
         let shared = Arc::new(Shared::new(has_name, self.is_durable, inbox, self.states, weak));

@@ -3,9 +3,11 @@
 
 use std::collections::VecDeque;
 use std::task::{Context, Poll, Waker};
+use std::time::Duration;
 
 use tokio::sync::oneshot;
 
+use super::turns::Turns;
 use crate::conversation::FACILITATOR;
 use crate::message::{Message, Slot};
 use crate::syntax::{Performative, Writer};
@@ -24,6 +26,12 @@ pub(super) enum Work {
     FetchSkipped,
 }
 
+impl Work {
+    fn message(&self) -> Option<&Message> {
+        if let Work::Handle(message) = self { Some(message) } else { None }
+    }
+}
+
 /// Why a message was not taken.
 pub(super) enum Refused {
     Full(Message),
@@ -36,6 +44,8 @@ pub(super) struct Inbox {
     is_durable: bool,
     reconnects: bool,
     work: VecDeque<Work>,
+    /// If senders take turns, this chooses among the work. Otherwise it is done in order.
+    turns: Option<Turns>,
     /// Mail that no handler took. It waits to be pulled, or for a handler to be added.
     unclaimed: VecDeque<Message>,
     /// The weight of the messages in both queues.
@@ -57,6 +67,24 @@ pub(super) struct Inbox {
 impl Inbox {
     pub fn new(is_durable: bool, reconnects: bool, is_pulled: bool) -> Self {
         Inbox { is_durable, reconnects, is_pulled, ..Inbox::default() }
+    }
+
+    /// Has senders take turns, by the time that is [charged](Self::charge) to them.
+    pub fn take_turns(&mut self) {
+        self.turns = Some(Turns::default());
+    }
+
+    pub fn charge(&mut self, message: &Message, time: Duration) {
+        if let Some(turns) = &mut self.turns {
+            turns.charge(message, time);
+        }
+    }
+
+    /// Notes that work has come or gone elsewhere than at the queue's end.
+    fn rewind_turns(&mut self) {
+        if let Some(turns) = &mut self.turns {
+            turns.rewind();
+        }
     }
 
     /// The `ack` of a message, if the facilitator has stored it.
@@ -113,7 +141,11 @@ impl Inbox {
 
     /// The next work, or `None` when there will be no more.
     pub fn poll_work(&mut self, context: &Context<'_>) -> Poll<Option<Work>> {
-        match self.work.pop_front() {
+        let place = match &mut self.turns {
+            Some(turns) => turns.choose(self.work.len(), |place| self.work[place].message()),
+            None => Some(0),
+        };
+        match place.and_then(|place| self.work.remove(place)) {
             Some(work) => {
                 if let Work::Handle(message) = &work {
                     self.bytes -= message.weight();
@@ -159,6 +191,7 @@ impl Inbox {
         while let Some(message) = self.unclaimed.pop_back() {
             self.work.push_front(Work::Handle(message));
         }
+        self.rewind_turns();
         self.wake_runner();
     }
 
@@ -215,6 +248,7 @@ impl Inbox {
         let (work, unclaimed) =
             (std::mem::take(&mut self.work), std::mem::take(&mut self.unclaimed));
         self.bytes = 0;
+        self.rewind_turns();
         for work in work {
             match &work {
                 Work::Handle(message) if self.is_stored(message) => {}
@@ -248,6 +282,7 @@ impl Inbox {
         self.unclaimed.retain(&mut stays);
         self.work
             .retain(|work| if let Work::Handle(message) = work { stays(message) } else { true });
+        self.rewind_turns();
         self.bytes -= taken.iter().map(Message::weight).sum::<usize>();
         taken
     }

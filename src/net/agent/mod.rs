@@ -11,6 +11,7 @@ mod driver;
 mod fitting;
 mod handle;
 mod handlers;
+mod hosting;
 mod inbox;
 mod leaving;
 mod ledger;
@@ -23,6 +24,7 @@ mod session;
 mod shared;
 mod tally;
 mod timer;
+mod turns;
 
 pub use answers::Answers;
 pub use builder::AgentBuilder;

@@ -23,7 +23,7 @@ use crate::syntax::{Name, Performative, Writer};
 
 /// With this much unread, the agent reads its connection only while some question waits for a reply.
 /// Otherwise it leaves mail with the facilitator, which slows the senders.
-const READ_AHEAD_BYTES: usize = 4 << 20;
+pub(super) const READ_AHEAD_BYTES: usize = 4 << 20;
 const PROBE_PREFIX: &str = "probe-";
 /// How long the receipt for a registration may take, before the client looks for another sign.
 pub(super) const RECEIPT_WAIT: Duration = Duration::from_millis(500);
@@ -169,7 +169,7 @@ impl Shared {
         });
     }
 
-    fn new_probe_label(&self) -> String {
+    pub fn new_probe_label(&self) -> String {
         format!("{PROBE_PREFIX}{}", self.new_label())
     }
 
