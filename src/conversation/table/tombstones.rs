@@ -16,6 +16,8 @@ use crate::message::Timestamp;
 const LIFETIME: Duration = Duration::from_secs(600);
 /// When there are this many, the longest queues are shortened until a quarter of them have gone.
 const MAX_TOMBSTONES: usize = 200_000;
+/// How many are kept for all the owners that have left.
+const MAX_OF_DEPARTED: usize = 4096;
 /// How many askers of one label are looked at, for a reply that names none.
 const MAX_ASKERS: usize = 64;
 
@@ -177,7 +179,12 @@ impl<A: Copy + Ord + Hash> Tombstones<A> {
         self.queued -= ends.len();
         remove_all(&mut self.by_key, ends);
         if let Some(rest) = self.queues.remove(&(Some(owner), false)) {
-            self.queues.entry((None, false)).or_default().extend(rest);
+            let departed = self.queues.entry((None, false)).or_default();
+            departed.extend(rest);
+            let excess = departed.len().saturating_sub(MAX_OF_DEPARTED);
+            self.queued -= excess;
+            remove_all(&mut self.by_key, departed.drain(..excess));
+            departed.shrink_to(2 * MAX_OF_DEPARTED);
         }
         self.survivors = self.survivors.min(self.queued);
     }
@@ -229,6 +236,6 @@ mod tests {
         for asker in 0..=20 {
             tombstones.forget(asker);
         }
-        assert!(tombstones.has_no_owners() && tombstones.under(0, 0, Some(0), now).count() == 1);
+        assert!(tombstones.has_no_owners() && tombstones.by_key.len() == MAX_OF_DEPARTED);
     }
 }
