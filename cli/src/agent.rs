@@ -100,7 +100,7 @@ pub fn run(args: &Args, out: &Output) -> Outcome {
 fn answer_from_facts(file: &Path, builder: AgentBuilder, args: &Args, out: &Output) -> Outcome {
     let mut facts = facts::read(file, args.limits.limits(), args.engine, out)?;
     if let Some(names) = &args.writers {
-        facts.set_writers(writers(names));
+        facts.set_writers(Writers::named(names));
     }
     let fate = match &args.data {
         Some(folder) => {
@@ -115,11 +115,6 @@ fn answer_from_facts(file: &Path, builder: AgentBuilder, args: &Args, out: &Outp
     out.aside(&format!("{} is answering from {known}; {fate}\n", Printable(&args.name)));
     agent.closed();
     Ok(Status::Success)
-}
-
-fn writers(names: &[String]) -> Writers {
-    let names = names.iter().map(|name| name.trim()).filter(|name| !name.is_empty());
-    if names.clone().any(|name| name == "*") { Writers::Everybody } else { Writers::only(names) }
 }
 
 fn stand_in(file: &Path, builder: AgentBuilder, args: &Args, out: &Output) -> Outcome {

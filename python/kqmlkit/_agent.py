@@ -391,6 +391,8 @@ class KnowledgeBase(_Blocking):
         kif: str | os.PathLike[str] = "",
         prolog: str | os.PathLike[str] = "",
         encoding: str = "utf-8",
+        writers: Sequence[str] | None = None,
+        data: str | os.PathLike[str] | None = None,
         token: str | None = None,
         groups: Sequence[str] = (),
         tls: Tls = False,
@@ -401,5 +403,8 @@ class KnowledgeBase(_Blocking):
         if skipped := facts.skipped:
             text = f"skipped {len(skipped)} of the sentences, first at {skipped[0]}"
             warnings.warn(text, stacklevel=2)
+        if isinstance(writers, str):
+            writers = writers.split(",")
+        facts.share(None if writers is None else list(writers), data)
         connecting = _connect(name, address, token, groups, tls, 1, False, facts)
         super().__init__(name, address, _runtime.current().wait(connecting), Threads(0))

@@ -1,8 +1,9 @@
 //! The facts and rules that a knowledge base starts with.
 
-use std::sync::Mutex;
+use std::path::PathBuf;
+use std::sync::{Mutex, PoisonError};
 
-use kqml::knowledge::{FactError, KnowledgeBase};
+use kqml::knowledge::{FactError, KnowledgeBase, Writers};
 use kqml::syntax::{Encoding, Reader};
 use kqml::transcript::{Entry, Transcript};
 use pyo3::prelude::*;
@@ -52,5 +53,15 @@ impl Facts {
         }
         let skipped = unusable.iter().map(|(line, why)| format!("line {line}: {why}")).collect();
         Ok(Facts { base: Mutex::new(Some(base)), skipped })
+    }
+
+    /// Says who may change the base, and where its changes are kept.
+    fn share(&self, writers: Option<Vec<String>>, data: Option<PathBuf>) -> PyResult<()> {
+        let mut base = self.base.lock().unwrap_or_else(PoisonError::into_inner);
+        let Some(base) = base.as_mut() else { return Ok(()) };
+        if let Some(names) = writers {
+            base.set_writers(Writers::named(names));
+        }
+        data.map_or(Ok(()), |folder| base.keep_in(folder).map_err(invalid))
     }
 }

@@ -9,7 +9,9 @@ use super::adverts::Offer;
 use super::asker::Refusal;
 use super::engine::Attached;
 use super::limits::{Limits, MAX_ARGUMENTS, MAX_DEPTH, MAX_EXPR_BYTES, MAX_PREDICATE_BYTES};
-use crate::knowledge::logic::{self, Base, Entry, Notation, Scope, Sentence, Term, Text};
+use crate::knowledge::logic::{
+    self, Base, Entry, Notation, Predicate, Scope, Sentence, Term, Text,
+};
 use crate::syntax::Name;
 
 /// What a fact counts for beside its text, and what each of its parts does.
@@ -118,6 +120,8 @@ pub(super) struct Changes {
     pub added: Vec<Arc<Entry>>,
     pub removed: Vec<Arc<Entry>>,
     pub made_permanent: Vec<Arc<Entry>>,
+    /// The predicates that directives have declared, each with a number that no entry has.
+    pub declared: Vec<(u64, Predicate)>,
     pub gained: Vec<Offer>,
     pub lost: Vec<Offer>,
 }
@@ -157,6 +161,11 @@ impl Facts {
         self.base.gaps.add(text.map(|text| &text.term), notation, &why.to_string());
     }
 
+    #[cfg(feature = "store")]
+    pub fn take_declared(&mut self) -> Vec<(u64, Predicate)> {
+        std::mem::take(&mut self.changes.declared)
+    }
+
     pub fn take_changes(&mut self) -> Changes {
         std::mem::take(&mut self.changes)
     }
@@ -185,11 +194,12 @@ impl Facts {
     ) -> Result<(), FactError> {
         let mut facts = Vec::new();
         for sentence in sentences {
+            self.last_number += 1;
             if let Some(predicate) = sentence.declared() {
-                self.base.hear_of(predicate, true);
+                self.base.hear_of(predicate.clone(), true);
+                self.changes.declared.push((self.last_number, predicate));
                 continue;
             }
-            self.last_number += 1;
             let entry = Entry { number: self.last_number, context: context.cloned(), sentence };
             facts.push(Fact { entry: entry.into(), hold: hold.clone() });
         }

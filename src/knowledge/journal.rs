@@ -6,12 +6,16 @@
 use std::sync::Arc;
 
 use foldhash::HashMap;
+use hashlink::LinkedHashMap;
 
 use super::content::scope_of;
 use super::facts::{Changes, FactError, Facts, Hold};
-use crate::knowledge::logic::{Entry, Notation, Scope, Term, Text};
+use crate::knowledge::logic::{Entry, Notation, Predicate, Scope, Term, Text};
 use crate::message::Verb;
 use crate::syntax::{ExprBuf, Performative, Writer, shorten};
+
+/// Further declarations of predicates push the oldest out. The base itself keeps no more.
+const MAX_DECLARATIONS: usize = 10_000;
 
 /// A record's number and its new text. `None` removes it.
 pub(crate) type Edit = (u64, Option<Performative>);
@@ -27,6 +31,8 @@ pub(super) struct Journal {
     restored: HashMap<u64, u64>,
     /// Any other entry's record has the entry's number plus this.
     offset: u64,
+    /// The records of the declarations that were told, oldest first.
+    declarations: LinkedHashMap<Predicate, u64>,
 }
 
 impl Journal {
@@ -41,6 +47,7 @@ impl Journal {
             last_loaded: facts.base().entries().last().map_or(0, |entry| entry.number),
             restored: HashMap::default(),
             offset: records.last().map_or(0, |(number, _)| *number),
+            declarations: LinkedHashMap::new(),
         };
         // Removals go first, since what was told may need their room.
         records.sort_by_key(|(_, record)| Verb::of(record.verb()) != Verb::Untell);
@@ -48,6 +55,9 @@ impl Journal {
             let entry = apply(facts, &record)
                 .map_err(|why| format!("{}: {why}", shorten(record.as_str(), 200)))?;
             journal.restored.extend(entry.map(|entry| (entry.number, number)));
+            for (_, predicate) in facts.take_declared() {
+                journal.declarations.insert(predicate, number);
+            }
         }
         Ok(journal)
     }
@@ -62,6 +72,16 @@ impl Journal {
             let hold = facts.hold(entry);
             let differs = !self.was_loaded(entry) || hold != Hold::default();
             edits.push((self.number_of(entry), differs.then(|| write("tell", entry, &hold))));
+        }
+        for (number, predicate) in &changes.declared {
+            if !self.declarations.contains_key(predicate) {
+                let number = self.offset.saturating_add(*number);
+                self.declarations.insert(predicate.clone(), number);
+                edits.push((number, Some(write_declaration(predicate)?)));
+            }
+            if self.declarations.len() > MAX_DECLARATIONS {
+                edits.extend(self.declarations.pop_front().map(|(_, oldest)| (oldest, None)));
+            }
         }
         if edits.is_empty() { Ok(()) } else { (self.keeper)(&edits) }
     }
@@ -97,6 +117,15 @@ fn write(verb: &str, entry: &Entry, hold: &Hold) -> Performative {
         record.key("language").word("prolog");
     }
     record.key("content").expr(sentence.as_expr()).finish_message()
+}
+
+fn write_declaration(Predicate { name, arity }: &Predicate) -> Result<Performative, String> {
+    let indicator = Term::list(vec![Term::word("/"), name.clone(), Term::word(&arity.to_string())]);
+    let indicator = indicator.map_err(|why| why.to_string())?;
+    let indicator = Notation::Prolog.write(&indicator, &Default::default());
+    let directive = format!(":- dynamic(({}))", indicator.as_expr().text());
+    let mut record = Writer::message("tell");
+    Ok(record.key("language").word("prolog").key("content").string(&directive).finish_message())
 }
 
 /// A name may have been given as a string, and so have any text.

@@ -22,6 +22,17 @@ impl Writers {
         Writers::Only(names.into_iter().map(|name| name.as_ref().into()).collect())
     }
 
+    /// As [`only`](Self::only), for names that a user has typed: `*` among them stands for everybody.
+    pub fn named(names: impl IntoIterator<Item = impl AsRef<str>>) -> Self {
+        let names = Vec::from_iter(names);
+        let names = names.iter().map(|name| name.as_ref().trim()).filter(|name| !name.is_empty());
+        if names.clone().any(|name| name == "*") {
+            Writers::Everybody
+        } else {
+            Writers::only(names)
+        }
+    }
+
     /// Refuses a verb that changes the facts, unless `sender` is a writer.
     pub(super) fn check(&self, verb: Verb, sender: &Asker) -> Result<(), Refusal> {
         use Verb::*;

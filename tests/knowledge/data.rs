@@ -156,3 +156,32 @@ fn a_folder_that_cannot_be_used_whole_is_refused_by_name() {
     fs::write(path.join("format"), "kqml base 2\n").unwrap();
     assert!(refusal(KnowledgeBase::new()).to_string().contains("has format 2"));
 }
+
+#[test]
+fn odd_sentences_and_declarations_read_back() {
+    let (folder, prolog) = (tempdir().unwrap(), ":language prolog :content");
+    let mut first = open("", folder.path());
+    for told in [
+        ":content alarm",
+        ":content (= (f 1) (/ 1 3))",
+        ":content (q 'x |a b| 1.50 (listof) ())",
+        ":context (of |a b|) :ontology |Odd Name| :content (q 1)",
+        ":content (forall ((?x bird)) (and (flies ?x) (=> (big ?x) (soars ?x))))",
+        &format!(r#"{prolog} "unit('mW', 'MW', [a,b], 'a b', - 1, (1,2), \"s\", {{x}})""#),
+        &format!(r#"{prolog} "first(X, [X|_])""#),
+        &format!(r#"{prolog} "and(a, b, c)""#),
+        &format!(r#"{prolog} ":- dynamic seen/1, 'Odd one'/2, idle/0""#),
+    ] {
+        let sent = send(&mut first, &format!("(insert :reply-with t {told})"));
+        assert_eq!(sent, ["reply t (ok)"], "{told}");
+    }
+    let listing = first.listing();
+    drop(first);
+    let mut second = open("", folder.path());
+    assert_eq!(second.listing(), listing);
+    dialogue(
+        &mut second,
+        r#"(ask-if :language prolog :content "seen(1); 'Odd one'(1,2); idle") => untell "seen(1); 'Odd one'(1,2); idle"
+        (ask-all :context (of |a b|) :ontology |Odd Name| :content (q ?x)) => tell ((q 1))"#,
+    );
+}

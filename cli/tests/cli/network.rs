@@ -322,3 +322,25 @@ fn what_a_writer_was_told_is_done_outlives_a_kill() {
     let plain = shell.start("kqml agent plain --facts examples/shop-a.facts");
     assert!(plain.1.contains("changes end with it"), "{}", plain.1);
 }
+
+#[test]
+fn a_change_that_the_disk_refuses_is_never_acknowledged_or_told() {
+    let mut shell = Shell::new();
+    let _server = shell.start("kqml serve");
+    let flags = "--facts examples/shop-a.facts --data kept";
+    let cramped = shell.start(&format!("trap '' XFSZ; ulimit -f 4096; kqml agent kb {flags}"));
+    let ((mut boss, _), text) = (shell.register("boss"), "x".repeat(60_000));
+    let mut call = |message: String| {
+        boss.write_all(message.as_bytes()).unwrap();
+        line_from(&mut boss)
+    };
+    let insert = |n| format!("(insert :receiver kb :reply-with i :content (doc {n} {text}))");
+    let kept = (0..200).take_while(|n| call(insert(*n)).contains("(ok)")).count();
+    assert!((1..200).contains(&kept), "{kept}");
+    let ask = |to, n| format!("(ask-if :receiver {to} :reply-with q :content (doc {n} ?text))");
+    assert!(call(ask("kb", kept)).contains(":reason send-failed"));
+    drop(cramped);
+    let _again = shell.start(&format!("kqml agent again {flags}"));
+    assert!(call(ask("again", kept - 1)).starts_with("(tell"));
+    assert!(call(ask("again", kept)).starts_with("(untell"));
+}
