@@ -94,13 +94,17 @@ fn the_refusals_and_failures_of_fipa_are_relayed_in_a_round_and_listed() {
 fn the_questions_of_fipa_and_jason_find_an_advertiser_and_are_ended() {
     let verbs = "query-if query-ref CFP request-when accept-proposal askOne askAll askHow";
     for verb in verbs.split(' ') {
+        let ending = match verb {
+            "askAll" => "(eos :in-reply-to q :failed ((b disconnected)))",
+            _ => "(error :in-reply-to q :reason disconnected)",
+        };
         play(&format!(
             "agents a b
             b> (advertise :content ({verb} :content (p ?x)))
             a> ({verb} :reply-with q :content (p 1))
             b< ({verb} :reply-with q)
             b leaves
-            a< (error :in-reply-to q :reason disconnected)"
+            a< {ending}"
         ));
     }
 }
