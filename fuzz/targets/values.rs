@@ -34,9 +34,17 @@ enum Tree {
 #[serde(tag = "type")]
 enum Tagged {
     Stop,
-    Go { is_fast: bool, speed: Option<i64>, stops: Vec<String> },
+    Go {
+        is_fast: bool,
+        speed: Option<i64>,
+        stops: Vec<String>,
+    },
     #[serde(rename_all = "camelCase")]
-    Load { best_offer: Option<Offer>, flags: Vec<bool>, counts: BTreeMap<u8, Option<bool>> },
+    Load {
+        best_offer: Option<Offer>,
+        flags: Vec<bool>,
+        counts: BTreeMap<u8, Option<bool>>,
+    },
 }
 
 #[derive(Debug, PartialEq, Serialize, Deserialize)]

@@ -64,7 +64,8 @@ impl Peer {
         let lists = String::from_utf8_lossy(lists);
         let (refused, congested) = lists.split_once('|').unwrap_or((&lists, ""));
         let number = self.unacknowledged.pop_front().unwrap_or_default();
-        let fields = format!(r#","number":{number},"refused":[{refused}],"congested":[{congested}]"#);
+        let fields =
+            format!(r#","number":{number},"refused":[{refused}],"congested":[{congested}]"#);
         self.frame("ack", self.their_session, &fields)
     }
 
