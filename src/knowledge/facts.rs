@@ -116,6 +116,7 @@ impl Fact {
 /// The changes since the last [`Facts::take_changes`]: the entries, and the predicates that gained
 /// their first entry or lost their last.
 #[derive(Debug, Default)]
+#[cfg_attr(not(feature = "store"), allow(dead_code))]
 pub(super) struct Changes {
     pub added: Vec<Arc<Entry>>,
     pub removed: Vec<Arc<Entry>>,
