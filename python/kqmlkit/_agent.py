@@ -9,12 +9,12 @@ from contextlib import AbstractContextManager, contextmanager, nullcontext, supp
 from dataclasses import dataclass
 from pathlib import Path
 from types import EllipsisType
-from typing import Any, TypeVar
+from typing import Any, Literal, TypeVar
 
 from . import _native, _runtime
 from ._answers import Answers, AsyncAnswers
 from ._facilitator import Facilitator
-from ._handlers import Handler, Tasks, Threads
+from ._handlers import Handler, Tasks, Threads, log
 from ._native import Call, Message, Operation, expr, parse
 from .errors import Failed, NoProvider, Undelivered
 
@@ -391,6 +391,7 @@ class KnowledgeBase(_Blocking):
         kif: str | os.PathLike[str] = "",
         prolog: str | os.PathLike[str] = "",
         encoding: str = "utf-8",
+        engine: Literal["builtin", "swipl"] | None = None,
         writers: Sequence[str] | None = None,
         data: str | os.PathLike[str] | None = None,
         token: str | None = None,
@@ -399,7 +400,17 @@ class KnowledgeBase(_Blocking):
     ) -> None:
         if isinstance(prolog, str) and prolog.endswith(".pl"):
             raise ValueError(f"prolog= takes a program's text; give a file as Path({prolog!r})")
-        facts = _native.Facts(_bytes_of(kif), _bytes_of(prolog), encoding)
+        path = None if isinstance(prolog, str) else os.fspath(prolog)
+        chosen = engine or ("builtin" if kif else None)
+        native = _runtime.current().native
+        facts = _native.Facts(native, _bytes_of(kif), _bytes_of(prolog), path, encoding, chosen)
+        self.engine = facts.engine
+        if self.engine == "swipl":
+            say = log.info if engine else log.warning
+            say("%s is run by SWI-Prolog (swipl), in its sandbox", name)
+        if facts.fallback:
+            text = f"the program needs SWI-Prolog, which does not run it: {facts.fallback}"
+            warnings.warn(text, stacklevel=2)
         if skipped := facts.skipped:
             text = f"skipped {len(skipped)} of the sentences, first at {skipped[0]}"
             warnings.warn(text, stacklevel=2)

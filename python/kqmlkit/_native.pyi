@@ -84,7 +84,19 @@ class Server:
 
 @final
 class Facts:
-    def __new__(cls, kif: bytes, prolog: bytes, encoding: str) -> Facts: ...
+    def __new__(
+        cls,
+        runtime: Runtime,
+        kif: bytes,
+        prolog: bytes,
+        path: str | None,
+        encoding: str,
+        engine: str | None,
+    ) -> Facts: ...
+    @property
+    def engine(self) -> str: ...
+    @property
+    def fallback(self) -> str | None: ...
     @property
     def skipped(self) -> list[str]: ...
     def share(self, writers: list[str] | None, data: str | os.PathLike[str] | None) -> None: ...

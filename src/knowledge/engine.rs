@@ -6,7 +6,7 @@
 use std::fmt::Debug;
 use std::sync::Arc;
 
-use foldhash::HashSet;
+use foldhash::{HashMap, HashSet};
 
 use super::asker::{Refusal, content_of};
 use super::content::{Content, scope_of};
@@ -99,12 +99,21 @@ fn ontology_in(scope: Option<&Term>) -> Result<Option<String>, Error> {
     Ok(written.map(|name| name.as_expr().as_str().to_ascii_lowercase()))
 }
 
+/// Refuses a fact that the base takes for one that it has, where Prolog may not, as with 1 and 1.0.
+pub(super) fn check_twins(own: &Entry, told: &Entry) -> Result<(), Error> {
+    let held = interchange::clause(&own.sentence)?;
+    if own.sentence.is_rule() || held == interchange::clause(&told.sentence)? {
+        return Ok(());
+    }
+    Err(Error::Unsupported(format!("the base has that as {held}, and cannot hold both spellings")))
+}
+
 /// The engine of a base, and how far the base's own copy of the program can be trusted.
 #[derive(Debug)]
 pub(super) struct Attached {
     engine: Arc<dyn Engine>,
     is_whole: bool,
-    /// The predicates with a fact that our reader cannot read.
+    /// The predicates with a fact that our reader cannot read, or cannot tell from another.
     unread: HashSet<Predicate>,
 }
 
@@ -112,9 +121,11 @@ impl Attached {
     /// Also returns one sentence for each of the program's clauses.
     pub fn new(engine: Box<dyn Engine>, program: &Listing) -> Result<(Self, Vec<Sentence>), Error> {
         let (mut sentences, mut unread) = (Vec::new(), HashSet::default());
+        let mut spellings = HashMap::default();
         for Clause { name, arity, text, is_fact } in &program.clauses {
             let (sentence, is_read) = interchange::listed(name, *arity, text)?;
-            if *is_fact && !is_read {
+            let is_alone = *spellings.entry(sentence.term.clone()).or_insert(text) == text;
+            if *is_fact && !(is_read && is_alone) {
                 unread.extend(sentence.heads().iter().filter_map(Term::predicate));
             }
             sentences.push(sentence);
@@ -146,7 +157,11 @@ impl Attached {
         self.engine.remove(entry.number);
     }
 
-    /// Refuses to delete by a goal that could miss a fact.
+    pub fn check_deletion_of(&self, entry: &Entry) -> Result<(), Refusal> {
+        if entry.sentence.is_rule() { Ok(()) } else { self.check_deletion(entry.term()) }
+    }
+
+    /// Refuses to delete by a goal that could miss a fact, or take the wrong one.
     pub fn check_deletion(&self, goal: &Term) -> Result<(), Refusal> {
         if goal.predicate().map_or(self.unread.is_empty(), |own| !self.unread.contains(&own)) {
             return Ok(());

@@ -7,7 +7,7 @@ use indexmap::IndexMap;
 
 use super::adverts::Offer;
 use super::asker::Refusal;
-use super::engine::Attached;
+use super::engine::{Attached, check_twins};
 use super::limits::{Limits, MAX_ARGUMENTS, MAX_DEPTH, MAX_EXPR_BYTES, MAX_PREDICATE_BYTES};
 use crate::knowledge::logic::{
     self, Base, Entry, Notation, Predicate, Scope, Sentence, Term, Text,
@@ -250,7 +250,10 @@ impl Facts {
         let (mut bytes, mut new_offers) = (self.bytes, HashSet::default());
         let mut budget = Limits::default().budget();
         for fact in facts {
-            if self.twin_of(&fact.entry).is_some() {
+            if let Some(twin) = self.twin_of(&fact.entry) {
+                if self.engine.is_some() {
+                    check_twins(twin, &fact.entry)?;
+                }
                 continue;
             }
             bytes += fact.weight();
@@ -273,6 +276,9 @@ impl Facts {
         if entries.iter().filter_map(|it| self.holds.get(&it.number)).any(|hold| hold.is_permanent)
         {
             return Err(Refusal::sorry("that would take back a permanent fact"));
+        }
+        if let Some(engine) = &self.engine {
+            entries.iter().try_for_each(|entry| engine.check_deletion_of(entry))?;
         }
         entries.sort_by_key(|entry| entry.number);
         entries.dedup_by_key(|entry| entry.number);

@@ -16,7 +16,7 @@ use crate::knowledge::engine::{Clause, Engine, EngineError, Form, Goal};
 /// What one step of our own solver is worth, so a question has 5 s by default.
 const MICROSECONDS_PER_STEP: u64 = 5;
 /// The least time for a question. It may have to load a library.
-const LEAST_TIME: Duration = Duration::from_millis(500);
+const LEAST_TIME: Duration = Duration::from_millis(100);
 /// Loading has this much more time than a question.
 const LOADING_TIME: Duration = Duration::from_secs(30);
 /// The most warnings that are kept from loading.
@@ -157,7 +157,7 @@ impl Session {
             self.process = None;
             return Ok(());
         }
-        let (clause, time) = (quoted(clause), self.loading_time());
+        let (clause, time) = (quoted(clause), time_for(self.limits.max_steps));
         let predicate = self.request(&format!("check({clause})"), time)?.concat();
         let request = format!("add({number}, {clause}, {})", optional(ontology));
         self.request(&request, time)?;

@@ -243,6 +243,17 @@ def test_asyncio(hub):
     asyncio.run(main())
 
 
+def test_swi_prolog_runs_a_program_that_needs_it(tmp_path, monkeypatch):
+    said = logging.handlers.BufferingHandler(100)
+    monkeypatch.setattr(logging.getLogger("kqmlkit"), "handlers", [said])
+    (tmp_path / "main.pl").write_text(":- [max].")
+    (tmp_path / "max.pl").write_text("max(X, Y, X) :- X >= Y, !.\nmax(_, Y, Y).")
+    with Facilitator() as hub, Agent("asker", hub) as asker:
+        with KnowledgeBase("kb", hub, prolog=tmp_path / "main.pl") as base:
+            assert base.engine == "swipl" and "run by SWI-Prolog" in said.buffer[0].getMessage()
+            assert asker.ask_one(expr("(max 5 3 ?x)"), to="kb").content == ["max", 5, 3, 5]
+
+
 def test_a_knowledge_base_and_the_log_of_its_talk(tmp_path):
     log = tmp_path / "talk.kqml"
     with Facilitator(log=log) as hub, Agent("buyer", hub) as buyer:
@@ -251,7 +262,7 @@ def test_a_knowledge_base_and_the_log_of_its_talk(tmp_path):
         with pytest.raises(kqmlkit.ParseError, match="Path"):
             KnowledgeBase("shop", hub, kif="shop-a.facts")
         with pytest.warns(UserWarning, match="skipped 1 .* line 2"):
-            KnowledgeBase("rules", hub, prolog="a(1).\nb(X) :- a(X), !.").close()
+            KnowledgeBase("rules", hub, prolog="a(1).\nb(X) :- a(X), !.", engine="builtin").close()
     [told] = [each for each in kqmlkit.read(log).records() if each.message.verb == "tell"]
     assert (told.receivers, kqmlkit.read(log).lint()) == (["buyer"], [])
 

@@ -40,14 +40,14 @@ pub(crate) fn goal(formula: &Term) -> Result<String> {
         (operator, _) if is_operator(operator) => {
             return Err(only_in_prolog(&format!("this `{operator}`")));
         }
-        _ => simple_goal(formula)?,
+        _ => format!("({})", simple_goal(formula)?),
     })
 }
 
 fn simple_goal(goal: &Term) -> Result<String> {
     as_goal(goal, Notation::Prolog).predicate().ok_or(Error::NoPredicate)?;
     goal.arguments().iter().try_for_each(check_data)?;
-    Ok(format!("({})", print(goal)))
+    Ok(print(goal))
 }
 
 /// KIF would work out arithmetic wherever it stands, and Prolog would not.
@@ -134,7 +134,7 @@ pub(crate) fn clause(sentence: &Sentence) -> Result<String> {
         (Some("=>"), [body @ .., head]) | (Some("<=" | "<=="), [head, body @ ..])
             if !head.head().is_some_and(is_operator) =>
         {
-            Ok(format!("{}:-{}", simple_goal(head)?, conjunction(body)?))
+            Ok(format!("({}):-{}", simple_goal(head)?, conjunction(body)?))
         }
         _ => Err(only_in_prolog("a rule of this form")),
     }
