@@ -60,6 +60,11 @@ pub fn read(
             out.aside(&format!("  {line}\n"));
         }
     }
+    let undefined = facts.undefined();
+    if !undefined.is_empty() {
+        let names = kqml::syntax::Printable(&undefined.join(", ")).to_string();
+        out.warning(&format!("{name}: rules need {names}, which nothing gives yet"));
+    }
     Ok(facts)
 }
 

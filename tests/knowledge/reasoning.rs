@@ -215,11 +215,11 @@ fn prolog_is_read_answered_and_refused_in_prolog() {
     for (question, why) in [
         (
             "city(C, 8), !",
-            "the cut, `!`, is not supported; install SWI-Prolog, which runs whole Prolog",
+            "the cut, `!`, is not supported; install SWI-Prolog and use the engine swipl",
         ),
         (
             "city(C, 8), write(C)",
-            "write/1 is not supported; install SWI-Prolog, which runs whole Prolog",
+            "write/1 is not supported; install SWI-Prolog and use the engine swipl",
         ),
         (
             "city(C 8)",

@@ -184,6 +184,7 @@ impl Clause {
         let mut bytes = size_of::<Clause>() + self.goals.len() * size_of::<Goal>();
         for goal in &self.goals {
             if let Goal::Not(negation) = goal {
+                bytes += negation.shared.items().len() * size_of::<Term>();
                 bytes += negation.clauses.iter().map(|clause| clause.weight()).sum::<usize>();
             }
         }

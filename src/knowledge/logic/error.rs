@@ -3,7 +3,7 @@
 use crate::syntax::{Buffer, Diagnostic};
 
 /// The cure for whatever Prolog has and the solver lacks.
-pub(super) const INSTALL_SWIPL: &str = "install SWI-Prolog, which runs whole Prolog";
+pub(super) const INSTALL_SWIPL: &str = "install SWI-Prolog and use the engine swipl";
 
 #[derive(Clone, Debug, PartialEq, Eq, thiserror::Error)]
 pub(crate) enum Error {

@@ -15,7 +15,7 @@ use super::term::{LIST_OF, Predicate, Term, Variables};
 use crate::syntax::ExprBuf;
 
 /// About the memory that a clause takes in a base's index.
-const INDEX_BYTES: usize = 256;
+const INDEX_BYTES: usize = 384;
 
 /// A fact, a rule, or the declaration of a predicate.
 #[derive(Debug)]

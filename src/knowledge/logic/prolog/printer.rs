@@ -1,5 +1,9 @@
 //! Prints terms as Prolog, with no spaces but those that keep two tokens apart.
 
+use std::sync::LazyLock;
+
+use foldhash::HashSet;
+
 use super::tokens::{
     ARGUMENT, CLAUSE, OPERATORS, Operator, is_name_character, is_symbol, number, starts_atom,
 };
@@ -29,9 +33,19 @@ struct Printer<'a> {
     variables: &'a Variables,
 }
 
+/// A quick test that spares most words a search of the operators.
+fn may_be_operator(atom: &Term) -> bool {
+    static FINGERPRINTS: LazyLock<HashSet<u32>> = LazyLock::new(|| {
+        let words = OPERATORS.iter().flat_map(|operator| [operator.word, operator.spelling]);
+        words.map(|word| Term::word(word).fingerprint()).collect()
+    });
+    FINGERPRINTS.contains(&atom.fingerprint())
+}
+
 /// The operator that a list is written with.
 fn operator_of(list: &List) -> Option<Operator> {
-    let (head, count) = (list.items.first()?, list.items.len() - 1);
+    let (head, count) =
+        (list.items.first().filter(|head| may_be_operator(head))?, list.items.len() - 1);
     let fits = |operator: &&Operator| match operator.left {
         _ if !head.is(operator.word) => false,
         Some(_) => count == 2 || count > 2 && operator.is_chain(),
@@ -133,7 +147,10 @@ impl Printer<'_> {
     fn word(&mut self, word: &str, atom: &Term) {
         let has_case = matches!(atom, Term::Atom(atom) if atom.kind() == Kind::Name);
         let is_name = word.starts_with(char::is_alphabetic) && word.chars().all(is_name_character);
-        let is_operator = || OPERATORS.iter().any(|own| own.spelling.eq_ignore_ascii_case(word));
+        let is_operator = || {
+            may_be_operator(atom)
+                && OPERATORS.iter().any(|own| own.spelling.eq_ignore_ascii_case(word))
+        };
         if atom.is_number() && is_numeral(word)
             || word == "!"
             || is_name && word.starts_with(starts_atom) && !is_operator()
