@@ -4,6 +4,7 @@
 #![no_main]
 
 use std::alloc::System;
+use std::collections::BTreeSet;
 use std::time::Duration;
 
 use cap::Cap;
@@ -64,9 +65,24 @@ fn is_refusal(message: &Performative) -> bool {
     matches!(message.verb(), "error" | "sorry")
 }
 
-/// An answer's content. Words have no case, and in Prolog their case decides on their quotes.
+/// An answer's content. Words have no case, and in Prolog their case decides on their quotes. A number
+/// may be told in any of its spellings.
 fn content(answer: &Performative) -> String {
-    answer.get("content").unwrap().text().to_lowercase().replace('\'', "")
+    let text = answer.get("content").unwrap().text().to_lowercase().replace('\'', "");
+    let (mut plain, mut rest) = (String::new(), &text[..]);
+    while let Some(first) = rest.chars().next() {
+        let run = rest.find(|it: char| !it.is_ascii_digit() && !"+-.e".contains(it));
+        let number = (1..=run.unwrap_or(rest.len()).min(40))
+            .rev()
+            .find_map(|len| Some((len, rest[..len].parse::<f64>().ok()?)));
+        match number {
+            // Adding zero turns -0 into 0.
+            Some((_, value)) => plain += &(value + 0.0).to_string(),
+            None => plain.push(first),
+        }
+        rest = &rest[number.map_or(first.len_utf8(), |(len, _)| len)..];
+    }
+    plain
 }
 
 struct Monitor {
@@ -181,10 +197,8 @@ impl World {
                 return false;
             }
             assert_eq!(end.verb(), "eos", "{} is open, despite {end}", question.performative());
-            let mut fresh: Vec<_> = fresh.iter().map(content).collect();
-            fresh.sort();
-            told.sort();
-            assert_eq!(*told, fresh, "{}", question.performative());
+            let fresh = BTreeSet::from_iter(fresh.iter().map(content));
+            assert_eq!(BTreeSet::from_iter(told.clone()), fresh, "{}", question.performative());
             true
         });
     }

@@ -139,6 +139,7 @@ fn the_usual_list_predicates_are_there_unless_a_program_has_its_own() {
         select(b, [a, b], X) ; select(b, X, [a]) => [[a],[b,a],[a,b]]
         sum_list([1, 2.5], X) => [3.5]
         last([a], X) ; last(mine, X) => [1]
+        length([a], -1) => sorry: 0 or more
         member(a, X) => sorry: a list of known length
         length(X, 1e9) => error: too-large",
     );

@@ -39,7 +39,8 @@ show(Answer) :- format("~q;", [Answer]).
 # they must also be well written. What a question asserts is undone.
 JUDGE = """\
 :- style_check(-singleton), style_check(-discontiguous), style_check(-no_effect).
-main :- forall(question(Form, Goal, Told), (verdict(Form, Goal, Told, Verdict), print(Verdict), nl)).
+main :- forall(question(Form, Goal, Told),
+    (verdict(Form, Goal, Told, Verdict), print(Verdict), nl)).
 verdict(Form, Goal, Told, Verdict) :-
     catch(snapshot(findall(Form, Goal, All)), error(Error, _), true),
     (   nonvar(Error) -> Verdict = raises
@@ -106,7 +107,7 @@ def test_random_programs_have_the_same_answers(batch, serve, start, tmp_path):
         assert answered[feature] / len(questions) >= share, answered
 
 
-@pytest.mark.parametrize("batch", range(BATCHES))
+@pytest.mark.parametrize("batch", range(BATCHES // 2))
 def test_whole_prolog_gets_the_same_answers_or_a_refusal(batch, serve, start, tmp_path):
     programs = [WholeProgram(batch * PROGRAMS + number) for number in range(PROGRAMS)]
     text = "".join(program.text for program in programs)

@@ -1,7 +1,7 @@
 """Random Prolog programs that use the whole language.
 
-Nothing recurses, so SWI-Prolog always ends. A test comes after the goals that bind its variables, and
-numbers are integers, so the solver's three stated differences from Prolog never show.
+Nothing recurses, so SWI-Prolog always ends. A test comes after the goals that bind its variables,
+and numbers are integers, so the solver's three stated differences from Prolog never show.
 """
 
 import random

@@ -155,14 +155,17 @@ impl Call<'_> {
     }
 
     fn length(&mut self, list: &Term, length: &Term) -> Result<()> {
-        if let Some(items) = items_of(list) {
-            return self.offer(&[(length, &count(items.len()))]);
-        }
         if matches!(length, Term::Var(_)) {
-            return Err(self.needs("a list of known length"));
+            return self.offer(&[(length, &count(self.items(list)?.len()))]);
         }
         let length = self.integer(length)?.to_integer().to_usize();
         let length = length.ok_or_else(|| self.needs("a length of 0 or more"))?;
+        if let Some(items) = items_of(list) {
+            return if items.len() == length { self.offer(&[]) } else { Ok(()) };
+        }
+        if !matches!(list, Term::Var(_)) && !list.has_head(LIST_OF) {
+            return Err(self.needs("a list"));
+        }
         if length > MAX_NEW_LIST {
             return Err(too_large());
         }

@@ -151,7 +151,7 @@ impl Printer<'_> {
             may_be_operator(atom)
                 && OPERATORS.iter().any(|own| own.spelling.eq_ignore_ascii_case(word))
         };
-        if atom.is_number() && is_numeral(word)
+        if is_numeral(word) && atom.as_word() == Some(word)
             || word == "!"
             || is_name && word.starts_with(starts_atom) && !is_operator()
         {
