@@ -80,8 +80,9 @@ fn a_base_knows_what_its_rules_need() {
 
 #[test]
 fn what_prolog_takes_for_an_error_is_one() {
-    let mut base =
-        prolog(":- dynamic gone/1, [lost/0]. parent(ann, bo). never :- fail. isOld(ann).");
+    let mut base = prolog(
+        ":- table idle/0. :- dynamic gone/1, [lost/0]. parent(ann, bo). never :- fail. isOld(ann).",
+    );
     dialogue(&mut base, "(tell :content (was 1)) =>\n(untell :content (was 1)) =>");
     goals(
         &mut base,
@@ -90,6 +91,7 @@ fn what_prolog_takes_for_an_error_is_one() {
         isold(X) => error: did you mean isOld/1?
         nobody(X), fail => error: unknown predicate nobody/1
         gone(X) ; lost ; was(X) ; never => []
+        idle => error: unknown predicate idle/0
         a < 1 => error: `a` is not one
         \+ 1 < f(2) => error: `f` is not one
         X = [], X > 1 => error: needs numbers
@@ -117,6 +119,7 @@ fn terms_are_as_prolog_has_them() {
         unit('MW', X) => [2]
         unit(X, _) => [mW,'MW']
         X = f(a :- b, 0'a, 0x10, '\x41\') => [f((a:-b),97,16,'A')]
+        X = (\+ (a, b)) => [\+ (a,b)]
         1 + 2 is 3 => []
         X is 2 ** -2 + 2 ^ 3 ^ 2 + -7 rem 2 => [511.25]
         X is 9 ^ 9 ^ 9 => error: overflow",

@@ -66,7 +66,8 @@ def start_base(text, serve, start, tmp_path):
     facts = tmp_path / "facts.pl"
     facts.write_text(text)
     hub = serve()
-    base = start(KQML, "agent", "base", "--connect", hub.address, "--facts", facts)
+    options = ["--connect", hub.address, "--facts", facts, "--engine", "builtin"]
+    base = start(KQML, "agent", "base", *options)
     hub.await_agent("base")
     return base, hub.agent("asker")
 

@@ -105,7 +105,9 @@ fn follow(directive: &Term, found: &mut Vec<Sentence>) -> Result<()> {
     let is = |words: &[&str]| words.iter().any(|word| directive.has_head(word));
     match directive.arguments() {
         parts if is(&["and"]) => parts.iter().try_for_each(|part| follow(part, found)),
-        [listed] if is(&["table", "dynamic", "discontiguous"]) => declare(listed, found),
+        [listed] if is(&["dynamic", "discontiguous"]) => declare(listed, found),
+        // As in SWI-Prolog, a tabled predicate without clauses is still unknown.
+        [listed] if is(&["table"]) => declare(listed, &mut Vec::new()),
         [module]
             if is(&["use_module"])
                 && module.has_head("library")

@@ -105,6 +105,10 @@ impl Printer<'_> {
             // After `\+`, a parenthesis would be taken for the whole of its operand.
             let is_operation = matches!(operand, Term::List(list) if operator_of(list).is_some());
             let most = if operator.left.is_none() && is_operation { 0 } else { operator.right };
+            // Without a space, `\+(a, b)` would have two arguments.
+            if operator.left.is_none() && is_operation && operand.has_head("and") {
+                self.text.push(' ');
+            }
             // `a, (b, c)` is written `a, b, c`.
             let goes_on = operator.is_chain()
                 && place + 1 == operands.len()
