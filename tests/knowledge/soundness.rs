@@ -115,11 +115,13 @@ fn terms_are_as_prolog_has_them() {
         ','(a, b) = (X, _) => [a]
         and(a, b) = (_, _) ; or(a, b) = (_ ; _) ; listof(a) = [a] ; says(\+ p) => []
         and(X, 1, 0), not(and(1, 1, 0)) => [0]
-        says(X) ; X = and(a, b) => ['not'(p),and(a,b)]
+        says(X) ; X = and(a, b) => [not(p),and(a,b)]
         unit('MW', X) => [2]
         unit(X, _) => [mW,'MW']
         X = f(a :- b, 0'a, 0x10, '\x41\') => [f((a:-b),97,16,'A')]
         X = (\+ (a, b)) => [\+ (a,b)]
+        \+(a = a, b = c) => error: unknown predicate
+        \+(a = b), \+ (a = a, b = c) => [yes]
         1 + 2 is 3 => []
         X is 2 ** -2 + 2 ^ 3 ^ 2 + -7 rem 2 => [511.25]
         X is 9 ^ 9 ^ 9 => error: overflow",

@@ -240,13 +240,10 @@ impl<'v> Reader<'v> {
             && infix(next).is_none_or(|(_, operator)| matches!(operator.spelling, "-" | "+"));
         if let Some(operator) = find_operator(name, false)
             && has_operand
-            && (!rest.starts_with('(') || name == "\\+")
+            && !rest.starts_with('(')
         {
             let priority = operator.priority.min(most);
-            // `\+(a) = b` is a compound, so its parentheses are its whole operand.
-            let (most, priority) =
-                if rest.starts_with('(') { (0, 0) } else { (priority, priority) };
-            let (rest, operand) = self.term(rest, most, depth + 1)?;
+            let (rest, operand) = self.term(rest, priority, depth + 1)?;
             return Ok((rest, (Term::list(vec![Term::word(operator.word), operand])?, priority)));
         }
         let (rest, term) = self.compound(name, rest, depth)?;
