@@ -184,7 +184,7 @@ impl Clause {
         let mut bytes = size_of::<Clause>() + self.goals.len() * size_of::<Goal>();
         for goal in &self.goals {
             if let Goal::Not(negation) = goal {
-                bytes += negation.shared.items().len() * size_of::<Term>();
+                bytes += size_of_val(negation.shared.items());
                 bytes += negation.clauses.iter().map(|clause| clause.weight()).sum::<usize>();
             }
         }
