@@ -231,6 +231,7 @@ impl<T: Clone> Router<T> {
     }
 
     /// Whether a receiver that has been reported as congested still is.
+    #[cfg(feature = "net")]
     pub fn is_congested(&self, receiver: Location) -> bool {
         match receiver {
             Location::Local(mailbox) => self.mail().is_full(mailbox),

@@ -201,6 +201,7 @@ impl Mail {
     }
 
     /// Whether a mailbox has filled up, and has not yet drained by half.
+    #[cfg(feature = "net")]
     pub fn is_full(&self, id: MailboxId) -> bool {
         self.boxes.get(id).is_some_and(|mailbox| mailbox.full_since.is_some())
     }
