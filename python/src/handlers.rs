@@ -5,7 +5,7 @@ use std::pin::Pin;
 use std::sync::{Arc, Mutex};
 
 use kqml::net::{Agent, Error, HandlerResult};
-use kqml::{Bindings, ExprBuf, MessageType, Performative, Verb};
+use kqml::{Bindings, Expr, ExprBuf, MessageType, Performative, Verb};
 use pyo3::prelude::*;
 use pyo3::types::PyDict;
 use serde::{Serialize, Serializer};
@@ -245,9 +245,14 @@ async fn send_row(agent: &Agent, asked: &kqml::Message, row: ExprBuf) -> Result<
 }
 
 /// Whether `content` is a sentence with the same first word as the question's.
-fn is_about(asked: &kqml::Message, content: &ExprBuf) -> bool {
+fn is_about(asked: &kqml::Message, content: Expr<'_>) -> bool {
     let head = asked.content_expr().and_then(|goal| goal.item(0));
-    head.is_some() && head == content.as_expr().item(0)
+    head.is_some() && head == content.item(0)
+}
+
+/// Whether `content` is a list of such sentences.
+fn lists_sentences(asked: &kqml::Message, content: Expr<'_>) -> bool {
+    content.is_list() && content.items().all(|item| is_about(asked, item))
 }
 
 async fn send(agent: &Agent, asked: &kqml::Message, outcome: Outcome) -> HandlerResult {
@@ -270,8 +275,26 @@ async fn send(agent: &Agent, asked: &kqml::Message, outcome: Outcome) -> Handler
         {
             agent.reply_all(asked, NO_MORE).await?;
         }
-        Outcome::Content(fact) if asked.verb() == Verb::AskIf && is_about(asked, &fact) => {
+        Outcome::Content(fact)
+            if asked.verb() == Verb::AskIf && is_about(asked, fact.as_expr()) =>
+        {
             agent.reply_all(asked, [fact]).await?;
+        }
+        Outcome::Content(facts)
+            if matches!(asked.verb(), Verb::AskIf | Verb::AskAll)
+                && lists_sentences(asked, facts.as_expr()) =>
+        {
+            agent
+                .reply_all(asked, Vec::from_iter(facts.as_expr().items().map(Expr::to_buf)))
+                .await?;
+        }
+        // A `tell` would say yes, whatever the value is.
+        Outcome::Content(other)
+            if asked.verb() == Verb::AskIf && other.as_expr().as_bool().is_none() =>
+        {
+            return Err(
+                format!("to ask-if, return True, False or a sentence, and not {other}").into()
+            );
         }
         Outcome::Content(row) if is_stream(asked) => {
             agent.reply(asked, row).await?;

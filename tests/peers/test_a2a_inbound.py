@@ -117,8 +117,10 @@ def test_a_question_back_needs_input_and_a_task_can_be_cancelled(hub):
 
     task = caller.send("slow", at_once=True).result()[-1].task
     assert outcome(task)[0] == "WORKING"
+    label = b.expect("(request)").get("reply-with")
     caller.run(lambda client, _: client.cancel_task(CancelTaskRequest(id=task.id))).result()
-    answer(b, "(request)", "(reply :content late)")
+    b.expect(f"(discard :in-reply-to {label})")
+    b.send(f"(reply :content late :in-reply-to {label})")
     b.expect_nothing()
     later = caller.run(lambda client, _: client.get_task(GetTaskRequest(id=task.id))).result()
     assert outcome(later) == ("CANCELED", [], "")

@@ -44,7 +44,14 @@ def test_ask_if_gets_tell_or_untell(join):
     shop.answer("(stocked ?model)")(lambda model: model == "JET")
     shop.answer(PRICE)(lambda: iter([expr("(PRIX JET 120)"), expr("(PRIX LASER 300)")]))
     shop.answer("(size ?model ?n)")(lambda model: expr("(size {} 4)", model))
+    shop.answer("(room ?name ?n)")(lambda: [expr("(room A 4)"), expr("(room B 8)")])
+    shop.answer("(rate ?name ?n)")(lambda: 19.9)
+    with pytest.raises(kqmlkit.KqmlError, match="return True, False or a sentence"):
+        buyer.ask("(ask-if :receiver shop :content (rate A 5))")
+    assert contents(buyer.ask("(ask-all :content (room A ?n))")) == ["((room A 4))"]
     for goal, verb in [
+        ("(room B 8)", "tell"),
+        ("(room Z 1)", "untell"),
         ("(size JET 4)", "tell"),
         ("(size JET 5)", "untell"),
         ("(stocked JET)", "tell"),

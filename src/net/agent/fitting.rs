@@ -25,6 +25,25 @@ fn fields(list: Expr<'_>) -> Option<Vec<String>> {
     list.items().skip(1).step_by(2).map(|key| key.as_keyword().map(String::from)).collect()
 }
 
+/// `expr` with the zeros taken off the end of each decimal, so that `19.90` fits `19.9`.
+fn by_value(expr: Expr<'_>) -> ExprBuf {
+    let (whole, mut text, mut copied) = (expr.as_str(), String::new(), 0);
+    for part in expr.descendants() {
+        if let Some((_, places)) = part.as_word().and_then(|word| word.split_once('.'))
+            && places.bytes().all(|digit| digit.is_ascii_digit())
+            && places.ends_with('0')
+            && part.as_f64().is_some_and(|number| number != 0.0 || !part.as_str().starts_with('.'))
+        {
+            let span = part.span_in(expr);
+            text.push_str(&whole[copied..span.start]);
+            text.push_str(part.as_str().trim_end_matches('0').trim_end_matches('.'));
+            copied = span.end;
+        }
+    }
+    let changed = (copied > 0).then(|| (text + &whole[copied..]).parse().ok());
+    changed.flatten().unwrap_or_else(|| expr.to_buf())
+}
+
 impl Goal {
     pub fn of(question: &Message) -> Result<Self, Error> {
         use Verb::*;
@@ -36,7 +55,7 @@ impl Goal {
         let aspect = question.performative().get("aspect").filter(|_| !is_yes_or_no);
         let shaping = aspect.map(|aspect| pattern(&format!("({content} {aspect} ?kqml-answer)")));
         Ok(Goal {
-            pattern: Some(pattern(content.as_str())?),
+            pattern: Some(pattern(by_value(content).as_expr().as_str())?),
             fields: fields(content).unwrap_or_default(),
             shaping: shaping.transpose()?,
             is_yes_or_no,
@@ -55,7 +74,7 @@ impl Goal {
         }
         let asked = self.asked_fields(item.as_expr());
         let compared = asked.as_ref().unwrap_or(&item);
-        if pattern.unify(compared.as_expr()).is_none() {
+        if pattern.unify(by_value(compared.as_expr()).as_expr()).is_none() {
             return Ok(None);
         }
         let Some(shaping) = &self.shaping else { return Ok(Some(item)) };
@@ -79,5 +98,22 @@ impl Goal {
             asked.key(name).expr(item.get(name)?);
         }
         Some(asked.close().finish())
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn decimals_fit_by_value_and_keep_their_spelling() {
+        let fits = |content: &str, item: &str| {
+            let question = format!("(ask-if :content {content})").parse().unwrap();
+            let answer = Goal::of(&question).unwrap().answer(item.parse().unwrap()).unwrap();
+            answer.map(|answer| answer.to_string())
+        };
+        assert_eq!(fits("(rate 19.9)", "(rate 19.90)").unwrap(), "(rate 19.90)");
+        assert_eq!(fits("(rate 20.00)", "(rate 20)").unwrap(), "(rate 20)");
+        assert_eq!((fits("(rate 2)", "(rate 20)"), fits("(v a.1)", "(v a.10)")), (None, None));
     }
 }
