@@ -1,4 +1,6 @@
 //! A KQML message with its verb and its well-known parameters as routing reads them.
+//!
+//! Every routed message meets the functions that are inlined here, and a `release` build has no LTO.
 
 use std::borrow::Cow;
 use std::sync::OnceLock;
@@ -63,10 +65,12 @@ impl Indexed {
         if is_strict_word(name) { self } else { Indexed::new(self.performative) }
     }
 
+    #[inline]
     pub fn performative(&self) -> &Performative {
         &self.performative
     }
 
+    #[inline]
     pub fn verb(&self) -> Verb {
         self.verb
     }
@@ -75,11 +79,13 @@ impl Indexed {
         self.repeated
     }
 
+    #[inline]
     pub fn has(&self, slot: Slot) -> bool {
         self.performative.slots().has(slot)
     }
 
     /// The value of a parameter. A label that is `nil` counts as absent.
+    #[inline]
     pub fn get(&self, slot: Slot) -> Option<Expr<'_>> {
         match self.performative.slots().place(slot)? {
             Place::At(index) => Some(self.performative.as_expr().descendant(index)),
@@ -88,11 +94,13 @@ impl Indexed {
     }
 
     /// Whether `get` finds a value.
+    #[inline]
     pub fn has_value(&self, slot: Slot) -> bool {
         self.performative.slots().place(slot).is_some()
     }
 
     /// The value as a name: a string's characters, or else the wire form.
+    #[inline]
     pub fn text(&self, slot: Slot) -> Option<&str> {
         let spelled = match self.performative.slots().place(slot)? {
             Place::At(index) => self.performative.text_at(index),

@@ -1,4 +1,6 @@
 //! Tables whose ids are never used twice, and sort by age.
+//!
+//! Every routed message meets the functions that are inlined here, and a `release` build has no LTO.
 
 use std::hash::{Hash, Hasher};
 use std::marker::PhantomData;
@@ -82,10 +84,12 @@ impl<K: Id, V> Registry<K, V> {
         self.newest
     }
 
+    #[inline]
     pub fn get(&self, id: K) -> Option<&V> {
         self.slots.get(id.raw().slot).map(|(_, value)| value)
     }
 
+    #[inline]
     pub fn get_mut(&mut self, id: K) -> Option<&mut V> {
         self.slots.get_mut(id.raw().slot).map(|(_, value)| value)
     }
@@ -128,10 +132,12 @@ impl<K: Id, V> Table<K, V> {
         self.slots.insert(slot, (serial, value));
     }
 
+    #[inline]
     pub fn get(&self, id: K) -> Option<&V> {
         self.slots.get(id.raw().slot).map(|(_, value)| value)
     }
 
+    #[inline]
     pub fn get_mut(&mut self, id: K) -> Option<&mut V> {
         self.slots.get_mut(id.raw().slot).map(|(_, value)| value)
     }

@@ -1,5 +1,7 @@
 //! Expressions. Each is stored as its wire-form text and a *tape*: a flat array with one node for
 //! each subexpression, in the order written.
+//!
+//! Every routed message meets the functions that are inlined here, and a `release` build has no LTO.
 
 use std::borrow::Cow;
 use std::fmt;
@@ -17,6 +19,7 @@ pub(super) struct Node {
 }
 
 impl Node {
+    #[inline]
     pub fn span(self) -> std::ops::Range<usize> {
         self.start as usize..self.end as usize
     }
@@ -46,11 +49,13 @@ pub struct Expr<'a> {
 }
 
 impl<'a> Expr<'a> {
+    #[inline]
     fn first_byte(self) -> u8 {
         self.text.as_bytes()[self.tape[0].start as usize]
     }
 
     /// Which form this expression has.
+    #[inline]
     pub fn kind(self) -> ExprKind {
         match self.first_byte() {
             b'(' => ExprKind::List,
@@ -61,11 +66,13 @@ impl<'a> Expr<'a> {
     }
 
     /// The wire form.
+    #[inline]
     pub fn as_str(self) -> &'a str {
         &self.text[self.tape[0].span()]
     }
 
     /// The spelling, if this is a word.
+    #[inline]
     pub fn as_word(self) -> Option<&'a str> {
         (self.kind() == ExprKind::Word).then(|| self.as_str())
     }
@@ -125,6 +132,7 @@ impl<'a> Expr<'a> {
     }
 
     /// Whether this is `word`, in any case.
+    #[inline]
     pub fn is(self, word: &str) -> bool {
         let span = self.tape[0].span();
         span.len() == word.len()
@@ -148,6 +156,7 @@ impl<'a> Expr<'a> {
     }
 
     /// The items of a list, or the one item of a quotation. Words and strings have none.
+    #[inline]
     pub fn items(self) -> Items<'a> {
         Items { text: self.text, tape: &self.tape[1..] }
     }
@@ -178,6 +187,7 @@ impl<'a> Expr<'a> {
         (0..self.tape.len()).map(move |index| self.descendant(index))
     }
 
+    #[inline]
     pub(crate) fn descendant(self, index: usize) -> Expr<'a> {
         let size = self.tape[index].size as usize;
         Expr { text: self.text, tape: &self.tape[index..index + size] }
@@ -266,6 +276,7 @@ struct Keywords<'a>(Items<'a>);
 impl<'a> Iterator for Keywords<'a> {
     type Item = (&'a str, Expr<'a>);
 
+    #[inline]
     fn next(&mut self) -> Option<Self::Item> {
         loop {
             if let Some(name) = self.0.next()?.as_keyword() {
@@ -278,6 +289,7 @@ impl<'a> Iterator for Keywords<'a> {
 impl<'a> Iterator for Items<'a> {
     type Item = Expr<'a>;
 
+    #[inline]
     fn next(&mut self) -> Option<Expr<'a>> {
         let (tape, rest) = self.tape.split_at(self.tape.first()?.size as usize);
         self.tape = rest;
@@ -302,6 +314,7 @@ pub struct ExprBuf {
 
 impl ExprBuf {
     /// The borrowed view, which has the methods for looking inside.
+    #[inline]
     pub fn as_expr(&self) -> Expr<'_> {
         Expr { text: &self.text, tape: &self.tape }
     }

@@ -1,4 +1,6 @@
 //! Text that compares without case.
+//!
+//! Every routed message meets the functions that are inlined here, and a `release` build has no LTO.
 
 use std::fmt;
 use std::hash::{Hash, Hasher};
@@ -47,6 +49,7 @@ impl PartialEq<&str> for Name {
 }
 
 impl Hash for Name {
+    #[inline]
     fn hash<H: Hasher>(&self, state: &mut H) {
         Caseless(&self.0).hash(state);
     }
@@ -68,6 +71,7 @@ impl fmt::Debug for Name {
 const SHORT_BYTES: usize = 16;
 
 /// Short text as two words. They may overlap, but every byte is in one of them.
+#[inline]
 fn as_words(short: &[u8]) -> [u64; 2] {
     if let (Some(first), Some(last)) = (short.first_chunk(), short.last_chunk()) {
         [u64::from_le_bytes(*first), u64::from_le_bytes(*last)]
@@ -80,6 +84,7 @@ fn as_words(short: &[u8]) -> [u64; 2] {
 }
 
 /// Lowers the ASCII capitals among eight bytes at once.
+#[inline]
 fn lower(word: u64) -> u64 {
     let ascii = word & (ONES * 0x7f);
     // Each sum carries into a byte's top bit if that byte is the letter or comes after it.
@@ -89,17 +94,20 @@ fn lower(word: u64) -> u64 {
 }
 
 /// Short text in lower case, as one number.
+#[inline]
 fn lowered(short: &[u8]) -> u128 {
     let [first, last] = as_words(short);
     u128::from(lower(first)) << 64 | u128::from(lower(last))
 }
 
 /// Compares two names without case.
+#[inline]
 pub(super) fn same(left: &str, right: &str) -> bool {
     same_bytes(left.as_bytes(), right.as_bytes())
 }
 
 /// It tries an exact comparison first, which is faster and usually enough.
+#[inline]
 pub(super) fn same_bytes(left: &[u8], right: &[u8]) -> bool {
     left.len() == right.len()
         && (left.len() <= SHORT_BYTES && as_words(left) == as_words(right)
@@ -116,6 +124,7 @@ fn same_when_lowered(left: &[u8], right: &[u8]) -> bool {
 pub(crate) struct Caseless<'a>(pub &'a str);
 
 impl Hash for Caseless<'_> {
+    #[inline]
     fn hash<H: Hasher>(&self, state: &mut H) {
         let mut rest = self.0.as_bytes();
         while rest.len() > SHORT_BYTES {

@@ -1,4 +1,6 @@
 //! A KQML message as it is written.
+//!
+//! Every routed message meets the functions that are inlined here, and a `release` build has no LTO.
 
 use std::fmt;
 use std::hash::{Hash, Hasher};
@@ -59,11 +61,13 @@ impl Performative {
     }
 
     /// The verb, as spelled.
+    #[inline]
     pub fn verb(&self) -> &str {
         self.text_at(1)
     }
 
     /// The wire form of the expression at this tape index.
+    #[inline]
     pub(crate) fn text_at(&self, place: usize) -> &str {
         &self.expr.text[self.expr.tape[place].span()]
     }
@@ -76,6 +80,7 @@ impl Performative {
     }
 
     /// Where the well-known parameters are.
+    #[inline]
     pub(crate) fn slots(&self) -> &Slots {
         &self.slots
     }
@@ -146,6 +151,7 @@ impl Performative {
     }
 
     /// The message as a list.
+    #[inline]
     pub fn as_expr(&self) -> Expr<'_> {
         self.expr.as_expr()
     }

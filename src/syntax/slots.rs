@@ -1,5 +1,7 @@
 //! The well-known parameters, and where one message has them. The parser notes each as it reads it,
 //! so that routing need not search.
+//!
+//! Every routed message meets the functions that are inlined here, and a `release` build has no LTO.
 
 macro_rules! slots {
     ($($variant:ident $name:literal,)*) => {
@@ -20,6 +22,7 @@ macro_rules! slots {
 
             /// Matching on bytes compiles to a tree of tests.
             #[expect(non_upper_case_globals)]
+            #[inline]
             fn exactly(name: &[u8]) -> Option<Slot> {
                 $(const $variant: &[u8] = $name.as_bytes();)*
                 match name {
@@ -67,6 +70,7 @@ impl Slot {
     pub const LABELS: [Slot; 3] = [Slot::ReplyWith, Slot::InReplyTo, Slot::Receipt];
 
     /// The slot of the parameter `name`, which is in any case and has no colon.
+    #[inline]
     pub fn of(name: impl AsRef<[u8]>) -> Option<Slot> {
         Self::exactly(name.as_ref()).or_else(|| Self::in_any_case(name.as_ref()))
     }
@@ -75,6 +79,7 @@ impl Slot {
         Self::ALL.iter().copied().find(|slot| slot.name().as_bytes().eq_ignore_ascii_case(name))
     }
 
+    #[inline]
     fn bit(self) -> u32 {
         1 << self as u32
     }
@@ -109,6 +114,7 @@ pub(crate) struct Slots {
 
 impl Slots {
     /// Notes that `slot` has its value at this index on the tape. Returns false if it had one already.
+    #[inline]
     pub(super) fn note(&mut self, slot: Slot, place: usize) -> bool {
         if self.has(slot) {
             self.has_repeats = true;
@@ -124,6 +130,7 @@ impl Slots {
         self.places[slot as usize] = 0;
     }
 
+    #[inline]
     pub fn has(&self, slot: Slot) -> bool {
         self.given & slot.bit() != 0
     }
@@ -133,6 +140,7 @@ impl Slots {
         self.has_repeats
     }
 
+    #[inline]
     pub fn place(&self, slot: Slot) -> Option<Place> {
         match self.places[slot as usize] {
             0 => None,
