@@ -201,7 +201,7 @@ impl Facilitator {
             Ok(Destination::TooLate) => delivery::drop_late(core, message),
             Ok(Destination::Nobody) => {
                 verbs::note_taken(core, message);
-                Ok(Handled::Accepted)
+                Ok(verbs::done(core, message))
             }
             Ok(Destination::Facilitator) => self.serve(incoming),
             Err(refusal) => Err(refusal),

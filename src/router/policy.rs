@@ -48,7 +48,7 @@ pub trait Channel: Send {
     /// Notes that a message has been accepted, after any deliveries.
     fn record(&mut self, _message: &Message, _now: Timestamp) {}
 
-    /// Further entries for its [`ChannelInfo`](super::ChannelInfo).
+    /// Further entries for its [`ChannelInfo`](crate::bus::ChannelInfo).
     fn details(&self) -> Object {
         Object::new()
     }

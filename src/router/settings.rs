@@ -18,7 +18,7 @@ impl Default for BreakerSettings {
     }
 }
 
-/// The limits of a [`Bus`](super::Bus).
+/// The limits of a [`Bus`](crate::Bus).
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 #[non_exhaustive]
 pub struct Settings {

@@ -346,3 +346,16 @@ fn a_responder_that_names_its_asker_may_quote_the_label_that_the_asker_gave() {
         wait 9",
     );
 }
+
+#[test]
+fn a_discard_that_is_itself_a_question_is_answered() {
+    play(
+        "agents a p
+        p> (advertise :content (ask-one))
+        a> (broker-one :reply-with q :content (ask-one))
+        a> (discard :in-reply-to q :reply-with d :timeout 5)
+        a< (reply :in-reply-to d :content (ok))
+        p< (ask-one :sender facilitator)
+        p< (discard :sender facilitator)",
+    );
+}

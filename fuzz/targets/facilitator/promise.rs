@@ -36,6 +36,10 @@ fn require(holds: bool, fault: &'static str) -> Result<(), &'static str> {
     if holds { Ok(()) } else { Err(fault) }
 }
 
+fn reason(mail: &Message) -> &str {
+    mail.performative().get("reason").map_or("", |reason| reason.as_str())
+}
+
 fn is_passed_back(mail: &Message) -> bool {
     mail.sender() == "facilitator" && mail.performative().get("from").is_some()
 }
@@ -77,7 +81,12 @@ fn is_delivered_or_refused(record: &Record, number: usize) -> Result<(), &'stati
         Bound::Unaddressed | Bound::Everyone => sent.was_unwanted && !is_question,
         Bound::Name(_) | Bound::Providers => false,
     };
-    let is_refused = failures(record, sent).next().is_some();
+    // A question that fails before it is read is withdrawn. Its end says so, unless its asker has left.
+    let may_be_withdrawn = draft.label.is_some() || draft.bound == Bound::Providers;
+    let is_its_end = |mail: &Message| is_failure(mail) && mail.reply_to() == draft.label.as_deref();
+    let is_withdrawn =
+        may_be_withdrawn && (client.left_early || client.mail.iter().any(is_its_end));
+    let is_refused = failures(record, sent).next().is_some() || is_withdrawn;
     require(is_delivered || is_refused || is_excused, "was neither delivered nor refused")?;
 
     let Some(receipt) = draft.receipt.as_deref() else { return Ok(()) };
@@ -88,7 +97,9 @@ fn is_delivered_or_refused(record: &Record, number: usize) -> Result<(), &'stati
             .is_some_and(|label| label == receipt || Some(label) == draft.label.as_deref())
     };
     require(receipts <= 1, "got two receipts")?;
-    require(receipts == 0 || under_receipt().count() == 1, "was both accepted and refused")?;
+    // Mail that has been accepted comes back if its receiver leaves without reading it.
+    let verdicts = under_receipt().filter(|mail| reason(mail) != "disconnected").count();
+    require(receipts == 0 || verdicts == 1, "was both accepted and refused")?;
     require(
         receipts == 1 || failures(record, sent).any(is_labelled),
         "got neither its receipt nor a failure under its label",
@@ -120,16 +131,18 @@ fn ends_once(record: &Record, sent: &Sent) -> Result<(), &'static str> {
     let is_answer =
         |mail: &&&Message| is_passed_back(mail) || origin(mail).is_some_and(|own| own.was_awaited);
     let answers = thread.iter().filter(is_answer).count();
-    require(thread.iter().filter(|mail| is_notice(mail)).count() <= 1, "was closed twice")?;
+    // The facilitator's `(ok)` to a standing question is only its first reply.
+    let is_standing = matches!(draft.verb, "subscribe" | "monitor");
+    let is_end = |mail: &Message| if is_standing { is_failure(mail) } else { is_notice(mail) };
+    require(thread.iter().filter(|mail| is_end(mail)).count() <= 1, "was closed twice")?;
 
-    let Some(place) = thread.iter().position(|mail| is_notice(mail)) else {
+    let Some(place) = thread.iter().position(|mail| is_end(mail)) else {
         // A wrapper is refused under its own label.
         let is_refused = draft.is_label_wrapped && failures(record, sent).next().is_some();
         let is_settled = !thread.is_empty() && !is_round(sent);
         return require(is_settled || is_refused || client.left_early, "never ended");
     };
     let (end, after) = (thread[place], &thread[place + 1..]);
-    let reason = end.performative().get("reason").map_or("", |reason| reason.as_str());
     // An answer that is itself a question may be sent again, if it asks for retries.
     let is_retry = |mail: &Message| {
         origin(mail).is_some_and(|own| own.draft.has_retries)
@@ -141,6 +154,7 @@ fn ends_once(record: &Record, sent: &Sent) -> Result<(), &'static str> {
     )?;
     // A direct stream can fail after some rows, and a round is cut short when its asker loses its name.
     let may_have_answers = end.verb() == Verb::Eos
+        || is_standing
         || draft.text.contains("(stream-all ")
         || end
             .performative()
@@ -156,6 +170,6 @@ fn ends_once(record: &Record, sent: &Sent) -> Result<(), &'static str> {
             })
     };
     // An answer that came too late is itself refused with `timeout`, and was never asked.
-    let has_timed_out = reason == "timeout" && end.timestamp() > sent.at;
+    let has_timed_out = reason(end) == "timeout" && end.timestamp() > sent.at;
     require(!(has_timed_out && thread.iter().any(is_late)), "was answered after its time-out")
 }

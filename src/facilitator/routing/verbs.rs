@@ -77,7 +77,7 @@ pub(in crate::facilitator) fn note_taken(core: &mut Core, message: &Message) {
 }
 
 /// A deadline makes any labelled message a question. One that has no other answer gets `(ok)`.
-fn done(core: &Core, message: &Message) -> Handled {
+pub(in crate::facilitator) fn done(core: &Core, message: &Message) -> Handled {
     let wants_answer = message.indexed().has(Slot::Timeout)
         && message.is_question()
         && core.settings.dialect.keeps_questions;
