@@ -19,11 +19,13 @@ pub(super) fn return_all(core: &mut Core, connection: MailboxId, mut unwritten: 
     tell_senders(core, unwritten);
 }
 
-/// Takes back the mail for a name that a connection has given up.
+/// Takes back the mail for a name that a connection has given up. Replies stay, since the endings of
+/// its questions count on them.
 pub(super) fn return_for_name(core: &mut Core, connection: MailboxId, name: &Name) {
     let unread = core.router.mail_mut().withdraw_if(connection, |message| {
         addressee(message).is_some_and(|addressee| *name == addressee)
             && !is_notice(message)
+            && message.reply_to().is_none()
             && !message.indexed().has(Slot::Delivery)
     });
     tell_senders(core, unread);

@@ -359,3 +359,16 @@ fn a_discard_that_is_itself_a_question_is_answered() {
         p< (discard :sender facilitator)",
     );
 }
+
+#[test]
+fn an_asker_that_gives_up_its_name_still_gets_the_answers_that_have_come() {
+    play(
+        "agents a b
+        a> (ask-all :reply-with q)
+        b< (ask-all :reply-with q)
+        b> (tell :receiver a :in-reply-to q :content 1)
+        a> (unregister :name a)
+        a< (tell :in-reply-to q)
+        a< (eos :in-reply-to q :answered (b))",
+    );
+}

@@ -46,8 +46,8 @@ def test_ask_if_gets_tell_or_untell(join):
     shop.answer("(size ?model ?n)")(lambda model: expr("(size {} 4)", model))
     shop.answer("(room ?name ?n)")(lambda: [expr("(room A 4)"), expr("(room B 8)")])
     shop.answer("(rate ?name ?n)")(lambda: 19.9)
-    with pytest.raises(kqmlkit.KqmlError, match="return True, False or a sentence"):
-        buyer.ask("(ask-if :receiver shop :content (rate A 5))")
+    refused = buyer.ask("(ask-if :receiver shop :content (rate A 5))")
+    assert not refused.answers and "return True, False or a sentence" in str(refused.failed["shop"])
     assert contents(buyer.ask("(ask-all :content (room A ?n))")) == ["((room A 4))"]
     for goal, verb in [
         ("(room B 8)", "tell"),
