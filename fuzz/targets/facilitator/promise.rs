@@ -68,6 +68,11 @@ fn is_delivered_or_refused(record: &Record, number: usize) -> Result<(), &'stati
     if client.lost_mail || draft.has_retries && client.left_early {
         return Ok(());
     }
+    // A question that its asker has called off is owed nothing more.
+    let mut later = record.sent[number + 1..].iter();
+    if draft.label.as_deref() == Some("shared") && later.any(|it| it.draft.verb == "discard") {
+        return Ok(());
+    }
     let is_question = draft.label.is_some()
         && !draft.is_label_wrapped
         && draft.bound == Bound::Unaddressed
