@@ -40,6 +40,7 @@ mod conversation;
 pub mod facilitator;
 pub mod filter;
 pub mod knowledge;
+mod logic;
 mod logs;
 pub mod message;
 #[cfg(feature = "net")]

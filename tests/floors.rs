@@ -8,7 +8,7 @@ use std::path::{Path, PathBuf};
 /// The modules of each floor, from the ground up.
 const FLOORS: [&[&str]; 9] = [
     &["syntax"],
-    &["message"],
+    &["message", "logic"],
     &["filter", "conversation"],
     &["router"],
     &["facilitator", "bus", "knowledge"],

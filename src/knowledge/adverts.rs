@@ -1,6 +1,6 @@
 //! What a knowledge base offers through the facilitator.
 
-use crate::knowledge::logic::{Notation, Predicate, Term, Variables};
+use crate::logic::{Notation, Predicate, Term, Variables};
 use crate::syntax::{Performative, Writer};
 
 /// What one advert offers to answer.

@@ -2,7 +2,7 @@
 
 use super::limits::MAX_ADDRESS_BYTES;
 use crate::conversation::{Label, ReplyAddress};
-use crate::knowledge::logic;
+use crate::logic;
 use crate::message::{Message, Slot, Verb};
 use crate::syntax::{Expr, ExprBuf, Name, Performative, Writer};
 

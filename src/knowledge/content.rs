@@ -2,7 +2,7 @@
 
 use super::asker::{Refusal, content_of};
 use super::limits::{MAX_DEPTH, MAX_EXPR_BYTES};
-use crate::knowledge::logic::{self, Notation, Scope, Term, Text};
+use crate::logic::{self, Notation, Scope, Term, Text};
 use crate::syntax::{Expr, ExprBuf, Performative, Writer};
 
 /// A message's `:content`, and the parameters that say how to take it and how to answer it.

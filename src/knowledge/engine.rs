@@ -10,7 +10,7 @@ use foldhash::{HashMap, HashSet};
 
 use super::asker::{Refusal, content_of};
 use super::content::{Content, scope_of};
-use super::logic::{Budget, Entry, Error, Notation, Predicate, Scope, Sentence, Term, interchange};
+use crate::logic::{Budget, Entry, Error, Notation, Predicate, Scope, Sentence, Term, interchange};
 use crate::message::Verb;
 use crate::syntax::{Expr, ExprBuf, Performative};
 

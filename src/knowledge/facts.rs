@@ -9,9 +9,7 @@ use super::adverts::Offer;
 use super::asker::Refusal;
 use super::engine::{Attached, check_twins};
 use super::limits::{Limits, MAX_ARGUMENTS, MAX_DEPTH, MAX_EXPR_BYTES, MAX_PREDICATE_BYTES};
-use crate::knowledge::logic::{
-    self, Base, Entry, Notation, Predicate, Scope, Sentence, Term, Text,
-};
+use crate::logic::{self, Base, Entry, Notation, Predicate, Scope, Sentence, Term, Text};
 use crate::syntax::Name;
 
 /// What a fact counts for beside its text, and what each of its parts does.

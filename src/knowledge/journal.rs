@@ -10,7 +10,7 @@ use hashlink::LinkedHashMap;
 
 use super::content::scope_of;
 use super::facts::{Changes, FactError, Facts, Hold};
-use crate::knowledge::logic::{Entry, Notation, Predicate, Scope, Term, Text};
+use crate::logic::{Entry, Notation, Predicate, Scope, Term, Text};
 use crate::message::Verb;
 use crate::syntax::{ExprBuf, Performative, Writer, shorten};
 

@@ -1,6 +1,6 @@
 //! The bounds on what a knowledge base holds and does.
 
-use crate::knowledge::logic::Budget;
+use crate::logic::Budget;
 
 /// This and the next limit bound the size of the adverts.
 pub(super) const MAX_PREDICATE_BYTES: usize = 256;

@@ -11,7 +11,6 @@ mod facts;
 #[cfg(feature = "store")]
 mod journal;
 mod limits;
-pub(crate) mod logic;
 mod query;
 mod standing;
 mod streams;
@@ -32,7 +31,7 @@ pub(crate) use twins::Twin;
 use crate::conversation::{
     Failure, QuestionKind, ReplyKind, calls_off, is_from_facilitator, seeks_provider,
 };
-use crate::knowledge::logic::{Notation, Scope, Term, Text, diagnose};
+use crate::logic::{Notation, Scope, Term, Text, diagnose};
 use crate::message::{Message, MessageType, Slot, Verb};
 use crate::syntax::{Diagnostic, ExprBuf, Performative};
 use asker::{Asker, Refusal};

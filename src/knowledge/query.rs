@@ -6,7 +6,7 @@ use super::engine::Goal;
 use super::facts::Facts;
 use super::limits::Limits;
 use crate::conversation::QuestionKind;
-use crate::knowledge::logic::{self, Budget, CompiledQuery, Notation, Search, Term, Tracking};
+use crate::logic::{self, Budget, CompiledQuery, Notation, Search, Term, Tracking};
 use crate::message::Verb;
 use crate::syntax::{Expr, ExprBuf, Performative, Writer};
 

@@ -12,7 +12,7 @@ use super::facts::{Changes, Facts};
 use super::limits::{Limits, REFRESH_BYTES, REFRESH_SHARES};
 use super::query::{Query, check_answers};
 use super::table::{BoundedTable, Counter};
-use crate::knowledge::logic::{Budget, Search, Term, Tracking};
+use crate::logic::{Budget, Search, Term, Tracking};
 use crate::message::{Message, Verb};
 use crate::syntax::{Expr, ExprBuf, Name, Performative};
 

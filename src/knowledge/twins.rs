@@ -1,7 +1,7 @@
 //! The verbs of Jason and of FIPA that mean the same as one of KQML's.
 
 use crate::conversation::Failure;
-use crate::knowledge::logic::Notation;
+use crate::logic::Notation;
 use crate::message::{Indexed, Message, Verb};
 use crate::syntax::{Expr, ExprBuf, Performative, Writer};
 

@@ -5,7 +5,7 @@ use super::content::{Content, inheriting};
 use super::facts::{Fact, Facts, Hold};
 use super::query::check_answers;
 use super::table::{BoundedTable, Counter};
-use crate::knowledge::logic::{Scope, Term, select};
+use crate::logic::{Scope, Term, select};
 use crate::message::Verb;
 use crate::syntax::{Name, Performative};
 

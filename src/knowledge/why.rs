@@ -3,7 +3,7 @@
 use super::asker::Refusal;
 use super::facts::Facts;
 use super::query::Query;
-use crate::knowledge::logic::{Line, Tracking, Variables};
+use crate::logic::{Line, Tracking, Variables};
 use crate::message::Verb;
 use crate::syntax::{ExprBuf, Writer};
 

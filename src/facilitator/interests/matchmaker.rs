@@ -6,7 +6,7 @@ use foldhash::{HashMap, HashSet};
 
 use crate::filter::{Filter, FilterIndex, Groups};
 use crate::knowledge::Twin;
-use crate::knowledge::logic::{Notation, Text, is_operator, leading_goals};
+use crate::logic::{Notation, Text, is_operator, leading_goals};
 use crate::message::{Indexed, Message};
 use crate::router::{AgentId, Interest};
 use crate::syntax::{Expr, Writer};

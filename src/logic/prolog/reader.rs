@@ -4,9 +4,9 @@ use super::tokens::{
     CLAUSE, OPERATORS, Operator, bare_atom, coded_integer, full_stop, number, quoted, skip_layout,
     variable,
 };
-use crate::knowledge::logic::error::{Error, diagnose};
-use crate::knowledge::logic::kif::word_for;
-use crate::knowledge::logic::term::{LIST_OF, Term, Variables};
+use crate::logic::error::{Error, diagnose};
+use crate::logic::kif::word_for;
+use crate::logic::term::{LIST_OF, Term, Variables};
 use crate::syntax::{Diagnostic, ExprBuf, shorten};
 
 /// The deepest nesting. The reader is recursive, so this bounds its use of the stack.
@@ -49,10 +49,7 @@ fn expected<'a, T>(what: &str, rest: &'a str) -> Result<T, Stop<'a>> {
 }
 
 /// Reads a text that is one term. A final stop is optional, and so is a `?-` before it.
-pub(in crate::knowledge::logic) fn read(
-    text: &str,
-    variables: &mut Variables,
-) -> Result<Term, Error> {
+pub(in crate::logic) fn read(text: &str, variables: &mut Variables) -> Result<Term, Error> {
     let mut whole = || {
         let input = skip_layout(text);
         let (rest, term) =
@@ -64,7 +61,7 @@ pub(in crate::knowledge::logic) fn read(
 }
 
 /// Reads the clauses of a program, each with its offset. The last stop is optional.
-pub(in crate::knowledge::logic) fn read_clauses(
+pub(in crate::logic) fn read_clauses(
     text: &str,
 ) -> impl Iterator<Item = Result<(usize, Term, Variables), Diagnostic>> {
     let mut input = skip_layout(text);

@@ -7,19 +7,19 @@ use foldhash::HashSet;
 use super::tokens::{
     ARGUMENT, CLAUSE, OPERATORS, Operator, is_name_character, is_symbol, number, starts_atom,
 };
-use crate::knowledge::logic::atom::Kind;
-use crate::knowledge::logic::kif::{functor_of, name_of};
-use crate::knowledge::logic::number::rounded;
-use crate::knowledge::logic::term::{LIST_OF, List, Term, Variables};
+use crate::logic::atom::Kind;
+use crate::logic::kif::{functor_of, name_of};
+use crate::logic::number::rounded;
+use crate::logic::term::{LIST_OF, List, Term, Variables};
 
-pub(in crate::knowledge::logic) fn print(term: &Term, variables: &Variables) -> String {
+pub(in crate::logic) fn print(term: &Term, variables: &Variables) -> String {
     let mut printer = Printer { text: String::new(), variables };
     printer.term(term, CLAUSE);
     printer.text
 }
 
 /// Prints terms as one list.
-pub(in crate::knowledge::logic) fn print_all<'a>(
+pub(in crate::logic) fn print_all<'a>(
     terms: impl IntoIterator<Item = &'a Term>,
     variables: &Variables,
 ) -> String {

@@ -13,7 +13,7 @@ mod derivations;
 mod dialects;
 mod error;
 mod gaps;
-pub(super) mod interchange;
+pub(crate) mod interchange;
 mod keys;
 mod kif;
 mod known;

@@ -6,18 +6,18 @@ use indexmap::IndexSet;
 use smallvec::SmallVec;
 
 use super::{Call, Definition, Run, Source, Task, Tracking, first_side};
-use crate::knowledge::logic::base::Entry;
-use crate::knowledge::logic::clause::{Goal, Role};
-use crate::knowledge::logic::dialects::Relation;
-use crate::knowledge::logic::error::{Error, INSTALL_SWIPL, Result};
-use crate::knowledge::logic::gaps::Gap;
-use crate::knowledge::logic::keys::{Key, definition_key};
-use crate::knowledge::logic::known::indicator;
-use crate::knowledge::logic::library;
-use crate::knowledge::logic::number::is_arithmetic;
-use crate::knowledge::logic::operators::{is_function, is_missing_function};
-use crate::knowledge::logic::table::{Consumer, State, TableId};
-use crate::knowledge::logic::term::Term;
+use crate::logic::base::Entry;
+use crate::logic::clause::{Goal, Role};
+use crate::logic::dialects::Relation;
+use crate::logic::error::{Error, INSTALL_SWIPL, Result};
+use crate::logic::gaps::Gap;
+use crate::logic::keys::{Key, definition_key};
+use crate::logic::known::indicator;
+use crate::logic::library;
+use crate::logic::number::is_arithmetic;
+use crate::logic::operators::{is_function, is_missing_function};
+use crate::logic::table::{Consumer, State, TableId};
+use crate::logic::term::Term;
 use crate::syntax::is_number;
 
 /// Reads both ends of the first few facts, so that their cache misses overlap. A scan would
