@@ -59,6 +59,8 @@ pub mod trips;
 pub mod web;
 
 pub use bus::Bus;
+#[doc(inline)]
+pub use conversation::declared as protocol;
 pub use filter::{Bindings, Filter, Pattern};
 pub use logs::{diagram, lint, recording, replay, report, transcript};
 pub use message::{Draft, Level, Message, MessageType, Priority, Timestamp, Verb};

@@ -124,6 +124,21 @@ impl ReplyAddress {
         self.conversations.iter().any(|(carried, _)| *carried == slot)
     }
 
+    pub fn has_conversation(&self) -> bool {
+        !self.conversations.is_empty()
+    }
+
+    /// The names of its conversations.
+    pub fn conversations(&self) -> impl Iterator<Item = String> {
+        self.conversations.iter().map(|(_, name)| name.text())
+    }
+
+    /// About the memory that its conversations take.
+    pub fn bytes(&self) -> usize {
+        let names = self.conversations.iter().map(|(_, name)| name.bytes());
+        self.conversations.capacity() * size_of::<(Slot, Label)>() + names.sum::<usize>()
+    }
+
     /// Begins a reply. The caller adds any content, and finishes it.
     pub fn begin(&self, verb: &str, sender: Option<&str>) -> Writer {
         let mut writer = Writer::message(verb);

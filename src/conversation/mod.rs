@@ -5,6 +5,7 @@
 //! traffic, and the timeline keeps one for recorded traffic. This module knows nothing of delivery.
 
 mod address;
+pub mod declared;
 mod failure;
 mod intent;
 mod question;

@@ -19,6 +19,7 @@ pub use bindings::{Bindings, Pattern};
 
 pub(crate) use groups::Groups;
 pub(crate) use index::FilterIndex;
+pub(crate) use pattern::{bind, check_pattern};
 
 use crate::message::{Message, Slot, UnknownWord, Verb};
 use crate::syntax::{Diagnostic, Expr, ExprBuf, Name, Performative, Printable};

@@ -20,14 +20,19 @@ fn check(pattern: Expr<'_>) -> Result<(), FilterError> {
 
 /// Checks a pattern for any expression, and not only for a message.
 pub(super) fn check_nested(pattern: Expr<'_>) -> Result<(), FilterError> {
-    check_item(pattern, 0).map_err(FilterError::Malformed)
+    check_pattern(pattern).map_err(FilterError::Malformed)
 }
 
+/// As `check_nested`, with the mistake as plain text.
+pub(crate) fn check_pattern(pattern: Expr<'_>) -> Result<(), &'static str> {
+    check_item(pattern, 0)
+}
+
+/// Variables with their values.
+type Bound<'a> = IndexMap<Caseless<'a>, Expr<'a>, foldhash::fast::RandomState>;
+
 /// Each variable of `pattern` with its value, if `item` matches.
-pub(super) fn bind<'a>(
-    pattern: Expr<'a>,
-    item: Expr<'a>,
-) -> Option<IndexMap<Caseless<'a>, Expr<'a>>> {
+pub(crate) fn bind<'a>(pattern: Expr<'a>, item: Expr<'a>) -> Option<Bound<'a>> {
     let groups = Groups::none();
     let mut matcher = Matcher { groups: &groups, bound: None, has_variables: true };
     matcher.item(pattern, item).then(|| matcher.bound.unwrap_or_default())
@@ -139,7 +144,7 @@ pub(super) fn literal_verb(first: Expr<'_>) -> Option<&str> {
 struct Matcher<'g, 'a> {
     groups: &'g Groups<'g>,
     has_variables: bool,
-    bound: Option<IndexMap<Caseless<'a>, Expr<'a>>>,
+    bound: Option<Bound<'a>>,
 }
 
 impl<'a> Matcher<'_, 'a> {

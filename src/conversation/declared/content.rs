@@ -1,0 +1,18 @@
+//! Content that is written in a string.
+
+use crate::logic::{Notation, Text};
+use crate::syntax::{ExprBuf, Performative};
+
+/// A message's content as KIF, if it is a string that holds KIF or Prolog. The error says why the
+/// string cannot be read.
+pub(super) fn read_content(message: &Performative) -> Option<Result<ExprBuf, String>> {
+    let content = message.get("content")?;
+    let notation = Notation::of(content, message.get("language"));
+    if notation == Notation::Kif {
+        return None;
+    }
+    Some(match Text::read(content, notation) {
+        Ok(text) => Ok(Notation::Kif.write(&text.term, &text.variables)),
+        Err(error) => Err(error.to_string()),
+    })
+}

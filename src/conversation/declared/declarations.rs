@@ -1,0 +1,129 @@
+//! All that has been declared, by name.
+
+use std::sync::Arc;
+
+use indexmap::IndexMap;
+
+use super::flaw::{BAD_DECLARATION, Flaw};
+use super::ontology::Ontology;
+use super::protocol::Protocol;
+use super::reading::{Ontologies, read_protocol};
+use super::soundness;
+use crate::message::{Message, Verb};
+use crate::syntax::{Caseless, Name, Performative};
+
+const DEFINE_ONTOLOGY: &str = "define-ontology";
+const DEFINE_PROTOCOL: &str = "define-protocol";
+const MAX_DECLARATIONS: usize = 1000;
+const MAX_BYTES: usize = 256 << 20;
+
+/// Ontologies and protocols. Declaring a name again replaces it for what starts afterwards.
+#[derive(Clone, Debug, Default)]
+pub struct Declarations {
+    ontologies: Ontologies,
+    protocols: IndexMap<Name, Arc<Protocol>, foldhash::fast::RandomState>,
+}
+
+fn has_verb(message: &Performative, verb: &str) -> bool {
+    Verb::bare(message.verb()).eq_ignore_ascii_case(verb)
+}
+
+impl Declarations {
+    /// None yet.
+    pub fn new() -> Self {
+        Self::default()
+    }
+
+    /// Whether nothing is declared.
+    pub fn is_empty(&self) -> bool {
+        self.ontologies.is_empty() && self.protocols.is_empty()
+    }
+
+    /// Whether a message is a `define-ontology` or a `define-protocol`.
+    pub fn is_declaration(message: &Message) -> bool {
+        message.stated_verb() == Some(Verb::Other)
+            && [DEFINE_ONTOLOGY, DEFINE_PROTOCOL]
+                .iter()
+                .any(|verb| has_verb(message.performative(), verb))
+    }
+
+    /// Checks a declaration, and takes it unless one of the flaws that are returned is an error.
+    pub fn declare(&mut self, declaration: &Message) -> Vec<Flaw> {
+        let source = declaration.performative();
+        let whole = source.as_expr();
+        let refusal = |problem: String| {
+            vec![Flaw::error(BAD_DECLARATION, whole.item(0).unwrap_or(whole), whole, problem)]
+        };
+        let mut next = self.clone();
+        let mut flaws = Vec::new();
+        if has_verb(source, DEFINE_ONTOLOGY) {
+            match Ontology::read(source) {
+                Ok(ontology) => next.add_ontology(Arc::new(ontology)),
+                Err(flaws) => return flaws,
+            }
+        } else if has_verb(source, DEFINE_PROTOCOL) {
+            match read_protocol(source, &self.ontologies) {
+                Ok(protocol) => {
+                    flaws = soundness::flaws(&protocol);
+                    next.add_protocol(Arc::new(protocol));
+                }
+                Err(flaws) => return flaws,
+            }
+        } else {
+            return refusal(format!("a declaration is a {DEFINE_ONTOLOGY} or a {DEFINE_PROTOCOL}"));
+        }
+        if next.ontologies.len() + next.protocols.len() > MAX_DECLARATIONS
+            || next.bytes() > MAX_BYTES
+        {
+            return refusal(format!(
+                "there can be at most {MAX_DECLARATIONS} declarations, in {} MiB",
+                MAX_BYTES >> 20
+            ));
+        }
+        if !flaws.iter().any(Flaw::is_error) {
+            *self = next;
+        }
+        flaws
+    }
+
+    /// Adds an ontology. The protocols that had one of this name go over to it.
+    pub(crate) fn add_ontology(&mut self, ontology: Arc<Ontology>) {
+        let name = Name::from(ontology.name());
+        for protocol in self.protocols.values_mut() {
+            if protocol.ontology.as_ref().is_some_and(|old| name == old.name()) {
+                Arc::make_mut(protocol).ontology = Some(ontology.clone());
+            }
+        }
+        self.ontologies.insert(name, ontology);
+    }
+
+    pub(crate) fn add_protocol(&mut self, protocol: Arc<Protocol>) {
+        self.protocols.insert(protocol.name.clone(), protocol);
+    }
+
+    /// The protocol with this name.
+    pub fn protocol(&self, name: &str) -> Option<&Arc<Protocol>> {
+        self.protocols.get(&Caseless(name))
+    }
+
+    /// The ontology with this name.
+    pub fn ontology(&self, name: &str) -> Option<&Arc<Ontology>> {
+        self.ontologies.get(&Caseless(name))
+    }
+
+    /// The protocols, in the order of their first declaration.
+    pub fn protocols(&self) -> impl ExactSizeIterator<Item = &Arc<Protocol>> {
+        self.protocols.values()
+    }
+
+    /// The ontologies, in the order of their first declaration.
+    pub fn ontologies(&self) -> impl ExactSizeIterator<Item = &Arc<Ontology>> {
+        self.ontologies.values()
+    }
+
+    /// About the memory that they take.
+    pub(crate) fn bytes(&self) -> usize {
+        self.ontologies().map(|ontology| ontology.weight()).sum::<usize>()
+            + self.protocols().map(|protocol| protocol.weight()).sum::<usize>()
+    }
+}

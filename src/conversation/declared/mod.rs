@@ -1,0 +1,23 @@
+//! Users' own ontologies and protocols.
+//!
+//! [`Declarations`] holds what `define-ontology` and `define-protocol` have declared. One engine
+//! holds live traffic and transcripts to them. It does no I/O and reads no clock.
+
+mod content;
+mod declarations;
+mod flaw;
+mod ontology;
+mod protocol;
+mod reading;
+mod referee;
+mod soundness;
+mod violation;
+
+pub use declarations::Declarations;
+pub use flaw::Flaw;
+pub use ontology::Ontology;
+pub use protocol::Protocol;
+pub use violation::Violation;
+
+pub(crate) use protocol::{Move, State, Template, Trigger};
+pub(crate) use referee::{Played, Referee, RunEvent, RunId, RunView, Step, Verdict};

@@ -1,0 +1,94 @@
+//! A message that breaks a declared protocol or ontology.
+
+use std::fmt;
+use std::ops::Range;
+
+use super::flaw::Flaw;
+use super::protocol::Protocol;
+use crate::syntax::{Name, Printable, Writer};
+
+/// Why a message is off a protocol or an ontology.
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub struct Violation {
+    code: &'static str,
+    /// The protocol and the state of its run.
+    run: Option<(Name, Name)>,
+    expected: Vec<Name>,
+    comment: String,
+    /// The receiver whose run refuses it. With none, it is refused for all.
+    pub(crate) receiver: Option<Name>,
+    /// The place, as bytes of the message's wire text, if it is about one part.
+    pub(crate) span: Option<Range<usize>>,
+}
+
+impl Violation {
+    pub(crate) const OFF_PROTOCOL: &str = "off-protocol";
+    pub(crate) const OFF_ONTOLOGY: &str = "off-ontology";
+
+    pub(super) fn of_move(expected: Vec<Name>, comment: &str) -> Self {
+        let comment = Printable(comment).to_string();
+        let code = Self::OFF_PROTOCOL;
+        Violation { code, run: None, expected, comment, receiver: None, span: None }
+    }
+
+    pub(crate) fn of_content(flaw: Flaw) -> Self {
+        Violation {
+            code: Self::OFF_ONTOLOGY,
+            run: None,
+            expected: Vec::new(),
+            comment: flaw.to_string(),
+            receiver: None,
+            span: Some(flaw.span),
+        }
+    }
+
+    pub(super) fn in_run(self, protocol: &Protocol, state: usize, receiver: &str) -> Self {
+        let run = Some((protocol.name.clone(), protocol.states[state].name.clone()));
+        Violation { run, receiver: Some(receiver.into()), ..self }
+    }
+
+    /// `off-protocol` or `off-ontology`.
+    pub fn code(&self) -> &'static str {
+        self.code
+    }
+
+    /// The protocol of the message's run.
+    pub fn protocol(&self) -> Option<&str> {
+        self.run.as_ref().map(|(protocol, _)| protocol.as_str())
+    }
+
+    /// The state in which that run stays.
+    pub fn state(&self) -> Option<&str> {
+        self.run.as_ref().map(|(_, state)| state.as_str())
+    }
+
+    /// The verbs that the sender may use now, in the order of the declaration.
+    pub fn expected(&self) -> impl Iterator<Item = &str> {
+        self.expected.iter().map(Name::as_str)
+    }
+
+    /// The cause, in a sentence that is safe for a terminal.
+    pub fn comment(&self) -> &str {
+        &self.comment
+    }
+
+    /// Adds the parameters from `:reason` to `:comment` to an `error`.
+    pub(crate) fn write(&self, error: &mut Writer) {
+        error.key("reason").word(self.code);
+        if let Some((protocol, state)) = &self.run {
+            error.key("protocol").word(protocol.as_str()).key("state").word(state.as_str());
+        }
+        if self.code == Self::OFF_PROTOCOL {
+            error.key("expected").list(self.expected(), |list, verb| list.word(verb));
+        }
+        error.key("comment").string(&self.comment);
+    }
+}
+
+impl fmt::Display for Violation {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.write_str(&self.comment)
+    }
+}
+
+impl std::error::Error for Violation {}
