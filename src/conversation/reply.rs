@@ -50,7 +50,7 @@ impl ReplyKind {
         by_verb
     }
 
-    fn of_foreign(verb: &str) -> Self {
+    pub(super) fn of_foreign(verb: &str) -> Self {
         let verb = Verb::bare(verb);
         let known = FOREIGN_REPLIES.iter().find(|(known, _)| known.eq_ignore_ascii_case(verb));
         known.map_or(ReplyKind::Answer, |(_, kind)| *kind)

@@ -4,7 +4,7 @@ use std::cmp::Ordering;
 
 use super::clause::{Builtin, Clause, Goal};
 use super::error::Result;
-use super::operators::equation;
+use super::operators::{PROLOG_OPERATORS, comparison, equation};
 use super::term::Term;
 
 #[derive(Clone, Copy)]
@@ -58,6 +58,13 @@ const NOT_WORKED_OUT: [&str; 17] = [
 
 /// The most arguments of `distinct`. Each pair of them takes a goal.
 const MAX_DISTINCT: usize = 15;
+
+/// Whether a goal with this name compares its arguments, in KIF, one of its dialects or Prolog.
+pub(crate) fn is_comparison(word: &str) -> bool {
+    let relations = WORKED_OUT.iter().map(|(name, _)| name);
+    let signs = ["=", "/=", "!="].iter().chain(&PROLOG_OPERATORS);
+    comparison(word).is_some() || signs.chain(relations).any(|it| it.eq_ignore_ascii_case(word))
+}
 
 pub(super) fn is_built_in(goal: &Term) -> bool {
     WORKED_OUT.iter().map(|(name, _)| name).chain(&NOT_WORKED_OUT).any(|name| goal.has_head(name))

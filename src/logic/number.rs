@@ -32,6 +32,11 @@ fn operation_of(term: &Term) -> Option<&'static str> {
     OPERATIONS.iter().chain(binary).copied().find(|operation| head.is(operation))
 }
 
+/// Whether a list that starts with this word may be arithmetic.
+pub(crate) fn is_arithmetic_operation(word: &str) -> bool {
+    OPERATIONS.iter().chain(&BINARY_OPERATIONS).any(|known| known.eq_ignore_ascii_case(word))
+}
+
 /// Whether `term` is a list such as `(+ 1 2)`.
 pub(super) fn is_arithmetic(term: &Term) -> bool {
     operation_of(term).is_some()

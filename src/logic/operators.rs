@@ -17,7 +17,7 @@ const OPERATORS: [&str; 16] = [
     "and", "or", "not", "=>", "<=>", "<==", "forall", "exists", "=", "/=", "!=", "<", ">", "<=",
     ">=", "=<",
 ];
-const PROLOG_OPERATORS: [&str; 6] = ["is", "=:=", "=\\=", "\\=", "==", "\\=="];
+pub(super) const PROLOG_OPERATORS: [&str; 6] = ["is", "=:=", "=\\=", "\\=", "==", "\\=="];
 
 /// The built-in predicates of Prolog that the solver lacks, each with its number of arguments.
 const PROLOG_BUILTINS: &str = "!/0 ->/2 =../2 @</2 @>/2 @=</2 @>=/2 abolish/1 arg/3 assert/1 \

@@ -4,6 +4,7 @@ use std::fmt;
 use std::ops::Range;
 
 use super::flaw::Flaw;
+use super::ontology::OFF_ONTOLOGY;
 use super::protocol::Protocol;
 use crate::syntax::{Name, Printable, Writer};
 
@@ -23,7 +24,7 @@ pub struct Violation {
 
 impl Violation {
     pub(crate) const OFF_PROTOCOL: &str = "off-protocol";
-    pub(crate) const OFF_ONTOLOGY: &str = "off-ontology";
+    pub(crate) const OFF_ONTOLOGY: &str = OFF_ONTOLOGY;
 
     pub(super) fn of_move(expected: Vec<Name>, comment: &str) -> Self {
         let comment = Printable(comment).to_string();
