@@ -194,6 +194,15 @@ impl Referee {
         if named.is_none() && replied.is_some_and(|key| self.index.is_reused(key)) {
             return Ok(None);
         }
+        // A label of its own may start a second conversation between two agents that name none.
+        if let Some(protocol) = named
+            && replied.is_none()
+            && message.indexed().has_value(Slot::ReplyWith)
+            && self.conversations(message)[..] == [""]
+            && let Ok(opening) = open(case, protocol, said)
+        {
+            return Ok(Some(opening));
+        }
         // What fits no run is meant for the one that still waits for a reply under its label.
         let waits = |run: &Run| message.reply_to().is_some_and(|label| run.awaits(label));
         if let Some(&(id, run)) =
@@ -215,18 +224,10 @@ impl Referee {
                 Err(too_late(&ended.protocol, ended.state, said))
             };
         }
-        let Some(protocol) = named else { return Ok(None) };
-        let run = Run::new(protocol.clone());
-        if run.moves_like(said).next().is_some() {
-            check_in_run(case, protocol, run.state, said)?;
-        }
-        match run.find_move(said) {
-            Some((step, values)) => {
-                Ok(Some(Action::Begin { protocol: run.protocol, step, values }))
-            }
+        match named.map(|protocol| open(case, protocol, said)).transpose() {
             // A complaint is never answered with another.
-            None if is_negative => Ok(None),
-            None => Err(no_move(&run, said)),
+            Err(_) if is_negative => Ok(None),
+            opening => opening,
         }
     }
 
@@ -258,6 +259,9 @@ impl Referee {
         }
         if found.is_empty() {
             for conversation in self.conversations(said.message) {
+                if conversation.is_empty() && replied.is_some() {
+                    continue;
+                }
                 add(&mut found, index.conversation_key(sender, receiver, conversation));
                 if found.is_empty() && self.has_third_roles {
                     add(&mut found, index.conversation_key(sender, ANYONE, conversation));
@@ -273,14 +277,14 @@ impl Referee {
     }
 
     /// The conversations that a message names. Where a protocol is assumed, all the messages of two
-    /// agents that have no label or conversation are one conversation.
+    /// agents that name none are in one whose name is empty.
     pub(super) fn conversations<'a>(&self, message: &'a Message) -> SmallVec<[&'a str; 2]> {
         let text = message.indexed();
         let mut names = SmallVec::new();
         for slot in [Slot::Conversation, Slot::ConversationId] {
             names.extend(text.text(slot));
         }
-        if self.assumed_protocol.is_some() && names.is_empty() && !text.has_value(Slot::ReplyWith) {
+        if self.assumed_protocol.is_some() && names.is_empty() {
             names.push("");
         }
         names
@@ -296,6 +300,20 @@ impl Referee {
         (self.ended.contains_key(&key) || !self.index.runs(key).is_empty())
             .then_some(Action::Reuse(key))
     }
+}
+
+/// The action of a message that has to be a protocol's first.
+fn open<'a>(
+    case: &mut Case<'a>,
+    protocol: &'a Arc<Protocol>,
+    said: &Said<'_>,
+) -> Result<Action, Violation> {
+    let run = Run::new(protocol.clone());
+    if run.moves_like(said).next().is_some() {
+        check_in_run(case, protocol, run.state, said)?;
+    }
+    let (step, values) = run.find_move(said).ok_or_else(|| no_move(&run, said))?;
+    Ok(Action::Begin { protocol: run.protocol, step, values })
 }
 
 fn check_in_run<'a>(

@@ -1,0 +1,223 @@
+//! Makes moves, and keeps the tables by which runs are found.
+
+use std::sync::Arc;
+
+use super::events::Played;
+use super::index::{ANYONE, Index};
+use super::judging::{Action, Step};
+use super::run::{Run, RunId, Sent, Values};
+use super::{Ended, MAX_CANDIDATES, MAX_LABELS, MAX_REMEMBERED, MAX_RUNS, Referee};
+use crate::conversation::ReplyAddress;
+use crate::conversation::declared::protocol::Protocol;
+use crate::message::{Message, Slot, Timestamp};
+use crate::syntax::Name;
+
+/// What the tables take for a run, and for each of its labels.
+const RUN_BYTES: usize = size_of::<Run>() + 280;
+const LABEL_BYTES: usize = size_of::<Sent>() + 70;
+
+impl Referee {
+    /// Makes a step of `message`, which has been delivered.
+    pub fn play(&mut self, step: Step, message: &Message, now: Timestamp) -> Option<Played> {
+        self.set_time(now);
+        let (id, place, values) = match step.action {
+            Action::Begin { protocol, step, values } => (self.begin(protocol), step, values),
+            Action::Move { run, seen, step, values } => {
+                if self.runs.get(&run)?.moves != seen {
+                    return None;
+                }
+                (run, step, values)
+            }
+            Action::Abandon(id) => {
+                let run = self.end(id)?;
+                let (protocol, from) = (run.protocol, run.state);
+                let (step, is_first, is_over) = (None, false, true);
+                return Some(Played { run: id, protocol, from, step, is_first, is_over });
+            }
+            Action::Reuse(key) => {
+                self.ended.remove(&key);
+                self.index.set_reused(key, true);
+                return None;
+            }
+            Action::Aspect { key, has_aspect } => {
+                self.aspects.remove(&key);
+                if has_aspect {
+                    self.aspects.insert(key, ());
+                }
+                if self.aspects.len() > MAX_REMEMBERED {
+                    self.aspects.pop_front();
+                }
+                return None;
+            }
+        };
+        let crowded = self.note_message(id, place, message, step.receiver);
+        let played = self.make_move(id, place, values, now);
+        if let Some(oldest) = crowded {
+            let why =
+                format!("two agents can have at most {MAX_CANDIDATES} open runs under one label");
+            self.end_at_limit(oldest, why);
+        }
+        if self.runs.len() > MAX_RUNS {
+            self.end_oldest(&format!("there can be at most {MAX_RUNS} open runs"));
+        }
+        played
+    }
+
+    fn begin(&mut self, protocol: Arc<Protocol>) -> RunId {
+        self.begun += 1;
+        self.has_third_roles |= protocol.roles.len() > 2;
+        self.runs.insert(RunId(self.begun), Run::new(protocol));
+        RunId(self.begun)
+    }
+
+    /// Binds the roles of a move, and files its run under the message's label and conversation.
+    /// Returns a run that has to make room for it.
+    fn note_message(
+        &mut self,
+        id: RunId,
+        place: usize,
+        message: &Message,
+        receiver: Name,
+    ) -> Option<RunId> {
+        let mut conversations = self.conversations(message);
+        let (run, index) = (self.runs.get_mut(&id)?, &mut self.index);
+        let template = run.protocol.moves[place].template()?;
+        let (sender, has_third_role) = (Name::from(message.sender()), run.agents.len() > 2);
+        for (role, agent) in [(template.sender, &sender), (template.receiver, &receiver)] {
+            if run.agents[role].is_none() {
+                run.agents[role] = Some(agent.clone());
+                self.by_agent.insert((index.agent_key(agent.as_str()), id));
+            }
+        }
+        if let Some(label) = message.reply_to()
+            && let Some(sent) = run.labels.iter_mut().rev().find(|sent| sent.label == label)
+        {
+            sent.is_answered = true;
+        }
+
+        // A run's conversation is that of its first message which names one.
+        if !run.address.has_conversation() {
+            run.address = ReplyAddress::new(Name::default(), message.indexed());
+            run.address.label = None;
+        } else if has_third_role {
+            conversations.retain(|name| {
+                run.address.conversations().any(|own| own.eq_ignore_ascii_case(name))
+            });
+        } else {
+            conversations.clear();
+        }
+        let (from, to) = (sender.as_str(), receiver.as_str());
+        for conversation in conversations {
+            let pairs = [(from, to), (from, ANYONE), (to, ANYONE)];
+            for (one, other) in &pairs[..if has_third_role { 3 } else { 1 }] {
+                let key = index.conversation_key(one, other, conversation);
+                if run.keys.len() < MAX_LABELS && index.insert(key, id) {
+                    run.keys.push(key);
+                }
+            }
+        }
+
+        let label = message.indexed().text(Slot::ReplyWith)?;
+        let key = index.label_key(from, to, label);
+        self.ended.remove(&key);
+        if has_third_role {
+            index.insert(index.label_key(from, ANYONE, label), id);
+        }
+        let is_new = index.insert(key, id);
+        index.set_reused(key, false);
+        if !is_new {
+            run.labels
+                .retain(|it| it.label != label || it.sender != sender || it.receiver != receiver);
+        }
+        if run.labels.len() == MAX_LABELS {
+            let oldest = run.labels.remove(1);
+            unfile(index, id, &oldest, has_third_role);
+        }
+        run.labels.reserve_exact(run.labels.is_empty().into());
+        run.labels.push(Sent { sender, receiver, label: label.into(), is_answered: false });
+        let sharing = index.runs(key);
+        (sharing.len() > MAX_CANDIDATES).then(|| sharing[0])
+    }
+
+    pub(super) fn make_move(
+        &mut self,
+        id: RunId,
+        place: usize,
+        mut values: Values,
+        now: Timestamp,
+    ) -> Option<Played> {
+        let run = self.runs.get_mut(&id)?;
+        let protocol = run.protocol.clone();
+        let step = &protocol.moves[place];
+        let (is_first, is_over) = (run.moves == 0, protocol.states[step.to].is_end);
+        run.state = step.to;
+        run.moves += 1;
+        if is_over {
+            self.end(id);
+        } else {
+            values.append(&mut run.values);
+            values.retain(|(variable, _)| !step.forget.contains(variable));
+            run.values = values;
+            if let Some((deadline, _)) = run.deadline {
+                self.deadlines.remove(&(deadline, id));
+            }
+            run.deadline = run.next_wait().map(|(wait, place)| (now + wait, place));
+            if let Some((deadline, _)) = run.deadline {
+                self.deadlines.insert((deadline, id));
+            }
+            let bytes = weigh(run);
+            self.run_bytes = self.run_bytes - run.bytes + bytes;
+            run.bytes = bytes;
+        }
+        let from = step.from;
+        Some(Played { run: id, protocol, from, step: Some(place), is_first, is_over })
+    }
+
+    /// Takes a run out of every table, and remembers its labels.
+    pub(super) fn end(&mut self, id: RunId) -> Option<Run> {
+        let run = self.runs.remove(&id)?;
+        self.run_bytes -= run.bytes;
+        if let Some((deadline, _)) = run.deadline {
+            self.deadlines.remove(&(deadline, id));
+        }
+        for agent in run.agents.iter().flatten() {
+            self.by_agent.remove(&(self.index.agent_key(agent.as_str()), id));
+        }
+        for key in &run.keys {
+            self.index.remove(*key, id);
+        }
+        for sent in &run.labels {
+            if let Some(key) = unfile(&mut self.index, id, sent, run.agents.len() > 2) {
+                let ended =
+                    Ended { protocol: run.protocol.clone(), state: run.state, at: self.now };
+                self.ended.insert(key, ended);
+                if self.ended.len() > MAX_REMEMBERED {
+                    self.ended.pop_front();
+                }
+            }
+        }
+        Some(run)
+    }
+}
+
+/// Takes a label out of the index. Returns its key, unless a message outside the run has it now.
+fn unfile(index: &mut Index, id: RunId, sent: &Sent, has_third_role: bool) -> Option<u64> {
+    let (sender, label) = (sent.sender.as_str(), sent.label.as_str());
+    if has_third_role {
+        index.remove(index.label_key(sender, ANYONE, label), id);
+    }
+    let key = index.label_key(sender, sent.receiver.as_str(), label);
+    let is_reused = index.is_reused(key);
+    index.remove(key, id);
+    (!is_reused).then_some(key)
+}
+
+fn weigh(run: &Run) -> usize {
+    let labels = run.labels.iter().map(|sent| LABEL_BYTES + sent.label.as_str().len());
+    let values = run.values.iter().map(|(_, value)| 64 + value.weight());
+    RUN_BYTES
+        + run.agents.len().saturating_sub(2) * 64
+        + run.keys.len() * 64
+        + run.address.bytes()
+        + labels.chain(values).sum::<usize>()
+}
