@@ -20,6 +20,7 @@ struct Problem<'a> {
     code: Option<&'a str>,
     sentence: &'a str,
     excerpts: Vec<Snippet<'a, Annotation<'a>>>,
+    path: &'a [String],
     help: Option<&'a str>,
 }
 
@@ -41,6 +42,10 @@ impl Problem<'_> {
             vec![Group::with_title(level.clone().no_name().secondary_title(first_line))];
         for excerpt in self.excerpts {
             groups.push(Group::with_level(level.clone()).element(excerpt));
+        }
+        if !self.path.is_empty() {
+            let note = format!("a shortest path there:\n{}", self.path.join("\n"));
+            groups.push(Group::with_level(level.clone()).element(Level::NOTE.message(note)));
         }
         if let Some(help) = self.help {
             let help = Level::HELP.message(Printable(help).to_string());
@@ -64,9 +69,10 @@ pub fn of_syntax(file: &str, diagnostic: &Diagnostic, palette: Palette) -> Strin
     let problem = Problem {
         place: Some(format!("{}:{line}:{column}", Printable(file))),
         is_warning: diagnostic.is_warning(),
-        code: None,
+        code: diagnostic.code(),
         sentence: diagnostic.problem(),
         excerpts,
+        path: diagnostic.path(),
         help: diagnostic.cure(),
     };
     problem.render(palette)
@@ -90,6 +96,7 @@ pub fn of_finding<'a>(file: Option<&str>, finding: &'a Finding, palette: Palette
         code: Some(finding.code.as_str()),
         sentence: &finding.problem,
         excerpts,
+        path: &[],
         help: finding.help.as_deref(),
     };
     problem.render(palette)

@@ -6,6 +6,7 @@ mod check;
 mod connect;
 mod convert;
 mod credentials;
+mod define;
 mod diagnostic;
 mod diagram;
 mod explain;

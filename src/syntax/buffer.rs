@@ -132,9 +132,21 @@ impl Buffer {
 
     /// An error about `span` of the last piece.
     pub fn diagnose(&mut self, span: Range<usize>, problem: &str) -> Diagnostic {
+        self.count_to(self.start - self.last);
+        self.diagnose_counted(span, problem)
+    }
+
+    /// As `diagnose`, but quick only if the lines before the last piece have been counted.
+    pub fn diagnose_counted(&self, span: Range<usize>, problem: &str) -> Diagnostic {
         let (piece, end) = (self.start - self.last, self.start);
-        self.count_to(piece);
         self.describe((piece + span.start).min(end)..(piece + span.end).min(end), end, problem)
+    }
+
+    /// A buffer that has only the last piece, at the same line and column.
+    pub fn copy_of_last(&mut self) -> Buffer {
+        self.count_to(self.start - self.last);
+        let (bytes, last) = (self.last().to_vec(), self.last);
+        Buffer { bytes, start: last, last, counted: 0, position: self.position }
     }
 
     /// An error about the end of what has arrived.

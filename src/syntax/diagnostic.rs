@@ -14,7 +14,9 @@ pub(super) struct Details {
     pub is_warning: bool,
     pub is_limit: bool,
     pub is_guess: bool,
+    pub code: Option<&'static str>,
     pub problem: String,
+    pub path: Vec<String>,
     pub cure: Option<String>,
     pub line: u64,
     pub column: u64,
@@ -53,6 +55,16 @@ impl Diagnostic {
     /// What is wrong.
     pub fn problem(&self) -> &str {
         &self.0.problem
+    }
+
+    /// The kind of a declaration's fault, such as `dead-end`. A mistake of syntax has none.
+    pub fn code(&self) -> Option<&'static str> {
+        self.0.code
+    }
+
+    /// The moves of a shortest way to the state of a protocol that it is about.
+    pub fn path(&self) -> &[String] {
+        &self.0.path
     }
 
     /// What to do about it.
@@ -94,7 +106,17 @@ impl Diagnostic {
     }
 
     pub(crate) fn with_cure(mut self, cure: Option<&str>) -> Self {
-        self.0.cure = cure.map(String::from);
+        self.0.cure = cure.map(|cure| Printable(cure).to_string());
+        self
+    }
+
+    pub(crate) fn with_code(mut self, code: &'static str) -> Self {
+        self.0.code = Some(code);
+        self
+    }
+
+    pub(crate) fn with_path(mut self, path: &[String]) -> Self {
+        self.0.path = path.to_vec();
         self
     }
 

@@ -6,6 +6,7 @@ use super::fault::{Cause, Fault, MAX_WARNINGS};
 use super::limits::Limits;
 use super::parser::{Goal, Parser};
 use super::slots::Slots;
+use super::tape::Anchor;
 use super::{pretty, slips, strict};
 
 #[derive(Debug)]
@@ -90,6 +91,12 @@ impl Interpreter {
         }
         let is_message = self.goal == Goal::Message;
         Some(pretty::print(tape.to_expr(source).as_expr(), &tape.comments(source), is_message))
+    }
+
+    /// Where the wire form of `source` differs from it.
+    pub fn anchors(&mut self, source: &[u8]) -> Option<Vec<Anchor>> {
+        self.parser.parse(source, self.goal, self.limits).ok()?;
+        Some(self.parser.tape.anchors(std::str::from_utf8(source).ok()?))
     }
 
     /// Frees the memory that an unusually large message took.

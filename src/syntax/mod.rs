@@ -26,6 +26,7 @@ mod salvage;
 mod semicolons;
 mod slips;
 mod slots;
+mod source;
 #[cfg(test)]
 mod spy;
 mod strict;
@@ -59,6 +60,7 @@ pub(crate) use name::Caseless;
 #[cfg(feature = "net")]
 pub(crate) use semicolons::as_trips_spells;
 pub(crate) use slots::{Place, Slot};
+pub(crate) use source::Source;
 pub(crate) use strict::is_strict_word;
 pub(crate) use value::is_number;
 #[cfg(feature = "net")]

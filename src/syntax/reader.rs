@@ -19,6 +19,7 @@ use super::parser::Goal;
 use super::performative::Performative;
 use super::salvage::salvage;
 use super::slots::Slots;
+use super::source::Source;
 
 /// What a [`Reader`] found.
 #[derive(Clone, Debug, PartialEq, Eq)]
@@ -260,6 +261,12 @@ impl Reader {
     /// in it.
     pub fn diagnose(&mut self, problem: &str) -> Diagnostic {
         self.buffer.diagnose(0..usize::MAX / 2, problem)
+    }
+
+    /// The message just returned, as it was written.
+    pub(crate) fn source(&mut self) -> Source {
+        let anchors = self.interpreter.anchors(self.buffer.last()).unwrap_or_default();
+        Source { buffer: self.buffer.copy_of_last(), anchors }
     }
 
     /// The message or expression just returned in pretty form, with its comments.

@@ -36,6 +36,13 @@ pub(super) struct Open {
     pub is_quotation: bool,
 }
 
+/// The end of an edit. From there to the next edit, the source and the wire form are the same.
+#[derive(Clone, Copy, Debug)]
+pub(super) struct Anchor {
+    pub on_wire: usize,
+    pub in_source: usize,
+}
+
 /// A state of the tape to go back to.
 #[derive(Clone, Copy)]
 pub(super) struct Checkpoint {
@@ -193,7 +200,18 @@ impl Tape {
         look(Expr { text: &text, tape: &self.nodes })
     }
 
+    /// The end of each edit, in order.
+    pub fn anchors(&self, source: &str) -> Vec<Anchor> {
+        let mut anchors = Vec::new();
+        self.edit_all(source, |anchor| anchors.push(anchor));
+        anchors
+    }
+
     fn edited(&self, source: &str) -> String {
+        self.edit_all(source, |_| {})
+    }
+
+    fn edit_all(&self, source: &str, mut after_edit: impl FnMut(Anchor)) -> String {
         let mut text = String::with_capacity(self.on_wire(source.len()) as usize);
         let mut copied = 0;
         for (span, replacement) in &self.edits {
@@ -205,6 +223,7 @@ impl Tape {
                 Replacement::Guarded => text.extend([GUARD, &source[span.start as usize..copied]]),
                 Replacement::String(from) => push_string(&mut text, &source[from as usize..copied]),
             }
+            after_edit(Anchor { on_wire: text.len(), in_source: copied });
         }
         text.push_str(&source[copied..]);
         text

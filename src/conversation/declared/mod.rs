@@ -5,6 +5,7 @@
 
 mod content;
 mod declarations;
+mod file;
 mod flaw;
 mod ontology;
 mod protocol;

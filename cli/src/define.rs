@@ -1,0 +1,39 @@
+//! `--define`, which gives a command its ontologies and protocols.
+
+use std::path::PathBuf;
+
+use kqml::protocol::Declarations;
+
+use crate::input::read_source;
+use crate::outcome::{Outcome, Stop};
+use crate::output::Output;
+
+#[derive(clap::Args, Clone, Debug, Default)]
+pub struct Define {
+    /// A file of ontologies and protocols, or a stock protocol such as fipa-contract-net; may be repeated
+    #[arg(long = "define", value_name = "FILE|NAME")]
+    pub sources: Vec<PathBuf>,
+}
+
+impl Define {
+    /// All that is declared. Errors are shown, and stop the command.
+    pub fn load(&self, out: &Output) -> Outcome<Declarations> {
+        self.load_onto(Declarations::new(), out)
+    }
+
+    /// As `load`, on top of what is declared already.
+    pub fn load_onto(&self, mut declarations: Declarations, out: &Output) -> Outcome<Declarations> {
+        let mut has_error = false;
+        for path in &self.sources {
+            let name = path.display().to_string();
+            for found in declarations.read(&read_source(path, out)?) {
+                has_error |= !found.is_warning();
+                // Doubts about a protocol's design are for `lint` to raise.
+                if !found.is_warning() || found.code().is_none() {
+                    out.diagnostic(&name, &found);
+                }
+            }
+        }
+        if has_error { Err(Stop::Reported) } else { Ok(declarations) }
+    }
+}
