@@ -12,6 +12,7 @@ mod protocol;
 mod reading;
 mod referee;
 mod soundness;
+mod stock;
 mod violation;
 
 pub use declarations::Declarations;

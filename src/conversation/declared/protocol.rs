@@ -75,6 +75,25 @@ pub(crate) struct Guard {
     pub span: Range<usize>,
 }
 
+impl Trigger {
+    /// In a few words and without its roles, such as `tell (price ?m ?p)`.
+    pub fn describe(&self) -> String {
+        match self {
+            Trigger::After(wait) => format!("after {} s", wait.as_secs_f64()),
+            Trigger::Message(template) => {
+                let mut text = template.verb.to_string();
+                for (name, pattern) in &template.params {
+                    if *name != "content" {
+                        text += &format!(" :{name}");
+                    }
+                    text += &format!(" {}", shorten(pattern.as_expr().as_str(), 60));
+                }
+                text
+            }
+        }
+    }
+}
+
 impl Move {
     pub fn template(&self) -> Option<&Template> {
         match &self.trigger {
@@ -106,23 +125,15 @@ impl Protocol {
 
     /// A move in a few words, such as `seller: tell (price ?m ?p) if (> ?p 0)` or `after 5 s`.
     pub(crate) fn describe(&self, step: &Move) -> String {
-        let mut text = match &step.trigger {
-            Trigger::After(wait) => format!("after {} s", wait.as_secs_f64()),
-            Trigger::Message(template) => {
-                let mut text = self.roles[template.sender].to_string();
-                if self.roles.len() > 2 {
-                    text += &format!(" to {}", self.roles[template.receiver]);
-                }
-                text += &format!(": {}", template.verb);
-                for (name, pattern) in &template.params {
-                    if *name != "content" {
-                        text += &format!(" :{name}");
-                    }
-                    text += &format!(" {}", shorten(pattern.as_expr().as_str(), 60));
-                }
-                text
+        let mut text = String::new();
+        if let Some(template) = step.template() {
+            text += self.roles[template.sender].as_str();
+            if self.roles.len() > 2 {
+                text += &format!(" to {}", self.roles[template.receiver]);
             }
-        };
+            text += ": ";
+        }
+        text += &step.trigger.describe();
         if let Some(guard) = &step.guard {
             text += &format!(" if {}", shorten(self.text(&guard.span), 60));
         }

@@ -7,7 +7,7 @@ const CAPTION_COLUMNS: usize = 56;
 
 /// Escapes every character that could mean something to Mermaid, to the HTML in its labels or to
 /// Markdown.
-fn escape(text: &str) -> String {
+pub(super) fn escape(text: &str) -> String {
     let is_inert = |c: char| c.is_alphanumeric() || " ()-_.,?!/=+…".contains(c);
     text.chars()
         .map(|c| if is_inert(c) { c.into() } else { format!("#{};", u32::from(c)) })

@@ -1,4 +1,5 @@
-//! Sequence diagrams of a log, or of what a [`Session`](crate::facilitator::Session) has played.
+//! Sequence diagrams of a log, or of what a [`Session`](crate::facilitator::Session) has played,
+//! and [state diagrams](states) of protocols.
 //!
 //! ```
 //! use kqml::diagram::{Diagram, Format};
@@ -16,10 +17,12 @@ mod picture;
 mod playback;
 pub(crate) mod remarks;
 mod rows;
+mod states;
 mod svg;
 mod text;
 
 pub use caption::describe_reply;
+pub use states::states;
 #[cfg(feature = "web")]
 pub(crate) use {
     caption::{Tone, caption},

@@ -5,7 +5,7 @@ use unicode_width::UnicodeWidthStr;
 use super::caption::Tone;
 use super::picture::{Arrow, Picture};
 
-const STYLE: &str = include_str!("svg.css");
+pub(super) const STYLE: &str = include_str!("svg.css");
 /// The width of a character in the captions' font. Like the other sizes, it is in pixels.
 const CHARACTER_WIDTH: f64 = 7.25;
 /// The least distance between lanes.
@@ -17,13 +17,13 @@ const CAPTION_COLUMNS: usize = 64;
 /// The names are repeated after this many rows.
 const PAGE_ROWS: usize = 24;
 
-fn escape(text: &str) -> String {
+pub(super) fn escape(text: &str) -> String {
     let text = text.replace('&', "&amp;").replace('<', "&lt;").replace('>', "&gt;");
     // XML does not allow these two characters, even as escapes.
     text.replace(['\u{fffe}', '\u{ffff}'], "\u{fffd}")
 }
 
-fn pixels(columns: usize) -> usize {
+pub(super) fn pixels(columns: usize) -> usize {
     (columns as f64 * CHARACTER_WIDTH).ceil() as usize
 }
 

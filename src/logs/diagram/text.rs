@@ -8,8 +8,8 @@ use super::picture::{Arrow, Picture};
 /// The names are repeated after this many rows.
 const PAGE_ROWS: usize = 40;
 const MIN_CAPTION_COLUMNS: usize = 24;
-const BOLD: &str = "1";
-const DIM: &str = "2";
+pub(super) const BOLD: &str = "1";
+pub(super) const DIM: &str = "2";
 const WARNING: &str = "1;33";
 
 fn colour(tone: Tone) -> &'static str {
@@ -51,14 +51,18 @@ fn stroke(arrow: &Arrow<'_>, columns: &[usize], width: usize) -> [String; 3] {
     [&cells[..first], &cells[first..=last], &cells[last + 1..]].map(String::from_iter)
 }
 
-pub(super) fn draw(picture: &Picture<'_>, width: usize, is_coloured: bool) -> String {
-    let paint = |style: &str, text: &str| {
+pub(super) fn painter(is_coloured: bool) -> impl Fn(&str, &str) -> String {
+    move |style, text| {
         if is_coloured && !text.is_empty() {
             format!("\x1b[{style}m{text}\x1b[0m")
         } else {
             text.into()
         }
-    };
+    }
+}
+
+pub(super) fn draw(picture: &Picture<'_>, width: usize, is_coloured: bool) -> String {
+    let paint = painter(is_coloured);
     let mut header = String::new();
     let mut columns = Vec::new();
     for name in &picture.lanes {

@@ -47,7 +47,7 @@ pub(super) enum Action {
         values: Values,
     },
     Abandon(RunId),
-    /// It is in no run, and has a label that a run has used.
+    /// It is in no run, and has a label that a run has used, or confirms a run's `cancel`.
     Reuse(u64),
     /// Its label is now that of a question with `:aspect`, or is so no longer.
     Aspect {
@@ -216,6 +216,9 @@ impl Referee {
             }
             return Err(no_move(run, said));
         }
+        if let Some(key) = self.confirmed_cancel(said, replied) {
+            return Ok(Some(Action::Reuse(key)));
+        }
         let is_negative = ReplyKind::of(message).is_negative();
         if let Some(ended) = replied.and_then(|key| self.ended.get(&key)) {
             return if is_negative {
@@ -229,6 +232,18 @@ impl Referee {
             Err(_) if is_negative => Ok(None),
             opening => opening,
         }
+    }
+
+    /// The key of the `cancel` that this message confirms, if it is the first `inform` to do so.
+    fn confirmed_cancel(&self, said: &Said<'_>, replied: Option<u64>) -> Option<u64> {
+        if self.ended.is_empty() || !said.verb().eq_ignore_ascii_case("inform") {
+            return None;
+        }
+        let key = replied.or_else(|| {
+            let conversation = *self.conversations(said.message).first()?;
+            Some(self.index.conversation_key(said.sender, said.receiver, conversation))
+        })?;
+        self.ended.get(&key)?.is_cancel.then_some(key)
     }
 
     /// The open runs that a message belongs to: those that it replies to, or else those of its

@@ -74,6 +74,8 @@ struct Ended {
     protocol: Arc<Protocol>,
     state: usize,
     at: Option<Timestamp>,
+    /// Whether its key is that of the `cancel` which ended the run, and has yet to be confirmed.
+    is_cancel: bool,
 }
 
 impl Referee {

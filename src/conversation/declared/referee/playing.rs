@@ -9,7 +9,7 @@ use super::run::{Run, RunId, Sent, Values};
 use super::{Ended, MAX_CANDIDATES, MAX_LABELS, MAX_REMEMBERED, MAX_RUNS, Referee};
 use crate::conversation::ReplyAddress;
 use crate::conversation::declared::protocol::Protocol;
-use crate::message::{Message, Slot, Timestamp};
+use crate::message::{Message, Slot, Timestamp, Verb};
 use crate::syntax::Name;
 
 /// What the tables take for a run, and for each of its labels.
@@ -31,6 +31,7 @@ impl Referee {
             Action::Abandon(id) => {
                 let run = self.end(id)?;
                 let (protocol, from) = (run.protocol, run.state);
+                self.note_cancel(message, &step.receiver, &protocol, from);
                 let (step, is_first, is_over) = (None, false, true);
                 return Some(Played { run: id, protocol, from, step, is_first, is_over });
             }
@@ -50,8 +51,11 @@ impl Referee {
                 return None;
             }
         };
-        let crowded = self.note_message(id, place, message, step.receiver);
+        let crowded = self.note_message(id, place, message, step.receiver.clone());
         let played = self.make_move(id, place, values, now);
+        if let Some(Played { protocol, is_over: true, .. }) = &played {
+            self.note_cancel(message, &step.receiver, protocol, protocol.moves[place].to);
+        }
         if let Some(oldest) = crowded {
             let why =
                 format!("two agents can have at most {MAX_CANDIDATES} open runs under one label");
@@ -188,15 +192,43 @@ impl Referee {
         }
         for sent in &run.labels {
             if let Some(key) = unfile(&mut self.index, id, sent, run.agents.len() > 2) {
-                let ended =
-                    Ended { protocol: run.protocol.clone(), state: run.state, at: self.now };
-                self.ended.insert(key, ended);
-                if self.ended.len() > MAX_REMEMBERED {
-                    self.ended.pop_front();
-                }
+                self.remember(key, &run.protocol, run.state, false);
             }
         }
         Some(run)
+    }
+
+    fn remember(&mut self, key: u64, protocol: &Arc<Protocol>, state: usize, is_cancel: bool) {
+        self.ended
+            .insert(key, Ended { protocol: protocol.clone(), state, at: self.now, is_cancel });
+        if self.ended.len() > MAX_REMEMBERED {
+            self.ended.pop_front();
+        }
+    }
+
+    /// If the message that has ended a run is a `cancel`, lets its receiver confirm it, as in FIPA.
+    fn note_cancel(
+        &mut self,
+        message: &Message,
+        receiver: &Name,
+        protocol: &Arc<Protocol>,
+        state: usize,
+    ) {
+        if !Verb::bare(message.performative().verb()).eq_ignore_ascii_case("cancel") {
+            return;
+        }
+        let (from, to) = (message.sender(), receiver.as_str());
+        if let Some(label) = message.indexed().text(Slot::ReplyWith) {
+            self.remember(self.index.label_key(from, to, label), protocol, state, true);
+        }
+        for conversation in self.conversations(message) {
+            self.remember(
+                self.index.conversation_key(from, to, conversation),
+                protocol,
+                state,
+                true,
+            );
+        }
     }
 }
 
