@@ -1,6 +1,7 @@
 //! Logs and transcripts: reading them, linting them and reporting on them.
 
 mod recording {
+    mod declared;
     mod lint;
     mod reading;
     mod report;

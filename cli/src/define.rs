@@ -2,6 +2,7 @@
 
 use std::path::PathBuf;
 
+use kqml::Diagnostic;
 use kqml::protocol::Declarations;
 
 use crate::input::read_source;
@@ -24,16 +25,37 @@ impl Define {
     /// As `load`, on top of what is declared already.
     pub fn load_onto(&self, mut declarations: Declarations, out: &Output) -> Outcome<Declarations> {
         let mut has_error = false;
-        for path in &self.sources {
-            let name = path.display().to_string();
-            for found in declarations.read(&read_source(path, out)?) {
-                has_error |= !found.is_warning();
-                // Doubts about a protocol's design are for `lint` to raise.
-                if !found.is_warning() || found.code().is_none() {
-                    out.diagnostic(&name, &found);
-                }
+        for (file, found) in self.read(&mut declarations, out)? {
+            has_error |= !found.is_warning();
+            // Doubts about a protocol's design are for `lint` to raise.
+            if !found.is_warning() || found.code().is_none() {
+                out.diagnostic(&file, &found);
             }
         }
         if has_error { Err(Stop::Reported) } else { Ok(declarations) }
+    }
+
+    /// Adds what is sound to `declarations`, and returns each fault with the name of its file.
+    pub fn read(
+        &self,
+        declarations: &mut Declarations,
+        out: &Output,
+    ) -> Outcome<Vec<(String, Diagnostic)>> {
+        let mut faults = Vec::new();
+        for path in &self.sources {
+            let name = path.display().to_string();
+            if !path.is_file() && declarations.add_stock(&name) {
+                continue;
+            }
+            if !path.exists() && path.extension().is_none() {
+                let stock = Declarations::stock();
+                let names = Vec::from_iter(stock.protocols().map(|it| it.name())).join(", ");
+                let problem = format!("this is no file, and none of the stock protocols: {names}");
+                return Err(Stop::about(name, problem));
+            }
+            let found = declarations.read(&read_source(path, out)?);
+            faults.extend(found.into_iter().map(|fault| (name.clone(), fault)));
+        }
+        Ok(faults)
     }
 }

@@ -1,7 +1,5 @@
 //! How a syntax error or a finding of the linter is shown.
 
-use std::ops::Range;
-
 use annotate_snippets::{Annotation, AnnotationKind, Group, Level, Renderer, Snippet};
 use kqml::Diagnostic;
 use kqml::lint::Finding;
@@ -88,23 +86,19 @@ pub fn of_finding<'a>(file: Option<&str>, finding: &'a Finding, palette: Palette
         let note = AnnotationKind::Context.span(0..0).label(&earlier.note);
         excerpts.push(excerpt(&earlier.excerpt, earlier.line).annotation(note));
     }
-    let mark = marked_part(finding).map(|part| AnnotationKind::Primary.span(part));
-    excerpts.push(excerpt(&finding.excerpt, finding.line).annotations(mark));
+    let mark = finding.marked_span().map(|part| AnnotationKind::Primary.span(part));
+    if !finding.excerpt.is_empty() {
+        excerpts.push(excerpt(&finding.excerpt, finding.line).annotations(mark));
+    }
+    let column = finding.column.map(|column| format!(":{column}")).unwrap_or_default();
     let problem = Problem {
-        place: file.map(|file| format!("{}:{}", Printable(file), finding.line)),
+        place: file.map(|file| format!("{}:{}{column}", Printable(file), finding.line)),
         is_warning: finding.code.is_warning(),
         code: Some(finding.code.as_str()),
         sentence: &finding.problem,
         excerpts,
-        path: &[],
+        path: &finding.path,
         help: finding.help.as_deref(),
     };
     problem.render(palette)
-}
-
-/// Where the part at fault is in a finding's excerpt, if the excerpt reaches that far.
-fn marked_part(finding: &Finding) -> Option<Range<usize>> {
-    let marked = finding.marked.as_ref()?.to_ascii_lowercase();
-    let start = finding.excerpt.to_ascii_lowercase().find(&marked)?;
-    Some(start..start + marked.len())
 }

@@ -2,20 +2,28 @@
 
 use clap::builder::PossibleValuesParser;
 use kqml::lint::{Code, Finding, Linter};
+use kqml::protocol::Declarations;
 use kqml::recording::Event;
+use kqml::syntax::Printable;
 use serde_json::json;
 
+use crate::define::Define;
 use crate::diagnostic;
 use crate::input::Inputs;
-use crate::outcome::{Outcome, Status};
+use crate::outcome::{Outcome, Status, Stop};
 use crate::output::{Output, count};
+use crate::palette::{GREEN, RED};
 
-/// Find broken conversations: unanswered questions, wrong labels, misspelled verbs and more
+/// Find broken conversations: unanswered questions, wrong labels, moves off a protocol and more
 #[derive(clap::Args)]
-#[command(after_help = "Example:\n  kqml lint examples/mistakes.kqml")]
+#[command(
+    after_help = "Example:\n  kqml lint examples/mistakes.kqml\n  kqml lint --define examples/lending/rules.kqml --protocol lending examples/lending/class/*"
+)]
 pub struct Args {
     #[command(flatten)]
     inputs: Inputs,
+    #[command(flatten)]
+    rules: Rules,
     /// Print a line of JSON for each finding
     #[arg(long)]
     json: bool,
@@ -24,43 +32,122 @@ pub struct Args {
     allow: Vec<String>,
 }
 
-pub fn run(args: &Args, out: &Output) -> Outcome {
-    let (mut messages, mut errors, mut warnings) = (0, 0, 0);
-    let tally = args.inputs.each_recording(out, |source| {
-        let file = source.name.clone();
-        let mut show = |finding: Finding| {
-            if args.allow.iter().any(|code| code == finding.code.as_str()) {
-                return Ok(());
-            }
-            *(if finding.code.is_warning() { &mut warnings } else { &mut errors }) += 1;
-            if args.json {
-                out.data_line(&to_json(&file, &finding))
-            } else {
-                out.text(&(diagnostic::of_finding(Some(&file), &finding, out.palette) + "\n"))
-            }
-        };
-        let mut linter = Linter::new();
-        while let Some(event) = source.next_event() {
-            messages += u64::from(matches!(event, Event::Message(_)));
-            linter.add(&event).into_iter().try_for_each(&mut show)?;
+/// The rules that `lint` and `view` hold a file to.
+#[derive(clap::Args)]
+pub struct Rules {
+    #[command(flatten)]
+    pub define: Define,
+    /// Treat each conversation that names no protocol as a run of this one
+    #[arg(long, value_name = "NAME")]
+    protocol: Option<String>,
+    /// Check the content of each message that names no ontology against this one
+    #[arg(long, value_name = "NAME")]
+    ontology: Option<String>,
+}
+
+impl Rules {
+    pub fn linter(&self, declarations: &Declarations) -> Linter {
+        let mut linter = Linter::new().declarations(declarations);
+        if let Some(name) = &self.protocol {
+            linter = linter.assume_protocol(name);
         }
-        linter.unfinished().try_for_each(show)?;
+        if let Some(name) = &self.ontology {
+            linter = linter.assume_ontology(name);
+        }
+        linter
+    }
+}
+
+#[derive(Clone, Copy, Default)]
+struct Counts {
+    messages: u64,
+    errors: u64,
+    warnings: u64,
+}
+
+impl Counts {
+    fn add(&mut self, more: Counts) {
+        self.messages += more.messages;
+        self.errors += more.errors;
+        self.warnings += more.warnings;
+    }
+
+    fn note(&mut self, is_warning: bool) {
+        *(if is_warning { &mut self.warnings } else { &mut self.errors }) += 1;
+    }
+
+    fn words(self) -> String {
+        let Counts { messages, errors, warnings } = self;
+        [count(messages, "message"), count(errors, "error"), count(warnings, "warning")].join(", ")
+    }
+}
+
+pub fn run(args: &Args, out: &Output) -> Outcome {
+    let show = |file: &str, finding: Finding, counts: &mut Counts| {
+        if args.allow.iter().any(|code| code == finding.code.as_str()) {
+            return Ok(());
+        }
+        counts.note(finding.code.is_warning());
+        if args.json {
+            out.data_line(&to_json(file, &finding))
+        } else {
+            out.text(&(diagnostic::of_finding(Some(file), &finding, out.palette) + "\n"))
+        }
+    };
+    let (mut declarations, mut total) = (Declarations::new(), Counts::default());
+    let faults = args.rules.define.read(&mut declarations, out)?;
+    for (file, fault) in &faults {
+        if let Some(finding) = Finding::of_declaration(fault) {
+            show(file, finding, &mut total)?;
+        } else {
+            total.note(fault.is_warning());
+            out.diagnostic(file, fault);
+        }
+    }
+    if faults.iter().any(|(_, fault)| !fault.is_warning()) {
+        out.error("nothing was checked, because a declaration has an error");
+        return Err(Stop::Reported);
+    }
+    let mut results = Vec::new();
+    let tally = args.inputs.each_recording(out, |source| {
+        let (file, mut counts) = (source.name.clone(), Counts::default());
+        let mut linter = args.rules.linter(&declarations);
+        while let Some(event) = source.next_event() {
+            counts.messages += u64::from(matches!(event, Event::Message(_)));
+            for finding in linter.add(&event) {
+                show(&file, finding, &mut counts)?;
+            }
+        }
+        for finding in linter.unfinished() {
+            show(&file, finding, &mut counts)?;
+        }
         warn_of_forgotten(&file, linter.forgotten(), out);
+        counts.errors += source.tally.errors;
+        counts.warnings += source.tally.warnings;
+        total.add(counts);
+        results.push((file, counts, source.tally.status() == Status::Trouble));
         Ok(())
     })?;
     if !args.json {
-        let (errors, warnings) = (errors + tally.errors, warnings + tally.warnings);
-        let counts =
-            [count(messages, "message"), count(errors, "error"), count(warnings, "warning")];
-        out.text(&(counts.join(", ") + "\n"))?;
+        if args.inputs.files.len() > 1 {
+            for (file, counts, is_unread) in results {
+                let result = if counts.errors > 0 || is_unread {
+                    out.palette.paint(RED, "fail")
+                } else {
+                    out.palette.paint(GREEN, "pass")
+                };
+                out.text(&format!("{result}  {}: {}\n", Printable(&file), counts.words()))?;
+            }
+        }
+        out.text(&(total.words() + "\n"))?;
     }
-    Ok(tally.status().max(Status::unsatisfied_if(errors > 0)))
+    Ok(tally.status().max(Status::unsatisfied_if(total.errors > 0)))
 }
 
 pub fn warn_of_forgotten(file: &str, forgotten: u64, out: &Output) {
     if forgotten > 0 {
         out.warning(&format!(
-            "{file}: too many questions were open at once, so the oldest {forgotten} were dropped \
+            "{file}: too many questions or runs were open at once, so the oldest {forgotten} were dropped \
              while still open, and nothing is said about them"
         ));
     }
@@ -71,12 +158,18 @@ fn severity(finding: &Finding) -> &'static str {
 }
 
 fn to_json(file: &str, finding: &Finding) -> String {
-    let line = json!({
+    let mut line = json!({
         "file": file,
         "line": finding.line,
         "code": finding.code.as_str(),
         "severity": severity(finding),
         "message": finding.problem,
     });
+    if let Some(column) = finding.column {
+        line["column"] = json!(column);
+    }
+    if !finding.path.is_empty() {
+        line["path"] = json!(finding.path);
+    }
     line.to_string()
 }

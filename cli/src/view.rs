@@ -4,6 +4,7 @@ use kqml::web::Viewer;
 
 use crate::hosting::interruption;
 use crate::input::Inputs;
+use crate::lint::Rules;
 use crate::outcome::{Outcome, Status, Stop};
 use crate::output::Output;
 
@@ -14,6 +15,8 @@ use crate::output::Output;
 pub struct Args {
     #[command(flatten)]
     inputs: Inputs,
+    #[command(flatten)]
+    rules: Rules,
     /// Where to serve the page. It must be on loopback, and port 0 is any free one
     #[arg(long, value_name = "HOST:PORT", default_value = "127.0.0.1:0")]
     http: String,
@@ -23,9 +26,11 @@ pub fn run(args: &Args, out: &Output) -> Outcome {
     if args.inputs.files.len() > 1 {
         return Err(Stop::Trouble("view shows one file at a time".into()));
     }
+    let declarations = args.rules.define.load(out)?;
     let mut read = None;
     let tally = args.inputs.each_recording(out, |source| {
-        let viewer = read.insert(Viewer::new(&source.name));
+        let viewer =
+            read.insert(Viewer::new(&source.name).linter(args.rules.linter(&declarations)));
         while let Some(event) = source.next_event_or_diagnostic() {
             viewer.add(event);
         }

@@ -57,6 +57,12 @@ impl Viewer {
         }
     }
 
+    /// Has `linter` make the findings, with its declarations. Call it before `add`.
+    #[must_use]
+    pub fn linter(self, linter: Linter) -> Self {
+        Viewer { linter, ..self }
+    }
+
     /// Takes the recording's next event.
     pub fn add(&mut self, event: Event) {
         self.reporter.add(&event);

@@ -22,7 +22,7 @@ fn lint(text: &str) -> Vec<(u64, Code)> {
 }
 
 /// Writes out `A>B verb rest` as a message.
-fn message(short: &str) -> String {
+pub fn message(short: &str) -> String {
     let mut words = short.splitn(3, ' ');
     let [ends, verb, rest] = [(); 3].map(|()| words.next().unwrap_or_default());
     let (sender, receiver) = ends.split_once('>').unwrap();
@@ -135,14 +135,16 @@ fn each_break_is_found_among_good_conversations_and_nothing_else_is() {
         }
         assert_eq!(lint(&text), expected, "{text}");
     }
-    assert!(Code::ALL.iter().all(|code| BROKEN.iter().any(|(broken, ..)| broken == code)));
+    let tested = BROKEN.iter().map(|(code, ..)| code).chain(&super::declared::CODES);
+    assert!(Code::ALL.iter().all(|code| tested.clone().any(|tested| tested == code)));
 }
 
 #[test]
-fn the_example_of_mistakes_has_every_code_and_the_other_examples_none() {
+fn the_example_of_mistakes_has_every_code_that_needs_no_declaration_and_the_other_examples_none() {
     let found = lint(include_str!("../../examples/mistakes.kqml"));
-    assert_eq!(found.len(), Code::ALL.len(), "{found:?}");
-    assert!(Code::ALL.iter().all(|code| found.iter().any(|(_, found)| found == code)));
+    let codes = Vec::from_iter(Code::ALL.iter().filter(|it| !super::declared::CODES.contains(it)));
+    assert_eq!(found.len(), codes.len(), "{found:?}");
+    assert!(codes.iter().all(|code| found.iter().any(|(_, found)| found == *code)));
     assert_eq!(lint(include_str!("../../examples/printers.kqml")), []);
 }
 

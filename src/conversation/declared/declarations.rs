@@ -42,9 +42,11 @@ impl Declarations {
     /// Whether a message is a `define-ontology` or a `define-protocol`.
     pub fn is_declaration(message: &Message) -> bool {
         message.stated_verb() == Some(Verb::Other)
-            && [DEFINE_ONTOLOGY, DEFINE_PROTOCOL]
-                .iter()
-                .any(|verb| has_verb(message.performative(), verb))
+            && Self::has_declaring_verb(message.performative())
+    }
+
+    pub(crate) fn has_declaring_verb(message: &Performative) -> bool {
+        has_verb(message, DEFINE_ONTOLOGY) || has_verb(message, DEFINE_PROTOCOL)
     }
 
     /// Checks a declaration, and takes it unless one of the flaws that are returned is an error.

@@ -21,5 +21,6 @@ pub use ontology::Ontology;
 pub use protocol::Protocol;
 pub use violation::Violation;
 
+pub(crate) use flaw::{either, nearest};
 pub(crate) use protocol::{Move, State, Template, Trigger};
 pub(crate) use referee::{Played, Referee, RunEvent, RunId, RunView, Step, Verdict};

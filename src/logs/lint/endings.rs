@@ -28,6 +28,8 @@ pub(super) fn check(question: &RecordedQuestion, position: usize) -> Option<Find
         list(question.parts().filter(|(_, part)| !part.is_called_off).map(|(name, _)| name));
     let problem = if question.reached_nobody {
         format!("{asker} got no answer to this `{verb}`, which reached nobody")
+    } else if question.has_illegal_reply {
+        format!("{asker} got no answer to this `{verb}`: one was sent, and it breaks the rules")
     } else if question.has_refused_reply {
         format!(
             "{asker} got no answer to this `{verb}`: one was sent, and the facilitator refused it"

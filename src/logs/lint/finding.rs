@@ -1,9 +1,11 @@
 //! What a linter says.
 
 use std::fmt;
+use std::ops::Range;
 
+use crate::conversation::declared::Flaw;
 use crate::logs::timeline::Origin;
-use crate::syntax::{Printable, shorten};
+use crate::syntax::{Diagnostic, Printable, shorten};
 
 /// The longest sentence. Names and labels are the users', and may be of any length.
 const MAX_SENTENCE_CHARACTERS: usize = 400;
@@ -30,6 +32,24 @@ pub enum Code {
     LabelInUse,
     /// A verb or parameter is a slip away from a known one.
     Misspelled,
+    /// No move of its run allows the message.
+    OffProtocol,
+    /// Its content does not fit its ontology.
+    OffOntology,
+    /// At the end, the run that the message began is not over.
+    Unfinished,
+    /// A declaration cannot be read, or names what is not declared.
+    BadDeclaration,
+    /// No end can be reached from a protocol's state.
+    DeadEnd,
+    /// One message can fit two moves that lead to different states.
+    AmbiguousMove,
+    /// Nothing leads to a protocol's state.
+    UnreachableState,
+    /// Two roles may speak in one state, so their messages can cross.
+    Race,
+    /// A role is to speak, and cannot know that its turn has come.
+    BlindRole,
 }
 
 impl Code {
@@ -44,6 +64,15 @@ impl Code {
         Code::BrokenPromise,
         Code::LabelInUse,
         Code::Misspelled,
+        Code::OffProtocol,
+        Code::OffOntology,
+        Code::Unfinished,
+        Code::BadDeclaration,
+        Code::DeadEnd,
+        Code::AmbiguousMove,
+        Code::UnreachableState,
+        Code::Race,
+        Code::BlindRole,
     ];
 
     /// Its name, such as `unknown-label`.
@@ -58,12 +87,26 @@ impl Code {
             Code::BrokenPromise => "broken-promise",
             Code::LabelInUse => "label-in-use",
             Code::Misspelled => "misspelled",
+            Code::OffProtocol => "off-protocol",
+            Code::OffOntology => "off-ontology",
+            Code::Unfinished => "unfinished",
+            Code::BadDeclaration => "bad-declaration",
+            Code::DeadEnd => "dead-end",
+            Code::AmbiguousMove => "ambiguous-move",
+            Code::UnreachableState => "unreachable-state",
+            Code::Race => "race",
+            Code::BlindRole => "blind-role",
         }
     }
 
     /// Whether it is a warning, as opposed to an error.
     pub fn is_warning(self) -> bool {
-        matches!(self, Code::LabelInUse | Code::Misspelled)
+        use Code::*;
+        matches!(self, LabelInUse | Misspelled | UnreachableState | Race | BlindRole)
+    }
+
+    pub(super) fn named(name: &str) -> Option<Code> {
+        Code::ALL.iter().copied().find(|code| code.as_str() == name)
     }
 }
 
@@ -79,20 +122,53 @@ impl fmt::Display for Code {
 pub struct Finding {
     /// Its kind.
     pub code: Code,
-    /// The message's first line.
+    /// The message's first line. In a declaration, it is the line of the fault.
     pub line: u64,
+    /// The column of a fault in a declaration.
+    pub column: Option<u64>,
     /// How many messages came before the message.
     pub(crate) position: usize,
     /// What is wrong, in a sentence.
     pub problem: String,
-    /// The start of the message.
+    /// The start of the message, or the line of a fault in a declaration.
     pub excerpt: String,
     /// The part of the message that is at fault, as it is spelled there.
     pub marked: Option<String>,
+    /// Where that part starts in the excerpt, if it may be spelled there more than once.
+    pub(super) marked_at: usize,
+    /// The moves of a shortest way to the state of a protocol that it is about.
+    pub path: Vec<String>,
     /// The earlier message that explains it.
     pub earlier: Option<Place>,
     /// What could have come.
     pub help: Option<String>,
+}
+
+impl Finding {
+    /// The finding for a fault that [`Declarations::read`](crate::protocol::Declarations::read) has
+    /// given. A mistake of syntax is none.
+    pub fn of_declaration(fault: &Diagnostic) -> Option<Finding> {
+        let [before, marked, after] = fault.excerpt();
+        let draft = Draft::new(Code::named(fault.code()?)?, fault.problem().into());
+        Some(Finding {
+            line: fault.line(),
+            column: Some(fault.column()),
+            excerpt: [before, marked, after].concat(),
+            marked: Some(marked.into()),
+            marked_at: before.len(),
+            path: fault.path().to_vec(),
+            help: fault.cure().map(safe),
+            ..*draft.0
+        })
+    }
+
+    /// Where the part at fault is in the excerpt, if the excerpt reaches that far.
+    pub fn marked_span(&self) -> Option<Range<usize>> {
+        let marked = self.marked.as_ref()?.to_ascii_lowercase();
+        let rest = self.excerpt.get(self.marked_at..)?.to_ascii_lowercase();
+        let start = self.marked_at + rest.find(&marked)?;
+        Some(start..start + marked.len())
+    }
 }
 
 /// An earlier message that a finding refers to.
@@ -120,10 +196,13 @@ impl Draft {
         Draft(Box::new(Finding {
             code,
             line: 0,
+            column: None,
             position: 0,
             problem: safe(&problem),
             excerpt: String::new(),
             marked: None,
+            marked_at: 0,
+            path: Vec::new(),
             earlier: None,
             help: None,
         }))
@@ -132,6 +211,12 @@ impl Draft {
     pub fn marking(mut self, part: &str) -> Self {
         self.0.marked = Some(safe(part));
         self
+    }
+
+    /// Marks a part of a message's wire form.
+    pub fn marking_at(mut self, text: &str, span: Range<usize>) -> Self {
+        self.0.marked_at = span.start;
+        self.marking(text.get(span).unwrap_or_default())
     }
 
     pub fn earlier(mut self, origin: Option<&Origin>, note: &str) -> Self {
@@ -146,6 +231,19 @@ impl Draft {
     pub fn help(mut self, help: &str) -> Self {
         self.0.help = Some(safe(help));
         self
+    }
+
+    /// The draft of a flaw in a declaration whose place in a file is not known.
+    pub fn of_flaw(flaw: &Flaw, declaration: &str) -> Self {
+        let code = Code::named(flaw.code()).unwrap_or(Code::BadDeclaration);
+        let mut draft = Draft::new(code, flaw.problem().into());
+        draft.0.path = flaw.path().to_vec();
+        draft.0.help = flaw.cure().map(safe);
+        draft.marking_at(declaration, flaw.span.clone())
+    }
+
+    pub fn code(&self) -> Code {
+        self.0.code
     }
 
     pub fn problem(self) -> String {

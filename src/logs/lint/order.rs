@@ -1,9 +1,12 @@
 //! Verbs that may only follow one other verb.
 
+use std::sync::LazyLock;
+
 use hashlink::LruCache;
 
 use super::endings::usual_replies;
 use super::finding::{Code, Draft};
+use crate::conversation::declared::{Declarations, Move, Protocol};
 use crate::logs::timeline::{Record, Timeline};
 use crate::message::Verb;
 use crate::syntax::Name;
@@ -11,14 +14,39 @@ use crate::syntax::Name;
 const MAX_OPENINGS: usize = 10_000;
 const MAX_NAME_BYTES: usize = 256;
 
-/// Each verb, and the verb of the message that it must reply to.
-const MUST_FOLLOW: [(&str, &str); 5] = [
-    ("propose", "cfp"),
-    ("accept-proposal", "propose"),
-    ("reject-proposal", "propose"),
-    ("next", "ready"),
-    ("rest", "ready"),
-];
+/// A verb that must reply to one other verb.
+struct Rule {
+    verb: Name,
+    follows: Name,
+    /// Whether it may also open a conversation.
+    may_open: bool,
+}
+
+/// The rules of generators, and those that the stock protocols give for proposals.
+static RULES: LazyLock<Vec<Rule>> = LazyLock::new(|| {
+    let generator =
+        |verb: &str| Rule { verb: verb.into(), follows: "ready".into(), may_open: false };
+    let mut rules = vec![generator("next"), generator("rest")];
+    let stock = Declarations::stock();
+    let (Some(offer), Some(contract)) =
+        (stock.protocol("fipa-propose"), stock.protocol("fipa-contract-net"))
+    else {
+        return rules;
+    };
+    for (step, verb) in verbs(offer) {
+        let from = verbs(contract).find(|(_, own)| *own == verb).map(|(step, _)| step.from);
+        if let Some((_, before)) = verbs(contract).find(|(step, _)| Some(step.to) == from) {
+            let may_open = step.from == offer.start;
+            rules.push(Rule { verb: verb.clone(), follows: before.clone(), may_open });
+        }
+    }
+    rules
+});
+
+/// The moves that a message makes, each with its verb.
+fn verbs(protocol: &Protocol) -> impl Iterator<Item = (&Move, &Name)> {
+    protocol.moves.iter().filter_map(|step| Some((step, &step.template()?.verb)))
+}
 
 /// A `propose` or a `ready` that one agent has sent another.
 #[derive(Debug, PartialEq, Eq, Hash)]
@@ -53,16 +81,16 @@ impl Openings {
         }
         let verb = Verb::bare(message.performative().verb());
         let (sender, receiver) = (message.sender(), message.recipient().unwrap_or_default());
-        if let Some(opening) = ["propose", "ready"].iter().find(|it| it.eq_ignore_ascii_case(verb))
-        {
-            self.0.insert(Opening::new(opening, sender, receiver), ());
+        if let Some(rule) = RULES.iter().find(|rule| !rule.may_open && rule.follows == verb) {
+            self.0.insert(Opening::new(rule.follows.as_str(), sender, receiver), ());
         }
-        let (_, needed) = MUST_FOLLOW.iter().find(|(own, _)| own.eq_ignore_ascii_case(verb))?;
+        let rule = RULES.iter().find(|rule| rule.verb == verb)?;
+        let needed = rule.follows.as_str();
         let quoted = message.reply_to().and_then(|label| timeline.last_use(record, label));
         let Some(quoted) = quoted else {
             // A proposal may open a conversation, and a label that nobody gave has its own finding.
-            let is_excused = *needed == "cfp"
-                || message.reply_to().is_some() && *needed != "ready"
+            let is_excused = rule.may_open
+                || message.reply_to().is_some() && needed != "ready"
                 || receiver.is_empty()
                 || [sender, ""]
                     .iter()

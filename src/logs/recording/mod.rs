@@ -20,10 +20,12 @@ mod threads;
 mod trips;
 
 use std::io::{self, Read};
+use std::sync::Arc;
 
 pub use record::{Event, Record};
 pub use threads::Threads;
 
+use crate::conversation::declared::Declarations;
 use crate::logs::transcript::{Entry, Transcript};
 use crate::syntax::Performative;
 use trips::TripsLog;
@@ -61,9 +63,18 @@ impl<R: Read> Recording<R> {
     /// The record of a message that is not in a TRIPS log.
     fn record(&mut self, message: Performative) -> io::Result<Record> {
         let line = self.transcript.line();
+        let mut source = None;
+        if Declarations::has_declaring_verb(&message) {
+            source = self.transcript.reader().map(|reader| Arc::new(reader.source()));
+        }
         let note = self.transcript.comment_after()?.and_then(record::read_note);
         let (time, receivers) = note.unzip();
-        Ok(Record::of_text(message, receivers, time, line))
+        let mut record = Record::of_text(message, receivers, time, line);
+        // With FIPA's identifiers made plain, its parts would no longer be where they were written.
+        if std::ptr::eq(record.written(), record.message.performative()) {
+            record.source = source;
+        }
+        Ok(record)
     }
 
     /// Reads one entry. Returns its event, unless that is held back or there is none.

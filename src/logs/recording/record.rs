@@ -1,10 +1,11 @@
 //! One thing that happened, and its line in a log.
 
 use std::fmt;
+use std::sync::Arc;
 
 use super::fipa;
 use crate::message::{Indexed, Message, Timestamp};
-use crate::syntax::{Diagnostic, ExprBuf, Name, Performative, Printable, Writer};
+use crate::syntax::{Diagnostic, ExprBuf, Name, Performative, Printable, Source, Writer};
 
 pub(super) const GAP_NOTE: &str = " messages are missing here, because the disk fell behind";
 
@@ -55,6 +56,8 @@ pub struct Record {
     pub line: u64,
     /// The message with FIPA's identifiers, if it had any.
     written: Option<Box<Performative>>,
+    /// A declaration as it stood in its file.
+    pub(crate) source: Option<Arc<Source>>,
 }
 
 impl Record {
@@ -65,7 +68,7 @@ impl Record {
         time: Option<Timestamp>,
         line: u64,
     ) -> Self {
-        Record { message, receivers, time, line, written: None }
+        Record { message, receivers, time, line, written: None, source: None }
     }
 
     pub(super) fn of_text(
@@ -82,7 +85,7 @@ impl Record {
             text = Indexed::new(plain);
         }
         let message = Message::lenient(text, 0, time.unwrap_or(Timestamp::UNIX_EPOCH));
-        Record { message, receivers, time, line, written }
+        Record { message, receivers, time, line, written, source: None }
     }
 
     /// The message with any FIPA identifiers as they were written.

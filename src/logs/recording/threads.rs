@@ -16,7 +16,7 @@ const MAX_MEMBERSHIPS: usize = 10_000;
 #[derive(Debug)]
 pub struct Threads {
     pub(crate) timeline: Timeline,
-    /// The members of each group, as a plain transcript has registered them.
+    /// The members of each group, as the recording has registered them.
     groups: IndexMap<Name, Vec<Name>>,
     memberships: usize,
 }
@@ -58,8 +58,10 @@ impl Threads {
         check: impl FnOnce(&Timeline, &timeline::Record<'_>, Option<Link>) -> bool,
     ) -> Option<Link> {
         let message = &record.message;
-        if record.receivers.is_none() && message.verb() == Verb::Register {
-            self.join_groups(record);
+        match message.verb() {
+            Verb::Register => self.join_groups(record),
+            Verb::Unregister => self.leave_groups(record),
+            _ => {}
         }
         let receivers = match (&record.receivers, message.recipient()) {
             (Some(receivers), _) => Cow::Borrowed(&receivers[..]),
@@ -78,9 +80,35 @@ impl Threads {
         self.timeline.add_checked(entry, check)
     }
 
+    /// As [`Timeline::add_refused`].
+    pub(crate) fn add_refused(&mut self, record: &Record) {
+        let entry = timeline::Record::new(&record.message, &[]);
+        self.timeline.add_refused(timeline::Record {
+            time: record.time,
+            line: Some(record.line),
+            ..entry
+        });
+    }
+
+    /// The members of the group with this name, if there is one.
+    pub(crate) fn members(&self, group: &str) -> Option<&[Name]> {
+        self.groups.get(&Caseless(group)).map(Vec::as_slice)
+    }
+
     /// The questions that are still remembered, oldest first.
     pub(crate) fn questions(&self) -> impl Iterator<Item = (usize, &RecordedQuestion)> {
         self.timeline.questions()
+    }
+
+    fn leave_groups(&mut self, record: &Record) {
+        let message = &record.message;
+        let name = message.indexed().text(Slot::Name).unwrap_or(message.sender());
+        for members in self.groups.values_mut() {
+            if let Some(place) = members.iter().position(|member| *member == name) {
+                members.remove(place);
+                self.memberships -= 1;
+            }
+        }
     }
 
     fn join_groups(&mut self, record: &Record) {

@@ -267,6 +267,13 @@ impl History {
         }
     }
 
+    /// Notes that a reply was off a protocol or an ontology, and so does not count.
+    pub fn handle_illegal_reply(&mut self, awaited: Awaited) {
+        if let Some(question) = self.position(awaited).and_then(|at| self.questions.get_mut(&at)) {
+            question.has_illegal_reply = true;
+        }
+    }
+
     // Ending.
 
     /// Fails an agent that has left, in every question to which it owes a reply.

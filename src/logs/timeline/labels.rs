@@ -7,6 +7,7 @@ use hashlink::LruCache;
 
 use super::record::Origin;
 use crate::message::Timestamp;
+use crate::syntax::Name;
 
 /// The size of the Bloom filter of forgotten labels: 4 MiB.
 const FILTER_BITS: usize = 8 * (4 << 20);
@@ -19,6 +20,7 @@ pub(crate) struct LabelUse {
     pub position: usize,
     pub time: Option<Timestamp>,
     pub origin: Option<Arc<Origin>>,
+    pub giver: Name,
 }
 
 /// Uses of labels, each under a hash. When it is full, it forgets the oldest.
@@ -65,7 +67,7 @@ mod tests {
         let [a, b, c, never_given] = [(); 4].map(|()| random.u64(..));
         let mut labels = Labels::with_limit(2);
         for (position, hash) in [a, b, a, c].into_iter().enumerate() {
-            labels.insert(hash, LabelUse { position, time: None, origin: None });
+            labels.insert(hash, LabelUse { position, time: None, origin: None, giver: "a".into() });
         }
         let positions = [a, b, c].map(|hash| labels.get(hash).map(|it| it.position));
         assert_eq!(positions, [Some(2), None, Some(3)]);

@@ -20,7 +20,9 @@ use std::time::Duration;
 
 pub(crate) use notice::{Complaint, Notice};
 pub(crate) use question::{Part, RecordedQuestion};
-pub(crate) use record::{Origin, Record, SEVERAL_RECEIVERS, is_receipt, label};
+pub(crate) use record::{
+    Origin, Record, SEVERAL_RECEIVERS, is_receipt, label, without_forwards, wrapped,
+};
 
 use crate::conversation::{
     Addressee, FACILITATOR, Intent, Match, ReplyKind, ReplyMode, brokered_question, calls_off,
@@ -31,7 +33,7 @@ use crate::syntax::Name;
 use history::{Awaited, History};
 use labels::{LabelUse, Labels};
 use question::{Audience, Moment};
-use record::{MAX_FORWARDS, may_answer, without_forwards, wrapped, wraps_labels};
+use record::{MAX_FORWARDS, may_answer, wraps_labels};
 
 /// What a message is to the earlier message whose label it quotes.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -148,6 +150,31 @@ impl Timeline {
         asker: &str,
     ) -> Option<&RecordedQuestion> {
         self.question(self.questions.position(self.questions.find(responder, label, asker)?)?)
+    }
+
+    /// Whom a reply that names no receiver is for: the asker who waits for it, or else the last
+    /// agent to give its label.
+    pub fn likely_asker(&self, responder: &str, label: &str) -> Option<&Name> {
+        let awaited = self.questions.all_under(responder, label).into_iter().next();
+        match awaited.and_then(|it| self.question(self.questions.position(it)?)) {
+            Some(question) => Some(&question.asker),
+            None => self.label_use(label, None).map(|given| &given.giver),
+        }
+    }
+
+    /// Adds a message that was not passed on, and so neither asks nor answers. Its labels count as
+    /// given.
+    pub fn add_refused(&mut self, record: Record<'_>) {
+        let message = record.message;
+        if let Some(label) = message.reply_to()
+            && let Some(asker) =
+                message.recipient().or(self.likely_asker(message.sender(), label).map(Name::as_str))
+            && let Some(awaited) = self.questions.find(message.sender(), label, asker)
+        {
+            self.questions.handle_illegal_reply(awaited);
+        }
+        self.remember_labels(&record);
+        self.len += 1;
     }
 
     /// Fails an agent that has left, in every question to which it owes a reply.
@@ -277,10 +304,10 @@ impl Timeline {
         let mut origin = None;
         let mut remember = |label: &str, giver: &str| {
             origin = origin.take().or_else(|| origin_of(record));
+            let (position, time, origin) = (self.len, record.time, origin.clone());
+            let label_use = LabelUse { position, time, origin, giver: giver.into() };
             for giver in [giver, ""] {
-                let label_use =
-                    LabelUse { position: self.len, time: record.time, origin: origin.clone() };
-                self.labels.insert(self.questions.hash([label, giver]), label_use);
+                self.labels.insert(self.questions.hash([label, giver]), label_use.clone());
             }
         };
         let message = record.message;

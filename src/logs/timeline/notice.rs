@@ -60,6 +60,16 @@ impl Notice {
         Some(Notice { summary, agent, ending, complaint })
     }
 
+    /// The agents that it says have failed, each with the cause.
+    pub fn failures(&self) -> impl Iterator<Item = (&Name, &Failure)> {
+        let listed = self.summary.iter().flatten().map(|(name, ending)| (name, ending));
+        let endings = listed.chain(self.agent.iter().map(|name| (name, &self.ending)));
+        endings.filter_map(|(name, ending)| match ending {
+            Ending::Failed(failure) => Some((name, failure)),
+            _ => None,
+        })
+    }
+
     /// The responders that it says have failed.
     pub(super) fn failed(&self) -> impl Iterator<Item = &Name> {
         let listed = self.summary.iter().flatten();

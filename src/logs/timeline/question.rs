@@ -110,6 +110,8 @@ pub(crate) struct RecordedQuestion {
     pub is_recruitment: bool,
     /// Whether the facilitator has refused a reply to it.
     pub has_refused_reply: bool,
+    /// Whether a reply to it in a plain transcript was off a protocol or an ontology.
+    pub has_illegal_reply: bool,
     /// Why the facilitator ended it, if it failed as a whole.
     pub complaint: Option<Complaint>,
     pub(super) asked_at: Moment,
@@ -135,6 +137,7 @@ impl RecordedQuestion {
             is_withdrawn: false,
             is_recruitment: false,
             has_refused_reply: false,
+            has_illegal_reply: false,
             complaint: None,
             asked_at: Moment::default(),
             mode,

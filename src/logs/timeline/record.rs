@@ -127,7 +127,7 @@ pub(crate) fn label(message: &Message) -> Option<&str> {
 }
 
 /// The message in a wrapper's content. If it names no sender, it gets the wrapper's.
-pub(super) fn wrapped(wrapper: &Message) -> Option<Message> {
+pub(crate) fn wrapped(wrapper: &Message) -> Option<Message> {
     let mut inner = Indexed::new(Performative::from_expr(wrapper.content_expr()?)?);
     if !inner.has(Slot::Sender) {
         inner = inner.with_sender(wrapper.sender());
@@ -136,7 +136,7 @@ pub(super) fn wrapped(wrapper: &Message) -> Option<Message> {
 }
 
 /// The message inside any `forward` wrappers. A wrapper that itself asks or replies is not opened.
-pub(super) fn without_forwards(message: &Message) -> Cow<'_, Message> {
+pub(crate) fn without_forwards(message: &Message) -> Cow<'_, Message> {
     let mut message = Cow::Borrowed(message);
     for _ in 0..MAX_FORWARDS {
         if message.verb() != Verb::Forward || message.is_question() || message.reply_to().is_some()

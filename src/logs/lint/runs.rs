@@ -1,0 +1,290 @@
+//! Holds recorded traffic to declared protocols and ontologies, with the facilitator's own referee.
+
+use std::collections::BTreeMap;
+use std::sync::Arc;
+
+use super::audience::Audiences;
+use super::finding::{Code, Draft, Finding, list};
+use crate::conversation::declared::{
+    Declarations, Referee, RunEvent, RunId, RunView, Step, Violation, either, nearest,
+};
+use crate::conversation::{FACILITATOR, Failure, is_facilitator_verb};
+use crate::logs::recording::{Record, Threads};
+use crate::logs::timeline::{Notice, Origin, without_forwards, wrapped};
+use crate::message::{Message, Slot, Timestamp, Verb};
+use crate::syntax::Name;
+
+/// The memory for open runs. Past it, the oldest are dropped.
+const MAX_BYTES: usize = 256 << 20;
+/// Stands for the receivers of an opening message that names none.
+const SOMEONE: &str = "(anyone)";
+
+/// The first message of a run.
+#[derive(Clone, Debug)]
+struct Opening {
+    position: usize,
+    origin: Arc<Origin>,
+}
+
+/// What the referee makes of one message.
+#[derive(Debug, Default)]
+pub(super) struct Ruling {
+    pub error: Option<Draft>,
+    /// Whether a facilitator that enforced the rules would have delivered it to nobody.
+    pub is_refused: bool,
+    pub is_move: bool,
+    pub begins_run: bool,
+}
+
+#[derive(Debug)]
+pub(super) struct Runs {
+    pub referee: Referee,
+    audiences: Audiences,
+    openings: BTreeMap<RunId, Opening>,
+    /// The time, which passes only in a log.
+    now: Timestamp,
+    /// Whether any message has begun a run, or been found to break the rules.
+    pub has_ruled: bool,
+    /// How many open runs were dropped for lack of room.
+    pub forgotten: u64,
+}
+
+impl Default for Runs {
+    fn default() -> Self {
+        Runs {
+            referee: Referee::new(Declarations::stock()),
+            audiences: Audiences::default(),
+            openings: BTreeMap::new(),
+            now: Timestamp::UNIX_EPOCH,
+            has_ruled: false,
+            forgotten: 0,
+        }
+    }
+}
+
+impl Runs {
+    pub fn advance(&mut self, now: Timestamp) {
+        self.now = self.now.max(now);
+        self.referee.advance(self.now);
+        self.drop_ended();
+    }
+
+    pub fn leave(&mut self, agent: &str) {
+        self.referee.leave(agent);
+        self.drop_ended();
+    }
+
+    fn drop_ended(&mut self) {
+        while let Some(event) = self.referee.poll_event() {
+            let run = match event {
+                RunEvent::Expired { run, next } if !run.protocol.states[next].is_end => continue,
+                RunEvent::Expired { run, .. } | RunEvent::Left { run, .. } => run,
+                RunEvent::Limited { run, .. } => {
+                    self.forgotten += 1;
+                    run
+                }
+            };
+            self.openings.remove(&run.id);
+        }
+    }
+
+    /// Ends the runs that a message from the facilitator shows to be over.
+    pub fn follow_notice(&mut self, message: &Message) {
+        if self.openings.is_empty() {
+            return;
+        }
+        let Some(notice) = Notice::read(message) else { return };
+        for (agent, failure) in notice.failures() {
+            if *failure == Failure::Disconnected {
+                self.leave(agent.as_str());
+            } else if let Some((asker, label)) = message.recipient().zip(message.reply_to())
+                && let Some(run) = self.referee.fail_question(asker, agent.as_str(), label)
+            {
+                self.openings.remove(&run.id);
+            }
+        }
+    }
+
+    /// Judges an agent's message, and makes its moves.
+    pub fn add(&mut self, threads: &Threads, record: &Record, position: usize) -> Ruling {
+        if !self.may_concern(&record.message) {
+            return Ruling::default();
+        }
+        // A log has the message inside a wrapper on a line of its own.
+        let is_plain = record.receivers.is_none();
+        let inner = is_plain.then(|| passed_on(&record.message));
+        let message = inner.as_ref().unwrap_or(&record.message);
+        if is_command(message) {
+            return Ruling::default();
+        }
+        let known = self.audiences.receivers(threads, record, message);
+        if is_plain && self.audiences.has_calls() {
+            self.join_calls(message, known.as_deref().unwrap_or_default());
+            self.audiences.note_label(message);
+        }
+        let verdict = match &known {
+            Some(names) => self.referee.judge(message, names.iter().map(Name::as_str)),
+            None => self.referee.judge(message, [SOMEONE]),
+        };
+        let begins_run = verdict.steps.iter().any(Step::begins);
+        let reached = known.as_ref().map_or(1, Vec::len);
+        let ruling = Ruling {
+            error: verdict.violations.first().map(|it| explain(it, message, reached > 1)),
+            is_refused: verdict.violations.len() >= reached.max(1)
+                || verdict.violations.iter().any(|it| it.receiver.is_none()),
+            is_move: begins_run || verdict.steps.iter().any(|step| step.run().is_some()),
+            begins_run,
+        };
+        self.has_ruled |= ruling.error.is_some();
+        if record.receivers.as_deref().is_some_and(|names| names == [FACILITATOR])
+            && (reached > 0 || ruling.is_refused)
+        {
+            // It was meant for an agent, and was stopped on the way.
+            return ruling;
+        }
+        if begins_run && known.is_none() {
+            self.audiences.add_call(message, record.line, position);
+        }
+        let mut steps = verdict.steps;
+        steps.retain(|step| step.receiver != SOMEONE);
+        self.play(steps, message, record.line, position);
+        ruling
+    }
+
+    /// Most traffic names nothing that is declared, and this spares it all further work.
+    fn may_concern(&self, message: &Message) -> bool {
+        self.has_ruled
+            || self.audiences.has_calls()
+            || self.referee.declarations.ontologies().len() > 0
+            || matches!(message.verb(), Verb::Forward | Verb::Broadcast)
+            || self.referee.named_protocol(message).is_some()
+    }
+
+    /// Begins a run for a sender that shows, by its answer, that it got an unaddressed opening.
+    fn join_calls(&mut self, message: &Message, receivers: &[Name]) {
+        let is_assumed = self.referee.assumed_protocol.is_some();
+        for caller in receivers {
+            let Some(call) = self.audiences.join(message, caller, is_assumed) else { continue };
+            let (opening, line, position) = (call.message.clone(), call.line, call.position);
+            let mut steps = self.referee.judge(&opening, [message.sender()]).steps;
+            steps.retain(|step| step.begins());
+            self.play(steps, &opening, line, position);
+        }
+    }
+
+    fn play(
+        &mut self,
+        steps: impl IntoIterator<Item = Step>,
+        message: &Message,
+        line: u64,
+        position: usize,
+    ) {
+        let mut origin = None;
+        for step in steps {
+            let receiver = step.receiver.clone();
+            let Some(played) = self.referee.play(step, message, self.now) else { continue };
+            self.has_ruled = true;
+            self.audiences.note_move(message, &receiver);
+            if played.is_over {
+                self.openings.remove(&played.run);
+            } else if played.is_first {
+                let origin = origin.get_or_insert_with(|| Arc::new(Origin::of(message, line)));
+                self.openings.insert(played.run, Opening { position, origin: origin.clone() });
+            }
+        }
+        while self.referee.bytes() > MAX_BYTES && self.referee.end_oldest("") {}
+        self.drop_ended();
+    }
+
+    /// The error of a file in which the protocol or ontology that was assumed has checked nothing.
+    pub fn vain_assumption(&self) -> Option<Draft> {
+        let referee = &self.referee;
+        let known = &referee.declarations;
+        let undeclared = |kind, name: &Name, known: Vec<&str>| {
+            let draft =
+                Draft::new(Code::BadDeclaration, format!("no {kind} is declared as `{name}`"));
+            Some(match nearest(name.as_str(), known) {
+                Some(meant) => draft.help(&format!("did you mean `{meant}`?")),
+                None => draft.help("give the file that declares it with --define"),
+            })
+        };
+        if let Some(name) = &referee.assumed_ontology
+            && known.ontology(name.as_str()).is_none()
+        {
+            return undeclared("ontology", name, known.ontologies().map(|it| it.name()).collect());
+        }
+        let name = referee.assumed_protocol.as_ref()?;
+        if known.protocol(name.as_str()).is_none() {
+            return undeclared("protocol", name, known.protocols().map(|it| it.name()).collect());
+        }
+        let problem = format!("there is no run of {name} here");
+        (!self.has_ruled).then(|| Draft::new(Code::OffProtocol, problem))
+    }
+
+    /// A finding at the first message of each run that is not over, by its position.
+    pub fn unfinished(&self) -> BTreeMap<usize, Finding> {
+        let mut by_opening: BTreeMap<usize, (&Opening, Vec<RunId>)> = BTreeMap::new();
+        for (id, opening) in &self.openings {
+            by_opening.entry(opening.position).or_insert((opening, Vec::new())).1.push(*id);
+        }
+        let mut findings = BTreeMap::new();
+        for (position, (opening, ids)) in by_opening {
+            let Some(run) = self.referee.run(ids[0]) else { continue };
+            findings
+                .insert(position, unfinished(&run, ids.len() - 1).at(&opening.origin, position));
+        }
+        findings
+    }
+}
+
+/// The message that the facilitator would pass on for this one.
+fn passed_on(message: &Message) -> Message {
+    let message = without_forwards(message);
+    let is_broadcast = message.verb() == Verb::Broadcast && message.recipient().is_none();
+    is_broadcast.then(|| wrapped(&message)).flatten().unwrap_or_else(|| message.into_owned())
+}
+
+/// Whether it asks the facilitator for a service, and so is in no ontology that is merely assumed.
+fn is_command(message: &Message) -> bool {
+    message.recipient().is_some_and(|name| name.eq_ignore_ascii_case(FACILITATOR))
+        && !is_facilitator_verb(message.verb())
+        && message.reply_to().is_none()
+        && !message.indexed().has(Slot::Ontology)
+}
+
+fn explain(violation: &Violation, message: &Message, is_for_several: bool) -> Draft {
+    let code = Code::named(violation.code()).unwrap_or(Code::OffProtocol);
+    let problem = match &violation.receiver {
+        Some(receiver) if is_for_several => format!("to {receiver}: {violation}"),
+        _ => violation.to_string(),
+    };
+    let (draft, text) = (Draft::new(code, problem), message.performative());
+    let draft = match &violation.span {
+        Some(span) => draft.marking_at(text.as_str(), span.clone()),
+        None => draft.marking(text.verb()),
+    };
+    match violation.state() {
+        Some(state) if code == Code::OffProtocol => {
+            draft.help(&format!("this makes no move, so the run stays in `{state}`"))
+        }
+        _ => draft,
+    }
+}
+
+/// `others` is how many more unfinished runs began with the same message.
+fn unfinished(run: &RunView, others: usize) -> Draft {
+    let (protocol, agents) = (&run.protocol, list(run.agents.iter().flatten()));
+    let (name, state) = (protocol.name(), protocol.state_name(run.state));
+    let mut problem =
+        format!("this run of {name} between {agents} stops in `{state}`, which is no end");
+    if others > 0 {
+        problem += &format!("; {others} more that began here did not end either");
+    }
+    let next = protocol.moves_from(run.state).filter(|(_, step)| step.template().is_some());
+    let next = Vec::from_iter(next.map(|(_, step)| format!("`{}`", protocol.describe(step))));
+    let draft = Draft::new(Code::Unfinished, problem);
+    if next.is_empty() {
+        return draft.help("only time ends this state, and time passes only in a log");
+    }
+    draft.help(&format!("next could have come {}", either(&next)))
+}
