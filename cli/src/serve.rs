@@ -4,10 +4,12 @@ use std::path::{Path, PathBuf};
 use std::time::Duration;
 
 use kqml::Performative;
+use kqml::facilitator::OnViolation;
 use kqml::net::{Http, Identity, Options, Server};
 use kqml::syntax::Limits;
 
 use crate::connect::{DEFAULT_ADDRESS, seconds};
+use crate::define::Define;
 use crate::input::Inputs;
 use crate::outcome::{Outcome, Status, Stop};
 use crate::output::Output;
@@ -29,6 +31,11 @@ pub struct Args {
     #[arg(long, value_name = "FILE")]
     init: Option<PathBuf>,
     #[command(flatten)]
+    define: Define,
+    /// What becomes of a message that is off a declared protocol or ontology
+    #[arg(long, value_name = "ACTION", value_enum, default_value = "refuse")]
+    on_violation: Action,
+    #[command(flatten)]
     access: Access,
     #[command(flatten)]
     storage: Storage,
@@ -38,6 +45,14 @@ pub struct Args {
     nodes: crate::space::Nodes,
     #[command(flatten)]
     shared: Shared,
+}
+
+#[derive(Clone, Copy, clap::ValueEnum)]
+enum Action {
+    /// Tell its sender why it is not delivered
+    Refuse,
+    /// Deliver, log and count it
+    Warn,
 }
 
 /// The flags that `trips` has too.
@@ -196,6 +211,11 @@ impl Args {
         let settings = &mut options.facilitator;
         settings.credentials = access.credentials.as_deref().map(credentials::read).transpose()?;
         settings.any_sender = access.any_sender;
+        settings.declarations = self.define.load(out)?;
+        settings.on_violation = match self.on_violation {
+            Action::Refuse => OnViolation::Refuse,
+            Action::Warn => OnViolation::Warn,
+        };
         Ok(options)
     }
 }

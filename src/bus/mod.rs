@@ -27,9 +27,10 @@ pub use crate::router::{
     Stats, Why,
 };
 
+use crate::conversation::declared::Declarations;
 use crate::filter::Filter;
 use crate::message::{Level, Message, MessageType, Timestamp};
-use crate::router::{AgentId, ChannelId, Selection};
+use crate::router::{AgentId, ChannelId, OnViolation, Selection};
 use state::{Awaited, State};
 
 /// The time of day, counted on a clock that never jumps.
@@ -151,6 +152,12 @@ impl Bus {
     /// Routes the messages that pass `filter` to `channel`. Earlier rules come first.
     pub fn add_rule(&self, filter: Filter, channel: &str) -> Result<(), BusError> {
         self.lock().router.add_rule(filter, channel)
+    }
+
+    /// Holds what starts from now on to these ontologies and protocols, in place of any others. A
+    /// send that breaks one fails with [`BusError::Violation`].
+    pub fn set_declarations(&self, declarations: Declarations) {
+        self.lock().router.set_declarations(declarations, OnViolation::Refuse);
     }
 
     /// Replaces the hierarchical channel's rule that commands do not go up. `may_send` gets a

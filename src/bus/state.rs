@@ -17,7 +17,7 @@ use crate::router::{
     AgentId, Ask, BusError, CalledOff, Capacity, ChannelId, Dispatch, Event, Location, Match,
     Members, Reach, Report, Router, Settings, Target, Targets,
 };
-use crate::syntax::{ExprBuf, Name};
+use crate::syntax::{ExprBuf, Name, Performative};
 
 const MAX_QUESTIONS: usize = 100_000;
 /// For how many forgotten agents the bus remembers which broadcasts they have read.
@@ -62,6 +62,8 @@ pub(super) struct State {
     /// Which broadcasts each forgotten agent has read, so that it does not get them again.
     cursors: HashMap<Name, Box<Cursor>>,
     max_agents: usize,
+    /// The next deadline, as the sleeping threads know it.
+    alarm: Option<Timestamp>,
 }
 
 impl State {
@@ -81,6 +83,7 @@ impl State {
             calls: HashMap::new(),
             last_ticket: 0,
             cursors: HashMap::new(),
+            alarm: None,
             max_agents: settings.max_agents.min(Members::MAX),
         }
     }
@@ -176,8 +179,11 @@ impl State {
             let (channels, journal) = self.router.channels_mut();
             channels.collaboration.leave_all(name.as_str(), journal);
         }
-        self.router.abandon_questions(id, now);
         let is_durable = self.router.persistence().is_durable(id);
+        if !is_durable {
+            self.router.leave_runs(id, now);
+        }
+        self.router.abandon_questions(id, now);
         for part in self.router.questions().asked_of(id) {
             // A durable agent may come back and answer, but no thread is kept waiting for that.
             let question = self.router.questions().get(part);
@@ -208,7 +214,8 @@ impl State {
         // Reading the clock is a good part of a send's cost, and a plain delivery has no use for it.
         let is_timeless = message.reply_to().is_none()
             && matches!(channel, ChannelId::HIERARCHICAL | ChannelId::LOCAL)
-            && !is_kqml_question(message);
+            && !is_kqml_question(message)
+            && self.router.runs().is_none();
         let now = if is_timeless { message.timestamp() } else { self.catch_up(clock) };
         let report = match self.deliver(message, channel, now) {
             Ok(Some(report)) => report,
@@ -242,6 +249,7 @@ impl State {
         if (message.reply_to().is_some() || calls_off(message))
             && let Some(sender) = self.router.members().find(message.sender())
         {
+            self.router.check_call_off((sender, recipient), message).map_err(refusal)?;
             for CalledOff { responder, label, .. } in
                 self.router.call_off(sender, recipient, message, now)
             {
@@ -257,8 +265,15 @@ impl State {
             }
             match self.router.correlate(sender, recipient, message, now) {
                 _ if !targets.is_empty() => {}
-                Match::Late => return Ok(None),
+                Match::Late => {
+                    let asker = recipient.or_else(|| self.router.addressee_in_run(message));
+                    self.router.check(message, asker).map_err(refusal)?;
+                    return Ok(None);
+                }
                 Match::Ambiguous => return Err(BusError::Invalid(AMBIGUOUS_REPLY.into())),
+                Match::None if recipient.is_none() => {
+                    targets.extend(self.router.addressee_in_run(message).map(Target::from));
+                }
                 found => answers = found.open(),
             }
         }
@@ -294,11 +309,9 @@ impl State {
             targets: targets.as_deref(),
             answers,
             ask: ask.map(Box::new),
+            is_judged: false,
         };
-        let report = self.router.send(dispatch, now).map_err(|failure| match failure {
-            Failure::TooLarge(limit) => BusError::Limit(limit),
-            failure => BusError::NotAuthorized(failure.to_string()),
-        })?;
+        let report = self.router.send(dispatch, now).map_err(refusal)?;
         if targets.is_none() {
             self.wake(|awaited| matches!(awaited, Awaited::Mail(_)));
         }
@@ -339,18 +352,23 @@ impl State {
     /// Deals with the deadlines that have passed, and returns the time.
     pub fn catch_up(&mut self, clock: &Clock) -> Timestamp {
         let now = clock.now();
-        self.router.advance(now);
+        while let Some(due) = self.router.next_deadline()
+            && due <= now
+        {
+            self.router.advance(due);
+            self.pass_on_events(due);
+        }
         self.pass_on_events(now);
         now
     }
 
     /// Deals with the deadlines that have passed, and returns how long it is until the next.
     pub fn keep_time(&mut self, clock: &Clock) -> Duration {
-        if self.router.questions().next_deadline().is_none() {
+        if self.router.next_deadline().is_none() {
             return Duration::MAX;
         }
         let now = self.catch_up(clock);
-        self.router.questions().next_deadline().map_or(Duration::MAX, |due| due.since(now))
+        self.router.next_deadline().map_or(Duration::MAX, |due| due.since(now))
     }
 
     pub fn next_ticket(&mut self) -> Ticket {
@@ -377,6 +395,14 @@ impl State {
         while let Some(event) = self.router.poll_event() {
             self.handle_event(event, now);
         }
+        if self.router.runs().is_some() {
+            // Whoever waits keeps the time of the runs too, and must wake to see an earlier deadline.
+            let due = self.router.next_deadline();
+            if due.is_some_and(|due| self.alarm.is_none_or(|alarm| due < alarm)) {
+                self.wake(|awaited| awaited != Awaited::Store);
+            }
+            self.alarm = due;
+        }
         while let Some(mailbox) = self.router.mail_mut().poll_woken() {
             let reads_it = |agent| self.router.members().mailbox(agent) == Some(mailbox);
             self.wake(|awaited| matches!(awaited, Awaited::Mail(agent) if reads_it(agent)));
@@ -388,6 +414,10 @@ impl State {
             Event::Closed(outcome) => outcome,
             // On a bus, a standing question has only one responder.
             Event::Dropout { .. } => return,
+            Event::Notice { to, notice } => {
+                let notice = self.issue(notice, now);
+                return self.router.notify_of_run(to, notice, now);
+            }
             Event::Answer { ask, message } => {
                 if let Waiter::Call(ticket) = ask.context {
                     self.calls.entry(ticket).or_default().answers.push(message);
@@ -408,10 +438,25 @@ impl State {
             Waiter::Mailbox(to) => outcome.notice(to),
         };
         if let Some(text) = notice {
-            let notice = Message::lenient(Indexed::new(text), Ids::process().next_serial(), now);
-            self.router.count_handled(&notice, ChannelId::HIERARCHICAL);
+            let notice = self.issue(text, now);
             self.router.notify_after_stored_mail(outcome.ask.asker, notice, now);
         }
+    }
+
+    /// Makes and counts a message in the bus's own name.
+    fn issue(&mut self, text: Performative, now: Timestamp) -> Message {
+        let notice = Message::lenient(Indexed::new(text), Ids::process().next_serial(), now);
+        self.router.count_handled(&notice, ChannelId::HIERARCHICAL);
+        notice
+    }
+}
+
+/// The error of a send that the router has refused as a whole.
+fn refusal(failure: Failure) -> BusError {
+    match failure {
+        Failure::TooLarge(limit) => BusError::Limit(limit),
+        Failure::Violation(violation) => BusError::Violation(violation),
+        failure => BusError::NotAuthorized(failure.to_string()),
     }
 }
 

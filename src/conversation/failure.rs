@@ -1,5 +1,6 @@
 //! The reasons why a message does not arrive, or an answer does not come.
 
+use super::declared::Violation;
 use crate::syntax::Printable;
 
 /// Why a message did not reach one agent, or why that agent's answer did not come.
@@ -36,6 +37,9 @@ pub enum Failure {
     /// A limit was reached; the text says which.
     #[error("{}", cause_or(.0, "a limit was reached"))]
     TooLarge(String),
+    /// The message is off a declared protocol or ontology.
+    #[error("{0}")]
+    Violation(Box<Violation>),
 }
 
 /// A failure's comment, or what its kind alone says if it came without one.
@@ -62,6 +66,10 @@ impl Failure {
         plain.into_iter().chain(explained).find(|failure| failure.reason() == reason)
     }
 
+    pub(crate) fn is_violation(&self) -> bool {
+        matches!(self, Failure::Violation(_))
+    }
+
     /// What it says of its cause, beyond its kind.
     pub(crate) fn comment(&self) -> &str {
         use Failure::*;
@@ -71,6 +79,7 @@ impl Failure {
             | Remote(comment)
             | NotAuthorized(comment)
             | TooLarge(comment) => comment,
+            Violation(violation) => violation.comment(),
             _ => "",
         }
     }
@@ -88,6 +97,7 @@ impl Failure {
             Failure::MailboxFull => "mailbox-full",
             Failure::NotAuthorized(_) => "not-authorized",
             Failure::TooLarge(_) => "too-large",
+            Failure::Violation(violation) => violation.code(),
         }
     }
 }

@@ -3,6 +3,7 @@
 
 use super::FACILITATOR;
 use super::address::ReplyAddress;
+use super::declared::Violation;
 use super::failure::Failure;
 use super::intent::is_from_facilitator;
 use super::reply::Ending;
@@ -40,6 +41,11 @@ pub(crate) fn write_error(
     is_reply_lost: bool,
 ) -> Performative {
     let comment = match failure {
+        Failure::Violation(violation) => {
+            let mut error = to.begin("error", Some(FACILITATOR));
+            violation.write(error.key("agent").atom(responder.as_str()));
+            return error.finish_message();
+        }
         Failure::MailboxFull if is_reply_lost => {
             format!("{responder}: a reply from it was lost, because your mailbox was full")
         }
@@ -72,8 +78,10 @@ pub(crate) fn read_summary(message: &crate::message::Message) -> Option<Vec<(Nam
     for entry in text.get("failed")?.items() {
         let [name, reason, comment] =
             [0, 1, 2].map(|at| entry.item(at).map(|item| item.text()).unwrap_or_default());
-        let failure =
-            Failure::from_reason(&reason, &comment).unwrap_or(Failure::Remote(reason.into()));
+        let violation = Violation::from_reason(&reason, &comment).map(Box::new);
+        let failure = Failure::from_reason(&reason, &comment)
+            .or(violation.map(Failure::Violation))
+            .unwrap_or(Failure::Remote(reason.into()));
         endings.push((Name::from(&*name), Ending::Failed(failure)));
     }
     Some(endings)

@@ -2,6 +2,7 @@
 
 use std::sync::Arc;
 
+use super::refusal::Refusal;
 use crate::conversation::{FACILITATOR, Label, ReplyAddress};
 use crate::message::{Message, Timestamp};
 use crate::router::{AgentId, Interest, Location, MailboxId};
@@ -72,6 +73,15 @@ impl ReturnAddress {
 
     pub fn with_content(&self, verb: &str, content: Expr<'_>) -> Performative {
         self.begin(verb).key("content").expr(content).finish_message()
+    }
+
+    pub fn refusal(&self, refusal: &Refusal) -> Performative {
+        let Some(violation) = &refusal.violation else {
+            return self.error(refusal.reason, &refusal.comment);
+        };
+        let mut error = self.begin("error");
+        violation.write(&mut error);
+        error.finish_message()
     }
 
     pub fn error(&self, reason: &str, comment: &str) -> Performative {

@@ -56,7 +56,7 @@ pub(super) struct Mark {
 }
 
 impl Core {
-    pub fn new(settings: Settings) -> Self {
+    pub fn new(mut settings: Settings) -> Self {
         let capacity = Capacity {
             messages: usize::MAX,
             bytes: settings.max_mailbox_bytes,
@@ -65,6 +65,7 @@ impl Core {
             questions: settings.max_questions,
         };
         let mut router = Router::new(capacity, 0, settings.breaker);
+        router.set_declarations(std::mem::take(&mut settings.declarations), settings.on_violation);
         let own_mailbox = router.mail_mut().open();
         Core {
             me: router.members_mut().add(FACILITATOR.into(), Location::Local(own_mailbox)),
@@ -101,9 +102,9 @@ impl Core {
 
     /// Notes that `message` did not reach `agent`, in case that leaves a gap in a subscription.
     pub fn note_loss(&mut self, agent: AgentId, message: &Message, failure: &Failure) {
-        // What a channel keeps from an agent is no part of its subscription.
+        // What a channel or a protocol keeps from an agent is no part of its subscription.
         if message.recipient().is_none_or(|name| name.eq_ignore_ascii_case(FACILITATOR))
-            && !matches!(failure, Failure::NotAuthorized(_))
+            && !matches!(failure, Failure::NotAuthorized(_) | Failure::Violation(_))
             && self.settings.dialect.keeps_questions
         {
             let (message, failure) = (message.clone(), failure.clone());
@@ -239,14 +240,15 @@ impl Core {
     /// Tells the sender why `message` was not accepted, and keeps it as a dead letter.
     pub fn refuse(&mut self, mut to: ReturnAddress, message: &Message, refusal: &Refusal) {
         self.keep_dead_letter(message, refusal.reason);
-        // Answering an `error` or `sorry` with another could go on for ever.
-        if message.verb().is_complaint() {
+        // Answering an `error` or `sorry` with another could go on for ever. A violation cannot,
+        // since nothing that is sent to the facilitator is a move.
+        if message.verb().is_complaint() && refusal.violation.is_none() {
             return;
         }
         if to.reply.label.is_none() {
             to.reply.label = Label::of(message.indexed(), Slot::Receipt);
         }
-        let error = to.error(refusal.reason, &refusal.comment);
+        let error = to.refusal(refusal);
         let is_request_to_me = message.verb() == Verb::Request
             && message.recipient().is_some_and(|name| name.eq_ignore_ascii_case(FACILITATOR));
         if is_request_to_me { self.notify(&to, error) } else { self.complain(&to, error) }

@@ -41,6 +41,7 @@ pub(crate) mod vocabulary;
 
 use std::fmt;
 
+pub use crate::router::OnViolation;
 pub use admin::{AgentInfo, OpenBreaker, OpenQuestion};
 pub use effects::{ConnectionId, Effect, Pause};
 pub use peer::{Credential, Peer};
@@ -59,6 +60,7 @@ pub(crate) use vocabulary::{MARK_REPLIES, has_mark_replies, is_for_facilitator};
 
 use self::core::{Core, Mark};
 use crate::conversation::Failure;
+use crate::conversation::declared::Declarations;
 use crate::filter::Filter;
 use crate::message::{Indexed, Message, Timestamp, Verb};
 use crate::router::{BusError, MailboxId, Stats};
@@ -134,6 +136,16 @@ impl Facilitator {
     /// Routes the messages that pass `filter` to `channel`. Earlier rules come first.
     pub fn add_rule(&mut self, filter: Filter, channel: &str) -> Result<(), BusError> {
         self.core.router.add_rule(filter, channel)
+    }
+
+    /// The ontologies and protocols that are in force.
+    pub fn declarations(&self) -> Declarations {
+        self.core.router.declarations()
+    }
+
+    /// Holds what starts from now on to these ontologies and protocols, in place of any others.
+    pub fn set_declarations(&mut self, declarations: Declarations) {
+        self.core.router.set_declarations(declarations, self.core.settings.on_violation);
     }
 
     /// Opens a connection.
@@ -224,6 +236,7 @@ impl Facilitator {
     /// Acts on a message that is for the facilitator itself.
     fn serve(&mut self, incoming: &Incoming) -> Result<Handled, Refusal> {
         let Facilitator { core, interests, observers, listeners, cluster, .. } = self;
+        verbs::check_content(core, &incoming.message)?;
         if incoming.message.verb() != Verb::Request {
             return verbs::serve(core, interests, listeners, incoming);
         }
@@ -257,6 +270,11 @@ impl Facilitator {
     /// nodes of what has changed, and observers of what has passed.
     fn settle(&mut self) {
         closing::close_questions(&mut self.core, &mut self.observers, Phase::Running);
+        if self.core.router.runs().is_some() {
+            for warning in self.core.router.take_warnings() {
+                self.core.effects.warn(warning);
+            }
+        }
         self.interests.end_gaps(&mut self.core);
         self.replicate();
         self.observers.collect(&mut self.core);
@@ -368,7 +386,7 @@ impl Facilitator {
 
     /// When [`advance`](Self::advance) will next have something to do.
     pub fn next_deadline(&self) -> Option<Timestamp> {
-        self.core.router.questions().next_deadline()
+        self.core.router.next_deadline()
     }
 
     /// Moves time on, and deals with each deadline as of its own time.

@@ -1,5 +1,6 @@
 //! The reasons for which the facilitator refuses a message.
 
+use crate::conversation::declared::Violation;
 use crate::conversation::{DeadlineError, Failure};
 use crate::filter::FilterError;
 use crate::message::UnknownWord;
@@ -12,11 +13,13 @@ pub(super) struct Refusal {
     pub reason: &'static str,
     pub comment: String,
     pub closes_connection: bool,
+    /// Set if the message is off a declared protocol or ontology.
+    pub violation: Option<Box<Violation>>,
 }
 
 impl Refusal {
     pub fn new(reason: &'static str, comment: impl Into<String>) -> Self {
-        Refusal { reason, comment: comment.into(), closes_connection: false }
+        Refusal { reason, comment: comment.into(), closes_connection: false, violation: None }
     }
 
     pub fn invalid(comment: impl Into<String>) -> Self {
@@ -42,13 +45,17 @@ impl Refusal {
 
     /// The refusal of a message that did not get through to `agent`.
     pub fn of(agent: &str, failure: &Failure) -> Self {
-        Self::new(failure.reason(), format!("{agent}: {failure}"))
+        Refusal { comment: format!("{agent}: {failure}"), ..failure.clone().into() }
     }
 }
 
 impl From<Failure> for Refusal {
     fn from(failure: Failure) -> Self {
-        Self::new(failure.reason(), failure.to_string())
+        let refusal = Self::new(failure.reason(), failure.to_string());
+        match failure {
+            Failure::Violation(violation) => Refusal { violation: Some(violation), ..refusal },
+            _ => refusal,
+        }
     }
 }
 

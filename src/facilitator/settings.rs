@@ -5,8 +5,9 @@ use std::time::Duration;
 use super::dialect::Dialect;
 use super::peer::Credential;
 use crate::conversation::DEFAULT_TIMEOUT;
+use crate::conversation::declared::Declarations;
 use crate::message::Ids;
-use crate::router::BreakerSettings;
+use crate::router::{BreakerSettings, OnViolation};
 
 /// How a [`Facilitator`](super::Facilitator) behaves. Each field gives its default.
 #[derive(Clone, Debug)]
@@ -40,6 +41,10 @@ pub struct Settings {
     pub portable: bool,
     /// Refuses such words only in mail for these agents: none.
     pub portable_for: Vec<String>,
+    /// The ontologies and protocols that messages are held to: none. An admin can add more.
+    pub declarations: Declarations,
+    /// What becomes of a message that breaks one: it is refused.
+    pub on_violation: OnViolation,
     /// Reports each message as an [`Effect::Passed`](super::Effect::Passed).
     pub trace: bool,
     /// Where ids come from.
@@ -78,6 +83,8 @@ impl Default for Settings {
             any_sender: false,
             portable: false,
             portable_for: Vec::new(),
+            declarations: Declarations::new(),
+            on_violation: OnViolation::Refuse,
             trace: false,
             ids: Ids::process(),
             dial_back: false,

@@ -24,7 +24,7 @@ pub enum Error {
     #[error("the facilitator refused it ({}): {}", Printable(.reason), Printable(.comment))]
     #[non_exhaustive]
     Refused {
-        /// Such as `invalid` or `name-taken`.
+        /// Such as `invalid`, `name-taken`, `off-protocol` or `off-ontology`.
         reason: String,
         /// The facilitator's explanation.
         comment: String,

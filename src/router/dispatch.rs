@@ -15,13 +15,15 @@ use super::persistence::{Journal, Persistence};
 use super::policy::{Channel, ChannelId};
 use super::questions::{Ask, Breakers, CalledOff, Correlation, Event, Match, Questions};
 use super::routing::{Route, Rules};
-use super::settings::BreakerSettings;
+use super::runs::Runs;
+use super::settings::{BreakerSettings, OnViolation};
 use super::stats::Stats;
 use super::target::{Target, Targets};
+use crate::conversation::declared::{Declarations, Verdict};
 use crate::conversation::{Failure, asks_everyone};
 use crate::filter::{Filter, FilterIndex, Groups};
 use crate::message::{Message, Timestamp};
-use crate::syntax::Name;
+use crate::syntax::{ExprBuf, Name};
 
 /// One subscription or advert: its agent, and a number that tells that agent's interests apart.
 pub(crate) type Interest = (AgentId, u64);
@@ -48,12 +50,21 @@ pub(crate) struct Dispatch<'a, T> {
     pub answers: Option<Correlation>,
     /// How to keep track of it, if it is a question itself. It is boxed because it is often moved.
     pub ask: Option<Box<Ask<T>>>,
+    /// Whether it has been held to the declarations already, here or on another node.
+    pub is_judged: bool,
 }
 
 impl<'a, T> Dispatch<'a, T> {
     /// A message that is neither a question nor a reply.
     pub fn to(targets: &'a [Target], message: &'a Message, channel: ChannelId) -> Self {
-        Dispatch { message, channel, targets: Some(targets), answers: None, ask: None }
+        Dispatch {
+            message,
+            channel,
+            targets: Some(targets),
+            answers: None,
+            ask: None,
+            is_judged: false,
+        }
     }
 }
 
@@ -61,6 +72,9 @@ impl<'a, T> Dispatch<'a, T> {
 pub(crate) struct Router<T> {
     delivery: Delivery,
     questions: Questions<T>,
+    /// Set once anything is declared.
+    runs: Option<Box<Runs>>,
+    total_bytes: usize,
     rules: Rules,
     subscriptions: FilterIndex<Interest>,
     /// The buffer that `subscribers` returns, kept to save an allocation for each message.
@@ -72,6 +86,8 @@ impl<T: Clone> Router<T> {
         Router {
             delivery: Delivery::new(capacity, max_broadcasts),
             questions: Questions::new(breaker, capacity.questions),
+            runs: None,
+            total_bytes: capacity.total_bytes,
             rules: Rules::default(),
             subscriptions: FilterIndex::default(),
             matches: Vec::new(),
@@ -127,7 +143,20 @@ impl<T: Clone> Router<T> {
 
     /// Delivers a message. An error means that nothing happened.
     pub fn send(&mut self, dispatch: Dispatch<'_, T>, now: Timestamp) -> Result<Report, Failure> {
-        let Dispatch { message, channel, targets, answers, ask } = dispatch;
+        if self.runs.is_some() {
+            return self.judge_and_send(dispatch, now);
+        }
+        self.deliver(dispatch, Report::default(), now)
+    }
+
+    /// As `send`, once it is known who may get the message. `report` has those who may not.
+    fn deliver(
+        &mut self,
+        dispatch: Dispatch<'_, T>,
+        mut report: Report,
+        now: Timestamp,
+    ) -> Result<Report, Failure> {
+        let Dispatch { message, channel, targets, answers, ask, .. } = dispatch;
         let carrier = channel.carrier(message);
         if let Err(failure) =
             self.admit(message, carrier, ask.as_deref(), targets.map_or(0, <[_]>::len), now)
@@ -136,7 +165,6 @@ impl<T: Clone> Router<T> {
             return Err(failure);
         }
         let delivery = &mut self.delivery;
-        let mut report = Report::default();
         let restored = self.questions.restore_label(answers, message);
         let message = restored.as_ref().unwrap_or(message);
         report.restored.clone_from(&restored);
@@ -241,6 +269,207 @@ impl<T: Clone> Router<T> {
         }
     }
 
+    // Declared protocols and ontologies.
+
+    /// A copy of all that is declared.
+    pub fn declarations(&self) -> Declarations {
+        self.runs().map(|runs| runs.referee().declarations.clone()).unwrap_or_default()
+    }
+
+    /// Holds what starts from now on to these declarations.
+    pub fn set_declarations(&mut self, declarations: Declarations, on_violation: OnViolation) {
+        if self.runs.is_some() || !declarations.is_empty() {
+            let new = || Box::new(Runs::new(on_violation, self.total_bytes));
+            self.runs.get_or_insert_with(new).set_declarations(declarations);
+        }
+    }
+
+    /// The runs, if anything has been declared.
+    pub fn runs(&self) -> Option<&Runs> {
+        self.runs.as_deref()
+    }
+
+    /// The agent that a reply with no receiver is for, if it quotes a message of a run.
+    pub fn addressee_in_run(&self, reply: &Message) -> Option<AgentId> {
+        self.members().find(self.runs()?.referee().addressee(reply)?.as_str())
+    }
+
+    /// What the operator should read about violations that were let through.
+    pub fn take_warnings(&mut self) -> Vec<String> {
+        self.runs.as_mut().map(|runs| runs.take_warnings()).unwrap_or_default()
+    }
+
+    /// Judges a message that will not be sent: one for the router's owner, or a late reply to `asker`.
+    pub fn check(&mut self, message: &Message, asker: Option<AgentId>) -> Result<(), Failure> {
+        let Some(runs) = &self.runs else { return Ok(()) };
+        let restored = self.questions.restore_label(None, message);
+        let judged = restored.as_ref().unwrap_or(message);
+        let (verdict, _) = runs.judge(&self.delivery, judged, asker.into_iter());
+        self.refuse_for(verdict, message)
+    }
+
+    /// Judges a message before it calls questions off, so that one which is refused ends none.
+    pub fn check_call_off(
+        &mut self,
+        agents: (AgentId, Option<AgentId>),
+        message: &Message,
+    ) -> Result<(), Failure> {
+        let Some(runs) = self.runs().filter(|runs| runs.is_strict()) else { return Ok(()) };
+        let responders = self.questions.would_call_off(agents, message);
+        if responders.is_empty() {
+            return Ok(());
+        }
+        let (verdict, _) = runs.judge(&self.delivery, message, responders.into_iter());
+        self.refuse_for(verdict, message)
+    }
+
+    fn refuse_for(&mut self, mut verdict: Verdict, message: &Message) -> Result<(), Failure> {
+        let Some(runs) = &mut self.runs else { return Ok(()) };
+        runs.forget_moves();
+        if !runs.refuses(&mut self.delivery, message, &verdict.violations) {
+            return Ok(());
+        }
+        self.count_refusal(message, self.route(message).channel);
+        Err(Failure::Violation(verdict.violations.swap_remove(0).into()))
+    }
+
+    /// The agent that a question is asked for, even if a broker asks it.
+    fn owner(&self, question: Correlation) -> AgentId {
+        self.questions.get(question).map_or(question.asker, |it| it.ask.owner)
+    }
+
+    /// Sends a message to those whose runs allow it, and makes its moves.
+    #[inline(never)]
+    fn judge_and_send(
+        &mut self,
+        mut dispatch: Dispatch<'_, T>,
+        now: Timestamp,
+    ) -> Result<Report, Failure> {
+        let Dispatch { message, channel, answers, .. } = dispatch;
+        let targets = dispatch.targets.unwrap_or_default();
+        // A run knows a reply by its asker's own label, and a brokered question as its owner's.
+        let rewritten = match &dispatch.ask {
+            Some(ask) if ask.owner != ask.asker => {
+                let owner = ExprBuf::from(self.members().name(ask.owner).as_str());
+                Some(message.with_param("sender", owner.as_expr()))
+            }
+            _ => self.questions.restore_label(answers, message),
+        };
+        let judged = rewritten.as_ref().unwrap_or(message);
+        // Those who only overhear a reply are not concerned, nor is a sender among its own audience.
+        let asker = answers.map(|question| self.owner(question));
+        let is_to_itself =
+            message.recipient().is_some_and(|it| it.eq_ignore_ascii_case(message.sender()));
+        let mut audience: Targets = Targets::new();
+        for target in if asker.is_some() { &[] } else { targets } {
+            let is_sender =
+                self.members().get(target.agent).is_some_and(|it| it.name == judged.sender());
+            if (is_to_itself || !is_sender)
+                && audience.last().is_none_or(|it| it.agent != target.agent)
+            {
+                audience.push(target.agent.into());
+            }
+        }
+        let receivers = asker.into_iter().chain(audience.iter().map(|target| target.agent));
+
+        let Some(runs) = &mut self.runs else {
+            return self.deliver(dispatch, Report::default(), now);
+        };
+        runs.forget_moves();
+        if dispatch.is_judged {
+            return self.deliver(dispatch, Report::default(), now);
+        }
+        let (mut verdict, foreign) = runs.judge(&self.delivery, judged, receivers.clone());
+        let mut report = Report::default();
+        let allowed: Targets;
+        let mut dispatch = Dispatch { ask: dispatch.ask.take(), ..dispatch };
+        if runs.refuses(&mut self.delivery, judged, &verdict.violations) {
+            let is_for_all = verdict.violations[0].receiver.is_none();
+            if is_for_all || verdict.violations.len() == receivers.count() {
+                self.count_refusal(message, channel);
+                return Err(Failure::Violation(verdict.violations.swap_remove(0).into()));
+            }
+            for violation in verdict.violations.drain(..) {
+                let receiver = violation.receiver.as_ref();
+                if let Some(id) = receiver.and_then(|name| self.members().find(name.as_str())) {
+                    report.refused.push((id, Failure::Violation(violation.into())));
+                }
+            }
+            let refused: foldhash::HashSet<_> = report.refused.iter().map(|(id, _)| *id).collect();
+            allowed = targets.iter().filter(|it| !refused.contains(&it.agent)).cloned().collect();
+            dispatch.targets = Some(&allowed);
+        }
+        let is_question = dispatch.ask.is_some();
+        let will_retry = dispatch.ask.as_ref().is_some_and(|ask| ask.retries > 0);
+        if let Some(ask) = &mut dispatch.ask {
+            ask.protocol = foreign;
+        }
+        #[cfg(feature = "cluster")]
+        let (last_outbound, tolerated) =
+            (self.last_outbound(), std::mem::take(&mut verdict.violations));
+        let report = self.deliver(dispatch, report, now)?;
+        if let Some(runs) = &mut self.runs {
+            runs.play(&self.delivery, verdict, judged, (&report, will_retry), now);
+            if is_question {
+                self.questions.tie_to_runs(runs.played());
+            }
+            runs.settle(&mut self.delivery, &mut self.questions, now);
+        }
+        #[cfg(feature = "cluster")]
+        if self.last_outbound() > last_outbound {
+            self.mark_as_judged(last_outbound, &tolerated);
+        }
+        Ok(report)
+    }
+
+    /// Keeps other nodes from judging the message that has just been queued for them, after the item `last`.
+    #[cfg(feature = "cluster")]
+    fn mark_as_judged(
+        &mut self,
+        last: u64,
+        tolerated: &[crate::conversation::declared::Violation],
+    ) {
+        let Some(runs) = &self.runs else { return };
+        let moves = runs.played().iter().map(|(to, played)| (to, played.protocol.name()));
+        let others = tolerated.iter().filter_map(|it| it.receiver.as_ref().zip(it.protocol()));
+        let Delivery { members, outboxes, .. } = &mut self.delivery;
+        for (receiver, protocol) in moves.chain(others) {
+            let location = members.find(receiver.as_str()).and_then(|id| members.location(id));
+            if let Some(Location::Remote(node)) = location {
+                outboxes.set_protocol_since(last, node, protocol);
+            }
+        }
+    }
+
+    /// Notes that `message`, which has reached `receiver`, is in a run that another node keeps.
+    #[cfg(feature = "cluster")]
+    pub fn note_foreign_run(&mut self, message: &Message, receiver: AgentId, protocol: &str) {
+        if let Some(runs) = &mut self.runs {
+            runs.note_foreign(message, self.delivery.members.name(receiver).as_str(), protocol);
+        }
+    }
+
+    /// Ends the runs of an agent that is leaving, before its questions are failed.
+    pub fn leave_runs(&mut self, agent: AgentId, now: Timestamp) {
+        if let Some(runs) = &mut self.runs {
+            runs.leave(&mut self.delivery, &mut self.questions, agent, now);
+        }
+    }
+
+    /// Gives an agent a notice about one of its runs. It is stored for a durable agent that is away.
+    pub fn notify_of_run(&mut self, agent: AgentId, notice: Message, now: Timestamp) {
+        let Some(member) = self.members().get(agent) else { return };
+        let (location, name) = (member.location, member.name.clone());
+        if location == Location::Away || !member.is_present {
+            // If there is no room for it, there is nobody else to tell.
+            let _ = self.delivery.post(agent, &notice, None, ChannelId::LOCAL, now);
+        } else if location.mailbox().is_some() {
+            self.notify_after_stored_mail(agent, notice, now);
+        } else {
+            self.notify(location, &name, notice, now);
+        }
+    }
+
     // Notices: messages from the router's owner, which are never refused for lack of room.
 
     /// Sends a notice that overtakes no mail which is already in the receiver's mailbox.
@@ -293,11 +522,24 @@ impl<T: Clone> Router<T> {
 
     /// Deals with the deadlines up to `now`, each as of its own time.
     pub fn advance(&mut self, now: Timestamp) {
+        if let Some(runs) = &mut self.runs {
+            runs.advance(&mut self.delivery, &mut self.questions, now);
+        }
         self.questions.advance(&mut self.delivery, now);
+    }
+
+    /// When `advance` will next have something to do.
+    pub fn next_deadline(&self) -> Option<Timestamp> {
+        let due = self.questions.next_deadline();
+        let Some(runs) = &self.runs else { return due };
+        due.into_iter().chain(runs.referee().next_deadline()).min()
     }
 
     /// The next answer or ending that the router's owner has to act on.
     pub fn poll_event(&mut self) -> Option<Event<T>> {
+        if let Some(runs) = &mut self.runs {
+            runs.end_failed(&mut self.delivery, &mut self.questions);
+        }
         self.questions.poll_event()
     }
 
@@ -351,16 +593,21 @@ impl<T: Clone> Router<T> {
         self.questions.admit_newcomers(asker, label, self.delivery.members.watermark());
     }
 
-    /// Notes that `agent` has been given a question which another node keeps.
+    /// Notes that `agent` has been given a question which another node keeps. It `is_new` if it is
+    /// the message that was sent last.
     #[cfg(feature = "cluster")]
     pub fn expect_answer(
         &mut self,
         ask: Ask<T>,
         question: &Message,
         (agent, tickets): (AgentId, &[(AgentId, super::Ticket)]),
+        is_new: bool,
         now: Timestamp,
     ) {
         self.questions.open_forwarded(&mut self.delivery, ask, question, (agent, tickets), now);
+        if is_new && let Some(runs) = &self.runs {
+            self.questions.tie_to_runs(runs.played());
+        }
     }
 
     /// Keeps from `agent` the stored mail with this delivery number, which another node is deleting.
@@ -407,6 +654,7 @@ impl<T: Clone> Router<T> {
     /// Frees an agent's name, and ends its questions. Its subscriptions and its mailbox are the
     /// caller's to remove.
     pub fn remove_member(&mut self, id: AgentId, now: Timestamp) {
+        self.leave_runs(id, now);
         self.abandon_questions(id, now);
         self.fail_all_asked_of(id, &Failure::Disconnected, now);
         self.questions.forget(id);
@@ -419,7 +667,9 @@ impl<T: Clone> Router<T> {
 
     /// Whether nothing is held for any agent. Histories and conversations outlive their agents.
     pub fn is_idle(&self) -> bool {
-        self.mail().bytes() == 0 && self.subscriptions.is_empty() && self.questions.is_empty()
+        self.mail().bytes() == self.runs().map_or(0, Runs::charged)
+            && self.subscriptions.is_empty()
+            && self.questions.is_empty()
     }
 
     // The exchange with a store.

@@ -1,6 +1,7 @@
 //! The ways in which sending and asking go wrong. None of them carries a value.
 
 use crate::conversation::Failure;
+use crate::conversation::declared::Violation;
 use crate::syntax::{Name, Printable};
 
 /// Why a question to one agent has no answer.
@@ -37,6 +38,9 @@ pub enum BusError {
     /// A table is full; the text says which.
     #[error("{0}")]
     Limit(String),
+    /// The message is off a declared protocol or ontology, so nobody has it.
+    #[error("{0}")]
+    Violation(Box<Violation>),
 }
 
 fn list(failures: &[(Name, Failure)]) -> String {

@@ -19,6 +19,7 @@ mod persistence;
 mod policy;
 mod questions;
 mod routing;
+mod runs;
 mod settings;
 mod stats;
 mod table;
@@ -30,7 +31,7 @@ pub use failure::{AskError, BusError};
 pub use persistence::Retention;
 pub use policy::{Channel, Order, Recipient};
 pub use routing::Why;
-pub use settings::{BreakerSettings, Settings};
+pub use settings::{BreakerSettings, OnViolation, Settings};
 pub use stats::{Counts, Stats};
 
 #[cfg(feature = "net")]
@@ -57,6 +58,8 @@ pub(crate) use persistence::{Change, Key, Record};
 pub(crate) use policy::ChannelId;
 #[cfg(any(test, feature = "net"))]
 pub(crate) use questions::Correlation;
+#[cfg(feature = "cluster")]
+pub(crate) use questions::QuestionInfo;
 pub(crate) use questions::{Answers, Ask, CalledOff, Event, Match, Outcome};
 pub(crate) use table::Table;
 pub(crate) use target::{Target, Targets};

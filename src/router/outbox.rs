@@ -75,6 +75,8 @@ pub(crate) struct OutboundItem {
     pub load: Load,
     /// The connection that caused it, which hears of its loss even if the sender's name has gone.
     pub origin: Option<MailboxId>,
+    /// The protocol of the run in which this node has judged it.
+    pub protocol: Option<Name>,
     /// Its number among the items for all nodes. The numbers start at 1 and leave no gaps.
     pub serial: u64,
     weight: usize,
@@ -219,11 +221,23 @@ impl Outboxes {
         outbox.queue.push_back(OutboundItem {
             load,
             origin: None,
+            protocol: None,
             serial: self.last_serial,
             weight,
         });
         if outbox.queue.len() == 1 {
             self.wake();
+        }
+    }
+
+    /// Notes that this node has judged the mail that it has queued for `node` since the item `last`.
+    pub(super) fn set_protocol_since(&mut self, last: u64, node: NodeId, protocol: &str) {
+        let Some(outbox) = self.by_node.get_mut(&node) else { return };
+        for item in outbox.queue.iter_mut().rev() {
+            if item.serial <= last || item.protocol.is_some() {
+                break;
+            }
+            item.protocol = Some(protocol.into());
         }
     }
 

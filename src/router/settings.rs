@@ -18,6 +18,17 @@ impl Default for BreakerSettings {
     }
 }
 
+/// What becomes of a message that is off a declared protocol or ontology. It is counted either way.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+#[non_exhaustive]
+pub enum OnViolation {
+    /// It is not delivered, and its sender is told why.
+    #[default]
+    Refuse,
+    /// It is delivered and logged, and its run stays as it was.
+    Warn,
+}
+
 /// The limits of a [`Bus`](crate::Bus).
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 #[non_exhaustive]

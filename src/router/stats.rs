@@ -24,6 +24,8 @@ pub struct Stats {
     pub(super) late_replies: u64,
     pub(super) unwanted: u64,
     pub(super) failed_callbacks: u64,
+    pub(super) off_protocol: u64,
+    pub(super) off_ontology: u64,
 }
 
 impl Stats {
@@ -64,6 +66,16 @@ impl Stats {
     /// Calls of a subscriber or handler that panicked.
     pub fn failed_callbacks(&self) -> u64 {
         self.failed_callbacks
+    }
+
+    /// Messages that no move of their protocol allowed.
+    pub fn off_protocol(&self) -> u64 {
+        self.off_protocol
+    }
+
+    /// Messages whose content did not fit their ontology.
+    pub fn off_ontology(&self) -> u64 {
+        self.off_ontology
     }
 
     pub(crate) fn add_channel(&mut self, name: &str) {

@@ -49,7 +49,7 @@ def test_a_node_of_another_version_is_refused_by_name(nats: Any, serve: Any, ver
     running = serve("--nats", nats.start("-js").url)
     cause = (
         f"the node other speaks version {version} of the protocol between nodes, "
-        "and this node speaks version 2"
+        "and this node speaks version 3"
     )
     with other_node(nats, version):
         running.process.await_line(cause)

@@ -20,6 +20,8 @@ pub struct Violation {
     pub(crate) receiver: Option<Name>,
     /// The place, as bytes of the message's wire text, if it is about one part.
     pub(crate) span: Option<Range<usize>>,
+    /// Whether the message is in no run, and was judged as a protocol's first.
+    pub(crate) is_opening: bool,
 }
 
 impl Violation {
@@ -29,7 +31,15 @@ impl Violation {
     pub(super) fn of_move(expected: Vec<Name>, comment: &str) -> Self {
         let comment = Printable(comment).to_string();
         let code = Self::OFF_PROTOCOL;
-        Violation { code, run: None, expected, comment, receiver: None, span: None }
+        Violation {
+            code,
+            run: None,
+            expected,
+            comment,
+            receiver: None,
+            span: None,
+            is_opening: false,
+        }
     }
 
     pub(crate) fn of_content(flaw: Flaw) -> Self {
@@ -39,6 +49,7 @@ impl Violation {
             expected: Vec::new(),
             comment: flaw.to_string(),
             receiver: None,
+            is_opening: false,
             span: Some(flaw.span),
         }
     }
@@ -71,6 +82,18 @@ impl Violation {
     /// The cause, in a sentence that is safe for a terminal.
     pub fn comment(&self) -> &str {
         &self.comment
+    }
+
+    /// The violation that a `:reason` and its comment stand for, if any.
+    pub(crate) fn from_reason(reason: &str, comment: &str) -> Option<Self> {
+        let code = [Self::OFF_PROTOCOL, Self::OFF_ONTOLOGY].into_iter().find(|it| *it == reason)?;
+        Some(Violation { code, ..Self::of_move(Vec::new(), comment) })
+    }
+
+    /// The same violation, with the details that another node gave.
+    #[cfg(feature = "cluster")]
+    pub(crate) fn with_details(self, run: Option<(Name, Name)>, expected: Vec<Name>) -> Self {
+        Violation { run, expected, ..self }
     }
 
     /// Adds the parameters from `:reason` to `:comment` to an `error`.

@@ -17,6 +17,8 @@ pub(super) struct Routing {
     pub to: Vec<Recipient>,
     pub level: Level,
     pub asked: Option<Asked>,
+    /// Set if that node has judged it, in a run of this protocol.
+    pub protocol: Option<String>,
 }
 
 /// Delivers the message at `place` in a batch to the audience that its sender's node chose.
@@ -46,11 +48,18 @@ pub(super) fn deliver(
         (None, Some(name)) => add(name, None),
         (None, None) => {}
     }
+    let protocol = routing.and_then(|own| own.protocol.as_deref());
     let mut has_called_off = false;
     targets.retain(|Target { agent, amendment }| {
         let label = amendment.as_ref().filter(|own| own.slot == Slot::InReplyTo);
         let label = label.map(|own| own.value.as_expr());
         if calls_off(message) {
+            if let (Some(owner), None) = (sender, protocol)
+                && let Err(failure) = core.router.check_call_off((owner, Some(*agent)), message)
+            {
+                ack.refuse(place, core.name(*agent).as_str(), &failure);
+                return false;
+            }
             let copy = label.map(|label| message.with_param(Slot::InReplyTo.name(), label));
             has_called_off |= call_off(core, link, copy.as_ref().unwrap_or(message), *agent);
             return true;
@@ -59,7 +68,16 @@ pub(super) fn deliver(
         label.is_none_or(|label| interests.has_subscription_labelled(*agent, &label.text()))
     });
     let responder = sender.filter(|_| !has_called_off);
-    let answers = responder.and_then(|sender| correlate(core, sender, message, &mut targets));
+    let mut late = Vec::new();
+    let answers = responder.and_then(|it| correlate(core, it, message, &mut targets, &mut late));
+    for asker in late {
+        if protocol.is_none()
+            && asker != core.me
+            && let Err(failure) = core.router.check(message, Some(asker))
+        {
+            ack.refuse(place, core.name(asker).as_str(), &failure);
+        }
+    }
     targets.retain(|target| target.agent != core.me);
     if targets.is_empty() && answers.is_none() {
         return;
@@ -67,19 +85,38 @@ pub(super) fn deliver(
 
     let first_number = core.router.persistence().next_number();
     let dispatch = Dispatch::to(&targets, message, core.router.route(message).channel);
-    let report =
-        core.router.send(Dispatch { answers, ..dispatch }, core.now).unwrap_or_else(|failure| {
-            if let Some(question) = answers {
-                core.router.lose_reply(question, failure.clone(), core.now);
+    let dispatch = Dispatch { answers, is_judged: protocol.is_some(), ..dispatch };
+    let report = core.router.send(dispatch, core.now).unwrap_or_else(|failure| {
+        let mut report = Report::default();
+        match answers {
+            Some(question) if failure.is_violation() => {
+                report.refused.push((question.asker, failure))
             }
-            let mut report = Report::default();
-            report.refused.extend(targets.iter().map(|target| (target.agent, failure.clone())));
-            report
-        });
+            _ => {
+                if let Some(question) = answers {
+                    core.router.lose_reply(question, failure.clone(), core.now);
+                }
+                report.refused.extend(targets.iter().map(|target| (target.agent, failure.clone())));
+            }
+        }
+        report
+    });
+    if let Some(protocol) = protocol {
+        for agent in &report.delivered {
+            core.router.note_foreign_run(message, *agent, protocol);
+        }
+    }
     core.trace_sent(message, if answers.is_some() { Via::Reply } else { Via::Name }, &report);
     core.note_losses(message, &report);
     for (agent, failure) in &report.refused {
         ack.refuse(place, core.name(*agent).as_str(), failure);
+        if failure.is_violation()
+            && let Some(part) = answers
+            && let Some(question) = core.router.questions().get(part)
+        {
+            let serial = question.outbound_serial(part.index);
+            ack.leave_open(Asked { serial, ..question.ask.into() });
+        }
     }
     let durable = report.delivered.iter().filter(|id| core.is_durable(**id));
     for (agent, number) in durable.zip(first_number..core.router.persistence().next_number()) {
@@ -96,12 +133,14 @@ fn target(core: &mut Core, name: &str, set: Option<&(String, String)>) -> Option
     Some(Target::amended(id, Slot::of(slot)?, value.parse().ok()?, core.ids.next_serial()))
 }
 
-/// The question here that a message answers. Askers for whom it comes too late leave `targets`.
+/// The question here that a message answers. Askers for whom it comes too late move from `targets`
+/// to `late`.
 fn correlate(
     core: &mut Core,
     sender: AgentId,
     message: &Message,
     targets: &mut Targets,
+    late: &mut Vec<AgentId>,
 ) -> Option<Correlation> {
     message.reply_to()?;
     let mut answers = None;
@@ -112,7 +151,9 @@ fn correlate(
         }
         let found = core.router.correlate(sender, Some(target.agent), message, core.now);
         answers = answers.or(found.open());
-        !matches!(found, Match::Late)
+        let is_late = matches!(found, Match::Late);
+        late.extend(is_late.then_some(target.agent));
+        !is_late
     });
     answers
 }
@@ -134,10 +175,10 @@ fn follow_up(
     }
     let Some(asked) = asked else { return };
     for tickets in report.tickets.chunk_by(|(left, _), (right, _)| left == right) {
-        expect_answer(core, link, message, (tickets[0].0, tickets), asked);
+        expect_answer(core, link, message, (tickets[0].0, tickets), asked, true);
     }
     // A message may answer one question and ask another.
     if let Some(&asker) = report.delivered.first().filter(|_| report.is_answer) {
-        expect_answer(core, link, message, (asker, &[]), asked);
+        expect_answer(core, link, message, (asker, &[]), asked, true);
     }
 }

@@ -21,12 +21,14 @@ use crate::router::{AgentId, Answers, Ask, Correlation, Location, Recall, Ticket
 use crate::syntax::Writer;
 
 /// Opens the record of a question that `agent` has been given. `tickets` say where its copies wait.
+/// It `is_new` if it has only just been delivered.
 pub(super) fn expect_answer(
     core: &mut Core,
     link: &Link,
     question: &Message,
     (agent, tickets): (AgentId, &[(AgentId, Ticket)]),
     asked: Asked,
+    is_new: bool,
 ) {
     let Some(asker) = link.asker(core, question.sender()) else { return };
     // The store may hand a durable agent one question many times.
@@ -45,7 +47,7 @@ pub(super) fn expect_answer(
         serial,
         ..Ask::new(asker, mode, to.into())
     };
-    core.router.expect_answer(ask, question, (agent, tickets), core.now);
+    core.router.expect_answer(ask, question, (agent, tickets), is_new, core.now);
 }
 
 /// Takes a message from the shared store that asks `to` a question or calls one off, if `link` leads
@@ -66,7 +68,7 @@ pub(super) fn handle_stored(core: &mut Core, link: &Link, message: &Message, to:
         seconds: timeout.map(|timeout| timeout.as_secs_f64()),
         serial: None,
     };
-    expect_answer(core, link, message, (to, &[]), asked);
+    expect_answer(core, link, message, (to, &[]), asked, false);
 }
 
 /// Expects an answer that a durable agent owed an asker on another node when it returned here.
@@ -80,7 +82,24 @@ pub(super) fn expect_owed_answer(
     let mut question = Writer::message("request");
     question.key("sender").atom(asker).key("reply-with").atom(label);
     let question = core.own_message(question.finish_message());
-    expect_answer(core, link, &question, (agent, &[]), asked);
+    expect_answer(core, link, &question, (agent, &[]), asked, false);
+}
+
+/// Expects another answer in place of `reply`, which the node of `asker` has refused.
+pub(super) fn expect_again(
+    core: &mut Core,
+    link: &Link,
+    reply: &Message,
+    asker: &str,
+    asked: Asked,
+) {
+    if let Some(agent) = holder_here(core, reply.sender())
+        && let Some(label) = reply.reply_to()
+        // The record of a stream is still open.
+        && core.router.questions().find(agent, link.asker(core, asker), label).is_none()
+    {
+        expect_owed_answer(core, link, agent, (asker, label), asked);
+    }
 }
 
 /// Closes the records of the questions to `agent` that `message` calls off. Returns whether there were any.

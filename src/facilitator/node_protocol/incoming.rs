@@ -4,7 +4,7 @@ use std::borrow::Cow;
 use std::collections::{HashSet, VecDeque};
 use std::ops::Range;
 
-use super::wire::{Frame, Refused};
+use super::wire::{Asked, Frame, Refused};
 use crate::conversation::Failure;
 use crate::facilitator::core::Core;
 use crate::message::Timestamp;
@@ -25,7 +25,19 @@ pub(super) struct BatchAck {
 impl BatchAck {
     /// Notes that the message at `place` in the batch did not reach `agent`.
     pub fn refuse(&mut self, place: usize, agent: &str, failure: &Failure) {
-        self.refused.push(Refused { message: place, agent: agent.into(), why: failure.into() });
+        self.refused.push(Refused {
+            message: place,
+            agent: agent.into(),
+            why: failure.into(),
+            owed: None,
+        });
+    }
+
+    /// Notes that the message which was refused last leaves this question open.
+    pub fn leave_open(&mut self, asked: Asked) {
+        if let Some(refused) = self.refused.last_mut() {
+            refused.owed = Some(asked);
+        }
     }
 
     /// Notes that the message at `place` is being stored for `agent`, under this number.

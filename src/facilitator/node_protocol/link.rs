@@ -207,7 +207,10 @@ impl Link {
     /// Tells the sender of an item that it did not reach `receiver`.
     fn report_loss(&self, core: &mut Core, receiver: &str, item: &OutboundItem, failure: &Failure) {
         let Some(message) = item.load.message() else { return };
-        if let (Some(responder), Some(asker)) = (core.find(message.sender()), core.find(receiver)) {
+        if !failure.is_violation()
+            && let (Some(responder), Some(asker)) =
+                (core.find(message.sender()), core.find(receiver))
+        {
             lose_row(core, (responder, Some(asker)), message, failure);
         }
         if message.is_question() {

@@ -17,15 +17,20 @@ use super::wire::VersionMismatch;
 use super::{Cluster, Membership, Spell};
 use crate::facilitator::Facilitator;
 use crate::facilitator::hooks::Claim;
+use crate::facilitator::routing::declaring::check_for_nodes;
 use crate::facilitator::updates::Update;
 use crate::message::{Indexed, Timestamp};
 use crate::router::{Backlog, Change, MailboxId, Retention};
 use crate::syntax::Name;
 
-/// The facilitator has a store already, and a node needs the one that all nodes share.
+/// Why a facilitator cannot be a node.
 #[derive(Debug, thiserror::Error)]
-#[error("a node keeps durable mail in NATS, so it cannot have a data folder or a second space")]
-pub(crate) struct HasStore;
+pub(crate) enum Unfit {
+    #[error("a node keeps durable mail in NATS, so it cannot have a data folder or a second space")]
+    HasStore,
+    #[error("{0}")]
+    Protocol(String),
+}
 
 pub(crate) struct Node<'a>(&'a mut Facilitator);
 
@@ -48,11 +53,12 @@ impl<'a> Node<'a> {
         address: &str,
         [frames, claims, store]: [Waker; 3],
         token_digest: fn(&str, &str) -> String,
-    ) -> Result<(), HasStore> {
+    ) -> Result<(), Unfit> {
         let core = &mut self.0.core;
         if core.router.persistence().has_store() {
-            return Err(HasStore);
+            return Err(Unfit::HasStore);
         }
+        check_for_nodes(&core.router.declarations()).map_err(Unfit::Protocol)?;
         core.router.outboxes_mut().set_waker(frames);
         core.router.persistence_mut().attach_shared(store);
         core.settings.token_digest = Some(token_digest);

@@ -1,9 +1,10 @@
 //! Turns the items in a node's outbox into the bytes of a batch.
 
 use super::wire::{Asked, Item, Recipient};
+use crate::facilitator::context::RequestContext;
 use crate::facilitator::core::Core;
 use crate::message::Message;
-use crate::router::{Addressee, Load, NodeId, OutboundItem};
+use crate::router::{Addressee, Load, NodeId, OutboundItem, QuestionInfo};
 
 /// A batch ends with the item that brings it to this length.
 const BATCH_BYTES: usize = 128 << 10;
@@ -31,23 +32,30 @@ struct Packing {
 }
 
 impl Packing {
-    fn add(&mut self, core: &Core, OutboundItem { load, serial, .. }: &OutboundItem) {
+    fn add(&mut self, core: &Core, OutboundItem { load, serial, protocol, .. }: &OutboundItem) {
         match load {
             Load::Note(json, _) | Load::Reminder(json) => self.add_item(json.as_bytes()),
             Load::Recall(recall) => {
                 let item = Item::Recall((**recall).clone());
                 self.add_item(&serde_json::to_vec(&item).unwrap_or_default());
             }
-            Load::Mail { message, first, others } if is_direct(message, first, others) => {
+            Load::Mail { message, first, others }
+                if protocol.is_none() && is_direct(message, first, others) =>
+            {
                 self.direct += 1;
             }
             Load::Mail { message, first, others } => {
                 let all = || [first].into_iter().chain(others).filter(|to| !to.is_withdrawn);
-                let asked = all().find_map(|to| asked(core, to, message));
+                let question = all().find_map(|to| kept_question(core, to, message));
+                // Only a question's first attempt is a move.
+                let retried = question.as_ref().filter(|it| it.is_retried());
+                let protocol =
+                    protocol.as_ref().or(retried.and_then(|it| it.ask.protocol.as_ref()));
                 let item = Item::Mail {
                     to: all().map(recipient).collect(),
                     level: message.sender_level(),
-                    asked: asked.map(|asked| Asked { serial: Some(*serial), ..asked }),
+                    protocol: protocol.map(|name| name.to_string()),
+                    asked: question.map(|it| Asked { serial: Some(*serial), ..it.ask.into() }),
                 };
                 self.add_item(&serde_json::to_vec(&item).unwrap_or_default());
             }
@@ -98,10 +106,14 @@ fn recipient(Addressee { name, amendment, .. }: &Addressee) -> Recipient {
 }
 
 /// How this node keeps the question that `message` puts to `to`, if it is one.
-fn asked(core: &Core, to: &Addressee, message: &Message) -> Option<Asked> {
+fn kept_question<'a>(
+    core: &'a Core,
+    to: &Addressee,
+    message: &Message,
+) -> Option<QuestionInfo<'a, RequestContext>> {
     if !message.is_question() {
         return None;
     }
     let part = core.question_in(message, core.find(to.name.as_str())?)?;
-    Some(core.router.questions().get(part)?.ask.into())
+    core.router.questions().get(part)
 }

@@ -4,15 +4,16 @@ use std::collections::BTreeMap;
 use std::time::Duration;
 
 use super::arrivals::{self, Routing};
+use super::forwarded::expect_again;
 use super::incoming::{BatchAck, Received};
 use super::link::{HEARTBEAT, Link, broken_link};
 use super::local::{Local, copies_on};
 use super::replica::Replica;
 use super::sharing::tell;
-use super::wire::{self, Frame, Item, Messages, Origin};
+use super::wire::{self, Frame, Item, Messages, Origin, Refused};
 use crate::conversation::Failure;
 use crate::facilitator::core::Core;
-use crate::router::NodeId;
+use crate::router::{NodeId, OutboundItem};
 
 const MAX_NODES: usize = 256;
 
@@ -178,7 +179,10 @@ impl Peers {
                 if link.outgoing.session != Some(session) => {}
             Frame::Ack { number, refused, congested, .. } => {
                 match link.outgoing.acknowledge(number) {
-                    Some(items) => link.handle_ack(local, &items, &refused, &congested),
+                    Some(items) => {
+                        reopen_questions(local.core, link, &items, &refused);
+                        link.handle_ack(local, &items, &refused, &congested);
+                    }
                     None => self.restart_session(local, replica, node),
                 }
             }
@@ -206,6 +210,19 @@ impl Peers {
             return None;
         }
         Some(arrival)
+    }
+}
+
+/// Opens again the records of the questions whose answers the other node has refused.
+fn reopen_questions(core: &mut Core, link: &Link, items: &[OutboundItem], refused: &[Refused]) {
+    if refused.is_empty() {
+        return;
+    }
+    let messages: Vec<_> = items.iter().filter_map(|item| item.load.message()).collect();
+    for refusal in refused {
+        if let Some((reply, asked)) = messages.get(refusal.message).zip(refusal.owed) {
+            expect_again(core, link, reply, &refusal.agent, asked);
+        }
     }
 }
 
@@ -255,8 +272,8 @@ fn apply(
                 arrivals::deliver(local, link, messages.next()?, None, ack);
             }
         }
-        Item::Mail { to, level, asked } => {
-            let routing = Routing { to, level, asked };
+        Item::Mail { to, level, asked, protocol } => {
+            let routing = Routing { to, level, asked, protocol };
             arrivals::deliver(local, link, messages.next()?, Some(&routing), ack);
         }
         Item::Interest { .. } => {

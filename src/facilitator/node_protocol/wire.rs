@@ -5,14 +5,15 @@
 
 use serde::{Deserialize, Serialize};
 
+use crate::conversation::declared::Violation;
 use crate::conversation::{Failure, QuestionKind};
 use crate::facilitator::directory::Tenure;
 use crate::message::Level;
 use crate::router::{Ask, Recall};
-use crate::syntax::{Event, Limits, Performative, Reader};
+use crate::syntax::{Event, Limits, Name, Performative, Reader};
 
 /// Raise this with any change to frames or items. Nodes of different versions refuse each other.
-const VERSION: u32 = 2;
+const VERSION: u32 = 3;
 
 /// A logical time.
 #[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
@@ -133,6 +134,9 @@ pub(super) struct Refused {
     pub message: usize,
     pub agent: String,
     pub why: Why,
+    /// The question that it was to answer, if that stays open.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub owed: Option<Asked>,
 }
 
 /// A failure, as it crosses between nodes.
@@ -140,17 +144,39 @@ pub(super) struct Refused {
 pub(super) struct Why {
     reason: String,
     comment: String,
+    /// Of a violation: the protocol and state of its run, and the verbs that were expected.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    run: Option<(String, String, Vec<String>)>,
 }
 
 impl From<&Failure> for Why {
     fn from(failure: &Failure) -> Self {
-        Why { reason: failure.reason().into(), comment: failure.comment().into() }
+        let mut run = None;
+        if let Failure::Violation(violation) = failure
+            && let Some((protocol, state)) = violation.protocol().zip(violation.state())
+        {
+            run = Some((
+                protocol.into(),
+                state.into(),
+                violation.expected().map(Into::into).collect(),
+            ));
+        }
+        Why { reason: failure.reason().into(), comment: failure.comment().into(), run }
     }
 }
 
 impl From<&Why> for Failure {
-    fn from(Why { reason, comment }: &Why) -> Self {
-        Failure::from_reason(reason, comment).unwrap_or_else(|| Failure::SendFailed(reason.clone()))
+    fn from(Why { reason, comment, run }: &Why) -> Self {
+        let Some(mut violation) = Violation::from_reason(reason, comment) else {
+            let failure = Failure::from_reason(reason, comment);
+            return failure.unwrap_or_else(|| Failure::SendFailed(reason.clone()));
+        };
+        if let Some((protocol, state, expected)) = run {
+            let name = |text: &String| Name::from(text.as_str());
+            let expected = expected.iter().map(name).collect();
+            violation = violation.with_details(Some((name(protocol), name(state))), expected);
+        }
+        Failure::Violation(violation.into())
     }
 }
 
@@ -213,6 +239,9 @@ pub(super) enum Item {
         to: Vec<Recipient>,
         level: Level,
         asked: Option<Asked>,
+        /// The protocol of the run in which the sending node has judged it.
+        #[serde(default, skip_serializing_if = "Option::is_none")]
+        protocol: Option<String>,
     },
     /// An agent's part in a question has failed since it was asked.
     Failed {

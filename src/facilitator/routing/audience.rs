@@ -1,6 +1,7 @@
 //! Chooses who gets a message.
 
 use super::calling_off::{self, call_off, ends_subscription};
+use crate::conversation::declared::Declarations;
 use crate::conversation::{
     AMBIGUOUS_REPLY, Addressee, FACILITATOR, Failure, calls_off, is_facilitator_verb, is_round,
     seeks_provider,
@@ -52,7 +53,7 @@ pub(in crate::facilitator) fn choose(
     interests: &mut Interests,
     incoming: &Incoming,
 ) -> Result<Destination, Refusal> {
-    let called_off = call_off(core, incoming);
+    let called_off = call_off(core, incoming)?;
     if called_off.is_empty() {
         return by_address(core, interests, incoming);
     }
@@ -91,7 +92,7 @@ fn has_facilitator_verb(core: &Core, interests: &Interests, incoming: &Incoming)
         verb if is_facilitator_verb(verb) => true,
         _ if calls_off(message) => ends_subscription(interests, incoming),
         Deny => denied_advert(message.indexed()).is_some(),
-        Other => is_ack(message.indexed()),
+        Other => is_ack(message.indexed()) || Declarations::is_declaration(message),
         _ => false,
     }
 }
@@ -161,6 +162,12 @@ fn unaddressed(
     match answers {
         Match::Late => return Ok(Destination::TooLate),
         Match::Ambiguous => return Err(Refusal::invalid(AMBIGUOUS_REPLY)),
+        Match::None => {
+            if let Some(author) = core.router.addressee_in_run(message) {
+                let targets = Targets::from_iter([author.into()]);
+                return Ok(Destination::Agents(Audience::new(core, message, targets, Via::Reply)));
+            }
+        }
         _ => {}
     }
     compat::note_status(core, incoming);

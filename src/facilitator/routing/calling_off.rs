@@ -6,6 +6,7 @@ use crate::conversation::{FACILITATOR, calls_off};
 use crate::facilitator::context::Incoming;
 use crate::facilitator::core::Core;
 use crate::facilitator::interests::{Interests, Kind};
+use crate::facilitator::refusal::Refusal;
 use crate::facilitator::trace::Via;
 use crate::message::Slot;
 use crate::router::{AgentId, CalledOff, Dispatch, Target, Targets};
@@ -15,16 +16,17 @@ use crate::syntax::{ExprBuf, Name, Writer};
 pub(super) fn call_off(
     core: &mut Core,
     Incoming { sender, message, .. }: &Incoming,
-) -> Vec<CalledOff> {
+) -> Result<Vec<CalledOff>, Refusal> {
     if !calls_off(message) {
-        return Vec::new();
+        return Ok(Vec::new());
     }
     let responder = match message.recipient().map(|name| (name, core.find(name))) {
         Some((_, Some(agent))) if agent != core.me => Some(agent),
-        Some((name, None)) if !core.directory.groups().exists(name) => return Vec::new(),
+        Some((name, None)) if !core.directory.groups().exists(name) => return Ok(Vec::new()),
         _ => None,
     };
-    core.router.call_off(*sender, responder, message, core.now)
+    core.router.check_call_off((*sender, responder), message)?;
+    Ok(core.router.call_off(*sender, responder, message, core.now))
 }
 
 /// Who gets a message that has called a question off: those who were at work on that question, under

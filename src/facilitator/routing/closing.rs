@@ -3,8 +3,8 @@
 
 use super::brokering::{pass_back, try_next_provider};
 use super::calling_off::call_off_provider;
-use crate::conversation::{Closure, Ending, Failure, Label, ReplyKind};
-use crate::facilitator::context::RequestContext;
+use crate::conversation::{Closure, Ending, Failure, Label, ReplyAddress, ReplyKind};
+use crate::facilitator::context::{RequestContext, ReturnAddress};
 use crate::facilitator::core::Core;
 use crate::facilitator::observe::Observers;
 use crate::facilitator::updates::Update;
@@ -45,6 +45,13 @@ pub(in crate::facilitator) fn close_questions(
                     ask.context.to.reply.label.as_ref().map(Label::text).unwrap_or_default();
                 let comment = format!("{label} gets no more answers from {responder}: {failure}");
                 notify_asker(core, &ask, to.error(failure.reason(), &comment), phase);
+            }
+            Event::Notice { to, notice } => {
+                let Some(location) = core.location(to) else { continue };
+                let address =
+                    ReturnAddress { location, reply: ReplyAddress::unprompted(core.name(to)) };
+                let notice = core.issue(&address, notice);
+                core.router.notify_of_run(to, notice, core.now);
             }
             Event::Closed(outcome) if outcome.ask.answers == Answers::Forwarded => {
                 close_forwarded(core, outcome);
@@ -120,7 +127,7 @@ fn notify_asker(core: &mut Core, ask: &Ask<RequestContext>, notice: Performative
 fn close_forwarded(core: &mut Core, mut outcome: Outcome<RequestContext>) {
     if outcome.closure == Closure::Exhausted
         && let Some((responder, Ending::Failed(failure))) = outcome.endings.pop()
-        && !matches!(failure, Failure::Timeout | Failure::Remote(_))
+        && (outcome.ask.has_expired || !matches!(failure, Failure::Timeout | Failure::Remote(_)))
     {
         let (asker, is_reply_lost) = (outcome.ask.context.to, outcome.has_lost_reply);
         core.note_update(|| Update::Failed { responder, asker, failure, is_reply_lost });

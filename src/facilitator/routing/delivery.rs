@@ -106,6 +106,10 @@ pub(in crate::facilitator) fn note_refused_row(
     row: &Message,
     refusal: &Refusal,
 ) {
+    // Its sender can put a violation right, so the question stays open.
+    if refusal.violation.is_some() {
+        return;
+    }
     let failure = Failure::from_reason(refusal.reason, &refusal.comment);
     let failure = failure.unwrap_or_else(|| Failure::SendFailed(refusal.comment.clone()));
     match row.recipient().map(|name| core.find(name)) {
@@ -170,7 +174,7 @@ fn report_undelivered(
         if !is_round && !reached_nobody {
             let to = to.under(None);
             let comment = format!("{} did not reach {}", message.id(), refusal.comment);
-            core.notify(&to, to.error(refusal.reason, &comment));
+            core.notify(&to, to.refusal(&Refusal { comment, ..refusal }));
         }
     }
     if message.is_question() && !reached_nobody { Handled::Accepted } else { Handled::Declined }
@@ -181,6 +185,8 @@ pub(in crate::facilitator) fn drop_late(
     core: &mut Core,
     message: &Message,
 ) -> Result<Handled, Refusal> {
+    let asker = message.recipient().and_then(|name| core.find(name)).filter(|id| *id != core.me);
+    core.router.check(message, asker.or_else(|| core.router.addressee_in_run(message)))?;
     core.trace(message, Via::Late);
     match (message.is_question(), message.indexed().get(Slot::Receipt)) {
         (false, None) => Ok(Handled::Declined),

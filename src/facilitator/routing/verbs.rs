@@ -2,7 +2,9 @@
 
 use super::audience::{self, Audience, Destination, addressed_copies};
 use super::brokering::make_match;
+use super::declaring::declare;
 use super::delivery::{amended, deliver, drop_late};
+use crate::conversation::declared::Declarations;
 use crate::conversation::{Addressee, FACILITATOR, Failure, Label, calls_off, is_round};
 use crate::facilitator::admission::access::{require_control, require_unconfined};
 use crate::facilitator::admission::admit_wrapped;
@@ -55,6 +57,7 @@ pub(in crate::facilitator) fn serve(
         }
         TransportAddress => listeners.change_port(core, incoming)?,
         Other if is_ack(message.indexed()) => confirm(core, incoming)?,
+        Other if Declarations::is_declaration(message) => declare(core, incoming)?,
         Tell if compat::note_status(core, incoming) || core.settings.dialect.accepts_any_tell => {}
         // It answers something that the facilitator no longer waits for.
         _ if message.kind() == MessageType::Response => {}
@@ -66,6 +69,20 @@ pub(in crate::facilitator) fn serve(
         }
     }
     Ok(done(core, message))
+}
+
+/// Holds a message for the facilitator to the ontology that it names.
+pub(in crate::facilitator) fn check_content(
+    core: &mut Core,
+    message: &Message,
+) -> Result<(), Refusal> {
+    // Admission has acted on a `register`, and a `forward` is judged as it is sent.
+    if matches!(message.verb(), Verb::Register | Verb::Forward)
+        || Declarations::is_declaration(message)
+    {
+        return Ok(());
+    }
+    Ok(core.router.check(message, None)?)
 }
 
 /// Counts and traces a message that ends its way at the facilitator.
@@ -107,7 +124,8 @@ fn tell_subscribers(core: &mut Core, interests: &mut Interests, incoming: &Incom
     let _ = compat::protect_readers(core, incoming, &mut targets);
     let mut sent = None;
     if !targets.is_empty() {
-        sent = core.router.send(Dispatch::to(&targets, message, channel), core.now).ok();
+        let dispatch = Dispatch { is_judged: true, ..Dispatch::to(&targets, message, channel) };
+        sent = core.router.send(dispatch, core.now).ok();
     }
     let mut report = sent.unwrap_or_else(|| {
         core.router.count_handled(message, channel);

@@ -99,6 +99,13 @@ impl Ledger {
             return;
         }
         let Some(error) = Error::from_reply(message) else { return };
+        // The end of a run refuses nothing.
+        if matches!(error, Error::Failed(..))
+            && message.reply_to().is_none()
+            && message.performative().get("protocol").is_some()
+        {
+            return;
+        }
         self.refusals += 1;
         self.last_refusal = Some(message.clone());
         if self.sent == self.flushed || matches!(error, Error::Failed(Failure::Timeout, _)) {

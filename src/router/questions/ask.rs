@@ -5,6 +5,7 @@ use std::time::Duration;
 
 use smallvec::SmallVec;
 
+use crate::conversation::declared::RunId;
 use crate::conversation::{
     self, Closure, Ending, Failure, Label, MAX_LABEL_BYTES, PartId, QuestionId, ReplyAddress,
     ReplyMode, no_provider, write_error, write_summary,
@@ -14,7 +15,7 @@ use crate::router::delivery::Ticket;
 use crate::router::members::{AgentId, Location};
 use crate::router::policy::ChannelId;
 use crate::router::target::Amendment;
-use crate::syntax::{Name, Performative};
+use crate::syntax::{ExprBuf, Name, Performative};
 
 /// Where a question's answers go.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -49,6 +50,10 @@ pub(crate) struct Ask<T> {
     pub retries: u32,
     /// Whether it stays open until its deadline even if nobody is left to answer.
     pub awaits_newcomers: bool,
+    /// The declared protocol of which it is a move.
+    pub protocol: Option<Name>,
+    /// Whether an `after` of that protocol has timed it out.
+    pub has_expired: bool,
     /// The serial number of the item in which it came, if it is another node's.
     #[cfg(feature = "cluster")]
     pub serial: Option<u64>,
@@ -70,6 +75,8 @@ impl<T> Ask<T> {
             timeout: None,
             retries: 0,
             awaits_newcomers: false,
+            protocol: None,
+            has_expired: false,
             #[cfg(feature = "cluster")]
             serial: None,
             context,
@@ -152,6 +159,8 @@ pub(super) struct Copies {
     pub undelivered: Option<Failure>,
     /// How its copy differs. This is kept only while there may be a retry.
     pub amendment: Option<Box<Amendment>>,
+    /// The run in which it was asked.
+    pub run: Option<RunId>,
 }
 
 /// One responder's part in one open question.
@@ -209,7 +218,11 @@ impl<T> Outcome<T> {
             (Closure::Settled | Closure::CalledOff | Closure::Abandoned, _) => None,
             _ if self.ask.mode.is_round => Some(write_summary(to, &self.endings)),
             (_, Some((name, Ending::Failed(failure)))) => {
-                Some(write_error(to, (name, failure), self.has_lost_reply))
+                let error = write_error(to, (name, failure), self.has_lost_reply);
+                Some(match &self.ask.protocol {
+                    Some(name) => error.set("protocol", ExprBuf::from(name.as_str()).as_expr()),
+                    None => error,
+                })
             }
             _ => Some(no_provider(to)),
         }
@@ -223,6 +236,8 @@ pub(crate) enum Event<T> {
     Answer { ask: Box<Ask<T>>, message: Message },
     /// One responder of a standing question has failed, and others go on.
     Dropout { ask: Box<Ask<T>>, responder: Name, failure: Failure },
+    /// What one of its agents is to be told of a run.
+    Notice { to: AgentId, notice: Performative },
     /// The end of a question. Each question has exactly one.
     Closed(Outcome<T>),
 }

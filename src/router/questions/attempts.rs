@@ -149,6 +149,7 @@ impl<T: Clone> Questions<T> {
         if !self.table.fail(id, failure.clone()) {
             return;
         }
+        self.fail_run(id);
         let Some(question) = self.table.get(id.question) else { return };
         let part = question.part(id.index);
         // What its asker has been told will not be answered is not to be carried out later.

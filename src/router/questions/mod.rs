@@ -6,6 +6,7 @@
 mod ask;
 mod attempts;
 mod breakers;
+mod in_runs;
 mod newcomers;
 mod quotas;
 mod replies;
@@ -22,6 +23,7 @@ use super::members::{AgentId, Location};
 use super::policy::ChannelId;
 use super::settings::BreakerSettings;
 use super::target::Target;
+use crate::conversation::declared::RunId;
 use crate::conversation::{
     Closure, Ending, Failure, Label, MAX_LABEL_BYTES, Opening, QuestionId, Table, substitute_label,
 };
@@ -59,6 +61,24 @@ impl<'a, T> QuestionInfo<'a, T> {
         self.question.unfinished().map(|id| self.question.part(id.index).name.clone()).collect()
     }
 
+    pub fn has_one_responder_left(&self) -> bool {
+        self.question.unfinished().nth(1).is_none()
+    }
+
+    #[cfg(feature = "cluster")]
+    pub fn is_retried(&self) -> bool {
+        self.question.data.attempt > 0
+    }
+
+    /// The number of the item in which it last went to the node of the responder at `index`.
+    #[cfg(feature = "cluster")]
+    pub fn outbound_serial(&self, index: usize) -> Option<u64> {
+        match self.question.part(index).data.tickets.last()? {
+            super::Ticket::Outbox(_, serial) => Some(*serial),
+            _ => None,
+        }
+    }
+
     pub fn has_answers(&self) -> bool {
         self.question.parts().iter().any(|part| part.replies().has_answered())
     }
@@ -70,6 +90,8 @@ pub(crate) struct Questions<T> {
     quotas: Quotas,
     newcomers: Newcomers,
     events: VecDeque<Event<T>>,
+    /// The runs that have to end, because one of their questions has failed.
+    failed_runs: Vec<RunId>,
     /// The question that was opened last.
     newest: Option<QuestionId>,
     /// How many questions have been given another label.
@@ -86,6 +108,7 @@ impl<T: Clone> Questions<T> {
             quotas: Quotas::new(max_open),
             newcomers: Newcomers::default(),
             events: VecDeque::new(),
+            failed_runs: Vec::new(),
             newest: None,
             relabelled: 0,
             own_labels: LruCache::new(MAX_OWN_LABELS),
@@ -284,6 +307,10 @@ impl<T: Clone> Questions<T> {
                 label: question.data.ask.own_label.is_some().then(|| question.label.clone()),
                 is_brokered: question.owner != question.asker,
             });
+            // A provider hears of this from the broker, whose word is no move.
+            if question.owner != question.asker {
+                self.fail_run(part);
+            }
             self.table.dismiss(part, now);
             self.record_health(part, None, now);
             if let Some(closure) = self.table.get(part.question).and_then(Question::closure) {
@@ -291,6 +318,16 @@ impl<T: Clone> Questions<T> {
             }
         }
         called_off
+    }
+
+    /// The responders whose parts `call_off` would end.
+    pub(super) fn would_call_off(
+        &self,
+        (owner, responder): (AgentId, Option<AgentId>),
+        message: &Message,
+    ) -> Vec<AgentId> {
+        let parts = self.table.called_off(owner, responder, message).into_iter();
+        parts.filter_map(|it| Some(self.table.get(it.question)?.part(it.index).agent)).collect()
     }
 
     /// Closes `owner`'s questions until those closed weigh `most` bytes. Returns whether it had any.

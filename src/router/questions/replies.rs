@@ -134,6 +134,7 @@ impl<T: Clone> Questions<T> {
         if !self.table.fail(part, failure) {
             return;
         }
+        self.fail_run(part);
         self.table.refuse_late_replies(part, now);
         self.record_health(part, None, now);
         if let Some(question) = self.table.get_mut(part.question) {

@@ -230,6 +230,10 @@ impl Referee {
         match named.map(|protocol| open(case, protocol, said)).transpose() {
             // A complaint is never answered with another.
             Err(_) if is_negative => Ok(None),
+            Err(mut violation) => {
+                violation.is_opening = true;
+                Err(violation)
+            }
             opening => opening,
         }
     }

@@ -25,7 +25,7 @@ pub(crate) use run::{RunId, Sent};
 
 use super::declarations::Declarations;
 use super::protocol::Protocol;
-use crate::message::Timestamp;
+use crate::message::{Message, Timestamp};
 use crate::syntax::Name;
 use index::Index;
 use run::Run;
@@ -170,7 +170,26 @@ impl Referee {
         true
     }
 
-    fn end_at_limit(&mut self, id: RunId, why: String) {
+    /// Ends a run, one of whose questions the facilitator has failed.
+    pub fn end_run(&mut self, id: RunId) {
+        self.end(id);
+    }
+
+    /// The agent that a reply with no receiver is for: the one that gave its sender that label, in
+    /// one of the sender's latest runs. There is none if several did.
+    pub fn addressee(&self, reply: &Message) -> Option<&Name> {
+        let (label, key) = (reply.reply_to()?, self.index.agent_key(reply.sender()));
+        let own = self.by_agent.range((key, RunId(0))..=(key, RunId(u64::MAX))).rev();
+        let labels =
+            own.filter_map(|(_, id)| self.runs.get(id)).flat_map(|run| run.labels.iter().rev());
+        let mut quoted = labels
+            .take(MAX_CANDIDATES)
+            .filter(|sent| sent.label == label && sent.receiver == reply.sender());
+        let author = &quoted.next()?.sender;
+        quoted.all(|sent| sent.sender == *author).then_some(author)
+    }
+
+    pub fn end_at_limit(&mut self, id: RunId, why: String) {
         if let Some(run) = self.end(id) {
             self.events.push_back(RunEvent::Limited { run: RunView::of(id, &run), why });
         }
