@@ -100,6 +100,7 @@ impl World {
         let dispatch = Dispatch {
             message: &message,
             channel: ChannelId::LOCAL,
+            is_judged: false,
             targets: Some(&targets),
             answers: tie,
             ask: ask.map(Box::new),
@@ -219,6 +220,7 @@ impl World {
                     question.answerers.push(sender);
                 }
                 Event::Dropout { .. } => unreachable!("no question here is standing"),
+                Event::Notice { .. } => unreachable!("nothing here is declared"),
                 Event::Closed(Outcome { ask, endings, closure, .. }) => {
                     let question = self.questions.get_mut(&ask.context).unwrap();
                     question.ends += 1;
