@@ -24,15 +24,20 @@ impl Define {
 
     /// As `load`, on top of what is declared already.
     pub fn load_onto(&self, mut declarations: Declarations, out: &Output) -> Outcome<Declarations> {
+        if self.read_onto(&mut declarations, out)? { Ok(declarations) } else { Err(Stop::Reported) }
+    }
+
+    /// Adds what is declared, shows any errors, and returns whether there were none.
+    pub fn read_onto(&self, declarations: &mut Declarations, out: &Output) -> Outcome<bool> {
         let mut has_error = false;
-        for (file, found) in self.read(&mut declarations, out)? {
+        for (file, found) in self.read(declarations, out)? {
             has_error |= !found.is_warning();
             // Doubts about a protocol's design are for `lint` to raise.
             if !found.is_warning() || found.code().is_none() {
                 out.diagnostic(&file, &found);
             }
         }
-        if has_error { Err(Stop::Reported) } else { Ok(declarations) }
+        Ok(!has_error)
     }
 
     /// Adds what is sound to `declarations`, and returns each fault with the name of its file.

@@ -22,6 +22,7 @@ const MAX_BYTES: usize = 256 << 20;
 pub struct Declarations {
     ontologies: Ontologies,
     protocols: IndexMap<Name, Arc<Protocol>, foldhash::fast::RandomState>,
+    takes_unsound: bool,
 }
 
 fn has_verb(message: &Performative, verb: &str) -> bool {
@@ -32,6 +33,13 @@ impl Declarations {
     /// None yet.
     pub fn new() -> Self {
         Self::default()
+    }
+
+    /// From now on, takes any protocol that can be read, even with a dead end or the like. That is
+    /// for drawing one that has yet to be mended.
+    #[must_use]
+    pub fn with_unsound(self) -> Self {
+        Declarations { takes_unsound: true, ..self }
     }
 
     /// Whether nothing is declared.
@@ -82,7 +90,7 @@ impl Declarations {
                 MAX_BYTES >> 20
             ));
         }
-        if !flaws.iter().any(Flaw::is_error) {
+        if self.takes_unsound || !flaws.iter().any(Flaw::is_error) {
             *self = next;
         }
         flaws

@@ -11,7 +11,7 @@ use crate::conversation::declared::protocol::{Move, Trigger};
 use crate::syntax::Caseless;
 
 const AMBIGUOUS: &str = "ambiguous-move";
-const MAX_STEPS: usize = 5_000_000;
+const MAX_STEPS: usize = 2_000_000;
 
 pub(super) fn ambiguous_moves(graph: &Graph<'_>, paths: &Paths<'_>, found: &mut Findings) {
     let mut search = Search {

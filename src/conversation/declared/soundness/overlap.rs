@@ -11,6 +11,10 @@ use crate::syntax::{Caseless, Expr};
 #[derive(Clone)]
 enum Node<'a> {
     Any,
+    /// Anything but a keyword.
+    Plain,
+    /// Any keyword but these.
+    Keyword(Vec<Expr<'a>>),
     Same(usize),
     Atom(Expr<'a>),
     /// If it is open, more items may follow.
@@ -18,6 +22,20 @@ enum Node<'a> {
         items: Vec<usize>,
         is_open: bool,
     },
+}
+
+impl Node<'_> {
+    /// Whether it is still vague, and `other` is one of the things that it may be.
+    fn admits(&self, other: &Self) -> bool {
+        match (self, other) {
+            (Node::Any, _) | (Node::Plain, Node::Plain | Node::List { .. }) => true,
+            (Node::Plain, Node::Atom(atom)) => atom.as_keyword().is_none(),
+            (Node::Keyword(excluded), Node::Atom(atom)) => {
+                atom.as_keyword().is_some() && !excluded.contains(atom)
+            }
+            _ => false,
+        }
+    }
 }
 
 /// What `&key` asks for: from item `from` on, the first `key` of `list` is followed by `value`.
@@ -128,8 +146,9 @@ impl<'a> Attempt<'a> {
             }
             let gone = std::mem::replace(&mut self.nodes[left], Node::Same(right));
             match (gone, &mut self.nodes[right]) {
-                (Node::Any, _) => {}
-                (gone, kept @ Node::Any) => *kept = gone,
+                (Node::Keyword(more), Node::Keyword(excluded)) => excluded.extend(more),
+                (gone, kept) if gone.admits(kept) => {}
+                (gone, kept) if kept.admits(&gone) => *kept = gone,
                 (Node::Atom(a), Node::Atom(b)) if a == *b => {}
                 (Node::List { items: more, is_open: was_open }, Node::List { items, is_open }) => {
                     if more.len() < items.len() && !was_open
@@ -172,16 +191,20 @@ impl<'a> Attempt<'a> {
         match self.nodes[item] {
             Node::Atom(atom) if atom == wanted.key => self.equal.push((next, wanted.value)),
             Node::Atom(atom) if atom.as_keyword().is_some() => self.wanted.push(passing(2)),
-            Node::Any => {
+            Node::Any | Node::Keyword(_) => {
                 // It could also be a plain item, or another keyword with its value.
-                for count in if is_past_end { &[][..] } else { &[1, 2] } {
-                    budget.spend(self.nodes.len())?;
-                    let mut other = self.clone();
-                    other.wanted.push(passing(*count));
-                    others.push(other);
+                if !is_past_end {
+                    for (count, kind) in [(1, Node::Plain), (2, Node::Keyword(vec![wanted.key]))] {
+                        budget.spend(self.nodes.len())?;
+                        let mut other = self.clone();
+                        let kind = other.push(kind);
+                        other.equal.push((item, kind));
+                        other.wanted.push(passing(count));
+                        others.push(other);
+                    }
                 }
-                self.nodes[item] = Node::Atom(wanted.key);
-                self.equal.push((next, wanted.value));
+                let key = self.push(Node::Atom(wanted.key));
+                self.equal.extend([(item, key), (next, wanted.value)]);
             }
             _ => self.wanted.push(passing(1)),
         }
