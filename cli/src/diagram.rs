@@ -115,7 +115,7 @@ pub fn run(args: &Args, out: &Output) -> Outcome {
     if let Some(name) = &args.states {
         return draw_states(name, args, out);
     }
-    let mut diagram = Diagram::new();
+    let mut diagram = Diagram::new().declarations(&args.define.load(out)?);
     if let Some(filter) = &args.filter {
         diagram = diagram.filter(filter.parse()?);
     }

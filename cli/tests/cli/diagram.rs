@@ -1,6 +1,6 @@
 //! `kqml diagram`, and `/diagram`.
 
-use crate::{LOG, PRINTERS, kqml};
+use crate::{Folder, LOG, PRINTERS, kqml};
 
 const DESK: &str = "
 (request :sender client :receiver desk :reply-with quote :content (quote jet))
@@ -197,4 +197,115 @@ fn a_brokered_answer_is_tied_to_the_logged_question_and_not_to_its_replay() {
         (tell :sender b :content unrelated)";
     let drawn = draw(&["--label", "r"], log);
     assert!(drawn.contains("[re 2]") && drawn.ends_with("4 messages\n"), "{drawn}");
+}
+
+const KNOCK: &str =
+    "(define-protocol :name knock :roles (guest host) :start out :end (in) :content (
+  (out (knock :sender guest :content (times ?n)) waiting :if (> ?n 0) :forget (?n))
+  (waiting (after 1.5) out)
+  (waiting (open :sender host) in)
+  (waiting (wave :sender host) in)))";
+
+#[test]
+fn a_protocol_is_drawn_from_a_definition_from_the_input_or_from_stock() {
+    let wanted = "● out (start)
+  └─▶ waiting  guest  knock (times ?n) if (> ?n 0) forget ?n
+○ waiting
+  ├─▶ out             after 1.5 s
+  └─▶ in       host   open, wave
+◎ in (end)
+knock: 3 states, 4 moves
+";
+    let folder = Folder::with(&[("knock.kqml", KNOCK)]);
+    for flags in [&["--define", "knock.kqml"][..], &["knock.kqml"]] {
+        assert_eq!(
+            folder.run(&[&["diagram", "--states", "KNOCK"], flags].concat(), "").clean(),
+            wanted
+        );
+    }
+    assert_eq!(draw(&["--states", "knock"], KNOCK), wanted);
+    let mermaid = draw(&["--states", "knock", "--format", "mermaid"], KNOCK);
+    assert!(mermaid.ends_with("s1 --> s2: host<br>open, wave\n    s2 --> [*]\n"), "{mermaid}");
+    let manual = include_str!("../../../docs/watching.md");
+    assert!(manual.contains(&draw(&["--states", "fipa-propose"], "")));
+    kqml(&["diagram", "--states", "knok"], KNOCK).fails(2, "inquiry, knock");
+}
+
+#[test]
+fn a_protocol_with_a_dead_end_is_drawn_and_reported() {
+    let stuck = KNOCK.replace("(wave :sender host) in", "(wave :sender host) stuck");
+    let folder = Folder::with(&[("stuck.kqml", &stuck)]);
+    for flags in [&["--define", "stuck.kqml"][..], &["stuck.kqml"]] {
+        let run = folder.run(&[&["diagram", "--states", "knock"], flags].concat(), "");
+        run.fails(1, "no end can be reached from `stuck`");
+        assert!(run.out.contains("○ stuck\n"), "{run:?}");
+    }
+}
+
+#[test]
+fn no_box_of_a_state_diagram_covers_another() {
+    let steps = (0..30).map(|n| {
+        format!(
+            "(s{n} (go :sender a) s{}) (s{n} (back :sender a) s0) (s{n} (stay :sender b) s{n})",
+            n + 1
+        )
+    });
+    let long = format!(
+        "(define-protocol :name long :roles (a b) :start s0 :end s30 :content ({}))",
+        String::from_iter(steps)
+    );
+    let stock = kqml::protocol::Declarations::stock();
+    for name in stock.protocols().map(|protocol| protocol.name()).chain(["long"]) {
+        let svg = draw(&["--states", name, "--format", "svg"], &long);
+        let tree = roxmltree::Document::parse(&svg).unwrap();
+        // The second border of an end has other corners.
+        let boxes =
+            tree.descendants().filter(|node| matches!(node.attribute("rx"), Some("3" | "8")));
+        let boxes: Vec<[i32; 4]> = boxes
+            .map(|node| {
+                ["x", "y", "width", "height"]
+                    .map(|key| node.attribute(key).unwrap().parse().unwrap())
+            })
+            .collect();
+        assert!(boxes.len() >= 7, "{svg}");
+        for (index, [x, y, width, height]) in boxes.iter().enumerate() {
+            for [left, top, wide, high] in &boxes[..index] {
+                let is_apart = x + width <= *left
+                    || left + wide <= *x
+                    || y + height <= *top
+                    || top + high <= *y;
+                assert!(is_apart, "{name}: box {index}");
+            }
+        }
+    }
+}
+
+#[test]
+fn the_texts_of_a_protocol_stay_text() {
+    let odd = "(define-protocol :name p :roles (<b> &c) :start <script> :end --> :content (
+      (<script> (tell :sender <b> :content \"\x1b[2J\u{202e}</text>\n direction LR %%\") -->)))";
+    let [text, mermaid, svg] =
+        ["text", "mermaid", "svg"].map(|format| draw(&["--states", "p", "--format", format], odd));
+    for drawn in [&text, &mermaid, &svg] {
+        assert!(!drawn.contains(['\x1b', '\u{202e}']), "{drawn}");
+    }
+    assert_eq!((text.lines().count(), mermaid.lines().count()), (4, 6));
+    assert!(
+        ["<script", "<b>", "direction", "%%"].iter().all(|it| !mermaid.contains(it)),
+        "{mermaid}"
+    );
+    let tree = roxmltree::Document::parse(&svg).unwrap();
+    assert!(tree.descendants().any(|node| node.text() == Some("<script>")));
+}
+
+#[test]
+fn what_is_off_a_protocol_or_unfinished_is_marked() {
+    let talk = "(knock :sender ann :receiver bob :protocol knock :conversation-id 1 :content (times 2))
+                (open :sender bob :receiver ann :conversation-id 1)
+                (knock :sender cy :receiver bob :protocol knock :conversation-id 2 :content (times 3))
+                (growl :sender bob :receiver cy :conversation-id 2)";
+    let folder = Folder::with(&[("knock.kqml", KNOCK)]);
+    let drawn = folder.run(&["diagram", "--define", "knock.kqml"], talk).clean();
+    let marks = drawn.lines().filter_map(|line| Some((&line[..1], line.split_once("! ")?.1)));
+    assert_eq!(Vec::from_iter(marks), [("3", "unfinished"), ("4", "off-protocol")], "{drawn}");
 }

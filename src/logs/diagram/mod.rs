@@ -29,6 +29,7 @@ pub(crate) use {
     picture::MAX_LANES,
 };
 
+use crate::conversation::declared::Declarations;
 use crate::facilitator::Trace;
 use crate::filter::Filter;
 use crate::logs::recording::Event;
@@ -105,6 +106,13 @@ impl Diagram {
         Diagram { shows_times: true, ..self }
     }
 
+    /// Marks the messages that are off these ontologies and protocols too, of those added from now on.
+    #[must_use]
+    pub fn declarations(mut self, declarations: &Declarations) -> Self {
+        self.playback.linter = self.playback.linter.declarations(declarations);
+        self
+    }
+
     /// Adds the traces of one step of a session.
     pub fn add(&mut self, traces: &[Trace]) {
         self.playback.add_step(traces, &self.selection);
@@ -123,7 +131,8 @@ impl Diagram {
 
     /// The whole diagram. Names and content are escaped as the format needs.
     pub fn draw(&self, format: Format) -> String {
-        let picture = Picture::of(self.playback.rows(), self.shows_times);
+        let picture =
+            Picture::of(self.playback.rows(), &self.playback.last_marks(), self.shows_times);
         match format {
             Format::Text { width, is_coloured } => text::draw(&picture, width, is_coloured),
             Format::Mermaid => mermaid::draw(&picture),

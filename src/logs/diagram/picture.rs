@@ -1,5 +1,6 @@
 //! What every format draws: lanes, and numbered arrows between them.
 
+use std::collections::HashMap;
 use std::time::Duration;
 
 use indexmap::IndexSet;
@@ -29,7 +30,7 @@ pub(super) struct Arrow<'a> {
     is_from_bystander: bool,
     /// What is missing, if it is a question that was not answered in full.
     pub missing: Option<String>,
-    marks: &'a [Code],
+    marks: Vec<Code>,
     /// Whether it is a log's word that an agent left or sent bad text, and no message.
     pub is_incident: bool,
     /// The time of day at which it passed, if that is to be shown.
@@ -128,7 +129,7 @@ impl Lanes {
 }
 
 impl<'a> Picture<'a> {
-    pub fn of(rows: &'a Rows, shows_times: bool) -> Self {
+    pub fn of(rows: &'a Rows, last_marks: &HashMap<usize, Code>, shows_times: bool) -> Self {
         let mut lanes = Lanes::default();
         // Lanes are in the order of the talk, and not of who happened to register first.
         for row in rows
@@ -145,6 +146,10 @@ impl<'a> Picture<'a> {
             let is_from_bystander = row.link.is_some_and(|link| link.role == Role::Bystander);
             let (tone, answers) = Tone::of_linked(&row.message, row.link);
             let answers = answers.and_then(|position| rows.index_of(position));
+            let mut marks = row.marks.codes.clone();
+            if row.incident.is_none() {
+                marks.extend(last_marks.get(&row.marks.position));
+            }
             arrows.push(Arrow {
                 message: &row.message,
                 tone: row.incident.unwrap_or(tone),
@@ -153,7 +158,7 @@ impl<'a> Picture<'a> {
                 answers,
                 is_from_bystander,
                 missing: question.and_then(|question| missing(question, &row.message)),
-                marks: &row.marks,
+                marks,
                 is_incident: row.incident.is_some(),
                 clock: row.time.filter(|_| shows_times).map(Timestamp::clock),
                 delay: row.link.and_then(|link| link.delay).filter(|_| shows_times),

@@ -3,7 +3,9 @@
 //! A plain transcript may already hold what its facilitator said. The session that plays
 //! it then says the same things again, and only the log's own notices must be shown.
 
-use super::rows::{Rows, Selection};
+use std::collections::HashMap;
+
+use super::rows::{Marks, Rows, Selection};
 use crate::conversation::{FACILITATOR, is_from_facilitator};
 use crate::facilitator::{Trace, Via};
 use crate::logs::lint::{Code, Finding, Linter};
@@ -20,7 +22,7 @@ pub(super) struct Playback {
     /// the transcript turns out to have notices of its own.
     simulated: Option<Rows>,
     has_logged_notices: bool,
-    linter: Linter,
+    pub linter: Linter,
     /// The message that the session has just taken out of a `broadcast` or `recruit-` wrapper.
     unwrapped: Option<Message>,
     /// The receivers of the session's notice, if that was the last trace.
@@ -30,6 +32,23 @@ pub(super) struct Playback {
 impl Playback {
     pub fn rows(&self) -> &Rows {
         self.simulated.as_ref().unwrap_or(&self.logged)
+    }
+
+    /// What the linter finds if nothing more comes, by its own positions. A row says in its own
+    /// words what a question lacks.
+    pub fn last_marks(&self) -> HashMap<usize, Code> {
+        let found = self
+            .linter
+            .unfinished()
+            .filter(|it| !matches!(it.code, Code::Unanswered | Code::UnfinishedStream));
+        found.map(|finding| (finding.position, finding.code)).collect()
+    }
+
+    fn lint(&mut self, add: impl FnOnce(&mut Linter) -> Vec<Finding>) -> Marks {
+        let position = self.linter.next_position();
+        let mut codes: Vec<_> = add(&mut self.linter).iter().map(|finding| finding.code).collect();
+        codes.dedup();
+        Marks { codes, position }
     }
 
     /// Adds the traces of one step of a session.
@@ -54,7 +73,7 @@ impl Playback {
                 self.add_event(&Event::Message(trace.as_written()), selection);
                 continue;
             }
-            let marks = codes(self.linter.add_played(trace));
+            let marks = self.lint(|linter| linter.add_played(trace));
             let receivers = self.receivers(trace);
             let was_accepted = Some(trace.answers.is_some());
             let record = Record { was_accepted, ..Record::new(&trace.message, &receivers) };
@@ -63,7 +82,7 @@ impl Playback {
     }
 
     pub fn add_event(&mut self, event: &Event, selection: &Selection) {
-        let marks = codes(self.linter.add(event));
+        let marks = self.lint(|linter| linter.add(event));
         let (agent, time, said) = match event {
             Event::Message(record) => {
                 let (message, receivers) =
@@ -82,13 +101,7 @@ impl Playback {
     }
 
     /// Adds one message. `is_original` is false if the session sent it, and not the transcript.
-    fn add(
-        &mut self,
-        record: Record<'_>,
-        is_original: bool,
-        marks: &[Code],
-        selection: &Selection,
-    ) {
+    fn add(&mut self, record: Record<'_>, is_original: bool, marks: &Marks, selection: &Selection) {
         let is_notice = is_from_facilitator(record.message);
         self.last_notice_receivers.clear();
         if is_notice && !is_original {
@@ -125,10 +138,4 @@ impl Playback {
             Vec::new()
         }
     }
-}
-
-fn codes(findings: Vec<Finding>) -> Vec<Code> {
-    let mut codes: Vec<_> = findings.iter().map(|finding| finding.code).collect();
-    codes.dedup();
-    codes
 }

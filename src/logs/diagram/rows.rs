@@ -25,6 +25,14 @@ pub(super) struct Selection {
     pub is_brief: bool,
 }
 
+/// What the linter finds wrong with a message when it comes.
+#[derive(Clone, Debug, Default)]
+pub(super) struct Marks {
+    pub codes: Vec<Code>,
+    /// The message's position for the linter, which sees notices that the rows may lack.
+    pub position: usize,
+}
+
 /// One message that is shown.
 #[derive(Clone, Debug)]
 pub(super) struct Row {
@@ -34,8 +42,7 @@ pub(super) struct Row {
     pub receivers: Vec<Name>,
     pub link: Option<Link>,
     pub time: Option<Timestamp>,
-    /// What the linter finds wrong with it.
-    pub marks: Vec<Code>,
+    pub marks: Marks,
     /// It is set if the row is no message, but a log's word that an agent left or sent bad text.
     /// Such a row has the position of the next message.
     pub incident: Option<Tone>,
@@ -62,7 +69,7 @@ impl Rows {
         &mut self,
         record: Record<'_>,
         is_original: bool,
-        marks: &[Code],
+        marks: &Marks,
         selection: &Selection,
     ) {
         let message = record.message;
@@ -85,11 +92,11 @@ impl Rows {
                 self.thread.insert(position);
             }
         }
-        if selection.is_brief && marks.is_empty() && is_routine(message) {
+        if selection.is_brief && marks.codes.is_empty() && is_routine(message) {
             return;
         }
         let (message, receivers) = (message.clone(), record.receivers.to_vec());
-        let (time, marks) = (record.time, marks.to_vec());
+        let (time, marks) = (record.time, marks.clone());
         self.show(
             Row { position, message, receivers, link, time, marks, incident: None },
             selection,
@@ -117,7 +124,7 @@ impl Rows {
             receivers: Vec::new(),
             link: None,
             time,
-            marks: Vec::new(),
+            marks: Marks::default(),
             incident: Some(tone),
         };
         self.show(row, selection);

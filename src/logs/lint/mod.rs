@@ -166,6 +166,11 @@ impl Linter {
         self.forgotten + self.runs.forgotten
     }
 
+    /// The position that the findings of the next message will have.
+    pub(crate) fn next_position(&self) -> usize {
+        self.threads.timeline.next_position()
+    }
+
     pub(crate) fn add_message(&mut self, record: &Record) -> Vec<Finding> {
         let (message, position) = (&record.message, self.threads.timeline.next_position());
         let logged_at = record.receivers.as_ref().and(record.time);

@@ -52,6 +52,15 @@ impl Layout {
     pub fn arrange(&mut self) -> (f64, f64) {
         self.sort_rows();
         self.straighten();
+        let mut places = vec![0; self.cells.len()];
+        for (place, cell) in self.rows.iter().flat_map(|row| row.iter().enumerate()) {
+            places[*cell] = place;
+        }
+        // A line that has moved may have made room for another.
+        let lines = self.lines();
+        for line in lines.iter().cycle().take(3 * lines.len()) {
+            self.line_up(line, &places);
+        }
         let left = self.cells.iter().map(|it| it.x - it.width / 2.0).fold(f64::MAX, f64::min);
         let (mut width, mut top) = (0.0_f64, 0.0);
         for row in &self.rows {
@@ -65,6 +74,39 @@ impl Layout {
             top += height + ROW_GAP;
         }
         (width, top - ROW_GAP)
+    }
+
+    /// Lines up as many of a line's empty cells as their neighbours allow, so that it bends seldom.
+    fn line_up(&mut self, mut line: &[usize], places: &[usize]) {
+        while let Some(&first) = line.first() {
+            let (mut left, mut right, mut count) = (f64::MIN, f64::MAX, 0);
+            for &cell in line {
+                let (row, place) = (&self.rows[self.cells[cell].row], places[cell]);
+                let before = place.checked_sub(1).map(|place| &self.cells[row[place]]);
+                let after = row.get(place + 1).map(|cell| &self.cells[*cell]);
+                let least =
+                    before.map_or(left, |it| left.max(it.x + it.width / 2.0 + it.aside + GAP));
+                let most = after.map_or(right, |it| right.min(it.x - it.width / 2.0 - GAP));
+                if least > most && count > 0 {
+                    break;
+                }
+                (left, right, count) = (least, most, count + 1);
+            }
+            let x = self.cells[self.cells[first].above[0]].x.max(left).min(right);
+            for &cell in &line[..count] {
+                self.cells[cell].x = x;
+            }
+            line = &line[count..];
+        }
+    }
+
+    /// Each chain of empty cells, from the top down.
+    fn lines(&self) -> Vec<Vec<usize>> {
+        let is_empty = |cell: usize| self.cells[cell].width == 0.0;
+        let tops =
+            (0..self.cells.len()).filter(|it| is_empty(*it) && !is_empty(self.cells[*it].above[0]));
+        let next = |cell: &usize| Some(self.cells[*cell].below[0]).filter(|it| is_empty(*it));
+        tops.map(|top| std::iter::successors(Some(top), next).collect()).collect()
     }
 
     /// The mean `x` of a cell's neighbours above, below or both, or else its own.
@@ -89,8 +131,12 @@ impl Layout {
     /// Sorts each row by where its neighbours are, and keeps the order with the fewest crossings.
     fn sort_rows(&mut self) {
         let mut best = (usize::MAX, Vec::new());
-        for is_down in [true, false].repeat(SWEEPS) {
+        for (sweep, is_down) in [true, false].repeat(SWEEPS).into_iter().enumerate() {
             for row in self.sweep(is_down) {
+                // Cells that are pulled alike change places now and then, which may undo a crossing.
+                if sweep % 3 == 2 {
+                    self.rows[row].reverse();
+                }
                 let pulled = |cell: &usize| (self.pull(*cell, is_down, !is_down), *cell);
                 let mut order: Vec<_> = self.rows[row].iter().map(pulled).collect();
                 order.sort_by(|a, b| a.0.total_cmp(&b.0));

@@ -20,9 +20,9 @@ pub(super) fn draw(chart: &Chart, width: usize, is_coloured: bool) -> String {
     let mut out = String::new();
     for (index, state) in chart.states.iter().enumerate() {
         let (sign, kind) = match (index == 0, state.is_end) {
-            (true, true) => ('●', "  start, end"),
-            (true, false) => ('●', "  start"),
-            (false, true) => ('◎', "  end"),
+            (true, true) => ('●', " (start, end)"),
+            (true, false) => ('●', " (start)"),
+            (false, true) => ('◎', " (end)"),
             (false, false) => ('○', ""),
         };
         out += &format!("{sign} {}{}\n", paint(BOLD, &state.name), paint(DIM, kind));
