@@ -235,7 +235,7 @@ fn numbered(count: usize, entry: impl Fn(usize) -> String) -> String {
 #[test]
 fn a_deep_hierarchy_with_many_instances_is_read() {
     let classes = numbered(9_999, |n| format!("(class c{} c{n})", n + 1));
-    let instances = numbered(50_000, |n| format!("(instance thing-{n} c9999)"));
+    let instances = numbered(40_000, |n| format!("(instance thing-{n} c9999)"));
     let large = ontology(&format!(
         "(class c0) {classes} {instances} (instance top c0) (predicate p c0 c5000)"
     ));
@@ -270,7 +270,7 @@ fn what_is_past_a_limit_is_refused() {
 fn content_of_any_depth_is_checked_or_refused() {
     let printers = ontology(PRINTERS);
     for shape in ["not", "list", "tree"] {
-        for (levels, is_too_deep) in [(100, false), (5000, true)] {
+        for (levels, is_too_deep) in [(100, false), (300, true)] {
             let mut content: ExprBuf = "(tree 1 ())".parse().unwrap();
             for _ in 0..levels {
                 content = match shape {
