@@ -7,11 +7,14 @@
 
 from ._agent import Agent, AsyncAgent, KnowledgeBase, Round
 from ._answers import Answers, AsyncAnswers
+from ._declarations import Declarations
 from ._facilitator import Facilitator
+from ._finding import Finding
 from ._native import Message, Pattern, dumps, expr, parse
-from ._transcript import Finding, Record, Transcript, read
+from ._transcript import Record, Transcript, read
 from ._values import Quoted, Word, keywords
 from .errors import (
+    BadDeclaration,
     CircuitOpen,
     Declined,
     Disconnected,
@@ -22,6 +25,8 @@ from .errors import (
     NoProvider,
     NotAuthorized,
     Offline,
+    OffOntology,
+    OffProtocol,
     ParseError,
     Refused,
     RemoteError,
@@ -34,10 +39,10 @@ from .errors import (
 )
 
 __all__ = [
-    "Agent", "Answers", "AsyncAgent", "AsyncAnswers", "CircuitOpen", "Declined", "Disconnected",
-    "Facilitator", "Failed", "Finding", "KnowledgeBase", "KqmlError", "MailboxFull", "Message",
-    "NameTaken", "NoProvider", "NotAuthorized", "Offline", "ParseError", "Pattern", "Quoted",
-    "Record", "Refused", "RemoteError", "Round", "SendFailed", "Timeout", "TooLarge", "Transcript",
-    "Undelivered", "UnknownAgent", "Unreachable", "Word", "dumps", "expr", "keywords", "parse",
-    "read",
+    "Agent", "Answers", "AsyncAgent", "AsyncAnswers", "BadDeclaration", "CircuitOpen",
+    "Declarations", "Declined", "Disconnected", "Facilitator", "Failed", "Finding", "KnowledgeBase",
+    "KqmlError", "MailboxFull", "Message", "NameTaken", "NoProvider", "NotAuthorized",
+    "OffOntology", "OffProtocol", "Offline", "ParseError", "Pattern", "Quoted", "Record", "Refused",
+    "RemoteError", "Round", "SendFailed", "Timeout", "TooLarge", "Transcript", "Undelivered",
+    "UnknownAgent", "Unreachable", "Word", "dumps", "expr", "keywords", "parse", "read",
 ]  # fmt: skip

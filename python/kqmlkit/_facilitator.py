@@ -1,8 +1,10 @@
 """A facilitator inside the program."""
 
 import os
+from typing import Literal
 
 from . import _native, _runtime
+from ._declarations import Declarations, native
 
 
 class Facilitator:
@@ -10,6 +12,7 @@ class Facilitator:
 
     With `log`, every message that passes is appended to that file. With `portable`, a message that
     pykqml could not read is refused. With `data`, durable agents' mail is kept in that folder.
+    A message that breaks the `declarations` is refused, or with `on_violation="warn"` is logged.
     """
 
     def __init__(
@@ -19,9 +22,12 @@ class Facilitator:
         log: str | os.PathLike[str] | None = None,
         portable: bool = False,
         data: str | os.PathLike[str] | None = None,
+        declarations: Declarations | None = None,
+        on_violation: Literal["refuse", "warn"] = "refuse",
     ) -> None:
         self._runtime = _runtime.current()
-        self._server = self._runtime.wait(_native.Server.bind(port, log, portable, data))
+        binding = _native.Server.bind(port, log, portable, data, native(declarations), on_violation)
+        self._server = self._runtime.wait(binding)
         self._runtime.served.add(self.port)
         self._runtime.facilitators[self] = self._server.shutdown
 

@@ -6,12 +6,13 @@ from typing import Any, Generic, TypeVar, final, overload
 from ._agent import Deadline, Round
 
 __all__ = [
-    "Agent", "Answers", "Call", "Facts", "Message", "Operation", "Pattern", "Recording", "Runtime",
-    "Server", "dumps", "expr", "parse",
+    "Agent", "Answers", "Call", "Declared", "Facts", "Message", "Operation", "Pattern",
+    "Recording", "Runtime", "Server", "dumps", "expr", "parse",
 ]  # fmt: skip
 
 _T = TypeVar("_T")
 _Path = str | os.PathLike[str]
+_Finding = tuple[int, str, bool, str, str | None]
 _Begin = Callable[[Call], None]
 
 def parse(text: str, /) -> Message: ...
@@ -49,13 +50,26 @@ class Pattern:
     def match(self, value: Any, /) -> dict[str, Any] | None: ...
 
 @final
+class Declared:
+    def __new__(cls) -> Declared: ...
+    def read(self, source: bytes, encoding: str) -> list[_Finding]: ...
+    def add_stock(self, name: str) -> bool: ...
+    def check(self, message: Message, ontology: str | None) -> None: ...
+    @property
+    def protocols(self) -> list[str]: ...
+    @property
+    def ontologies(self) -> list[str]: ...
+
+@final
 class Recording:
     @staticmethod
     def of_text(text: str) -> Recording: ...
     @staticmethod
     def of_file(path: _Path, encoding: str) -> Recording: ...
     def read(self) -> tuple[Any, ...] | None: ...
-    def lint(self) -> tuple[list[tuple[int, str, bool, str, str | None]], int]: ...
+    def lint(
+        self, declared: Declared, protocol: str | None, ontology: str | None
+    ) -> tuple[list[_Finding], int]: ...
     def svg(self) -> str | None: ...
 
 @final
@@ -76,7 +90,12 @@ class Runtime:
 class Server:
     @staticmethod
     def bind(
-        port: int, log: _Path | None, portable: bool, data: _Path | None
+        port: int,
+        log: _Path | None,
+        portable: bool,
+        data: _Path | None,
+        declared: Declared,
+        on_violation: str,
     ) -> Operation[Server]: ...
     @property
     def port(self) -> int: ...

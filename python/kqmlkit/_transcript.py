@@ -8,6 +8,8 @@ from datetime import datetime
 from pathlib import Path
 from typing import Any
 
+from ._declarations import Declarations, native
+from ._finding import Finding
 from ._native import Message, Recording
 from .errors import ParseError
 
@@ -20,21 +22,6 @@ class Record:
     line: int
     time: datetime | None
     receivers: list[str] | None
-
-
-@dataclass(frozen=True)
-class Finding:
-    """Something that `lint` found. `code` is one of `kqml lint`'s codes, or `syntax`."""
-
-    line: int
-    code: str
-    is_warning: bool
-    problem: str
-    help: str | None
-
-    def __str__(self) -> str:
-        severity = "warning" if self.is_warning else "error"
-        return f"{self.line}: {severity}[{self.code}]: {self.problem}"
 
 
 class Transcript:
@@ -67,9 +54,18 @@ class Transcript:
             else:
                 raise found[0]
 
-    def lint(self) -> list[Finding]:
-        """Finds mistakes and broken conversations, as `kqml lint` does."""
-        findings, forgotten = self._open().lint()
+    def lint(
+        self,
+        declarations: Declarations | None = None,
+        *,
+        protocol: str | None = None,
+        ontology: str | None = None,
+    ) -> list[Finding]:
+        """Finds mistakes and broken conversations, as `kqml lint` does.
+
+        `protocol` and `ontology` are for messages that name none.
+        """
+        findings, forgotten = self._open().lint(native(declarations), protocol, ontology)
         if forgotten:
             text = f"too many questions were open at once, so {forgotten} were not checked"
             warnings.warn(text, stacklevel=2)

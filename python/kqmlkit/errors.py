@@ -1,5 +1,7 @@
 """One exception for each way in which a message can fail."""
 
+from ._finding import Finding
+
 
 class KqmlError(Exception):
     """The base of all of this package's exceptions."""
@@ -16,6 +18,14 @@ class ParseError(KqmlError, ValueError):
         super().__init__(text, line, column)
         self.line = line
         self.column = column
+
+
+class BadDeclaration(KqmlError, ValueError):
+    """An ontology or a protocol cannot be used. `findings` has each error and warning."""
+
+    def __init__(self, text: str, findings: list[Finding]) -> None:
+        super().__init__(text, findings)
+        self.findings = findings
 
 
 class Offline(KqmlError):
@@ -48,6 +58,18 @@ class NameTaken(Refused):
     """Another agent has the name."""
 
     reason = "name-taken"
+
+
+class OffProtocol(Refused):
+    """No move of the declared protocol allows the message now. The text says which would."""
+
+    reason = "off-protocol"
+
+
+class OffOntology(Refused):
+    """The content does not fit the declared ontology. The text says where, and what would."""
+
+    reason = "off-ontology"
 
 
 class Failed(KqmlError):

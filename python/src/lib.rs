@@ -6,6 +6,7 @@
 mod agent;
 mod answers;
 mod data;
+mod declarations;
 mod errors;
 mod events;
 mod facilitator;
@@ -24,6 +25,7 @@ mod _native {
     use crate::{
         agent::Agent,
         answers::Answers,
+        declarations::Declared,
         facilitator::Server,
         handlers::Call,
         knowledge::Facts,
