@@ -1,10 +1,13 @@
 //! Says in words what a message is, and why it went where it did.
 
+pub mod runs;
+
 use std::fmt::Write;
 
 use kqml::diagram::describe_reply;
 use kqml::facilitator::{OpenQuestion, Trace, Via};
 use kqml::message::describe_parameter;
+use kqml::protocol::Declarations;
 use kqml::recording::{Event, Record};
 use kqml::syntax::Printable;
 use kqml::{Expr, Level, Message, Name, Verb};
@@ -28,7 +31,9 @@ pub fn show(traces: &[Trace], origin: Option<&str>, as_json: bool, out: &Output)
         if as_json {
             out.data_line(&to_json(trace))?;
         } else {
-            out.text(&in_words(trace, origin.filter(|_| index == 0), index > 0, out.palette))?;
+            let text = in_words(trace, origin.filter(|_| index == 0), index > 0, out.palette);
+            let rules = runs::rows(trace, &traces[index + 1..], out.palette);
+            out.text(&format!("{text}{rules}\n"))?;
         }
     }
     Ok(())
@@ -54,6 +59,7 @@ pub fn show_briefly(traces: &[Trace], record: &Record, out: &Output) -> Outcome<
         } else if message.is_question() {
             let _ = write!(said, " [{}]", message.id());
         }
+        said += &runs::briefly(trace);
         out.text(&format!(
             "{} {}\n",
             out.palette.paint(DIM, format_args!("{line:>5}")),
@@ -84,12 +90,15 @@ fn cut(text: &str, most: usize) -> String {
 }
 
 fn to_json(trace: &Trace) -> String {
-    let line = json!({
+    let mut line = json!({
         "message": trace.message,
         "channel": trace.channel,
         "delivered_to": trace.delivered_to.iter().map(Name::as_str).collect::<Vec<_>>(),
         "answers": trace.answers.as_ref().map(Name::as_str),
     });
+    if !trace.moves.is_empty() {
+        line["moves"] = trace.moves.iter().map(runs::to_json).collect();
+    }
     line.to_string()
 }
 
@@ -159,12 +168,15 @@ fn in_words(trace: &Trace, origin: Option<&str>, was_caused: bool, palette: Pale
             None => row(GREEN, "answers", format!("{label}{asked}")),
         }
     }
-    text + "\n"
+    text
 }
 
 /// What a message's verb means. The facilitator knows some verbs that KQML does not reserve.
 fn meaning(message: &Message) -> &'static str {
     match message.verb() {
+        Verb::Other if Declarations::is_declaration(message) => {
+            "declares what messages are held to"
+        }
         Verb::Other if message.is_question() => "not a reserved verb, but this is a question",
         Verb::Other if message.reply_to().is_some() && describe_reply(message).is_some() => {
             "not a reserved verb, but this is a reply that is no answer"

@@ -14,6 +14,7 @@ use kqml::transcript::{Entry, Transcript};
 use kqml::{Diagnostic, Message, Performative};
 
 use crate::connect::{self, Client};
+use crate::define::Define;
 use crate::input::sendable;
 use crate::outcome::{Outcome, Status, Stop};
 use crate::output::Output;
@@ -31,6 +32,8 @@ const SOURCE: &str = "<input>";
 pub struct Args {
     #[command(flatten)]
     client: Client,
+    #[command(flatten)]
+    define: Define,
 }
 
 /// What the REPL does with what is typed.
@@ -58,10 +61,14 @@ fn subscription(agent: &str, filter: &str) -> Outcome<Performative> {
     Ok(Performative::builder("subscribe").param("sender", agent).param("filter", filter).build()?)
 }
 
-pub fn run(Args { client }: &Args, out: &Output) -> Outcome {
+pub fn run(Args { client, define }: &Args, out: &Output) -> Outcome {
     let is_remote = client.to.connect.is_some() || client.name.is_some();
+    if is_remote && !define.sources.is_empty() {
+        let problem = "a running facilitator has its own declarations; give this to `kqml serve`, or /load the file as an admin";
+        return Err(Stop::about("--define", problem));
+    }
     let backend: &mut dyn Backend =
-        if is_remote { &mut Remote::new(client)? } else { &mut Local::new()? };
+        if is_remote { &mut Remote::new(client)? } else { &mut Local::new(define.load(out)?)? };
     let outcome = Repl { backend, reader: Reader::typed(), out, status: Status::Success }.run();
     backend.finish(outcome.is_ok() && !io::stdin().is_terminal());
     outcome

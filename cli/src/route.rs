@@ -4,14 +4,16 @@ use std::fmt::Display;
 
 use kqml::facilitator::{Session, Trace};
 use kqml::lint::{Finding, Linter, misspellings};
+use kqml::protocol::Declarations;
 use kqml::recording::{Event, Record, Threads};
 use kqml::syntax::Printable;
 use kqml::{Filter, Name};
 
-use crate::explain;
+use crate::define::Define;
 use crate::input::{Inputs, Stamps};
-use crate::outcome::{Outcome, Stop};
+use crate::outcome::{Outcome, Status, Stop};
 use crate::output::Output;
+use crate::{diagnostic, explain};
 
 /// Show each message's parts, its channel and why, who got it, and what it answers
 #[derive(clap::Args)]
@@ -21,6 +23,8 @@ use crate::output::Output;
 pub struct Args {
     #[command(flatten)]
     inputs: Inputs,
+    #[command(flatten)]
+    define: Define,
     /// Print a line of JSON for each message
     #[arg(long)]
     json: bool,
@@ -54,6 +58,7 @@ fn unanswered_in_log(source: &str, linter: &Linter) -> String {
 
 pub fn run(args: &Args, out: &Output) -> Outcome {
     let mut session = Session::new(Stamps::from_environment()?.now).without_inboxes();
+    session.set_declarations(args.define.load(out)?);
     for rule in &args.rule {
         let about = |problem: &dyn Display| Stop::about(format_args!("--rule {rule}"), problem);
         // An `=` may also stand inside the filter, which ends with a bracket.
@@ -64,9 +69,10 @@ pub fn run(args: &Args, out: &Output) -> Outcome {
         let filter = filter.parse::<Filter>().map_err(|error| about(&error))?;
         session.add_rule(filter, channel.trim()).map_err(|error| about(&error))?;
     }
-    let mut unanswered = String::new();
+    let (mut unanswered, mut has_bad_declaration) = (String::new(), false);
     let tally = args.inputs.each_recording(out, |source| {
-        let (mut threads, mut linter) = (Threads::new(), Linter::new());
+        let (mut threads, mut linter) =
+            (Threads::new(), Linter::new().declarations(&session.facilitator().declarations()));
         while let Some(event) = source.next_event() {
             let Event::Message(record) = &event else {
                 linter.add(&event);
@@ -83,7 +89,14 @@ pub fn run(args: &Args, out: &Output) -> Outcome {
             for problem in misspellings(&record.message) {
                 out.warning(&format!("{origin}: {problem}"));
             }
-            if record.receivers.is_some() {
+            if Declarations::is_declaration(&record.message) {
+                for finding in linter.add(&event) {
+                    has_bad_declaration |= !finding.code.is_warning();
+                    let shown =
+                        diagnostic::of_finding(Some(&source.name), &finding, out.error_palette);
+                    out.aside(&(shown + "\n"));
+                }
+            } else if record.receivers.is_some() {
                 linter.add(&event);
             }
         }
@@ -99,9 +112,12 @@ pub fn run(args: &Args, out: &Output) -> Outcome {
         !question.has_answers || !question.waiting_for.is_empty()
     });
     unanswered += &explain::questions(&questions);
-    if !unanswered.is_empty() {
-        let list = format!("Still unanswered:\n{unanswered}");
-        if args.json { out.aside(&list) } else { out.text(&list)? }
+    let unfinished = explain::runs::open(&session);
+    for (heading, lines) in [("Still unanswered", unanswered), ("Still unfinished", unfinished)] {
+        if !lines.is_empty() {
+            let list = format!("{heading}:\n{lines}");
+            if args.json { out.aside(&list) } else { out.text(&list)? }
+        }
     }
-    Ok(tally.status())
+    Ok(tally.status().max(Status::unsatisfied_if(has_bad_declaration)))
 }

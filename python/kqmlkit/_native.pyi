@@ -12,7 +12,7 @@ __all__ = [
 
 _T = TypeVar("_T")
 _Path = str | os.PathLike[str]
-_Finding = tuple[int, str, bool, str, str | None]
+_Finding = tuple[int, str, bool, str, str | None, list[str]]
 _Begin = Callable[[Call], None]
 
 def parse(text: str, /) -> Message: ...

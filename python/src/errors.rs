@@ -23,6 +23,10 @@ pub fn syntax(py: Python<'_>, found: &Diagnostic) -> PyErr {
     exception(py, "ParseError", (found.to_string(), found.line(), found.column()))
 }
 
+pub fn refused(py: Python<'_>, reason: &str, text: String) -> PyErr {
+    exception(py, "_refused", (reason, text))
+}
+
 /// The failure of one agent in a round.
 pub fn failed(py: Python<'_>, agent: &str, failure: &Failure) -> PyErr {
     exception(py, "_failed", (failure.reason(), format!("{agent}: {failure}")))
@@ -36,7 +40,7 @@ pub fn network(py: Python<'_>, error: Error) -> PyErr {
         Error::Undelivered(_) => exception(py, "Undelivered", (text,)),
         Error::NoProvider => exception(py, "NoProvider", (text,)),
         Error::Declined(agent) => exception(py, "Declined", (text, agent.as_str())),
-        Error::Refused { reason, .. } => exception(py, "_refused", (reason, text)),
+        Error::Refused { reason, .. } => refused(py, &reason, text),
         Error::Failed(failure, _) => exception(py, "_failed", (failure.reason(), text)),
         Error::Options(_) | Error::Word(_) | Error::Value(_) => invalid(text),
         _ => exception(py, "KqmlError", (text,)),

@@ -11,6 +11,7 @@ mod errors;
 mod events;
 mod facilitator;
 mod feeds;
+mod findings;
 mod handlers;
 mod knowledge;
 mod message;

@@ -14,14 +14,13 @@ use kqml::transcript::Transcript;
 use pyo3::IntoPyObjectExt;
 use pyo3::prelude::*;
 
+use crate::declarations::Declared;
 use crate::errors::{invalid, syntax};
+use crate::findings::{self, Finding};
 use crate::message::Message;
 
 /// How many events are read between two looks for Ctrl-C.
 const BATCH: usize = 4096;
-
-/// The line, the code, whether it is a warning, the problem, and what would help.
-type Finding = (u64, &'static str, bool, String, Option<String>);
 
 #[pyclass(module = "kqmlkit._native")]
 pub struct Recording(recording::Recording<Box<dyn Read + Send + Sync>>);
@@ -84,19 +83,27 @@ impl Recording {
     }
 
     /// The findings, and how many open questions were dropped because there were too many.
-    fn lint(&mut self, py: Python<'_>) -> PyResult<(Vec<Finding>, u64)> {
-        let plain = |found: kqml::lint::Finding| {
-            (found.line, found.code.as_str(), found.code.is_warning(), found.problem, found.help)
-        };
-        let (mut linter, mut findings) = (Linter::new(), Vec::new());
+    fn lint(
+        &mut self,
+        py: Python<'_>,
+        declared: &Declared,
+        protocol: Option<&str>,
+        ontology: Option<&str>,
+    ) -> PyResult<(Vec<Finding>, u64)> {
+        let (mut linter, mut findings) = (Linter::new().declarations(&declared.0), Vec::new());
+        if let Some(name) = protocol {
+            linter = linter.assume_protocol(name);
+        }
+        if let Some(name) = ontology {
+            linter = linter.assume_ontology(name);
+        }
         self.each(py, |event| {
             if let Event::Diagnostic(found) = &event {
-                let (problem, cure) = (found.problem().into(), found.cure().map(String::from));
-                findings.push((found.line(), "syntax", found.is_warning(), problem, cure));
+                findings.push(findings::of_diagnostic(found));
             }
-            findings.extend(linter.add(&event).into_iter().map(plain));
+            findings.extend(linter.add(&event).into_iter().map(findings::of_lint));
         })?;
-        findings.extend(linter.unfinished().map(plain));
+        findings.extend(linter.unfinished().map(findings::of_lint));
         Ok((findings, linter.forgotten()))
     }
 

@@ -5,6 +5,7 @@ use super::context::{RequestContext, ReturnAddress};
 use super::directory::Directory;
 use super::effects::Effects;
 use super::naming::NameMaker;
+use super::progress::Progress;
 use super::refusal::Refusal;
 use super::settings::Settings;
 use super::trace::{DeadLetter, Observations, Trace, Via};
@@ -274,6 +275,7 @@ impl Core {
             via,
             delivered_to: Vec::new(),
             answers: None,
+            moves: Vec::new(),
             is_original: false,
             number: self.observations.count,
         });
@@ -291,6 +293,12 @@ impl Core {
             trace.delivered_to = report.delivered.iter().map(|id| members.name(*id)).collect();
             if report.is_answer {
                 trace.answers = message.reply_to().map(Name::from);
+            }
+            if self.settings.plays_transcript
+                && let Some(runs) = self.router.runs()
+            {
+                let moves = runs.played().iter();
+                trace.moves = moves.map(|(to, played)| Progress::of_move(to, played)).collect();
             }
         }
     }

@@ -6,8 +6,9 @@ use std::time::Duration;
 
 use super::admission::identify;
 use super::context::Incoming;
-use super::{ConnectionId, Effect, Facilitator, Peer, Settings, Trace, Via};
+use super::{ConnectionId, Effect, Facilitator, Peer, Progress, Settings, Trace, Via};
 use crate::conversation::FACILITATOR;
+use crate::conversation::declared::{Declarations, Referee};
 use crate::filter::Filter;
 use crate::message::{Ids, Indexed, Message, Slot, Timestamp, UNKNOWN, Verb};
 use crate::router::BusError;
@@ -15,6 +16,9 @@ use crate::syntax::{Name, Performative};
 
 /// How many messages attached agents may take in one step. Two of them could answer each other for ever.
 const MAX_TURNS: usize = 10_000;
+
+/// The memory for the runs of a log. Past it, the oldest are dropped.
+const MAX_LOGGED_RUN_BYTES: usize = 256 << 20;
 
 type Responder = Box<dyn FnMut(&Message) -> Vec<Performative> + Send>;
 
@@ -39,6 +43,8 @@ pub struct Session {
     nameless: ConnectionId,
     responders: HashMap<ConnectionId, Responder>,
     keeps_mail: bool,
+    /// Follows the runs of a log, whose messages the facilitator does not deliver.
+    logged_runs: Referee,
 }
 
 impl fmt::Debug for Session {
@@ -64,6 +70,7 @@ impl Session {
             facilitator,
             responders: HashMap::new(),
             keeps_mail: true,
+            logged_runs: Referee::default(),
         }
     }
 
@@ -76,6 +83,27 @@ impl Session {
     /// The facilitator, for looking at its state.
     pub fn facilitator(&self) -> &Facilitator {
         &self.facilitator
+    }
+
+    /// Holds what starts from now on to these ontologies and protocols, in place of any others.
+    ///
+    /// ```
+    /// let mut session = kqml::facilitator::Session::new(kqml::Timestamp::UNIX_EPOCH);
+    /// session.set_declarations(kqml::protocol::Declarations::stock());
+    /// let traces = session.play("(request :sender a :receiver b :protocol fipa-request)".parse()?);
+    /// assert!(traces[0].moves[0].next.iter().any(|next| next.ends_with(": agree")));
+    /// assert_eq!(session.open_runs().count(), 1);
+    /// # Ok::<(), kqml::Diagnostic>(())
+    /// ```
+    pub fn set_declarations(&mut self, declarations: Declarations) {
+        self.logged_runs.declarations = declarations.clone();
+        self.facilitator.set_declarations(declarations);
+    }
+
+    /// The runs of declared protocols that are not over, oldest first. A log's are left out.
+    pub fn open_runs(&self) -> impl Iterator<Item = Progress> {
+        let runs = self.facilitator.core.router.runs();
+        runs.into_iter().flat_map(|runs| runs.referee().runs()).map(Progress::of_open)
     }
 
     /// Routes the messages that pass `filter` to `channel`. Earlier rules come first.
@@ -147,11 +175,13 @@ impl Session {
         receivers: &[Name],
         time: Option<Timestamp>,
     ) -> Vec<Trace> {
-        if message.verb().sets_up() && receivers.iter().all(|name| *name == FACILITATOR) {
+        let sets_up = message.verb().sets_up() || Declarations::is_declaration(message);
+        if sets_up && receivers.iter().all(|name| *name == FACILITATOR) {
             let ids = self.facilitator.core.ids.clone();
             self.play(message.performative().without("receipt"));
             self.facilitator.core.ids = ids;
         }
+        let moves = self.follow_logged(message, receivers, time);
         let core = &mut self.facilitator.core;
         let message = match message.born_as_kqml() {
             Some(text) => {
@@ -162,10 +192,42 @@ impl Session {
         };
         if let Some(trace) = core.trace(&message, Via::Recorded) {
             trace.delivered_to = receivers.to_vec();
+            trace.moves = moves;
             trace.is_original = true;
         }
         self.facilitator.settle();
         self.run()
+    }
+
+    /// Makes the moves of a message in a log.
+    fn follow_logged(
+        &mut self,
+        message: &Message,
+        receivers: &[Name],
+        time: Option<Timestamp>,
+    ) -> Vec<Progress> {
+        let (referee, now) = (&mut self.logged_runs, time.unwrap_or(self.facilitator.core.now));
+        referee.advance(now);
+        let agents = receivers.iter().filter(|name| **name != FACILITATOR).map(Name::as_str);
+        let mut moves = Vec::new();
+        for step in referee.judge(message, agents).steps {
+            let receiver = step.receiver.clone();
+            moves.extend(
+                referee.play(step, message, now).map(|it| Progress::of_move(&receiver, &it)),
+            );
+        }
+        while referee.bytes() > MAX_LOGGED_RUN_BYTES && referee.end_oldest("") {}
+        while referee.poll_event().is_some() {}
+        moves
+    }
+
+    /// Notes a declaration that has been played, and lists the move that a notice tells of.
+    fn complete(&mut self, mut trace: Trace) -> Trace {
+        if Declarations::is_declaration(&trace.message) {
+            self.logged_runs.declarations = self.facilitator.declarations();
+        }
+        trace.moves.extend(Progress::of_expiry(&trace.message, &self.logged_runs.declarations));
+        trace
     }
 
     /// A transcript may hold what a facilitator said. That is shown, and changes nothing.
@@ -222,7 +284,7 @@ impl Session {
         loop {
             while let Some(effect) = self.facilitator.poll_effect() {
                 match effect {
-                    Effect::Passed(trace) => traces.push(trace),
+                    Effect::Passed(trace) => traces.push(self.complete(trace)),
                     Effect::Mail(connection) => _ = woken.insert(connection),
                     _ => {}
                 }

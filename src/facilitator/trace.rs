@@ -3,6 +3,7 @@
 use std::borrow::Cow;
 use std::fmt;
 
+use super::progress::Progress;
 use crate::conversation::FACILITATOR;
 use crate::message::{Message, Timestamp};
 use crate::router::Why;
@@ -79,6 +80,8 @@ pub struct Trace {
     pub delivered_to: Vec<Name>,
     /// The label of the question that it answers.
     pub answers: Option<Name>,
+    /// What it did to runs of declared protocols. Only a [`Session`](super::Session) lists this.
+    pub moves: Vec<Progress>,
     /// Whether it is what a connection sent, and not something that followed from that.
     pub(crate) is_original: bool,
     /// Its place among all messages that have passed, from 1.

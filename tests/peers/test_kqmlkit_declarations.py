@@ -58,7 +58,7 @@ def test_a_bad_source_says_where_and_why(tmp_path):
 def test_a_doubt_is_a_warning_with_its_path():
     rules = Declarations(HAGGLE.replace("(sorry :sender seller)", "(sorry :sender buyer)"))
     [race] = rules.warnings
-    assert race.code == "race" and "buyer: ask-one" in race.help
+    assert race.code == "race" and len(race.path) == 1 and "buyer: ask-one" in race.path[0]
 
 
 def test_one_message_is_checked_against_its_ontology():
@@ -83,8 +83,8 @@ def test_a_transcript_is_held_to_a_protocol():
     )
     assert homework.lint(rules) == []
     assert codes(homework.lint(rules, protocol="haggle")) == [(2, "off-protocol"), (1, "unfinished")]
-    with pytest.raises(ValueError, match="hagle"):
-        homework.lint(rules, protocol="hagle")
+    [misspelled] = homework.lint(rules, protocol="hagle")
+    assert misspelled.help == "did you mean `haggle`?"
 
 
 def test_a_facilitator_refuses_and_the_sender_raises():

@@ -8,6 +8,8 @@ pub const COMMANDS: &[(&str, &str, &str)] = &[
     ("agents", "", "the agents, with their mail, subscriptions and adverts"),
     ("inbox", "NAME", "take an agent's mail, most urgent first"),
     ("pending", "", "the questions that are open, and open breakers"),
+    ("define", "FILE|NAME", "hold messages to the declarations in a file, or to a stock protocol"),
+    ("runs", "", "what is declared, and the runs that are open, with what may come next"),
     ("subscribe", "NAME FILTER", "give an agent the unaddressed messages that match"),
     ("rule", "FILTER CHANNEL", "route the messages that match to a channel"),
     ("agent", "NAME FILE", "add an agent that answers from a file of facts"),

@@ -7,12 +7,14 @@ use std::time::Duration;
 use kqml::diagram::Diagram;
 use kqml::facilitator::{AgentInfo, Session, Trace, Via};
 use kqml::lint::Linter;
+use kqml::protocol::Declarations;
 use kqml::recording::{Record, Threads};
 use kqml::{Message, MessageType, Performative, Priority, Timestamp};
 
 use super::Backend;
 use super::bases::{Base, Bases};
 use super::commands::usage;
+use crate::define::Define;
 use crate::input::{Inputs, Stamps};
 use crate::outcome::{Outcome, Status, Stop};
 use crate::output::{Output, count};
@@ -39,16 +41,37 @@ struct Step {
 }
 
 impl Local {
-    pub fn new() -> Outcome<Self> {
+    pub fn new(declarations: Declarations) -> Outcome<Self> {
         let now = Stamps::from_environment()?.now;
-        Ok(Local {
+        let mut local = Local {
             session: Session::new(now),
             now,
             linter: Linter::new(),
             bases: Bases::default(),
             as_json: false,
             played: VecDeque::new(),
-        })
+        };
+        local.set_declarations(declarations);
+        Ok(local)
+    }
+
+    fn set_declarations(&mut self, declarations: Declarations) {
+        self.linter = std::mem::take(&mut self.linter).declarations(&declarations);
+        self.session.set_declarations(declarations);
+    }
+
+    fn define(&mut self, source: &str, out: &Output) -> Outcome<()> {
+        let define = Define { sources: vec![file_path(source).into()] };
+        self.set_declarations(define.load_onto(self.session.facilitator().declarations(), out)?);
+        out.aside(&explain::runs::declared(&self.session.facilitator().declarations()));
+        Ok(())
+    }
+
+    fn runs(&self, out: &Output) -> Outcome<()> {
+        out.text(&explain::runs::declared(&self.session.facilitator().declarations()))?;
+        let runs = explain::runs::open(&self.session);
+        out.text(if runs.is_empty() { "No run is open.\n" } else { "Open runs:\n" })?;
+        out.text(&runs)
     }
 
     /// Explains the traces of one step with any findings, and keeps them for `/diagram` and `/save`.
@@ -184,9 +207,7 @@ impl Local {
     }
 
     fn load(&mut self, file: &str, out: &Output) -> Outcome<()> {
-        // The REPL is reading standard input, so `-` can only be a file's name.
-        let path = Path::new(if file == "-" { "./-" } else { file });
-        let tally = Inputs::of(path).each_recording(out, |source| {
+        let tally = Inputs::of(file_path(file)).each_recording(out, |source| {
             let mut threads = Threads::new();
             while let Some(record) = source.next_record() {
                 let traces = route::play(&record, &mut self.session, &mut threads);
@@ -229,6 +250,11 @@ impl Local {
             .map_err(|error| Stop::about(format_args!("cannot write {file}"), error))?;
         out.data_line(&format!("Saved {} to {file}.", count(records.len() as u64, "message")))
     }
+}
+
+/// The REPL is reading standard input, so `-` can only be a file's name.
+fn file_path(file: &str) -> &Path {
+    Path::new(if file == "-" { "./-" } else { file })
 }
 
 /// An agent as `/agents` lists it.
@@ -278,6 +304,7 @@ impl Backend for Local {
             ("agents", "", _) => self.agents(out),
             ("diagram", label, _) => self.diagram(label, out),
             ("pending", "", _) => self.pending(out),
+            ("runs", "", _) => self.runs(out),
             ("stats", "", _) => self.stats(out),
             ("json", "", _) => {
                 self.as_json = !self.as_json;
@@ -299,6 +326,7 @@ impl Backend for Local {
                 out.data_line(&format!("Messages that match now go to the {channel} channel."))
             }
             ("wait", seconds, _) => self.wait(seconds, out),
+            ("define", source, _) => self.define(source, out),
             ("load", file, _) => self.load(file, out),
             ("save", file, _) => self.save(file, out),
             _ => Err(usage(name)),

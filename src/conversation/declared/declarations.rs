@@ -5,11 +5,11 @@ use std::sync::Arc;
 use indexmap::IndexMap;
 
 use super::flaw::{BAD_DECLARATION, Flaw};
-use super::ontology::Ontology;
+use super::ontology::{Ontology, wrapped_ontology};
 use super::protocol::Protocol;
 use super::reading::{Ontologies, read_protocol};
 use super::soundness;
-use crate::message::{Message, Verb};
+use crate::message::{Message, Slot, Verb};
 use crate::syntax::{Caseless, Name, Performative};
 
 const DEFINE_ONTOLOGY: &str = "define-ontology";
@@ -119,6 +119,31 @@ impl Declarations {
     /// The ontology with this name.
     pub fn ontology(&self, name: &str) -> Option<&Arc<Ontology>> {
         self.ontologies.get(&Caseless(name))
+    }
+
+    /// Checks the content of one message against the ontology that it names, if that is declared.
+    ///
+    /// ```
+    /// let declarations: kqml::protocol::Declarations =
+    ///     "(define-ontology :name shop :content ((predicate price word number)))".parse()?;
+    /// let checked = declarations.check(&"(tell :ontology shop :content (prise jet 1))".parse()?);
+    /// assert_eq!(checked.unwrap_err().cure(), Some("did you mean `price`?"));
+    /// # Ok::<(), Box<dyn std::error::Error>>(())
+    /// ```
+    pub fn check(&self, message: &Message) -> Result<(), Flaw> {
+        self.ontology_of(message, None).map_or(Ok(()), |ontology| ontology.check(message))
+    }
+
+    /// The ontology of a message's content. `assumed` is for a message that names none.
+    pub(super) fn ontology_of(
+        &self,
+        message: &Message,
+        assumed: Option<&str>,
+    ) -> Option<&Arc<Ontology>> {
+        match wrapped_ontology(message) {
+            Some(inner) => self.ontology(&inner.text()),
+            None => self.ontology(message.indexed().text(Slot::Ontology).or(assumed)?),
+        }
     }
 
     /// The protocols, in the order of their first declaration.

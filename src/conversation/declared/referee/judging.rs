@@ -9,7 +9,7 @@ use super::explaining::{no_move, too_late};
 use super::index::ANYONE;
 use super::run::{Run, RunId, Said, Values};
 use super::{MAX_CANDIDATES, Referee};
-use crate::conversation::declared::ontology::{Ontology, wrapped_ontology};
+use crate::conversation::declared::ontology::Ontology;
 use crate::conversation::declared::protocol::Protocol;
 use crate::conversation::declared::violation::Violation;
 use crate::conversation::{ReplyKind, brokered_question, is_from_facilitator};
@@ -143,11 +143,7 @@ impl Referee {
     }
 
     fn named_ontology(&self, message: &Message) -> Option<&Arc<Ontology>> {
-        if let Some(inner) = wrapped_ontology(message) {
-            return self.declarations.ontology(&inner.text());
-        }
-        let assumed = self.assumed_ontology.as_ref().map(Name::as_str);
-        self.declarations.ontology(message.indexed().text(Slot::Ontology).or(assumed)?)
+        self.declarations.ontology_of(message, self.assumed_ontology.as_ref().map(Name::as_str))
     }
 
     /// The declared protocol that a message names.
