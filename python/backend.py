@@ -18,7 +18,7 @@ HERE = Path(__file__).resolve().parent
 SCRIPTS = HERE / "wheel.data" / "scripts"
 # What cargo needs of the workspace. The manifests name the benchmarks and examples.
 SOURCES = """
-    Cargo.toml Cargo.lock LICENSE-* README.md src/**/* docs/*.md grammar/* benches/*.rs
+    Cargo.toml Cargo.lock LICENSE-* README.md src/**/* docs/*.md grammar/**/* benches/*.rs
     examples/*.rs cli/Cargo.toml cli/src/**/* cli/benches/**/*.rs python/*.toml python/*.py
     python/LICENSE-* python/src/*.rs python/kqmlkit/*.*
 """.split()

@@ -82,7 +82,10 @@ def test_a_transcript_is_held_to_a_protocol():
         "(tell :sender s :receiver a :in-reply-to q :content (price l300 1))\n"
     )
     assert homework.lint(rules) == []
-    assert codes(homework.lint(rules, protocol="haggle")) == [(2, "off-protocol"), (1, "unfinished")]
+    assert codes(homework.lint(rules, protocol="haggle")) == [
+        (2, "off-protocol"),
+        (1, "unfinished"),
+    ]
     [misspelled] = homework.lint(rules, protocol="hagle")
     assert misspelled.help == "did you mean `haggle`?"
 

@@ -29,7 +29,10 @@ impl Completions {
     fn candidates(&self, typed: &str) -> (usize, Vec<String>) {
         let start = typed.rfind([' ', '\t', '\n', '(']).map_or(0, |at| at + 1);
         let (before, word) = typed.split_at(start);
-        let verbs = || Verb::RESERVED.iter().map(|verb| verb.as_str().to_string()).collect();
+        let verbs = || {
+            let reserved = Verb::RESERVED.iter().map(|verb| verb.as_str());
+            reserved.chain(["define-ontology", "define-protocol"]).map(String::from).collect()
+        };
         let all: Vec<String> = match word.chars().next() {
             Some('/') => COMMANDS.iter().map(|(name, ..)| format!("/{name}")).collect(),
             Some(':') => parameter_names().map(|name| format!(":{name}")).collect(),
@@ -53,8 +56,9 @@ impl Completer for Completions {
         at: usize,
         _: &Context<'_>,
     ) -> rustyline::Result<(usize, Vec<String>)> {
-        let wants_file =
-            ["/load ", "/save ", "/agent "].iter().any(|command| line.starts_with(command));
+        let wants_file = ["/load ", "/save ", "/agent ", "/define "]
+            .iter()
+            .any(|command| line.starts_with(command));
         if !wants_file {
             return Ok(self.candidates(&line[..at]));
         }
