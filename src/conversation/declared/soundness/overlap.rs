@@ -54,6 +54,8 @@ struct Attempt<'a> {
     /// The pairs of nodes that have still to be merged.
     equal: Vec<(usize, usize)>,
     wanted: Vec<Wanted<'a>>,
+    /// The most items that a pattern gives a list.
+    longest: usize,
 }
 
 /// Whether there are values that fit both patterns of each pair. A variable has one value in all
@@ -78,6 +80,8 @@ pub(super) fn overlap<'a>(
     while let Some(mut attempt) = attempts.pop() {
         budget.spend(attempt.nodes.len())?;
         while attempt.merge() {
+            // From left to right, so that nothing is added to a list before its front is settled.
+            attempt.wanted.sort_by_key(|wanted| std::cmp::Reverse(wanted.from));
             match attempt.wanted.pop() {
                 None if attempt.is_finite() => return Ok(true),
                 Some(wanted) if attempt.seek(wanted, &mut attempts, budget)? => {}
@@ -118,6 +122,7 @@ impl<'a> Attempt<'a> {
                 let value = self.add(value, variable);
                 self.wanted.push(Wanted { list: node, from: items.len(), key, value });
             }
+            self.longest = self.longest.max(items.len());
             self.nodes[node] = Node::List { items, is_open };
         } else if !pattern.is("*") {
             self.nodes[node] = Node::Atom(pattern);
@@ -174,41 +179,55 @@ impl<'a> Attempt<'a> {
         others: &mut Vec<Self>,
         budget: &mut Budget,
     ) -> Result<bool, Exhausted> {
-        budget.spend(1)?;
-        let list = self.root(wanted.list);
-        let fresh = self.nodes.len();
-        let Node::List { items, is_open } = &mut self.nodes[list] else { return Ok(false) };
-        let is_past_end = items.len() <= wanted.from;
-        let missing = (wanted.from + 2).saturating_sub(items.len());
-        if missing > 0 && !*is_open {
-            return Ok(false);
-        }
-        items.extend(fresh..fresh + missing);
-        let (item, next) = (items[wanted.from], items[wanted.from + 1]);
-        self.nodes.resize(fresh + missing, Node::Any);
-        let item = self.root(item);
-        let passing = |count| Wanted { from: wanted.from + count, ..wanted };
+        budget.spend(1 + self.wanted.len())?;
+        let known = self.nodes.len();
+        let Some(item) = self.item(wanted.list, wanted.from) else { return Ok(false) };
         match self.nodes[item] {
-            Node::Atom(atom) if atom == wanted.key => self.equal.push((next, wanted.value)),
-            Node::Atom(atom) if atom.as_keyword().is_some() => self.wanted.push(passing(2)),
+            Node::Atom(atom) if atom.as_keyword().is_some() => {
+                let is_key = atom == wanted.key;
+                let Some(next) = self.item(wanted.list, wanted.from + 1) else { return Ok(false) };
+                if is_key {
+                    self.equal.push((next, wanted.value));
+                } else {
+                    self.wanted.push(Wanted { from: wanted.from + 2, ..wanted });
+                }
+            }
             Node::Any | Node::Keyword(_) => {
-                // It could also be a plain item, or another keyword with its value.
-                if !is_past_end {
+                // It could also be a plain item, or another keyword with its value. Past what the
+                // patterns say of the list, that would gain nothing.
+                if item < known && wanted.from < self.longest + 2 {
                     for (count, kind) in [(1, Node::Plain), (2, Node::Keyword(vec![wanted.key]))] {
                         budget.spend(self.nodes.len())?;
                         let mut other = self.clone();
                         let kind = other.push(kind);
                         other.equal.push((item, kind));
-                        other.wanted.push(passing(count));
-                        others.push(other);
+                        other.wanted.push(Wanted { from: wanted.from + count, ..wanted });
+                        if other.item(wanted.list, wanted.from + count - 1).is_some() {
+                            others.push(other);
+                        }
                     }
                 }
                 let key = self.push(Node::Atom(wanted.key));
-                self.equal.extend([(item, key), (next, wanted.value)]);
+                self.equal.push((item, key));
+                self.wanted.push(wanted);
             }
-            _ => self.wanted.push(passing(1)),
+            _ => self.wanted.push(Wanted { from: wanted.from + 1, ..wanted }),
         }
         Ok(true)
+    }
+
+    /// The node of a list's item. An open list gets one more item if it needs it.
+    fn item(&mut self, list: usize, index: usize) -> Option<usize> {
+        let (list, fresh) = (self.root(list), self.nodes.len());
+        let Node::List { items, is_open } = &mut self.nodes[list] else { return None };
+        if let Some(&item) = items.get(index) {
+            return Some(self.root(item));
+        }
+        if !*is_open {
+            return None;
+        }
+        items.push(fresh);
+        Some(self.push(Node::Any))
     }
 
     /// Whether no list has to contain itself, as for `(?x ?x)` and `(?y (f ?y))`.
