@@ -66,6 +66,7 @@ impl Failure {
         plain.into_iter().chain(explained).find(|failure| failure.reason() == reason)
     }
 
+    #[cfg(feature = "cluster")]
     pub(crate) fn is_violation(&self) -> bool {
         matches!(self, Failure::Violation(_))
     }

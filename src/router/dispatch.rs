@@ -1,5 +1,7 @@
 //! The router: a state machine that routes each message, queues it, and matches it to its question.
 
+mod judging;
+
 use super::broadcasts::Broadcasts;
 use super::channels::Channels;
 use super::delivery::{Congestion, Delivery, Report};
@@ -13,17 +15,18 @@ use super::outbox::Outboxes;
 use super::persistence::{CommitBatch, CommitResult, Page, Retention, Stored};
 use super::persistence::{Journal, Persistence};
 use super::policy::{Channel, ChannelId};
-use super::questions::{Ask, Breakers, CalledOff, Correlation, Event, Match, Questions};
+use super::questions::{
+    Ask, Breakers, CalledOff, Correlation, Event, Match, Questions, counts_as_late,
+};
 use super::routing::{Route, Rules};
 use super::runs::Runs;
-use super::settings::{BreakerSettings, OnViolation};
+use super::settings::BreakerSettings;
 use super::stats::Stats;
 use super::target::{Target, Targets};
-use crate::conversation::declared::{Declarations, Verdict};
 use crate::conversation::{Failure, asks_everyone};
 use crate::filter::{Filter, FilterIndex, Groups};
 use crate::message::{Message, Timestamp};
-use crate::syntax::{ExprBuf, Name};
+use crate::syntax::Name;
 
 /// One subscription or advert: its agent, and a number that tells that agent's interests apart.
 pub(crate) type Interest = (AgentId, u64);
@@ -138,13 +141,22 @@ impl<T: Clone> Router<T> {
         message: &Message,
         now: Timestamp,
     ) -> Match {
-        self.questions.correlate(&mut self.delivery, responder, asker, message, now)
+        let found = self.questions.correlate(&mut self.delivery, responder, asker, message, now);
+        if matches!(found, Match::Late) && self.goes_on_with_run(message, asker) {
+            // It is delivered after all, as an ordinary message.
+            self.delivery.stats.late_replies -= u64::from(counts_as_late(message));
+            return Match::None;
+        }
+        found
     }
 
     /// Delivers a message. An error means that nothing happened.
     pub fn send(&mut self, dispatch: Dispatch<'_, T>, now: Timestamp) -> Result<Report, Failure> {
-        if self.runs.is_some() {
-            return self.judge_and_send(dispatch, now);
+        if let Some(runs) = &mut self.runs {
+            runs.forget_moves();
+            if !dispatch.is_judged && runs.may_concern(dispatch.message) {
+                return self.judge_and_send(dispatch, now);
+            }
         }
         self.deliver(dispatch, Report::default(), now)
     }
@@ -266,207 +278,6 @@ impl<T: Clone> Router<T> {
             Location::Away => false,
             #[cfg(feature = "cluster")]
             Location::Remote(node) => self.outboxes().is_congested(node),
-        }
-    }
-
-    // Declared protocols and ontologies.
-
-    /// A copy of all that is declared.
-    pub fn declarations(&self) -> Declarations {
-        self.runs().map(|runs| runs.referee().declarations.clone()).unwrap_or_default()
-    }
-
-    /// Holds what starts from now on to these declarations.
-    pub fn set_declarations(&mut self, declarations: Declarations, on_violation: OnViolation) {
-        if self.runs.is_some() || !declarations.is_empty() {
-            let new = || Box::new(Runs::new(on_violation, self.total_bytes));
-            self.runs.get_or_insert_with(new).set_declarations(declarations);
-        }
-    }
-
-    /// The runs, if anything has been declared.
-    pub fn runs(&self) -> Option<&Runs> {
-        self.runs.as_deref()
-    }
-
-    /// The agent that a reply with no receiver is for, if it quotes a message of a run.
-    pub fn addressee_in_run(&self, reply: &Message) -> Option<AgentId> {
-        self.members().find(self.runs()?.referee().addressee(reply)?.as_str())
-    }
-
-    /// What the operator should read about violations that were let through.
-    pub fn take_warnings(&mut self) -> Vec<String> {
-        self.runs.as_mut().map(|runs| runs.take_warnings()).unwrap_or_default()
-    }
-
-    /// Judges a message that will not be sent: one for the router's owner, or a late reply to `asker`.
-    pub fn check(&mut self, message: &Message, asker: Option<AgentId>) -> Result<(), Failure> {
-        let Some(runs) = &self.runs else { return Ok(()) };
-        let restored = self.questions.restore_label(None, message);
-        let judged = restored.as_ref().unwrap_or(message);
-        let (verdict, _) = runs.judge(&self.delivery, judged, asker.into_iter());
-        self.refuse_for(verdict, message)
-    }
-
-    /// Judges a message before it calls questions off, so that one which is refused ends none.
-    pub fn check_call_off(
-        &mut self,
-        agents: (AgentId, Option<AgentId>),
-        message: &Message,
-    ) -> Result<(), Failure> {
-        let Some(runs) = self.runs().filter(|runs| runs.is_strict()) else { return Ok(()) };
-        let responders = self.questions.would_call_off(agents, message);
-        if responders.is_empty() {
-            return Ok(());
-        }
-        let (verdict, _) = runs.judge(&self.delivery, message, responders.into_iter());
-        self.refuse_for(verdict, message)
-    }
-
-    fn refuse_for(&mut self, mut verdict: Verdict, message: &Message) -> Result<(), Failure> {
-        let Some(runs) = &mut self.runs else { return Ok(()) };
-        runs.forget_moves();
-        if !runs.refuses(&mut self.delivery, message, &verdict.violations) {
-            return Ok(());
-        }
-        self.count_refusal(message, self.route(message).channel);
-        Err(Failure::Violation(verdict.violations.swap_remove(0).into()))
-    }
-
-    /// The agent that a question is asked for, even if a broker asks it.
-    fn owner(&self, question: Correlation) -> AgentId {
-        self.questions.get(question).map_or(question.asker, |it| it.ask.owner)
-    }
-
-    /// Sends a message to those whose runs allow it, and makes its moves.
-    #[inline(never)]
-    fn judge_and_send(
-        &mut self,
-        mut dispatch: Dispatch<'_, T>,
-        now: Timestamp,
-    ) -> Result<Report, Failure> {
-        let Dispatch { message, channel, answers, .. } = dispatch;
-        let targets = dispatch.targets.unwrap_or_default();
-        // A run knows a reply by its asker's own label, and a brokered question as its owner's.
-        let rewritten = match &dispatch.ask {
-            Some(ask) if ask.owner != ask.asker => {
-                let owner = ExprBuf::from(self.members().name(ask.owner).as_str());
-                Some(message.with_param("sender", owner.as_expr()))
-            }
-            _ => self.questions.restore_label(answers, message),
-        };
-        let judged = rewritten.as_ref().unwrap_or(message);
-        // Those who only overhear a reply are not concerned, nor is a sender among its own audience.
-        let asker = answers.map(|question| self.owner(question));
-        let is_to_itself =
-            message.recipient().is_some_and(|it| it.eq_ignore_ascii_case(message.sender()));
-        let mut audience: Targets = Targets::new();
-        for target in if asker.is_some() { &[] } else { targets } {
-            let is_sender =
-                self.members().get(target.agent).is_some_and(|it| it.name == judged.sender());
-            if (is_to_itself || !is_sender)
-                && audience.last().is_none_or(|it| it.agent != target.agent)
-            {
-                audience.push(target.agent.into());
-            }
-        }
-        let receivers = asker.into_iter().chain(audience.iter().map(|target| target.agent));
-
-        let Some(runs) = &mut self.runs else {
-            return self.deliver(dispatch, Report::default(), now);
-        };
-        runs.forget_moves();
-        if dispatch.is_judged {
-            return self.deliver(dispatch, Report::default(), now);
-        }
-        let (mut verdict, foreign) = runs.judge(&self.delivery, judged, receivers.clone());
-        let mut report = Report::default();
-        let allowed: Targets;
-        let mut dispatch = Dispatch { ask: dispatch.ask.take(), ..dispatch };
-        if runs.refuses(&mut self.delivery, judged, &verdict.violations) {
-            let is_for_all = verdict.violations[0].receiver.is_none();
-            if is_for_all || verdict.violations.len() == receivers.count() {
-                self.count_refusal(message, channel);
-                return Err(Failure::Violation(verdict.violations.swap_remove(0).into()));
-            }
-            for violation in verdict.violations.drain(..) {
-                let receiver = violation.receiver.as_ref();
-                if let Some(id) = receiver.and_then(|name| self.members().find(name.as_str())) {
-                    report.refused.push((id, Failure::Violation(violation.into())));
-                }
-            }
-            let refused: foldhash::HashSet<_> = report.refused.iter().map(|(id, _)| *id).collect();
-            allowed = targets.iter().filter(|it| !refused.contains(&it.agent)).cloned().collect();
-            dispatch.targets = Some(&allowed);
-        }
-        let is_question = dispatch.ask.is_some();
-        let will_retry = dispatch.ask.as_ref().is_some_and(|ask| ask.retries > 0);
-        if let Some(ask) = &mut dispatch.ask {
-            ask.protocol = foreign;
-        }
-        #[cfg(feature = "cluster")]
-        let (last_outbound, tolerated) =
-            (self.last_outbound(), std::mem::take(&mut verdict.violations));
-        let report = self.deliver(dispatch, report, now)?;
-        if let Some(runs) = &mut self.runs {
-            runs.play(&self.delivery, verdict, judged, (&report, will_retry), now);
-            if is_question {
-                self.questions.tie_to_runs(runs.played());
-            }
-            runs.settle(&mut self.delivery, &mut self.questions, now);
-        }
-        #[cfg(feature = "cluster")]
-        if self.last_outbound() > last_outbound {
-            self.mark_as_judged(last_outbound, &tolerated);
-        }
-        Ok(report)
-    }
-
-    /// Keeps other nodes from judging the message that has just been queued for them, after the item `last`.
-    #[cfg(feature = "cluster")]
-    fn mark_as_judged(
-        &mut self,
-        last: u64,
-        tolerated: &[crate::conversation::declared::Violation],
-    ) {
-        let Some(runs) = &self.runs else { return };
-        let moves = runs.played().iter().map(|(to, played)| (to, played.protocol.name()));
-        let others = tolerated.iter().filter_map(|it| it.receiver.as_ref().zip(it.protocol()));
-        let Delivery { members, outboxes, .. } = &mut self.delivery;
-        for (receiver, protocol) in moves.chain(others) {
-            let location = members.find(receiver.as_str()).and_then(|id| members.location(id));
-            if let Some(Location::Remote(node)) = location {
-                outboxes.set_protocol_since(last, node, protocol);
-            }
-        }
-    }
-
-    /// Notes that `message`, which has reached `receiver`, is in a run that another node keeps.
-    #[cfg(feature = "cluster")]
-    pub fn note_foreign_run(&mut self, message: &Message, receiver: AgentId, protocol: &str) {
-        if let Some(runs) = &mut self.runs {
-            runs.note_foreign(message, self.delivery.members.name(receiver).as_str(), protocol);
-        }
-    }
-
-    /// Ends the runs of an agent that is leaving, before its questions are failed.
-    pub fn leave_runs(&mut self, agent: AgentId, now: Timestamp) {
-        if let Some(runs) = &mut self.runs {
-            runs.leave(&mut self.delivery, &mut self.questions, agent, now);
-        }
-    }
-
-    /// Gives an agent a notice about one of its runs. It is stored for a durable agent that is away.
-    pub fn notify_of_run(&mut self, agent: AgentId, notice: Message, now: Timestamp) {
-        let Some(member) = self.members().get(agent) else { return };
-        let (location, name) = (member.location, member.name.clone());
-        if location == Location::Away || !member.is_present {
-            // If there is no room for it, there is nobody else to tell.
-            let _ = self.delivery.post(agent, &notice, None, ChannelId::LOCAL, now);
-        } else if location.mailbox().is_some() {
-            self.notify_after_stored_mail(agent, notice, now);
-        } else {
-            self.notify(location, &name, notice, now);
         }
     }
 

@@ -206,6 +206,12 @@ impl Mail {
         self.boxes.get(id).is_some_and(|mailbox| mailbox.full_since.is_some())
     }
 
+    /// Whether a mailbox is at a limit, on a bus or in a facilitator.
+    pub(super) fn is_backed_up(&self, id: MailboxId) -> bool {
+        let mailbox = self.boxes.get(id);
+        mailbox.is_some_and(|own| own.full_since.is_some() || own.len >= self.capacity.messages)
+    }
+
     // The budget.
 
     /// All that is counted against the total.

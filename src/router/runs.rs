@@ -70,6 +70,11 @@ impl Runs {
 
     // Judging.
 
+    /// Whether a message has to be judged. Most that name nothing declared need not be.
+    pub(super) fn may_concern(&self, message: &Message) -> bool {
+        !self.foreign.is_empty() || self.referee.may_concern(message)
+    }
+
     /// What `message` would do if it went to `receivers`, and the protocol that it is in, if any.
     pub(super) fn judge(
         &self,
@@ -196,7 +201,7 @@ impl Runs {
     ) {
         let is_short = delivery.mail.is_short();
         let most = if is_short { self.charged.min(self.max_bytes) } else { self.max_bytes };
-        while self.referee.bytes() > most && self.referee.end_oldest("memory for runs is short") {}
+        while self.referee.bytes() > most && self.referee.make_room("memory for runs is short") {}
         while let Some(event) = self.referee.poll_event() {
             notices::tell(&mut self.referee, delivery, questions, event, now);
         }

@@ -145,6 +145,8 @@ impl World {
                     timeout: Some(Duration::from_millis(millis)),
                     retries,
                     awaits_newcomers: false,
+                    protocol: None,
+                    has_expired: false,
                     context: self.serial,
                 };
                 let draft = Draft::new(MessageType::Request)

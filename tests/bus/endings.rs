@@ -1,6 +1,6 @@
 //! Questions that are sent as KQML end on a bus as they do at the facilitator.
 
-use kqml::bus::{AgentHandle, BusError, Settings};
+use kqml::bus::{AgentHandle, AskError, BusError, Failure, Settings};
 use kqml::{Bus, Filter, Level, Message};
 
 use crate::PATIENCE;
@@ -77,4 +77,37 @@ fn a_subscriber_hears_of_a_lost_update_and_of_its_provider_leaving() {
     send(&a, "(monitor :receiver b :reply-with n)").unwrap();
     drop(b);
     expect(&a, "(error :in-reply-to n :reason disconnected)");
+}
+
+#[test]
+fn a_send_that_is_off_its_protocol_fails_and_a_departure_is_told() {
+    let bus = Bus::new();
+    bus.set_declarations(include_str!("../haggle.kqml").parse().unwrap());
+    let [ann, shop] = agents(&bus, ["ann", "shop"]);
+    let wrong: Message = "(ask-if :receiver shop :protocol haggle :reply-with q)".parse().unwrap();
+    assert!(matches!(ann.ask(wrong, PATIENCE), Err(AskError::Failed(_, Failure::Violation(_)))));
+    send(&ann, "(ask-one :receiver shop :protocol haggle :reply-with q :content (price jet ?p))")
+        .unwrap();
+    expect(&shop, "(ask-one :reply-with q)");
+    let Err(BusError::Violation(violation)) = send(&shop, "(deny :in-reply-to q)") else {
+        panic!("it was not refused");
+    };
+    assert_eq!(Vec::from_iter(violation.expected()), ["tell", "sorry"]);
+    send(&shop, "(tell :in-reply-to q :content (price jet 9))").unwrap();
+    expect(&ann, "(tell :in-reply-to q)");
+    drop(ann);
+    expect(&shop, "(error :reason disconnected :protocol haggle)");
+    assert_eq!(shop.receive(), None);
+}
+
+#[test]
+fn a_thread_that_waits_for_mail_hears_of_an_expiry() {
+    let bus = Bus::new();
+    let hasty = include_str!("../haggle.kqml").replace("(after 5)", "(after 0.01)");
+    bus.set_declarations(hasty.parse().unwrap());
+    let [ann, _shop] = agents(&bus, ["ann", "shop"]);
+    std::thread::scope(|scope| {
+        scope.spawn(|| expect(&ann, "(tell :content (expired asked off))"));
+        send(&ann, "(ask-one :receiver shop :protocol haggle :content (price jet ?p))").unwrap();
+    });
 }

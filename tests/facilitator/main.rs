@@ -12,6 +12,7 @@ mod limits;
 mod losses;
 mod matchmaking;
 mod promise;
+mod protocols;
 mod rounds;
 mod session;
 mod stage;

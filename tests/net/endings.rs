@@ -270,3 +270,20 @@ async fn a_question_in_a_broadcast_is_answered_under_its_own_label() {
     reply(&mut shop, &["tell :content 1"]).await;
     assert_eq!(contents(&answers.finish().await.unwrap().answers), ["1"]);
 }
+
+#[tokio::test]
+async fn a_question_that_is_off_its_protocol_or_ontology_fails_with_the_cause() {
+    let declarations = include_str!("../haggle.kqml").parse().unwrap();
+    let server = serve(|options| options.facilitator.declarations = declarations).await;
+    let (agent, _shop) = (asker(&server).await, Raw::named(&server, "shop").await);
+    for (rest, wanted, cause) in [
+        ("ask-if :protocol haggle", "off-protocol", "a run begins with ask-one or ask-all"),
+        ("ask-one :ontology shop :content (prize jet ?p)", "off-ontology", "`price`"),
+    ] {
+        let mut answers = ask(&agent, &format!("({rest} :receiver shop :reply-with q)")).await;
+        let Err(Error::Refused { reason, comment, .. }) = answers.next().await else {
+            panic!("{rest} was not refused");
+        };
+        assert!(reason == wanted && comment.contains(cause), "{reason}: {comment}");
+    }
+}

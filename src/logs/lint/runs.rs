@@ -192,7 +192,7 @@ impl Runs {
                 self.openings.insert(played.run, Opening { position, origin: origin.clone() });
             }
         }
-        while self.referee.bytes() > MAX_BYTES && self.referee.end_oldest("") {}
+        while self.referee.bytes() > MAX_BYTES && self.referee.make_room("") {}
         self.drop_ended();
     }
 

@@ -17,6 +17,7 @@ use hashlink::LruCache;
 
 pub(crate) use ask::{Answers, Ask, CalledOff, Correlation, Event, Match, Outcome};
 pub(crate) use breakers::Breakers;
+pub(super) use replies::counts_as_late;
 
 use super::delivery::{Delivery, Report};
 use super::members::{AgentId, Location};

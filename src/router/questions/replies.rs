@@ -9,6 +9,11 @@ use crate::router::members::AgentId;
 use crate::router::policy::ChannelId;
 use crate::syntax::Name;
 
+/// A round's own `eos` stands for those of its responders, so they are not counted as late.
+pub(in crate::router) fn counts_as_late(reply: &Message) -> bool {
+    ReplyKind::of(reply) != ReplyKind::EndOfStream
+}
+
 impl<T: Clone> Questions<T> {
     pub(in crate::router) fn correlate(
         &mut self,
@@ -35,9 +40,7 @@ impl<T: Clone> Questions<T> {
                 return Match::Ambiguous;
             }
             conversation::Match::Late => {
-                // A round's own `eos` stands for those of its responders, so they are not late.
-                let is_spare_end = ReplyKind::of(message) == ReplyKind::EndOfStream;
-                delivery.stats.late_replies += u64::from(!is_spare_end);
+                delivery.stats.late_replies += u64::from(counts_as_late(message));
                 return Match::Late;
             }
             conversation::Match::None => {}
@@ -69,12 +72,18 @@ impl<T: Clone> Questions<T> {
             None => {
                 let (asker, label) = self.own_labels.peek(&Name::from(quoted))?;
                 // Under a label that is in use again, it would pass for the new question's answer.
-                let is_in_use =
-                    self.table.known_as(*asker, self.table.hash(&label.text())).next().is_some();
-                Some(label).filter(|_| !is_in_use)?
+                if self.is_label_in_use(*asker, &label.text()) {
+                    return None;
+                }
+                label
             }
         };
         Some(reply.with_param(Slot::InReplyTo.name(), label.to_expr().as_expr()))
+    }
+
+    /// Whether `asker` knows an open question by `label`.
+    pub(in crate::router) fn is_label_in_use(&self, asker: AgentId, label: &str) -> bool {
+        self.table.known_as(asker, self.table.hash(label)).next().is_some()
     }
 
     /// Passes a reply on to its asker, and ends whatever that reply ends.

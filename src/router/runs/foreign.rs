@@ -22,6 +22,10 @@ impl ForeignRuns {
         ForeignRuns { hasher: RandomState::default(), protocols: LruCache::new(MAX_ENTRIES) }
     }
 
+    pub fn is_empty(&self) -> bool {
+        self.protocols.is_empty()
+    }
+
     /// The keys of a message between an agent here and one there: its conversations, and the label
     /// that it has in `slot`.
     fn keys(&self, message: &Message, slot: Slot, here: &str, there: &str) -> [Option<u64>; 3] {

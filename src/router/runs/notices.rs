@@ -24,7 +24,7 @@ pub(super) fn tell<T: Clone>(
                 notice.key("content").open().word("expired").word(from).word(to).close();
                 questions.push_notice(id, notice.finish_message());
                 is_unread |=
-                    delivery.members.mailbox(id).is_some_and(|it| delivery.mail.is_full(it));
+                    delivery.members.mailbox(id).is_some_and(|it| delivery.mail.is_backed_up(it));
             }
             for (_, part) in open_questions(delivery, questions, &run) {
                 questions.expire(delivery, part, now);

@@ -142,6 +142,17 @@ impl Referee {
         verdict
     }
 
+    /// Whether `judge` could find anything in a message, whoever gets it.
+    pub fn may_concern(&self, message: &Message) -> bool {
+        const LINKS: [Slot; 4] =
+            [Slot::ReplyWith, Slot::InReplyTo, Slot::Conversation, Slot::ConversationId];
+        let text = message.indexed();
+        self.bytes() > 0 && LINKS.into_iter().any(|slot| text.has(slot))
+            || self.named_protocol(message).is_some()
+            || self.named_ontology(message).is_some()
+            || self.aspect_change(message).is_some()
+    }
+
     fn named_ontology(&self, message: &Message) -> Option<&Arc<Ontology>> {
         self.declarations.ontology_of(message, self.assumed_ontology.as_ref().map(Name::as_str))
     }

@@ -30,7 +30,7 @@ use crate::syntax::Name;
 use index::Index;
 use run::Run;
 
-/// The most open runs. Past it, the oldest is ended.
+/// The most open runs. Past it, one is ended.
 const MAX_RUNS: usize = 1_000_000;
 /// The most open runs in which two agents use one label or conversation. Past it, the oldest is ended.
 const MAX_CANDIDATES: usize = 1000;
@@ -156,11 +156,10 @@ impl Referee {
         self.end(id).map(|run| RunView::of(id, &run))
     }
 
-    /// Frees memory by forgetting the runs that are over, or else by ending the oldest run. Returns
-    /// false if there is nothing left to free.
-    pub fn end_oldest(&mut self, why: &str) -> bool {
-        let oldest = self.runs.front().map(|(id, _)| *id);
-        match oldest {
+    /// Frees memory by forgetting the runs that are over, or else by ending the oldest run of the
+    /// agent that opens the most. Returns false if there is nothing left to free.
+    pub fn make_room(&mut self, why: &str) -> bool {
+        match self.run_to_give_up() {
             Some(id) if self.runs.len() > MAX_RUNS || self.ended.len() <= MAX_LABELS => {
                 self.end_at_limit(id, why.into());
             }
@@ -168,6 +167,19 @@ impl Referee {
             _ => self.ended = LinkedHashMap::default(),
         }
         true
+    }
+
+    /// The oldest run of the agent that has opened the most of the oldest and the newest runs.
+    fn run_to_give_up(&self) -> Option<RunId> {
+        const SAMPLE: usize = 16;
+        let sample = self.runs.values().take(SAMPLE).chain(self.runs.values().rev().take(SAMPLE));
+        let openers = sample.filter_map(|run| run.agents.get(run.opener)?.as_ref());
+        let keys: Vec<_> = openers.map(|name| self.index.agent_key(name.as_str())).collect();
+        // Of equals, the last is taken, and that is to be the oldest.
+        let key =
+            *keys.iter().rev().max_by_key(|key| keys.iter().filter(|own| own == key).count())?;
+        let own = self.by_agent.range((key, RunId(0))..=(key, RunId(u64::MAX)));
+        own.map(|(_, id)| *id).next()
     }
 
     /// Ends a run, one of whose questions the facilitator has failed.

@@ -62,7 +62,7 @@ impl Referee {
             self.end_at_limit(oldest, why);
         }
         if self.runs.len() > MAX_RUNS {
-            self.end_oldest(&format!("there can be at most {MAX_RUNS} open runs"));
+            self.make_room(&format!("there can be at most {MAX_RUNS} open runs"));
         }
         played
     }
@@ -87,6 +87,9 @@ impl Referee {
         let (run, index) = (self.runs.get_mut(&id)?, &mut self.index);
         let template = run.protocol.moves[place].template()?;
         let (sender, has_third_role) = (Name::from(message.sender()), run.agents.len() > 2);
+        if run.moves == 0 {
+            run.opener = template.sender;
+        }
         for (role, agent) in [(template.sender, &sender), (template.receiver, &receiver)] {
             if run.agents[role].is_none() {
                 run.agents[role] = Some(agent.clone());

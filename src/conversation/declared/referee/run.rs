@@ -24,6 +24,8 @@ pub(super) type Values = Vec<(usize, ExprBuf)>;
 pub(super) struct Run {
     pub protocol: Arc<Protocol>,
     pub state: usize,
+    /// The role that sent its first message.
+    pub opener: usize,
     /// How many moves it has made.
     pub moves: u64,
     /// The agent in each role, once that role has been used.
@@ -98,6 +100,7 @@ impl Run {
     pub fn new(protocol: Arc<Protocol>) -> Self {
         Run {
             state: protocol.start,
+            opener: 0,
             moves: 0,
             agents: SmallVec::from_elem(None, protocol.roles.len()),
             values: Vec::new(),

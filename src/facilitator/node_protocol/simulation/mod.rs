@@ -11,5 +11,6 @@ mod failures;
 mod interests;
 mod names;
 mod nats;
+mod protocols;
 mod questions;
 mod world;

@@ -292,6 +292,13 @@ impl World {
         world
     }
 
+    /// Gives every node these ontologies and protocols.
+    pub fn declare(&mut self, declarations: &str) {
+        for node in &mut self.nodes {
+            node.facilitator.set_declarations(declarations.parse().unwrap());
+        }
+    }
+
     /// A random number below `bound`.
     pub fn below(&mut self, bound: usize) -> usize {
         self.random.usize(..bound)
