@@ -216,7 +216,7 @@ impl Session {
                 referee.play(step, message, now).map(|it| Progress::of_move(&receiver, &it)),
             );
         }
-        while referee.bytes() > MAX_LOGGED_RUN_BYTES && referee.end_oldest("") {}
+        while referee.bytes() > MAX_LOGGED_RUN_BYTES && referee.make_room("") {}
         while referee.poll_event().is_some() {}
         moves
     }
