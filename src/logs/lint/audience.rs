@@ -89,7 +89,7 @@ impl Audiences {
                 return Some(others(&mut [asker].into_iter()));
             }
         }
-        let known = message.conversation().and_then(|it| self.participants.peek(&Name::from(it)));
+        let known = conversation_of(message).and_then(|it| self.participants.peek(&Name::from(it)));
         match known {
             Some(agents) if agents.contains(&Caseless(sender)) => Some(others(&mut agents.iter())),
             _ => self.caller(message).map(|caller| vec![caller]),
@@ -98,7 +98,7 @@ impl Audiences {
 
     /// The sender of a call in the conversation of a message that has no receiver.
     fn caller(&self, message: &Message) -> Option<Name> {
-        let conversation = message.conversation()?;
+        let conversation = conversation_of(message)?;
         let mut calls = self.by_conversation.iter().rev().map(|(key, _)| key);
         let (caller, _) = calls.find(|(_, own)| *own == conversation)?;
         (*caller != message.sender()).then(|| caller.clone())
@@ -116,7 +116,7 @@ impl Audiences {
         if let Some(label) = message.indexed().text(Slot::ReplyWith) {
             self.by_label.insert((sender.clone(), label.into()), position);
         }
-        let conversation = message.conversation().unwrap_or_default();
+        let conversation = conversation_of(message).unwrap_or_default();
         self.by_conversation.insert((sender, conversation.into()), position);
         let call = Call { message: message.clone(), line, position, joined: IndexSet::new() };
         self.calls.insert(position, call);
@@ -134,7 +134,7 @@ impl Audiences {
         let position = match message.reply_to() {
             Some(label) => self.by_label.peek(&(caller.clone(), label.into())),
             None => {
-                let conversation = message.conversation().or(is_assumed.then_some(""))?;
+                let conversation = conversation_of(message).or(is_assumed.then_some(""))?;
                 self.by_conversation.peek(&(caller.clone(), conversation.into()))
             }
         };
@@ -144,11 +144,16 @@ impl Audiences {
     }
 
     pub fn note_move(&mut self, message: &Message, receiver: &Name) {
-        let Some(conversation) = message.conversation() else { return };
+        let Some(conversation) = conversation_of(message) else { return };
         let mut agents = self.participants.remove(&Name::from(conversation)).unwrap_or_default();
         if agents.len() < MAX_AGENTS {
             agents.extend([message.sender().into(), receiver.clone()]);
         }
         self.participants.insert(conversation.into(), agents);
     }
+}
+
+fn conversation_of(message: &Message) -> Option<&str> {
+    let text = message.indexed();
+    text.text(Slot::Conversation).or(text.text(Slot::ConversationId))
 }
