@@ -5,6 +5,7 @@ mod recording {
     mod lint;
     mod reading;
     mod report;
+    mod same_refusals;
 }
 
 use kqml::recording::{Event, Recording};

@@ -84,14 +84,24 @@ fn fits(wanted: &str, line: &str) -> bool {
     }
 }
 
-/// Agents answer in any order, so the lines that a command prints may come in any order too.
 #[test]
 fn the_tutorial_does_what_it_says() {
+    follow(include_str!("../../../docs/tutorial.md"));
+}
+
+#[test]
+fn the_guide_to_declarations_does_what_it_says() {
+    follow(include_str!("../../../docs/declarations.md"));
+}
+
+/// Runs the commands of a guide. Agents answer in any order, so the lines that a command prints may
+/// come in any order too.
+fn follow(guide: &str) {
     let (mut shell, mut jobs) = (Shell::new(), Vec::new());
-    let blocks = include_str!("../../../docs/tutorial.md").split("```console").skip(1);
+    let blocks = guide.split("```console").skip(1);
     let steps: Vec<_> =
         blocks.flat_map(|block| block.split("```").next().unwrap().split("\n$ ").skip(1)).collect();
-    assert!(steps.len() > 10);
+    assert!(steps.len() > 5);
     for step in steps {
         let (line, wanted) = step.split_once('\n').unwrap_or((step, ""));
         let printed = if let Some(line) = line.strip_suffix(" &") {

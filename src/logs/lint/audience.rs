@@ -6,6 +6,7 @@
 use hashlink::LruCache;
 use indexmap::IndexSet;
 
+use crate::conversation::declared::Referee;
 use crate::conversation::{FACILITATOR, calls_off, is_facilitator_verb};
 use crate::logs::recording::{Record, Threads};
 use crate::message::{Message, Slot};
@@ -54,6 +55,7 @@ impl Audiences {
     pub fn receivers(
         &self,
         threads: &Threads,
+        referee: &Referee,
         record: &Record,
         message: &Message,
     ) -> Option<Vec<Name>> {
@@ -85,7 +87,9 @@ impl Audiences {
             {
                 return Some(others(&mut question.silent()));
             }
-            if let Some(asker) = timeline.likely_asker(sender, label) {
+            let asker =
+                timeline.waiting_asker(sender, label).or_else(|| referee.addressee(message));
+            if let Some(asker) = asker.or_else(|| Some(&timeline.label_use(label, None)?.giver)) {
                 return Some(others(&mut [asker].into_iter()));
             }
         }
@@ -153,7 +157,7 @@ impl Audiences {
     }
 }
 
-fn conversation_of(message: &Message) -> Option<&str> {
+pub(super) fn conversation_of(message: &Message) -> Option<&str> {
     let text = message.indexed();
     text.text(Slot::Conversation).or(text.text(Slot::ConversationId))
 }

@@ -3,12 +3,14 @@
 use std::collections::BTreeMap;
 use std::sync::Arc;
 
-use super::audience::Audiences;
+use hashlink::LruCache;
+
+use super::audience::{Audiences, conversation_of};
 use super::finding::{Code, Draft, Finding, list};
 use crate::conversation::declared::{
     Declarations, Referee, RunEvent, RunId, RunView, Step, Violation, either, nearest,
 };
-use crate::conversation::{FACILITATOR, Failure, is_facilitator_verb};
+use crate::conversation::{FACILITATOR, Failure, brokered_question, is_facilitator_verb};
 use crate::logs::recording::{Record, Threads};
 use crate::logs::timeline::{Notice, Origin, without_forwards, wrapped};
 use crate::message::{Message, Slot, Timestamp, Verb};
@@ -16,6 +18,9 @@ use crate::syntax::Name;
 
 /// The memory for open runs. Past it, the oldest are dropped.
 const MAX_BYTES: usize = 256 << 20;
+const MAX_EXPIRED: usize = 100_000;
+/// How many of the oldest runs a notice is compared with.
+const MAX_SEARCHED: usize = 1000;
 /// Stands for the receivers of an opening message that names none.
 const SOMEONE: &str = "(anyone)";
 
@@ -41,6 +46,10 @@ pub(super) struct Runs {
     pub referee: Referee,
     audiences: Audiences,
     openings: BTreeMap<RunId, Opening>,
+    /// The asker, responder and label of each question that an `after` has timed out. That ends no run.
+    expired: LruCache<[Name; 3], ()>,
+    /// The agents for whom a broker has begun a run. A record does not show how such a run goes on.
+    brokered: LruCache<Name, ()>,
     /// The time, which passes only in a log.
     now: Timestamp,
     /// Whether any message has begun a run, or been found to break the rules.
@@ -55,6 +64,8 @@ impl Default for Runs {
             referee: Referee::new(Declarations::stock()),
             audiences: Audiences::default(),
             openings: BTreeMap::new(),
+            expired: LruCache::new(MAX_EXPIRED),
+            brokered: LruCache::new(MAX_SEARCHED),
             now: Timestamp::UNIX_EPOCH,
             has_ruled: false,
             forgotten: 0,
@@ -77,8 +88,16 @@ impl Runs {
     fn drop_ended(&mut self) {
         while let Some(event) = self.referee.poll_event() {
             let run = match event {
-                RunEvent::Expired { run, next } if !run.protocol.states[next].is_end => continue,
-                RunEvent::Expired { run, .. } | RunEvent::Left { run, .. } => run,
+                RunEvent::Expired { run, next } => {
+                    for sent in run.labels.iter().filter(|sent| !sent.is_answered).cloned() {
+                        self.expired.insert([sent.sender, sent.receiver, sent.label], ());
+                    }
+                    if !run.protocol.states[next].is_end {
+                        continue;
+                    }
+                    run
+                }
+                RunEvent::Left { run, .. } => run,
                 RunEvent::Limited { run, .. } => {
                     self.forgotten += 1;
                     run
@@ -93,20 +112,55 @@ impl Runs {
         if self.openings.is_empty() {
             return;
         }
-        let Some(notice) = Notice::read(message) else { return };
+        let (Some(notice), Some(told)) = (Notice::read(message), message.recipient()) else {
+            return;
+        };
+        let is_of_round = message.verb() == Verb::Eos;
         for (agent, failure) in notice.failures() {
-            if *failure == Failure::Disconnected {
-                self.leave(agent.as_str());
-            } else if let Some((asker, label)) = message.recipient().zip(message.reply_to())
-                && let Some(run) = self.referee.fail_question(asker, agent.as_str(), label)
-            {
-                self.openings.remove(&run.id);
+            let label = message.reply_to().unwrap_or_default();
+            let question = [told.into(), agent.clone(), label.into()];
+            match failure {
+                // The agent's own word was judged when it came, and a refused message is in no run.
+                Failure::Remote(_) | Failure::Violation(_) => {}
+                Failure::Timeout if self.expired.remove(&question).is_some() => {}
+                Failure::Disconnected if !is_of_round => self.leave(agent.as_str()),
+                _ => {
+                    if let Some(run) = self.referee.fail_question(told, agent.as_str(), label) {
+                        self.openings.remove(&run.id);
+                    }
+                }
             }
         }
+        if let Some(run) = self.ended_by_limit(message) {
+            self.referee.end_run(run);
+            self.openings.remove(&run);
+        }
+    }
+
+    /// The run that a notice says a limit has ended. Limits end the oldest runs. Each agent is told,
+    /// and only the notice to the first one counts here.
+    fn ended_by_limit(&self, notice: &Message) -> Option<RunId> {
+        let (text, told) = (notice.performative(), notice.recipient()?);
+        if !text.get("reason")?.is("too-large") || notice.reply_to().is_some() {
+            return None;
+        }
+        let protocol = text.get("protocol")?.text();
+        let run = self.referee.runs().take(MAX_SEARCHED).find(|run| {
+            run.protocol.name == &*protocol
+                && run.agents.iter().flatten().any(|agent| *agent == told)
+                && run.address.conversations().next().as_deref() == conversation_of(notice)
+        })?;
+        (*run.agents.iter().flatten().next()? == told).then_some(run.id)
     }
 
     /// Judges an agent's message, and makes its moves.
     pub fn add(&mut self, threads: &Threads, record: &Record, position: usize) -> Ruling {
+        if matches!(record.message.verb(), Verb::BrokerOne | Verb::BrokerAll)
+            && let Some(question) = brokered_question(&record.message)
+            && question.performative().get("protocol").is_some()
+        {
+            self.brokered.insert(record.message.sender().into(), ());
+        }
         if !self.may_concern(&record.message) {
             return Ruling::default();
         }
@@ -117,15 +171,19 @@ impl Runs {
         if is_command(message) {
             return Ruling::default();
         }
-        let known = self.audiences.receivers(threads, record, message);
+        let known = self.audiences.receivers(threads, &self.referee, record, message);
         if is_plain && self.audiences.has_calls() {
             self.join_calls(message, known.as_deref().unwrap_or_default());
             self.audiences.note_label(message);
         }
-        let verdict = match &known {
+        let mut verdict = match &known {
             Some(names) => self.referee.judge(message, names.iter().map(Name::as_str)),
             None => self.referee.judge(message, [SOMEONE]),
         };
+        let parties = [Some(message.sender()), message.recipient()];
+        if parties.into_iter().flatten().any(|it| self.brokered.contains_key(&Name::from(it))) {
+            verdict.violations.retain(|violation| !violation.is_opening);
+        }
         let begins_run = verdict.steps.iter().any(Step::begins);
         let reached = known.as_ref().map_or(1, Vec::len);
         let ruling = Ruling {
@@ -156,7 +214,7 @@ impl Runs {
         self.has_ruled
             || self.audiences.has_calls()
             || self.referee.declarations.ontologies().len() > 0
-            || matches!(message.verb(), Verb::Forward | Verb::Broadcast)
+            || is_facilitator_verb(message.verb())
             || self.referee.named_protocol(message).is_some()
     }
 
@@ -240,8 +298,12 @@ impl Runs {
 /// The message that the facilitator would pass on for this one.
 fn passed_on(message: &Message) -> Message {
     let message = without_forwards(message);
-    let is_broadcast = message.verb() == Verb::Broadcast && message.recipient().is_none();
-    is_broadcast.then(|| wrapped(&message)).flatten().unwrap_or_else(|| message.into_owned())
+    let is_wrapper =
+        matches!(message.verb(), Verb::Broadcast | Verb::RecruitOne | Verb::RecruitAll)
+            && message.recipient().is_none_or(|name| name.eq_ignore_ascii_case(FACILITATOR));
+    // A wrapper's own ontology is checked on the message inside.
+    let is_opened = is_wrapper && !message.indexed().has(Slot::Ontology);
+    is_opened.then(|| wrapped(&message)).flatten().unwrap_or_else(|| message.into_owned())
 }
 
 /// Whether it asks the facilitator for a service, and so is in no ontology that is merely assumed.

@@ -152,14 +152,10 @@ impl Timeline {
         self.question(self.questions.position(self.questions.find(responder, label, asker)?)?)
     }
 
-    /// Whom a reply that names no receiver is for: the asker who waits for it, or else the last
-    /// agent to give its label.
-    pub fn likely_asker(&self, responder: &str, label: &str) -> Option<&Name> {
-        let awaited = self.questions.all_under(responder, label).into_iter().next();
-        match awaited.and_then(|it| self.question(self.questions.position(it)?)) {
-            Some(question) => Some(&question.asker),
-            None => self.label_use(label, None).map(|given| &given.giver),
-        }
+    /// An asker who waits for `responder` under `label`.
+    pub fn waiting_asker(&self, responder: &str, label: &str) -> Option<&Name> {
+        let awaited = self.questions.all_under(responder, label).into_iter().next()?;
+        Some(&self.question(self.questions.position(awaited)?)?.asker)
     }
 
     /// Adds a message that was not passed on, and so neither asks nor answers. Its labels count as
@@ -167,8 +163,9 @@ impl Timeline {
     pub fn add_refused(&mut self, record: Record<'_>) {
         let message = record.message;
         if let Some(label) = message.reply_to()
-            && let Some(asker) =
-                message.recipient().or(self.likely_asker(message.sender(), label).map(Name::as_str))
+            && let Some(asker) = message
+                .recipient()
+                .or(self.waiting_asker(message.sender(), label).map(Name::as_str))
             && let Some(awaited) = self.questions.find(message.sender(), label, asker)
         {
             self.questions.handle_illegal_reply(awaited);
