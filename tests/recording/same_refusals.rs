@@ -175,7 +175,7 @@ fn lint_finds_in_a_log_just_what_the_facilitator_refused_as_time_passed() {
     for seed in 0..60 {
         let (_, log) = play(seed, true);
         for finding in log.lint(seed) {
-            // Only for a group does it have to take the facilitator's word.
+            // Only for a group may it have to take the facilitator's word.
             let line = &log.lines[finding.line as usize - 1];
             let is_hearsay = finding.problem.starts_with("the facilitator refused");
             let before = log.lines[..finding.line as usize].join("\n");

@@ -56,7 +56,7 @@ pub struct Linter {
     held: BTreeMap<usize, Finding>,
     /// The positions of the messages that were off a protocol or an ontology, and went on.
     faulted: BTreeSet<usize>,
-    /// The last message of an agent in a log, if it had no error, with its position.
+    /// The last message of an agent in a log, if it broke no declaration, with its position.
     last_sound: Option<(Record, usize)>,
     forgotten: u64,
 }
@@ -208,7 +208,7 @@ impl Linter {
             self.runs.leave(message.indexed().text(Slot::Name).unwrap_or(message.sender()));
         }
         if !is_from_facilitator(message) {
-            let is_sound = logged_at.is_some() && error.is_none();
+            let is_sound = logged_at.is_some() && !self.faulted.contains(&position);
             self.last_sound = is_sound.then(|| (record.clone(), position));
         }
         let forgotten = self.threads.timeline.take_forgotten();

@@ -1,6 +1,6 @@
 //! Holds recorded traffic to declared protocols and ontologies, with the facilitator's own referee.
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, HashSet};
 use std::sync::Arc;
 
 use hashlink::LruCache;
@@ -184,6 +184,12 @@ impl Runs {
         if parties.into_iter().flatten().any(|it| self.brokered.contains_key(&Name::from(it))) {
             verdict.violations.retain(|violation| !violation.is_opening);
         }
+        let left_out = left_out(threads, record);
+        if !left_out.is_empty() {
+            let refused = self.referee.judge(message, left_out).violations;
+            // One who is in no run may have left the group, which a log does not show.
+            verdict.violations.extend(refused.into_iter().filter(|it| !it.is_opening));
+        }
         let begins_run = verdict.steps.iter().any(Step::begins);
         let reached = known.as_ref().map_or(1, Vec::len);
         let ruling = Ruling {
@@ -293,6 +299,19 @@ impl Runs {
         }
         findings
     }
+}
+
+/// The members of a message's group who, by the log, did not get it.
+fn left_out<'a>(threads: &'a Threads, record: &Record) -> Vec<&'a str> {
+    let message = &record.message;
+    let members = message.recipient().and_then(|name| threads.members(name));
+    let (Some(members), Some(reached), None) = (members, &record.receivers, message.reply_to())
+    else {
+        return Vec::new();
+    };
+    let reached: HashSet<_> = reached.iter().collect();
+    let absent = members.iter().filter(|it| !reached.contains(it) && **it != message.sender());
+    absent.map(Name::as_str).collect()
 }
 
 /// The message that the facilitator would pass on for this one.
