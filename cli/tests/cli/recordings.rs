@@ -112,3 +112,24 @@ fn view_names_what_stops_it() {
     folder.run(&["view", "a.kqml", "a.kqml"], "").fails(2, "one file at a time");
     folder.run(&["view", "missing.kqml"], "").fails(2, "cannot read missing.kqml");
 }
+
+#[test]
+fn lint_gives_a_declarations_faults_their_file_place_and_path() {
+    let draft = include_str!("../../../examples/lending/draft.kqml");
+    let folder = crate::Folder::with(&[("none.kqml", "(tell)")]);
+    let utf16 = format!("\u{feff}{}", draft.replace('\n', "\r\n"));
+    let utf16 = Vec::from_iter(utf16.encode_utf16().flat_map(u16::to_le_bytes));
+    std::fs::write(folder.0.path().join("draft.kqml"), utf16).unwrap();
+
+    for args in [&["draft.kqml"][..], &["--define", "draft.kqml", "none.kqml"]] {
+        let run = folder.run(&[&["lint", "--json"], args].concat(), "");
+        let [found] = &crate::json_lines(&run.out)[..] else { panic!("{run:?}") };
+        let place = ["file", "line", "column", "code"].map(|key| found[key].to_string());
+        assert_eq!(place, ["\"draft.kqml\"", "15", "31", "\"dead-end\""]);
+        assert_eq!((found["path"].as_array().unwrap().len(), run.code), (2, 1));
+    }
+    let define = |command, name| folder.run(&[command, "--define", name], "");
+    define("view", "draft.kqml").fails(1, "draft.kqml:15:31: error[dead-end]");
+    define("lint", "none.kqml").fails(1, "nothing is declared here");
+    define("lint", "fipa-reqest").fails(2, "fipa-request");
+}
