@@ -31,6 +31,8 @@ pub enum Protocol {
     Kqml,
     /// As pykqml sends it, for the facilitator to fill in.
     KqmlWithoutSender,
+    /// Each question begins a run of the protocol `quote`.
+    KqmlDeclared,
     Nats,
 }
 
@@ -109,8 +111,9 @@ impl Template {
 
     /// For NATS, the label is also the subject to reply on.
     fn question(protocol: Protocol, asker: &str, responder: &str) -> Self {
+        let named = if protocol == Protocol::KqmlDeclared { " :protocol quote" } else { "" };
         let text = format!(
-            "(ask-one :sender {asker} :receiver {responder} :timeout 30 :ontology nyse-ticks \
+            "(ask-one :sender {asker} :receiver {responder}{named} :timeout 30 :ontology nyse-ticks \
              :content ({TOPIC} ibm ?p) :reply-with {FIRST_SEQ})"
         );
         Self::framed(protocol, &format!("{responder} {asker}.{FIRST_SEQ}"), &text)
@@ -126,7 +129,9 @@ impl Template {
 
     fn framed(protocol: Protocol, subjects: &str, text: &str) -> Self {
         let frame = match protocol {
-            Protocol::Kqml | Protocol::KqmlWithoutSender => format!("{text}\n"),
+            Protocol::Kqml | Protocol::KqmlWithoutSender | Protocol::KqmlDeclared => {
+                format!("{text}\n")
+            }
             Protocol::Nats => format!("PUB {subjects} {}\r\n{text}\r\n", text.len()),
         };
         let seq_ends = frame.match_indices(FIRST_SEQ).map(|(at, seq)| at + seq.len()).collect();
@@ -177,7 +182,9 @@ impl Client {
         stream.set_write_timeout(Some(IO_TIMEOUT))?;
         let name = format!("{role}-{:07}", CLIENTS.fetch_add(1, SeqCst));
         let hello = match config.protocol {
-            Protocol::Kqml | Protocol::KqmlWithoutSender => format!("(register :name {name})\n"),
+            Protocol::Kqml | Protocol::KqmlWithoutSender | Protocol::KqmlDeclared => {
+                format!("(register :name {name})\n")
+            }
             Protocol::Nats => format!("CONNECT {{\"verbose\":false}}\r\nSUB {name} 0\r\n"),
         };
         let mut client = Client {
@@ -199,7 +206,7 @@ impl Client {
     fn subscribe(&mut self, topic: &str) -> io::Result<()> {
         self.subscriptions += 1;
         let request = match self.protocol {
-            Protocol::Kqml | Protocol::KqmlWithoutSender => {
+            Protocol::Kqml | Protocol::KqmlWithoutSender | Protocol::KqmlDeclared => {
                 format!("(subscribe :content (tell &key :content ({topic} . *)))\n")
             }
             Protocol::Nats => format!("SUB {topic} {}\r\n", self.subscriptions),
@@ -232,7 +239,7 @@ impl Client {
     fn sync(&mut self) -> io::Result<()> {
         let name = &self.name;
         let (request, answer) = match self.protocol {
-            Protocol::Kqml | Protocol::KqmlWithoutSender => (
+            Protocol::Kqml | Protocol::KqmlWithoutSender | Protocol::KqmlDeclared => (
                 format!("(tell :sender {name} :receiver {name} :content (sync))\n"),
                 ":content (sync)",
             ),

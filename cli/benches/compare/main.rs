@@ -1,7 +1,7 @@
 //! The comparison behind `docs/performance.md`: `cargo bench --bench compare [-- PART...]`.
 //!
-//! The parts are `check`, `lint`, `network`, `memory`, `scaling`, `crowd`, `trouble`, `storage` and
-//! `nodes`, by default all. Others run only when they are named: `python`, which needs `kqmlkit`
+//! The parts are `check`, `lint`, `network`, `memory`, `scaling`, `declared`, `crowd`, `trouble`,
+//! `storage` and `nodes`, by default all. Others run only when they are named: `python`, which needs `kqmlkit`
 //! and pykqml; `convert`, which needs another build of `kqml` in `KQML_BESIDE`; `soak`, which takes
 //! ten minutes; and the path of a file of real KQML. It needs Linux, and `nats-server` on the PATH.
 //! Everything runs on loopback.
@@ -9,6 +9,7 @@
 #[path = "../../../benches/support/corpus.rs"]
 mod corpus;
 mod crowd;
+mod declared;
 mod load;
 mod pairs;
 mod process;
@@ -117,7 +118,8 @@ fn main() -> Outcome {
         std::env::args().skip(1).filter(|part| !part.starts_with("--")).collect();
     if parts.is_empty() {
         parts = [
-            "check", "lint", "network", "memory", "scaling", "crowd", "trouble", "storage", "nodes",
+            "check", "lint", "network", "memory", "scaling", "declared", "crowd", "trouble",
+            "storage", "nodes",
         ]
         .map(String::from)
         .into();
@@ -131,6 +133,7 @@ fn main() -> Outcome {
         "network" => network(),
         "memory" => memory(),
         "scaling" => scaling::all(),
+        "declared" => declared::all(),
         "crowd" => crowd::ask_all(),
         "trouble" => trouble::all(),
         "nodes" => nodes(),

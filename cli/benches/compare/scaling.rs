@@ -93,6 +93,38 @@ fn questions(others: usize) -> impl FnMut() -> f64 {
     }
 }
 
+/// Whole runs of a protocol each second, while `others` are open.
+fn runs(others: usize) -> impl FnMut() -> f64 {
+    let mut rig = Rig::new();
+    let (buyer, seller) = (rig.agent("a"), rig.agent("b"));
+    rig.send(
+        buyer,
+        "(define-protocol :name deal :roles (a b) :start open :end (done) :content (
+           (open (propose :sender a :content (price ?p)) offered)
+           (offered (accept-proposal :sender b :content (price ?p)) done)
+           (offered (after 3600) done)))",
+    );
+    let offer = move |rig: &mut Rig, label: &str| {
+        rig.send(buyer, &format!("(propose :sender a :receiver b :protocol deal :reply-with {label} :content (price 12))"));
+        rig.expect(seller, "propose");
+    };
+    for n in 0..others {
+        offer(&mut rig, &format!("open{n}"));
+    }
+    move || {
+        per_second(30_000, |n| {
+            offer(&mut rig, &format!("p{n}"));
+            rig.send(
+                seller,
+                &format!(
+                    "(accept-proposal :sender b :receiver a :in-reply-to p{n} :content (price 12))"
+                ),
+            );
+            rig.expect(buyer, "accept-proposal");
+        })
+    }
+}
+
 /// Microseconds for one whole round.
 fn round(size: usize) -> impl FnMut() -> f64 {
     let mut rig = Rig::new();
@@ -141,6 +173,8 @@ pub fn all() -> Outcome {
     }
     let [busy, idle] = pairs::typical(RUNS, [&mut questions(100_000), &mut questions(0)]);
     row("Question and answer, 100,000 others open", busy, "none open", idle, "/s");
+    let [busy, idle] = pairs::typical(RUNS, [&mut runs(100_000), &mut runs(0)]);
+    row("A run of a protocol, 100,000 others open", busy, "none open", idle, "/s");
     let [large, small] = pairs::typical(RUNS, [&mut round(1000), &mut round(100)]);
     row("`ask-all` to 1,000", large, "to 100", small, "µs");
     Ok(())
