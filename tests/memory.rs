@@ -73,7 +73,13 @@ impl World {
     }
 }
 
+/// There is one heap to measure, so the cases take turns.
 #[test]
+fn the_heap_stays_near_the_count() {
+    random_traffic_never_takes_the_heap_far_from_the_count();
+    a_hundred_thousand_runs_fit_in_100_mib();
+}
+
 fn random_traffic_never_takes_the_heap_far_from_the_count() {
     for habit in 0..5 {
         let before = HEAP.allocated();
@@ -103,4 +109,29 @@ fn random_traffic_never_takes_the_heap_far_from_the_count() {
         }
         assert!(most > TOTAL / 2, "habit {habit} only reached {most}");
     }
+}
+
+/// An eighth of that many fill the tables to the same degree.
+fn a_hundred_thousand_runs_fit_in_100_mib() {
+    let before = HEAP.allocated();
+    let (facilitator, random) =
+        (Facilitator::new(Settings::default()), fastrand::Rng::with_seed(0));
+    let mut world = World { facilitator, agents: Vec::new(), now: Timestamp::UNIX_EPOCH, random };
+    let (buyer, seller) = (world.join(0), world.join(1));
+    let protocol = "(define-protocol :name deal :roles (a b) :start open :end (done) :content (
+        (open (propose :sender a :content (price ?model ?p)) offered)
+        (offered (accept-proposal :sender b :content (price ?model ?p)) done)
+        (offered (after 60) done)))";
+    world.facilitator.handle(buyer, protocol.parse().unwrap(), world.now);
+    for n in 0..100_000 / 8 {
+        let offer = format!(
+            "(propose :receiver a1 :protocol deal :conversation-id c{n} :reply-with p{n} :content (price jet {n}))"
+        );
+        world.facilitator.handle(buyer, offer.parse().unwrap(), world.now);
+        assert!(world.facilitator.take_mail(seller).is_some());
+        while world.facilitator.poll_effect().is_some() {}
+    }
+    let (counted, heap) = (world.counted(), HEAP.allocated() - before);
+    assert!(8 * heap < 100 << 20, "{heap} held");
+    assert!(heap <= counted + counted / 4 && counted <= 2 * heap, "{heap} held, {counted} counted");
 }

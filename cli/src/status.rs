@@ -11,7 +11,7 @@ use crate::outcome::{Outcome, Status};
 use crate::output::Output;
 use crate::palette::BOLD;
 
-/// Show a running facilitator's agents, queues, open questions and breakers
+/// Show a running facilitator's agents, queues, open questions, runs and breakers
 #[derive(clap::Args)]
 #[command(after_help = "Example:\n  kqml status --connect 127.0.0.1:6200")]
 pub struct Args {
@@ -58,6 +58,14 @@ pub fn pending(agent: &blocking::Agent, out: &Output) -> Outcome<()> {
             out,
         )?,
     }
+    match fetch(agent, "(runs)") {
+        Err(Error::Failed(Failure::NotAuthorized(_), _)) => {}
+        Ok(runs) if runs.as_expr().item(0).is_none() => {}
+        runs => {
+            let columns = ["protocol", "state", "agents", "conversation", "next"];
+            table("Open runs", runs?, &columns, out)?
+        }
+    }
     table("Open breakers", fetch(agent, "(breakers)")?, &["asker", "receiver", "seconds-left"], out)
 }
 
@@ -70,7 +78,11 @@ pub fn stats(agent: &blocking::Agent, out: &Output) -> Outcome<()> {
 
 fn cell(value: Option<Expr<'_>>) -> String {
     let text = match value {
-        Some(list) if list.is_list() => list.items().map(Expr::text).collect::<Vec<_>>().join(" "),
+        Some(list) if list.is_list() => {
+            let items: Vec<_> = list.items().map(Expr::text).collect();
+            let has_phrases = list.items().any(|item| !item.is_list() && item.text().contains(' '));
+            items.join(if has_phrases { "; " } else { " " })
+        }
         Some(value) => value.text().into(),
         None => String::new(),
     };

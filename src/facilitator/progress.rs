@@ -16,6 +16,10 @@ pub struct Progress {
     pub protocol: Name,
     /// The receiver of the message that moved it. For an open run, all its agents so far.
     pub agents: Vec<Name>,
+    /// For an open run, the role of each of those agents.
+    pub roles: Vec<Name>,
+    /// For an open run, its conversation.
+    pub conversation: Option<String>,
     /// The state that a move has just left. An `error` or `cancel` that breaks the run off is no move.
     pub from: Option<Name>,
     /// The state that it is in.
@@ -39,7 +43,16 @@ impl Progress {
         }
         let name = |state: usize| protocol.states[state].name.clone();
         let (from, state) = (from.map(name), name(state));
-        Progress { protocol: protocol.name.clone(), agents: Vec::new(), from, state, is_over, next }
+        Progress {
+            protocol: protocol.name.clone(),
+            agents: Vec::new(),
+            roles: Vec::new(),
+            conversation: None,
+            from,
+            state,
+            is_over,
+            next,
+        }
     }
 
     pub(super) fn of_move(receiver: &Name, played: &Played) -> Self {
@@ -52,8 +65,15 @@ impl Progress {
     }
 
     pub(super) fn of_open(run: RunView) -> Self {
-        let agents = run.agents.into_iter().flatten().collect();
-        Progress { agents, ..Self::new(&run.protocol, None, run.state, false) }
+        let mut progress = Self::new(&run.protocol, None, run.state, false);
+        progress.conversation = run.address.conversations().next();
+        for (role, agent) in run.protocol.roles.iter().zip(run.agents) {
+            if let Some(agent) = agent {
+                progress.roles.push(role.clone());
+                progress.agents.push(agent);
+            }
+        }
+        progress
     }
 
     /// The `after` move that a notice of the facilitator's tells of.

@@ -66,6 +66,13 @@ pub(super) async fn scrape(State(hub): State<Arc<Hub>>) -> impl IntoResponse {
             ),
         );
     }
+    let violations =
+        [("off-protocol", stats.off_protocol()), ("off-ontology", stats.off_ontology())];
+    registry.register(
+        "violations",
+        "Messages that broke a declared protocol or ontology",
+        family(violations.map(|(reason, count)| (vec![("reason", reason.into())], count))),
+    );
     for (name, help, count) in [
         ("unwanted_messages", "Unaddressed messages that nobody had asked for", stats.unwanted()),
         ("late_replies", "Replies that came after their deadline", stats.late_replies()),
@@ -82,6 +89,7 @@ pub(super) async fn scrape(State(hub): State<Arc<Hub>>) -> impl IntoResponse {
         ),
         ("agents", "Agents with names", gauges.agents as i64),
         ("open_questions", "Questions that have not ended", gauges.open_questions as i64),
+        ("open_runs", "Runs of declared protocols that are not over", gauges.open_runs as i64),
         ("open_breakers", "Circuit breakers that are open", gauges.open_breakers as i64),
         (
             "held_bytes",

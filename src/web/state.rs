@@ -1,4 +1,4 @@
-//! The live page's lists: open questions, breakers, dead letters, nodes and agents.
+//! The live page's lists: open questions, runs, breakers, dead letters, nodes and agents.
 
 use std::net::Ipv4Addr;
 use std::sync::Arc;
@@ -9,7 +9,7 @@ use axum::extract::State;
 use serde_json::{Value, json};
 
 use super::describe::{MAX_LISTED, list, names, printable, words};
-use crate::facilitator::{AgentInfo, DeadLetter, OpenBreaker, OpenQuestion};
+use crate::facilitator::{AgentInfo, DeadLetter, OpenBreaker, OpenQuestion, Progress};
 use crate::net::http::{HttpError, run_blocking};
 use crate::net::server::Hub;
 
@@ -45,6 +45,19 @@ fn question(question: &OpenQuestion) -> Value {
     })
 }
 
+fn run(run: &Progress) -> Value {
+    let agents = run.roles.iter().zip(&run.agents).map(|(role, agent)| {
+        json!({"role": printable(role.as_str()), "name": printable(agent.as_str())})
+    });
+    json!({
+        "protocol": printable(run.protocol.as_str()),
+        "state": printable(run.state.as_str()),
+        "agents": agents.collect::<Vec<_>>(),
+        "conversation": run.conversation.as_deref().map(printable),
+        "next": run.next.iter().map(|step| printable(step)).collect::<Vec<_>>(),
+    })
+}
+
 fn breaker(breaker: &OpenBreaker) -> Value {
     json!({
         "asker": printable(breaker.asker.as_str()),
@@ -75,13 +88,14 @@ fn first_command(hub: &Hub) -> Option<String> {
 
 /// `GET /page/state`
 pub(super) async fn describe(State(hub): State<Arc<Hub>>) -> Result<Json<Value>, HttpError> {
-    let (gauges, agents, breakers, questions, letters) = hub.with(|facilitator, now| {
+    let (gauges, agents, breakers, questions, runs, letters) = hub.with(|facilitator, now| {
         facilitator.advance(now);
         (
             facilitator.snapshot().gauges(),
             facilitator.snapshot().agents(MAX_LISTED),
             facilitator.open_breakers(),
             facilitator.open_questions(MAX_LISTED),
+            facilitator.snapshot().runs(MAX_LISTED),
             facilitator.dead_letters(),
         )
     });
@@ -95,6 +109,7 @@ pub(super) async fn describe(State(hub): State<Arc<Hub>>) -> Result<Json<Value>,
             "port": hub.address.port(),
             "command": first_command(&hub),
             "questions": list(questions.iter().map(question), gauges.open_questions),
+            "runs": list(runs.iter().map(run), gauges.open_runs),
             "breakers": list(breakers.iter().map(breaker), breakers.len()),
             "letters": list(letters.iter().rev().map(dead_letter), letter_count as usize),
             "nodes": list(nodes, gauges.nodes.len()),

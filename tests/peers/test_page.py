@@ -278,3 +278,12 @@ def test_the_page_shows_the_nodes_and_where_each_agent_is(nats, nodes, serve, wa
     page.shows("#agents", f"far on {node}")
     page.send("(tell :receiver far :content (hello))")
     far.expect("(tell :content (hello))")
+
+
+def test_an_open_run_shows_its_state_and_what_may_come_next(serve, watch):
+    hub = serve(*HTTP, "--define", "fipa-request")
+    page, boss, clerk = watch(hub), hub.agent("boss"), hub.agent("clerk")
+    boss.send("(request :receiver clerk :protocol fipa-request :conversation-id c7)")
+    clerk.expect("(request)")
+    for text in ["fipa-request", "c7", "boss", "agree"]:
+        page.shows("#runs li", text)

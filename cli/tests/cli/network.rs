@@ -354,3 +354,20 @@ fn a_change_that_the_disk_refuses_is_never_acknowledged_or_told() {
     assert!(call(ask("again", kept - 1)).starts_with("(tell"));
     assert!(call(ask("again", kept)).starts_with("(untell"));
 }
+
+#[test]
+fn status_shows_open_runs_and_counts_violations() {
+    let mut shell = Shell::new();
+    let _server = shell.start("kqml serve --define fipa-request");
+    let mut agents = TcpStream::connect(&shell.address).unwrap();
+    let text = "(register :name boss) (register :name clerk)
+        (request :sender boss :receiver clerk :protocol fipa-request :conversation-id c7)
+        (cfp :sender clerk :receiver boss :conversation-id c7)";
+    agents.write_all(text.as_bytes()).unwrap();
+    let mut lines = BufReader::new(&agents).lines();
+    assert!(lines.any(|line| line.unwrap().contains("off-protocol")));
+    let said = shell.run("kqml status").clean();
+    for part in ["Open runs", " boss) (", "c7", ": agree; ", "open-runs 1, off-protocol 1,"] {
+        assert!(said.contains(part), "{part} is not in {said}");
+    }
+}

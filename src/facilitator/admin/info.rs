@@ -69,6 +69,7 @@ pub(crate) struct Gauges {
     pub connections: usize,
     pub agents: usize,
     pub open_questions: usize,
+    pub open_runs: usize,
     pub open_breakers: usize,
     pub held_bytes: usize,
     pub stored: crate::router::Backlog,

@@ -12,6 +12,7 @@ use crate::syntax::{ExprBuf, Name, Writer};
 /// A list of messages is cut to this length, so that the answer fits in what its reader accepts.
 const MAX_ANSWER_BYTES: usize = 8 << 20;
 const MAX_QUESTIONS: usize = 100;
+const MAX_RUNS: usize = 100;
 const MAX_BREAKERS: usize = 1000;
 
 fn write_names<'a>(writer: &'a mut Writer, key: &str, names: &[Name]) -> &'a mut Writer {
@@ -73,6 +74,11 @@ pub(super) fn stats(state: &Snapshot<'_>) -> ExprBuf {
     writer.key("late-replies").number(stats.late_replies());
     writer.key("connections").number(state.core.directory.connection_count());
     writer.key("open-questions").number(router.questions().len());
+    if router.runs().is_some() {
+        writer.key("open-runs").number(state.run_count());
+        writer.key("off-protocol").number(stats.off_protocol());
+        writer.key("off-ontology").number(stats.off_ontology());
+    }
     writer.key("dead-letters").number(state.observers.dead_letters().len());
     writer.key("held-bytes").number(router.mail().bytes());
     writer.key("channels").list(stats.by_channel(), |list, (name, own)| {
@@ -100,6 +106,22 @@ pub(super) fn questions(state: &Snapshot<'_>) -> ExprBuf {
             write_time_left(list, left);
         }
         list.close()
+    });
+    writer.finish()
+}
+
+pub(super) fn runs(state: &Snapshot<'_>) -> ExprBuf {
+    let mut writer = Writer::new();
+    writer.list(state.runs(MAX_RUNS), |list, run| {
+        list.open().word("run").key("protocol").word(run.protocol.as_str());
+        list.key("state").word(run.state.as_str());
+        list.key("agents").list(run.roles.iter().zip(&run.agents), |list, (role, agent)| {
+            list.open().word(role.as_str()).atom(agent.as_str()).close()
+        });
+        if let Some(conversation) = &run.conversation {
+            list.key("conversation").atom(conversation);
+        }
+        list.key("next").list(&run.next, |list, step| list.string(step)).close()
     });
     writer.finish()
 }

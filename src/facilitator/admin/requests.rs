@@ -19,8 +19,8 @@ use crate::filter::Filter;
 use crate::message::Verb;
 use crate::syntax::{Expr, ExprBuf, Name, shorten};
 
-const KNOWN: &str = "agents, members, stats, nodes, questions, breakers, dead-letters, tap, join, leave, \
-    set-state, get-state, history, awaited, define-group, get-status";
+const KNOWN: &str = "agents, members, stats, nodes, questions, runs, breakers, dead-letters, tap, \
+    join, leave, set-state, get-state, history, awaited, define-group, get-status";
 const DEFAULT_HISTORY: usize = 100;
 
 /// Acts on a request.
@@ -54,6 +54,10 @@ pub(in crate::facilitator) fn serve(
         "questions" => {
             require_admin(core, request.from, "open questions")?;
             listings::questions(&state())
+        }
+        "runs" => {
+            require_admin(core, request.from, "open runs")?;
+            listings::runs(&state())
         }
         "dead-letters" => {
             require_admin(core, request.from, "dead letters")?;

@@ -1,6 +1,7 @@
 //! A read-only view of the facilitator's state.
 
 use super::info::{AgentInfo, OpenBreaker, OpenQuestion};
+use crate::facilitator::Progress;
 use crate::facilitator::core::Core;
 use crate::facilitator::hooks::{ClusterHooks, NodeInfo};
 use crate::facilitator::interests::{Interests, Kind};
@@ -84,6 +85,16 @@ impl Snapshot<'_> {
         described.collect()
     }
 
+    pub fn run_count(&self) -> usize {
+        self.core.router.runs().map_or(0, |runs| runs.referee().runs().len())
+    }
+
+    /// The oldest `most` runs that are open.
+    pub fn runs(&self, most: usize) -> Vec<Progress> {
+        let runs = self.core.router.runs().into_iter().flat_map(|runs| runs.referee().runs());
+        runs.take(most).map(Progress::of_open).collect()
+    }
+
     /// Whether the question in a trace still waits for anyone. It is `None` if its asker has left.
     #[cfg(feature = "web")]
     pub fn is_waiting(&self, trace: &crate::facilitator::Trace) -> Option<bool> {
@@ -126,6 +137,7 @@ impl Snapshot<'_> {
             connections: directory.connection_count(),
             agents: directory.unsorted_named_agents().count(),
             open_questions: router.questions().len(),
+            open_runs: self.run_count(),
             open_breakers: router.questions().breakers().open().count(),
             held_bytes: router.mail().bytes(),
             stored: router.persistence().total(),

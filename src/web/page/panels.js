@@ -26,6 +26,11 @@ const describers = {
     element("b", agentLink(question.asker)), " ", element("code", question.label),
     element("div.warning", `waiting for ${question.waiting_for.join(", ")}, `, question.seconds === null ? "with no deadline" : `${question.seconds} s left`),
   ],
+  runs: (run) => [
+    element("b", run.protocol), " in ", element("code", run.state), faintFacts([run.conversation]),
+    element("div", ...run.agents.flatMap(({ role, name }) => [element("span.faint", `${role} `), agentLink(name), " "])),
+    ...run.next.map((move) => element("div", element("span.faint", "next "), element("code", move))),
+  ],
   breakers: ({ asker, receiver, seconds }) => [
     element("b", agentLink(receiver)), element("span.faint", ` for ${asker === "*" ? "everyone" : asker}`),
     element("div.problem", seconds ? `questions fail at once for ${seconds} s more` : "the next question is a trial"),
