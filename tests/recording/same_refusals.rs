@@ -44,17 +44,20 @@ struct Said {
     conversation: String,
 }
 
-/// The lines of a transcript or log, and the code of each that the facilitator refused.
+/// The lines of a transcript or log, and the codes with which the facilitator refused some.
 #[derive(Default)]
 struct Lines {
     lines: Vec<String>,
-    refused: BTreeMap<u64, String>,
+    refused: BTreeMap<u64, Vec<String>>,
 }
 
 impl Lines {
-    fn add(&mut self, line: String, refusal: Option<&str>) {
+    /// `caused` are the traces of what the line's message caused.
+    fn add(&mut self, line: String, caused: &[Trace]) {
         self.lines.push(line);
-        self.refused.extend(refusal.map(|code| (self.lines.len() as u64, code.into())));
+        for code in caused.iter().filter_map(refusal) {
+            self.refused.entry(self.lines.len() as u64).or_default().push(code.into());
+        }
     }
 
     fn lint(&self, seed: u64) -> Vec<Finding> {
@@ -68,7 +71,13 @@ impl Lines {
         }
         for line in 1..=self.lines.len() as u64 {
             let before = || self.lines[..line as usize].join("\n");
-            assert_eq!(found.get(&line), self.refused.get(&line), "seed {seed}:\n{}", before());
+            // The members of a group may refuse it for different causes, and `lint` gives one.
+            let (found, refused) = (found.get(&line), self.refused.get(&line));
+            let agrees = match (found, refused) {
+                (Some(code), Some(codes)) => codes.contains(code),
+                _ => found.is_none() && refused.is_none(),
+            };
+            assert!(agrees, "seed {seed}:\n{}\nlint: {found:?}, live: {refused:?}", before());
         }
         findings
     }
@@ -128,7 +137,7 @@ fn play(seed: u64, is_timed: bool) -> (Lines, Lines) {
         if is_timed && random.u8(..6) == 0 {
             now = now + Duration::from_secs(1);
             for trace in session.wait(Duration::from_secs(1)) {
-                log.add(trace.to_record(now).to_string(), None);
+                log.add(trace.to_record(now).to_string(), &[]);
             }
         }
         if script.is_empty() && random.u8(..60) == 0 {
@@ -143,10 +152,9 @@ fn play(seed: u64, is_timed: bool) -> (Lines, Lines) {
             }
         };
         let traces = session.play(text.parse().unwrap());
-        let code = traces.iter().find_map(refusal);
-        transcript.add(text, code);
+        transcript.add(text, &traces);
         for (index, trace) in traces.iter().enumerate() {
-            log.add(trace.to_record(now).to_string(), if index == 0 { code } else { None });
+            log.add(trace.to_record(now).to_string(), if index == 0 { &traces } else { &[] });
         }
         if let Some(next) = next {
             let reached = traces[0].delivered_to.iter().map(|name| name.to_string());
@@ -163,9 +171,9 @@ fn lint_finds_in_a_transcript_just_what_the_facilitator_refuses() {
     for seed in 0..60 {
         let (transcript, _) = play(seed, false);
         transcript.lint(seed);
-        codes.extend(transcript.refused.into_values());
+        codes.extend(transcript.refused.into_values().flatten());
     }
-    assert!((600..5000).contains(&codes.len()), "{}", codes.len());
+    assert!((600..9000).contains(&codes.len()), "{}", codes.len());
     assert!(codes.iter().any(|code| code == "off-ontology"));
 }
 

@@ -184,11 +184,14 @@ impl Runs {
         if parties.into_iter().flatten().any(|it| self.brokered.contains_key(&Name::from(it))) {
             verdict.violations.retain(|violation| !violation.is_opening);
         }
+        let is_stopped = record.receivers.as_deref().is_some_and(|names| names == [FACILITATOR]);
         let left_out = left_out(threads, record);
         if !left_out.is_empty() {
             let refused = self.referee.judge(message, left_out).violations;
             // One who is in no run may have left the group, which a log does not show.
-            verdict.violations.extend(refused.into_iter().filter(|it| !it.is_opening));
+            verdict
+                .violations
+                .extend(refused.into_iter().filter(|it| is_stopped || !it.is_opening));
         }
         let begins_run = verdict.steps.iter().any(Step::begins);
         let reached = known.as_ref().map_or(1, Vec::len);
@@ -200,9 +203,7 @@ impl Runs {
             begins_run,
         };
         self.has_ruled |= ruling.error.is_some();
-        if record.receivers.as_deref().is_some_and(|names| names == [FACILITATOR])
-            && (reached > 0 || ruling.is_refused)
-        {
+        if is_stopped && (reached > 0 || ruling.is_refused) {
             // It was meant for an agent, and was stopped on the way.
             return ruling;
         }
