@@ -14,7 +14,7 @@ from . import _hints, _runtime
 from ._hints import Mismatch
 from ._native import Call, expr
 from ._values import Quoted, Word
-from .errors import Declined
+from .errors import Declined, Offline
 
 # A handler that yields more than this is taken to be endless.
 MAX_MATCHES = 100_000
@@ -184,7 +184,9 @@ class Threads:
                 matches.close()
             call.finish_matches()
         except BaseException as error:
-            handler.fail(call, error)
+            # A generator that outlives the runtime at exit has not failed.
+            if not (isinstance(error, Offline) and _runtime.current().unusable):
+                handler.fail(call, error)
 
     def is_inside(self) -> bool:
         return threading.current_thread() in self.threads
