@@ -146,7 +146,7 @@ impl Runs {
         }
         let protocol = text.get("protocol")?.text();
         let run = self.referee.runs().take(MAX_SEARCHED).find(|run| {
-            run.protocol.name == &*protocol
+            run.protocol.name().eq_ignore_ascii_case(&protocol)
                 && run.agents.iter().flatten().any(|agent| *agent == told)
                 && run.address.conversations().next().as_deref() == conversation_of(notice)
         })?;
