@@ -13,9 +13,9 @@ use crate::syntax::{Name, Printable, Writer};
 pub struct Violation {
     code: &'static str,
     /// The protocol and the state of its run.
-    run: Option<(Name, Name)>,
+    run: Option<Box<(Name, Name)>>,
     expected: Vec<Name>,
-    comment: String,
+    comment: Box<str>,
     /// The receiver whose run refuses it. With none, it is refused for all.
     pub(crate) receiver: Option<Name>,
     /// The place, as bytes of the message's wire text, if it is about one part.
@@ -29,7 +29,7 @@ impl Violation {
     pub(crate) const OFF_ONTOLOGY: &str = OFF_ONTOLOGY;
 
     pub(super) fn of_move(expected: Vec<Name>, comment: &str) -> Self {
-        let comment = Printable(comment).to_string();
+        let comment = Printable(comment).to_string().into();
         let code = Self::OFF_PROTOCOL;
         Violation {
             code,
@@ -47,7 +47,7 @@ impl Violation {
             code: Self::OFF_ONTOLOGY,
             run: None,
             expected: Vec::new(),
-            comment: flaw.to_string(),
+            comment: flaw.to_string().into(),
             receiver: None,
             is_opening: false,
             span: Some(flaw.span),
@@ -55,7 +55,7 @@ impl Violation {
     }
 
     pub(super) fn in_run(self, protocol: &Protocol, state: usize, receiver: &str) -> Self {
-        let run = Some((protocol.name.clone(), protocol.states[state].name.clone()));
+        let run = Some(Box::new((protocol.name.clone(), protocol.states[state].name.clone())));
         Violation { run, receiver: Some(receiver.into()), ..self }
     }
 
@@ -66,12 +66,12 @@ impl Violation {
 
     /// The protocol of the message's run.
     pub fn protocol(&self) -> Option<&str> {
-        self.run.as_ref().map(|(protocol, _)| protocol.as_str())
+        self.run.as_deref().map(|(protocol, _)| protocol.as_str())
     }
 
     /// The state in which that run stays.
     pub fn state(&self) -> Option<&str> {
-        self.run.as_ref().map(|(_, state)| state.as_str())
+        self.run.as_deref().map(|(_, state)| state.as_str())
     }
 
     /// The verbs that the sender may use now, in the order of the declaration.
@@ -93,13 +93,13 @@ impl Violation {
     /// The same violation, with the details that another node gave.
     #[cfg(feature = "cluster")]
     pub(crate) fn with_details(self, run: Option<(Name, Name)>, expected: Vec<Name>) -> Self {
-        Violation { run, expected, ..self }
+        Violation { run: run.map(Box::new), expected, ..self }
     }
 
     /// Adds the parameters from `:reason` to `:comment` to an `error`.
     pub(crate) fn write(&self, error: &mut Writer) {
         error.key("reason").word(self.code);
-        if let Some((protocol, state)) = &self.run {
+        if let Some((protocol, state)) = self.run.as_deref() {
             error.key("protocol").word(protocol.as_str()).key("state").word(state.as_str());
         }
         if self.code == Self::OFF_PROTOCOL {

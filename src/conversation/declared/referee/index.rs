@@ -12,7 +12,7 @@ use smallvec::SmallVec;
 use super::run::RunId;
 use crate::syntax::Caseless;
 
-/// Stands in a key for whoever takes a third role.
+/// Stands in a key for an agent that is not known, such as whoever takes a third role.
 pub(super) const ANYONE: &str = "";
 
 #[derive(Debug, Default)]

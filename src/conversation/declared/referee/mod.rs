@@ -27,7 +27,7 @@ use super::declarations::Declarations;
 use super::protocol::Protocol;
 use crate::message::{Message, Timestamp};
 use crate::syntax::Name;
-use index::Index;
+use index::{ANYONE, Index};
 use run::Run;
 
 /// The most open runs. Past it, one is ended.
@@ -61,6 +61,8 @@ pub(crate) struct Referee {
     has_third_roles: bool,
     /// The labels of runs that are over, oldest first.
     ended: LinkedHashMap<u64, Ended, RandomState>,
+    /// Who last gave each of those labels to its receiver, for a reply that names nobody.
+    authors: LinkedHashMap<u64, Name, RandomState>,
     /// The labels of questions with `:aspect`, oldest first.
     aspects: LinkedHashMap<u64, (), RandomState>,
     events: VecDeque<RunEvent>,
@@ -94,6 +96,9 @@ impl Referee {
             && oldest.at.is_none_or(|at| at + REMEMBERED_FOR <= now)
         {
             self.ended.pop_front();
+        }
+        while self.authors.len() > self.ended.len() {
+            self.authors.pop_front();
         }
     }
 
@@ -164,7 +169,7 @@ impl Referee {
                 self.end_at_limit(id, why.into());
             }
             _ if self.ended.is_empty() => return false,
-            _ => self.ended = LinkedHashMap::default(),
+            _ => (self.ended, self.authors) = Default::default(),
         }
         true
     }
@@ -188,7 +193,7 @@ impl Referee {
     }
 
     /// The agent that a reply with no receiver is for: the one that gave its sender that label, in
-    /// one of the sender's latest runs. There is none if several did.
+    /// one of the sender's latest runs. There is none if several did in runs that are still open.
     pub fn addressee(&self, reply: &Message) -> Option<&Name> {
         let (label, key) = (reply.reply_to()?, self.index.agent_key(reply.sender()));
         let own = self.by_agent.range((key, RunId(0))..=(key, RunId(u64::MAX))).rev();
@@ -197,7 +202,11 @@ impl Referee {
         let mut quoted = labels
             .take(MAX_CANDIDATES)
             .filter(|sent| sent.label == label && sent.receiver == reply.sender());
-        let author = &quoted.next()?.sender;
+        let Some(Sent { sender: author, .. }) = quoted.next() else {
+            let key = |author| self.index.label_key(author, reply.sender(), label);
+            let author = self.authors.get(&key(ANYONE))?;
+            return self.ended.contains_key(&key(author.as_str())).then_some(author);
+        };
         quoted.all(|sent| sent.sender == *author).then_some(author)
     }
 
@@ -222,6 +231,7 @@ impl Referee {
 
     /// About the memory that the runs take, with what is remembered of those that are over.
     pub fn bytes(&self) -> usize {
-        self.run_bytes + (self.ended.len() + self.aspects.len()) * REMEMBERED_BYTES
+        self.run_bytes
+            + (self.ended.len() + self.authors.len() + self.aspects.len()) * REMEMBERED_BYTES
     }
 }

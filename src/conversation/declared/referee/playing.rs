@@ -196,6 +196,11 @@ impl Referee {
         for sent in &run.labels {
             if let Some(key) = unfile(&mut self.index, id, sent, run.agents.len() > 2) {
                 self.remember(key, &run.protocol, run.state, false);
+                let key = self.index.label_key(ANYONE, sent.receiver.as_str(), sent.label.as_str());
+                self.authors.insert(key, sent.sender.clone());
+                if self.authors.len() > MAX_REMEMBERED {
+                    self.authors.pop_front();
+                }
             }
         }
         Some(run)

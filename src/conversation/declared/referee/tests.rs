@@ -114,6 +114,8 @@ fn a_run_that_is_over_is_remembered_for_ten_minutes() {
     game.wait(599);
     let late = game.quote("q", "(price jet 1)");
     assert_eq!(late, "this replies to a run of haggle that is over; it ended in off");
+    let unaddressed = "(tell :sender shop :in-reply-to q)".parse().unwrap();
+    assert_eq!(game.referee.addressee(&unaddressed).unwrap(), "ann");
     assert_eq!(game.say("shop", "ann", "(sorry :in-reply-to q)"), "-");
     game.wait(1);
     assert_eq!(game.quote("q", "(price jet 1)"), "-");
