@@ -22,5 +22,5 @@ pub use protocol::Protocol;
 pub use violation::Violation;
 
 pub(crate) use flaw::{either, nearest};
-pub(crate) use protocol::{Move, State, Template, Trigger};
+pub(crate) use protocol::Move;
 pub(crate) use referee::{Played, Referee, RunEvent, RunId, RunView, Step, Verdict};

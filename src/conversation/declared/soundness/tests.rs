@@ -246,7 +246,8 @@ impl Model {
                 }
                 for &earlier in &places[..index] {
                     let other = &self.steps[earlier];
-                    if !(step.has_if || other.has_if || step.to == other.to)
+                    let is_decided = step.has_if || other.has_if || step.to == other.to;
+                    if !is_decided
                         && !self.causes(run, place).is_disjoint(&self.causes(run, earlier))
                     {
                         add("ambiguous-move", place.to_string(), moves);
