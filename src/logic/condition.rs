@@ -5,9 +5,10 @@ use super::budget::Budget;
 use super::clause::Builtin;
 use super::error::{Error, Result};
 use super::kif;
+use super::number::is_arithmetic;
 use super::operators::{check_arithmetic, comparison};
 use super::term::{Term, Variables};
-use crate::syntax::Expr;
+use crate::syntax::{Expr, is_number, shorten};
 
 /// The most work that one test of a condition may take.
 const MAX_STEPS: usize = 100_000;
@@ -53,6 +54,14 @@ impl Condition {
     }
 }
 
+/// A word that stands where arithmetic needs a number.
+fn word_in(term: &Term) -> Option<&str> {
+    if is_arithmetic(term) {
+        return term.arguments().iter().find_map(word_in);
+    }
+    term.as_word().filter(|word| !is_number(word))
+}
+
 impl Test {
     fn read(term: &Term) -> Result<Self> {
         let each = |terms: &[Term]| terms.iter().map(Test::read).collect::<Result<Vec<_>>>();
@@ -76,8 +85,15 @@ impl Test {
         let [left, right] = term.arguments() else {
             return Err(Error::Invalid(format!("`{operator}` compares two values")));
         };
-        check_arithmetic(left, false)?;
-        check_arithmetic(right, false)?;
+        for side in [left, right] {
+            check_arithmetic(side, false)?;
+            if let (Builtin::Compare(_), Some(word)) = (builtin, word_in(side)) {
+                let word = shorten(word, 40);
+                return Err(Error::Invalid(format!(
+                    "`{operator}` compares numbers, and `{word}` is none; did you mean `?{word}`?"
+                )));
+            }
+        }
         Ok(Test::Relation(builtin, left.clone(), right.clone()))
     }
 

@@ -162,3 +162,21 @@ fn each_doubt_about_a_protocol_is_a_finding_with_a_path() {
     }
     assert_eq!(found.iter().find(|it| it.code == DeadEnd).unwrap().path.len(), 2);
 }
+
+#[test]
+fn a_file_cannot_change_the_rules_by_which_it_is_graded() {
+    let text = "(define-protocol :name lending :roles (a b) :start s :end e :content ((s (tell :sender a) e)))
+        (tell :sender x :receiver y)";
+    let codes = |linter| Vec::from_iter(findings(linter, text).iter().map(|it| it.code));
+    assert_eq!(codes(linter().assume_protocol("lending")), [BadDeclaration, OffProtocol]);
+    assert_eq!(codes(Linter::new().assume_protocol("lending")), []);
+}
+
+#[test]
+fn a_slip_in_a_declared_name_or_in_a_move_is_remarked_on() {
+    assert_eq!(found(linter(), &["a>b tell :protocol lendng"]), [(1, Misspelled)]);
+    for slip in ["ask-on :sender a", "ask-one :sender a :contnet x"] {
+        let found = findings(linter(), &TIMED.replace("ask-one :sender a", slip));
+        assert_eq!(Vec::from_iter(found.iter().map(|it| it.code)), [Misspelled]);
+    }
+}

@@ -57,6 +57,10 @@ impl Declarations {
         has_verb(message, DEFINE_ONTOLOGY) || has_verb(message, DEFINE_PROTOCOL)
     }
 
+    pub(crate) fn is_protocol(declaration: &Message) -> bool {
+        has_verb(declaration.performative(), DEFINE_PROTOCOL)
+    }
+
     /// Checks a declaration, and takes it unless one of the flaws that are returned is an error.
     pub fn declare(&mut self, declaration: &Message) -> Vec<Flaw> {
         let source = declaration.performative();

@@ -191,6 +191,7 @@ impl Linter {
             ruling = self.runs.add(&self.threads, record, position);
         }
         let mut drafts = spelling::check(message);
+        drafts.extend(spelling::check_names(message, &self.runs.referee.declarations));
         let error = match ruling.error.take() {
             // What a facilitator would not have delivered neither asks nor answers.
             Some(error) if ruling.is_refused && logged_at.is_none() => {
@@ -256,14 +257,18 @@ impl Linter {
 
     fn declare(&mut self, record: &Record, position: usize) -> Vec<Finding> {
         let (message, mut findings) = (&record.message, Vec::new());
+        let place = |draft: Draft| draft.at(&Origin::of(message, record.line), position);
+        if let Some(error) = self.runs.replaces_assumed(message) {
+            return vec![place(error)];
+        }
+        findings.extend(spelling::check_moves(message).into_iter().map(place));
         // A log does not show whether a declaration was taken, so each that is sound counts.
         for flaw in self.runs.referee.declarations.declare(message) {
             let source = record.source.as_ref();
             findings.push(
                 match source.and_then(|it| Finding::of_declaration(&flaw.diagnose(it))) {
                     Some(finding) => Finding { position, ..finding },
-                    None => Draft::of_flaw(&flaw, message.performative().as_str())
-                        .at(&Origin::of(message, record.line), position),
+                    None => place(Draft::of_flaw(&flaw, message.performative().as_str())),
                 },
             );
         }

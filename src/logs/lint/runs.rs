@@ -261,6 +261,24 @@ impl Runs {
         self.drop_ended();
     }
 
+    /// The error of a declaration that would change the rules by which its own file is judged.
+    pub fn replaces_assumed(&self, declaration: &Message) -> Option<Draft> {
+        let (referee, text) = (&self.referee, declaration.performative());
+        let (known, name) = (&referee.declarations, text.get("name")?.text());
+        let protocol = referee.assumed_protocol.as_ref().and_then(|it| known.protocol(it.as_str()));
+        let ontology = referee.assumed_ontology.as_ref().and_then(|it| known.ontology(it.as_str()));
+        let is_replaced = if Declarations::is_protocol(declaration) {
+            protocol.is_some_and(|it| {
+                it.name == *name && it.source.get("content") != text.get("content")
+            })
+        } else {
+            let own = protocol.and_then(|it| it.ontology.as_ref());
+            ontology.into_iter().chain(own).any(|it| it.name().eq_ignore_ascii_case(&name))
+        };
+        let problem = format!("this file is judged by `{name}`, so it cannot declare that anew");
+        is_replaced.then(|| Draft::new(Code::BadDeclaration, problem).help("leave this out"))
+    }
+
     /// The error of a file in which the protocol or ontology that was assumed has checked nothing.
     pub fn vain_assumption(&self) -> Option<Draft> {
         let referee = &self.referee;
@@ -346,7 +364,7 @@ fn explain(violation: &Violation, message: &Message, is_for_several: bool) -> Dr
         None => draft.marking(text.verb()),
     };
     match violation.state() {
-        Some(state) if code == Code::OffProtocol => {
+        Some(state) if code == Code::OffProtocol && !violation.is_opening => {
             draft.help(&format!("this makes no move, so the run stays in `{state}`"))
         }
         _ => draft,

@@ -4,8 +4,10 @@
 
 use super::finding::{Code, Draft};
 use crate::conversation::FOREIGN_QUESTIONS;
+use crate::conversation::declared::Declarations;
 use crate::logs::timeline::SEVERAL_RECEIVERS;
 use crate::message::{FIPA_ACTS, Message, Slot, Verb, parameter_names};
+use crate::syntax::{Expr, Performative};
 
 /// The parameters of FIPA and of the knowledge base, which routing does not know.
 const OTHER_PARAMETERS: [&str; 10] = [
@@ -59,6 +61,33 @@ pub(super) fn check(message: &Message) -> Vec<Draft> {
         }
     }
     drafts
+}
+
+/// The warnings for a `:protocol` or `:ontology` that is a slip away from a declared one, and so
+/// escapes its rules.
+pub(super) fn check_names(message: &Message, declarations: &Declarations) -> Vec<Draft> {
+    let text = message.performative();
+    let mut drafts = Vec::new();
+    let mut check = |kind: &str, known: &mut dyn Iterator<Item = &str>| {
+        let Some(name) = text.get(kind).and_then(Expr::as_word) else { return };
+        if let Some(meant) = nearest(name, Vec::from_iter(known).into_iter()) {
+            let problem = format!("`{name}` is no declared {kind}; did you mean `{meant}`?");
+            drafts.push(Draft::new(Code::Misspelled, problem).marking(name));
+        }
+    };
+    check("protocol", &mut declarations.protocols().map(|it| it.name()));
+    if declarations.ontologies().len() > 0 {
+        check("ontology", &mut declarations.ontologies().map(|it| it.name()));
+    }
+    drafts
+}
+
+/// The warnings for the messages in the moves of a `define-protocol`.
+pub(super) fn check_moves(declaration: &Message) -> Vec<Draft> {
+    let moves = declaration.content_expr().into_iter().flat_map(Expr::items);
+    let messages = moves.filter_map(|step| Performative::from_expr(step.item(1)?));
+    let drafts = messages.filter_map(|it| Message::try_from(it).ok()).flat_map(|it| check(&it));
+    drafts.take(MAX_SLIPS).collect()
 }
 
 /// The known word that `word` is a slip away from, unless `word` is known itself.

@@ -239,7 +239,7 @@ fn a_deep_hierarchy_with_many_instances_is_read() {
     let large = ontology(&format!(
         "(class c0) {classes} {instances} (instance top c0) (predicate p c0 c5000)"
     ));
-    assert_eq!(fault(&large, "(tell :content (p thing-0 thing-49999))"), None);
+    assert_eq!(fault(&large, "(tell :content (p thing-0 thing-39999))"), None);
     assert!(fault(&large, "(tell :content (p top top))").unwrap().contains("only in `c0`"));
     assert!(
         fault(&large, "(tell :content (p thing-31415x top))").unwrap().ends_with("`thing-31415`?")

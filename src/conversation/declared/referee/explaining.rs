@@ -51,6 +51,15 @@ fn either_of(names: &[Name]) -> String {
 
 fn whose_turn(run: &Run, said: &Said<'_>, expected: &[Name]) -> String {
     let roles = &run.protocol.roles;
+    if run.moves == 0
+        && let Some(label) = said.message.reply_to()
+    {
+        return format!(
+            "a run begins with {}, and this replies to `{}`, which made no move in one",
+            either_of(expected),
+            shorten(label, 40)
+        );
+    }
     if run.moves == 0 {
         return format!(
             "a run begins with {}; to go on with a run, give its :in-reply-to or :conversation-id",
@@ -87,7 +96,10 @@ fn describe(run: &Run, misfit: Misfit<'_>) -> String {
         Misfit::Value(variable) => {
             let name = &run.protocol.variables[variable];
             match run.value(variable) {
-                Some(value) => format!("{name} must be {}", shorten(value.as_str(), 80)),
+                Some(value) => format!(
+                    "{name} is {} in this run, until a move has :forget ({name})",
+                    shorten(value.as_str(), 80)
+                ),
                 None => format!("{name} must have one value throughout"),
             }
         }

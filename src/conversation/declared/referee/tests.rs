@@ -80,7 +80,7 @@ fn a_refusal_names_its_cause_and_changes_nothing() {
     game.ask("q", "jet");
     for (content, cause) in [
         ("(weather fine)", ":content must match (price ?m ?p)"),
-        ("(price l300 9)", "?m must be jet"),
+        ("(price l300 9)", "?m is jet in this run, until a move has :forget (?m)"),
         ("(price jet 0)", "(> ?p 0) must hold"),
         ("(price jet ?unknown)", "(> ?p 0) must hold"),
     ] {
@@ -99,7 +99,7 @@ fn a_variable_keeps_its_value_until_it_is_forgotten() {
     game.ask("q", "?any");
     assert_eq!(game.quote("q", r#""price(l300, 9)" :language prolog"#), "quoted");
     assert_eq!(game.say("ann", "shop", "(deny :in-reply-to q)"), "asked");
-    assert!(game.quote("q", "(price jet 8)").ends_with("?m must be l300"));
+    assert!(game.quote("q", "(price jet 8)").contains("?m is l300 in this run"));
     assert_eq!(game.quote("q", "(price l300 8)"), "quoted");
 }
 
@@ -208,6 +208,7 @@ fn a_mistake_in_a_declaration_has_a_cause_and_a_cure() {
         (":start", ":ontology x :start", "unknown ontology `x`; put its define-ontology first"),
         (":forget (?p)", ":forget (?pp)", "unknown variable `?pp`; did you mean `?p`?"),
         (":forget", ":forgot", "unknown option `:forgot`; did you mean `:forget`?"),
+        ("(> ?p 0)", "(> p 0)", "`>` compares numbers, and `p` is none; did you mean `?p`?"),
         ("(> ?p 0)", "(> ?p)", "`>` compares two values"),
         ("(> ?p 0)", "(cheap ?p)", "a condition compares with =, /=, <, <=, > or >="),
         (
