@@ -19,7 +19,9 @@ pub use bindings::{Bindings, Pattern};
 
 pub(crate) use groups::Groups;
 pub(crate) use index::FilterIndex;
-pub(crate) use pattern::{bind, check_pattern};
+#[cfg(test)]
+pub(crate) use pattern::bind;
+pub(crate) use pattern::{Binder, check_pattern, match_into};
 
 use crate::message::{Message, Slot, UnknownWord, Verb};
 use crate::syntax::{Diagnostic, Expr, ExprBuf, Name, Performative, Printable};

@@ -31,11 +31,32 @@ pub(crate) fn check_pattern(pattern: Expr<'_>) -> Result<(), &'static str> {
 /// Variables with their values.
 type Bound<'a> = IndexMap<Caseless<'a>, Expr<'a>, foldhash::fast::RandomState>;
 
+/// Keeps the values that the variables of a pattern take.
+pub(crate) trait Binder<'a> {
+    /// Whether `variable` may stand for `value`.
+    fn bind(&mut self, variable: Expr<'a>, value: Expr<'a>) -> bool;
+}
+
+/// The map is made only when the first variable is met.
+impl<'a> Binder<'a> for Option<Bound<'a>> {
+    fn bind(&mut self, variable: Expr<'a>, value: Expr<'a>) -> bool {
+        *self.get_or_insert_default().entry(Caseless(variable.as_str())).or_insert(value) == value
+    }
+}
+
 /// Each variable of `pattern` with its value, if `item` matches.
 pub(crate) fn bind<'a>(pattern: Expr<'a>, item: Expr<'a>) -> Option<Bound<'a>> {
-    let groups = Groups::none();
-    let mut matcher = Matcher { groups: &groups, bound: None, has_variables: true };
-    matcher.item(pattern, item).then(|| matcher.bound.unwrap_or_default())
+    let mut bound = None;
+    match_into(pattern, item, &mut bound).then(|| bound.unwrap_or_default())
+}
+
+/// Whether `item` matches, with values that `binder` allows.
+pub(crate) fn match_into<'a>(
+    pattern: Expr<'a>,
+    item: Expr<'a>,
+    binder: &mut dyn Binder<'a>,
+) -> bool {
+    Matcher { groups: &Groups::none(), binder, has_variables: true }.item(pattern, item)
 }
 
 fn check_item(pattern: Expr<'_>, depth: usize) -> Result<(), &'static str> {
@@ -116,7 +137,8 @@ impl MessagePattern {
         if self.verb.as_ref().is_some_and(|wanted| *wanted != verb && *wanted != Verb::bare(verb)) {
             return false;
         }
-        let mut matcher = Matcher { groups, bound: None, has_variables: self.has_variables };
+        let binder = &mut None::<Bound<'_>>;
+        let mut matcher = Matcher { groups, binder, has_variables: self.has_variables };
         if let Some(mut slots) = self.by_slot() {
             return slots.all(|(slot, wanted)| {
                 text.get(slot)
@@ -140,11 +162,11 @@ pub(super) fn literal_verb(first: Expr<'_>) -> Option<&str> {
         .map(Verb::bare)
 }
 
-/// The state of one attempt to match a pattern: the values that its variables have taken so far.
+/// One attempt to match a pattern.
 struct Matcher<'g, 'a> {
     groups: &'g Groups<'g>,
     has_variables: bool,
-    bound: Option<Bound<'a>>,
+    binder: &'g mut dyn Binder<'a>,
 }
 
 impl<'a> Matcher<'_, 'a> {
@@ -152,8 +174,7 @@ impl<'a> Matcher<'_, 'a> {
         match pattern.kind() {
             ExprKind::Word if pattern.as_str() == "*" => true,
             ExprKind::Word if pattern.is_variable() && self.has_variables => {
-                let bound = self.bound.get_or_insert_default();
-                *bound.entry(Caseless(pattern.as_str())).or_insert(item) == item
+                self.binder.bind(pattern, item)
             }
             ExprKind::Word => item.is(pattern.as_str()),
             ExprKind::List => item.is_list() && self.list(pattern.items(), item.items(), false),

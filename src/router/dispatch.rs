@@ -141,6 +141,9 @@ impl<T: Clone> Router<T> {
         message: &Message,
         now: Timestamp,
     ) -> Match {
+        if let Some(runs) = &mut self.runs {
+            runs.set_time(now);
+        }
         let found = self.questions.correlate(&mut self.delivery, responder, asker, message, now);
         if matches!(found, Match::Late) && self.goes_on_with_run(message, asker) {
             // It is delivered after all, as an ordinary message.
@@ -154,6 +157,7 @@ impl<T: Clone> Router<T> {
     pub fn send(&mut self, dispatch: Dispatch<'_, T>, now: Timestamp) -> Result<Report, Failure> {
         if let Some(runs) = &mut self.runs {
             runs.forget_moves();
+            runs.set_time(now);
             if !dispatch.is_judged && runs.may_concern(dispatch.message) {
                 return self.judge_and_send(dispatch, now);
             }

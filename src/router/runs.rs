@@ -64,6 +64,10 @@ impl Runs {
         std::mem::take(&mut self.warnings)
     }
 
+    pub(super) fn set_time(&mut self, now: Timestamp) {
+        self.referee.set_time(now);
+    }
+
     pub(super) fn forget_moves(&mut self) {
         self.played.clear();
     }

@@ -47,6 +47,8 @@ slots! {
     Content "content",
     Ontology "ontology",
     Language "language",
+    Protocol "protocol",
+    Aspect "aspect",
     Topic "topic",
     Conversation "conversation",
     ConversationId "conversation-id",

@@ -19,7 +19,7 @@ pub(super) fn no_move(run: &Run, said: &Said<'_>) -> Violation {
     let cause = if misfits.peek().is_some() {
         let causes: IndexSet<_> = misfits.take(3).map(|it| describe(run, it)).collect();
         let causes = Vec::from_iter(causes).join(", or ");
-        format!("this {} does not fit: {causes}", shorten(said.verb(), 40))
+        format!("this {} does not fit: {causes}", shorten(said.verb, 40))
     } else {
         whose_turn(run, said, &expected)
     };
@@ -70,9 +70,9 @@ fn whose_turn(run: &Run, said: &Said<'_>, expected: &[Name]) -> String {
         Some(role) => roles[role].to_string(),
         None => shorten(said.sender, 40).into(),
     };
-    if expected.iter().any(|verb| *verb == said.verb()) {
+    if expected.iter().any(|verb| *verb == said.verb) {
         let receiver = shorten(said.receiver, 40);
-        return format!("{speaker} may now send {}, but not to {receiver}", said.verb());
+        return format!("{speaker} may now send {}, but not to {receiver}", said.verb);
     }
     if !expected.is_empty() {
         return format!("{speaker} may now send {}", either_of(expected));

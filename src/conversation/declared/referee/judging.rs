@@ -5,6 +5,7 @@ use std::sync::Arc;
 
 use smallvec::SmallVec;
 
+use super::aftermath::Ended;
 use super::explaining::{no_move, too_late};
 use super::index::ANYONE;
 use super::run::{Run, RunId, Said, Values};
@@ -13,7 +14,7 @@ use crate::conversation::declared::ontology::Ontology;
 use crate::conversation::declared::protocol::Protocol;
 use crate::conversation::declared::violation::Violation;
 use crate::conversation::{ReplyKind, brokered_question, is_from_facilitator};
-use crate::message::{Message, Slot};
+use crate::message::{Message, Slot, Verb};
 use crate::syntax::Name;
 
 /// What a message would do. A receiver that has neither a step nor a violation is unconcerned.
@@ -47,8 +48,10 @@ pub(super) enum Action {
         values: Values,
     },
     Abandon(RunId),
-    /// It is in no run, and has a label that a run has used, or confirms a run's `cancel`.
-    Reuse(u64),
+    /// It is in no run, and has a label that a run has used.
+    Reuse,
+    /// It confirms the `cancel` that is remembered under this key.
+    Confirm(u64),
     /// Its label is now that of a question with `:aspect`, or is so no longer.
     Aspect {
         key: u64,
@@ -99,7 +102,7 @@ fn abandons(verb: &str) -> bool {
 }
 
 fn has_aspect(message: &Message) -> bool {
-    let has = |message: &Message| message.performative().get("aspect").is_some();
+    let has = |message: &Message| message.indexed().has(Slot::Aspect);
     has(message) || brokered_question(message).is_some_and(|question| has(&question))
 }
 
@@ -126,9 +129,10 @@ impl Referee {
             return verdict;
         }
         let named = self.named_protocol(message);
+        let (verb, sender) = (Verb::bare(message.performative().verb()), message.sender());
         let read = OnceCell::new();
         for receiver in receivers {
-            let said = Said { message, sender: message.sender(), receiver, read: &read };
+            let said = Said { message, verb, sender, receiver, read: &read };
             let action = self.action(&mut case, named, &said, &verdict);
             match action.map(|action| action.or_else(|| self.reuse(message, receiver))) {
                 Ok(Some(action)) => verdict.steps.push(Step { receiver: receiver.into(), action }),
@@ -159,18 +163,18 @@ impl Referee {
 
     /// The declared protocol that a message names.
     pub fn named_protocol(&self, message: &Message) -> Option<&Arc<Protocol>> {
-        match message.performative().get("protocol") {
-            Some(name) => self.declarations.protocol(&name.text()),
+        match message.indexed().text(Slot::Protocol) {
+            Some(name) => self.declarations.protocol(name),
             None => self.declarations.protocol(self.assumed_protocol.as_ref()?.as_str()),
         }
     }
 
     fn aspect_change(&self, message: &Message) -> Option<Action> {
-        let label = message.indexed().text(Slot::ReplyWith)?;
         let has_aspect = self.declarations.ontologies().len() > 0 && has_aspect(message);
         if !has_aspect && self.aspects.is_empty() {
             return None;
         }
+        let label = message.indexed().text(Slot::ReplyWith)?;
         Some(Action::Aspect {
             key: self.index.label_key(message.sender(), ANYONE, label),
             has_aspect,
@@ -215,7 +219,7 @@ impl Referee {
         if let Some(&(id, run)) =
             candidates.iter().find(|(_, run)| waits(run)).or(candidates.first())
         {
-            if abandons(said.verb()) && run.role_of(said.sender).is_some() {
+            if abandons(said.verb) && run.role_of(said.sender).is_some() {
                 return Ok(Some(Action::Abandon(id)));
             }
             if run.moves_like(said).next().is_some() {
@@ -223,11 +227,13 @@ impl Referee {
             }
             return Err(no_move(run, said));
         }
-        if let Some(key) = self.confirmed_cancel(said, replied) {
-            return Ok(Some(Action::Reuse(key)));
+        if let Some(key) = self.confirmed_cancel(said) {
+            return Ok(Some(Action::Confirm(key)));
         }
         let is_negative = ReplyKind::of(message).is_negative();
-        if let Some(ended) = replied.and_then(|key| self.ended.get(&key)) {
+        if let Some(ended) =
+            message.reply_to().and_then(|it| self.ended(said.receiver, said.sender, it))
+        {
             return if is_negative {
                 Ok(None)
             } else {
@@ -246,15 +252,25 @@ impl Referee {
     }
 
     /// The key of the `cancel` that this message confirms, if it is the first `inform` to do so.
-    fn confirmed_cancel(&self, said: &Said<'_>, replied: Option<u64>) -> Option<u64> {
-        if self.ended.is_empty() || !said.verb().eq_ignore_ascii_case("inform") {
+    fn confirmed_cancel(&self, said: &Said<'_>) -> Option<u64> {
+        if self.aftermath.is_empty() || !said.verb.eq_ignore_ascii_case("inform") {
             return None;
         }
-        let key = replied.or_else(|| {
-            let conversation = *self.conversations(said.message).first()?;
-            Some(self.index.conversation_key(said.sender, said.receiver, conversation))
-        })?;
-        self.ended.get(&key)?.is_cancel.then_some(key)
+        let key = match said.message.reply_to() {
+            Some(label) => self.index.label_key(ANYONE, said.sender, label),
+            None => {
+                let conversation = *self.conversations(said.message).first()?;
+                self.index.conversation_key(ANYONE, said.sender, conversation)
+            }
+        };
+        let author = Some(self.index.agent_key(said.receiver));
+        self.aftermath.get(key, author, self.now?)?.is_cancel.then_some(key)
+    }
+
+    /// The run, if it is over, in which `author` sent `receiver` this label.
+    fn ended(&self, author: &str, receiver: &str, label: &str) -> Option<&Ended> {
+        let key = self.index.label_key(ANYONE, receiver, label);
+        self.aftermath.get(key, Some(self.index.agent_key(author)), self.now?)
     }
 
     /// The open runs that a message belongs to: those that it replies to, or else those of its
@@ -308,7 +324,9 @@ impl Referee {
         let text = message.indexed();
         let mut names = SmallVec::new();
         for slot in [Slot::Conversation, Slot::ConversationId] {
-            names.extend(text.text(slot));
+            if let Some(name) = text.text(slot) {
+                names.push(name);
+            }
         }
         if self.assumed_protocol.is_some() && names.is_empty() {
             names.push("");
@@ -318,13 +336,14 @@ impl Referee {
 
     /// The action of a message outside any run, if it takes over a run's label.
     fn reuse(&self, message: &Message, receiver: &str) -> Option<Action> {
-        if self.runs.is_empty() && self.ended.is_empty() {
+        if self.runs.is_empty() && self.aftermath.is_empty() {
             return None;
         }
         let label = message.indexed().text(Slot::ReplyWith)?;
         let key = self.index.label_key(message.sender(), receiver, label);
-        (self.ended.contains_key(&key) || !self.index.runs(key).is_empty())
-            .then_some(Action::Reuse(key))
+        let is_known = self.ended(message.sender(), receiver, label).is_some()
+            || !self.index.runs(key).is_empty();
+        is_known.then_some(Action::Reuse)
     }
 }
 

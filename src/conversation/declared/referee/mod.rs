@@ -3,6 +3,7 @@
 //! [`Referee::judge`] says what a message would do, and changes nothing. Once the message has been
 //! delivered, [`Referee::play`] makes each step. The facilitator, `Bus` and `lint` each own one.
 
+mod aftermath;
 mod events;
 mod explaining;
 mod index;
@@ -13,8 +14,6 @@ mod run;
 mod tests;
 
 use std::collections::{BTreeSet, VecDeque};
-use std::sync::Arc;
-use std::time::Duration;
 
 use foldhash::fast::RandomState;
 use hashlink::LinkedHashMap;
@@ -24,9 +23,9 @@ pub(crate) use judging::{Step, Verdict};
 pub(crate) use run::{RunId, Sent};
 
 use super::declarations::Declarations;
-use super::protocol::Protocol;
 use crate::message::{Message, Timestamp};
 use crate::syntax::Name;
+use aftermath::Aftermath;
 use index::{ANYONE, Index};
 use run::Run;
 
@@ -36,14 +35,13 @@ const MAX_RUNS: usize = 1_000_000;
 const MAX_CANDIDATES: usize = 1000;
 /// A run keeps its first label, and the latest of the others.
 const MAX_LABELS: usize = 1000;
-/// How long the labels of a run that is over are remembered, and how many at most.
-const REMEMBERED_FOR: Duration = Duration::from_secs(600);
-const MAX_REMEMBERED: usize = 200_000;
+/// The most questions with `:aspect` that are remembered.
+const MAX_ASPECTS: usize = 200_000;
 /// The most `after` moves that one call makes at their own times. A loop of them has no other end.
 const MAX_CATCHING_UP: usize = 100_000;
 
 /// What the table takes for a remembered label.
-const REMEMBERED_BYTES: usize = 80;
+const REMEMBERED_BYTES: usize = 110;
 
 #[derive(Debug, Default)]
 pub(crate) struct Referee {
@@ -59,25 +57,13 @@ pub(crate) struct Referee {
     deadlines: BTreeSet<(Timestamp, RunId)>,
     /// Whether any run has had more than two roles, so that a message may bring in a new agent.
     has_third_roles: bool,
-    /// The labels of runs that are over, oldest first.
-    ended: LinkedHashMap<u64, Ended, RandomState>,
-    /// Who last gave each of those labels to its receiver, for a reply that names nobody.
-    authors: LinkedHashMap<u64, Name, RandomState>,
+    aftermath: Aftermath,
     /// The labels of questions with `:aspect`, oldest first.
     aspects: LinkedHashMap<u64, (), RandomState>,
     events: VecDeque<RunEvent>,
     run_bytes: usize,
     /// The latest time that it has been given.
     now: Option<Timestamp>,
-}
-
-#[derive(Debug)]
-struct Ended {
-    protocol: Arc<Protocol>,
-    state: usize,
-    at: Option<Timestamp>,
-    /// Whether its key is that of the `cancel` which ended the run, and has yet to be confirmed.
-    is_cancel: bool,
 }
 
 impl Referee {
@@ -90,23 +76,15 @@ impl Referee {
         self.declarations.is_empty()
     }
 
-    fn set_time(&mut self, now: Timestamp) {
+    /// Notes the time at which the next message is judged.
+    pub fn set_time(&mut self, now: Timestamp) {
         self.now = Some(now);
-        while let Some((_, oldest)) = self.ended.front()
-            && oldest.at.is_none_or(|at| at + REMEMBERED_FOR <= now)
-        {
-            self.ended.pop_front();
-        }
-        while self.authors.len() > self.ended.len() {
-            self.authors.pop_front();
-        }
     }
 
     /// When `advance` next has something to do.
     pub fn next_deadline(&self) -> Option<Timestamp> {
-        let forgetting = self.ended.front().and_then(|(_, oldest)| oldest.at);
         let waits = self.deadlines.first().map(|(deadline, _)| *deadline);
-        waits.into_iter().chain(forgetting.map(|at| at + REMEMBERED_FOR)).min()
+        waits.into_iter().chain(self.aftermath.until()).min()
     }
 
     /// Makes each `after` move that is due.
@@ -133,7 +111,10 @@ impl Referee {
                 self.deadlines.pop_first();
             }
         }
-        self.set_time(now);
+        self.now = Some(now);
+        if self.aftermath.until().is_some_and(|until| until <= now) {
+            self.aftermath = Aftermath::default();
+        }
     }
 
     /// Ends the runs of an agent that has left.
@@ -165,11 +146,11 @@ impl Referee {
     /// agent that opens the most. Returns false if there is nothing left to free.
     pub fn make_room(&mut self, why: &str) -> bool {
         match self.run_to_give_up() {
-            Some(id) if self.runs.len() > MAX_RUNS || self.ended.len() <= MAX_LABELS => {
+            Some(id) if self.runs.len() > MAX_RUNS || self.aftermath.len() <= MAX_LABELS => {
                 self.end_at_limit(id, why.into());
             }
-            _ if self.ended.is_empty() => return false,
-            _ => (self.ended, self.authors) = Default::default(),
+            _ if self.aftermath.is_empty() => return false,
+            _ => self.aftermath = Aftermath::default(),
         }
         true
     }
@@ -203,9 +184,8 @@ impl Referee {
             .take(MAX_CANDIDATES)
             .filter(|sent| sent.label == label && sent.receiver == reply.sender());
         let Some(Sent { sender: author, .. }) = quoted.next() else {
-            let key = |author| self.index.label_key(author, reply.sender(), label);
-            let author = self.authors.get(&key(ANYONE))?;
-            return self.ended.contains_key(&key(author.as_str())).then_some(author);
+            let key = self.index.label_key(ANYONE, reply.sender(), label);
+            return self.aftermath.get(key, None, self.now?).map(|ended| &ended.author);
         };
         quoted.all(|sent| sent.sender == *author).then_some(author)
     }
@@ -231,7 +211,6 @@ impl Referee {
 
     /// About the memory that the runs take, with what is remembered of those that are over.
     pub fn bytes(&self) -> usize {
-        self.run_bytes
-            + (self.ended.len() + self.authors.len() + self.aspects.len()) * REMEMBERED_BYTES
+        self.run_bytes + (self.aftermath.len() + self.aspects.len()) * REMEMBERED_BYTES
     }
 }

@@ -2,11 +2,12 @@
 
 use std::sync::Arc;
 
+use super::aftermath::Ended;
 use super::events::Played;
 use super::index::{ANYONE, Index};
 use super::judging::{Action, Step};
 use super::run::{Run, RunId, Sent, Values};
-use super::{Ended, MAX_CANDIDATES, MAX_LABELS, MAX_REMEMBERED, MAX_RUNS, Referee};
+use super::{MAX_ASPECTS, MAX_CANDIDATES, MAX_LABELS, MAX_RUNS, Referee};
 use crate::conversation::ReplyAddress;
 use crate::conversation::declared::protocol::Protocol;
 use crate::message::{Message, Slot, Timestamp, Verb};
@@ -19,7 +20,7 @@ const LABEL_BYTES: usize = size_of::<Sent>() + 70;
 impl Referee {
     /// Makes a step of `message`, which has been delivered.
     pub fn play(&mut self, step: Step, message: &Message, now: Timestamp) -> Option<Played> {
-        self.set_time(now);
+        self.now = Some(now);
         let (id, place, values) = match step.action {
             Action::Begin { protocol, step, values } => (self.begin(protocol), step, values),
             Action::Move { run, seen, step, values } => {
@@ -35,9 +36,16 @@ impl Referee {
                 let (step, is_first, is_over) = (None, false, true);
                 return Some(Played { run: id, protocol, from, step, is_first, is_over });
             }
-            Action::Reuse(key) => {
-                self.ended.remove(&key);
-                self.index.set_reused(key, true);
+            Action::Reuse => {
+                let (from, to) = (message.sender(), step.receiver.as_str());
+                let label = message.indexed().text(Slot::ReplyWith)?;
+                let key = self.index.label_key(ANYONE, to, label);
+                self.aftermath.remove(key, self.index.agent_key(from));
+                self.index.set_reused(self.index.label_key(from, to, label), true);
+                return None;
+            }
+            Action::Confirm(key) => {
+                self.aftermath.remove(key, self.index.agent_key(step.receiver.as_str()));
                 return None;
             }
             Action::Aspect { key, has_aspect } => {
@@ -45,7 +53,7 @@ impl Referee {
                 if has_aspect {
                     self.aspects.insert(key, ());
                 }
-                if self.aspects.len() > MAX_REMEMBERED {
+                if self.aspects.len() > MAX_ASPECTS {
                     self.aspects.pop_front();
                 }
                 return None;
@@ -103,7 +111,7 @@ impl Referee {
         }
 
         // A run's conversation is that of its first message which names one.
-        if !run.address.has_conversation() {
+        if !run.address.has_conversation() && !conversations.is_empty() {
             run.address = ReplyAddress::new(Name::default(), message.indexed());
             run.address.label = None;
         } else if has_third_role {
@@ -126,7 +134,6 @@ impl Referee {
 
         let label = message.indexed().text(Slot::ReplyWith)?;
         let key = index.label_key(from, to, label);
-        self.ended.remove(&key);
         if has_third_role {
             index.insert(index.label_key(from, ANYONE, label), id);
         }
@@ -194,24 +201,21 @@ impl Referee {
             self.index.remove(*key, id);
         }
         for sent in &run.labels {
-            if let Some(key) = unfile(&mut self.index, id, sent, run.agents.len() > 2) {
-                self.remember(key, &run.protocol, run.state, false);
-                let key = self.index.label_key(ANYONE, sent.receiver.as_str(), sent.label.as_str());
-                self.authors.insert(key, sent.sender.clone());
-                if self.authors.len() > MAX_REMEMBERED {
-                    self.authors.pop_front();
-                }
+            let key = self.index.label_key(ANYONE, sent.receiver.as_str(), sent.label.as_str());
+            if unfile(&mut self.index, id, sent, run.agents.len() > 2) {
+                self.remember(key, sent.sender.as_str(), (&run.protocol, run.state), false);
+            } else {
+                self.aftermath.remove(key, self.index.agent_key(sent.sender.as_str()));
             }
         }
         Some(run)
     }
 
-    fn remember(&mut self, key: u64, protocol: &Arc<Protocol>, state: usize, is_cancel: bool) {
-        self.ended
-            .insert(key, Ended { protocol: protocol.clone(), state, at: self.now, is_cancel });
-        if self.ended.len() > MAX_REMEMBERED {
-            self.ended.pop_front();
-        }
+    fn remember(&mut self, key: u64, author: &str, end: (&Arc<Protocol>, usize), is_cancel: bool) {
+        let (protocol, state, at) =
+            (end.0.clone(), end.1, self.now.unwrap_or(Timestamp::UNIX_EPOCH));
+        let (author_key, author) = (self.index.agent_key(author), author.into());
+        self.aftermath.insert(key, Ended { protocol, state, at, author, author_key, is_cancel });
     }
 
     /// If the message that has ended a run is a `cancel`, lets its receiver confirm it, as in FIPA.
@@ -227,21 +231,17 @@ impl Referee {
         }
         let (from, to) = (message.sender(), receiver.as_str());
         if let Some(label) = message.indexed().text(Slot::ReplyWith) {
-            self.remember(self.index.label_key(from, to, label), protocol, state, true);
+            self.remember(self.index.label_key(ANYONE, to, label), from, (protocol, state), true);
         }
         for conversation in self.conversations(message) {
-            self.remember(
-                self.index.conversation_key(from, to, conversation),
-                protocol,
-                state,
-                true,
-            );
+            let key = self.index.conversation_key(ANYONE, to, conversation);
+            self.remember(key, from, (protocol, state), true);
         }
     }
 }
 
-/// Takes a label out of the index. Returns its key, unless a message outside the run has it now.
-fn unfile(index: &mut Index, id: RunId, sent: &Sent, has_third_role: bool) -> Option<u64> {
+/// Takes a label out of the index. Returns false if a message outside the run has it now.
+fn unfile(index: &mut Index, id: RunId, sent: &Sent, has_third_role: bool) -> bool {
     let (sender, label) = (sent.sender.as_str(), sent.label.as_str());
     if has_third_role {
         index.remove(index.label_key(sender, ANYONE, label), id);
@@ -249,7 +249,7 @@ fn unfile(index: &mut Index, id: RunId, sent: &Sent, has_third_role: bool) -> Op
     let key = index.label_key(sender, sent.receiver.as_str(), label);
     let is_reused = index.is_reused(key);
     index.remove(key, id);
-    (!is_reused).then_some(key)
+    !is_reused
 }
 
 fn weigh(run: &Run) -> usize {

@@ -9,9 +9,9 @@ use smallvec::SmallVec;
 use crate::conversation::ReplyAddress;
 use crate::conversation::declared::content::read_content;
 use crate::conversation::declared::protocol::{Guard, Move, Protocol, Template, Trigger};
-use crate::filter::bind;
-use crate::message::{Message, Slot, Timestamp, Verb};
-use crate::syntax::{Expr, ExprBuf, ExprKind, Name};
+use crate::filter::{Binder, match_into};
+use crate::message::{Message, Slot, Timestamp};
+use crate::syntax::{Caseless, Expr, ExprBuf, ExprKind, Name};
 
 /// Runs are numbered in the order in which they began.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
@@ -56,6 +56,7 @@ pub(crate) struct Sent {
 /// A message on its way to one receiver.
 pub(super) struct Said<'a> {
     pub message: &'a Message,
+    pub verb: &'a str,
     pub sender: &'a str,
     pub receiver: &'a str,
     /// Its content as KIF, if that is in a string. It is read once, when first needed.
@@ -73,10 +74,6 @@ pub(super) enum Misfit<'p> {
 }
 
 impl<'a> Said<'a> {
-    pub fn verb(&self) -> &'a str {
-        Verb::bare(self.message.performative().verb())
-    }
-
     /// The value that `pattern` is matched against.
     fn value(&self, name: &Name, pattern: Expr<'_>) -> Option<Expr<'a>> {
         if *name != "content" {
@@ -88,6 +85,33 @@ impl<'a> Said<'a> {
         }
         let read = self.read.get_or_init(|| read_content(self.message.performative())?.ok());
         Some(read.as_ref().map_or(content, ExprBuf::as_expr))
+    }
+}
+
+/// The values that one message gives to a run's free variables.
+struct Binding<'r> {
+    run: &'r Run,
+    new: Values,
+    /// A variable that has met a second value.
+    clash: Option<usize>,
+}
+
+impl<'a> Binder<'a> for Binding<'_> {
+    fn bind(&mut self, variable: Expr<'a>, value: Expr<'a>) -> bool {
+        let variables = &self.run.protocol.variables;
+        let Some(variable) = variables.get_index_of(&Caseless(variable.as_str())) else {
+            return false;
+        };
+        match self.run.value(variable).or(value_in(&self.new, variable)) {
+            Some(earlier) if earlier != value => self.clash = Some(variable),
+            // A question's own variable is no value, so the answer is free to give one.
+            None if !value.is_variable() => {
+                self.new.reserve_exact(1);
+                self.new.push((variable, value.to_buf()));
+            }
+            _ => {}
+        }
+        self.clash.is_none()
     }
 }
 
@@ -140,7 +164,7 @@ impl Run {
 
     /// The moves that have the message's verb and roles.
     pub fn moves_like(&self, said: &Said<'_>) -> impl Iterator<Item = (usize, &Move, &Template)> {
-        let verb = said.verb();
+        let verb = said.verb;
         self.protocol.moves_from(self.state).filter_map(move |(place, step)| {
             let template = step.template()?;
             let fits = template.verb == verb
@@ -163,22 +187,14 @@ impl Run {
         template: &'p Template,
         said: &Said<'_>,
     ) -> Result<Values, Misfit<'p>> {
-        let mut new = Values::with_capacity(template.variables.len());
+        let mut binding = Binding { run: self, new: Values::new(), clash: None };
         for (name, pattern) in &template.params {
             let value = said.value(name, pattern.as_expr()).ok_or(Misfit::Missing(name))?;
-            let bound = bind(pattern.as_expr(), value).ok_or(Misfit::Pattern(name, pattern))?;
-            for (variable, value) in bound {
-                let Some(variable) = self.protocol.variables.get_index_of(&variable) else {
-                    continue;
-                };
-                match self.value(variable).or(value_in(&new, variable)) {
-                    Some(earlier) if earlier != value => return Err(Misfit::Value(variable)),
-                    // A question's own variable is no value, so the answer is free to give one.
-                    None if !value.is_variable() => new.push((variable, value.to_buf())),
-                    _ => {}
-                }
+            if !match_into(pattern.as_expr(), value, &mut binding) {
+                return Err(binding.clash.map_or(Misfit::Pattern(name, pattern), Misfit::Value));
             }
         }
+        let new = binding.new;
         match &step.guard {
             Some(guard) if !self.holds(guard, &new) => Err(Misfit::Guard(guard)),
             _ => Ok(new),

@@ -1,3 +1,5 @@
+use std::time::Duration;
+
 use super::*;
 use crate::message::Message;
 
@@ -120,6 +122,19 @@ fn a_run_that_is_over_is_remembered_for_ten_minutes() {
     game.wait(1);
     assert_eq!(game.quote("q", "(price jet 1)"), "-");
     assert!(game.is_empty());
+}
+
+#[test]
+fn one_label_from_two_agents_is_remembered_for_each() {
+    let mut game = Game::new(HAGGLE);
+    for buyer in ["ann", "bob"] {
+        game.say(buyer, "shop", "(ask-one :protocol haggle :reply-with q :content (price jet ?p))");
+    }
+    game.wait(5);
+    assert_eq!(game.say("bob", "shop", "(ask-one :reply-with q)"), "-");
+    for (buyer, is_late) in [("ann", true), ("bob", false), ("cy", false)] {
+        assert_eq!(game.say("shop", buyer, "(tell :in-reply-to q)") != "-", is_late, "{buyer}");
+    }
 }
 
 #[test]
