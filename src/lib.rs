@@ -24,6 +24,7 @@
 //! | convert between KQML and JSON | [`Message`] |
 //! | select messages | [`Filter`] |
 //! | check, draw or replay recorded traffic | [`recording`], [`lint`], [`report`], [`diagram`], [`replay`] |
+//! | make up messages, to test a parser or an agent | [`generate`] |
 //! | run agents on threads in one process | [`Bus`] |
 //! | keep that bus's mail and data on disk | `store::DurableBus` |
 //! | route KQML conversations, without I/O | [`facilitator::Session`], [`facilitator::Facilitator`] |
@@ -39,6 +40,7 @@ pub mod cluster;
 mod conversation;
 pub mod facilitator;
 pub mod filter;
+pub mod generate;
 pub mod knowledge;
 mod logic;
 mod logs;

@@ -12,7 +12,7 @@ const FLOORS: [&[&str]; 9] = [
     &["filter", "conversation"],
     &["router"],
     &["facilitator", "bus", "knowledge"],
-    &["logs"],
+    &["logs", "generate"],
     &["net", "store"],
     &["a2a", "cluster", "swipl", "trips", "web"],
     // Tests that need the crate's private parts.

@@ -7,7 +7,7 @@ use clap::Command;
 /// Each heading and its commands, in the order of the guide.
 const GROUPS: [(&str, &[&str]); 5] = [
     ("Learn and explore", &["repl", "route"]),
-    ("Read and write KQML", &["check", "fmt", "convert", "filter"]),
+    ("Read and write KQML", &["check", "fmt", "convert", "filter", "generate"]),
     ("Exchange messages", &["serve", "trips", "agent", "ask", "send"]),
     ("Look into traffic", &["lint", "report", "diagram", "view", "replay", "tap"]),
     ("Operate", &["status", "store", "completions"]),

@@ -14,6 +14,7 @@ mod facts;
 mod filter;
 mod fmt;
 mod gateway;
+mod generate;
 mod help;
 mod hosting;
 mod input;
@@ -72,6 +73,7 @@ enum Command {
     Fmt(fmt::Args),
     Convert(convert::Args),
     Filter(filter::Args),
+    Generate(generate::Args),
     Diagram(diagram::Args),
     View(view::Args),
     Serve(Box<serve::Args>),
@@ -101,6 +103,7 @@ fn run(command: Command, out: &Output) -> Outcome {
         Command::Fmt(args) => fmt::run(&args, out),
         Command::Convert(args) => convert::run(&args, out),
         Command::Filter(args) => filter::run(&args, out),
+        Command::Generate(args) => generate::run(&args, out),
         Command::Diagram(args) => diagram::run(&args, out),
         Command::View(args) => view::run(&args, out),
         Command::Serve(args) => serve::run(&args, out),
