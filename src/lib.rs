@@ -71,8 +71,8 @@ pub use syntax::{
     to_string,
 };
 
-/// The private parts that the fuzz targets drive. No ordinary build has this module.
-#[cfg(all(fuzzing, feature = "cluster"))]
+/// The private parts that the fuzz targets drive. They are no part of the API.
+#[cfg(feature = "cluster")]
 #[doc(hidden)]
 pub mod fuzzing {
     pub use crate::facilitator::node_protocol::fuzzing::{FuzzNode, Sent};

@@ -1,6 +1,6 @@
 //! Several connections use a facilitator at once, and it must keep its promise to each.
 
-#![no_main]
+#![cfg_attr(fuzzing, no_main)]
 
 #[path = "facilitator/compose.rs"]
 mod compose;
@@ -39,7 +39,10 @@ fn settings(bits: u8) -> Settings {
     settings
 }
 
-libfuzzer_sys::fuzz_target!(|input: &[u8]| {
+#[cfg(fuzzing)]
+libfuzzer_sys::fuzz_target!(|input: &[u8]| run(input));
+
+pub fn run(input: &[u8]) {
     let Some((&bits, mut rest)) = input.split_first() else { return };
     let mut world = World::new(settings(bits));
     while let Some((&[action, seat, ref choices @ ..], after)) = rest.split_first_chunk::<8>() {
@@ -69,4 +72,4 @@ libfuzzer_sys::fuzz_target!(|input: &[u8]| {
         }
     }
     promise::check(&world.finish());
-});
+}

@@ -1,7 +1,8 @@
 //! Any text is a filter or a printable error, and each spelling of a filter accepts the same.
 //!
 //! The input is a filter, `~~`, a KQML message, `~~`, and JSON fields to lay over that message.
-#![no_main]
+
+#![cfg_attr(fuzzing, no_main)]
 
 use kqml::message::Object;
 use kqml::{ExprBuf, Filter, Message};
@@ -11,7 +12,10 @@ use serde_json::{Value, json};
 /// Deeper KQML becomes text in JSON, and text does not equal a list.
 const MAX_JSON_DEPTH: usize = 32;
 
-libfuzzer_sys::fuzz_target!(|input: &[u8]| {
+#[cfg(fuzzing)]
+libfuzzer_sys::fuzz_target!(|input: &[u8]| run(input));
+
+pub fn run(input: &[u8]) {
     let Ok(text) = std::str::from_utf8(input) else { return };
     let (filter, rest) = halves(text);
     let (kqml, patch) = halves(rest);
@@ -33,7 +37,7 @@ libfuzzer_sys::fuzz_target!(|input: &[u8]| {
         }
     }
     check_display(kqml, &messages);
-});
+}
 
 fn check_display(text: &str, messages: &[Message]) {
     let Ok(filter) = text.parse::<Filter>().inspect_err(|error| assert_printable(error)) else {

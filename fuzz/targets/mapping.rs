@@ -1,13 +1,17 @@
 //! The two laws of the mapping between KQML and JSON, each through real text.
 //!
 //! The input is a KQML message, then `~~`, then JSON fields to lay over it. Either may be missing.
-#![no_main]
+
+#![cfg_attr(fuzzing, no_main)]
 
 use kqml::Message;
 use kqml_fuzz::{from_kqml, halves, on_the_bus, patched};
 use serde_json::{Value, json};
 
-libfuzzer_sys::fuzz_target!(|input: &[u8]| {
+#[cfg(fuzzing)]
+libfuzzer_sys::fuzz_target!(|input: &[u8]| run(input));
+
+pub fn run(input: &[u8]) {
     let Ok(text) = std::str::from_utf8(input) else { return };
     let (kqml, patch) = halves(text);
     let born_as_kqml = from_kqml(kqml);
@@ -23,7 +27,7 @@ libfuzzer_sys::fuzz_target!(|input: &[u8]| {
         }
         kqml_survives_json(&through_kqml(&message));
     }
-});
+}
 
 fn through_json(message: &Message) -> Message {
     let text = serde_json::to_string(message).expect("every message has a JSON form");

@@ -1,6 +1,6 @@
 //! A node takes whatever two other nodes and the shared store give it, and keeps working.
 
-#![no_main]
+#![cfg_attr(fuzzing, no_main)]
 
 #[path = "nodes/peer.rs"]
 mod peer;
@@ -11,7 +11,10 @@ use std::time::Duration;
 
 use world::World;
 
-libfuzzer_sys::fuzz_target!(|input: &[u8]| {
+#[cfg(fuzzing)]
+libfuzzer_sys::fuzz_target!(|input: &[u8]| run(input));
+
+pub fn run(input: &[u8]) {
     let mut world = World::new();
     // A step is a `~`, a letter and a text. A capital letter chooses the second peer.
     for step in input.split(|byte| *byte == b'~') {
@@ -35,4 +38,4 @@ libfuzzer_sys::fuzz_target!(|input: &[u8]| {
     }
     world.assert_agents_can_talk(input);
     world.finish();
-});
+}

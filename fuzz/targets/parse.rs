@@ -1,5 +1,6 @@
 //! Any bytes can be read, and whatever is read can be printed and read again.
-#![no_main]
+
+#![cfg_attr(fuzzing, no_main)]
 
 use kqml::syntax::{Event, Reader};
 use kqml::{Expr, ExprBuf, Performative};
@@ -7,7 +8,10 @@ use kqml_fuzz::{assert_well_formed, fed};
 
 const MAY_CHANGE: &str = "\u{feff}\"\\#0123456789:";
 
-libfuzzer_sys::fuzz_target!(|input: &[u8]| {
+#[cfg(fuzzing)]
+libfuzzer_sys::fuzz_target!(|input: &[u8]| run(input));
+
+pub fn run(input: &[u8]) {
     for reads_expressions in [false, true] {
         check_events(fed(Reader::file().expressions(reads_expressions), input));
         check_events(fed(Reader::typed().expressions(reads_expressions), input));
@@ -16,7 +20,7 @@ libfuzzer_sys::fuzz_target!(|input: &[u8]| {
             check_comments(text, reads_expressions);
         }
     }
-});
+}
 
 fn check_events(mut reader: Reader) {
     while let Some(event) = reader.next() {

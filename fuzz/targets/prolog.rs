@@ -1,6 +1,6 @@
 //! Prolog text is refused with a place, or else it is printed in a form that reads back the same.
 
-#![no_main]
+#![cfg_attr(fuzzing, no_main)]
 
 use kqml::knowledge::KnowledgeBase;
 use kqml::{ExprBuf, Performative};
@@ -87,7 +87,11 @@ fn check_program(text: &str) {
     }
 }
 
-libfuzzer_sys::fuzz_target!(|text: &str| {
+#[cfg(fuzzing)]
+libfuzzer_sys::fuzz_target!(|input: &[u8]| run(input));
+
+pub fn run(input: &[u8]) {
+    let Ok(text) = std::str::from_utf8(input) else { return };
     check_term(text, echo_aspect);
     check_program(text);
-});
+}

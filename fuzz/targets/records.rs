@@ -1,6 +1,6 @@
 //! Stored text is refused, or else it is stored again in a form that reads back the same.
 
-#![no_main]
+#![cfg_attr(fuzzing, no_main)]
 
 use kqml::Performative;
 use kqml::fuzzing::FuzzCodec;
@@ -29,7 +29,10 @@ fn check_record(text: &Performative) {
     assert_eq!((same_key, rewritten.as_str()), (key, written.as_str()));
 }
 
-libfuzzer_sys::fuzz_target!(|input: &[u8]| {
+#[cfg(fuzzing)]
+libfuzzer_sys::fuzz_target!(|input: &[u8]| run(input));
+
+pub fn run(input: &[u8]) {
     let mut codec = FuzzCodec::default();
     if let Some(text) = codec.parse(input) {
         check_mail(&text);
@@ -37,4 +40,4 @@ libfuzzer_sys::fuzz_target!(|input: &[u8]| {
     }
     // One damaged text must not cost the one after it.
     assert_eq!(codec.parse(NEXT.as_bytes()).as_ref().map(Performative::as_str), Some(NEXT));
-});
+}

@@ -1,7 +1,7 @@
 //! A knowledge base answers in full or not at all, stays within its limits, and keeps its monitors
 //! up to date.
 
-#![no_main]
+#![cfg_attr(fuzzing, no_main)]
 
 use std::alloc::System;
 use std::collections::BTreeSet;
@@ -11,7 +11,6 @@ use cap::Cap;
 use kqml::knowledge::{KnowledgeBase, Limits};
 use kqml::{ExprBuf, Message, Performative};
 use kqml_fuzz::from_kqml;
-use rustix::time::{ClockId, clock_gettime};
 
 /// An allocation beyond its limit aborts, which the fuzzer reports.
 #[global_allocator]
@@ -27,8 +26,15 @@ const FIXED_TIME: Duration = Duration::from_millis(100);
 const MEMORY_FACTOR: usize = 4;
 const FIXED_MEMORY: usize = 2 << 20;
 
+#[cfg(fuzzing)]
 fn cpu_time() -> Duration {
-    clock_gettime(ClockId::ThreadCPUTime).try_into().unwrap()
+    rustix::time::clock_gettime(rustix::time::ClockId::ThreadCPUTime).try_into().unwrap()
+}
+
+/// The replay of the corpus is not optimised, so it is not timed.
+#[cfg(not(fuzzing))]
+fn cpu_time() -> Duration {
+    Duration::ZERO
 }
 
 fn limits(choice: u8) -> Limits {
@@ -227,7 +233,10 @@ impl World {
     }
 }
 
-libfuzzer_sys::fuzz_target!(|input: &[u8]| {
+#[cfg(fuzzing)]
+libfuzzer_sys::fuzz_target!(|input: &[u8]| run(input));
+
+pub fn run(input: &[u8]) {
     let Some((choice, steps)) = input.split_first() else { return };
     // `0` chooses the largest limits.
     let mut world = World::new(limits(choice ^ b'0'));
@@ -239,4 +248,4 @@ libfuzzer_sys::fuzz_target!(|input: &[u8]| {
             world.step(sign, characters.as_str());
         }
     }
-});
+}

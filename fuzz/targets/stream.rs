@@ -1,7 +1,8 @@
 //! However a stream is split, a reader gives the same events, and keeps within its limit.
 //!
 //! The first three bytes choose the reader, its limit on length, and the split.
-#![no_main]
+
+#![cfg_attr(fuzzing, no_main)]
 
 use kqml::syntax::{Event, Limits, Reader};
 use kqml_fuzz::{assert_well_formed, fed};
@@ -9,7 +10,10 @@ use kqml_fuzz::{assert_well_formed, fed};
 /// The few bytes that a reader may need, past its limit, to tell what a token is.
 const LOOKAHEAD: usize = 4;
 
-libfuzzer_sys::fuzz_target!(|input: &[u8]| {
+#[cfg(fuzzing)]
+libfuzzer_sys::fuzz_target!(|input: &[u8]| run(input));
+
+pub fn run(input: &[u8]) {
     let [flags, max_bytes, split, input @ ..] = input else { return };
     let setup = Setup::new(*flags, *max_bytes);
     let (input, scale) = &lengthened(input, *split);
@@ -23,7 +27,7 @@ libfuzzer_sys::fuzz_target!(|input: &[u8]| {
         (state >> 16) as usize % (usize::from(*split) + 2) * scale
     };
     assert_same(&setup.read(input, uneven), &whole, &setup);
-});
+}
 
 /// For a few values of `split`, the input's first NUL becomes a long word, to reach the code for long
 /// messages. Returns the input, and the size of the smallest pieces that are quick enough to feed.

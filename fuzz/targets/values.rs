@@ -1,7 +1,7 @@
 //! Any text is refused as a typed value, or else that value is written in a form that reads back
 //! equal.
 
-#![no_main]
+#![cfg_attr(fuzzing, no_main)]
 
 use std::collections::BTreeMap;
 use std::fmt::Debug;
@@ -68,7 +68,11 @@ fn check<T: Debug + PartialEq + Serialize + DeserializeOwned>(text: &str) {
     }
 }
 
-libfuzzer_sys::fuzz_target!(|text: &str| {
+#[cfg(fuzzing)]
+libfuzzer_sys::fuzz_target!(|input: &[u8]| run(input));
+
+pub fn run(input: &[u8]) {
+    let Ok(text) = std::str::from_utf8(input) else { return };
     check::<Offer>(text);
     check::<Tree>(text);
     check::<Tagged>(text);
@@ -86,4 +90,4 @@ libfuzzer_sys::fuzz_target!(|text: &str| {
     {
         assert_eq!(kqml::from_str::<Vec<&str>>(text).unwrap(), owned);
     }
-});
+}

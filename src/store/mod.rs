@@ -9,7 +9,7 @@ mod bus;
 pub(crate) mod codec;
 mod database;
 mod folder;
-#[cfg(all(fuzzing, feature = "cluster"))]
+#[cfg(feature = "cluster")]
 pub(crate) mod fuzzing;
 mod knowledge;
 mod overlay;

@@ -4,8 +4,8 @@ use std::time::Duration;
 
 use kqml::{Message, Verb};
 
-use crate::compose::Bound;
-use crate::world::{Record, Sent, number_of};
+use super::compose::Bound;
+use super::world::{Record, Sent, number_of};
 
 /// How long a reply after the deadline is held back.
 const LATE_FOR: Duration = Duration::from_secs(600);

@@ -9,7 +9,7 @@ use kqml::syntax::{Event, Reader};
 use kqml::{Message, Timestamp};
 use kqml_fuzz::fed;
 
-use crate::compose::{self, Bound, Draft, GROUP, NAMES, TOKEN};
+use super::compose::{self, Bound, Draft, GROUP, NAMES, TOKEN};
 
 #[derive(Debug)]
 pub struct Client {

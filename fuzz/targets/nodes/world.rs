@@ -10,7 +10,7 @@ use kqml::message::Ids;
 use kqml::syntax::{Event, Reader};
 use kqml_fuzz::fed;
 
-use crate::peer::Peer;
+use super::peer::Peer;
 
 const REGISTRATIONS: [&str; 3] =
     ["(register :name a :group g)", "(register :name b :group g)", "(register :name d :durable t)"];

@@ -9,7 +9,6 @@ mod barriers;
 mod claims;
 mod durables;
 mod forwarded;
-#[cfg(fuzzing)]
 pub(crate) mod fuzzing;
 mod incoming;
 mod link;
