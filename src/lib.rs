@@ -72,10 +72,16 @@ pub use syntax::{
 };
 
 /// The private parts that the fuzz targets drive. They are no part of the API.
-#[cfg(feature = "cluster")]
 #[doc(hidden)]
 pub mod fuzzing {
+    #[cfg(feature = "a2a")]
+    pub use crate::a2a::{inbound::fuzzing::FuzzGateway, outbound::fuzzing::FuzzRemote};
+    pub use crate::conversation::declared::referee::fuzzing::FuzzReferee;
+    #[cfg(feature = "cluster")]
     pub use crate::facilitator::node_protocol::fuzzing::{FuzzNode, Sent};
+    #[cfg(feature = "net")]
+    pub use crate::net::agent::fuzzing::attach_to;
+    #[cfg(feature = "cluster")]
     pub use crate::store::fuzzing::FuzzCodec;
 }
 

@@ -41,8 +41,13 @@ macro_rules! targets {
 }
 
 targets! {
+    a2a: "../fuzz/targets/a2a.rs",
+    client: "../fuzz/targets/client.rs",
+    declarations: "../fuzz/targets/declarations.rs",
     facilitator: "../fuzz/targets/facilitator.rs",
     filter: "../fuzz/targets/filter.rs",
+    json: "../fuzz/targets/json.rs",
+    logs: "../fuzz/targets/logs.rs",
     mapping: "../fuzz/targets/mapping.rs",
     nodes: "../fuzz/targets/nodes.rs",
     parse: "../fuzz/targets/parse.rs",

@@ -1,5 +1,7 @@
 //! What the fuzz targets share.
 
+pub mod drawings;
+
 use std::fmt::Display;
 
 use kqml::message::{Ids, Object};

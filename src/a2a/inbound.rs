@@ -1,6 +1,7 @@
 //! KQML agents as A2A agents.
 
 mod card;
+pub(crate) mod fuzzing;
 mod listing;
 mod rpc;
 mod runner;

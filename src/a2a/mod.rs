@@ -2,8 +2,8 @@
 //! so rounds, brokers, deadlines and breakers treat an A2A agent like any other.
 
 mod content;
-mod inbound;
-mod outbound;
+pub(crate) mod inbound;
+pub(crate) mod outbound;
 mod version;
 
 pub use inbound::{expose, expose_at};

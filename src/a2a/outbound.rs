@@ -3,6 +3,7 @@
 mod call;
 mod card;
 mod client;
+pub(crate) mod fuzzing;
 mod task;
 
 use std::fmt;

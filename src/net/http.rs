@@ -51,6 +51,15 @@ pub(crate) struct Ends {
     is_excess: bool,
 }
 
+#[cfg(feature = "a2a")]
+impl Ends {
+    /// Both ends are on this machine.
+    pub const LOOPBACK: Ends = {
+        let own = IpAddr::V4(std::net::Ipv4Addr::LOCALHOST);
+        Ends { peer: own, own, is_excess: false }
+    };
+}
+
 /// An HTTP port for a [`Server`]. It serves nothing until a module such as `web` is attached to it.
 ///
 /// It uses the server's TLS identity if there is one. It refuses a request whose `Host` is not

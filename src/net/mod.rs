@@ -23,7 +23,7 @@
 //! # }
 //! ```
 
-mod agent;
+pub(crate) mod agent;
 pub mod blocking;
 mod codec;
 mod error;

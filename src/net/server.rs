@@ -3,6 +3,8 @@
 pub(crate) mod connection;
 mod control;
 mod dial_back;
+#[cfg(feature = "a2a")]
+mod fuzzing;
 mod hub;
 pub(super) mod listener;
 pub(crate) mod log;

@@ -271,7 +271,7 @@ impl Client {
     }
 }
 
-fn result_of(response: Value) -> Result<Value, CallError> {
+pub(super) fn result_of(response: Value) -> Result<Value, CallError> {
     match serde_json::from_value(response) {
         Ok(JsonRpcResponse { error: Some(error), .. }) => {
             let why = format!("JSON-RPC error {}: {}", error.code, shorten(&error.message, 500));

@@ -10,7 +10,7 @@ mod flaw;
 mod ontology;
 mod protocol;
 mod reading;
-mod referee;
+pub(crate) mod referee;
 mod soundness;
 mod stock;
 mod violation;

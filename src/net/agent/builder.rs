@@ -5,6 +5,7 @@ use std::sync::{Arc, Mutex};
 use std::time::Duration;
 
 use serde::de::DeserializeOwned;
+use tokio::io::DuplexStream;
 use tokio::sync::mpsc;
 
 use super::driver::{Driver, Endpoint};
@@ -18,7 +19,7 @@ use crate::facilitator::Peer;
 use crate::filter::Filter;
 use crate::knowledge::KnowledgeBase;
 use crate::message::{Level, Message};
-use crate::net::server::Link;
+use crate::net::server::{self, Link};
 use crate::net::{Error, Server, Trust};
 use crate::syntax::{ExprBuf, Limits, Performative};
 
@@ -237,7 +238,11 @@ impl AgentBuilder {
     }
 
     pub(crate) async fn attach_by(self, link: Link) -> Result<Agent, Error> {
-        self.reconnect(false).start(Endpoint::Embedded(Mutex::new(Some(link)))).await
+        self.attach_to(server::pipe_to(link)).await
+    }
+
+    pub(super) async fn attach_to(self, stream: DuplexStream) -> Result<Agent, Error> {
+        self.reconnect(false).start(Endpoint::Embedded(Mutex::new(Some(stream)))).await
     }
 
     fn registration(&self) -> Result<Option<Performative>, Error> {

@@ -7,7 +7,7 @@ use std::time::Duration;
 
 use backon::{BackoffBuilder, ExponentialBuilder};
 use indexmap::IndexMap;
-use tokio::io::{AsyncRead, AsyncWrite, AsyncWriteExt};
+use tokio::io::{AsyncRead, AsyncWrite, AsyncWriteExt, DuplexStream};
 use tokio::net::TcpStream;
 use tokio::sync::mpsc::Receiver;
 use tokio::time::{sleep, timeout};
@@ -20,7 +20,6 @@ use super::shared::{Outgoing, Phase, RECEIPT_WAIT, Shared};
 use crate::conversation::{FACILITATOR, Failure};
 use crate::facilitator::{MARK_REPLIES, has_mark_replies};
 use crate::message::{Ids, Indexed, Message, Slot, Timestamp, Verb};
-use crate::net::server::{self, Link};
 use crate::net::wire::{self, Stream};
 use crate::net::{Error, Trust, lock, tls};
 use crate::syntax::{Builder, Event, ExprBuf, Limits, Name, Performative, Reader};
@@ -40,16 +39,14 @@ type Queue = Receiver<Outgoing>;
 pub(super) enum Endpoint {
     Socket(String, Option<Trust>),
     /// A connection in this process, which can be opened once.
-    Embedded(Mutex<Option<Link>>),
+    Embedded(Mutex<Option<DuplexStream>>),
 }
 
 impl Endpoint {
     async fn open(&self) -> io::Result<Box<dyn Stream>> {
         let (address, trust) = match self {
-            Endpoint::Embedded(link) => {
-                return Ok(Box::new(server::pipe_to(
-                    lock(link).take().ok_or(io::ErrorKind::NotConnected)?,
-                )));
+            Endpoint::Embedded(stream) => {
+                return Ok(Box::new(lock(stream).take().ok_or(io::ErrorKind::NotConnected)?));
             }
             Endpoint::Socket(address, trust) => (address, trust),
         };

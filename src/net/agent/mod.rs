@@ -9,6 +9,7 @@ mod asking;
 mod builder;
 mod driver;
 mod fitting;
+pub(crate) mod fuzzing;
 mod handle;
 mod handlers;
 mod hosting;

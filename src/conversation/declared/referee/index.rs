@@ -44,6 +44,10 @@ impl Index {
         self.hasher.hash_one((Caseless(conversation), one.min(other), one.max(other)))
     }
 
+    pub fn is_empty(&self) -> bool {
+        self.entries.is_empty()
+    }
+
     pub fn runs(&self, key: u64) -> &[RunId] {
         self.entries.get(&key).map_or(&[], |entry| &entry.runs)
     }

@@ -6,6 +6,7 @@
 mod aftermath;
 mod events;
 mod explaining;
+pub(crate) mod fuzzing;
 mod index;
 mod judging;
 mod playing;
