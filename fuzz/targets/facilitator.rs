@@ -9,15 +9,27 @@ mod promise;
 #[path = "facilitator/world.rs"]
 mod world;
 
+use std::sync::LazyLock;
 use std::time::Duration;
 
 use kqml::facilitator::{Credential, Settings};
 use kqml::message::Ids;
+use kqml::protocol::Declarations;
 
 use compose::{NAMES, TOKEN, pick};
 use world::World;
 
 const WAITS_MS: [u64; 6] = [100, 500, 1000, 2000, 31_000, 700_000];
+
+static DECLARATIONS: LazyLock<Declarations> = LazyLock::new(|| {
+    let protocol =
+        "(define-protocol :name p :roles (asker source) :start open :end (done) :content (
+        (open (ask-one :sender asker :content (p ?x)) asked)
+        (open (tell :sender asker) done)
+        (asked (tell :sender source :content (p ?y)) done)
+        (asked (sorry :sender source) done)))";
+    protocol.parse().unwrap()
+});
 
 /// Each bit turns on one small limit or one option.
 fn settings(bits: u8) -> Settings {
@@ -36,6 +48,9 @@ fn settings(bits: u8) -> Settings {
     settings.trace = is_on(5);
     settings.credentials =
         is_on(6).then(|| NAMES.map(|name| Credential::new(name, TOKEN).admin(true)).into());
+    if is_on(7) {
+        settings.declarations = DECLARATIONS.clone();
+    }
     settings
 }
 

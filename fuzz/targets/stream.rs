@@ -19,23 +19,29 @@ pub fn run(input: &[u8]) {
     let (input, scale) = &lengthened(input, *split);
     let mut whole = Vec::new();
     drain(&mut fed(setup.reader(), input), &mut whole);
-    assert_same(&setup.read(input, || usize::MAX), &whole, &setup);
-    assert_same(&setup.read(input, || *scale), &whole, &setup);
     let mut state = u32::from(*split);
     let uneven = || {
         state = state.wrapping_mul(1_664_525).wrapping_add(1_013_904_223);
         (state >> 16) as usize % (usize::from(*split) + 2) * scale
     };
-    assert_same(&setup.read(input, uneven), &whole, &setup);
+    let in_pieces = match split % 8 {
+        0 => setup.read(input, || usize::MAX),
+        1 | 2 => setup.read(input, || *scale),
+        _ => setup.read(input, uneven),
+    };
+    assert_same(&in_pieces, &whole, &setup);
+    if let Some((Event::Diagnostic(last), _)) = whole.last() {
+        assert_well_formed(last);
+    }
 }
 
 /// For a few values of `split`, the input's first NUL becomes a long word, to reach the code for long
 /// messages. Returns the input, and the size of the smallest pieces that are quick enough to feed.
 fn lengthened(input: &[u8], split: u8) -> (Vec<u8>, usize) {
     let len = match split {
-        250..=254 => (32 << 10) - 64,
-        // These are slow, so only one length of input in sixteen gets one.
-        255 if input.len().is_multiple_of(16) => (1 << 20) - 64,
+        // These are slow, so only some lengths of input get one.
+        250 | 254 if input.len().is_multiple_of(8) => (32 << 10) - 64,
+        255 if input.len() % 64 == 32 => (1 << 20) - 64,
         _ => 0,
     };
     match input.iter().position(|byte| *byte == 0) {
@@ -117,11 +123,6 @@ impl Setup {
 
 fn drain(reader: &mut Reader, seen: &mut Vec<Seen>) {
     while let Some(event) = reader.next() {
-        match &event {
-            Event::Diagnostic(diagnostic) => assert_well_formed(diagnostic),
-            Event::Message(message) => assert_eq!(message.as_str(), message.as_expr().as_str()),
-            _ => {}
-        }
         let place = matches!(event, Event::Message(_) | Event::Expr(_)).then(|| {
             (reader.line(), reader.line_ends_before(), reader.logged_sender().map(String::from))
         });

@@ -1,12 +1,12 @@
 //! Any text is refused as a typed value, or else that value is written in a form that reads back
-//! equal.
+//! equal. The first byte chooses the type.
 
 #![cfg_attr(fuzzing, no_main)]
 
 use std::collections::BTreeMap;
 use std::fmt::Debug;
 
-use kqml::{ExprBuf, Performative};
+use kqml::{ExprBuf, Name, Performative};
 use serde::de::DeserializeOwned;
 use serde::{Deserialize, Serialize};
 use serde_json::Value;
@@ -54,6 +54,27 @@ struct Flat {
     rest: BTreeMap<String, Value>,
 }
 
+#[derive(Debug, PartialEq, Serialize, Deserialize)]
+struct Unit;
+
+#[derive(Debug, PartialEq, Serialize, Deserialize)]
+struct Newtype(u16);
+
+#[derive(Debug, PartialEq, Serialize, Deserialize)]
+struct Pair(i16, u32);
+
+/// The rest of serde's shapes.
+#[derive(Debug, PartialEq, Serialize, Deserialize)]
+enum Shapes {
+    Structs(Unit, Newtype, Pair),
+    Numbers(i32, u64, u128),
+    Name(Name),
+    Bytes(std::ffi::CString),
+    Message(Performative),
+    Maybe(Option<Option<Vec<bool>>>),
+    Keys(BTreeMap<char, ()>, BTreeMap<bool, Unit>),
+}
+
 /// A value that was read may be refused only where the format is known to have no way to write it.
 const REFUSALS: [&str; 2] = ["read back as `None`", "levels deep"];
 
@@ -72,22 +93,42 @@ fn check<T: Debug + PartialEq + Serialize + DeserializeOwned>(text: &str) {
 libfuzzer_sys::fuzz_target!(|input: &[u8]| run(input));
 
 pub fn run(input: &[u8]) {
-    let Ok(text) = std::str::from_utf8(input) else { return };
-    check::<Offer>(text);
-    check::<Tree>(text);
-    check::<Tagged>(text);
-    check::<Flat>(text);
-    check::<Value>(text);
-    check::<String>(text);
-    check::<Vec<ExprBuf>>(text);
-    check::<Performative>(text);
-    check::<BTreeMap<String, Option<bool>>>(text);
-    check::<BTreeMap<(i8, String), f64>>(text);
+    const CHECKS: [fn(&str); 13] = [
+        check::<Offer>,
+        check::<Tree>,
+        check::<Tagged>,
+        check::<Flat>,
+        check::<Value>,
+        check::<String>,
+        check::<Vec<ExprBuf>>,
+        check::<Performative>,
+        check::<BTreeMap<String, Option<bool>>>,
+        check::<BTreeMap<(i8, String), f64>>,
+        check::<Shapes>,
+        check_borrowed,
+        check_templates,
+    ];
+    if let Some((choice, text)) = input.split_first()
+        && let Ok(text) = std::str::from_utf8(text)
+    {
+        // The letter `A` chooses the first.
+        CHECKS[usize::from(*choice) % CHECKS.len()](text);
+    }
+}
 
-    // Text with no escapes can always be borrowed.
+/// Text with no escapes can always be borrowed.
+fn check_borrowed(text: &str) {
     if !text.contains(['\\', '#'])
         && let Ok(owned) = kqml::from_str::<Vec<String>>(text)
     {
         assert_eq!(kqml::from_str::<Vec<&str>>(text).unwrap(), owned);
     }
+}
+
+/// Whatever a value's text is, it stays one value in a template.
+fn check_templates(text: &str) {
+    let expr = kqml::expr!("(say {} now)", text).unwrap();
+    let message = kqml::kqml!("(tell :content {} :to b)", text).unwrap();
+    assert_eq!((expr.as_expr().items().count(), message.params().count()), (3, 2));
+    assert_eq!(kqml::from_expr::<String>(message.get("content").unwrap()).unwrap(), text);
 }

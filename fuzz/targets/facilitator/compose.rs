@@ -32,7 +32,7 @@ const DEADLINES: [&str; 6] = [
     ":timeout 0.2 :retries 1 :idempotent t",
     ":timeout 0",
 ];
-const EXTRAS: [&str; 12] = [
+const EXTRAS: [&str; 14] = [
     "",
     ":priority low",
     ":priority critical",
@@ -45,6 +45,8 @@ const EXTRAS: [&str; 12] = [
     ":sender-level system",
     ":acknowledgement t",
     ":ontology o",
+    ":protocol p",
+    ":protocol p :conversation run",
 ];
 const WRAPPERS: [&str; 9] = [
     "broker-one",
