@@ -164,3 +164,22 @@ fn an_escaped_byte_between_bars_is_one_byte_even_at_the_end_of_the_input() {
     reader.finish();
     assert!(matches!(reader.next(), Some(kqml::syntax::Event::Diagnostic(_))));
 }
+
+#[test]
+fn comments_around_a_lone_colon_stay_apart_and_in_order() {
+    let format = |text: &str| {
+        let mut reader = Reader::socket();
+        reader.feed(text.as_bytes());
+        reader.finish();
+        reader.find(|event| matches!(event, Event::Message(_))).unwrap();
+        reader.pretty().unwrap()
+    };
+    for (source, pretty) in [
+        ("(tell : #| a |# to b)", "(tell #| a |#\n  :to b)"),
+        ("(tell ; a\n : #| b\nc |# to d)", "(tell ; a\n  #| b\nc |#\n  :to d)"),
+        ("(tell : ; a\n to #| b\nc |# d)", "(tell ; a\n  :to #| b\nc |#\n  d)"),
+    ] {
+        assert_eq!(format(source), pretty);
+        assert_eq!(format(pretty), pretty);
+    }
+}

@@ -67,13 +67,15 @@ impl Printer<'_> {
         let count = self.comments.partition_point(|comment| comment.at <= offset as usize);
         let (due, later) = self.comments.split_at(count);
         self.comments = later;
+        let mut is_line_taken = false;
         for comment in due {
-            if comment.own_line {
+            if comment.own_line || is_line_taken {
                 self.new_line(indent)
             } else {
                 self.write(" ")
             }
             self.write(comment.text);
+            is_line_taken = comment.text.starts_with(';');
         }
         if count > 0 {
             self.new_line(indent);

@@ -135,13 +135,13 @@ impl Tape {
         self.nodes.push(Node { start, end: self.on_wire(span.end), size: 1 });
     }
 
-    /// Makes the last word reach to `end`. The comments that it now covers come after it.
+    /// Makes the last word reach to `end`. The comments that it now covers come before it.
     pub fn extend_word(&mut self, end: usize) {
         let end = self.on_wire(end);
         let Some(word) = self.nodes.last_mut() else { return };
         word.end = end;
         for (_, at) in self.comments.iter_mut().rev().take_while(|(_, at)| *at > word.start) {
-            *at = end;
+            *at = word.start;
         }
     }
 
