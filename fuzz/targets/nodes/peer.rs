@@ -44,7 +44,7 @@ impl Peer {
     fn frame(&self, kind: &str, session: u64, fields: &str) -> Vec<u8> {
         let from = self.id;
         let frame = format!(r#"{{"{kind}":{{"session":{session}{fields}}}}}"#);
-        format!("{{\"version\":2,\"from\":\"{from}\",\"frame\":{frame}}}\n").into()
+        format!("{{\"version\":3,\"from\":\"{from}\",\"frame\":{frame}}}\n").into()
     }
 
     pub fn data(&mut self, body: &[u8], has_more: bool) -> Vec<u8> {
