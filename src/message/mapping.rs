@@ -382,7 +382,10 @@ pub(super) fn to_fields(message: &Indexed, head: Head, id: &str) -> Fields {
 fn kept_text(fields: &Fields) -> Option<(Performative, Fields)> {
     let key = exact_key(&fields.metadata)?;
     let exact: Performative = fields.metadata.get(key)?.as_str()?.parse().ok()?;
-    let is_own_verb = fields.metadata.get(PERFORMATIVE)?.as_str()? == exact.verb();
+    let verb = fields.metadata.get(PERFORMATIVE)?;
+    // The text's `:bus-metadata` may have put something else in the place of its verb.
+    let is_own_verb = verb == exact.verb()
+        || same_value(&natural_fields(&Indexed::new(exact.clone())).metadata[PERFORMATIVE], verb);
     let mut rest = fields.clone();
     rest.metadata.shift_remove(key);
     is_own_verb.then_some((exact, rest))
