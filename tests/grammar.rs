@@ -1,11 +1,18 @@
 //! Runs the files in `grammar/`, and holds the reader to them in both directions.
 
+mod grammar {
+    mod generated;
+}
+
 use std::collections::HashMap;
 
 use abnf::types::{Node, TerminalValues};
-use abnf_to_pest::{abnf_core_rules, escape_rulename, parse_abnf, render_rules_to_pest};
+use abnf_to_pest::{PestyRule, abnf_core_rules, escape_rulename, parse_abnf, render_rules_to_pest};
 use kqml::Performative;
 use kqml::syntax::{Event, Reader};
+
+const ACCEPTED: &str = include_str!("../grammar/accepted.abnf");
+const STRICT: &str = include_str!("../grammar/strict.abnf");
 
 /// ABNF cannot count, so the rule `counted` is spelled out for each length up to this.
 const MAX_COUNT: usize = 12;
@@ -74,11 +81,11 @@ struct Grammar {
 
 fn accepted() -> Grammar {
     let reader_accepts = |text: &str| text.parse::<Performative>().is_ok();
-    Grammar::new(include_str!("../grammar/accepted.abnf"), "text", reader_accepts)
+    Grammar::new(ACCEPTED, "text", reader_accepts)
 }
 
 fn strict() -> Grammar {
-    Grammar::new(include_str!("../grammar/strict.abnf"), "message", |text| {
+    Grammar::new(STRICT, "message", |text| {
         let mut reader = Reader::socket().strict(true);
         reader.feed(text.as_bytes());
         reader.finish();
@@ -90,22 +97,33 @@ fn strict() -> Grammar {
     })
 }
 
+fn rules_of(abnf: &str) -> Vec<(String, PestyRule)> {
+    let mut rules = parse_abnf(abnf).unwrap();
+    // The library defines these two by rules of pest's own, from which nothing can be derived.
+    rules.extend(parse_abnf("ALPHA = %x41-5A / %x61-7A\nDIGIT = %x30-39\n").unwrap());
+    let lengths: String =
+        (1..=MAX_COUNT).map(|n| format!("*\"0\" \"{n}\" DQUOTE {n}character / ")).collect();
+    rules.extend(parse_abnf(&format!("counted = {lengths}1*\"0\" DQUOTE\n")).unwrap());
+    rules.into_iter().collect()
+}
+
+/// A parser whose rule `whole` takes a text that is one `start`.
+fn machine_of(rules: Vec<(String, PestyRule)>, start: &str) -> pest_vm::Vm {
+    let pest = render_rules_to_pest(rules).pretty(100).to_string();
+    let pest = format!("{pest}\nwhole = {{ {start} ~ EOI }}");
+    let (_, program) = pest_meta::parse_and_optimize(&pest).unwrap();
+    pest_vm::Vm::new(program)
+}
+
 impl Grammar {
     fn new(abnf: &str, start: &'static str, reader_accepts: fn(&str) -> bool) -> Self {
-        let mut rules = parse_abnf(abnf).unwrap();
-        // The library defines these two by rules of pest's own, from which nothing can be derived.
-        rules.extend(parse_abnf("ALPHA = %x41-5A / %x61-7A\nDIGIT = %x30-39\n").unwrap());
-        let lengths: String =
-            (1..=MAX_COUNT).map(|n| format!("*\"0\" \"{n}\" DQUOTE {n}character / ")).collect();
-        rules.extend(parse_abnf(&format!("counted = {lengths}1*\"0\" DQUOTE\n")).unwrap());
-        let pest = render_rules_to_pest(rules.clone()).pretty(100).to_string();
-        let pest = format!("{pest}\nwhole = {{ {start} ~ EOI }}");
-        let (_, program) = pest_meta::parse_and_optimize(&pest).unwrap();
+        let rules = rules_of(abnf);
+        let machine = machine_of(rules.clone(), start);
         let rules = abnf_core_rules().map(|(name, rule)| (name.to_string(), rule)).chain(rules);
         Grammar {
             start,
             rules: rules.map(|(name, rule)| (name, rule.node)).collect(),
-            machine: pest_vm::Vm::new(program),
+            machine,
             reader_accepts,
         }
     }

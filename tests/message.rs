@@ -1,6 +1,6 @@
 //! The bus message, its JSON form and its KQML mapping, through the public API.
 
-mod arbitrary;
+mod strategies;
 
 mod message {
     mod building;

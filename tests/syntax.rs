@@ -1,6 +1,6 @@
 //! Reading and printing KQML text, through the public API.
 
-mod arbitrary;
+mod strategies;
 
 mod syntax {
     mod errors;

@@ -1,6 +1,6 @@
 //! Typed content, templates and bindings, through the public API.
 
-mod arbitrary;
+mod strategies;
 
 mod values {
     mod attributes;

@@ -5,6 +5,7 @@ mod cli {
     mod diagram;
     mod doubts;
     mod fmt;
+    mod generate;
     mod moves;
     mod network;
     mod reading;

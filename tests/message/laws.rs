@@ -5,7 +5,7 @@ use proptest::prelude::*;
 use proptest::sample::select;
 use serde_json::{Value, json};
 
-use crate::arbitrary::{expression, seeded, text};
+use crate::strategies::{expression, seeded, text};
 use crate::{from_kqml, message_with, through_json, to_json};
 
 /// Every name that the mapping treats specially, in either form, and a few that it does not.
@@ -111,5 +111,14 @@ proptest! {
         for (key, value) in before["metadata"].as_object().unwrap() {
             prop_assert_eq!(after["metadata"].get(key), Some(value), "{} in {}", key, written);
         }
+    }
+}
+
+#[test]
+fn a_verb_in_bus_metadata_does_not_hide_the_exact_text() {
+    for verb in ["5", "9007199254740992", r#"\"ask-one\""#] {
+        let parameters = format!(r#"(tell :n 1 :n 2 :bus-metadata "{{\"performative\":{verb}}}""#);
+        let after = through_json(&from_kqml(&format!("{parameters})"))).to_string();
+        assert!(after.starts_with(&parameters), "{after}");
     }
 }

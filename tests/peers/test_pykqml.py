@@ -1,11 +1,16 @@
-"""Unmodified pykqml modules on a real facilitator."""
+"""Unmodified pykqml modules on a real facilitator, and its reader beside ours."""
 
 import queue
+import subprocess
 import sys
 import threading
+from pathlib import Path
+from typing import Any
 
+import kqmlkit
+import pytest
 from harness import EXAMPLES, KQML, PATIENCE
-from kqml import KQMLList, KQMLModule
+from kqml import KQMLList, KQMLModule, KQMLQuotation, KQMLReader, KQMLString, KQMLToken
 
 
 class Recorder(KQMLModule):
@@ -98,3 +103,44 @@ def test_portable_keeps_unreadable_words_from_a_module(serve):
         assert "string" in sender.expect("(error :reason invalid)").gets("comment")
         sender.send(f'(tell :receiver py :content "{word}")')
         assert module.next().gets("content") == word
+
+
+def differences(ours: Any, theirs: Any) -> set[str]:
+    """The known ways in which pykqml's tree differs from ours. Any other way fails the test."""
+    if isinstance(ours, list):
+        assert isinstance(theirs, KQMLList)
+        pairs = zip(ours, theirs.data, strict=True)
+        return {kind for pair in pairs for kind in differences(*pair)}
+    if isinstance(ours, kqmlkit.Quoted):
+        if ours.mark == ",":
+            assert theirs is None
+            return {"a comma's item is lost"}
+        assert isinstance(theirs, KQMLQuotation) and theirs.quote_type == ours.mark
+        return differences(ours.value, theirs.kqml_object)
+    if isinstance(theirs, KQMLString):
+        assert isinstance(ours, str) and not isinstance(ours, kqmlkit.Word)
+        if theirs.data == ours:
+            return set()
+        assert theirs.data == ours.replace("\\", "\\\\")
+        return {"a backslash is doubled"}
+    assert isinstance(theirs, KQMLToken) and theirs.data == kqmlkit.dumps(ours)
+    return set()
+
+
+@pytest.mark.filterwarnings("ignore:.*is given twice")
+def test_pykqml_reads_generated_messages_as_we_do(tmp_path: Path) -> None:
+    path = tmp_path / "strict.kqml"
+    command = [KQML, "generate", "--strict", "--seed", "1", "--count", "5000"]
+    path.write_bytes(subprocess.check_output(command, timeout=PATIENCE))
+    same, found = 0, set()
+    with path.open("rb") as file:
+        reader = KQMLReader(file)
+        for message in kqmlkit.read(path):
+            # As a value, a message is a plain list, which keeps its repeated parameters.
+            ours = kqmlkit.parse(f"(tell :content {message})").content
+            kinds = differences(ours, reader.read_performative().data)
+            same += not kinds
+            found |= kinds
+        assert file.read() == b"\n"
+    assert found == {"a comma's item is lost", "a backslash is doubled"}
+    assert same > 4000

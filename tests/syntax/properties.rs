@@ -5,15 +5,14 @@ use kqml::{ExprBuf, Performative};
 use proptest::prelude::*;
 use proptest::sample::select;
 
-use crate::arbitrary::{expression, seeded, text};
+use crate::strategies::{expression, generated, seeded, text};
 use crate::{events, events_of_chunks, formatted, message};
 
 fn good_message() -> impl Strategy<Value = String> {
-    let parameter = ("[a-cA-C]{1,2}", expression());
-    prop::collection::vec(parameter, 0..5).prop_map(|parameters| {
-        let each = parameters.iter().map(|(name, value)| format!(" :{name} {value}"));
-        format!("(tell{})", each.collect::<String>())
-    })
+    // The second kind has more lists, and so more to lay out.
+    let with_values =
+        (expression(), expression()).prop_map(|(a, b)| format!("(tell :a {a} :b {b})"));
+    prop_oneof![generated(800, |generator| generator.message()), with_values]
 }
 
 /// Good messages among scraps of syntax and bytes that are not text.
@@ -77,7 +76,14 @@ proptest! {
     fn formatting_keeps_every_comment_and_is_idempotent(written in good_message()) {
         let once = formatted(&written);
         prop_assert_eq!(message(&once), message(&written));
-        prop_assert_eq!(once.matches(" note").count(), written.matches(" note").count());
+        // The comments around a message are events of their own.
+        let mut kept = once.clone();
+        for event in events(Reader::file(), &written) {
+            if let Event::Text(comment) = event {
+                kept += &comment;
+            }
+        }
+        prop_assert_eq!(kept.matches(" note").count(), written.matches(" note").count());
         prop_assert_eq!(formatted(&once), once);
     }
 

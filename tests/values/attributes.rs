@@ -12,7 +12,7 @@ use serde::{Deserialize, Serialize};
 use serde_json::Value;
 
 use super::properties::{awkward, json};
-use crate::arbitrary::{expression, seeded};
+use crate::strategies::{expression, seeded};
 use crate::{Action, Holder, Prix, expr};
 
 macro_rules! types {

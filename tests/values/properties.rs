@@ -11,7 +11,7 @@ use proptest::sample::select;
 use serde::{Deserialize, Serialize};
 use serde_json::Value;
 
-use crate::arbitrary::{expression, seeded, text};
+use crate::strategies::{expression, seeded, text};
 use crate::{Holder, expr};
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
