@@ -25,6 +25,7 @@
 //! | select messages | [`Filter`] |
 //! | check, draw or replay recorded traffic | [`recording`], [`lint`], [`report`], [`diagram`], [`replay`] |
 //! | make up messages, to test a parser or an agent | [`generate`] |
+//! | make up runs of a protocol, or test an agent against it | [`probe`] |
 //! | run agents on threads in one process | [`Bus`] |
 //! | keep that bus's mail and data on disk | `store::DurableBus` |
 //! | route KQML conversations, without I/O | [`facilitator::Session`], [`facilitator::Facilitator`] |
@@ -64,7 +65,7 @@ pub use bus::Bus;
 #[doc(inline)]
 pub use conversation::declared as protocol;
 pub use filter::{Bindings, Filter, Pattern};
-pub use logs::{diagram, lint, recording, replay, report, transcript};
+pub use logs::{diagram, lint, probe, recording, replay, report, transcript};
 pub use message::{Draft, Level, Message, MessageType, Priority, Timestamp, Verb};
 pub use syntax::{
     Diagnostic, Expr, ExprBuf, Name, Performative, ValueError, from_expr, from_str, to_expr,

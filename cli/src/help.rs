@@ -9,7 +9,7 @@ const GROUPS: [(&str, &[&str]); 5] = [
     ("Learn and explore", &["repl", "route"]),
     ("Read and write KQML", &["check", "fmt", "convert", "filter", "generate"]),
     ("Exchange messages", &["serve", "trips", "agent", "ask", "send"]),
-    ("Look into traffic", &["lint", "report", "diagram", "view", "replay", "tap"]),
+    ("Look into traffic", &["lint", "report", "diagram", "view", "replay", "probe", "tap"]),
     ("Operate", &["status", "store", "completions"]),
 ];
 

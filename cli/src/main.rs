@@ -22,6 +22,7 @@ mod lint;
 mod outcome;
 mod output;
 mod palette;
+mod probe;
 mod repl;
 mod replay;
 mod report;
@@ -29,6 +30,7 @@ mod route;
 mod send;
 mod serve;
 mod space;
+mod stage;
 mod status;
 mod store;
 mod tap;
@@ -83,6 +85,7 @@ enum Command {
     Status(status::Args),
     Agent(agent::Args),
     Replay(replay::Args),
+    Probe(probe::Args),
     Store(store::Args),
     Trips(Box<trips::Args>),
     /// Print completions for a shell
@@ -113,6 +116,7 @@ fn run(command: Command, out: &Output) -> Outcome {
         Command::Status(args) => status::run(&args, out),
         Command::Agent(args) => agent::run(&args, out),
         Command::Replay(args) => replay::run(&args, out),
+        Command::Probe(args) => probe::run(&args, out),
         Command::Store(args) => store::run(&args, out),
         Command::Trips(args) => trips::run(&args, out),
         Command::Completions { shell } => {

@@ -1,7 +1,5 @@
 //! `kqml replay`
 
-mod stage;
-
 use std::path::{Path, PathBuf};
 use std::time::{Duration, Instant};
 
@@ -13,7 +11,7 @@ use crate::input::Inputs;
 use crate::outcome::{Outcome, Status, Stop};
 use crate::output::{Output, count};
 use crate::palette::{GREEN, RED};
-use stage::Stage;
+use crate::stage::Stage;
 
 /// How long to go on listening after a wrong reply, and after the end of the recording.
 const GRACE: Duration = Duration::from_millis(500);
@@ -87,7 +85,7 @@ pub fn run(args: &Args, out: &Output) -> Outcome {
     for line in &script.orders {
         out.warning(&format!("{file}:{line}: an exit, chdir or start-module is never repeated"));
     }
-    let stage = Stage::open(&script, &args.to, args.timeout, out)?;
+    let stage = Stage::open(&script.agent, &script.others, &args.to, args.timeout, out)?;
     let (rehearsal, now) = (Rehearsal::new(&script, &args.ignore), Instant::now());
     let mut run =
         Run { args, out, file, stage, rehearsal, progress: now, last_heard: now, differences: 0 };

@@ -1,4 +1,4 @@
-//! `kqml replay` and `kqml agent --replay`, as real processes on free loopback ports.
+//! `kqml replay`, `kqml probe` and `kqml agent --replay`, as real processes on free loopback ports.
 
 use std::io::{BufRead, BufReader, Write};
 use std::net::TcpStream;
@@ -222,4 +222,51 @@ fn a_log_of_the_facilitator_is_played_with_its_nameless_and_brokered_askers() {
     let mut world = World::new(&[("log", LOG), ("f", "(price jet 120)")]);
     world.start("agent shop --facts f");
     world.check("replay log --agent shop --timeout 30", 0, &["2 messages played, 2 expected"]);
+}
+
+const DEAL: &str = "(define-ontology :name shop :content (
+  (class ware) (instance jet ware) (instance ink ware) (predicate price ware number)))
+(define-protocol :name deal :ontology shop :roles (buyer seller) :start open :end (done) :content (
+  (open (ask-one :sender buyer :content (price ?w *)) asked)
+  (asked (tell :sender seller :content (price ?w ?p)) done :if (> ?p 0))
+  (asked (sorry :sender seller) done)))";
+const PROBE: &str = "probe --define deal --protocol deal --role seller --seed 1 --agent";
+
+#[test]
+fn a_probe_finds_an_illegal_move_that_lint_and_replay_confirm() {
+    let files = [("deal", DEAL), ("good", "(price jet 9)"), ("bad", "(price jet 9) (price ink 0)")];
+    for flags in ["", "--define deal"] {
+        let mut world = World::serving(flags, &files);
+        world.start("agent good --facts good");
+        world.start("agent bad --facts bad");
+        world.check(&format!("{PROBE} good"), 0, &["3 of 3 moves covered", "0 faults"]);
+        world.check(&format!("{PROBE} bad"), 1, &["illegal move of bad", "(price ink 0)"]);
+        let found = world.command(&format!("{PROBE} bad")).output().unwrap().stdout;
+        std::fs::write(world.folder.path().join("found"), found).unwrap();
+        world.check("lint --define deal found", 1, &["(> ?p 0) must hold"]);
+        world.check("replay found --agent bad", 0, &["1 played, 1 expected, 0 differences"]);
+    }
+}
+
+#[test]
+fn a_probe_reports_a_silence_and_an_exit() {
+    let world = World::new(&[("deal", DEAL)]);
+    let mut peer = world.join("mute");
+    std::thread::scope(|scope| {
+        scope.spawn(move || peer.hears(&["ask-one"]));
+        world.check(&format!("{PROBE} mute --timeout 1"), 1, &["exit of mute", "(ask-one"]);
+    });
+    let _peer = world.join("dumb");
+    let line = format!("{PROBE} dumb --timeout 0.1 --runs 3");
+    world.check(&line, 1, &["silence of dumb", "1 fault"]);
+}
+
+#[test]
+fn generated_runs_pass_lint() {
+    let world = World::new(&[("deal", DEAL)]);
+    let runs = world.command("generate --define deal --protocol deal --count 9").output().unwrap();
+    std::fs::write(world.folder.path().join("runs"), runs.stdout).unwrap();
+    world.check("lint --define deal runs", 0, &["18 messages"]);
+    world.check("generate --protocol deal", 2, &["no protocol is declared as `deal`"]);
+    world.check("generate --define deal", 2, &["--protocol"]);
 }

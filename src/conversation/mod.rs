@@ -27,9 +27,7 @@ pub(crate) use question::{
     DEFAULT_TIMEOUT, DeadlineError, QuestionKind, ReplyMode, asks_all_providers, asks_everyone,
     seeks_provider, stated_retries, stated_timeout,
 };
-#[cfg(feature = "net")]
-pub(crate) use reply::Responder;
-pub(crate) use reply::{Ending, ReplyKind, Step};
+pub(crate) use reply::{Ending, ReplyKind, Responder, Step};
 pub(crate) use summary::read_summary;
 pub(crate) use summary::{no_provider, write_error, write_summary};
 pub(crate) use table::{Closure, Match, Opening, PartId, Question, QuestionId, Table};

@@ -2,6 +2,7 @@
 
 pub mod diagram;
 pub mod lint;
+pub mod probe;
 pub mod recording;
 pub mod replay;
 pub mod report;

@@ -22,5 +22,6 @@ pub use protocol::Protocol;
 pub use violation::Violation;
 
 pub(crate) use flaw::{either, nearest};
-pub(crate) use protocol::Move;
+pub(crate) use ontology::{Predicate, Type, Vocabulary, name_at};
+pub(crate) use protocol::{Move, Template};
 pub(crate) use referee::{Played, Referee, RunEvent, RunId, RunView, Step, Verdict};

@@ -43,3 +43,6 @@ pub use kinds::receiver;
 pub use rehearsal::{Difference, Rehearsal};
 pub use script::{Script, Step};
 pub use standin::StandIn;
+
+pub(super) use kinds::{is_for_facilitator, is_order};
+pub(super) use script::playable;

@@ -67,7 +67,7 @@ pub struct Script {
 }
 
 /// The name under which an agent is played. Some names are only the facilitator's to give.
-pub(super) fn playable(name: &Name) -> Name {
+pub fn playable(name: &Name) -> Name {
     let text = name.as_str().to_ascii_lowercase();
     let is_reserved = text == FACILITATOR || text == "unknown" || text.starts_with("anonymous-");
     if is_reserved { Name::from(&*format!("replay-{text}")) } else { name.clone() }

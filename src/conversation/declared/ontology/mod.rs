@@ -14,7 +14,7 @@ use crate::message::Message;
 use crate::syntax::{Expr, Name, Performative};
 use checking::Checker;
 pub(super) use checking::wrapped_ontology;
-pub(crate) use vocabulary::Vocabulary;
+pub(crate) use vocabulary::{Predicate, Type, Vocabulary, name_at};
 
 pub(super) const OFF_ONTOLOGY: &str = "off-ontology";
 

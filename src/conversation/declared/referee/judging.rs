@@ -68,6 +68,14 @@ impl Step {
         }
     }
 
+    /// The move that it makes.
+    pub fn place(&self) -> Option<usize> {
+        match self.action {
+            Action::Begin { step, .. } | Action::Move { step, .. } => Some(step),
+            _ => None,
+        }
+    }
+
     /// Whether it begins a run.
     pub fn begins(&self) -> bool {
         matches!(self.action, Action::Begin { .. })

@@ -25,7 +25,7 @@ pub(crate) use run::{RunId, Sent};
 
 use super::declarations::Declarations;
 use crate::message::{Message, Timestamp};
-use crate::syntax::Name;
+use crate::syntax::{Expr, Name};
 use aftermath::Aftermath;
 use index::{ANYONE, Index};
 use run::Run;
@@ -208,6 +208,18 @@ impl Referee {
 
     pub fn run(&self, id: RunId) -> Option<RunView> {
         self.runs.get(&id).map(|run| RunView::of(id, run))
+    }
+
+    /// The variables of a run that have values.
+    pub fn values(&self, id: RunId) -> impl Iterator<Item = (&Name, Expr<'_>)> {
+        self.runs.get(&id).into_iter().flat_map(|run| {
+            run.values.iter().map(|(it, value)| (&run.protocol.variables[*it], value.as_expr()))
+        })
+    }
+
+    /// When the `after` of a run's state is due.
+    pub fn deadline(&self, id: RunId) -> Option<Timestamp> {
+        self.runs.get(&id)?.deadline.map(|(deadline, _)| deadline)
     }
 
     /// About the memory that the runs take, with what is remembered of those that are over.
