@@ -244,7 +244,11 @@ fn a_probe_finds_an_illegal_move_that_lint_and_replay_confirm() {
         let found = world.command(&format!("{PROBE} bad")).output().unwrap().stdout;
         std::fs::write(world.folder.path().join("found"), found).unwrap();
         world.check("lint --define deal found", 1, &["(> ?p 0) must hold"]);
-        world.check("replay found --agent bad", 0, &["1 played, 1 expected, 0 differences"]);
+        world.check(
+            "replay found --agent bad",
+            0,
+            &["1 message played, 1 expected, 0 differences"],
+        );
     }
 }
 

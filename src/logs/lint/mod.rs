@@ -190,7 +190,7 @@ impl Linter {
         } else {
             ruling = self.runs.add(&self.threads, record, position);
         }
-        let mut drafts = spelling::check(message);
+        let mut drafts = spelling::check(message, ruling.is_move);
         drafts.extend(spelling::check_names(message, &self.runs.referee.declarations));
         let error = match ruling.error.take() {
             // What a facilitator would not have delivered neither asks nor answers.

@@ -34,17 +34,18 @@ const MAX_WORD_BYTES: usize = 24;
 /// # Ok::<(), kqml::message::ParseError>(())
 /// ```
 pub fn misspellings(message: &Message) -> Vec<String> {
-    check(message).into_iter().map(Draft::problem).collect()
+    check(message, false).into_iter().map(Draft::problem).collect()
 }
 
-pub(super) fn check(message: &Message) -> Vec<Draft> {
+/// The verb of a move is spelled as its protocol has it, as `refute` is in `persuasion`.
+pub(super) fn check(message: &Message, is_move: bool) -> Vec<Draft> {
     let text = message.performative();
     let mut drafts = Vec::new();
     let mut add = |kind: &str, word: &str, meant: &str| {
         let problem = format!("`{word}` is no known {kind}; did you mean `{meant}`?");
         drafts.push(Draft::new(Code::Misspelled, problem).marking(word));
     };
-    if message.verb() == Verb::Other {
+    if message.verb() == Verb::Other && !is_move {
         let reserved = Verb::RESERVED.iter().map(|verb| verb.as_str());
         let verbs = reserved.chain(FIPA_ACTS.map(|(act, _)| act)).chain(FOREIGN_QUESTIONS);
         if let Some(meant) = nearest(Verb::bare(text.verb()), verbs) {
@@ -86,7 +87,8 @@ pub(super) fn check_names(message: &Message, declarations: &Declarations) -> Vec
 pub(super) fn check_moves(declaration: &Message) -> Vec<Draft> {
     let moves = declaration.content_expr().into_iter().flat_map(Expr::items);
     let messages = moves.filter_map(|step| Performative::from_expr(step.item(1)?));
-    let drafts = messages.filter_map(|it| Message::try_from(it).ok()).flat_map(|it| check(&it));
+    let drafts =
+        messages.filter_map(|it| Message::try_from(it).ok()).flat_map(|it| check(&it, false));
     drafts.take(MAX_SLIPS).collect()
 }
 

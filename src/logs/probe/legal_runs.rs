@@ -135,7 +135,7 @@ impl LegalRuns {
             findings.extend(linter.add_message(&record));
         }
         findings.extend(linter.unfinished());
-        // The spelling of verbs and parameters is the declaration's own.
+        // The spelling of parameters is the declaration's own.
         match findings.into_iter().find(|it| it.code != Code::Misspelled) {
             Some(finding) => Err(format!("`lint` finds that {}", finding.problem)),
             None => Ok(run),
