@@ -7,6 +7,7 @@ use std::collections::BTreeMap;
 use std::fmt::Debug;
 
 use kqml::{ExprBuf, Name, Performative};
+use kqml_fuzz::assert_printable;
 use serde::de::DeserializeOwned;
 use serde::{Deserialize, Serialize};
 use serde_json::Value;
@@ -45,6 +46,9 @@ enum Tagged {
         flags: Vec<bool>,
         counts: BTreeMap<u8, Option<bool>>,
     },
+    Hold {
+        parts: Vec<Part>,
+    },
 }
 
 #[derive(Debug, PartialEq, Serialize, Deserialize)]
@@ -63,10 +67,25 @@ struct Newtype(u16);
 #[derive(Debug, PartialEq, Serialize, Deserialize)]
 struct Pair(i16, u32);
 
+/// Inside `Tagged`, serde reads it without saying what it wants.
+#[derive(Debug, PartialEq, Serialize, Deserialize)]
+#[serde(deny_unknown_fields)]
+enum Part {
+    Plain,
+    PlainText(String),
+    Structs(Unit, Newtype, Pair),
+    Fields {
+        goal: ExprBuf,
+        #[serde(default, skip_serializing_if = "Option::is_none")]
+        share: Option<f64>,
+    },
+    Table(BTreeMap<String, u8>),
+}
+
 /// The rest of serde's shapes.
 #[derive(Debug, PartialEq, Serialize, Deserialize)]
 enum Shapes {
-    Structs(Unit, Newtype, Pair),
+    Parts(Vec<Part>),
     Numbers(i32, u64, u128),
     Name(Name),
     Bytes(std::ffi::CString),
@@ -81,7 +100,10 @@ const REFUSALS: [&str; 2] = ["read back as `None`", "levels deep"];
 fn check<T: Debug + PartialEq + Serialize + DeserializeOwned>(text: &str) {
     let value = match kqml::from_str::<T>(text) {
         Ok(value) => value,
-        Err(error) => return assert!(!error.to_string().contains(char::is_control), "{error:?}"),
+        Err(error) => {
+            assert_printable(&error);
+            return assert!(error.to_string().starts_with(error.path()), "{error:?}");
+        }
     };
     match kqml::to_string(&value) {
         Ok(written) => assert_eq!(kqml::from_str(&written), Ok(value), "{written}"),
@@ -127,8 +149,9 @@ fn check_borrowed(text: &str) {
 
 /// Whatever a value's text is, it stays one value in a template.
 fn check_templates(text: &str) {
-    let expr = kqml::expr!("(say {} now)", text).unwrap();
+    let expr = kqml::expr!("(say (quote {}) now)", text).unwrap();
     let message = kqml::kqml!("(tell :content {} :to b)", text).unwrap();
     assert_eq!((expr.as_expr().items().count(), message.params().count()), (3, 2));
+    assert!(kqml::expr!("(say {} {})", text).is_err());
     assert_eq!(kqml::from_expr::<String>(message.get("content").unwrap()).unwrap(), text);
 }

@@ -48,7 +48,9 @@ pub fn check_edits(message: &Performative) {
     for (name, value) in message.params() {
         builder = builder.param(name, value);
     }
-    assert_eq!(&builder.build().unwrap(), message);
+    let (rebuilt, hasher) = (builder.build().unwrap(), RandomState::new());
+    assert_eq!(&rebuilt, message);
+    assert_eq!(hasher.hash_one(&rebuilt), hasher.hash_one(message), "{message:?}");
 
     let name = message.params().last().map_or("content", |(name, _)| name);
     let rest = message.without(name);
