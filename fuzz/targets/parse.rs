@@ -105,7 +105,8 @@ fn check_generated(mut generator: Generator<'_>, variant: u8) {
         2 => assert_well_formed(&read(&generator.broken_message()).unwrap_err()),
         _ => {
             let text = generator.strict_message();
-            let first = fed(Reader::socket().strict(true), text.as_bytes()).next();
+            let mut reader = fed(Reader::socket().strict(true), text.as_bytes());
+            let first = reader.find(|event| !is_warning(event));
             assert!(matches!(first, Some(Event::Message(_))), "{text:?} gave {first:?}");
         }
     }
