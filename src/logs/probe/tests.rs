@@ -27,6 +27,11 @@ const RULES: &str = "
   (open    (request :sender buyer :receiver seller :content (order :ware * :count ?n)) ordered :if (> ?n 1000))
   (ordered (request :sender seller :receiver carrier :content (crate . *)) packed)
   (packed  (tell :sender carrier :receiver buyer :content (bill ?n ?p ?sum)) done :if (= ?sum (* ?n ?p)))))
+(define-protocol :name nagging :roles (buyer seller) :start open :end (done) :content (
+  (open (ask-one :sender buyer :content (price)) asked)
+  (asked (tell :sender seller :content (price)) quoted)
+  (quoted (ask-one :sender buyer :content (price)) asked)
+  (quoted (sorry :sender buyer) done)))
 (define-protocol :name listing :ontology shop :roles (buyer seller) :start open :end (done) :content (
   (open (stream-all :sender buyer :content (price * *)) rows)
   (rows (tell :sender seller :content (price ?w *)) rows :forget (?w))
@@ -256,4 +261,15 @@ fn two_other_roles_are_played() {
     let outcome = simulate(("shipping", "carrier"), &[], |_| vec![]);
     assert_eq!(outcome.faults(), [(Fault::Silence, 2)]);
     assert_eq!(Vec::from_iter(outcome.probe.names().map(|it| it.as_str())), ["buyer", "seller"]);
+}
+
+#[test]
+fn a_fault_in_the_tenth_round_of_a_loop_is_found() {
+    let mut round = 0;
+    let outcome = simulate(("nagging", "seller"), &[], |message| {
+        round = if message.verb().is_query() { round + 1 } else { 0 };
+        let verb = if round < 10 { "tell" } else { "deny" };
+        Vec::from_iter((round > 0).then(|| (1, reply(message, verb, "(price)"))))
+    });
+    assert_eq!(outcome.faults(), [(Fault::IllegalMove, 20)]);
 }

@@ -108,6 +108,7 @@ impl Probe {
         receiver: Name,
         now: Duration,
     ) {
+        let limit = self.limit();
         let at = self.open.iter().rposition(|it| it.play.has(&heard));
         let past = self.past.iter_mut().rfind(|it| it.play.has(&heard));
         let mut alone = Trial { play: Play::new(self.player.protocol.start), ..Trial::default() };
@@ -118,6 +119,11 @@ impl Probe {
             (None, None) if heard.reply_to().is_some() && !violation.is_opening => return,
             (None, None) => &mut alone,
         };
+        // The probe gave this run up too soon, so later ones get more time.
+        let delay = now.saturating_sub(trial.since);
+        if trial.is_dropped && !trial.play.has_expired && (self.slowest..limit).contains(&delay) {
+            self.slowest = delay;
+        }
         let verb = Name::from(Verb::bare(heard.performative().verb()));
         if !std::mem::replace(&mut trial.is_dropped, true) && !trial.crossing.contains(&verb) {
             // A facilitator would not have delivered it, so it closes no question.

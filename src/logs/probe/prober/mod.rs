@@ -40,6 +40,8 @@ struct Trial {
     since: Duration,
     /// A state to go straight to, in search of a shorter transcript.
     goal: Option<usize>,
+    /// Whether it is to go round a loop many times.
+    is_long: bool,
     /// How many of its moves an `after` has made.
     expiries: usize,
     /// Whether the probe is letting the state's `after` pass.

@@ -15,6 +15,8 @@ use crate::syntax::{Name, shorten};
 const STALE_RUNS: u64 = 20;
 /// After this many moves beyond one for each state, a run makes for the nearest end.
 const WANDERING: usize = 8;
+/// One run in this many stays in a loop, and may wander this many times as far.
+const LONG_RUNS: usize = 8;
 /// A longer run is given up.
 const MAX_MOVES: usize = 2000;
 const MAX_BYTES: usize = 4 << 20;
@@ -71,7 +73,7 @@ impl Probe {
         }
     }
 
-    fn limit(&self) -> Duration {
+    pub(super) fn limit(&self) -> Duration {
         self.timeout.unwrap_or(DEFAULT_TIMEOUT)
     }
 
@@ -110,6 +112,7 @@ impl Probe {
             play: Play::new(protocol.start),
             since: now,
             goal,
+            is_long: self.runs.is_multiple_of(LONG_RUNS as u64),
             ..Trial::default()
         });
     }
@@ -204,7 +207,9 @@ impl Probe {
     }
 
     fn is_wandering_over(&self, at: usize) -> bool {
-        self.open[at].play.lines.len() >= self.player.protocol.states.len() + WANDERING
+        let trial = &self.open[at];
+        let wandering = if trial.is_long { LONG_RUNS * WANDERING } else { WANDERING };
+        trial.play.lines.len() >= self.player.protocol.states.len() + wandering
     }
 
     /// Whether the `after` of a run's state comes soon enough, and can lead to something new.
@@ -226,6 +231,7 @@ impl Probe {
         let costs = match trial.goal {
             _ if self.is_wandering_over(at) => routes::to_end(&protocol, |_| true),
             Some(goal) => routes::to_state(&protocol, goal),
+            None if trial.is_long => routes::to_state(&protocol, state),
             None => {
                 let length = protocol.states.len() as u64;
                 routes::costs(&protocol, |_| true, |place, _| Some(self.chances[place] * length))
