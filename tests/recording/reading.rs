@@ -102,3 +102,15 @@ fn fipa_identifiers_are_names_and_nothing_in_them_is_lost() {
     assert!(record.message.performative().as_str().contains("(sequence here)"));
     assert_eq!(record.receivers.unwrap(), ["p@1", "p2"]);
 }
+
+#[test]
+fn a_log_keeps_a_receiver_whose_name_needs_escapes() {
+    let names = ["a\tb", "two\r\nlines", "\u{1b}[2J", "a\u{202e}b", r"a\tb\u{41}", "\"", "plain"];
+    let time = Some("2026-01-01T12:00:00".parse().unwrap());
+    let receivers = Some(names.map(Into::into).into());
+    let line =
+        kqml::recording::Record::new("(tell)".parse().unwrap(), receivers, time, 1).to_string();
+    assert!(!line.contains(char::is_control));
+    let Some(Event::Message(record)) = events(&line).next() else { panic!("{line}") };
+    assert_eq!(record.receivers.unwrap(), names);
+}

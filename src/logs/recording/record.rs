@@ -108,9 +108,32 @@ impl fmt::Display for Record {
 pub(super) fn read_note(comment: &str) -> Option<(Timestamp, Vec<Name>)> {
     let (time, receivers) = comment.strip_prefix("; ")?.split_once(" to ")?;
     let time = time.parse().ok()?;
-    let receivers: ExprBuf = receivers.parse().ok()?;
+    let receivers: ExprBuf = unescaped(receivers)?.parse().ok()?;
     let receivers = Some(receivers.as_expr()).filter(|receivers| receivers.is_list())?;
     Some((time, receivers.items().map(|name| Name::from(&*name.text())).collect()))
+}
+
+/// Undoes what `Printable` has done to a list of names. Only its strings can hold a backslash.
+fn unescaped(text: &str) -> Option<String> {
+    let (mut plain, mut chars) = (String::new(), text.chars());
+    while let Some(c) = chars.next() {
+        if c != '\\' {
+            plain.push(c);
+            continue;
+        }
+        match chars.next()? {
+            't' => plain.push('\t'),
+            'n' => plain.push('\n'),
+            'r' => plain.push('\r'),
+            'u' => {
+                let (code, rest) = chars.as_str().strip_prefix('{')?.split_once('}')?;
+                plain.push(char::from_u32(u32::from_str_radix(code, 16).ok()?)?);
+                chars = rest.chars();
+            }
+            other => plain.extend([c, other]),
+        }
+    }
+    Some(plain)
 }
 
 pub(super) fn is_gap_note(comment: &str) -> bool {
