@@ -46,13 +46,13 @@ fn rebuild(expr: Expr<'_>) -> ExprBuf {
 pub fn check_edits(message: &Performative) {
     let mut builder = Performative::builder(message.verb());
     for (name, value) in message.params() {
-        builder = builder.param(name, value);
+        builder = builder.param(&keyword(name), value);
     }
     let (rebuilt, hasher) = (builder.build().unwrap(), RandomState::new());
     assert_eq!(&rebuilt, message);
     assert_eq!(hasher.hash_one(&rebuilt), hasher.hash_one(message), "{message:?}");
 
-    let name = message.params().last().map_or("content", |(name, _)| name);
+    let name = &keyword(message.params().last().map_or("content", |(name, _)| name));
     let rest = message.without(name);
     assert_eq!(rest.get(name), None);
     let edited = message.with(name, message.verb()).unwrap();
@@ -60,4 +60,9 @@ pub fn check_edits(message: &Performative) {
     assert_eq!(edited.without(name), rest);
     assert_same(edited.to_string().parse::<Performative>().unwrap().as_expr(), edited.as_expr());
     assert!(message.with("a b", true).is_err());
+}
+
+/// A caller may leave out the colon, but not if the name itself starts with another.
+fn keyword(name: &str) -> String {
+    format!(":{name}")
 }
