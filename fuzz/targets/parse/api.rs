@@ -59,7 +59,9 @@ pub fn check_edits(message: &Performative) {
     assert_eq!(edited.get(name).unwrap().text(), message.verb());
     assert_eq!(edited.without(name), rest);
     assert_same(edited.to_string().parse::<Performative>().unwrap().as_expr(), edited.as_expr());
+    assert_eq!(message.with(name, true).unwrap().get(name).unwrap().as_bool(), Some(true));
     assert!(message.with("a b", true).is_err());
+    assert!(Performative::builder(message.as_str()).build().is_err());
 }
 
 /// A caller may leave out the colon, but not if the name itself starts with another.
