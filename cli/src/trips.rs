@@ -17,7 +17,7 @@ use crate::serve::Shared;
 #[derive(clap::Args)]
 #[command(
     args_override_self = true,
-    after_help = "Example:\n  cat start.kqml | kqml trips -port 6200 -strict true"
+    after_help = "Example:\n  cat start.kqml | kqml trips -port 6200"
 )]
 pub struct Args {
     /// The port; 0 picks a free one
@@ -29,8 +29,8 @@ pub struct Args {
     /// Write facilitator.log
     #[arg(long, value_name = "BOOL", default_value = "true", value_parser = switch, action = ArgAction::Set)]
     log: bool,
-    /// Send nothing that TRIPS would not; recommended for an existing system
-    #[arg(long, value_name = "BOOL", default_value = "false", value_parser = switch, action = ArgAction::Set)]
+    /// Only relay, as TRIPS does; false adds deadlines, receipts, matchmaking and every error
+    #[arg(long, value_name = "BOOL", default_value = "true", value_parser = switch, action = ArgAction::Set)]
     strict: bool,
     /// With tty, print the traffic; there are no windows
     #[arg(long, value_name = "KIND", default_value = "none")]

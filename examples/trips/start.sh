@@ -8,7 +8,7 @@ port=${1:-6200}
 mkdir -p classes
 javac -d classes "$here/Greeter.java"
 
-kqml trips -port "$port" -strict true -title Greetings -geometry 260x600-0+0 -display none <<END
+kqml trips -port "$port" -title Greetings -geometry 260x600-0+0 -display none <<END
 (register :name init)
 (request :receiver facilitator
          :content (start-module :name speller :exec "$here/speller.sh"))

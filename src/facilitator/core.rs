@@ -1,6 +1,6 @@
 //! The state that every part of the facilitator needs, and the sending of its own notices.
 
-use super::compat::readable_notice;
+use super::compat::{is_always_told, readable_notice};
 use super::context::{RequestContext, ReturnAddress};
 use super::directory::Directory;
 use super::effects::Effects;
@@ -11,7 +11,7 @@ use super::settings::Settings;
 use super::trace::{DeadLetter, Observations, Trace, Via};
 use super::updates::Update;
 use crate::conversation::{FACILITATOR, Failure, Label, ReplyAddress, no_provider};
-use crate::message::{Ids, Indexed, Message, Slot, Timestamp, Verb};
+use crate::message::{Ids, Indexed, Message, Slot, Timestamp};
 use crate::router::{AgentId, Capacity, ChannelId, Location, MailboxId, Report, Router};
 use crate::syntax::{Name, Performative};
 
@@ -217,7 +217,7 @@ impl Core {
 
     /// Sends an `error` that nobody asked for. In some dialects, only observers see it.
     pub fn complain(&mut self, to: &ReturnAddress, error: Performative) {
-        if self.settings.dialect.sends_errors {
+        if self.settings.dialect.sends_all_errors {
             return self.notify(to, error);
         }
         let error = self.own_message(error);
@@ -250,9 +250,11 @@ impl Core {
             to.reply.label = Label::of(message.indexed(), Slot::Receipt);
         }
         let error = to.refusal(refusal);
-        let is_request_to_me = message.verb() == Verb::Request
-            && message.recipient().is_some_and(|name| name.eq_ignore_ascii_case(FACILITATOR));
-        if is_request_to_me { self.notify(&to, error) } else { self.complain(&to, error) }
+        if is_always_told(message, refusal) {
+            self.notify(&to, error)
+        } else {
+            self.complain(&to, error)
+        }
     }
 
     // Recording for observers.

@@ -35,8 +35,15 @@ pub(crate) struct Dialect {
     pub keeps_questions: bool,
     /// Whether it answers a `:receipt`.
     pub gives_receipts: bool,
-    /// Whether a sender gets the errors that it causes. If not, only observers see them.
-    pub sends_errors: bool,
+    /// Whether a sender gets every error that it causes. If not, it gets those that TRIPS sends and
+    /// those about what TRIPS would have relayed, and only observers see the rest.
+    pub sends_all_errors: bool,
+    /// Whether the comment on an unknown receiver is `unknown receiver: NAME`.
+    pub has_trips_comments: bool,
+    /// Whether a `register` with no `:name` takes the name of its `:sender`.
+    pub registers_sender: bool,
+    /// Whether an address or label that is given twice is relayed. The first value counts.
+    pub relays_repeats: bool,
     /// Whether it finds providers by their adverts.
     pub makes_matches: bool,
     /// Whether urgent mail overtakes other mail.
@@ -72,7 +79,10 @@ impl Dialect {
         shows_bad_text: false,
         keeps_questions: true,
         gives_receipts: true,
-        sends_errors: true,
+        sends_all_errors: true,
+        has_trips_comments: false,
+        registers_sender: true,
+        relays_repeats: false,
         makes_matches: true,
         has_priorities: true,
         has_all_verbs: true,
@@ -99,7 +109,10 @@ impl Dialect {
     pub const STRICT_TRIPS: Dialect = Dialect {
         keeps_questions: false,
         gives_receipts: false,
-        sends_errors: false,
+        sends_all_errors: false,
+        has_trips_comments: true,
+        registers_sender: false,
+        relays_repeats: true,
         makes_matches: false,
         has_priorities: false,
         has_all_verbs: false,

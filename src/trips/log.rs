@@ -10,7 +10,7 @@ use crate::facilitator::{Trace, Via};
 use crate::message::{Message, Timestamp, UNKNOWN, Verb};
 use crate::net::Error;
 use crate::net::server::log::LogSink;
-use crate::syntax::{Name, Printable, shorten};
+use crate::syntax::{ExprBuf, Name, Printable, shorten};
 
 const NAME: &str = "facilitator.log";
 const MAX_QUOTED_CHARACTERS: usize = 1000;
@@ -151,11 +151,18 @@ impl LogFile {
             }
             self.error(time, message.recipient().unwrap_or(UNKNOWN), &text)?;
         }
+        // Each receiver of what a `broadcast` holds gets a copy that is addressed to it.
+        let is_readdressed = *via == Via::Broadcast && !is_original;
         for receiver in delivered_to.iter().filter(|name| **name != "facilitator") {
+            let copy = is_readdressed.then(|| {
+                message.performative().set("receiver", ExprBuf::from(receiver.as_str()).as_expr())
+            });
+            let message = copy.as_ref().unwrap_or(message.performative());
             writeln!(
                 self.out,
-                "<S T=\"{at}\" R=\"{}\">\n{message}\n</S>",
-                Printable(receiver.as_str())
+                "<S T=\"{at}\" R=\"{}\">\n{}\n</S>",
+                Printable(receiver.as_str()),
+                message.as_str()
             )?;
         }
         Ok(())

@@ -30,8 +30,8 @@ pub struct Options {
     pub allow_exec: bool,
     /// Allows a host other than loopback: no.
     pub insecure: bool,
-    /// Sends nothing that TRIPS would not, and gives `:timeout`, `:receipt`, `:priority`, `;` and
-    /// `?x` no meaning: no.
+    /// Only relays, as TRIPS does. It sends no `sorry`, and gives `:timeout`, `:receipt`,
+    /// `:priority`, `;` and `?x` no meaning: yes.
     pub strict: bool,
     /// The limits, and the other settings of the server.
     pub server: net::Options,
@@ -47,7 +47,7 @@ impl Default for Options {
             show_traffic: false,
             allow_exec: false,
             insecure: false,
-            strict: false,
+            strict: true,
             server: net::Options::default(),
         }
     }

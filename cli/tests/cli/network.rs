@@ -225,7 +225,7 @@ fn running_out_of_file_descriptors_refuses_newcomers_and_harms_nobody() {
 #[test]
 fn an_ask_all_under_trips_is_closed_like_any_round() {
     let mut shell = Shell::new();
-    let _facilitator = shell.start("kqml trips -port 0 -log false");
+    let _facilitator = shell.start("kqml trips -port 0 -log false -strict false");
     let _shop = shell.start("kqml agent shop-a --facts examples/shop-a.facts");
     let asked =
         shell.command("kqml ask '(ask-all :content (PRIX JET ?prix))' --timeout 1").output();
@@ -281,7 +281,7 @@ fn ask_and_send_work_with_a_facilitator_that_gives_no_receipts() {
     let start =
         "(request :receiver facilitator :content (start-module :name m :exec sh :argv (m.sh)))";
     std::fs::write(shell.folder.path().join("start"), start).unwrap();
-    let _trips = shell.start("kqml trips -port 0 -strict true <start");
+    let _trips = shell.start("kqml trips -port 0 <start");
     let answer = shell.run("kqml ask --name ann '(request :receiver m :reply-with q)'").clean();
     assert!(answer.contains(":content 42"), "{answer}");
     shell.run("echo '(tell :content 1)' | kqml send --name bob").clean();

@@ -11,6 +11,8 @@ fn request(content: &str) -> String {
     format!("(request :receiver facilitator :content {content})\n")
 }
 
+const LENIENT: &[&str] = &["-strict", "false"];
+
 fn play(folder: &Folder, flags: &[&str], script: &[&str]) -> Run {
     let as_message =
         |step: &&str| step.strip_prefix('!').map_or_else(|| request(step), String::from);
@@ -35,7 +37,7 @@ fn the_flags_about_windows_do_nothing_and_exit_gives_its_status() {
 }
 
 #[test]
-fn it_keeps_the_ways_of_trips() {
+fn when_not_strict_it_still_keeps_the_ways_of_trips() {
     let script = [
         "!(register :name a)(register :name b)(subscribe :content (tell &key :content (x . *)))",
         "!(tell :sender b :priority 7 :timeout soon :retries 2 :content (x 1))",
@@ -45,7 +47,7 @@ fn it_keeps_the_ways_of_trips() {
         "(stop-module :name a)",
         "(exit)",
     ];
-    let run = play(&Folder::with(&[]), &[], &script);
+    let run = play(&Folder::with(&[]), LENIENT, &script);
     let wanted =
         [":priority 7", "no-provider", "((a \"(tell &key", "(agent :name b", "not implemented"];
     let lines: Vec<_> = run.err.lines().skip(1).collect();
@@ -60,7 +62,7 @@ fn the_log_follows_chdir_and_other_commands_read_it() {
     let awkward = "!(tell :sender a :receiver a :content \"x\n</R>\n(tell :content forged)\")";
     play(
         &folder,
-        &[],
+        LENIENT,
         &[awkward, "!(tell :content)", "(chdir \"next\")", "(chdir \".\")", "(exit)"],
     );
     let first = folder.read("facilitator.log");
@@ -169,7 +171,7 @@ fn words_that_would_end_a_module_are_refused_and_logged_under_their_sender() {
         "!(tell :receiver a :receiver b :content 1)",
         "(exit)",
     ];
-    let run = play(&folder, &[], &script);
+    let run = play(&folder, LENIENT, &script);
     let lines: Vec<_> = run.err.lines().skip(1).collect();
     let wanted = ["the word #:G1", "the word it's", ":content (café", ":reason invalid"];
     assert_eq!(lines.len(), wanted.len(), "{run:?}");
@@ -191,7 +193,7 @@ fn the_log_has_the_layout_of_trips_and_a_departure_is_said() {
         "(start-module :name n :exec sh :argv (n.sh))",
         "(start-module :name m :exec sh :argv (m.sh))",
     ];
-    play(&folder, &[], &script).fails(0, "m has left");
+    play(&folder, LENIENT, &script).fails(0, "m has left");
     let log = folder.read("facilitator.log");
     let lines: Vec<_> = log.lines().collect();
     assert!(log.contains("S=\"m\" />") && log.contains("(tell :content #S(point))"), "{log}");
@@ -252,19 +254,19 @@ fn a_class_path_may_have_colons_and_gains_the_jars_of_trips() {
 }
 
 #[test]
-fn when_strict_it_only_relays_and_its_complaints_go_to_the_log() {
+fn by_default_it_only_relays_and_its_complaints_go_to_the_log() {
     let folder = Folder::with(&[]);
     let script = [
         "!(register :name a :receipt 1)(register :name b)",
         "!(subscribe :sender a :content (tell &key :content (x ?y)))",
         "!(request :sender b :reply-with q1 :timeout 0.000001 :content (nobody-serves-this))",
-        "!(ask-all :sender b :reply-with q2 :content (y))(tell :sender b :receiver nobody)",
+        "!(ask-all :sender b :reply-with q2 :content (y))(advertise :sender b :content 1)",
         "!(tell :sender b :content (x 1))(tell :sender b :receiver a :content #:G1)(tell :content)",
         "!(tell :sender b :priority low :content (x ?y))",
         "!(tell :sender b :receiver a :priority critical :receipt 2 :content (punc ; x))",
         "(exit)",
     ];
-    let run = play(&folder, &["-strict", "true"], &script);
+    let run = play(&folder, &[], &script);
     let wanted = [
         "(tell :sender b :priority low :content (x ?y))",
         "(tell :sender b :receiver a :priority critical :receipt 2 :content (punc ; x))",
@@ -274,4 +276,61 @@ fn when_strict_it_only_relays_and_its_complaints_go_to_the_log() {
     assert_eq!(log.matches("<ERROR").count(), 3, "{log}");
     let read_back = folder.run(&["filter", "(:receiver a)", "facilitator.log"], "");
     assert!(read_back.out.contains("(punc ||; x)"), "{read_back:?}");
+}
+
+#[test]
+fn by_default_it_answers_what_a_module_would_wait_on_for_ever() {
+    let script = [
+        "!(register :name a)(register :name gone)(unregister :name gone)",
+        "!(request :receiver ghost :reply-with r1 :content (x))(tell :receiver gone :content 1)",
+        "!(error :receiver ghost)(register :reply-with r2)(register :sender a :reply-with r3)",
+        "!(register :name facilitator :reply-with r4)(subscribe :reply-with r5)",
+        "!(request :receiver a :reply-with r6 :content (((((x))))))",
+        "(exit)",
+    ];
+    let run = play(&Folder::with(&[]), &["--max-depth", "4"], &script);
+    let wanted = [
+        ":in-reply-to r1 :reason unknown-agent :comment \"unknown receiver: ghost\")",
+        ":receiver a :reason unknown-agent :comment \"unknown receiver: gone\")",
+        ":in-reply-to r2 :reason invalid",
+        ":in-reply-to r3 :reason invalid",
+        ":in-reply-to r4 :reason name-taken",
+        ":in-reply-to r5 :reason invalid",
+        ":in-reply-to r6 :reason too-large",
+    ];
+    let lines: Vec<_> = run.err.lines().filter(|line| line.starts_with("(error")).collect();
+    assert_eq!(lines.len(), wanted.len(), "{run:?}");
+    assert!(lines.iter().zip(wanted).all(|(line, wanted)| line.contains(wanted)), "{run:?}");
+}
+
+#[test]
+fn words_in_bars_and_repeated_addresses_are_relayed() {
+    let relayed = [
+        r"(tell :sender a :receiver a :content (W::|#| W::|O'BRIEN| |`| |a\|#|))",
+        "(tell :sender a :receiver a :receiver ghost :reply-with x :reply-with y)",
+    ];
+    let script = format!("!(tell :sender a :receiver a :content |O|'BRIEN){}", relayed.concat());
+    let run = play(&Folder::with(&[]), &[], &[&script, "(exit)"]);
+    assert_eq!(run.err.lines().skip(1).collect::<Vec<_>>(), relayed);
+}
+
+#[test]
+fn a_broadcast_is_logged_as_each_module_got_it_and_brief_folds_statuses() {
+    let folder = Folder::with(&[]);
+    let script = [
+        "!(register :name a)(register :name b)(register :name c)",
+        "!(tell :content (component-status :who a :what (ok)))",
+        "!(broadcast :content (tell :content (hello)))",
+        "(exit)",
+    ];
+    play(&folder, &[], &script);
+    let log = folder.read("facilitator.log");
+    for name in ["b", "c"] {
+        let copy = format!("R=\"{name}\">\n(tell :content (hello) :sender a :receiver {name})");
+        assert!(log.contains(&copy), "{log}");
+    }
+    let read_back = folder.run(&["filter", "(tell &key :content (hello))", "facilitator.log"], "");
+    assert_eq!(read_back.clean(), "(tell :content (hello) :sender a)\n");
+    let brief = folder.run(&["diagram", "--brief", "facilitator.log"], "").clean();
+    assert!(brief.contains("(hello)") && !brief.contains("component-status"), "{brief}");
 }

@@ -70,7 +70,7 @@ fn check(core: &Core, text: &Indexed, must_sign_in: bool) -> Result<(), Refusal>
         let comment = "first send (register :name NAME :token \"TOKEN\")";
         return Err(Refusal::not_authorized(comment).closing());
     }
-    sender::check_addresses(text)?;
+    sender::check_addresses(core, text)?;
     compat::check_words(&core.settings, text.performative())
 }
 
@@ -134,7 +134,13 @@ pub(super) fn reject_text(
     if core.settings.dialect.shows_bad_text {
         let [before, marked, after] = error.excerpt();
         let comment = format!("{} {place}: {before}{marked}{after}", error.problem());
-        core.complain(&to, to.error(reason, &comment));
+        let notice = to.error(reason, &comment);
+        // TRIPS has no limits, so the sender has every reason to expect an answer.
+        if error.is_limit() {
+            core.notify(&to, notice)
+        } else {
+            core.complain(&to, notice)
+        }
         return unreadable;
     }
     let for_observers = core.own_message(to.error(reason, &place));

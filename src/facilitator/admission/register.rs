@@ -34,7 +34,10 @@ pub(super) fn register(
 ) -> Result<(), Refusal> {
     require_unconfined(core, from)?;
     let text = message.performative();
-    let name = message.get(Slot::Name).or(message.get(Slot::Sender));
+    let mut name = message.get(Slot::Name);
+    if name.is_none() && core.settings.dialect.registers_sender {
+        name = message.get(Slot::Sender);
+    }
     let name = to_name(name.ok_or_else(|| Refusal::invalid("register needs a :name"))?)?;
     let credential =
         needs_tokens(core, from).then(|| authenticate(core, name.as_str(), token)).transpose()?;

@@ -102,10 +102,12 @@ pub(super) fn check_sender(
 }
 
 /// Refuses a message that gives an address or a label twice.
-pub(super) fn check_addresses(text: &Indexed) -> Result<(), Refusal> {
+pub(super) fn check_addresses(core: &Core, text: &Indexed) -> Result<(), Refusal> {
     match text.repeated() {
-        Some(slot) => Err(Refusal::invalid(format!(":{} is given twice", slot.name()))),
-        None => Ok(()),
+        Some(slot) if !core.settings.dialect.relays_repeats => {
+            Err(Refusal::invalid(format!(":{} is given twice", slot.name())))
+        }
+        _ => Ok(()),
     }
 }
 
@@ -160,7 +162,7 @@ pub(in crate::facilitator) fn admit_wrapped(
     let inner =
         inner.ok_or_else(|| Refusal::invalid(format!("the :content of {verb} is a message")))?;
     let inner = Indexed::new(inner);
-    check_addresses(&inner)?;
+    check_addresses(core, &inner)?;
     let sender = match inner.text(Slot::Sender) {
         Some(name) => identify(core, interests, outer.from, Some(name))?,
         None => outer.sender,

@@ -15,11 +15,26 @@ fn pykqml_refuses(item: Expr<'_>) -> bool {
     }
 }
 
-/// TRIPS's reader takes any letter, and a comma after a backquote or inside a word.
+/// Whether a word has `#`, an apostrophe or a backquote that is not between bars.
+fn has_bare_special(word: &str) -> bool {
+    let (mut bytes, mut is_barred) = (word.bytes(), false);
+    while let Some(byte) = bytes.next() {
+        match byte {
+            b'|' => is_barred = !is_barred,
+            b'\\' if is_barred => _ = bytes.next(),
+            b'#' | b'\'' | b'`' if !is_barred => return true,
+            _ => {}
+        }
+    }
+    false
+}
+
+/// TRIPS's reader takes any letter, anything between bars, and a comma after a backquote or inside
+/// a word.
 fn trips_refuses(item: Expr<'_>, is_after_backquote: &mut bool) -> bool {
     let text = item.as_str();
     match item.kind() {
-        ExprKind::Word if text.contains(['#', '\'', '`']) => true,
+        ExprKind::Word if has_bare_special(text) => true,
         ExprKind::Quotation if text.starts_with('`') => {
             *is_after_backquote = true;
             false

@@ -136,7 +136,7 @@ fn group(core: &mut Core, incoming: &Incoming, name: &str) -> Result<Audience, R
     let mut audience = Audience::new(core, message, Targets::new(), Via::Group);
     let Some(members) = core.directory.groups().members(name) else {
         core.router.count_refusal(message, audience.channel);
-        return Err(Refusal::of(name, &Failure::UnknownAgent));
+        return Err(compat::unknown_receiver(&core.settings.dialect, name));
     };
     audience.is_round = is_round(message, Addressee::Group);
     for member in members {

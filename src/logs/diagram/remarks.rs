@@ -13,7 +13,8 @@ const SILENT_COLUMNS: usize = 30;
 /// Whether a message only sets something up, confirms a receipt or gives a module's status.
 pub(crate) fn is_routine(message: &Message) -> bool {
     let subject = message.content_expr().and_then(|content| content.item(0));
-    Tone::of(message) == Tone::Routine || subject.is_some_and(|word| word.is("module-status"))
+    Tone::of(message) == Tone::Routine
+        || subject.is_some_and(|word| word.is("module-status") || word.is("component-status"))
 }
 
 /// The agents that a question's arrow points at, where its replies and the facilitator's summary

@@ -65,6 +65,8 @@ pub(super) struct TripsLog {
     /// The time of the entry that is being read.
     now: Option<Timestamp>,
     aliases: Aliases,
+    /// The content of the latest `broadcast`, with its likeness.
+    last_broadcast: Option<(u64, Performative)>,
     /// The `<ERROR>` entry that is being read.
     error: Option<Event>,
 }
@@ -159,6 +161,10 @@ impl TripsLog {
             }
             message = with_sender(message, sender);
         }
+        if Verb::of(message.verb()) == Verb::Broadcast {
+            let inner = message.get("content").and_then(Performative::from_expr);
+            self.last_broadcast = inner.map(|inner| (likeness(&inner), inner));
+        }
         self.hold_message(message, Vec::new(), line);
     }
 
@@ -185,7 +191,16 @@ impl TripsLog {
             self.held.pop_back();
         }
         // Nobody sent it as it is: it is the facilitator's own, or it came out of a wrapper.
+        let copy =
+            if self.was_broadcast(&copy, likeness) { copy.without("receiver") } else { copy };
         self.hold_message(with_sender(copy, FACILITATOR), vec![receiver], line);
+    }
+
+    /// Whether `copy` came out of a `broadcast`, and so names only one of those whom it was for.
+    fn was_broadcast(&self, copy: &Performative, likeness: u64) -> bool {
+        self.last_broadcast
+            .as_ref()
+            .is_some_and(|(own, inner)| *own == likeness && is_copy(inner, copy, &self.aliases))
     }
 
     fn hold_message(&mut self, message: Performative, receivers: Vec<Name>, line: u64) {

@@ -114,7 +114,9 @@ impl Ledger {
         let is_refused = |entry: &Entry| match (message.reply_to(), &error, &entry.receiver) {
             (Some(label), ..) => entry.label.as_ref().is_some_and(|own| *own == label),
             (None, Error::Failed(Failure::UnknownAgent, comment), Some(receiver)) => {
-                comment.split_once(": ").is_some_and(|(name, _)| *receiver == name)
+                let name = comment.strip_prefix("unknown receiver: ");
+                name.or_else(|| Some(comment.split_once(": ")?.0))
+                    .is_some_and(|name| *receiver == name)
             }
             _ => false,
         };
