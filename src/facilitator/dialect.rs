@@ -52,6 +52,12 @@ pub(crate) struct Dialect {
     pub has_all_verbs: bool,
     /// Whether the content of a subscription is always a pattern, in which `?x` is a plain word.
     pub has_literal_subscriptions: bool,
+    /// Whether `;` begins a comment inside a message, and not a word.
+    #[cfg(feature = "net")]
+    pub has_line_comments: bool,
+    /// Whether bytes that are not UTF-8 become U+FFFD. If not, their message is refused.
+    #[cfg(feature = "net")]
+    pub replaces_bad_bytes: bool,
 }
 
 /// The connections that may control the facilitator's process.
@@ -87,6 +93,10 @@ impl Dialect {
         has_priorities: true,
         has_all_verbs: true,
         has_literal_subscriptions: false,
+        #[cfg(feature = "net")]
+        has_line_comments: true,
+        #[cfg(feature = "net")]
+        replaces_bad_bytes: false,
     };
 
     #[cfg(feature = "net")]
@@ -117,6 +127,8 @@ impl Dialect {
         has_priorities: false,
         has_all_verbs: false,
         has_literal_subscriptions: true,
+        has_line_comments: false,
+        replaces_bad_bytes: true,
         ..Dialect::TRIPS
     };
 

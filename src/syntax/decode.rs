@@ -57,6 +57,8 @@ impl Encoding {
 pub(crate) struct Decoder {
     decoder: encoding_rs::Decoder,
     text: String,
+    /// What stands for bytes that do not decode.
+    substitute: &'static [u8],
 }
 
 impl fmt::Debug for Decoder {
@@ -67,7 +69,21 @@ impl fmt::Debug for Decoder {
 
 impl Decoder {
     pub fn new(encoding: Encoding) -> Self {
-        Decoder { decoder: encoding.0.new_decoder(), text: String::with_capacity(CHUNK_BYTES) }
+        Decoder {
+            decoder: encoding.0.new_decoder(),
+            text: String::with_capacity(CHUNK_BYTES),
+            substitute: &[BAD_BYTE],
+        }
+    }
+
+    /// A decoder of UTF-8 that makes U+FFFD of any other bytes.
+    pub fn lossy() -> Self {
+        let decoder = encoding_rs::UTF_8.new_decoder_without_bom_handling();
+        Decoder {
+            decoder,
+            text: String::with_capacity(CHUNK_BYTES),
+            substitute: "\u{fffd}".as_bytes(),
+        }
     }
 
     pub fn encoding(&self) -> Encoding {
@@ -85,7 +101,7 @@ impl Decoder {
             match result {
                 DecoderResult::InputEmpty => break,
                 DecoderResult::OutputFull => {}
-                DecoderResult::Malformed(..) => buffer.extend(&[BAD_BYTE]),
+                DecoderResult::Malformed(..) => buffer.extend(self.substitute),
             }
         }
         if ended {

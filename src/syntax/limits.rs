@@ -24,12 +24,20 @@ pub struct Limits {
     pub(crate) rewrite: Option<Rewrite>,
     /// Whether `;` begins a comment inside a message. To TRIPS, it begins a word.
     pub(crate) has_line_comments: bool,
+    /// Whether bytes that are not UTF-8 become U+FFFD, as they do in TRIPS.
+    pub(crate) replaces_bad_bytes: bool,
 }
 
 impl Default for Limits {
     /// 16 MiB and 256 levels.
     fn default() -> Self {
-        Limits { max_bytes: 16 << 20, max_depth: 256, rewrite: None, has_line_comments: true }
+        Limits {
+            max_bytes: 16 << 20,
+            max_depth: 256,
+            rewrite: None,
+            has_line_comments: true,
+            replaces_bad_bytes: false,
+        }
     }
 }
 
@@ -37,8 +45,13 @@ impl Limits {
     /// Limits that admit any message that a facilitator could have accepted, with room for a record
     /// or frame around it.
     #[cfg(feature = "store")]
-    pub(crate) const WRAPPED: Limits =
-        Limits { max_bytes: 1 << 31, max_depth: 1010, rewrite: None, has_line_comments: true };
+    pub(crate) const WRAPPED: Limits = Limits {
+        max_bytes: 1 << 31,
+        max_depth: 1010,
+        rewrite: None,
+        has_line_comments: true,
+        replaces_bad_bytes: false,
+    };
 
     /// Sets the length of a message, up to 1 GiB.
     #[must_use]

@@ -78,7 +78,7 @@ pub struct Reader {
     /// Whether the copies in a TRIPS log are returned, and its markup as text.
     reads_whole_logs: bool,
     buffer: Buffer,
-    /// Only a file has one.
+    /// Only a file has one, and a TRIPS module.
     decoder: Option<Box<Decoder>>,
     state: State,
     ended: bool,
@@ -144,6 +144,9 @@ impl Reader {
     pub fn limits(mut self, limits: Limits) -> Self {
         self.forms.limits = limits;
         self.interpreter.limits = limits;
+        if limits.replaces_bad_bytes {
+            self.decoder = Some(Box::new(Decoder::lossy()));
+        }
         self
     }
 

@@ -58,11 +58,12 @@ impl Default for Options {
 /// to standard error.
 pub async fn prepare(options: Options) -> Result<Server, Error> {
     let mut own = net::Options { insecure: options.insecure, ..options.server.clone() };
-    own.limits.has_line_comments = !options.strict;
     own.facilitator.any_sender = true;
     let controllers = Controllers::ThisMachine { may_launch: options.allow_exec };
     let dialect = if options.strict { Dialect::STRICT_TRIPS } else { Dialect::TRIPS };
     own.facilitator.dialect = Dialect { controllers, ..dialect };
+    own.limits.has_line_comments = dialect.has_line_comments;
+    own.limits.replaces_bad_bytes = dialect.replaces_bad_bytes;
     own.find_log = Some(log::find);
     let host = options.host.trim_matches(['[', ']']);
     let host = if host.contains(':') { format!("[{host}]") } else { host.into() };

@@ -334,3 +334,12 @@ fn a_broadcast_is_logged_as_each_module_got_it_and_brief_folds_statuses() {
     let brief = folder.run(&["diagram", "--brief", "facilitator.log"], "").clean();
     assert!(brief.contains("(hello)") && !brief.contains("component-status"), "{brief}");
 }
+
+#[test]
+fn a_byte_that_is_not_utf_8_is_replaced_unless_strict_is_off() {
+    let latin = b"(tell :sender a :receiver a :content (caf\xe9 \"\xff\"))";
+    let script = [latin, request("(exit)").as_bytes()].concat();
+    let folder = Folder::with(&[]);
+    folder.run(&["trips", "-port", "0"], &script).fails(0, "(caf\u{fffd} \"\u{fffd}\"))");
+    folder.run(&["trips", "-port", "0", "-strict", "false"], &script).fails(0, "not UTF-8");
+}
