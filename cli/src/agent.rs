@@ -118,7 +118,7 @@ fn answer_from_facts(file: &Path, builder: AgentBuilder, args: &Args, out: &Outp
 }
 
 fn stand_in(file: &Path, builder: AgentBuilder, args: &Args, out: &Output) -> Outcome {
-    let Part { mut script, file, .. } = replay::read(file, &args.name, out)?;
+    let Part { mut script, file, .. } = replay::read(file, &args.name, &[], out)?;
     let builder = script.groups.iter().fold(builder, |builder, it| builder.group(it.as_str()));
     let interests = std::mem::take(&mut script.interests);
     let known = count(script.steps().len() as u64, "recorded message");

@@ -9,6 +9,7 @@ mod credentials;
 mod define;
 mod diagnostic;
 mod diagram;
+mod excerpt;
 mod explain;
 mod facts;
 mod filter;

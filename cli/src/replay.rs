@@ -3,17 +3,19 @@
 use std::path::{Path, PathBuf};
 use std::time::{Duration, Instant};
 
+use kqml::Filter;
 use kqml::replay::{Collector, Difference, Error, Rehearsal, Script};
 use kqml::syntax::Printable;
 
 use crate::connect::{self, Connect};
+use crate::excerpt;
 use crate::input::Inputs;
 use crate::outcome::{Outcome, Status, Stop};
 use crate::output::{Output, count};
 use crate::palette::{GREEN, RED};
 use crate::stage::Stage;
 
-/// How long to go on listening after a wrong reply, and after the end of the recording.
+/// How long to go on listening after a changed message, and after the end of the recording.
 const GRACE: Duration = Duration::from_millis(500);
 
 /// Past this many differences, the agent has left the recording behind.
@@ -34,6 +36,9 @@ pub struct Args {
     /// Do not compare this parameter, at any depth; may be repeated
     #[arg(long, value_name = ":KEY", value_parser = key)]
     ignore: Vec<String>,
+    /// Neither play nor compare the messages that match this filter; may be repeated
+    #[arg(long, value_name = "FILTER")]
+    skip: Vec<String>,
     #[command(flatten)]
     to: Connect,
 }
@@ -54,8 +59,11 @@ pub struct Part {
     pub status: Status,
 }
 
-pub fn read(path: &Path, agent: &str, out: &Output) -> Outcome<Part> {
+pub fn read(path: &Path, agent: &str, skipped: &[String], out: &Output) -> Outcome<Part> {
     let (mut collector, mut file) = (Collector::new(), String::new());
+    for filter in skipped {
+        collector.skip(filter.parse::<Filter>()?);
+    }
     let tally = Inputs::of(path).each_recording(out, |source| {
         file.clone_from(&source.name);
         while let Some(record) = source.next_record() {
@@ -76,7 +84,7 @@ pub fn read(path: &Path, agent: &str, out: &Output) -> Outcome<Part> {
 }
 
 pub fn run(args: &Args, out: &Output) -> Outcome {
-    let Part { script, file, status } = read(&args.file, &args.agent, out)?;
+    let Part { script, file, status } = read(&args.file, &args.agent, &args.skip, out)?;
     let file = file.as_str();
     if script.steps().is_empty() {
         let problem = format!("{} exchanges nothing that can be replayed", args.agent);
@@ -88,7 +96,7 @@ pub fn run(args: &Args, out: &Output) -> Outcome {
     let stage = Stage::open(&script.agent, &script.others, &args.to, args.timeout, out)?;
     let (rehearsal, now) = (Rehearsal::new(&script, &args.ignore), Instant::now());
     let mut run =
-        Run { args, out, file, stage, rehearsal, progress: now, last_heard: now, differences: 0 };
+        Run { args, out, file, stage, rehearsal, progress: now, last_message: now, differences: 0 };
     let (mut played, mut expected) = (0, 0);
     for (at, step) in script.steps().iter().enumerate() {
         if run.differences >= MAX_DIFFERENCES {
@@ -121,7 +129,8 @@ struct Run<'a> {
     rehearsal: Rehearsal<'a>,
     /// When a step was last played or said. Messages that are missing in a row share one wait.
     progress: Instant,
-    last_heard: Instant,
+    /// When a message was last played, or heard and kept for comparison.
+    last_message: Instant,
     differences: u64,
 }
 
@@ -132,7 +141,7 @@ impl Run<'_> {
         while self.rehearsal.has_room() && start.elapsed() < GRACE && self.hear(Duration::ZERO)? {}
         let Some(message) = self.rehearsal.play(at) else { return Ok(false) };
         self.stage.send(message)?;
-        self.progress = Instant::now();
+        (self.progress, self.last_message) = (Instant::now(), Instant::now());
         Ok(true)
     }
 
@@ -142,15 +151,14 @@ impl Run<'_> {
             if self.rehearsal.find(at) {
                 break true;
             }
-            let mut left = self.args.timeout.saturating_sub(self.progress.elapsed());
-            // After a wrong reply, the right one is waited for only while the agent goes on talking.
-            if self.rehearsal.has_rival(at) {
-                let grace = if self.rehearsal.has_room() { GRACE } else { Duration::ZERO };
-                left = left.min(grace.saturating_sub(self.last_heard.elapsed()));
-            }
-            if left.is_zero() || !self.hear(left)? {
+            let left = self.args.timeout.saturating_sub(self.progress.elapsed());
+            // After a wrong message, the right one is waited for only while the agent goes on talking.
+            let grace = GRACE.saturating_sub(self.last_message.elapsed());
+            let is_quiet = grace.is_zero() || !self.rehearsal.has_room();
+            if left.is_zero() || is_quiet && self.rehearsal.has_rival(at) {
                 break self.rehearsal.give_up(at);
             }
+            self.hear(if is_quiet { left } else { left.min(grace) })?;
         };
         if has_come {
             self.progress = Instant::now();
@@ -173,8 +181,9 @@ impl Run<'_> {
     /// Takes one message of the agent's. Returns whether one came within `limit`.
     fn hear(&mut self, limit: Duration) -> Outcome<bool> {
         let Some(said) = self.stage.listen(limit, self.out)? else { return Ok(false) };
-        self.last_heard = Instant::now();
-        self.rehearsal.hear(said);
+        if self.rehearsal.hear(said) {
+            self.last_message = Instant::now();
+        }
         self.show_differences().map(|()| true)
     }
 
@@ -188,22 +197,31 @@ impl Run<'_> {
 }
 
 fn show(difference: &Difference<'_>, file: &str, args: &Args, out: &Output) -> Outcome<()> {
+    let unmarked = |text: &str| (excerpt::start(text), String::new());
     let (line, problem, expected, got) = match difference {
-        Difference::Changed(step, got) => {
-            (Some(step.line), "said something else", Some(&step.message), Some(got))
+        Difference::Changed(step, got, place) => (
+            Some(step.line),
+            "said something else",
+            excerpt::marked(step.message.as_str(), place.expected.clone()),
+            excerpt::marked(got.as_str(), place.got.clone()),
+        ),
+        Difference::Missing(step) => (
+            Some(step.line),
+            "did not say this",
+            unmarked(step.message.as_str()),
+            unmarked("nothing"),
+        ),
+        Difference::Extra(after, got) => {
+            (*after, "said what the recording lacks", unmarked("nothing"), unmarked(got.as_str()))
         }
-        Difference::Missing(step) => {
-            (Some(step.line), "did not say this", Some(&step.message), None)
-        }
-        Difference::Extra(after, got) => (*after, "said what the recording lacks", None, Some(got)),
     };
     let line = line.map(|line| format!(":{line}")).unwrap_or_default();
-    let [expected, got] = [(GREEN, expected), (RED, got)].map(|(style, message)| {
-        out.palette.paint(style, Printable(message.map_or("nothing", |it| it.as_str())))
-    });
-    let (file, agent) = (Printable(file), Printable(&args.agent));
-    out.text(&format!(
-        "{file}{line}: {agent} {problem}\n  expected: {expected}\n       got: {got}\n"
-    ))?;
+    out.text(&format!("{}{line}: {} {problem}\n", Printable(file), Printable(&args.agent)))?;
+    for (title, style, (text, marks)) in [("expected:", GREEN, expected), ("got:", RED, got)] {
+        out.text(&format!("{title:>11} {}\n", out.palette.paint(style, text)))?;
+        if !marks.is_empty() {
+            out.text(&format!("{:11} {}\n", "", out.palette.paint(style, marks)))?;
+        }
+    }
     out.flush()
 }

@@ -6,7 +6,7 @@ use std::sync::atomic::{AtomicBool, Ordering::SeqCst};
 use std::sync::mpsc::{Receiver, SyncSender, sync_channel};
 use std::time::{Duration, Instant};
 
-use kqml::bus::Failure;
+use kqml::bus::{Deadline, Failure};
 use kqml::net::blocking::{self, Agent, Answers};
 use kqml::net::{self, Error};
 use kqml::replay;
@@ -18,8 +18,6 @@ use crate::output::Output;
 
 const MAX_QUEUED: usize = 64;
 const POLL: Duration = Duration::from_millis(50);
-/// How long the facilitator gets for a request of the stage's own, and for the leave-taking.
-const PATIENCE: Duration = Duration::from_secs(10);
 
 pub enum Heard {
     Said(Performative),
@@ -32,6 +30,8 @@ type Hearing = Result<Heard, String>;
 
 pub struct Stage {
     connection: Agent,
+    /// How long the facilitator gets to take a message or answer a request, and for the leave-taking.
+    patience: Duration,
     agent: Name,
     played: Vec<Name>,
     heard: Receiver<Hearing>,
@@ -61,7 +61,9 @@ impl Stage {
             }
             Ok(())
         });
-        let builder = net::Agent::builder().reconnect(false).on(Filter::any(), handler);
+        let patience = timeout.max(connect::SHORTEST_CONNECT_TIMEOUT);
+        let builder = net::Agent::builder().reconnect(false).connect_timeout(patience);
+        let builder = builder.on(Filter::any(), handler);
         let first = others.first().map(|(name, _)| name.as_str());
         // Only a token needs a name from the start.
         let has_token = std::env::var_os("KQML_TOKEN").is_some_and(|token| !token.is_empty());
@@ -69,13 +71,25 @@ impl Stage {
         let (agent, played) =
             (agent.clone(), others.iter().map(|(name, _)| name.clone()).collect());
         let from_agent = ExprBuf::list([ExprBuf::word(":sender")?, agent.as_str().into()]);
-        let mut stage =
-            Stage { connection, agent, played, heard, early: None, bystanders: HashSet::new() };
+        let mut stage = Stage {
+            connection,
+            patience,
+            agent,
+            played,
+            heard,
+            early: None,
+            bystanders: HashSet::new(),
+        };
 
         let tap = connect::request(ExprBuf::list(["tap".into(), from_agent.clone()]))?;
-        let mut copies = stage.connection.ask(tap)?;
-        match copies.first() {
-            Ok(_) => _ = std::thread::Builder::new().spawn(move || forward(copies, &sender))?,
+        let tapping = stage.within(move |connection| {
+            let mut copies = connection.ask_within(tap, Deadline::NONE)?;
+            copies.first().map(|_| copies)
+        });
+        match tapping {
+            Ok(copies) => {
+                _ = std::thread::Builder::new().spawn(move || forward(copies, &sender))?
+            }
             Err(Error::Refused { .. } | Error::Failed(Failure::NotAuthorized(_), _)) => {
                 is_tapped.store(false, SeqCst);
                 out.warning("without an admin's tap, only mail for the played agents is compared");
@@ -89,12 +103,13 @@ impl Stage {
             } else if has_token && first == Some(name.as_str()) {
                 continue;
             }
-            let taken = stage.connection.send_confirmed(register.build()?);
+            let register = register.build()?;
+            let taken = stage.within(move |connection| connection.send_confirmed(register));
             taken.map_err(|error| Stop::about(format_args!("cannot play {name}"), error))?;
         }
         // An unaddressed question needs a subscriber, or the facilitator declines it at once.
-        let subscribe = Performative::builder("subscribe").param("filter", from_agent);
-        stage.connection.send_confirmed(subscribe.build()?)?;
+        let subscribe = Performative::builder("subscribe").param("filter", from_agent).build()?;
+        stage.within(move |connection| connection.send_confirmed(subscribe))?;
         if !stage.await_agent(timeout)? {
             let (agent, address) = (&stage.agent, to.address());
             return Err(Stop::Trouble(format!(
@@ -104,10 +119,27 @@ impl Stage {
         Ok(stage)
     }
 
+    /// Makes a call that waits for the facilitator, which may never answer or may stop reading.
+    fn within<T: Send + 'static>(
+        &self,
+        call: impl FnOnce(Agent) -> Result<T, Error> + Send + 'static,
+    ) -> Result<T, Error> {
+        let (connection, (done, result)) = (self.connection.clone(), sync_channel(1));
+        std::thread::spawn(move || _ = done.send(call(connection)));
+        result.recv_timeout(self.patience).unwrap_or_else(|_| {
+            let seconds = self.patience.as_secs_f64();
+            let why = format!(
+                "the facilitator has not responded for {seconds} s; it has hung, or {} has stopped reading",
+                self.agent
+            );
+            Err(Error::Failed(Failure::Timeout, why))
+        })
+    }
+
     /// Whether the live agent is connected.
     pub fn has_agent(&mut self) -> Outcome<bool> {
         let request = connect::request(ExprBuf::list(["agents"]))?;
-        let reply = self.connection.ask_within(request, PATIENCE)?.first()?;
+        let reply = self.within(move |it| it.ask_within(request, Deadline::NONE)?.first())?;
         let names = reply.content_expr().into_iter().flat_map(|names| names.items());
         self.bystanders = names.map(|name| Name::from(&*name.text())).collect();
         self.bystanders.retain(|name| !self.played.contains(name));
@@ -129,7 +161,7 @@ impl Stage {
     }
 
     pub fn send(&self, message: Performative) -> Outcome<()> {
-        Ok(self.connection.send(message)?)
+        Ok(self.within(move |connection| connection.send(message))?)
     }
 
     /// The next thing that the live agent or the facilitator says, if that comes within `limit`.
@@ -171,7 +203,7 @@ impl Stage {
     pub fn close(self) {
         drop(self.heard);
         // Each refusal has been shown as a warning.
-        let _ = self.connection.close_within(PATIENCE);
+        let _ = self.connection.close_within(self.patience);
     }
 }
 

@@ -1,7 +1,7 @@
 //! `kqml replay`, `kqml probe` and `kqml agent --replay`, as real processes on free loopback ports.
 
 use std::io::{BufRead, BufReader, Write};
-use std::net::TcpStream;
+use std::net::{TcpListener, TcpStream};
 use std::process::{Child, Command, Stdio};
 use std::time::Duration;
 
@@ -27,6 +27,10 @@ impl World {
     }
 
     fn serving(flags: &str, files: &[(&str, &str)]) -> Self {
+        Self::hosted_by(&format!("serve --listen 127.0.0.1:0 {flags}"), files)
+    }
+
+    fn hosted_by(line: &str, files: &[(&str, &str)]) -> Self {
         let folder = tempfile::tempdir().unwrap();
         for (name, text) in files {
             let path = folder.path().join(name);
@@ -37,7 +41,7 @@ impl World {
                 .unwrap();
         }
         let mut world = World { folder, address: String::new(), token: "", children: Vec::new() };
-        let said = world.start(&format!("serve --listen 127.0.0.1:0 {flags}"));
+        let said = world.start(line);
         world.address = said.split_once("listening on ").expect(&said).1.trim().into();
         world
     }
@@ -222,6 +226,70 @@ fn a_log_of_the_facilitator_is_played_with_its_nameless_and_brokered_askers() {
     let mut world = World::new(&[("log", LOG), ("f", "(price jet 120)")]);
     world.start("agent shop --facts f");
     world.check("replay log --agent shop --timeout 30", 0, &["2 messages played, 2 expected"]);
+}
+
+#[test]
+fn replay_and_probe_work_under_strict_trips() {
+    let files = [("log", TRIPS), ("deal", DEAL), ("good", "(price jet 9)")];
+    let mut world = World::hosted_by("trips -port 0 -strict true -log false", &files);
+    world.start("agent parser --replay log");
+    world.start("agent good --facts good");
+    world.check("replay log --agent parser --timeout 30", 0, &["1 expected, 0 differences"]);
+    world.check(&format!("{PROBE} good"), 0, &["3 of 3 moves covered", "0 faults"]);
+}
+
+#[test]
+fn a_facilitator_that_never_answers_is_given_up() {
+    let mut world = World::new(&[("t", SHOP), ("deal", DEAL)]);
+    let mute = TcpListener::bind("127.0.0.1:0").unwrap();
+    world.address = mute.local_addr().unwrap().to_string();
+    let world = &world;
+    std::thread::scope(|scope| {
+        for line in ["replay t --agent shop".into(), format!("{PROBE} shop")] {
+            let line = line + " --timeout 0.1";
+            scope.spawn(move || world.check(&line, 2, &["has not responded for 2 s"]));
+        }
+    });
+}
+
+#[test]
+fn changed_news_is_marked_briefly_and_not_waited_for() {
+    let news = |id: &str, colour: &str| {
+        let filler = "word ".repeat(420);
+        format!("(tell :sender s :content (saw !{id} \"{filler}!{id} is {colour} {filler}\"))")
+    };
+    let recording =
+        format!("(tell :sender a :receiver s :content (look))\n{}", news("SC1000", "red"));
+    let world = World::new(&[("t", &recording)]);
+    let mut agent = world.join("s");
+    let output = std::thread::scope(|scope| {
+        scope.spawn(|| {
+            agent.hears(&["(look)"]);
+            agent.say(&news("SC2000", "tan"));
+        });
+        world.command("replay t --agent s --timeout 86400").output().unwrap()
+    });
+    let wanted = "t:2: s said something else
+  expected: ...ord word word word word word !SC1000 is red word word word word word word word word...
+                                                       ^^^
+       got: ...ord word word word word word !SC2000 is tan word word word word word word word word...
+                                                       ^^^
+s: 1 message played, 1 expected, 1 difference
+";
+    assert_eq!(String::from_utf8(output.stdout).unwrap(), wanted);
+}
+
+#[test]
+fn skipped_messages_are_neither_played_nor_compared() {
+    let mut world = World::new(&[("t", SHOP), ("f", "(price jet 120) (price ink 9) (price a 1)")]);
+    world.start("agent shop --facts f");
+    let replay = "replay t --agent shop --timeout 30 --skip";
+    // The replies go with their question.
+    let line = format!(r#"{replay} {{"performative":"stream-all"}}"#);
+    world.check(&line, 0, &["2 messages played, 2 expected, 0 differences"]);
+    let line = format!(r#"{replay} {{"performative":"tell"}}"#);
+    world.check(&line, 0, &["3 messages played, 1 expected, 0 differences"]);
+    world.check(&format!("{replay} {{"), 2, &["error"]);
 }
 
 const DEAL: &str = "(define-ontology :name shop :content (

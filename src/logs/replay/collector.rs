@@ -3,6 +3,7 @@
 use super::script::{self, Passed, Script};
 use crate::conversation::is_from_facilitator;
 use crate::facilitator::Session;
+use crate::filter::Filter;
 use crate::logs::recording::{Record, Threads};
 use crate::message::{Timestamp, Verb};
 use crate::syntax::Name;
@@ -40,12 +41,19 @@ pub struct Collector {
     threads: Threads,
     /// Finds the receivers in a plain transcript, which does not give them.
     session: Session,
+    skipped: Vec<Filter>,
 }
 
 impl Default for Collector {
     fn default() -> Self {
         let session = Session::new(Timestamp::UNIX_EPOCH).without_inboxes();
-        Collector { passed: Vec::new(), bytes: 0, threads: Threads::new(), session }
+        Collector {
+            passed: Vec::new(),
+            bytes: 0,
+            threads: Threads::new(),
+            session,
+            skipped: Vec::new(),
+        }
     }
 }
 
@@ -53,6 +61,12 @@ impl Collector {
     /// A collector with no message yet.
     pub fn new() -> Self {
         Self::default()
+    }
+
+    /// Leaves the messages that pass `filter` out of the script, with the replies to them. A
+    /// rehearsal overlooks the live ones that pass it.
+    pub fn skip(&mut self, filter: Filter) {
+        self.skipped.push(filter);
     }
 
     /// Adds the next record. A collector holds 200,000 messages and 64 MiB.
@@ -84,7 +98,7 @@ impl Collector {
     pub fn script(self, agent: &str) -> Result<Script, Error> {
         let agents = script::agents(&self.passed);
         if agents.iter().any(|name| *name == agent) {
-            return Ok(Script::new(agent.into(), self.passed));
+            return Ok(Script::new(agent.into(), self.passed, self.skipped));
         }
         let mut names: Vec<_> = agents.iter().take(MAX_NAMES_SHOWN).map(Name::as_str).collect();
         names.extend((agents.len() > MAX_NAMES_SHOWN).then_some("..."));

@@ -12,6 +12,7 @@
 //! let log = "(ask-one :sender buyer :receiver shop :reply-with q :content (price jet ?p))
 //!            (tell :sender shop :receiver buyer :in-reply-to q :content (price jet 120))";
 //! let mut collector = Collector::new();
+//! collector.skip("(tell &key :content (heartbeat . *))".parse()?);
 //! for event in Recording::new(Transcript::new(log.as_bytes())) {
 //!     if let Event::Message(record) = event? {
 //!         collector.add(&record)?;
@@ -26,20 +27,25 @@
 //! if !rehearsal.find(1) {
 //!     rehearsal.give_up(1);
 //! }
-//! assert!(matches!(rehearsal.take_differences()[..], [Difference::Changed(..)]));
+//! let differences = rehearsal.take_differences();
+//! let [Difference::Changed(_, got, place)] = &differences[..] else { panic!() };
+//! assert_eq!(&got.as_str()[place.got.clone()], "150");
 //! # Ok::<(), Box<dyn std::error::Error>>(())
 //! ```
 
 mod collector;
 mod kinds;
+mod place;
 mod rehearsal;
 mod renaming;
 mod script;
 mod shape;
 mod standin;
+mod symbols;
 
 pub use collector::{Collector, Error};
 pub use kinds::receiver;
+pub use place::Place;
 pub use rehearsal::{Difference, Rehearsal};
 pub use script::{Script, Step};
 pub use standin::StandIn;

@@ -3,9 +3,12 @@
 use std::collections::{HashMap, VecDeque};
 
 use super::kinds::{self, Broadcasts};
+use super::place::Place;
 use super::renaming::Renaming;
 use super::script::{Script, Step, playable};
 use super::shape::{self, Token, label};
+use super::symbols::split_package;
+use crate::message::{Indexed, Message, Timestamp};
 use crate::syntax::{Expr, ExprBuf, Performative};
 
 /// How many messages, and how much text, may wait for their place in the script.
@@ -18,7 +21,7 @@ const LOOK_AHEAD: usize = 100;
 #[derive(Debug)]
 pub enum Difference<'a> {
     /// In place of this step, it said something else.
-    Changed(&'a Step, Performative),
+    Changed(&'a Step, Performative, Place),
     /// It did not say this step.
     Missing(&'a Step),
     /// The recording lacks it. It came after the message on this line was played.
@@ -106,10 +109,14 @@ impl<'a> Rehearsal<'a> {
         self.waiting.len() < MAX_WAITING && self.waiting_bytes < MAX_WAITING_BYTES
     }
 
-    /// Takes what the live agent has said.
-    pub fn hear(&mut self, message: Performative) {
-        if self.broadcasts.is_copy(&message) || kinds::is_for_facilitator(&message) {
-            return;
+    /// Takes what the live agent has said. Returns whether that is to be compared.
+    pub fn hear(&mut self, message: Performative) -> bool {
+        let mapped = || Message::lenient(Indexed::new(message.clone()), 0, Timestamp::UNIX_EPOCH);
+        if self.broadcasts.is_copy(&message)
+            || kinds::is_for_facilitator(&message)
+            || self.script.skips(&mapped())
+        {
+            return false;
         }
         while !self.has_room() {
             self.reject(0);
@@ -117,6 +124,7 @@ impl<'a> Rehearsal<'a> {
         let tokens = shape::of(&message, &self.ignored);
         self.waiting_bytes += message.as_str().len();
         self.waiting.push_back(Said { message, tokens, after: self.last_played });
+        true
     }
 
     /// Whether the live agent has said this step. If so, the step is done.
@@ -136,32 +144,57 @@ impl<'a> Rehearsal<'a> {
         true
     }
 
-    /// Whether the live agent has replied to the question that this step answers.
+    /// Whether the live agent has said something in place of this step, or has otherwise replied
+    /// to the question that it answers.
     pub fn has_rival(&self, at: usize) -> bool {
         self.waiting.iter().any(|said| self.same_thread(&self.script.steps[at], said))
+            || self.substitute(at).is_some()
     }
 
     /// Stops waiting for a step. It has changed if something like it came, and is otherwise missing.
     /// Returns whether something came.
     pub fn give_up(&mut self, at: usize) -> bool {
         let step = &self.script.steps[at];
+        let Some(found) = self.substitute(at) else {
+            self.differences.push(Difference::Missing(step));
+            return false;
+        };
+        let got = self.waiting[found].message.clone();
+        let place = Place::find([&step.message, &got], &self.ignored, &self.renaming);
+        self.accept(at, found);
+        self.differences.push(Difference::Changed(step, got, place));
+        true
+    }
+
+    /// The waiting message that is most like a changed form of this step, and fits no other.
+    fn substitute(&self, at: usize) -> Option<usize> {
+        let step = &self.script.steps[at];
+        let tokens = shape::of(&step.message, &self.ignored);
         let later = self.script.steps[at + 1..].iter().take(LOOK_AHEAD).filter(|it| it.is_said);
-        let is_for_later = |said| {
-            let mut alike = later.clone().filter(|step| self.same_address(step, said));
-            alike.any(|step| self.fits(step, &shape::of(&step.message, &self.ignored), said))
-        };
-        let resembles = |said: &Said| {
-            let is_same_verb = said.message.verb().eq_ignore_ascii_case(step.message.verb());
-            self.same_thread(step, said)
-                || self.same_address(step, said) && (is_same_verb || step.answers.is_some())
-        };
-        let found = self.waiting.iter().position(|said| resembles(said) && !is_for_later(said));
-        let got = found.and_then(|found| self.accept(at, found));
-        self.differences.push(match got {
-            Some(got) => Difference::Changed(step, got),
-            None => Difference::Missing(step),
+        let others = later.chain(self.script.greetings.iter().take(LOOK_AHEAD));
+        let others = Vec::from_iter(others.map(|it| (it, shape::of(&it.message, &self.ignored))));
+        let is_free = |said: &Said| !others.iter().any(|(it, tokens)| self.fits(it, tokens, said));
+        let distances = self.waiting.iter().enumerate().filter_map(|(found, said)| {
+            let distance = self.distance(step, &tokens, said)?;
+            is_free(said).then_some((distance, found))
         });
-        found.is_some()
+        distances.min().map(|(_, found)| found)
+    }
+
+    /// How unlike a step a message is, if it can be a changed form of it at all.
+    fn distance(&self, step: &Step, tokens: &[Token], said: &Said) -> Option<u8> {
+        let messages = [&step.message, &said.message];
+        if !self.same_address(step, said) {
+            let is_reply = messages.iter().any(|it| label(it, "in-reply-to").is_some());
+            return (!is_reply && self.renaming.allows(tokens, &said.tokens)).then_some(2);
+        }
+        let heads = messages.map(|it| it.get("content")?.item(0)?.as_word());
+        let is_same_head = matches!(heads, [Some(old), Some(new)] if old.eq_ignore_ascii_case(new));
+        if is_same_head || self.same_thread(step, said) {
+            return Some(0);
+        }
+        let is_same_verb = said.message.verb().eq_ignore_ascii_case(step.message.verb());
+        (is_same_verb || step.answers.is_some()).then_some(1)
     }
 
     /// Ends the run. Whatever still waits is extra.
@@ -182,18 +215,18 @@ impl<'a> Rehearsal<'a> {
         Some(said)
     }
 
-    fn accept(&mut self, at: usize, found: usize) -> Option<Performative> {
-        let (step, said) = (&self.script.steps[at], self.take(found)?);
+    fn accept(&mut self, at: usize, found: usize) {
+        let Some(said) = self.take(found) else { return };
+        let step = &self.script.steps[at];
         self.renaming.learn(&shape::of(&step.message, &self.ignored), &said.tokens);
         let live = label(&said.message, "reply-with");
         if let Some((recorded, live)) = step.label("reply-with").zip(live) {
             self.renaming.bind_label(recorded.as_str(), live.as_str());
             // A generated label may come again in content.
-            let word = |label: Expr<'_>| [Token::Word(label.as_str().into())];
+            let word = |label: Expr<'_>| [Token::Word(split_package(label.as_str()).1.into())];
             self.renaming.learn(&word(recorded), &word(live));
         }
         self.labels.insert(at, live.map(ExprBuf::from));
-        Some(said.message)
     }
 
     fn reject(&mut self, found: usize) {
@@ -241,7 +274,9 @@ mod tests {
     fn run(recording: &str, live: &[&str]) -> Vec<String> {
         let script = script(recording, "s");
         let (mut rehearsal, mut events) = (Rehearsal::new(&script, &[]), Vec::new());
-        live.iter().for_each(|text| rehearsal.hear(text.parse().unwrap()));
+        for text in live {
+            rehearsal.hear(text.parse().unwrap());
+        }
         for (at, step) in script.steps.iter().enumerate() {
             if !step.is_said {
                 events.extend(rehearsal.play(at).map(|message| message.to_string()));
@@ -251,7 +286,7 @@ mod tests {
         }
         rehearsal.finish();
         events.extend(rehearsal.differences.iter().map(|difference| match difference {
-            Difference::Changed(step, _) => format!("changed {}", step.line),
+            Difference::Changed(step, ..) => format!("changed {}", step.line),
             Difference::Missing(step) => format!("missing {}", step.line),
             Difference::Extra(_, got) => format!("extra {}", got.get("content").unwrap()),
         }));
@@ -266,6 +301,30 @@ mod tests {
         let [played] = &played[..] else { panic!("{played:?}") };
         assert!(played.contains(":in-reply-to z") && played.contains("(V2000)"), "{played}");
         assert_eq!(run(recording, &[]), ["missing 1"]);
+    }
+
+    #[test]
+    fn a_changed_message_is_known_as_soon_as_it_comes() {
+        let recording = "(tell :sender s :content (module-status ready))
+            (tell :sender b :receiver s :content (go))
+            (tell :sender s :content (at 1))
+            (tell :sender s :content (done))";
+        let script = script(recording, "s");
+        for (live, is_rival) in [
+            ("(tell :content (at 2))", true),
+            ("(tell :content (near 1))", true),
+            ("(request :content (at 1))", true),
+            ("(tell :receiver b :content (at 1))", true),
+            ("(tell :content (done))", false),
+            ("(tell :content (module-status ready))", false),
+            ("(request :content (help))", false),
+        ] {
+            let mut rehearsal = Rehearsal::new(&script, &[]);
+            rehearsal.hear(live.parse().unwrap());
+            assert_eq!(rehearsal.has_rival(1), is_rival, "{live}");
+        }
+        let live = ["(tell :content (busy))", "(tell :content (at 2))", "(tell :content (done))"];
+        assert_eq!(run(recording, &live)[1..], ["changed 3", "extra (busy)"]);
     }
 
     #[test]

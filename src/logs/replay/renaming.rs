@@ -2,28 +2,9 @@
 
 use std::collections::{HashMap, HashSet};
 
-use super::shape::Token;
-use crate::syntax::{Name, Performative};
-
-/// A symbol with this many digits is taken to be generated. `shop-2` and `A380` are names.
-const GENERATED_DIGITS: usize = 4;
-
-/// What comes before the number in a symbol such as `V40358`, `IO-7` or `ONT::V12`.
-pub fn stem(word: &str) -> Option<&str> {
-    let stem = word.trim_end_matches(|c: char| c.is_ascii_digit());
-    let is_symbol = stem.trim_start_matches(['?', '#', ':', '_']).starts_with(char::is_alphabetic);
-    (is_symbol && stem.len() < word.len()).then_some(stem)
-}
-
-pub fn is_generated(word: &str) -> bool {
-    stem(word).is_some_and(|stem| word.len() - stem.len() >= GENERATED_DIGITS)
-}
-
-fn may_stand_for(recorded: &str, live: &str) -> bool {
-    let stems = stem(recorded).zip(stem(live));
-    stems.is_some_and(|(left, right)| left.eq_ignore_ascii_case(right))
-        && (is_generated(recorded) || is_generated(live) || recorded.eq_ignore_ascii_case(live))
-}
+use super::shape::{self, Token};
+use super::symbols::{self, may_stand_for, stem};
+use crate::syntax::{Expr, ExprKind, Name, Performative};
 
 /// Symbols are renamed one to one. A label may be used again, and so keeps only its latest meaning.
 #[derive(Debug, Default)]
@@ -55,16 +36,35 @@ impl Renaming {
 
     /// Whether two shapes are alike, under this renaming or one that adds to it.
     pub fn allows(&self, recorded: &[Token], live: &[Token]) -> bool {
-        let mut new = Renaming::default();
-        recorded.len() == live.len()
-            && recorded.iter().zip(live).all(|(left, right)| self.pair(left, right, &mut new))
+        recorded.len() == live.len() && self.first_difference(recorded, live).is_none()
     }
 
-    /// Takes up what two shapes show, wherever they are alike.
+    /// The position of the first token at which two shapes are not alike.
+    pub fn first_difference(&self, recorded: &[Token], live: &[Token]) -> Option<usize> {
+        let alike = self.pair_while_alike(recorded.iter().zip(live), &mut Renaming::default());
+        (alike < recorded.len().max(live.len())).then_some(alike)
+    }
+
+    fn pair_while_alike<'a>(
+        &self,
+        pairs: impl Iterator<Item = (&'a Token, &'a Token)>,
+        new: &mut Renaming,
+    ) -> usize {
+        pairs.take_while(|(left, right)| self.pair(left, right, new)).count()
+    }
+
+    /// Takes up what two shapes show, wherever they are alike. If their lengths differ, only the
+    /// start and the end are known to correspond.
     pub fn learn(&mut self, recorded: &[Token], live: &[Token]) {
         let mut new = Renaming::default();
-        for (left, right) in recorded.iter().zip(live) {
-            self.pair(left, right, &mut new);
+        if recorded.len() == live.len() {
+            for (left, right) in recorded.iter().zip(live) {
+                self.pair(left, right, &mut new);
+            }
+        } else {
+            let start = self.pair_while_alike(recorded.iter().zip(live), &mut new);
+            let ends = recorded[start..].iter().rev().zip(live[start..].iter().rev());
+            self.pair_while_alike(ends, &mut new);
         }
         self.symbols.extend(new.symbols);
         self.taken.extend(new.taken);
@@ -75,16 +75,11 @@ impl Renaming {
     fn pair(&self, recorded: &Token, live: &Token, new: &mut Renaming) -> bool {
         match (recorded, live) {
             (Token::Word(recorded), Token::Word(live)) if stem(recorded).is_some() => {
-                let (from, to) = (Name::from(&**recorded), Name::from(&**live));
-                if let Some(known) = self.symbols.get(&from).or(new.symbols.get(&from)) {
-                    return *known == to;
-                }
-                let is_free = !self.taken.contains(&to) && !new.taken.contains(&to);
-                let fits = is_free && may_stand_for(recorded, live);
-                if fits {
-                    new.bind_symbol(recorded, live);
-                }
-                fits
+                self.pair_symbols(recorded, live, new)
+            }
+            // Case counts in a string.
+            (Token::Embedded(recorded), Token::Embedded(live)) => {
+                stem(recorded) == stem(live) && self.pair_symbols(recorded, live, new)
             }
             (Token::Word(recorded), Token::Word(live)) => recorded.eq_ignore_ascii_case(live),
             (Token::Label(recorded), Token::Label(live)) => {
@@ -96,11 +91,24 @@ impl Renaming {
         }
     }
 
+    fn pair_symbols(&self, recorded: &str, live: &str, new: &mut Renaming) -> bool {
+        let (from, to) = (Name::from(recorded), Name::from(live));
+        if let Some(known) = self.symbols.get(&from).or(new.symbols.get(&from)) {
+            return *known == to;
+        }
+        let is_free = !self.taken.contains(&to) && !new.taken.contains(&to);
+        let fits = is_free && may_stand_for(recorded, live);
+        if fits {
+            new.bind_symbol(recorded, live);
+        }
+        fits
+    }
+
     /// Notes that the agent has been told these symbols. It did not generate those that are new,
     /// so it has to give them back unchanged.
     pub fn pin(&mut self, told: &[Token]) {
         for token in told {
-            if let Token::Word(word) = token
+            if let Token::Word(word) | Token::Embedded(word) = token
                 && stem(word).is_some()
                 && !self.symbols.contains_key(&Name::from(&**word))
             {
@@ -120,16 +128,13 @@ impl Renaming {
             }
             let mut is_label = false;
             for item in value.descendants() {
-                let names = if is_label { &self.labels } else { &self.symbols };
+                let live = self.live_atom(item, is_label);
                 is_label = item.is(":in-reply-to");
-                let Some(word) = item.as_word() else { continue };
-                let Some(live) = names.get(&Name::from(word)).filter(|live| **live != word) else {
-                    continue;
-                };
-                // A word is a slice of its message's text.
-                let start = word.as_ptr().addr() - text.as_ptr().addr();
-                renamed.extend([&text[copied..start], live.as_str()]);
-                copied = start + word.len();
+                if let Some(live) = live {
+                    let start = shape::offset(text, item.as_str());
+                    renamed.extend([&text[copied..start], &live]);
+                    copied = start + item.as_str().len();
+                }
             }
         }
         if copied == 0 {
@@ -137,11 +142,39 @@ impl Renaming {
         }
         (renamed + &text[copied..]).parse().unwrap_or_else(|_| recorded.clone())
     }
+
+    /// How a word or a string is spelled in the live run, if it has changed.
+    fn live_atom(&self, atom: Expr<'_>, is_label: bool) -> Option<String> {
+        if let Some(word) = atom.as_word() {
+            let (names, (package, name)) = match is_label {
+                true => (&self.labels, ("", word)),
+                false => (&self.symbols, symbols::split_package(word)),
+            };
+            let live = names.get(&Name::from(name)).filter(|live| **live != name)?;
+            return Some(format!("{package}{}", live.as_str()));
+        }
+        // Escapes stay as they are spelled.
+        if atom.kind() == ExprKind::String { self.live_text(atom.as_str()) } else { None }
+    }
+
+    /// `text` with the live numbers in its symbols, if any has changed.
+    fn live_text(&self, text: &str) -> Option<String> {
+        let (mut renamed, mut copied) = (String::new(), 0);
+        for place in symbols::inside(text) {
+            let symbol = &text[place.clone()];
+            if let Some(live) = self.symbols.get(&Name::from(symbol)).filter(|it| **it != symbol)
+                && let Some((old, new)) = stem(symbol).zip(stem(live.as_str()))
+            {
+                renamed.extend([&text[copied..place.start], old, &live.as_str()[new.len()..]]);
+                copied = place.end;
+            }
+        }
+        (copied > 0).then(|| renamed + &text[copied..])
+    }
 }
 
 #[cfg(test)]
 mod tests {
-    use super::super::shape;
     use super::*;
 
     fn tokens(text: &str) -> Vec<Token> {
@@ -167,6 +200,16 @@ mod tests {
             ("(V40358 V40358)", "(V50000 V50001)", false),
             ("(V40358 V40359)", "(V50000 V50000)", false),
             ("V40358", "W40358", false),
+            ("(!SC2660028862 ?!SC1000 W::!S1000)", "(!SC17 ?!SC2000 W::!S2000)", true),
+            (r#"(!SC1000 "a !SC1000.")"#, r#"(!SC2000 "a !SC2000.")"#, true),
+            (r#"(ONT::V1000 "<t id=\"V1000\">")"#, r#"(ONT::V7 "<t id=\"V7\">")"#, true),
+            (r#"(ONT::V1000 "V1000")"#, r#"(ONT::V2000 "V3000")"#, false),
+            ("ONT::V1000", "W::V1000", false),
+            (r#""V1000 is red""#, r#""V2000 is tan""#, false),
+            (r#""V1000""#, r#""v1000""#, false),
+            (r#""V1000""#, "V1000", false),
+            (r#""UP:P27638""#, r#""UP:P27639""#, false),
+            (r#""A380 costs 12000""#, r#""A380 costs 12500""#, false),
             ("A380", "A320", false),
             ("12000", "12500", false),
             ("1e1000", "1e1001", false),
@@ -184,10 +227,11 @@ mod tests {
         assert!(renaming.allows(&said("(V1000 V3000)"), &said("(V2 V3000)")));
         assert!(!renaming.allows(&said("V1000"), &said("V1000")));
         assert!(!renaming.allows(&said("V3000"), &said("V3001")));
-        let recorded = "(tell :reply-with V1000 :content (é v1000 \"V1000\" a :in-reply-to a))";
+        let recorded =
+            "(tell :reply-with V1000 :content (é p::v1000 \"\\n v1000.\" a :in-reply-to a))";
         assert_eq!(
             renaming.apply(&recorded.parse().unwrap()).as_str(),
-            "(tell :reply-with V1000 :content (é V2 \"V1000\" a :in-reply-to b))"
+            "(tell :reply-with V1000 :content (é p::V2 \"\\n v2.\" a :in-reply-to b))"
         );
     }
 }

@@ -5,6 +5,7 @@ use std::collections::{HashMap, HashSet};
 use super::kinds::{self, Broadcasts};
 use super::shape;
 use crate::conversation::FACILITATOR;
+use crate::filter::Filter;
 use crate::message::{Message, Verb};
 use crate::syntax::{Expr, Name, Performative};
 
@@ -64,6 +65,8 @@ pub struct Script {
     pub others: Vec<(Name, Vec<Name>)>,
     /// The lines of each `exit`, `chdir` and `start-module` that the agent got. They are left out.
     pub orders: Vec<u64>,
+    /// What the user has left out.
+    skipped: Vec<Filter>,
 }
 
 /// The name under which an agent is played. Some names are only the facilitator's to give.
@@ -116,7 +119,11 @@ impl Script {
         &self.steps
     }
 
-    pub(super) fn new(agent: Name, mut recording: Vec<Passed>) -> Self {
+    pub(super) fn skips(&self, message: &Message) -> bool {
+        self.skipped.iter().any(|filter| filter.matches(message))
+    }
+
+    pub(super) fn new(agent: Name, mut recording: Vec<Passed>, skipped: Vec<Filter>) -> Self {
         add_responders(&mut recording);
         let mut script = Script {
             agent,
@@ -126,6 +133,7 @@ impl Script {
             interests: Vec::new(),
             others: Vec::new(),
             orders: Vec::new(),
+            skipped,
         };
         let (mut places, mut left_out) = (HashMap::new(), HashSet::new());
         let (mut broadcasts, mut cast) = (Broadcasts::default(), Cast::default());
@@ -151,7 +159,10 @@ impl Script {
                 continue;
             }
             let is_order = !is_said && kinds::is_order(text);
-            if is_order || passed.answers.is_some_and(|question| left_out.contains(&question)) {
+            if is_order
+                || script.skips(message)
+                || passed.answers.is_some_and(|question| left_out.contains(&question))
+            {
                 script.orders.extend(is_order.then_some(passed.line));
                 left_out.insert(at);
                 continue;

@@ -1,5 +1,6 @@
 //! A message as a flat list of tokens, without what does not count when two are compared.
 
+use super::symbols;
 use crate::syntax::{Expr, ExprKind, Performative};
 
 /// The parameters of a whole message that say where it goes, and not what it means.
@@ -22,7 +23,10 @@ pub enum Token {
     /// A bracket or a quotation mark.
     Mark(char),
     Word(String),
+    /// A string, or the part of one between two numbered symbols.
     Text(String),
+    /// A numbered symbol inside a string.
+    Embedded(String),
     /// The `:reply-with` of a wrapped message.
     Label(String),
     /// The `:in-reply-to` of a wrapped message.
@@ -44,33 +48,89 @@ pub fn label<'a>(message: &'a Performative, key: &str) -> Option<Expr<'a>> {
     message.get(key).filter(|label| !label.is("nil"))
 }
 
+/// Where `part` starts in `text`, of which it is a slice.
+pub fn offset(text: &str, part: &str) -> usize {
+    part.as_ptr().addr() - text.as_ptr().addr()
+}
+
+/// A message's tokens, and the slice of its text that each was made from.
+#[derive(Default)]
+pub struct Shape<'a> {
+    pub tokens: Vec<Token>,
+    pub sources: Vec<&'a str>,
+}
+
+impl<'a> Shape<'a> {
+    fn push(&mut self, token: Token, source: &'a str) {
+        self.tokens.push(token);
+        self.sources.push(source);
+    }
+
+    fn push_word(&mut self, word: &'a str) {
+        let (package, name) = symbols::split_package(word);
+        if !package.is_empty() {
+            self.push(Token::Word(package.into()), package);
+        }
+        self.push(Token::Word(name.into()), name);
+    }
+
+    fn push_string(&mut self, string: Expr<'a>) {
+        let (text, mut rest) = (string.text(), string.as_str()[1..].chars());
+        // Takes the spelling of the next piece of the text.
+        let mut source_of = |piece: &str| {
+            let source = rest.as_str();
+            for _ in piece.chars() {
+                if rest.next() == Some('\\') {
+                    rest.next();
+                }
+            }
+            &source[..source.len() - rest.as_str().len()]
+        };
+        let mut done = 0;
+        for place in symbols::inside(&text) {
+            let (before, symbol) = (&text[done..place.start], &text[place.clone()]);
+            self.push(Token::Text(before.into()), source_of(before));
+            self.push(Token::Embedded(symbol.into()), source_of(symbol));
+            done = place.end;
+        }
+        self.push(Token::Text(text[done..].into()), source_of(&text[done..]));
+    }
+}
+
 enum Next<'a> {
     Expr(Expr<'a>),
-    Token(Token),
+    Token(Token, &'a str),
 }
 
 /// The tokens of `message`. At every level, keyword arguments are sorted, and those in `ignored`
 /// are left out.
 pub fn of(message: &Performative, ignored: &[String]) -> Vec<Token> {
-    let mut tokens = vec![Token::Word(bare(message.verb()).into())];
+    with_sources(message, ignored).tokens
+}
+
+pub fn with_sources<'a>(message: &'a Performative, ignored: &[String]) -> Shape<'a> {
+    let mut shape = Shape::default();
+    shape.push(Token::Word(bare(message.verb()).into()), message.verb());
     let is_envelope = |key: &str| ENVELOPE.iter().any(|own| own.eq_ignore_ascii_case(key));
     let mut stack = Vec::new();
     push_pairs(message.params().filter(|(key, _)| !is_envelope(key)), ignored, &mut stack);
     while let Some(next) = stack.pop() {
-        tokens.push(match next {
-            Next::Token(token) => token,
+        match next {
+            Next::Token(token, source) => shape.push(token, source),
             Next::Expr(expr) => match expr.kind() {
-                ExprKind::Word => Token::Word(expr.as_str().into()),
-                ExprKind::String => Token::Text(expr.text().into()),
+                ExprKind::Word => shape.push_word(expr.as_str()),
+                ExprKind::String => shape.push_string(expr),
                 _ => {
-                    stack.push(Next::Token(Token::Mark(')')));
+                    let text = expr.as_str();
+                    let last = text.char_indices().next_back().map_or(0, |(at, _)| at);
+                    stack.push(Next::Token(Token::Mark(')'), &text[last..]));
                     push_items(expr, ignored, &mut stack);
-                    Token::Mark(expr.as_str().chars().next().unwrap_or('('))
+                    shape.push(Token::Mark(text.chars().next().unwrap_or('(')), text);
                 }
             },
-        });
+        }
     }
-    tokens
+    shape
 }
 
 fn push_items<'a>(list: Expr<'a>, ignored: &[String], stack: &mut Vec<Next<'a>>) {
@@ -91,15 +151,15 @@ fn push_pairs<'a>(
     ignored: &[String],
     stack: &mut Vec<Next<'a>>,
 ) {
-    let pairs = pairs.map(|(key, value)| (key.to_ascii_lowercase(), value));
-    let mut pairs: Vec<_> = pairs.filter(|(key, _)| !ignored.contains(key)).collect();
+    let pairs = pairs.map(|(source, value)| (source.to_ascii_lowercase(), source, value));
+    let mut pairs: Vec<_> = pairs.filter(|(key, ..)| !ignored.contains(key)).collect();
     pairs.sort_by(|left, right| left.0.cmp(&right.0));
-    for (key, value) in pairs.into_iter().rev() {
+    for (key, source, value) in pairs.into_iter().rev() {
         stack.push(match key.as_str() {
-            "reply-with" => Next::Token(Token::Label(value.as_str().into())),
-            "in-reply-to" => Next::Token(Token::Quoted(value.as_str().into())),
+            "reply-with" => Next::Token(Token::Label(value.as_str().into()), value.as_str()),
+            "in-reply-to" => Next::Token(Token::Quoted(value.as_str().into()), value.as_str()),
             _ => Next::Expr(value),
         });
-        stack.push(Next::Token(Token::Word(format!(":{key}"))));
+        stack.push(Next::Token(Token::Word(format!(":{key}")), source));
     }
 }

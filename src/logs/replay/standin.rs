@@ -3,9 +3,10 @@
 use std::collections::{HashMap, VecDeque};
 
 use super::kinds;
-use super::renaming::{Renaming, is_generated, stem};
+use super::renaming::Renaming;
 use super::script::{Script, Step};
 use super::shape::{self, Token};
+use super::symbols::{is_generated, stem};
 use crate::conversation::{QuestionKind, calls_off};
 use crate::message::{Message, Verb};
 use crate::syntax::{Name, Performative};
@@ -71,7 +72,7 @@ fn is_renamable(word: &str) -> bool {
 fn key(tokens: &[Token], renames: bool) -> Vec<Token> {
     let mut seen = HashMap::new();
     let plain = |token: &Token| match token {
-        Token::Word(word) if renames && is_renamable(word) => {
+        Token::Word(word) | Token::Embedded(word) if renames && is_renamable(word) => {
             let next = seen.len();
             let number = *seen.entry(Name::from(&**word)).or_insert(next);
             let stem = if word.starts_with('?') { "?" } else { stem(word).unwrap_or_default() };
@@ -190,7 +191,10 @@ impl StandIn {
         let mut renaming = Renaming::default();
         for pair in shape::of(&heard.message, &self.ignored).iter().zip(tokens) {
             match pair {
-                (Token::Word(old), Token::Word(new)) if is_renamable(old) => {
+                (Token::Word(old), Token::Word(new))
+                | (Token::Embedded(old), Token::Embedded(new))
+                    if is_renamable(old) =>
+                {
                     renaming.bind_symbol(old, new);
                 }
                 (Token::Label(old), Token::Label(new)) => renaming.bind_label(old, new),
