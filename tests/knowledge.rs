@@ -13,7 +13,7 @@ mod soundness;
 use std::collections::BTreeSet;
 
 use kqml::facilitator::Session;
-use kqml::knowledge::{FactError, KnowledgeBase};
+use kqml::knowledge::{FactError, KnowledgeBase, Writers};
 use kqml::syntax::{Event, Reader};
 use kqml::{ExprBuf, Performative, Timestamp, Verb};
 
@@ -93,15 +93,13 @@ fn what_it_cannot_act_on_is_refused() {
         (ask-all :content "prix(jet, X)") => sorry
         (ask-if :content (forall ?m (PRIX ?m 1))) => sorry
         (ask-all :content (and)) => sorry
-        (ask-about :content ?x) => sorry
         (tell :content (PRIX ?m 1)) => sorry
         (delete :content (PRIX JET ?p)) => sorry
         (delete-all :content (and (PRIX ?m ?p))) => sorry
         (standby :content (insert :content (p))) => sorry
         (ask-one :reply-with q) => error q invalid
         (tell :force strong :content (p)) => error invalid
-        (delete-one :order second :content (PRIX ?m ?p)) => error invalid
-        (monitor :content (PRIX ?m ?p)) => error invalid"#,
+        (delete-one :order second :content (PRIX ?m ?p)) => error invalid"#,
     );
     assert_eq!(shop.len(), 6);
 }
@@ -154,6 +152,65 @@ fn updates_change_the_facts_and_their_authors_can_undo_them() {
         (untell :content (n 1)) =>
         (deny :content (tell :content (n 2))) =>
         (ask-all :content ?fact) => tell ()",
+    );
+}
+
+#[test]
+fn a_deny_takes_back_its_content_or_is_answered() {
+    dialogue(
+        &mut numbers(1),
+        "(insert :content (n 1)) =>
+        (deny :sender b :content (insert :sender a :content (n 1))) => sorry
+        (deny :content (insert :content (n 1))) =>
+        (deny :content (deny :content (tell :content (n 2)))) =>
+        (deny :content (untell :content (n 3))) =>
+        (delete :content (n 0)) =>
+        (deny :content (delete :content (n 0))) =>
+        (deny :content (deny :content (deny :content (n 3)))) =>
+        (deny :content (n 3)) => sorry
+        (deny :content (ask-one :content (n ?x))) => sorry
+        (deny :content (achieve :content (n 5))) => sorry
+        (monitor :reply-with m :content (n ?x)) => tell m (n 0) | tell m (n 2)
+        (deny :content (monitor :content (n ?x))) =>
+        (tell :content (n 4)) =>",
+    );
+}
+
+#[test]
+fn a_forward_is_taken_as_from_its_origin_and_lends_no_rights() {
+    let mut base = numbers(1);
+    base.set_writers(Writers::only(["boss"]));
+    dialogue(
+        &mut base,
+        "(forward :to kb :from a :content (ask-one :reply-with q :content (n ?x))) => tell q (n 0)
+        (forward :to kb :reply-with o :content (ask-one :content (n ?x))) => tell o (n 0)
+        (forward :to kb :from boss :content (tell :content (n 1))) => error not-authorized
+        (forward :to kb :content (tell :sender boss :content (n 1))) => error not-authorized
+        (forward :sender boss :to kb :from a :content (tell :content (n 1))) => error not-authorized
+        (forward :sender boss :to kb :content (tell :content (n 2))) =>
+        (forward :receiver kb :to other :content (ask-one :content (n ?x))) => sorry
+        (forward :to kb :content 7) => sorry
+        (ask-all :content (n ?x)) => tell ((n 0) (n 2))",
+    );
+    let relayed = "(forward :sender a :from c :to kb :content (ask-one :content (n ?x)))";
+    assert!(base.handle(&relayed.parse().unwrap())[0].get("receiver").unwrap().is("c"));
+}
+
+#[test]
+fn schemas_silent_deletions_and_monitors_without_labels() {
+    dialogue(
+        &mut base("(torque m1 12) (torque m2 m2) (= (speed m1) 3)"),
+        r#"(ask-about :content (torque ?m ?t)) => tell ((torque m1 12) (torque m2 m2))
+        (stream-about :content (torque ?m ?m)) => tell (torque m2 m2) | eos
+        (ask-about :content (speed ?m)) => tell ((= (speed m1) 3))
+        (ask-about :language prolog :content "torque(m3, T)") => tell "[]"
+        (delete-one :reply-with d :aspect nil :content (torque m2 ?t)) =>
+        (delete-one :reply-with d :aspect nil :content (torque m2 ?t)) => sorry d
+        (monitor :content (torque ?m ?t)) => tell (torque m1 12)
+        (subscribe :content (stream-all :content (torque ?m ?t))) => tell (torque m1 12)
+        (tell :sender b :content (torque m3 1)) => tell (torque m3 1)
+        (unsubscribe :content (torque ?m ?t)) =>
+        (tell :sender b :content (torque m4 1)) =>"#,
     );
 }
 

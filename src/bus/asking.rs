@@ -126,6 +126,13 @@ impl AgentHandle {
         let now = state.catch_up(&self.bus.0.clock);
         let targets = match responders {
             Responders::Named(names) => find_joined(&state, names, &mut round),
+            Responders::Everyone if let Some(group) = message.group() => {
+                let others = state.router.fellow_participants(&group, self.name());
+                if others.is_none() {
+                    round.failed.push((group.as_str().into(), Failure::UnknownAgent));
+                }
+                others.unwrap_or_default()
+            }
             Responders::Everyone => state.present_but(self.id),
         };
         let channel = state.router.route(message).channel;

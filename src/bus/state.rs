@@ -7,8 +7,8 @@ use std::time::Duration;
 use super::Clock;
 use super::observers::{Observers, Watching};
 use crate::conversation::{
-    AMBIGUOUS_REPLY, Closure, DEFAULT_TIMEOUT, Ending, Failure, ReplyAddress, ReplyMode, calls_off,
-    no_provider, stated_retries, stated_timeout,
+    AMBIGUOUS_REPLY, Addressee, Closure, DEFAULT_TIMEOUT, Ending, Failure, ReplyAddress, ReplyMode,
+    calls_off, is_round, no_provider, stated_retries, stated_timeout,
 };
 use crate::filter::{Filter, Groups};
 use crate::message::{Ids, Indexed, Level, Message, Slot, Timestamp};
@@ -292,6 +292,20 @@ impl State {
             }
             None => match self.router.reach(message, channel, answers.is_some()) {
                 Reach::Participants(others) => Some(others),
+                Reach::Group(name) => {
+                    let Some(others) = self.router.fellow_participants(&name, message.sender())
+                    else {
+                        self.router.count_refusal(message, channel);
+                        let unknown = (name.as_str().into(), Failure::UnknownAgent);
+                        return Err(BusError::Undelivered(vec![unknown]));
+                    };
+                    if is_kqml_question(message) {
+                        ask = Some(
+                            self.begin_question(message, is_round(message, Addressee::Group))?,
+                        );
+                    }
+                    Some(others)
+                }
                 Reach::Subscribers => Some(self.subscribers(message)),
                 Reach::Everyone => None,
                 Reach::Round => {

@@ -12,6 +12,7 @@ mod question;
 mod reply;
 mod summary;
 mod table;
+mod wrappers;
 
 pub use failure::Failure;
 
@@ -25,12 +26,13 @@ pub(crate) use intent::{
 pub(crate) use question::FOREIGN_QUESTIONS;
 pub(crate) use question::{
     DEFAULT_TIMEOUT, DeadlineError, QuestionKind, ReplyMode, asks_all_providers, asks_everyone,
-    seeks_provider, stated_retries, stated_timeout,
+    is_silent_deletion, seeks_provider, stated_retries, stated_timeout,
 };
 pub(crate) use reply::{Ending, ReplyKind, Responder, Step};
 pub(crate) use summary::read_summary;
 pub(crate) use summary::{no_provider, write_error, write_summary};
 pub(crate) use table::{Closure, Match, Opening, PartId, Question, QuestionId, Table};
+pub(crate) use wrappers::{MAX_WRAPPERS, denial, denied, forwarded};
 
 /// What the sender of a reply that fits several askers is told.
 pub(crate) const AMBIGUOUS_REPLY: &str =

@@ -22,15 +22,22 @@ const MAX_RETRIES: u32 = 100;
 impl Message {
     /// Whether, in KQML, its sender waits for an ending. A question has `:reply-with`, and either
     /// has `:timeout` or has a verb that asks: a request, a command, `monitor`, `subscribe`, or one
-    /// such as FIPA's `query-ref` and Jason's `askOne`. An `error` or `sorry` is never a question.
+    /// such as FIPA's `query-ref` and Jason's `askOne`. An `error` or `sorry` is never a question,
+    /// and a deletion with `:aspect nil` is one only with `:timeout`.
     pub fn is_question(&self) -> bool {
         let text = self.indexed();
         text.has_value(Slot::ReplyWith)
-            && (seeks_provider(self)
+            && (seeks_provider(self) && !is_silent_deletion(text)
                 || text.has(Slot::Timeout)
                 || QuestionKind::of(self.verb()) == QuestionKind::Standing)
             && !self.verb().is_complaint()
     }
+}
+
+/// Whether it is a deletion with `:aspect nil`, which wants no answer if it succeeds.
+pub(crate) fn is_silent_deletion(text: &Indexed) -> bool {
+    matches!(text.verb(), Verb::Delete | Verb::DeleteOne | Verb::DeleteAll)
+        && text.get(Slot::Aspect).is_some_and(|aspect| aspect.is("nil"))
 }
 
 /// Whether the verb asks someone to answer or to act, so that an advertiser may be given the message.

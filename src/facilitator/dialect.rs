@@ -17,7 +17,7 @@ pub(crate) struct Dialect {
     pub has_rounds: bool,
     /// Whether subscribers also get each `subscribe`, `monitor`, `advertise` and `broadcast`.
     pub relays_own_verbs: bool,
-    /// Whether any `tell` to the facilitator is accepted, and not only a status.
+    /// Whether a `tell` to the facilitator ends there, and is not passed on to subscribers.
     pub accepts_any_tell: bool,
     /// Whether a broadcast `exit` is for the facilitator too.
     pub obeys_broadcast_exit: bool,

@@ -177,7 +177,7 @@ impl Facilitator {
         if !self.core.directory.is_open(from.0) {
             return None;
         }
-        let mark = self.core.mark();
+        let (mark, text) = (self.core.mark(), verbs::resolve_denial(&self.core, text));
         let claim = match &mut self.cluster {
             Some(cluster) => cluster.check_claim(&self.core, from.0, &text),
             None => Claim::Decided(Ok(())),

@@ -157,7 +157,7 @@ impl Session {
             self.mention(name);
         }
         match self.speak_as(from, message.sender()) {
-            Some(sender) if message.verb() != Verb::Register => {
+            Some(sender) if !matches!(message.verb(), Verb::Register | Verb::Deny) => {
                 let mark = self.facilitator.core.mark();
                 self.facilitator.route(&Incoming::new(from.0, sender, message), mark);
                 self.facilitator.finish(from.0, mark);

@@ -7,6 +7,7 @@ mod groups;
 mod index;
 mod pattern;
 mod repeats;
+mod schema;
 mod unify;
 
 use std::fmt;
@@ -23,6 +24,7 @@ pub(crate) use index::FilterIndex;
 pub(crate) use pattern::bind;
 pub(crate) use pattern::{Binder, check_pattern, match_into};
 
+use crate::logic::Notation;
 use crate::message::{Message, Slot, UnknownWord, Verb};
 use crate::syntax::{Diagnostic, Expr, ExprBuf, Name, Performative, Printable};
 use criteria::Criterion;
@@ -86,9 +88,13 @@ impl Test {
             Test::Pattern(pattern) => pattern.matches(message, groups),
             Test::News(content) => {
                 matches!(message.verb(), Verb::Tell | Verb::Untell)
-                    && message
-                        .content_expr()
-                        .is_some_and(|told| unify::unifies(content.as_expr(), told))
+                    && message.content_expr().is_some_and(|told| {
+                        schema::covers(
+                            content.as_expr(),
+                            told,
+                            message.indexed().get(Slot::Language),
+                        )
+                    })
             }
             Test::Advert(offer) => offers(offer, message),
             Test::Not(tests) => !tests.iter().all(|test| test.holds(message, groups, receivers)),
@@ -239,13 +245,20 @@ impl Filter {
 
 fn offers(offer: &Performative, message: &Message) -> bool {
     let asked = message.performative();
+    let language = offer.get("language").or(message.indexed().get(Slot::Language));
     same_offer_verb(offer.verb(), asked.verb())
         && offer.params().all(|(name, offered)| match asked.get(name) {
             wanted if name.eq_ignore_ascii_case("content") => {
-                wanted.is_some_and(|wanted| unify::unifies(offered, wanted))
+                wanted.is_some_and(|wanted| schema::covers(offered, wanted, language))
             }
+            Some(wanted) if names_prolog(name, offered) => Notation::is_prolog(wanted),
             wanted => wanted.is_none_or(|wanted| wanted == offered),
         })
+}
+
+/// Whether a parameter is a `:language` with one of Prolog's names, which all count as one.
+fn names_prolog(name: &str, value: Expr<'_>) -> bool {
+    name.eq_ignore_ascii_case("language") && Notation::is_prolog(value)
 }
 
 /// The verb under which adverts are compared. The query verbs all count as `ask-one`, because an

@@ -29,7 +29,8 @@ pub use writers::Writers;
 pub(crate) use twins::Twin;
 
 use crate::conversation::{
-    Failure, QuestionKind, ReplyKind, calls_off, is_from_facilitator, seeks_provider,
+    FACILITATOR, Failure, MAX_WRAPPERS, QuestionKind, ReplyKind, calls_off, denial, denied,
+    forwarded, is_from_facilitator, is_silent_deletion, seeks_provider,
 };
 use crate::logic::{Notation, Scope, Term, Text, diagnose};
 use crate::message::{Message, MessageType, Slot, Verb};
@@ -92,6 +93,8 @@ fn is_reply(message: &Message) -> bool {
 #[cfg(feature = "net")]
 pub(crate) fn only_reads(message: &Message) -> bool {
     use Verb::*;
+    let inner = forwarded(message);
+    let message = inner.as_ref().unwrap_or(message);
     let verb = Twin::of(message).map_or(message.verb(), |twin| twin.message.verb());
     verb.is_query() || matches!(verb, Standby | Generator | Subscribe | Monitor)
 }
@@ -305,6 +308,36 @@ impl KnowledgeBase {
     /// notifications for standing queries, and the answer to the message. None of them has a
     /// `:sender`.
     pub fn handle(&mut self, message: &Message) -> Vec<Performative> {
+        let mut meant = message.clone();
+        for _ in 0..MAX_WRAPPERS {
+            match self.open(&meant) {
+                Ok(Some(inner)) => meant = inner,
+                Ok(None) => break,
+                Err(refusal) => return vec![Asker::of(message).refuse(&refusal)],
+            }
+        }
+        self.handle_unwrapped(&meant)
+    }
+
+    /// The message that a `forward` or a `deny` comes to.
+    fn open(&self, wrapper: &Message) -> Result<Option<Message>, Refusal> {
+        let Some(inner) = forwarded(wrapper) else {
+            // A denied fact stays a `deny`, which unlike `untell` is answered if the fact is not there.
+            return Ok(denial(wrapper).filter(|meant| meant.verb() != Verb::Untell));
+        };
+        // Nobody has checked a `:from` that is not the sender, so it must not lend its rights.
+        if !inner.sender().eq_ignore_ascii_case(wrapper.sender()) {
+            if inner.sender().eq_ignore_ascii_case(FACILITATOR) {
+                return Err(Refusal::NotAuthorized("nobody speaks for the facilitator".into()));
+            }
+            if let (false, Some(writers)) = (inner.verb().is_query(), &self.writers) {
+                writers.check(Verb::Tell, &Asker::of(wrapper))?;
+            }
+        }
+        Ok(Some(inner))
+    }
+
+    fn handle_unwrapped(&mut self, message: &Message) -> Vec<Performative> {
         if is_reply(message) {
             return Vec::from_iter(self.note_reply(message));
         }
@@ -386,7 +419,10 @@ impl KnowledgeBase {
         match message.verb() {
             verb if verb.is_query() => return Query::new(verb, text, facts)?.respond(facts, asker),
             verb @ (Delete | DeleteOne | DeleteAll) => {
-                return self.deletions.delete(verb, text, asker, facts, numbers);
+                let told = self.deletions.delete(verb, text, asker, facts, numbers)?;
+                if !is_silent_deletion(message.indexed()) {
+                    return Ok(told);
+                }
             }
             Standby | Generator => {
                 return self.streams.stand_by(text, asker, facts, numbers, notices);
@@ -398,10 +434,15 @@ impl KnowledgeBase {
             Unsubscribe => self.standing.unsubscribe(message, asker, facts)?,
             Tell => updates::assert(facts, text, None)?,
             Insert => updates::assert(facts, text, Some(asker.name()))?,
-            Untell => updates::retract(facts, text)?,
+            Untell => _ = updates::retract(facts, text)?,
             Deny => updates::deny(facts, text)?,
             Uninsert => updates::uninsert(facts, text, asker)?,
             Undelete => self.deletions.undelete(text, asker, facts)?,
+            Forward => {
+                return Err(Refusal::sorry(
+                    "a knowledge base takes a forward only if it is the :to, and the :content is a message",
+                ));
+            }
             _ => {
                 let verb = crate::syntax::shorten(text.verb(), 40);
                 return Err(Refusal::Sorry(format!(
@@ -455,7 +496,11 @@ impl KnowledgeBase {
     /// a notification, and all that is held for an asker that is gone. Returns the error for a loss.
     fn note_reply(&mut self, message: &Message) -> Option<Performative> {
         let label = message.reply_to()?;
-        if calls_off(message) {
+        // The facilitator adds the label that this base knows to a `deny` that calls a question off.
+        let denies_standing = message.verb() == Verb::Deny
+            && denied(message.performative())
+                .is_some_and(|it| Verb::of(it.verb()) == Verb::Unsubscribe);
+        if calls_off(message) || denies_standing {
             self.standing.discard(label, &Asker::of(message));
             return None;
         }

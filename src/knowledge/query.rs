@@ -65,9 +65,6 @@ impl Query {
         let Content { text, aspect, .. } = &content;
         let mut no_value = None;
         let question = match verb {
-            _ if is_about && !text.term.is_ground() => {
-                return Err(Refusal::sorry("what is asked about cannot have a variable"));
-            }
             _ if is_about => CompiledQuery::about(&text.term),
             // The answer to `ask-if` is the content as it was asked, whatever proves it.
             Verb::AskIf => CompiledQuery::new(text, &Term::word("t"))?,
@@ -117,6 +114,12 @@ impl Query {
         let Content { text, aspect, context, .. } = &self.content;
         let terms = [&text.term, aspect].into_iter().chain(context);
         self.asked.weight() + terms.map(Term::weight).sum::<usize>() + question
+    }
+
+    pub fn is_same(&self, other: &Query) -> bool {
+        (self.verb, &self.asked) == (other.verb, &other.asked)
+            && self.content.aspect == other.content.aspect
+            && self.content.context == other.content.context
     }
 
     /// Whether only its first answer is given.

@@ -181,15 +181,19 @@ impl StandingQueries {
         notices: &mut Vec<Performative>,
     ) -> Result<Vec<Performative>, Refusal> {
         let (query, label) = Query::inside(message, facts)?;
-        // A label is required. Without one, a notification would look like a plain `tell`, and two
-        // knowledge bases could echo it to each other.
         let label = outer.label().or(label.as_ref().map(ExprBuf::as_expr));
-        let label = label
-            .ok_or_else(|| Refusal::Invalid("a standing question needs :reply-with".into()))?;
-        let asker = outer.with_label(Some(label));
+        let asker = outer.with_label(label);
         asker.check_size()?;
         let (search, answers) = search(&query, facts, facts.limits.budget())?;
-        self.discard(&label.text(), &asker);
+        match label {
+            Some(label) => _ = self.discard(&label.text(), &asker),
+            // Without a label, the same question again takes the place of the first.
+            None => self.0.remove_where(|it| {
+                it.asker.name() == asker.name()
+                    && it.asker.label().is_none()
+                    && it.query.is_same(&query)
+            }),
+        }
         let mut standing = StandingQuery {
             number: numbers.next(),
             asker,

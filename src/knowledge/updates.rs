@@ -1,10 +1,11 @@
 //! The verbs that change the facts, and undoing them.
 
 use super::asker::{Asker, Refusal, content_of};
-use super::content::{Content, inheriting};
+use super::content::Content;
 use super::facts::{Fact, Facts, Hold};
 use super::query::check_answers;
 use super::table::{BoundedTable, Counter};
+use crate::conversation::denied;
 use crate::logic::{Scope, Term, select};
 use crate::message::Verb;
 use crate::syntax::{Name, Performative};
@@ -59,24 +60,25 @@ pub(super) fn assert(
     Ok(facts.add(facts.sentences(&text)?, context.as_ref(), &hold)?)
 }
 
-/// Removes the facts and rules in a message's content, where they are there.
-pub(super) fn retract(facts: &mut Facts, message: &Performative) -> Result<(), Refusal> {
+/// Removes the facts and rules in a message's content, where they are there. Returns how many.
+pub(super) fn retract(facts: &mut Facts, message: &Performative) -> Result<usize, Refusal> {
     let Content { text, context, .. } = Content::of(message)?;
     let mut entries = Vec::new();
     for sentence in facts.sentences(&text)? {
         entries.extend(facts.find(&sentence.term, context.as_ref()));
     }
-    facts.remove(entries).map(drop)
+    Ok(facts.remove(entries)?.len())
 }
 
-/// Retracts a fact. The content is the fact itself, or a `tell` of it.
+/// Retracts a fact that is denied, or says why the `deny` has no effect.
 pub(super) fn deny(facts: &mut Facts, message: &Performative) -> Result<(), Refusal> {
-    let told = Performative::from_expr(content_of(message)?);
-    let told = told.filter(|it| Verb::of(it.verb()) == Verb::Tell && it.get("content").is_some());
-    match told {
-        Some(told) => retract(facts, &inheriting(told, message)),
-        None => retract(facts, message),
+    content_of(message)?;
+    let untell = denied(message).filter(|meant| Verb::of(meant.verb()) == Verb::Untell);
+    let untell = untell.ok_or_else(|| Refusal::sorry("such a message cannot be taken back"))?;
+    if retract(facts, &untell)? == 0 {
+        return Err(Refusal::sorry("no such fact is stored, and a denial is not remembered"));
     }
+    Ok(())
 }
 
 /// Removes what the asker itself inserted.

@@ -15,6 +15,14 @@ fn deeper(depth: usize) -> Result<usize> {
     if depth > MAX_DEPTH { Err(too_large()) } else { Ok(depth + 1) }
 }
 
+/// Whether two terms, each with variables of its own, can be made equal.
+pub(crate) fn unifiable(left: &Term, right: &Term, budget: &mut Budget) -> Result<bool> {
+    let mut bindings = Bindings::default();
+    bindings.reset(left.variables(), budget)?;
+    let right = if right.is_ground() { right.clone() } else { bindings.import(right, budget)? };
+    bindings.unify(left, &right, budget)
+}
+
 impl Bindings {
     /// Starts afresh with this many variables, none of which has a value.
     pub fn reset(&mut self, variables: u32, budget: &mut Budget) -> Result<()> {

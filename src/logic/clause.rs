@@ -3,7 +3,7 @@
 use std::cmp::Ordering;
 use std::sync::Arc;
 
-use super::bindings::Bindings;
+use super::bindings::{Bindings, unifiable};
 use super::budget::Budget;
 use super::error::Result;
 use super::number;
@@ -92,7 +92,7 @@ pub(super) enum Builtin {
     Evaluate,
     /// The second is the first, or the number that the first comes to if it is arithmetic.
     Simplify,
-    /// The second is somewhere in the first.
+    /// The second matches some part of the first. Its variables get no values.
     Mentions,
 }
 
@@ -102,8 +102,8 @@ impl Goal {
         use Builtin::*;
         match self {
             Goal::Not(negation) => [Some(&negation.shared), None],
-            Goal::Builtin(Evaluate, input, _) => [Some(input), None],
-            Goal::Builtin(NotEqual | Identical(_) | Compare(_) | Mentions, left, right) => {
+            Goal::Builtin(Evaluate | Mentions, input, _) => [Some(input), None],
+            Goal::Builtin(NotEqual | Identical(_) | Compare(_), left, right) => {
                 [Some(left), Some(right)]
             }
             _ => [None, None],
@@ -234,7 +234,17 @@ impl Builtin {
                 Some(value) => bindings.unify(&number::to_term(&value), &right, budget),
                 None => Ok(false),
             },
-            Builtin::Mentions => Ok(left.any(&mut |part| *part == right)),
+            Builtin::Mentions if right.is_ground() => Ok(left.any(&mut |part| *part == right)),
+            Builtin::Mentions => {
+                let mut parts = vec![&left];
+                while let Some(part) = parts.pop() {
+                    if unifiable(&right, part, budget)? {
+                        return Ok(true);
+                    }
+                    parts.extend(part.items());
+                }
+                Ok(false)
+            }
         }
     }
 }

@@ -539,13 +539,13 @@ impl CompiledQuery {
         Ok(CompiledQuery { clauses, named: text.variables.len(), has_numbers: false })
     }
 
-    /// Asks for the stored facts that are `subject`, or have it anywhere inside.
+    /// Asks for the stored facts that match `subject`, or have a match anywhere inside.
     pub fn about(subject: &Term) -> Self {
-        let fact = Term::Var(0);
+        let (fact, variables) = (Term::Var(subject.variables()), subject.variables() + 1);
         let mentions = Goal::Builtin(Builtin::Mentions, fact.clone(), subject.clone());
         let goals = vec![Goal::Stored(fact.clone()), mentions];
         CompiledQuery {
-            clauses: vec![Arc::new(Clause { head: fact, goals, variables: 1, is_prolog: false })],
+            clauses: vec![Arc::new(Clause { head: fact, goals, variables, is_prolog: false })],
             named: 0,
             has_numbers: false,
         }

@@ -35,6 +35,7 @@ mod table;
 mod term;
 
 pub(crate) use base::{Base, Entry};
+pub(crate) use bindings::unifiable;
 pub(crate) use budget::Budget;
 pub(crate) use clause::CompiledQuery;
 pub(crate) use condition::Condition;

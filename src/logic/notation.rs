@@ -29,14 +29,16 @@ impl Notation {
     /// The notation of `content`, in a message with this `:language`.
     pub fn of(content: Expr<'_>, language: Option<Expr<'_>>) -> Self {
         let Some(text) = content.as_string() else { return Notation::Kif };
-        let is_prolog = |language: Expr<'_>| {
-            PROLOG_NAMES.iter().any(|name| name.eq_ignore_ascii_case(&language.text()))
-        };
-        match language.is_some_and(is_prolog) {
+        match language.is_some_and(Self::is_prolog) {
             true => Notation::Prolog,
             false if text.trim_start().starts_with('(') => Notation::KifInString,
             false => Notation::Kif,
         }
+    }
+
+    /// Whether a `:language` is one of Prolog's names.
+    pub fn is_prolog(language: Expr<'_>) -> bool {
+        PROLOG_NAMES.iter().any(|name| name.eq_ignore_ascii_case(&language.text()))
     }
 
     /// Reads `content`. Its variables are added to `variables`, where an earlier term's may be.

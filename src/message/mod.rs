@@ -287,6 +287,23 @@ impl Message {
             && self.recipient().is_none()
             && !is_published
             && !is_in_conversation
+            && self.group().is_none()
+    }
+
+    /// The group that `metadata.group_id` names, which it is for if it has no recipient.
+    pub(crate) fn group(&self) -> Option<String> {
+        const KEY: &str = "group_id";
+        match &self.0.body {
+            Body::Kqml(indexed, _) => {
+                let name = indexed.performative().get(KEY)?;
+                (!name.is("nil") && !name.is("null")).then(|| name.text().into())
+            }
+            Body::Json(fields, _) => match fields.metadata.get(KEY)? {
+                Value::Null => None,
+                Value::String(name) => Some(name.clone()),
+                other => Some(other.to_string()),
+            },
+        }
     }
 
     /// Whether it only confirms receipt, and so is never the answer.

@@ -35,6 +35,8 @@ pub(crate) type Interest = (AgentId, u64);
 pub(crate) enum Reach {
     /// The other participants of its conversation.
     Participants(Targets),
+    /// The members of the group that its `group_id` names.
+    Group(String),
     /// Everyone who may know the answer.
     Round,
     /// Every agent.
@@ -111,6 +113,9 @@ impl<T: Clone> Router<T> {
         {
             return Reach::Participants(self.other_participants(conversation, message.sender()));
         }
+        if let Some(group) = message.group() {
+            return Reach::Group(group);
+        }
         let is_published = channel == ChannelId::PUBSUB && message.topic().is_some();
         match message.stated_verb() {
             Some(_) if asks_everyone(message) => Reach::Round,
@@ -123,6 +128,18 @@ impl<T: Clone> Router<T> {
         let participants = self.channels().collaboration.participants(conversation, sender);
         let others = participants.into_iter().flatten().filter(|name| **name != sender);
         others.filter_map(|name| self.members().find(name.as_str())).map(Target::from).collect()
+    }
+
+    /// A conversation as a group: all who have joined it but `sender`. Returns `None` if nobody has.
+    pub fn fellow_participants(&self, conversation: &str, sender: &str) -> Option<Targets> {
+        let all = self.channels().collaboration.members(conversation)?;
+        let others = all.iter().filter(|name| **name != sender);
+        Some(
+            others
+                .filter_map(|name| self.members().find(name.as_str()))
+                .map(Target::from)
+                .collect(),
+        )
     }
 
     /// The subscriptions that `message` matches, sorted by agent.

@@ -230,3 +230,20 @@ fn a_channel_of_your_own_is_routed_to_and_consulted() {
     assert_eq!(json!(channel.info())["counts"], json!([1, 1]));
     assert_eq!(channel.receive("ann").unwrap().content()["data"], 1);
 }
+
+#[test]
+fn a_group_id_reaches_only_those_who_joined_that_conversation() {
+    let bus = Bus::new();
+    let [a, b, c] = agents(&bus, ["a", "b", "c"]);
+    b.join_conversation("team").unwrap();
+    a.send(note(1).channel("data").meta("group_id", "team")).unwrap();
+    a.send(Draft::publication("plans").with("n", 2).meta("group_id", "team")).unwrap();
+    let unknown = a.send(note(3).meta("group_id", "nobody"));
+    assert!(matches!(unknown, Err(BusError::Undelivered(_))));
+    assert_eq!(numbers(b.pending()), [1, 2]);
+    assert_eq!(numbers(b.data_history()), [1]);
+    let round = a.ask_all(note(4).meta("group_id", "team"), Duration::from_millis(1));
+    assert_eq!(round.failed, [("b".into(), Failure::Timeout)]);
+    assert!(c.pending().is_empty() && c.data_history().is_empty());
+    assert!(bus.topic_history("plans").is_empty());
+}

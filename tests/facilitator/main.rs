@@ -17,3 +17,4 @@ mod rounds;
 mod session;
 mod stage;
 mod subscriptions;
+mod verbs;

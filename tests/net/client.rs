@@ -441,3 +441,20 @@ async fn a_blocking_agent_has_patterns_streams_and_a_timed_close() {
     };
     tokio::task::spawn_blocking(work).await.unwrap().unwrap();
 }
+
+#[tokio::test]
+async fn handlers_get_what_a_forward_or_a_deny_comes_to() {
+    let server = serve(|_| {}).await;
+    let worker = counter("worker")
+        .on("(unachieve . *)".parse().unwrap(), async |me, asked| Ok(me.reply(&asked, 0).await?));
+    let _worker = join(&server, worker).await;
+    let mut boss = Raw::named(&server, "boss").await;
+    boss.send("(forward :to worker :content (ask-all :reply-with q :content (count 2)))").await;
+    boss.expect("(tell :in-reply-to q :content (0 1))").await;
+    boss.send("(forward :to worker :content (ask-one :reply-with r :content (other)))").await;
+    boss.expect("(sorry :in-reply-to r)").await;
+    boss.send("(deny :receiver worker :reply-with d :content (achieve :content (dig)))").await;
+    boss.expect("(reply :in-reply-to d :content 0)").await;
+    boss.send("(deny :receiver worker :content (insert :content (p 1)))").await;
+    boss.expect("(sorry :sender worker)").await;
+}

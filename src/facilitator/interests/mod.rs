@@ -7,17 +7,16 @@ mod holdings;
 mod matchmaker;
 mod selection;
 
-use foldhash::HashMap;
+use foldhash::{HashMap, HashSet};
 
 pub(super) use holdings::Held;
-pub(super) use selection::denied_advert;
 #[cfg(feature = "net")]
 pub(crate) use selection::{interest_of, updates_of};
 
 use super::core::Core;
 use super::refusal::Refusal;
 use super::updates::Update;
-use crate::conversation::Label;
+use crate::conversation::{Label, denial};
 use crate::filter::{Filter, Groups};
 use crate::message::{Indexed, Message, Slot, Verb};
 use crate::router::{AgentId, Change, Key, MailboxId, Record, Table, Target, Targets};
@@ -174,7 +173,7 @@ impl Interests {
         Ok(())
     }
 
-    /// Acts on an `unsubscribe`, `discard`, `unadvertise` or `deny`.
+    /// Acts on an `unsubscribe`, `discard` or `unadvertise`.
     pub fn withdraw(
         &mut self,
         core: &mut Core,
@@ -208,12 +207,12 @@ impl Interests {
         if text.verb() != Verb::Unsubscribe {
             return Ok(own.labelled(text.text(Slot::InReplyTo).unwrap_or_default()));
         }
-        let found = own.like(&selection(text, &core.settings.dialect)?.0, &label_of(text));
+        let label =
+            text.text(Slot::InReplyTo).map_or_else(|| label_of(text), str::to_ascii_lowercase);
+        let found = own.like(&selection(text, &core.settings.dialect)?.0, &label);
         match text.get(Slot::Content) {
             // The content may be that of a `monitor`, which has no question around it.
-            Some(content) if found.is_empty() => {
-                Ok(own.like(&Filter::news(content), &label_of(text)))
-            }
+            Some(content) if found.is_empty() => Ok(own.like(&Filter::news(content), &label)),
             _ => Ok(found),
         }
     }
@@ -278,7 +277,20 @@ impl Interests {
     // Interests are used.
 
     /// Each subscriber to `message` once, or once for each of its standing queries that match.
+    /// A `deny` is also for the subscribers to what it amounts to.
     pub fn subscribers(&self, core: &mut Core, message: &Message) -> Targets {
+        let mut targets = self.subscribers_as_written(core, message);
+        if let Some(meant) = denial(message)
+            && core.settings.dialect.has_all_verbs
+        {
+            let told: HashSet<_> = targets.iter().map(|target| target.agent).collect();
+            let others = self.subscribers_as_written(core, &meant).into_iter();
+            targets.extend(others.filter(|target| !told.contains(&target.agent)));
+        }
+        targets
+    }
+
+    fn subscribers_as_written(&self, core: &mut Core, message: &Message) -> Targets {
         let mut targets = Targets::new();
         if !core.router.has_subscriptions() {
             return targets;

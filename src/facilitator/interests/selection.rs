@@ -53,18 +53,9 @@ pub(super) fn selection(text: &Indexed, dialect: &Dialect) -> Result<(Filter, bo
     ))
 }
 
-/// The `advertise` that a `deny` takes back. A `deny` that is a reply takes nothing back.
-pub(in crate::facilitator) fn denied_advert(text: &Indexed) -> Option<Expr<'_>> {
-    let content = text.get(Slot::Content)?;
-    let is_denial = text.verb() == Verb::Deny && text.get(Slot::InReplyTo).is_none();
-    (is_denial && Verb::of(content.item(0)?.as_word()?) == Verb::Advertise).then_some(content)
-}
-
 /// The messages that an `advertise` offers to handle, or that its withdrawal names.
 pub(super) fn offer(text: &Indexed) -> Result<Filter, Refusal> {
-    let content =
-        denied_advert(text).map_or(text.get(Slot::Content), |advert| advert.get("content"));
-    let offer = content.and_then(Performative::from_expr);
+    let offer = text.get(Slot::Content).and_then(Performative::from_expr);
     offer.map(|offer| Filter::advert(&offer)).ok_or_else(|| {
         Refusal::invalid(
             "an advert's :content is a message, such as (ask-one :content (price ?thing ?p))",
@@ -77,8 +68,7 @@ pub(super) fn offer(text: &Indexed) -> Result<Filter, Refusal> {
 #[cfg(feature = "net")]
 pub(crate) fn interest_of(text: &Indexed) -> Option<(Verb, String)> {
     match text.verb() {
-        Verb::Deny if denied_advert(text).is_none() => None,
-        Verb::Advertise | Verb::Unadvertise | Verb::Deny => {
+        Verb::Advertise | Verb::Unadvertise => {
             Some((Verb::Advertise, offer(text).ok()?.to_string()))
         }
         _ => Some((Verb::Subscribe, selection(text, &Dialect::STANDARD).ok()?.0.to_string())),

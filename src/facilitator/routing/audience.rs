@@ -9,7 +9,7 @@ use crate::conversation::{
 use crate::facilitator::compat;
 use crate::facilitator::context::Incoming;
 use crate::facilitator::core::Core;
-use crate::facilitator::interests::{Interests, denied_advert};
+use crate::facilitator::interests::Interests;
 use crate::facilitator::refusal::Refusal;
 use crate::facilitator::trace::Via;
 use crate::facilitator::vocabulary::is_ack;
@@ -91,7 +91,6 @@ fn has_facilitator_verb(core: &Core, interests: &Interests, incoming: &Incoming)
         }
         verb if is_facilitator_verb(verb) => true,
         _ if calls_off(message) => ends_subscription(interests, incoming),
-        Deny => denied_advert(message.indexed()).is_some(),
         Other => is_ack(message.indexed()) || Declarations::is_declaration(message),
         _ => false,
     }
@@ -179,6 +178,16 @@ fn unaddressed(
     let is_round = is_round(message, Addressee::Nobody) && (has_rounds || wants_matches());
     let (targets, via) = match core.router.reach(message, channel, is_reply) {
         Reach::Participants(others) => (others, Via::Conversation),
+        Reach::Group(name) => {
+            let audience = match core.router.fellow_participants(&name, message.sender()) {
+                Some(others) if !core.directory.groups().exists(&name) => {
+                    let is_round = crate::conversation::is_round(message, Addressee::Group);
+                    Audience { is_round, ..Audience::new(core, message, others, Via::Conversation) }
+                }
+                _ => group(core, incoming, &name)?,
+            };
+            return Ok(Destination::Agents(Audience { answers, ..audience }));
+        }
         Reach::Round if is_round && has_rounds => {
             (those_who_may_know(core, interests, incoming), Via::Round)
         }

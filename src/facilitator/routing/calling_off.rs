@@ -2,7 +2,7 @@
 
 use std::collections::HashSet;
 
-use crate::conversation::{FACILITATOR, calls_off};
+use crate::conversation::{FACILITATOR, calls_off, denial};
 use crate::facilitator::context::Incoming;
 use crate::facilitator::core::Core;
 use crate::facilitator::interests::{Interests, Kind};
@@ -17,6 +17,8 @@ pub(super) fn call_off(
     core: &mut Core,
     Incoming { sender, message, .. }: &Incoming,
 ) -> Result<Vec<CalledOff>, Refusal> {
+    let meant = denial(message).filter(calls_off);
+    let message = meant.as_ref().unwrap_or(message);
     if !calls_off(message) {
         return Ok(Vec::new());
     }
@@ -44,7 +46,9 @@ pub(super) fn targets(
         match label {
             _ if !told.insert((*responder, label)) => {}
             Some(label) if *is_brokered => {
-                call_off_provider(core, message.performative().verb(), *responder, label);
+                let meant = denial(message);
+                let verb = meant.as_ref().unwrap_or(message).performative().verb();
+                call_off_provider(core, verb, *responder, label);
             }
             Some(label) => {
                 let label = ExprBuf::from(label.as_str());

@@ -2,7 +2,7 @@
 
 use super::audience::Audience;
 use crate::conversation::{
-    FACILITATOR, Failure, ReplyKind, ReplyMode, stated_retries, stated_timeout,
+    FACILITATOR, Failure, Label, ReplyKind, ReplyMode, forwarded, stated_retries, stated_timeout,
 };
 use crate::facilitator::compat;
 use crate::facilitator::context::{Handled, Incoming, RequestContext, ReturnAddress};
@@ -44,8 +44,13 @@ pub(in crate::facilitator) fn deliver(
     if is_question && core.settings.plays_transcript && !is_for_one_agent {
         core.router.admit_newcomers(incoming.sender, message.id());
     }
-    if has_nobody_to_ask {
-        core.no_provider(&incoming.return_address());
+    let is_idle_denial = has_no_responder
+        && message.stated_verb() == Some(Verb::Deny)
+        && message.content_expr().is_some()
+        && message.reply_to().is_none()
+        && core.settings.dialect.makes_matches;
+    if has_nobody_to_ask || is_idle_denial {
+        core.no_provider(&incoming.return_address().under(Label::for_failure(message)));
         return Ok(Handled::Declined);
     }
     if report.refused.is_empty() {
@@ -70,7 +75,8 @@ fn how_to_ask(
         return Ok(None);
     }
     let Audience { targets, is_round, .. } = audience;
-    let mode = ReplyMode::of(message.verb(), *is_round);
+    let verb = forwarded(message).map_or(message.verb(), |inner| inner.verb());
+    let mode = ReplyMode::of(verb, *is_round);
     let needs_deadline =
         *is_round || targets.iter().any(|own| core.directory.is_gateway(own.agent));
     let timeout =

@@ -5,7 +5,9 @@ use super::brokering::make_match;
 use super::declaring::declare;
 use super::delivery::{amended, deliver, drop_late};
 use crate::conversation::declared::Declarations;
-use crate::conversation::{Addressee, FACILITATOR, Failure, Label, calls_off, is_round};
+use crate::conversation::{
+    Addressee, FACILITATOR, Failure, Label, calls_off, denied, is_facilitator_verb, is_round,
+};
 use crate::facilitator::admission::access::{require_control, require_unconfined};
 use crate::facilitator::admission::admit_wrapped;
 use crate::facilitator::compat::{self, Listeners};
@@ -13,12 +15,12 @@ use crate::facilitator::context::{Handled, Incoming};
 use crate::facilitator::core::Core;
 use crate::facilitator::directory::to_name;
 use crate::facilitator::effects::{ConnectionId, Effect};
-use crate::facilitator::interests::{Interests, Kind, denied_advert};
+use crate::facilitator::interests::{Interests, Kind};
 use crate::facilitator::membership;
 use crate::facilitator::refusal::Refusal;
 use crate::facilitator::trace::Via;
-use crate::facilitator::vocabulary::is_ack;
-use crate::message::{Message, MessageType, Slot, Verb};
+use crate::facilitator::vocabulary::{is_ack, is_for_facilitator};
+use crate::message::{Indexed, Message, MessageType, Slot, Verb};
 use crate::router::{Dispatch, Report};
 use crate::syntax::{ExprBuf, Name};
 
@@ -37,6 +39,11 @@ pub(in crate::facilitator) fn serve(
         Subscribe | Monitor | Advertise | Broadcast if core.settings.dialect.relays_own_verbs => {
             tell_subscribers(core, interests, incoming);
         }
+        Tell | Untell | Deny if is_news(core, interests, message) => {
+            compat::note_status(core, incoming);
+            tell_subscribers(core, interests, incoming);
+            return Ok(done(core, message));
+        }
         _ => note_taken(core, message),
     }
     match message.verb() {
@@ -45,9 +52,6 @@ pub(in crate::facilitator) fn serve(
             interests.withdraw(core, *sender, Kind::Subscription, message)?;
         }
         Unadvertise => interests.withdraw(core, *sender, Kind::Advert, message)?,
-        Deny if denied_advert(message.indexed()).is_some() => {
-            interests.withdraw(core, *sender, Kind::Advert, message)?;
-        }
         Broadcast => return broadcast(core, interests, incoming),
         Pipe | Break => set_pipe(core, incoming)?,
         RecommendOne | RecommendAll | BrokerOne | BrokerAll | RecruitOne | RecruitAll
@@ -58,9 +62,14 @@ pub(in crate::facilitator) fn serve(
         TransportAddress => listeners.change_port(core, incoming)?,
         Other if is_ack(message.indexed()) => confirm(core, incoming)?,
         Other if Declarations::is_declaration(message) => declare(core, incoming)?,
-        Tell if compat::note_status(core, incoming) || core.settings.dialect.accepts_any_tell => {}
+        Tell => _ = compat::note_status(core, incoming),
         // It answers something that the facilitator no longer waits for.
         _ if message.kind() == MessageType::Response => {}
+        Deny => {
+            return Err(Refusal::invalid(
+                "this deny takes nothing back, and nobody subscribes to it",
+            ));
+        }
         _ => {
             return Err(Refusal::invalid(format!(
                 "the facilitator has no use for {}; to reach whoever does, leave out :receiver",
@@ -69,6 +78,27 @@ pub(in crate::facilitator) fn serve(
         }
     }
     Ok(done(core, message))
+}
+
+/// Whether what is told to the facilitator by name is for its subscribers.
+fn is_news(core: &mut Core, interests: &Interests, message: &Message) -> bool {
+    message.kind() != MessageType::Response
+        && !core.settings.dialect.accepts_any_tell
+        && (message.verb() != Verb::Deny || !interests.subscribers(core, message).is_empty())
+}
+
+/// Puts in place of a `deny` the message that it amounts to, if the facilitator acts on that.
+pub(in crate::facilitator) fn resolve_denial(core: &Core, text: Indexed) -> Indexed {
+    if text.verb() == Verb::Deny
+        && core.settings.dialect.has_all_verbs
+        && is_for_facilitator(&text)
+        && text.get(Slot::InReplyTo).is_none()
+        && let Some(meant) = denied(text.performative())
+        && is_facilitator_verb(Verb::of(meant.verb()))
+    {
+        return Indexed::new(meant);
+    }
+    text
 }
 
 /// Holds a message for the facilitator to the ontology that it names.

@@ -10,7 +10,7 @@ use foldhash::fast::RandomState;
 
 use crate::filter::criteria::{Criterion, Field};
 use crate::filter::equality::{Normalized, normalize};
-use crate::filter::{Filter, Test, offer_verb, pattern};
+use crate::filter::{Filter, Test, names_prolog, offer_verb, pattern};
 use crate::message::{Datum, Slot};
 use crate::syntax::{Caseless, Expr, ExprKind, Items};
 
@@ -137,15 +137,15 @@ pub(super) fn of(filter: &Filter) -> Vec<Anchor> {
                     common.add(Root::Text, &[], fingerprint(verb));
                 }
             }
-            Test::News(wanted) => anchors.of_term(wanted.as_expr(), &content),
+            Test::News(wanted) => anchors.of_schema(wanted.as_expr(), &content),
             Test::Advert(offer) => {
                 if let Some(wanted) = offer.get("content") {
-                    anchors.of_term(wanted, &content);
+                    anchors.of_schema(wanted, &content);
                 }
-                for (name, value) in
-                    offer.params().filter(|(name, _)| !name.eq_ignore_ascii_case("content"))
-                {
-                    anchors.of_term(value, &[Step::Key(fingerprint(name))]);
+                for (name, value) in offer.params() {
+                    if !name.eq_ignore_ascii_case("content") && !names_prolog(name, value) {
+                        anchors.of_term(value, &[Step::Key(fingerprint(name))]);
+                    }
                 }
                 common.add(Root::OfferVerb, &[], fingerprint(offer_verb(offer.verb())));
             }
@@ -172,6 +172,13 @@ impl Anchors {
             && let Some(value) = of_atom(pattern)
         {
             self.add(Root::Sender, &[], value);
+        }
+    }
+
+    /// A string may hold Prolog or KIF with variables, and so is no anchor.
+    fn of_schema(&mut self, content: Expr<'_>, path: &[Step]) {
+        if content.kind() != ExprKind::String {
+            self.of_term(content, path);
         }
     }
 

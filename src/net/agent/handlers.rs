@@ -16,7 +16,9 @@ use super::inbox::Work;
 use super::question::{addressed, failure_of};
 use super::routes::{Handler, HandlerResult};
 use super::shared::Outgoing;
-use crate::conversation::{FACILITATOR, QuestionKind, stated_timeout};
+use crate::conversation::{
+    FACILITATOR, MAX_WRAPPERS, QuestionKind, denial, forwarded, stated_timeout,
+};
 use crate::message::{Message, Verb};
 use crate::net::{Error, lock};
 use crate::syntax::{ExprBuf, Name, Printable};
@@ -96,7 +98,15 @@ fn begin(
 ) -> Option<impl Future<Output = ()> + Send + use<>> {
     // Both stay locked, so that a handler cannot be added between the search and the keeping.
     let (routes, mut inbox) = (lock(&agent.routes), lock(&agent.shared.inbox));
-    let (handler, confirmation) = (routes.find(&message), inbox.confirmation(&message));
+    let confirmation = inbox.confirmation(&message);
+    let (mut handler, mut meant) = (routes.find(&message), message.clone());
+    for _ in 0..MAX_WRAPPERS {
+        if handler.is_some() {
+            break;
+        }
+        let Some(inner) = opened(&meant) else { break };
+        (handler, meant) = (routes.find(&inner), inner);
+    }
     if handler.is_none() && (inbox.is_pulled || is_setting_up && confirmation.is_some()) {
         inbox.keep_unclaimed(message);
         return None;
@@ -105,18 +115,22 @@ fn begin(
     if handler.is_none() {
         log_unhandled(&message, logged_verbs);
     }
+    let is_denial = message.verb() == Verb::Deny
+        && message.recipient().is_some()
+        && message.reply_to().is_none();
     Some(async move {
         let is_stored = confirmation.is_some();
         match handler {
             Some(handler) => {
-                let handling = handle(&agent, &handler, &message, is_stored);
+                let handling = handle(&agent, &handler, &meant, is_stored);
                 if agent.shared.stopping.is_cancelled()
                     || agent.shared.stopping.run_until_cancelled(handling).await.is_none()
                 {
                     return lock(&agent.shared.inbox).keep_unclaimed(message.clone());
                 }
             }
-            None if message.is_question() => _ = agent.decline(&message).await,
+            None if message.is_question() || is_denial => _ = agent.decline(&message).await,
+            None if meant.is_question() => _ = agent.decline(&meant).await,
             // Nobody has been told, so a stored message has to come again.
             None => return,
         }
@@ -124,6 +138,13 @@ fn begin(
             let _ = agent.queue(confirmation).await;
         }
     })
+}
+
+/// What a `deny` or a `forward` comes to. Handlers trust a message's sender, so a `forward` whose
+/// `:from` the facilitator has not checked stays wrapped.
+fn opened(wrapper: &Message) -> Option<Message> {
+    let is_vouched = |inner: &Message| inner.sender().eq_ignore_ascii_case(wrapper.sender());
+    forwarded(wrapper).filter(is_vouched).or_else(|| denial(wrapper))
 }
 
 fn log_unhandled(message: &Message, logged_verbs: &mut HashSet<Name>) {

@@ -12,7 +12,7 @@ use super::fitting::Goal;
 use super::handle::Agent;
 use super::question::{Awaited, addressed, content_of, parsed};
 use super::shared::{Outgoing, Phase, RECEIPT_WAIT};
-use crate::conversation::{DEFAULT_TIMEOUT, Failure, QuestionKind, calls_off};
+use crate::conversation::{DEFAULT_TIMEOUT, Failure, QuestionKind, calls_off, denied};
 use crate::message::{Message, Verb};
 use crate::net::{Error, lock};
 use crate::syntax::{ExprBuf, Name, Performative, Writer, to_expr};
@@ -73,6 +73,10 @@ impl Agent {
 
     /// Records what a message has set up, withdrawn or called off.
     pub(super) fn note_sent(&self, message: Performative) {
+        let is_denial =
+            Verb::of(message.verb()) == Verb::Deny && message.get("in-reply-to").is_none();
+        let meant = if is_denial { denied(&message) } else { None };
+        let message = meant.unwrap_or(message);
         lock(&self.shared.session).record(&message);
         if message.get("in-reply-to").is_some()
             && let Some(call) = Some(parsed(message)).filter(calls_off)

@@ -53,9 +53,7 @@ impl SessionState {
                 (conversation.map(|conversation| (Request, conversation)), asks("join"))
             }
             Advertise | Subscribe | Monitor => (interest_of(&Indexed::new(message.clone())), true),
-            Unadvertise | Unsubscribe | Deny => {
-                (interest_of(&Indexed::new(message.clone())), false)
-            }
+            Unadvertise | Unsubscribe => (interest_of(&Indexed::new(message.clone())), false),
             _ => return,
         };
         let Some((kind, subject)) = subject else { return };
@@ -78,7 +76,8 @@ impl SessionState {
             alike.push(message);
         } else if !is_start && let Some(alike) = self.0.get_mut(&key) {
             // A withdrawal with the label of one subscription leaves the others like it.
-            let (label, before) = (message.get("reply-with"), alike.len());
+            let (label, before) =
+                (message.get("in-reply-to").or(message.get("reply-with")), alike.len());
             alike.retain(|earlier| label.is_none() || earlier.get("reply-with") != label);
             if alike.len() == before || alike.is_empty() {
                 self.0.shift_remove(&key);

@@ -204,6 +204,12 @@ impl Collaboration {
         Ok(&self.read(conversation, agent)?.participants)
     }
 
+    /// Who has joined a conversation, if anyone has.
+    pub fn members(&self, conversation: &str) -> Option<&IndexSet<Name>> {
+        let found = self.conversations.get(&Caseless(conversation))?;
+        Some(&found.participants).filter(|all| !all.is_empty())
+    }
+
     pub fn history(&self, conversation: &str, agent: &str) -> Result<Vec<Message>, BusError> {
         self.read(conversation, agent)?;
         Ok(self.histories.of(conversation).map(|kept| kept.message.clone()).collect())

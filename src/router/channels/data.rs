@@ -66,10 +66,10 @@ impl Data {
     pub fn history(&self, reader: &str) -> Vec<Message> {
         let visible = self.histories.of(HISTORY).filter(|kept| {
             let message = &kept.message;
-            // A message that was born on the bus and has no recipient went to everyone.
+            // A message that was born on the bus and has no recipient or group went to everyone.
             let is_public =
                 message.kind() == MessageType::Publication || message.stated_verb().is_none();
-            is_public && message.recipient().is_none()
+            is_public && message.recipient().is_none() && message.group().is_none()
                 || message.sender().eq_ignore_ascii_case(reader)
                 || kept.readers.iter().any(|name| *name == reader)
         });

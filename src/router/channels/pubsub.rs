@@ -44,7 +44,9 @@ impl PubSub {
 
     /// Adds an accepted message to the history.
     pub(super) fn keep(&mut self, message: &Message, now: Timestamp, journal: &mut Journal) {
-        if let (Some(topic), None) = (message.topic(), message.recipient()) {
+        if let (Some(topic), None) = (message.topic(), message.recipient())
+            && message.group().is_none()
+        {
             self.histories.keep(topic, message, Vec::new(), now, journal);
         }
     }
