@@ -127,6 +127,7 @@ fn check_echo(sent: &Value, task: &Value) {
     if let Some([part]) = sent["parts"].as_array().map(Vec::as_slice)
         && let Some(text) = part["text"].as_str()
         && sent["taskId"].is_null()
+        && sent["task_id"].is_null()
         && task["history"][1].is_null()
         && task["history"][0]["messageId"] == sent["messageId"]
         && task["history"][0]["parts"][0]["text"] == text

@@ -22,14 +22,15 @@ pub(super) struct Content {
 impl Content {
     /// The content of some runs of parts, or `None` if there is no part. The texts of one run join
     /// with nothing, as chunks do, and runs join with a line break. If there is data beside the
-    /// text, or several data parts, the content is a list of them.
+    /// text, or several data parts, the content is a list of them. Thoughts are left out.
     pub fn of_runs<'a>(runs: impl IntoIterator<Item = &'a [Part]>) -> Option<Self> {
         let (mut texts, mut items) = (Vec::new(), Vec::new());
         for run in runs {
-            if run.iter().any(|part| part.as_text().is_some()) {
-                texts.push(run.iter().filter_map(Part::as_text).collect::<String>());
+            let parts = run.iter().filter(|part| !is_thought(part));
+            if parts.clone().any(|part| part.as_text().is_some()) {
+                texts.push(parts.clone().filter_map(Part::as_text).collect::<String>());
             }
-            items.extend(run.iter().filter_map(data_of));
+            items.extend(parts.filter_map(data_of));
         }
         if !texts.is_empty() {
             items.insert(0, texts.join("\n").into());
@@ -54,6 +55,12 @@ impl Content {
         }
         message.key("content").expr(self.expr.as_expr())
     }
+}
+
+/// Whether a part holds a model's reasoning, as Google's ADK marks it.
+pub(super) fn is_thought(part: &Part) -> bool {
+    let mark = part.metadata.as_ref().and_then(|metadata| metadata.get("adk_thought"));
+    mark.is_some_and(|mark| *mark == true)
 }
 
 /// The metadata of a data part that only repeats the text part before it.

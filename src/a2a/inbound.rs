@@ -15,7 +15,7 @@ use axum::Router;
 use axum::routing::get;
 use reqwest::Url;
 
-use super::CARD_PATH;
+use super::CARD_PATHS;
 use crate::facilitator::{Credential, Peer};
 use crate::message::Level;
 use crate::net::server::Hub;
@@ -53,12 +53,15 @@ pub fn expose_at(http: &mut Http, public_url: &str) -> Result<(), Error> {
 fn add_routes(http: &mut Http, public_url: Option<Url>) {
     let (hub, agents) = (http.hub.clone(), HashMap::new().into());
     let gateway = Gateway { hub, public_url, tasks: Mutex::default(), agents };
-    let routes = Router::new()
-        .route(&format!("/{CARD_PATH}"), get(card::of_facilitator))
-        .route(&format!("/agents/{CARD_PATH}"), get(card::without_name))
-        .route(&format!("/agents/{{name}}/{CARD_PATH}"), get(card::of_agent))
+    let mut routes = Router::new()
         .route("/agents/{name}", get(card::of_agent).post(rpc::serve))
         .route("/agents/{name}/", get(card::of_agent).post(rpc::serve));
+    for path in CARD_PATHS {
+        routes = routes
+            .route(&format!("/{path}"), get(card::of_facilitator))
+            .route(&format!("/agents/{path}"), get(card::without_name))
+            .route(&format!("/agents/{{name}}/{path}"), get(card::of_agent));
+    }
     http.routes = std::mem::take(&mut http.routes).merge(routes.with_state(Arc::new(gateway)));
 }
 

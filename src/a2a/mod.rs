@@ -10,4 +10,5 @@ pub use inbound::{expose, expose_at};
 pub use outbound::Remote;
 
 const VERSION_HEADER: &str = "a2a-version";
-const CARD_PATH: &str = ".well-known/agent-card.json";
+/// Where a card is, and where it was before A2A 0.3.
+const CARD_PATHS: [&str; 2] = [".well-known/agent-card.json", ".well-known/agent.json"];

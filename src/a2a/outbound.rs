@@ -4,6 +4,7 @@ mod call;
 mod card;
 mod client;
 pub(crate) mod fuzzing;
+mod pieces;
 mod task;
 
 use std::fmt;

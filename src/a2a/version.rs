@@ -79,6 +79,7 @@ impl Version {
 
     /// This version's parameters, or its bare task, as 1.0 has them.
     pub fn read(self, mut value: Value) -> Value {
+        use_camel_case(&mut value);
         if self == Version::V0_3 {
             visit(&mut value, "", upgrade);
         }
@@ -102,9 +103,47 @@ impl Version {
         let wrapper = KINDS.iter().find(|(_, kind)| event["kind"] == *kind);
         match (self, wrapper) {
             (Version::V0_3, Some((key, _))) => json!({*key: self.read(event)}),
-            _ => event,
+            _ => self.read(event),
         }
     }
+}
+
+/// Respells fields such as `context_id`, which ProtoJSON allows for `contextId`. What is under
+/// `data` and `metadata` is the sender's own, and stays as it is.
+pub(super) fn use_camel_case(value: &mut Value) {
+    match value {
+        Value::Array(items) => {
+            for item in items {
+                use_camel_case(item);
+            }
+        }
+        Value::Object(object) => {
+            for (key, mut item) in std::mem::take(object) {
+                if key != "data" && key != "metadata" {
+                    use_camel_case(&mut item);
+                }
+                // Of two spellings, the first that has a value counts.
+                let field = object.entry(camel_case(&key)).or_insert(Value::Null);
+                if field.is_null() {
+                    *field = item;
+                }
+            }
+        }
+        _ => {}
+    }
+}
+
+fn camel_case(key: &str) -> String {
+    let mut name = String::with_capacity(key.len());
+    for letter in key.chars() {
+        if letter.is_ascii_lowercase() && name.ends_with('_') {
+            name.pop();
+            name.push(letter.to_ascii_uppercase());
+        } else {
+            name.push(letter);
+        }
+    }
+    name
 }
 
 /// Calls `change` on each object of the protocol in `value`, with the name of the field that holds it.
@@ -168,6 +207,22 @@ fn downgrade(object: &mut Map<String, Value>, field: &str) {
 #[cfg(test)]
 mod tests {
     use super::*;
+
+    #[test]
+    fn snake_case_is_read_in_both_versions_but_not_in_an_agents_own_json() {
+        let own = json!({"unit_price": {"in_euros": 6}});
+        let event = |artifact| json!({"taskId": "t", "artifact": artifact});
+        let parts = json!([{"data": own, "metadata": own}, {"url": "u", "mediaType": "a/b"}]);
+        let wanted = event(json!({"artifactId": "a", "parts": parts}));
+        let written = |file| {
+            let parts = json!([{"data": own, "metadata": own}, file]);
+            json!({"taskId": null, "task_id": "t", "artifact": {"artifact_id": "a", "parts": parts}})
+        };
+        let new = json!({"artifact_update": written(json!({"url": "u", "media_type": "a/b"}))});
+        assert_eq!(Version::V1_0.read_event(new), json!({"artifactUpdate": wanted}));
+        let old = written(json!({"file": {"uri": "u", "mime_type": "a/b"}}));
+        assert_eq!(Version::V0_3.read(old), wanted);
+    }
 
     #[test]
     fn an_agents_own_json_is_not_translated() {

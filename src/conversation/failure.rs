@@ -13,8 +13,8 @@ pub enum Failure {
     /// The agent is known, but is not there. The text gives the cause, or is empty.
     #[error("it cannot be reached{}{}", if .0.is_empty() { "" } else { ": " }, Printable(.0))]
     Unreachable(String),
-    /// A transport refused or lost the message.
-    #[error("the message was lost in transport: {}", Printable(.0))]
+    /// A transport or a gateway's peer refused or lost the message. The text says which.
+    #[error("{}", cause_or(.0, "the message could not be sent"))]
     SendFailed(String),
     /// The agent left with the question unanswered.
     #[error("it left without answering")]

@@ -154,3 +154,45 @@ async fn an_answer_crosses_two_gateways_unchanged() {
     assert!(error.to_string().contains("its card cannot be fetched: HTTP 404"), "{error}");
     assert!(error.to_string().contains("/.well-known/agent-card.json"), "{error}");
 }
+
+#[tokio::test]
+async fn snake_case_fields_count_and_the_card_is_at_the_older_path_too() {
+    let server = serve(|_| {}).await;
+    let (site, mut b) = (Site::of(&server, expose).await, Raw::named(&server, "b").await);
+    let mut id = Value::Null;
+    for context in ["mine", "other"] {
+        let parts = json!([{"data": {"unit_price": 6}}]);
+        let message =
+            json!({"message_id": "m", "context_id": context, "role": "ROLE_USER", "parts": parts});
+        let params = json!({"message": message, "configuration": {"return_immediately": true}});
+        id = call(&site, "b", "", "SendMessage", params).await["result"]["task"]["id"].take();
+        b.expect(&format!("(request :conversation {context} :content (:unit_price 6))")).await;
+    }
+    let list = call(&site, "b", "", "ListTasks", json!({"context_id": "mine"})).await;
+    assert_eq!(list["result"]["totalSize"], 1, "{list}");
+    let task = call(&site, "b", "", "GetTask", json!({"id": id, "history_length": 0})).await;
+    assert_eq!((&task["result"]["id"], &task["result"]["history"]), (&id, &Value::Null));
+    for (folder, name) in [("", "facilitator"), ("/agents/b", "b")] {
+        let card = site.json(&format!("GET {folder}/.well-known/agent.json"), "").await;
+        assert_eq!(card["name"], name);
+    }
+}
+
+#[tokio::test]
+async fn a_cancellation_reaches_an_agent_that_works_or_waits_for_input() {
+    let server = serve(|_| {}).await;
+    let (site, mut b) = (Site::of(&server, expose).await, Raw::named(&server, "b").await);
+    for needs_input in [false, true] {
+        let params = message(&needs_input.to_string(), "desks", !needs_input);
+        let (sent, label) = tokio::join!(call(&site, "b", "", "SendMessage", params), async {
+            let label = b.expect("(request :sender a2a)").await.id().to_string();
+            if needs_input {
+                b.send(format!("(ask-one :in-reply-to {label} :reply-with n :content many)")).await;
+            }
+            label
+        });
+        call(&site, "b", "", "CancelTask", json!({"id": sent["result"]["task"]["id"]})).await;
+        b.expect(&format!("(discard :sender a2a :in-reply-to {label})")).await;
+    }
+    b.expect("(sorry :in-reply-to n :comment \"the task was cancelled\")").await;
+}

@@ -27,12 +27,15 @@ class Mock(ThreadingHTTPServer):
         super().__init__(("127.0.0.1", 0), Handler)
         self.url = self.named = f"http://127.0.0.1:{self.server_port}/"
         self.script, self.calls, self.cards, self.card = list(script), [], 0, None
+        self.card_name = "agent-card.json"
         threading.Thread(target=self.serve_forever, args=[0.02], daemon=True).start()
 
 
 class Handler(BaseHTTPRequestHandler):
     def do_GET(self):
         self.server.cards += 1
+        if not self.path.endswith(self.server.card_name):
+            return self.respond(404, {}, {})
         if self.server.card:
             return self.respond(*self.server.card)
         interface = {
@@ -94,6 +97,7 @@ def test_each_bad_response_is_send_failed_once_and_the_card_is_fetched_again(moc
     cases = [
         ((401, {}, {}), "401"),
         ((500, {}, {}), "500"),
+        ((200, {}, {"jsonrpc": "2.0", "id": 1, "error": {"code": 7, "message": "no"}}), "7: no"),
         ((200, {}, []), "not JSON-RPC"),
         (result({"task": {"id": 5}}), "not A2A"),
         (result({"task": task("COMPLETED", metadata={"x": "x" * 9999})}), "longer than 5000"),
@@ -103,7 +107,7 @@ def test_each_bad_response_is_send_failed_once_and_the_card_is_fetched_again(moc
     assert server.cards == 0
     for count, (_, cause) in enumerate(cases, 1):
         answer = ask()
-        assert ":reason send-failed" in answer and cause in answer
+        assert ":reason send-failed" in answer and cause in answer and "lost" not in answer
         assert (len(server.calls), server.cards) == (count, count)
     call = server.calls[0]
     assert (call["headers"]["Authorization"], call["headers"]["A2A-Version"]) == (
@@ -177,3 +181,37 @@ def test_a_stream_that_breaks_is_followed_by_polls(mock, asker):
     server.card = (200, {}, card)
     assert '"only in the history"' in asker(server)()
     assert [call["method"] for call in server.calls] == ["SendStreamingMessage", "GetTask"]
+
+
+def piece(text: str) -> str:
+    message = {"message_id": "m", "role": "ROLE_AGENT", "parts": [{"text": text}]}
+    return f"data: {json.dumps(result({'message': message})[2])}\n\n"
+
+
+def test_an_older_agent_streams_pieces_between_pings(mock, asker):
+    pings = 'event: ping\ndata: still here\n\nevent: heartbeat\ndata: {"at": 1}\n\n'
+    whole = f"{pings}{piece('9')}{pings}event: answer\n{piece('40 litres')}data: [DONE]\n\n"
+    headers = {"Content-Type": "Text/Event-Stream; charset=UTF-8"}
+    server = mock(
+        (200, headers, whole.encode()),
+        (200, headers, "".join(piece(f"{n} ") for n in range(2000)).encode()),
+        (200, {**headers, "Content-Length": "9999"}, piece("9").encode()),
+    )
+    interface = {"url": "/", "protocol_binding": "JSONRPC", "protocol_version": "1.0"}
+    card = {"capabilities": {"streaming": True}, "supported_interfaces": [interface]}
+    server.card, server.card_name = (200, {}, card), "agent.json"
+    ask = asker(server)
+    assert ':content "940 litres"' in ask()
+    assert "".join(f"{n} " for n in range(2000)) in ask()
+    # The stream breaks, so its first piece may not be the whole answer.
+    assert ":reason send-failed" in ask()
+
+
+def test_calling_a_question_off_starts_no_task(mock, serve):
+    server = mock(result({"task": DONE}))
+    a = serve("--a2a", f"m={server.url}").agent("a")
+    for verb in ["cancel", "discard", "unachieve"]:
+        a.confirm(f"({verb} :receiver m :in-reply-to earlier)")
+    a.send("(request :receiver m :reply-with q :content x)")
+    a.expect('(tell :in-reply-to q :content "done")')
+    assert [call["params"]["message"]["parts"] for call in server.calls] == [[{"text": "x"}]]

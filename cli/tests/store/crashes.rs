@@ -96,7 +96,12 @@ fn a_full_disk_gives_errors_and_no_receipts_while_other_traffic_flows() {
         accepted.extend((answer.verb() == Verb::Reply).then_some(n));
         (answer.verb() == Verb::Error).then_some(answer)
     });
-    assert!(refusal.unwrap().to_string().contains(":reason send-failed :comment \"the message was lost in transport: it could not be stored: File too large"));
+    assert!(
+        refusal
+            .unwrap()
+            .to_string()
+            .contains(":reason send-failed :comment \"it could not be stored: File too large")
+    );
     assert!(!accepted.is_empty());
 
     let huge = padding.repeat(200);

@@ -15,7 +15,7 @@ use serde::de::DeserializeOwned;
 use serde_json::{Value, json};
 use tokio::sync::watch;
 
-use super::runner::TaskRunner;
+use super::runner::{TaskRunner, pass_on_cancellation};
 use super::stream::Follower;
 use super::tasks::{MessageKey, is_running, with_history};
 use super::{Caller, Gateway, card, fingerprint, listing};
@@ -176,9 +176,9 @@ impl Exchange {
                 Ok(Reply::Once(version.write_event(result, true)))
             }
             methods::GET_TASK | methods::CANCEL_TASK | methods::SUBSCRIBE_TO_TASK => {
-                self.act_on_task(version, method, read(params)?)
+                self.act_on_task(version, method, read(version.read(params))?)
             }
-            methods::LIST_TASKS => self.list(&read(params)?),
+            methods::LIST_TASKS => self.list(&read(version.read(params))?),
             methods::GET_EXTENDED_AGENT_CARD if self.caller.name.as_str().is_empty() => Err(
                 A2AError::unsupported_operation("without credentials, the card is whole already"),
             ),
@@ -205,7 +205,10 @@ impl Exchange {
             methods::CANCEL_TASK if has_ended => {
                 return Err(A2AError::task_not_cancelable(&request.id));
             }
-            methods::CANCEL_TASK => entry.set_state(TaskState::Canceled, None),
+            methods::CANCEL_TASK => {
+                entry.set_state(TaskState::Canceled, None);
+                pass_on_cancellation(&self.gateway, &self.caller, entry);
+            }
             methods::SUBSCRIBE_TO_TASK if has_ended => {
                 return Err(A2AError::unsupported_operation("the task has ended"));
             }

@@ -7,7 +7,7 @@ use a2a::{Artifact, Part, Task, TaskState};
 use serde_json::json;
 use tokio::sync::watch;
 
-use super::tasks::is_running;
+use super::tasks::{Entry, is_running};
 use super::{Caller, Gateway};
 use crate::a2a::content::{Content, data_part, text_part};
 use crate::conversation::{
@@ -101,6 +101,30 @@ async fn call_off(agent: &Agent, update: &Message) -> NextState {
     (TaskState::Completed, None)
 }
 
+/// If a task was cancelled while it needed input, calls its work off and declines the KQML agent's
+/// question. A running task needs none of this: its runner drops its question, which calls that off.
+pub(super) fn pass_on_cancellation(gateway: &Arc<Gateway>, caller: &Caller, entry: &mut Entry) {
+    if entry.task.borrow().status.state != TaskState::Canceled {
+        return;
+    }
+    let Some(asked) = entry.asked.take() else { return };
+    let mut notices = Vec::new();
+    if let Some(label) = asked.performative().get("in-reply-to") {
+        let mut discard = Writer::message("discard");
+        discard.key("receiver").atom(asked.sender()).key("in-reply-to").expr(label);
+        notices.push(discard.finish_message());
+    }
+    let mut sorry = ReplyAddress::of(&asked).begin("sorry", None);
+    notices.push(sorry.key("comment").string("the task was cancelled").finish_message());
+    let (hub, gateway, caller) = (&gateway.hub, gateway.clone(), caller.clone());
+    hub.spawn(async move {
+        // If the gateway is offline, the agent's question has failed already.
+        if let Ok(agent) = gateway.agent_for(&caller).await {
+            let _ = agent.send_all(notices).await;
+        }
+    });
+}
+
 /// Removes the caller's sender and labels from a message, since the gateway sets its own.
 fn without_labels(mut message: Performative) -> Performative {
     if matches!(Verb::of(message.verb()), Verb::RecruitOne | Verb::RecruitAll)
@@ -135,6 +159,8 @@ impl TaskRunner {
         let id = self.task.borrow().id.clone();
         let mut task = self.task.clone();
         let (state, said) = tokio::select! {
+            // Input that has been accepted is sent, even if the task is cancelled at once.
+            biased;
             verdict = self.perform(&id) => verdict,
             () = async { _ = task.wait_for(|task| !is_running(task)).await } => return,
         };
@@ -145,6 +171,8 @@ impl TaskRunner {
         });
         if let Some(entry) = tasks.get_mut(&id) {
             entry.set_state(state, said.map(Part::text));
+            // The task may have been cancelled just as the agent asked for input.
+            pass_on_cancellation(&self.gateway, &self.caller, entry);
         }
     }
 

@@ -175,6 +175,7 @@ impl Tasks {
         let bytes = Some(weight(&json!(message))).filter(|own| *own <= MAX_HISTORY_MESSAGE_BYTES);
         let entry = self.charge(id, bytes.unwrap_or(0) + 2048)?;
         entry.messages.push(key.clone());
+        entry.asked = None;
         entry.task.send_if_modified(|task| {
             let (task_id, context_id) = (Some(task.id.clone()), Some(task.context_id.clone()));
             let history = task.history.get_or_insert_default();

@@ -15,7 +15,7 @@ use super::client::{CallError, Events};
 use super::task::Task;
 use crate::a2a::content::{Content, text_part};
 use crate::conversation::{
-    FACILITATOR, Failure, QuestionKind, ReplyAddress, ReplyKind, stated_timeout,
+    FACILITATOR, Failure, QuestionKind, ReplyAddress, ReplyKind, calls_off, stated_timeout,
 };
 use crate::message::{Indexed, Message, Slot};
 use crate::net::lock;
@@ -93,7 +93,8 @@ pub(super) async fn handle_message(gateway: &Gateway, mut message: Message) {
     if is_reply && kind.is_progress() && !is_asked {
         return;
     }
-    let is_ending = message.verb().ends_answers() || is_reply && kind.is_negative();
+    let is_ending =
+        message.verb().ends_answers() || calls_off(&message) || is_reply && kind.is_negative();
     // `paused` is `Some(None)` if the message answers a request for input whose task is gone.
     let answered = message.reply_to().filter(|label| label.starts_with(LABEL_PREFIX));
     let paused = answered.map(|label| lock(&gateway.paused).remove(&Name::from(label)));
@@ -186,8 +187,7 @@ impl Call<'_> {
             .with(|facilitator, _| facilitator.gateway(link.id).describe(interface.skills.clone()));
         self.task = paused.as_ref().map(|paused| (interface.clone(), paused.task.clone()));
         let (mut task, events) = self.send(&interface, paused.as_ref()).await?;
-        self.task = (!task.id.is_empty()).then(|| (interface.clone(), task.id.clone()));
-        self.follow(&mut task, events).await?;
+        self.follow(&mut task, &interface, events).await?;
         self.poll(&mut task, &interface).await?;
         self.conclude(task)
     }
@@ -241,18 +241,34 @@ impl Call<'_> {
         Ok((task, events))
     }
 
-    /// Follows a task's events until it stops working, or the stream ends or breaks.
-    async fn follow(&self, task: &mut Task, mut events: Events) -> Result<(), Failure> {
-        while task.is_working() {
+    /// Follows a task's events until it stops working, or the stream ends or breaks. An answer
+    /// without a task is whole only when the stream ends, and cannot be polled for.
+    async fn follow(
+        &mut self,
+        task: &mut Task,
+        interface: &Interface,
+        mut events: Events,
+    ) -> Result<(), Failure> {
+        loop {
+            let has_id = !task.id.is_empty();
+            if has_id && self.task.as_ref().is_none_or(|(_, id)| *id != task.id) {
+                self.task = Some((interface.clone(), task.id.clone()));
+            }
+            if !task.is_working() {
+                return Ok(());
+            }
             // The wait is short, so that it is noticed when the asker no longer waits.
             match self.before_deadline(timeout(EVENT_TIMEOUT, events.try_next())).await? {
                 Ok(Ok(Some(event))) => apply(task, event)?,
-                Ok(Ok(None) | Err(CallError::Transient(_))) => break,
+                Ok(Ok(None) | Err(CallError::Transient(_))) if has_id => return Ok(()),
+                Ok(Ok(None)) if task.state == TaskState::Unspecified => {
+                    task.state = TaskState::Completed;
+                }
+                Ok(Ok(None)) => return Err(Failure::SendFailed("its task has no id".into())),
                 Ok(Err(error)) => return Err(send_failed(error)),
                 Err(_) => {}
             }
         }
-        Ok(())
     }
 
     /// Fetches a task again and again, until it stops working.

@@ -7,7 +7,7 @@ use reqwest::Url;
 use serde::Deserialize;
 use serde_json::Value;
 
-use crate::a2a::version::Version;
+use crate::a2a::version::{Version, use_camel_case};
 use crate::syntax::shorten;
 
 const MAX_SKILLS: usize = 50;
@@ -55,7 +55,8 @@ fn is_loopback(url: &Url) -> bool {
 }
 
 /// The best interface in a card that came from `source`, or why none can be used.
-pub(super) fn choose_interface(card: Value, source: &Url) -> Result<Interface, String> {
+pub(super) fn choose_interface(mut card: Value, source: &Url) -> Result<Interface, String> {
+    use_camel_case(&mut card);
     let card: Card = serde_json::from_value(card)
         .map_err(|error| format!("it is no agent card: {}", shorten(&error.to_string(), 200)))?;
     let main = card.url.map(|url| Offer {
@@ -72,7 +73,9 @@ pub(super) fn choose_interface(card: Value, source: &Url) -> Result<Interface, S
         let stated = offer.protocol_version.as_ref().or(card.protocol_version.as_ref());
         let stated = stated.map_or(Version::V0_3.as_str(), String::as_str);
         match Version::of(stated) {
-            Some(version) if binding == TRANSPORT_PROTOCOL_JSONRPC => spoken.push((version, offer)),
+            Some(version) if binding.eq_ignore_ascii_case(TRANSPORT_PROTOCOL_JSONRPC) => {
+                spoken.push((version, offer))
+            }
             _ => {
                 let offered = shorten(&format!("{binding} {stated}"), 60).into_owned();
                 problem = format!("it offers {offered}, and only JSONRPC 1.0 and 0.3 are spoken");

@@ -13,12 +13,12 @@ use reqwest::header::{
 };
 use reqwest::{RequestBuilder, Response, StatusCode, Url, redirect};
 use serde_json::{Value, json};
-use sse_stream::SseByteStream;
+use sse_stream::{Sse, SseByteStream};
 use tokio::time::{Instant, sleep_until};
 
 use super::card::{Interface, choose_interface};
 use crate::a2a::version::Version;
-use crate::a2a::{CARD_PATH, VERSION_HEADER};
+use crate::a2a::{CARD_PATHS, VERSION_HEADER};
 use crate::net::http::{HttpError, Reservation, run_blocking};
 use crate::net::server::Hub;
 use crate::net::{Trust, lock, tls};
@@ -71,6 +71,8 @@ pub(super) enum SetupError {
 pub(super) struct Client {
     http: reqwest::Client,
     card: Url,
+    /// Where an older agent has its card, unless the user has named the file.
+    older_card: Option<Url>,
     hub: Arc<Hub>,
     interface: tokio::sync::Mutex<Option<Interface>>,
     /// The end of the agent's last `Retry-After`.
@@ -108,8 +110,12 @@ impl Client {
         if !card.username().is_empty() || card.password().is_some() {
             return Err(SetupError::Password);
         }
+        let mut older_card = None;
         if !card.path().ends_with(".json") {
-            card.set_path(&format!("{}/{CARD_PATH}", card.path().trim_end_matches('/')));
+            let folder = card.path().trim_end_matches('/');
+            let [path, older_path] = CARD_PATHS.map(|path| format!("{folder}/{path}"));
+            card.set_path(&path);
+            older_card.insert(card.clone()).set_path(&older_path);
         }
         let mut headers = HeaderMap::new();
         headers.insert(VERSION_HEADER, HeaderValue::from_static(Version::V1_0.as_str()));
@@ -138,6 +144,7 @@ impl Client {
         Ok(Client {
             http: http.build()?,
             card: card.clone(),
+            older_card,
             hub,
             interface: None.into(),
             not_before: Instant::now().into(),
@@ -189,16 +196,22 @@ impl Client {
         if let Some(interface) = &*known {
             return Ok(interface.clone());
         }
-        let request = self.http.get(self.card.clone()).timeout(CARD_TIMEOUT);
-        let card = async { read_json(&self.hub, self.fetch(request).await?).await };
+        let mut card = self.fetch_card(&self.card).await;
+        if let (Err(CallError::Permanent(_)), Some(older)) = (&card, &self.older_card) {
+            card = self.fetch_card(older).await.or(card);
+        }
         // The host is left out, since any asker may read this.
         let path = self.card.path();
-        let card =
-            card.await.map_err(|why| format!("its card cannot be fetched: {why}, at {path}"))?;
+        let card = card.map_err(|why| format!("its card cannot be fetched: {why}, at {path}"))?;
         let interface = choose_interface(card, &self.card);
         Ok(known
             .insert(interface.map_err(|why| format!("its card cannot be used: {why}"))?)
             .clone())
+    }
+
+    async fn fetch_card(&self, url: &Url) -> Result<Value, CallError> {
+        let request = self.http.get(url.clone()).timeout(CARD_TIMEOUT);
+        read_json(&self.hub, self.fetch(request).await?).await
     }
 
     pub async fn forget_card(&self) {
@@ -236,6 +249,7 @@ impl Client {
         };
         let response = self.fetch(request).await?;
         let media_type = response.headers().get(CONTENT_TYPE).map(HeaderValue::as_bytes);
+        let media_type = media_type.map(<[u8]>::to_ascii_lowercase);
         let responses = if media_type.is_some_and(|own| own.starts_with(EVENT_STREAM.as_bytes())) {
             read_events(self.hub.clone(), response).boxed()
         } else {
@@ -319,7 +333,19 @@ async fn read_json(hub: &Arc<Hub>, response: Response) -> Result<Value, CallErro
     parse(hub.clone(), body).await
 }
 
-/// The JSON in each server-sent event.
+/// The data of an event, unless the event only keeps the stream alive or marks its end.
+fn response_in(event: Sse) -> Option<String> {
+    let data = event.data?;
+    let is_response = match event.event.unwrap_or_default().to_ascii_lowercase().as_str() {
+        "ping" => false,
+        "" | "message" | "error" => !matches!(data.trim(), "" | "ping" | "[DONE]"),
+        // Some servers name an event for the kind of its result.
+        _ => data.contains("\"jsonrpc\""),
+    };
+    is_response.then_some(data)
+}
+
+/// The JSON of each response in a stream of server-sent events.
 fn read_events(hub: Arc<Hub>, response: Response) -> impl Stream<Item = Result<Value, CallError>> {
     let events = SseByteStream::new(read_chunks(&hub, response)).map_err(|error| match error {
         sse_stream::Error::Body(cause) => cause
@@ -327,6 +353,6 @@ fn read_events(hub: Arc<Hub>, response: Response) -> impl Stream<Item = Result<V
             .map_or_else(|other| CallError::Transient(other.to_string()), |own| *own),
         error => CallError::Permanent(format!("its stream cannot be read: {error}")),
     });
-    let texts = events.try_filter_map(async |event| Ok(event.data.filter(|data| !data.is_empty())));
+    let texts = events.try_filter_map(async |event| Ok(response_in(event)));
     texts.and_then(move |text| parse(hub.clone(), text.into_bytes()))
 }

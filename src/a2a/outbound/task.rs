@@ -6,11 +6,13 @@
 use std::collections::HashMap;
 
 use a2a::{Part, Role, TaskState};
+use hashlink::LinkedHashMap;
 use serde::Deserialize;
 use serde::de::Error as _;
 use serde_json::Value;
 
-use crate::a2a::content::Content;
+use super::pieces::{Said, fullest_copy};
+use crate::a2a::content::{Content, is_thought};
 use crate::syntax::shorten;
 
 #[derive(Clone, Default, Deserialize, PartialEq)]
@@ -54,8 +56,17 @@ struct Update {
 #[serde(rename_all = "camelCase")]
 struct Event {
     message: Option<Message>,
-    #[serde(alias = "statusUpdate", alias = "artifactUpdate")]
     task: Option<Update>,
+    #[serde(rename = "statusUpdate", alias = "artifactUpdate")]
+    change: Option<Update>,
+}
+
+/// What tells one message from another.
+#[derive(Clone, PartialEq, Eq, Hash)]
+enum Key {
+    Id(String),
+    /// The place of a message that has no id.
+    Place(usize),
 }
 
 #[derive(Default)]
@@ -64,13 +75,16 @@ pub(super) struct Task {
     pub id: String,
     pub context: String,
     pub state: TaskState,
-    /// The parts of the latest status's message.
-    status: Vec<Part>,
+    /// The message that the latest status has, as a key of `remarks`.
+    status: Option<Key>,
     artifacts: Vec<Vec<Part>>,
     /// The index of the latest artifact with each id.
     artifact_ids: HashMap<String, usize>,
     /// What the agent has said while it worked on the last message to it.
-    remarks: Vec<Message>,
+    /// Each message is there in the pieces or copies in which it came.
+    remarks: LinkedHashMap<Key, Vec<Said>>,
+    /// The latest of those pieces or copies.
+    latest: Option<(Key, Message)>,
 }
 
 impl Task {
@@ -81,18 +95,20 @@ impl Task {
     /// Takes the result of a send, or an event of a stream.
     pub fn apply(&mut self, event: Value) -> Result<(), serde_json::Error> {
         match serde_json::from_value(event)? {
-            Event { task: Some(update), .. } => self.update(update),
-            Event { message: Some(message), .. } if self.id.is_empty() => {
-                (self.context, self.status) = (message.context_id, message.parts);
-                self.state = TaskState::Completed;
+            Event { task: Some(whole), .. } => self.update(whole, true),
+            Event { change: Some(change), .. } => self.update(change, false),
+            Event { message: Some(message), .. } => {
+                if self.context.is_empty() {
+                    self.context.clone_from(&message.context_id);
+                }
+                self.add_remark(message, false, false);
             }
-            Event { message: Some(message), .. } => self.add_remark(message),
             _ => return Err(serde_json::Error::custom("it holds neither a task nor a message")),
         }
         Ok(())
     }
 
-    fn update(&mut self, update: Update) {
+    fn update(&mut self, update: Update, is_whole: bool) {
         self.id = update.id;
         if let Some(context) = update.context_id {
             self.context = context;
@@ -117,16 +133,18 @@ impl Task {
         let asked = history.iter().rposition(|message| message.role == Role::User);
         let since = history.split_off(asked.map_or(0, |at| at + 1));
         if !since.is_empty() {
-            self.remarks = since;
+            self.status = None;
+            self.remarks.clear();
+            self.latest = None;
+            for message in since {
+                self.add_remark(message, true, false);
+            }
         }
         if let Some(Status { state, message }) = update.status {
             self.state = state;
             // Some agents repeat the caller's own message in a status.
             let message = message.filter(|message| message.role != Role::User).unwrap_or_default();
-            self.status.clone_from(&message.parts);
-            if self.is_working() {
-                self.add_remark(message);
-            }
+            self.status = self.add_remark(message, true, is_whole);
         }
     }
 
@@ -135,28 +153,63 @@ impl Task {
         self.artifacts.push(artifact.parts);
     }
 
-    /// A poll gives the same status again, which is not counted twice.
-    fn add_remark(&mut self, message: Message) {
-        if !message.parts.is_empty() && self.remarks.last() != Some(&message) {
-            self.remarks.push(message);
+    /// Notes a message, and returns its key unless it says nothing. A whole task, as from a poll,
+    /// may show the latest message again, which is not counted twice.
+    fn add_remark(&mut self, mut message: Message, is_status: bool, is_poll: bool) -> Option<Key> {
+        message.parts.retain(|part| !is_thought(part));
+        if message.parts.is_empty() {
+            return None;
         }
+        let has_id = !message.message_id.is_empty();
+        if let Some((key, latest)) = &self.latest
+            && (is_poll || !has_id)
+            && (&latest.message_id, &latest.parts) == (&message.message_id, &message.parts)
+        {
+            return Some(key.clone());
+        }
+        let key = if has_id {
+            Key::Id(message.message_id.clone())
+        } else {
+            Key::Place(self.remarks.len())
+        };
+        let said = Said::new(&message.parts, is_status);
+        match self.remarks.get_mut(&key) {
+            Some(pieces) => pieces.push(said),
+            None => _ = self.remarks.insert(key.clone(), vec![said]),
+        }
+        self.latest = Some((key.clone(), message));
+        Some(key)
+    }
+
+    /// The whole message of the latest status.
+    fn status(&self) -> Said {
+        let pieces = self.status.as_ref().and_then(|key| self.remarks.get(key));
+        pieces.map(|pieces| Said::join(pieces)).unwrap_or_default()
     }
 
     /// The artifacts and the last status's message. If there is neither, it is what the agent said
     /// on the way.
     pub fn result(&self) -> Option<Content> {
         let artifacts = self.artifacts.iter().map(Vec::as_slice);
-        let said = Content::of_message(&self.status);
+        let status = self.status().into_parts();
+        let said = Content::of_message(&status);
         let is_repeat = artifacts.clone().any(|parts| Content::of_runs([parts]) == said);
-        let status = if is_repeat { &[] } else { &self.status[..] };
-        let remarks = self.remarks.iter().flat_map(|message| message.parts.chunks(1));
-        Content::of_runs(artifacts.chain(status.chunks(1))).or_else(|| Content::of_runs(remarks))
+        let status = if is_repeat { &[] } else { &status[..] };
+        Content::of_runs(artifacts.chain(status.chunks(1))).or_else(|| self.all_remarks())
+    }
+
+    fn all_remarks(&self) -> Option<Content> {
+        let mut messages: Vec<_> = self.remarks.values().map(|pieces| Said::join(pieces)).collect();
+        // The SDKs give each fuller copy a new id.
+        if let Some(fullest) = fullest_copy(&messages) {
+            messages = vec![fullest.clone()];
+        }
+        Content::of_message(&messages.into_iter().flat_map(Said::into_parts).collect::<Vec<_>>())
     }
 
     /// The start of the text in the last status.
     pub fn status_text(&self) -> String {
-        let texts: Vec<_> = self.status.iter().filter_map(Part::as_text).collect();
-        shorten(&texts.join(" "), 1000).into()
+        shorten(&self.status().text().replace('\n', " "), 1000).into()
     }
 }
 
@@ -184,6 +237,66 @@ mod tests {
     fn chunk(id: &str, text: &str, append: bool) -> Value {
         let artifact = json!({"artifactId": id, "parts": [{"text": text}]});
         json!({"artifactUpdate": {"taskId": "t", "artifact": artifact, "append": append}})
+    }
+
+    fn piece(id: &str, text: &str) -> Value {
+        json!({"messageId": id, "role": "ROLE_AGENT", "parts": [{"text": text}]})
+    }
+
+    #[test]
+    fn pieces_are_joined_and_copies_are_not() {
+        for (texts, as_messages, as_statuses) in [
+            (&["9", "40 litres"][..], "940 litres", "940 litres"),
+            (&["1", "0", "0", " EUR"], "100 EUR", "100 EUR"),
+            (&["It", "It is", "It is", "It is 8"], "It is 8", "It is 8"),
+            (&["9", "94", "940"], "940", "940"),
+            (&["9", "40", " l", "940 l"], "940 l", "940 l"),
+            (&["1", "10"], "110", "10"),
+            (&["2", "2"], "22", "2"),
+        ] {
+            let pieces = texts.iter().map(|text| piece("m", text));
+            let of = |events: &[Value]| result(&events.iter().collect::<Vec<_>>()).unwrap();
+            let messages: Vec<_> = pieces.clone().map(|own| json!({"message": own})).collect();
+            assert_eq!(of(&messages), as_messages);
+            let mut events: Vec<_> = pieces.clone().map(|own| status("WORKING", own)).collect();
+            events.push(status("COMPLETED", Value::Null));
+            assert_eq!(of(&events), as_statuses);
+            // The last piece may come with the last status, in a stream or in a poll.
+            let mut history: Vec<_> = pieces.collect();
+            let done = status("COMPLETED", history.pop().unwrap());
+            let status = &done["statusUpdate"]["status"];
+            let poll = json!({"task": {"id": "t", "history": history, "status": status}});
+            events.splice(texts.len() - 1.., [done]);
+            assert_eq!(of(&events), as_statuses);
+            assert_eq!(of(&[poll.clone(), poll]), as_statuses);
+        }
+    }
+
+    #[test]
+    fn messages_with_ids_of_their_own_stay_apart_unless_they_are_copies() {
+        for (texts, wanted) in [(["It is", "It is 8"], "It is 8"), (["1", "12"], "1\n12")] {
+            let [a, b] = texts.map(|text| status("WORKING", piece(text, text)));
+            assert_eq!(result(&[&a, &b, &status("COMPLETED", Value::Null)]).unwrap(), wanted);
+        }
+    }
+
+    #[test]
+    fn thoughts_are_no_part_of_any_answer() {
+        let thought = json!({"text": "40 less 2", "metadata": {"adk_thought": true}});
+        let answer = json!({"text": "38", "metadata": {"adk_thought": false}});
+        let (both, musing) = (json!({"parts": [thought, answer]}), json!({"parts": [thought]}));
+        let artifact = |own| json!({"artifactUpdate": {"taskId": "t", "artifact": own}});
+        let (working, done) =
+            (status("WORKING", both.clone()), status("COMPLETED", musing.clone()));
+        for events in [
+            &[&artifact(&both), &done][..],
+            &[&json!({"message": both})],
+            &[&json!({"task": {"id": "t", "history": [musing, both]}})],
+            &[&working, &artifact(&musing), &done],
+        ] {
+            assert_eq!(result(events).as_deref(), Some("38"), "{events:?}");
+        }
+        assert_eq!(result(&[&artifact(&musing), &done]), None);
     }
 
     #[test]
