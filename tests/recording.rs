@@ -2,6 +2,7 @@
 
 mod recording {
     mod declared;
+    mod fipa;
     mod lint;
     mod reading;
     mod report;

@@ -5,6 +5,7 @@ mod strategies;
 mod syntax {
     mod errors;
     mod files;
+    mod fipa;
     mod limits;
     mod printing;
     mod properties;

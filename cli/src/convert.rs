@@ -43,7 +43,7 @@ pub fn run(args: &Args, out: &Output) -> Outcome {
                     if !was_kqml {
                         source.check_kqml_form(&record.message);
                     }
-                    out.data_line(record.written().as_str())?;
+                    out.data_line(&record.text())?;
                 }
             }
         }

@@ -37,7 +37,7 @@ pub fn run(args: &Args, out: &Output) -> Outcome {
             matched += u64::from(passes);
             if passes && !args.count {
                 let json = source.transcript.entries().json_text();
-                out.data_line(json.as_deref().unwrap_or_else(|| record.written().as_str()))?;
+                out.data_line(&json.map_or_else(|| record.text(), Into::into))?;
             }
         }
         Ok(())

@@ -113,10 +113,12 @@ fn format(
         if let Entry::Json(message) = &entry {
             source.check_kqml_form(message);
         }
-        let reader = if is_compact { None } else { source.transcript.reader() };
+        let reader = source.transcript.reader();
         let line_ends = reader.as_ref().map_or(1, |reader| reader.line_ends_before());
         let text = match &entry {
-            Entry::Kqml(message) if is_compact => message.as_str().into(),
+            Entry::Kqml(message) if is_compact => {
+                reader.map(|reader| reader.compact(message)).unwrap_or_default().into()
+            }
             Entry::Expr(expr) if is_compact => expr.to_string(),
             Entry::Json(message) if is_compact => message.to_string(),
             Entry::Json(message) => format!("{message:#}"),

@@ -1,6 +1,7 @@
 //! What a message is meant to do: to ask, to call a question off, or neither.
 
 use super::FACILITATOR;
+use super::fipa::is_act;
 use super::question::{QuestionKind, ReplyMode, asks_everyone};
 use crate::message::{Indexed, Message, Slot, Verb};
 use crate::syntax::Performative;
@@ -43,7 +44,7 @@ impl Intent {
     /// sender still expects an answer.
     pub fn of_recorded(message: &Message, addressee: Addressee) -> Self {
         match Intent::of(message, addressee) {
-            Intent::Other if message.verb().is_query() => {
+            Intent::Other if message.verb().is_query() || asks_in_conversation(message) => {
                 Intent::Asks(reply_mode(message, addressee))
             }
             intent => intent,
@@ -53,6 +54,13 @@ impl Intent {
     pub fn asks(self) -> bool {
         matches!(self, Intent::Asks(_))
     }
+}
+
+/// Whether it is a FIPA question that its `:conversation-id` ties to its replies.
+fn asks_in_conversation(message: &Message) -> bool {
+    const ACTS: [&str; 4] = ["query-if", "query-ref", "cfp", "request-when"];
+    message.indexed().has(Slot::ConversationId)
+        && (message.verb() == Verb::Request || ACTS.iter().any(|act| is_act(message, act)))
 }
 
 fn reply_mode(question: &Message, addressee: Addressee) -> ReplyMode {

@@ -7,6 +7,7 @@
 mod address;
 pub mod declared;
 mod failure;
+pub(crate) mod fipa;
 mod intent;
 mod question;
 mod reply;

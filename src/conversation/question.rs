@@ -46,7 +46,10 @@ pub(crate) fn seeks_provider(message: &Message) -> bool {
         (MessageType::Request | MessageType::Command, _) => true,
         (_, Verb::Other) => {
             let verb = Verb::bare(message.performative().verb());
+            // `fipa-propose` ends at its `accept-proposal`.
+            let protocol = message.indexed().get(Slot::Protocol);
             FOREIGN_QUESTIONS.iter().any(|known| known.eq_ignore_ascii_case(verb))
+                && !protocol.is_some_and(|name| name.text().eq_ignore_ascii_case("fipa-propose"))
         }
         _ => false,
     }

@@ -6,7 +6,7 @@ use super::refusal::Refusal;
 use crate::conversation::{FACILITATOR, Label, ReplyAddress};
 use crate::message::{Message, Timestamp};
 use crate::router::{AgentId, Interest, Location, MailboxId};
-use crate::syntax::{Expr, ExprBuf, Performative, Writer, shorten};
+use crate::syntax::{Expr, ExprBuf, Name, Performative, Writer, shorten};
 
 /// Comments quote names and labels, which can be of any length.
 const MAX_COMMENT_CHARACTERS: usize = 1200;
@@ -18,11 +18,13 @@ pub(super) struct Incoming {
     pub message: Message,
     /// The label of the `broadcast` that it came in. A failure to deliver it quotes that label.
     pub outer_label: Option<Label>,
+    /// The agents of a FIPA `(set …)`, which stands in place of one `:receiver`.
+    pub receivers: Option<Box<[Name]>>,
 }
 
 impl Incoming {
     pub fn new(from: MailboxId, sender: AgentId, message: Message) -> Self {
-        Incoming { from, sender, message, outer_label: None }
+        Incoming { from, sender, message, outer_label: None, receivers: None }
     }
 
     pub fn return_address(&self) -> ReturnAddress {

@@ -1,6 +1,7 @@
 //! The lines that a file may have between its messages: comments, notes and a log's tags.
 
 use super::fault::{Cause, Fault};
+use super::lexical::count_while;
 use super::slips::full_width_opening;
 
 /// Where the reader stands in a TRIPS `facilitator.log`.
@@ -76,6 +77,45 @@ impl<'a> Tag<'a> {
 /// Whether `text`, at the start of a line in a file, begins a comment of another language.
 pub(super) fn is_foreign_comment(text: &[u8]) -> bool {
     matches!(text, [b'/', b'/', ..] | [b'#', b' ' | b'\t' | b'\r' | b'\n', ..] | [b'#'])
+}
+
+/// The length of the text before a message that starts within `line`, as in `got: (REQUEST`.
+///
+/// Text with a parameter's name, an open string or an unpaired parenthesis may be a piece of a
+/// damaged message. What follows that is only a part, so it is not taken.
+pub(super) fn text_before_message(line: &[u8]) -> Option<usize> {
+    if line.starts_with(b";") || is_foreign_comment(line) || Log::starts(line) {
+        return None;
+    }
+    let (mut depth, mut is_quoted, mut previous) = (0_usize, false, b' ');
+    for (at, &byte) in line.iter().enumerate() {
+        let is_attached = previous.is_ascii_alphanumeric() || previous == b'#';
+        match byte {
+            b'"' => is_quoted = !is_quoted,
+            _ if is_quoted => {}
+            b':' if previous.is_ascii_whitespace() && starts_name(&line[at..]) => return None,
+            b'(' if depth == 0 && !is_attached && starts_message(&line[at + 1..]) => {
+                return Some(line[..at].trim_ascii_end().len());
+            }
+            b'(' => depth += 1,
+            b')' => depth = depth.checked_sub(1)?,
+            _ => {}
+        }
+        previous = byte;
+    }
+    None
+}
+
+fn starts_name(text: &[u8]) -> bool {
+    matches!(text, [b':', first, ..] if first.is_ascii_alphabetic())
+}
+
+/// Whether the text after a `(` is a verb, and then a parameter's name or the line's end.
+fn starts_message(inside: &[u8]) -> bool {
+    let inside = inside.trim_ascii_start();
+    let verb = count_while(inside, |byte| byte.is_ascii_alphabetic() || b"-_".contains(&byte));
+    let rest = inside[verb..].trim_ascii_start();
+    verb > 0 && (rest.is_empty() || inside[verb].is_ascii_whitespace() && starts_name(rest))
 }
 
 /// What is wrong with a line that is no message and no comment. If `allows_notes`, a line that

@@ -37,6 +37,7 @@ pub(super) enum Cause {
     BareTerm,
     RepeatedParameter,
     SkippedText,
+    TextBeforeMessage,
     StrayQuote,
     CurlyQuote,
     PunctuationAsComment,
@@ -63,6 +64,7 @@ impl Cause {
                 | BareTerm
                 | RepeatedParameter
                 | SkippedText
+                | TextBeforeMessage
                 | StrayQuote
                 | CurlyQuote
                 | PunctuationAsComment
@@ -115,6 +117,7 @@ impl Cause {
             BareTerm => format!("`{item}` is read as a string"),
             RepeatedParameter => format!("the parameter `{item}` is given twice"),
             SkippedText => "skipped this text, which is not a message".into(),
+            TextBeforeMessage => "skipped this text, and read the message after it".into(),
             StrayQuote => {
                 "this quote seems to be stray or unpaired, so what follows it may be misread".into()
             }
@@ -153,6 +156,7 @@ impl Cause {
             BareTerm => "put content in another language between double quotes",
             RepeatedParameter => "the first one counts; remove the other",
             SkippedText => "start the line with `;` to make it a comment",
+            TextBeforeMessage => "start each message on a line of its own",
             StrayQuote => "close each string, and write a quote inside one as `\\\"`",
             PunctuationAsComment => "put the text in a string",
             CurlyQuote => "write a string between straight quotes (\")",

@@ -11,7 +11,8 @@ use nom::combinator::{peek, recognize, success, value};
 
 use super::fault::Cause;
 use super::grammar::{
-    Token, barred, comment_part, count, in_line, semicolon, string_part, token, word_characters,
+    Token, barred, comment_part, count, fipa_string_part, fipa_token, in_line, semicolon,
+    string_part, token, word_characters,
 };
 use super::leaves::{Mode, Parsed, Rule, any_byte, byte, byte_if, run};
 use super::lexical::{append_digits, characters_len, count_while};
@@ -130,7 +131,7 @@ impl Framer {
     ) -> Parsed<'a, (Option<Token>, Inside)> {
         use Inside::*;
         let (rest, inside) = match self.inside {
-            Nothing => return token_or_opening(input, mode, limits.has_line_comments),
+            Nothing => return token_or_opening(input, mode, limits),
             Word => {
                 let may_close = self.at >= self.plain_bars_until;
                 let bar = value(if may_close { Bars(self.at) } else { Word }, byte(b'|'));
@@ -144,6 +145,10 @@ impl Framer {
                     _ => (input, self.reject_bar(opened)),
                 }
             }
+            String if limits.is_fipa => {
+                let part = value(String, fipa_string_part());
+                mode.parse(alt((part, value(Nothing, byte(b'"')))), input)?
+            }
             String => {
                 mode.parse(alt((value(String, string_part()), value(Nothing, byte(b'"')))), input)?
             }
@@ -152,6 +157,11 @@ impl Framer {
                 let more = digits.map(|digits| Count(append_digits(so_far, digits)));
                 mode.parse(alt((more, value(Counted(so_far), byte(b'"')), success(Word))), input)?
             }
+            Counted(left) if limits.is_fipa => match input.get(left..) {
+                Some(rest) => (rest, Nothing),
+                None if input.is_empty() => return mode.ran_out(input),
+                None => (&input[input.len()..], Counted(left - input.len())),
+            },
             Counted(left) => match characters_len(input, left) {
                 (len, 0) if len < input.len() || mode == Mode::Complete => (&input[len..], Nothing),
                 (0, _) => return mode.ran_out(input),
@@ -190,12 +200,18 @@ impl Framer {
 fn token_or_opening(
     input: &[u8],
     mode: Mode,
-    line_comments: bool,
+    limits: Limits,
 ) -> Parsed<'_, (Option<Token>, Inside)> {
+    let line_comments = limits.has_line_comments;
     let window = &input[..input.len().min(SHORT_TOKEN_BYTES)];
     let is_full = window.len() == SHORT_TOKEN_BYTES;
     let mode = if is_full { Mode::Streaming } else { mode };
-    let (rest, found) = match mode.parse(token(line_comments), window) {
+    let parsed = if limits.is_fipa {
+        mode.parse(fipa_token(line_comments), window)
+    } else {
+        mode.parse(token(line_comments), window)
+    };
+    let (rest, found) = match parsed {
         Ok((rest, token)) => (rest, (Some(token), Inside::Nothing)),
         Err(nom::Err::Failure(stop)) if stop.cause == Cause::LoneQuoteMark => {
             (&window[1..], (None, Inside::Nothing))

@@ -20,7 +20,7 @@ use super::fault::Cause;
 use super::leaves::{Mode, Parsed, Rule, any_byte, byte, byte_if, commit, in_mode, run};
 use super::lexical::{
     append_digits, characters_len, common_len, continues_word, count_while, find_line_end,
-    is_line_end, starts_word, unescaped_len,
+    is_line_end, starts_character, starts_word, unescaped_len,
 };
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -45,6 +45,14 @@ pub(super) fn token<'a>(line_comments: bool) -> impl Rule<'a, Token> {
         value(Token::String, string()),
         in_mode(move |input, mode| rare_token(input, mode, line_comments)),
     ))
+}
+
+/// Any token of FIPA-ACL, which differs only in its strings.
+pub(super) fn fipa_token<'a>(line_comments: bool) -> impl Rule<'a, Token> {
+    let body = (many0_count(fipa_string_part()), byte(b'"'));
+    let string = commit(byte(b'"'), body, Cause::UnclosedString);
+    let counted = commit(peek(count()), count().flat_map(bytes), Cause::ShortCountedString);
+    alt((value(Token::String, string), value(Token::CountedString, counted), token(line_comments)))
 }
 
 /// This is a function of its own, so that the common tokens above compile to a short loop.
@@ -188,6 +196,26 @@ fn string<'a>() -> impl Rule<'a> {
 #[inline(always)]
 pub(super) fn string_part<'a>() -> impl Rule<'a> {
     alt((run(unescaped_len), preceded(byte(b'\\'), any_byte())))
+}
+
+/// `1*unescaped / "\" [DQUOTE]`. In FIPA-ACL, a backslash escapes only a quote.
+pub(super) fn fipa_string_part<'a>() -> impl Rule<'a> {
+    alt((run(unescaped_len), preceded(byte(b'\\'), alt((byte(b'"'), peek(any_byte()))))))
+}
+
+/// Exactly `count` bytes, which must not end inside a character.
+fn bytes<'a>(count: usize) -> impl Rule<'a> {
+    let end = alt((value((), eof), peek(byte_if(starts_character))));
+    let all = in_mode(move |input: &'a [u8], mode| match input.get(count..) {
+        Some(rest) => Ok((rest, ())),
+        None => mode.ran_out(input),
+    });
+    preceded(all, end)
+}
+
+/// The second word of `fipa-request protocol`, which is how PADE prints a protocol's name.
+pub(super) fn protocol_suffix<'a>() -> impl Rule<'a> {
+    preceded(tag(" protocol"), peek(alt((space(), close()))))
 }
 
 /// `"#" counted`, where `counted = 1*DIGIT DQUOTE *character`

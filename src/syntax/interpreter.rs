@@ -3,6 +3,7 @@
 
 use super::expr::ExprBuf;
 use super::fault::{Cause, Fault, MAX_WARNINGS};
+use super::fipa::as_fipa_spells;
 use super::limits::Limits;
 use super::parser::{Goal, Parser};
 use super::slots::Slots;
@@ -36,6 +37,7 @@ impl Interpreter {
             let at = source.utf8_chunks().next().map_or(0, |chunk| chunk.valid().len());
             Cause::NotUtf8.at(at..at + 1)
         })?;
+        let looks_for_slips = self.may_have_slips(source);
         let parser = &mut self.parser;
         if let Some(error) = parser.shape_error.take() {
             return Err(error);
@@ -45,10 +47,15 @@ impl Interpreter {
         }
         parser.check_other_names(source);
         let expr = parser.tape.to_expr(source);
-        if self.looks_for_slips && self.limits.rewrite.is_none() {
+        if looks_for_slips && self.limits.rewrite.is_none() {
             slips::add_warnings(source, &expr.text, &parser.tape, &mut parser.warnings);
         }
         Ok((expr, parser.slots))
+    }
+
+    /// The search for slips reads strings by KQML's rules, so it leaves out text where FIPA's differ.
+    fn may_have_slips(&self, source: &str) -> bool {
+        self.looks_for_slips && !(self.limits.is_fipa && source.contains(['\\', '#']))
     }
 
     /// The first warnings about what was finished last, if there are any.
@@ -66,7 +73,8 @@ impl Interpreter {
     /// An error in `source`, after any slip of typing that is likely to have caused it.
     pub fn with_likely_cause(&self, source: &[u8], error: Fault) -> Vec<Fault> {
         let source = std::str::from_utf8(source).unwrap_or_default();
-        let stray_quote = if self.looks_for_slips { slips::stray_quote(source) } else { None };
+        let stray_quote =
+            if self.may_have_slips(source) { slips::stray_quote(source) } else { None };
         let error = slips::full_width_cause(source, &error).unwrap_or(error);
         stray_quote.into_iter().chain([error]).collect()
     }
@@ -90,7 +98,9 @@ impl Interpreter {
             return None;
         }
         let is_message = self.goal == Goal::Message;
-        Some(pretty::print(tape.to_expr(source).as_expr(), &tape.comments(source), is_message))
+        let text =
+            pretty::print(tape.to_expr(source).as_expr(), &tape.comments(source), is_message);
+        Some(if self.limits.is_fipa { as_fipa_spells(&text).into() } else { text })
     }
 
     /// Where the wire form of `source` differs from it.

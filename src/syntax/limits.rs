@@ -26,6 +26,8 @@ pub struct Limits {
     pub(crate) has_line_comments: bool,
     /// Whether bytes that are not UTF-8 become U+FFFD, as they do in TRIPS.
     pub(crate) replaces_bad_bytes: bool,
+    /// Whether the text is FIPA-ACL, whose strings have rules of their own.
+    pub(crate) is_fipa: bool,
 }
 
 impl Default for Limits {
@@ -37,6 +39,7 @@ impl Default for Limits {
             rewrite: None,
             has_line_comments: true,
             replaces_bad_bytes: false,
+            is_fipa: false,
         }
     }
 }
@@ -51,6 +54,7 @@ impl Limits {
         rewrite: None,
         has_line_comments: true,
         replaces_bad_bytes: false,
+        is_fipa: false,
     };
 
     /// Sets the length of a message, up to 1 GiB.

@@ -10,6 +10,7 @@ mod decode;
 mod diagnostic;
 mod expr;
 mod fault;
+mod fipa;
 mod form;
 mod framer;
 mod grammar;
@@ -51,6 +52,7 @@ pub(crate) use between::Tag;
 pub(crate) use buffer::Buffer;
 pub(crate) use decode::Decoder;
 pub(crate) use diagnostic::shorten;
+pub(crate) use fipa::as_fipa_spells;
 pub(crate) use grammar::is_word;
 #[cfg(feature = "store")]
 pub(crate) use grammar::{Token, tokens};

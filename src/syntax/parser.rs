@@ -13,7 +13,10 @@ use nom::multi::many0_count;
 use nom::sequence::terminated;
 
 use super::fault::{Cause, Fault, MAX_WARNINGS};
-use super::grammar::{Token, close, comment, count, item_ahead, keyword, open, space, token};
+use super::grammar::{
+    Token, close, comment, count, fipa_token, item_ahead, keyword, open, protocol_suffix, space,
+    token,
+};
 use super::leaves::{Parsed, byte, refuse};
 use super::limits::Limits;
 use super::name::Caseless;
@@ -61,10 +64,10 @@ impl Parser {
         self.warnings.clear();
         self.shape_error = None;
         self.other_keys.clear();
-        let mut rules = Rules { source, limits, last: None, out: self };
-        let parsed = match goal {
-            Goal::Message => rules.message(source),
-            Goal::Expression => rules.expression(source),
+        let parsed = if limits.is_fipa {
+            Rules::<true> { source, limits, last: None, out: self }.start(goal)
+        } else {
+            Rules::<false> { source, limits, last: None, out: self }.start(goal)
         };
         let (cause, start) = match parsed {
             Ok((rest, ())) => return Ok(source.len() - rest.len()),
@@ -93,7 +96,9 @@ impl Parser {
 }
 
 /// One parse. Each method takes the input that is left, which is a suffix of `source`.
-struct Rules<'a, 'p> {
+///
+/// The rules are compiled once for each value of `IS_FIPA`, so KQML does not pay for FIPA's strings.
+struct Rules<'a, 'p, const IS_FIPA: bool> {
     source: &'a [u8],
     limits: Limits,
     /// The name of the last parameter, and the input from its value on.
@@ -101,7 +106,15 @@ struct Rules<'a, 'p> {
     out: &'p mut Parser,
 }
 
-impl<'a> Rules<'a, '_> {
+impl<'a, const IS_FIPA: bool> Rules<'a, '_, IS_FIPA> {
+    #[inline(always)]
+    fn start(&mut self, goal: Goal) -> Parsed<'a> {
+        match goal {
+            Goal::Message => self.message(self.source),
+            Goal::Expression => self.expression(self.source),
+        }
+    }
+
     /// `message = "(" *gap verb *parameter ")"`
     fn message(&mut self, input: &'a [u8]) -> Parsed<'a> {
         let Ok((rest, _)) = open().parse_complete(input) else {
@@ -138,12 +151,20 @@ impl<'a> Rules<'a, '_> {
             return Ok((value, ()));
         }
         self.last = Some((key.span.clone(), value));
-        match Slot::of(&self.source[key.name()]) {
+        let slot = Slot::of(&self.source[key.name()]);
+        match slot {
             Some(slot) if self.out.slots.note(slot, self.out.tape.len()) => {}
             Some(_) => self.warn(Cause::RepeatedParameter.at(key.span)),
             None => self.out.other_keys.push(key),
         }
         let (rest, ()) = self.value(value)?;
+        if IS_FIPA
+            && slot == Some(Slot::Protocol)
+            && let Ok((after, ())) = protocol_suffix().parse_complete(rest)
+        {
+            self.out.tape.replace_gap(self.span(rest, after), false);
+            return self.separator(after);
+        }
         self.separator(rest)
     }
 
@@ -183,7 +204,7 @@ impl<'a> Rules<'a, '_> {
             (list @ [b'(', ..], Token::Word) => self.term(input, list),
             (rest, Token::Word) => self.word(input, rest),
             (rest, Token::String) => {
-                self.out.tape.push(self.span(input, rest));
+                self.string(input, rest);
                 Ok((rest, ()))
             }
             _ => self.expression(input),
@@ -210,7 +231,7 @@ impl<'a> Rules<'a, '_> {
             let (rest, kind) = self.token(input)?;
             match kind {
                 Token::Word => _ = self.word(input, rest)?,
-                Token::String => self.out.tape.push(self.span(input, rest)),
+                Token::String => self.string(input, rest),
                 Token::CountedString => {
                     let (characters, _) = count().parse_complete(input)?;
                     let characters = &self.source[self.span(characters, rest)];
@@ -247,7 +268,21 @@ impl<'a> Rules<'a, '_> {
 
     #[inline(always)]
     fn token(&self, input: &'a [u8]) -> Parsed<'a, Token> {
+        if IS_FIPA {
+            return fipa_token(self.limits.has_line_comments).parse_complete(input);
+        }
         token(self.limits.has_line_comments).parse_complete(input)
+    }
+
+    /// Keeps the string that `input` starts with and `rest` follows.
+    #[inline(always)]
+    fn string(&mut self, input: &'a [u8], rest: &'a [u8]) {
+        let span = self.span(input, rest);
+        if IS_FIPA {
+            self.out.tape.push_fipa_string(span.clone(), &self.source[span]);
+        } else {
+            self.out.tape.push(span);
+        }
     }
 
     /// Keeps the word that `input` starts with and `rest` follows.

@@ -3,12 +3,13 @@
 use std::borrow::Cow;
 use std::collections::VecDeque;
 
-use super::between::{Log, is_foreign_comment, line_fault};
+use super::between::{Log, is_foreign_comment, line_fault, text_before_message};
 use super::buffer::Buffer;
 use super::decode::{Decoder, Encoding};
 use super::diagnostic::Diagnostic;
 use super::expr::ExprBuf;
 use super::fault::{Cause, Fault};
+use super::fipa::{IdentifierSearch, as_fipa_spells};
 use super::form::{Forms, Found};
 use super::grammar::{Token, space, tokens};
 use super::interpreter::Interpreter;
@@ -48,6 +49,8 @@ enum Origin {
 enum State {
     /// Between messages.
     Between,
+    /// At the first message of a file, which shows whether the file is FIPA-ACL.
+    First(IdentifierSearch),
     /// At a message that the parser has found cut short, when this many bytes had arrived.
     CutShort(usize),
     /// In a *form*: a message, an expression or a block comment.
@@ -91,6 +94,8 @@ pub struct Reader {
     line_ends: (usize, bool),
     /// The number of line ends before the last message or text.
     gap: usize,
+    /// Whether it is a file whose first message has not begun.
+    awaits_first: bool,
     met_anything: bool,
     met_message_or_error: bool,
     /// The error to report at the end, if the file turns out to have skipped text and no message.
@@ -105,6 +110,7 @@ impl Reader {
             (Some(Box::new(Decoder::new(Encoding::default()))), Forms::new(true));
         Reader {
             origin: Origin::File,
+            awaits_first: true,
             decoder,
             forms,
             interpreter: Interpreter::new(true),
@@ -133,6 +139,7 @@ impl Reader {
             log: Log::Absent,
             line_ends: (0, false),
             gap: 0,
+            awaits_first: false,
             met_anything: false,
             met_message_or_error: false,
             no_message: None,
@@ -218,7 +225,7 @@ impl Reader {
 
     /// Whether a message has begun and not ended.
     pub fn is_in_message(&self) -> bool {
-        matches!(self.state, State::CutShort(_) | State::Form)
+        matches!(self.state, State::First(_) | State::CutShort(_) | State::Form)
     }
 
     /// The number of bytes that have been fed and are still held.
@@ -235,6 +242,16 @@ impl Reader {
     /// Whether the input has turned out to be a TRIPS log.
     pub fn is_log(&self) -> bool {
         self.log != Log::Absent
+    }
+
+    /// `message` on one line, with its strings spelled as this input spells them. That differs from
+    /// the wire form only in a file of FIPA-ACL.
+    pub fn compact<'a>(&self, message: &'a Performative) -> Cow<'a, str> {
+        if self.is_fipa() { as_fipa_spells(message.as_str()) } else { message.as_str().into() }
+    }
+
+    pub(crate) fn is_fipa(&self) -> bool {
+        self.forms.limits.is_fipa
     }
 
     /// Who sent the message just returned, according to the log that holds it.
@@ -347,7 +364,10 @@ impl Reader {
                 continue;
             }
             self.gap = std::mem::take(&mut self.line_ends).0;
-            if is_form {
+            if is_form && self.awaits_first && first == b'(' {
+                self.awaits_first = false;
+                self.state = State::First(IdentifierSearch::default());
+            } else if is_form {
                 self.parse_directly(true);
             } else {
                 self.state = State::Line(0);
@@ -357,6 +377,26 @@ impl Reader {
     }
 
     // Messages and expressions.
+
+    /// Whether the input is a file of messages that may be written loosely, as a program prints them.
+    fn is_loose_file(&self) -> bool {
+        self.origin == Origin::File
+            && self.interpreter.goal == Goal::Message
+            && !self.interpreter.is_strict
+            && !self.is_log()
+    }
+
+    /// Chooses the rules for strings, and begins on the file's first message.
+    fn read_first(&mut self, mut search: IdentifierSearch) -> Option<()> {
+        if self.is_loose_file() {
+            let found = search.run(self.buffer.unread(), self.ended, self.max_bytes());
+            self.state = State::First(search);
+            self.forms.limits.is_fipa = found?;
+            self.interpreter.limits.is_fipa = found?;
+        }
+        self.parse_directly(true);
+        Some(())
+    }
 
     /// The fast path: parses a message that has arrived whole and well formed, as most do. If it
     /// has not all arrived and `may_wait`, it gets a second try. Anything else goes to the framer.
@@ -491,6 +531,14 @@ impl Reader {
             self.state = State::Line(len);
             return None;
         }
+        // Only a line's start is tried, since each try searches for the line's end.
+        if self.is_loose_file()
+            && (self.gap > 0 || !self.met_anything)
+            && let Some(len) = text_before_message(&rest[..len])
+        {
+            self.skip_text_before_message(len);
+            return Some(());
+        }
         self.consume(len);
         self.state = State::Between;
         match self.origin {
@@ -498,6 +546,16 @@ impl Reader {
             _ => self.report(&line_fault(self.buffer.last(), false)),
         }
         Some(())
+    }
+
+    fn skip_text_before_message(&mut self, len: usize) {
+        self.consume(len);
+        self.state = State::Between;
+        self.met_anything = true;
+        if !self.report_bad_bytes() {
+            self.report(&Cause::TextBeforeMessage.at(0..len));
+            self.take_text();
+        }
     }
 
     fn abandon_line(&mut self, cause: Option<Cause>) -> Option<()> {
@@ -583,6 +641,7 @@ impl Iterator for Reader {
             }
             let progressed = match self.state {
                 State::Between => self.skip_to_content(),
+                State::First(search) => self.read_first(search),
                 State::CutShort(len) if len == self.buffered() && !self.ended => None,
                 State::CutShort(_) => {
                     self.parse_directly(false);

@@ -25,6 +25,8 @@ pub(super) enum Replacement {
     Guarded,
     /// A string of the span's text from this offset on.
     String(u32),
+    /// The span, which is a FIPA string, with an escape for each backslash that stands for itself.
+    FipaString,
 }
 
 /// A list or quotation that has not ended.
@@ -135,6 +137,16 @@ impl Tape {
         self.nodes.push(Node { start, end: self.on_wire(span.end), size: 1 });
     }
 
+    /// Adds the FIPA string that is `spelled` so at `span`.
+    pub fn push_fipa_string(&mut self, span: Range<usize>, spelled: &[u8]) {
+        let start = self.on_wire(span.start);
+        let plain = spelled.windows(2).filter(|pair| pair[0] == b'\\' && pair[1] != b'"').count();
+        if plain > 0 {
+            self.edit(span.clone(), Replacement::FipaString, span.len() + plain);
+        }
+        self.nodes.push(Node { start, end: self.on_wire(span.end), size: 1 });
+    }
+
     /// Makes the last word reach to `end`. The comments that it now covers come before it.
     pub fn extend_word(&mut self, end: usize) {
         let end = self.on_wire(end);
@@ -222,6 +234,10 @@ impl Tape {
                 Replacement::Space => text.push(' '),
                 Replacement::Guarded => text.extend([GUARD, &source[span.start as usize..copied]]),
                 Replacement::String(from) => push_string(&mut text, &source[from as usize..copied]),
+                Replacement::FipaString => {
+                    let inside = &source[span.start as usize + 1..copied - 1];
+                    push_string(&mut text, &inside.replace("\\\"", "\""));
+                }
             }
             after_edit(Anchor { on_wire: text.len(), in_source: copied });
         }

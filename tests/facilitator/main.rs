@@ -8,6 +8,7 @@ mod conversations;
 mod delivery;
 mod endings;
 mod failures;
+mod fipa;
 mod limits;
 mod losses;
 mod matchmaking;

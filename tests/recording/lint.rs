@@ -15,7 +15,7 @@ fn findings(text: &str) -> Vec<Finding> {
     findings
 }
 
-fn lint(text: &str) -> Vec<(u64, Code)> {
+pub fn lint(text: &str) -> Vec<(u64, Code)> {
     let mut found: Vec<_> = findings(text).iter().map(|it| (it.line, it.code)).collect();
     found.sort_by_key(|(line, _)| *line);
     found

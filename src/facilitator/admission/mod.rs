@@ -1,6 +1,7 @@
 //! Admission: the checks that every message passes before it is routed.
 
 pub(super) mod access;
+mod fipa;
 mod register;
 mod sender;
 mod tokens;
@@ -35,6 +36,7 @@ pub(super) fn admit(
     mut text: Indexed,
     claim: Result<(), Refusal>,
 ) -> Option<Incoming> {
+    let receivers = fipa::take_identifiers(&mut text);
     let must_sign_in = access::must_sign_in(core, socket);
     let token = tokens::take_token(&mut text, must_sign_in);
     if token.is_none() && register::register_for_marks(core, socket, &text) {
@@ -42,6 +44,7 @@ pub(super) fn admit(
     }
     let mut from = listeners.speaker(core, socket, &text)?;
     let mut checked = claim.and_then(|()| check(core, &text, must_sign_in));
+    checked = checked.and_then(|()| fipa::add_timeout(core, &mut text));
     if checked.is_ok() && is_registration(&text) {
         checked = register::register(core, interests, listeners, from, &text, token.as_deref());
         if checked.is_ok() {
@@ -55,7 +58,9 @@ pub(super) fn admit(
     });
     let (text, refusal) = match identified {
         Ok(sender) => match sender::sign(core, text, sender) {
-            Ok(message) => return Some(Incoming::new(from, sender, message)),
+            Ok(message) => {
+                return Some(Incoming { receivers, ..Incoming::new(from, sender, message) });
+            }
             Err(refused) => *refused,
         },
         Err(refusal) => (text, refusal),

@@ -15,7 +15,7 @@ use crate::facilitator::trace::Via;
 use crate::facilitator::vocabulary::is_ack;
 use crate::message::{Message, Slot, Verb};
 use crate::router::{AgentId, ChannelId, Match, Reach, Target, Targets};
-use crate::syntax::ExprBuf;
+use crate::syntax::{ExprBuf, Name};
 
 /// Where a message goes.
 pub(in crate::facilitator) enum Destination {
@@ -71,6 +71,9 @@ fn by_address(
 ) -> Result<Destination, Refusal> {
     if let Some(receiver) = incoming.message.recipient() {
         return named(core, incoming, receiver, Via::Name);
+    }
+    if let Some(names) = &incoming.receivers {
+        return several(core, incoming, names).map(Destination::Agents);
     }
     if has_facilitator_verb(core, interests, incoming) {
         return Ok(Destination::Facilitator);
@@ -149,6 +152,35 @@ fn group(core: &mut Core, incoming: &Incoming, name: &str) -> Result<Audience, R
         return Err(Refusal::new(Failure::UnknownAgent.reason(), comment));
     }
     Ok(audience)
+}
+
+/// The audience of a message for a FIPA `(set …)`. Its sender is told of any that do not exist.
+fn several(core: &mut Core, incoming: &Incoming, names: &[Name]) -> Result<Audience, Refusal> {
+    let Incoming { sender, message, .. } = incoming;
+    let (mut agents, mut unknown) = (indexmap::IndexSet::new(), Vec::new());
+    for name in names {
+        match core.find(name.as_str()) {
+            Some(agent) if agent != core.me => _ = agents.insert(agent),
+            _ => unknown.push(name.as_str()),
+        }
+    }
+    if names.is_empty() {
+        return Err(Refusal::invalid("the set of receivers is empty"));
+    }
+    if !unknown.is_empty() {
+        let refusal = Refusal::of(&unknown.join(", "), &Failure::UnknownAgent);
+        if agents.is_empty() {
+            return Err(refusal);
+        }
+        // Under the label, this would look like the end of a question that the others still have.
+        core.refuse(incoming.return_address().under(None), message, &refusal);
+    }
+    let mut matches =
+        agents.iter().map(|it| core.router.correlate(*sender, Some(*it), message, core.now));
+    let answers = matches.find(|it| matches!(it, Match::Open(_))).unwrap_or(Match::None);
+    let targets = addressed_copies(core, agents);
+    let is_round = is_round(message, Addressee::Several) && message.is_question();
+    Ok(Audience { answers, is_round, ..Audience::new(core, message, targets, Via::Group) })
 }
 
 fn unaddressed(

@@ -10,6 +10,7 @@ use super::finding::{Code, Draft, Finding, list};
 use crate::conversation::declared::{
     Declarations, Referee, RunEvent, RunId, RunView, Step, Violation, either, nearest,
 };
+use crate::conversation::fipa::platform_failure;
 use crate::conversation::{FACILITATOR, Failure, brokered_question, is_facilitator_verb};
 use crate::logs::recording::{Record, Threads};
 use crate::logs::timeline::{Notice, Origin, without_forwards, wrapped};
@@ -29,6 +30,8 @@ const SOMEONE: &str = "(anyone)";
 struct Opening {
     position: usize,
     origin: Arc<Origin>,
+    /// How many of the runs that it began have a receiver that does not exist, if it is not known which.
+    undelivered: usize,
 }
 
 /// What the referee makes of one message.
@@ -164,6 +167,16 @@ impl Runs {
         if !self.may_concern(&record.message) {
             return Ruling::default();
         }
+        if self.follow_platform_failure(&record.message) {
+            return Ruling::default();
+        }
+        let receivers = record.receivers.as_deref().unwrap_or_default();
+        let redirected =
+            threads.timeline.as_sent_to_asker(&record.message, receivers).map(|(reply, asker)| {
+                let receivers = record.receivers.as_ref().map(|_| vec![asker]);
+                Record::new(reply, receivers, record.time, record.line)
+            });
+        let record = redirected.as_ref().unwrap_or(record);
         // A log has the message inside a wrapper on a line of its own.
         let is_plain = record.receivers.is_none();
         let inner = is_plain.then(|| passed_on(&record.message));
@@ -216,6 +229,31 @@ impl Runs {
         ruling
     }
 
+    /// Ends the run whose receiver a FIPA platform says does not exist. Returns false for any other
+    /// message, and for the platform's failure in a run of its own.
+    fn follow_platform_failure(&mut self, message: &Message) -> bool {
+        let Some(words) = platform_failure(message) else { return false };
+        let runs = self.referee.runs_quoted_by(message);
+        let has = |run: &RunView, name: &str| run.agents.iter().flatten().any(|it| *it == name);
+        if runs.iter().any(|run| has(run, message.sender())) {
+            return false;
+        }
+        let mut others =
+            words.iter().filter(|word| message.recipient().is_none_or(|it| **word != it));
+        let named = others.find_map(|word| runs.iter().find(|it| has(it, word.as_str())));
+        if let (Some(run), _) | (None, [run]) = (named, &runs[..]) {
+            self.referee.end_run(run.id);
+            self.openings.remove(&run.id);
+            return true;
+        }
+        for run in runs {
+            if let Some(opening) = self.openings.get_mut(&run.id) {
+                opening.undelivered += 1;
+            }
+        }
+        true
+    }
+
     /// Most traffic names nothing that is declared, and this spares it all further work.
     fn may_concern(&self, message: &Message) -> bool {
         self.has_ruled
@@ -254,7 +292,10 @@ impl Runs {
                 self.openings.remove(&played.run);
             } else if played.is_first {
                 let origin = origin.get_or_insert_with(|| Arc::new(Origin::of(message, line)));
-                self.openings.insert(played.run, Opening { position, origin: origin.clone() });
+                self.openings.insert(
+                    played.run,
+                    Opening { position, origin: origin.clone(), undelivered: 0 },
+                );
             }
         }
         while self.referee.bytes() > MAX_BYTES && self.referee.make_room("") {}
@@ -313,6 +354,9 @@ impl Runs {
         let mut findings = BTreeMap::new();
         for (position, (opening, ids)) in by_opening {
             let Some(run) = self.referee.run(ids[0]) else { continue };
+            if ids.len() <= opening.undelivered {
+                continue;
+            }
             findings
                 .insert(position, unfinished(&run, ids.len() - 1).at(&opening.origin, position));
         }

@@ -5,8 +5,8 @@
 use super::finding::{Code, Draft};
 use crate::conversation::FOREIGN_QUESTIONS;
 use crate::conversation::declared::Declarations;
-use crate::logs::timeline::SEVERAL_RECEIVERS;
-use crate::message::{FIPA_ACTS, Message, Slot, Verb, parameter_names};
+use crate::conversation::fipa::SEVERAL_RECEIVERS;
+use crate::message::{FIPA_ACTS, Message, Slot, Verb, describe_fipa_act, parameter_names};
 use crate::syntax::{Expr, Performative};
 
 /// The parameters of FIPA and of the knowledge base, which routing does not know.
@@ -40,7 +40,7 @@ pub fn misspellings(message: &Message) -> Vec<String> {
 /// The verb of a move is spelled as its protocol has it, as `refute` is in `persuasion`.
 pub(super) fn check(message: &Message, is_move: bool) -> Vec<Draft> {
     let text = message.performative();
-    let mut drafts = Vec::new();
+    let mut drafts = Vec::from_iter(verb_as_parameter(message));
     let mut add = |kind: &str, word: &str, meant: &str| {
         let problem = format!("`{word}` is no known {kind}; did you mean `{meant}`?");
         drafts.push(Draft::new(Code::Misspelled, problem).marking(word));
@@ -62,6 +62,23 @@ pub(super) fn check(message: &Message, is_move: bool) -> Vec<Draft> {
         }
     }
     drafts
+}
+
+/// The warning for `(KQML :performative ask-one …)`, which is a message with the verb `KQML`.
+fn verb_as_parameter(message: &Message) -> Option<Draft> {
+    if message.verb() != Verb::Other {
+        return None;
+    }
+    let text = message.performative();
+    let (verb, meant) = (text.verb(), text.get("performative")?.text());
+    let is_known = |verb: &str| Verb::of(verb) != Verb::Other || describe_fipa_act(verb).is_some();
+    if is_known(verb) || !is_known(&meant) {
+        return None;
+    }
+    let problem = format!(
+        "the verb here is `{verb}`, and `:performative` means nothing; did you mean `({meant} …)`?"
+    );
+    Some(Draft::new(Code::Misspelled, problem).marking(":performative"))
 }
 
 /// The warnings for a `:protocol` or `:ontology` that is a slip away from a declared one, and so

@@ -13,7 +13,6 @@
 //! assert_eq!(record.receivers.unwrap(), ["b", "c"]);
 //! ```
 
-mod fipa;
 mod playing;
 mod record;
 mod threads;
@@ -70,6 +69,7 @@ impl<R: Read> Recording<R> {
         let note = self.transcript.comment_after()?.and_then(record::read_note);
         let (time, receivers) = note.unzip();
         let mut record = Record::of_text(message, receivers, time, line);
+        record.has_fipa_strings = self.transcript.reader().is_some_and(|reader| reader.is_fipa());
         // With FIPA's identifiers made plain, its parts would no longer be where they were written.
         if std::ptr::eq(record.written(), record.message.performative()) {
             record.source = source;

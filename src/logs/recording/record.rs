@@ -1,11 +1,14 @@
 //! One thing that happened, and its line in a log.
 
+use std::borrow::Cow;
 use std::fmt;
 use std::sync::Arc;
 
-use super::fipa;
+use crate::conversation::fipa;
 use crate::message::{Indexed, Message, Timestamp};
-use crate::syntax::{Diagnostic, ExprBuf, Name, Performative, Printable, Source, Writer};
+use crate::syntax::{
+    Diagnostic, ExprBuf, Name, Performative, Printable, Source, Writer, as_fipa_spells,
+};
 
 pub(super) const GAP_NOTE: &str = " messages are missing here, because the disk fell behind";
 
@@ -56,6 +59,8 @@ pub struct Record {
     pub line: u64,
     /// The message with FIPA's identifiers, if it had any.
     written: Option<Box<Performative>>,
+    /// Whether its file spells strings as FIPA does. It then prints so too.
+    pub(super) has_fipa_strings: bool,
     /// A declaration as it stood in its file.
     pub(crate) source: Option<Arc<Source>>,
 }
@@ -68,7 +73,15 @@ impl Record {
         time: Option<Timestamp>,
         line: u64,
     ) -> Self {
-        Record { message, receivers, time, line, written: None, source: None }
+        Record {
+            message,
+            receivers,
+            time,
+            line,
+            written: None,
+            has_fipa_strings: false,
+            source: None,
+        }
     }
 
     pub(super) fn of_text(
@@ -85,18 +98,24 @@ impl Record {
             text = Indexed::new(plain);
         }
         let message = Message::lenient(text, 0, time.unwrap_or(Timestamp::UNIX_EPOCH));
-        Record { message, receivers, time, line, written, source: None }
+        Record { message, receivers, time, line, written, has_fipa_strings: false, source: None }
     }
 
     /// The message with any FIPA identifiers as they were written.
     pub fn written(&self) -> &Performative {
         self.written.as_deref().unwrap_or(self.message.performative())
     }
+
+    /// That message on one line, with its strings spelled as its file spells them.
+    pub fn text(&self) -> Cow<'_, str> {
+        let text = self.written().as_str();
+        if self.has_fipa_strings { as_fipa_spells(text) } else { text.into() }
+    }
 }
 
 impl fmt::Display for Record {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        f.write_str(self.written().as_str())?;
+        f.write_str(&self.text())?;
         let (Some(time), Some(receivers)) = (self.time, &self.receivers) else { return Ok(()) };
         let mut names = Writer::new();
         names.list(receivers, |list, name| list.atom(name.as_str()));

@@ -58,6 +58,8 @@ pub(super) struct History {
     /// Every question under each responder, and under each responder with the label and asker.
     by_responder: Index,
     by_address: Index,
+    /// The questions that have a conversation, under that with each responder, and with `ANYONE`.
+    by_conversation: Index,
     /// The questions that are over but for the facilitator's notice, under their label and asker.
     lacking_notice: Index,
     latest_replies: LruCache<Agent, LatestReply>,
@@ -73,6 +75,7 @@ impl History {
             questions: BTreeMap::new(),
             by_responder: Index::default(),
             by_address: Index::default(),
+            by_conversation: Index::default(),
             lacking_notice: Index::default(),
             latest_replies: LruCache::new(MAX_AGENTS),
             hasher: RandomState::default(),
@@ -116,6 +119,31 @@ impl History {
     /// The oldest reply that `responder` owes `asker` under `label`.
     pub fn find(&self, responder: &str, label: &str, asker: &str) -> Option<Awaited> {
         self.table.find(self.agent(responder), Some(self.agent(asker)), label)
+    }
+
+    /// The reply that `responder` owes to the question at `position`.
+    pub fn owed(&self, position: usize, responder: &str) -> Option<Awaited> {
+        let (open, agent) = (self.in_table(position)?, self.agent(responder));
+        open.unfinished().find(|part| open.part(part.index).agent == agent)
+    }
+
+    /// The oldest reply that `responder` owes in a conversation.
+    pub fn find_in_conversation(&mut self, conversation: u64, responder: &str) -> Option<Awaited> {
+        let key = conversation ^ self.agent(responder);
+        loop {
+            let position = self.by_conversation.under(key).next()?;
+            if let Some(awaited) = self.owed(position, responder) {
+                return Some(awaited);
+            }
+            self.by_conversation.0.remove(&(key, position));
+        }
+    }
+
+    /// Of the last questions in a conversation, the latest that is not over.
+    pub fn latest_in_conversation(&self, conversation: u64) -> Option<usize> {
+        let mut latest =
+            self.by_conversation.under(conversation ^ ANYONE).rev().take(MAX_CANDIDATES);
+        latest.find(|position| self.get(*position).is_some_and(|it| !it.is_over()))
     }
 
     /// As [`Table::correlate`].
@@ -193,6 +221,7 @@ impl History {
         let opening = Opening::new(asker, question.label.as_str(), mode);
         let id = self.table.open(opening, message, position);
         question.id = Some(id);
+        self.by_conversation.0.extend(question.conversation.map(|it| (it ^ ANYONE, position)));
         let bytes = ENTRY_BYTES
             + question.asker.as_str().len()
             + 2 * question.label.as_str().len()
@@ -218,6 +247,8 @@ impl History {
         self.charge(position, ENTRY_BYTES + name.as_str().len());
         let agent = self.agent(name.as_str());
         self.by_responder.0.insert((agent, position));
+        let conversation = self.questions[&position].conversation;
+        self.by_conversation.0.extend(conversation.map(|it| (it ^ agent, position)));
         self.by_address.0.insert((self.address(name, &self.questions[&position]), position));
 
         let awaited = self.table.add_responder(id?, (agent, name.clone()), ())?;
@@ -321,20 +352,22 @@ impl History {
             let position = open.data;
             let stands_for_all = [ANYONE, facilitator].contains(&open.part(part.index).agent);
             let dismissed = if stands_for_all { open.unfinished().collect() } else { vec![part] };
-            for part in &dismissed {
-                let name = &open.part(part.index).name;
-                if let Some(part) =
-                    self.questions.get_mut(&position).and_then(|it| it.part_mut(name))
-                {
-                    part.is_called_off = true;
-                }
-            }
-            for part in dismissed {
-                self.table.dismiss(part, now.timestamp());
-            }
-            self.follow_table(position);
+            self.dismiss(position, dismissed, now);
         }
         oldest
+    }
+
+    /// Notes that the asker of the question at `position` no longer wants these replies.
+    pub fn dismiss(&mut self, position: usize, parts: Vec<Awaited>, now: Moment) {
+        for awaited in parts {
+            let Some(open) = self.table.get(awaited.question) else { continue };
+            let name = &open.part(awaited.index).name;
+            if let Some(part) = self.questions.get_mut(&position).and_then(|it| it.part_mut(name)) {
+                part.is_called_off = true;
+            }
+            self.table.dismiss(awaited, now.timestamp());
+        }
+        self.follow_table(position);
     }
 
     /// Closes a question as the facilitator's notice says.
@@ -422,7 +455,8 @@ impl History {
     fn drop_unasked(&mut self, position: usize) {
         let Some(question) = self.questions.get_mut(&position) else { return };
         for name in question.drop_unasked() {
-            self.unindex(position, &name, self.address(&name, &self.questions[&position]));
+            let question = &self.questions[&position];
+            self.unindex(position, &name, self.address(&name, question), question.conversation);
         }
     }
 
@@ -435,8 +469,17 @@ impl History {
         }
     }
 
-    fn unindex(&mut self, position: usize, responder: &Name, address: u64) {
+    fn unindex(
+        &mut self,
+        position: usize,
+        responder: &Name,
+        address: u64,
+        conversation: Option<u64>,
+    ) {
         let agent = self.agent(responder.as_str());
+        if let Some(conversation) = conversation {
+            self.by_conversation.0.remove(&(conversation ^ agent, position));
+        }
         self.by_responder.0.remove(&(agent, position));
         self.by_address.0.remove(&(address, position));
         if self.by_responder.under(agent).next().is_none() {
@@ -463,7 +506,10 @@ impl History {
                 self.table.close(id);
             }
             for (name, _) in question.parts() {
-                self.unindex(position, name, self.address(name, &question));
+                self.unindex(position, name, self.address(name, &question), question.conversation);
+            }
+            if let Some(conversation) = question.conversation {
+                self.by_conversation.0.remove(&(conversation ^ ANYONE, position));
             }
             self.table.forget(self.agent(question.asker.as_str()));
             self.bytes -= question.bytes;

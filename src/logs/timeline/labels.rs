@@ -21,6 +21,8 @@ pub(crate) struct LabelUse {
     pub time: Option<Timestamp>,
     pub origin: Option<Arc<Origin>>,
     pub giver: Name,
+    /// Whether that message replied to another.
+    pub is_reply: bool,
 }
 
 /// Uses of labels, each under a hash. When it is full, it forgets the oldest.
@@ -67,7 +69,10 @@ mod tests {
         let [a, b, c, never_given] = [(); 4].map(|()| random.u64(..));
         let mut labels = Labels::with_limit(2);
         for (position, hash) in [a, b, a, c].into_iter().enumerate() {
-            labels.insert(hash, LabelUse { position, time: None, origin: None, giver: "a".into() });
+            labels.insert(
+                hash,
+                LabelUse { position, time: None, origin: None, giver: "a".into(), is_reply: false },
+            );
         }
         let positions = [a, b, c].map(|hash| labels.get(hash).map(|it| it.position));
         assert_eq!(positions, [Some(2), None, Some(3)]);

@@ -7,6 +7,7 @@
 //!
 //! It keeps no message but the last `recruit-` wrapper, so callers keep what they want to show.
 
+mod fipa;
 mod history;
 mod labels;
 mod notice;
@@ -20,9 +21,7 @@ use std::time::Duration;
 
 pub(crate) use notice::{Complaint, Notice};
 pub(crate) use question::{Part, RecordedQuestion};
-pub(crate) use record::{
-    Origin, Record, SEVERAL_RECEIVERS, is_receipt, label, without_forwards, wrapped,
-};
+pub(crate) use record::{Origin, Record, is_receipt, label, without_forwards, wrapped};
 
 use crate::conversation::{
     Addressee, FACILITATOR, Intent, Match, ReplyKind, ReplyMode, brokered_question, calls_off,
@@ -30,6 +29,7 @@ use crate::conversation::{
 };
 use crate::message::{Message, Slot, Timestamp, UNKNOWN, Verb};
 use crate::syntax::Name;
+use fipa::Redirections;
 use history::{Awaited, History};
 use labels::{LabelUse, Labels};
 use question::{Audience, Moment};
@@ -95,6 +95,7 @@ pub(crate) struct Timeline {
     questions: History,
     /// Labels by the hash of label and giver, and also by the hash of the label alone.
     labels: Labels,
+    redirections: Redirections,
     forgotten: Option<Vec<RecordedQuestion>>,
     recruitment: Option<Recruitment>,
     /// The last question that went no further than the facilitator.
@@ -114,6 +115,7 @@ impl Timeline {
         Timeline {
             questions: History::with_limit(limits.question_bytes),
             labels: Labels::with_limit(limits.label_entries),
+            redirections: Redirections::new(limits.label_entries),
             forgotten: limits.hands_over.then(Vec::new),
             recruitment: None,
             last_undelivered: None,
@@ -170,7 +172,7 @@ impl Timeline {
         {
             self.questions.handle_illegal_reply(awaited);
         }
-        self.remember_labels(&record);
+        self.remember_labels(&record, message.reply_to().is_some());
         self.len += 1;
     }
 
@@ -208,22 +210,30 @@ impl Timeline {
     ) -> Option<Link> {
         let message = without_forwards(record.message);
         let record = Record { message: &message, ..record };
-        let link = match message.reply_to() {
-            Some(label) => self.pair(&record, label),
+        let redirected = self.as_sent_to_asker(&message, record.receivers);
+        let reply = match &redirected {
+            Some((message, asker)) => {
+                Record { message, receivers: std::slice::from_ref(asker), ..record }
+            }
+            None => record,
+        };
+        let link = self.pair_platform_failure(&reply).or_else(|| match message.reply_to() {
+            Some(label) => self.pair(&reply, label),
             None if calls_off(&message) => {
-                self.call_off(&record);
+                self.call_off(&reply);
                 None
             }
-            None => self.pair_unlabelled(&record),
-        };
-        let may_ask = check(self, &record, link);
+            None => self.pair_in_conversation(&reply).or_else(|| self.pair_unlabelled(&reply)),
+        });
+        let may_ask = check(self, &reply, link) && !self.accepts_an_offer(&record);
+        self.note_reply_to(&record);
         if message.verb() == Verb::Unregister {
             let sender = Name::from(message.sender());
             if message.indexed().text(Slot::Name).is_none_or(|name| sender == name) {
                 self.handle_departure(&sender, record.time);
             }
         }
-        let origin = self.remember_labels(&record);
+        let origin = self.remember_labels(&record, link.is_some() || message.reply_to().is_some());
         if may_ask {
             self.ask(&record, origin);
         }
@@ -278,6 +288,10 @@ impl Timeline {
         self.has_unlabelled_questions |= label.as_str().is_empty();
 
         let mut question = RecordedQuestion::new(message.sender().into(), label, mode, audience);
+        // A facilitator ties a reply to a labelled question only by the label.
+        if question.label.as_str().is_empty() || !(record.is_logged && record.time.is_some()) {
+            question.conversation = self.conversation(message, message.sender());
+        }
         question.asked_at = self.moment(record);
         question.origin = origin.or_else(|| origin_of(record));
         question.reached_nobody = record.is_logged && record.receivers.is_empty();
@@ -297,12 +311,12 @@ impl Timeline {
 
     /// Notes the labels that a message gives, its own and those of any message inside it.
     /// Returns its origin, if that had to be kept.
-    fn remember_labels(&mut self, record: &Record<'_>) -> Option<Arc<Origin>> {
+    fn remember_labels(&mut self, record: &Record<'_>, is_reply: bool) -> Option<Arc<Origin>> {
         let mut origin = None;
         let mut remember = |label: &str, giver: &str| {
             origin = origin.take().or_else(|| origin_of(record));
             let (position, time, origin) = (self.len, record.time, origin.clone());
-            let label_use = LabelUse { position, time, origin, giver: giver.into() };
+            let label_use = LabelUse { position, time, origin, giver: giver.into(), is_reply };
             for giver in [giver, ""] {
                 self.labels.insert(self.questions.hash([label, giver]), label_use.clone());
             }
@@ -355,6 +369,10 @@ impl Timeline {
             if audience == Audience::Unknown {
                 awaited = self.questions.add_responder(position, &responder);
             }
+        }
+        let asked_in = self.question(self.questions.position(awaited?)?)?.conversation;
+        if asked_in.zip(self.conversation(reply, asker)).is_some_and(|(one, other)| one != other) {
+            return None;
         }
         let counted = self.count(record, awaited?)?;
         Some(self.link(record, counted, None))

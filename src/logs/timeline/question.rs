@@ -114,6 +114,8 @@ pub(crate) struct RecordedQuestion {
     pub has_illegal_reply: bool,
     /// Why the facilitator ended it, if it failed as a whole.
     pub complaint: Option<Complaint>,
+    /// The hash of its `:conversation-id` and asker, if a reply may be tied to it by those alone.
+    pub(super) conversation: Option<u64>,
     pub(super) asked_at: Moment,
     pub(super) mode: ReplyMode,
     pub(super) audience: Audience,
@@ -139,6 +141,7 @@ impl RecordedQuestion {
             has_refused_reply: false,
             has_illegal_reply: false,
             complaint: None,
+            conversation: None,
             asked_at: Moment::default(),
             mode,
             audience,

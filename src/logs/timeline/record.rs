@@ -2,6 +2,7 @@
 
 use std::borrow::Cow;
 
+use crate::conversation::fipa::SEVERAL_RECEIVERS;
 use crate::conversation::{Addressee, FACILITATOR, ReplyKind, is_from_facilitator, is_matchmaking};
 use crate::message::{Indexed, Message, Slot, Timestamp, Verb};
 use crate::syntax::{Name, Performative, shorten};
@@ -9,8 +10,6 @@ use crate::syntax::{Name, Performative, shorten};
 /// How many `forward` wrappers are opened to find the message inside.
 pub(super) const MAX_FORWARDS: usize = 8;
 const MAX_ORIGIN_CHARACTERS: usize = 140;
-/// The parameter that lists the agents of a FIPA `(set …)`. Each of them is asked.
-pub(crate) const SEVERAL_RECEIVERS: &str = "receivers";
 
 /// A message, and what is known of its delivery.
 #[derive(Clone, Copy, Debug)]

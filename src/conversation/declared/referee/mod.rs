@@ -143,6 +143,23 @@ impl Referee {
         self.end(id).map(|run| RunView::of(id, &run))
     }
 
+    /// The latest open runs in which the receiver of `notice` has given the label that it quotes. If
+    /// it quotes none, they are that agent's runs in its conversation.
+    pub fn runs_quoted_by(&self, notice: &Message) -> Vec<RunView> {
+        let Some(told) = notice.recipient() else { return Vec::new() };
+        let (key, conversations) = (self.index.agent_key(told), self.conversations(notice));
+        let is_quoted = |run: &Run| match notice.reply_to() {
+            Some(label) => run.labels.iter().any(|sent| sent.sender == told && sent.label == label),
+            None => run
+                .address
+                .conversations()
+                .any(|own| conversations.iter().any(|name| own.eq_ignore_ascii_case(name))),
+        };
+        let own = self.by_agent.range((key, RunId(0))..=(key, RunId(u64::MAX))).rev();
+        let runs = own.take(MAX_CANDIDATES).filter_map(|(_, id)| Some((*id, self.runs.get(id)?)));
+        runs.filter(|(_, run)| is_quoted(run)).map(|(id, run)| RunView::of(id, run)).collect()
+    }
+
     /// Frees memory by forgetting the runs that are over, or else by ending the oldest run of the
     /// agent that opens the most. Returns false if there is nothing left to free.
     pub fn make_room(&mut self, why: &str) -> bool {
