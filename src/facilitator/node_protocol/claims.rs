@@ -11,6 +11,7 @@ use indexmap::{IndexMap, IndexSet};
 
 use super::local::holder_here;
 use crate::conversation::Failure;
+use crate::conversation::fipa::with_plain_names;
 use crate::facilitator::admission::access::{authenticate, needs_tokens};
 use crate::facilitator::core::Core;
 use crate::facilitator::directory::{Tenure, checked_name};
@@ -139,7 +140,9 @@ impl Claims {
         decided: Option<&Decision>,
     ) -> Claim {
         if !self.is_waiting(from) {
-            let Some((name, tenure)) = name_needed(core, from, text) else {
+            let plain = with_plain_names(text).map(|(plain, _)| Indexed::new(plain));
+            let Some((name, tenure)) = name_needed(core, from, plain.as_ref().unwrap_or(text))
+            else {
                 return Claim::Decided(Ok(()));
             };
             if let Some(decision) = decided.filter(|own| own.name == name && own.tenure >= tenure) {
