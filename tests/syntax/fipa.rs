@@ -26,12 +26,12 @@ fn the_first_message_chooses_the_rules_for_strings() {
     let kqml = format!(r#"{HEAD} :content "a\\")"#);
     assert_reads(Reader::socket, &kqml, &[&kqml]);
     let mention = "(tell :content (a :sender (agent-identifier :name a)))";
-    assert_reads(Reader::file, &format!("{mention}{kqml}"), &[mention, &kqml]);
+    assert_reads(Reader::file, format!("{mention}{kqml}"), &[mention, &kqml]);
 }
 
 #[test]
 fn a_count_that_ends_inside_a_character_is_an_error() {
-    assert_reads(Reader::file, &format!("{HEAD} :c #1\"é)\n(b)"), &["error 1:47", "(b)"]);
+    assert_reads(Reader::file, format!("{HEAD} :c #1\"é)\n(b)"), &["error 1:47", "(b)"]);
 }
 
 #[test]
