@@ -24,7 +24,10 @@ fn name_of(agent: Expr<'_>) -> Option<Name> {
 
 /// The agents that a `:sender` or `:receiver` names in FIPA's way.
 fn agents(value: Expr<'_>) -> Option<Vec<Expr<'_>>> {
-    let head = value.items().next().filter(|_| value.is_list())?;
+    if !value.is_list() {
+        return None;
+    }
+    let head = value.item(0)?;
     let agents = if head.is("set") { value.items().skip(1).collect() } else { vec![value] };
     agents.iter().all(|agent| name_of(*agent).is_some()).then_some(agents)
 }

@@ -21,6 +21,15 @@ pub(super) struct IdentifierSearch {
 }
 
 impl IdentifierSearch {
+    /// Whether a first message that is whole in `input` is sure to be KQML, so that no search need
+    /// begin. It then has no identifier, and nothing that FIPA's rules would end elsewhere.
+    pub fn is_needless(&self, input: &[u8]) -> bool {
+        let window = input[..input.len().min(WINDOW_BYTES)].to_ascii_lowercase();
+        self.at == 0
+            && memchr::memchr2(b'\\', b'#', &window).is_none()
+            && memchr::memmem::find(&window, b"agent-identifier").is_none()
+    }
+
     /// Whether the message that `input` starts with has one. `None` means that more input is needed.
     pub fn run(&mut self, input: &[u8], ended: bool, max_bytes: usize) -> Option<bool> {
         let limit = WINDOW_BYTES.min(max_bytes);

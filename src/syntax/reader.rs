@@ -389,6 +389,12 @@ impl Reader {
     /// Chooses the rules for strings, and begins on the file's first message.
     fn read_first(&mut self, mut search: IdentifierSearch) -> Option<()> {
         if self.is_loose_file() {
+            if search.is_needless(self.buffer.unread()) {
+                self.parse_directly(true);
+                if matches!(self.state, State::Between) {
+                    return Some(());
+                }
+            }
             let found = search.run(self.buffer.unread(), self.ended, self.max_bytes());
             self.state = State::First(search);
             self.forms.limits.is_fipa = found?;

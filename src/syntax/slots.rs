@@ -56,6 +56,7 @@ slots! {
     Priority "priority",
     SenderLevel "sender-level",
     Timeout "timeout",
+    ReplyBy "reply-by",
     Retries "retries",
     Idempotent "idempotent",
     Acknowledgement "acknowledgement",

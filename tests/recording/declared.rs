@@ -180,3 +180,16 @@ fn a_slip_in_a_declared_name_or_in_a_move_is_remarked_on() {
         assert_eq!(Vec::from_iter(found.iter().map(|it| it.code)), [Misspelled]);
     }
 }
+
+#[test]
+fn a_protocol_says_whether_an_unlabelled_move_needs_an_answer() {
+    let auction = [
+        "m>b cfp :protocol english-auction :conversation-id c",
+        "m>b cfp :conversation-id c",
+        "b>m propose :conversation-id c",
+        "m>b accept-proposal :conversation-id c",
+        "m>b request :conversation-id c",
+    ];
+    assert_eq!(found(linter(), &auction), []);
+    assert_eq!(found(linter(), &auction[..2]), [(1, Unfinished)]);
+}

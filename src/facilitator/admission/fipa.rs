@@ -19,7 +19,7 @@ pub(super) fn add_timeout(core: &Core, text: &mut Indexed) -> Result<(), Refusal
     if !text.has_value(Slot::ReplyWith) || text.has(Slot::Timeout) {
         return Ok(());
     }
-    let Some(reply_by) = text.performative().get("reply-by") else { return Ok(()) };
+    let Some(reply_by) = text.get(Slot::ReplyBy) else { return Ok(()) };
     // A transcript's times have nothing to do with the clock of the session that plays it.
     if core.settings.plays_transcript || !core.settings.dialect.keeps_questions {
         return Ok(());

@@ -205,6 +205,9 @@ impl Linter {
             }
             None => self.check_conversation(record, ruling.is_move, &mut drafts),
         };
+        if ruling.is_move {
+            self.threads.timeline.note_move(message, position);
+        }
         if message.verb() == Verb::Unregister {
             self.runs.leave(message.indexed().text(Slot::Name).unwrap_or(message.sender()));
         }

@@ -84,18 +84,18 @@ fn verb_as_parameter(message: &Message) -> Option<Draft> {
 /// The warnings for a `:protocol` or `:ontology` that is a slip away from a declared one, and so
 /// escapes its rules.
 pub(super) fn check_names(message: &Message, declarations: &Declarations) -> Vec<Draft> {
-    let text = message.performative();
     let mut drafts = Vec::new();
-    let mut check = |kind: &str, known: &mut dyn Iterator<Item = &str>| {
-        let Some(name) = text.get(kind).and_then(Expr::as_word) else { return };
+    let mut check = |slot: Slot, known: &mut dyn Iterator<Item = &str>| {
+        let kind = slot.name();
+        let Some(name) = message.indexed().get(slot).and_then(Expr::as_word) else { return };
         if let Some(meant) = nearest(name, Vec::from_iter(known).into_iter()) {
             let problem = format!("`{name}` is no declared {kind}; did you mean `{meant}`?");
             drafts.push(Draft::new(Code::Misspelled, problem).marking(name));
         }
     };
-    check("protocol", &mut declarations.protocols().map(|it| it.name()));
+    check(Slot::Protocol, &mut declarations.protocols().map(|it| it.name()));
     if declarations.ontologies().len() > 0 {
-        check("ontology", &mut declarations.ontologies().map(|it| it.name()));
+        check(Slot::Ontology, &mut declarations.ontologies().map(|it| it.name()));
     }
     drafts
 }

@@ -83,6 +83,14 @@ impl Timeline {
         Some(self.link(record, tie, None))
     }
 
+    /// Notes that `message`, at `position`, is a move of a declared protocol. If only its conversation
+    /// makes it a question, the protocol says whether an answer is due.
+    pub fn note_move(&mut self, message: &Message, position: usize) {
+        if !message.indexed().has_value(Slot::ReplyWith) && !message.verb().is_query() {
+            self.questions.excuse(position);
+        }
+    }
+
     /// Whether it accepts a proposal that nobody called for. As in `fipa-propose`, nothing more is due.
     pub(super) fn accepts_an_offer(&self, record: &Record<'_>) -> bool {
         let message = record.message;

@@ -121,6 +121,13 @@ impl History {
         self.table.find(self.agent(responder), Some(self.agent(asker)), label)
     }
 
+    /// Keeps `lint` from blaming the question at `position` if no answer comes.
+    pub fn excuse(&mut self, position: usize) {
+        if let Some(question) = self.questions.get_mut(&position) {
+            question.origin = None;
+        }
+    }
+
     /// The reply that `responder` owes to the question at `position`.
     pub fn owed(&self, position: usize, responder: &str) -> Option<Awaited> {
         let (open, agent) = (self.in_table(position)?, self.agent(responder));

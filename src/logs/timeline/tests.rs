@@ -236,7 +236,7 @@ fn a_standing_question_is_open_until_it_is_withdrawn() {
 fn a_reply_may_quote_a_statement_and_ask_in_its_turn() {
     let (timeline, links) = read(
         "(propose :sender p :receiver m :reply-with offer)
-         (accept-proposal :sender m :receiver p :in-reply-to offer :reply-with deal)
+         (accept-proposal :sender m :receiver p :in-reply-to offer :reply-with deal :timeout 9)
          (failure :sender p :receiver m :in-reply-to deal)",
     );
     assert_eq!(links, [None, Some((0, Role::Reference)), reply(1)]);
