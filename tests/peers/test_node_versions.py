@@ -16,7 +16,7 @@ LEASE = "$KV.kqml1-default-nodes"
 # Nodes of 65b06f6 send the first header, which states no version.
 HEADERS = {
     1: {"kind": "data", "from": "other", "session": 1, "number": 0, "has_more": False},
-    3: {"version": 3, "from": "other", "frame": "of a form that is not yet known"},
+    4: {"version": 4, "from": "other", "frame": "of a form that is not yet known"},
 }
 
 
