@@ -327,7 +327,7 @@ impl Referee {
     }
 
     /// The conversations that a message names. Where a protocol is assumed, all the messages of two
-    /// agents that name none are in one whose name is empty.
+    /// agents that name none, and no other protocol, are in one whose name is empty.
     pub(super) fn conversations<'a>(&self, message: &'a Message) -> SmallVec<[&'a str; 2]> {
         let text = message.indexed();
         let mut names = SmallVec::new();
@@ -336,7 +336,10 @@ impl Referee {
                 names.push(name);
             }
         }
-        if self.assumed_protocol.is_some() && names.is_empty() {
+        if let Some(assumed) = &self.assumed_protocol
+            && names.is_empty()
+            && text.text(Slot::Protocol).is_none_or(|named| *assumed == named)
+        {
             names.push("");
         }
         names

@@ -185,6 +185,7 @@ fn an_assumed_protocol_needs_no_labels() {
     assert_eq!(game.say("ann", "shop", "(ask-one :content (price jet ?p))"), "asked");
     assert_eq!(game.say("shop", "ann", "(tell :reply-with r :content (price jet 1))"), "quoted");
     assert_eq!(game.say("ann", "shop", "(ask-one :reply-with q :content (price x ?p))"), "asked");
+    assert_eq!(game.say("ann", "shop", "(tell :protocol chat :content (hello))"), "-");
     assert_eq!(game.say("ann", "shop", "(achieve :content (order :model jet))"), "sold");
 }
 
