@@ -42,7 +42,7 @@ pub(crate) trait LogSink: Send {
         Ok(())
     }
 
-    /// Goes on in another file, as TRIPS's `chdir` asks.
+    /// Goes on in another file, as TRIPS's `chdir` or a rotation asks.
     fn moved(&mut self, _file: &Path) -> io::Result<()> {
         Ok(())
     }
@@ -157,6 +157,17 @@ impl LogSink for KqmlSink {
 
     fn gap(&mut self, count: u64) -> io::Result<()> {
         writeln!(self.0, "{}", gap_note(count))
+    }
+
+    fn moved(&mut self, path: &Path) -> io::Result<()> {
+        let flushed = self.flush();
+        match OpenOptions::new().create(true).append(true).open(path) {
+            Ok(file) => *self.0.get_mut() = file,
+            Err(error) => {
+                tracing::error!("cannot reopen {}, so the old log goes on: {error}", path.display())
+            }
+        }
+        flushed
     }
 
     fn flush(&mut self) -> io::Result<()> {
