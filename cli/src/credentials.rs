@@ -41,28 +41,42 @@ fn parse(text: &str) -> Result<Vec<Credential>, CredentialsError> {
     };
     let mut names = HashSet::new();
     let mut credentials = Vec::new();
+    let taken: HashSet<Name> = agents.keys().map(|name| name.as_str().into()).collect();
     for (name, entry) in agents {
         let invalid = |problem| CredentialsError::Agent { name: name.clone(), problem };
         if !names.insert(Name::from(name.as_str())) {
             return Err(invalid("it is given twice; names have no case"));
         }
-        credentials.push(credential(name, entry).map_err(invalid)?);
+        credentials.push(credential(name, entry, &taken).map_err(invalid)?);
     }
     Ok(credentials)
 }
 
-fn credential(name: &str, entry: &Value) -> Result<Credential, &'static str> {
-    let is_known = |key: &String| matches!(key.as_str(), "token" | "level" | "admin");
+/// `agents` has the names of all entries.
+fn credential(
+    name: &str,
+    entry: &Value,
+    agents: &HashSet<Name>,
+) -> Result<Credential, &'static str> {
+    let is_known = |key: &String| matches!(key.as_str(), "token" | "level" | "admin" | "groups");
     let entry = entry
         .as_table()
         .filter(|entry| entry.keys().all(is_known))
-        .ok_or("the keys are token, level and admin")?;
+        .ok_or("the keys are token, level, admin and groups")?;
     let token = entry.get("token").and_then(Value::as_str).filter(|token| !token.is_empty());
     let level = entry.get("level").map_or(Some(Level::Operational), |level| {
         level.as_str()?.to_ascii_lowercase().parse().ok()
     });
     let is_admin = entry.get("admin").map_or(Some(false), Value::as_bool);
+    let groups = entry
+        .get("groups")
+        .map_or(Some(Vec::new()), |groups| groups.as_array()?.iter().map(Value::as_str).collect());
+    let groups = groups.ok_or("groups must be a list of names, such as [\"suppliers\"]")?;
+    if groups.iter().any(|group| agents.contains(&Name::from(*group))) {
+        return Err("one of the groups has the name of an agent");
+    }
     Ok(Credential::new(name, token.ok_or("token must be a string that is not empty")?)
         .level(level.ok_or("level must be operational, tactical, strategic or system")?)
+        .groups(groups)
         .admin(is_admin.ok_or("admin must be true or false")?))
 }

@@ -45,7 +45,7 @@ pub fn expose_at(http: &mut Http, public_url: &str) -> Result<(), Error> {
                 .into(),
         )
     })?;
-    http.allow_host(url.host_str().unwrap_or_default());
+    http.set_public_host(url.host_str().unwrap_or_default());
     add_routes(http, Some(url));
     Ok(())
 }

@@ -160,7 +160,7 @@ impl Bus {
         self.lock().router.set_declarations(declarations, OnViolation::Refuse);
     }
 
-    /// Replaces the hierarchical channel's rule that commands do not go up. `may_send` gets a
+    /// Replaces the rule that commands do not go up, on every channel. `may_send` gets a
     /// message and its recipient's level. It runs while the bus is locked, and must not call it.
     pub fn set_authority(&self, may_send: impl Fn(&Message, Level) -> bool + Send + 'static) {
         self.lock().router.channels_mut().0.hierarchical.policy = Some(Box::new(may_send));

@@ -1,7 +1,7 @@
 //! What `deny` and `forward` come to. Each has another message as its content.
 
 use super::FACILITATOR;
-use crate::message::{Indexed, Message, Slot, Verb};
+use crate::message::{Indexed, Message, MessageType, Slot, Verb};
 use crate::syntax::{Expr, ExprBuf, Performative, Writer};
 
 /// A message in more wrappers than this is not opened further.
@@ -34,6 +34,33 @@ fn opposite(verb: Verb) -> Option<Verb> {
 fn reserved_verb(content: Expr<'_>) -> Option<Verb> {
     content.item(1)?.as_keyword()?;
     Some(Verb::of(content.item(0)?.as_word()?)).filter(|verb| *verb != Verb::Other)
+}
+
+/// Whether the receiver of this verb acts on the message that is its content, or has others act.
+fn is_wrapper(verb: Verb) -> bool {
+    use Verb::*;
+    matches!(verb, Forward | Deny | Standby | Broadcast)
+        || matches!(verb, BrokerOne | BrokerAll | RecruitOne | RecruitAll)
+}
+
+/// Whether a message is a command, or has one inside any number of wrappers.
+pub(crate) fn carries_command(message: &Message) -> bool {
+    // A `deny` that is a reply takes nothing back.
+    if !message.stated_verb().is_some_and(is_wrapper) || message.kind() == MessageType::Response {
+        return message.kind() == MessageType::Command;
+    }
+    let mut content = message.content_expr();
+    // A list such as `(delete a b)` is a sentence, and no message.
+    while let Some(inner) = content
+        && inner.item(1).is_none_or(|first| first.as_keyword().is_some())
+        && let Some(verb) = inner.item(0).and_then(Expr::as_word).map(Verb::of)
+    {
+        if !is_wrapper(verb) {
+            return verb.message_type(false, false) == MessageType::Command;
+        }
+        content = inner.get("content");
+    }
+    false
 }
 
 /// Whether a parameter is about a message's journey, so that only the wrapper's counts.

@@ -27,6 +27,7 @@ pub struct Credential {
     token: String,
     pub(crate) level: Level,
     pub(crate) is_admin: bool,
+    groups: Vec<Name>,
 }
 
 impl Credential {
@@ -37,6 +38,7 @@ impl Credential {
             token: token.into(),
             level: Level::Operational,
             is_admin: false,
+            groups: Vec::new(),
         }
     }
 
@@ -46,10 +48,21 @@ impl Credential {
         Credential { level, ..self }
     }
 
-    /// Lets the agent tap traffic and read dead letters.
+    /// Lets the agent tap traffic, read dead letters, define groups, and join any group or conversation.
     #[must_use]
     pub fn admin(self, is_admin: bool) -> Self {
         Credential { is_admin, ..self }
+    }
+
+    /// Sets the groups that the agent may join. By default there are none.
+    #[must_use]
+    pub fn groups(self, groups: impl IntoIterator<Item = impl AsRef<str>>) -> Self {
+        let groups = groups.into_iter().map(|group| group.as_ref().into()).collect();
+        Credential { groups, ..self }
+    }
+
+    pub(crate) fn may_join(&self, group: &Name) -> bool {
+        self.is_admin || self.groups.contains(group)
     }
 
     pub(crate) fn accepts(&self, token: &str) -> bool {

@@ -4,6 +4,7 @@ use std::collections::HashSet;
 use std::task::Waker;
 
 use super::Facilitator;
+use super::admission::access::hold_to_entry;
 use super::admission::check_free;
 use super::context::ReturnAddress;
 use super::core::Core;
@@ -46,6 +47,7 @@ impl Storage<'_> {
                     let id = membership::add(core, interests, Location::Away, name, tenure);
                     core.router.members_mut().set_level(id, *level);
                     core.directory.join_groups(id, groups.iter().cloned());
+                    hold_to_entry(core, id);
                 }
                 Record::Interest { agent, number, message } => {
                     stored_interests.push((*number, agent, message));

@@ -143,7 +143,7 @@ impl Verb {
     }
 
     /// The type of a message with this verb.
-    pub(super) fn message_type(self, is_reply: bool, has_topic: bool) -> MessageType {
+    pub(crate) fn message_type(self, is_reply: bool, has_topic: bool) -> MessageType {
         use Verb::*;
         match self {
             Tell | Untell | Deny | Reply | Eos | Sorry | Error | Ready if is_reply => {

@@ -10,7 +10,7 @@ use std::time::Duration;
 
 use axum::extract::{Request, State};
 use axum::http::uri::Authority;
-use axum::http::{HeaderMap, HeaderValue, StatusCode, header};
+use axum::http::{HeaderMap, HeaderValue, StatusCode, Version, header};
 use axum::middleware::{self, Next};
 use axum::response::{IntoResponse, Response};
 use axum::{Extension, Router};
@@ -37,15 +37,28 @@ const MAX_CONNECTIONS: usize = 1000;
 /// waiting, the oldest is closed, so that idle ones cannot keep a health check out.
 const MAX_EXCESS_CONNECTIONS: usize = 256;
 const HEALTH_PATH: &str = "/healthz";
+/// Headers that proxies add, beside those that begin with `x-forwarded`.
+const PROXY_HEADERS: [&str; 7] = [
+    "forwarded",
+    "via",
+    "x-real-ip",
+    "x-client-ip",
+    "true-client-ip",
+    "cf-connecting-ip",
+    "x-envoy-external-address",
+];
 const HEADER_TIMEOUT: Duration = Duration::from_secs(10);
 const CONTENT_POLICY: &str = "default-src 'none'; script-src 'self'; style-src 'self'; connect-src 'self'; \
     img-src data:; base-uri 'none'; form-action 'none'; frame-ancestors 'none'";
 
-/// What is known of a request's connection.
+/// What is known of where a request comes from.
 #[derive(Clone, Copy, Debug)]
 pub(crate) struct Ends {
     #[cfg_attr(not(any(feature = "web", feature = "a2a")), expect(dead_code))]
     pub peer: IpAddr,
+    /// Whether the port has a public name, and the request came by that or through a proxy.
+    #[cfg_attr(not(feature = "web"), allow(dead_code))]
+    pub is_public: bool,
     own: IpAddr,
     /// Whether the connection is past the limit.
     is_excess: bool,
@@ -56,7 +69,7 @@ impl Ends {
     /// Both ends are on this machine.
     pub const LOOPBACK: Ends = {
         let own = IpAddr::V4(std::net::Ipv4Addr::LOCALHOST);
-        Ends { peer: own, own, is_excess: false }
+        Ends { peer: own, is_public: false, own, is_excess: false }
     };
 }
 
@@ -88,7 +101,14 @@ impl Http {
 
     /// Accepts another name as its `Host`, beside its address and `localhost`.
     pub fn allow_host(&mut self, name: &str) {
-        self.port.hosts.push(name.into());
+        self.port.hosts.own.push(name.into());
+    }
+
+    /// Accepts the name under which a proxy offers this port to the world.
+    #[cfg(feature = "a2a")]
+    pub(crate) fn set_public_host(&mut self, name: &str) {
+        self.allow_host(name);
+        self.port.hosts.public = Some(name.into());
     }
 
     /// Serves until the server stops. Returns its URL, which ends with a slash.
@@ -109,7 +129,29 @@ pub(crate) fn scheme(hub: &Hub) -> &'static str {
 pub(crate) struct Port {
     listener: TcpListener,
     pub address: SocketAddr,
-    hosts: Vec<String>,
+    hosts: Hosts,
+}
+
+struct Hosts {
+    own: Vec<String>,
+    /// The one of them that leads to a proxy.
+    public: Option<String>,
+}
+
+impl Hosts {
+    /// Whether there is a public name, and `request` came by it or through a proxy.
+    fn is_public(&self, request: &Request) -> bool {
+        let Some(public) = &self.public else { return false };
+        let headers = request.headers();
+        let host = headers.get(header::HOST).and_then(|host| host.to_str().ok());
+        let host = host.and_then(|host| host.parse::<Authority>().ok());
+        let is_of_proxy =
+            |name: &str| name.starts_with("x-forwarded") || PROXY_HEADERS.contains(&name);
+        host.is_some_and(|host| host.host().eq_ignore_ascii_case(public))
+            || headers.keys().any(|name| is_of_proxy(name.as_str()))
+            // A bare `proxy_pass` in nginx adds no header, but speaks HTTP/1.0, as no browser does.
+            || request.version() == Version::HTTP_10
+    }
 }
 
 impl Port {
@@ -119,7 +161,7 @@ impl Port {
         Ok(Port {
             address: listener.local_addr().map_err(Error::io("cannot listen"))?,
             listener,
-            hosts: hosts.map(String::from).collect(),
+            hosts: Hosts { own: hosts.map(String::from).collect(), public: None },
         })
     }
 
@@ -163,6 +205,7 @@ async fn serve(
     wire::tune(&socket);
     let ends = Ends {
         peer: peer.ip().to_canonical(),
+        is_public: false,
         own: socket.local_addr()?.ip().to_canonical(),
         is_excess,
     };
@@ -203,13 +246,15 @@ fn check_site(headers: &HeaderMap, ends: Ends, hosts: &[String]) -> Result<(), &
 }
 
 async fn guard(
-    State(hosts): State<Arc<Vec<String>>>,
-    Extension(ends): Extension<Ends>,
-    request: Request,
+    State(hosts): State<Arc<Hosts>>,
+    Extension(mut ends): Extension<Ends>,
+    mut request: Request,
     next: Next,
 ) -> Response {
+    ends.is_public = hosts.is_public(&request);
+    request.extensions_mut().insert(ends);
     let is_health_check = request.uri().path() == HEALTH_PATH;
-    let mut response = match check_site(request.headers(), ends, &hosts) {
+    let mut response = match check_site(request.headers(), ends, &hosts.own) {
         // A load balancer's probe may name no host. A browser always names one.
         _ if is_health_check && !request.headers().contains_key(header::HOST) => {
             next.run(request).await

@@ -131,16 +131,20 @@ impl Channels {
         }
     }
 
-    /// Asks a channel whether it carries `message`, or carries it to one recipient.
+    /// Asks a channel whether it carries `message`, or carries it to one recipient. No channel
+    /// carries what its sender has no authority for.
     pub(super) fn admit(
         &self,
         id: ChannelId,
         message: &Message,
         to: Option<Recipient<'_>>,
     ) -> Result<(), String> {
-        // Most messages take this channel, and a direct call can be inlined.
+        if let Some(to) = to {
+            self.hierarchical.check_authority(message, to)?;
+        }
         match id {
-            ChannelId::HIERARCHICAL => self.hierarchical.admit(message, to),
+            // Most messages take this channel, which has no further rule.
+            ChannelId::HIERARCHICAL => Ok(()),
             other => self.get(other).admit(message, to),
         }
     }

@@ -45,9 +45,9 @@ fn select<'a>(
     let own = own.into_iter().flatten().enumerate();
     let own = own.filter(move |(_, envelope)| selection.includes(envelope));
     let shared = delivery.broadcasts.unread(lane, cursor).filter(move |envelope| {
-        let channel = delivery.channels.get(envelope.channel);
+        let reader = Some(member.as_recipient());
         selection.includes(envelope)
-            && channel.admit(&envelope.message, Some(member.as_recipient())).is_ok()
+            && delivery.channels.admit(envelope.channel, &envelope.message, reader).is_ok()
     });
     (
         own.map(move |(place, envelope)| Found { envelope, lane, place: Some(place) }),

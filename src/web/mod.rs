@@ -75,7 +75,7 @@ pub fn attach(http: &mut Http) {
 }
 
 /// Lets only admins through, because the page shows everyone's messages. Without credentials, an
-/// admin is any client on this machine.
+/// admin is any client on this machine. A proxy is on this machine too, but its clients are not.
 async fn require_admin(
     State(hub): State<Arc<Hub>>,
     Extension(ends): Extension<Ends>,
@@ -89,6 +89,11 @@ async fn require_admin(
         None if !ends.peer.is_loopback() => Err(HttpError(
             StatusCode::FORBIDDEN,
             "without credentials, only this machine may watch".into(),
+        )),
+        None if ends.is_public => Err(HttpError(
+            StatusCode::FORBIDDEN,
+            "without credentials, the page is not served by the public name or through a proxy"
+                .into(),
         )),
         _ => Ok(next.run(request).await),
     }

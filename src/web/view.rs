@@ -95,7 +95,7 @@ impl Viewer {
     }
 
     /// Serves the page at `address`, which is `HOST:PORT` on loopback, for as long as the tokio
-    /// runtime lasts. Returns its URL.
+    /// runtime lasts. Returns its URL, whose path is a secret without which nothing is served.
     pub async fn start(mut self, address: &str) -> Result<String, Error> {
         let port = Port::bind(address, false).await.map_err(|error| match error {
             Error::Options(_) => Error::Options(format!(
@@ -108,8 +108,10 @@ impl Viewer {
         }
         let report = std::mem::take(&mut self.reporter).finish();
         let summary = self.summary(&report);
-        let url = format!("http://{}/", port.address);
-        tokio::spawn(port.serve(routes::of(self.history, summary), None));
+        // Every user of this machine can reach the port.
+        let path = format!("/{}/", uuid::Uuid::new_v4().simple());
+        let url = format!("http://{}{path}", port.address);
+        tokio::spawn(port.serve(routes::under(&path, self.history, summary), None));
         Ok(url)
     }
 

@@ -80,6 +80,18 @@ fn a_command_does_not_go_up_unless_the_policy_is_replaced() {
 }
 
 #[test]
+fn authority_holds_on_every_channel() {
+    let bus = Bus::new();
+    let (boss, [hand]) = (bus.join("boss", Level::Strategic).unwrap(), agents(&bus, ["hand"]));
+    for channel in ["local", "data", "collaboration"] {
+        let order = || Draft::command("resign", ()).channel(channel);
+        assert!(matches!(hand.send(order().to("boss")), Err(BusError::Undelivered(_))));
+        hand.send(order()).unwrap();
+        assert!(boss.receive().is_none() && hand.receive().is_some(), "{channel}");
+    }
+}
+
+#[test]
 fn a_conversation_is_for_its_participants_and_its_state_outlives_them() {
     let bus = Bus::new();
     let [a, b, outsider] = agents(&bus, ["a", "b", "outsider"]);

@@ -7,7 +7,8 @@ fn guarded() -> Stage {
     Stage::new(|settings| {
         let (admin, plain) =
             (Credential::new("root", "s3cret").admin(true), Credential::new("a", "hush"));
-        settings.credentials = Some(vec![admin.level(Level::System), plain]);
+        let shop = Credential::new("shop", "till").groups(["suppliers"]);
+        settings.credentials = Some(vec![admin.level(Level::System), plain, shop]);
         (settings.trace, settings.any_sender) = (true, true);
     })
 }
@@ -143,12 +144,85 @@ fn a_token_is_taken_out_of_other_verbs_and_of_any_depth_of_wrapping() {
 fn a_group_cannot_take_the_name_of_an_agent_that_is_away() {
     guarded()
         .play(
-            r#"a> (register :name a :token "hush" :group ROOT)
-            a< (error :reason name-taken)
-            a> (register :name a :token "hush")
-            a> (request :receiver facilitator :content (define-group g :parent root))
-            a< (error :reason name-taken)
-            root> (register :name root :token "s3cret")"#,
+            r#"root> (register :name root :token "s3cret" :group A)
+            root< (error :reason name-taken)
+            root> (register :name root :token "s3cret")
+            root> (request :receiver facilitator :content (define-group g :parent a))
+            root< (error :reason name-taken)
+            a> (register :name a :token "hush")"#,
         )
         .finish();
+}
+
+fn signed_in() -> Stage {
+    let mut stage = guarded();
+    stage.play(
+        r#"root> (register :name root :token "s3cret")
+        a> (register :name a :token "hush")
+        shop> (register :name shop :token "till")"#,
+    );
+    stage
+}
+
+#[test]
+fn a_group_and_its_mail_are_only_for_those_whose_entries_list_it() {
+    signed_in()
+        .play(
+            r#"a> (request :receiver facilitator :content (join suppliers))
+            root> (tell :group_id suppliers :content early)
+            root< (error :reason unknown-agent)
+            shop> (register :name shop :token "till" :group (suppliers buyers))
+            shop< (error :reason not-authorized)
+            shop> (register :name shop :token "till" :group SUPPLIERS)
+            a> (register :name a :token "hush" :group suppliers)
+            a< (error :reason not-authorized)
+            shop> (request :receiver facilitator :content (define-group suppliers :parent all))
+            shop< (error :reason not-authorized)
+            root> (request :receiver facilitator :content (define-group suppliers :parent all))
+            root> (register :name root :token "s3cret" :group all)
+            a> (subscribe :content (tell . *))
+            root> (tell :receiver all :content 1)
+            root< (tell :content 1)
+            shop< (tell :content 1)
+            root> (tell :group_id suppliers :topic t :content 2)
+            shop< (tell :content 2)
+            a> (request :receiver facilitator :reply-with h :content (history :topic t))
+            a< (reply :content ())
+            a> (request :receiver facilitator :reply-with h :content (history :channel data))
+            a< (reply :content ())"#,
+        )
+        .finish();
+}
+
+#[test]
+fn a_conversation_is_closed_to_the_uninvited_even_when_it_is_deserted() {
+    let mut stage = signed_in();
+    let mut request = |agent: &str, content: &str, answer: &str| {
+        stage.play(&format!(
+            "{agent}> (request :receiver facilitator :reply-with r :content {content})
+            {agent}< {answer}"
+        ));
+    };
+    let (ok, refused) = ("(reply :content (ok))", "(error :reason not-authorized)");
+    request("shop", "(join deal :new t)", ok);
+    request("shop", "(set-state deal price 7)", ok);
+    request("shop", "(invite deal nobody)", "(error :reason unknown-agent)");
+    request("shop", "(leave deal)", ok);
+    for content in [
+        "(join DEAL)",
+        "(invite deal a)",
+        r#"(set-state deal "kqml-invited a" t)"#,
+        "(get-state deal price)",
+        "(history :conversation deal)",
+    ] {
+        request("a", content, refused);
+    }
+    request("shop", "(invite deal a)", refused);
+    request("shop", "(join deal)", ok);
+    request("shop", "(invite deal A)", ok);
+    request("a", "(get-state deal price)", refused);
+    request("a", "(join deal :new t)", "(error :reason name-taken)");
+    request("a", "(join deal)", ok);
+    request("a", "(get-state deal price)", "(reply :content 7)");
+    request("root", "(join deal)", ok);
 }

@@ -1,4 +1,4 @@
-use crate::stage::play;
+use crate::stage::{Stage, play};
 
 #[test]
 fn a_command_does_not_go_up_even_through_a_broker_or_a_broadcast() {
@@ -16,6 +16,39 @@ fn a_command_does_not_go_up_even_through_a_broker_or_a_broadcast() {
         boss> (achieve :receiver hand :content (dig))
         hand< (achieve :content (dig))",
     );
+}
+
+#[test]
+fn a_command_does_not_go_up_on_any_channel_or_in_any_wrapper() {
+    let mut stage = Stage::new(|_| {});
+    stage.play(
+        "boss> (register :name boss :level strategic :group board)
+        agents hand
+        boss> (request :receiver facilitator :content (join talk))
+        hand> (request :receiver facilitator :content (join talk))",
+    );
+    for message in [
+        "(achieve :receiver boss :channel local)",
+        "(insert :receiver board :channel data)",
+        "(achieve :group_id board :channel local)",
+        "(achieve :channel collaboration :conversation talk)",
+        "(forward :to boss :content (achieve :content (rest)))",
+        "(forward :to board :channel local :content (forward :to boss :content (achieve)))",
+        "(deny :receiver boss :content (insert :content (p 1)))",
+        "(standby :receiver boss :content (delete-all :content (p ?x)))",
+        "(broker-one :receiver boss :content (achieve :content (rest)))",
+    ] {
+        stage.play(&format!("hand> {message}\nhand< (error :reason not-authorized)\nboss quiet"));
+    }
+    stage.play(
+        "hand> (forward :to boss :content (tell :content (achieve :content (rest))))
+        boss< (forward :from hand)
+        hand> (deny :receiver boss :content (delete a b))
+        boss< (deny :sender hand)
+        boss> (forward :to hand :channel local :content (achieve :content (dig)))
+        hand< (forward :from boss)",
+    );
+    stage.finish();
 }
 
 #[test]

@@ -3,6 +3,7 @@
 use std::path::Path;
 use std::time::Duration;
 
+use kqml::facilitator::Credential;
 use kqml::net::{Agent, Options, Server};
 use kqml::store::DurableBus;
 use kqml::{Draft, Filter, Level, Message};
@@ -286,4 +287,28 @@ async fn a_stored_question_is_never_taken_for_one_asked_after_a_restart() {
         labels.push(label);
         server.shutdown().await;
     }
+}
+
+#[tokio::test]
+async fn a_restart_keeps_invitations_and_only_the_groups_that_are_still_allowed() {
+    let folder = tempdir().unwrap();
+    let start = async |groups: &[&str]| {
+        let entries = ["a", "b", "c"].map(|name| Credential::new(name, name).groups(groups));
+        stored_with(folder.path(), |all| all.facilitator.credentials = Some(entries.into())).await
+    };
+    let server = start(&["kept", "lost"]).await;
+    let mut a = Raw::named(&server, "a :token a :durable t :group (kept lost)").await;
+    a.request("(join deal)").await;
+    a.request("(invite deal b)").await;
+    a.leave().await;
+    server.shutdown().await;
+
+    let server = start(&["kept"]).await;
+    let mut b = Raw::named(&server, "b :token b").await;
+    assert_eq!(b.request("(members kept)").await, "(a)");
+    assert_eq!(b.request("(members lost)").await, "()");
+    assert_eq!(b.request("(join deal)").await, "(ok)");
+    let mut c = Raw::named(&server, "c :token c").await;
+    c.send("(request :receiver facilitator :content (join deal))").await;
+    c.expect("(error :reason not-authorized)").await;
 }

@@ -19,12 +19,16 @@ impl Site {
         Site(http.start().trim_start_matches("http://").trim_end_matches('/').into())
     }
 
-    /// `request` is a method and a path, and then any headers.
+    /// `request` is a method, a path and perhaps `HTTP/1.1`, and then any headers.
     pub async fn exchange(&self, request: &str, body: &str) -> (u16, String) {
         let (line, headers) = request.split_once('\n').unwrap_or((request, ""));
+        let line = match line.ends_with("HTTP/1.1") {
+            true => format!("{line}\nConnection: close"),
+            false => format!("{line} HTTP/1.0"),
+        };
         let host =
             if headers.contains("Host:") { String::new() } else { format!("Host: {}\n", self.0) };
-        let head = format!("{line} HTTP/1.0\n{host}Content-Length: {}\n{headers}", body.len());
+        let head = format!("{line}\n{host}Content-Length: {}\n{headers}", body.len());
         let mut socket = TcpStream::connect(&self.0).await.unwrap();
         socket
             .write_all(
@@ -152,4 +156,54 @@ async fn metrics_count_what_happened_under_labels_that_no_agent_chose() {
             && metrics.lines().all(|line| line.starts_with("# ") || line.starts_with("kqml_"))
     );
     assert_eq!(site.exchange("GET /healthz", "").await, (200, "ok\n".into()));
+}
+
+#[cfg(feature = "a2a")]
+#[tokio::test]
+async fn without_credentials_the_page_is_not_served_to_the_public() {
+    let attach = |http: &mut Http| {
+        kqml::web::attach(http);
+        kqml::a2a::expose_at(http, "https://agents.example").unwrap();
+    };
+    let open = serve(|_| {}).await;
+    let admin = Credential::new("root", "secret").admin(true);
+    let guarded = serve(|options| options.facilitator.credentials = Some(vec![admin])).await;
+    let (open, guarded) = (Site::of(&open, attach).await, Site::of(&guarded, attach).await);
+    for way in [
+        "",
+        " HTTP/1.1\nHost: Agents.example:443",
+        " HTTP/1.1\nForwarded: for=192.0.2.1",
+        " HTTP/1.1\nX-Forwarded-Proto: https",
+        " HTTP/1.1\nVia: 1.1 proxy",
+        " HTTP/1.1\nX-Real-IP: 192.0.2.1",
+    ] {
+        for route in ["traffic", "traffic/1", "state"] {
+            assert_eq!(open.exchange(&format!("GET /page/{route}{way}"), "").await.0, 403, "{way}");
+        }
+        for route in ["check", "send"] {
+            assert_eq!(open.exchange(&format!("POST /page/{route}{way}"), "(tell)").await.0, 403);
+        }
+        let card = format!("GET /.well-known/agent-card.json{way}");
+        assert_eq!(open.exchange(&card, "").await.0, 200);
+        let as_admin = format!("GET /page/state{way}\nAuthorization: Bearer secret");
+        assert_eq!(guarded.exchange(&as_admin, "").await.0, 200);
+    }
+    assert_eq!(open.exchange("GET /page/state HTTP/1.1", "").await.0, 200);
+}
+
+#[tokio::test]
+async fn a_recording_is_served_only_under_its_secret() {
+    let start = async || {
+        let url = kqml::web::Viewer::new("private.kqml").start("127.0.0.1:0").await.unwrap();
+        let (address, secret) = url.trim_start_matches("http://").split_once('/').unwrap();
+        (Site(address.into()), secret.to_string())
+    };
+    let ((site, secret), (_, other)) = (start().await, start().await);
+    for route in ["", "page.js", "page/state", "page/traffic?start=0&count=1", "page/place/1"] {
+        assert_eq!(site.exchange(&format!("GET /{secret}{route}"), "").await.0, 200, "{route}");
+        for wrong in ["", &other] {
+            let (status, text) = site.exchange(&format!("GET /{wrong}{route}"), "").await;
+            assert!(status == 404 && text.contains("the whole address"), "{route}");
+        }
+    }
 }

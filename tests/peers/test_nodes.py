@@ -68,6 +68,24 @@ def test_a_used_name_gives_way_and_later_messages_wait_for_a_claim(nodes, trio):
     user.expect("(error :reason not-authorized)")
 
 
+def test_an_invitation_holds_on_every_node(nats, serve, tmp_path):
+    entries = tmp_path / "agents.toml"
+    entries.write_text("".join(f'[agents.{name}]\ntoken = "{name}"\n' for name in "abc"))
+    nats.start("-js")
+    first, second = (serve("--nats", nats.url, "--credentials", entries) for _ in range(2))
+    a, b, c = (
+        first.agent("a", ":token a"),
+        second.agent("b", ":token b"),
+        second.agent("c", ":token c"),
+    )
+    for content in ["(join deal)", "(invite deal b)", "(set-state deal price 7)", "(leave deal)"]:
+        a.confirm(f"(request :receiver facilitator :content {content})")
+    c.send("(request :receiver facilitator :content (join deal))")
+    c.expect("(error :reason not-authorized)")
+    b.request("(join deal)")
+    assert str(b.request("(get-state deal price)")) == "7"
+
+
 def test_subscriptions_topics_and_conversations(trio):
     a, b, c = trio
     b.confirm("(subscribe :content (tell &key :content (price . *)))")

@@ -37,7 +37,7 @@ TRIPS_LOG = """<LOG DATE="01/02/26" TIME="10:00" FILE="facilitator.log">
 def view(start, driver, tmp_path):
     def open_page(text, name="talk.kqml"):
         (tmp_path / name).write_text(text)
-        url = start(KQML, "view", tmp_path / name).await_line(r"http://127.0.0.1:\d+/")[0]
+        url = start(KQML, "view", tmp_path / name).await_line(r"http://127.0.0.1:\d+/\w+/")[0]
         page = Page(driver, url)
         page.shows("#status", f"{name}: ")
         return page

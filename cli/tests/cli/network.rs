@@ -191,6 +191,8 @@ fn credentials_admit_by_token_and_their_errors_never_show_one() {
         ("[agents.a]\ntoken = \"hush", "line 2"),
         ("[agents.a]\ntokn = \"hush\"", "the keys are"),
         ("[agents.a]\ntoken = \"x\"\nlevel = \"hush\"", "level must be"),
+        ("[agents.a]\ntoken = \"x\"\ngroups = \"hush\"", "groups must be a list"),
+        ("[agents.a]\ntoken = \"x\"\ngroups = [\"A\"]", "the name of an agent"),
         ("", "[agents.NAME]"),
     ] {
         write(&shell, text);

@@ -1,5 +1,6 @@
 //! Asking the facilitator about itself, from KQML and from Rust.
 
+mod conversations;
 mod info;
 mod listings;
 pub(super) mod requests;

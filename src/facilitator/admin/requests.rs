@@ -2,8 +2,8 @@
 
 use serde_json::Value;
 
-use super::listings;
 use super::snapshot::Snapshot;
+use super::{conversations, listings};
 use crate::facilitator::admission::access::{require_admin, require_control};
 use crate::facilitator::admission::check_group_names;
 use crate::facilitator::context::{Handled, Incoming};
@@ -20,7 +20,7 @@ use crate::message::Verb;
 use crate::syntax::{Expr, ExprBuf, Name, shorten};
 
 const KNOWN: &str = "agents, members, stats, nodes, questions, runs, breakers, dead-letters, tap, \
-    join, leave, set-state, get-state, history, awaited, define-group, get-status";
+    join, invite, leave, set-state, get-state, history, awaited, define-group, get-status";
 const DEFAULT_HISTORY: usize = 100;
 
 /// Acts on a request.
@@ -66,6 +66,14 @@ pub(in crate::facilitator) fn serve(
         "awaited" => {
             let is_awaited = is_awaited(core, content, request, cluster.is_some())?;
             ExprBuf::from(if is_awaited { "t" } else { "nil" })
+        }
+        "join" => {
+            return conversations::join(core, cluster, content, request).map(|()| Handled::ok());
+        }
+        "invite" => {
+            let [conversation, guest] = arguments(content, "(invite CONVERSATION AGENT)")?;
+            conversations::invite(core, to_name(conversation)?, to_name(guest)?.as_str(), request)?;
+            return Ok(Handled::ok());
         }
         "history" => history(core, content, request.message.sender())?,
         "get-state" => return get_state(core, content, request),
@@ -124,11 +132,6 @@ fn change(
     let (channels, journal) = core.router.channels_mut();
     let conversations = &mut channels.collaboration;
     let update = match name {
-        "join" => {
-            let [conversation] = arguments(content, "(join CONVERSATION)")?;
-            conversations.join(to_name(conversation)?.as_str(), asker, journal)?;
-            Update::Changed(request.sender)
-        }
         "leave" => {
             let [conversation] = arguments(content, "(leave CONVERSATION)")?;
             conversations.leave(&conversation.text(), asker, journal);
@@ -141,7 +144,7 @@ fn change(
             conversations.set_state(&conversation.text(), asker, key.as_str(), value, journal)?;
             Update::State { conversation: to_name(conversation)?, key }
         }
-        "define-group" => define_group(core, content)?,
+        "define-group" => define_group(core, content, request)?,
         _ => {
             let name = shorten(name, 40);
             return Err(Refusal::invalid(format!(
@@ -153,7 +156,11 @@ fn change(
     Ok(())
 }
 
-fn define_group(core: &mut Core, content: Expr<'_>) -> Result<Update, Refusal> {
+fn define_group(core: &mut Core, content: Expr<'_>, request: &Incoming) -> Result<Update, Refusal> {
+    // Without credentials anyone may join any group, so there is nothing to guard.
+    if core.settings.credentials.is_some() {
+        require_admin(core, request.from, "a group to be defined")?;
+    }
     let usage = || Refusal::invalid("write (define-group GROUP [:parent GROUP])");
     let name = to_name(content.item(1).ok_or_else(usage)?)?;
     let parent = content.get("parent").map(to_name).transpose()?;

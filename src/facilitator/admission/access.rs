@@ -4,7 +4,8 @@ use crate::facilitator::core::Core;
 use crate::facilitator::dialect::Controllers;
 use crate::facilitator::peer::{Credential, Peer};
 use crate::facilitator::refusal::Refusal;
-use crate::router::MailboxId;
+use crate::router::{AgentId, MailboxId};
+use crate::syntax::Name;
 
 /// Whether a connection can use only the names whose tokens it gives.
 pub(in crate::facilitator) fn needs_tokens(core: &Core, from: MailboxId) -> bool {
@@ -18,35 +19,60 @@ pub(in crate::facilitator) fn must_sign_in(core: &Core, from: MailboxId) -> bool
         && core.directory.connection(from).is_some_and(|own| own.names().is_empty())
 }
 
+/// The entry that the credentials have for this name.
+pub(in crate::facilitator) fn entry<'a>(core: &'a Core, name: &str) -> Option<&'a Credential> {
+    core.settings.credentials.iter().flatten().find(|each| each.name == name)
+}
+
 /// The credential that `token` proves. An unknown name and a wrong token get the same refusal.
 pub(in crate::facilitator) fn authenticate(
     core: &Core,
     name: &str,
     token: Option<&str>,
 ) -> Result<Credential, Refusal> {
-    match core.settings.credentials.iter().flatten().find(|each| each.name == name) {
+    match entry(core, name) {
         Some(credential) if credential.accepts(token.unwrap_or_default()) => Ok(credential.clone()),
         _ => Err(Refusal::not_authorized("the name or the token is wrong").closing()),
     }
 }
 
-/// Checks that a connection may see other agents' traffic. `what` names what it has asked for.
+/// Gives an agent the level of its entry, and takes it out of the groups that the entry does not
+/// allow. It may have got them under other credentials, or under none.
+pub(in crate::facilitator) fn hold_to_entry(core: &mut Core, id: AgentId) {
+    let Some(agent) = core.directory.agent(id) else { return };
+    if core.settings.credentials.is_none() {
+        return;
+    }
+    let entry = entry(core, core.name(id).as_str());
+    let is_allowed = |group: &&Name| entry.is_some_and(|entry| entry.may_join(group));
+    let groups: Vec<Name> = agent.groups().iter().filter(is_allowed).cloned().collect();
+    if let Some(level) = entry.map(|entry| entry.level) {
+        core.router.members_mut().set_level(id, Some(level));
+    }
+    core.directory.leave_groups(id);
+    core.directory.join_groups(id, groups);
+}
+
+/// Whether a connection is the operator's, or has given an admin's token.
+pub(in crate::facilitator) fn is_admin(core: &Core, from: MailboxId) -> bool {
+    core.directory.connection(from).is_some_and(|connection| match connection.peer {
+        _ if connection.is_confined => connection.is_admin,
+        Peer::Remote(_) if core.settings.credentials.is_some() => connection.is_admin,
+        Peer::Remote(address) => address.to_canonical().is_loopback(),
+        Peer::InProcess | Peer::Init => true,
+    })
+}
+
+/// Checks that a connection is an admin's. `what` names what it has asked for.
 pub(in crate::facilitator) fn require_admin(
     core: &Core,
     from: MailboxId,
     what: &str,
 ) -> Result<(), Refusal> {
-    let has_credentials = core.settings.credentials.is_some();
-    let is_allowed =
-        core.directory.connection(from).is_some_and(|connection| match connection.peer {
-            _ if connection.is_confined => connection.is_admin,
-            Peer::Remote(_) if has_credentials => connection.is_admin,
-            Peer::Remote(address) => address.to_canonical().is_loopback(),
-            Peer::InProcess | Peer::Init => true,
-        });
-    if is_allowed {
+    if is_admin(core, from) {
         return Ok(());
     }
+    let has_credentials = core.settings.credentials.is_some();
     let who = if has_credentials { "an admin" } else { "a connection from this machine" };
     Err(Refusal::not_authorized(format!("only {who} may ask for {what}")))
 }

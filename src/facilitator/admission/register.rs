@@ -1,13 +1,13 @@
 //! `register`. Everything is checked before anything changes, so a refused one takes no name.
 
-use super::access::{authenticate, needs_tokens, require_unconfined};
+use super::access::{authenticate, entry, hold_to_entry, needs_tokens, require_unconfined};
 use super::sender::check_sender;
 use crate::facilitator::compat::Listeners;
 use crate::facilitator::core::Core;
 use crate::facilitator::directory::{Tenure, to_name};
 use crate::facilitator::interests::Interests;
 use crate::facilitator::membership;
-use crate::facilitator::peer::same_secret;
+use crate::facilitator::peer::{Credential, same_secret};
 use crate::facilitator::receipts::confirm_marks;
 use crate::facilitator::refusal::Refusal;
 use crate::facilitator::updates::Update;
@@ -42,7 +42,7 @@ pub(super) fn register(
     let credential =
         needs_tokens(core, from).then(|| authenticate(core, name.as_str(), token)).transpose()?;
     let level = text.get("level").map(Level::from_expr).transpose()?;
-    let groups = groups_to_join(core, &name, text.get("group"))?;
+    let groups = groups_to_join(core, &name, credential.as_ref(), text.get("group"))?;
     // A credential has proved the name already, and its token may be changed, so it is not stored.
     let digest = match (token, core.settings.token_digest) {
         (Some(token), Some(digest)) if credential.is_none() => Some(digest(name.as_str(), token)),
@@ -67,8 +67,10 @@ pub(super) fn register(
         None => take_name(core, interests, on, name)?,
     };
     core.router.breakers_mut().reset(id);
-    if let Some(level) = credential.as_ref().map(|credential| credential.level).or(level) {
-        core.router.members_mut().set_level(id, Some(level));
+    if credential.is_some() {
+        hold_to_entry(core, id);
+    } else if level.is_some() {
+        core.router.members_mut().set_level(id, level);
     }
     let wants_matches = asks_for_marks(core, message);
     if let Some(connection) = core.directory.connection_mut(on) {
@@ -216,12 +218,24 @@ fn take_name(
     membership::add_local(core, interests, on, name, Tenure::Registered)
 }
 
-fn groups_to_join(core: &Core, name: &Name, given: Option<Expr<'_>>) -> Result<Vec<Name>, Refusal> {
+fn groups_to_join(
+    core: &Core,
+    name: &Name,
+    credential: Option<&Credential>,
+    given: Option<Expr<'_>>,
+) -> Result<Vec<Name>, Refusal> {
     let groups = match given {
         Some(list) if list.is_list() => list.items().map(to_name).collect::<Result<_, _>>()?,
         Some(one) if !one.is("nil") => vec![to_name(one)?],
         _ => Vec::new(),
     };
+    if let Some(credential) = credential
+        && let Some(group) = groups.iter().find(|group| !credential.may_join(group))
+    {
+        return Err(Refusal::not_authorized(format!(
+            "{name} may not join {group}: its entry in the credentials does not list that in groups"
+        )));
+    }
     let joined = core.find(name.as_str()).and_then(|id| Some(core.directory.agent(id)?.groups()));
     let new = groups.iter().filter(|group| joined.is_none_or(|own| !own.contains(*group))).count();
     if joined.map_or(0, |own| own.len()) + new > MAX_GROUPS_JOINED {
@@ -243,8 +257,7 @@ pub(in crate::facilitator) fn check_group_names(
 ) -> Result<(), Refusal> {
     for name in groups {
         // A group under the name of an agent that has yet to sign in would get its mail, and lock it out.
-        let is_reserved = core.settings.credentials.iter().flatten().any(|each| each.name == *name);
-        if is_reserved || core.find(name.as_str()).is_some() {
+        if entry(core, name.as_str()).is_some() || core.find(name.as_str()).is_some() {
             return Err(name_taken(name, "an agent"));
         }
     }

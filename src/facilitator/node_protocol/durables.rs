@@ -5,6 +5,7 @@ use serde::{Deserialize, Serialize};
 use super::local::Local;
 use super::mirror::{Mirror, set_interest, set_level_and_groups};
 use super::wire::Messages;
+use crate::facilitator::admission::access::hold_to_entry;
 use crate::facilitator::core::Core;
 use crate::facilitator::directory::{Tenure, checked_name};
 use crate::facilitator::interests::Interests;
@@ -62,6 +63,7 @@ pub(super) fn load(
     });
     core.router.persistence_mut().mirror(id, entry.token_digest);
     set_level_and_groups(core, id, entry.level, &entry.groups);
+    hold_to_entry(core, id);
     interests.clear(core, id);
     for (number, text) in entry.interests {
         let source = Messages::new(text.as_bytes()).next().map(|text| local.core.own_message(text));

@@ -211,8 +211,11 @@ fn unaddressed(
     let (targets, via) = match core.router.reach(message, channel, is_reply) {
         Reach::Participants(others) => (others, Via::Conversation),
         Reach::Group(name) => {
+            // Anyone can begin a conversation under the name of a group that has no members yet.
+            let may_use_conversation = core.settings.credentials.is_none()
+                || core.router.channels().collaboration.has_joined(&name, message.sender());
             let audience = match core.router.fellow_participants(&name, message.sender()) {
-                Some(others) if !core.directory.groups().exists(&name) => {
+                Some(others) if may_use_conversation && !core.directory.groups().exists(&name) => {
                     let is_round = crate::conversation::is_round(message, Addressee::Group);
                     Audience { is_round, ..Audience::new(core, message, others, Via::Conversation) }
                 }

@@ -6,7 +6,7 @@ use crate::conversation::FACILITATOR;
 use crate::facilitator::{interest_of, is_for_facilitator};
 use crate::filter::Filter;
 use crate::message::{Indexed, Message, Verb};
-use crate::syntax::{Expr, Performative};
+use crate::syntax::{Expr, ExprBuf, Performative};
 
 /// A bound on the table. The facilitator's default limits are lower, so it refuses entries first.
 const MAX_ENTRIES: usize = 200_000;
@@ -47,6 +47,12 @@ impl SessionState {
                 let taken = name(message.get("name")).or(sender).unwrap_or_default();
                 let key = Key { sender: None, kind: Register, subject: taken };
                 return self.update(key, message, verb == Register);
+            }
+            // The conversation is no longer new when the agent comes back to it.
+            Request if asks("join") && content.is_some_and(|join| join.get("new").is_some()) => {
+                let join = content.into_iter().flat_map(|join| join.items().take(2));
+                let join = ExprBuf::list(join.map(ExprBuf::from));
+                return self.record(&message.set("content", join.as_expr()));
             }
             Request if asks("join") || asks("leave") => {
                 let conversation = name(content.and_then(|content| content.item(1)));

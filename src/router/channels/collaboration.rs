@@ -13,6 +13,11 @@ use crate::syntax::{Caseless, Name};
 const MAX_CONVERSATIONS: usize = 10_000;
 const MAX_PER_AGENT: usize = 1000;
 const MAX_STATE_BYTES: usize = 64 << 20;
+/// An invitation is a part of the shared state, which only participants can write, and so it is
+/// stored and sent to other nodes with the rest. Its key is this, and then the guest's name.
+const INVITED: &str = "kqml-invited ";
+/// Invitations have this room beyond the limit, so that large values cannot keep them out.
+const INVITATION_BYTES: usize = 16 << 20;
 
 #[derive(Default)]
 struct Conversation {
@@ -36,6 +41,16 @@ impl Conversation {
 
 fn not_joined(conversation: &str, agent: &str) -> String {
     format!("{agent} has not joined the conversation {conversation}")
+}
+
+fn invitation(guest: &str) -> Name {
+    format!("{INVITED}{guest}").as_str().into()
+}
+
+/// The bytes that all state may take once this value is set.
+fn state_limit(key: &str, value: &Value) -> usize {
+    let is_invitation = key.starts_with(INVITED) && value == "t";
+    MAX_STATE_BYTES + if is_invitation { INVITATION_BYTES } else { 0 }
 }
 
 fn weight(key: &str, value: &Value) -> usize {
@@ -69,7 +84,7 @@ impl Collaboration {
         agent: &str,
         journal: &mut Journal,
     ) -> Result<(), BusError> {
-        if self.find_joined(conversation, agent).is_some() {
+        if self.has_joined(conversation, agent) {
             return Ok(());
         }
         if self.joined.get(&Caseless(agent)).is_some_and(|all| all.len() >= MAX_PER_AGENT) {
@@ -77,7 +92,7 @@ impl Collaboration {
                 "an agent can be in at most {MAX_PER_AGENT} conversations"
             )));
         }
-        if !self.conversations.contains_key(&Caseless(conversation)) {
+        if !self.exists(conversation) {
             self.make_room(journal)?;
             journal.note_channel(|| Record::Conversation { name: conversation.into() });
         }
@@ -86,6 +101,55 @@ impl Collaboration {
             journal,
         );
         Ok(())
+    }
+
+    /// As `join`, and leaves `agent` with an invitation. Returns the key of that.
+    pub fn join_as_guest(
+        &mut self,
+        conversation: &str,
+        agent: &str,
+        journal: &mut Journal,
+    ) -> Result<Name, BusError> {
+        let (existed, had_joined) =
+            (self.exists(conversation), self.has_joined(conversation, agent));
+        self.join(conversation, agent, journal)?;
+        let invited = self.invite(conversation, agent, agent, journal);
+        if invited.is_err() && !had_joined {
+            self.leave(conversation, agent, journal);
+            // If it stayed, nobody could join it.
+            if !existed && let Some((name, unused)) = self.conversations.pop() {
+                unused.journal_removal(&name, journal);
+            }
+        }
+        invited
+    }
+
+    /// Has the participant `host` invite `guest`. Returns the key of the invitation.
+    pub fn invite(
+        &mut self,
+        conversation: &str,
+        host: &str,
+        guest: &str,
+        journal: &mut Journal,
+    ) -> Result<Name, BusError> {
+        let key = invitation(guest);
+        self.set_state(conversation, host, key.as_str(), "t".into(), journal)?;
+        Ok(key)
+    }
+
+    /// Whether `agent` has an invitation, or is a participant already.
+    pub fn is_invited(&self, conversation: &str, agent: &str) -> bool {
+        let found = self.conversations.get(&Caseless(conversation));
+        found.is_some_and(|found| found.state.contains_key(&invitation(agent)))
+            || self.has_joined(conversation, agent)
+    }
+
+    pub fn has_joined(&self, conversation: &str, agent: &str) -> bool {
+        self.find_joined(conversation, agent).is_some()
+    }
+
+    pub fn exists(&self, conversation: &str) -> bool {
+        self.conversations.contains_key(&Caseless(conversation))
     }
 
     fn apply_and_journal(&mut self, record: Record, journal: &mut Journal) {
@@ -174,7 +238,7 @@ impl Collaboration {
     pub fn mirror(&mut self, conversation: Name, key: Name, value: Value, journal: &mut Journal) {
         let has_place =
             self.conversations.contains_key(&conversation) || self.make_room(journal).is_ok();
-        if has_place && self.state_bytes <= MAX_STATE_BYTES {
+        if has_place && self.state_bytes <= state_limit(key.as_str(), &value) {
             self.apply(Record::State { conversation, key, value });
         }
     }
@@ -238,13 +302,13 @@ impl Collaboration {
             .get(&Caseless(key))
             .map_or(0, |(_, bytes)| *bytes);
         journal.check(&value)?;
-        let bytes = weight(key, &value);
-        if let Some(room) = (MAX_STATE_BYTES + old).checked_sub(bytes)
+        let (bytes, limit) = (weight(key, &value), state_limit(key, &value));
+        if let Some(room) = (limit + old).checked_sub(bytes)
             && self.state_bytes > room
         {
             self.shed_state(room, journal);
         }
-        if self.state_bytes - old + bytes > MAX_STATE_BYTES {
+        if self.state_bytes - old + bytes > limit {
             return Err(BusError::Limit(format!(
                 "conversations can hold {MAX_STATE_BYTES} bytes of state"
             )));

@@ -1,8 +1,9 @@
-//! The hierarchical channel: commands do not go up.
+//! The hierarchical channel, and the rule for all channels that commands do not go up.
 
 use std::cmp::Ordering;
 
-use crate::message::{ChannelType, Level, Message, MessageType, Object};
+use crate::conversation::carries_command;
+use crate::message::{ChannelType, Level, Message, Object};
 use crate::router::policy::{Channel, Recipient, counts};
 
 type Policy = Box<dyn Fn(&Message, Level) -> bool + Send>;
@@ -19,23 +20,29 @@ pub(crate) struct Hierarchical {
 
 #[cold]
 fn refusal(message: &Message, name: &str, level: Level) -> String {
-    let (sender, own, kind) = (message.sender(), message.sender_level(), message.kind());
+    let (sender, own) = (message.sender(), message.sender_level());
+    let kind = if carries_command(message) { "command" } else { message.kind().as_str() };
     format!("{sender} is {own} and may not send this {kind} to {name}, who is {level}")
+}
+
+impl Hierarchical {
+    /// Checks that a message's sender has the authority to send it to this recipient.
+    pub(super) fn check_authority(
+        &self,
+        message: &Message,
+        to: Recipient<'_>,
+    ) -> Result<(), String> {
+        let is_allowed = match &self.policy {
+            Some(policy) => policy(message, to.level),
+            None => message.sender_level() >= to.level || !carries_command(message),
+        };
+        if is_allowed { Ok(()) } else { Err(refusal(message, to.name, to.level)) }
+    }
 }
 
 impl Channel for Hierarchical {
     fn kind(&self) -> ChannelType {
         ChannelType::Hierarchical
-    }
-
-    fn admit(&self, message: &Message, recipient: Option<Recipient<'_>>) -> Result<(), String> {
-        let Some(Recipient { name, level }) = recipient else { return Ok(()) };
-        let (kind, own) = (message.kind(), message.sender_level());
-        let is_allowed = match &self.policy {
-            Some(policy) => policy(message, level),
-            None => kind != MessageType::Command || own >= level,
-        };
-        if is_allowed { Ok(()) } else { Err(refusal(message, name, level)) }
     }
 
     fn delivered(&mut self, message: &Message, recipient: Recipient<'_>) {

@@ -77,15 +77,19 @@ impl Shown {
     }
 }
 
-/// The page's files and routes. `summary` is the answer to `GET /page/state`.
-pub(super) fn of(history: History, summary: Value) -> Router {
+/// The page's files and routes, all under `path`. `summary` is the answer to `GET /page/state`.
+pub(super) fn under(path: &str, history: History, summary: Value) -> Router {
     let routes = Router::new()
         .route("/page/state", get(move || async move { Json(summary) }))
         .route("/page/traffic", get(rows))
         .route("/page/traffic/{number}", get(detail))
         .route("/page/place/{number}", get(place));
     let selections = Mutex::new(LruCache::new(MAX_SELECTIONS));
-    routes.with_state(Arc::new(Shown { history, selections })).merge(files())
+    let page = routes.with_state(Arc::new(Shown { history, selections })).merge(files());
+    Router::new().nest(path, page).fallback(|| async {
+        let why = "Open the whole address that kqml view printed, with its last slash.";
+        HttpError(StatusCode::NOT_FOUND, why.into())
+    })
 }
 
 #[derive(Deserialize)]
