@@ -2,11 +2,17 @@
 
 use smol_str::SmolStr;
 
-use crate::message::{Indexed, Message, Slot};
+use crate::message::{Indexed, Message, Slot, Verb};
 use crate::syntax::{Builder, Expr, ExprBuf, Name, Writer, is_strict_word};
 
 /// The longest label of a question. A label is kept for as long as its question is open.
 pub(crate) const MAX_LABEL_BYTES: usize = 1024;
+
+/// The agent or group that a message names.
+pub(crate) fn named_receiver(message: &Message) -> Option<&str> {
+    let named = message.recipient().filter(|name| !name.eq_ignore_ascii_case(super::FACILITATOR));
+    named.or_else(|| message.indexed().text(Slot::To).filter(|_| message.verb() == Verb::Forward))
+}
 
 /// The stem of a substitute for a label that is no short word.
 pub(crate) const SPARE_STEM: &str = "q";

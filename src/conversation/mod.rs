@@ -18,7 +18,7 @@ mod wrappers;
 pub use failure::Failure;
 
 pub(crate) use address::{
-    Label, MAX_LABEL_BYTES, ReplyAddress, SPARE_STEM, label_stem, substitute_label,
+    Label, MAX_LABEL_BYTES, ReplyAddress, SPARE_STEM, label_stem, named_receiver, substitute_label,
 };
 pub(crate) use intent::{
     Addressee, Intent, brokered_question, calls_off, is_facilitator_verb, is_from_facilitator,

@@ -15,6 +15,7 @@ use super::interests::Interests;
 use super::membership;
 use super::refusal::Refusal;
 use super::routing::delivery::lose_row;
+use super::unread;
 use crate::conversation::{Failure, Label, ReplyAddress, calls_off, write_error};
 use crate::message::{Message, Slot, Timestamp};
 use crate::router::{Change, CommitBatch, CommitResult, Location, Record, Retention, Stored};
@@ -91,6 +92,7 @@ impl Storage<'_> {
             }
         }
         receipts.handle_commit(core, &result);
+        unread::return_stored(core, std::mem::take(&mut result.unconfirmed));
         let mut handed_out = Vec::new();
         for mut page in std::mem::take(&mut result.pages) {
             core.router.persistence_mut().readers_mut().drop_withdrawn(&mut page);

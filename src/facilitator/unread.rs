@@ -4,8 +4,8 @@ use indexmap::IndexMap;
 
 use super::context::ReturnAddress;
 use super::core::Core;
-use crate::conversation::{FACILITATOR, Failure, Label, ReplyAddress};
-use crate::message::{Message, Slot, Verb};
+use crate::conversation::{FACILITATOR, Failure, Label, ReplyAddress, named_receiver};
+use crate::message::{Message, Slot};
 use crate::router::{AgentId, MailboxId};
 use crate::syntax::{ExprBuf, Name};
 
@@ -16,19 +16,26 @@ pub(super) fn return_all(core: &mut Core, connection: MailboxId, mut unwritten: 
     }
     unwritten.extend(core.router.mail_mut().clear(connection));
     unwritten.retain(|message| !is_notice(message) && !is_stored(core, message));
-    tell_senders(core, unwritten);
+    tell_senders(core, unwritten, []);
 }
 
 /// Takes back the mail for a name that a connection has given up. Replies stay, since the endings of
 /// its questions count on them.
 pub(super) fn return_for_name(core: &mut Core, connection: MailboxId, name: &Name) {
-    let unread = core.router.mail_mut().withdraw_if(connection, |message| {
-        addressee(message).is_some_and(|addressee| *name == addressee)
+    let mut unread = core.router.mail_mut().withdraw_if(connection, |message| {
+        named_receiver(message).is_some_and(|addressee| *name == addressee)
             && !is_notice(message)
             && message.reply_to().is_none()
-            && !message.indexed().has(Slot::Delivery)
     });
-    tell_senders(core, unread);
+    unread.retain(|message| !is_stored(core, message));
+    tell_senders(core, unread, []);
+}
+
+/// Deals with the stored mail of durable agents that have unregistered.
+#[cfg(feature = "net")]
+pub(super) fn return_stored(core: &mut Core, mut mail: crate::router::Unconfirmed) {
+    mail.messages.retain(|message| !is_notice(message));
+    tell_senders(core, mail.messages, mail.counts);
 }
 
 fn is_notice(message: &Message) -> bool {
@@ -41,14 +48,13 @@ fn is_stored(core: &Core, message: &Message) -> bool {
     core.router.persistence().has_store() && message.indexed().has(Slot::Delivery)
 }
 
-/// The agent or group that a message names.
-fn addressee(message: &Message) -> Option<&str> {
-    let named = message.recipient().filter(|name| !name.eq_ignore_ascii_case(FACILITATOR));
-    named.or_else(|| message.indexed().text(Slot::To).filter(|_| message.verb() == Verb::Forward))
-}
-
 /// Sends one `error` for each message with a label, and each sender one that counts the rest.
-fn tell_senders(core: &mut Core, unread: Vec<Message>) {
+/// `more` counts further messages, by their sender and the receiver that they name.
+fn tell_senders(
+    core: &mut Core,
+    unread: Vec<Message>,
+    more: impl IntoIterator<Item = ((Name, Option<Name>), u64)>,
+) {
     let mut counts = IndexMap::<(AgentId, Name), u64>::new();
     for message in unread {
         core.keep_dead_letter(&message, Failure::Disconnected.reason());
@@ -56,9 +62,8 @@ fn tell_senders(core: &mut Core, unread: Vec<Message>) {
         if message.is_question() || message.verb().is_complaint() {
             continue;
         }
-        let Some(sender) = core.find(message.sender()) else { continue };
-        let pipe = || core.directory.agent(sender)?.pipe.clone();
-        let Some(receiver) = addressee(&message).map(Name::from).or_else(pipe) else { continue };
+        let named = named_receiver(&message).map(Name::from);
+        let Some((sender, receiver)) = parties(core, message.sender(), named) else { continue };
         match Label::for_failure(&message) {
             // The errors must not use up the memory that closing a connection was meant to free.
             Some(label) if !core.router.mail().is_short() => {
@@ -69,10 +74,21 @@ fn tell_senders(core: &mut Core, unread: Vec<Message>) {
             _ => *counts.entry((sender, receiver)).or_default() += 1,
         }
     }
+    for ((sender, named), count) in more {
+        if let Some(parties) = parties(core, sender.as_str(), named) {
+            *counts.entry(parties).or_default() += count;
+        }
+    }
     for ((sender, receiver), count) in counts {
         let reply = ReplyAddress::unprompted(core.name(sender));
         send_error(core, sender, reply, &receiver, Some(count));
     }
+}
+
+/// The sender who is to be told of unread mail, and the receiver that it had named or piped to.
+fn parties(core: &Core, sender: &str, named: Option<Name>) -> Option<(AgentId, Name)> {
+    let sender = core.find(sender)?;
+    Some((sender, named.or_else(|| core.directory.agent(sender)?.pipe.clone())?))
 }
 
 fn send_error(

@@ -52,7 +52,8 @@ pub(crate) use members::{AgentId, Location, Members};
 pub(crate) use outbox::{Addressee, Load, OutboundItem, Recall};
 #[cfg(feature = "store")]
 pub(crate) use persistence::{
-    Backlog, CommitBatch, CommitResult, Fetch, HistoryKind, Page, Stored, is_shallow,
+    Backlog, CommitBatch, CommitResult, Fetch, HistoryKind, LastReading, Page, Stored, Unconfirmed,
+    is_shallow,
 };
 pub(crate) use persistence::{Change, Key, Record};
 pub(crate) use policy::ChannelId;

@@ -12,7 +12,7 @@ use std::time::Duration;
 use super::Error;
 use super::database::{Database, DatabaseError, Edits, catch_panic};
 use super::folder::Folder;
-use crate::router::{Backlog, Change, CommitBatch, CommitResult, Fetch, Page, Stored};
+use crate::router::{Backlog, Change, CommitBatch, CommitResult, Fetch, LastReading, Page, Stored};
 use crate::syntax::{Name, Printable};
 
 /// The pause after a failed batch, so that a broken disk is not tried in a tight loop.
@@ -167,6 +167,11 @@ impl Disk {
         CommitBatch { changes, fetches, next_number }: CommitBatch,
     ) -> CommitResult {
         self.next_number = next_number;
+        let mut reading = LastReading::of(&changes);
+        while let Some(fetch) = reading.poll_fetch() {
+            reading.handle_page(self.read(fetch));
+        }
+        let unconfirmed = reading.finish();
         let outcome = if changes.is_empty() { Ok(HashMap::new()) } else { self.commit(&changes) };
         let confirmed = if outcome.is_err() { self.commit_confirmations(&changes) } else { None };
         let pages: Vec<_> = fetches.into_iter().map(|fetch| self.read(fetch)).collect();
@@ -180,6 +185,7 @@ impl Disk {
             deliveries: BTreeMap::new(),
             confirmed,
             pages,
+            unconfirmed,
         }
     }
 

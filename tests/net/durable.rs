@@ -162,6 +162,29 @@ async fn a_name_needs_its_token_to_return_and_takes_all_with_it_when_it_unregist
 }
 
 #[tokio::test]
+async fn senders_hear_of_the_stored_mail_that_an_unregister_deletes() {
+    let folder = tempdir().unwrap();
+    let server = stored(folder.path()).await;
+    durable(&server, "b").await.leave().await;
+    let mut a = Raw::named(&server, "a").await;
+    a.confirm("tell :receiver b :content confirmed").await;
+    a.send("(tell :receiver b :reply-with first)").await;
+    // This is several pages, and more than is kept whole.
+    a.send(format!("(tell :receiver b :content {})", "x".repeat(200)).repeat(3000)).await;
+    a.confirm("tell :receiver b :content last").await;
+    drop(a);
+    let server = restart(server, folder.path()).await;
+    let mut a = Raw::named(&server, "a").await;
+    let mut b = Raw::open(&server).await;
+    let itself = "(tell :sender a2 :receiver b)";
+    b.send(format!("(register :name b :durable t)(ack :delivery 1){itself}(unregister :name b)"))
+        .await;
+    a.expect("(error :in-reply-to first :reason disconnected :agent b)").await;
+    a.expect("(error :reason disconnected :agent b :count 3001)").await;
+    while b.next().await.unwrap().performative().get("count").is_none_or(|it| !it.is("1")) {}
+}
+
+#[tokio::test]
 async fn a_full_mailbox_refuses_the_sender_until_mail_is_confirmed_and_retention_holds() {
     let folder = tempdir().unwrap();
     let server = stored_with(folder.path(), |options| {

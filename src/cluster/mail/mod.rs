@@ -20,7 +20,7 @@ use super::node::{Node, Wakeup};
 use super::streams::key_of;
 use crate::conversation::Failure;
 use crate::facilitator::node_protocol::{CommitPlan, Spell};
-use crate::router::{Backlog, CommitBatch, CommitResult, Fetch, Page};
+use crate::router::{Backlog, CommitBatch, CommitResult, Fetch, LastReading, Page};
 use crate::syntax::Name;
 use confirm::HandedOut;
 use usage::Usage;
@@ -112,6 +112,13 @@ impl Store {
         let (spell, plan) = node.hub.with(|facilitator, now| {
             (facilitator.node().spell(now), facilitator.node().plan_commit(&changes))
         });
+        let mut reading = LastReading::of(&changes);
+        while let Some(fetch) = reading.poll_fetch() {
+            for page in self.read_pages(spell, vec![fetch]).await {
+                reading.handle_page(page);
+            }
+        }
+        let unconfirmed = reading.finish();
         let committed = match spell {
             _ if changes.is_empty() => Ok(Fates::default()),
             Some(spell) => self.commit(spell, &plan).await,
@@ -124,7 +131,15 @@ impl Store {
 
         let pages = self.read_pages(spell, fetches).await;
         let is_stuck = pages.iter().any(Page::has_failed);
-        let result = CommitResult { changes, outcome, refused, deliveries, confirmed: None, pages };
+        let result = CommitResult {
+            changes,
+            outcome,
+            refused,
+            deliveries,
+            confirmed: None,
+            pages,
+            unconfirmed,
+        };
         node.hub.with(|facilitator, now| facilitator.storage().handle_commit(result, now));
         if is_stuck {
             sleep(READ_RETRY_DELAY).await;

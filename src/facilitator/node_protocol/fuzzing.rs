@@ -120,6 +120,7 @@ impl FuzzNode {
         };
         let deliveries = self.commit(&changes);
         let result = CommitResult {
+            unconfirmed: Default::default(),
             changes,
             outcome: Ok(HashMap::new()),
             refused: BTreeMap::new(),

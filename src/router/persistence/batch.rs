@@ -3,6 +3,7 @@
 use std::collections::{BTreeMap, HashMap};
 
 use super::records::{Backlog, Change, Record};
+use super::unconfirmed::Unconfirmed;
 use crate::conversation::Failure;
 use crate::message::{Message, Priority};
 use crate::router::members::AgentId;
@@ -25,11 +26,19 @@ pub(crate) struct Fetch {
     pub after: [u64; Priority::ALL.len()],
     /// The page ends with the message that reaches this length.
     pub bytes: usize,
-    pub(super) agent: AgentId,
+    /// The reader who asked, if any did.
+    pub(super) agent: Option<AgentId>,
     /// Which of the agent's visits asked. A page for an earlier visit is dropped.
     pub(super) visit: u64,
     /// Mail from this number on had not been written when the page was asked for.
     pub(super) next_number: u64,
+}
+
+impl Fetch {
+    /// Asks for the first page of an agent's mail, which is not to be handed out.
+    pub(super) fn unattended(name: Name, bytes: usize) -> Self {
+        Fetch { name, after: Default::default(), bytes, agent: None, visit: 0, next_number: 0 }
+    }
 }
 
 /// Stored mail that has been read back.
@@ -49,7 +58,6 @@ impl Page {
     }
 
     /// Whether there is mail, and none of it could be read.
-    #[cfg(feature = "cluster")]
     pub fn has_failed(&self) -> bool {
         self.messages.is_empty() && self.rest.is_some()
     }
@@ -78,6 +86,9 @@ pub(crate) struct CommitResult {
     /// themselves. It is `None` if that failed too, or was not tried.
     pub confirmed: Option<HashMap<Name, Backlog>>,
     pub pages: Vec<Page>,
+    /// The mail of the agents that the batch forgot.
+    #[cfg_attr(not(feature = "net"), expect(dead_code))]
+    pub unconfirmed: Unconfirmed,
 }
 
 impl CommitResult {

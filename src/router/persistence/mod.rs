@@ -6,9 +6,13 @@
 #[cfg(feature = "store")]
 mod batch;
 mod journal;
+#[cfg(feature = "store")]
+mod last_reading;
 mod readers;
 mod records;
 mod retention;
+#[cfg(feature = "store")]
+mod unconfirmed;
 #[cfg(feature = "cluster")]
 mod withdrawals;
 
@@ -21,6 +25,8 @@ pub(crate) use journal::Journal;
 pub(crate) use journal::is_shallow;
 pub(crate) use records::{Backlog, Change, HistoryKind, Key, Record};
 pub use retention::Retention;
+#[cfg(feature = "store")]
+pub(crate) use {last_reading::LastReading, unconfirmed::Unconfirmed};
 
 use super::failure::BusError;
 use super::members::{AgentId, Member};

@@ -17,7 +17,7 @@ use crate::syntax::Name;
 /// A mailbox that holds less than this gets another page.
 const LOW_BYTES: usize = 512 << 10;
 #[cfg(feature = "store")]
-const PAGE_BYTES: usize = 256 << 10;
+pub(super) const PAGE_BYTES: usize = 256 << 10;
 /// A reader that has this many notices waiting is not reading anyway, so more go out at once.
 const MAX_NOTICES: usize = 10_000;
 
@@ -44,7 +44,7 @@ struct Reader {
     withdrawn: BTreeSet<u64>,
 }
 
-fn delivery_number(message: &Message) -> Option<u64> {
+pub(super) fn delivery_number(message: &Message) -> Option<u64> {
     message.indexed().text(Slot::Delivery)?.parse().ok()
 }
 
@@ -154,7 +154,7 @@ impl Readers {
     /// Removes from a page the mail that was withdrawn while the page was on its way.
     #[cfg(feature = "store")]
     pub fn drop_withdrawn(&mut self, page: &mut Page) {
-        if let Some(reader) = self.by_agent.get_mut(&page.fetch.agent)
+        if let Some(reader) = page.fetch.agent.and_then(|agent| self.by_agent.get_mut(&agent))
             && !reader.withdrawn.is_empty()
         {
             page.messages.retain(|message| {
@@ -238,7 +238,7 @@ impl Readers {
                     name: reader.name.clone(),
                     after: reader.cursors,
                     bytes: if mail.is_short() { 1 } else { PAGE_BYTES },
-                    agent,
+                    agent: Some(agent),
                     visit: reader.visit,
                     next_number,
                 });
@@ -254,7 +254,8 @@ impl Readers {
         page: &Page,
     ) -> Option<(AgentId, MailboxId, Vec<Message>)> {
         let Page { fetch, rest, .. } = page;
-        let reader = self.by_agent.get_mut(&fetch.agent).filter(|own| own.visit == fetch.visit)?;
+        let agent = fetch.agent?;
+        let reader = self.by_agent.get_mut(&agent).filter(|own| own.visit == fetch.visit)?;
         reader.cursors = fetch.after;
         reader.frontier = reader.frontier.max(rest.unwrap_or(u64::MAX).min(fetch.next_number));
         // Even if the page could not be read, there may be nothing to wait for.
@@ -267,8 +268,8 @@ impl Readers {
         }
         let mailbox = reader.mailbox;
         if rest.is_some() {
-            self.want(fetch.agent);
+            self.want(agent);
         }
-        Some((fetch.agent, mailbox, notices))
+        Some((agent, mailbox, notices))
     }
 }

@@ -194,7 +194,15 @@ impl Node {
             };
             let pages = fetches.into_iter().map(read).collect();
             self.facilitator.storage().handle_commit(
-                CommitResult { changes, outcome, refused, deliveries, confirmed: None, pages },
+                CommitResult {
+                    changes,
+                    outcome,
+                    refused,
+                    deliveries,
+                    confirmed: None,
+                    pages,
+                    unconfirmed: Default::default(),
+                },
                 now,
             );
         }
