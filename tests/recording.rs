@@ -3,6 +3,7 @@
 mod recording {
     mod declared;
     mod fipa;
+    mod gaps;
     mod lint;
     mod reading;
     mod report;

@@ -148,7 +148,7 @@ pub fn warn_of_forgotten(file: &str, forgotten: u64, out: &Output) {
     if forgotten > 0 {
         out.warning(&format!(
             "{file}: too many questions or runs were open at once, so the oldest {forgotten} were dropped \
-             while still open, and nothing is said about them"
+             while still open, and nothing is said about them or their later messages"
         ));
     }
 }

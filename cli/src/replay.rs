@@ -4,6 +4,7 @@ use std::path::{Path, PathBuf};
 use std::time::{Duration, Instant};
 
 use kqml::Filter;
+use kqml::recording::Event;
 use kqml::replay::{Collector, Difference, Error, Rehearsal, Script};
 use kqml::syntax::Printable;
 
@@ -66,8 +67,14 @@ pub fn read(path: &Path, agent: &str, skipped: &[String], out: &Output) -> Outco
     }
     let tally = Inputs::of(path).each_recording(out, |source| {
         file.clone_from(&source.name);
-        while let Some(record) = source.next_record() {
-            collector.add(&record).map_err(|problem| Stop::about(&file, problem))?;
+        while let Some(event) = source.next_event() {
+            match event {
+                Event::Message(record) => {
+                    collector.add(&record).map_err(|problem| Stop::about(&file, problem))?;
+                }
+                Event::Gap { .. } => collector.add_gap(),
+                _ => {}
+            }
         }
         Ok(())
     })?;
@@ -84,11 +91,17 @@ pub fn read(path: &Path, agent: &str, skipped: &[String], out: &Output) -> Outco
 }
 
 pub fn run(args: &Args, out: &Output) -> Outcome {
-    let Part { script, file, status } = read(&args.file, &args.agent, &args.skip, out)?;
+    let Part { mut script, file, status } = read(&args.file, &args.agent, &args.skip, out)?;
     let file = file.as_str();
     if script.steps().is_empty() {
         let problem = format!("{} exchanges nothing that can be replayed", args.agent);
         return Err(Stop::about(file, problem));
+    }
+    if let Some(line) = script.stop_at_gap() {
+        out.aside(&format!(
+            "{}:{line}: from here on nothing is replayed, since it follows a gap\n",
+            Printable(file)
+        ));
     }
     for line in &script.orders {
         out.warning(&format!("{file}:{line}: an exit, chdir or start-module is never repeated"));

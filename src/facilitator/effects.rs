@@ -29,7 +29,7 @@ pub enum Effect {
     Control(ConnectionId, Message),
     /// This new connection stands for an agent that listens, so its mail has to be dialled out.
     Dial(ConnectionId),
-    /// This agent has left. Only the stand-in for TRIPS reports that.
+    /// This agent has left. These come with [`Settings::trace`](super::Settings::trace), and from the stand-in for TRIPS.
     Left(Name),
     /// The operator should read this.
     Warn(String),

@@ -171,7 +171,9 @@ pub(super) fn retire(core: &mut Core, interests: &mut Interests, connection: Mai
     let agents = core.directory.retire(connection);
     charge_names(core, connection);
     for id in agents {
-        if core.settings.dialect.reports_departures && core.directory.is_named(id) {
+        // A durable agent is only away, and may yet answer what it was asked.
+        let is_traced = core.settings.trace && !core.is_durable(id);
+        if (is_traced || core.settings.dialect.reports_departures) && core.directory.is_named(id) {
             let name = core.name(id);
             core.effects.push(Effect::Left(name));
         }

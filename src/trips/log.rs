@@ -2,14 +2,15 @@
 
 use std::collections::HashSet;
 use std::fs::{File, OpenOptions};
-use std::io::{self, BufWriter, Read, Write};
+use std::io::{self, Read, Write};
 use std::path::{Path, PathBuf};
 
 use super::Options;
 use crate::facilitator::{Trace, Via};
+use crate::logs::recording::marks::Gap;
 use crate::message::{Message, Timestamp, UNKNOWN, Verb};
 use crate::net::Error;
-use crate::net::server::log::LogSink;
+use crate::net::server::log::{Appender, Failed, LogSink};
 use crate::syntax::{ExprBuf, Name, Printable, shorten};
 
 const NAME: &str = "facilitator.log";
@@ -63,18 +64,25 @@ impl LogSink for Log {
                 writeln!(io::stdout(), "{}", Printable(trace.message.performative().as_str()));
             self.shows_traffic = shown.is_ok();
         }
-        self.file.as_mut().map_or(Ok(()), |file| file.add(trace, time))
+        let Some(file) = &mut self.file else { return Ok(()) };
+        file.add(trace, time)?;
+        file.out.end_message();
+        Ok(())
     }
 
-    fn gap(&mut self, count: u64) -> io::Result<()> {
-        let comment = format!("{count} messages are missing here, because the disk fell behind");
+    fn gap(&mut self, gap: Gap) -> io::Result<()> {
+        let comment = gap.to_string();
         self.file
             .as_mut()
             .map_or(Ok(()), |file| file.error(Timestamp::now(), "facilitator", &comment))
     }
 
     fn left(&mut self, agent: &Name, time: Timestamp) -> io::Result<()> {
-        self.file.as_mut().map_or(Ok(()), |file| file.exit(time, agent.as_str()))
+        // Each file gets the facilitator's own exit when it is dropped.
+        match &mut self.file {
+            Some(file) if *agent != "facilitator" => file.exit(time, agent.as_str()),
+            _ => Ok(()),
+        }
     }
 
     fn moved(&mut self, path: &Path) -> io::Result<()> {
@@ -86,14 +94,14 @@ impl LogSink for Log {
         Ok(())
     }
 
-    fn flush(&mut self) -> io::Result<()> {
-        self.file.as_mut().map_or(Ok(()), |file| file.out.flush())
+    fn flush(&mut self) -> Result<(), Failed> {
+        self.file.as_mut().map_or(Ok(()), |file| file.out.drain())
     }
 }
 
 /// One open `facilitator.log`. The times in it are counted from `start`.
 struct LogFile {
-    out: BufWriter<File>,
+    out: Appender<File>,
     path: PathBuf,
     start: Timestamp,
     /// The last message, if it was refused. The error that comes next is about it.
@@ -108,13 +116,13 @@ impl LogFile {
             .append(appends)
             .truncate(!appends)
             .open(path)?;
-        let mut out = BufWriter::new(file);
+        let mut out = Appender::new(file);
         let start = Timestamp::now();
         let now = start.to_string();
         let (year, month, day, time) = (&now[2..4], &now[5..7], &now[8..10], &now[11..16]);
         writeln!(out, r#"<LOG TIME="{time}" DATE="{month}/{day}/{year}" FILE="{NAME}">"#)?;
         writeln!(out)?;
-        out.flush()?;
+        out.drain().map_err(|failed| failed.error)?;
         Ok(LogFile { out, path: path.canonicalize()?, start, refused: None })
     }
 
@@ -185,5 +193,6 @@ impl Drop for LogFile {
         // An error is ignored. Readers do not need this ending, which TRIPS's own logs often lack.
         let _ =
             self.exit(Timestamp::now(), "facilitator").and_then(|()| writeln!(self.out, "</LOG>"));
+        let _ = self.out.drain();
     }
 }

@@ -85,14 +85,13 @@ impl History {
     pub fn add_incident(
         &mut self,
         number: u64,
-        agent: &Name,
-        bad_text: Option<&str>,
+        incident: remarks::Incident<'_>,
         time: Option<Timestamp>,
         line: u64,
     ) {
         let stretch = self.stretch_for(number);
         let Stretch { threads, indexes } = &mut self.stretches[stretch];
-        let (message, tone) = remarks::incident(&mut threads.timeline, agent, bad_text, time);
+        let (message, tone) = incident.apply(&mut threads.timeline, time);
         self.entries.push(Entry {
             number,
             record: Record::new(message, None, time, line),

@@ -77,6 +77,7 @@ pub(super) async fn scrape(State(hub): State<Arc<Hub>>) -> impl IntoResponse {
         ("unwanted_messages", "Unaddressed messages that nobody had asked for", stats.unwanted()),
         ("late_replies", "Replies that came after their deadline", stats.late_replies()),
         ("failed_commits", "Writes to the store that failed", gauges.failed_commits),
+        ("unlogged_messages", "Messages that are missing from the traffic log", hub.unlogged()),
     ] {
         registry.register(name, help, ConstCounter::new(count));
     }

@@ -7,6 +7,7 @@ use serde_json::{Value, json};
 use super::describe::{self, MAX_LISTED, list, printable};
 use super::history::History;
 use crate::conversation::FACILITATOR;
+use crate::logs::diagram::remarks::Incident;
 use crate::logs::lint::{Finding, Linter};
 use crate::logs::recording::Event;
 use crate::logs::report::{AgentRow, Report, Reporter};
@@ -82,11 +83,12 @@ impl Viewer {
             }
             Event::Exit { agent, .. } if agent == FACILITATOR => {}
             Event::Exit { agent, time, line } => {
-                self.history.add_incident(number, &agent, None, time, line);
+                self.history.add_incident(number, Incident::Left(&agent), time, line);
             }
+            Event::Gap { line } => self.history.add_incident(number, Incident::Gap, None, line),
             Event::BadText { agent, text, time, line } => {
                 self.bytes += text.len();
-                self.history.add_incident(number, &agent, Some(&text), time, line);
+                self.history.add_incident(number, Incident::BadText(&agent, &text), time, line);
             }
         }
         for finding in findings {

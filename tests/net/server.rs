@@ -161,10 +161,39 @@ async fn start_up_messages_come_first_and_the_log_holds_no_token() {
     let logged = std::fs::read_to_string(log).unwrap();
     let verbs: Vec<_> = logged
         .lines()
+        .filter(|line| !line.ends_with(" left (facilitator)"))
         .map(|line| line.parse::<kqml::Performative>().unwrap().verb().to_string())
         .collect();
     assert_eq!(verbs, ["request", "request", "register", "reply", "tell", "error"]);
     assert!(!logged.contains("hush"));
+}
+
+#[tokio::test]
+async fn the_log_says_who_left() {
+    let folder = tempfile::tempdir().unwrap();
+    let path = folder.path().join("traffic.kqml");
+    let server = serve(|options| options.log = Some(path.clone())).await;
+    let (mut a, mut b) = (Raw::named(&server, "a").await, Raw::named(&server, "b").await);
+    a.send("(ask-one :receiver b :reply-with q)(ask-all :reply-with r)").await;
+    b.expect("(ask-one :sender a)").await;
+    b.expect("(ask-all :sender a)").await;
+    b.leave().await;
+    a.expect("(error :in-reply-to q)").await;
+    a.expect("(eos :in-reply-to r)").await;
+    drop(a);
+    server.shutdown().await;
+    let log = std::fs::read_to_string(path).unwrap();
+    assert!(log.contains(" left (b)\n") && log.ends_with(" left (facilitator)\n"), "{log}");
+    let (mut linter, mut reporter) = (kqml::lint::Linter::new(), kqml::report::Reporter::new());
+    for event in kqml::recording::Recording::new(kqml::transcript::Transcript::new(log.as_bytes()))
+    {
+        let event = event.unwrap();
+        assert_eq!(linter.add(&event), []);
+        reporter.add(&event);
+    }
+    assert_eq!(linter.unfinished().count(), 0, "{log}");
+    let causes = Vec::from_iter(reporter.finish().failed.into_iter().map(|it| it.cause));
+    assert_eq!(causes, ["disconnected"; 2]);
 }
 
 #[tokio::test]

@@ -5,6 +5,7 @@
 
 use std::collections::HashMap;
 
+use super::remarks::Incident;
 use super::rows::{Marks, Rows, Selection};
 use crate::conversation::{FACILITATOR, is_from_facilitator};
 use crate::facilitator::{Trace, Via};
@@ -83,7 +84,7 @@ impl Playback {
 
     pub fn add_event(&mut self, event: &Event, selection: &Selection) {
         let marks = self.lint(|linter| linter.add(event));
-        let (agent, time, said) = match event {
+        let (incident, time) = match event {
             Event::Message(record) => {
                 let (message, receivers) =
                     (&record.message, record.receivers.as_deref().unwrap_or_default());
@@ -91,12 +92,15 @@ impl Playback {
                 let entry = Record { time, is_logged, ..Record::new(message, receivers) };
                 return self.add(entry, true, &marks, selection);
             }
-            Event::Exit { agent, time, .. } if *agent != FACILITATOR => (agent, *time, None),
-            Event::BadText { agent, time, text, .. } => (agent, *time, Some(text.as_str())),
+            Event::Exit { agent, time, .. } if *agent != FACILITATOR => {
+                (Incident::Left(agent), *time)
+            }
+            Event::BadText { agent, time, text, .. } => (Incident::BadText(agent, text), *time),
+            Event::Gap { .. } => (Incident::Gap, None),
             Event::Exit { .. } | Event::Diagnostic(_) => return,
         };
         for rows in [Some(&mut self.logged), self.simulated.as_mut()].into_iter().flatten() {
-            rows.add_incident(agent, said, time, selection);
+            rows.add_incident(incident, time, selection);
         }
     }
 

@@ -27,23 +27,45 @@ pub(crate) fn asked<'a>(
     has_arrived.then(|| question.responders().map(|(name, _)| name))
 }
 
-/// Tells the timeline of a log's word that `agent` sent this bad text, or else that it left.
-/// Returns a message that stands for that, and its tone.
-pub(crate) fn incident(
-    timeline: &mut Timeline,
-    agent: &Name,
-    bad_text: Option<&str>,
-    time: Option<Timestamp>,
-) -> (Message, Tone) {
-    let owes_reply = timeline.latest_owed_by(agent.as_str()).is_some();
-    let mut text = Writer::message(if bad_text.is_some() { "bad-text" } else { "left" });
-    text.key("sender").atom(agent.as_str());
-    match bad_text {
-        Some(bad_text) => _ = text.key("comment").string(bad_text),
-        None => timeline.handle_departure(agent, time),
+/// What a log says has happened, beside its messages.
+#[derive(Clone, Copy, Debug)]
+pub(crate) enum Incident<'a> {
+    Left(&'a Name),
+    BadText(&'a Name, &'a str),
+    Gap,
+}
+
+impl Incident<'_> {
+    /// The latest question to which its agent owes a reply.
+    pub fn owed(self, timeline: &Timeline) -> Option<usize> {
+        let (Incident::Left(agent) | Incident::BadText(agent, _)) = self else { return None };
+        timeline.latest_owed_by(agent.as_str())
     }
-    let message = Message::lenient(Indexed::new(text.finish_message()), 0, Timestamp::UNIX_EPOCH);
-    (message, if bad_text.is_some() || owes_reply { Tone::Failure } else { Tone::Routine })
+
+    /// Tells the timeline of it. Returns a message that stands for it, and its tone.
+    pub fn apply(self, timeline: &mut Timeline, time: Option<Timestamp>) -> (Message, Tone) {
+        let mut tone = Tone::Failure;
+        let (verb, sender, comment) = match self {
+            Incident::Left(agent) => {
+                if self.owed(timeline).is_none() {
+                    tone = Tone::Routine;
+                }
+                timeline.handle_departure(agent, time);
+                ("left", agent.as_str(), None)
+            }
+            Incident::BadText(agent, text) => ("bad-text", agent.as_str(), Some(text)),
+            Incident::Gap => {
+                timeline.handle_gap();
+                ("gap", FACILITATOR, Some("messages are missing here"))
+            }
+        };
+        let mut text = Writer::message(verb);
+        text.key("sender").atom(sender);
+        if let Some(comment) = comment {
+            text.key("comment").string(comment);
+        }
+        (Message::lenient(Indexed::new(text.finish_message()), 0, Timestamp::UNIX_EPOCH), tone)
+    }
 }
 
 /// What a question still lacks, in words. A subscription is owed nothing, but for a first reply

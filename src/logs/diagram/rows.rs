@@ -3,7 +3,7 @@
 use std::collections::HashSet;
 
 use super::caption::Tone;
-use super::remarks::{incident, is_routine};
+use super::remarks::{Incident, is_routine};
 use crate::filter::Filter;
 use crate::logs::lint::Code;
 use crate::logs::timeline::{Link, Record, RecordedQuestion, Timeline};
@@ -103,17 +103,17 @@ impl Rows {
         );
     }
 
-    /// Adds a log's word that `agent` sent this bad text, or else that it left.
     pub fn add_incident(
         &mut self,
-        agent: &Name,
-        bad_text: Option<&str>,
+        incident: Incident<'_>,
         time: Option<Timestamp>,
         selection: &Selection,
     ) {
-        let owed = self.timeline.latest_owed_by(agent.as_str());
-        let (message, tone) = incident(&mut self.timeline, agent, bad_text, time);
-        let is_in_thread = owed.is_some_and(|owed| self.thread.contains(&owed));
+        let is_in_thread = match incident {
+            Incident::Gap => !self.thread.is_empty(),
+            _ => incident.owed(&self.timeline).is_some_and(|owed| self.thread.contains(&owed)),
+        };
+        let (message, tone) = incident.apply(&mut self.timeline, time);
         if selection.label.is_some() && !is_in_thread || selection.is_brief && tone == Tone::Routine
         {
             return;

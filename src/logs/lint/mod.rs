@@ -31,7 +31,7 @@ pub use spelling::misspellings;
 use std::collections::{BTreeMap, BTreeSet};
 
 use crate::conversation::declared::Declarations;
-use crate::conversation::is_from_facilitator;
+use crate::conversation::{FACILITATOR, is_from_facilitator};
 use crate::facilitator::Trace;
 use crate::logs::recording::{Event, Record, Threads};
 use crate::logs::timeline::{self, Origin};
@@ -132,7 +132,13 @@ impl Linter {
                     self.runs.advance(*time);
                 }
                 self.runs.leave(agent.as_str());
+                self.runs.has_stopped = *agent == FACILITATOR;
                 self.threads.timeline.handle_departure(agent, *time);
+            }
+            Event::Gap { .. } => {
+                self.threads.handle_gap();
+                self.runs.handle_gap();
+                self.last_sound = None;
             }
             Event::BadText { .. } | Event::Diagnostic(_) => {}
         }
@@ -161,7 +167,7 @@ impl Linter {
     }
 
     /// How many questions and runs were still open when there was no more room for them. Nothing
-    /// is found about those.
+    /// is found about those, or about their later messages.
     pub fn forgotten(&self) -> u64 {
         self.forgotten + self.runs.forgotten
     }
@@ -173,6 +179,7 @@ impl Linter {
 
     pub(crate) fn add_message(&mut self, record: &Record) -> Vec<Finding> {
         let (message, position) = (&record.message, self.threads.timeline.next_position());
+        self.runs.note_restart();
         let logged_at = record.receivers.as_ref().and(record.time);
         if let Some(time) = logged_at {
             self.runs.advance(time);

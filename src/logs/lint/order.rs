@@ -90,6 +90,7 @@ impl Openings {
         let Some(quoted) = quoted else {
             // A proposal may open a conversation, and a label that nobody gave has its own finding.
             let is_excused = rule.may_open
+                || timeline.has_gap()
                 || message.reply_to().is_some() && needed != "ready"
                 || receiver.is_empty()
                 || [sender, ""]

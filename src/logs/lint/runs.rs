@@ -8,7 +8,7 @@ use hashlink::LruCache;
 use super::audience::{Audiences, conversation_of};
 use super::finding::{Code, Draft, Finding, list};
 use crate::conversation::declared::{
-    Declarations, Referee, RunEvent, RunId, RunView, Step, Violation, either, nearest,
+    Declarations, Referee, RunEvent, RunId, RunView, Step, Verdict, Violation, either, nearest,
 };
 use crate::conversation::fipa::platform_failure;
 use crate::conversation::{FACILITATOR, Failure, brokered_question, is_facilitator_verb};
@@ -17,7 +17,7 @@ use crate::logs::timeline::{Notice, Origin, without_forwards, wrapped};
 use crate::message::{Message, Slot, Timestamp, Verb};
 use crate::syntax::Name;
 
-/// The memory for open runs. Past it, the oldest are dropped.
+/// The memory for open runs. Past it, they are no longer followed.
 const MAX_BYTES: usize = 256 << 20;
 const MAX_EXPIRED: usize = 100_000;
 /// How many of the oldest runs a notice is compared with.
@@ -59,6 +59,11 @@ pub(super) struct Runs {
     pub has_ruled: bool,
     /// How many open runs were dropped for lack of room.
     pub forgotten: u64,
+    /// Whether runs may be under way that the referee does not know, because of a gap or of `max_bytes`.
+    has_lost_track: bool,
+    /// Whether the facilitator has stopped, and no message has come since.
+    pub has_stopped: bool,
+    max_bytes: usize,
 }
 
 impl Default for Runs {
@@ -72,6 +77,9 @@ impl Default for Runs {
             now: Timestamp::UNIX_EPOCH,
             has_ruled: false,
             forgotten: 0,
+            has_lost_track: false,
+            has_stopped: false,
+            max_bytes: MAX_BYTES,
         }
     }
 }
@@ -86,6 +94,46 @@ impl Runs {
     pub fn leave(&mut self, agent: &str) {
         self.referee.leave(agent);
         self.drop_ended();
+    }
+
+    /// Stops following the open runs, which may have made any moves in a gap.
+    pub fn handle_gap(&mut self) {
+        self.audiences = Audiences::default();
+        self.lose_track();
+    }
+
+    /// Ends the runs of a facilitator that has stopped, now that its log goes on.
+    pub fn note_restart(&mut self) {
+        if std::mem::take(&mut self.has_stopped) {
+            self.referee.forget_runs();
+            self.openings.clear();
+        }
+    }
+
+    fn lose_track(&mut self) {
+        self.referee.forget_runs();
+        self.openings.clear();
+        self.has_lost_track = true;
+    }
+
+    /// Takes out of a verdict all that a run which is not being followed could explain. Returns whether
+    /// there was any.
+    fn allow_for_unknown_runs(&self, verdict: &mut Verdict, message: &Message) -> bool {
+        let before = verdict.steps.len() + verdict.violations.len();
+        verdict.violations.retain(|violation| !violation.is_opening);
+        let is_linked = message.reply_to().is_some()
+            || conversation_of(message).is_some()
+            || self.referee.assumed_protocol.is_some();
+        let verb = Verb::bare(message.performative().verb());
+        // Where a protocol's first verb can come again, this may be no first message.
+        let may_come_later = self.referee.named_protocol(message).is_some_and(|protocol| {
+            let mut later = protocol.moves.iter().filter(|step| step.from != protocol.start);
+            later.any(|step| step.template().is_some_and(|it| it.verb == verb))
+        });
+        if is_linked && may_come_later {
+            verdict.steps.retain(|step| !step.begins());
+        }
+        verdict.steps.len() + verdict.violations.len() < before
     }
 
     fn drop_ended(&mut self) {
@@ -206,13 +254,22 @@ impl Runs {
                 .violations
                 .extend(refused.into_iter().filter(|it| is_stopped || !it.is_opening));
         }
+        let may_be_move = self.has_lost_track && self.allow_for_unknown_runs(&mut verdict, message);
+        // A question in a gap may have had an `:aspect`, and no ontology describes the answer to that.
+        if threads.timeline.has_gap()
+            && message.reply_to().is_some_and(|it| threads.timeline.label_use(it, None).is_none())
+        {
+            verdict.violations.retain(|it| it.code() != Code::OffOntology.as_str());
+        }
         let begins_run = verdict.steps.iter().any(Step::begins);
         let reached = known.as_ref().map_or(1, Vec::len);
         let ruling = Ruling {
             error: verdict.violations.first().map(|it| explain(it, message, reached > 1)),
             is_refused: verdict.violations.len() >= reached.max(1)
                 || verdict.violations.iter().any(|it| it.receiver.is_none()),
-            is_move: begins_run || verdict.steps.iter().any(|step| step.run().is_some()),
+            is_move: begins_run
+                || may_be_move
+                || verdict.steps.iter().any(|step| step.run().is_some()),
             begins_run,
         };
         self.has_ruled |= ruling.error.is_some();
@@ -298,8 +355,11 @@ impl Runs {
                 );
             }
         }
-        while self.referee.bytes() > MAX_BYTES && self.referee.make_room("") {}
         self.drop_ended();
+        if self.referee.bytes() > self.max_bytes {
+            self.forgotten += self.openings.len() as u64;
+            self.lose_track();
+        }
     }
 
     /// The error of a declaration that would change the rules by which its own file is judged.
@@ -342,7 +402,7 @@ impl Runs {
             return undeclared("protocol", name, known.protocols().map(|it| it.name()).collect());
         }
         let problem = format!("there is no run of {name} here");
-        (!self.has_ruled).then(|| Draft::new(Code::OffProtocol, problem))
+        (!self.has_ruled && !self.has_lost_track).then(|| Draft::new(Code::OffProtocol, problem))
     }
 
     /// A finding at the first message of each run that is not over, by its position.
@@ -431,4 +491,40 @@ fn unfinished(run: &RunView, others: usize) -> Draft {
         return draft.help("only time ends this state, and time passes only in a log");
     }
     draft.help(&format!("next could have come {}", either(&next)))
+}
+
+#[cfg(test)]
+mod tests {
+    use super::super::Linter;
+    use super::*;
+    use crate::logs::recording::Recording;
+    use crate::logs::transcript::Transcript;
+
+    #[test]
+    fn runs_past_the_limit_are_counted_and_their_later_messages_are_not_blamed() {
+        let mut text = String::new();
+        let mut say = |verb: &str, ends: &str, label: &str, runs: std::ops::Range<u32>| {
+            for n in runs {
+                text += &format!("({verb} {ends} :protocol fipa-request {label} q{n})\n");
+            }
+        };
+        let (there, back) = (":sender a :receiver b", ":sender b :receiver a");
+        say("request", there, ":reply-with", 0..100);
+        say("agree", back, ":in-reply-to", 0..100);
+        say("inform", back, ":in-reply-to", 0..100);
+        // A run that begins afterwards is still followed.
+        say("request", there, ":reply-with", 100..101);
+        say("propose", back, ":in-reply-to", 100..101);
+        say("inform", back, ":in-reply-to", 100..101);
+        let mut linter = Linter::new();
+        linter.runs.max_bytes = 30_000;
+        let events = Recording::new(Transcript::new(text.as_bytes()));
+        let mut found: Vec<_> = events.flat_map(|event| linter.add(&event.unwrap())).collect();
+        found.extend(linter.unfinished());
+        assert_eq!(
+            Vec::from_iter(found.iter().map(|it| (it.line, it.code))),
+            [(302, Code::OffProtocol)]
+        );
+        assert!(linter.forgotten() >= 50, "{}", linter.forgotten());
+    }
 }

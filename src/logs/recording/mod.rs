@@ -13,11 +13,13 @@
 //! assert_eq!(record.receivers.unwrap(), ["b", "c"]);
 //! ```
 
+pub(crate) mod marks;
 mod playing;
 mod record;
 mod threads;
 mod trips;
 
+use std::collections::VecDeque;
 use std::io::{self, Read};
 use std::sync::Arc;
 
@@ -34,6 +36,10 @@ use trips::TripsLog;
 pub struct Recording<R> {
     transcript: Transcript<R>,
     trips: TripsLog,
+    /// The events that the last entry has left to give.
+    next: VecDeque<Event>,
+    /// Whether the last message had its time and receivers in a comment.
+    is_logged: bool,
     has_ended: bool,
 }
 
@@ -41,7 +47,13 @@ impl<R: Read> Recording<R> {
     /// Reads a transcript that has not been read from.
     pub fn new(mut transcript: Transcript<R>) -> Self {
         transcript.read_whole_logs();
-        Recording { transcript, trips: TripsLog::default(), has_ended: false }
+        Recording {
+            transcript,
+            trips: TripsLog::default(),
+            next: VecDeque::new(),
+            is_logged: false,
+            has_ended: false,
+        }
     }
 
     /// Gives each message of a TRIPS log at once, so that a growing log can be followed.
@@ -66,7 +78,7 @@ impl<R: Read> Recording<R> {
         if Declarations::has_declaring_verb(&message) {
             source = self.transcript.reader().map(|reader| Arc::new(reader.source()));
         }
-        let note = self.transcript.comment_after()?.and_then(record::read_note);
+        let note = self.transcript.comment_after()?.and_then(|it| record::read_note(it, " to "));
         let (time, receivers) = note.unzip();
         let mut record = Record::of_text(message, receivers, time, line);
         record.has_fipa_strings = self.transcript.reader().is_some_and(|reader| reader.is_fipa());
@@ -83,20 +95,44 @@ impl<R: Read> Recording<R> {
             self.trips.add(entry, reader);
             return Ok(None);
         }
+        // A log that ends in the middle of an entry was still being written.
+        let was_logged = self.is_logged;
         Ok(match entry {
-            Entry::Kqml(message) => Some(Event::Message(self.record(message)?)),
+            Entry::Kqml(message) => {
+                let record = self.record(message)?;
+                self.is_logged = record.time.is_some();
+                if was_logged && !self.is_logged && self.transcript.has_ended() {
+                    self.note_gap("messages may be missing here, because the log is cut short");
+                }
+                Some(Event::Message(record))
+            }
             Entry::Json(message) => {
                 let time = Some(message.timestamp());
                 Some(Event::Message(Record::new(message, None, time, self.transcript.line())))
             }
-            Entry::Text(text) if record::is_gap_note(&text) => {
-                let problem =
-                    "the log lacks some messages here, so its conversations may look broken";
-                Some(Event::Diagnostic(self.transcript.diagnose(&problem).into_warning()))
+            Entry::Text(text) => self.read_mark(text.trim_end()),
+            Entry::Diagnostic(diagnostic) => {
+                if was_logged && !diagnostic.is_warning() && self.transcript.has_ended() {
+                    self.next.push_back(Event::Gap { line: diagnostic.line() });
+                }
+                Some(Event::Diagnostic(diagnostic))
             }
-            Entry::Diagnostic(diagnostic) => Some(Event::Diagnostic(diagnostic)),
-            Entry::Text(_) | Entry::Expr(_) => None,
+            Entry::Expr(_) => None,
         })
+    }
+
+    fn read_mark(&mut self, comment: &str) -> Option<Event> {
+        let sentence = comment.strip_prefix("; ")?;
+        if marks::is_gap(sentence) {
+            self.note_gap(sentence);
+            return None;
+        }
+        let (agent, time) = marks::read_exit(comment)?;
+        Some(Event::Exit { agent, time: Some(time), line: self.transcript.line() })
+    }
+
+    fn note_gap(&mut self, sentence: &str) {
+        self.next.extend(marks::gap_events(self.transcript.diagnose(&""), sentence));
     }
 }
 
@@ -105,7 +141,7 @@ impl<R: Read> Iterator for Recording<R> {
 
     fn next(&mut self) -> Option<io::Result<Event>> {
         loop {
-            if let Some(event) = self.trips.take(self.has_ended) {
+            if let Some(event) = self.next.pop_front().or_else(|| self.trips.take(self.has_ended)) {
                 return Some(Ok(event));
             }
             if self.has_ended {
@@ -121,10 +157,4 @@ impl<R: Read> Iterator for Recording<R> {
             }
         }
     }
-}
-
-/// The line of a log that stands for `count` messages that could not be written.
-#[cfg(feature = "net")]
-pub(crate) fn gap_note(count: u64) -> String {
-    format!("; {count}{}", record::GAP_NOTE)
 }

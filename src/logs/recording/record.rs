@@ -10,8 +10,6 @@ use crate::syntax::{
     Diagnostic, ExprBuf, Name, Performative, Printable, Source, Writer, as_fipa_spells,
 };
 
-pub(super) const GAP_NOTE: &str = " messages are missing here, because the disk fell behind";
-
 /// One thing that a recording holds.
 #[derive(Clone, Debug)]
 #[non_exhaustive]
@@ -38,6 +36,12 @@ pub enum Event {
         /// When.
         time: Option<Timestamp>,
         /// The line that says so.
+        line: u64,
+    },
+    /// The log lacks messages here, or may. It follows the diagnostic that says so.
+    #[non_exhaustive]
+    Gap {
+        /// The line of its mark.
         line: u64,
     },
     /// A mistake in the file itself, or a warning.
@@ -117,15 +121,19 @@ impl fmt::Display for Record {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         f.write_str(&self.text())?;
         let (Some(time), Some(receivers)) = (self.time, &self.receivers) else { return Ok(()) };
-        let mut names = Writer::new();
-        names.list(receivers, |list, name| list.atom(name.as_str()));
-        write!(f, " ; {time} to {}", Printable(names.finish().as_expr().as_str()))
+        write!(f, " ; {time} to {}", name_list(receivers))
     }
 }
 
-/// The time and receivers in the comment that ends a message's line in a log.
-pub(super) fn read_note(comment: &str) -> Option<(Timestamp, Vec<Name>)> {
-    let (time, receivers) = comment.strip_prefix("; ")?.split_once(" to ")?;
+pub(super) fn name_list(names: &[Name]) -> String {
+    let mut text = Writer::new();
+    text.list(names, |list, name| list.atom(name.as_str()));
+    Printable(text.finish().as_expr().as_str()).to_string()
+}
+
+/// The time and the names in a log's comment, which has `word` between them.
+pub(super) fn read_note(comment: &str, word: &str) -> Option<(Timestamp, Vec<Name>)> {
+    let (time, receivers) = comment.strip_prefix("; ")?.split_once(word)?;
     let time = time.parse().ok()?;
     let receivers: ExprBuf = unescaped(receivers)?.parse().ok()?;
     let receivers = Some(receivers.as_expr()).filter(|receivers| receivers.is_list())?;
@@ -153,8 +161,4 @@ fn unescaped(text: &str) -> Option<String> {
         }
     }
     Some(plain)
-}
-
-pub(super) fn is_gap_note(comment: &str) -> bool {
-    comment.starts_with("; ") && comment.ends_with(GAP_NOTE)
 }

@@ -90,6 +90,13 @@ impl Threads {
         });
     }
 
+    /// As [`Timeline::handle_gap`]. Any group may have changed.
+    pub(crate) fn handle_gap(&mut self) {
+        self.timeline.handle_gap();
+        self.groups.clear();
+        self.memberships = 0;
+    }
+
     /// The members of the group with this name, if there is one.
     pub(crate) fn members(&self, group: &str) -> Option<&[Name]> {
         self.groups.get(&Caseless(group)).map(Vec::as_slice)

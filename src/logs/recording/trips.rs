@@ -10,6 +10,7 @@ use std::time::Duration;
 use foldhash::fast::FixedState;
 use hashlink::LruCache;
 
+use super::marks;
 use super::record::{Event, Record};
 use crate::conversation::FACILITATOR;
 use crate::logs::transcript::Entry;
@@ -83,6 +84,7 @@ impl TripsLog {
             Entry::Text(text) => {
                 self.add_markup(&text, line);
                 if !reader.is_in_logged_error() {
+                    self.end_gap(reader);
                     self.end_error();
                 }
             }
@@ -110,6 +112,16 @@ impl TripsLog {
             self.given -= 1;
         }
         None
+    }
+
+    /// Ends the `<ERROR>` entry that is being read, if `kqml trips` has marked a gap with it.
+    fn end_gap(&mut self, reader: &mut Reader) {
+        let is_gap = |error: &mut Event| matches!(error, Event::BadText { agent, text, .. } if *agent == FACILITATOR && marks::is_gap(text));
+        if let Some(Event::BadText { text, .. }) = self.error.take_if(is_gap) {
+            for event in marks::gap_events(reader.diagnose(""), &text) {
+                self.hold(event, 0);
+            }
+        }
     }
 
     pub fn end_error(&mut self) {
@@ -247,7 +259,7 @@ impl TripsLog {
                     }
                 }
             }
-            Event::Diagnostic(_) => {}
+            Event::Gap { .. } | Event::Diagnostic(_) => {}
         }
         event
     }

@@ -42,6 +42,8 @@ pub struct Collector {
     /// Finds the receivers in a plain transcript, which does not give them.
     session: Session,
     skipped: Vec<Filter>,
+    /// How many messages came before each gap.
+    gaps: Vec<usize>,
 }
 
 impl Default for Collector {
@@ -53,6 +55,7 @@ impl Default for Collector {
             threads: Threads::new(),
             session,
             skipped: Vec::new(),
+            gaps: Vec::new(),
         }
     }
 }
@@ -94,11 +97,19 @@ impl Collector {
         Ok(())
     }
 
+    /// Notes that messages are missing here, as an [`Event::Gap`](crate::recording::Event::Gap) says.
+    pub fn add_gap(&mut self) {
+        self.threads.handle_gap();
+        if self.gaps.last() != Some(&self.passed.len()) {
+            self.gaps.push(self.passed.len());
+        }
+    }
+
     /// The part that `agent` had in the recording.
     pub fn script(self, agent: &str) -> Result<Script, Error> {
         let agents = script::agents(&self.passed);
         if agents.iter().any(|name| *name == agent) {
-            return Ok(Script::new(agent.into(), self.passed, self.skipped));
+            return Ok(Script::new(agent.into(), self.passed, &self.gaps, self.skipped));
         }
         let mut names: Vec<_> = agents.iter().take(MAX_NAMES_SHOWN).map(Name::as_str).collect();
         names.extend((agents.len() > MAX_NAMES_SHOWN).then_some("..."));

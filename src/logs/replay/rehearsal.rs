@@ -231,6 +231,9 @@ impl<'a> Rehearsal<'a> {
 
     fn reject(&mut self, found: usize) {
         let Some(said) = self.take(found) else { return };
+        if self.script.ends_at_gap() {
+            return;
+        }
         let mut greetings = self.script.greetings.iter().take(LOOK_AHEAD);
         if !greetings.any(|step| self.fits(step, &shape::of(&step.message, &self.ignored), &said)) {
             self.differences.push(Difference::Extra(said.after, said.message));

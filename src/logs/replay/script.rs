@@ -37,6 +37,8 @@ pub struct Step {
     pub(super) is_by_subscription: bool,
     /// The earlier step that it replies to.
     pub(super) answers: Option<usize>,
+    /// How many gaps the recording has before it.
+    gaps_before: usize,
 }
 
 impl Step {
@@ -67,6 +69,8 @@ pub struct Script {
     pub orders: Vec<u64>,
     /// What the user has left out.
     skipped: Vec<Filter>,
+    /// How many gaps the recording has.
+    gaps: usize,
 }
 
 /// The name under which an agent is played. Some names are only the facilitator's to give.
@@ -119,11 +123,29 @@ impl Script {
         &self.steps
     }
 
+    /// Drops the steps that a gap parts from the first one, since what the agent says then may depend
+    /// on what is missing. Returns the line of the first that is dropped.
+    pub fn stop_at_gap(&mut self) -> Option<u64> {
+        let gaps_before = self.steps.first()?.gaps_before;
+        let end = self.steps.partition_point(|step| step.gaps_before == gaps_before);
+        self.steps.drain(end..).next().map(|step| step.line)
+    }
+
+    /// Whether a gap follows the last step, and may hold more that the agent said.
+    pub(super) fn ends_at_gap(&self) -> bool {
+        self.steps.last().is_some_and(|last| last.gaps_before < self.gaps)
+    }
+
     pub(super) fn skips(&self, message: &Message) -> bool {
         self.skipped.iter().any(|filter| filter.matches(message))
     }
 
-    pub(super) fn new(agent: Name, mut recording: Vec<Passed>, skipped: Vec<Filter>) -> Self {
+    pub(super) fn new(
+        agent: Name,
+        mut recording: Vec<Passed>,
+        gaps: &[usize],
+        skipped: Vec<Filter>,
+    ) -> Self {
         add_responders(&mut recording);
         let mut script = Script {
             agent,
@@ -134,6 +156,7 @@ impl Script {
             others: Vec::new(),
             orders: Vec::new(),
             skipped,
+            gaps: gaps.len(),
         };
         let (mut places, mut left_out) = (HashMap::new(), HashSet::new());
         let (mut broadcasts, mut cast) = (Broadcasts::default(), Cast::default());
@@ -159,7 +182,11 @@ impl Script {
                 continue;
             }
             let is_order = !is_said && kinds::is_order(text);
+            let gaps_before = gaps.partition_point(|gap| *gap <= at);
+            let answers_gap =
+                gaps_before > 0 && message.reply_to().is_some() && passed.answers.is_none();
             if is_order
+                || answers_gap
                 || script.skips(message)
                 || passed.answers.is_some_and(|question| left_out.contains(&question))
             {
@@ -189,6 +216,7 @@ impl Script {
                 asks: kinds::asks(message),
                 is_by_subscription: has_subscribed && !is_copy && is_for_subscribers(passed),
                 answers,
+                gaps_before,
             });
         }
         script.others = cast.members;

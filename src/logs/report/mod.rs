@@ -163,6 +163,11 @@ impl Reporter {
             Event::Message(record) => self.add_message(record),
             Event::Exit { agent, time, .. } => self.threads.timeline.handle_departure(agent, *time),
             Event::BadText { agent, line, .. } => self.tally.note_bad_text(agent.as_str(), *line),
+            Event::Gap { .. } => {
+                self.threads.handle_gap();
+                // The facilitator's word on it may be in the gap.
+                self.stray = None;
+            }
             Event::Diagnostic(_) => {}
         }
     }

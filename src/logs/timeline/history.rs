@@ -402,6 +402,13 @@ impl History {
         self.drop_unasked(position);
     }
 
+    /// Closes the questions from `position` on, and says nothing of how they ended.
+    pub fn close_from(&mut self, position: usize) {
+        for position in Vec::from_iter(self.questions.range(position..).map(|(at, _)| *at)) {
+            self.close(position);
+        }
+    }
+
     /// Closes a question that the facilitator has handed on to others.
     pub fn close_as_handed_on(&mut self, position: usize) {
         self.close(position);

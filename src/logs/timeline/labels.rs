@@ -49,6 +49,10 @@ impl Labels {
         self.uses.insert(hash, label_use);
     }
 
+    pub fn clear(&mut self) {
+        *self = Labels::with_limit(self.uses.capacity());
+    }
+
     pub fn get(&self, hash: u64) -> Option<&LabelUse> {
         self.uses.peek(&hash)
     }

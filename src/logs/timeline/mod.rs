@@ -101,6 +101,8 @@ pub(crate) struct Timeline {
     /// The last question that went no further than the facilitator.
     last_undelivered: Option<usize>,
     has_unlabelled_questions: bool,
+    /// The position of the first message after the latest gap.
+    last_gap: Option<usize>,
     len: usize,
 }
 
@@ -120,6 +122,7 @@ impl Timeline {
             recruitment: None,
             last_undelivered: None,
             has_unlabelled_questions: false,
+            last_gap: None,
             len: 0,
         }
     }
@@ -139,9 +142,10 @@ impl Timeline {
         self.labels.get(self.questions.hash([label, giver.unwrap_or_default()]))
     }
 
-    /// As `label_use`, but true as well if the message may have been forgotten.
+    /// As `label_use`, but true as well if the message may have been forgotten, or be in a gap.
     pub fn may_have_given(&self, label: &str, giver: Option<&str>) -> bool {
-        self.labels.may_have_had(self.questions.hash([label, giver.unwrap_or_default()]))
+        self.has_gap()
+            || self.labels.may_have_had(self.questions.hash([label, giver.unwrap_or_default()]))
     }
 
     /// The oldest question of `asker` under `label` that waits for `responder`.
@@ -179,6 +183,23 @@ impl Timeline {
     /// Fails an agent that has left, in every question to which it owes a reply.
     pub fn handle_departure(&mut self, agent: &Name, time: Option<Timestamp>) {
         self.questions.handle_departure(agent, Moment { position: self.len, time });
+    }
+
+    /// Closes every question and forgets every label, because messages are missing here. Nothing is
+    /// paired across a gap, since a question's reply may be in it, and so may a reply's true question.
+    pub fn handle_gap(&mut self) {
+        self.questions.close_from(self.last_gap.replace(self.len).unwrap_or(0));
+        self.labels.clear();
+        (self.recruitment, self.last_undelivered) = (None, None);
+    }
+
+    pub fn has_gap(&self) -> bool {
+        self.last_gap.is_some()
+    }
+
+    /// Whether messages are missing after the one at `position`.
+    fn has_gap_after(&self, position: usize) -> bool {
+        self.last_gap.is_some_and(|gap| position < gap)
     }
 
     /// The position that the next message will have.
@@ -559,8 +580,11 @@ impl Timeline {
             return Some((last_use, Role::Reference));
         };
         let asker = question.asker.as_str();
-        Some(match self.questions.asked(responder.as_str(), label, asker).next_back() {
+        let asked = self.questions.asked(responder.as_str(), label, asker).next_back();
+        Some(match asked.filter(|position| !self.has_gap_after(*position)) {
             Some(position) => (position, Role::Late),
+            // It may have been asked under the same label in a gap.
+            None if self.has_gap() => return None,
             // The label may be that of a message inside the question, as with `standby`.
             None if *responder == FACILITATOR || question.label != label => {
                 (last_use, Role::Reference)

@@ -96,6 +96,11 @@ impl<R: Read> Transcript<R> {
         }
     }
 
+    /// Whether the input's end had been reached when the entry just returned was read.
+    pub(crate) fn has_ended(&self) -> bool {
+        self.ended
+    }
+
     pub(crate) fn read_whole_logs(&mut self) {
         self.kqml.read_whole_logs();
     }

@@ -206,7 +206,9 @@ impl Hub {
             }
             Effect::Left(_) if core.is_stopping => {}
             Effect::Left(agent) => {
-                tracing::warn!("{} has left", Printable(agent.as_str()));
+                if self.options.facilitator.dialect.reports_departures {
+                    tracing::warn!("{} has left", Printable(agent.as_str()));
+                }
                 if let Some(log) = &mut core.log {
                     log.add_departure(agent, self.now());
                 }
@@ -285,6 +287,12 @@ impl Hub {
         if let Some(log) = &lock(&self.core).log {
             log.move_to(file);
         }
+    }
+
+    /// How many messages are missing from the traffic log.
+    #[cfg(feature = "web")]
+    pub fn unlogged(&self) -> u64 {
+        lock(&self.core).log.as_ref().map_or(0, Log::lost)
     }
 
     pub(super) fn close_log(&self) {

@@ -186,6 +186,14 @@ impl Referee {
         own.map(|(_, id)| *id).next()
     }
 
+    /// Drops every run, open or over, with no event.
+    pub fn forget_runs(&mut self) {
+        while let Some(id) = self.runs.front().map(|(id, _)| *id) {
+            self.end(id);
+        }
+        self.aftermath = Aftermath::default();
+    }
+
     /// Ends a run, one of whose questions the facilitator has failed.
     pub fn end_run(&mut self, id: RunId) {
         self.end(id);
