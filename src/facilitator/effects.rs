@@ -56,7 +56,7 @@ pub(super) enum PauseCause {
     Receiver(Location),
     /// A journal that the store has yet to collect.
     Store,
-    /// A name that has yet to be claimed among the nodes.
+    /// Other nodes, which have yet to grant a name, or to store mail for an agent that has left them.
     Claim,
 }
 

@@ -11,14 +11,14 @@ use crate::router::{Location, MailboxId};
 pub(super) enum Claim {
     /// The message may go on, or has to be refused.
     Decided(Result<(), Refusal>),
-    /// The message has been set aside, and will be handled once the name has been claimed.
+    /// The message has been set aside, and will be handled when its connection's input is let go.
     Parked,
 }
 
 /// What the cluster can keep waiting on a connection.
 #[derive(Clone, Copy)]
 pub(super) enum Hold {
-    /// Its messages, until a name has been claimed.
+    /// Its messages, until a name has been claimed, or a durable agent's old node has its earlier mail.
     #[cfg_attr(not(feature = "net"), expect(dead_code))]
     Input,
     /// Its mail, behind a read barrier.

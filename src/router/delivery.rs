@@ -51,6 +51,9 @@ pub(crate) enum Ticket {
     /// On its way to another node, in the item with this serial number.
     #[cfg(feature = "cluster")]
     Outbox(super::members::NodeId, u64),
+    /// Nowhere that it can be withdrawn from, but this node keeps a record of the question.
+    #[cfg(feature = "cluster")]
+    Record(super::members::NodeId),
 }
 
 /// A receiver that was given mail although it is full. The sender should slow down.
@@ -75,6 +78,9 @@ pub(super) struct Delivery {
     pub persistence: Persistence,
     #[cfg(feature = "cluster")]
     pub outboxes: Outboxes,
+    /// Set while mail from another node is delivered. Such mail goes to no further node.
+    #[cfg(feature = "cluster")]
+    pub is_last_hop: bool,
     pub stats: Stats,
     congestion: Option<Congestion>,
 }
@@ -94,6 +100,8 @@ impl Delivery {
             persistence: Persistence::default(),
             #[cfg(feature = "cluster")]
             outboxes: Outboxes::new(capacity.grace.unwrap_or_default()),
+            #[cfg(feature = "cluster")]
+            is_last_hop: false,
             stats,
             congestion: None,
         }
@@ -160,6 +168,8 @@ impl Delivery {
                     self.outboxes.recall(node, Recall::Sent { agent, asker, label, serial });
                 }
             }
+            #[cfg(feature = "cluster")]
+            Ticket::Record(_) => {}
         }
     }
 
@@ -196,7 +206,7 @@ impl Delivery {
     ) -> Result<Ticket, Failure> {
         match location {
             #[cfg(feature = "cluster")]
-            Location::Remote(node) => {
+            Location::Remote(node) if !(self.is_last_hop && self.persistence.is_durable(agent)) => {
                 let to = Addressee::new(self.members.name(agent), amendment);
                 let until = self.outboxes.post(node, agent, to, message, now)?;
                 self.note_congestion(location, until);

@@ -182,6 +182,19 @@ impl<T: Clone> Router<T> {
         self.deliver(dispatch, Report::default(), now)
     }
 
+    /// As `send`, for mail from another node. If a durable receiver has moved on, its copy is stored.
+    #[cfg(feature = "cluster")]
+    pub fn send_from_node(
+        &mut self,
+        dispatch: Dispatch<'_, T>,
+        now: Timestamp,
+    ) -> Result<Report, Failure> {
+        self.delivery.is_last_hop = true;
+        let report = self.send(dispatch, now);
+        self.delivery.is_last_hop = false;
+        report
+    }
+
     /// As `send`, once it is known who may get the message. `report` has those who may not.
     fn deliver(
         &mut self,
@@ -440,6 +453,24 @@ impl<T: Clone> Router<T> {
         if is_new && let Some(runs) = &self.runs {
             self.questions.tie_to_runs(runs.played());
         }
+    }
+
+    /// Notes that `node` keeps a record of this part, and so has to be told when its question ends.
+    #[cfg(feature = "cluster")]
+    pub fn note_record(&mut self, part: Correlation, node: super::NodeId) {
+        self.questions.note_record(part, node);
+    }
+
+    /// The records that other nodes may still keep of questions that have ended here.
+    #[cfg(feature = "cluster")]
+    pub fn take_stale_records(&mut self) -> Vec<(super::NodeId, super::RecordKey)> {
+        self.questions.take_stale_records()
+    }
+
+    /// Closes this node's record of a question that has ended on its asker's node.
+    #[cfg(feature = "cluster")]
+    pub fn close_record(&mut self, part: Correlation, is_late: bool, now: Timestamp) {
+        self.questions.close_record(&mut self.delivery, part, is_late, now);
     }
 
     /// Keeps from `agent` the stored mail with this delivery number, which another node is deleting.

@@ -61,6 +61,8 @@ pub(crate) use policy::ChannelId;
 pub(crate) use questions::Correlation;
 #[cfg(feature = "cluster")]
 pub(crate) use questions::QuestionInfo;
+#[cfg(feature = "cluster")]
+pub(crate) use questions::RecordKey;
 pub(crate) use questions::{Answers, Ask, CalledOff, Event, Match, Outcome};
 pub(crate) use table::Table;
 pub(crate) use target::{Target, Targets};

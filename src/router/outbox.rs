@@ -270,6 +270,11 @@ impl Outboxes {
         self.by_node.get(&node)?.queue.front()
     }
 
+    /// All the items that are still queued for a node, oldest first.
+    pub fn queued(&self, node: NodeId) -> impl Iterator<Item = &OutboundItem> {
+        self.by_node.get(&node).into_iter().flat_map(|outbox| &outbox.queue)
+    }
+
     /// Takes the oldest item. It keeps its room until it is released.
     pub fn pop(&mut self, node: NodeId) -> Option<OutboundItem> {
         self.by_node.get_mut(&node)?.queue.pop_front()

@@ -189,6 +189,8 @@ impl World {
         input.hash(&mut hasher);
         let [asker, responder, label] = ["a", "r", "q"].map(|x| format!("{x}{}", hasher.finish()));
 
+        // A connection may be held until a peer has acknowledged its mail, or has timed out.
+        self.wait(PAUSE);
         let old: Vec<_> = self.open.iter().map(|(id, _)| *id).collect();
         let request =
             format!("(request :receiver facilitator :reply-with {label} :content (nodes))");

@@ -289,6 +289,14 @@ impl<A: Copy + Ord + Hash, T, P> Table<A, T, P> {
         self.tombstones.write(question.owner, key, tombstone, now);
     }
 
+    /// Whether what `responder` still says to `asker` under `label` counts as late.
+    #[cfg(feature = "cluster")]
+    pub fn is_late(&self, responder: &str, asker: &str, label: &str, now: Timestamp) -> bool {
+        let [responder, asker, label] = [responder, asker, label].map(|text| self.hash(text));
+        let mut ended = self.tombstones.under(responder, label, Some(asker), now);
+        ended.any(|(_, tombstone)| matches!(tombstone, Tombstone::Over { .. }))
+    }
+
     /// Remembers that the unfinished responders of a question that is about to close may still answer.
     pub fn expect_spare_replies(&mut self, id: QuestionId, now: Timestamp) {
         let Some(question) = self.open.get(&id) else { return };

@@ -86,7 +86,7 @@ pub(super) fn deliver(
     let first_number = core.router.persistence().next_number();
     let dispatch = Dispatch::to(&targets, message, core.router.route(message).channel);
     let dispatch = Dispatch { answers, is_judged: protocol.is_some(), ..dispatch };
-    let report = core.router.send(dispatch, core.now).unwrap_or_else(|failure| {
+    let report = core.router.send_from_node(dispatch, core.now).unwrap_or_else(|failure| {
         let mut report = Report::default();
         match answers {
             Some(question) if failure.is_violation() => {
@@ -126,9 +126,11 @@ pub(super) fn deliver(
 }
 
 fn target(core: &mut Core, name: &str, set: Option<&(String, String)>) -> Option<Target> {
-    // An agent that has moved to a third node is not followed, since that could break the order.
-    let id =
-        core.find(name).filter(|id| !matches!(core.location(*id), Some(Location::Remote(_))))?;
+    // Mail does not follow an agent to another node. That of a durable agent is stored from here.
+    let id = core.find(name)?;
+    if matches!(core.location(id), Some(Location::Remote(_))) && !core.is_durable(id) {
+        return None;
+    }
     let Some((slot, value)) = set else { return Some(id.into()) };
     Some(Target::amended(id, Slot::of(slot)?, value.parse().ok()?, core.ids.next_serial()))
 }

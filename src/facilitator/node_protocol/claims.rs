@@ -153,9 +153,16 @@ impl Claims {
             }
             self.want(name, tenure, Some(from), core.now);
         }
+        self.park((from, text))
+    }
+
+    /// Sets a message aside. All later ones from its connection wait behind it.
+    pub fn park(&mut self, (from, text): (MailboxId, &Indexed)) -> Claim {
         let parked = self.parked.entry(from).or_default();
         if parked.len() >= MAX_PARKED {
-            return Claim::Decided(Err(Refusal::too_large("too many messages wait for a name")));
+            return Claim::Decided(Err(Refusal::too_large(
+                "too many messages wait for other nodes",
+            )));
         }
         parked.push_back(text.performative().clone());
         Claim::Parked

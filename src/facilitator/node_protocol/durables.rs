@@ -1,17 +1,20 @@
 //! Durable agents in the store that all nodes share.
 
+use std::collections::HashSet;
+
 use serde::{Deserialize, Serialize};
 
 use super::local::Local;
 use super::mirror::{Mirror, set_interest, set_level_and_groups};
-use super::wire::Messages;
+use super::sharing::remind;
+use super::wire::{Item, Messages};
 use crate::facilitator::admission::access::hold_to_entry;
 use crate::facilitator::core::Core;
 use crate::facilitator::directory::{Tenure, checked_name};
 use crate::facilitator::interests::Interests;
 use crate::facilitator::membership;
 use crate::message::Level;
-use crate::router::{Location, Record};
+use crate::router::{Change, Location, Record};
 use crate::syntax::Name;
 
 /// All that is stored of a durable agent, apart from its mail. Later releases have to read it.
@@ -79,6 +82,20 @@ pub(super) fn store_again(core: &mut Core, is_for_all: bool) {
             let (name, groups) = (core.name(id), Vec::new());
             let record = Record::Agent { name, token: None, level: None, groups };
             core.router.persistence_mut().journal_mut().note(|| record);
+        }
+    }
+}
+
+/// Has other nodes read the mail that this one has just stored for agents who have moved to them.
+pub(super) fn announce_stored(core: &mut Core, changes: &[Change]) {
+    let mut seen = HashSet::new();
+    for change in changes {
+        if let Change::Mail { agent, .. } = change
+            && seen.insert(agent)
+            && let Some(id) = core.find(agent.as_str())
+            && let Some(Location::Remote(node)) = core.location(id)
+        {
+            remind(core, node, &Item::Stored { agent: agent.to_string() });
         }
     }
 }

@@ -3,12 +3,16 @@
 //! A question is kept by its asker's node. The responder's node keeps only a *forwarded* record of
 //! it, so that an answer which names no receiver can find its way back, and so that the question can
 //! be withdrawn while it waits here.
+//!
+//! The asker's node says when a question is over to every node that has a record of it. It knows
+//! where it has sent the question. A node that opens a record for any other reason tells it so.
 
 use std::time::Duration;
 
 use super::link::Link;
 use super::local::holder_here;
-use super::wire::Asked;
+use super::sharing::tell;
+use super::wire::{Asked, Item};
 use crate::conversation::{
     FACILITATOR, Failure, MAX_LABEL_BYTES, QuestionKind, ReplyAddress, ReplyMode, calls_off,
     stated_timeout,
@@ -17,7 +21,9 @@ use crate::facilitator::context::ReturnAddress;
 use crate::facilitator::core::Core;
 use crate::facilitator::naming::BrokerLabel;
 use crate::message::Message;
-use crate::router::{AgentId, Answers, Ask, Correlation, Location, Recall, Ticket};
+use crate::router::{
+    AgentId, Answers, Ask, Correlation, Location, NodeId, Recall, RecordKey, Ticket,
+};
 use crate::syntax::Writer;
 
 /// Opens the record of a question that `agent` has been given. `tickets` say where its copies wait.
@@ -48,6 +54,48 @@ pub(super) fn expect_answer(
         ..Ask::new(asker, mode, to.into())
     };
     core.router.expect_answer(ask, question, (agent, tickets), is_new, core.now);
+    if tickets.is_empty() {
+        let key = RecordKey {
+            agent: core.name(agent).to_string(),
+            asker: question.sender().into(),
+            label: question.id().into(),
+        };
+        tell(core, &[link.node], [Item::Recorded(key).into()]);
+    }
+}
+
+/// Tells other nodes of the questions that have ended here since the last call.
+pub(super) fn announce_endings(core: &mut Core) {
+    for (node, key) in core.router.take_stale_records() {
+        review_record(core, node, key);
+    }
+}
+
+/// Has `node` close its records under `key`: now, or when no question here fits that key any more.
+pub(super) fn review_record(core: &mut Core, node: NodeId, key: RecordKey) {
+    // The news that either agent has left closes them too.
+    let (Some(agent), Some(asker)) = (core.find(&key.agent), core.find(&key.asker)) else { return };
+    match core.router.questions().find(agent, Some(asker), &key.label) {
+        Some(part) => core.router.note_record(part, node),
+        None => {
+            let is_late = core.router.questions().is_late(&key, core.now);
+            tell(core, &[node], [Item::Over { key, is_late }.into()]);
+        }
+    }
+}
+
+/// Closes the records of questions that are over on the node at the other end of `link`.
+pub(super) fn close_records(
+    core: &mut Core,
+    link: &Link,
+    key: &RecordKey,
+    is_late: bool,
+) -> Option<()> {
+    let (agent, asker) = (core.find(&key.agent)?, link.asker(core, &key.asker)?);
+    while let Some(part) = core.router.questions().find(agent, Some(asker), &key.label) {
+        core.router.close_record(part, is_late, core.now);
+    }
+    Some(())
 }
 
 /// Takes a message from the shared store that asks `to` a question or calls one off, if `link` leads

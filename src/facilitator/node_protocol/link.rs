@@ -85,10 +85,14 @@ impl Link {
             && core.router.outboxes().front(self.node).is_none()
     }
 
-    /// The number of the oldest item for the other node whose fate is not yet known.
+    /// The items for the other node whose fate is not yet known, oldest first.
+    pub fn unconfirmed<'a>(&'a self, core: &'a Core) -> impl Iterator<Item = &'a OutboundItem> {
+        self.outgoing.items().chain(core.router.outboxes().queued(self.node))
+    }
+
+    /// The number of the oldest of those.
     pub fn oldest_unconfirmed(&self, core: &Core) -> Option<u64> {
-        let oldest = self.outgoing.oldest_item().or(core.router.outboxes().front(self.node));
-        oldest.map(|item| item.serial)
+        self.unconfirmed(core).next().map(|item| item.serial)
     }
 
     pub fn heartbeat(&self, core: &Core) -> Duration {

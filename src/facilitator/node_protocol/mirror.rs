@@ -2,7 +2,7 @@
 //!
 //! A copy is an ordinary agent with a remote location, so routing treats it as any other.
 
-use std::collections::HashMap;
+use std::collections::{HashMap, HashSet};
 
 use super::claims::Claims;
 use super::local::Local;
@@ -14,11 +14,14 @@ use crate::facilitator::membership;
 use crate::facilitator::refusal::Refusal;
 use crate::message::{Level, Message};
 use crate::router::{AgentId, Location, Members, NodeId};
+use crate::syntax::Name;
 
 #[derive(Default)]
 pub(super) struct Mirror {
     /// The revision of each copy's claim to its name.
     revisions: HashMap<AgentId, u64>,
+    /// The durable agents that have just left other nodes. Mail for them may still be on its way there.
+    pub departed: HashSet<Name>,
 }
 
 impl Mirror {
@@ -101,6 +104,7 @@ impl Mirror {
     pub fn remove(&mut self, local: &mut Local<'_>, id: AgentId, stays: bool) {
         self.revisions.remove(&id);
         if stays && local.core.is_durable(id) {
+            self.departed.insert(local.core.name(id));
             membership::send_away(local.core, local.interests, id);
         } else {
             // Its own node deletes what is stored for it.

@@ -10,6 +10,7 @@ mod claims;
 mod durables;
 mod forwarded;
 pub(crate) mod fuzzing;
+mod handovers;
 mod incoming;
 mod link;
 mod local;
@@ -43,6 +44,7 @@ use crate::message::{Indexed, Message, Timestamp};
 use crate::router::{AgentId, CommitResult, Location, MailboxId};
 use barriers::ReadBarriers;
 use claims::{Claims, Decision, Verdict};
+use handovers::Handovers;
 use local::{Local, holder_here};
 use peers::Peers;
 use replica::Replica;
@@ -81,6 +83,7 @@ pub(super) struct Cluster {
     peers: Peers,
     replica: Replica,
     barriers: ReadBarriers,
+    handovers: Handovers,
 }
 
 impl Cluster {
@@ -95,6 +98,7 @@ impl Cluster {
             peers,
             replica: Replica::new(claims),
             barriers: ReadBarriers::default(),
+            handovers: Handovers::default(),
         }
     }
 
@@ -190,7 +194,19 @@ impl Cluster {
         message: (MailboxId, &Indexed),
         decided: Option<&Decision>,
     ) -> Claim {
+        self.begin_handovers(core);
+        if self.handovers.holds(message.0) {
+            return self.replica.claims.park(message);
+        }
         self.replica.claims.check(core, message, self.membership == Membership::Isolated, decided)
+    }
+
+    /// This has to come before any input is routed. One search serves all who have left since the last.
+    fn begin_handovers(&mut self, core: &Core) {
+        if !self.replica.mirror.departed.is_empty() {
+            let departed = std::mem::take(&mut self.replica.mirror.departed);
+            self.handovers.begin(core, &self.peers, &departed);
+        }
     }
 }
 
@@ -236,6 +252,7 @@ impl ClusterHooks for Cluster {
                 forwarded::handle_stored(core, link, question, *reader);
             }
         }
+        durables::announce_stored(core, &result.changes);
         core.router.outboxes().wake();
     }
 

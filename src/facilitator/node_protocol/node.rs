@@ -9,6 +9,7 @@ use std::time::Duration;
 
 use super::claims::{ClaimOp, ClaimResult, Claims, Decision, Progress};
 use super::durables::{self, DurableEntry};
+use super::forwarded;
 use super::link::HEARTBEAT;
 use super::local::Local;
 use super::peers::Peers;
@@ -163,6 +164,19 @@ impl<'a> Node<'a> {
             });
             self.0.settle();
         }
+        self.finish_handovers();
+    }
+
+    /// Handles the input that has waited for mail on its way to a durable agent's old node.
+    fn finish_handovers(&mut self) {
+        let finished = self.with(|cluster, local| {
+            cluster.begin_handovers(local.core);
+            cluster.handovers.finish(local.core, &cluster.peers)
+        });
+        for connection in finished.unwrap_or_default() {
+            self.handle_parked(connection, None);
+            self.0.core.effects.resume();
+        }
     }
 
     /// Returns the frames that are ready, each with the id of the node that it is for, and how soon
@@ -173,13 +187,16 @@ impl<'a> Node<'a> {
         now: Timestamp,
     ) -> (Vec<(String, Vec<u8>)>, Duration) {
         let mut wait = HEARTBEAT / 4;
-        if self.is_joined(now) {
+        let is_joined = self.is_joined(now);
+        forwarded::announce_endings(&mut self.0.core);
+        if is_joined {
             let heartbeat = self.with(|cluster, local| {
                 cluster.peers.send(local, &cluster.replica, frame_bytes, cluster.lease_time)
             });
             wait = wait.min(heartbeat.unwrap_or(wait));
             self.0.settle();
         }
+        self.finish_handovers();
         let frames = self.with(|cluster, local| {
             cluster.barriers.lift(local.core, cluster.peers.oldest_unconfirmed(local.core));
             if !cluster.barriers.is_empty() {
@@ -225,15 +242,15 @@ impl<'a> Node<'a> {
     fn act_on(&mut self, decision: Decision) {
         self.with(|cluster, local| cluster.apply_decision(local, &decision));
         for waiter in &decision.waiters {
-            self.handle_parked(*waiter, &decision);
+            self.handle_parked(*waiter, Some(&decision));
         }
         self.with(|cluster, local| cluster.release_if_unused(local.core, decision));
         self.0.core.effects.resume();
         self.0.settle();
     }
 
-    /// Handles the messages that a connection sent while it waited for a name.
-    fn handle_parked(&mut self, from: MailboxId, decision: &Decision) {
+    /// Handles the messages that a connection sent while it waited for a name, or for a handover.
+    fn handle_parked(&mut self, from: MailboxId, decision: Option<&Decision>) {
         let parked = self.with(|cluster, _| cluster.replica.claims.take_parked(from));
         for message in parked.unwrap_or_default() {
             if !self.0.core.directory.is_open(from) {
@@ -241,7 +258,7 @@ impl<'a> Node<'a> {
             }
             let (text, mark) = (Indexed::new(message), self.0.core.mark());
             let claim = self.with(|cluster, local| {
-                cluster.check_claim_after(local.core, (from, &text), Some(decision))
+                cluster.check_claim_after(local.core, (from, &text), decision)
             });
             if let Some(Claim::Decided(claim)) = claim {
                 self.0.admit_and_route(from, text, claim, mark);

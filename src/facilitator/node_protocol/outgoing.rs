@@ -38,9 +38,9 @@ impl Outgoing {
         self.unacknowledged.is_empty()
     }
 
-    /// The oldest item that has been sent and not acknowledged.
-    pub fn oldest_item(&self) -> Option<&OutboundItem> {
-        self.unacknowledged.iter().find_map(|batch| batch.items.first())
+    /// The items that have been sent and not acknowledged, oldest first.
+    pub fn items(&self) -> impl Iterator<Item = &OutboundItem> {
+        self.unacknowledged.iter().flat_map(|batch| &batch.items)
     }
 
     pub fn is_overdue(&self, timeout: Duration, now: Timestamp) -> bool {
@@ -102,7 +102,8 @@ impl Outgoing {
 
     /// Ends the session. Returns the items that may or may not have arrived.
     pub fn end_session(&mut self) -> Vec<OutboundItem> {
-        let fresh = Outgoing { is_heard: self.is_heard, ..Outgoing::default() };
+        let Outgoing { is_heard, awaited_commit, .. } = *self;
+        let fresh = Outgoing { is_heard, awaited_commit, ..Outgoing::default() };
         let batches = std::mem::replace(self, fresh).unacknowledged;
         batches.into_iter().flat_map(|batch| batch.items).collect()
     }

@@ -2,7 +2,7 @@
 //! other nodes changes the copies here.
 
 use super::claims::{Announcement, Claims};
-use super::forwarded::{expect_owed_answer, handle_recall};
+use super::forwarded::{close_records, expect_owed_answer, handle_recall, review_record};
 use super::link::Link;
 use super::local::{Local, copies_on, copy_on, holder_here};
 use super::mirror::{Mirror, set_interest};
@@ -139,6 +139,8 @@ impl Replica {
                 }
             }
             Item::Recall(recall) => handle_recall(core, link, recall)?,
+            Item::Recorded(key) => review_record(core, link.node, key),
+            Item::Over { key, is_late } => close_records(core, link, &key, is_late)?,
             Item::Missed { agent, number, why } => {
                 local.interests.note_gap((core.find(&agent)?, number), (&why).into());
             }

@@ -9,7 +9,7 @@ use crate::conversation::declared::Violation;
 use crate::conversation::{Failure, QuestionKind};
 use crate::facilitator::directory::Tenure;
 use crate::message::Level;
-use crate::router::{Ask, Recall};
+use crate::router::{Ask, Recall, RecordKey};
 use crate::syntax::{Event, Limits, Name, Performative, Reader};
 
 /// Raise this with any change to frames or items. Nodes of different versions refuse each other.
@@ -254,6 +254,14 @@ pub(super) enum Item {
         is_reply_lost: bool,
     },
     Recall(Recall),
+    /// The sender has opened a record of a question, and the asker's node may not know that.
+    Recorded(RecordKey),
+    /// No question that fits this key is open on the asker's node any more.
+    Over {
+        key: RecordKey,
+        /// Whether a reply that still comes has to be dropped.
+        is_late: bool,
+    },
     /// An update for this subscription did not get through, so the subscription has to end.
     Missed {
         agent: String,
@@ -292,7 +300,7 @@ pub(super) enum Item {
         value: String,
         stamp: Stamp,
     },
-    /// The sender may have stored mail for this agent, which has just returned.
+    /// The sender may have stored mail for this agent, which has returned or moved.
     Stored {
         agent: String,
     },

@@ -9,6 +9,8 @@ mod breakers;
 mod in_runs;
 mod newcomers;
 mod quotas;
+#[cfg(feature = "cluster")]
+mod records;
 mod replies;
 
 use std::collections::VecDeque;
@@ -17,6 +19,8 @@ use hashlink::LruCache;
 
 pub(crate) use ask::{Answers, Ask, CalledOff, Correlation, Event, Match, Outcome};
 pub(crate) use breakers::Breakers;
+#[cfg(feature = "cluster")]
+pub(crate) use records::RecordKey;
 pub(super) use replies::counts_as_late;
 
 use super::delivery::{Delivery, Report};
@@ -74,10 +78,10 @@ impl<'a, T> QuestionInfo<'a, T> {
     /// The number of the item in which it last went to the node of the responder at `index`.
     #[cfg(feature = "cluster")]
     pub fn outbound_serial(&self, index: usize) -> Option<u64> {
-        match self.question.part(index).data.tickets.last()? {
+        self.question.part(index).data.tickets.iter().rev().find_map(|ticket| match ticket {
             super::Ticket::Outbox(_, serial) => Some(*serial),
             _ => None,
-        }
+        })
     }
 
     pub fn has_answers(&self) -> bool {
@@ -99,6 +103,9 @@ pub(crate) struct Questions<T> {
     relabelled: u64,
     /// The askers' labels for the last of those, for replies that come after their question's end.
     own_labels: LruCache<Name, (AgentId, Label)>,
+    /// The records that other nodes may still keep of questions that have closed.
+    #[cfg(feature = "cluster")]
+    stale_records: Vec<(super::NodeId, RecordKey)>,
 }
 
 impl<T: Clone> Questions<T> {
@@ -113,6 +120,8 @@ impl<T: Clone> Questions<T> {
             newest: None,
             relabelled: 0,
             own_labels: LruCache::new(MAX_OWN_LABELS),
+            #[cfg(feature = "cluster")]
+            stale_records: Vec::new(),
         }
     }
 
@@ -226,25 +235,6 @@ impl<T: Clone> Questions<T> {
             self.own_labels.insert(label.as_expr().as_str().into(), (asker, own));
         }
         question.with_param(Slot::ReplyWith.name(), label.as_expr())
-    }
-
-    /// Opens this node's record of a question that another node keeps, and `agent` has been given.
-    #[cfg(feature = "cluster")]
-    pub(super) fn open_forwarded(
-        &mut self,
-        delivery: &mut Delivery,
-        mut ask: Ask<T>,
-        message: &Message,
-        (agent, tickets): (AgentId, &[(AgentId, super::Ticket)]),
-        now: Timestamp,
-    ) {
-        // The question has been delivered, so it cannot be refused. Without a deadline it always fits.
-        if self.check_room(delivery, &ask, (message, 1), now).is_err() {
-            ask.timeout = None;
-        }
-        let mut report = Report { tickets: tickets.into(), ..Report::default() };
-        report.delivered.push(agent);
-        self.open(delivery, ask.into(), (message, ChannelId::LOCAL), [].iter(), now, &mut report);
     }
 
     /// Lets agents that appear later answer the question that `asker` has just asked under `label`.
@@ -368,6 +358,8 @@ impl<T: Clone> Questions<T> {
     fn close(&mut self, delivery: &mut Delivery, id: QuestionId, closure: Closure, now: Timestamp) {
         self.table.expect_spare_replies(id, now);
         let Some(question) = self.table.close(id) else { return };
+        #[cfg(feature = "cluster")]
+        self.note_stale_records(delivery, &question);
         let Kept { ask, payer, weight, .. } = &question.data;
         let unfinished = question.unfinished().map(|part| question.part(part.index).agent);
         let unfinished: Vec<AgentId> = unfinished.collect();

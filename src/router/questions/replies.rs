@@ -128,6 +128,8 @@ impl<T: Clone> Questions<T> {
             }
             Step::Finishes(_) => self.record_health(part, Some(false), now),
         }
+        #[cfg(feature = "cluster")]
+        self.note_last_reply(delivery, part);
         self.close_if_over(delivery, part.question, now);
     }
 

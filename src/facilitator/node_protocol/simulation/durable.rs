@@ -1,7 +1,7 @@
 //! Durable agents, whose mail and interests are in the store that all nodes share.
 
 use super::world::{Client, NODES, Store, World, for_each_seed};
-use crate::message::{Message, Verb};
+use crate::message::Message;
 
 const DURABLE: &str = "d :durable t :token \"secret\"";
 
@@ -58,57 +58,6 @@ fn mail_comes_again_under_the_same_number_until_it_is_confirmed() {
         assert!(world.nats.mail.is_empty());
         world.assert_at_rest();
     });
-}
-
-/// Sends the numbers below 60 to an agent that moves three times meanwhile. Returns
-/// the numbers that got a receipt, and the numbers as the agent reads them in the end.
-fn send_to_a_moving_agent(world: &mut World) -> (Vec<usize>, Vec<usize>) {
-    let sender = world.register(1, "sender");
-    let mut durable = world.register(0, DURABLE);
-    let mut seen = Vec::new();
-    for n in 0..60 {
-        world.send(sender, &format!("(tell :receiver d :receipt r{n} :content {n})"));
-        world.step();
-        if n % 20 == 10 {
-            world.disconnect(durable);
-            let node = world.below(NODES);
-            durable = world.connect(node);
-            world.send(durable, &format!("(register :name {DURABLE})"));
-        }
-    }
-    world.run(3.0);
-    for message in world.take_mail(durable) {
-        seen.push(message.content_expr().unwrap().as_str().parse::<usize>().unwrap());
-    }
-    let outcomes = world.take_mail(sender);
-    assert_eq!(outcomes.len(), 60);
-    let mut accepted = Vec::new();
-    for outcome in outcomes {
-        if outcome.verb() == Verb::Reply {
-            accepted.push(outcome.reply_to().unwrap()[1..].parse().unwrap());
-        } else {
-            println!("{outcome}");
-        }
-    }
-    accepted.sort_unstable();
-    world.assert_at_rest();
-    (accepted, seen)
-}
-
-#[test]
-fn an_agent_that_moves_while_mail_flows_gets_each_accepted_message_once() {
-    for_each_seed(|world| {
-        let (accepted, mut seen) = send_to_a_moving_agent(world);
-        seen.sort_unstable();
-        assert_eq!(seen, accepted);
-        assert!(accepted.len() > 50);
-    });
-}
-
-#[test]
-#[ignore = "known fault: mail on its way to the old node is refused, or stored after later mail"]
-fn an_agent_that_moves_while_mail_flows_gets_all_of_it_in_order() {
-    for_each_seed(|world| assert_eq!(send_to_a_moving_agent(world).1, (0..60).collect::<Vec<_>>()));
 }
 
 #[test]

@@ -11,6 +11,8 @@ mod failures;
 mod interests;
 mod names;
 mod nats;
+mod order;
 mod protocols;
 mod questions;
+mod records;
 mod world;
