@@ -4,14 +4,14 @@
 use std::sync::Arc;
 use std::time::Duration;
 
-use futures_util::future::join_all;
+use futures_util::{StreamExt, stream};
 use serde::{Deserialize, Serialize};
 use tokio::time::timeout;
 
 use super::error::{NatsError, NatsResult};
 use super::lease;
 use super::node::{Node, Wakeup};
-use super::streams::{Record, key_of};
+use super::streams::{MAX_WRITES_AT_ONCE, Record, key_of};
 use crate::facilitator::node_protocol::{ClaimOp, ClaimResult, Tenure};
 
 const RETRY_DELAY: Duration = Duration::from_millis(25);
@@ -88,7 +88,8 @@ pub(super) async fn serve(node: Arc<Node>, wakeup: Arc<Wakeup>) {
             node.hub
                 .with(|facilitator, now| facilitator.node().handle_claim_result(op, result, now))
         });
-        let are_over = join_all(finishing.collect::<Vec<_>>()).await;
+        let finishing = stream::iter(finishing.collect::<Vec<_>>());
+        let are_over: Vec<_> = finishing.buffer_unordered(MAX_WRITES_AT_ONCE).collect().await;
         if are_over.is_empty() {
             let _ = timeout(IDLE_TIMEOUT, wakeup.0.notified()).await;
         } else if are_over.contains(&false) {

@@ -4,7 +4,6 @@ use std::error::Error;
 use std::io;
 use std::path::PathBuf;
 
-use async_nats::jetstream::context::{PublishError, PublishErrorKind};
 use async_nats::jetstream::{self, ErrorCode};
 
 use crate::facilitator::node_protocol::VersionMismatch;
@@ -24,6 +23,12 @@ pub(super) enum NatsError {
     NoLease,
     #[error("NATS has lost its data")]
     DataLost,
+    #[error("a stream in NATS has no leader")]
+    NoLeader,
+    #[error("JetStream does not acknowledge what it is sent")]
+    Silent,
+    #[error("it was lost on its way to NATS, and later mail has been stored")]
+    Overtaken,
     #[error(
         "the mail stream holds {0} bytes, and cannot be shrunk to less than twice that; give no size to leave it as it is"
     )]
@@ -103,16 +108,11 @@ impl NatsError {
         ])
     }
 
-    /// Whether a message reached no stream, as during an election, and so was surely not stored.
-    pub fn is_unheard(&self) -> bool {
-        self.cause::<PublishError>()
-            .is_some_and(|error| error.kind() == PublishErrorKind::StreamNotFound)
-    }
-
     /// Whether the same request may succeed once NATS has reconnected or elected a leader.
     pub fn is_transient(&self) -> bool {
         let is_refusal = self.cause::<jetstream::Error>().is_some()
             && !self.has_code(&[ErrorCode::CLUSTER_NOT_AVAILABLE]);
-        matches!(self, NatsError::Client(_)) && !is_refusal
+        matches!(self, NatsError::Client(_) | NatsError::NoLeader | NatsError::Silent)
+            && !is_refusal
     }
 }

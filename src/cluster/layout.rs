@@ -7,7 +7,7 @@ use backon::{ExponentialBuilder, Retryable};
 use serde_json::{Value, json};
 
 use super::error::{NatsError, NatsResult};
-use super::streams::{StreamHandle, Streams};
+use super::streams::{ID_PREFIX, StreamHandle, Streams};
 
 /// The default lease, and the shortest.
 pub(super) const MIN_LEASE: Duration = Duration::from_secs(6);
@@ -132,7 +132,8 @@ impl Layout {
             other => return other.map(|_| None),
         }
         config["name"] = json!(stream.name);
-        config["subjects"] = json!([stream.subject(">")]);
+        let id = format!("{ID_PREFIX}{}", uuid::Uuid::new_v4().simple());
+        config["subjects"] = json!([stream.subject(">"), id]);
         config["discard"] = json!("new");
         config["storage"] = json!("file");
         config["num_replicas"] = json!(self.replicas.unwrap_or(1));

@@ -44,6 +44,10 @@ impl Lease {
     async fn renew(&mut self) -> NatsResult<()> {
         let node = self.node.clone();
         self.permit.connection = node.connection();
+        let has_lease = node.hub.with(|facilitator, now| facilitator.node().spell(now)).is_some();
+        if !has_lease || *lock(&node.permit) != Some(self.permit) {
+            node.streams.mail.doubt();
+        }
         let has_lost_data = self.check_data().await?;
         if has_lost_data {
             node.hub.with(|facilitator, now| facilitator.node().lose_stored_mail(now));
@@ -59,7 +63,7 @@ impl Lease {
             );
         }
         self.layout = Layout { lease, replicas, ..self.layout };
-        if node.streams.nodes.has_fallen() {
+        if node.streams.nodes.has_lost_data() {
             // The others' leases are missing too, and they need time to renew them.
             node.hub.with(|facilitator, now| facilitator.node().isolate(now));
             node.streams.nodes.accept_loss();
@@ -83,8 +87,9 @@ impl Lease {
         let watched = [&streams.names, &streams.durables, &streams.mail];
         let [names, durables, mail] = watched.map(|stream| stream.info());
         let (.., fences) = try_join4(names, durables, mail, Fences::read(&buckets.names)).await?;
+        streams.mail.check_writes().await?;
         Ok(fences.generation != self.permit.generation
-            || watched.iter().any(|stream| stream.has_fallen()))
+            || watched.iter().any(|stream| stream.has_lost_data()))
     }
 
     /// Records that this node has a lease again. The record is written even if it has not changed,

@@ -4,6 +4,7 @@
 
 mod claims;
 mod connect;
+mod continuity;
 mod error;
 mod fencing;
 mod follower;

@@ -84,7 +84,7 @@ impl Node {
             self.require(spell)?;
             let permit = *lock(&self.permit);
             match permit {
-                _ if self.streams.mail.has_fallen() => return Err(NatsError::DataLost),
+                _ if self.streams.mail.has_lost_data() => return Err(NatsError::DataLost),
                 Some(permit) if permit.connection == self.connection() => return Ok(permit),
                 _ => sleep(PERMIT_POLL_INTERVAL).await,
             }

@@ -4,10 +4,11 @@
 //! have the latest claim.
 
 use std::collections::VecDeque;
-use std::sync::atomic::{AtomicBool, AtomicU64, Ordering::SeqCst};
+use std::sync::Mutex;
 use std::time::Duration;
 
 use async_nats::HeaderMap;
+use async_nats::header::NATS_MESSAGE_ID;
 use async_nats::jetstream::consumer::{AckPolicy, DeliverPolicy, pull};
 use async_nats::jetstream::message::{PublishMessage, StreamMessage};
 use async_nats::jetstream::response::Response;
@@ -18,9 +19,16 @@ use serde::de::DeserializeOwned;
 use serde_json::{Value, json};
 use tokio::time::timeout;
 
+use super::continuity::{Continuity, Identity, Write};
 use super::error::{NatsError, NatsResult};
+use crate::net::lock;
 
 pub(super) const REQUEST_TIMEOUT: Duration = Duration::from_secs(2);
+/// How many writes of one kind are under way at once. Each has to be answered in `REQUEST_TIMEOUT`,
+/// by a server that may sync them one by one.
+pub(super) const MAX_WRITES_AT_ONCE: usize = 64;
+/// A stream's id is a subject that begins so, on which nothing is sent. NATS 2.9 keeps no metadata.
+pub(super) const ID_PREFIX: &str = "kqml1-id.";
 /// The most messages that one consumer is asked for.
 const MAX_RUN_MESSAGES: usize = 4096;
 
@@ -112,23 +120,24 @@ impl<T: DeserializeOwned> Record<T> {
 pub(super) struct StreamHandle {
     pub name: String,
     context: Context,
+    /// The same, with no time-out to speak of.
+    patient: Context,
     stream: Stream<()>,
     prefix: String,
-    /// The highest sequence number that the stream is known to have reached.
-    reached: AtomicU64,
-    /// Whether it has since been seen below that number, which means that it has lost data.
-    has_fallen: AtomicBool,
+    continuity: Mutex<Continuity>,
 }
 
 impl StreamHandle {
     async fn new(context: &Context, name: String, prefix: String) -> NatsResult<Self> {
+        let mut patient = context.clone();
+        patient.set_timeout(Duration::from_secs(24 * 3600));
         Ok(StreamHandle {
+            patient,
             stream: context.get_stream_no_info(&name).await?,
             context: context.clone(),
             name,
             prefix,
-            reached: AtomicU64::new(0),
-            has_fallen: AtomicBool::new(false),
+            continuity: Mutex::default(),
         })
     }
 
@@ -149,39 +158,58 @@ impl StreamHandle {
         }
     }
 
-    // Noticing lost data. A stream's last sequence number never falls, whatever is deleted from it.
+    // Noticing lost data. See `continuity`.
 
-    fn reached(&self) -> u64 {
-        self.reached.load(SeqCst)
+    pub fn reached(&self) -> u64 {
+        lock(&self.continuity).reached
     }
 
-    fn note_reached(&self, sequence: u64) {
-        self.reached.fetch_max(sequence, SeqCst);
+    pub fn has_lost_data(&self) -> bool {
+        lock(&self.continuity).has_lost_data
     }
 
-    pub fn has_fallen(&self) -> bool {
-        self.has_fallen.load(SeqCst)
-    }
-
-    /// Forgets how far the stream had got, once its loss has been dealt with.
     pub fn accept_loss(&self) {
-        self.reached.store(0, SeqCst);
-        self.has_fallen.store(false, SeqCst);
+        lock(&self.continuity).accept_loss();
     }
 
-    /// Reads the stream's settings and state, and notes whether it has fallen.
+    /// Has `check_writes` look, because the stream has been out of sight.
+    pub fn doubt(&self) {
+        lock(&self.continuity).is_in_doubt = true;
+    }
+
+    /// Reads the stream's settings and state, and notes whether they show a loss.
     pub async fn info(&self) -> NatsResult<Info> {
         /// A new leader may not yet have applied all that the old one confirmed.
         const CATCH_UP: Duration = Duration::from_secs(1);
         let reached = self.reached();
-        let mut info = self.stream.get_info().await?;
+        let mut info = from_leader(self.stream.get_info().await?)?;
         if info.state.last_sequence < reached && info.config.num_replicas > 1 {
             tokio::time::sleep(CATCH_UP).await;
-            info = self.stream.get_info().await?;
+            info = from_leader(self.stream.get_info().await?)?;
         }
-        self.has_fallen.fetch_or(info.state.last_sequence < reached, SeqCst);
-        self.note_reached(info.state.last_sequence);
+        let id = info.config.subjects.iter().find(|own| own.starts_with(ID_PREFIX)).cloned();
+        let mut continuity = lock(&self.continuity);
+        continuity.note_identity(Identity { id, created: info.created.unix_timestamp_nanos() });
+        continuity.has_lost_data |= info.state.last_sequence < reached;
+        continuity.note_reached(info.state.last_sequence);
         Ok(info)
+    }
+
+    /// If there is doubt, notes whether other messages have taken the places of this node's latest.
+    pub async fn check_writes(&self) -> NatsResult<()> {
+        if !std::mem::take(&mut lock(&self.continuity).is_in_doubt) {
+            return Ok(());
+        }
+        let writes = lock(&self.continuity).writes.clone();
+        for write in writes {
+            // An empty place tells nothing, since its message may have been confirmed.
+            if let Some(stored) = self.at(write.sequence).await? {
+                let id = stored.headers.get(NATS_MESSAGE_ID).map(|id| id.as_str());
+                lock(&self.continuity).has_lost_data |= id != Some(&write.id);
+                break;
+            }
+        }
+        Ok(())
     }
 
     // Reading.
@@ -189,7 +217,7 @@ impl StreamHandle {
     /// Every key with its number of messages, and the stream's settings and state.
     pub async fn keys(&self) -> NatsResult<(Vec<(String, usize)>, Info)> {
         let subjects = self.stream.info_with_subjects(self.subject(">")).await?;
-        let info = subjects.info.clone();
+        let info = from_leader(subjects.info.clone())?;
         let keys = subjects.map_ok(|(subject, count)| (self.key(&subject).into(), count));
         Ok((keys.try_collect().await?, info))
     }
@@ -244,25 +272,33 @@ impl StreamHandle {
 
     // Writing.
 
-    /// Sends a message, and returns a future for its sequence number.
-    pub async fn publish(
-        &self,
+    /// Sends a message, and returns a future for its sequence number, which never times out.
+    pub async fn publish<'a>(
+        &'a self,
         key: &str,
-        value: &[u8],
+        id: &'a str,
         headers: HeaderMap,
-    ) -> impl Future<Output = NatsResult<u64>> + use<'_> {
+        value: &[u8],
+    ) -> NatsResult<impl Future<Output = NatsResult<u64>> + use<'a>> {
         let reached = self.reached();
-        let message = PublishMessage::build().payload(value.to_vec().into()).headers(headers);
-        let sent = self.context.send_publish(self.subject(key), message).await;
-        async move {
-            let sequence = sent?.await?.sequence;
-            if sequence <= reached {
-                self.has_fallen.store(true, SeqCst);
+        let message =
+            PublishMessage::build().payload(value.to_vec().into()).headers(headers).message_id(id);
+        let sending = self.patient.send_publish(self.subject(key), message);
+        let sent = timeout(REQUEST_TIMEOUT, sending).await.map_err(|_| NatsError::Silent)??;
+        Ok(async move {
+            let answer = sent.await?;
+            // Some clusters answer a repeat so while the first copy is undecided.
+            if answer.sequence == 0 {
+                return Err(NatsError::Silent);
+            }
+            let mut continuity = lock(&self.continuity);
+            if answer.sequence <= reached && !answer.duplicate {
+                continuity.has_lost_data = true;
                 return Err(NatsError::DataLost);
             }
-            self.note_reached(sequence);
-            Ok(sequence)
-        }
+            continuity.note_write(Write { sequence: answer.sequence, id: id.into() });
+            Ok(answer.sequence)
+        })
     }
 
     /// Removes what is under `key`, up to this sequence or all of it, and leaves no marker behind.
@@ -279,6 +315,16 @@ impl StreamHandle {
             Err(error) if error.is_transient() || self.at(sequence).await?.is_some() => Err(error),
             _ => Ok(()),
         }
+    }
+}
+
+/// While a stream has no leader, any of its servers may answer, with numbers that are out of date.
+fn from_leader(info: Info) -> NatsResult<Info> {
+    match &info.cluster {
+        Some(group) if group.leader.as_ref().is_none_or(String::is_empty) => {
+            Err(NatsError::NoLeader)
+        }
+        _ => Ok(info),
     }
 }
 
@@ -329,7 +375,7 @@ impl<'a> Cursor<'a> {
         self.fill(bytes).await?;
         let Some(message) = self.unread.pop_front() else { return Ok(None) };
         self.after = message.sequence;
-        self.stream.note_reached(message.sequence);
+        lock(&self.stream.continuity).note_reached(message.sequence);
         Ok(Some(message))
     }
 }

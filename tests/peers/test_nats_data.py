@@ -5,6 +5,8 @@ import re
 import shutil
 import urllib.error
 import urllib.request
+from pathlib import Path
+from typing import Any
 
 import pytest
 from harness import PATIENCE, Wire, eventually
@@ -66,6 +68,57 @@ def test_after_a_loss_an_old_number_confirms_no_new_mail(nats, serve, tmp_path, 
     for n, number in enumerate(new):
         d.expect(f"(tell :content new{n} :delivery {number})")
     d.expect_nothing()
+
+
+def test_mail_that_another_node_has_overwritten_is_noticed(
+    nats: Any, serve: Any, tmp_path: Path
+) -> None:
+    writer = serve("--nats", nats.start("-js").url)
+    a, d = writer.agent("a"), writer.agent("d", ":durable t")
+    nats.stop()
+    backup = shutil.copytree(nats.folder, tmp_path / "backup")
+    eventually(lambda: "isolated" in states(a))
+    nats.start("-js")
+    await_joined(writer)
+    lost = [deliver(a, d, f"lost{n}") for n in range(3)]
+
+    # The other node never knew of that mail, and takes every stream past where it was.
+    writer.process.freeze()
+    restore(nats, backup)
+    demand(nats, f"$JS.API.STREAM.PURGE.{LEASES}")
+    other = serve("--nats", nats.url)
+    b, e = other.agent("b"), other.agent("e", ":durable t")
+    for n in range(10):
+        other.agent(f"more{n}", ":durable t")
+    for n in range(4):
+        b.confirm(f"(tell :receiver e :content {n})")
+    numbers = [str(e.expect("(tell)").get("delivery")) for _ in range(4)]
+    assert numbers[:3] == lost
+    e.confirm(f"(ack :delivery {lost[-1]})")
+    writer.process.thaw()
+    expect_expulsion(d)
+    expect_expulsion(e)
+
+
+@pytest.mark.parametrize("is_copy", [False, True], ids=["new", "copied-settings"])
+def test_a_stream_that_is_replaced_by_a_longer_one_is_noticed(
+    nats: Any, serve: Any, is_copy: bool
+) -> None:
+    node = serve("--nats", nats.start("-js").url)
+    a, d = node.agent("a"), node.agent("d", ":durable t")
+    config = stream_info(nats, MAIL)["config"]
+    if is_copy:
+        deliver(a, d, "lost")
+    else:
+        config["subjects"] = ["kqml1.default.mail.>"]
+    node.process.freeze()
+    demand(nats, f"$JS.API.STREAM.DELETE.{MAIL}")
+    demand(nats, f"$JS.API.STREAM.CREATE.{MAIL}", config)
+    for _ in range(3):
+        demand(nats, "kqml1.default.mail.other.1", b"(tell)")
+    node.process.thaw()
+    expect_expulsion(d)
+    node.process.await_line("NATS has lost data")
 
 
 def test_an_edit_of_the_stream_is_no_loss(nats, serve):

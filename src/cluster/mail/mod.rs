@@ -2,6 +2,7 @@
 
 mod confirm;
 mod format;
+mod publish;
 mod read;
 mod usage;
 mod write;
@@ -13,11 +14,11 @@ use std::time::Duration;
 use async_nats::HeaderMap;
 use async_nats::header::NATS_EXPECTED_STREAM;
 use futures_util::future::{join_all, try_join_all};
-use tokio::time::{Instant, sleep, timeout_at};
+use tokio::time::{Instant, sleep, timeout, timeout_at};
 
 use super::error::{NatsError, NatsResult};
 use super::node::{Node, Wakeup};
-use super::streams::key_of;
+use super::streams::{MAX_WRITES_AT_ONCE, REQUEST_TIMEOUT, key_of};
 use crate::conversation::Failure;
 use crate::facilitator::node_protocol::{CommitPlan, Spell};
 use crate::router::{Backlog, CommitBatch, CommitResult, Fetch, LastReading, Page};
@@ -26,8 +27,6 @@ use confirm::HandedOut;
 use usage::Usage;
 use write::Fates;
 
-/// How many confirmations are under way at once.
-const MAX_CONFIRMATIONS: usize = 1024;
 const READ_RETRY_DELAY: Duration = Duration::from_millis(200);
 /// How often a node learns what the others have stored and deleted.
 const RECOUNT_INTERVAL: Duration = Duration::from_secs(1);
@@ -51,7 +50,8 @@ impl Store {
         // not allowed to write there, which is better found now than by the first sender.
         let mut headers = HeaderMap::new();
         headers.insert(NATS_EXPECTED_STREAM, "none");
-        match node.streams.mail.publish("probe", &[], headers).await.await {
+        let answer = node.streams.mail.publish("probe", &node.id, headers, &[]).await?;
+        match timeout(REQUEST_TIMEOUT, answer).await.unwrap_or(Err(NatsError::Silent)) {
             Err(error) if error.is_transient() => return Err(error),
             _ => {}
         }
@@ -185,7 +185,7 @@ impl Store {
             };
             node.retrying(spell, write).await?;
         }
-        for group in plan.confirmed.chunks(MAX_CONFIRMATIONS) {
+        for group in plan.confirmed.chunks(MAX_WRITES_AT_ONCE) {
             self.handed_out.set_generation(node.permit(spell).await?.generation);
             let handed_out = &self.handed_out;
             let confirm_all = || {

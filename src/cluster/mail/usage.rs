@@ -12,7 +12,7 @@ use crate::router::Backlog;
 use crate::syntax::Name;
 
 /// About what NATS adds to each entry, with its subject and headers.
-const ENTRY_OVERHEAD: u64 = 110;
+const ENTRY_OVERHEAD: u64 = 145;
 
 #[derive(Clone, Copy, Default)]
 struct Share {

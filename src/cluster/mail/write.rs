@@ -1,21 +1,20 @@
 //! Stores mail.
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, HashMap};
 
 use async_nats::HeaderMap;
-use futures_util::future::join_all;
 
 use super::format::{self, PART};
+use super::publish::{Entry, publish};
 use crate::cluster::error::{NatsError, NatsResult};
-use crate::cluster::node::{Node, Permit};
+use crate::cluster::node::Node;
 use crate::cluster::streams::key_of;
 use crate::conversation::Failure;
 use crate::facilitator::node_protocol::{NewMail, Spell};
 
-/// How many messages are sent before their acknowledgements are awaited.
-const WINDOW: usize = 2048;
-/// How often the messages that no stream heard are sent again, once JetStream answers.
-const MAX_RETRIES: usize = 2;
+/// How many messages are sent before their acknowledgements are awaited. Other nodes' mail waits
+/// behind them.
+const WINDOW: usize = 256;
 
 /// What became of each piece of mail, by its number.
 #[derive(Default)]
@@ -25,55 +24,112 @@ pub(super) struct Fates {
 }
 
 /// Stores `mail` in order.
-pub(super) async fn store(node: &Node, spell: Spell, mail: &[NewMail<'_>]) -> Fates {
-    let (mut deliveries, mut refused) = (BTreeMap::new(), BTreeMap::new());
-    for mut window in mail.chunks(WINDOW) {
-        for retries_left in (0..=MAX_RETRIES).rev() {
-            let mut outcomes = match store_window(node, spell, window).await {
-                Ok(outcomes) => outcomes,
-                Err(error) => {
-                    refused.extend(window.iter().map(|own| (own.number, refusal(node, &error))));
-                    break;
-                }
-            };
-            if outcomes.iter().any(|own| own.as_ref().is_err_and(NatsError::is_transient)) {
-                node.withdraw_permit();
-            }
-            // Only the last ones can be sent again, or they would come after later mail.
-            while retries_left > 0
-                && outcomes.pop_if(|last| last.as_ref().is_err_and(NatsError::is_unheard)).is_some()
-            {
-            }
-            for (mail, outcome) in window.iter().zip(&outcomes) {
-                match outcome {
-                    Ok(delivery) => _ = deliveries.insert(mail.number, *delivery),
-                    Err(error) => _ = refused.insert(mail.number, refusal(node, error)),
-                }
-            }
-            window = &window[outcomes.len()..];
-            if window.is_empty() {
-                break;
+pub(super) async fn store(node: &Node, spell: Spell, mut mail: &[NewMail<'_>]) -> Fates {
+    let mut fates = Fates::default();
+    while !mail.is_empty() {
+        let outcomes = store_window(node, spell, mail).await.unwrap_or_else(|why| vec![Err(why)]);
+        let (window, rest) = mail.split_at(outcomes.len());
+        mail = rest;
+        for (mail, outcome) in window.iter().zip(&outcomes) {
+            match outcome {
+                Ok(delivery) => _ = fates.deliveries.insert(mail.number, *delivery),
+                Err(error) => _ = fates.refused.insert(mail.number, refusal(node, error)),
             }
         }
+        // NATS has stopped answering, so the rest would only wait as long again.
+        if let Some(Err(error)) = outcomes.last()
+            && error.is_transient()
+        {
+            fates.refused.extend(rest.iter().map(|own| (own.number, refusal(node, error))));
+            break;
+        }
     }
-    Fates { deliveries, refused }
+    fates
 }
 
-/// Sends all of the messages first, which keeps their order, and then awaits each one's outcome.
+/// Stores the first few messages of `mail`, and returns their delivery numbers. An error refuses
+/// the very first; if the lease has ended, the others fail in their turn.
 async fn store_window(
     node: &Node,
     spell: Spell,
-    window: &[NewMail<'_>],
+    mail: &[NewMail<'_>],
 ) -> NatsResult<Vec<NatsResult<u64>>> {
     let permit = node.permit(spell).await?;
-    let mut sent = Vec::new();
-    for mail in window {
-        sent.push(post(node, permit, mail).await);
+    // A message in parts begins a window, since its last part lists where the others are.
+    let part_bytes = part_bytes(node);
+    let short = mail[1..].iter().take(WINDOW - 1).take_while(|own| text(own).len() <= part_bytes);
+    let window = &mail[..1 + short.count()];
+    let mut earlier = text(&window[0]).chunks(part_bytes);
+    let last = earlier.next_back().unwrap_or_default();
+    let parts = store_parts(node, spell, &window[0], earlier.collect()).await?;
+
+    let entry = |mail: &NewMail<'_>, payload, parts: &[u64]| Entry {
+        key: format!("{}.{}", key_of(mail.agent.as_str()), mail.message.priority() as u8),
+        id: format!("{}-{}", node.id, mail.number),
+        headers: format::headers(&node.id, permit, parts),
+        payload,
+    };
+    let mut entries = vec![entry(&window[0], last, &parts)];
+    entries.extend(window[1..].iter().map(|mail| entry(mail, text(mail), &[])));
+    let mut outcomes = publish(node, spell, &entries).await?;
+    discard(node, spell, &refuse_overtaken(&entries, &mut outcomes)).await;
+    if outcomes[0].as_ref().is_err_and(|why| why.is_full() || matches!(why, NatsError::Overtaken)) {
+        discard(node, spell, &parts).await;
     }
-    let outcomes = join_all(sent).await;
-    // What was stored after the lease ran out may be behind a fence, so it must get no receipt.
-    node.require(spell)?;
-    Ok(outcomes)
+    let number = |sequence| format::delivery_number(permit.generation, sequence);
+    Ok(outcomes.into_iter().map(|outcome| outcome.map(number)).collect())
+}
+
+/// Stores the earlier parts of a message, and returns their sequence numbers.
+async fn store_parts(
+    node: &Node,
+    spell: Spell,
+    mail: &NewMail<'_>,
+    parts: Vec<&[u8]>,
+) -> NatsResult<Vec<u64>> {
+    let entry = |(place, payload)| Entry {
+        key: format!("{}.{PART}", key_of(mail.agent.as_str())),
+        id: format!("{}-{}-{place}", node.id, mail.number),
+        headers: HeaderMap::new(),
+        payload,
+    };
+    let entries: Vec<_> = parts.into_iter().enumerate().map(entry).collect();
+    let outcomes = publish(node, spell, &entries).await?;
+    let stored: Vec<_> = outcomes.iter().flatten().copied().collect();
+    if stored.len() < entries.len() {
+        discard(node, spell, &stored).await;
+    }
+    outcomes.into_iter().collect()
+}
+
+/// Refuses each entry that is behind a later one of its key, and returns where those are. That
+/// happens if it was lost and sent again, while the later one lost only its acknowledgement.
+fn refuse_overtaken(entries: &[Entry<'_>], outcomes: &mut [NatsResult<u64>]) -> Vec<u64> {
+    let (mut next_by_key, mut overtaken) = (HashMap::new(), Vec::new());
+    for (entry, outcome) in entries.iter().zip(outcomes).rev() {
+        let Ok(sequence) = *outcome else { continue };
+        let next = next_by_key.entry(&entry.key).or_insert(sequence);
+        if sequence > *next {
+            overtaken.push(sequence);
+            *outcome = Err(NatsError::Overtaken);
+        } else {
+            *next = sequence;
+        }
+    }
+    overtaken
+}
+
+/// Deletes what was stored of refused mail, for as long as NATS answers.
+async fn discard(node: &Node, spell: Spell, sequences: &[u64]) {
+    for &sequence in sequences {
+        if node.retrying(spell, || node.streams.mail.delete(sequence)).await.is_err() {
+            return;
+        }
+    }
+}
+
+fn text<'a>(mail: &NewMail<'a>) -> &'a [u8] {
+    mail.message.performative().as_str().as_bytes()
 }
 
 fn refusal(node: &Node, error: &NatsError) -> Failure {
@@ -86,34 +142,4 @@ fn refusal(node: &Node, error: &NatsError) -> Failure {
 /// A part takes half a payload, because JetStream returns it in base 64 when it is read.
 pub(super) fn part_bytes(node: &Node) -> usize {
     node.payload_bytes() / 2
-}
-
-/// Sends one message, and returns a future for its delivery number.
-async fn post<'a>(
-    node: &'a Node,
-    permit: Permit,
-    NewMail { agent, message, .. }: &NewMail<'_>,
-) -> impl Future<Output = NatsResult<u64>> + use<'a> {
-    let (stream, agent) = (&node.streams.mail, key_of(agent.as_str()));
-    let mut parts = message.performative().as_str().as_bytes().chunks(part_bytes(node));
-    let last = parts.next_back().unwrap_or_default();
-    let mut stored_parts = Vec::new();
-    let sending = async {
-        for part in parts {
-            let key = format!("{agent}.{PART}");
-            stored_parts.push(stream.publish(&key, part, HeaderMap::new()).await.await?);
-        }
-        let key = format!("{agent}.{}", message.priority() as u8);
-        let headers = format::headers(&node.id, permit, &stored_parts);
-        Ok::<_, NatsError>(stream.publish(&key, last, headers).await)
-    };
-    let sent = sending.await;
-    async move {
-        let outcome = async { sent?.await }.await;
-        // The parts of a message that surely was not stored would take up room for ever.
-        if outcome.as_ref().is_err_and(NatsError::is_full) {
-            join_all(stored_parts.iter().map(|part| stream.delete(*part))).await;
-        }
-        outcome.map(|sequence| format::delivery_number(permit.generation, sequence))
-    }
 }
