@@ -48,7 +48,7 @@ impl Storage {
     }
 }
 
-/// Back up, look inside or restore the store of a facilitator that is not running
+/// Back up, look inside or restore a facilitator's store
 #[derive(clap::Args)]
 #[command(after_help = "Example:\n  kqml store export data > backup.kqml")]
 pub struct Args {
@@ -58,7 +58,7 @@ pub struct Args {
 
 #[derive(clap::Subcommand)]
 enum Action {
-    /// Verify a store, and print all that it holds as KQML
+    /// Verify a store, and print all that it holds as KQML, even while it is served
     #[command(after_help = "Example:\n  kqml store export data > backup.kqml")]
     Export {
         /// The store's folder

@@ -1,11 +1,13 @@
 //! Export of a whole store as KQML, and import from such an export.
 
 use std::collections::HashMap;
-use std::io::Write;
+use std::io::{self, Write};
 use std::path::Path;
 
+use redb::ReadableDatabase;
+
 use super::codec::{self, Fields, RecordError};
-use super::database::{Database, Edits, StoredMessage};
+use super::database::{Database, DatabaseError, Edits, Snapshot, StoredMessage};
 use super::folder::Folder;
 use super::wide_spaces::keep_words_whole;
 use super::{Error, FORMAT};
@@ -17,41 +19,53 @@ use crate::syntax::{Limits, Name, Performative, Rewrite, Writer};
 const BATCH_BYTES: usize = 4 << 20;
 
 /// Writes all that a store holds as KQML, one record a line, and verifies it on the way. The store
-/// is not changed.
-pub fn export(folder: &Path, mut out: impl Write) -> Result<(), Error> {
-    let locked = Folder::lock(folder, false)?;
-    if !locked.database().exists() {
-        return Err(Error::Missing(folder.into()));
+/// is not changed. If it is being served, the export is of its latest commit.
+pub fn export(path: &Path, out: impl Write) -> Result<(), Error> {
+    let (folder, is_served) = match Folder::lock(path, false) {
+        Err(Error::InUse(_)) => (Folder::visit(path)?, true),
+        locked => (locked?, false),
+    };
+    let file = folder.database();
+    if !file.exists() {
+        return Err(Error::Missing(path.into()));
     }
-    let exported = Database::inspect(&locked.database(), true).and_then(|database| {
-        let stored = database.load()?;
-        let mut count = stored.records.len();
-        let begun = writeln!(out, "(store :format {FORMAT} :next-delivery {})", stored.next_number)
-            .and_then(|()| {
-                stored
-                    .records
-                    .iter()
-                    .try_for_each(|record| writeln!(out, "{}", codec::write(record)))
-            });
-        if begun.is_err() {
-            return Ok(begun);
-        }
-        let written = database.for_each_message(|StoredMessage { agent, number, at, text }| {
-            let mut mail = Writer::message("mail");
-            mail.key("agent")
-                .atom(agent)
-                .key("delivery")
-                .number(number)
-                .key("at")
-                .string(&at.to_string());
-            count += 1;
-            writeln!(out, "{}", mail.key("message").expr(text.as_expr()).finish_message())
-        })?;
-        Ok(written
-            .and_then(|()| writeln!(out, "(end :records {count})"))
-            .and_then(|()| out.flush()))
-    });
-    exported.map_err(|error| locked.to_error(error))?.map_err(Error::Output)
+    let failed = |error| folder.to_error(error);
+    let written = if is_served {
+        let database = Database::open_beside_writer(&file).map_err(failed)?;
+        write_all(&database.ok_or_else(|| Error::InUse(path.into()))?, out)
+    } else {
+        write_all(&Database::inspect(&file, true).map_err(failed)?.0, out)
+    };
+    written.map_err(failed)?.map_err(Error::Output)
+}
+
+/// The outer error is the database's, and the inner one is from `out`.
+fn write_all(
+    database: &dyn ReadableDatabase,
+    mut out: impl Write,
+) -> Result<io::Result<()>, DatabaseError> {
+    let snapshot = Snapshot::of(database)?;
+    let stored = snapshot.load()?;
+    let mut count = stored.records.len();
+    let begun = writeln!(out, "(store :format {FORMAT} :next-delivery {})", stored.next_number)
+        .and_then(|()| {
+            stored.records.iter().try_for_each(|record| writeln!(out, "{}", codec::write(record)))
+        });
+    if begun.is_err() {
+        return Ok(begun);
+    }
+    let written = snapshot.for_each_message(|StoredMessage { agent, number, at, text }| {
+        let mut mail = Writer::message("mail");
+        mail.key("agent")
+            .atom(agent)
+            .key("delivery")
+            .number(number)
+            .key("at")
+            .string(&at.to_string());
+        count += 1;
+        writeln!(out, "{}", mail.key("message").expr(text.as_expr()).finish_message())
+    })?;
+    Ok(written.and_then(|()| writeln!(out, "(end :records {count})")).and_then(|()| out.flush()))
 }
 
 /// Why a record cannot be imported.

@@ -7,7 +7,10 @@ use std::ops::Bound;
 use std::path::Path;
 use std::time::Duration;
 
-use redb::{Builder, ReadableDatabase, ReadableTable, Table, TableDefinition};
+use redb::{
+    Builder, ConcurrencyMode, ReadOnlyDatabase, ReadTransaction, ReadableDatabase, ReadableTable,
+    Table, TableDefinition,
+};
 
 use super::codec;
 use super::overlay::Overlay;
@@ -108,7 +111,22 @@ impl Database {
         builder
     }
 
+    /// As `builder`, for a file that other processes may read while one writes it. redb has the
+    /// locks for that only on these systems.
+    fn sharing_builder() -> Builder {
+        let mut builder = Self::builder();
+        if cfg!(any(target_os = "linux", target_vendor = "apple", windows)) {
+            builder.set_concurrency_mode(ConcurrencyMode::SingleWriter);
+        }
+        builder
+    }
+
+    /// Creates a file that only its owner can read, whatever the folder allows.
     pub fn create(path: &Path) -> Result<Self, DatabaseError> {
+        let mut options = File::options();
+        #[cfg(unix)]
+        std::os::unix::fs::OpenOptionsExt::mode(&mut options, 0o600);
+        options.write(true).create_new(true).open(path).map_err(DatabaseError::Io)?;
         let database = Database(Self::builder().create(path)?);
         database.commit(&[], &Edits::new(), 1)?;
         Ok(database)
@@ -123,7 +141,18 @@ impl Database {
     }
 
     pub fn open(path: &Path) -> Result<Self, DatabaseError> {
-        catch_panic(|| Ok(Database(Self::builder().open(path)?)))
+        catch_panic(|| Ok(Database(Self::sharing_builder().open(path)?)))
+    }
+
+    /// Opens a database that another process has open, and verifies its latest commit. Gives `None`
+    /// if that process does not share it, or has yet to repair it after a crash.
+    pub fn open_beside_writer(path: &Path) -> Result<Option<ReadOnlyDatabase>, DatabaseError> {
+        use redb::DatabaseError::{DatabaseAlreadyOpen, LockProtocolMismatch, RepairAborted};
+        let mut builder = Self::sharing_builder();
+        catch_panic(|| match builder.set_check_integrity_on_open(true).open_read_only(path) {
+            Err(DatabaseAlreadyOpen | LockProtocolMismatch | RepairAborted) => Ok(None),
+            opened => Ok(Some(opened?)),
+        })
     }
 
     /// Opens the database without changing its file. The whole file is verified if it is small, or
@@ -145,26 +174,7 @@ impl Database {
     }
 
     pub fn load(&self) -> Result<Stored, DatabaseError> {
-        catch_panic(|| {
-            let view = self.0.begin_read()?;
-            let mut reader = codec::reader();
-            let mut stored = Stored::default();
-            for entry in view.open_table(RECORDS)?.iter()? {
-                let text = codec::parse(&mut reader, entry?.1.value().as_bytes());
-                let record = text.and_then(|text| codec::read(&text));
-                stored
-                    .records
-                    .push(record.map_err(|error| DatabaseError::Damage(error.to_string()))?);
-            }
-            for entry in view.open_table(BACKLOGS)?.iter()? {
-                let (name, backlog) = entry?;
-                let (count, bytes) = backlog.value();
-                stored.backlogs.insert(name.value().into(), Backlog { count, bytes });
-            }
-            stored.next_number =
-                view.open_table(NEXT_NUMBER)?.get(())?.map_or(1, |number| number.value());
-            Ok(stored)
-        })
+        Snapshot::of(&self.0)?.load()
     }
 
     /// Applies `changes` to the mail and `edits` to the records, in one transaction that is synced
@@ -245,6 +255,39 @@ impl Database {
             Ok((messages, rest))
         })
     }
+}
+
+/// The store as of one commit, whatever is committed while it is read.
+pub(super) struct Snapshot(ReadTransaction);
+
+impl Snapshot {
+    /// The database has to stay open while the snapshot is read.
+    pub fn of(database: &dyn ReadableDatabase) -> Result<Self, DatabaseError> {
+        catch_panic(|| Ok(Snapshot(database.begin_read()?)))
+    }
+
+    pub fn load(&self) -> Result<Stored, DatabaseError> {
+        catch_panic(|| {
+            let view = &self.0;
+            let mut reader = codec::reader();
+            let mut stored = Stored::default();
+            for entry in view.open_table(RECORDS)?.iter()? {
+                let text = codec::parse(&mut reader, entry?.1.value().as_bytes());
+                let record = text.and_then(|text| codec::read(&text));
+                stored
+                    .records
+                    .push(record.map_err(|error| DatabaseError::Damage(error.to_string()))?);
+            }
+            for entry in view.open_table(BACKLOGS)?.iter()? {
+                let (name, backlog) = entry?;
+                let (count, bytes) = backlog.value();
+                stored.backlogs.insert(name.value().into(), Backlog { count, bytes });
+            }
+            stored.next_number =
+                view.open_table(NEXT_NUMBER)?.get(())?.map_or(1, |number| number.value());
+            Ok(stored)
+        })
+    }
 
     /// Calls `take` with each stored message. The outer error is the database's, and the inner one
     /// is from `take`.
@@ -254,7 +297,7 @@ impl Database {
     ) -> Result<io::Result<()>, DatabaseError> {
         catch_panic(|| {
             let mut reader = codec::reader();
-            for entry in self.0.begin_read()?.open_table(MAIL)?.iter()? {
+            for entry in self.0.open_table(MAIL)?.iter()? {
                 let (key, value) = entry?;
                 if let Err(error) = take(decode_message(&mut reader, key.value(), value.value())?) {
                     return Ok(Err(error));

@@ -26,10 +26,10 @@ pub(super) struct Kind {
 const FACILITATOR: Kind = Kind { prefix: "kqml store ", owner: "a facilitator" };
 pub(super) const KNOWLEDGE_BASE: Kind = Kind { prefix: "kqml base ", owner: "a knowledge base" };
 
-/// A store's folder, which nobody else can open for as long as this value lives.
+/// A store's folder. Nobody else can lock it for as long as this value holds its lock.
 pub(super) struct Folder {
     path: PathBuf,
-    _lock: FileLock,
+    _lock: Option<FileLock>,
 }
 
 /// An exclusive lock on a file, which is released on drop.
@@ -61,8 +61,6 @@ impl Folder {
 
     pub fn lock_as(kind: Kind, path: &Path, may_create: bool) -> Result<Self, Error> {
         let failed = |error| Error::Io(path.into(), error);
-        let damaged =
-            |what: &str| Error::Damaged(path.into(), format!("the file `{FORMAT_FILE}` {what}"));
         let has_database = path.join(DATABASE_FILE).try_exists().map_err(failed)?;
         match (has_database, may_create) {
             (false, true) => create_private(path).map_err(failed)?,
@@ -78,7 +76,7 @@ impl Folder {
             .open(path.join(FORMAT_FILE))
         {
             Err(error) if error.kind() == io::ErrorKind::NotFound => {
-                return Err(damaged("is missing"));
+                return Err(bad_format_file(path, "is missing"));
             }
             opened => opened.map_err(failed)?,
         };
@@ -87,30 +85,23 @@ impl Folder {
             TryLockError::Error(error) => failed(error),
         })?;
         let mut file = &lock.0;
-        let mut line = Vec::new();
-        file.take(100).read_to_end(&mut line).map_err(failed)?;
-        if line.is_empty() && !has_database {
+        if !has_database && file.metadata().map_err(failed)?.len() == 0 {
             writeln!(file, "{}{FORMAT}", kind.prefix)
                 .and_then(|()| file.sync_all())
                 .map_err(failed)?;
         } else {
-            let line = String::from_utf8_lossy(&line);
-            for other in [FACILITATOR, KNOWLEDGE_BASE] {
-                if other.prefix != kind.prefix && line.starts_with(other.prefix) {
-                    return Err(Error::OtherKind(path.into(), other.owner));
-                }
-            }
-            match line.strip_prefix(kind.prefix).and_then(|version| version.trim().parse().ok()) {
-                Some(FORMAT) => {}
-                Some(version) if version > FORMAT => {
-                    return Err(Error::Newer(path.into(), version));
-                }
-                _ => return Err(damaged("gives no version")),
-            }
+            check_format(kind, path, file)?;
         }
         // The path is made absolute, because the working directory may change while the store is
         // open.
-        Ok(Folder { path: path.canonicalize().map_err(failed)?, _lock: lock })
+        Ok(Folder { path: path.canonicalize().map_err(failed)?, _lock: Some(lock) })
+    }
+
+    /// The folder of a facilitator's store that another process has locked. It is only to be read.
+    pub fn visit(path: &Path) -> Result<Self, Error> {
+        let failed = |error| Error::Io(path.into(), error);
+        check_format(FACILITATOR, path, &File::open(path.join(FORMAT_FILE)).map_err(failed)?)?;
+        Ok(Folder { path: path.canonicalize().map_err(failed)?, _lock: None })
     }
 
     pub fn database(&self) -> PathBuf {
@@ -162,6 +153,27 @@ impl Folder {
         let loaded =
             Database::inspect(&self.database(), false).and_then(|database| database.load());
         loaded.map_err(|error| self.to_error(error))
+    }
+}
+
+fn bad_format_file(folder: &Path, what: &str) -> Error {
+    Error::Damaged(folder.into(), format!("the file `{FORMAT_FILE}` {what}"))
+}
+
+/// Checks that a folder's format file is of this `kind`, and has a version that this release reads.
+fn check_format(kind: Kind, folder: &Path, file: &File) -> Result<(), Error> {
+    let mut line = Vec::new();
+    file.take(100).read_to_end(&mut line).map_err(|error| Error::Io(folder.into(), error))?;
+    let line = String::from_utf8_lossy(&line);
+    for other in [FACILITATOR, KNOWLEDGE_BASE] {
+        if other.prefix != kind.prefix && line.starts_with(other.prefix) {
+            return Err(Error::OtherKind(folder.into(), other.owner));
+        }
+    }
+    match line.strip_prefix(kind.prefix).and_then(|version| version.trim().parse().ok()) {
+        Some(FORMAT) => Ok(()),
+        Some(version) if version > FORMAT => Err(Error::Newer(folder.into(), version)),
+        _ => Err(bad_format_file(folder, "gives no version")),
     }
 }
 

@@ -172,10 +172,15 @@ impl Disk {
             reading.handle_page(self.read(fetch));
         }
         let unconfirmed = reading.finish();
+        let was_failing = self.is_failing;
         let outcome = if changes.is_empty() { Ok(HashMap::new()) } else { self.commit(&changes) };
         let confirmed = if outcome.is_err() { self.commit_confirmations(&changes) } else { None };
+        let must_pause = self.database.is_none();
+        if was_failing || outcome.is_err() {
+            self.release_room();
+        }
         let pages: Vec<_> = fetches.into_iter().map(|fetch| self.read(fetch)).collect();
-        if self.database.is_none() {
+        if must_pause || self.database.is_none() {
             thread::sleep(FAILURE_PAUSE);
         }
         CommitResult {
@@ -255,6 +260,13 @@ impl Disk {
             database.commit(confirmations(), &Edits::new(), next_number)
         })
         .ok()
+    }
+
+    /// redb reuses the room that a commit frees only after one more commit, since another process may
+    /// be reading it. On a full disk, only an empty commit can be that one.
+    fn release_room(&mut self) {
+        let next_number = self.next_number;
+        let _ = self.with_database(|database, _| database.commit(&[], &Edits::new(), next_number));
     }
 
     fn read(&mut self, mut fetch: Fetch) -> Page {

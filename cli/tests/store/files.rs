@@ -1,6 +1,8 @@
 //! Stores that are old, new, damaged or in use, and their exports.
 
 use std::fs;
+use std::io::{self, Write};
+use std::os::unix::fs::MetadataExt;
 use std::path::Path;
 use std::process::{Command, Output};
 use std::sync::atomic::{AtomicBool, Ordering};
@@ -119,7 +121,65 @@ fn a_newer_or_damaged_or_busy_store_is_refused_and_left_as_it_was() {
     }
     let folder = fixture();
     let _server = Process::start(folder.path(), "");
-    refuses(&folder, "in use by another process");
+    let before = contents(&folder);
+    let second = kqml(&["serve", "--listen", "127.0.0.1:0", "--data", "."], folder.path());
+    assert_fails(&second, 2, "in use by another process");
+    assert_eq!(exported(folder.path()), EXPORT);
+    assert!(contents(&folder) == before);
+}
+
+/// Output that runs a step when the export has begun.
+struct Meanwhile<F>(Option<F>, Vec<u8>);
+
+impl<F: FnOnce()> Write for Meanwhile<F> {
+    fn write(&mut self, bytes: &[u8]) -> io::Result<usize> {
+        if let Some(step) = self.0.take() {
+            step();
+        }
+        self.1.write(bytes)
+    }
+
+    fn flush(&mut self) -> io::Result<()> {
+        Ok(())
+    }
+}
+
+#[test]
+fn an_export_of_a_served_store_is_of_one_moment_even_across_a_crash() {
+    let folder = tempdir().unwrap();
+    let (path, text) = (folder.path(), "x".repeat(2000));
+    let post = |server: &Process, word: &str| {
+        let mut a = server.agent(word);
+        for n in 0..20 {
+            a.exchange(&format!("tell :receiver b :content ({word} {n} {text})"));
+        }
+    };
+    let server = Process::start(path, "umask 022;");
+    drop(server.agent("b :durable t"));
+    post(&server, "early");
+    let before = exported(path);
+    assert_eq!(before.matches("(early ").count(), 20);
+
+    let churn = || {
+        let mut b = server.agent("b :durable t");
+        for _ in 0..20 {
+            b.next();
+        }
+        b.exchange("unregister :name b");
+        drop(server.agent("b :durable t"));
+        post(&server, "late");
+        drop(server);
+        post(&Process::start(path, ""), "later");
+    };
+    let mut out = Meanwhile(Some(churn), Vec::new());
+    kqml::store::export(path, &mut out).unwrap();
+    assert!(out.1 == before.as_bytes());
+    let after = exported(path);
+    assert_eq!(
+        ["(early ", "(late ", "(later "].map(|word| after.matches(word).count()),
+        [0, 20, 20]
+    );
+    assert_eq!(path.join("store.redb").metadata().unwrap().mode() & 0o777, 0o600);
 }
 
 #[test]
