@@ -6,7 +6,7 @@ use std::path::{Path, PathBuf};
 
 use kqml::syntax::{Encoding, Printable};
 use kqml::transcript::Entry;
-use tempfile::NamedTempFile;
+use tempfile::{NamedTempFile, TempPath};
 
 use crate::input::{Inputs, Source, encoding};
 use crate::outcome::{Outcome, Status, Stop};
@@ -64,17 +64,17 @@ fn check_or_write(args: &Args, path: &Path, out: &Output) -> Outcome {
     let unreadable = |error| Stop::about(format_args!("cannot read {name}"), error);
     let copy = if is_stream { Some(copy_stream(path).map_err(unreadable)?) } else { None };
     let path = copy.as_ref().map_or(path, NamedTempFile::path);
-    let mut status = Status::Success;
+    let (mut status, mut replacement) = (Status::Success, None);
     let tally = args.inputs.only(path).each(
         out,
         |reader| reader.expressions(args.expr),
         |source| {
             source.name.clone_from(&name);
-            status = if args.write {
-                replace(source, path, args.compact)?
+            if args.write {
+                replacement = draft_replacement(source, path, args.compact)?;
             } else {
-                compare(source, path, args.compact, out)?
-            };
+                status = compare(source, path, args.compact, out)?;
+            }
             if source.tally.has_guess {
                 out.error(&format!(
                     "{name} may have been misread, so it cannot be formatted safely; see the warning"
@@ -84,6 +84,10 @@ fn check_or_write(args: &Args, path: &Path, out: &Output) -> Outcome {
             Ok(())
         },
     )?;
+    // Windows refuses to rename over an open file, and only now is the original closed.
+    if let Some(Replacement { draft, target }) = replacement {
+        draft.persist(target).map_err(|refused| cannot_replace(path, refused.error))?;
+    }
     Ok(status.max(tally.status()))
 }
 
@@ -187,7 +191,22 @@ fn compare(source: &mut Source<'_>, path: &Path, is_compact: bool, out: &Output)
     Ok(Status::unsatisfied_if(differs))
 }
 
-fn replace(source: &mut Source<'_>, path: &Path, is_compact: bool) -> Outcome {
+/// A closed file of formatted text, and the file that it is to replace.
+struct Replacement {
+    draft: TempPath,
+    target: PathBuf,
+}
+
+fn cannot_replace(path: &Path, error: io::Error) -> Stop {
+    Stop::about(format_args!("cannot replace {}", path.display()), error)
+}
+
+/// Writes the formatted text beside the file, unless the file is to stay as it is.
+fn draft_replacement(
+    source: &mut Source<'_>,
+    path: &Path,
+    is_compact: bool,
+) -> Outcome<Option<Replacement>> {
     // What is written is UTF-8, so a second run with the same flags would garble it for good.
     if encoding() != Encoding::default()
         && let Ok(text) = std::fs::read_to_string(path)
@@ -195,19 +214,17 @@ fn replace(source: &mut Source<'_>, path: &Path, is_compact: bool) -> Outcome {
     {
         return Err(Stop::about(&source.name, "this is UTF-8 already; leave out --encoding"));
     }
-    let trouble =
-        |error: io::Error| Stop::about(format_args!("cannot replace {}", path.display()), error);
+    let trouble = |error| cannot_replace(path, error);
     // Through a symbolic link, it is the file that is replaced and not the link.
     let target = fs::canonicalize(path).map_err(trouble)?;
     let file = NamedTempFile::new_in(target.parent().unwrap_or(Path::new("."))).map_err(trouble)?;
     if !format_into(&file, source, path, is_compact)? {
-        return Ok(Status::Success);
+        return Ok(None);
     }
     let permissions = fs::metadata(&target).map_err(trouble)?.permissions();
     file.as_file()
         .set_permissions(permissions)
         .and_then(|()| file.as_file().sync_all())
         .map_err(trouble)?;
-    file.persist(&target).map_err(|refused| trouble(refused.error))?;
-    Ok(Status::Success)
+    Ok(Some(Replacement { draft: file.into_temp_path(), target }))
 }
