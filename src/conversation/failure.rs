@@ -57,13 +57,18 @@ impl Failure {
         Failure::SendFailed(format!("it could not be stored: {why}"))
     }
 
-    /// The failure that a `:reason` stands for.
-    pub(crate) fn from_reason(reason: &str, comment: &str) -> Option<Failure> {
+    /// One failure of each kind but `Violation`. Those that take a comment have this one.
+    pub(crate) fn kinds(comment: &str) -> impl Iterator<Item = Failure> {
         use Failure::*;
         let plain = [UnknownAgent, Disconnected, Timeout, CircuitOpen, MailboxFull];
         let explained = [Unreachable, SendFailed, Remote, NotAuthorized, TooLarge]
             .map(|kind| kind(comment.into()));
-        plain.into_iter().chain(explained).find(|failure| failure.reason() == reason)
+        plain.into_iter().chain(explained)
+    }
+
+    /// The failure that a `:reason` stands for.
+    pub(crate) fn from_reason(reason: &str, comment: &str) -> Option<Failure> {
+        Self::kinds(comment).find(|failure| failure.reason() == reason)
     }
 
     #[cfg(feature = "cluster")]

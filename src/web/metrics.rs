@@ -10,6 +10,7 @@ use prometheus_client::metrics::family::Family;
 use prometheus_client::metrics::gauge::ConstGauge;
 use prometheus_client::registry::Registry;
 
+use crate::conversation::Failure;
 use crate::message::{MessageType, Priority};
 use crate::net::server::Hub;
 use crate::router::Counts;
@@ -39,6 +40,16 @@ fn by_outcome<'a>(
     }))
 }
 
+/// A counter for each reason. The `possible` ones are there from the start, at 0, since a rate
+/// cannot see the step with which a series begins.
+fn by_reason(
+    possible: impl IntoIterator<Item = &'static str>,
+    counts: impl IntoIterator<Item = (&'static str, u64)>,
+) -> Family<Labels, Counter> {
+    let all = possible.into_iter().map(|reason| (reason, 0)).chain(counts);
+    family(all.map(|(reason, count)| (vec![("reason", reason.into())], count)))
+}
+
 /// `GET /metrics`
 pub(super) async fn scrape(State(hub): State<Arc<Hub>>) -> impl IntoResponse {
     let (gauges, stats) =
@@ -54,24 +65,24 @@ pub(super) async fn scrape(State(hub): State<Arc<Hub>>) -> impl IntoResponse {
         "Messages by priority",
         by_outcome("priority", priorities),
     );
-    for (name, help, counts) in [
-        ("dead_letters", "Messages that could not be delivered", gauges.dead_letters),
-        ("failed_answers", "Agents that were asked and did not answer", gauges.failed_answers),
-    ] {
-        registry.register(
-            name,
-            help,
-            family(
-                counts.into_iter().map(|(reason, count)| (vec![("reason", reason.into())], count)),
-            ),
-        );
-    }
     let violations =
         [("off-protocol", stats.off_protocol()), ("off-ontology", stats.off_ontology())];
+    let failures =
+        || Failure::kinds("").map(|kind| kind.reason()).chain(violations.map(|(reason, _)| reason));
+    registry.register(
+        "dead_letters",
+        "Messages that could not be delivered",
+        by_reason(failures().chain(["invalid", "name-taken"]), gauges.dead_letters),
+    );
+    registry.register(
+        "failed_answers",
+        "Agents that were asked and did not answer",
+        by_reason(failures(), gauges.failed_answers),
+    );
     registry.register(
         "violations",
         "Messages that broke a declared protocol or ontology",
-        family(violations.map(|(reason, count)| (vec![("reason", reason.into())], count))),
+        by_reason([], violations),
     );
     for (name, help, count) in [
         ("unwanted_messages", "Unaddressed messages that nobody had asked for", stats.unwanted()),
