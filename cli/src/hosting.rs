@@ -4,12 +4,16 @@ use kqml::net::Server;
 
 use crate::outcome::{Outcome, Status, Stop};
 use crate::output::Output;
+use crate::reload::Reload;
 use crate::telemetry::Telemetry;
 
 /// Runs a server until a signal or an `exit` request stops it. `starting` gives the server, and
 /// the URL of its live page if it has one.
+///
+/// With `reload`, SIGHUP runs that. Without it, the server and its modules end with their terminal.
 pub fn host(
     starting: impl Future<Output = Outcome<(Server, Option<String>)>>,
+    reload: Option<Reload>,
     telemetry: Telemetry,
     out: &Output,
 ) -> Outcome {
@@ -19,13 +23,21 @@ pub fn host(
     // One thread is as fast as several, since all routing happens under one lock.
     let runtime = tokio::runtime::Builder::new_current_thread().enable_all().build()?;
     let status = runtime.block_on(async {
-        let interrupted = interruption()?;
+        let interrupted = stop_signal(reload.is_none())?;
+        let on_hangup = reload.map(Reload::on_hangup).transpose()?;
         let (server, page) = starting.await.map_err(with_flag_hint)?;
         telemetry.announce(&format!("kqml facilitator listening on {}", server.local_addr()), out);
         if let Some(url) = page {
             telemetry.announce(&format!("kqml live page at {url}"), out);
         }
+        let reloading = async {
+            if let Some(on_hangup) = on_hangup {
+                on_hangup(&server).await;
+            }
+            std::future::pending().await
+        };
         let code = tokio::select! {
+            code = reloading => code,
             () = interrupted => 0,
             code = server.exit_requested() => code,
         };
@@ -46,12 +58,18 @@ fn with_flag_hint(stop: Stop) -> Stop {
     }
 }
 
-#[cfg(unix)]
+/// Waits for a signal to stop, or for the terminal to close.
 pub fn interruption() -> std::io::Result<impl Future<Output = ()>> {
+    stop_signal(true)
+}
+
+#[cfg(unix)]
+fn stop_signal(ends_with_terminal: bool) -> std::io::Result<impl Future<Output = ()>> {
     use tokio::signal::unix::{SignalKind, signal};
     let mut interrupt = signal(SignalKind::interrupt())?;
     let mut terminate = signal(SignalKind::terminate())?;
-    let mut hangup = if ignores_hangups() { None } else { Some(signal(SignalKind::hangup())?) };
+    let heeds_hangups = ends_with_terminal && !ignores_hangups();
+    let mut hangup = if heeds_hangups { Some(signal(SignalKind::hangup())?) } else { None };
     // With a handler for SIGXFSZ, a write past the limit on file size fails as on a full disk,
     // instead of killing the process.
     drop(signal(SignalKind::from_raw(rustix::process::Signal::XFSZ.as_raw()))?);
@@ -76,6 +94,6 @@ fn ignores_hangups() -> bool {
 }
 
 #[cfg(not(unix))]
-pub fn interruption() -> std::io::Result<impl Future<Output = ()>> {
+fn stop_signal(_: bool) -> std::io::Result<impl Future<Output = ()>> {
     Ok(async { _ = tokio::signal::ctrl_c().await })
 }

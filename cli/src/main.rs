@@ -3,6 +3,7 @@
 mod agent;
 mod ask;
 mod check;
+mod config;
 mod connect;
 mod convert;
 mod credentials;
@@ -24,6 +25,7 @@ mod outcome;
 mod output;
 mod palette;
 mod probe;
+mod reload;
 mod repl;
 mod replay;
 mod report;
@@ -129,11 +131,28 @@ fn run(command: Command, out: &Output) -> Outcome {
     }
 }
 
+/// Reads the command line, with the flags of any `--config` file. A wrong call ends the process.
+fn parse(out: &Output) -> Outcome<Cli> {
+    let kqml = help::grouped(Cli::command());
+    let mut line = trips::with_long_flags(std::env::args_os().collect(), out);
+    let file = config::add_flags(&kqml, &mut line)?;
+    let parsed =
+        kqml.try_get_matches_from(line).and_then(|matches| Cli::from_arg_matches(&matches));
+    parsed.map_err(|error| match file {
+        Some(file) if error.use_stderr() => {
+            let _ = error.print();
+            Stop::about(file.display(), "its keys count as flags, and so may be the cause")
+        }
+        _ => error.exit(),
+    })
+}
+
 fn main() -> ExitCode {
     let out = Output::new();
-    let line = trips::with_long_flags(std::env::args_os().collect(), &out);
-    let matches = help::grouped(Cli::command()).get_matches_from(line);
-    let cli = Cli::from_arg_matches(&matches).unwrap_or_else(|error| error.exit());
+    let cli = match parse(&out) {
+        Ok(cli) => cli,
+        Err(stop) => return out.report(&stop).into(),
+    };
     input::ENCODING.get_or_init(|| cli.encoding.unwrap_or_default());
     let command = cli.command.unwrap_or_else(|| Command::Repl(repl::Args::default()));
     let outcome = run(command, &out);

@@ -13,6 +13,7 @@ use crate::define::Define;
 use crate::input::Inputs;
 use crate::outcome::{Outcome, Status, Stop};
 use crate::output::Output;
+use crate::reload::Reload;
 use crate::store::Storage;
 use crate::telemetry::Telemetry;
 use crate::{credentials, hosting};
@@ -21,6 +22,9 @@ use crate::{credentials, hosting};
 #[derive(clap::Args)]
 #[command(after_help = "Example:\n  kqml serve --log traffic.kqml")]
 pub struct Args {
+    /// Take flags from this TOML file, as in `max-depth = 64`; those given here override it
+    #[arg(long, value_name = "FILE")]
+    config: Option<PathBuf>,
     /// Where to listen; port 0 picks a free one
     #[arg(long, value_name = "HOST:PORT", default_value = DEFAULT_ADDRESS)]
     listen: String,
@@ -233,7 +237,9 @@ fn read_init(path: &Path, out: &Output) -> Outcome<Vec<Performative>> {
 }
 
 pub fn run(args: &Args, out: &Output) -> Outcome {
-    hosting::host(start(args, args.options(out)?), args.shared.telemetry, out)
+    let options = args.options(out)?;
+    let reload = Reload::new(args.access.credentials.as_deref(), options.tls.clone())?;
+    hosting::host(start(args, options), Some(reload), args.shared.telemetry, out)
 }
 
 async fn start(args: &Args, options: Options) -> Outcome<(Server, Option<String>)> {

@@ -116,5 +116,5 @@ pub fn run(args: &Args, out: &Output) -> Outcome {
         server.start().await;
         Ok((server, http.map(kqml::net::Http::start)))
     };
-    hosting::host(starting, args.shared.telemetry, out)
+    hosting::host(starting, None, args.shared.telemetry, out)
 }

@@ -16,7 +16,7 @@ use axum::routing::get;
 use reqwest::Url;
 
 use super::CARD_PATHS;
-use crate::facilitator::{Credential, Peer};
+use crate::facilitator::{ConnectionId, Credential, Peer};
 use crate::message::Level;
 use crate::net::server::Hub;
 use crate::net::{Agent, Error, Http};
@@ -70,7 +70,13 @@ struct Gateway {
     public_url: Option<Url>,
     tasks: Mutex<Tasks>,
     /// The KQML agent that speaks for each caller.
-    agents: tokio::sync::Mutex<HashMap<Name, Agent>>,
+    agents: tokio::sync::Mutex<HashMap<Name, Speaker>>,
+}
+
+struct Speaker {
+    agent: Agent,
+    connection: ConnectionId,
+    level: Level,
 }
 
 /// Who has made an A2A request. Without credentials, every caller has the empty name.
@@ -92,7 +98,11 @@ impl Gateway {
     /// The KQML agent that speaks for `caller`. It is attached on first use.
     async fn agent_for(&self, caller: &Caller) -> Result<Agent, Error> {
         let mut agents = self.agents.lock().await;
-        if let Some(agent) = agents.get(&caller.name) {
+        if let Some(Speaker { agent, connection, level }) = agents.get_mut(&caller.name) {
+            // The credentials may have been read again since the last call.
+            if std::mem::replace(level, caller.level) != caller.level {
+                self.hub.with(|facilitator, _| facilitator.gateway(*connection).set_level(*level));
+            }
             return Ok(agent.clone());
         }
         let name = if caller.name.as_str().is_empty() {
@@ -107,8 +117,10 @@ impl Gateway {
                 facilitator.transport(link.id).confine(&name, Some(caller.level), false)
             })
             .map_err(|why| Error::Options(why.to_string()))?;
+        let connection = link.id;
         let agent = Agent::builder().attach_by(link).await?;
-        agents.insert(caller.name.clone(), agent.clone());
+        let speaker = Speaker { agent: agent.clone(), connection, level: caller.level };
+        agents.insert(caller.name.clone(), speaker);
         Ok(agent)
     }
 }

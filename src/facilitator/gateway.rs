@@ -7,7 +7,7 @@ use super::routing::delivery::{refuse_undelivered, return_to_sender};
 use super::transport::Transport;
 use super::updates::Update;
 use crate::conversation::Failure;
-use crate::message::{Message, Timestamp};
+use crate::message::{Level, Message, Timestamp};
 
 pub(crate) struct Gateway<'a>(pub(super) Transport<'a>);
 
@@ -25,6 +25,15 @@ impl Gateway<'_> {
             core.note_update(|| Update::Changed(id));
             self.0.facilitator.settle();
         }
+    }
+
+    /// Changes the level of the connection's agent.
+    pub fn set_level(self, level: Level) {
+        let Some(id) = self.0.agent() else { return };
+        let core = &mut self.0.facilitator.core;
+        core.router.members_mut().set_level(id, Some(level));
+        core.note_update(|| Update::Arrived(id));
+        self.0.facilitator.settle();
     }
 
     /// How long the agent has left to answer `question`, or `None` if that has ended.

@@ -150,6 +150,19 @@ impl Facilitator {
         self.core.router.set_declarations(declarations, self.core.settings.on_violation);
     }
 
+    /// The credentials that are in force.
+    #[cfg(feature = "http")]
+    pub(crate) fn credentials(&self) -> Option<&[Credential]> {
+        self.core.settings.credentials.as_deref()
+    }
+
+    #[cfg(feature = "net")]
+    pub(crate) fn set_credentials(&mut self, credentials: Vec<Credential>, now: Timestamp) {
+        self.advance(now);
+        admission::replace_credentials(&mut self.core, &mut self.interests, credentials);
+        self.settle();
+    }
+
     /// Opens a connection.
     pub fn connect(&mut self, peer: Peer) -> ConnectionId {
         ConnectionId(membership::connect(&mut self.core, peer))

@@ -65,6 +65,16 @@ impl Credential {
         self.is_admin || self.groups.contains(group)
     }
 
+    #[cfg(feature = "net")]
+    pub(super) fn has_token_of(&self, other: &Credential) -> bool {
+        self.accepts(&other.token)
+    }
+
+    #[cfg(feature = "net")]
+    pub(super) fn has_rights_of(&self, other: &Credential) -> bool {
+        (self.level, self.is_admin, &self.groups) == (other.level, other.is_admin, &other.groups)
+    }
+
     pub(crate) fn accepts(&self, token: &str) -> bool {
         same_secret(&self.token, token)
     }

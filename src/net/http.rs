@@ -115,7 +115,7 @@ impl Http {
     pub fn start(self) -> String {
         let Http { hub, routes, port } = self;
         let url = format!("{}://{}/", scheme(&hub), port.address);
-        let tls = hub.options.tls.as_ref().map(|identity| TlsAcceptor::from(identity.0.clone()));
+        let tls = hub.options.tls.as_ref().map(|identity| identity.acceptor());
         hub.spawn(port.serve(routes, tls));
         url
     }
@@ -290,18 +290,19 @@ impl IntoResponse for HttpError {
 
 /// The credential that matches a request's bearer token, or `None` if the server has no
 /// credentials.
-pub(crate) fn bearer<'a>(
-    hub: &'a Hub,
-    headers: &HeaderMap,
-) -> Result<Option<&'a Credential>, HttpError> {
-    let Some(credentials) = &hub.options.facilitator.credentials else { return Ok(None) };
+pub(crate) fn bearer(hub: &Hub, headers: &HeaderMap) -> Result<Option<Credential>, HttpError> {
+    if hub.options.facilitator.credentials.is_none() {
+        return Ok(None);
+    }
     let given = headers
         .get(header::AUTHORIZATION)
         .and_then(|value| std::str::from_utf8(value.as_bytes()).ok()?.split_once(' '));
     let token = given
         .filter(|(scheme, _)| scheme.eq_ignore_ascii_case("bearer"))
         .map_or("", |(_, token)| token.trim());
-    let found = credentials.iter().find(|credential| credential.accepts(token));
+    let found = hub.with(|facilitator, _| {
+        facilitator.credentials()?.iter().find(|credential| credential.accepts(token)).cloned()
+    });
     found.map(Some).ok_or_else(|| {
         let why = match token {
             "" => "give a token from the credentials file",

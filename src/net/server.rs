@@ -27,7 +27,7 @@ use tokio::time::{Instant, timeout_at};
 use tokio_util::task::AbortOnDropHandle;
 
 use super::{Error, wire};
-use crate::facilitator::Facilitator;
+use crate::facilitator::{Credential, Facilitator};
 use crate::router::{BusError, CommitBatch, CommitResult, Stored};
 use crate::store::{self, BatchSource, StoreWorker};
 use hub::Callbacks;
@@ -117,6 +117,9 @@ impl Server {
         mut options: Options,
         log: Option<Box<dyn log::LogSink>>,
     ) -> Result<Self, Error> {
+        // The log is opened again by this path, perhaps after a `chdir` request.
+        let path = options.log.as_deref().map(std::path::absolute).transpose();
+        options.log = path.map_err(Error::io("cannot find the log"))?;
         let (log, log_writer) = log.map(log::start).transpose()?.unzip();
         options.facilitator.trace = log.is_some() || tracing::enabled!(tracing::Level::DEBUG);
         options.facilitator.dial_back = options.dial_back;
@@ -165,6 +168,24 @@ impl Server {
     /// Looks at the facilitator's state. No message is routed until `look` returns.
     pub fn inspect<T>(&self, look: impl FnOnce(&Facilitator) -> T) -> T {
         self.hub.with(|facilitator, _| look(facilitator))
+    }
+
+    /// Opens [`Options::log`] again, as is needed when the file has been rotated. If that fails, the
+    /// failure is logged and the old file stays in use.
+    pub fn reopen_log(&self) {
+        if let Some(path) = &self.hub.options.log {
+            self.hub.move_log(path.clone());
+        }
+    }
+
+    /// Replaces the credentials of a server that was started with some. An agent whose entry is gone
+    /// or has another token is signed out, and the others have their new rights at once.
+    pub fn set_credentials(&self, credentials: Vec<Credential>) -> Result<(), Error> {
+        if self.hub.options.facilitator.credentials.is_none() {
+            return Err(Error::Options("the server was started without credentials".into()));
+        }
+        self.hub.with(|facilitator, now| facilitator.set_credentials(credentials, now));
+        Ok(())
     }
 
     /// Waits until the operator's input asks for `exit`, and returns the status that it gave.

@@ -2,21 +2,23 @@
 
 use std::error::Error as StdError;
 use std::fmt::Display;
-use std::path::Path;
-use std::sync::Arc;
+use std::path::{Path, PathBuf, absolute};
+use std::sync::{Arc, Mutex};
 use std::time::Duration;
 use std::{fs, io};
 
+use tokio_rustls::TlsAcceptor;
 use tokio_rustls::rustls::crypto::{CryptoProvider, ring};
 use tokio_rustls::rustls::pki_types::pem::{self, PemObject};
 use tokio_rustls::rustls::pki_types::{CertificateDer, PrivateKeyDer, UnixTime};
-use tokio_rustls::rustls::sign::{CertifiedKey, SingleCertAndKey};
+use tokio_rustls::rustls::server::{ClientHello, ResolvesServerCert};
+use tokio_rustls::rustls::sign::CertifiedKey;
 use tokio_rustls::rustls::{
     self, AlertDescription, CertificateError, ClientConfig, InconsistentKeys, RootCertStore,
     ServerConfig,
 };
 
-use super::Error;
+use super::{Error, lock};
 use crate::message::Timestamp;
 use crate::syntax::{Printable, shorten};
 
@@ -174,9 +176,9 @@ fn private_key(path: &Path) -> Result<PrivateKeyDer<'static>, Error> {
 }
 
 /// Reads a certificate chain and its key. An error names the file that is at fault.
-fn certified_key(chain: &Path, key: &Path) -> Result<Arc<SingleCertAndKey>, Error> {
+fn certified_key(chain: &Path, key: &Path) -> Result<Arc<CertifiedKey>, Error> {
     match CertifiedKey::from_der(certificates(chain)?, private_key(key)?, &provider()) {
-        Ok(certified) => Ok(Arc::new(certified.into())),
+        Ok(certified) => Ok(Arc::new(certified)),
         Err(error @ rustls::Error::InvalidCertificate(_)) => {
             Err(unusable(chain)(explain(&error).unwrap_or_else(|| error.to_string())))
         }
@@ -196,16 +198,50 @@ fn certified_key(chain: &Path, key: &Path) -> Result<Arc<SingleCertAndKey>, Erro
 
 /// A server's certificate and key.
 #[derive(Clone, Debug)]
-pub struct Identity(pub(super) Arc<ServerConfig>);
+pub struct Identity {
+    config: Arc<ServerConfig>,
+    files: Arc<PemFiles>,
+}
+
+/// The files of a certificate and its key, and what they held when they were last good.
+#[derive(Debug)]
+struct PemFiles {
+    chain: PathBuf,
+    key: PathBuf,
+    current: Mutex<Arc<CertifiedKey>>,
+}
+
+impl ResolvesServerCert for PemFiles {
+    fn resolve(&self, _: ClientHello<'_>) -> Option<Arc<CertifiedKey>> {
+        Some(lock(&self.current).clone())
+    }
+}
 
 impl Identity {
     /// Reads a certificate chain and its private key.
     pub fn from_pem_files(chain: &Path, key: &Path) -> Result<Self, Error> {
-        let own = certified_key(chain, key)?;
+        let files = Arc::new(PemFiles {
+            current: Mutex::new(certified_key(chain, key)?),
+            chain: absolute(chain).map_err(unusable(chain))?,
+            key: absolute(key).map_err(unusable(key))?,
+        });
         let config = ServerConfig::builder_with_provider(provider())
             .with_safe_default_protocol_versions()
             .map_err(cannot_set_up)?;
-        Ok(Identity(config.with_no_client_auth().with_cert_resolver(own).into()))
+        let config = config.with_no_client_auth().with_cert_resolver(files.clone()).into();
+        Ok(Identity { config, files })
+    }
+
+    /// Reads both files again. New connections to a server that has this identity, or a clone of it,
+    /// get the new certificate. After an error they get the old one.
+    pub fn reload(&self) -> Result<(), Error> {
+        let renewed = certified_key(&self.files.chain, &self.files.key)?;
+        *lock(&self.files.current) = renewed;
+        Ok(())
+    }
+
+    pub(super) fn acceptor(&self) -> TlsAcceptor {
+        self.config.clone().into()
     }
 }
 
@@ -246,7 +282,8 @@ impl Trust {
     #[cfg(feature = "cluster")]
     pub(crate) fn presenting(self, chain: &Path, key: &Path) -> Result<Self, Error> {
         let mut config = Arc::unwrap_or_clone(self.0);
-        config.client_auth_cert_resolver = certified_key(chain, key)?;
+        config.client_auth_cert_resolver =
+            Arc::new(rustls::sign::SingleCertAndKey::from(certified_key(chain, key)?));
         Ok(Trust(config.into()))
     }
 

@@ -107,6 +107,9 @@ async fn with_credentials_only_an_admin_watches_and_cannot_pose_as_another() {
     let mut a = Raw::named(&server, "a :token \"plain\"").await;
     site.json(&as_admin("POST /page/send"), "(tell :receiver a :content x)").await;
     a.expect("(tell :sender web)").await;
+    server.set_credentials(vec![Credential::new("root", "fresh").admin(true)]).unwrap();
+    assert_eq!(site.exchange(&as_admin("GET /page/state"), "").await.0, 401);
+    assert_eq!(site.exchange("GET /page/state\nAuthorization: Bearer fresh", "").await.0, 200);
     let count = site.json(&as_admin("GET /page/traffic"), "").await["count"].as_u64().unwrap();
     for number in 1..=count {
         let request = format!("GET /page/traffic/{number}\nAuthorization: Bearer secret");
@@ -137,6 +140,7 @@ async fn metrics_count_what_happened_under_labels_that_no_agent_chose() {
     let server = serve(|_| {}).await;
     let (site, mut a) =
         (Site::of(&server, kqml::web::attach).await, Raw::named(&server, "zebra").await);
+    let (_, at_first) = site.exchange("GET /metrics", "").await;
     a.send("(zebra :receiver zebra2 :channel zebra)(ask-one :receiver zebra :reply-with q :timeout 0.001)").await;
     for pattern in
         ["(error :reason unknown-agent)", "(ask-one :reply-with q)", "(error :reason timeout)"]
@@ -150,6 +154,11 @@ async fn metrics_count_what_happened_under_labels_that_no_agent_chose() {
         "kqml_failed_answers_total{reason=\"timeout\"} 1",
     ] {
         assert!(metrics.lines().any(|own| own == line), "{metrics}");
+    }
+    for series in
+        metrics.lines().filter_map(|line| line.split_once("{reason=").and(line.split(' ').next()))
+    {
+        assert!(at_first.contains(&format!("{series} 0\n")), "{series}");
     }
     assert!(
         !metrics.contains("zebra")

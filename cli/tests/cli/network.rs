@@ -1,6 +1,8 @@
 //! The commands that serve or connect, as real processes on free loopback ports.
 #![cfg(unix)]
 
+mod operations;
+
 use std::io::{BufRead, BufReader, Read, Write};
 use std::net::TcpStream;
 use std::path::Path;

@@ -109,7 +109,7 @@ pub(super) async fn serve(
     let credential = bearer(hub, &headers)?;
     let is_trusted =
         credential.is_some() || ends.peer.is_loopback() && gateway.public_url.is_none();
-    let caller = Caller::from(credential);
+    let caller = Caller::from(credential.as_ref());
     let media_type = headers.get(header::CONTENT_TYPE).and_then(|own| own.to_str().ok());
     let is_other_type = media_type.is_some_and(|own| !own.to_ascii_lowercase().contains("json"));
     let (bytes, mut held) = body(hub, request, hub.options.limits.max_bytes).await?;

@@ -3,12 +3,16 @@
 pub(super) mod access;
 mod fipa;
 mod register;
+#[cfg(feature = "net")]
+mod reload;
 mod sender;
 mod tokens;
 
 #[cfg(feature = "net")]
 pub(super) use register::check_free;
 pub(super) use register::check_group_names;
+#[cfg(feature = "net")]
+pub(super) use reload::replace_credentials;
 pub(super) use sender::{admit_wrapped, identify};
 
 use super::compat::{self, Listeners};

@@ -92,7 +92,7 @@ async fn serve(mut socket: TcpStream, peer: SocketAddr, hub: Arc<Hub>, seat: Arc
     let serving = async {
         if let Some(identity) = &hub.options.tls {
             // This is boxed because it is large, and plain connections should not pay for it.
-            let acceptor = TlsAcceptor::from(identity.0.clone());
+            let acceptor = identity.acceptor();
             if let Err(error) =
                 Box::pin(serve_tls(acceptor, &mut socket, || seat.link(&hub, peer))).await
             {
