@@ -25,6 +25,17 @@ struct World {
 }
 
 impl World {
+    fn new() -> Self {
+        let (facilitator, random) =
+            (Facilitator::new(Settings::default()), fastrand::Rng::with_seed(0));
+        World { facilitator, agents: Vec::new(), now: Timestamp::UNIX_EPOCH, random }
+    }
+
+    fn send(&mut self, from: ConnectionId, text: &str) {
+        self.facilitator.handle(from, text.parse().unwrap(), self.now);
+        while self.facilitator.poll_effect().is_some() {}
+    }
+
     fn below(&mut self, bound: usize) -> usize {
         self.random.usize(..bound)
     }
@@ -78,6 +89,8 @@ impl World {
 fn the_heap_stays_near_the_count() {
     random_traffic_never_takes_the_heap_far_from_the_count();
     a_hundred_thousand_runs_fit_in_100_mib();
+    copies_share_one_body_until_they_are_read_or_returned();
+    a_backlog_that_has_gone_leaves_nothing_behind();
 }
 
 fn random_traffic_never_takes_the_heap_far_from_the_count() {
@@ -114,9 +127,7 @@ fn random_traffic_never_takes_the_heap_far_from_the_count() {
 /// An eighth of that many fill the tables to the same degree.
 fn a_hundred_thousand_runs_fit_in_100_mib() {
     let before = HEAP.allocated();
-    let (facilitator, random) =
-        (Facilitator::new(Settings::default()), fastrand::Rng::with_seed(0));
-    let mut world = World { facilitator, agents: Vec::new(), now: Timestamp::UNIX_EPOCH, random };
+    let mut world = World::new();
     let (buyer, seller) = (world.join(0), world.join(1));
     let protocol = "(define-protocol :name deal :roles (a b) :start open :end (done) :content (
         (open (propose :sender a :content (price ?model ?p)) offered)
@@ -134,4 +145,58 @@ fn a_hundred_thousand_runs_fit_in_100_mib() {
     let (counted, heap) = (world.counted(), HEAP.allocated() - before);
     assert!(8 * heap < 100 << 20, "{heap} held");
     assert!(heap <= counted + counted / 4 && counted <= 2 * heap, "{heap} held, {counted} counted");
+}
+
+fn copies_share_one_body_until_they_are_read_or_returned() {
+    const BODY: usize = 1 << 20;
+    let tell = format!("(tell :content (doc \"{}\"))", "x".repeat(BODY));
+    let monitor = "(monitor :reply-with LABEL :content (doc ?x))";
+    let tap = "(request :receiver facilitator :reply-with LABEL :content (tap))";
+    let broadcast = format!("(broadcast :content {tell})");
+    for (readers, request, message) in
+        [(1, monitor, &tell), (100, monitor, &tell), (100, tap, &tell), (100, monitor, &broadcast)]
+    {
+        let mut world = World::new();
+        let sender = world.facilitator.connect(Peer::InProcess);
+        let agents: Vec<_> = (0..readers).map(|seat| world.join(seat)).collect();
+        for (n, agent) in agents.iter().cycle().take(100).enumerate() {
+            world.send(*agent, &request.replace("LABEL", &format!("m{n}")));
+        }
+        let (before, counted_before) = (HEAP.allocated(), world.counted());
+        // Any moment at which the copies were whole would fail an allocation.
+        HEAP.set_limit(before + 8 * BODY).unwrap();
+        world.send(sender, message);
+        let heap = HEAP.allocated() - before;
+        let counted = world.counted() - counted_before;
+        let story = format!("{readers} of {request}: {heap} held, {counted} counted");
+        assert!(heap > BODY && heap.abs_diff(counted) < BODY / 4 && counted < 2 * BODY, "{story}");
+        let mut mail = std::iter::from_fn(|| world.facilitator.take_mail(agents[readers - 1]));
+        assert!(mail.any(|copy| copy.performative().as_str().len() > BODY), "{story}");
+        for agent in agents {
+            world.facilitator.disconnect(agent, world.now);
+        }
+        HEAP.set_limit(usize::MAX).unwrap();
+    }
+}
+
+fn a_backlog_that_has_gone_leaves_nothing_behind() {
+    let backlogs: [fn(usize) -> String; 3] = [
+        |_| "(tell :receiver a1 :content x)".into(),
+        |n| format!("(subscribe :content (tell &key :content (t{n} . *)))"),
+        |n| format!("(advertise :content (ask-one :content (t{n} ?x)))"),
+    ];
+    for text in backlogs {
+        let mut world = World::new();
+        let (sender, reader) = (world.join(0), world.join(1));
+        world.send(reader, "(subscribe :topic stays)");
+        let before = HEAP.allocated();
+        for n in 0..10_000 {
+            world.send(sender, &text(n));
+        }
+        let peak = HEAP.allocated() - before;
+        while world.facilitator.take_mail(reader).is_some() {}
+        world.facilitator.disconnect(sender, world.now);
+        let left = HEAP.allocated().saturating_sub(before);
+        assert!(peak > 2 << 20 && left < peak / 50, "{}: {left} left of {peak}", text(0));
+    }
 }

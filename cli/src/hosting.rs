@@ -25,6 +25,7 @@ pub fn host(
     let status = runtime.block_on(async {
         let interrupted = stop_signal(reload.is_none())?;
         let on_hangup = reload.map(Reload::on_hangup).transpose()?;
+        tokio::spawn(give_memory_back());
         let (server, page) = starting.await.map_err(with_flag_hint)?;
         telemetry.announce(&format!("kqml facilitator listening on {}", server.local_addr()), out);
         if let Some(url) = page {
@@ -46,6 +47,15 @@ pub fn host(
     });
     runtime.shutdown_background();
     status
+}
+
+/// The allocator returns free memory to the system only while it is being used, so an idle server has
+/// to prompt it. This runs on the routing thread, since each thread has pages of its own.
+async fn give_memory_back() {
+    loop {
+        tokio::time::sleep(std::time::Duration::from_secs(1)).await;
+        mimalloc::collect(false);
+    }
 }
 
 /// Names the flags that mend a refusal to listen beyond loopback, which the library cannot know.

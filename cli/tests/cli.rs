@@ -6,6 +6,7 @@ mod cli {
     mod doubts;
     mod fmt;
     mod generate;
+    mod memory;
     mod moves;
     mod network;
     mod reading;

@@ -11,7 +11,8 @@ pub(crate) const MAX_LABEL_BYTES: usize = 1024;
 /// The agent or group that a message names.
 pub(crate) fn named_receiver(message: &Message) -> Option<&str> {
     let named = message.recipient().filter(|name| !name.eq_ignore_ascii_case(super::FACILITATOR));
-    named.or_else(|| message.indexed().text(Slot::To).filter(|_| message.verb() == Verb::Forward))
+    let text = message.as_sent().indexed();
+    named.or_else(|| if text.verb() == Verb::Forward { text.text(Slot::To) } else { None })
 }
 
 /// The stem of a substitute for a label that is no short word.

@@ -15,21 +15,31 @@ const SEARCH_INTERVAL: Duration = Duration::from_millis(50);
 
 pub(super) struct Eviction {
     next_search: Timestamp,
-    /// Whether memory was short when a search last found nobody. If not, one is due as soon as it is.
-    was_short: bool,
+    /// How short memory was when a search last found nobody. One is due as soon as it is shorter.
+    last_shortage: Shortage,
+}
+
+#[derive(Clone, Copy, PartialEq, PartialOrd)]
+enum Shortage {
+    None,
+    Short,
+    OnReserve,
 }
 
 impl Eviction {
     pub fn new() -> Self {
-        Eviction { next_search: Timestamp::UNIX_EPOCH, was_short: false }
+        Eviction { next_search: Timestamp::UNIX_EPOCH, last_shortage: Shortage::None }
     }
 
     /// Closes the largest holder, if there is one to blame. Returns whether it has.
     #[cold]
     pub fn close_hog(&mut self, core: &mut Core, interests: &mut Interests) -> bool {
-        let is_short = core.router.mail().is_short();
-        let has_become_short = is_short && !self.was_short;
-        if core.now < self.next_search && !has_become_short {
+        let shortage = match core.router.mail() {
+            mail if mail.is_on_reserve() => Shortage::OnReserve,
+            mail if mail.is_short() => Shortage::Short,
+            _ => Shortage::None,
+        };
+        if core.now < self.next_search && shortage <= self.last_shortage {
             return false;
         }
         let is_closable = |own: &Connection| {
@@ -43,7 +53,7 @@ impl Eviction {
         let may_close = |id| core.directory.connection(id).is_some_and(is_closable);
         let Some((hog, bytes)) = core.router.mail_mut().find_hog(core.now, may_close) else {
             self.next_search = core.now + SEARCH_INTERVAL;
-            self.was_short = is_short;
+            self.last_shortage = shortage;
             return false;
         };
         if let Some(connection) = core.directory.connection_mut(hog) {
@@ -54,7 +64,7 @@ impl Eviction {
              most: {bytes} bytes of unread mail, subscriptions, open questions or unfinished input",
             core.settings.max_total_bytes
         );
-        self.was_short = false;
+        self.last_shortage = Shortage::None;
         unread::return_all(core, hog, Vec::new());
         expel(core, interests, hog, &comment);
         true

@@ -39,13 +39,13 @@ pub(super) fn return_stored(core: &mut Core, mut mail: crate::router::Unconfirme
 }
 
 fn is_notice(message: &Message) -> bool {
-    let text = message.indexed();
+    let text = message.as_sent().indexed();
     // What a broker passes on is an agent's mail, though the facilitator has signed it.
     message.sender() == FACILITATOR && !text.has(Slot::ReplyWith) && !text.has(Slot::From)
 }
 
 fn is_stored(core: &Core, message: &Message) -> bool {
-    core.router.persistence().has_store() && message.indexed().has(Slot::Delivery)
+    core.router.persistence().has_store() && message.as_sent().indexed().has(Slot::Delivery)
 }
 
 /// Sends one `error` for each message with a label, and each sender one that counts the rest.
@@ -59,15 +59,16 @@ fn tell_senders(
     for message in unread {
         core.keep_dead_letter(&message, Failure::Disconnected.reason());
         // The table of questions ends a question, and an `error` or `sorry` never gets an `error`.
-        if message.is_question() || message.verb().is_complaint() {
+        let sent = message.as_sent();
+        if sent.is_question() || sent.verb().is_complaint() {
             continue;
         }
         let named = named_receiver(&message).map(Name::from);
         let Some((sender, receiver)) = parties(core, message.sender(), named) else { continue };
-        match Label::for_failure(&message) {
+        match Label::for_failure(sent) {
             // The errors must not use up the memory that closing a connection was meant to free.
             Some(label) if !core.router.mail().is_short() => {
-                let mut reply = ReplyAddress::of(&message);
+                let mut reply = ReplyAddress::of(sent);
                 reply.label = Some(label);
                 send_error(core, sender, reply, &receiver, None);
             }

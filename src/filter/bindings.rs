@@ -48,8 +48,9 @@ impl Pattern {
         let most = 2 * (pattern.as_str().len() + goal.as_str().len());
         let mut values = indexmap::IndexMap::new();
         for variable in pattern.descendants().filter(|item| item.is_variable()) {
-            values
-                .insert(Caseless(variable.as_str()), unifier.substitute(Term(variable, 0), most)?);
+            if let indexmap::map::Entry::Vacant(new) = values.entry(Caseless(variable.as_str())) {
+                new.insert(unifier.substitute(Term(variable, 0), most)?);
+            }
         }
         Some(Bindings::new(values.iter().map(|(name, value)| (*name, value.as_expr()))))
     }

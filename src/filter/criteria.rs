@@ -2,9 +2,12 @@
 
 use serde_json::Value;
 
-use super::equality::equal;
+use super::equality::{equal, fold_key};
+use super::memo::{Memo, Spelling};
 use super::{FilterError, Test};
-use crate::message::{Datum, Level, Message, MessageType, Priority, Slot, UnknownWord, Verb};
+use crate::message::{
+    Content, Datum, Level, Message, MessageType, Priority, Slot, UnknownWord, Verb,
+};
 use crate::syntax::{Expr, ExprBuf, ExprKind, Name, shorten};
 
 /// A field of a message that criteria can test.
@@ -139,7 +142,12 @@ impl Criterion {
     }
 
     /// `receivers`, where they are known, take the place of the message's address.
-    pub fn holds(&self, message: &Message, receivers: Option<&[Name]>) -> bool {
+    pub fn holds<'m>(
+        &self,
+        message: &'m Message,
+        receivers: Option<&[Name]>,
+        memo: &Memo<'m>,
+    ) -> bool {
         let was_received = |choices| match receivers {
             Some(receivers) => receivers.iter().any(|name| is_named(choices, name.as_str())),
             None => message.recipient().is_some_and(|name| is_named(choices, name)),
@@ -157,15 +165,40 @@ impl Criterion {
                 })
             }),
             Criterion::Content(key, wanted) => {
-                let actual = message.content_value(key, matches!(wanted, Expected::Kqml(_)));
-                actual.is_some_and(|actual| equal(wanted.datum(), actual))
+                let actual = content_value(message, key, matches!(wanted, Expected::Kqml(_)), memo);
+                actual.is_some_and(|actual| equal(wanted.datum(), actual, memo))
             }
         }
     }
 }
 
+/// One key of the content. `is_word` says that the key was written as KQML, and so is compared
+/// loosely in JSON too.
+fn content_value<'m>(
+    message: &'m Message,
+    key: &str,
+    is_word: bool,
+    memo: &Memo<'m>,
+) -> Option<Datum<'m>> {
+    match message.content_with(key)? {
+        Content::Kqml(list) => {
+            memo.keyword(list, (0, list.items()), key, Spelling::Loose).map(Datum::Kqml)
+        }
+        Content::Json(object) => match object.get(key) {
+            None if is_word => memo.loose_entry(object, key).map(Datum::Json),
+            exact => exact.map(Datum::Json),
+        },
+    }
+}
+
+/// `choices` are sorted without case, since many may meet many receivers.
 fn is_named(choices: &[Choice], agent: &str) -> bool {
-    choices.iter().any(|choice| choice.text.eq_ignore_ascii_case(agent))
+    choices.binary_search_by(|choice| cmp_caseless(&choice.text, agent)).is_ok()
+}
+
+fn cmp_caseless(left: &str, right: &str) -> std::cmp::Ordering {
+    let lower = |byte: u8| byte.to_ascii_lowercase();
+    left.bytes().map(lower).cmp(right.bytes().map(lower))
 }
 
 /// The depth inside one more `not`.
@@ -247,9 +280,12 @@ pub(super) fn from_kqml(criteria: Expr<'_>, nots: usize) -> Result<Vec<Test>, Fi
 fn one_of(
     key: &str,
     is_key: impl Fn(&str) -> bool,
-    choices: Option<Vec<Choice>>,
+    mut choices: Option<Vec<Choice>>,
     shape: &'static str,
 ) -> Result<Test, FilterError> {
+    if let Some(choices) = &mut choices {
+        choices.sort_by(|left, right| cmp_caseless(&left.text, &right.text));
+    }
     if is_key(AGENT) {
         let choices = choices.ok_or(FilterError::Shape(AGENT, shape))?;
         return Ok(Test::Criterion(Criterion::Agent(choices)));
@@ -267,7 +303,7 @@ fn one_of(
 
 /// The known key to suggest in place of an unknown one, if any is near it.
 fn nearest_key(key: &str) -> Option<&'static str> {
-    let key = key.to_ascii_lowercase().replace('-', "_");
+    let key = fold_key(key);
     match key.as_str() {
         "type" => Some("message_type"),
         "level" => Some("sender_level"),

@@ -5,6 +5,7 @@ use std::collections::HashSet;
 
 use serde_json::{Number, Value};
 
+use super::memo::Memo;
 use crate::message::{Datum, word_as_json};
 use crate::syntax::{Caseless, ExprKind};
 
@@ -51,11 +52,22 @@ pub(super) fn normalize(datum: Datum<'_>) -> Normalized<'_> {
     }
 }
 
-pub(super) fn equal(left: Datum<'_>, right: Datum<'_>) -> bool {
+/// A key in the spelling that all have which are the same by [`Datum::same_key`].
+pub(super) fn fold_key(key: &str) -> String {
+    key.to_ascii_lowercase().replace('-', "_")
+}
+
+/// Whether a filter's value equals a part of the message that `memo` serves.
+pub(super) fn equal<'m>(wanted: Datum<'_>, actual: Datum<'m>, memo: &Memo<'m>) -> bool {
     let mut pending = Vec::new();
-    let mut pair = Some((left, right));
-    while let Some((left, right)) = pair {
-        if !equal_so_far(normalize(left), normalize(right), &mut pending) {
+    let mut pair = Some((wanted, actual));
+    while let Some((wanted, actual)) = pair {
+        let wanted = normalize(wanted);
+        let is_equal = match memo.normalized(actual) {
+            Some(actual) => equal_so_far(&wanted, &actual, &mut pending),
+            None => equal_so_far(&wanted, &normalize(actual), &mut pending),
+        };
+        if !is_equal {
             return false;
         }
         pair = pending.pop();
@@ -64,39 +76,44 @@ pub(super) fn equal(left: Datum<'_>, right: Datum<'_>) -> bool {
 }
 
 /// Compares the top level of two values, and adds the pairs of their children to `pending`.
-fn equal_so_far<'a>(
-    left: Normalized<'a>,
-    right: Normalized<'a>,
-    pending: &mut Vec<(Datum<'a>, Datum<'a>)>,
+fn equal_so_far<'a, 'b>(
+    left: &Normalized<'a>,
+    right: &Normalized<'b>,
+    pending: &mut Vec<(Datum<'a>, Datum<'b>)>,
 ) -> bool {
     use Normalized::*;
     match (left, right) {
-        (Constant(Value::Number(left)), Constant(Value::Number(right))) => {
-            same_number(&left, &right)
-        }
+        (Constant(Value::Number(left)), Constant(Value::Number(right))) => same_number(left, right),
         (Constant(left), Constant(right)) => left == right,
         (Text { text: left, is_word: a }, Text { text: right, is_word: b }) => {
-            left == right || (a || b) && left.eq_ignore_ascii_case(&right)
+            left == right || (*a || *b) && left.eq_ignore_ascii_case(right)
         }
         (List(left), List(right)) if left.len() == right.len() => {
-            pending.extend(left.into_iter().zip(right));
+            pending.extend(left.iter().copied().zip(right.iter().copied()));
             true
         }
-        (Keys { entries: mut left, are_words: a }, Keys { entries: mut right, are_words: b })
-            if left.len() == right.len() =>
+        (Keys { entries: left, are_words: a }, Keys { entries: right, are_words: b })
+            if left.len() == right.len() && key_bytes(left) == key_bytes(right) =>
         {
-            let fold = |key: &str| {
-                if a || b { key.to_ascii_lowercase().replace('-', "_") } else { key.into() }
-            };
-            left.sort_by_cached_key(|(key, _)| fold(key));
-            right.sort_by_cached_key(|(key, _)| fold(key));
+            let (left, right) = (sorted(left, *a || *b), sorted(right, *a || *b));
             left.into_iter().zip(right).all(|(left, right)| {
                 pending.push((left.1, right.1));
-                fold(left.0) == fold(right.0)
+                left.0 == right.0
             })
         }
         _ => false,
     }
+}
+
+fn key_bytes(entries: &[(&str, Datum<'_>)]) -> usize {
+    entries.iter().map(|(key, _)| key.len()).sum()
+}
+
+fn sorted<'a>(entries: &[(&str, Datum<'a>)], are_words: bool) -> Vec<(String, Datum<'a>)> {
+    let fold = |key: &str| if are_words { fold_key(key) } else { key.into() };
+    let mut entries: Vec<_> = entries.iter().map(|(key, value)| (fold(key), *value)).collect();
+    entries.sort_by(|left, right| left.0.cmp(&right.0));
+    entries
 }
 
 /// Compares numbers by value. 3 equals 3.0, but two integers that round to the same float are still

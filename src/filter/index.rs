@@ -13,6 +13,7 @@ use std::hash::Hash;
 use indexmap::IndexMap;
 use slotmap::SlotMap;
 
+use super::memo::Memo;
 use super::{Filter, Groups};
 use crate::message::Message;
 use anchor::Anchor;
@@ -77,10 +78,14 @@ impl<T: Copy + Eq + Hash> FilterIndex<T> {
     fn add_filter(&mut self, filter: &Filter) -> FilterId {
         let anchors = anchor::of(filter).into_iter();
         let anchor = anchors.min_by_key(|anchor| self.tree.count_at(anchor)).unwrap_or_default();
-        let id =
-            self.entries.insert(Entry { filter: filter.clone(), anchor, holders: IndexMap::new() });
+        self.file(Entry { filter: filter.clone(), anchor, holders: IndexMap::new() })
+    }
+
+    fn file(&mut self, entry: Entry<T>) -> FilterId {
+        let text = FilterText::of(&entry.filter);
+        let id = self.entries.insert(entry);
         self.tree.insert(&self.entries[id].anchor, id);
-        self.by_text.insert(FilterText::of(filter), id);
+        self.by_text.insert(text, id);
         id
     }
 
@@ -93,6 +98,20 @@ impl<T: Copy + Eq + Hash> FilterIndex<T> {
             self.tree.remove(&entry.anchor, id);
             self.by_text.remove(&text);
             self.entries.remove(id);
+            self.give_back_room();
+        }
+    }
+
+    /// Shrinks the tables, once most of the filters that they grew for have gone.
+    fn give_back_room(&mut self) {
+        const KEPT_ROOM: usize = 1024;
+        if self.entries.capacity() <= KEPT_ROOM.max(8 * self.entries.len()) {
+            return;
+        }
+        let old = std::mem::take(self);
+        self.insertions = old.insertions;
+        for (_, entry) in old.entries {
+            self.file(entry);
         }
     }
 
@@ -117,8 +136,9 @@ impl<T: Copy + Eq + Hash> FilterIndex<T> {
         self.tree.collect(message, groups, &mut self.candidates);
         self.candidates.sort_unstable();
         self.candidates.dedup();
+        let memo = Memo::default();
         let entries = self.candidates.iter().filter_map(|&id| self.entries.get(id));
-        for entry in entries.filter(|entry| entry.filter.matches_among(message, groups)) {
+        for entry in entries.filter(|entry| entry.filter.matches_with(message, groups, &memo)) {
             found.extend(entry.holders.iter().map(|(&holder, &since)| (since, holder)));
         }
     }

@@ -5,6 +5,7 @@ mod criteria;
 mod equality;
 mod groups;
 mod index;
+mod memo;
 mod pattern;
 mod repeats;
 mod schema;
@@ -28,6 +29,7 @@ use crate::logic::Notation;
 use crate::message::{Message, Slot, UnknownWord, Verb};
 use crate::syntax::{Diagnostic, Expr, ExprBuf, Name, Performative, Printable};
 use criteria::Criterion;
+use memo::{Memo, Spelling};
 use pattern::MessagePattern;
 use repeats::NoRepeatedKeys;
 
@@ -82,10 +84,16 @@ impl Test {
         Ok(vec![Test::Pattern(MessagePattern::new(expr)?)])
     }
 
-    fn holds(&self, message: &Message, groups: &Groups<'_>, receivers: Option<&[Name]>) -> bool {
+    fn holds<'m>(
+        &self,
+        message: &'m Message,
+        groups: &Groups<'_>,
+        receivers: Option<&[Name]>,
+        memo: &Memo<'m>,
+    ) -> bool {
         match self {
-            Test::Criterion(criterion) => criterion.holds(message, receivers),
-            Test::Pattern(pattern) => pattern.matches(message, groups),
+            Test::Criterion(criterion) => criterion.holds(message, receivers, memo),
+            Test::Pattern(pattern) => pattern.matches(message, groups, memo),
             Test::News(content) => {
                 matches!(message.verb(), Verb::Tell | Verb::Untell)
                     && message.content_expr().is_some_and(|told| {
@@ -96,8 +104,10 @@ impl Test {
                         )
                     })
             }
-            Test::Advert(offer) => offers(offer, message),
-            Test::Not(tests) => !tests.iter().all(|test| test.holds(message, groups, receivers)),
+            Test::Advert(offer) => offers(offer, message, memo),
+            Test::Not(tests) => {
+                !tests.iter().all(|test| test.holds(message, groups, receivers, memo))
+            }
         }
     }
 
@@ -226,7 +236,8 @@ impl Filter {
     /// Whether `message` passes, given that `receivers` got it. The keys `recipient` and `agent`
     /// test them in place of the message's address. A pattern still sees the message as written.
     pub fn matches_delivered(&self, message: &Message, receivers: &[Name]) -> bool {
-        self.0.tests.iter().all(|test| test.holds(message, &Groups::none(), Some(receivers)))
+        let (groups, memo) = (Groups::none(), Memo::default());
+        self.0.tests.iter().all(|test| test.holds(message, &groups, Some(receivers), &memo))
     }
 
     /// Whether [`matches_delivered`](Self::matches_delivered) depends on who the receivers are.
@@ -235,7 +246,12 @@ impl Filter {
     }
 
     pub(crate) fn matches_among(&self, message: &Message, groups: &Groups<'_>) -> bool {
-        self.0.tests.iter().all(|test| test.holds(message, groups, None))
+        self.matches_with(message, groups, &Memo::default())
+    }
+
+    /// As `matches_among`, for one of several filters that share what they find out.
+    fn matches_with<'m>(&self, message: &'m Message, groups: &Groups<'_>, memo: &Memo<'m>) -> bool {
+        self.0.tests.iter().all(|test| test.holds(message, groups, None, memo))
     }
 
     pub(crate) fn as_str(&self) -> &str {
@@ -243,16 +259,20 @@ impl Filter {
     }
 }
 
-fn offers(offer: &Performative, message: &Message) -> bool {
-    let asked = message.performative();
-    let language = offer.get("language").or(message.indexed().get(Slot::Language));
-    same_offer_verb(offer.verb(), asked.verb())
-        && offer.params().all(|(name, offered)| match asked.get(name) {
-            wanted if name.eq_ignore_ascii_case("content") => {
-                wanted.is_some_and(|wanted| schema::covers(offered, wanted, language))
+fn offers<'m>(offer: &Performative, message: &'m Message, memo: &Memo<'m>) -> bool {
+    let (asked, text) = (message.performative().as_expr(), message.indexed());
+    let agrees = |(name, offered): (&str, Expr<'_>)| {
+        name.eq_ignore_ascii_case("content")
+            || match memo.keyword(asked, (0, asked.items()), name, Spelling::Caseless) {
+                Some(wanted) if names_prolog(name, offered) => Notation::is_prolog(wanted),
+                wanted => wanted.is_none_or(|wanted| wanted == offered),
             }
-            Some(wanted) if names_prolog(name, offered) => Notation::is_prolog(wanted),
-            wanted => wanted.is_none_or(|wanted| wanted == offered),
+    };
+    same_offer_verb(offer.verb(), text.performative().verb())
+        && offer.params().all(agrees)
+        && offer.get("content").is_none_or(|offered| {
+            let language = offer.get("language").or(text.get(Slot::Language));
+            text.get(Slot::Content).is_some_and(|wanted| schema::covers(offered, wanted, language))
         })
 }
 

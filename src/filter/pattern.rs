@@ -2,9 +2,10 @@
 
 use indexmap::IndexMap;
 
+use super::memo::{Memo, Spelling};
 use super::{FilterError, Groups};
 use crate::message::{Message, Slot, Verb};
-use crate::syntax::{Caseless, Expr, ExprBuf, ExprKind, Items, Name};
+use crate::syntax::{Caseless, Expr, ExprBuf, ExprKind, Name};
 
 /// The deepest nesting of a pattern. Matching is recursive, so this bounds its use of the stack.
 const MAX_DEPTH: usize = 256;
@@ -56,7 +57,8 @@ pub(crate) fn match_into<'a>(
     item: Expr<'a>,
     binder: &mut dyn Binder<'a>,
 ) -> bool {
-    Matcher { groups: &Groups::none(), binder, has_variables: true }.item(pattern, item)
+    let (groups, memo) = (&Groups::none(), &Memo::default());
+    Matcher { groups, memo, binder, has_variables: true }.item(pattern, item)
 }
 
 fn check_item(pattern: Expr<'_>, depth: usize) -> Result<(), &'static str> {
@@ -130,7 +132,7 @@ impl MessagePattern {
         )
     }
 
-    pub fn matches(&self, message: &Message, groups: &Groups<'_>) -> bool {
+    pub fn matches<'m>(&self, message: &'m Message, groups: &Groups<'_>, memo: &Memo<'m>) -> bool {
         let pattern = self.as_expr();
         let text = message.indexed();
         let verb = text.performative().verb();
@@ -138,19 +140,15 @@ impl MessagePattern {
             return false;
         }
         let binder = &mut None::<Bound<'_>>;
-        let mut matcher = Matcher { groups, binder, has_variables: self.has_variables };
+        let mut matcher = Matcher { groups, memo, binder, has_variables: self.has_variables };
         if let Some(mut slots) = self.by_slot() {
             return slots.all(|(slot, wanted)| {
                 text.get(slot)
                     .is_some_and(|value| matcher.value(wanted, value, slot == Slot::Sender))
             });
         }
-        let (mut wanted, mut items) = (pattern.items(), text.performative().as_expr().items());
-        if self.verb.is_some() {
-            wanted.next();
-            items.next();
-        }
-        pattern.is("*") || matcher.list(wanted, items, true)
+        let skipped = usize::from(self.verb.is_some());
+        pattern.is("*") || matcher.list(pattern, text.performative().as_expr(), skipped, true)
     }
 }
 
@@ -163,26 +161,33 @@ pub(super) fn literal_verb(first: Expr<'_>) -> Option<&str> {
 }
 
 /// One attempt to match a pattern.
-struct Matcher<'g, 'a> {
+struct Matcher<'g, 'a, 'm> {
+    memo: &'g Memo<'m>,
     groups: &'g Groups<'g>,
     has_variables: bool,
     binder: &'g mut dyn Binder<'a>,
 }
 
-impl<'a> Matcher<'_, 'a> {
-    fn item(&mut self, pattern: Expr<'a>, item: Expr<'a>) -> bool {
+impl<'a, 'm: 'a> Matcher<'_, 'a, 'm> {
+    fn item(&mut self, pattern: Expr<'a>, item: Expr<'m>) -> bool {
         match pattern.kind() {
             ExprKind::Word if pattern.as_str() == "*" => true,
             ExprKind::Word if pattern.is_variable() && self.has_variables => {
                 self.binder.bind(pattern, item)
             }
             ExprKind::Word => item.is(pattern.as_str()),
-            ExprKind::List => item.is_list() && self.list(pattern.items(), item.items(), false),
+            ExprKind::List => item.is_list() && self.list(pattern, item, 0, false),
             _ => pattern == item,
         }
     }
 
-    fn list(&mut self, mut wanted: Items<'a>, mut items: Items<'a>, is_message: bool) -> bool {
+    /// Matches two lists, from the item `at` on.
+    fn list(&mut self, pattern: Expr<'a>, list: Expr<'m>, mut at: usize, is_message: bool) -> bool {
+        let (mut wanted, mut items) = (pattern.items(), list.items());
+        for _ in 0..at {
+            wanted.next();
+            items.next();
+        }
         let mut after_sender = false;
         while let Some(pattern) = wanted.next() {
             if pattern.as_str() == "." {
@@ -191,22 +196,23 @@ impl<'a> Matcher<'_, 'a> {
             if pattern.is("&key") {
                 return wanted.keywords().all(|(key, pattern)| {
                     let found =
-                        items.clone().keywords().find(|(name, _)| Caseless(name) == Caseless(key));
+                        self.memo.keyword(list, (at, items.clone()), key, Spelling::Caseless);
                     let is_sender = is_message && key.eq_ignore_ascii_case("sender");
-                    found.is_some_and(|(_, value)| self.value(pattern, value, is_sender))
+                    found.is_some_and(|value| self.value(pattern, value, is_sender))
                 });
             }
             if !items.next().is_some_and(|item| self.value(pattern, item, after_sender)) {
                 return false;
             }
             after_sender = is_message && pattern.is(":sender");
+            at += 1;
         }
         items.next().is_none()
     }
 
     /// Matches one value. A sender also matches if it is the same name, whether written as a word
     /// or a string, or if it is a member of the group that the pattern names.
-    fn value(&mut self, pattern: Expr<'a>, item: Expr<'a>, is_sender: bool) -> bool {
+    fn value(&mut self, pattern: Expr<'a>, item: Expr<'m>, is_sender: bool) -> bool {
         self.item(pattern, item)
             || is_sender && !pattern.is_variable() && {
                 let (wanted, sender) = (pattern.text(), item.text());

@@ -1,5 +1,7 @@
 //! Unification, with an occurs check and a bound on its steps.
 
+use std::collections::BTreeSet;
+
 use indexmap::IndexMap;
 
 use crate::syntax::{Caseless, Expr};
@@ -10,8 +12,10 @@ use crate::syntax::{ExprBuf, Writer};
 /// Shared variables can make the work grow exponentially, so a unification that runs out of steps
 /// fails.
 const SPARE_STEPS: usize = 10_000;
+/// Hashing or comparing this much text counts as one more step.
+const STEP_BYTES: usize = 64;
 
-/// An expression, and the scope of its variables: `?x` in two scopes is two variables.
+/// An expression, and the scope of its variables, 0 or 1: `?x` in two scopes is two variables.
 #[derive(Clone, Copy, Debug)]
 pub(super) struct Term<'a>(pub Expr<'a>, pub usize);
 
@@ -36,6 +40,10 @@ pub(super) fn unifies(left: Expr<'_>, right: Expr<'_>) -> bool {
 #[derive(Default)]
 pub(super) struct Substitution<'a> {
     values: IndexMap<Variable<'a>, Term<'a>>,
+    /// For each scope, whether any of its variables has a value.
+    has_values: [bool; 2],
+    /// The addresses of the long atoms that have been found equal. Variables can bring a pair up often.
+    compared: BTreeSet<[usize; 2]>,
     steps_left: usize,
 }
 
@@ -49,23 +57,28 @@ impl<'a> Substitution<'a> {
         term
     }
 
-    fn step(&mut self) -> Option<()> {
-        self.steps_left = self.steps_left.checked_sub(1)?;
+    /// Pays for a step that reads this much text.
+    fn step(&mut self, bytes: usize) -> Option<()> {
+        #[cfg(test)]
+        crate::syntax::work::count(1 + bytes / STEP_BYTES);
+        self.steps_left = self.steps_left.checked_sub(1 + bytes / STEP_BYTES)?;
         Some(())
     }
 
     fn resolve_counting(&mut self, mut term: Term<'a>) -> Option<Term<'a>> {
-        while let Some(&value) = term.variable().and_then(|variable| self.values.get(&variable)) {
-            self.step()?;
+        while let Some(variable) = term.variable() {
+            self.step(term.0.as_str().len())?;
+            let Some(&value) = self.values.get(&variable) else { return Some(term) };
             term = value;
         }
-        self.step()?;
+        self.step(0)?;
         Some(term)
     }
 
     /// Unifies two terms, and returns whether that succeeded. A failure may leave some bindings behind.
     pub fn unify(&mut self, left: Term<'a>, right: Term<'a>) -> bool {
-        self.steps_left = SPARE_STEPS + 4 * (left.0.size() + right.0.size());
+        let size = |term: Term<'_>| term.0.size() + term.0.as_str().len() / STEP_BYTES;
+        self.steps_left = SPARE_STEPS + 5 * (size(left) + size(right));
         let mut pending = vec![(left, right)];
         while let Some((left, right)) = pending.pop() {
             if self.unify_one(left, right, &mut pending).is_none() {
@@ -97,12 +110,22 @@ impl<'a> Substitution<'a> {
                     }
                 }
             }
-            _ => (left.0 == right.0).then_some(()),
+            _ => {
+                let texts = [left.0.as_str(), right.0.as_str()];
+                let bytes = texts[0].len().min(texts[1].len());
+                if bytes > STEP_BYTES && !self.compared.insert(texts.map(|it| it.as_ptr().addr())) {
+                    return Some(());
+                }
+                self.step(bytes)?;
+                (left.0 == right.0).then_some(())
+            }
         }
     }
 
     fn bind(&mut self, variable: Variable<'a>, value: Term<'a>) -> Option<()> {
-        let mut unvisited: Vec<Term<'a>> = value.items().collect();
+        // A term can lead to the other scope's variables only through the values of its own.
+        let may_occur = variable.1 == value.1 || self.has_values[value.1];
+        let mut unvisited: Vec<_> = if may_occur { value.items().collect() } else { Vec::new() };
         while let Some(term) = unvisited.pop() {
             let term = self.resolve_counting(term)?;
             if term.variable() == Some(variable) {
@@ -110,6 +133,7 @@ impl<'a> Substitution<'a> {
             }
             unvisited.extend(term.items());
         }
+        self.has_values[variable.1] = true;
         self.values.insert(variable, value);
         Some(())
     }

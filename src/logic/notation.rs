@@ -38,7 +38,9 @@ impl Notation {
 
     /// Whether a `:language` is one of Prolog's names.
     pub fn is_prolog(language: Expr<'_>) -> bool {
-        PROLOG_NAMES.iter().any(|name| name.eq_ignore_ascii_case(&language.text()))
+        // Even with an escape before each character, a name is only this long.
+        let fits = |name: &str| language.as_str().len() <= 2 * name.len() + 2;
+        PROLOG_NAMES.iter().any(|name| fits(name) && name.eq_ignore_ascii_case(&language.text()))
     }
 
     /// Reads `content`. Its variables are added to `variables`, where an earlier term's may be.

@@ -19,9 +19,17 @@ pub(crate) enum Datum<'a> {
     Json(&'a Value),
 }
 
+/// A message's content, in whichever form it was written.
+pub(crate) enum Content<'a> {
+    Kqml(Expr<'a>),
+    Json(&'a Object),
+}
+
 impl Datum<'_> {
     /// Whether two keys are equal by KQML's rule: case is ignored, and `-` equals `_`.
     pub fn same_key(left: &str, right: &str) -> bool {
+        #[cfg(test)]
+        crate::syntax::work::count(1);
         let fold = |byte: u8| if byte == b'-' { b'_' } else { byte.to_ascii_lowercase() };
         left.len() == right.len() && left.bytes().map(fold).eq(right.bytes().map(fold))
     }
@@ -41,18 +49,23 @@ impl Message {
         json_text(indexed).is_none().then(|| indexed.get(Slot::Content))
     }
 
-    /// Looks up one key of the content, without converting the content. `is_word` says that the key
-    /// was written as KQML, and so is compared by [`Datum::same_key`].
-    pub(crate) fn content_value(&self, key: &str, is_word: bool) -> Option<Datum<'_>> {
-        if let Some(content) = self.kqml_content()
-            && !Datum::same_key(key, EXPR)
-        {
-            let found = content?.keywords().find(|(name, _)| Datum::same_key(name, key));
-            return found.map(|(_, value)| Datum::Kqml(value));
+    /// The content in which a search for `key` is made, without converting it if that can be avoided.
+    pub(crate) fn content_with(&self, key: &str) -> Option<Content<'_>> {
+        match self.kqml_content() {
+            Some(content) if !Datum::same_key(key, EXPR) => content.map(Content::Kqml),
+            _ => Some(Content::Json(self.content())),
         }
-        let content = self.content();
-        let loosely = || content.iter().find(|(name, _)| is_word && Datum::same_key(name, key));
-        content.get(key).or_else(|| Some(loosely()?.1)).map(Datum::Json)
+    }
+
+    /// Looks up one key of the content. In KQML, it is compared by [`Datum::same_key`].
+    pub(crate) fn content_value(&self, key: &str) -> Option<Datum<'_>> {
+        match self.content_with(key)? {
+            Content::Kqml(content) => {
+                let found = content.keywords().find(|(name, _)| Datum::same_key(name, key));
+                found.map(|(_, value)| Datum::Kqml(value))
+            }
+            Content::Json(content) => content.get(key).map(Datum::Json),
+        }
     }
 }
 

@@ -174,9 +174,8 @@ impl Message {
                 let fields = Fields { sender: sender.into(), ..Fields::clone(fields) };
                 Message::from_fields(head, Some(self.id().into()), fields)
             }
-            Body::Kqml(indexed, _) => {
-                let mut signed =
-                    indexed.performative().set("sender", ExprBuf::from(sender).as_expr());
+            Body::Kqml(..) | Body::Copy(_) => {
+                let mut signed = self.performative().set("sender", ExprBuf::from(sender).as_expr());
                 if level != self.sender_level() {
                     signed = signed.set("sender-level", ExprBuf::from(level.as_str()).as_expr());
                 }

@@ -15,9 +15,41 @@ pub(crate) struct Indexed {
     verb: Verb,
     /// The first address or label that is given twice, with different values.
     repeated: Option<Slot>,
-    /// The unescaped text of each value that is a string with escapes, which is rare. It is made
-    /// at its first use.
-    unescaped: OnceLock<Box<[(Slot, String)]>>,
+    rare: OnceLock<Box<Rare>>,
+}
+
+/// A string of up to this length is searched for escapes each time that it is read.
+const SHORT_BYTES: usize = 256;
+
+/// What few messages need, and would be slow to work out more than once.
+#[derive(Clone, Debug)]
+struct Rare {
+    /// The tape index of each slot's first value, however far on that is.
+    places: [Option<usize>; Slot::ALL.len()],
+    /// The unescaped text of each slot that is a string with escapes, but the content.
+    unescaped: Vec<(Slot, String)>,
+}
+
+impl Rare {
+    fn of(message: &Performative) -> Box<Self> {
+        let mut rare = Rare { places: [None; Slot::ALL.len()], unescaped: Vec::new() };
+        // The list, the verb and a keyword come before the first value.
+        let mut place = 3;
+        for (name, value) in message.params() {
+            if let Some(slot) = Slot::of(name)
+                && rare.places[slot as usize].is_none()
+            {
+                rare.places[slot as usize] = Some(place);
+                if slot != Slot::Content
+                    && let Some(Cow::Owned(text)) = value.as_string()
+                {
+                    rare.unescaped.push((slot, text));
+                }
+            }
+            place += value.size() + 1;
+        }
+        Box::new(rare)
+    }
 }
 
 /// The first address or label that is given again with another value.
@@ -30,25 +62,13 @@ fn first_conflict(message: &Performative) -> Option<Slot> {
     })
 }
 
-/// The unescaped text of each slot that is a string with escapes, but the content.
-#[cold]
-fn unescaped(message: &Performative) -> Box<[(Slot, String)]> {
-    let slots =
-        Slot::ALL.iter().filter(|slot| message.slots().has(**slot) && **slot != Slot::Content);
-    let texts = slots.filter_map(|slot| match message.get(slot.name())?.as_string()? {
-        Cow::Owned(text) => Some((*slot, text)),
-        Cow::Borrowed(_) => None,
-    });
-    texts.collect()
-}
-
 impl Indexed {
     pub fn new(performative: Performative) -> Self {
         let has_repeats = performative.slots().has_repeats();
         let mut indexed = Indexed {
             verb: Verb::of(performative.verb()),
             repeated: if has_repeats { first_conflict(&performative) } else { None },
-            unescaped: OnceLock::new(),
+            rare: OnceLock::new(),
             performative,
         };
         for slot in Slot::LABELS {
@@ -62,6 +82,7 @@ impl Indexed {
     /// Appends a `:sender` to this message, which must not have one.
     pub fn with_sender(mut self, name: &str) -> Self {
         self.performative.append_sender(name);
+        self.rare.take();
         if is_strict_word(name) { self } else { Indexed::new(self.performative) }
     }
 
@@ -111,16 +132,20 @@ impl Indexed {
 
     #[cold]
     fn search(&self, slot: Slot) -> Option<Expr<'_>> {
-        self.performative.get(slot.name())
+        Some(self.performative.as_expr().descendant(self.rare().places[slot as usize]?))
+    }
+
+    fn rare(&self) -> &Rare {
+        self.rare.get_or_init(|| Rare::of(&self.performative))
     }
 
     #[cold]
     fn unquoted<'a>(&'a self, slot: Slot, string: &'a str) -> &'a str {
         let inside = &string[1..string.len() - 1];
-        if !inside.contains('\\') {
+        if inside.len() <= SHORT_BYTES && !inside.contains('\\') {
             return inside;
         }
-        let all = self.unescaped.get_or_init(|| unescaped(&self.performative));
+        let all = &self.rare().unescaped;
         all.iter().find(|(own, _)| *own == slot).map_or(inside, |(_, text)| text)
     }
 

@@ -46,6 +46,12 @@ fn type_by_verb(message: &Indexed) -> MessageType {
     message.verb().message_type(message.has_value(Slot::InReplyTo), message.has(Slot::Topic))
 }
 
+/// The type that `message` has once it has been made a reply, or no reply.
+pub(super) fn kind_as(message: &Indexed, is_reply: bool) -> MessageType {
+    let by_verb = || message.verb().message_type(is_reply, message.has(Slot::Topic));
+    stated_type(message).unwrap_or_else(by_verb)
+}
+
 fn stated_time(message: &Performative) -> Option<Timestamp> {
     let mut named = message.params().filter(|(name, _)| name.eq_ignore_ascii_case("timestamp"));
     named.find_map(|(_, value)| value.text().parse().ok())

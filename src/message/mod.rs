@@ -1,6 +1,7 @@
 //! The bus [`Message`], its JSON form, and its mapping to and from KQML.
 
 mod content;
+mod copies;
 mod draft;
 mod edits;
 mod fipa;
@@ -30,13 +31,14 @@ pub use verb::{Verb, describe_parameter, parameter_names};
 pub use vocabulary::{ChannelType, Level, MessageType, Priority, UnknownWord};
 
 pub(crate) use crate::syntax::Slot;
-pub(crate) use content::{Datum, word_as_json};
+pub(crate) use content::{Content, Datum, word_as_json};
 #[cfg(feature = "a2a")]
 pub(crate) use content::{Strings, from_value, to_value};
 pub(crate) use indexed::Indexed;
 pub(crate) use long_integers::{long_integers, may_be_rounded, quote_long_integers};
 
 use crate::syntax::{Diagnostic, Expr, Performative, ValueError, from_expr};
+use copies::SharedCopy;
 
 /// A JSON object that keeps its keys in order.
 pub type Object = Map<String, Value>;
@@ -83,9 +85,14 @@ struct Head {
 
 /// The form in which a message was created, and a cache of the other form.
 enum Body {
-    Kqml(Indexed, OnceLock<Box<(Object, Object)>>),
+    Kqml(Indexed, JsonForm),
     Json(Box<Fields>, OnceLock<Box<Indexed>>),
+    /// KQML, most of which is another message's.
+    Copy(Box<SharedCopy>),
 }
+
+/// The content and the metadata of a KQML message, once they have been asked for.
+type JsonForm = OnceLock<Box<(Object, Object)>>;
 
 /// The fields of the JSON form that are not in [`Head`].
 #[derive(Clone, Debug, Default)]
@@ -226,8 +233,8 @@ impl Message {
     /// The channel that it asks for.
     pub fn channel(&self) -> Option<&str> {
         match &self.0.body {
-            Body::Kqml(indexed, _) => mapping::channel(indexed),
             Body::Json(fields, _) => fields.channel.as_deref(),
+            _ => mapping::channel(self.indexed()),
         }
     }
 
@@ -294,8 +301,8 @@ impl Message {
     pub(crate) fn group(&self) -> Option<String> {
         const KEY: &str = "group_id";
         match &self.0.body {
-            Body::Kqml(indexed, _) => {
-                let name = indexed.performative().get(KEY)?;
+            Body::Kqml(..) | Body::Copy(_) => {
+                let name = self.performative().get(KEY)?;
                 (!name.is("nil") && !name.is("null")).then(|| name.text().into())
             }
             Body::Json(fields, _) => match fields.metadata.get(KEY)? {
@@ -322,22 +329,23 @@ impl Message {
     }
 
     fn objects(&self) -> (&Object, &Object) {
-        match &self.0.body {
-            Body::Json(fields, _) => (&fields.content, &fields.metadata),
-            Body::Kqml(indexed, json) => {
-                let (content, metadata) = &**json.get_or_init(|| {
-                    let fields = mapping::to_fields(indexed, self.0.head, self.id());
-                    Box::new((fields.content, fields.metadata))
-                });
-                (content, metadata)
-            }
-        }
+        let json = match &self.0.body {
+            Body::Json(fields, _) => return (&fields.content, &fields.metadata),
+            Body::Kqml(_, json) => json,
+            Body::Copy(copy) => &copy.json,
+        };
+        let (content, metadata) = &**json.get_or_init(|| {
+            let fields = mapping::to_fields(self.indexed(), self.0.head, self.id());
+            Box::new((fields.content, fields.metadata))
+        });
+        (content, metadata)
     }
 
     pub(crate) fn indexed(&self) -> &Indexed {
         match &self.0.body {
             Body::Kqml(indexed, _) => indexed,
             Body::Json(fields, kqml) => self.converted(fields, kqml),
+            Body::Copy(copy) => copy.whole(),
         }
     }
 
@@ -351,6 +359,7 @@ impl Message {
         match &self.0.body {
             Body::Kqml(indexed, _) => Some(indexed),
             Body::Json(..) => None,
+            Body::Copy(copy) => Some(copy.whole()),
         }
     }
 
@@ -362,6 +371,7 @@ impl Message {
         match &self.0.body {
             Body::Kqml(indexed, _) => indexed.text(slot),
             Body::Json(fields, _) => field(fields),
+            Body::Copy(copy) => copy.text(slot),
         }
     }
 
@@ -373,7 +383,7 @@ impl Message {
 
     fn flag(&self, slot: Slot, key: &str) -> bool {
         match &self.0.body {
-            Body::Kqml(indexed, _) => indexed.is_true(slot),
+            Body::Kqml(..) | Body::Copy(_) => self.indexed().is_true(slot),
             Body::Json(fields, _) => {
                 fields.metadata.get(key).is_some_and(|flag| *flag == true || *flag == "t")
             }
@@ -384,7 +394,7 @@ impl Message {
     /// no verb.
     pub(crate) fn stated_verb_text(&self) -> Option<&str> {
         match &self.0.body {
-            Body::Kqml(indexed, _) => Some(indexed.performative().verb()),
+            Body::Kqml(..) | Body::Copy(_) => Some(self.performative().verb()),
             Body::Json(fields, _) => fields.metadata.get("performative")?.as_str(),
         }
     }
@@ -398,7 +408,7 @@ impl Message {
         Arc::as_ptr(&self.0).addr()
     }
 
-    /// About how many bytes of memory it holds. Only KQML is measured.
+    /// About how many bytes of memory it holds, shared or not. Only KQML is measured.
     pub(crate) fn weight(&self) -> usize {
         self.0.weight
     }

@@ -113,7 +113,10 @@ impl Verb {
 
     /// `word` without a package prefix such as `common-lisp-user::`.
     pub(crate) fn bare(word: &str) -> &str {
-        let start = word.bytes().rposition(|byte| byte == b':').map_or(0, |colon| colon + 1);
+        // Each filter asks for this, so a word of any length must cost little.
+        const LONGEST_VERB: usize = 256;
+        let length = word.bytes().rev().take(LONGEST_VERB + 1).position(|byte| byte == b':');
+        let start = length.map_or(0, |length| word.len() - length);
         if start < word.len() { &word[start..] } else { word }
     }
 

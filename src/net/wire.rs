@@ -67,19 +67,15 @@ pub(crate) fn lines_for<'a>(
     let mut bytes =
         Vec::with_capacity(messages.clone().map(|message| message.as_str().len() + 1).sum());
     for message in messages {
-        bytes.extend_from_slice(spelled(message, limits).as_bytes());
+        bytes.extend_from_slice(spelled(message.as_str(), limits).as_bytes());
         bytes.push(b'\n');
     }
     bytes
 }
 
-/// The wire form, for a peer whose own text is read with `limits`.
-pub(crate) fn spelled(message: &Performative, limits: Limits) -> Cow<'_, str> {
-    if limits.has_line_comments {
-        message.as_str().into()
-    } else {
-        as_trips_spells(message.as_str())
-    }
+/// Whole tokens in wire form, for a peer whose own text is read with `limits`.
+pub(crate) fn spelled(text: &str, limits: Limits) -> Cow<'_, str> {
+    if limits.has_line_comments { text.into() } else { as_trips_spells(text) }
 }
 
 pub(crate) async fn write(output: &mut (impl AsyncWrite + Unpin), bytes: &[u8]) -> io::Result<()> {

@@ -60,9 +60,24 @@ impl Budget {
         holding > self.free() && !self.is_small(holding)
     }
 
-    /// Whether so little is free that the largest holder should be closed.
+    /// Whether so little is free that a holder should be closed.
     pub fn is_short(&self) -> bool {
-        self.free() < self.limit / 16
+        self.would_be_short(self.used)
+    }
+
+    /// Whether only the part that is kept for small holders is left.
+    pub fn is_on_reserve(&self) -> bool {
+        self.free() == 0
+    }
+
+    fn would_be_short(&self, used: usize) -> bool {
+        (self.limit - self.limit / 16).saturating_sub(used) < self.limit / 16
+    }
+
+    /// Whether `part` of what is used is to blame for a shortage: it would be one by itself, or it is
+    /// the greater part and the reserve is in use.
+    pub fn is_short_because_of(&self, part: usize) -> bool {
+        self.would_be_short(part) || self.is_on_reserve() && part > self.used / 2
     }
 }
 

@@ -131,10 +131,11 @@ impl Delivery {
         let location = self.admit(agent, message, channel)?;
         let ticket = match location {
             Location::Local(mailbox) if !self.persistence.is_durable(agent) => {
-                if !self.mail.has_room(mailbox, message, amendment.is_some(), now) {
+                let copy = copy(message, amendment, now);
+                if !self.mail.has_room(mailbox, &copy, false, now) {
                     return Err(Failure::MailboxFull);
                 }
-                self.push(mailbox, Lane::ByPriority, copy(message, amendment, now), channel, now);
+                self.push(mailbox, Lane::ByPriority, copy, channel, now);
                 Ticket::Mailbox(self.mail.last_serial())
             }
             _ => self.post_elsewhere(agent, location, message, amendment, now)?,

@@ -61,7 +61,7 @@ pub(crate) struct Envelope {
     pub serial: u64,
     pub channel: ChannelId,
     pub message: Message,
-    /// Its share in the message. A broadcast has none, since it waits in no mailbox.
+    /// Its share in the message's original. A broadcast has none, since it waits in no mailbox.
     pub share: Option<Share>,
     /// Whether it has been taken back. It is then dropped as soon as it is first in its lane.
     pub is_withdrawn: bool,
@@ -76,6 +76,12 @@ pub(super) type Lanes = [VecDeque<Envelope>; Priority::ALL.len()];
 fn grow(lane: &mut VecDeque<Envelope>, id: MailboxId) {
     let len = lane.len();
     lane.reserve_exact((len / 2 + len * (id.raw().serial % 32) as usize / 64).max(4));
+}
+
+/// What one mailbox adds to the budget by holding `message`, beside its share in the original.
+#[inline]
+fn place_bytes(message: &Message) -> usize {
+    SLOT_BYTES + message.weight() - message.original().weight()
 }
 
 #[derive(Debug, Default)]
@@ -101,13 +107,13 @@ struct Mailbox {
 impl Mailbox {
     /// Stops counting a message that has been removed from a lane.
     fn count_out(&mut self, envelope: &Envelope, budget: &mut Budget, shares: &mut Shares) {
-        let weight = envelope.message.weight();
+        let (weight, shared) = (envelope.message.weight(), envelope.message.original().weight());
         self.len -= 1;
         self.bytes -= weight;
         self.unread_since = None;
-        budget.remove(SLOT_BYTES);
+        budget.remove(place_bytes(&envelope.message));
         if let Some(share) = envelope.share {
-            shares.remove(budget, share, weight);
+            shares.remove(budget, share, shared);
         }
     }
 
@@ -224,6 +230,11 @@ impl Mail {
         self.budget.is_short()
     }
 
+    /// Whether only the reserve for small holders is left.
+    pub fn is_on_reserve(&self) -> bool {
+        self.budget.is_on_reserve()
+    }
+
     fn charged_mut(&mut self, payer: Option<MailboxId>) -> Option<&mut usize> {
         match payer {
             Some(id) => Some(&mut self.boxes.get_mut(id)?.charged),
@@ -280,17 +291,21 @@ impl Mail {
     /// The holder to close in order to make room, with what it holds.
     ///
     /// A stalled reader is closed when someone who holds no more than twice as much has been refused.
-    /// When the total is nearly used up, the largest holder is closed, unless it is only reading.
+    /// If mail is what makes memory short, only a stalled reader is closed, since all mail is soon
+    /// either read or stalled. If other holdings make it short, the largest holder is.
     pub fn find_hog(
         &mut self,
         now: Timestamp,
         may_close: impl Fn(MailboxId) -> bool,
     ) -> Option<(MailboxId, usize)> {
         let (grace, least_refused) = (self.capacity.grace?, self.least_refused.take());
-        let (mut stalled, mut hoarder, mut largest) = (None, None, self.charged_to_none);
+        let (mut stalled, mut hoarder, mut most_mail) = (None, None, 0);
+        let (mut charged, mut most_charged) = (self.charged_to_none, self.charged_to_none);
         for (id, mailbox) in self.boxes.iter() {
             let mail = mailbox.bytes + mailbox.writing.map_or(0, |(_, weight)| weight);
-            largest = largest.max(mailbox.charged).max(mail);
+            most_mail = most_mail.max(mail);
+            most_charged = most_charged.max(mailbox.charged);
+            charged += mailbox.charged;
             if may_close(id) {
                 hoarder = hoarder.max(Some((mailbox.charged, id)));
                 if mailbox.is_stalled(now, grace) {
@@ -298,9 +313,11 @@ impl Mail {
                 }
             }
         }
+        let is_hoarded = self.budget.is_short_because_of(charged);
+        let largest = if is_hoarded { most_charged } else { most_mail };
         let rival = least_refused.into_iter().chain(self.is_short().then_some(largest)).min()?;
         let stalled = stalled.filter(|(held, _)| *held >= rival / 2);
-        let hoarder = hoarder.filter(|(held, _)| *held == largest && self.is_short());
+        let hoarder = hoarder.filter(|(held, _)| is_hoarded && *held == most_charged);
         let (held, id) = stalled.max(hoarder)?;
         (held >= LEAST_HOG_BYTES).then_some((id, held))
     }
@@ -372,7 +389,9 @@ impl Mail {
         if mailbox.full_since.is_some_and(|since| now.since(since) >= grace) {
             return false;
         }
-        let more = SLOT_BYTES + if is_copy { message.weight() } else { self.shares.cost(message) };
+        let original = message.original();
+        let more = place_bytes(message)
+            + if is_copy { original.weight() } else { self.shares.cost(original) };
         let has_room = self.budget.admits(mailbox.bytes, more, SLACK_BYTES)
             || mailbox.len == 0 && more <= ALWAYS_BYTES;
         if !has_room && !mailbox.is_stalled(now, grace) {
@@ -408,8 +427,8 @@ impl Mail {
             Lane::Last if mailbox.lanes[Priority::Low as usize].is_empty() => Priority::Normal,
             Lane::Last => Priority::Low,
         };
-        let share = Some(self.shares.add(&mut self.budget, &message));
-        self.budget.add(SLOT_BYTES);
+        let share = Some(self.shares.add(&mut self.budget, message.original()));
+        self.budget.add(place_bytes(&message));
         mailbox.len += 1;
         mailbox.bytes += message.weight();
         mailbox.unread_since.get_or_insert(now);
@@ -436,8 +455,9 @@ impl Mail {
             && mailbox.bytes >= LARGE_BYTES
             && mailbox.writing.is_none()
             && let Some(next) = mailbox.lanes.iter().rev().find_map(VecDeque::front)
-            && let (Some(share), weight @ LARGE_BYTES..) = (next.share, next.message.weight())
+            && let (Some(share), LARGE_BYTES..) = (next.share, next.message.weight())
         {
+            let weight = next.message.original().weight();
             mailbox.writing = Some((self.shares.duplicate(share), weight));
         }
     }

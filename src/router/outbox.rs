@@ -17,6 +17,8 @@ use crate::syntax::Name;
 const MAX_BYTES: usize = 16 << 20;
 /// What an item, or one more addressee, takes in memory beside its text.
 const OVERHEAD_BYTES: usize = 128;
+/// A queue that is mostly empty gives back its room for more items than this.
+const KEPT_ROOM: usize = 4096;
 
 /// One receiver on another node.
 #[derive(Clone, Debug)]
@@ -277,7 +279,11 @@ impl Outboxes {
 
     /// Takes the oldest item. It keeps its room until it is released.
     pub fn pop(&mut self, node: NodeId) -> Option<OutboundItem> {
-        self.by_node.get_mut(&node)?.queue.pop_front()
+        let queue = &mut self.by_node.get_mut(&node)?.queue;
+        if queue.capacity() > KEPT_ROOM.max(4 * queue.len()) {
+            queue.shrink_to(KEPT_ROOM.max(2 * queue.len()));
+        }
+        queue.pop_front()
     }
 
     /// Frees the room of an item whose fate is known.

@@ -99,7 +99,7 @@ impl Rules {
 fn contains(message: &Message, key: &str, wanted: &str) -> bool {
     let is_wanted =
         |item: Expr<'_>| item.is(wanted) || item.as_string().is_some_and(|text| text == wanted);
-    match message.content_value(key, false) {
+    match message.content_value(key) {
         Some(Datum::Json(Value::String(text))) => text.contains(wanted),
         Some(Datum::Json(Value::Array(items))) => items.iter().any(|item| item == wanted),
         Some(Datum::Json(Value::Object(object))) => object.contains_key(wanted),

@@ -3,7 +3,7 @@
 use smallvec::SmallVec;
 
 use super::members::AgentId;
-use crate::message::{Indexed, Message, Slot, Timestamp};
+use crate::message::{Message, Slot, Timestamp};
 use crate::syntax::ExprBuf;
 
 /// A message's recipients. One or two take no allocation, and the list is small enough to move cheaply.
@@ -16,8 +16,7 @@ pub(crate) struct Target {
     pub amendment: Option<Box<Amendment>>,
 }
 
-/// A parameter that is set in one recipient's copy. The copy is made only once there is room
-/// for it, since a large message times a large audience could exhaust memory.
+/// A parameter that is set in one recipient's copy.
 #[derive(Clone, Debug)]
 pub(crate) struct Amendment {
     pub slot: Slot,
@@ -40,7 +39,6 @@ impl From<AgentId> for Target {
 
 impl Amendment {
     pub(super) fn apply(&self, message: &Message, now: Timestamp) -> Message {
-        let text = Indexed::new(message.performative().set(self.slot.name(), self.value.as_expr()));
-        Message::at_level(text, Some(message.sender_level()), self.serial, now)
+        message.amended(self.slot, self.value.as_expr(), self.serial, now)
     }
 }

@@ -228,7 +228,11 @@ impl PartialEq for Expr<'_> {
     fn eq(&self, other: &Self) -> bool {
         let alike = |(left, right): (Expr<'_>, Expr<'_>)| match left.kind() {
             ExprKind::Word => right.is(left.as_str()),
-            ExprKind::String => left.as_string() == right.as_string(),
+            // Escapes can at most double a string, so a much longer one need not be read.
+            ExprKind::String => {
+                let (a, b) = (left.as_str().len(), right.as_str().len());
+                a.max(b) <= 2 * a.min(b) && left.as_string() == right.as_string()
+            }
             _ => left.size() == right.size() && left.first_byte() == right.first_byte(),
         };
         self.size() == other.size()
@@ -293,6 +297,8 @@ impl<'a> Iterator for Items<'a> {
     fn next(&mut self) -> Option<Expr<'a>> {
         let (tape, rest) = self.tape.split_at(self.tape.first()?.size as usize);
         self.tape = rest;
+        #[cfg(test)]
+        super::work::count(1);
         Some(Expr { text: self.text, tape })
     }
 }

@@ -34,6 +34,8 @@ mod strict;
 mod tape;
 mod value;
 mod whole;
+#[cfg(test)]
+pub(crate) mod work;
 mod writer;
 
 pub use builder::InvalidWord;

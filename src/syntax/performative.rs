@@ -145,6 +145,22 @@ impl Performative {
         writer
     }
 
+    /// The wire form up to its last `)`, as the pieces around each parameter in `slot`.
+    pub(crate) fn unclosed_without(&self, slot: Option<Slot>) -> impl Iterator<Item = &str> {
+        let (whole, text) = (self.as_expr(), self.as_str());
+        let omitted = slot
+            .filter(|slot| self.slots.has(*slot))
+            .into_iter()
+            .flat_map(move |slot| self.params().filter(move |(name, _)| same(name, slot.name())));
+        let gaps = omitted.map(move |(name, value)| {
+            let span = value.span_in(whole);
+            (span.start - name.len() - " : ".len(), span.end)
+        });
+        let mut from = 0;
+        gaps.chain([(text.len() - 1, text.len())])
+            .map(move |(start, end)| &text[std::mem::replace(&mut from, end)..start])
+    }
+
     /// The wire form, without the newline that follows it on a socket.
     pub fn as_str(&self) -> &str {
         &self.expr.text

@@ -46,7 +46,10 @@ async fn show_mail(link: &Link) {
             .map(|message| {
                 format!(
                     "{}\n",
-                    Printable(&wire::spelled(message.performative(), link.hub.options.limits))
+                    Printable(&wire::spelled(
+                        message.performative().as_str(),
+                        link.hub.options.limits
+                    ))
                 )
             })
             .collect();

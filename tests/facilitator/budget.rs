@@ -143,3 +143,46 @@ fn old_questions_without_deadlines_make_way_for_new_ones() {
     assert!(held_bytes(&mut stage) <= 200_000);
     stage.play("b> (tell :in-reply-to q1999)\na< (tell :in-reply-to q1999)").finish();
 }
+
+#[test]
+fn stalled_monitors_do_not_starve_a_later_healthy_one() {
+    let mut stage = tight();
+    for n in 0..=100 {
+        stage.play(&format!("agents s{n}\ns{n}> (monitor :reply-with m{n} :content (doc ?x))"));
+    }
+    let content = format!("(doc \"{}\")", "x".repeat(TOTAL / 100));
+    for _ in 0..3 {
+        stage.send("p", &format!("(tell :content {content})"));
+        let copy = format!("(tell :content {content} :sender p :in-reply-to m100)");
+        assert_eq!(drain(&mut stage, "s100"), [copy]);
+        stage.play("p quiet\nwait 3");
+    }
+    assert!(held_bytes(&mut stage) < TOTAL / 8);
+}
+
+#[test]
+fn the_readers_whose_mail_filled_the_memory_are_closed_and_a_larger_idle_agent_is_not() {
+    // The idle agent has a tenth of the memory, or more than all the readers together.
+    for share in [TOTAL / 10, TOTAL / 2] {
+        let (mut stage, padding) = (tight(), "x".repeat(2000));
+        let mut topics = 0..;
+        while held_bytes(&mut stage) < share {
+            for n in topics.by_ref().take(50) {
+                stage.send("good", &format!("(subscribe :topic t{n})"));
+            }
+        }
+        (0..24).for_each(|n| _ = stage.play(&format!("agents s{n}")));
+        for n in 0..TOTAL / padding.len() {
+            stage.send("p", &format!("(tell :receiver s{} :content {padding})", n % 24));
+            drain(&mut stage, "p");
+        }
+        assert!(held_bytes(&mut stage) > TOTAL / 8 * 7);
+        stage.play("good quiet\nwait 3\nx> (tell :topic t0)\ngood< (tell :topic t0)");
+        assert!(held_bytes(&mut stage) <= TOTAL / 8 * 7);
+        let is_told = |n: &usize| {
+            drain(&mut stage, &format!("s{n}")).iter().any(|mail| mail.contains("hold the most"))
+        };
+        assert!((0..24).filter(is_told).count() > 0);
+        stage.play("good quiet");
+    }
+}

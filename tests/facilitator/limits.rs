@@ -48,13 +48,17 @@ fn a_brokered_question_counts_towards_the_total_until_it_ends() {
 }
 
 #[test]
-fn copies_for_a_large_audience_stop_at_the_total() {
-    let mut stage = Stage::new(|settings| settings.max_total_bytes = 50_000);
-    (0..100).for_each(|n| _ = stage.play(&format!("agents a{n}")));
-    stage.send("x", &format!("(broadcast :content (tell :content {}))", "x".repeat(10_000)));
-    let reached = (0..100).filter_map(|n| stage.take(&format!("a{n}"))).count();
-    let refused = std::iter::from_fn(|| stage.take("x")).count();
-    assert_eq!((reached, refused), (5, 95));
+fn copies_for_a_large_audience_share_their_text_and_stop_at_the_total() {
+    let broadcast = |bytes: usize| {
+        let mut stage = Stage::new(|settings| settings.max_total_bytes = 150_000);
+        (0..100).for_each(|n| _ = stage.play(&format!("agents a{n}")));
+        stage.send("x", &format!("(broadcast :content (tell :content {}))", "x".repeat(bytes)));
+        assert!(held_bytes(&mut stage) <= 150_000);
+        let reached = (0..100).filter_map(|n| stage.take(&format!("a{n}"))).count();
+        (reached, std::iter::from_fn(|| stage.take("x")).count())
+    };
+    assert_eq!(broadcast(30_000), (100, 0));
+    assert_eq!(broadcast(300_000), (0, 100));
 }
 
 #[test]

@@ -38,8 +38,7 @@ impl Tap {
                 core.router.mail_mut().wake(self.connection);
                 continue;
             }
-            let copy = self.to.with_content("tell", message.performative().as_expr());
-            let copy = core.own_message(copy);
+            let copy = core.own_message(self.to.begin("tell").finish_message()).wrapping(message);
             core.router.mail_mut().push_aside(self.connection, copy, core.now);
         }
     }

@@ -108,3 +108,20 @@ fn a_lookup_among_thousands_tries_only_a_few() {
         assert!(index.candidates.len() <= 5, "{} tried for {}", index.candidates.len(), family(7));
     }
 }
+
+#[test]
+fn an_index_that_has_shrunk_keeps_its_filters_in_their_order() {
+    let filter = |n: usize| format!("(* &key :k{n} *)").parse::<Filter>().unwrap();
+    let mut index = FilterIndex::default();
+    for n in 0..3000 {
+        index.insert(&filter(n), n);
+    }
+    for n in (0..3000).filter(|n| n % 1000 != 7) {
+        index.remove(&filter(n), n);
+    }
+    index.insert(&filter(1), 1);
+    let mut found = Vec::new();
+    index.find(&"(tell :k1 a :k2007 b :k7 c :k8 d)".parse().unwrap(), &Groups::none(), &mut found);
+    assert_eq!(found, [(8, 7), (2008, 2007), (3001, 1)]);
+    assert!(index.entries.capacity() <= 1024 && index.by_text.capacity() <= 1024);
+}

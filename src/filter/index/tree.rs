@@ -1,7 +1,10 @@
 //! A trie of anchors, keyed by their paths, so that a lookup walks a message only once.
 
+use std::collections::BTreeSet;
+
 use foldhash::HashMap;
 use indexmap::IndexSet;
+use smallvec::SmallVec;
 
 use super::anchor::{Anchor, PRESENT, Root, Step, fingerprint, of_atom, of_content_key, of_datum};
 use crate::filter::{Groups, offer_verb};
@@ -15,6 +18,25 @@ slotmap::new_key_type! {
 
 /// The filters that have one anchor value.
 type Bucket = IndexSet<FilterId>;
+
+/// The candidates of one lookup.
+struct Found<'a> {
+    ids: &'a mut Vec<FilterId>,
+    /// The addresses of the large buckets that have been added.
+    added: BTreeSet<usize>,
+}
+
+impl Found<'_> {
+    /// A message that repeats a key comes to its bucket each time, so a large one is added only once.
+    fn add(&mut self, bucket: &Bucket) {
+        const SMALL: usize = 4;
+        if bucket.len() <= SMALL || self.added.insert(std::ptr::from_ref(bucket).addr()) {
+            #[cfg(test)]
+            crate::syntax::work::count(bucket.len());
+            self.ids.extend(bucket);
+        }
+    }
+}
 
 /// The order of iteration varies from run to run, so the index sorts what a lookup finds.
 type ByFingerprint<T> = HashMap<u64, T>;
@@ -64,24 +86,24 @@ impl Place {
         self.by_value.is_empty() && self.by_item.is_empty() && self.by_key.is_empty()
     }
 
-    fn collect_value(&self, value: impl FnOnce() -> Option<u64>, found: &mut Vec<FilterId>) {
+    fn collect_value(&self, value: impl FnOnce() -> Option<u64>, found: &mut Found<'_>) {
         if !self.by_value.is_empty() {
             for value in value().into_iter().chain([PRESENT]) {
                 if let Some(ids) = self.by_value.get(&value) {
-                    found.extend(ids);
+                    found.add(ids);
                 }
             }
         }
     }
 
-    fn collect_all(&self, found: &mut Vec<FilterId>) {
-        found.extend(self.by_value.values().flatten());
+    fn collect_all(&self, found: &mut Found<'_>) {
+        found.ids.extend(self.by_value.values().flatten());
         for child in self.by_item.values().chain(self.by_key.values()) {
             child.collect_all(found);
         }
     }
 
-    fn collect_expr(&self, expr: Expr<'_>, unifying: bool, found: &mut Vec<FilterId>) {
+    fn collect_expr(&self, expr: Expr<'_>, unifying: bool, found: &mut Found<'_>) {
         if unifying && expr.is_variable() {
             return self.collect_all(found);
         }
@@ -89,7 +111,7 @@ impl Place {
         self.collect_inside(expr, unifying, found);
     }
 
-    fn collect_inside(&self, expr: Expr<'_>, unifying: bool, found: &mut Vec<FilterId>) {
+    fn collect_inside(&self, expr: Expr<'_>, unifying: bool, found: &mut Found<'_>) {
         let places = expr
             .items()
             .zip(0..)
@@ -111,7 +133,7 @@ impl Place {
         }
     }
 
-    fn collect_content(&self, message: &Message, found: &mut Vec<FilterId>) {
+    fn collect_content(&self, message: &Message, found: &mut Found<'_>) {
         let mut visit = |key: &str, value: Datum<'_>| {
             if let Some(place) = self.by_key.get(&of_content_key(key)) {
                 place.collect_value(|| of_datum(value), found);
@@ -132,7 +154,7 @@ impl Place {
         }
     }
 
-    fn collect_sender(&self, message: &Message, groups: &Groups<'_>, found: &mut Vec<FilterId>) {
+    fn collect_sender(&self, message: &Message, groups: &Groups<'_>, found: &mut Found<'_>) {
         // A pattern without `&key` takes whatever follows the word `:sender` for the sender.
         let items = message.performative().as_expr().items();
         for (_, sender) in items.clone().zip(items.skip(1)).filter(|(key, _)| key.is(":sender")) {
@@ -143,16 +165,17 @@ impl Place {
         }
     }
 
-    fn collect_unified(&self, message: &Message, found: &mut Vec<FilterId>) {
+    fn collect_unified(&self, message: &Message, found: &mut Found<'_>) {
         let params =
-            || message.performative().params().map(|(name, value)| (fingerprint(name), value));
+            message.performative().params().map(|(name, value)| (fingerprint(name), value));
+        let mut given: SmallVec<[_; 4]> =
+            params.filter(|(key, _)| self.by_key.contains_key(key)).collect();
+        // The sort is stable, and the first of a repeated parameter counts.
+        given.sort_by_key(|(key, _)| *key);
         for (key, place) in &self.by_key {
-            let mut given = params().filter(|(name, _)| name == key).peekable();
-            if given.peek().is_none() {
-                place.collect_all(found);
-            }
-            for (_, value) in given {
-                place.collect_expr(value, true, found);
+            match given.get(given.partition_point(|(own, _)| own < key)) {
+                Some((own, value)) if own == key => place.collect_expr(*value, true, found),
+                _ => place.collect_all(found),
             }
         }
     }
@@ -190,8 +213,9 @@ impl Tree {
         });
     }
 
-    /// Adds to `found` every filter whose anchor `message` may match. A filter may be added twice.
-    pub fn collect(&self, message: &Message, groups: &Groups<'_>, found: &mut Vec<FilterId>) {
+    /// Adds to `ids` every filter whose anchor `message` may match. A filter may be added twice.
+    pub fn collect(&self, message: &Message, groups: &Groups<'_>, ids: &mut Vec<FilterId>) {
+        let found = &mut Found { ids, added: BTreeSet::new() };
         let verb = || message.performative().verb();
         for (root, place) in &self.0 {
             match root {

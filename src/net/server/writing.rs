@@ -39,13 +39,15 @@ impl Writing {
             }
         }
         if let Some(message) = &self.large {
-            let text = wire::spelled(message.performative(), limits);
-            for piece in text.as_bytes().chunks(wire::CHUNK_BYTES) {
-                output.write_all(piece).await?;
-                link.hub.with(|facilitator, now| facilitator.transport(link.id).note_progress(now));
-                yield_now().await;
+            // Boxed, the iterator adds little to the task of every connection.
+            for part in Box::new(message.line_in_pieces()) {
+                for piece in wire::spelled(&part, limits).as_bytes().chunks(wire::CHUNK_BYTES) {
+                    output.write_all(piece).await?;
+                    link.hub
+                        .with(|facilitator, now| facilitator.transport(link.id).note_progress(now));
+                    yield_now().await;
+                }
             }
-            output.write_all(b"\n").await?;
         }
         *self = Writing::default();
         output.flush().await
