@@ -67,6 +67,7 @@ impl Core {
         };
         let mut router = Router::new(capacity, 0, settings.breaker);
         router.set_declarations(std::mem::take(&mut settings.declarations), settings.on_violation);
+        router.channels_mut().0.collaboration.is_private = settings.credentials.is_some();
         let own_mailbox = router.mail_mut().open();
         Core {
             me: router.members_mut().add(FACILITATOR.into(), Location::Local(own_mailbox)),

@@ -17,6 +17,8 @@ const MAX_RULES: usize = 1000;
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 #[non_exhaustive]
 pub enum Why {
+    /// It belongs to a conversation that is by invitation.
+    PrivateConversation,
     /// The message names a channel that exists.
     Named,
     /// The user's rule with this number, from 1, matches.
@@ -34,6 +36,7 @@ pub enum Why {
 impl fmt::Display for Why {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         f.write_str(match self {
+            Why::PrivateConversation => "it belongs to a private conversation",
             Why::Named => "the message names it",
             Why::Rule(number) => return write!(f, "your rule {number} matches"),
             Why::AnalysisResult => "it is information whose info_type contains analysis_result",
@@ -75,6 +78,9 @@ impl Rules {
     }
 
     pub fn route(&self, message: &Message, channels: &Channels) -> Route {
+        if channels.collaboration.is_private_mail(message) {
+            return Route { channel: ChannelId::COLLABORATION, why: Why::PrivateConversation };
+        }
         let by_name = || Some((channels.named_by(message)?, Why::Named));
         let by_rule = || {
             let at = self.0.iter().position(|(filter, _)| filter.matches(message))?;

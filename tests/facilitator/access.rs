@@ -226,3 +226,23 @@ fn a_conversation_is_closed_to_the_uninvited_even_when_it_is_deserted() {
     request("a", "(get-state deal price)", "(reply :content 7)");
     request("root", "(join deal)", ok);
 }
+
+#[test]
+fn a_conversations_mail_stays_among_its_participants_whichever_channel_it_names() {
+    signed_in()
+        .play(
+            r#"a> (subscribe :content (tell &key :content *))
+            shop> (request :receiver facilitator :content (join deal))
+            root> (request :receiver facilitator :content (join deal))
+            shop> (tell :conversation deal :content (price 5))
+            root< (tell :content (price 5))
+            shop> (tell :conversation deal :channel local :content (price 6))
+            root< (tell :content (price 6))
+            a quiet
+            a> (tell :receiver shop :conversation deal :channel local :content (forged))
+            a< (error :reason not-authorized)
+            a> (tell :receiver a :conversation deal :content (own tag))
+            a< (tell :content (own tag))"#,
+        )
+        .finish();
+}

@@ -107,14 +107,14 @@ async fn with_credentials_only_an_admin_watches_and_cannot_pose_as_another() {
     let mut a = Raw::named(&server, "a :token \"plain\"").await;
     site.json(&as_admin("POST /page/send"), "(tell :receiver a :content x)").await;
     a.expect("(tell :sender web)").await;
-    server.set_credentials(vec![Credential::new("root", "fresh").admin(true)]).unwrap();
-    assert_eq!(site.exchange(&as_admin("GET /page/state"), "").await.0, 401);
-    assert_eq!(site.exchange("GET /page/state\nAuthorization: Bearer fresh", "").await.0, 200);
     let count = site.json(&as_admin("GET /page/traffic"), "").await["count"].as_u64().unwrap();
     for number in 1..=count {
         let request = format!("GET /page/traffic/{number}\nAuthorization: Bearer secret");
         assert!(!site.json(&request, "").await.to_string().contains("plain"));
     }
+    server.set_credentials(vec![Credential::new("root", "fresh").admin(true)]).unwrap();
+    assert_eq!(site.exchange(&as_admin("GET /page/state"), "").await.0, 401);
+    assert_eq!(site.exchange("GET /page/state\nAuthorization: Bearer fresh", "").await.0, 200);
 }
 
 #[tokio::test]

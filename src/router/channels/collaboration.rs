@@ -63,6 +63,8 @@ pub(crate) struct Collaboration {
     conversations: IndexMap<Name, Conversation>,
     joined: IndexMap<Name, IndexSet<Name>>,
     pub histories: Histories,
+    /// Whether conversations are by invitation, so that no other channel may carry their mail.
+    pub is_private: bool,
     state_bytes: usize,
 }
 
@@ -72,6 +74,7 @@ impl Default for Collaboration {
             conversations: IndexMap::new(),
             joined: IndexMap::new(),
             histories: Histories::new(HistoryKind::Conversation, 1000),
+            is_private: false,
             state_bytes: 0,
         }
     }
@@ -146,6 +149,16 @@ impl Collaboration {
 
     pub fn has_joined(&self, conversation: &str, agent: &str) -> bool {
         self.find_joined(conversation, agent).is_some()
+    }
+
+    /// Whether `message` names a private conversation that its sender or its recipient is in. To
+    /// other agents the name is only a tag, so whoever takes it first cannot stop their mail.
+    pub fn is_private_mail(&self, message: &Message) -> bool {
+        self.is_private
+            && message.conversation().is_some_and(|name| {
+                self.has_joined(name, message.sender())
+                    || message.recipient().is_some_and(|agent| self.has_joined(name, agent))
+            })
     }
 
     pub fn exists(&self, conversation: &str) -> bool {

@@ -31,8 +31,12 @@ pub(in crate::net::server) fn open(path: &Path) -> Result<Box<dyn LogSink>, Erro
     Ok(Box::new(sink.map_err(Error::io(format!("cannot write the log {}", path.display())))?))
 }
 
+/// A new log can be read only by its owner, since it holds everyone's messages.
 fn append_to(path: &Path) -> io::Result<File> {
-    OpenOptions::new().create(true).append(true).open(path)
+    let mut options = OpenOptions::new();
+    #[cfg(unix)]
+    std::os::unix::fs::OpenOptionsExt::mode(&mut options, 0o600);
+    options.create(true).append(true).open(path)
 }
 
 /// A pipe or a device has none.

@@ -163,6 +163,7 @@ fn rotation_marks_both_files() {
     std::fs::rename(&path, &old).unwrap();
     assert_eq!(reopen_and_write(true, 2), "gap 2");
     assert_eq!(read(&std::fs::read(old).unwrap()), "0 1 gap");
+    assert_eq!(std::os::unix::fs::MetadataExt::mode(&path.metadata().unwrap()) & 0o777, 0o600);
     for reopens in [false, true] {
         std::fs::write(&path, "").unwrap();
         assert_eq!(reopen_and_write(reopens, 3), "gap 3");
