@@ -1,4 +1,4 @@
-//! Filters in their three spellings, through the public API.
+//! Filters in all their spellings, through the public API.
 
 use kqml::{Draft, Filter, Level, Message, MessageType, Priority};
 use serde_json::{Value, json};
@@ -202,7 +202,7 @@ fn content_sent_as_json_text_is_exact() {
 #[test]
 fn an_unknown_key_is_named_with_the_nearest_and_the_honoured_ones() {
     let honoured = "message_type, sender, sender_level, priority, performative, recipient, receiver, \
-                    ontology, language, reply_to, topic, conversation, agent, content, not";
+                    ontology, language, reply_to, topic, conversation, agent, content, text, not";
     assert_refusals(&[
         (r#"{"prority": "high"}"#, "`prority` (did you mean `priority`?)"),
         (r#"{"sender": "ann", "type": "event"}"#, "`type` (did you mean `message_type`?)"),
@@ -317,7 +317,8 @@ fn patterns_see_past_a_package_prefix_and_into_bus_messages() {
 #[test]
 fn a_malformed_pattern_is_refused() {
     assert_refusals(&[
-        ("tell", "write criteria"),
+        ("(:not (tell .))", "final `. *`"),
+        ("'(tell . *)", "write criteria"),
         ("(tell .)", "final `. *`"),
         ("(tell . rest)", "final `. *`"),
         ("(tell . * more)", "final `. *`"),
@@ -397,5 +398,86 @@ fn real_receivers_take_the_place_of_the_address() {
         let filter: Filter = text.parse().unwrap();
         let verdict = filter.matches_delivered(&message, &["bob".into(), "cy".into()]);
         assert_eq!((verdict, filter.asks_about_receivers()), (passes, asks), "{text}");
+    }
+}
+
+#[test]
+fn plain_words_search_the_whole_text() {
+    let message = kqml(
+        "(tell :sender Ann :reply-with q-17 :content (PRIX  JET \
+         \"Say \\\"hi\\\" in C:\\\\tmp,\n  ÉTÉ Straße ΟΔΟΣ 価格表 [ok]\"))",
+    );
+    let found = [
+        "ann",
+        "Q-17",
+        "pri",
+        "jet ANN",
+        r#""prix jet""#,
+        r#"ann "prix j"#,
+        ":sender",
+        r"c:\tmp",
+        r"c:\\tmp",
+        r#""tmp, été""#,
+        "STRASSE",
+        "οδοσ",
+        "οδος",
+        "価格",
+        r#""[ok]""#,
+        r#""(prix""#,
+        "\u{feff}ann",
+        r#"(:text "say \"hi\"")"#,
+        "(:text (jet ann) :sender ann)",
+        r#"{"text": "prix jet", "not": {"text": "laser"}}"#,
+    ];
+    let missed = [
+        "bob",
+        "ann bob",
+        r#""jet prix""#,
+        "c:tmp",
+        "(:text jet :sender bob)",
+        "(:not (:text jet))",
+        r#"{"text": ["jet", "bob"]}"#,
+    ];
+    for message in [through_json(&message), message] {
+        assert_verdicts(&message, &found.map(|text| (text, true)));
+        assert_verdicts(&message, &missed.map(|text| (text, false)));
+    }
+    let built = with_content(json!({"note": "a \"Quoted\"\nword"}));
+    assert_verdicts(&built, &[(r#"{"text": "\"quoted\" word"}"#, true)]);
+}
+
+#[test]
+fn a_search_needs_only_the_wire_form() {
+    let verdict = |text: &str| text.parse::<Filter>().unwrap().matches_text("(tell :content Jet)");
+    assert_eq!(verdict("jet tell"), Some(true));
+    assert_eq!(verdict("(:sender ann :text laser)"), Some(false));
+    assert_eq!(verdict("(:sender ann :text jet)"), None);
+}
+
+#[test]
+fn criteria_and_patterns_are_never_taken_for_a_search() {
+    let json = r#""{\"sender\": \"ann\"}""#;
+    for text in ["*", " * ; all", "; mine\n(:sender ann)", json, r#"#2"{}"#, "()"] {
+        let filter: Filter = text.parse().unwrap();
+        assert!(!filter.is_search() && filter.matches(&answers()[0]), "{text}");
+    }
+    assert_refusals(&[
+        (" (tell", "never closed"),
+        ("; mine\n(tell", "never closed"),
+        (r#""{sender}""#, "not valid JSON"),
+        (r#""""#, "nothing between its quotes"),
+        ("(:text ())", "at least one"),
+        (r#"{"text": " "}"#, "not blank"),
+        (r#"{"text": 7}"#, "must be a string"),
+        (&"a ".repeat(65), "at most 64"),
+        (&format!("(:text a :not ({}))", ":text a ".repeat(64)), "at most 64"),
+    ]);
+}
+
+#[test]
+fn a_plain_word_inside_a_message_is_no_search() {
+    for text in ["price", r#""price""#] {
+        let expr: kqml::ExprBuf = text.parse().unwrap();
+        assert!(Filter::from_expr(expr.as_expr()).is_err(), "{text}");
     }
 }

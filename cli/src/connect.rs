@@ -91,7 +91,10 @@ pub fn request(content: ExprBuf) -> Result<Performative, InvalidWord> {
 
 /// A filter in any spelling, as it is sent to a facilitator.
 pub fn filter_expr(text: &str) -> Outcome<ExprBuf> {
-    text.parse::<Filter>()?;
+    let filter: Filter = text.parse()?;
+    if filter.is_search() {
+        return Ok(filter.to_string().parse()?);
+    }
     Ok(if text.trim_start().starts_with('{') { ExprBuf::string(text) } else { text.parse()? })
 }
 

@@ -1,19 +1,23 @@
 //! `kqml filter`
 
+use std::io::{self, IsTerminal};
+use std::path::Path;
+
 use kqml::Filter;
 
 use crate::input::{Entries, Inputs, Recorded, Stamps};
-use crate::outcome::{Outcome, Status};
+use crate::outcome::{Outcome, Status, Stop};
 use crate::output::Output;
 
 /// Print the messages that match a filter, one a line, in the form that they came in
 #[derive(clap::Args)]
-#[command(after_help = r#"Examples, which all say the same:
+#[command(after_help = r#"Examples:
+  kqml filter 'prix jet' examples/printers.kqml
   kqml filter '{"performative": "ask-all"}' examples/printers.kqml
   kqml filter '(:performative ask-all)' examples/printers.kqml
   kqml filter '(ask-all . *)' examples/printers.kqml"#)]
 pub struct Args {
-    /// Criteria as JSON or as a keyword list, or a pattern
+    /// Words to search for, criteria as JSON or as a keyword list, or a pattern
     filter: String,
     #[command(flatten)]
     inputs: Inputs,
@@ -22,8 +26,31 @@ pub struct Args {
     count: bool,
 }
 
+/// Refuses a search that is more likely the name of a file, given without a filter before it.
+fn check_is_meant(args: &Args) -> Outcome<()> {
+    let (word, has_files) = (&args.filter, !args.inputs.files.is_empty());
+    let path = Path::new(word);
+    let is_file = word == "-" || path.exists() && !path.is_dir();
+    if is_file && (!has_files || path.extension().is_some()) {
+        return Err(Stop::Trouble(format!(
+            "`{word}` is a file, and the filter comes first: kqml filter FILTER {word}; \
+             to search for that name, write '\"{word}\"'"
+        )));
+    }
+    if !has_files && io::stdin().is_terminal() {
+        return Err(Stop::Trouble(format!(
+            "there is no file to search for `{word}`: write kqml filter FILTER FILE, \
+             with - for what you type"
+        )));
+    }
+    Ok(())
+}
+
 pub fn run(args: &Args, out: &Output) -> Outcome {
     let filter: Filter = args.filter.parse()?;
+    if filter.is_search() {
+        check_is_meant(args)?;
+    }
     let mut stamps = Stamps::from_environment()?;
     let mut matched = 0_u64;
     let read = |source: &mut Recorded<'_>| {

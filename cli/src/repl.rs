@@ -57,6 +57,13 @@ type Printer = Box<dyn FnMut(String) + Send>;
 
 /// The message that `/subscribe` sends.
 fn subscription(agent: &str, filter: &str) -> Outcome<Performative> {
+    let parsed: kqml::Filter = filter.parse()?;
+    if parsed.is_search() {
+        return Err(crate::outcome::Stop::Trouble(format!(
+            "a subscription takes no plain words; write criteria, as in (:topic news), \
+             or a pattern, as in (tell . *), or {parsed} to search every message"
+        )));
+    }
     let filter = connect::filter_expr(filter.trim())?;
     Ok(Performative::builder("subscribe").param("sender", agent).param("filter", filter).build()?)
 }

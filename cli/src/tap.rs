@@ -11,7 +11,7 @@ use crate::output::Output;
 #[derive(clap::Args)]
 #[command(after_help = "Example:\n  kqml tap '(:performative (error sorry))'")]
 pub struct Args {
-    /// Criteria as JSON or as a keyword list, or a pattern
+    /// Words to search for, criteria as JSON or as a keyword list, or a pattern
     filter: Option<String>,
     #[command(flatten)]
     client: Client,

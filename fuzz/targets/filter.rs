@@ -47,6 +47,9 @@ fn check_display(text: &str, messages: &[Message]) {
     assert_eq!(again.to_string(), filter.to_string());
     for message in messages {
         assert_eq!(again.matches(message), filter.matches(message), "{text} on {message}");
+        let by_text = filter.matches_text(message.performative().as_str());
+        assert!(by_text.is_some() || !filter.is_search(), "{text} needs more than text");
+        assert!(by_text.is_none_or(|it| it == filter.matches(message)), "{text} on {message}");
     }
 }
 

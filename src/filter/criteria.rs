@@ -4,6 +4,7 @@ use serde_json::Value;
 
 use super::equality::{equal, fold_key};
 use super::memo::{Memo, Spelling};
+use super::search::{self, TEXT};
 use super::{FilterError, Test};
 use crate::message::{
     Content, Datum, Level, Message, MessageType, Priority, Slot, UnknownWord, Verb,
@@ -48,7 +49,7 @@ const NOT: &str = "not";
 const MAX_NOTS: usize = 8;
 
 pub(super) fn key_names() -> impl Iterator<Item = &'static str> {
-    FIELDS.iter().map(|(name, _)| *name).chain([AGENT, CONTENT, NOT])
+    FIELDS.iter().map(|(name, _)| *name).chain([AGENT, CONTENT, TEXT, NOT])
 }
 
 impl Field {
@@ -230,7 +231,7 @@ pub(super) fn from_json(criteria: &Value, nots: usize) -> Result<Vec<Test>, Filt
         let items = value.as_array().map_or(std::slice::from_ref(value), Vec::as_slice);
         let choices =
             items.iter().map(|item| Some(Choice { text: item.as_str()?.into(), is_word: false }));
-        all.push(one_of(
+        all.extend(tests_of_key(
             key,
             |name| name == key,
             choices.collect(),
@@ -272,9 +273,31 @@ pub(super) fn from_kqml(criteria: Expr<'_>, nots: usize) -> Result<Vec<Test>, Fi
                 .then(|| Choice { text: item.text().into(), is_word })
         });
         let is_key = |name: &str| Datum::same_key(name, key);
-        all.push(one_of(key, is_key, choices.collect(), "a word or string, or a list of them")?);
+        all.extend(tests_of_key(
+            key,
+            is_key,
+            choices.collect(),
+            "a word or string, or a list of them",
+        )?);
     }
     Ok(all)
+}
+
+/// The tests of a key that takes one value or a list. `choices` is `None` if they lack that `shape`.
+fn tests_of_key(
+    key: &str,
+    is_key: impl Fn(&str) -> bool,
+    choices: Option<Vec<Choice>>,
+    shape: &'static str,
+) -> Result<Vec<Test>, FilterError> {
+    if !is_key(TEXT) {
+        return Ok(vec![one_of(key, is_key, choices, shape)?]);
+    }
+    let choices = choices.ok_or(FilterError::Shape(TEXT, shape))?;
+    if choices.is_empty() {
+        return Err(FilterError::Shape(TEXT, "at least one word or phrase"));
+    }
+    search::tests(&Vec::from_iter(choices.into_iter().map(|choice| choice.text)))
 }
 
 fn one_of(

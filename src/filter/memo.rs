@@ -8,6 +8,7 @@ use std::rc::Rc;
 use serde_json::Value;
 
 use super::equality::{Normalized, fold_key, normalize};
+use super::search::Folded;
 use crate::message::{Datum, Object};
 use crate::syntax::{Caseless, Expr, Items};
 
@@ -47,6 +48,7 @@ impl Spelling {
 /// It serves one message, whose parts it knows by their addresses.
 #[derive(Default)]
 pub(super) struct Memo<'m> {
+    pub folded: Folded,
     searches: Cell<usize>,
     tables: OnceCell<Box<RefCell<Tables<'m>>>>,
 }

@@ -9,6 +9,7 @@ mod memo;
 mod pattern;
 mod repeats;
 mod schema;
+mod search;
 mod unify;
 
 use std::fmt;
@@ -32,11 +33,12 @@ use criteria::Criterion;
 use memo::{Memo, Spelling};
 use pattern::MessagePattern;
 use repeats::NoRepeatedKeys;
+use search::{MAX_PHRASES, Phrase};
 
 /// A test on messages. A filter that exists is valid: a mistake is an error when it is built,
 /// because a key that was ignored would silently widen it.
 ///
-/// It has three spellings, which `parse` tells apart:
+/// `parse` tells apart criteria in JSON, criteria in KQML, a pattern, and words to search for:
 ///
 /// ```
 /// use kqml::{Filter, Message};
@@ -46,6 +48,7 @@ use repeats::NoRepeatedKeys;
 ///     r#"{"message_type": "request", "ontology": "imprimantes"}"#,
 ///     "(:message-type request :ontology imprimantes)",
 ///     "(ask-all &key :content (prix . *))",
+///     r#"imprim "prix jet""#,
 /// ] {
 ///     assert!(spelling.parse::<Filter>()?.matches(&ask));
 /// }
@@ -60,6 +63,8 @@ struct Inner {
     /// only one is an advert.
     text: Box<str>,
     tests: Vec<Test>,
+    /// Whether it was written as plain words.
+    is_search: bool,
 }
 
 /// One of a filter's tests. A message must pass all of them.
@@ -67,6 +72,8 @@ struct Inner {
 enum Test {
     Criterion(Criterion),
     Pattern(MessagePattern),
+    /// Accepts a message whose text has this phrase.
+    Text(Phrase),
     /// Accepts a `tell` or `untell` whose content unifies with this expression.
     News(ExprBuf),
     /// Accepts a message that this advert offers to handle.
@@ -94,6 +101,7 @@ impl Test {
         match self {
             Test::Criterion(criterion) => criterion.holds(message, receivers, memo),
             Test::Pattern(pattern) => pattern.matches(message, groups, memo),
+            Test::Text(phrase) => phrase.is_in(message.performative().as_str(), &memo.folded),
             Test::News(content) => {
                 matches!(message.verb(), Verb::Tell | Verb::Untell)
                     && message.content_expr().is_some_and(|told| {
@@ -115,7 +123,15 @@ impl Test {
         match self {
             Test::Criterion(criterion) => criterion.asks_about_receivers(),
             Test::Not(tests) => tests.iter().any(Test::asks_about_receivers),
-            Test::Pattern(_) | Test::News(_) | Test::Advert(_) => false,
+            Test::Pattern(_) | Test::Text(_) | Test::News(_) | Test::Advert(_) => false,
+        }
+    }
+
+    fn count_phrases(&self) -> usize {
+        match self {
+            Test::Text(_) => 1,
+            Test::Not(tests) => tests.iter().map(Test::count_phrases).sum(),
+            _ => 0,
         }
     }
 }
@@ -157,7 +173,26 @@ pub enum FilterError {
 
 impl Filter {
     fn new(text: String, tests: Vec<Test>) -> Self {
-        Filter(Arc::new(Inner { text: text.into(), tests }))
+        Filter(Arc::new(Inner { text: text.into(), tests, is_search: false }))
+    }
+
+    /// As `new`, for tests that may search for any number of phrases.
+    fn bounded(text: String, tests: Vec<Test>) -> Result<Self, FilterError> {
+        if tests.iter().map(Test::count_phrases).sum::<usize>() > MAX_PHRASES {
+            return Err(search::TOO_MANY);
+        }
+        Ok(Self::new(text, tests))
+    }
+
+    /// A search for plain words. It prints as the criterion that means the same.
+    fn search(typed: &str) -> Result<Self, FilterError> {
+        let phrases = search::phrases(typed);
+        if phrases.is_empty() {
+            return Err(FilterError::Malformed("there is nothing between its quotes"));
+        }
+        let tests = search::tests(&phrases)?;
+        let text = format!("(:text {})", ExprBuf::list(phrases.into_iter().map(ExprBuf::string)));
+        Ok(Filter(Arc::new(Inner { text: text.into(), tests, is_search: true })))
     }
 
     /// The filter that accepts everything.
@@ -168,16 +203,18 @@ impl Filter {
     /// Criteria as JSON, such as `{"priority": ["high", "critical"]}`.
     pub fn from_json(criteria: &Value) -> Result<Self, FilterError> {
         let tests = criteria::from_json(criteria, 0)?;
-        Ok(Self::new(criteria.to_string(), tests))
+        Self::bounded(criteria.to_string(), tests)
     }
 
     /// Criteria as a keyword list, or a pattern, or a string that holds criteria as JSON.
+    ///
+    /// This is how a filter inside a message is read. A plain word is an error here, and no search.
     pub fn from_expr(expr: Expr<'_>) -> Result<Self, FilterError> {
         if let Some(json) = expr.as_string() {
             return Self::from_json_text(&json);
         }
         let tests = Test::all_of(expr, 0)?;
-        Ok(Self::new(canonical_text(expr), tests))
+        Self::bounded(canonical_text(expr), tests)
     }
 
     fn from_json_text(text: &str) -> Result<Self, FilterError> {
@@ -243,6 +280,25 @@ impl Filter {
     /// Whether [`matches_delivered`](Self::matches_delivered) depends on who the receivers are.
     pub fn asks_about_receivers(&self) -> bool {
         self.0.tests.iter().any(Test::asks_about_receivers)
+    }
+
+    /// Whether it was parsed from plain words, and not from criteria or a pattern.
+    pub fn is_search(&self) -> bool {
+        self.0.is_search
+    }
+
+    /// Whether the message with this wire form passes, if that can be told without parsing it.
+    /// It always can for a search.
+    pub fn matches_text(&self, wire: &str) -> Option<bool> {
+        let (folded, mut verdict) = (search::Folded::default(), Some(true));
+        for test in &self.0.tests {
+            match test {
+                Test::Text(phrase) if phrase.is_in(wire, &folded) => {}
+                Test::Text(_) => return Some(false),
+                _ => verdict = None,
+            }
+        }
+        verdict
     }
 
     pub(crate) fn matches_among(&self, message: &Message, groups: &Groups<'_>) -> bool {
@@ -311,8 +367,29 @@ impl FromStr for Filter {
         if text.trim_start().starts_with(['{', '[']) {
             return Self::from_json_text(text);
         }
-        Self::from_expr(text.parse::<ExprBuf>()?.as_expr())
+        let expr = text.parse::<ExprBuf>();
+        if begins_like_kqml(text) || expr.as_ref().is_ok_and(|expr| is_filter(expr.as_expr())) {
+            return Self::from_expr(expr?.as_expr());
+        }
+        Self::search(text.trim_start_matches(BOM))
     }
+}
+
+const BOM: char = '\u{feff}';
+
+/// Whether `text` is meant as criteria or a pattern, so that a mistake in it is no search.
+fn begins_like_kqml(text: &str) -> bool {
+    let text = text.trim_start_matches(BOM).trim_start();
+    text.is_empty()
+        || text.starts_with(';')
+        || text.starts_with("\"{")
+        || text.trim_start_matches(['\'', '`']).starts_with(['(', '{'])
+}
+
+/// Whether `expr` has one of the forms that [`Filter::from_expr`] takes.
+fn is_filter(expr: Expr<'_>) -> bool {
+    let holds_json = expr.as_string().is_some_and(|text| text.trim_start().starts_with('{'));
+    expr.is_list() || expr.is("*") || holds_json
 }
 
 impl fmt::Display for Filter {

@@ -135,3 +135,13 @@ fn bytes_that_are_not_utf8_are_never_guessed_at() {
         assert!(answered.out.contains("(link a b)"), "{answered:?}");
     }
 }
+
+#[test]
+fn filter_searches_for_words_but_not_for_a_file_that_lacks_its_filter() {
+    let log = "(tell :content \"Disk full\")\n(tell :content (full disk))\n";
+    assert_eq!(kqml(&["filter", "--count", "disk FULL"], log).clean(), "2\n");
+    assert_eq!(kqml(&["filter", "\"disk full\""], log).clean(), "(tell :content \"Disk full\")\n");
+    let file = concat!(env!("CARGO_MANIFEST_DIR"), "/../examples/printers.kqml");
+    kqml(&["filter", file], "").fails(2, "the filter comes first");
+    kqml(&["filter", file, file], "").fails(2, "the filter comes first");
+}

@@ -118,8 +118,8 @@ pub(super) fn of(filter: &Filter) -> Vec<Anchor> {
                     anchors.add(Root::ContentKeys, &[Step::Key(of_content_key(key))], value);
                 }
             }
-            // Neither requires a value in any one place.
-            Test::Criterion(Criterion::Agent(_)) | Test::Not(_) => {}
+            // None of these requires a value in any one place.
+            Test::Criterion(Criterion::Agent(_)) | Test::Text(_) | Test::Not(_) => {}
             Test::Pattern(pattern) => {
                 match pattern.by_slot() {
                     Some(slots) => {

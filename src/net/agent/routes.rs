@@ -137,7 +137,13 @@ impl<A: 'static> Route<A> {
 
     /// Has this route's mail be what a subscription to `filter` brings.
     pub fn subscribed(self, filter: &str) -> Result<Self, Error> {
-        let (parsed, subject) = (filter.parse().map_err(invalid)?, spelled(filter));
+        let (parsed, subject) = (filter.parse::<Filter>().map_err(invalid)?, spelled(filter));
+        if parsed.is_search() {
+            return Err(Error::Options(format!(
+                "a subscription takes no plain words; write criteria, as in (:topic news), \
+                 or a pattern, as in (tell . *), or {parsed} to search every message"
+            )));
+        }
         if is_content(subject.as_expr()) {
             return Err(Error::Options(format!(
                 "{subject} is content, and a subscription selects whole messages; \
