@@ -100,11 +100,13 @@ pub(super) struct RequestContext {
     pub to: ReturnAddress,
     /// Under `broker-one`: the whole job, and the place of the provider who is being asked.
     pub brokerage: Option<(Arc<Brokerage>, usize)>,
+    /// The place of the message that asked it, among all that have passed.
+    pub number: u64,
 }
 
-impl From<ReturnAddress> for RequestContext {
-    fn from(to: ReturnAddress) -> Self {
-        RequestContext { to, brokerage: None }
+impl RequestContext {
+    pub fn new(to: ReturnAddress, number: u64) -> Self {
+        RequestContext { to, brokerage: None, number }
     }
 }
 

@@ -4,6 +4,7 @@ use super::compat::{is_always_told, readable_notice};
 use super::context::{RequestContext, ReturnAddress};
 use super::directory::Directory;
 use super::effects::Effects;
+use super::following::Need;
 use super::naming::NameMaker;
 use super::progress::Progress;
 use super::refusal::Refusal;
@@ -261,13 +262,18 @@ impl Core {
     // Recording for observers.
 
     pub fn keep_dead_letter(&mut self, message: &Message, reason: &'static str) {
-        self.observations.dead_letters.push(DeadLetter { message: message.clone(), reason });
+        self.observations.dead_letters.push(DeadLetter {
+            message: message.clone(),
+            reason,
+            number: None,
+        });
     }
 
     /// Counts a message that has passed. Returns its trace to be filled in, if anyone is watching.
     pub fn trace(&mut self, message: &Message, via: Via) -> Option<&mut Trace> {
         self.observations.count += 1;
-        if self.observations.wanted_from? > self.now {
+        let (wanted_from, need) = (self.observations.wanted_from?, self.need_for(message));
+        if wanted_from > self.now && need == Need::default() {
             return None;
         }
         let route = self.router.route(message);
@@ -277,12 +283,28 @@ impl Core {
             why: route.why,
             via,
             delivered_to: Vec::new(),
+            stored_for: Vec::new(),
+            claimed: None,
             answers: None,
             moves: Vec::new(),
             is_original: false,
             number: self.observations.count,
+            opens_question: false,
+            need,
+            is_pinned: false,
         });
         self.observations.traces.last_mut()
+    }
+
+    fn need_for(&self, message: &Message) -> Need {
+        let following = &self.observations.following;
+        let mut need = following.need;
+        if following.page.is_some() && message.reply_to().is_some() {
+            let receiver = message.recipient().and_then(|name| self.find(name));
+            need.is_reply_to_page |=
+                following.is_page(receiver.and_then(|id| self.connection_of(id)));
+        }
+        need
     }
 
     /// Traces a message that the router has sent.
@@ -294,14 +316,20 @@ impl Core {
         {
             let members = self.router.members();
             trace.delivered_to = report.delivered.iter().map(|id| members.name(*id)).collect();
+            let away =
+                report.delivered.iter().filter(|id| members.location(**id) == Some(Location::Away));
+            trace.stored_for = away.map(|id| members.name(*id)).collect();
             if report.is_answer {
                 trace.answers = message.reply_to().map(Name::from);
             }
-            if self.settings.plays_transcript
-                && let Some(runs) = self.router.runs()
-            {
-                let moves = runs.played().iter();
+            // What the facilitator acts on is no move, and the router may not have seen it.
+            let (Some(runs), false) = (self.router.runs(), via == Via::Facilitator) else { return };
+            let moves = runs.played().iter();
+            if self.settings.plays_transcript {
                 trace.moves = moves.map(|(to, played)| Progress::of_move(to, played)).collect();
+            } else if self.observations.following.is_on {
+                let after = |(to, played): &(Name, _)| Progress::after(to, played, runs.referee());
+                trace.moves = moves.map(after).collect();
             }
         }
     }

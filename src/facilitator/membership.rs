@@ -172,6 +172,10 @@ pub(super) fn retire(core: &mut Core, interests: &mut Interests, connection: Mai
     charge_names(core, connection);
     for id in agents {
         // A durable agent is only away, and may yet answer what it was asked.
+        if !core.is_durable(id) && core.directory.is_named(id) {
+            let name = core.name(id);
+            core.observations.note_exit(&name);
+        }
         let is_traced = core.settings.trace && !core.is_durable(id);
         if (is_traced || core.settings.dialect.reports_departures) && core.directory.is_named(id) {
             let name = core.name(id);

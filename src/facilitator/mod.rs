@@ -14,6 +14,7 @@ mod dialect;
 mod directory;
 mod effects;
 mod eviction;
+mod following;
 #[cfg(feature = "a2a")]
 mod gateway;
 mod groups;
@@ -24,6 +25,8 @@ mod naming;
 #[cfg(feature = "cluster")]
 pub(crate) mod node_protocol;
 mod observe;
+#[cfg(feature = "web")]
+mod page;
 mod peer;
 mod progress;
 mod receipts;
@@ -56,7 +59,7 @@ pub(crate) use dialect::{Controllers, Dialect};
 #[cfg(feature = "net")]
 pub(crate) use interests::{interest_of, updates_of};
 #[cfg(feature = "web")]
-pub(crate) use observe::TrafficSample;
+pub(crate) use observe::{Seen, Sighting, TrafficSample};
 #[cfg(feature = "net")]
 pub(crate) use vocabulary::{MARK_REPLIES, has_mark_replies, is_for_facilitator};
 
@@ -210,6 +213,7 @@ impl Facilitator {
         mark: Mark,
     ) {
         let Facilitator { core, interests, listeners, .. } = self;
+        core.observations.following.begin_input(from);
         if let Some(incoming) = admission::admit(core, interests, listeners, from, text, claim) {
             // Other nodes must know of a new sender before they get its mail.
             self.replicate();
@@ -263,7 +267,7 @@ impl Facilitator {
     /// Ends the handling of one input from a connection, which began at `mark`.
     fn finish(&mut self, from: MailboxId, mark: Mark) {
         // The first trace since the mark is of the input itself, and any others are what it caused.
-        self.core.observations.mark_original(mark.passed + 1);
+        self.core.observations.mark_original(mark.passed);
         if let Some(cluster) = &mut self.cluster {
             cluster.replicate(&mut self.core, &self.interests);
             cluster.after_input(&mut self.core, from, mark);

@@ -1,6 +1,6 @@
 //! Where a run of a protocol stands, for people to read.
 
-use crate::conversation::declared::{Declarations, Played, Protocol, RunView};
+use crate::conversation::declared::{Declarations, Played, Protocol, Referee, RunView};
 use crate::conversation::is_from_facilitator;
 use crate::message::Message;
 use crate::syntax::Name;
@@ -28,6 +28,8 @@ pub struct Progress {
     pub is_over: bool,
     /// The moves that leave the state, such as `seller: sorry`. A long list is cut, and says so.
     pub next: Vec<String>,
+    /// Tells it from the other runs of one facilitator.
+    pub(crate) run: u64,
 }
 
 impl Progress {
@@ -52,6 +54,7 @@ impl Progress {
             state,
             is_over,
             next,
+            run: 0,
         }
     }
 
@@ -61,11 +64,21 @@ impl Progress {
             Some(step) => Self::new(protocol, Some(*from), protocol.moves[*step].to, *is_over),
             None => Self::new(protocol, None, *from, true),
         };
-        Progress { agents: vec![receiver.clone()], ..progress }
+        Progress { agents: vec![receiver.clone()], run: played.run.0, ..progress }
+    }
+
+    /// As `of_move`, with all the agents and their roles if the run is still open.
+    pub(super) fn after(receiver: &Name, played: &Played, referee: &Referee) -> Self {
+        let moved = Self::of_move(receiver, played);
+        match referee.run(played.run) {
+            Some(run) => Progress { from: moved.from, ..Self::of_open(run) },
+            None => moved,
+        }
     }
 
     pub(super) fn of_open(run: RunView) -> Self {
         let mut progress = Self::new(&run.protocol, None, run.state, false);
+        progress.run = run.id.0;
         progress.conversation = run.address.conversations().next();
         for (role, agent) in run.protocol.roles.iter().zip(run.agents) {
             if let Some(agent) = agent {

@@ -3,6 +3,7 @@
 use std::borrow::Cow;
 use std::fmt;
 
+use super::following::{Following, Need};
 use super::progress::Progress;
 use crate::conversation::FACILITATOR;
 use crate::message::{Message, Timestamp};
@@ -78,14 +79,27 @@ pub struct Trace {
     pub via: Via,
     /// Who got it.
     pub delivered_to: Vec<Name>,
+    /// Those of them who are away, so that it was only stored for them.
+    pub stored_for: Vec<Name>,
+    /// The `:sender` that it gave, if that was refused. The message then names its real sender.
+    pub claimed: Option<Name>,
     /// The label of the question that it answers.
     pub answers: Option<Name>,
-    /// What it did to runs of declared protocols. Only a [`Session`](super::Session) lists this.
+    /// What it did to runs of declared protocols. Only a [`Session`](super::Session), or a
+    /// facilitator that serves the page, lists this.
     pub moves: Vec<Progress>,
     /// Whether it is what a connection sent, and not something that followed from that.
     pub(crate) is_original: bool,
     /// Its place among all messages that have passed, from 1.
     pub(crate) number: u64,
+    /// Whether the page will be told when the question that it asks is closed.
+    #[cfg_attr(not(feature = "web"), expect(dead_code))]
+    pub(crate) opens_question: bool,
+    #[cfg_attr(not(feature = "web"), expect(dead_code))]
+    pub(crate) need: Need,
+    /// Whether the page should keep it longest, because its user typed it or it replies to them.
+    #[cfg_attr(not(feature = "web"), expect(dead_code))]
+    pub(crate) is_pinned: bool,
 }
 
 impl Trace {
@@ -111,24 +125,45 @@ pub struct DeadLetter {
     pub message: Message,
     /// Why, as in `:reason`.
     pub reason: &'static str,
+    /// Its row on the live page, if it has one.
+    #[cfg_attr(not(feature = "web"), expect(dead_code))]
+    pub(crate) number: Option<u64>,
 }
 
 /// What has happened since the observers last collected it.
 #[derive(Default)]
 pub(super) struct Observations {
-    /// How many messages have passed, whether or not they were traced.
+    /// How many messages have passed, whether or not they were traced. With a page, exits count too.
     pub count: u64,
     /// Messages are traced from this time on. With none, nobody is watching.
     pub wanted_from: Option<Timestamp>,
     pub traces: Vec<Trace>,
     pub dead_letters: Vec<DeadLetter>,
+    pub following: Following,
 }
 
 impl Observations {
-    /// Marks the message with this number as the one that a connection sent.
-    pub fn mark_original(&mut self, number: u64) {
-        if let Some(trace) = self.traces.iter_mut().find(|trace| trace.number == number) {
+    /// Marks the first message after this number as the one that a connection sent.
+    pub fn mark_original(&mut self, after: u64) {
+        if let Some(trace) = self.traces.iter_mut().find(|trace| trace.number > after) {
             trace.is_original = true;
+        }
+    }
+
+    /// Notes that the message with this number has opened a question.
+    pub fn note_opened(&mut self, number: u64) {
+        if self.following.is_on
+            && let Some(trace) = self.traces.iter_mut().rfind(|trace| trace.number == number)
+        {
+            trace.opens_question = true;
+            self.following.follow(number);
+        }
+    }
+
+    pub fn note_exit(&mut self, agent: &Name) {
+        if self.following.is_on {
+            self.count += 1;
+            self.following.exits.push((self.count, agent.clone()));
         }
     }
 }

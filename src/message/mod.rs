@@ -215,6 +215,12 @@ impl Message {
         self.0.head.level
     }
 
+    /// Tells it from the other recent messages of one facilitator.
+    #[cfg(feature = "web")]
+    pub(crate) fn serial(&self) -> u32 {
+        self.0.head.serial
+    }
+
     /// When it was made.
     pub fn timestamp(&self) -> Timestamp {
         self.0.head.timestamp

@@ -8,7 +8,7 @@ use axum::Json;
 use axum::extract::State;
 use serde_json::{Value, json};
 
-use super::describe::{MAX_LISTED, list, names, printable, words};
+use super::describe::{self, MAX_LISTED, names, printable, words};
 use crate::facilitator::{AgentInfo, DeadLetter, OpenBreaker, OpenQuestion, Progress};
 use crate::net::http::{HttpError, run_blocking};
 use crate::net::server::Hub;
@@ -19,7 +19,7 @@ fn seconds(left: Duration) -> f64 {
 }
 
 fn interests((listed, count): &(Vec<String>, usize)) -> Value {
-    list(listed.iter().map(|text| printable(text).into()), *count)
+    describe::list(listed.iter().map(|text| printable(text).into()), *count)
 }
 
 fn agent(agent: &AgentInfo) -> Value {
@@ -38,6 +38,7 @@ fn agent(agent: &AgentInfo) -> Value {
 
 fn question(question: &OpenQuestion) -> Value {
     json!({
+        "number": question.number,
         "asker": printable(question.asker.as_str()),
         "label": printable(question.label.as_str()),
         "waiting_for": names(&question.waiting_for),
@@ -45,7 +46,8 @@ fn question(question: &OpenQuestion) -> Value {
     })
 }
 
-fn run(run: &Progress) -> Value {
+/// A run's state, its agents, and what may come next.
+pub(super) fn protocol_run(run: &Progress) -> Value {
     let agents = run.roles.iter().zip(&run.agents).map(|(role, agent)| {
         json!({"role": printable(role.as_str()), "name": printable(agent.as_str())})
     });
@@ -66,8 +68,9 @@ fn breaker(breaker: &OpenBreaker) -> Value {
     })
 }
 
-fn dead_letter(DeadLetter { message, reason }: &DeadLetter) -> Value {
+fn dead_letter(DeadLetter { message, reason, number }: &DeadLetter) -> Value {
     json!({
+        "number": number,
         "reason": reason,
         "from": printable(message.sender()),
         "to": message.recipient().map(printable),
@@ -86,8 +89,93 @@ fn first_command(hub: &Hub) -> Option<String> {
     is_plain.then(|| format!("echo '(tell :content (hello))' | kqml send --connect {address}"))
 }
 
+/// The facilitator's port, a first command to try, and the length of each list.
+pub(super) fn summary(hub: &Hub) -> Value {
+    let (gauges, letters) = hub.with(|facilitator, now| {
+        facilitator.advance(now);
+        (facilitator.snapshot().gauges(), facilitator.snapshot().dead_letter_count())
+    });
+    json!({
+        "port": hub.address.port(),
+        "command": first_command(hub),
+        "letters_dropped": gauges.dead_letters.values().sum::<u64>() - letters as u64,
+        "counts": {
+            "open": gauges.open_questions,
+            "letters": letters,
+            "runs": gauges.open_runs,
+            "breakers": gauges.open_breakers,
+            "nodes": gauges.nodes.len(),
+            "agents": gauges.agents,
+        },
+    })
+}
+
+pub(super) fn agents(hub: &Hub) -> Vec<Value> {
+    hub.with(|facilitator, _| facilitator.agents()).iter().map(agent).collect()
+}
+
+/// The length of the list with this name, and `count` of its items from `start` on.
+pub(super) fn list(
+    hub: &Hub,
+    name: &str,
+    start: usize,
+    count: usize,
+) -> Option<(usize, Vec<Value>)> {
+    fn part<T>(
+        all: &[T],
+        start: usize,
+        count: usize,
+        describe: fn(&T) -> Value,
+    ) -> (usize, Vec<Value>) {
+        (all.len(), all.iter().skip(start).take(count).map(describe).collect())
+    }
+    Some(match name {
+        "open" => {
+            let (length, open) = hub.with(|facilitator, now| {
+                facilitator.advance(now);
+                let state = facilitator.snapshot();
+                (state.gauges().open_questions, state.open_questions_from(start, count))
+            });
+            (length, open.iter().map(question).collect())
+        }
+        "runs" => {
+            let (length, runs) = hub.with(|facilitator, _| {
+                let state = facilitator.snapshot();
+                (state.run_count(), state.runs_with_rows(start, count))
+            });
+            let described = runs.iter().map(|(run, number)| {
+                let mut item = protocol_run(run);
+                item["number"] = json!(number);
+                item
+            });
+            (length, described.collect())
+        }
+        "letters" => {
+            let mut letters = hub.with(|facilitator, _| facilitator.dead_letters());
+            letters.reverse();
+            part(&letters, start, count, dead_letter)
+        }
+        "breakers" => {
+            let breakers = hub.with(|facilitator, now| {
+                facilitator.advance(now);
+                facilitator.open_breakers()
+            });
+            part(&breakers, start, count, breaker)
+        }
+        "nodes" => {
+            let nodes = hub.with(|facilitator, _| facilitator.snapshot().nodes());
+            part(&nodes, start, count, |node| {
+                let address = printable(&node.address);
+                json!({"id": node.id, "address": address, "state": node.state(), "agents": node.agents})
+            })
+        }
+        _ => return None,
+    })
+}
+
 /// `GET /page/state`
 pub(super) async fn describe(State(hub): State<Arc<Hub>>) -> Result<Json<Value>, HttpError> {
+    use describe::list;
     let (gauges, agents, breakers, questions, runs, letters) = hub.with(|facilitator, now| {
         facilitator.advance(now);
         (
@@ -109,7 +197,7 @@ pub(super) async fn describe(State(hub): State<Arc<Hub>>) -> Result<Json<Value>,
             "port": hub.address.port(),
             "command": first_command(&hub),
             "questions": list(questions.iter().map(question), gauges.open_questions),
-            "runs": list(runs.iter().map(run), gauges.open_runs),
+            "runs": list(runs.iter().map(protocol_run), gauges.open_runs),
             "breakers": list(breakers.iter().map(breaker), breakers.len()),
             "letters": list(letters.iter().rev().map(dead_letter), letter_count as usize),
             "nodes": list(nodes, gauges.nodes.len()),

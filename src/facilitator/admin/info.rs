@@ -49,6 +49,9 @@ pub struct OpenQuestion {
     pub is_standing: bool,
     /// The time until its deadline.
     pub time_left: Option<Duration>,
+    /// The place of the message that asked it, among all that have passed.
+    #[cfg_attr(not(feature = "web"), expect(dead_code))]
+    pub(crate) number: u64,
 }
 
 /// A breaker that has opened.

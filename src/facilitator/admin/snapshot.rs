@@ -70,7 +70,13 @@ impl Snapshot<'_> {
 
     /// The oldest `most` questions that are open.
     pub fn open_questions(&self, most: usize) -> Vec<OpenQuestion> {
-        let open = self.core.router.questions().oldest(most).into_iter();
+        self.open_questions_from(0, most)
+    }
+
+    /// As `open_questions`, past the oldest `start`.
+    pub fn open_questions_from(&self, start: usize, most: usize) -> Vec<OpenQuestion> {
+        let oldest = self.core.router.questions().oldest(start.saturating_add(most));
+        let open = oldest.into_iter().skip(start);
         let described = open.map(|question| OpenQuestion {
             asker: self.core.name(question.ask.asker),
             label: match &question.ask.own_label {
@@ -81,6 +87,7 @@ impl Snapshot<'_> {
             has_answers: question.has_answers(),
             is_standing: question.ask.mode.is_standing(),
             time_left: question.due.map(|due| due.since(self.core.now)),
+            number: question.ask.context.number,
         });
         described.collect()
     }
@@ -93,6 +100,22 @@ impl Snapshot<'_> {
     pub fn runs(&self, most: usize) -> Vec<Progress> {
         let runs = self.core.router.runs().into_iter().flat_map(|runs| runs.referee().runs());
         runs.take(most).map(Progress::of_open).collect()
+    }
+
+    /// The `most` open runs past the oldest `start`, each with the page's row of its latest move.
+    #[cfg(feature = "web")]
+    pub fn runs_with_rows(&self, start: usize, most: usize) -> Vec<(Progress, Option<u64>)> {
+        let runs = self.core.router.runs().into_iter().flat_map(|runs| runs.referee().runs());
+        let described = runs.skip(start).take(most).map(|run| {
+            let row = self.observers.feed.as_ref().and_then(|feed| feed.rows.of_run(run.id.0));
+            (Progress::of_open(run), row)
+        });
+        described.collect()
+    }
+
+    #[cfg(feature = "web")]
+    pub fn dead_letter_count(&self) -> usize {
+        self.observers.dead_letters().len()
     }
 
     /// Whether the question in a trace still waits for anyone. It is `None` if its asker has left.

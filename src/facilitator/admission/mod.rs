@@ -26,7 +26,7 @@ use super::vocabulary::is_registration;
 use crate::conversation::Label;
 use crate::message::{Indexed, Message, Slot};
 use crate::router::{AgentId, MailboxId};
-use crate::syntax::Diagnostic;
+use crate::syntax::{Diagnostic, Name};
 
 /// Checks a message, finds its sender, and acts on it if it is a `register`. Returns `None` if it
 /// goes no further, in which case its sender has been told all that is due.
@@ -89,15 +89,24 @@ fn turn_away(
     core: &mut Core,
     interests: &mut Interests,
     from: MailboxId,
-    text: Indexed,
+    mut text: Indexed,
     refusal: &Refusal,
 ) {
     let to = core.address_of(from, Some(&text));
     let name = to.reply.asker.as_str();
+    // Observers must not take it for the message of the agent whose name it gave.
+    let claimed =
+        text.text(Slot::Sender).filter(|said| sender::check_sender(core, from, said).is_err());
+    let claimed = claimed.map(Name::from);
+    if claimed.is_some() {
+        text = Indexed::new(text.performative().without("sender"));
+    }
     let text =
         if text.has(Slot::Sender) || name.is_empty() { text } else { text.with_sender(name) };
     let message = Message::lenient(text, core.ids.next_serial(), core.now);
-    core.trace(&message, Via::Refused);
+    if let Some(trace) = core.trace(&message, Via::Refused) {
+        trace.claimed = claimed;
+    }
     core.router.count_refusal(&message, core.router.route(&message).channel);
     core.refuse(to, &message, refusal);
     if refusal.closes_connection {

@@ -7,6 +7,7 @@ use super::local::Local;
 use super::wire::{Asked, Recipient};
 use crate::conversation::{Failure, calls_off};
 use crate::facilitator::core::Core;
+use crate::facilitator::routing::delivery::attend_to_reply;
 use crate::facilitator::trace::Via;
 use crate::message::{Indexed, Level, Message, Slot};
 use crate::router::{AgentId, Correlation, Dispatch, Location, Match, Report, Target, Targets};
@@ -83,6 +84,7 @@ pub(super) fn deliver(
         return;
     }
 
+    let need = attend_to_reply(core, answers, message);
     let first_number = core.router.persistence().next_number();
     let dispatch = Dispatch::to(&targets, message, core.router.route(message).channel);
     let dispatch = Dispatch { answers, is_judged: protocol.is_some(), ..dispatch };
@@ -107,6 +109,7 @@ pub(super) fn deliver(
         }
     }
     core.trace_sent(message, if answers.is_some() { Via::Reply } else { Via::Name }, &report);
+    core.observations.following.need = need;
     core.note_losses(message, &report);
     for (agent, failure) in &report.refused {
         ack.refuse(place, core.name(*agent).as_str(), failure);

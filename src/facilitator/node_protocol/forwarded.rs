@@ -17,7 +17,7 @@ use crate::conversation::{
     FACILITATOR, Failure, MAX_LABEL_BYTES, QuestionKind, ReplyAddress, ReplyMode, calls_off,
     stated_timeout,
 };
-use crate::facilitator::context::ReturnAddress;
+use crate::facilitator::context::{RequestContext, ReturnAddress};
 use crate::facilitator::core::Core;
 use crate::facilitator::naming::BrokerLabel;
 use crate::message::Message;
@@ -47,13 +47,16 @@ pub(super) fn expect_answer(
     let mode = ReplyMode { is_round: kind != QuestionKind::Single && !is_direct, kind };
     let to =
         ReturnAddress { location: Location::Remote(link.node), reply: ReplyAddress::of(question) };
+    // What comes back from the store has passed long before.
+    let number = if is_new { core.observations.count } else { 0 };
     let ask = Ask {
         answers: Answers::Forwarded,
         timeout: seconds.and_then(|seconds| Duration::try_from_secs_f64(seconds).ok()),
         serial,
-        ..Ask::new(asker, mode, to.into())
+        ..Ask::new(asker, mode, RequestContext::new(to, number))
     };
     core.router.expect_answer(ask, question, (agent, tickets), is_new, core.now);
+    core.observations.note_opened(number);
     if tickets.is_empty() {
         let key = RecordKey {
             agent: core.name(agent).to_string(),

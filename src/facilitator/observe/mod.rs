@@ -1,19 +1,26 @@
-//! Observers see what passes and consume nothing: taps, the live page's recent traffic, the log,
+//! Observers see what passes and consume nothing: taps, the live page's feed, the log,
 //! dead letters and counts of failures.
 
 mod dead_letters;
 #[cfg(feature = "web")]
+mod feed;
+#[cfg(feature = "web")]
 mod recent;
+#[cfg(feature = "web")]
+mod rows;
 mod taps;
 
 use std::collections::BTreeMap;
 
+#[cfg(feature = "web")]
+pub(crate) use feed::{Seen, Sighting};
 #[cfg(feature = "web")]
 pub(crate) use recent::TrafficSample;
 
 use super::context::Incoming;
 use super::core::Core;
 use super::effects::Effect;
+use super::following::Need;
 use super::refusal::Refusal;
 use super::updates::Update;
 use crate::conversation::Ending;
@@ -31,6 +38,8 @@ pub(super) struct Observers {
     taps: Vec<Tap>,
     #[cfg(feature = "web")]
     recent: Option<recent::Recent>,
+    #[cfg(feature = "web")]
+    pub feed: Option<feed::Feed>,
     dead_letters: DeadLetters,
     /// How often a responder has failed to answer, by reason.
     failed_answers: BTreeMap<&'static str, u64>,
@@ -39,13 +48,18 @@ pub(super) struct Observers {
 impl Observers {
     /// Takes what the core has recorded, and hands it to each observer.
     pub fn collect(&mut self, core: &mut Core) {
+        let following = &mut core.observations.following;
+        following.need = Need::default();
+        let has_news = !following.exits.is_empty() || !following.ended.is_empty();
+        if has_news || !core.observations.traces.is_empty() || !self.taps.is_empty() {
+            self.publish_traces(core);
+        }
         if !core.observations.dead_letters.is_empty() {
             for letter in std::mem::take(&mut core.observations.dead_letters) {
+                #[cfg(feature = "web")]
+                let letter = self.with_row(letter);
                 self.dead_letters.keep(letter);
             }
-        }
-        if !core.observations.traces.is_empty() || !self.taps.is_empty() {
-            self.publish_traces(core);
         }
     }
 
@@ -54,6 +68,10 @@ impl Observers {
         self.taps.retain(|tap| core.directory.is_open(tap.connection));
         for tap in &mut self.taps {
             tap.feed(core, &traces);
+        }
+        #[cfg(feature = "web")]
+        if let Some(feed) = &mut self.feed {
+            feed.offer(&traces, &mut core.observations.following, core.now);
         }
         for trace in traces {
             #[cfg(feature = "web")]
@@ -74,6 +92,10 @@ impl Observers {
         #[cfg(feature = "web")]
         if let (Some(recent), false) = (&self.recent, wants_all) {
             core.observations.wanted_from = Some(recent.wanted_from());
+        }
+        #[cfg(feature = "web")]
+        if let (Some(feed), false) = (&self.feed, wants_all) {
+            core.observations.wanted_from = Some(feed.wanted_from());
         }
     }
 
@@ -120,6 +142,19 @@ impl Observers {
     #[cfg(feature = "web")]
     pub fn failed_answers(&self) -> &BTreeMap<&'static str, u64> {
         &self.failed_answers
+    }
+
+    #[cfg(feature = "web")]
+    pub fn open_feed(&mut self, core: &mut Core) {
+        self.feed.get_or_insert_with(|| feed::Feed::new(core.observations.count));
+        core.observations.following.is_on = true;
+        self.state_demand(core);
+    }
+
+    #[cfg(feature = "web")]
+    fn with_row(&self, letter: super::DeadLetter) -> super::DeadLetter {
+        let number = self.feed.as_ref().and_then(|feed| feed.rows.of_message(&letter.message));
+        super::DeadLetter { number, ..letter }
     }
 
     /// The latest traffic. None is kept until this is first called.

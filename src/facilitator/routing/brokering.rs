@@ -33,7 +33,8 @@ pub(super) fn make_match(
     let is_for_all = asks_all_providers(verb);
     let mode = ReplyMode::of_wrapped(verb, &inner.message);
     // Recruits answer whoever the inner message is from.
-    let mut ask = plain_ask(core, if is_recruit { &inner } else { outer }, mode);
+    let number = core.observations.count;
+    let mut ask = plain_ask(core, if is_recruit { &inner } else { outer }, mode, number);
     let [outer_label, inner_label] =
         [outer, &inner].map(|each| Label::of(each.message.indexed(), Slot::ReplyWith));
     let to = &mut ask.context.to;
@@ -86,7 +87,11 @@ pub(super) fn make_match(
     }
     if is_recruit {
         ask.context.to.reply.label = inner_label.or(ask.context.to.reply.label);
+        let is_tracked = ask.context.to.reply.label.is_some();
         recruit(core, &question, ask, &providers)?;
+        if !is_tracked {
+            return Ok(Handled::Accepted);
+        }
     } else if mode.is_round || mode.is_standing() {
         let question = in_own_name(core, &question, &mut ask);
         put(core, &question, Some(ask), &providers)?;
@@ -94,6 +99,7 @@ pub(super) fn make_match(
         let deadline = core.now + timeout.saturating_mul(ask.retries + 1);
         begin_brokerage(core, &ask, Brokerage { question, providers, deadline })?;
     }
+    core.observations.note_opened(number);
     Ok(Handled::Accepted)
 }
 

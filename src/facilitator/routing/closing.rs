@@ -30,6 +30,15 @@ pub(in crate::facilitator) fn close_questions(
     // then, because the broker may have another provider to try.
     let mut held_back = None;
     while let Some(event) = core.router.poll_event() {
+        let following = &mut core.observations.following;
+        let need = match &event {
+            Event::Answer { ask, .. } => {
+                following.attend(&ask.context, !ask.mode.has_many_answers())
+            }
+            Event::Dropout { ask, .. } => following.attend(&ask.context, true),
+            Event::Closed(outcome) => following.attend(&outcome.ask.context, true),
+            Event::Notice { .. } => following.need,
+        };
         match event {
             Event::Answer { ask, message } => {
                 if !ask.mode.is_round && ReplyKind::of(&message).is_negative() {
@@ -61,6 +70,7 @@ pub(in crate::facilitator) fn close_questions(
                 close(core, &outcome, held_back.take(), phase);
             }
         }
+        core.observations.following.need = need;
     }
 }
 
@@ -71,7 +81,7 @@ fn close(
     phase: Phase,
 ) {
     let Outcome { ask, closure, .. } = outcome;
-    let RequestContext { to, brokerage } = &ask.context;
+    let RequestContext { to, brokerage, .. } = &ask.context;
     if let Some((brokerage, _)) = brokerage {
         let has_failed = match closure {
             Closure::Settled => held_back.is_some(),
@@ -83,6 +93,7 @@ fn close(
         }
         core.router.mail_mut().release(to.location.mailbox(), brokerage.weight());
     }
+    core.observations.following.note_closed(&ask.context);
     if ask.answers == Answers::Relayed && ask.mode.is_standing() {
         for provider in &outcome.unfinished {
             call_off_provider(core, Verb::Discard.as_str(), *provider, &outcome.label);
@@ -125,6 +136,7 @@ fn notify_asker(core: &mut Core, ask: &Ask<RequestContext>, notice: Performative
 /// Closes this node's record of another node's question. That node keeps the deadline and has had
 /// every reply, so it needs to hear only of the other ways to fail.
 fn close_forwarded(core: &mut Core, mut outcome: Outcome<RequestContext>) {
+    core.observations.following.note_closed(&outcome.ask.context);
     if outcome.closure == Closure::Exhausted
         && let Some((responder, Ending::Failed(failure))) = outcome.endings.pop()
         && (outcome.ask.has_expired || !matches!(failure, Failure::Timeout | Failure::Remote(_)))

@@ -7,10 +7,11 @@ use crate::conversation::{
 use crate::facilitator::compat;
 use crate::facilitator::context::{Handled, Incoming, RequestContext, ReturnAddress};
 use crate::facilitator::core::Core;
+use crate::facilitator::following::Need;
 use crate::facilitator::refusal::Refusal;
 use crate::facilitator::trace::Via;
 use crate::message::{Indexed, Message, Slot, Verb};
-use crate::router::{AgentId, Ask, Dispatch, Match, Report};
+use crate::router::{AgentId, Ask, Correlation, Dispatch, Match, Report};
 use crate::syntax::ExprBuf;
 
 /// Sends a message to its audience. If it is a question, that opens it.
@@ -35,10 +36,16 @@ pub(in crate::facilitator) fn deliver(
     let has_no_responder = audience.targets.is_empty() && answers.is_none();
     let has_nobody_to_ask = ask.take_if(|ask| has_no_responder && !ask.awaits_newcomers).is_some();
 
+    let opens = ask.as_ref().map(|ask| ask.context.number);
+    let need = attend_to_reply(core, answers, message);
     let dispatch = Dispatch::to(&audience.targets, message, audience.channel);
     let mut report = core.router.send(Dispatch { answers, ask, ..dispatch }, core.now)?;
     report.is_answer |= matches!(audience.answers, Match::Newcomer(_));
     core.trace_sent(message, audience.via, &report);
+    core.observations.following.need = need;
+    if let Some(number) = opens {
+        core.observations.note_opened(number);
+    }
 
     let is_for_one_agent = matches!(audience.via, Via::Name | Via::Pipe);
     if is_question && core.settings.plays_transcript && !is_for_one_agent {
@@ -60,6 +67,23 @@ pub(in crate::facilitator) fn deliver(
         core.note_losses(message, &report);
     }
     Ok(report_undelivered(core, incoming, audience.is_round, report))
+}
+
+/// Has the page told of `reply` if it follows the question that this `answers`. Returns the need before.
+pub(in crate::facilitator) fn attend_to_reply(
+    core: &mut Core,
+    answers: Option<Correlation>,
+    reply: &Message,
+) -> Need {
+    let following = &mut core.observations.following;
+    if following.is_on
+        && let Some(question) = answers.and_then(|part| core.router.questions().get(part))
+    {
+        let is_row =
+            question.ask.mode.has_many_answers() && ReplyKind::of(reply) == ReplyKind::Answer;
+        return following.attend(&question.ask.context, !is_row);
+    }
+    following.need
 }
 
 /// How to keep track of a message, if it is a question.
@@ -89,19 +113,26 @@ fn how_to_ask(
         timeout,
         retries,
         awaits_newcomers: *is_round && settings.plays_transcript && targets.is_empty(),
-        ..plain_ask(core, incoming, mode)
+        ..plain_ask(core, incoming, mode, core.observations.count + 1)
     })))
 }
 
-/// A question with no deadline, whose answers and end go to its sender.
-pub(super) fn plain_ask(core: &Core, incoming: &Incoming, mode: ReplyMode) -> Ask<RequestContext> {
+/// A question with no deadline, whose answers and end go to its sender. `number` is its place
+/// among all messages.
+pub(super) fn plain_ask(
+    core: &Core,
+    incoming: &Incoming,
+    mode: ReplyMode,
+    number: u64,
+) -> Ask<RequestContext> {
     // With `any_sender`, a connection may ask under another's name. The name's holder is told the end.
     let connection = core.connection_of(incoming.sender).unwrap_or(incoming.from);
+    let to = ReturnAddress::of(connection, &incoming.message);
     Ask {
         // The replies in a transcript quote the labels that it has.
         may_relabel: !core.settings.plays_transcript,
         marks_replies: core.directory.connection(connection).is_some_and(|own| own.wants_matches),
-        ..Ask::new(incoming.sender, mode, ReturnAddress::of(connection, &incoming.message).into())
+        ..Ask::new(incoming.sender, mode, RequestContext::new(to, number))
     }
 }
 

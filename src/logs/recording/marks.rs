@@ -49,8 +49,8 @@ pub(crate) fn exit_line(agent: &Name, time: Timestamp) -> String {
 }
 
 pub(crate) fn read_exit(line: &str) -> Option<(Name, Timestamp)> {
-    let (time, mut agents) = read_note(line, " left ")?;
-    Some((agents.pop()?, time))
+    let mut note = read_note(line, " left ")?;
+    Some((note.names.pop()?, note.time))
 }
 
 /// Whether a line is a mark, or the last line of a message.

@@ -79,8 +79,14 @@ impl<R: Read> Recording<R> {
             source = self.transcript.reader().map(|reader| Arc::new(reader.source()));
         }
         let note = self.transcript.comment_after()?.and_then(|it| record::read_note(it, " to "));
-        let (time, receivers) = note.unzip();
-        let mut record = Record::of_text(message, receivers, time, line);
+        let mut record = match note {
+            Some(note) => {
+                let mut record = Record::of_text(message, Some(note.names), Some(note.time), line);
+                (record.stored_for, record.claimed) = (note.stored_for, note.claimed);
+                record
+            }
+            None => Record::of_text(message, None, None, line),
+        };
         record.has_fipa_strings = self.transcript.reader().is_some_and(|reader| reader.is_fipa());
         // With FIPA's identifiers made plain, its parts would no longer be where they were written.
         if std::ptr::eq(record.written(), record.message.performative()) {

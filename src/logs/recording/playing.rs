@@ -23,7 +23,10 @@ impl Session {
 impl Trace {
     /// The trace as a log records it. A message that was stopped has the facilitator as its receiver.
     pub fn to_record(&self, time: Timestamp) -> Record {
-        Record::new(self.message.clone(), Some(self.receivers().into_owned()), Some(time), 0)
+        let receivers = self.receivers().into_owned();
+        let mut record = Record::new(self.message.clone(), Some(receivers), Some(time), 0);
+        (record.stored_for, record.claimed) = (self.stored_for.clone(), self.claimed.clone());
+        record
     }
 
     /// The trace as a transcript would have it. A session only guesses who got an agent's message,

@@ -7,8 +7,11 @@ use std::sync::Arc;
 use crate::conversation::fipa;
 use crate::message::{Indexed, Message, Timestamp};
 use crate::syntax::{
-    Diagnostic, ExprBuf, Name, Performative, Printable, Source, Writer, as_fipa_spells,
+    Diagnostic, Expr, ExprBuf, Name, Performative, Printable, Source, Writer, as_fipa_spells,
 };
+
+const STORED: &str = "stored-for";
+const CLAIMED: &str = "claimed";
 
 /// One thing that a recording holds.
 #[derive(Clone, Debug)]
@@ -57,6 +60,10 @@ pub struct Record {
     pub message: Message,
     /// Who got it. A plain transcript does not say.
     pub receivers: Option<Vec<Name>>,
+    /// Those of them who were away, so that it was only stored for them.
+    pub stored_for: Vec<Name>,
+    /// The `:sender` that it gave, if that was refused. The message then names its real sender.
+    pub claimed: Option<Name>,
     /// When it passed. A plain transcript does not say.
     pub time: Option<Timestamp>,
     /// The line on which it starts.
@@ -80,6 +87,8 @@ impl Record {
         Record {
             message,
             receivers,
+            stored_for: Vec::new(),
+            claimed: None,
             time,
             line,
             written: None,
@@ -102,7 +111,7 @@ impl Record {
             text = Indexed::new(plain);
         }
         let message = Message::lenient(text, 0, time.unwrap_or(Timestamp::UNIX_EPOCH));
-        Record { message, receivers, time, line, written, has_fipa_strings: false, source: None }
+        Record { written, ..Record::new(message, receivers, time, line) }
     }
 
     /// The message with any FIPA identifiers as they were written.
@@ -121,7 +130,13 @@ impl fmt::Display for Record {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         f.write_str(&self.text())?;
         let (Some(time), Some(receivers)) = (self.time, &self.receivers) else { return Ok(()) };
-        write!(f, " ; {time} to {}", name_list(receivers))
+        write!(f, " ; {time} to {}", name_list(receivers))?;
+        for (word, names) in [(STORED, &self.stored_for[..]), (CLAIMED, self.claimed.as_slice())] {
+            if !names.is_empty() {
+                write!(f, " {word} {}", name_list(names))?;
+            }
+        }
+        Ok(())
     }
 }
 
@@ -131,13 +146,34 @@ pub(super) fn name_list(names: &[Name]) -> String {
     Printable(text.finish().as_expr().as_str()).to_string()
 }
 
-/// The time and the names in a log's comment, which has `word` between them.
-pub(super) fn read_note(comment: &str, word: &str) -> Option<(Timestamp, Vec<Name>)> {
-    let (time, receivers) = comment.strip_prefix("; ")?.split_once(word)?;
+/// What a log's comment says.
+pub(super) struct Note {
+    pub time: Timestamp,
+    pub names: Vec<Name>,
+    pub stored_for: Vec<Name>,
+    pub claimed: Option<Name>,
+}
+
+/// Reads a log's comment, which has `word` between its time and its names.
+pub(super) fn read_note(comment: &str, word: &str) -> Option<Note> {
+    let (time, rest) = comment.strip_prefix("; ")?.split_once(word)?;
     let time = time.parse().ok()?;
-    let receivers: ExprBuf = unescaped(receivers)?.parse().ok()?;
-    let receivers = Some(receivers.as_expr()).filter(|receivers| receivers.is_list())?;
-    Some((time, receivers.items().map(|name| Name::from(&*name.text())).collect()))
+    let rest: ExprBuf = format!("({}\n)", unescaped(rest)?).parse().ok()?;
+    let names_in = |list: Expr<'_>| -> Option<Vec<Name>> {
+        list.is_list().then(|| list.items().map(|name| Name::from(&*name.text())).collect())
+    };
+    let mut items = rest.as_expr().items();
+    let names = names_in(items.next()?)?;
+    let mut note = Note { time, names, stored_for: Vec::new(), claimed: None };
+    while let Some(word) = items.next() {
+        let mut names = names_in(items.next()?)?;
+        match word.as_str() {
+            STORED => note.stored_for = names,
+            CLAIMED => note.claimed = names.pop(),
+            _ => return None,
+        }
+    }
+    Some(note)
 }
 
 /// Undoes what `Printable` has done to a list of names. Only its strings can hold a backslash.

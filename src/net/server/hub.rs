@@ -110,6 +110,8 @@ pub(crate) struct Hub {
     stopped: CancellationToken,
     earlier_deadline: Notify,
     last_link_gone: Notify,
+    #[cfg(feature = "web")]
+    sighted: Notify,
 }
 
 impl Hub {
@@ -145,6 +147,8 @@ impl Hub {
             stopped: CancellationToken::new(),
             earlier_deadline: Notify::new(),
             last_link_gone: Notify::new(),
+            #[cfg(feature = "web")]
+            sighted: Notify::new(),
         })
     }
 
@@ -162,6 +166,10 @@ impl Hub {
         let result = act(core);
         while let Some(effect) = core.facilitator.poll_effect() {
             self.handle_effect(effect, core);
+        }
+        #[cfg(feature = "web")]
+        if core.facilitator.has_sightings() {
+            self.sighted.notify_one();
         }
         let due = core.facilitator.next_deadline();
         if due.is_some_and(|due| core.alarm.is_none_or(|alarm| due < alarm)) {
@@ -287,6 +295,12 @@ impl Hub {
         if let Some(log) = &lock(&self.core).log {
             log.move_to(file);
         }
+    }
+
+    /// Returns when the facilitator may have something new for the page.
+    #[cfg(feature = "web")]
+    pub async fn wait_for_sightings(&self) {
+        self.sighted.notified().await;
     }
 
     /// How many messages are missing from the traffic log.
