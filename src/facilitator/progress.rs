@@ -68,7 +68,7 @@ impl Progress {
     }
 
     /// As `of_move`, with all the agents and their roles if the run is still open.
-    pub(super) fn after(receiver: &Name, played: &Played, referee: &Referee) -> Self {
+    pub(crate) fn after(receiver: &Name, played: &Played, referee: &Referee) -> Self {
         let moved = Self::of_move(receiver, played);
         match referee.run(played.run) {
             Some(run) => Progress { from: moved.from, ..Self::of_open(run) },

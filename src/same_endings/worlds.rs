@@ -96,9 +96,8 @@ impl OnFacilitator {
         let live = self.facilitator.open_questions(usize::MAX);
         let mut live: Vec<_> =
             live.iter().filter_map(|it| describe(&it.asker, &it.label)).collect();
-        let open = self.timeline.questions().filter(|(_, question)| !question.is_over());
-        let mut recorded: Vec<_> =
-            open.filter_map(|(_, it)| describe(&it.asker, &it.label)).collect();
+        let open = self.timeline.questions().filter(|question| !question.is_over());
+        let mut recorded: Vec<_> = open.filter_map(|it| describe(&it.asker, &it.label)).collect();
         live.sort();
         recorded.sort();
         assert_eq!(recorded, live, "after\n{}", self.history.join("\n"));

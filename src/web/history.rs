@@ -122,7 +122,7 @@ impl History {
     }
 
     /// The question that an entry asks.
-    pub fn question(&self, entry: &Entry) -> Option<&RecordedQuestion> {
+    pub fn question(&self, entry: &Entry) -> Option<std::borrow::Cow<'_, RecordedQuestion>> {
         let timeline = &self.stretches[entry.stretch].threads.timeline;
         timeline.question(entry.position).filter(|_| entry.incident.is_none())
     }
@@ -132,6 +132,7 @@ impl History {
         let Record { message, receivers, .. } = &entry.record;
         let question = self.question(entry);
         let asked = question
+            .as_deref()
             .and_then(|question| remarks::asked(question, receivers.as_deref().unwrap_or_default()))
             .map(|asked| asked.cloned().collect::<Vec<_>>());
         if let Some(known) = asked.filter(|asked| !asked.is_empty()).or_else(|| receivers.clone()) {

@@ -63,8 +63,8 @@ impl Kept {
         {
             let message = &entry.record.message;
             let Some(question) = history.question(entry) else { continue };
-            let is_reused = !later_labels.insert((&question.asker, &question.label));
-            let Some(lack) = remarks::missing(question, message) else { continue };
+            let is_reused = !later_labels.insert((question.asker.clone(), question.label.clone()));
+            let Some(lack) = remarks::missing(&question, message) else { continue };
             let is_before_gap = entry.number + later as u64 != self.count;
             let words = match is_waiting {
                 Some(true) if !(is_before_gap && is_reused) => "waiting".into(),

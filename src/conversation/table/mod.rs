@@ -91,19 +91,30 @@ impl<A: Copy + Ord + Hash, T, P> Table<A, T, P> {
 
     /// Opens the question that `message` asks. It has no responder and no deadline yet.
     pub fn open(&mut self, opening: Opening<'_, A>, message: &Message, data: T) -> QuestionId {
-        self.last_id = self.last_id.next();
-        let label_hash = self.hash(opening.label);
-        let mut quoted = [Some(opening.own_label.map_or(label_hash, |own| self.hash(own))), None];
-        if opening.mode.is_standing() {
-            quoted[1] = Some(self.hash(&subscription_terms(message)));
-        }
-        for hash in quoted.into_iter().flatten() {
-            self.by_owner.insert((opening.owner, hash, self.last_id));
-        }
+        self.open_as(self.last_id.next(), opening, message, data)
+    }
+
+    /// As `open`, for an owner that numbers its questions itself. Each id is above the last.
+    pub fn open_as(
+        &mut self,
+        id: QuestionId,
+        opening: Opening<'_, A>,
+        message: &Message,
+        data: T,
+    ) -> QuestionId {
+        debug_assert!(id > self.last_id);
+        self.last_id = id;
+        let label = self.hash(opening.label);
+        let own_label = opening.own_label.map_or(label, |own| self.hash(own));
+        let is_standing = opening.mode.is_standing();
+        let terms = if is_standing { self.hash(&subscription_terms(message)) } else { own_label };
         let (asker, gist) = (self.hash(message.sender()), self.gist(message));
-        let hashes = open::Hashes { label: label_hash, asker, quoted, gist };
-        self.open.insert(self.last_id, Question::new(self.last_id, opening, hashes, data).into());
-        self.last_id
+        let hashes = open::Hashes { label, asker, own_label, terms, gist };
+        for hash in hashes.quoted() {
+            self.by_owner.insert((opening.owner, hash, id));
+        }
+        self.open.insert(id, Question::new(id, opening, hashes, data).into());
+        id
     }
 
     /// Starts waiting for one more agent's reply.
@@ -351,7 +362,7 @@ impl<A: Copy + Ord + Hash, T, P> Table<A, T, P> {
         for part in question.unfinished() {
             self.pending.remove(question.part(part.index).agent, question.hashes.label, part);
         }
-        for hash in question.hashes.quoted.into_iter().flatten() {
+        for hash in question.hashes.quoted() {
             self.by_owner.remove(&(question.owner, hash, id));
         }
         if let Some(due) = question.due {

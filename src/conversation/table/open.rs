@@ -19,6 +19,11 @@ impl QuestionId {
         QuestionId(self.0 + 1)
     }
 
+    /// The id with this number, which is above 0.
+    pub fn numbered(number: u64) -> Self {
+        QuestionId(number)
+    }
+
     pub fn number(self) -> u64 {
         self.0
     }
@@ -85,9 +90,18 @@ impl<A, P> Part<A, P> {
 pub(super) struct Hashes {
     pub label: u64,
     pub asker: u64,
-    /// What its owner may quote to call it off: a label, and the terms of a standing question.
-    pub quoted: [Option<u64>; 2],
+    /// The label by which its owner knows it.
+    pub own_label: u64,
+    /// The terms of a standing question. Any other has `own_label` here again.
+    pub terms: u64,
     pub gist: u64,
+}
+
+impl Hashes {
+    /// What its owner may quote to call it off.
+    pub fn quoted(self) -> impl Iterator<Item = u64> {
+        [self.own_label, self.terms].into_iter().take(1 + usize::from(self.terms != self.own_label))
+    }
 }
 
 #[derive(Clone, Debug)]
@@ -104,7 +118,7 @@ pub(crate) struct Question<A, T, P> {
     pub(super) due: Option<Timestamp>,
     pub(super) hashes: Hashes,
     parts: SmallVec<[Part<A, P>; 1]>,
-    unfinished: usize,
+    unfinished: u32,
     /// Why it is over, once nobody is left to wait for or a reply has settled it.
     closure: Closure,
 }

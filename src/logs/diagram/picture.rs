@@ -137,11 +137,12 @@ impl<'a> Picture<'a> {
             .iter()
             .filter(|row| row.incident.unwrap_or(Tone::of(&row.message)) != Tone::Routine)
         {
-            lanes.of_row(row, rows.question(row));
+            lanes.of_row(row, rows.question(row).as_deref());
         }
         let mut arrows = Vec::new();
         for row in &rows.shown {
             let question = rows.question(row);
+            let question = question.as_deref();
             let (from, to) = lanes.of_row(row, question);
             let is_from_bystander = row.link.is_some_and(|link| link.role == Role::Bystander);
             let (tone, answers) = Tone::of_linked(&row.message, row.link);

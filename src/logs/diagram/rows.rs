@@ -1,5 +1,6 @@
 //! The messages that a diagram shows, and the timeline that pairs them.
 
+use std::borrow::Cow;
 use std::collections::HashSet;
 
 use super::caption::Tone;
@@ -137,7 +138,7 @@ impl Rows {
     }
 
     /// The question that a row asks.
-    pub fn question(&self, row: &Row) -> Option<&RecordedQuestion> {
+    pub fn question(&self, row: &Row) -> Option<Cow<'_, RecordedQuestion>> {
         self.timeline.question(row.position).filter(|_| row.incident.is_none())
     }
 

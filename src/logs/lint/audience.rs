@@ -87,8 +87,8 @@ impl Audiences {
             {
                 return Some(others(&mut question.silent()));
             }
-            let asker =
-                timeline.waiting_asker(sender, label).or_else(|| referee.addressee(message));
+            let waiting = timeline.waiting_asker(sender, label);
+            let asker = waiting.as_ref().or_else(|| referee.addressee(message));
             if let Some(asker) = asker.or_else(|| Some(&timeline.label_use(label, None)?.giver)) {
                 return Some(others(&mut [asker].into_iter()));
             }

@@ -9,8 +9,11 @@ pub(super) fn is_broken(question: &RecordedQuestion) -> bool {
 }
 
 /// What is wrong with a question, now that nothing more will come.
-pub(super) fn check(question: &RecordedQuestion, position: usize) -> Option<Finding> {
-    let origin = question.origin.as_ref().filter(|_| is_broken(question))?;
+pub(super) fn check(question: &RecordedQuestion) -> Option<Finding> {
+    if question.is_excused || !is_broken(question) {
+        return None;
+    }
+    let (origin, position) = (question.origin.as_ref()?, question.position());
     let (asker, verb) = (&question.asker, origin.verb_text());
     let quoting = match question.label.as_str() {
         "" => String::new(),

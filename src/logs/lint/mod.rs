@@ -34,7 +34,7 @@ use crate::conversation::declared::Declarations;
 use crate::conversation::{FACILITATOR, is_from_facilitator};
 use crate::facilitator::Trace;
 use crate::logs::recording::{Event, Record, Threads};
-use crate::logs::timeline::{self, Origin};
+use crate::logs::timeline::{self, Limits, Link, Origin};
 use crate::message::{Slot, Verb};
 use finding::Draft;
 use order::Openings;
@@ -48,7 +48,9 @@ const MAX_HELD: usize = 10_000;
 /// takes each declaration that it meets.
 #[derive(Debug, Default)]
 pub struct Linter {
-    threads: Threads,
+    pub(super) threads: Threads,
+    /// The link of the last message to an earlier one.
+    pub(super) last_link: Option<Link>,
     openings: Openings,
     promises: Promises,
     runs: Runs,
@@ -65,6 +67,11 @@ impl Linter {
     /// A linter that has seen nothing.
     pub fn new() -> Self {
         Self::default()
+    }
+
+    /// Sets how much it remembers. Call it before `add`.
+    pub(super) fn with_limits(self, limits: Limits) -> Self {
+        Linter { threads: Threads::with_limits(limits), ..self }
     }
 
     /// Holds messages to these ontologies and protocols too.
@@ -125,6 +132,7 @@ impl Linter {
     /// Takes the next event, and returns what is wrong with it: any warnings, and at most one error
     /// unless it is a declaration.
     pub fn add(&mut self, event: &Event) -> Vec<Finding> {
+        self.last_link = None;
         match event {
             Event::Message(record) => return self.add_message(record),
             Event::Exit { agent, time, .. } => {
@@ -140,8 +148,9 @@ impl Linter {
                 self.runs.handle_gap();
                 self.last_sound = None;
             }
-            Event::BadText { .. } | Event::Diagnostic(_) => {}
+            Event::BadText { .. } | Event::Diagnostic(_) => self.threads.timeline.pass(),
         }
+        self.count_forgotten();
         Vec::new()
     }
 
@@ -156,20 +165,48 @@ impl Linter {
 
     /// The questions, streams and runs that are broken if nothing more comes, oldest first.
     pub fn unfinished(&self) -> impl Iterator<Item = Finding> {
-        let mut findings = self.held.clone();
-        for (position, question) in self.threads.questions() {
-            findings.extend(endings::check(question, position).map(|it| (position, it)));
-        }
-        findings.append(&mut self.runs.unfinished());
-        findings.retain(|position, _| !self.faulted.contains(position));
+        let mut of_runs = self.runs.unfinished();
+        let mut others = self.held.clone();
+        let mut questions =
+            self.threads.timeline.questions().filter_map(|it| endings::check(&it)).peekable();
+        // A message gets one finding: that of its run, or else of its question, or else the held one.
+        let merged = std::iter::from_fn(move || {
+            let first = |found: &BTreeMap<usize, Finding>| found.keys().next().copied();
+            let next = [first(&of_runs), questions.peek().map(|it| it.position), first(&others)];
+            let position = next.into_iter().flatten().min()?;
+            let of_question = questions.next_if(|it| it.position == position);
+            Some((
+                position,
+                of_runs.remove(&position).or(of_question).or(others.remove(&position))?,
+            ))
+        });
         let start = Origin { line: 1, verb: Verb::Other, text: "".into() };
-        findings.into_values().chain(self.runs.vain_assumption().map(|draft| draft.at(&start, 0)))
+        merged
+            .filter(|(position, _)| !self.faulted.contains(position))
+            .map(|(_, finding)| finding)
+            .chain(self.runs.vain_assumption().map(|draft| draft.at(&start, 0)))
+    }
+
+    /// What `unfinished` says about a question, unless its run has a finding.
+    #[cfg(feature = "web")]
+    pub(super) fn ending_of(&self, question: &timeline::RecordedQuestion) -> Option<Finding> {
+        endings::check(question).filter(|it| !self.faulted.contains(&it.position))
     }
 
     /// How many questions and runs were still open when there was no more room for them. Nothing
     /// is found about those, or about their later messages.
     pub fn forgotten(&self) -> u64 {
         self.forgotten + self.runs.forgotten
+    }
+
+    /// As `add`, with the moves that the event makes.
+    #[cfg(feature = "web")]
+    pub(super) fn add_with_moves(
+        &mut self,
+        event: &Event,
+    ) -> (Vec<Finding>, Vec<crate::facilitator::Progress>) {
+        self.runs.moves = Some(Vec::new());
+        (self.add(event), self.runs.moves.take().unwrap_or_default())
     }
 
     /// The position that the findings of the next message will have.
@@ -186,7 +223,8 @@ impl Linter {
         }
         if Declarations::is_declaration(message) {
             self.last_sound = None;
-            self.threads.add_refused(record);
+            self.last_link = self.threads.add_refused(record);
+            self.count_forgotten();
             return self.declare(record, position);
         }
         let mut findings = Vec::new();
@@ -202,11 +240,11 @@ impl Linter {
         let error = match ruling.error.take() {
             // What a facilitator would not have delivered neither asks nor answers.
             Some(error) if ruling.is_refused && logged_at.is_none() => {
-                self.threads.add_refused(record);
+                self.last_link = self.threads.add_refused(record);
                 Some(error)
             }
             Some(error) => {
-                self.threads.add_checked(record, |_, _, _| true);
+                self.last_link = self.threads.add_checked(record, |_, _, _| true);
                 self.note_fault(position);
                 Some(error)
             }
@@ -222,8 +260,7 @@ impl Linter {
             let is_sound = logged_at.is_some() && !self.faulted.contains(&position);
             self.last_sound = is_sound.then(|| (record.clone(), position));
         }
-        let forgotten = self.threads.timeline.take_forgotten();
-        self.forgotten += forgotten.iter().filter(|it| endings::is_broken(it)).count() as u64;
+        self.count_forgotten();
 
         let place = |draft: Draft| draft.at(&Origin::of(message, record.line), position);
         findings.extend(drafts.into_iter().map(place));
@@ -246,23 +283,35 @@ impl Linter {
         warnings: &mut Vec<Draft>,
     ) -> Option<Draft> {
         let Linter { threads, openings, promises, .. } = self;
-        let mut error = None;
-        threads.add_checked(record, |timeline, entry: &timeline::Record<'_>, link| {
-            // What a facilitator has logged of its own is in order.
-            if entry.is_logged && is_from_facilitator(entry.message) {
-                return true;
-            }
-            let broken_promise = promises.check(entry.message, record.line);
-            let errors = [openings.check(timeline, entry), replies::check(timeline, entry, link)];
-            // A declared protocol says who may speak, and what may follow what.
-            let stands = |error: &Draft| !is_move || error.code() == Code::UnknownLabel;
-            error = errors.into_iter().flatten().find(stands).or(broken_promise);
-            if error.is_none() {
-                warnings.extend(replies::label_in_use(timeline, entry));
-            }
-            error.is_none()
-        });
+        let (mut error, position) = (None, threads.timeline.next_position());
+        self.last_link =
+            threads.add_checked(record, |timeline, entry: &timeline::Record<'_>, link| {
+                // What a facilitator has logged of its own is in order.
+                if entry.is_logged && is_from_facilitator(entry.message) {
+                    return true;
+                }
+                let broken_promise = promises.check(entry.message, record.line);
+                let errors =
+                    [openings.check(timeline, entry), replies::check(timeline, entry, link)];
+                // A declared protocol says who may speak, and what may follow what.
+                let stands = |error: &Draft| !is_move || error.code() == Code::UnknownLabel;
+                error = errors.into_iter().flatten().find(stands).or(broken_promise);
+                if error.is_none() {
+                    warnings.extend(replies::label_in_use(timeline, entry));
+                }
+                true
+            });
+        // One mistake gets one finding.
+        if error.is_some() {
+            threads.timeline.excuse(position);
+        }
         error
+    }
+
+    fn count_forgotten(&mut self) {
+        let ended = self.threads.timeline.ended();
+        self.forgotten +=
+            ended.filter(|it| it.is_forgotten && endings::is_broken(it)).count() as u64;
     }
 
     fn declare(&mut self, record: &Record, position: usize) -> Vec<Finding> {

@@ -7,12 +7,11 @@ use crate::message::Slot;
 
 pub(super) fn check(timeline: &Timeline, record: &Record<'_>, link: Option<Link>) -> Option<Draft> {
     let label = record.message.reply_to()?;
+    let judged = |position| timeline.question(position).filter(|it| !it.is_excused);
     let draft = match link {
         None => unknown_label(timeline, record, label),
-        Some(Link { role: Role::Bystander, to, .. }) => {
-            wrong_responder(timeline.question(to)?, record)
-        }
-        Some(Link { role: Role::Late, to, .. }) => after_end(timeline.question(to)?, record),
+        Some(Link { role: Role::Bystander, to, .. }) => wrong_responder(&*judged(to)?, record),
+        Some(Link { role: Role::Late, to, .. }) => after_end(&*judged(to)?, record),
         Some(_) => None,
     }?;
     let spelled = record.message.indexed().get(Slot::InReplyTo)?;
@@ -112,12 +111,14 @@ pub(super) fn label_in_use(timeline: &Timeline, record: &Record<'_>) -> Option<D
     let message = record.message;
     let (label, asker) = (label(message)?, message.sender());
     // If the label has not been given before, no question can be open under it.
-    timeline.label_use(label, Some(asker))?;
+    if !timeline.may_have_given(label, Some(asker)) {
+        return None;
+    }
     let responders = record.addressees();
     let (responder, open) =
         responders.iter().filter(|name| **name != FACILITATOR).find_map(|name| {
             let open = timeline.open_question(name.as_str(), label, asker);
-            Some((name, open.filter(|open| !open.may_repeat)?))
+            Some((name, open.filter(|open| !open.may_repeat && !open.is_excused)?))
         })?;
     let problem = format!("{asker} still waits for {responder} under the label `{label}`");
     Some(

@@ -12,6 +12,7 @@ use crate::conversation::declared::{
 };
 use crate::conversation::fipa::platform_failure;
 use crate::conversation::{FACILITATOR, Failure, brokered_question, is_facilitator_verb};
+use crate::facilitator::Progress;
 use crate::logs::recording::{Record, Threads};
 use crate::logs::timeline::{Notice, Origin, without_forwards, wrapped};
 use crate::message::{Message, Slot, Timestamp, Verb};
@@ -59,6 +60,8 @@ pub(super) struct Runs {
     pub has_ruled: bool,
     /// How many open runs were dropped for lack of room.
     pub forgotten: u64,
+    /// The moves that have been made, if someone takes them from here.
+    pub moves: Option<Vec<Progress>>,
     /// Whether runs may be under way that the referee does not know, because of a gap or of `max_bytes`.
     has_lost_track: bool,
     /// Whether the facilitator has stopped, and no message has come since.
@@ -77,6 +80,7 @@ impl Default for Runs {
             now: Timestamp::UNIX_EPOCH,
             has_ruled: false,
             forgotten: 0,
+            moves: None,
             has_lost_track: false,
             has_stopped: false,
             max_bytes: MAX_BYTES,
@@ -343,6 +347,9 @@ impl Runs {
         for step in steps {
             let receiver = step.receiver.clone();
             let Some(played) = self.referee.play(step, message, self.now) else { continue };
+            if let Some(moves) = &mut self.moves {
+                moves.push(Progress::after(&receiver, &played, &self.referee));
+            }
             self.has_ruled = true;
             self.audiences.note_move(message, &receiver);
             if played.is_over {

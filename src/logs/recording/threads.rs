@@ -6,7 +6,7 @@ use indexmap::IndexMap;
 
 use super::record::Record;
 use crate::conversation::{FACILITATOR, is_matchmaking};
-use crate::logs::timeline::{self, Limits, Link, RecordedQuestion, Role, Timeline};
+use crate::logs::timeline::{self, Limits, Link, Role, Timeline};
 use crate::message::{Slot, Verb};
 use crate::syntax::{Caseless, Name};
 
@@ -23,11 +23,7 @@ pub struct Threads {
 
 impl Default for Threads {
     fn default() -> Self {
-        Threads {
-            timeline: Timeline::with_limits(Limits::STREAMING),
-            groups: IndexMap::new(),
-            memberships: 0,
-        }
+        Self::with_limits(Limits::FILE)
     }
 }
 
@@ -35,6 +31,10 @@ impl Threads {
     /// Threads with no message yet.
     pub fn new() -> Self {
         Self::default()
+    }
+
+    pub(crate) fn with_limits(limits: Limits) -> Self {
+        Threads { timeline: Timeline::with_limits(limits), groups: IndexMap::new(), memberships: 0 }
     }
 
     /// Threads for a caller that looks at the questions afterwards, and so keeps many more.
@@ -47,7 +47,6 @@ impl Threads {
     /// added before that one.
     pub fn add(&mut self, record: &Record) -> Option<usize> {
         let link = self.add_checked(record, |_, _, _| true);
-        self.timeline.take_forgotten();
         link.filter(|link| link.role != Role::Bystander).map(|link| link.to)
     }
 
@@ -63,14 +62,7 @@ impl Threads {
             Verb::Unregister => self.leave_groups(record),
             _ => {}
         }
-        let receivers = match (&record.receivers, message.recipient()) {
-            (Some(receivers), _) => Cow::Borrowed(&receivers[..]),
-            (None, Some(name)) => {
-                Cow::Borrowed(self.groups.get(&Caseless(name)).map_or(&[][..], Vec::as_slice))
-            }
-            (None, None) if is_matchmaking(message.verb()) => Cow::Owned(vec![FACILITATOR.into()]),
-            (None, None) => Cow::Borrowed(&[][..]),
-        };
+        let receivers = receivers(&self.groups, record);
         let entry = timeline::Record {
             time: record.time,
             line: Some(record.line),
@@ -80,14 +72,19 @@ impl Threads {
         self.timeline.add_checked(entry, check)
     }
 
+    /// Who got a message, as far as the record and the groups tell.
+    pub(crate) fn receivers<'a>(&'a self, record: &'a Record) -> Cow<'a, [Name]> {
+        receivers(&self.groups, record)
+    }
+
     /// As [`Timeline::add_refused`].
-    pub(crate) fn add_refused(&mut self, record: &Record) {
+    pub(crate) fn add_refused(&mut self, record: &Record) -> Option<Link> {
         let entry = timeline::Record::new(&record.message, &[]);
         self.timeline.add_refused(timeline::Record {
             time: record.time,
             line: Some(record.line),
             ..entry
-        });
+        })
     }
 
     /// As [`Timeline::handle_gap`]. Any group may have changed.
@@ -100,11 +97,6 @@ impl Threads {
     /// The members of the group with this name, if there is one.
     pub(crate) fn members(&self, group: &str) -> Option<&[Name]> {
         self.groups.get(&Caseless(group)).map(Vec::as_slice)
-    }
-
-    /// The questions that are still remembered, oldest first.
-    pub(crate) fn questions(&self) -> impl Iterator<Item = (usize, &RecordedQuestion)> {
-        self.timeline.questions()
     }
 
     fn leave_groups(&mut self, record: &Record) {
@@ -132,5 +124,17 @@ impl Threads {
                 }
             }
         }
+    }
+}
+
+fn receivers<'a>(groups: &'a IndexMap<Name, Vec<Name>>, record: &'a Record) -> Cow<'a, [Name]> {
+    let message = &record.message;
+    match (&record.receivers, message.recipient()) {
+        (Some(receivers), _) => Cow::Borrowed(&receivers[..]),
+        (None, Some(name)) => {
+            Cow::Borrowed(groups.get(&Caseless(name)).map_or(&[][..], Vec::as_slice))
+        }
+        (None, None) if is_matchmaking(message.verb()) => Cow::Owned(vec![FACILITATOR.into()]),
+        (None, None) => Cow::Borrowed(&[][..]),
     }
 }

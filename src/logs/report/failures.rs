@@ -64,40 +64,42 @@ impl Failures {
         }
     }
 
-    /// Lists the failures in a question of which nothing more will be heard.
-    pub fn add_question(&mut self, question: &RecordedQuestion) {
-        // The facilitator's questions to providers are listed under the asker's `broker-`.
-        let Some(origin) = question.origin.as_ref().filter(|_| !question.is_facilitators) else {
-            return;
-        };
-        let complaint = question.complaint.as_ref();
-        let mut by_cause: IndexMap<_, Vec<String>> = IndexMap::new();
-        for (name, part) in question.parts().filter(|(name, _)| **name != FACILITATOR) {
-            if let Some(cause) = cause(part, complaint) {
-                by_cause.entry(cause).or_default().push(short(name.as_str()));
-            }
-        }
-        if let (true, Some(Complaint { reason, comment })) = (by_cause.is_empty(), complaint) {
-            by_cause.insert((reason, comment), Vec::new());
-        }
-        for ((cause, comment), responders) in by_cause {
-            self.add(Failed {
-                line: origin.line,
-                label: label_of(question),
-                asker: short(question.asker.as_str()),
-                responders,
-                cause: cause.into(),
-                comment: short(comment),
-                question: origin.text.to_string(),
-            });
-        }
-    }
-
     /// The failures that are listed, oldest first, and how many more there were.
     pub fn finish(mut self) -> (Vec<Failed>, u64) {
         self.listed.sort_by_key(|failed| failed.line);
         (self.listed, self.left_out)
     }
+}
+
+/// The failures in a question.
+pub(crate) fn failures(question: &RecordedQuestion) -> Vec<Failed> {
+    // The facilitator's questions to providers are listed under the asker's `broker-`.
+    let (Some(origin), false) = (&question.origin, question.is_facilitators) else {
+        return Vec::new();
+    };
+    let complaint = question.complaint.as_ref();
+    let mut by_cause: IndexMap<_, Vec<String>> = IndexMap::new();
+    for (name, part) in question.parts() {
+        // The facilitator also stands in for responders that it did not find.
+        if (*name != FACILITATOR || question.names_its_responder())
+            && let Some(cause) = cause(part, complaint)
+        {
+            by_cause.entry(cause).or_default().push(short(name.as_str()));
+        }
+    }
+    if let (true, Some(Complaint { reason, comment })) = (by_cause.is_empty(), complaint) {
+        by_cause.insert((reason, comment), Vec::new());
+    }
+    let failed = by_cause.into_iter().map(|((cause, comment), responders)| Failed {
+        line: origin.line,
+        label: label_of(question),
+        asker: short(question.asker.as_str()),
+        responders,
+        cause: cause.into(),
+        comment: short(comment),
+        question: origin.text.to_string(),
+    });
+    failed.collect()
 }
 
 /// The cause of a responder's failure and a comment on it, if its asker was told of one.

@@ -15,23 +15,23 @@
 
 mod delays;
 mod failures;
+mod strays;
 mod tally;
 
 use std::fmt;
 
 use serde::Serialize;
 
-use crate::conversation::{
-    FACILITATOR, calls_off, is_facilitator_verb, is_from_facilitator, seeks_provider,
-};
-use crate::logs::recording::{Event, Record, Threads};
-use crate::logs::timeline::{Notice, Origin, RecordedQuestion};
-use crate::message::{Message, Verb};
-use crate::syntax::{Name, Printable, shorten};
+use crate::logs::recording::{Event, Threads};
+use crate::logs::timeline::RecordedQuestion;
+use crate::syntax::{Printable, shorten};
 use failures::Failures;
-use tally::Tally;
 
 pub use failures::Failed;
+pub(crate) use {failures::failures, strays::Stray, tally::Tally};
+
+/// The most requests without labels that are listed as having reached nobody.
+const MAX_STRAYS: usize = 1_000_000;
 
 /// What recorded traffic came to. It serializes as `kqml report --json` prints it.
 #[derive(Clone, Debug, Default, PartialEq, Serialize)]
@@ -147,8 +147,9 @@ pub struct Reporter {
     threads: Threads,
     tally: Tally,
     failures: Failures,
-    /// The last message, if it is a request that has no label and reached no agent.
-    stray: Option<Unanswered>,
+    /// The requests that reached nobody, and how many more there was no room for.
+    strays: Vec<Unanswered>,
+    more_strays: u64,
 }
 
 impl Reporter {
@@ -160,101 +161,50 @@ impl Reporter {
     /// Takes the next event.
     pub fn add(&mut self, event: &Event) {
         match event {
-            Event::Message(record) => self.add_message(record),
+            Event::Message(record) => _ = self.threads.add(record),
             Event::Exit { agent, time, .. } => self.threads.timeline.handle_departure(agent, *time),
-            Event::BadText { agent, line, .. } => self.tally.note_bad_text(agent.as_str(), *line),
-            Event::Gap { .. } => {
-                self.threads.handle_gap();
-                // The facilitator's word on it may be in the gap.
-                self.stray = None;
-            }
-            Event::Diagnostic(_) => {}
+            Event::Gap { .. } => self.threads.handle_gap(),
+            Event::BadText { .. } | Event::Diagnostic(_) => self.threads.timeline.pass(),
+        }
+        if let Some((_, stray)) = self.tally.add(event, &self.threads) {
+            self.add_stray(stray);
+        }
+        for failed in self.threads.timeline.ended().flat_map(|question| failures(&question)) {
+            self.failures.add(failed);
         }
     }
 
     /// The report on all that was added.
     pub fn finish(mut self) -> Report {
-        for (_, question) in self.threads.questions() {
-            self.tally.count_question(question);
-            self.failures.add_question(question);
+        if let Some((_, stray)) = self.tally.finish(&self.threads.timeline) {
+            self.add_stray(stray);
         }
-        self.settle_stray(None);
+        let mut unanswered = self.strays;
+        for question in self.threads.timeline.questions() {
+            unanswered.extend(self.tally.unanswered(&question));
+            for failed in failures(&question) {
+                self.failures.add(failed);
+            }
+        }
+        unanswered.sort_by_key(|open| open.line);
         let (failed, more_failed) = self.failures.finish();
-        Report { failed, more_failed, ..self.tally.finish() }
-    }
-
-    /// Lists the stray request as failed if the `next` message says why, and else as unanswered.
-    fn settle_stray(&mut self, next: Option<&Message>) {
-        let Some(stray) = self.stray.take() else { return };
-        let is_for_sender = |next: &&Message| {
-            next.recipient().is_some_and(|to| to.eq_ignore_ascii_case(&stray.asker))
-        };
-        match next.filter(is_for_sender).and_then(Notice::read).and_then(|it| it.complaint) {
-            Some(complaint) => {
-                let Unanswered { line, label, asker, responders, question, .. } = stray;
-                let (cause, comment) = (complaint.reason, complaint.comment);
-                self.failures.add(Failed {
-                    line,
-                    label,
-                    asker,
-                    responders,
-                    cause,
-                    comment,
-                    question,
-                });
-            }
-            None => self.tally.add_stray(stray),
+        Report {
+            agents: self.tally.agents(),
+            slowest: self.tally.slowest().map(|(_, slow)| slow.clone()).collect(),
+            unanswered,
+            failed,
+            more_failed,
+            forgotten: self.tally.forgotten + self.more_strays,
         }
     }
 
-    fn add_message(&mut self, record: &Record) {
-        self.settle_stray(Some(&record.message));
-        let Reporter { threads, tally, failures, stray } = self;
-        let position = threads.timeline.next_position();
-        let message = &record.message;
-        threads.add_checked(record, |_, entry, _| {
-            let named =
-                message.recipient().filter(|_| !entry.is_logged && entry.receivers.is_empty());
-            let receivers = entry.receivers.iter().map(Name::as_str).chain(named);
-            tally.count_message(message.sender(), receivers);
-            true
-        });
-        if threads.timeline.question(position).is_none() {
-            *stray = as_stray(record);
-        }
-        if let Some(agent) = syntax_error_for(message) {
-            tally.note_bad_text(agent, record.line);
-        }
-        for question in threads.timeline.take_forgotten() {
-            if question.is_unanswered() {
-                tally.forgotten += 1;
-            } else {
-                tally.count_question(&question);
-                failures.add_question(&question);
-            }
+    fn add_stray(&mut self, stray: Stray) {
+        match stray {
+            Stray::Failed(failed) => self.failures.add(failed),
+            Stray::Unanswered(open) if self.strays.len() < MAX_STRAYS => self.strays.push(open),
+            Stray::Unanswered(_) => self.more_strays += 1,
         }
     }
-}
-
-/// A logged message that opened no question, if it is a request or command that no agent got.
-fn as_stray(record: &Record) -> Option<Unanswered> {
-    let message = &record.message;
-    let reached_nobody = match (record.receivers.as_deref()?, message.recipient()) {
-        (_, Some(name)) if name.eq_ignore_ascii_case(FACILITATOR) => false,
-        ([], _) => true,
-        (receivers, Some(_)) => receivers == [FACILITATOR],
-        (_, None) => false,
-    };
-    let is_request =
-        seeks_provider(message) && !calls_off(message) && !is_facilitator_verb(message.verb());
-    (reached_nobody && is_request && message.reply_to().is_none()).then(|| Unanswered {
-        line: record.line,
-        label: None,
-        asker: short(message.sender()),
-        responders: message.recipient().map(short).into_iter().collect(),
-        cause: Cause::NoProvider,
-        question: Origin::of(message, record.line).text.into(),
-    })
 }
 
 /// The start of a name or label.
@@ -270,10 +220,4 @@ fn label_of(question: &RecordedQuestion) -> Option<String> {
 
 fn who_was_asked(responders: &[String]) -> String {
     if responders.is_empty() { "anyone".into() } else { responders.join(", ") }
-}
-
-/// The agent that the facilitator tells, in `message`, that it could not read its text.
-fn syntax_error_for(message: &Message) -> Option<&str> {
-    let is_error = message.verb() == Verb::Error && is_from_facilitator(message);
-    (is_error && message.performative().get("reason")?.is("syntax")).then(|| message.recipient())?
 }

@@ -3,16 +3,17 @@
 use indexmap::IndexMap;
 
 use super::delays::{Delays, millis};
-use super::{AgentRow, Cause, Report, SlowReply, Unanswered, label_of, short};
-use crate::conversation::{Ending, FACILITATOR};
-use crate::logs::timeline::RecordedQuestion;
+use super::strays::{Stray, as_stray};
+use super::{AgentRow, Cause, SlowReply, Unanswered, label_of, short};
+use crate::conversation::{Ending, FACILITATOR, is_from_facilitator};
+use crate::logs::recording::{Event, Record, Threads};
+use crate::logs::timeline::{RecordedQuestion, Timeline};
+use crate::message::{Message, Verb};
 use crate::syntax::{Caseless, Name};
 
 /// The most agents that get rows of their own. The rest share one more row.
 const MAX_AGENTS: usize = 10_000;
 const OTHERS: &str = "(others)";
-/// The most requests without labels that are listed as having reached nobody.
-const MAX_STRAYS: usize = 10_000;
 const MAX_SLOWEST: usize = 10;
 
 #[derive(Debug, Default)]
@@ -23,12 +24,15 @@ struct Agent {
     bad_text_line: u64,
 }
 
+/// Counts what happens on a timeline that someone else feeds.
 #[derive(Debug, Default)]
-pub(super) struct Tally {
+pub(crate) struct Tally {
     agents: IndexMap<Name, Agent, foldhash::fast::RandomState>,
-    slowest: Vec<SlowReply>,
-    unanswered: Vec<Unanswered>,
-    strays: usize,
+    /// Each with the position of its question.
+    slowest: Vec<(usize, SlowReply)>,
+    /// The last message and its position, if it is a request that has no label and reached no agent.
+    stray: Option<(usize, Unanswered)>,
+    /// How many unanswered questions the timeline had no room for.
     pub forgotten: u64,
 }
 
@@ -41,36 +45,66 @@ impl Tally {
         self.agents.entry(Name::from(&*short(name))).or_default()
     }
 
-    pub fn count_message<'a>(&mut self, sender: &str, receivers: impl Iterator<Item = &'a str>) {
-        self.agent(sender).row.sent += 1;
-        for receiver in receivers {
-            self.agent(receiver).row.received += 1;
+    /// Counts an event that `threads` has just taken. Returns the stray request that it settles, with
+    /// its position.
+    pub fn add(&mut self, event: &Event, threads: &Threads) -> Option<(usize, Stray)> {
+        let mut settled = None;
+        match event {
+            Event::Message(record) => {
+                settled =
+                    self.stray.take().map(|(at, it)| (at, Stray::settle(it, &record.message)));
+                self.count_message(record, threads);
+            }
+            Event::BadText { agent, line, .. } => self.agent(agent.as_str()).bad_text_line = *line,
+            // The facilitator's word on it may be in the gap.
+            Event::Gap { .. } => self.stray = None,
+            Event::Exit { .. } | Event::Diagnostic(_) => {}
         }
+        for question in threads.timeline.ended() {
+            if question.is_forgotten && question.is_unanswered() {
+                self.forgotten += 1;
+            } else {
+                self.count_question(&question);
+            }
+        }
+        settled
     }
 
-    pub fn note_bad_text(&mut self, agent: &str, line: u64) {
-        self.agent(agent).bad_text_line = line;
+    /// Counts the questions that have not ended, since nothing more will come. Returns the last
+    /// message, if it is a stray request.
+    pub fn finish(&mut self, timeline: &Timeline) -> Option<(usize, Stray)> {
+        for question in timeline.questions() {
+            self.count_question(&question);
+        }
+        self.stray.take().map(|(position, stray)| (position, Stray::Unanswered(stray)))
     }
 
-    /// Lists a request that reached nobody.
-    pub fn add_stray(&mut self, stray: Unanswered) {
-        self.strays += 1;
-        if self.strays <= MAX_STRAYS {
-            self.unanswered.push(stray);
-        } else {
-            self.forgotten += 1;
+    fn count_message(&mut self, record: &Record, threads: &Threads) {
+        let (message, receivers) = (&record.message, threads.receivers(record));
+        self.agent(message.sender()).row.sent += 1;
+        for receiver in receivers.iter() {
+            self.agent(receiver.as_str()).row.received += 1;
+        }
+        if let (None, [], Some(name)) = (&record.receivers, &*receivers, message.recipient()) {
+            self.agent(name).row.received += 1;
+        }
+        let position = threads.timeline.next_position() - 1;
+        if let Some(stray) = as_stray(record)
+            && threads.timeline.question(position).is_none()
+        {
+            self.stray = Some((position, stray));
+        }
+        if let Some(agent) = syntax_error_for(message) {
+            self.agent(agent).bad_text_line = record.line;
         }
     }
 
     /// Counts a question of which nothing more will be heard.
-    pub fn count_question(&mut self, question: &RecordedQuestion) {
-        let Some(origin) = &question.origin else { return };
+    fn count_question(&mut self, question: &RecordedQuestion) {
         // The facilitator's questions to providers are counted under the asker's `broker-`.
         if question.is_standing() || question.is_facilitators {
             return;
         }
-        let label = || label_of(question);
-        let mut cause = if question.reached_nobody { Cause::NoProvider } else { Cause::Silent };
         for (name, part) in question.parts() {
             let agent = self.agent(name.as_str());
             match &part.ending {
@@ -81,55 +115,84 @@ impl Tally {
                         && !question.is_recruitment
                         && *name != FACILITATOR;
                     agent.row.unanswered += u64::from(is_owed && !question.reached_nobody);
-                    if part.is_cut_off() {
-                        cause = Cause::Disconnected;
-                    } else if agent.bad_text_line > origin.line && cause == Cause::Silent {
-                        cause = Cause::Syntax;
-                    }
                 }
                 Some(Ending::Declined) => agent.row.declined += 1,
                 Some(Ending::Failed(_)) => agent.row.failed += 1,
                 Some(Ending::Answered) | None => agent.row.answered += 1,
             }
-            let Some(delay) = part.delay else { continue };
-            agent.delays.add(delay);
-            let ms = millis(delay);
-            let rank = self.slowest.partition_point(|slower| slower.ms >= ms);
-            if rank < MAX_SLOWEST {
-                let (asker, responder) = (short(question.asker.as_str()), short(name.as_str()));
-                let (line, question) = (origin.line, origin.text.to_string());
-                self.slowest.insert(
-                    rank,
-                    SlowReply { line, label: label(), asker, responder, ms, question },
-                );
-                self.slowest.truncate(MAX_SLOWEST);
+            if let Some(delay) = part.delay {
+                agent.delays.add(delay);
+                self.rank(question, name, millis(delay));
             }
-        }
-        if question.is_unanswered() {
-            self.unanswered.push(Unanswered {
-                line: origin.line,
-                label: label(),
-                asker: short(question.asker.as_str()),
-                responders: question
-                    .parts()
-                    .filter(|(_, part)| !part.is_called_off)
-                    .map(|(name, _)| short(name.as_str()))
-                    .collect(),
-                cause,
-                question: origin.text.to_string(),
-            });
         }
     }
 
-    pub fn finish(self) -> Report {
-        let rows = self.agents.into_iter().map(|(name, agent)| AgentRow {
+    /// Lists a reply if it is among the slowest. Of two that took as long, the earlier question's is first.
+    fn rank(&mut self, question: &RecordedQuestion, responder: &Name, ms: f64) {
+        let position = question.position();
+        let rank = (self.slowest)
+            .partition_point(|(at, other)| other.ms > ms || other.ms == ms && *at <= position);
+        if let (true, Some(origin)) = (rank < MAX_SLOWEST, &question.origin) {
+            let slow = SlowReply {
+                line: origin.line,
+                label: label_of(question),
+                asker: short(question.asker.as_str()),
+                responder: short(responder.as_str()),
+                ms,
+                question: origin.text.to_string(),
+            };
+            self.slowest.insert(rank, (position, slow));
+            self.slowest.truncate(MAX_SLOWEST);
+        }
+    }
+
+    /// What a report says of a question, if it has had no reply.
+    pub fn unanswered(&self, question: &RecordedQuestion) -> Option<Unanswered> {
+        let (Some(origin), true) = (&question.origin, question.is_unanswered()) else {
+            return None;
+        };
+        let has_sent_bad_text = |name: &Name| {
+            self.agents.get(name).is_some_and(|agent| agent.bad_text_line > origin.line)
+        };
+        let cause = if question.parts().any(|(_, part)| part.is_cut_off()) {
+            Cause::Disconnected
+        } else if question.reached_nobody {
+            Cause::NoProvider
+        } else if question.parts().any(|(name, _)| has_sent_bad_text(name)) {
+            Cause::Syntax
+        } else {
+            Cause::Silent
+        };
+        let asked = question.parts().filter(|(_, part)| !part.is_called_off);
+        Some(Unanswered {
+            line: origin.line,
+            label: label_of(question),
+            asker: short(question.asker.as_str()),
+            responders: asked.map(|(name, _)| short(name.as_str())).collect(),
+            cause,
+            question: origin.text.to_string(),
+        })
+    }
+
+    /// Each agent's counts so far, in the order that they appeared.
+    pub fn agents(&self) -> Vec<AgentRow> {
+        let rows = self.agents.iter().map(|(name, agent)| AgentRow {
             name: name.to_string(),
             median_ms: agent.delays.median().map(millis),
             max_ms: agent.delays.longest().map(millis),
             ..agent.row
         });
-        let Tally { slowest, mut unanswered, forgotten, .. } = self;
-        unanswered.sort_by_key(|open| open.line);
-        Report { agents: rows.collect(), slowest, unanswered, forgotten, ..Report::default() }
+        rows.collect()
     }
+
+    /// The slowest replies so far, slowest first, each with the position of its question.
+    pub fn slowest(&self) -> impl Iterator<Item = (usize, &SlowReply)> {
+        self.slowest.iter().map(|(position, slow)| (*position, slow))
+    }
+}
+
+/// The agent that the facilitator tells, in `message`, that it could not read its text.
+fn syntax_error_for(message: &Message) -> Option<&str> {
+    let is_error = message.verb() == Verb::Error && is_from_facilitator(message);
+    (is_error && message.performative().get("reason")?.is("syntax")).then(|| message.recipient())?
 }

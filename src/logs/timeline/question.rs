@@ -112,6 +112,10 @@ pub(crate) struct RecordedQuestion {
     pub has_refused_reply: bool,
     /// Whether a reply to it in a plain transcript was off a protocol or an ontology.
     pub has_illegal_reply: bool,
+    /// Whether `lint` is to say nothing about what becomes of it.
+    pub is_excused: bool,
+    /// Whether it was dropped for lack of room while its asker still waited.
+    pub is_forgotten: bool,
     /// Why the facilitator ended it, if it failed as a whole.
     pub complaint: Option<Complaint>,
     /// The hash of its `:conversation-id` and asker, if a reply may be tied to it by those alone.
@@ -122,6 +126,8 @@ pub(crate) struct RecordedQuestion {
     /// Its id in the table, for as long as it takes replies. Only the facilitator closes a round.
     pub(super) id: Option<QuestionId>,
     pub(super) is_over: bool,
+    /// Whether it is in the queue of those that go first.
+    pub(super) is_queued: bool,
     /// The memory that it is charged.
     pub(super) bytes: usize,
     parts: IndexMap<Name, Part, foldhash::fast::RandomState>,
@@ -140,6 +146,8 @@ impl RecordedQuestion {
             is_recruitment: false,
             has_refused_reply: false,
             has_illegal_reply: false,
+            is_excused: false,
+            is_forgotten: false,
             complaint: None,
             conversation: None,
             asked_at: Moment::default(),
@@ -147,9 +155,15 @@ impl RecordedQuestion {
             audience,
             id: None,
             is_over: false,
+            is_queued: false,
             bytes: 0,
-            parts: IndexMap::with_capacity_and_hasher(1, Default::default()),
+            parts: IndexMap::default(),
         }
+    }
+
+    /// The position of the message that asked it.
+    pub fn position(&self) -> usize {
+        self.asked_at.position
     }
 
     /// Each agent that was asked, with its ending if it has finished.
@@ -163,6 +177,11 @@ impl RecordedQuestion {
 
     pub fn part(&self, name: &str) -> Option<&Part> {
         self.parts.get(&Caseless(name))
+    }
+
+    /// Whether its `:receiver` is the one agent that is to answer.
+    pub fn names_its_responder(&self) -> bool {
+        self.audience == Audience::Named
     }
 
     /// Whether only the agents that are known to have got it may reply.
@@ -220,6 +239,11 @@ impl RecordedQuestion {
         self.id.is_none()
     }
 
+    /// Whether it is kept only to explain what may still quote its label.
+    pub(super) fn is_spent(&self) -> bool {
+        self.is_closed() || self.is_over && !self.parts.values().any(|part| part.has_left)
+    }
+
     pub(super) fn waits_for(&self, name: &str) -> bool {
         !self.is_closed() && self.part(name).is_some_and(Part::is_awaited)
     }
@@ -232,6 +256,9 @@ impl RecordedQuestion {
     pub(super) fn add_responder(&mut self, name: &Name) -> bool {
         let is_new = !self.parts.contains_key(name);
         if is_new {
+            if self.parts.is_empty() {
+                self.parts.reserve_exact(1);
+            }
             self.parts.insert(name.clone(), Part { last_heard: self.asked_at, ..Part::default() });
         }
         is_new

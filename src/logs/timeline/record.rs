@@ -3,12 +3,12 @@
 use std::borrow::Cow;
 
 use crate::conversation::fipa::SEVERAL_RECEIVERS;
-use crate::conversation::{Addressee, FACILITATOR, ReplyKind, is_from_facilitator, is_matchmaking};
+use crate::conversation::{
+    Addressee, FACILITATOR, MAX_WRAPPERS, ReplyKind, is_from_facilitator, is_matchmaking,
+};
 use crate::message::{Indexed, Message, Slot, Timestamp, Verb};
 use crate::syntax::{Name, Performative, shorten};
 
-/// How many `forward` wrappers are opened to find the message inside.
-pub(super) const MAX_FORWARDS: usize = 8;
 const MAX_ORIGIN_CHARACTERS: usize = 140;
 
 /// A message, and what is known of its delivery.
@@ -137,7 +137,7 @@ pub(crate) fn wrapped(wrapper: &Message) -> Option<Message> {
 /// The message inside any `forward` wrappers. A wrapper that itself asks or replies is not opened.
 pub(crate) fn without_forwards(message: &Message) -> Cow<'_, Message> {
     let mut message = Cow::Borrowed(message);
-    for _ in 0..MAX_FORWARDS {
+    for _ in 0..MAX_WRAPPERS {
         if message.verb() != Verb::Forward || message.is_question() || message.reply_to().is_some()
         {
             break;

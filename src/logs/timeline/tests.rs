@@ -1,6 +1,7 @@
 use super::*;
 use crate::Timestamp;
 use crate::conversation::{Ending, Failure};
+use crate::message::Message;
 
 /// Adds each line, which is a message and then, after ` > `, the agents that got it.
 fn add_all(timeline: &mut Timeline, traffic: &str) -> Vec<Option<(usize, Role)>> {
@@ -169,7 +170,8 @@ fn a_refused_question_fails_for_the_agent_that_it_names() {
         "(ask-one :sender a :receiver b :reply-with q) > facilitator
          (error :sender facilitator :receiver a :in-reply-to q :reason unknown-agent)",
     );
-    let endings: Vec<_> = timeline.question(0).unwrap().responders().collect();
+    let question = timeline.question(0).unwrap();
+    let endings: Vec<_> = question.responders().collect();
     assert_eq!(endings, [(&"b".into(), Some(&Ending::Failed(Failure::UnknownAgent)))]);
 }
 
@@ -268,7 +270,8 @@ fn a_reply_knows_how_long_it_took() {
 
 #[test]
 fn a_full_timeline_forgets_ended_questions_before_open_ones() {
-    let mut timeline = Timeline { questions: History::with_limit(20_000), ..Timeline::default() };
+    let mut timeline =
+        Timeline::with_limits(Limits { open_bytes: 20_000, spent_bytes: 20_000, ..Limits::FILE });
     add_all(&mut timeline, "(ask-one :sender a :receiver b :reply-with first)");
     for n in 0..1000 {
         add_all(&mut timeline, &format!("(ask-one :sender a :receiver b :reply-with q{n})"));

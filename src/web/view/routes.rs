@@ -73,7 +73,7 @@ impl Shown {
     }
 
     fn missing(&self, entry: &Entry) -> Option<String> {
-        remarks::missing(self.history.question(entry)?, &entry.record.message)
+        remarks::missing(&*self.history.question(entry)?, &entry.record.message)
     }
 }
 

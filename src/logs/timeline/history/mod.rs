@@ -1,7 +1,12 @@
 //! The questions of a timeline. A [`Table`] has those that are open and decides how each goes on.
 //! What it decides is written into a history, which outlasts the question.
 
-use std::collections::{BTreeMap, BTreeSet};
+mod ending;
+mod forgetting;
+mod untouched;
+
+use std::borrow::Cow;
+use std::collections::{BTreeMap, BTreeSet, VecDeque};
 use std::hash::BuildHasher;
 
 use foldhash::quality::RandomState;
@@ -10,11 +15,12 @@ use hashlink::LruCache;
 use super::notice::Notice;
 use super::question::{Audience, Moment, RecordedQuestion};
 use crate::conversation::{
-    Closure, Ending, FACILITATOR, Failure, Match, Opening, PartId, Question, ReplyKind, ReplyMode,
-    Step, Table,
+    Match, Opening, PartId, Question, QuestionId, ReplyKind, ReplyMode, Step, Table,
 };
 use crate::message::{Message, Timestamp};
 use crate::syntax::{Caseless, Name};
+pub(crate) use forgetting::Limits;
+use untouched::Untouched;
 
 /// About what a question costs, and what each of its responders costs, with their index entries.
 const ENTRY_BYTES: usize = 350;
@@ -30,6 +36,18 @@ const ANYONE: Agent = 0;
 
 /// A reply that an open question waits for.
 pub(super) type Awaited = PartId<Agent>;
+
+/// An open question as the table has it.
+type InTable = Question<Agent, Option<Untouched>, ()>;
+
+/// The id of the question that the message at `position` asks.
+fn id_of(position: usize) -> QuestionId {
+    QuestionId::numbered(position as u64 + 1)
+}
+
+fn position_of(id: QuestionId) -> usize {
+    id.number() as usize - 1
+}
 
 /// An agent's last reply to the newest question that it has replied to. Both are positions.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
@@ -52,9 +70,9 @@ impl Index {
 /// Questions by their positions in the traffic. When it is full, it forgets the oldest.
 #[derive(Clone, Debug)]
 pub(super) struct History {
-    /// Each open question, with its position.
-    table: Table<Agent, usize>,
-    questions: BTreeMap<usize, RecordedQuestion>,
+    table: Table<Agent, Option<Untouched>>,
+    /// The history of each question that is not untouched.
+    questions: BTreeMap<usize, Box<RecordedQuestion>>,
     /// Every question under each responder, and under each responder with the label and asker.
     by_responder: Index,
     by_address: Index,
@@ -64,12 +82,18 @@ pub(super) struct History {
     lacking_notice: Index,
     latest_replies: LruCache<Agent, LatestReply>,
     hasher: RandomState,
+    /// The questions that have been spent, in that order, and their share of `bytes`.
+    spent: VecDeque<usize>,
+    spent_bytes: usize,
     bytes: usize,
-    limit: usize,
+    limits: Limits,
+    /// The questions that this step has closed, and those that it has dropped while they were not closed.
+    just_closed: Vec<usize>,
+    just_dropped: Vec<RecordedQuestion>,
 }
 
 impl History {
-    pub fn with_limit(limit: usize) -> Self {
+    pub fn with_limits(limits: Limits) -> Self {
         History {
             table: Table::default(),
             questions: BTreeMap::new(),
@@ -79,8 +103,12 @@ impl History {
             lacking_notice: Index::default(),
             latest_replies: LruCache::new(MAX_AGENTS),
             hasher: RandomState::default(),
+            spent: VecDeque::new(),
+            spent_bytes: 0,
             bytes: 0,
-            limit,
+            limits,
+            just_closed: Vec::new(),
+            just_dropped: Vec::new(),
         }
     }
 
@@ -99,21 +127,48 @@ impl History {
 
     // Looking.
 
-    pub fn get(&self, position: usize) -> Option<&RecordedQuestion> {
-        self.questions.get(&position)
+    pub fn get(&self, position: usize) -> Option<Cow<'_, RecordedQuestion>> {
+        if let Some(question) = self.questions.get(&position) {
+            return Some(Cow::Borrowed(question));
+        }
+        let open = self.in_table(position)?;
+        Some(Cow::Owned(open.data.as_ref()?.unpack(open)))
     }
 
-    pub fn iter(&self) -> impl Iterator<Item = (usize, &RecordedQuestion)> {
-        self.questions.iter().map(|(position, question)| (*position, question))
+    /// A question's history, which begins now if it was untouched.
+    fn get_mut(&mut self, position: usize) -> Option<&mut RecordedQuestion> {
+        if let Some(open) = self.table.get_mut(id_of(position)) {
+            let bytes = untouched::bytes(open);
+            if let Some(untouched) = open.data.take() {
+                let mut question = untouched.unpack(open);
+                question.bytes = bytes + ENTRY_BYTES;
+                self.bytes += ENTRY_BYTES;
+                self.questions.insert(position, question.into());
+            }
+        }
+        self.questions.get_mut(&position).map(Box::as_mut)
     }
 
-    fn in_table(&self, position: usize) -> Option<&Question<Agent, usize, ()>> {
-        self.table.get(self.get(position)?.id?)
+    /// The positions of the questions that are not closed, oldest first.
+    fn unclosed_positions(&self) -> Vec<usize> {
+        let mut positions = Vec::with_capacity(self.table.len());
+        positions.extend(self.table.iter().map(|open| position_of(open.id)));
+        positions.sort_unstable();
+        positions
+    }
+
+    /// The questions that are not closed, oldest first.
+    pub fn iter(&self) -> impl Iterator<Item = Cow<'_, RecordedQuestion>> {
+        self.unclosed_positions().into_iter().filter_map(|position| self.get(position))
+    }
+
+    fn in_table(&self, position: usize) -> Option<&InTable> {
+        self.table.get(id_of(position))
     }
 
     /// The position of the question that waits for a reply.
     pub fn position(&self, awaited: Awaited) -> Option<usize> {
-        self.table.get(awaited.question).map(|question| question.data)
+        self.table.get(awaited.question).map(|open| position_of(open.id))
     }
 
     /// The oldest reply that `responder` owes `asker` under `label`.
@@ -123,8 +178,8 @@ impl History {
 
     /// Keeps `lint` from blaming the question at `position` if no answer comes.
     pub fn excuse(&mut self, position: usize) {
-        if let Some(question) = self.questions.get_mut(&position) {
-            question.origin = None;
+        if let Some(question) = self.get_mut(position) {
+            question.is_excused = true;
         }
     }
 
@@ -177,7 +232,7 @@ impl History {
 
     /// The questions of `asker` under `label` that are not closed, oldest first.
     pub fn unclosed(&self, label: &str, asker: &str) -> impl DoubleEndedIterator<Item = usize> {
-        self.table.labelled(self.agent(asker), label).map(|question| question.data)
+        self.table.labelled(self.agent(asker), label).map(|open| position_of(open.id))
     }
 
     /// Of the last questions that `responder` was asked, the latest to which it owes a reply.
@@ -205,7 +260,7 @@ impl History {
             let address = self.hash([agent.as_str(), label, asker]);
             let asked = self.by_address.0.range((address, oldest)..=(address, usize::MAX));
             asked.map(|(_, position)| *position).take(MAX_CANDIDATES).find(|position| {
-                fits(position) && self.questions[position].waits_for(agent.as_str())
+                fits(position) && self.get(*position).is_some_and(|it| it.waits_for(agent.as_str()))
             })
         };
         let mut finished =
@@ -226,14 +281,25 @@ impl History {
         let mode = ReplyMode { is_round, ..question.mode };
         let asker = self.agent(question.asker.as_str());
         let opening = Opening::new(asker, question.label.as_str(), mode);
-        let id = self.table.open(opening, message, position);
+        if let [name] = responders
+            && let Some(untouched) = Untouched::of(&question, self.limits.keeps_text)
+        {
+            let (agent, address) = (self.agent(name.as_str()), self.address(name, &question));
+            let id = self.table.open_as(id_of(position), opening, message, Some(untouched));
+            self.table.add_responder(id, (agent, name.clone()), ());
+            self.by_responder.0.insert((agent, position));
+            self.by_address.0.insert((address, position));
+            self.bytes += self.table.get(id).map_or(0, untouched::bytes);
+            return;
+        }
+        let id = self.table.open_as(id_of(position), opening, message, None);
         question.id = Some(id);
         self.by_conversation.0.extend(question.conversation.map(|it| (it ^ ANYONE, position)));
         let bytes = ENTRY_BYTES
             + question.asker.as_str().len()
             + 2 * question.label.as_str().len()
             + question.origin.as_ref().map_or(0, |origin| origin.text.len());
-        self.questions.insert(position, question);
+        self.questions.insert(position, question.into());
         self.charge(position, bytes);
         if responders.is_empty() {
             self.table.add_responder(id, (ANYONE, Name::default()), ());
@@ -245,7 +311,7 @@ impl History {
 
     /// Notes that `name` was asked. Returns the reply that it now owes, if that is news.
     pub fn add_responder(&mut self, position: usize, name: &Name) -> Option<Awaited> {
-        let question = self.questions.get_mut(&position)?;
+        let question = self.get_mut(position)?;
         let is_first = question.parts().next().is_none();
         if !question.add_responder(name) {
             return None;
@@ -269,9 +335,11 @@ impl History {
 
     /// Counts a reply.
     pub fn handle_reply(&mut self, awaited: Awaited, reply: &Message, now: Moment) {
+        let position = position_of(awaited.question);
+        self.get_mut(position);
         let step = self.table.handle_reply(awaited, reply, now.timestamp());
         let Some(open) = self.table.get(awaited.question) else { return };
-        let (position, responder) = (open.data, open.part(awaited.index));
+        let responder = open.part(awaited.index);
         let Some(question) = self.questions.get_mut(&position) else { return };
         let delay = now.since(question.asked_at);
         let Some(part) = question.part_mut(&responder.name) else { return };
@@ -299,235 +367,15 @@ impl History {
     /// Notes that a reply went no further than the facilitator. It may have been a late one, so only
     /// the facilitator's notice shows whether the question has failed.
     pub fn handle_refused_reply(&mut self, awaited: Awaited) {
-        let position = self.table.get(awaited.question).map(|open| open.data);
-        if let Some(question) = position.and_then(|position| self.questions.get_mut(&position)) {
+        if let Some(question) = self.get_mut(position_of(awaited.question)) {
             question.has_refused_reply = true;
         }
     }
 
     /// Notes that a reply was off a protocol or an ontology, and so does not count.
     pub fn handle_illegal_reply(&mut self, awaited: Awaited) {
-        if let Some(question) = self.position(awaited).and_then(|at| self.questions.get_mut(&at)) {
+        if let Some(question) = self.get_mut(position_of(awaited.question)) {
             question.has_illegal_reply = true;
-        }
-    }
-
-    // Ending.
-
-    /// Fails an agent that has left, in every question to which it owes a reply.
-    pub fn handle_departure(&mut self, name: &Name, now: Moment) {
-        for awaited in self.table.asked_of(self.agent(name.as_str())) {
-            let Some(position) = self.position(awaited) else { continue };
-            // A subscription that the facilitator holds does not depend on any one publisher.
-            if self.get(position).is_some_and(|it| it.audience == Audience::Publishers) {
-                continue;
-            }
-            self.table.fail(awaited, Failure::Disconnected);
-            self.write_ending(position, name, Ending::Failed(Failure::Disconnected), now);
-            if let Some(part) = self.questions.get_mut(&position).and_then(|it| it.part_mut(name)) {
-                part.has_left = true;
-            }
-            self.follow_table(position);
-        }
-    }
-
-    /// Ends what `message` calls off: the part of `responder`, or else everyone's. Returns the
-    /// position of the oldest question that this touches.
-    pub fn call_off(
-        &mut self,
-        message: &Message,
-        responder: Option<&str>,
-        now: Moment,
-    ) -> Option<usize> {
-        let (owner, facilitator) = (self.agent(message.sender()), self.agent(FACILITATOR));
-        let of = |responder| self.table.called_off(owner, responder, message);
-        let mut parts = of(responder.map(|name| self.agent(name)));
-        if parts.is_empty() {
-            // The record may not show that the responder was asked.
-            parts = of(Some(ANYONE));
-            let is_direct = |part: &Awaited| {
-                self.table.get(part.question).is_some_and(|open| {
-                    !open.mode.is_round
-                        && self.questions[&open.data].audience == Audience::Providers
-                })
-            };
-            parts.extend(of(Some(facilitator)).into_iter().filter(is_direct));
-        }
-        let oldest = parts.iter().filter_map(|part| self.position(*part)).min();
-        for part in parts {
-            let Some(open) = self.table.get(part.question) else { continue };
-            let position = open.data;
-            let stands_for_all = [ANYONE, facilitator].contains(&open.part(part.index).agent);
-            let dismissed = if stands_for_all { open.unfinished().collect() } else { vec![part] };
-            self.dismiss(position, dismissed, now);
-        }
-        oldest
-    }
-
-    /// Notes that the asker of the question at `position` no longer wants these replies.
-    pub fn dismiss(&mut self, position: usize, parts: Vec<Awaited>, now: Moment) {
-        for awaited in parts {
-            let Some(open) = self.table.get(awaited.question) else { continue };
-            let name = &open.part(awaited.index).name;
-            if let Some(part) = self.questions.get_mut(&position).and_then(|it| it.part_mut(name)) {
-                part.is_called_off = true;
-            }
-            self.table.dismiss(awaited, now.timestamp());
-        }
-        self.follow_table(position);
-    }
-
-    /// Closes a question as the facilitator's notice says.
-    pub fn handle_notice(&mut self, position: usize, notice: Notice, now: Moment) {
-        let Some(question) = self.questions.get_mut(&position) else { return };
-        let endings = match (notice.summary, notice.agent) {
-            (Some(endings), _) => endings,
-            (None, Some(provider)) if question.audience == Audience::Providers => {
-                vec![(provider, notice.ending)]
-            }
-            (None, _) => {
-                let untold =
-                    question.parts().filter(|(_, part)| !part.has_said_all && !part.is_called_off);
-                untold.map(|(name, _)| (name.clone(), notice.ending.clone())).collect()
-            }
-        };
-        let bytes = notice.complaint.as_ref().map_or(0, |it| it.reason.len() + it.comment.len());
-        question.complaint = notice.complaint;
-        self.charge(position, bytes);
-        self.close(position);
-        for (name, ending) in endings {
-            self.add_responder(position, &name);
-            self.write_ending(position, &name, ending, now);
-        }
-        self.drop_unasked(position);
-    }
-
-    /// Closes the questions from `position` on, and says nothing of how they ended.
-    pub fn close_from(&mut self, position: usize) {
-        for position in Vec::from_iter(self.questions.range(position..).map(|(at, _)| *at)) {
-            self.close(position);
-        }
-    }
-
-    /// Closes a question that the facilitator has handed on to others.
-    pub fn close_as_handed_on(&mut self, position: usize) {
-        self.close(position);
-        self.drop_unasked(position);
-    }
-
-    fn write_ending(&mut self, position: usize, name: &Name, ending: Ending, now: Moment) {
-        if let Ending::Failed(failure) = &ending {
-            self.charge(position, failure.comment().len());
-        }
-        let agent = self.agent(name.as_str());
-        let question = self.questions.get_mut(&position);
-        let Some(part) = question.and_then(|question| question.part_mut(name)) else { return };
-        if ending == Ending::Failed(Failure::Disconnected) && part.ending.is_none() {
-            let went_on = self.latest_replies.peek(&agent).is_some_and(|latest| {
-                latest.question > position && latest.reply > part.last_heard.position
-            });
-            part.fell_silent_first = went_on || now.is_long_after(part.last_heard);
-        }
-        part.ending = Some(ending);
-        part.has_left = false;
-    }
-
-    /// Writes down whether the table holds a question to be over.
-    fn follow_table(&mut self, position: usize) {
-        let Some(closure) = self.in_table(position).map(Question::closure) else { return };
-        let key = self.notice_key(position);
-        let Some(question) = self.questions.get_mut(&position) else { return };
-        let was_over = std::mem::replace(&mut question.is_over, closure.is_some());
-        question.is_withdrawn = closure == Some(Closure::CalledOff);
-        match closure {
-            None if was_over => _ = self.lacking_notice.0.remove(&key),
-            None => {}
-            // It stays in the table for the notice, and for responders that nobody knew of.
-            Some(Closure::Exhausted) => _ = self.lacking_notice.0.insert(key),
-            Some(Closure::Settled) if question.audience == Audience::Providers => {
-                self.close_as_handed_on(position);
-            }
-            Some(_) => self.close(position),
-        }
-    }
-
-    fn notice_key(&self, position: usize) -> (u64, usize) {
-        let RecordedQuestion { label, asker, .. } = &self.questions[&position];
-        (self.hash([label.as_str(), asker.as_str()]), position)
-    }
-
-    /// Takes a question out of the table, and leaves its history as it is.
-    fn close(&mut self, position: usize) {
-        let Some(question) = self.questions.get_mut(&position) else { return };
-        let Some(id) = question.id.take() else { return };
-        question.is_over = true;
-        self.table.close(id);
-        self.lacking_notice.0.remove(&self.notice_key(position));
-    }
-
-    /// Drops the responders of a closed question that have no ending, and so were not asked after all.
-    fn drop_unasked(&mut self, position: usize) {
-        let Some(question) = self.questions.get_mut(&position) else { return };
-        for name in question.drop_unasked() {
-            let question = &self.questions[&position];
-            self.unindex(position, &name, self.address(&name, question), question.conversation);
-        }
-    }
-
-    // Forgetting.
-
-    fn charge(&mut self, position: usize, bytes: usize) {
-        if let Some(question) = self.questions.get_mut(&position) {
-            question.bytes += bytes;
-            self.bytes += bytes;
-        }
-    }
-
-    fn unindex(
-        &mut self,
-        position: usize,
-        responder: &Name,
-        address: u64,
-        conversation: Option<u64>,
-    ) {
-        let agent = self.agent(responder.as_str());
-        if let Some(conversation) = conversation {
-            self.by_conversation.0.remove(&(conversation ^ agent, position));
-        }
-        self.by_responder.0.remove(&(agent, position));
-        self.by_address.0.remove(&(address, position));
-        if self.by_responder.under(agent).next().is_none() {
-            self.table.forget(agent);
-        }
-    }
-
-    /// If the history is over its limit, frees a quarter of it, and hands each question that goes to
-    /// `forget`. Questions that are over go first.
-    pub fn trim(&mut self, mut forget: impl FnMut(RecordedQuestion)) {
-        if self.bytes <= self.limit {
-            return;
-        }
-        let mut candidates: Vec<_> =
-            self.iter().map(|(at, question)| (!question.is_over(), at)).collect();
-        candidates.sort_unstable();
-        for (_, position) in candidates {
-            if self.bytes <= self.limit / 4 * 3 {
-                break;
-            }
-            self.lacking_notice.0.remove(&self.notice_key(position));
-            let Some(question) = self.questions.remove(&position) else { continue };
-            if let Some(id) = question.id {
-                self.table.close(id);
-            }
-            for (name, _) in question.parts() {
-                self.unindex(position, name, self.address(name, &question), question.conversation);
-            }
-            if let Some(conversation) = question.conversation {
-                self.by_conversation.0.remove(&(conversation ^ ANYONE, position));
-            }
-            self.table.forget(self.agent(question.asker.as_str()));
-            self.bytes -= question.bytes;
-            forget(question);
         }
     }
 }

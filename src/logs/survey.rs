@@ -1,0 +1,116 @@
+//! One pass over traffic that gives its pairing, its findings and its counts, from one timeline.
+
+use std::borrow::Cow;
+
+use super::lint::{Finding, Linter};
+use super::recording::Event;
+use super::report::{self, AgentRow, Failed, SlowReply, Tally, Unanswered};
+use super::timeline::{Limits, Link, RecordedQuestion, Timeline};
+use crate::facilitator::Progress;
+
+pub(crate) use super::report::Stray;
+
+/// What one event came to.
+#[derive(Debug)]
+pub(crate) struct Seen {
+    /// The message's position. Any other event has that of the next message.
+    pub position: usize,
+    pub link: Option<Link>,
+    /// Some may be about earlier messages.
+    pub findings: Vec<Finding>,
+    /// Each run that it has moved, as it is now.
+    pub moves: Vec<Progress>,
+    /// An earlier request with no label that reached nobody, with its position.
+    pub stray: Option<(usize, Stray)>,
+}
+
+/// A linter and a report's counts, in bounded memory. It is for a caller that keeps the messages,
+/// so it may remember no more of a question's text than its verb.
+#[derive(Debug)]
+pub(crate) struct Survey {
+    linter: Linter,
+    tally: Tally,
+}
+
+impl Survey {
+    /// A survey with room for two million open questions.
+    pub fn of_file(linter: Linter) -> Self {
+        Self::with_limits(linter, Limits::FILE)
+    }
+
+    /// A survey with room for a hundred thousand open questions.
+    pub fn live(linter: Linter) -> Self {
+        Self::with_limits(linter, Limits::SMALL)
+    }
+
+    fn with_limits(linter: Linter, limits: Limits) -> Self {
+        let linter = linter.with_limits(Limits { keeps_text: false, ..limits });
+        Survey { linter, tally: Tally::default() }
+    }
+
+    pub fn add(&mut self, event: &Event) -> Seen {
+        let position = self.linter.next_position();
+        let (findings, moves) = self.linter.add_with_moves(event);
+        let stray = self.tally.add(event, &self.linter.threads);
+        Seen { position, link: self.linter.last_link, findings, moves, stray }
+    }
+
+    /// Counts the questions that are still open at the end of a file. Returns the last message, if
+    /// it is a stray request.
+    pub fn finish(&mut self) -> Option<(usize, Stray)> {
+        self.tally.finish(&self.linter.threads.timeline)
+    }
+
+    pub fn timeline(&self) -> &Timeline {
+        &self.linter.threads.timeline
+    }
+
+    /// As [`Timeline::ended`].
+    pub fn ended(&self) -> impl Iterator<Item = Cow<'_, RecordedQuestion>> {
+        self.timeline().ended()
+    }
+
+    /// As [`Timeline::questions`].
+    pub fn open(&self) -> impl Iterator<Item = Cow<'_, RecordedQuestion>> {
+        self.timeline().questions()
+    }
+
+    /// As [`Timeline::question`].
+    pub fn question(&self, position: usize) -> Option<Cow<'_, RecordedQuestion>> {
+        self.timeline().question(position)
+    }
+
+    pub fn failures(&self, question: &RecordedQuestion) -> Vec<Failed> {
+        report::failures(question)
+    }
+
+    /// As [`Tally::unanswered`].
+    pub fn unanswered(&self, question: &RecordedQuestion) -> Option<Unanswered> {
+        self.tally.unanswered(question)
+    }
+
+    /// As [`Linter::unfinished`].
+    pub fn unfinished(&self) -> impl Iterator<Item = Finding> {
+        self.linter.unfinished()
+    }
+
+    /// The `unanswered` or `unfinished-stream` finding of an open question, so that it need not be kept.
+    pub fn ending_of(&self, question: &RecordedQuestion) -> Option<Finding> {
+        self.linter.ending_of(question)
+    }
+
+    /// As [`Tally::agents`].
+    pub fn agents(&self) -> Vec<AgentRow> {
+        self.tally.agents()
+    }
+
+    /// As [`Tally::slowest`].
+    pub fn slowest(&self) -> impl Iterator<Item = (usize, &SlowReply)> {
+        self.tally.slowest()
+    }
+
+    /// As [`Linter::forgotten`].
+    pub fn forgotten(&self) -> u64 {
+        self.linter.forgotten()
+    }
+}
