@@ -26,17 +26,25 @@ use crate::net::server::Hub;
 
 const SCRIPT: &str = "text/javascript; charset=utf-8";
 /// The page's files: path, content type and text.
-const FILES: [(&str, &str, &str); 11] = [
+const FILES: [(&str, &str, &str); 19] = [
     ("/", "text/html; charset=utf-8", include_str!("page/index.html")),
     ("/page.css", "text/css; charset=utf-8", include_str!("page/page.css")),
-    ("/page.js", SCRIPT, include_str!("page/page.js")),
+    ("/address.js", SCRIPT, include_str!("page/address.js")),
+    ("/agents.js", SCRIPT, include_str!("page/agents.js")),
     ("/common.js", SCRIPT, include_str!("page/common.js")),
     ("/compose.js", SCRIPT, include_str!("page/compose.js")),
     ("/detail.js", SCRIPT, include_str!("page/detail.js")),
-    ("/feeds.js", SCRIPT, include_str!("page/feeds.js")),
+    ("/feed.js", SCRIPT, include_str!("page/feed.js")),
+    ("/header.js", SCRIPT, include_str!("page/header.js")),
+    ("/items.js", SCRIPT, include_str!("page/items.js")),
     ("/lanes.js", SCRIPT, include_str!("page/lanes.js")),
     ("/list.js", SCRIPT, include_str!("page/list.js")),
+    ("/page.js", SCRIPT, include_str!("page/page.js")),
     ("/panels.js", SCRIPT, include_str!("page/panels.js")),
+    ("/redraw.js", SCRIPT, include_str!("page/redraw.js")),
+    ("/rows.js", SCRIPT, include_str!("page/rows.js")),
+    ("/session.js", SCRIPT, include_str!("page/session.js")),
+    ("/text.js", SCRIPT, include_str!("page/text.js")),
     ("/traffic.js", SCRIPT, include_str!("page/traffic.js")),
 ];
 

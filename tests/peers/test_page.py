@@ -26,6 +26,11 @@ def page(watch, hub):
     return watch(hub)
 
 
+def agent_cell(page: Page, name: str, column: str) -> str:
+    cells = page.texts(f'#agents tbody[data-key="{name}"] tr:first-child > *')
+    return dict(zip(page.texts("#agents thead th"), cells, strict=False)).get(column, "")
+
+
 def test_agents_talk_and_the_page_is_worked_from_the_keyboard(hub, page):
     buyer, shop, slow = hub.agent("Ag1"), hub.agent("shop-a"), hub.agent("shop-b")
     shop.confirm("(advertise :content (ask-one :content (PRIX ?model ?p)))")
@@ -36,19 +41,23 @@ def test_agents_talk_and_the_page_is_worked_from_the_keyboard(hub, page):
     buyer.send("(tell :receiver nobody :content (thanks))")
     page.shows(".row.answer", "tell (PRIX JET 120)")
     page.shows(".row.unanswered", "ask-all")
-    page.shows("#questions", "waiting for shop-b")
-    page.shows("#agents", "(PRIX ?model ?p)")
-    page.shows("#letters", "unknown-agent")
+    for tab, text in [
+        ("open", "waiting for shop-b"),
+        ("agents", "(PRIX ?model ?p)"),
+        ("letters", "unknown-agent"),
+    ]:
+        page.open(tab)
+        page.shows(f"#{tab}", text)
     page.shows(".row.failure", "unknown-agent")
     assert page.texts("#lanes b") == ["Ag1", "shop-a", "shop-b", "facilitator"]
 
-    page.press(Keys.END, Keys.UP, Keys.UP)
+    page.press(Keys.ESCAPE, Keys.END, Keys.UP, Keys.UP)
     page.shows("#detail", "(PRIX JET 120)")
     page.shows("#detail", "hierarchical, because")
     page.shows("#detail details", '"type": "response"')
     page.click(".row.answer a", "re ")
     page.shows("#detail", "shop-a answered after")
-    page.click("#detail a[data-message]")
+    page.click("#detail a[data-action=jump]")
     page.shows("#detail pre", "(PRIX JET 120)")
 
     page.retype("/", "(:performative ask-all)")
@@ -58,7 +67,7 @@ def test_agents_talk_and_the_page_is_worked_from_the_keyboard(hub, page):
     assert [entry for entry in page.driver.get_log("browser")] == []
     page.retype("/", "(:priority odd)")
     page.shows("#filter-problem", "odd")
-    page.shows("#status", "stopped: the filter has a mistake")
+    page.shows("#status", "the filter has a mistake")
     page.retype("/", "")
 
     page.send('(tell :receiver shop-b :content "unfinished)')
@@ -91,6 +100,7 @@ def test_a_pause_holds_the_diagram_and_loses_nothing(hub, page):
     page.shows("#status", "paused")
     quiet = hub.agent("quiet")
     quiet.confirm("(tell :content (meanwhile))")
+    page.open("agents")
     page.shows("#agents", "quiet")
     assert page.texts(".row") == []
     page.press("p")
@@ -158,7 +168,8 @@ def test_labels_numbers_and_trouble_stay_in_view(hub, page, count, width):
     buyer.expect("(sorry)")
     buyer.send("(tell :receiver bank :content (pay 99))")
     page.shows(".row.failure", "unknown-agent")
-    page.shows("#trouble", "1 open question \u00b7 1 dead letter")
+    page.shows("#tab-open", "1")
+    page.shows("#tab-letters", "1")
     assert len(page.all_rows()) == count + 4
     page.press(Keys.HOME)
     page.shows("#detail", "shop-1 no reply")
@@ -166,7 +177,7 @@ def test_labels_numbers_and_trouble_stay_in_view(hub, page, count, width):
         page.run(f"document.getElementById('traffic').scrollLeft = {left}")
         assert set(page.in_view(".row .label, .row .number")) == {True}
     if width > 640:
-        assert page.in_view("#questions li, #letters li") == [True, True]
+        assert {"1 open question", "1 dead letter"} <= set(page.texts("#trouble button"))
     page.photograph(f"{count + 1}-agents-{width}")
     lanes = page.texts("#lanes b")
     page.press("h")
@@ -180,11 +191,14 @@ def test_markup_stays_text(hub, page):
     odd.confirm(f'(subscribe :topic "{markup}")')
     odd.send(f'(ask-one :receiver "{markup}" :reply-with "{markup}" :content "{markup}\x1b[2J")')
     odd.send(f'(tell :receiver "<img>" :content "{markup}")')
-    page.shows("#letters", markup)
     page.shows(".row.failure", "unknown-agent")
-    page.press(Keys.END, Keys.UP, Keys.UP)
+    for tab in ["letters", "agents", "open"]:
+        page.open(tab)
+        page.shows(f"#{tab}", markup)
+        assert page.texts("img") == [] and "\x1b" not in page.texts("body")[0]
+    page.press(Keys.ESCAPE, Keys.END, Keys.UP, Keys.UP)
     page.send(f'(tell :content "{markup}')
-    for place in ["#lanes", ".row", "#detail", "#agents", "#questions", "#verdict"]:
+    for place in ["#lanes", ".row", "#detail", "#verdict"]:
         page.shows(place, markup)
     assert page.texts("img") == [] and "\x1b" not in page.texts("body")[0]
 
@@ -221,6 +235,9 @@ def test_with_credentials_it_asks_for_an_admins_token(serve, driver, tmp_path):
     box.send_keys("s\u00e9same", Keys.ENTER)
     page.shows("#status", "live")
     page.shows("#empty", "No messages yet")
+    page.send("(tell :content (signed in))")
+    page.shows(".row", "(signed in)")
+    assert "(signed in)" in page.save("kqml", tmp_path).read_text()
 
 
 def test_it_works_over_https(serve, watch, tmp_path):
@@ -230,16 +247,24 @@ def test_it_works_over_https(serve, watch, tmp_path):
     assert hub.url.startswith("https://")
     page.shows("#empty", f"port {hub.port}")
     page.send("(tell :content (secret))")
-    page.shows(".row", "tell (secret)")
+    page.click(".row", "tell (secret)")
+    page.click("#copy")
+    assert ":content (secret)" in page.clipboard()
+    page.driver.refresh()
+    page.shows("#detail pre", "(secret)")
+    assert "(secret)" in page.save("svg", tmp_path).read_text()
 
 
 def test_it_shows_a_durable_agent_that_is_away(serve, watch, tmp_path):
     hub = serve(*HTTP, "--data", tmp_path / "store")
     hub.agent("depot", ":durable t").close()
     page = watch(hub)
+    page.open("agents")
     page.shows("#agents", "depot away")
     page.send("(tell :receiver depot :content (order 1))")
-    page.shows("#agents", "1 stored")
+    page.shows(".row.stored", "stored for depot")
+    assert len(page.texts(".row .head.box")) == 1 and page.texts(".head.left, .head.right") == []
+    eventually(lambda: agent_cell(page, "depot", "stored") == "1")
     depot = hub.agent("depot", ":durable t")
     depot.expect("(tell :content (order 1))")
     eventually(lambda: "away" not in page.texts("#agents")[0])
@@ -251,6 +276,7 @@ def test_it_shows_an_a2a_agent_and_its_answer(start, serve, watch):
     page = watch(serve(*HTTP, "--a2a", f"pricing=http://127.0.0.1:{port}"))
     page.send('(ask-one :receiver pricing :reply-with q :content "6")')
     page.shows(".row.answer", "1875.30 EUR")
+    page.open("agents")
     page.shows("#agents", "skills: ")
 
 
@@ -273,11 +299,22 @@ def test_json_logs_have_fields_and_no_secrets(serve):
 def test_the_page_shows_the_nodes_and_where_each_agent_is(nats, nodes, serve, watch):
     far = nodes[0].agent("far")
     node = str(far.request("(nodes)").data[0].get("id"))
-    page = watch(serve("--nats", nats.url, *HTTP))
+    hub = serve("--nats", nats.url, *HTTP)
+    page = watch(hub)
+    page.open("nodes")
     page.shows("#nodes", f"{node} {nodes[0].address} \u00b7 1 agent \u00b7 up")
+    eventually(lambda: len(page.texts("#nodes li")) == 4)
+    page.open("agents")
     page.shows("#agents", f"far on {node}")
-    page.send("(tell :receiver far :content (hello))")
-    far.expect("(tell :content (hello))")
+    near = hub.agent("near")
+    near.send("(ask-one :receiver far :reply-with q :content (hello))")
+    page.shows(".row.unanswered", "waiting")
+    label = far.expect("(ask-one :content (hello))").get("reply-with")
+    far.send(f"(tell :receiver near :in-reply-to {label} :content (greetings))")
+    near.expect("(tell)")
+    page.click(".row.answer a", "re ")
+    page.shows("#detail", "far answered")
+    assert page.texts(".row.unanswered") == []
 
 
 def test_an_open_run_shows_its_state_and_what_may_come_next(serve, watch):
@@ -285,5 +322,74 @@ def test_an_open_run_shows_its_state_and_what_may_come_next(serve, watch):
     page, boss, clerk = watch(hub), hub.agent("boss"), hub.agent("clerk")
     boss.send("(request :receiver clerk :protocol fipa-request :conversation-id c7)")
     clerk.expect("(request)")
+    page.open("runs")
     for text in ["fipa-request", "c7", "boss", "agree"]:
         page.shows("#runs li", text)
+    state = page.texts("#runs .state")
+    page.click(".row", "request")
+    page.shows("#detail dd", "agree")
+    assert page.texts("#detail .state") == state
+
+
+def test_a_refused_sender_is_not_blamed_on_the_real_agent(hub, page):
+    _bank, thief = hub.agent("bank"), hub.agent("thief")
+    thief.send("(tell :sender bank :receiver thief :content (paid))")
+    page.shows(".row.stopped", "claiming to be bank")
+    assert "bank" not in page.texts("#lanes b")
+
+
+def test_a_live_message_copies_exactly(hub, page):
+    content = ':content "one\r\n\ttwo\n  three"'
+    hub.agent("a").send(f"(tell {content})")
+    page.click(".row", "one")
+    page.click("#copy")
+    assert content in page.clipboard()
+
+
+def test_the_focus_stays_while_lists_and_lanes_change(hub, page):
+    asker, _mute = hub.agent("m"), hub.agent("mute")
+    asker.send("(ask-one :receiver mute :reply-with q :timeout 600 :content (x))")
+    page.open("open")
+    page.shows("#open", "s left")
+    page.run("document.querySelector('#open b a').focus()")
+    before = page.texts("#open")
+    eventually(lambda: page.texts("#open") != before)
+    assert page.focused() == "m"
+    page.open("agents")
+    page.run("document.querySelector('#agents a[data-value=mute]').focus()")
+    hub.agent("early").confirm("(tell :content (x))")
+    page.shows("#agents", "early")
+    assert page.focused() == "mute"
+    page.run("document.querySelector('#lanes a').focus()")
+    hub.agent("late").confirm("(tell :content (x))")
+    page.shows("#lanes", "late")
+    assert page.focused() == "m"
+
+
+def test_a_link_from_another_run_keeps_its_search_and_chooses_nothing(serve, hub, page):
+    hub.agent("a").confirm("(tell :content (parcel before))")
+    page.retype("/", "parcel")
+    page.shows("#status", "1 shown")
+    page.click(".row", "before")
+    page.shows("#detail", "before")
+    hub.process.kill()
+    serve("--http", hub.url.split("/")[2]).agent("a").confirm("(tell :content (parcel after))")
+    for _ in ["still open", "reloaded"]:
+        page.shows(".row", "after")
+        page.shows("#notice", "before the restart")
+        page.shows("#status", "1 shown")
+        assert page.chosen() == "" and page.texts("#detail pre") == []
+        page.driver.refresh()
+
+
+def test_paused_rows_stay_whole_while_thousands_pass(hub, page):
+    source = hub.agent("source")
+    source.confirm("(tell :content (early bird))")
+    page.shows(".row", "(early bird)")
+    page.press("p")
+    page.shows("#status", "paused")
+    source.confirm("(tell :content (noise))" * 2500)
+    page.retype("/", "bird")
+    page.shows("#status", "paused, 1 shown")
+    page.click(".row", "(early bird)")
+    page.shows("#detail pre", "(early bird)")

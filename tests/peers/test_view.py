@@ -1,8 +1,10 @@
 """`kqml view` in headless Chromium."""
 
+from xml.etree import ElementTree
+
 import pytest
 from browser import Page
-from harness import EXAMPLES, KQML, eventually
+from harness import EXAMPLES, KQML, eventually, kqml
 from selenium.webdriver import ActionChains, Keys
 from selenium.webdriver.common.actions.wheel_input import ScrollOrigin
 
@@ -31,12 +33,35 @@ TRIPS_LOG = """<LOG DATE="01/02/26" TIME="10:00" FILE="facilitator.log">
 <EXIT T="00:00:03.00" S="B" />
 </LOG>
 """
+# Every module is told to exit, and the facilitator stops without closing its log.
+SHUTDOWN = """<R T="00:00:04.00" S="C">
+(register :name C)
+</R>
+<R T="00:00:05.00" S="A">
+(request :receiver facilitator :content (exit))
+</R>
+<S T="00:00:05.00" R="A">
+(request :content (exit 0) :sender facilitator)
+</S>
+<S T="00:00:05.00" R="C">
+(request :content (exit 0) :sender facilitator)
+</S>
+<EXIT T="00:00:05.10" S="A" />
+<EXIT T="00:00:05.20" S="C" />
+"""
+SHOPPING = """(register :sender shop :name shop)
+(ask-one :sender ann :receiver shop :reply-with q1 :content (price jet))
+(ask-one :sender bob :receiver shop :reply-with q2 :content (price ink))
+(tell :sender shop :receiver ann :in-reply-to q1 :content "Out of Paper")
+(tell :sender shop :receiver bob :in-reply-to q2 :content (price ink 9))
+(tell :sender bob :receiver ann :content (gossip))
+"""
 
 
 @pytest.fixture
 def view(start, driver, tmp_path):
     def open_page(text, name="talk.kqml"):
-        (tmp_path / name).write_text(text)
+        (tmp_path / name).write_bytes(text.encode())
         url = start(KQML, "view", tmp_path / name).await_line(r"http://127.0.0.1:\d+/\w+/")[0]
         page = Page(driver, url)
         page.shows("#status", f"{name}: ")
@@ -48,13 +73,17 @@ def view(start, driver, tmp_path):
 def test_findings_lead_to_their_messages(view):
     page = view((EXAMPLES / "mistakes.kqml").read_text() + "(tell :content)")
     assert page.texts("#compose, #pause") == []
+    page.open("findings")
     page.shows("#findings", "syntax")
+    page.shows("#findings pre", "(tell :content)")
+    assert page.texts("#findings li:has(mark) div.faint") != []
     page.shows(".row", "not asked wrong-responder")
     page.shows(".row.unanswered", "no eos from depot")
     page.click("#findings a", "line 5")
     page.shows("#detail", "to answer that, write `:in-reply-to q1`")
     assert page.chosen() == "2"
-    page.click("#report a", "bank")
+    page.open("agents")
+    page.click("#agents a", "bank")
     eventually(lambda: len(page.texts(".row")) == 3)
     assert page.driver.get_log("browser") == []
     page.retype("/", "(:priority odd)")
@@ -67,9 +96,10 @@ def test_a_log_has_times_exits_and_a_report(view):
     page.shows(".row.answer .clock", ":01.250")
     page.shows(".row.unanswered", "no answer: B left")
     page.shows(".row.failure", "left")
+    page.open("open")
+    page.shows("#open", "A asked B, who left")
+    page.open("slowest")
     page.shows("#slowest", "B took 250.0 ms to reply to A")
-    page.shows("#unanswered", "A asked B, who left")
-    page.shows("#report", "1 answered")
     page.click("#slowest a")
     page.shows("#detail", "B answered after 250.0 ms")
     page.photograph("view")
@@ -81,9 +111,11 @@ def test_names_and_content_stay_text(view):
     question = f'(ask-one :sender {text} :receiver "{markup}" :reply-with {text} :content {text})'
     page = view(question, "<img src=x>.kqml")
     page.press(Keys.DOWN)
-    for place in ["#lanes", ".row", "#detail", "#findings", "#unanswered", "#report"]:
+    for place in ["#lanes", ".row", "#detail", "#findings", "#open", "#agents"]:
+        if place in ["#findings", "#open", "#agents"]:
+            page.open(place[1:])
         page.shows(place, markup)
-    assert page.texts("img") == [] and "\x1b" not in page.texts("body")[0]
+        assert page.texts("img") == [] and "\x1b" not in page.texts("body")[0]
 
 
 def test_a_list_too_tall_for_a_browser_scrolls_row_by_row(view):
@@ -104,3 +136,141 @@ def test_a_list_too_tall_for_a_browser_scrolls_row_by_row(view):
     assert len(page.texts(".row")) < 100
     page.press(Keys.HOME)
     eventually(lambda: page.chosen() == "1")
+
+
+def shows_rows(page: Page, *numbers: int) -> None:
+    eventually(lambda: page.texts(".row .number") == [str(number) for number in numbers])
+
+
+def test_a_trips_log_runs_through_to_its_shutdown(view):
+    page = view(TRIPS_LOG.replace("</LOG>\n", SHUTDOWN), "facilitator.log")
+    page.shows(".row", "(exit 0)")
+    # Only B left something unanswered. The other exits are housekeeping.
+    assert page.texts(".row .label b.tag").count("left") == 1
+    page.press("h")
+    eventually(lambda: page.texts(".row .label b.tag").count("left") == 3)
+    assert len(page.texts(".row.failure")) == 1
+    page.press(Keys.END)
+    page.shows("#detail dd", "05.200")
+    page.open("open")
+    assert len(page.texts("#open li")) == 1
+    page.click("#open li", "A asked B, who left")
+    page.shows("#detail pre", "(think)")
+    assert page.driver.get_log("browser") == []
+
+
+@pytest.mark.parametrize("padding", [0, 150_000, 1_100_000])
+def test_a_message_is_shown_harmlessly_and_copied_exactly(view, padding):
+    string = f'"one\r\n\ttwo\n  \u202ethree\x1b[2J\u00a0\U0001f600{"x " * (padding // 2)}end"'
+    text = f"(tell :sender a :receiver b :content (note (lines {string}) (by a)))"
+    page = view(text)
+    page.press(Keys.DOWN)
+    page.shows("#detail .legend", "U+202E")
+    assert not set("\r\x1b\u202e") & set(page.texts("body")[0])
+    page.press("c")
+    page.shows("#copy", "Copied")
+    assert page.clipboard() == text
+
+    page.run("""const nodes = document.createNodeIterator(document.querySelector("#text pre"), 4);
+        let node;
+        while (!(node = nodes.nextNode()).data.includes("one"));
+        const at = node.data.indexOf("one");
+        getSelection().setBaseAndExtent(node, at, node, at + 14);""")
+    ActionChains(page.driver).key_down(Keys.CONTROL).send_keys("c").key_up(Keys.CONTROL).perform()
+    assert page.clipboard() == "one\r\n\ttwo\n  \u202et"
+
+
+def test_a_message_is_read_large_and_folded_by_list(view):
+    items = " ".join(f"(item :id {n} :colour blue)" for n in range(5))
+    text = f"(tell :sender a :receiver b :content (basket {items}) :ontology shop)"
+    page = view(text)
+    page.press(Keys.DOWN)
+    page.shows("#text", "(item :id 4")
+    pre = page.driver.find_element("css selector", "#text pre")
+    narrow = pre.size["width"]
+    page.press("l")
+    eventually(lambda: pre.size["width"] > 1.5 * narrow)
+    page.click("#text .fold")
+    assert "item" not in pre.text and "(basket)" in pre.text and ":ontology shop" in pre.text
+    page.click("#copy")
+    assert page.clipboard() == text
+
+
+def test_search_conversation_and_choice_are_in_the_address(view):
+    page = view(SHOPPING)
+    page.retype("/", "paper")
+    shows_rows(page, 4)
+    page.click(".row .words")
+    page.click("#conversation")
+    shows_rows(page, 2, 4)
+    link = page.driver.current_url
+    page.click("#thread button")
+    shows_rows(page, 2, 3, 4, 5, 6)
+    page.driver.back()
+    shows_rows(page, 2, 4)
+    page.driver.back()
+    shows_rows(page, 4)
+    page.driver.refresh()
+    shows_rows(page, 4)
+    page.shows("#detail pre", "Out of Paper")
+    assert page.driver.find_element("id", "filter").get_property("value") == "paper"
+    page = Page(page.driver, link)
+    shows_rows(page, 2, 4)
+    assert page.chosen() == "4"
+    page.press("t")
+    page.retype("/", "q2")
+    shows_rows(page, 3, 5)
+
+
+def test_what_is_shown_is_saved_as_kqml_or_a_picture(view, tmp_path):
+    page = view(SHOPPING)
+    page.retype("/", "q1")
+    shows_rows(page, 2, 4)
+    drawn = kqml("diagram", page.save("kqml", tmp_path)).stdout
+    picture = "".join(ElementTree.parse(page.save("svg", tmp_path)).getroot().itertext())
+    for saved in [drawn, picture]:
+        assert "(price jet)" in saved and "Out of Paper" in saved and "ink)" not in saved
+
+
+def test_a_long_list_is_read_to_its_end_and_a_jump_reveals_a_hidden_row(view):
+    question = "(ask-one :sender a :receiver b :reply-with q{0} :content (item {0}))\n"
+    page = view("".join(question.format(n) for n in range(1, 451)))
+    page.retype("/", "nothing")
+    page.shows("#empty", "No message passes")
+    page.open("open")
+    page.shows("#range", "1\u2013100 of 450")
+    page.click("#pager button", "Last")
+    page.click("#open a", "line 450")
+    page.shows("#detail pre", "(item 450)")
+    page.shows("#notice", "The search was cleared")
+    eventually(lambda: page.chosen() == "450" and page.is_on_screen("#message-450"))
+    page.driver.back()
+    page.shows("#open [aria-current]", "line 450")
+    page.shows("#empty", "No message passes")
+
+
+def test_the_keyboard_reaches_the_agents_and_sorts_them(view):
+    page = view(SHOPPING)
+    page.press("[")
+    page.shows("#agents", "shop")
+    assert page.focused() == "tab-agents"
+    assert page.texts("#agents tbody a") == ["ann", "bob", "shop"]
+    page.press(Keys.TAB * 3)
+    assert page.focused() == "sent"
+    page.press(Keys.ENTER)
+    eventually(lambda: page.texts("#agents tbody a") == ["shop", "bob", "ann"])
+    page.press(Keys.ENTER)
+    eventually(lambda: page.texts("#agents tbody a") == ["ann", "bob", "shop"])
+    assert page.focused() == "sent"
+
+
+def test_on_a_phone_choosing_a_row_shows_it(view):
+    page = view("".join(f"(tell :sender a :receiver b :content (n {n}))\n" for n in range(1, 99)))
+    page.become_phone()
+    eventually(lambda: page.texts("#chosen") == [] and page.is_on_screen("#message-12"))
+    page.click("#message-12 .words")
+    page.shows("#detail pre", "(n 12)")
+    eventually(lambda: page.is_on_screen("#detail pre") and page.is_on_screen("#message-12"))
+    assert page.run("return document.documentElement.scrollWidth") == 390
+    page.click("#close")
+    eventually(lambda: page.texts("#chosen") == [])

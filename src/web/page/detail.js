@@ -1,9 +1,15 @@
 // @ts-check
 // The panel that shows the chosen message in full.
 
-import { HttpError, agentLink, ask, byId, counted, duration, element, explain, messageLink, setText } from "./common.js";
+import { agentLink, byId, counted, duration, element, explain, hasStatus, messageLink, read, setText } from "./common.js";
+import { describeFinding, describeRun } from "./items.js";
+import { keyed, redraw } from "./redraw.js";
+import { copyAll, drawText, harmless } from "./text.js";
 
-/** @typedef {Node | string | false | null} Child */
+/** @import { Child } from "./common.js" */
+
+/** A longer message is fetched once, unless its question is open. */
+const MAX_REFETCHED = 100_000;
 
 /** @param {{listed: any[], count: number}} list @param {(item: any) => Child[]} describe */
 function lines({ listed, count }, describe) {
@@ -15,83 +21,86 @@ function lines({ listed, count }, describe) {
 const after = (milliseconds) => milliseconds !== null && ` after ${duration(milliseconds)}`;
 
 /** @param {any} message */
-function describeDelivery({ to, via, is_stopped, remark }) {
+function describeDelivery({ to, stored, via, is_stopped, remark }) {
   if (is_stopped) return `nobody: ${via ?? remark}`;
   if (!to) return "the file does not say";
+  const reached = to.listed.filter((/** @type {string} */ name) => !stored?.includes(name));
   const more = to.count - to.listed.length;
-  return `${to.listed.join(", ") || "nobody"}${more ? ` and ${more} more` : ""}${via ? `: ${via}` : ""}`;
+  return `${reached.join(", ") || (stored?.length ? "nobody yet" : "nobody")}${more ? ` and ${more} more` : ""}${via ? `: ${via}` : ""}`;
 }
 
 /** @param {any} message @returns {HTMLElement[]} */
 function describe(message) {
-  const { at, line, channel, missing, endings, replies, question, findings } = message;
+  const { at, file, line, channel, missing, endings, replies, question, findings, stored, claimed, protocol_run, bus } = message;
   /** @type {[string, Child[] | false | null | undefined][]} */
   const facts = [
     ["Status", missing && [element("b.warning", missing)]],
     ["Asked", endings?.count && lines(endings, (each) => [agentLink(each.name), " ", element(`span.${each.tone}`, each.words), after(each.milliseconds)])],
     ["Replies", replies.count && lines(replies, (each) => [messageLink(each.number, `${each.number}`), ` ${each.verb} from ${each.from}`, each.remark && `: ${each.remark}`])],
     ["Replies to", question && [messageLink(question.number, `${question.number}`), after(question.milliseconds), question.meaning && `: ${question.meaning}`]],
+    ["Protocol", protocol_run && describeRun(protocol_run)],
+    ["Sender", claimed && [`claimed to be ${claimed}, which was refused`]],
     ["Went to", [describeDelivery(message)]],
+    ["Stored for", stored?.length && [stored.join(", ")]],
     // A file's times are shown as they were written.
     ["Time", at && [line ? at : new Date(at).toLocaleTimeString()]],
-    ["Line", line && [String(line)]],
+    ["Line", line && [String(line), file && ` of ${file}`]],
     ["Channel", channel && [channel]],
   ];
-  const parts = [
-    element("pre", message.kqml),
-    ...findings.map((/** @type {any} */ each) =>
-      element("p.finding", element(each.is_warning ? "b.warning" : "b.problem", each.code), ` ${each.problem}`, each.help && element("span.faint", `; ${each.help}`))),
-    element("dl", ...facts.flatMap(([name, value]) => (value ? [element("dt", name), element("dd", ...value)] : []))),
-  ];
-  if (!message.bus) return parts;
-  const bus = element("details", element("summary", "Bus form"), element("pre", message.bus));
-  bus.toggleAttribute("open", !!byId("detail").querySelector("details")?.open);
-  return [...parts, bus];
+  const terms = facts.flatMap(([name, value]) => (value ? [element("dt", name), keyed(element("dd", ...value), name)] : []));
+  const parts = [...findings.map((/** @type {any} */ each) => element("div.finding", ...describeFinding(each))), element("dl", ...terms)];
+  return bus ? [...parts, element("details", element("summary", "Bus form"), element("pre", harmless(bus)))] : parts;
 }
 
 export class Detail {
-  /** @type {?{number: number, run: string}} */
-  #chosen = null;
-  /** The number and the JSON of what is drawn. */
-  #drawn = { number: 0, json: "" };
+  /** The number of the chosen message, or 0. */
+  #chosen = 0;
+  /** The message that is drawn. @type {any} */
+  #drawn = null;
+  /** Whether fetching it again is of no use. */
+  #isSettled = false;
 
-  /** @param {string} note */
-  clear(note) {
-    this.#chosen = null;
-    this.#draw(0, "", []);
-    setText("detail-note", note);
-  }
-
-  /** @param {number} number @param {string} run the run of the facilitator that the number belongs to */
-  choose(number, run) {
-    this.#chosen = { number, run };
-    return this.refresh();
+  /** @param {number} number a message, or 0 for none */
+  async choose(number) {
+    if (number && number === this.#chosen) return;
+    this.#chosen = number;
+    this.#isSettled = false;
+    if (number) return this.refresh();
+    this.#draw(null);
+    setText("detail-note", "Choose a message in the diagram.");
   }
 
   /** Fetches the chosen message again, since its question may have ended. */
   async refresh() {
     const chosen = this.#chosen;
-    if (!chosen) return;
-    let [message, note, isGone] = [null, "", false];
-    try {
-      message = await ask(`traffic/${chosen.number}`);
-      if ((message.run ?? "") !== chosen.run) throw new HttpError(404, "This message is from before the restart.");
-    } catch (error) {
-      [message, note] = [null, explain(error)];
-      isGone = error instanceof HttpError && error.status === 404;
-    }
+    if (!chosen || this.#isSettled) return;
+    const { message, error } = await read(`message/${chosen}`).then(
+      (message) => ({ message, error: null }),
+      (error) => ({ message: null, error }),
+    );
     if (chosen !== this.#chosen) return;
-    if (isGone) this.#chosen = null;
-    setText("detail-note", note);
-    const json = JSON.stringify(message);
-    if (message && json !== this.#drawn.json) this.#draw(chosen.number, json, describe(message));
-    else if (!message && chosen.number !== this.#drawn.number) this.#draw(chosen.number, "", []);
+    this.#isSettled = message ? message.text.length > MAX_REFETCHED && !message.missing : hasStatus(error, 404);
+    setText("detail-note", error ? explain(error) : "");
+    // What is being read stays, even when the server has it no more.
+    if (message || chosen !== this.#drawn?.number) this.#draw(message);
   }
 
-  /** @param {number} number @param {string} json @param {HTMLElement[]} parts */
-  #draw(number, json, parts) {
-    this.#drawn = { number, json };
-    setText("detail-number", number ? String(number) : "");
-    byId("detail").replaceChildren(...parts);
+  copy() {
+    if (!this.#drawn) return;
+    setText("copy-words", copyAll() ? "Copied" : "The browser refused");
+    setTimeout(() => setText("copy-words", "Copy"), 2000);
+  }
+
+  /** @param {any} message */
+  #draw(message) {
+    if (message?.number !== this.#drawn?.number) {
+      if (byId("text").contains(document.activeElement)) byId("chosen").focus();
+      byId("text").replaceChildren(message ? drawText(message.text, message.tree) : "");
+      byId("chosen").scrollTop = 0;
+    }
+    this.#drawn = message;
+    byId("tools").hidden = !message;
+    setText("detail-number", message ? `Message ${message.number}` : "");
+    redraw(byId("facts"), message ? describe(message) : []);
   }
 }

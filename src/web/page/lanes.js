@@ -2,17 +2,14 @@
 // The diagram's lanes. Two agents keep their order whatever is filtered out.
 
 import { agentLink, byId, element } from "./common.js";
+import { keyed, redraw } from "./redraw.js";
 
-/** The most agents that get lanes of their own. The rest share one more lane. */
-export const MAX_LANES = 40;
-const MIN_GAP = 110;
+const MIN_GAP = 84;
 const MAX_GAP = 260;
-/** The width of the row numbers and times, as `--gutter` in the style sheet. */
-const GUTTER = 84;
 const MAX_RANKS = 10_000;
 
 /** Names are the same whatever the case of their ASCII letters. @param {string} name */
-export const nameKey = (name) => name.replace(/[A-Z]/g, (letter) => letter.toLowerCase());
+const nameKey = (name) => name.replace(/[A-Z]/g, (letter) => letter.toLowerCase());
 
 export class Lanes {
   /** The order in which agents were first seen. @type {Map<string, number>} */
@@ -35,19 +32,21 @@ export class Lanes {
     for (const key of names.map(nameKey)) if (!this.#ranks.has(key)) this.#ranks.set(key, this.#ranks.size);
     const rank = (/** @type {string} */ name) => this.#ranks.get(nameKey(name)) ?? 0;
     const sorted = names.toSorted((a, b) => rank(a) - rank(b));
-    const layout = JSON.stringify([sorted, isCrowded, box.clientWidth]);
+    const room = box.clientWidth - parseFloat(getComputedStyle(box).getPropertyValue("--gutter"));
+    const layout = JSON.stringify([sorted, isCrowded, room]);
     if (layout === this.#drawn) return false;
     this.#drawn = layout;
     this.#places = new Map(sorted.map((name, at) => [nameKey(name), at]));
 
-    const [count, room] = [sorted.length + Number(isCrowded), box.clientWidth - GUTTER];
+    const count = sorted.length + Number(isCrowded);
     const gap = Math.max(MIN_GAP, Math.min(MAX_GAP, Math.floor(room / (count || 1))));
     this.isWide = isCrowded || count * gap > room;
     box.style.setProperty("--gap", `${gap}px`);
     box.style.setProperty("--lanes", count);
     box.style.setProperty("--view", `${box.clientWidth}px`);
-    const heads = [...sorted.map(agentLink), ...(isCrowded ? ["(others)"] : [])];
-    byId("lanes").replaceChildren(...heads.map((head) => element("div", element("b", head))));
+    const heads = sorted.map((name) => keyed(element("div", element("b", agentLink(name))), name));
+    if (isCrowded) heads.push(element("div", element("b", "(others)")));
+    redraw(byId("lanes"), heads);
     return true;
   }
 }

@@ -1,15 +1,15 @@
 // @ts-check
 // A scrolling list of rows of one height, of which only those in view exist.
 
+import { clamp } from "./common.js";
+import { setChildren } from "./redraw.js";
+
 const ROW_HEIGHT = 36;
 /** Browsers limit an element's height, so a longer list is squeezed into this one. */
 const MAX_HEIGHT = 8_000_000;
 /** This much at each end is never squeezed, so that the wheel reaches the first and last rows. */
 const EDGE = 40_000;
 const SPARE_ROWS = 12;
-
-/** @param {number} value @param {number} most */
-const clamp = (value, most) => Math.max(0, Math.min(most, value));
 
 /** Maps a distance on a track of length `from` to one of length `to`. @param {number} at @param {number} from @param {number} to */
 function rescale(at, from, to) {
@@ -42,7 +42,7 @@ export class VirtualList {
 
   /** The height in which rows are seen, below the heading. */
   get #viewHeight() {
-    return this.box.clientHeight - this.track.offsetTop;
+    return Math.max(0, this.box.clientHeight - this.track.offsetTop);
   }
 
   get #maxOffset() {
@@ -61,13 +61,17 @@ export class VirtualList {
     return Math.floor(this.#viewHeight / ROW_HEIGHT);
   }
 
-  /** @param {number} length */
-  setLength(length) {
+  get firstInView() {
+    return Math.floor(this.#offset / ROW_HEIGHT);
+  }
+
+  /** @param {number} length @param {number} shift how many places the rows in view have moved */
+  setLength(length, shift) {
     this.#readScroll();
     const hasShrunk = length < this.length;
     this.length = length;
     this.track.style.height = `${Math.min(length * ROW_HEIGHT, MAX_HEIGHT)}px`;
-    if (hasShrunk) this.#moveTo(this.#offset);
+    if (hasShrunk || shift) this.#moveTo(this.#offset + shift * ROW_HEIGHT);
     this.render();
   }
 
@@ -90,16 +94,13 @@ export class VirtualList {
   render() {
     this.#readScroll();
     if (this.isFollowing) this.#moveTo(this.#maxOffset);
-    const firstInView = Math.floor(this.#offset / ROW_HEIGHT);
+    const { firstInView } = this;
     const first = Math.max(0, firstInView - SPARE_ROWS);
     const wanted = this.draw(first, Math.min(this.length, firstInView + this.rowsInView + SPARE_ROWS));
     const parent = /** @type {HTMLElement} */ (this.track.firstElementChild);
     parent.style.top = `${this.#top + first * ROW_HEIGHT - this.#offset}px`;
     // A row that stays is not touched, so that a click or a selection on it survives.
-    for (const node of [...parent.children]) if (!wanted.includes(/** @type {HTMLElement} */ (node))) node.remove();
-    wanted.forEach((node, at) => {
-      if (parent.children[at] !== node) parent.insertBefore(node, parent.children[at] ?? null);
-    });
+    setChildren(parent, wanted);
   }
 
   /** @param {number} offset */

@@ -1,163 +1,125 @@
 // @ts-check
-// The sequence diagram: its rows, and which of them is chosen.
+// The sequence diagram: which rows are in view, and which of them is chosen.
 
-import { byId, counted, duration, element, messageLink } from "./common.js";
+import { byId, clamp, element } from "./common.js";
+import { NO_ROWS, fetchBlock, fetchPlace, indexIn, itemAt, refetchBlock } from "./feed.js";
 import { Lanes } from "./lanes.js";
 import { VirtualList } from "./list.js";
+import { drawGap, drawRow } from "./rows.js";
 
-/** @import { Feed, Gap, Row } from "./feeds.js" */
-
-/** @param {string} classes @param {number} at */
-function placed(classes, at) {
-  const made = element(`span.${classes}`);
-  made.style.setProperty("--at", String(at));
-  return made;
-}
-
-/** @param {Row} row */
-function describeEnds({ from, to }) {
-  if (!to) return from;
-  return `${from} → ${to.length > 2 ? counted(to.length, "agent") : to.join(", ") || "nobody"}`;
-}
-
-/** @param {Row} row @param {boolean} showsTimes */
-function drawTie({ answers, label, milliseconds }, showsTimes) {
-  const delay = showsTimes && milliseconds !== null && `, ${duration(milliseconds)}`;
-  if (answers) return element("span.faint", " [", messageLink(answers, `re ${answers}`), delay, "]");
-  return label && element("span.faint.tag", ` [${label}]`);
-}
-
-/** @param {Row} row @param {Lanes} lanes @param {boolean} showsTimes */
-function drawRow(row, lanes, showsTimes) {
-  const [from, to] = [lanes.of(row.from), [...new Set(row.to?.map((name) => lanes.of(name)))]];
-  const [first, last] = [Math.min(from, ...to), Math.max(from, ...to)];
-  const reachedNobody = row.to?.length === 0;
-  const line = placed(row.is_reply ? "line.reply" : "line", first);
-  line.style.setProperty("--span", String(reachedNobody ? 0.25 : last - first));
-  const shape = (/** @type {number} */ at) => (row.tone === "stopped" ? "cross" : at === from ? "self" : at > from ? "right" : "left");
-  const label = element(
-    "span.label", lanes.isWide && element("span.faint.tag", `${describeEnds(row)} `), element("b.tag", row.verb),
-    element("span.words", ` ${row.caption}`), drawTie(row, showsTimes), row.remark && element("b.remark", ` ${row.remark}`),
-    element("b.missing"), row.marks.length > 0 && element("b.problem", ` ${row.marks.join(", ")}`),
-  );
-  const node = element(
-    `div.row.${row.tone}`, line, placed("tail", from), ...to.map((at) => placed(`head.${shape(at)}`, at)), reachedNobody && placed("head.nobody", from),
-    element("span.gutter", element("span.clock", showsTimes && row.clock), element("span.number", String(row.number))),
-    placed("indent", first), label,
-  );
-  Object.assign(node, { id: `message-${row.number}`, role: "option" });
-  node.ariaLabel = `${describeEnds(row)}: ${row.verb} ${row.caption} ${row.remark ?? ""}`;
-  node.dataset.message = String(row.number);
-  return node;
-}
-
-/** @param {Gap} gap */
-function drawGap({ number, skipped }) {
-  const words = number === 1 ? `${counted(skipped, "earlier message")} no longer kept` : `${counted(skipped, "message")} skipped`;
-  return element("div.gap", element("span", words));
-}
+/** @import { Block } from "./feed.js" */
 
 export class Diagram {
-  /** @type {?Feed} */
-  feed = null;
-  /** The number of the chosen message. @type {?number} */
-  chosen = null;
-  showsTimes = false;
+  block = NO_ROWS;
+  /** The selection that the block is from. */
+  query = "";
+  /** The number of the chosen message, or 0. */
+  chosen = 0;
+  isFile = false;
   #box = byId("traffic");
   #lanes = new Lanes();
-  /** The nodes of the items in view. @type {Map<Row | Gap, HTMLElement>} */
+  /** The nodes of the rows in view, by their JSON. @type {Map<string, HTMLElement>} */
   #nodes = new Map();
-  /** Keys are obeyed in turn, since a row may have to be fetched. */
-  #keys = Promise.resolve();
   list = new VirtualList(this.#box, byId("track"), (first, end) => this.#draw(first, end));
 
-  /** @param {(number: number) => void} onChoice @param {(error: unknown) => void} onError */
-  constructor(onChoice, onError) {
-    this.onChoice = onChoice;
-    this.onError = onError;
-    this.#box.addEventListener("keydown", (/** @type {KeyboardEvent} */ event) => {
-      const page = this.list.rowsInView;
-      const step = { ArrowUp: -1, ArrowDown: 1, PageUp: -page, PageDown: page, Home: -Infinity, End: Infinity }[event.key];
-      if (step === undefined) return;
-      event.preventDefault();
-      this.#keys = this.#keys.then(() => this.#move(step)).catch(onError);
-    });
-    new ResizeObserver(() => this.refresh()).observe(this.#box);
+  /** @param {() => void} onLack is called when the reader scrolls to rows that are not in the block */
+  constructor(onLack) {
+    this.onLack = onLack;
+    new ResizeObserver(() => this.#take(this.block)).observe(this.#box);
   }
 
-  /** Shows another feed, with the chosen message still in view. @param {Feed} feed */
-  async show(feed) {
-    const keepsPlace = this.chosen !== null && !this.list.isFollowing;
-    const place = keepsPlace ? await feed.place(this.chosen ?? 0) : 0;
-    this.feed = feed;
-    this.refresh();
-    if (keepsPlace || this.showsTimes) this.list.reveal(place);
+  clear() {
+    this.query = "";
+    this.#lanes = new Lanes();
+    this.#take(NO_ROWS);
+  }
+
+  /** Fetches the rows in view, and keeps them where they are. @param {string} query */
+  async update(query) {
+    const { isFollowing, firstInView, rowsInView } = this.list;
+    const { block, shift } = isFollowing && !this.isFile
+      ? { block: await fetchBlock(query, null, rowsInView), shift: 0 }
+      : await refetchBlock(query, this.block, firstInView, rowsInView);
+    this.query = query;
+    this.#take(block, shift);
+  }
+
+  /** Shows a selection from a file's start, or from the latest message on. @param {string} query */
+  async open(query) {
+    const block = await fetchBlock(query, this.isFile ? 0 : null, this.list.rowsInView);
+    this.query = query;
+    this.#take(block);
+    if (this.isFile) this.list.reveal(0);
     else this.list.follow();
   }
 
-  /** Draws what has changed in the feed. */
-  refresh() {
-    if (!this.feed) return;
-    if (this.#lanes.arrange(this.feed.lanes, this.feed.isCrowded)) this.#nodes.clear();
-    this.list.setLength(this.feed.length);
-  }
-
-  /** Chooses a message, and scrolls to where it is or would be. @param {number} number */
-  async choose(number) {
-    this.chosen = number;
-    this.onChoice(number);
-    if (this.feed) this.list.reveal(await this.feed.place(number));
-  }
-
-  /** Chooses the row that is `step` rows from the chosen one, passing over a gap. @param {number} step */
-  async #move(step) {
-    const { feed, chosen } = this;
-    if (!feed?.length) return;
-    const start = chosen !== null ? await feed.place(chosen) : this.showsTimes ? -1 : feed.length;
-    // If the chosen message is hidden, the row in its place is already one further on.
-    const isHidden = chosen !== null && (start >= feed.length || (await feed.load(start))?.number !== chosen);
-    const index = Math.max(0, Math.min(feed.length - 1, start + step - Number(isHidden && step > 0)));
-    for (const at of [index, index + Math.sign(step), index - Math.sign(step)]) {
-      const item = at >= 0 && at < feed.length && (await feed.load(at));
-      if (!item || "skipped" in item) continue;
-      await this.choose(item.number);
-      if (step === Infinity) this.list.follow();
-      return;
+  /** Shows a selection where a message is, or would be. @param {string} query @param {number} number */
+  async reveal(query, number) {
+    let { block } = this;
+    let index = query === this.query ? indexIn(block, number) : null;
+    if (index === null) {
+      const place = await fetchPlace(query, number);
+      block = await fetchBlock(query, place.index - this.list.rowsInView, 2 * this.list.rowsInView);
+      index = indexIn(block, number) ?? place.index;
     }
+    this.query = query;
+    this.#take(block);
+    this.list.reveal(index);
+    this.#revealArrow(number);
+  }
+
+  /** The number of the message that is `step` rows from the chosen one, passing over a gap. @param {number} step */
+  async neighbour(step) {
+    const { query, chosen } = this;
+    let { block } = this;
+    let start = chosen ? indexIn(block, chosen) : this.isFile ? -1 : block.length;
+    if (start === null) {
+      const place = await fetchPlace(query, chosen);
+      // If the chosen message is hidden, the row in its place is already one further on.
+      start = place.index - Number(!place.is_shown && step > 0);
+    }
+    const index = clamp(start + step, block.length - 1);
+    const candidates = [index, index + Math.sign(step), index - Math.sign(step)].map((at) => clamp(at, block.length - 1));
+    if (candidates.some((at) => !itemAt(block, at))) block = await fetchBlock(query, index, 1);
+    return candidates.map((at) => itemAt(block, at)).find((item) => item && !("skipped" in item))?.number;
+  }
+
+  /** Scrolls sideways if none of a message's arrow is in view. @param {number} number */
+  #revealArrow(number) {
+    const [line, gutter] = [".line", ".gutter"].map((part) => byId(`message-${number}`)?.querySelector(part).getBoundingClientRect());
+    if (line && (line.right < gutter.right || line.left > this.#box.getBoundingClientRect().right)) {
+      this.#box.scrollLeft += line.left - gutter.right - gutter.width;
+    }
+  }
+
+  /** @param {Block} block @param {number} shift how far the rows in view have moved */
+  #take(block, shift = 0) {
+    this.block = block;
+    if (this.isFile && block.rows.some((item) => "clock" in item && item.clock)) this.#box.classList.add("timed");
+    if (this.#lanes.arrange(block.lanes, block.is_crowded)) this.#nodes.clear();
+    this.list.setLength(block.length, shift);
   }
 
   /** @param {number} first @param {number} end */
   #draw(first, end) {
-    const { feed } = this;
-    if (!feed) return [];
-    const items = Array.from({ length: end - first }, (_, at) => feed.item(first + at));
-    if (items.includes(undefined)) {
-      feed.load(first + items.indexOf(undefined)).then((item) => item && this.list.render(), this.onError);
-    }
+    const items = Array.from({ length: end - first }, (_, at) => itemAt(this.block, first + at));
+    if (items.includes(undefined)) this.onLack();
+    const own = items.find((item) => item?.number === this.chosen && "verb" in item);
+    const question = own && "verb" in own && own.answers;
+    this.#box.setAttribute("aria-activedescendant", own ? `message-${own.number}` : "");
+    byId("latest").hidden = this.isFile || this.list.isFollowing || this.list.isAtEnd;
+
     const earlier = this.#nodes;
     this.#nodes = new Map();
-    const nodes = items.map((item) => {
+    return items.map((item) => {
       if (!item) return element("div.loading");
-      const node = earlier.get(item) ?? ("skipped" in item ? drawGap(item) : drawRow(item, this.#lanes, this.showsTimes));
-      this.#nodes.set(item, node);
+      const json = JSON.stringify(item);
+      const node = earlier.get(json) ?? ("skipped" in item ? drawGap(item) : drawRow(item, this.#lanes, this.isFile));
+      this.#nodes.set(json, node);
+      if ("skipped" in item) return node;
+      node.ariaSelected = String(item === own);
+      node.classList.toggle("related", item.answers === this.chosen || item.number === question);
       return node;
     });
-    this.#mark();
-    byId("latest").hidden = this.showsTimes || this.list.isAtEnd;
-    return nodes;
-  }
-
-  /** Marks the chosen row, the rows tied to it, and what each question lacks. */
-  #mark() {
-    const rows = [...this.#nodes].flatMap(([item, node]) => ("skipped" in item ? [] : [{ row: item, node }]));
-    const own = rows.find(({ row }) => row.number === this.chosen)?.row;
-    for (const { row, node } of rows) {
-      node.ariaSelected = String(row === own);
-      node.classList.toggle("related", (row.answers !== null && row.answers === this.chosen) || own?.answers === row.number);
-      node.classList.toggle("unanswered", !!row.missing);
-      const [missing, words] = [node.querySelector(".missing"), row.missing ? ` ${row.missing}` : ""];
-      if (missing && missing.textContent !== words) missing.textContent = words;
-    }
-    this.#box.setAttribute("aria-activedescendant", own ? `message-${own.number}` : "");
   }
 }
