@@ -245,8 +245,14 @@ def test_a_long_list_is_read_to_its_end_and_a_jump_reveals_a_hidden_row(view):
     page.shows("#notice", "The search was cleared")
     eventually(lambda: page.chosen() == "450" and page.is_on_screen("#message-450"))
     page.driver.back()
-    page.shows("#open [aria-current]", "line 450")
+    page.shows("#open li", "line 450")
     page.shows("#empty", "No message passes")
+    page.driver.forward()
+    page.shows("#detail pre", "(item 450)")
+    page.open("open")
+    page.shows("#open [aria-current]", "line 450")
+    page.press(Keys.TAB, Keys.UP, Keys.ENTER)
+    page.shows("#detail pre", "(item 449)")
 
 
 def test_the_keyboard_reaches_the_agents_and_sorts_them(view):

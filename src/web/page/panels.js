@@ -38,6 +38,10 @@ export class Panels {
       const step = { ArrowLeft: -1, ArrowRight: 1 }[event.key];
       if (step && !event.altKey) this.step(step);
     });
+    this.#box.addEventListener("keydown", (/** @type {KeyboardEvent} */ event) => {
+      const step = { ArrowUp: -1, ArrowDown: 1 }[event.key];
+      if (step && this.#focusItem(step)) event.preventDefault();
+    });
   }
 
   get #place() {
@@ -112,6 +116,15 @@ export class Panels {
     byId("pager").hidden = count <= PAGE_ITEMS;
     setText("range", `${figure(start + 1)}–${figure(start + items.length)} of ${figure(count)}`);
     if (wasEmpty) this.#box.scrollTop = place.scroll;
+  }
+
+  /** Focuses the link of the item beside the focused or the chosen one, if there is such. @param {number} step */
+  #focusItem(step) {
+    const links = [...this.#box.querySelectorAll(".place a, tbody th a")];
+    const own = this.#box.querySelector(":is(li, tbody):focus-within") ?? this.#box.querySelector("[aria-current]");
+    const next = links[links.findIndex((link) => own?.contains(link)) + step];
+    next?.focus();
+    return !!next;
   }
 
   /** @param {any} item */

@@ -30,13 +30,14 @@ export class Session {
   #state = null;
   /** The last number that a paused page shows. @type {?number} */
   #until = null;
-  /** The last selection that was refused, so that it is not sent again. */
-  #refused = "";
+  /** The last filter that was refused. While it is in the box, the one before it holds. @type {?string} */
+  #refused = null;
+  #accepted = "";
   #isFilling = false;
   #queue = Promise.resolve();
 
   get #query() {
-    return selection(this.view, this.#until);
+    return selection(this.view.filter === this.#refused ? { ...this.view, filter: this.#accepted } : this.view, this.#until);
   }
 
   /** Runs the steps that move the diagram one after another, since each may wait for rows. @param {() => unknown} step */
@@ -122,7 +123,7 @@ export class Session {
 
   /** @param {State} state */
   async #begin(state) {
-    [this.#state, server.run, this.#refused] = [state, state.run, ""];
+    [this.#state, server.run] = [state, state.run];
     byId("compose").hidden = byId("pause").hidden = this.diagram.isFile = !!state.file;
     document.title = state.file ? `${state.file.title} · kqml` : "kqml traffic";
     this.diagram.clear();
@@ -152,18 +153,17 @@ export class Session {
 
   /** Has `load` fetch the view's rows, and says how that went. @param {(query: string) => Promise<void>} load */
   async #select(load) {
-    const query = this.#query;
+    const { filter } = this.view;
     if (!this.#state) return;
-    if (query === this.#refused) return this.diagram.query && load(this.diagram.query);
     try {
-      await load(query);
+      await load(this.#query);
     } catch (error) {
       if (!hasStatus(error, 400)) throw error;
-      this.#refused = query;
+      this.#refused = filter;
       showFilterProblem(error.message);
-      return showStatus("the filter has a mistake", "problem");
     }
-    this.#refused = "";
+    if (filter === this.#refused) return showStatus("the filter has a mistake", "problem");
+    [this.#accepted, this.#refused] = [filter, null];
     showFilterProblem("");
     showSummary(this.#state, this.view, this.diagram.block, this.#until !== null);
   }

@@ -3,7 +3,7 @@
 
 import { acting, byId, element } from "./common.js";
 
-/** @typedef {string | Tree[]} Tree An atom as it is spelt, or a list. */
+/** @typedef {string | any[]} Tree An atom as it is spelt, or a list of trees. */
 
 /** Characters that cannot be seen, or that would reorder the text around them. */
 const UNSEEN = /[\0-\x08\x0b-\x1f\x7f-\x9f\u061c\u200b\u200e\u200f\u2028-\u202e\u2066-\u2069\ufeff]/g;
