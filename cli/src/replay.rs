@@ -140,7 +140,7 @@ struct Run<'a> {
     file: &'a str,
     stage: Stage,
     rehearsal: Rehearsal<'a>,
-    /// When a step was last played or said. Messages that are missing in a row share one wait.
+    /// When a step was last played or said, in any order. Messages that are missing in a row share one wait.
     progress: Instant,
     /// When a message was last played, or heard and kept for comparison.
     last_message: Instant,
@@ -194,8 +194,12 @@ impl Run<'_> {
     /// Takes one message of the agent's. Returns whether one came within `limit`.
     fn hear(&mut self, limit: Duration) -> Outcome<bool> {
         let Some(said) = self.stage.listen(limit, self.out)? else { return Ok(false) };
+        let progress = self.rehearsal.progress();
         if self.rehearsal.hear(said) {
             self.last_message = Instant::now();
+        }
+        if self.rehearsal.progress() > progress {
+            self.progress = Instant::now();
         }
         self.show_differences().map(|()| true)
     }

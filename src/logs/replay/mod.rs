@@ -24,6 +24,7 @@
 //! let question = rehearsal.play(0).unwrap();
 //! assert_eq!(question.verb(), "ask-one");
 //! rehearsal.hear("(tell :in-reply-to q :content (price jet 150))".parse()?);
+//! assert_eq!(rehearsal.progress(), 1);
 //! if !rehearsal.find(1) {
 //!     rehearsal.give_up(1);
 //! }
@@ -34,6 +35,7 @@
 //! ```
 
 mod collector;
+mod expected;
 mod kinds;
 mod place;
 mod rehearsal;
@@ -42,6 +44,7 @@ mod script;
 mod shape;
 mod standin;
 mod symbols;
+mod waiting;
 
 pub use collector::{Collector, Error};
 pub use kinds::receiver;

@@ -1,21 +1,21 @@
 //! One run through a script: what to play next, and how the live agent's part differs.
 
-use std::collections::{HashMap, VecDeque};
+use std::collections::HashMap;
 
+use super::expected::{Expected, LOOK_AHEAD};
 use super::kinds::{self, Broadcasts};
 use super::place::Place;
 use super::renaming::Renaming;
 use super::script::{Script, Step, playable};
 use super::shape::{self, Token, label};
 use super::symbols::split_package;
+use super::waiting::{Said, Waiting};
 use crate::message::{Indexed, Message, Timestamp};
 use crate::syntax::{Expr, ExprBuf, Performative};
 
-/// How many messages, and how much text, may wait for their place in the script.
-const MAX_WAITING: usize = 1000;
-const MAX_WAITING_BYTES: usize = 32 << 20;
-/// How many steps ahead a message is looked for, before it is taken for a changed one.
-const LOOK_AHEAD: usize = 100;
+/// How many messages, and how much text, may wait besides all that the script has.
+const SPARE_MESSAGES: usize = 1000;
+const SPARE_BYTES: usize = 32 << 20;
 
 /// A way in which the live agent departs from its script.
 #[derive(Debug)]
@@ -26,14 +26,6 @@ pub enum Difference<'a> {
     Missing(&'a Step),
     /// The recording lacks it. It came after the message on this line was played.
     Extra(Option<u64>, Performative),
-}
-
-/// Something that the live agent has said.
-#[derive(Debug)]
-struct Said {
-    message: Performative,
-    tokens: Vec<Token>,
-    after: Option<u64>,
 }
 
 /// One run through a script. The caller takes [`Script::steps`] in order: it plays those that the
@@ -50,8 +42,9 @@ pub struct Rehearsal<'a> {
     ignored: Vec<String>,
     renaming: Renaming,
     broadcasts: Broadcasts,
-    waiting: VecDeque<Said>,
-    waiting_bytes: usize,
+    expected: Expected,
+    waiting: Waiting,
+    progress: usize,
     /// The steps that the live agent has said, each with the label that it gave.
     labels: HashMap<usize, Option<ExprBuf>>,
     last_played: Option<u64>,
@@ -62,13 +55,15 @@ pub struct Rehearsal<'a> {
 impl<'a> Rehearsal<'a> {
     /// A rehearsal that does not compare the parameters in `ignored`, such as `:time`, at any depth.
     pub fn new(script: &'a Script, ignored: &[String]) -> Self {
+        let ignored = shape::keys(ignored);
         Rehearsal {
             script,
-            ignored: shape::keys(ignored),
+            expected: Expected::new(script, &ignored),
+            ignored,
             renaming: Renaming::default(),
             broadcasts: Broadcasts::default(),
-            waiting: VecDeque::new(),
-            waiting_bytes: 0,
+            waiting: Waiting::default(),
+            progress: 0,
             labels: HashMap::new(),
             last_played: None,
             differences: Vec::new(),
@@ -106,7 +101,14 @@ impl<'a> Rehearsal<'a> {
 
     /// Whether another message can be heard without an earlier one being counted as extra.
     pub fn has_room(&self) -> bool {
-        self.waiting.len() < MAX_WAITING && self.waiting_bytes < MAX_WAITING_BYTES
+        self.waiting.len() < self.expected.len() + SPARE_MESSAGES
+            && self.waiting.bytes() < self.expected.bytes() + SPARE_BYTES
+    }
+
+    /// How many of the messages heard may be steps of the script. While this grows, the agent is
+    /// doing its part, if in another order, and is worth waiting for.
+    pub fn progress(&self) -> usize {
+        self.progress
     }
 
     /// Takes what the live agent has said. Returns whether that is to be compared.
@@ -118,12 +120,15 @@ impl<'a> Rehearsal<'a> {
         {
             return false;
         }
-        while !self.has_room() {
-            self.reject(0);
+        while !self.has_room()
+            && let Some(oldest) = self.waiting.take_oldest()
+        {
+            self.reject(oldest);
         }
         let tokens = shape::of(&message, &self.ignored);
-        self.waiting_bytes += message.as_str().len();
-        self.waiting.push_back(Said { message, tokens, after: self.last_played });
+        let said = Said { message, tokens, after: self.last_played };
+        self.progress += usize::from(self.expected.count(&said));
+        self.waiting.push(said);
         true
     }
 
@@ -131,38 +136,48 @@ impl<'a> Rehearsal<'a> {
     pub fn find(&mut self, at: usize) -> bool {
         let step = &self.script.steps[at];
         let tokens = shape::of(&step.message, &self.ignored);
-        let found = self.waiting.iter().position(|said| self.fits(step, &tokens, said));
-        let Some(mut found) = found else { return false };
+        let key = self.expected.key(at);
+        let found = self.waiting.under(key).find(|(_, said)| self.fits(step, &tokens, said));
+        let Some((found, _)) = found else { return false };
         // The replies to one question have an order, so any that came before this one are extra.
-        while let Some(early) =
-            self.waiting.range(..found).position(|it| self.same_thread(step, it))
-        {
-            self.reject(early);
-            found -= 1;
+        for early in self.replies_before(at, found) {
+            if let Some(said) = self.waiting.take(early) {
+                self.reject(said);
+            }
         }
-        self.accept(at, found);
+        if let Some(said) = self.waiting.take(found) {
+            self.accept(at, &said);
+        }
         true
+    }
+
+    /// The waiting replies to the question that a step answers, up to the message numbered `end`.
+    fn replies_before(&self, at: usize, end: usize) -> Vec<usize> {
+        let step = &self.script.steps[at];
+        if step.label("in-reply-to").is_none() {
+            return Vec::new();
+        }
+        let earlier = self.waiting.under(self.expected.thread(at)).take_while(|it| it.0 < end);
+        earlier.filter(|(_, said)| self.same_thread(step, said)).map(|(number, _)| number).collect()
     }
 
     /// Whether the live agent has said something in place of this step, or has otherwise replied
     /// to the question that it answers.
     pub fn has_rival(&self, at: usize) -> bool {
-        self.waiting.iter().any(|said| self.same_thread(&self.script.steps[at], said))
-            || self.substitute(at).is_some()
+        !self.replies_before(at, usize::MAX).is_empty() || self.substitute(at).is_some()
     }
 
     /// Stops waiting for a step. It has changed if something like it came, and is otherwise missing.
     /// Returns whether something came.
     pub fn give_up(&mut self, at: usize) -> bool {
         let step = &self.script.steps[at];
-        let Some(found) = self.substitute(at) else {
+        let Some(said) = self.substitute(at).and_then(|found| self.waiting.take(found)) else {
             self.differences.push(Difference::Missing(step));
             return false;
         };
-        let got = self.waiting[found].message.clone();
-        let place = Place::find([&step.message, &got], &self.ignored, &self.renaming);
-        self.accept(at, found);
-        self.differences.push(Difference::Changed(step, got, place));
+        let place = Place::find([&step.message, &said.message], &self.ignored, &self.renaming);
+        self.accept(at, &said);
+        self.differences.push(Difference::Changed(step, said.message, place));
         true
     }
 
@@ -170,11 +185,11 @@ impl<'a> Rehearsal<'a> {
     fn substitute(&self, at: usize) -> Option<usize> {
         let step = &self.script.steps[at];
         let tokens = shape::of(&step.message, &self.ignored);
-        let later = self.script.steps[at + 1..].iter().take(LOOK_AHEAD).filter(|it| it.is_said);
-        let others = later.chain(self.script.greetings.iter().take(LOOK_AHEAD));
-        let others = Vec::from_iter(others.map(|it| (it, shape::of(&it.message, &self.ignored))));
-        let is_free = |said: &Said| !others.iter().any(|(it, tokens)| self.fits(it, tokens, said));
-        let distances = self.waiting.iter().enumerate().filter_map(|(found, said)| {
+        let is_free = |said: &Said| {
+            let mut later = self.expected.after(at, said).map(|later| &self.script.steps[later]);
+            !later.any(|step| self.is(step, said)) && !self.is_greeting(said)
+        };
+        let distances = self.waiting.under(self.expected.thread(at)).filter_map(|(found, said)| {
             let distance = self.distance(step, &tokens, said)?;
             is_free(said).then_some((distance, found))
         });
@@ -199,8 +214,8 @@ impl<'a> Rehearsal<'a> {
 
     /// Ends the run. Whatever still waits is extra.
     pub fn finish(&mut self) {
-        while !self.waiting.is_empty() {
-            self.reject(0);
+        while let Some(said) = self.waiting.take_oldest() {
+            self.reject(said);
         }
     }
 
@@ -209,14 +224,7 @@ impl<'a> Rehearsal<'a> {
         std::mem::take(&mut self.differences)
     }
 
-    fn take(&mut self, found: usize) -> Option<Said> {
-        let said = self.waiting.remove(found)?;
-        self.waiting_bytes -= said.message.as_str().len();
-        Some(said)
-    }
-
-    fn accept(&mut self, at: usize, found: usize) {
-        let Some(said) = self.take(found) else { return };
+    fn accept(&mut self, at: usize, said: &Said) {
         let step = &self.script.steps[at];
         self.renaming.learn(&shape::of(&step.message, &self.ignored), &said.tokens);
         let live = label(&said.message, "reply-with");
@@ -229,15 +237,18 @@ impl<'a> Rehearsal<'a> {
         self.labels.insert(at, live.map(ExprBuf::from));
     }
 
-    fn reject(&mut self, found: usize) {
-        let Some(said) = self.take(found) else { return };
-        if self.script.ends_at_gap() {
-            return;
-        }
-        let mut greetings = self.script.greetings.iter().take(LOOK_AHEAD);
-        if !greetings.any(|step| self.fits(step, &shape::of(&step.message, &self.ignored), &said)) {
+    fn reject(&mut self, said: Said) {
+        if !self.script.ends_at_gap() && !self.is_greeting(&said) {
             self.differences.push(Difference::Extra(said.after, said.message));
         }
+    }
+
+    fn is_greeting(&self, said: &Said) -> bool {
+        self.script.greetings.iter().take(LOOK_AHEAD).any(|step| self.is(step, said))
+    }
+
+    fn is(&self, step: &Step, said: &Said) -> bool {
+        self.fits(step, &shape::of(&step.message, &self.ignored), said)
     }
 
     fn fits(&self, step: &Step, tokens: &[Token], said: &Said) -> bool {
@@ -357,6 +368,28 @@ mod tests {
             rehearsal.hear("(tell :receiver b :content (done :time 2))".parse().unwrap());
             assert_eq!(rehearsal.find(0), is_found, "{ignored}");
         }
+    }
+
+    #[test]
+    fn thousands_of_messages_may_come_in_any_order() {
+        let ask = |n| format!("(ask-one :sender b :receiver s :reply-with q{n} :content ?x)\n");
+        let answer = |n| format!("(tell :sender s :receiver b :in-reply-to q{n} :content yes)\n");
+        let news = |n| format!("(tell :sender s :receiver b :content (done {n}))\n");
+        let said = Vec::from_iter((0..1500).map(answer).chain((0..300).map(news)));
+        let script = script(&(String::from_iter((0..1500).map(ask)) + &said.concat()), "s");
+        let mut rehearsal = Rehearsal::new(&script, &[]);
+        for text in said.iter().rev() {
+            rehearsal.hear(text.parse().unwrap());
+        }
+        rehearsal.hear(answer(0).parse().unwrap());
+        assert_eq!(rehearsal.progress(), 1800, "a repeat is no progress");
+        assert!((1500..3300).all(|at| rehearsal.find(at)));
+        rehearsal.finish();
+        assert!(matches!(rehearsal.differences[..], [Difference::Extra(..)]));
+
+        let mut rehearsal = Rehearsal::new(&script, &[]);
+        rehearsal.hear(news(299).parse().unwrap());
+        assert!(!rehearsal.has_rival(3000), "an early message is not a changed one");
     }
 
     #[test]

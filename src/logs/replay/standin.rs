@@ -11,8 +11,8 @@ use crate::conversation::{QuestionKind, calls_off};
 use crate::message::{Message, Verb};
 use crate::syntax::{Name, Performative};
 
-/// How many live standing questions are remembered. The oldest are forgotten.
-const MAX_STANDING: usize = 1024;
+/// How many live standing questions are remembered, besides one for each step. The oldest are forgotten.
+const SPARE_STANDING: usize = 1024;
 
 /// Parameters that differ between two askers of the same thing.
 const INCIDENTAL: [&str; 10] = [
@@ -154,7 +154,7 @@ impl StandIn {
         let said = match self.look_up(&tokens) {
             Some((at, is_repeat)) => {
                 if is_standing(&self.script.steps[at]) {
-                    if self.standing.len() == MAX_STANDING {
+                    if self.standing.len() == self.script.steps.len() + SPARE_STANDING {
                         self.standing.pop_front();
                     }
                     self.standing.push_back(Standing { asked: at, address: address.clone() });
