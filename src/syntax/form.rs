@@ -12,6 +12,8 @@ const DIRECT_BYTES: usize = 32 << 10;
 /// How far a file is searched for the end of a message, however low the limit is. This keeps what
 /// is nested in an oversized message from being read as the next message.
 const LEAST_WINDOW: usize = 1 << 20;
+/// How many lists are remembered as never closed. Any more take another search.
+const MAX_NEVER_CLOSED: usize = 1 << 16;
 
 /// What a search has come to. Each speaks of the piece that the buffer consumed last.
 pub(super) enum Found {
@@ -59,6 +61,9 @@ struct Recovery {
     debt: usize,
     /// How many of the unread bytes have already been searched without success.
     searched: usize,
+    /// Where the lists start that a search has found open at the end of the input, as rising
+    /// distances from that end. They need no search of their own.
+    never_closed: Vec<usize>,
 }
 
 impl Recovery {
@@ -67,6 +72,12 @@ impl Recovery {
     fn advance(&mut self, len: usize) {
         self.debt = self.debt.saturating_sub(len.saturating_mul(Self::ALLOWANCE));
         self.searched = self.searched.saturating_sub(len);
+    }
+
+    /// Whether the form that starts `left` bytes before the end of the input is known never to close.
+    fn never_closes(&mut self, left: usize) -> bool {
+        while self.never_closed.pop_if(|distance| *distance > left).is_some() {}
+        self.never_closed.last() == Some(&left)
     }
 
     fn lookahead(&self, window: usize) -> usize {
@@ -128,6 +139,9 @@ impl Forms {
         if let Some(len) = self.progress.end {
             return Some(self.end(buffer, len));
         }
+        if self.progress.shown == 0 && self.recovery.never_closes(buffer.unread().len()) {
+            self.progress.ahead = 1;
+        }
         let limit = self.limits.max_bytes;
         loop {
             let available = buffer.unread().len();
@@ -153,6 +167,10 @@ impl Forms {
             let least = if self.recovers { self.framer.settled() } else { self.framer.least_len() };
             if !refused && (least > limit || is_last && shown > limit) {
                 return Some(self.refuse_oversized(buffer));
+            }
+            if is_last && !refused && resume.is_some() {
+                let starts = Framer::never_closed(buffer.unread(), self.limits, MAX_NEVER_CLOSED);
+                self.recovery.never_closed = starts.iter().rev().map(|at| available - at).collect();
             }
             if is_last || at_horizon {
                 return Some(self.give_up(buffer));

@@ -15,7 +15,7 @@ use super::grammar::{
     string_part, token, word_characters,
 };
 use super::leaves::{Mode, Parsed, Rule, any_byte, byte, byte_if, run};
-use super::lexical::{append_digits, characters_len, count_while};
+use super::lexical::{append_digits, characters_len, count_while, is_line_end};
 use super::limits::Limits;
 
 /// This many bytes show what kind a token is. One that does not end within them is skipped part by
@@ -99,26 +99,51 @@ impl Framer {
     /// Continues the scan. `input` must start with the same bytes as at the last call.
     pub fn scan(&mut self, input: &[u8], ended: bool, limits: Limits) -> Scan {
         loop {
-            let rest = &input[self.at..];
-            let Ok((after, (token, inside))) = self.step(rest, Mode::of_input(ended), limits)
-            else {
+            let Some(token) = self.advance(input, Mode::of_input(ended), limits) else {
                 return Scan::NeedMore;
             };
-            self.at += rest.len() - after.len();
-            self.inside = inside;
-            match token {
-                Some(Token::Open) => self.depth += 1,
-                Some(Token::Close) => self.depth = self.depth.saturating_sub(1),
-                Some(Token::QuoteMark) => continue,
-                _ => {}
+            if token == Some(Token::QuoteMark) {
+                continue;
             }
-            if self.depth == 0 && inside == Inside::Nothing {
+            if self.depth == 0 && self.inside == Inside::Nothing {
                 return Scan::End(self.at);
             }
             if self.depth > limits.max_depth && !std::mem::replace(&mut self.was_too_deep, true) {
                 return Scan::TooDeep(self.at - 1);
             }
         }
+    }
+
+    /// The offsets of the lists that start a line of `input` and are still open at its end, up to
+    /// `most` of them.
+    pub fn never_closed(input: &[u8], limits: Limits, most: usize) -> Vec<usize> {
+        let (mut framer, mut open) = (Framer::default(), Vec::new());
+        while framer.at < input.len() || matches!(framer.inside, Inside::Bars(_)) {
+            let starts_line = framer.at > 0 && is_line_end(input[framer.at - 1]);
+            match framer.advance(input, Mode::Complete, limits) {
+                Some(Some(Token::Open)) if starts_line && open.len() < most => {
+                    open.push((framer.at - 1, framer.depth));
+                }
+                Some(_) => _ = open.pop_if(|(_, depth)| *depth > framer.depth),
+                None => break,
+            }
+        }
+        open.into_iter().map(|(at, _)| at).collect()
+    }
+
+    /// Takes one step, and returns its token if that was short. Returns `None` if the input has run out.
+    #[inline]
+    fn advance(&mut self, input: &[u8], mode: Mode, limits: Limits) -> Option<Option<Token>> {
+        let rest = &input[self.at..];
+        let (after, (token, inside)) = self.step(rest, mode, limits).ok()?;
+        self.at += rest.len() - after.len();
+        self.inside = inside;
+        match token {
+            Some(Token::Open) => self.depth += 1,
+            Some(Token::Close) => self.depth = self.depth.saturating_sub(1),
+            _ => {}
+        }
+        Some(token)
     }
 
     /// Reads a short token, or the next part of a long one. Returns the token if it was short, and

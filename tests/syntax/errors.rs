@@ -135,6 +135,13 @@ fn every_one_of_many_unclosed_messages_is_reported() {
 }
 
 #[test]
+fn a_message_of_several_lines_stays_whole_among_unclosed_ones() {
+    let text = "(tell :a (b)\n(tell :a \"\n(\" :b\n(c))\n(tell :a |(\n(tell :a\n(d))\n";
+    let lines = Vec::from_iter(diagnostics(Reader::file(), text).iter().map(Diagnostic::line));
+    assert_eq!(lines, [1, 5]);
+}
+
+#[test]
 fn a_socket_drops_unfinished_text_without_guessing() {
     assert_reads(Reader::socket, "(ping)\n(tell :a (b)\n(pong)\n", &["(ping)", "error 2:1"]);
     assert_reads(Reader::socket, "(tell :a \"b)\n(pong)\n", &["error 1:10"]);
