@@ -4,7 +4,7 @@
 
 use super::finding::{Code, Draft};
 use crate::conversation::FOREIGN_QUESTIONS;
-use crate::conversation::declared::Declarations;
+use crate::conversation::declared::{Declarations, nearest};
 use crate::conversation::fipa::SEVERAL_RECEIVERS;
 use crate::message::{FIPA_ACTS, Message, Slot, Verb, describe_fipa_act, parameter_names};
 use crate::syntax::{Expr, Performative};
@@ -48,13 +48,14 @@ pub(super) fn check(message: &Message, is_move: bool) -> Vec<Draft> {
     if message.verb() == Verb::Other && !is_move {
         let reserved = Verb::RESERVED.iter().map(|verb| verb.as_str());
         let verbs = reserved.chain(FIPA_ACTS.map(|(act, _)| act)).chain(FOREIGN_QUESTIONS);
-        if let Some(meant) = nearest(Verb::bare(text.verb()), verbs) {
+        if let Some(meant) = meant_by(Verb::bare(text.verb()), verbs) {
             add("verb", text.verb(), meant);
         }
     }
     let unknown = text.params().map(|(name, _)| name).filter(|name| Slot::of(name).is_none());
-    let slips = unknown
-        .filter_map(|name| Some((name, nearest(name, parameter_names().chain(OTHER_PARAMETERS))?)));
+    let slips = unknown.filter_map(|name| {
+        Some((name, meant_by(name, parameter_names().chain(OTHER_PARAMETERS))?))
+    });
     for (name, meant) in slips.take(MAX_SLIPS) {
         // Beside the known parameter, a similar one is meant as it is.
         if text.get(meant).is_none() {
@@ -88,7 +89,7 @@ pub(super) fn check_names(message: &Message, declarations: &Declarations) -> Vec
     let mut check = |slot: Slot, known: &mut dyn Iterator<Item = &str>| {
         let kind = slot.name();
         let Some(name) = message.indexed().get(slot).and_then(Expr::as_word) else { return };
-        if let Some(meant) = nearest(name, Vec::from_iter(known).into_iter()) {
+        if let Some(meant) = meant_by(name, Vec::from_iter(known).into_iter()) {
             let problem = format!("`{name}` is no declared {kind}; did you mean `{meant}`?");
             drafts.push(Draft::new(Code::Misspelled, problem).marking(name));
         }
@@ -110,26 +111,25 @@ pub(super) fn check_moves(declaration: &Message) -> Vec<Draft> {
 }
 
 /// The known word that `word` is a slip away from, unless `word` is known itself.
-fn nearest<'a>(word: &str, known: impl Iterator<Item = &'a str> + Clone) -> Option<&'a str> {
+fn meant_by<'a>(word: &str, known: impl Iterator<Item = &'a str> + Clone) -> Option<&'a str> {
     if word.len() > MAX_WORD_BYTES || known.clone().any(|known| known.eq_ignore_ascii_case(word)) {
         return None;
     }
     let word = word.to_ascii_lowercase().replace('_', "-");
-    let slips = known.filter_map(|known| Some((slips_between(&word, known)?, known)));
-    slips.min_by_key(|(slips, _)| *slips).map(|(_, known)| known)
+    nearest(&word, known.filter(|known| is_slip(&word, known)))
 }
 
-/// How many slips turn `known` into `word`, if few enough. Short words that differ in a letter,
+/// Whether a slip or two turn `known` into `word`. Short words that differ in a letter,
 /// such as `test` and `rest`, are usually both meant.
-fn slips_between(word: &str, known: &str) -> Option<usize> {
+fn is_slip(word: &str, known: &str) -> bool {
     let most = 1 + usize::from(known.len() >= 9);
     if word.as_bytes().first() != known.as_bytes().first()
         || word.len().abs_diff(known.len()) > most
     {
-        return None;
+        return false;
     }
     let slips = strsim::osa_distance(word, known);
     let is_other_letter = word.len() == known.len() && strsim::levenshtein(word, known) == 1;
     let is_other_word = known.len() <= 2 || known.len() <= 5 && is_other_letter;
-    (slips <= most && !is_other_word).then_some(slips)
+    slips <= most && !is_other_word
 }
