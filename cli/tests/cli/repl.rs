@@ -108,6 +108,16 @@ fn subscriptions_and_rules_steer_messages() {
 }
 
 #[test]
+fn a_rule_takes_plain_words_and_a_subscription_only_the_criterion() {
+    let setup = "/subscribe eve disk\n/subscribe bob (:text disk)\n/rule disk full data\n/json\n";
+    let run = kqml(&[], format!("{setup}(tell :sender ann :content \"Disk full\")"));
+    assert!(run.err.contains("a subscription takes no plain words"), "{run:?}");
+    let last = &json_lines(run.out.lines().last().unwrap())[0];
+    assert_eq!(last["channel"], "data");
+    assert_eq!(last["delivered_to"], serde_json::json!(["bob"]));
+}
+
+#[test]
 fn what_is_saved_can_be_loaded() {
     let folder = Folder::with(&[("in.kqml", PRINTERS)]);
     let first = folder.run(&[], "/json\n/load in.kqml\n/save my talk.kqml\n").out;

@@ -122,8 +122,8 @@ impl Agent {
         Ok(())
     }
 
-    /// Asks for the unaddressed messages that pass `filter`, which is in any of the three
-    /// spellings, and has `handler` take them.
+    /// Asks for the unaddressed messages that pass `filter`, which is criteria or a
+    /// pattern, and has `handler` take them.
     pub async fn subscribe<F>(
         &self,
         filter: &str,
