@@ -5,13 +5,13 @@ use kqml::web::Viewer;
 use crate::hosting::interruption;
 use crate::input::Inputs;
 use crate::lint::Rules;
-use crate::outcome::{Outcome, Status, Stop};
+use crate::outcome::{Outcome, Status};
 use crate::output::Output;
 
 /// Open a log or transcript in a browser, with its times, lint findings and report
 #[derive(clap::Args)]
 #[command(after_help = "Example:\n  kqml view examples/mistakes.kqml")]
-#[command(mut_arg("files", |arg| arg.help("A file of KQML, JSON messages or a TRIPS log; none, or -, is standard input")))]
+#[command(mut_arg("files", |arg| arg.help("Files of KQML, JSON messages or TRIPS logs, read in order as one recording; none, or -, is standard input")))]
 pub struct Args {
     #[command(flatten)]
     inputs: Inputs,
@@ -23,14 +23,14 @@ pub struct Args {
 }
 
 pub fn run(args: &Args, out: &Output) -> Outcome {
-    if args.inputs.files.len() > 1 {
-        return Err(Stop::Trouble("view shows one file at a time".into()));
-    }
     let declarations = args.rules.define.load(out)?;
-    let mut read = None;
+    let mut read: Option<Viewer> = None;
     let tally = args.inputs.each_recording(out, |source| {
-        let viewer =
-            read.insert(Viewer::new(&source.name).linter(args.rules.linter(&declarations)));
+        if let Some(viewer) = &mut read {
+            viewer.next_file(&source.name);
+        }
+        let first = || Viewer::new(&source.name).linter(args.rules.linter(&declarations));
+        let viewer = read.get_or_insert_with(first);
         while let Some(event) = source.next_event_or_diagnostic() {
             viewer.add(event);
         }

@@ -75,7 +75,8 @@ struct Inner {
 
 /// The fields that every message has, in whichever form it was created.
 #[derive(Clone, Copy, Debug, PartialEq)]
-struct Head {
+#[cfg_attr(feature = "web", derive(serde::Serialize, serde::Deserialize))]
+pub(crate) struct Head {
     kind: MessageType,
     priority: Priority,
     level: Level,
@@ -179,7 +180,13 @@ impl Message {
         Self::with_head(indexed, head)
     }
 
-    fn with_head(indexed: Indexed, head: Head) -> Self {
+    /// What the message has beside its text.
+    #[cfg(feature = "web")]
+    pub(crate) fn head(&self) -> Head {
+        self.0.head
+    }
+
+    pub(crate) fn with_head(indexed: Indexed, head: Head) -> Self {
         let weight = size_of::<Inner>() + indexed.performative().weight();
         let body = Body::Kqml(indexed, OnceLock::new());
         Message(Arc::new(Inner { head, weight, id: OnceLock::new(), body }))

@@ -69,4 +69,6 @@ pub(crate) use strict::is_strict_word;
 pub(crate) use value::is_number;
 #[cfg(feature = "net")]
 pub(crate) use value::unfilled_field;
+#[cfg(feature = "web")]
+pub(crate) use whole::reread;
 pub(crate) use writer::Writer;

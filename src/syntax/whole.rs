@@ -76,7 +76,7 @@ pub(super) fn with_value<T>(text: &str, look: impl FnOnce(Expr<'_>) -> T) -> Res
 }
 
 /// Reads the wire form of an expression that exists already, and so may be past the usual limits.
-pub(super) fn reread(text: &str) -> Result<ExprBuf, Diagnostic> {
+pub(crate) fn reread(text: &str) -> Result<ExprBuf, Diagnostic> {
     if let Some(node) = word_node(text) {
         return Ok(Expr { text, tape: &[node] }.to_buf());
     }

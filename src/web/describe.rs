@@ -1,21 +1,19 @@
-//! Entries as the page shows them: in brief as a row, and in full in the panel.
+//! Entries as the page shows them: in brief.
 
 use std::time::Duration;
 
 use serde_json::{Value, json};
 
-use super::history::{Entry, History, Stopped};
-use crate::conversation::Ending;
-use crate::logs::diagram::{Tone, caption, describe_reply};
-use crate::logs::lint::{Code, Finding};
+use super::history::{Entry, File, History, Kind, Problem, Stopped, receivers};
+use super::selection::GONE;
+use crate::logs::diagram::{Tone, caption};
 use crate::logs::timeline::{Link, Role};
 use crate::message::Timestamp;
-use crate::syntax::{Name, Performative, Printable, shorten};
+use crate::syntax::{Name, Printable, shorten};
 
-/// The most items that any list on the page spells out.
+/// The most items that a list inside a row or an item spells out.
 pub(super) const MAX_LISTED: usize = 100;
 const CAPTION_COLUMNS: usize = 72;
-const MAX_DETAIL_CHARACTERS: usize = 100_000;
 
 /// A name or label, cut short and with control characters escaped.
 pub(super) fn printable(text: &str) -> String {
@@ -36,13 +34,13 @@ pub(super) fn words(message: &crate::Message) -> String {
     format!("{} {}", printable(message.performative().verb()), caption(message, CAPTION_COLUMNS))
 }
 
-fn milliseconds(delay: Option<Duration>) -> Option<f64> {
+pub(super) fn milliseconds(delay: Option<Duration>) -> Option<f64> {
     delay.map(|delay| delay.as_secs_f64() * 1000.0)
 }
 
 /// What sets a message apart from those that simply arrived and counted.
-fn remark(entry: &Entry) -> Option<&'static str> {
-    match (entry.stopped, entry.link.map(|link| link.role)) {
+pub(super) fn remark(entry: &Entry) -> Option<&'static str> {
+    match (entry.stopped, entry.tie.map(|tie| tie.role)) {
         (Some(Stopped::Refused), _) => Some("refused"),
         (Some(Stopped::Late), _) => Some("late, dropped"),
         (None, Some(Role::Late)) => Some("late"),
@@ -51,132 +49,71 @@ fn remark(entry: &Entry) -> Option<&'static str> {
     }
 }
 
-/// One row of the diagram. `missing` is what its question still lacks.
-pub(super) fn row(history: &History, entry: &Entry, missing: Option<&str>) -> Value {
-    let message = &entry.record.message;
-    let (tone, answers) = Tone::of_linked(message, entry.link);
-    // A finding about a missing reply would only repeat `missing`.
-    let codes = entry.findings.iter().map(|finding| finding.code);
-    let marks = codes.filter(|code| !matches!(code, Code::Unanswered | Code::UnfinishedStream));
+/// The row with this number.
+pub(super) fn row(history: &History, number: u64) -> Option<Value> {
+    let gap =
+        if number == GONE { Some(history.gone()) } else { history.gaps.get(&number).copied() };
+    let Some(skipped) = gap else { return Some(entry_row(history, &*history.entry(number)?)) };
+    let messages = if skipped == 1 { "message" } else { "messages" };
+    let words = match (number, skipped) {
+        (GONE, _) => format!("{skipped} earlier {messages} no longer kept"),
+        (_, 0) => "messages are missing here".into(),
+        _ => format!("{skipped} {messages} skipped in a flood"),
+    };
+    Some(json!({"number": number, "skipped": skipped, "words": words}))
+}
+
+fn entry_row(history: &History, entry: &Entry) -> Value {
+    let record = entry.record.unpack();
+    let (message, outcome) = (&record.message, history.outcome(entry, &record));
+    let link = entry.tie.map(|tie| Link { to: 0, role: tie.role, delay: tie.delay });
+    let (tone, answered) = Tone::of_linked(message, link);
+    let tone = match entry.kind {
+        _ if entry.stopped.is_some() => "stopped",
+        Kind::Message { .. } => tone.as_str(),
+        _ if entry.is_routine => Tone::Routine.as_str(),
+        _ => Tone::Failure.as_str(),
+    };
+    let problems = history.file().into_iter().flat_map(|file| file.problems.of(entry.number));
+    let marks = problems.filter(|it| it.marks_row).map(|it| it.code.clone());
     json!({
         "number": entry.number,
-        "from": printable(message.sender()),
-        "to": history.receivers(entry).as_deref().map(names),
+        "from": printable(&entry.sender),
+        "to": receivers(entry, outcome.as_deref()).as_deref().map(names),
+        "stored": names(&record.stored_for),
+        "claimed": record.claimed.as_ref().map(|name| printable(name.as_str())),
         "verb": printable(message.performative().verb()),
         "caption": caption(message, CAPTION_COLUMNS),
-        "tone": if entry.stopped.is_some() { "stopped" } else { entry.incident.unwrap_or(tone).as_str() },
+        "tone": tone,
         "label": message.is_question().then(|| printable(message.id())),
-        "is_reply": answers.is_some() || message.reply_to().is_some(),
-        "answers": answers.map(|index| history.entries[index].number),
-        "milliseconds": milliseconds(entry.link.and_then(|link| link.delay)),
-        "clock": entry.record.time.map(Timestamp::clock),
+        "is_reply": answered.is_some() || message.reply_to().is_some(),
+        "answers": answered.and(entry.tie).map(|tie| tie.number),
+        "milliseconds": milliseconds(entry.tie.and_then(|tie| tie.delay)),
+        "clock": record.time.map(Timestamp::clock),
         "remark": remark(entry),
-        "missing": missing,
-        "marks": marks.map(Code::as_str).collect::<Vec<_>>(),
+        "missing": history.missing(entry, outcome.as_deref()),
+        "marks": marks.collect::<Vec<_>>(),
     })
 }
 
-pub(super) fn finding(finding: &Finding, number: u64) -> Value {
+/// The name of one file among several. A single file needs none.
+pub(super) fn file_name(file: &File, index: usize) -> Option<String> {
+    (file.names.len() > 1).then(|| printable(&file.names[index].1))
+}
+
+/// A finding on the entry with this number, or a mistake in the text before it.
+pub(super) fn problem(history: &History, file: &File, number: u64, problem: &Problem) -> Value {
+    let mistake = problem.mistake.as_ref();
     json!({
-        "number": number,
-        "line": finding.line,
-        "code": finding.code.as_str(),
-        "is_warning": finding.code.is_warning(),
-        "problem": finding.problem,
-        "help": finding.help,
+        // A mistake at the very end leads to the last row.
+        "number": Some(number.min(history.last)).filter(|number| *number > 0),
+        "file": file_name(file, mistake.map_or(file.index_of(number), |mistake| mistake.file)),
+        "line": problem.line,
+        "column": mistake.map(|mistake| mistake.column),
+        "excerpt": mistake.map(|mistake| &mistake.excerpt),
+        "code": problem.code,
+        "is_warning": problem.is_warning,
+        "problem": problem.problem,
+        "help": problem.help,
     })
-}
-
-/// The entry at `index` in full.
-pub(super) fn detail(history: &History, index: usize, missing: Option<&str>) -> Value {
-    let entry = &history.entries[index];
-    let message = &entry.record.message;
-    let receivers = history
-        .receivers(entry)
-        .map(|all| list(all.iter().map(|name| printable(name.as_str()).into()), all.len()));
-    let findings = entry.findings.iter().map(|each| finding(each, entry.number));
-    json!({
-        "number": entry.number,
-        "kqml": printable_lines(&one_parameter_a_line(entry.record.written())),
-        "at": entry.record.time,
-        "to": receivers,
-        "is_stopped": entry.stopped.is_some(),
-        "remark": remark(entry),
-        "missing": missing,
-        "endings": endings(history, entry),
-        "replies": replies(history, index),
-        "question": entry.link.map(|link| json!({
-            "number": history.entries[link.to].number,
-            "milliseconds": milliseconds(link.delay),
-            "meaning": meaning(link).or_else(|| describe_reply(message)),
-        })),
-        "findings": findings.collect::<Vec<_>>(),
-    })
-}
-
-/// Why a reply does not count, if it does not.
-fn meaning(link: Link) -> Option<&'static str> {
-    match link.role {
-        Role::Late => Some("the question had already ended"),
-        Role::Undelivered => Some("it was refused, so the asker did not get it"),
-        Role::Bystander => Some("its sender was not asked, so it answers nothing"),
-        Role::Reply | Role::Progress | Role::Reference => None,
-    }
-}
-
-/// How each agent that was asked has ended its part.
-fn endings(history: &History, entry: &Entry) -> Option<Value> {
-    let question = history.question(entry)?;
-    let described = question.parts().map(|(name, part)| {
-        let (tone, words) = match &part.ending {
-            _ if part.fell_silent_first => (Tone::Failure, "fell silent, and left later".into()),
-            Some(Ending::Answered) => (Tone::Answer, "answered".into()),
-            Some(Ending::Declined) => (Tone::Declined, "declined".into()),
-            Some(Ending::Failed(failure)) => {
-                (Tone::Failure, printable(&format!("{}: {failure}", failure.reason())))
-            }
-            None if part.is_called_off => (Tone::Plain, "called off".into()),
-            None if part.has_replied() => (Tone::Plain, "began to answer".into()),
-            None => (Tone::Plain, "no reply".into()),
-        };
-        json!({
-            "name": printable(name.as_str()),
-            "tone": tone.as_str(),
-            "words": words,
-            "milliseconds": milliseconds(part.delay),
-        })
-    });
-    Some(list(described, question.parts().count()))
-}
-
-/// The later entries that are tied to the one at `index`.
-fn replies(history: &History, index: usize) -> Value {
-    let is_tied = |entry: &&Entry| entry.link.is_some_and(|link| link.to == index);
-    let tied = history.entries[index..].iter().filter(is_tied);
-    let described = tied.clone().map(|entry| {
-        let message = &entry.record.message;
-        json!({
-            "number": entry.number,
-            "from": printable(message.sender()),
-            "verb": printable(message.performative().verb()),
-            "remark": remark(entry),
-        })
-    });
-    list(described, tied.count())
-}
-
-/// A long text, cut short and with every control character escaped but for line breaks.
-pub(super) fn printable_lines(text: &str) -> String {
-    let lines: Vec<_> = shorten(text, MAX_DETAIL_CHARACTERS)
-        .lines()
-        .map(|line| Printable(line).to_string())
-        .collect();
-    lines.join("\n")
-}
-
-/// Prints a message with each parameter on its own line, because the panel is narrow.
-fn one_parameter_a_line(message: &Performative) -> String {
-    let params =
-        message.params().map(|(name, value)| format!("\n:{name} {value:#}").replace('\n', "\n  "));
-    format!("({}{})", message.verb(), params.collect::<String>())
 }

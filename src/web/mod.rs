@@ -2,11 +2,19 @@
 
 mod compose;
 mod describe;
+mod detail;
 mod history;
+mod lanes;
+mod lists;
 mod metrics;
+mod routes;
+mod save;
 mod selection;
+mod shared;
 mod state;
-mod traffic;
+#[cfg(test)]
+mod tests;
+mod thread;
 mod view;
 
 use std::sync::Arc;
@@ -23,6 +31,11 @@ pub use view::Viewer;
 use crate::net::Http;
 use crate::net::http::{Ends, HttpError, bearer};
 use crate::net::server::Hub;
+use history::History;
+use shared::Shared;
+
+/// The memory for a live facilitator's traffic.
+const MAX_HISTORY_BYTES: usize = 64 << 20;
 
 const SCRIPT: &str = "text/javascript; charset=utf-8";
 /// The page's files: path, content type and text.
@@ -48,10 +61,6 @@ const FILES: [(&str, &str, &str); 19] = [
     ("/traffic.js", SCRIPT, include_str!("page/traffic.js")),
 ];
 
-/// Tells one run of a facilitator from the next, whose message numbers start again.
-#[derive(Clone)]
-struct Run(String);
-
 fn files() -> Router {
     let mut routes = Router::new();
     for (path, content_type, text) in FILES {
@@ -65,16 +74,13 @@ fn files() -> Router {
 /// its latest messages for the page. Call this once.
 pub fn attach(http: &mut Http) {
     let hub = http.hub.clone();
-    // The facilitator keeps recent traffic from the first time that it is asked for it.
-    hub.with(|facilitator, _| _ = facilitator.recent_traffic());
-    let routes = Router::new()
-        .route("/page/traffic", get(traffic::rows))
-        .route("/page/traffic/{number}", get(traffic::detail))
-        .route("/page/state", get(state::describe))
+    hub.with(|facilitator, _| facilitator.open_feed());
+    let shared = Shared::new(History::live(MAX_HISTORY_BYTES), Some(hub.clone()));
+    hub.spawn(shared.clone().follow(hub.clone()));
+    let routes = routes::of(shared)
         .route("/page/check", post(compose::check))
         .route("/page/send", post(compose::send))
         .layer(Extension(Arc::new(compose::PageSession::default())))
-        .layer(Extension(Run(uuid::Uuid::new_v4().to_string())))
         .route_layer(middleware::from_fn_with_state(hub.clone(), require_admin))
         // Routes that are added after that layer need no token.
         .route("/metrics", get(metrics::scrape))

@@ -1,16 +1,12 @@
 //! The live page's lists: open questions, runs, breakers, dead letters, nodes and agents.
 
 use std::net::Ipv4Addr;
-use std::sync::Arc;
 use std::time::Duration;
 
-use axum::Json;
-use axum::extract::State;
 use serde_json::{Value, json};
 
-use super::describe::{self, MAX_LISTED, names, printable, words};
+use super::describe::{self, names, printable, words};
 use crate::facilitator::{AgentInfo, DeadLetter, OpenBreaker, OpenQuestion, Progress};
-use crate::net::http::{HttpError, run_blocking};
 use crate::net::server::Hub;
 
 /// It is rounded up, so that 0 means that the time has run out.
@@ -171,38 +167,4 @@ pub(super) fn list(
         }
         _ => return None,
     })
-}
-
-/// `GET /page/state`
-pub(super) async fn describe(State(hub): State<Arc<Hub>>) -> Result<Json<Value>, HttpError> {
-    use describe::list;
-    let (gauges, agents, breakers, questions, runs, letters) = hub.with(|facilitator, now| {
-        facilitator.advance(now);
-        (
-            facilitator.snapshot().gauges(),
-            facilitator.snapshot().agents(MAX_LISTED),
-            facilitator.open_breakers(),
-            facilitator.open_questions(MAX_LISTED),
-            facilitator.snapshot().runs(MAX_LISTED),
-            facilitator.dead_letters(),
-        )
-    });
-    run_blocking(move || {
-        let nodes = gauges.nodes.iter().map(|node| {
-            let address = printable(&node.address);
-            json!({"id": node.id, "address": address, "state": node.state(), "agents": node.agents})
-        });
-        let letter_count: u64 = gauges.dead_letters.values().sum();
-        Json(json!({
-            "port": hub.address.port(),
-            "command": first_command(&hub),
-            "questions": list(questions.iter().map(question), gauges.open_questions),
-            "runs": list(runs.iter().map(protocol_run), gauges.open_runs),
-            "breakers": list(breakers.iter().map(breaker), breakers.len()),
-            "letters": list(letters.iter().rev().map(dead_letter), letter_count as usize),
-            "nodes": list(nodes, gauges.nodes.len()),
-            "agents": list(agents.iter().map(agent), gauges.agents),
-        }))
-    })
-    .await
 }

@@ -65,7 +65,7 @@ async fn another_site_can_neither_read_nor_send() {
         ("Host: HUB.example", 200),
         (&own_origin, 200),
     ] {
-        for request in ["GET /", "GET /page/traffic", "GET /metrics", "POST /page/send"] {
+        for request in ["GET /", "GET /page/rows", "GET /metrics", "POST /page/send"] {
             let message = format!("(tell :receiver a :content {status})");
             assert_eq!(
                 site.exchange(&format!("{request}\n{header}"), &message).await.0,
@@ -83,9 +83,16 @@ async fn with_credentials_only_an_admin_watches_and_cannot_pose_as_another() {
         vec![Credential::new("a", "plain"), Credential::new("root", "secret").admin(true)];
     let server = serve(|options| options.facilitator.credentials = Some(credentials)).await;
     let site = Site::of(&server, kqml::web::attach).await;
-    for request in
-        ["GET /page/traffic", "GET /page/traffic/1", "GET /page/state", "POST /page/send"]
-    {
+    for request in [
+        "GET /page/rows",
+        "GET /page/message/1",
+        "GET /page/place/1",
+        "GET /page/list/agents",
+        "GET /page/save.kqml",
+        "GET /page/save.svg",
+        "GET /page/state",
+        "POST /page/send",
+    ] {
         for header in [
             "",
             "Authorization: Bearer plain",
@@ -107,11 +114,14 @@ async fn with_credentials_only_an_admin_watches_and_cannot_pose_as_another() {
     let mut a = Raw::named(&server, "a :token \"plain\"").await;
     site.json(&as_admin("POST /page/send"), "(tell :receiver a :content x)").await;
     a.expect("(tell :sender web)").await;
-    let count = site.json(&as_admin("GET /page/traffic"), "").await["count"].as_u64().unwrap();
+    let count = site.json(&as_admin("GET /page/rows"), "").await["last"].as_u64().unwrap();
     for number in 1..=count {
-        let request = format!("GET /page/traffic/{number}\nAuthorization: Bearer secret");
-        assert!(!site.json(&request, "").await.to_string().contains("plain"));
+        let request = format!("GET /page/message/{number}\nAuthorization: Bearer secret");
+        let message = site.json(&request, "").await;
+        assert!(message["text"].is_string() && !message.to_string().contains("plain"));
     }
+    let (_, log) = site.exchange(&as_admin("GET /page/save.kqml"), "").await;
+    assert!(log.contains("(register :name a") && !log.contains("plain"), "{log}");
     server.set_credentials(vec![Credential::new("root", "fresh").admin(true)]).unwrap();
     assert_eq!(site.exchange(&as_admin("GET /page/state"), "").await.0, 401);
     assert_eq!(site.exchange("GET /page/state\nAuthorization: Bearer fresh", "").await.0, 200);
@@ -122,17 +132,19 @@ async fn a_flood_is_sampled_and_counted_and_a_filter_still_finds_its_messages() 
     let _stopped = stop_clock();
     let server = serve(|_| {}).await;
     let (site, mut a) = (Site::of(&server, kqml::web::attach).await, Raw::open(&server).await);
-    let rare = "GET /page/traffic?filter=(:ontology%20rare)";
+    let rare = "GET /page/rows?filter=(:ontology%20rare)";
     site.json(rare, "").await;
-    let flood = "(tell :content x)".repeat(5000);
+    let flood = "(tell :content x)".repeat(11_000);
     a.send(format!("{flood}(tell :ontology rare :content needle){flood}")).await;
     a.confirm("tell :content last").await;
-    let all = site.json("GET /page/traffic", "").await;
-    assert_eq!(
-        all["rows"].as_array().unwrap().len() as u64 + all["skipped"].as_u64().unwrap(),
-        10_003
-    );
-    assert_eq!(site.json(rare, "").await["rows"][0]["caption"], "needle");
+    let all = site.json("GET /page/rows?count=10", "").await;
+    let is_gap = |row: &&Value| row["skipped"].is_u64();
+    let gaps = all["rows"].as_array().unwrap().iter().filter(is_gap).count() as u64;
+    let (length, skipped) = (all["length"].as_u64().unwrap(), all["skipped"].as_u64().unwrap());
+    assert!(skipped > 0);
+    assert_eq!(length - gaps + skipped, 22_003);
+    let found = site.json(rare, "").await;
+    assert_eq!((&found["length"], &found["rows"][0]["caption"]), (&1.into(), &"needle".into()));
 }
 
 #[tokio::test]
@@ -186,7 +198,7 @@ async fn without_credentials_the_page_is_not_served_to_the_public() {
         " HTTP/1.1\nVia: 1.1 proxy",
         " HTTP/1.1\nX-Real-IP: 192.0.2.1",
     ] {
-        for route in ["traffic", "traffic/1", "state"] {
+        for route in ["rows", "message/1", "list/open", "save.kqml", "state"] {
             assert_eq!(open.exchange(&format!("GET /page/{route}{way}"), "").await.0, 403, "{way}");
         }
         for route in ["check", "send"] {
@@ -208,7 +220,7 @@ async fn a_recording_is_served_only_under_its_secret() {
         (Site(address.into()), secret.to_string())
     };
     let ((site, secret), (_, other)) = (start().await, start().await);
-    for route in ["", "page.js", "page/state", "page/traffic?start=0&count=1", "page/place/1"] {
+    for route in ["", "page.js", "page/state", "page/rows?start=0&count=1", "page/place/1"] {
         assert_eq!(site.exchange(&format!("GET /{secret}{route}"), "").await.0, 200, "{route}");
         for wrong in ["", &other] {
             let (status, text) = site.exchange(&format!("GET /{wrong}{route}"), "").await;

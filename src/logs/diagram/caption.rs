@@ -12,6 +12,7 @@ const MAX_ATOM_CHARACTERS: usize = 200;
 
 /// The class of a message, which decides its colour.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[cfg_attr(feature = "web", derive(serde::Serialize, serde::Deserialize))]
 pub(crate) enum Tone {
     Plain,
     /// It only sets something up at the facilitator.

@@ -124,6 +124,12 @@ impl Diagram {
         self.playback.add_event(event, &self.selection);
     }
 
+    /// Adds an event that is not shown, but may ask or answer what is.
+    #[cfg(feature = "web")]
+    pub(crate) fn add_hidden_event(&mut self, event: &Event) {
+        self.playback.add_event(event, &Selection { hides_all: true, ..Selection::default() });
+    }
+
     /// Whether there is no message to show.
     pub fn is_empty(&self) -> bool {
         self.playback.rows().shown.is_empty()

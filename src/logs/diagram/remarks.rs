@@ -17,6 +17,14 @@ pub(crate) fn is_routine(message: &Message) -> bool {
         || subject.is_some_and(|word| word.is("module-status") || word.is("component-status"))
 }
 
+/// The question that probably caused a message: the last that its sender has yet to answer.
+pub(crate) fn cause_of(message: &Message, timeline: &Timeline) -> Option<usize> {
+    if message.reply_to().is_some() || Tone::of(message) == Tone::Routine {
+        return None;
+    }
+    timeline.latest_owed_by(message.sender())
+}
+
 /// The agents that a question's arrow points at, where its replies and the facilitator's summary
 /// show that better than its `receivers` do.
 pub(crate) fn asked<'a>(
@@ -44,20 +52,27 @@ impl Incident<'_> {
 
     /// Tells the timeline of it. Returns a message that stands for it, and its tone.
     pub fn apply(self, timeline: &mut Timeline, time: Option<Timestamp>) -> (Message, Tone) {
+        let described = self.describe(timeline);
+        match self {
+            Incident::Left(agent) => timeline.handle_departure(agent, time),
+            Incident::Gap => timeline.handle_gap(),
+            Incident::BadText(..) => {}
+        }
+        described
+    }
+
+    /// A message that stands for it, and its tone, before the timeline is told of it.
+    pub fn describe(self, timeline: &Timeline) -> (Message, Tone) {
         let mut tone = Tone::Failure;
         let (verb, sender, comment) = match self {
             Incident::Left(agent) => {
                 if self.owed(timeline).is_none() {
                     tone = Tone::Routine;
                 }
-                timeline.handle_departure(agent, time);
                 ("left", agent.as_str(), None)
             }
             Incident::BadText(agent, text) => ("bad-text", agent.as_str(), Some(text)),
-            Incident::Gap => {
-                timeline.handle_gap();
-                ("gap", FACILITATOR, Some("messages are missing here"))
-            }
+            Incident::Gap => ("gap", FACILITATOR, Some("messages are missing here")),
         };
         let mut text = Writer::message(verb);
         text.key("sender").atom(sender);

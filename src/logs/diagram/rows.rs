@@ -4,7 +4,7 @@ use std::borrow::Cow;
 use std::collections::HashSet;
 
 use super::caption::Tone;
-use super::remarks::{Incident, is_routine};
+use super::remarks::{Incident, cause_of, is_routine};
 use crate::filter::Filter;
 use crate::logs::lint::Code;
 use crate::logs::timeline::{Link, Record, RecordedQuestion, Timeline};
@@ -24,6 +24,8 @@ pub(super) struct Selection {
     pub label: Option<Name>,
     /// Whether routine messages and statuses are left out.
     pub is_brief: bool,
+    /// Whether no message is shown for now.
+    pub hides_all: bool,
 }
 
 /// What the linter finds wrong with a message when it comes.
@@ -75,7 +77,7 @@ impl Rows {
     ) {
         let message = record.message;
         let position = self.timeline.next_position();
-        let cause = self.cause_of(message);
+        let cause = cause_of(message, &self.timeline);
         let link = self.timeline.add(record);
         if let Some(label) = &selection.label {
             let own_labels = [Some(message.id()), message.reply_to(), message.conversation()];
@@ -148,7 +150,7 @@ impl Rows {
             Some(_) => filter.matches_delivered(&row.message, &row.receivers),
             None => filter.matches(&row.message),
         };
-        if !selection.filter.as_ref().is_none_or(passes) {
+        if selection.hides_all || !selection.filter.as_ref().is_none_or(passes) {
             return;
         }
         if self.shown.len() >= MAX_ROWS || self.bytes >= MAX_BYTES {
@@ -157,13 +159,5 @@ impl Rows {
         }
         self.bytes += row.message.weight() + size_of_val(row.receivers.as_slice());
         self.shown.push(row);
-    }
-
-    /// The question that probably caused a message: the last that its sender has yet to answer.
-    fn cause_of(&self, message: &Message) -> Option<usize> {
-        if message.reply_to().is_some() || Tone::of(message) == Tone::Routine {
-            return None;
-        }
-        self.timeline.latest_owed_by(message.sender())
     }
 }

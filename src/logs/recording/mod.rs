@@ -14,6 +14,8 @@
 //! ```
 
 pub(crate) mod marks;
+#[cfg(feature = "web")]
+mod packed;
 mod playing;
 mod record;
 mod threads;
@@ -23,6 +25,8 @@ use std::collections::VecDeque;
 use std::io::{self, Read};
 use std::sync::Arc;
 
+#[cfg(feature = "web")]
+pub(crate) use packed::PackedRecord;
 pub use record::{Event, Record};
 pub use threads::Threads;
 

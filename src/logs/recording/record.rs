@@ -69,7 +69,7 @@ pub struct Record {
     /// The line on which it starts.
     pub line: u64,
     /// The message with FIPA's identifiers, if it had any.
-    written: Option<Box<Performative>>,
+    pub(super) written: Option<Box<Performative>>,
     /// Whether its file spells strings as FIPA does. It then prints so too.
     pub(super) has_fipa_strings: bool,
     /// A declaration as it stood in its file.
@@ -121,7 +121,11 @@ impl Record {
 
     /// That message on one line, with its strings spelled as its file spells them.
     pub fn text(&self) -> Cow<'_, str> {
-        let text = self.written().as_str();
+        self.spell(self.written().as_str())
+    }
+
+    /// A part of that message, spelled likewise.
+    pub(crate) fn spell<'a>(&self, text: &'a str) -> Cow<'a, str> {
         if self.has_fipa_strings { as_fipa_spells(text) } else { text.into() }
     }
 }

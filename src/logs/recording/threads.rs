@@ -37,12 +37,6 @@ impl Threads {
         Threads { timeline: Timeline::with_limits(limits), groups: IndexMap::new(), memberships: 0 }
     }
 
-    /// Threads for a caller that looks at the questions afterwards, and so keeps many more.
-    #[cfg(feature = "web")]
-    pub(crate) fn whole() -> Self {
-        Threads { timeline: Timeline::default(), ..Self::default() }
-    }
-
     /// Adds the next record. If it replies to an earlier one, this returns how many records were
     /// added before that one.
     pub fn add(&mut self, record: &Record) -> Option<usize> {

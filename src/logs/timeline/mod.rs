@@ -37,6 +37,7 @@ use question::Moment;
 
 /// What a message is to the earlier message whose label it quotes.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[cfg_attr(feature = "web", derive(serde::Serialize, serde::Deserialize))]
 pub(crate) enum Role {
     /// It counts: it is an answer, a row, a refusal, a failure or the facilitator's ending.
     Reply,

@@ -1,0 +1,110 @@
+//! One row of the history: all that is known of it when it is added.
+
+use std::time::Duration;
+
+use serde::{Deserialize, Serialize};
+
+use crate::conversation::FACILITATOR;
+use crate::logs::recording::{PackedRecord, Record};
+use crate::logs::timeline::Role;
+
+/// A message, or word that an agent left, sent bad text, or that messages are missing. What every
+/// selection needs has a field of its own, so that the text need not be parsed.
+#[derive(Serialize, Deserialize)]
+pub(in crate::web) struct Entry {
+    pub number: u64,
+    pub kind: Kind,
+    /// The message, or one that stands for the incident.
+    pub record: PackedRecord,
+    pub sender: String,
+    /// Who got it, unless nothing says so.
+    pub receivers: Option<Vec<String>>,
+    /// Whether it is housekeeping.
+    pub is_routine: bool,
+    pub stopped: Option<Stopped>,
+    pub tie: Option<Tie>,
+    /// The number of the message that probably caused it, if it has no tie.
+    pub cause: Option<u64>,
+    pub conversation: Option<String>,
+    /// The runs of declared protocols that it moved.
+    pub runs: Vec<u64>,
+    /// The JSON of where the first of those then stood.
+    pub progress: Option<String>,
+    pub routing: Option<Routing>,
+}
+
+#[derive(Clone, Copy, PartialEq, Eq, Serialize, Deserialize)]
+pub(in crate::web) enum Kind {
+    /// `position` is the timeline's.
+    Message {
+        position: usize,
+        is_question: bool,
+    },
+    Left,
+    BadText,
+    Gap,
+}
+
+/// Why a message went no further than the facilitator.
+#[derive(Clone, Copy, PartialEq, Eq, Serialize, Deserialize)]
+pub(in crate::web) enum Stopped {
+    Refused,
+    Late,
+}
+
+/// The tie from a message to the earlier one whose label it quotes.
+#[derive(Clone, Copy, Serialize, Deserialize)]
+pub(in crate::web) struct Tie {
+    pub number: u64,
+    pub role: Role,
+    pub delay: Option<Duration>,
+}
+
+/// How a live facilitator chose a message's channel and audience, in words.
+#[derive(Serialize, Deserialize)]
+pub(in crate::web) struct Routing {
+    pub channel: String,
+    pub via: String,
+}
+
+impl Entry {
+    pub(super) fn new(number: u64, kind: Kind, record: &Record) -> Self {
+        Entry {
+            number,
+            kind,
+            record: PackedRecord::of(record),
+            sender: record.message.sender().into(),
+            receivers: None,
+            is_routine: false,
+            stopped: None,
+            tie: None,
+            cause: None,
+            conversation: None,
+            runs: Vec::new(),
+            progress: None,
+            routing: None,
+        }
+    }
+
+    pub fn is_message(&self) -> bool {
+        matches!(self.kind, Kind::Message { .. })
+    }
+}
+
+impl Stopped {
+    /// A log gives the facilitator as the one receiver of a message that it stopped.
+    pub(super) fn in_log(record: &Record, tie: Option<Tie>) -> Option<Stopped> {
+        let recipient = record.message.recipient();
+        if record.receivers.as_deref()? != [FACILITATOR]
+            || recipient.is_some_and(|name| name.eq_ignore_ascii_case(FACILITATOR))
+        {
+            return None;
+        }
+        let is_for_an_agent = recipient.is_some() && !record.message.verb().sets_up();
+        match tie.map(|tie| tie.role) {
+            Some(Role::Late) => Some(Stopped::Late),
+            Some(Role::Undelivered) => Some(Stopped::Refused),
+            _ => is_for_an_agent.then_some(Stopped::Refused),
+        }
+    }
+}

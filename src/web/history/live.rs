@@ -1,0 +1,98 @@
+//! The history of a running facilitator.
+
+use hashlink::LruCache;
+
+use super::entry::{Entry, Routing, Stopped};
+use super::eviction::Eviction;
+use super::outcome::Outcome;
+use super::{History, Source};
+use crate::facilitator::{Seen, Sighting, Trace, Via};
+use crate::logs::diagram::remarks::Incident;
+use crate::logs::lint::Linter;
+use crate::logs::recording::Event;
+use crate::logs::survey::Survey;
+use crate::logs::timeline::Role;
+use crate::message::Timestamp;
+use crate::syntax::Name;
+
+/// How many agents' exits are remembered.
+const MAX_EXITS: usize = 10_000;
+
+pub(super) struct Live {
+    pub eviction: Eviction,
+    /// The number of each agent's last exit.
+    exits: LruCache<Name, u64>,
+}
+
+impl Live {
+    /// What a question lacks. Only the facilitator knows whether it is still open.
+    pub fn missing(&self, entry: &Entry, outcome: Option<&Outcome>) -> Option<String> {
+        let lack = outcome.and_then(|outcome| outcome.missing.clone());
+        if self.eviction.is_open(entry.number) {
+            let is_owed = lack.is_some() || !outcome.is_some_and(|it| it.is_standing);
+            return is_owed.then(|| "waiting".into());
+        }
+        let exit = self.exits.peek(&Name::from(&*entry.sender));
+        let has_left = exit.is_some_and(|exit| *exit > entry.number);
+        lack.map(
+            |lack| if has_left && lack == "no answer" { lack + ": the asker left" } else { lack },
+        )
+    }
+}
+
+impl History {
+    /// A history that drops its oldest entries when it takes more than `max_bytes`.
+    pub fn live(max_bytes: usize) -> Self {
+        let live = Live { eviction: Eviction::new(max_bytes), exits: LruCache::new(MAX_EXITS) };
+        History::new(Survey::live(Linter::new()), Source::Live(live))
+    }
+
+    /// Adds what the facilitator has seen.
+    pub fn add_sighting(&mut self, Sighting { number, at, seen }: Sighting) {
+        let Source::Live(live) = &mut self.source else { return };
+        match seen {
+            Seen::Message(trace) => {
+                live.eviction.note_message(number, trace.opens_question, trace.is_pinned);
+                self.add_trace(number, at, &trace);
+            }
+            Seen::Exit(agent) => {
+                live.exits.insert(agent.clone(), number);
+                let entry = self.read_incident(number, Incident::Left(&agent), Some(at), 0);
+                let seen = self.survey.add(&Event::Exit { agent, time: Some(at), line: 0 });
+                self.push(entry, &[]);
+                self.note_endings(seen.stray);
+            }
+            // The survey is not told, since the ends of open questions are never skipped.
+            Seen::Gap(count) => {
+                if !self.gaps.contains_key(&self.last) {
+                    self.push(self.read_incident(number, Incident::Gap, Some(at), 0), &[]);
+                }
+                *self.gaps.entry(self.last).or_default() += count;
+                self.wrapper = None;
+            }
+            Seen::Ended => live.eviction.note_end(number, self.last),
+        }
+        self.make_room();
+    }
+
+    fn add_trace(&mut self, number: u64, at: Timestamp, trace: &Trace) {
+        let (mut entry, seen) = self.read_message(number, &trace.to_record(at));
+        entry.stopped = match trace.via {
+            Via::Refused => Some(Stopped::Refused),
+            Via::Late => Some(Stopped::Late),
+            _ => None,
+        };
+        // The question that it truly answers may be in a gap, under the same label.
+        if let Some(tie) = entry.tie
+            && matches!(tie.role, Role::Late | Role::Bystander)
+            && trace.answers.is_some()
+            && self.gaps.range(tie.number..).next().is_some()
+        {
+            entry.tie = None;
+        }
+        let channel = format!("{}, because {}", trace.channel, trace.why);
+        entry.routing = Some(Routing { channel, via: trace.via.to_string() });
+        self.push(entry, &trace.moves);
+        self.note_endings(seen.stray);
+    }
+}

@@ -1,0 +1,135 @@
+//! The traffic that the page shows, from a live facilitator or from a file.
+//!
+//! Entries are added in order and never change. They are kept compressed, and parsed again when
+//! they are shown. What is learnt later, such as how a question ended, is a note on an entry.
+
+mod adding;
+mod entry;
+mod eviction;
+mod file;
+mod live;
+mod notes;
+mod outcome;
+mod shelf;
+
+use std::collections::{BTreeMap, BTreeSet};
+use std::sync::Arc;
+
+use roaring::RoaringTreemap;
+
+pub(super) use entry::{Entry, Kind, Stopped, Tie};
+pub(super) use file::{File, Problem};
+pub(super) use outcome::Outcome;
+
+use crate::logs::recording::Record;
+use crate::logs::survey::Survey;
+use crate::syntax::Name;
+use live::Live;
+use notes::Notes;
+use shelf::Shelf;
+
+pub(super) struct History {
+    pub survey: Survey,
+    entries: Shelf<Entry>,
+    /// The number of the newest entry.
+    pub last: u64,
+    /// The position on the timeline and the number of some messages. Up to the next of these, the
+    /// two go up together.
+    numbers: BTreeMap<usize, u64>,
+    /// The number of the last message, if it is a wrapper whose content comes next.
+    wrapper: Option<u64>,
+    /// The numbers of a message and of a reply to it, for each reply.
+    replies: BTreeSet<(u64, u64)>,
+    /// How many messages each gap lacks, or 0 if that is not known.
+    pub gaps: BTreeMap<u64, u64>,
+    /// Those of the questions that the survey has finished with.
+    outcomes: Notes<Outcome>,
+    /// A sentence for each way in which a question has failed.
+    pub failed: Notes<String>,
+    source: Source,
+}
+
+enum Source {
+    Live(Live),
+    File(File),
+}
+
+impl History {
+    fn new(survey: Survey, source: Source) -> Self {
+        History {
+            survey,
+            entries: Shelf::default(),
+            last: 0,
+            numbers: BTreeMap::new(),
+            wrapper: None,
+            replies: BTreeSet::new(),
+            gaps: BTreeMap::new(),
+            outcomes: Notes::default(),
+            failed: Notes::default(),
+            source,
+        }
+    }
+
+    /// What only a file has.
+    pub fn file(&self) -> Option<&File> {
+        match &self.source {
+            Source::File(file) => Some(file),
+            Source::Live(_) => None,
+        }
+    }
+
+    /// The numbers of all entries that are kept.
+    pub fn kept(&self) -> &RoaringTreemap {
+        self.entries.keys()
+    }
+
+    pub fn entry(&self, number: u64) -> Option<Arc<Entry>> {
+        self.entries.get(number)
+    }
+
+    /// The first entry after this number.
+    pub fn entry_after(&self, number: u64) -> Option<Arc<Entry>> {
+        let next = || self.entry(self.kept().select(self.kept().rank(number))?);
+        self.entry(number.checked_add(1)?).or_else(next)
+    }
+
+    /// The number of the message at a position of the timeline. If that message has gone, it is
+    /// a number that no entry has.
+    pub fn number_at(&self, position: usize) -> u64 {
+        let known = self.numbers.range(..=position).next_back();
+        known.map_or(0, |(earlier, number)| number + (position - earlier) as u64)
+    }
+
+    /// The numbers of the later messages that are tied to this one.
+    pub fn replies(&self, number: u64) -> impl Iterator<Item = u64> {
+        self.replies.range((number, 0)..=(number, u64::MAX)).map(|(_, reply)| *reply)
+    }
+
+    /// Whether an entry is housekeeping, and nothing is wrong with it.
+    pub fn is_routine(&self, entry: &Entry) -> bool {
+        entry.is_routine && !self.file().is_some_and(|file| file.problems.has(entry.number))
+    }
+
+    /// How the question that an entry asks stands now.
+    pub fn outcome(&self, entry: &Entry, record: &Record) -> Option<Arc<Outcome>> {
+        let Kind::Message { position, is_question: true } = entry.kind else { return None };
+        let ended = self.outcomes.of(entry.number).next();
+        ended.or_else(|| Some(Arc::new(Outcome::of(&*self.survey.question(position)?, record))))
+    }
+
+    /// What the question that an entry asks still lacks, in words.
+    pub fn missing(&self, entry: &Entry, outcome: Option<&Outcome>) -> Option<String> {
+        match &self.source {
+            Source::Live(live) => live.missing(entry, outcome),
+            Source::File(_) => outcome?.missing.clone(),
+        }
+    }
+}
+
+/// Who got a message, or `None` if nothing says so. A question's replies may show that best.
+pub(super) fn receivers(entry: &Entry, outcome: Option<&Outcome>) -> Option<Vec<Name>> {
+    if let Some(outcome) = outcome.filter(|it| it.has_arrived && !it.parts.is_empty()) {
+        return Some(outcome.parts.iter().map(|part| Name::from(&*part.name)).collect());
+    }
+    Some(entry.receivers.as_ref()?.iter().map(|name| Name::from(&**name)).collect())
+}

@@ -1,0 +1,61 @@
+//! What has become of a question, in the page's words.
+
+use std::time::Duration;
+
+use serde::{Deserialize, Serialize};
+
+use crate::conversation::Ending;
+use crate::logs::diagram::{Tone, remarks};
+use crate::logs::recording::Record;
+use crate::logs::timeline::{Part, RecordedQuestion};
+use crate::syntax::Name;
+
+#[derive(Serialize, Deserialize)]
+pub(in crate::web) struct Outcome {
+    /// What it lacks, if anything.
+    pub missing: Option<String>,
+    /// Whether it is a subscription or the like.
+    pub is_standing: bool,
+    /// Whether it got to those who were asked, so that its arrow points at them.
+    pub has_arrived: bool,
+    pub parts: Vec<PartOutcome>,
+}
+
+/// How one agent that was asked has ended its part.
+#[derive(Serialize, Deserialize)]
+pub(in crate::web) struct PartOutcome {
+    pub name: String,
+    pub tone: Tone,
+    pub words: String,
+    pub delay: Option<Duration>,
+}
+
+impl Outcome {
+    /// `record` is the message that asked the question.
+    pub(super) fn of(question: &RecordedQuestion, record: &Record) -> Self {
+        let receivers = record.receivers.as_deref().unwrap_or_default();
+        Outcome {
+            missing: remarks::missing(question, &record.message),
+            is_standing: question.is_standing(),
+            has_arrived: remarks::asked(question, receivers).is_some(),
+            parts: question.parts().map(|(name, part)| PartOutcome::of(name, part)).collect(),
+        }
+    }
+}
+
+impl PartOutcome {
+    fn of(name: &Name, part: &Part) -> Self {
+        let (tone, words) = match &part.ending {
+            _ if part.fell_silent_first => (Tone::Failure, "fell silent, and left later".into()),
+            Some(Ending::Answered) => (Tone::Answer, "answered".into()),
+            Some(Ending::Declined) => (Tone::Declined, "declined".into()),
+            Some(Ending::Failed(failure)) => {
+                (Tone::Failure, format!("{}: {failure}", failure.reason()))
+            }
+            None if part.is_called_off => (Tone::Plain, "called off".into()),
+            None if part.has_replied() => (Tone::Plain, "began to answer".into()),
+            None => (Tone::Plain, "no reply".into()),
+        };
+        PartOutcome { name: name.to_string(), tone, words, delay: part.delay }
+    }
+}

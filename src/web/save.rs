@@ -1,0 +1,115 @@
+//! What is shown, as a log or as a picture.
+
+use std::convert::Infallible;
+use std::sync::Arc;
+
+use axum::body::Body;
+use axum::http::{HeaderName, header};
+use roaring::RoaringTreemap;
+
+use super::history::{Entry, History, Kind};
+use super::selection::Wanted;
+use super::shared::Shared;
+use crate::logs::diagram::{Diagram, Format};
+use crate::logs::recording::Event;
+use crate::logs::recording::marks::{Gap, exit_line};
+use crate::net::http::{HttpError, run_blocking};
+use crate::syntax::{Name, Printable};
+
+/// About how much of a log is written at a time.
+const PIECE_BYTES: usize = 256 << 10;
+
+pub(super) type Download = ([(HeaderName, &'static str); 2], Body);
+
+fn download(content_type: &'static str, body: Body) -> Download {
+    ([(header::CONTENT_TYPE, content_type), (header::CONTENT_DISPOSITION, "attachment")], body)
+}
+
+/// The numbers of the rows that are shown.
+fn shown(shared: &Shared, wanted: &Wanted, until: u64) -> Result<RoaringTreemap, HttpError> {
+    shared.select(wanted, |_, it| it.rows.iter().take_while(|number| *number <= until).collect())
+}
+
+/// The log is written piece by piece as it is sent, so it takes no memory.
+pub(super) async fn kqml(
+    shared: Arc<Shared>,
+    wanted: Wanted,
+    until: u64,
+) -> Result<Download, HttpError> {
+    let own = shared.clone();
+    let numbers = run_blocking(move || shown(&own, &wanted, until)).await??.into_iter();
+    let pieces = futures_util::stream::unfold((shared, numbers), async |(shared, mut numbers)| {
+        let write = move || {
+            let piece = log_piece(&shared.history(), &mut numbers);
+            (!piece.is_empty()).then_some((Ok::<_, Infallible>(piece), (shared, numbers)))
+        };
+        run_blocking(write).await.ok()?
+    });
+    Ok(download("text/plain; charset=utf-8", Body::from_stream(pieces)))
+}
+
+fn log_piece(history: &History, numbers: &mut impl Iterator<Item = u64>) -> String {
+    let (mut piece, mut has_lost_last) = (String::new(), false);
+    while piece.len() < PIECE_BYTES
+        && let Some(number) = numbers.next()
+    {
+        let entry = history.entry(number);
+        match &entry {
+            Some(entry) => piece += &(log_line(history, entry) + "\n"),
+            None if has_lost_last => {}
+            None => {
+                piece += &format!("; {}\n", Gap { count: 0, cause: "the page had dropped them" })
+            }
+        }
+        has_lost_last = entry.is_none();
+    }
+    piece
+}
+
+fn log_line(history: &History, entry: &Entry) -> String {
+    let record = entry.record.unpack();
+    match (entry.kind, record.time) {
+        (Kind::Message { .. }, _) => record.to_string(),
+        (Kind::Left, Some(time)) => exit_line(&Name::from(&*entry.sender), time),
+        (Kind::Gap, _) => {
+            let count = history.gaps.get(&entry.number).copied().unwrap_or(0);
+            format!("; {}", Gap { count, cause: "the page did not have them" })
+        }
+        // A log has no mark for these, so they are comments.
+        (Kind::Left | Kind::BadText, _) => format!("; {}", Printable(&record.text())),
+    }
+}
+
+pub(super) fn svg(shared: &Shared, wanted: &Wanted, until: u64) -> Result<Download, HttpError> {
+    let shown = shown(shared, wanted, until)?;
+    // A question whose answer is hidden must not be drawn as unanswered, nor the other way round.
+    let mut needed = shown.clone();
+    for number in &shown {
+        let history = shared.history();
+        needed.extend(history.replies(number));
+        needed.extend(history.entry(number).and_then(|entry| Some(entry.tie?.number)));
+    }
+    let mut diagram = Diagram::new().times();
+    for number in &needed {
+        let event = shared.history().entry(number).map_or(Event::Gap { line: 0 }, |it| event(&it));
+        match shown.contains(number) {
+            true => diagram.add_event(&event),
+            false => diagram.add_hidden_event(&event),
+        }
+    }
+    Ok(download("image/svg+xml", diagram.draw(Format::Svg).into()))
+}
+
+fn event(entry: &Entry) -> Event {
+    let record = entry.record.unpack();
+    let (agent, time, line) = (Name::from(&*entry.sender), record.time, record.line);
+    match entry.kind {
+        Kind::Message { .. } => Event::Message(record),
+        Kind::Left => Event::Exit { agent, time, line },
+        Kind::BadText => {
+            let text = record.written().get("comment").map(|it| it.text().into_owned());
+            Event::BadText { agent, text: text.unwrap_or_default(), time, line }
+        }
+        Kind::Gap => Event::Gap { line },
+    }
+}
