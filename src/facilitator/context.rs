@@ -102,11 +102,13 @@ pub(super) struct RequestContext {
     pub brokerage: Option<(Arc<Brokerage>, usize)>,
     /// The place of the message that asked it, among all that have passed.
     pub number: u64,
+    /// After matchmaking, the place of the question that the providers got.
+    pub passed_on_as: Option<u64>,
 }
 
 impl RequestContext {
     pub fn new(to: ReturnAddress, number: u64) -> Self {
-        RequestContext { to, brokerage: None, number }
+        RequestContext { to, brokerage: None, number, passed_on_as: None }
     }
 }
 

@@ -156,10 +156,10 @@ impl Core {
         self.router.persistence().is_durable(id)
     }
 
-    /// Whether an agent's connection has a tap, on this node or on another.
-    pub fn is_tap(&self, id: AgentId) -> bool {
+    /// Whether an agent's connection has a tap or is the page's, on this node or on another.
+    pub fn is_watcher(&self, id: AgentId) -> bool {
         match self.connection_of(id).and_then(|own| self.directory.connection(own)) {
-            Some(connection) => connection.has_tap,
+            Some(connection) => connection.is_watcher,
             None => self.directory.agent(id).is_some_and(|agent| agent.is_remote_tap),
         }
     }

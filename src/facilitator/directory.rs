@@ -20,8 +20,8 @@ pub(super) struct Connection {
     pub is_admin: bool,
     /// Whether it speaks for an outsider, and so may use only the one name that it was given.
     pub is_confined: bool,
-    /// Whether it has a tap, which keeps its agents out of rounds.
-    pub has_tap: bool,
+    /// Whether it has a tap or is the page's. Its agents are then left out of questions to everyone.
+    pub is_watcher: bool,
     /// Whether it has asked to be told which replies are matched to its questions.
     pub wants_matches: bool,
     /// Whether it is closed when its last name goes, since there is no socket whose end would do that.
@@ -103,7 +103,7 @@ impl Directory {
             peer,
             is_admin: false,
             is_confined: false,
-            has_tap: false,
+            is_watcher: false,
             wants_matches: false,
             ends_with_its_names: false,
             unfinished_bytes: 0,

@@ -47,8 +47,9 @@ impl Following {
     /// Sets the need to that of a reply or notice about `question`. Returns the need before.
     pub fn attend(&mut self, question: &RequestContext, may_end_it: bool) -> Need {
         let before = self.need;
+        let mut numbers = question.passed_on_as.into_iter().chain([question.number]);
         self.need.is_reply_to_page = self.is_page(question.to.location.mailbox());
-        self.need.may_end_question = may_end_it && self.open.contains_key(&question.number);
+        self.need.may_end_question = may_end_it && numbers.any(|it| self.open.contains_key(&it));
         before
     }
 
@@ -68,12 +69,12 @@ impl Following {
         }
     }
 
-    pub fn note_closed(&mut self, question: &RequestContext) {
-        let Some(count) = self.open.get_mut(&question.number) else { return };
+    pub fn note_closed(&mut self, number: u64) {
+        let Some(count) = self.open.get_mut(&number) else { return };
         *count -= 1;
         if *count == 0 {
-            self.open.remove(&question.number);
-            self.ended.push(question.number);
+            self.open.remove(&number);
+            self.ended.push(number);
         }
     }
 }

@@ -383,6 +383,7 @@ impl Facilitator {
         unread::return_all(core, connection.0, Vec::new());
         core.directory.remove_connection(connection.0);
         core.router.mail_mut().close(connection.0);
+        core.observations.following.page.take_if(|page| *page == connection.0);
         self.listeners.remove(connection.0);
         let has_store = core.router.persistence().has_store();
         self.observers.collect(core);

@@ -33,6 +33,14 @@ impl Facilitator {
         whole_after.unwrap_or(count)
     }
 
+    /// Makes a new connection the one that the page sends through.
+    pub(crate) fn adopt_page(&mut self, connection: ConnectionId) {
+        self.core.observations.following.page = Some(connection.0);
+        if let Some(own) = self.core.directory.connection_mut(connection.0) {
+            own.is_watcher = true;
+        }
+    }
+
     /// Takes a message that was typed on the page. No flood crowds out it or its replies.
     pub(crate) fn handle_typed(
         &mut self,
@@ -41,8 +49,7 @@ impl Facilitator {
         now: Timestamp,
     ) -> Option<Pause> {
         self.take_typed();
-        let following = &mut self.core.observations.following;
-        (following.page, following.expects_typed) = (Some(from.0), true);
+        self.core.observations.following.expects_typed = true;
         self.handle(from, message, now)
     }
 

@@ -9,18 +9,23 @@ use axum::{Extension, Json};
 use serde_json::{Value, json};
 use tokio::sync::Notify;
 use tokio::task::yield_now;
-use tokio::time::timeout;
+use tokio::time::{sleep, timeout};
 
-use crate::conversation::{ReplyAddress, is_from_facilitator};
+use super::outcome::{Outcome, Tone};
+use crate::conversation::ReplyAddress;
 use crate::facilitator::Peer;
 use crate::message::{Level, Message};
 use crate::net::http::{Ends, HttpError, body, run_blocking};
+use crate::net::lock;
 use crate::net::server::{Hub, Link};
-use crate::net::{Error, lock};
 use crate::syntax::{Diagnostic, Event, ExprBuf, Performative, Reader};
 
 const MAX_TYPED_BYTES: usize = 256 << 10;
 const MAX_DIAGNOSTICS: usize = 10;
+const MAX_OUTCOMES: usize = 100;
+/// How long a message may wait for other nodes to grant its sender's name, and how often that is checked.
+const CLAIM_TIMEOUT: Duration = Duration::from_secs(5);
+const CLAIM_INTERVAL: Duration = Duration::from_millis(10);
 /// The sender of a typed message that names none.
 const DEFAULT_SENDER: &str = "web";
 /// The page's connection keeps its names this long after its last message, and then for as long as
@@ -33,6 +38,8 @@ pub(super) struct PageSession {
     link: Mutex<Weak<Link>>,
     /// Restarts the idle timer.
     used: Notify,
+    /// Pages take turns, so that each hears of its own messages.
+    turn: tokio::sync::Mutex<()>,
 }
 
 impl PageSession {
@@ -44,6 +51,7 @@ impl PageSession {
             return Ok(link);
         }
         let link = Arc::new(hub.link(Peer::Remote(ends.peer)));
+        hub.with(|facilitator, _| facilitator.adopt_page(link.id));
         if hub.options.facilitator.credentials.is_some() {
             // An admin's token lets the page watch, and not pose as the other agents.
             hub.with(|facilitator, _| {
@@ -81,7 +89,7 @@ impl PageSession {
 }
 
 /// Refuses each question in `mail`, under every name of the page that it asks. Nobody is there to
-/// answer, so a round must not wait.
+/// answer, so the asker must not wait.
 fn decline(link: &Link, mail: &[Message]) {
     link.hub.with(|facilitator, now| {
         for question in mail.iter().filter(|message| message.is_question()) {
@@ -136,7 +144,24 @@ pub(super) async fn check(
     Ok(Json(json!({"diagnostics": read(&hub, request).await?.1})))
 }
 
-/// `POST /page/send`: sends the typed messages, and reports those that were refused.
+/// Sends one message. Returns `None` if it still waits for other nodes.
+async fn send_one(link: &Link, message: Performative) -> Option<Outcome> {
+    let (pause, mut traces) = link.hub.with(|facilitator, now| {
+        (facilitator.handle_typed(link.id, message, now), facilitator.take_typed())
+    });
+    if pause.is_some() {
+        let until_granted = async {
+            while traces.is_empty() {
+                sleep(CLAIM_INTERVAL).await;
+                traces = link.hub.with(|facilitator, _| facilitator.take_typed());
+            }
+        };
+        timeout(CLAIM_TIMEOUT, until_granted).await.ok()?;
+    }
+    Some(Outcome::of(&traces))
+}
+
+/// `POST /page/send`: sends the typed messages, and says what became of each.
 pub(super) async fn send(
     State(hub): State<Arc<Hub>>,
     Extension(session): Extension<Arc<PageSession>>,
@@ -144,36 +169,35 @@ pub(super) async fn send(
     request: Request,
 ) -> Result<Json<Value>, HttpError> {
     let (messages, diagnostics) = read(&hub, request).await?;
-    let sent = messages.len();
-    let mut refusals = Vec::new();
-    let name = hub.with(|facilitator, _| facilitator.own_name(DEFAULT_SENDER));
-    for (index, message) in messages.into_iter().enumerate() {
-        let link = session.link(&hub, ends)?;
-        let is_signed = message.get("sender").or(message.get("name")).is_some();
-        let message = if is_signed {
-            message
-        } else {
-            message.set("sender", ExprBuf::from(name.as_str()).as_expr())
-        };
-        // A refusal comes at once. Answers come later, and are seen in the diagram.
-        let mail: Vec<_> = hub.with(|facilitator, now| {
-            facilitator.handle(link.id, message, now);
-            std::iter::from_fn(|| facilitator.take_mail(link.id)).collect()
-        });
-        let mut notices = mail.iter().filter(|message| is_from_facilitator(message));
-        if let Some(error) = notices.find_map(Error::from_reply) {
-            let which = if sent > 1 { format!("Message {}: ", index + 1) } else { String::new() };
-            refusals.push(format!("{which}{error}"));
+    let name =
+        ExprBuf::from(hub.with(|facilitator, _| facilitator.own_name(DEFAULT_SENDER)).as_str());
+    let _turn = session.turn.lock().await;
+    let (mut outcomes, mut is_held_up) = (Vec::new(), false);
+    for mut message in messages {
+        if is_held_up {
+            outcomes.push(Outcome::without_row(Tone::Problem, "It was not sent."));
+            continue;
         }
-        decline(&link, &mail);
+        if message.get("sender").or(message.get("name")).is_none() {
+            message = message.set("sender", name.as_expr());
+        }
+        let outcome = send_one(&*session.link(&hub, ends)?, message).await;
+        is_held_up = outcome.is_none();
+        let waits = "It waits for the other nodes to grant its sender's name.";
+        outcomes.push(outcome.unwrap_or_else(|| Outcome::without_row(Tone::Warning, waits)));
         yield_now().await;
     }
-    let accepted = sent - refusals.len();
-    refusals.truncate(MAX_DIAGNOSTICS);
+    // If there are too many to list, those that went wrong have the first claim.
+    let mut listed: Vec<_> = (1..).zip(&outcomes).collect();
+    listed.sort_by_key(|(_, outcome)| outcome.tone == Tone::Fine);
+    listed.truncate(MAX_OUTCOMES);
+    listed.sort_by_key(|(place, _): &(usize, _)| *place);
+    let listed = listed.iter().map(|(place, outcome)| json!({"place": place, "outcome": outcome}));
     Ok(Json(json!({
         "diagnostics": diagnostics,
-        "sent": sent,
-        "accepted": accepted,
-        "refusals": refusals,
+        "typed": outcomes.len(),
+        "arrived": outcomes.iter().filter(|outcome| outcome.has_arrived).count(),
+        "is_fine": outcomes.iter().all(|outcome| outcome.tone == Tone::Fine),
+        "outcomes": listed.collect::<Vec<_>>(),
     })))
 }

@@ -9,6 +9,7 @@ mod lists;
 mod metrics;
 mod routes;
 mod save;
+mod outcome;
 mod selection;
 mod shared;
 mod state;

@@ -109,7 +109,8 @@ async fn with_credentials_only_an_admin_watches_and_cannot_pose_as_another() {
         "(request :receiver facilitator :content (exit))",
     ] {
         let verdict = site.json(&as_admin("POST /page/send"), message).await;
-        assert!(verdict["refusals"][0].as_str().unwrap().contains("not-authorized"), "{verdict}");
+        let words = verdict["outcomes"][0]["outcome"]["words"].as_str().unwrap();
+        assert!(words.contains("not-authorized"), "{verdict}");
     }
     let mut a = Raw::named(&server, "a :token \"plain\"").await;
     site.json(&as_admin("POST /page/send"), "(tell :receiver a :content x)").await;

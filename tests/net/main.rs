@@ -13,6 +13,7 @@ mod fairness;
 mod gateway;
 mod http;
 mod listeners;
+mod message_box;
 mod server;
 
 use std::time::Duration;

@@ -57,7 +57,7 @@ pub(super) fn describe_agent(
         conversations: conversations.map(Name::to_string).collect(),
         status: agent.status.as_ref().map(ToString::to_string),
         skills: agent.skills.clone(),
-        is_tap: core.is_tap(id),
+        is_tap: core.is_watcher(id),
         is_durable: durable.is_some(),
         token_digest: durable.and_then(|durable| durable.token.clone()),
         is_whole: announcement == Announcement::Whole,

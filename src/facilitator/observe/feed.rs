@@ -15,7 +15,7 @@ const BURST: usize = 10_000;
 /// A flood that goes on has this many taken in each period.
 const PER_PERIOD: usize = 500;
 const PERIOD: Duration = Duration::from_millis(250);
-/// What may wait to be taken. Samples may use half, so that there is room for what is needed more.
+/// What may wait to be taken. Samples may use half, and what was typed may use twice as much.
 const MAX_WAITING_BYTES: usize = 64 << 20;
 const MAX_FOCUSES: usize = 4;
 const FOCUS_LIFE: Duration = Duration::from_secs(10);
@@ -147,8 +147,8 @@ impl Feed {
     /// A copy of a trace for the page, if there is room for it.
     fn admit(&mut self, trace: &Trace) -> Option<Trace> {
         let has_room = self.waiting_bytes < MAX_WAITING_BYTES;
-        let is_pinned =
-            trace.need.is_typed || trace.need.is_reply_to_page && has_room && self.replies.take();
+        let is_pinned = trace.need.is_typed && self.waiting_bytes < 2 * MAX_WAITING_BYTES
+            || trace.need.is_reply_to_page && has_room && self.replies.take();
         let is_taken =
             is_pinned || trace.need.may_end_question && has_room || self.take_sample(trace);
         is_taken.then(|| Trace { is_pinned, ..trace.clone() })

@@ -9,6 +9,8 @@ mod recent;
 #[cfg(feature = "web")]
 mod rows;
 mod taps;
+#[cfg(all(test, feature = "web"))]
+mod tests;
 
 use std::collections::BTreeMap;
 
@@ -110,7 +112,7 @@ impl Observers {
         }
         self.taps.push(Tap::new(request.from, &request.message, filter));
         if let Some(connection) = core.directory.connection_mut(request.from) {
-            connection.has_tap = true;
+            connection.is_watcher = true;
         }
         core.note_update(|| Update::Changed(request.sender));
         self.state_demand(core);

@@ -252,7 +252,8 @@ fn unaddressed(
 /// deal in other things.
 fn those_who_may_know(core: &mut Core, interests: &mut Interests, incoming: &Incoming) -> Targets {
     let matchmaker = interests.matchmaker();
-    let mut asked: Vec<AgentId> = matchmaker.generalists().filter(|id| !core.is_tap(*id)).collect();
+    let mut asked: Vec<AgentId> =
+        matchmaker.generalists().filter(|id| !core.is_watcher(*id)).collect();
     asked.extend(matchmaker.providers(&incoming.message).into_iter().map(|(agent, _)| agent));
     asked.extend(interests.subscribers(core, &incoming.message).iter().map(|own| own.agent));
     asked.sort_unstable();

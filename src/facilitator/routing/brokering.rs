@@ -132,14 +132,20 @@ fn in_own_name(core: &mut Core, question: &Message, ask: &mut Ask<RequestContext
 fn put(
     core: &mut Core,
     question: &Message,
-    ask: Option<Ask<RequestContext>>,
+    mut ask: Option<Ask<RequestContext>>,
     providers: &[Interest],
 ) -> Result<(), Refusal> {
     let targets = addressed_copies(core, providers.iter().map(|(agent, _)| *agent));
-    let is_tracked = ask.is_some();
+    let (is_tracked, number) = (ask.is_some(), core.observations.count + 1);
+    if let Some(ask) = &mut ask {
+        ask.context.passed_on_as = Some(number);
+    }
     let dispatch = Dispatch::to(&targets, question, core.router.route(question).channel);
     let report = core.router.send(Dispatch { ask: ask.map(Box::new), ..dispatch }, core.now)?;
     core.trace_sent(question, Via::Advert, &report);
+    if is_tracked {
+        core.observations.note_opened(number);
+    }
     for (agent, failure) in &report.refused {
         // The end of a tracked question reports its failures. Any other has to be refused now.
         if !is_tracked {

@@ -81,7 +81,10 @@ fn close(
     phase: Phase,
 ) {
     let Outcome { ask, closure, .. } = outcome;
-    let RequestContext { to, brokerage, .. } = &ask.context;
+    let RequestContext { to, brokerage, passed_on_as, .. } = &ask.context;
+    if let Some(number) = passed_on_as {
+        core.observations.following.note_closed(*number);
+    }
     if let Some((brokerage, _)) = brokerage {
         let has_failed = match closure {
             Closure::Settled => held_back.is_some(),
@@ -93,7 +96,7 @@ fn close(
         }
         core.router.mail_mut().release(to.location.mailbox(), brokerage.weight());
     }
-    core.observations.following.note_closed(&ask.context);
+    core.observations.following.note_closed(ask.context.number);
     if ask.answers == Answers::Relayed && ask.mode.is_standing() {
         for provider in &outcome.unfinished {
             call_off_provider(core, Verb::Discard.as_str(), *provider, &outcome.label);
@@ -136,7 +139,7 @@ fn notify_asker(core: &mut Core, ask: &Ask<RequestContext>, notice: Performative
 /// Closes this node's record of another node's question. That node keeps the deadline and has had
 /// every reply, so it needs to hear only of the other ways to fail.
 fn close_forwarded(core: &mut Core, mut outcome: Outcome<RequestContext>) {
-    core.observations.following.note_closed(&outcome.ask.context);
+    core.observations.following.note_closed(outcome.ask.context.number);
     if outcome.closure == Closure::Exhausted
         && let Some((responder, Ending::Failed(failure))) = outcome.endings.pop()
         && (outcome.ask.has_expired || !matches!(failure, Failure::Timeout | Failure::Remote(_)))

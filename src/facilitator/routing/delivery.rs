@@ -29,6 +29,13 @@ pub(in crate::facilitator) fn deliver(
             audience.via = Via::Reply;
         }
     }
+    // One that only watches would keep the question open, or end it with a `sorry`.
+    if audience.via == Via::Broadcast
+        && core.settings.dialect.keeps_questions
+        && message.is_question()
+    {
+        audience.targets.retain(|target| !core.is_watcher(target.agent));
+    }
     compat::protect_readers(core, incoming, &mut audience.targets)?;
     let mut ask = how_to_ask(core, incoming, audience)?;
     let is_question = ask.is_some();
