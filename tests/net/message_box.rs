@@ -5,6 +5,7 @@ use std::time::Duration;
 
 use kqml::net::Server;
 use kqml::recording::{Event, Recording};
+use kqml::transcript::Transcript;
 use serde_json::Value;
 
 use crate::http::Site;
@@ -94,7 +95,10 @@ async fn the_page_keeps_its_name_for_an_idle_minute_and_while_it_has_a_question_
 #[test]
 fn a_log_says_for_whom_mail_was_stored_and_which_sender_was_refused() {
     let line = "(tell :sender a) ; 2026-01-01T12:00:00+00:00 to (b c) stored-for (c) claimed (d)";
-    let Some(Ok(Event::Message(record))) = Recording::new(line.as_bytes()).next() else { panic!() };
+    let Some(Ok(Event::Message(record))) = Recording::new(Transcript::new(line.as_bytes())).next()
+    else {
+        panic!()
+    };
     assert_eq!(record.receivers, Some(vec!["b".into(), "c".into()]));
     assert_eq!((&record.stored_for, &record.claimed), (&vec!["c".into()], &Some("d".into())));
     assert!(record.to_string().ends_with(" to (b c) stored-for (c) claimed (d)"));

@@ -31,6 +31,7 @@ pub(super) struct Arrow<'a> {
     /// What is missing, if it is a question that was not answered in full.
     pub missing: Option<String>,
     marks: Vec<Code>,
+    delivery: Option<&'a str>,
     /// Whether it is a log's word that an agent left or sent bad text, and no message.
     pub is_incident: bool,
     /// The time of day at which it passed, if that is to be shown.
@@ -60,10 +61,11 @@ impl Arrow<'_> {
         self.message.is_question().then(|| truncate(self.message.id(), NAME_COLUMNS))
     }
 
-    /// What is missing, and the codes of what the linter finds.
+    /// What is odd about its delivery, what is missing, and the codes of what the linter finds.
     pub fn warning(&self) -> Option<String> {
         let marks = self.marks.iter().map(|code| code.as_str());
-        let words: Vec<_> = self.missing.as_deref().into_iter().chain(marks).collect();
+        let words: Vec<_> =
+            self.delivery.into_iter().chain(self.missing.as_deref()).chain(marks).collect();
         (!words.is_empty()).then(|| words.join(", "))
     }
 
@@ -160,6 +162,7 @@ impl<'a> Picture<'a> {
                 is_from_bystander,
                 missing: question.and_then(|question| missing(question, &row.message)),
                 marks,
+                delivery: row.marks.delivery.as_deref(),
                 is_incident: row.incident.is_some(),
                 clock: row.time.filter(|_| shows_times).map(Timestamp::clock),
                 delay: row.link.and_then(|link| link.delay).filter(|_| shows_times),

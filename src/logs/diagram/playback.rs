@@ -5,7 +5,7 @@
 
 use std::collections::HashMap;
 
-use super::remarks::Incident;
+use super::remarks::{Incident, delivery};
 use super::rows::{Marks, Rows, Selection};
 use crate::conversation::{FACILITATOR, is_from_facilitator};
 use crate::facilitator::{Trace, Via};
@@ -49,7 +49,7 @@ impl Playback {
         let position = self.linter.next_position();
         let mut codes: Vec<_> = add(&mut self.linter).iter().map(|finding| finding.code).collect();
         codes.dedup();
-        Marks { codes, position }
+        Marks { codes, position, delivery: None }
     }
 
     /// Adds the traces of one step of a session.
@@ -83,11 +83,12 @@ impl Playback {
     }
 
     pub fn add_event(&mut self, event: &Event, selection: &Selection) {
-        let marks = self.lint(|linter| linter.add(event));
+        let mut marks = self.lint(|linter| linter.add(event));
         let (incident, time) = match event {
             Event::Message(record) => {
                 let (message, receivers) =
                     (&record.message, record.receivers.as_deref().unwrap_or_default());
+                marks.delivery = delivery(&record.stored_for, record.claimed.as_ref());
                 let (time, is_logged) = (record.time, record.receivers.is_some());
                 let entry = Record { time, is_logged, ..Record::new(message, receivers) };
                 return self.add(entry, true, &marks, selection);

@@ -35,6 +35,16 @@ pub(crate) fn asked<'a>(
     has_arrived.then(|| question.responders().map(|(name, _)| name))
 }
 
+/// What an arrow alone would hide: that mail was only stored, or that its `:sender` was refused.
+pub(super) fn delivery(stored_for: &[Name], claimed: Option<&Name>) -> Option<String> {
+    if let Some(name) = claimed {
+        return Some(format!("claiming to be {}", truncate(name.as_str(), SILENT_COLUMNS)));
+    }
+    let names: Vec<_> = stored_for.iter().take(MAX_SILENT_NAMES).map(Name::as_str).collect();
+    (!names.is_empty())
+        .then(|| format!("stored for {}", truncate(&names.join(", "), SILENT_COLUMNS)))
+}
+
 /// What a log says has happened, beside its messages.
 #[derive(Clone, Copy, Debug)]
 pub(crate) enum Incident<'a> {

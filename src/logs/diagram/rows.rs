@@ -32,6 +32,8 @@ pub(super) struct Selection {
 #[derive(Clone, Debug, Default)]
 pub(super) struct Marks {
     pub codes: Vec<Code>,
+    /// What the log adds about its delivery.
+    pub delivery: Option<String>,
     /// The message's position for the linter, which sees notices that the rows may lack.
     pub position: usize,
 }

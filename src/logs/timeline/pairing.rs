@@ -98,7 +98,9 @@ impl Timeline {
     /// Closes the question that the facilitator's own `eos`, `error` or `sorry` ends.
     fn handle_notice(&mut self, record: &Record<'_>, label: &str) -> Option<usize> {
         let notice = Notice::read(record.message)?;
-        let asker = record.message.recipient().or(record.receivers.first().map(Name::as_str))?;
+        // A notice to a connection that has no name has no receiver.
+        let asker = record.message.recipient().or(record.receivers.first().map(Name::as_str));
+        let asker = asker.unwrap_or(UNKNOWN);
         let latest = self.questions.unclosed(label, asker).next_back();
         let just_refused =
             latest.filter(|at| self.last_undelivered == latest && at + 1 == self.len);
