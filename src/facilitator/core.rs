@@ -156,10 +156,16 @@ impl Core {
         self.router.persistence().is_durable(id)
     }
 
-    /// Whether an agent's connection has a tap or is the page's, on this node or on another.
-    pub fn is_watcher(&self, id: AgentId) -> bool {
+    /// Whether an agent is a name of the live page, on this node or on another.
+    pub fn is_page(&self, id: AgentId) -> bool {
+        self.observations.following.is_page(self.connection_of(id))
+            || self.directory.agent(id).is_some_and(|agent| agent.is_remote_page)
+    }
+
+    /// Whether an agent's connection has a tap, on this node or on another.
+    pub fn is_tap(&self, id: AgentId) -> bool {
         match self.connection_of(id).and_then(|own| self.directory.connection(own)) {
-            Some(connection) => connection.is_watcher,
+            Some(connection) => connection.has_tap,
             None => self.directory.agent(id).is_some_and(|agent| agent.is_remote_tap),
         }
     }

@@ -20,8 +20,8 @@ pub(super) struct Connection {
     pub is_admin: bool,
     /// Whether it speaks for an outsider, and so may use only the one name that it was given.
     pub is_confined: bool,
-    /// Whether it has a tap or is the page's. Its agents are then left out of questions to everyone.
-    pub is_watcher: bool,
+    /// Whether it has a tap, which keeps its agents out of rounds.
+    pub has_tap: bool,
     /// Whether it has asked to be told which replies are matched to its questions.
     pub wants_matches: bool,
     /// Whether it is closed when its last name goes, since there is no socket whose end would do that.
@@ -79,6 +79,8 @@ pub(super) struct Agent {
     pub skills: Option<Vec<String>>,
     /// Whether it is on another node, on a connection that has a tap.
     pub is_remote_tap: bool,
+    /// Whether it is a name of another node's page.
+    pub is_remote_page: bool,
     groups: IndexSet<Name>,
 }
 
@@ -103,7 +105,7 @@ impl Directory {
             peer,
             is_admin: false,
             is_confined: false,
-            is_watcher: false,
+            has_tap: false,
             wants_matches: false,
             ends_with_its_names: false,
             unfinished_bytes: 0,
@@ -173,6 +175,7 @@ impl Directory {
             status: None,
             skills: None,
             is_remote_tap: false,
+            is_remote_page: false,
             groups: IndexSet::new(),
         };
         self.agents.insert(id, agent);

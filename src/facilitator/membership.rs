@@ -116,6 +116,7 @@ pub(super) fn relocate(core: &mut Core, interests: &mut Interests, id: AgentId, 
         agent.pipe = None;
         agent.status = None;
         agent.is_remote_tap = false;
+        agent.is_remote_page = false;
     }
     if let Location::Local(connection) = to {
         attach(core, interests, id, connection);

@@ -33,12 +33,10 @@ impl Facilitator {
         whole_after.unwrap_or(count)
     }
 
-    /// Makes a new connection the one that the page sends through.
+    /// Makes a new connection the one that the page sends through. Rounds and broadcast questions
+    /// leave its names out.
     pub(crate) fn adopt_page(&mut self, connection: ConnectionId) {
         self.core.observations.following.page = Some(connection.0);
-        if let Some(own) = self.core.directory.connection_mut(connection.0) {
-            own.is_watcher = true;
-        }
     }
 
     /// Takes a message that was typed on the page. No flood crowds out it or its replies.

@@ -81,7 +81,7 @@ async fn the_page_keeps_its_name_for_an_idle_minute_and_while_it_has_a_question_
     let (site, mut slow) = (site_of(&server).await, Raw::named(&server, "slow").await);
     let _clock = stop_clock();
     send(&site, "(ask-one :receiver slow :reply-with q :timeout 600 :content (x))").await;
-    slow.expect("(ask-one)").await;
+    slow.expect("(ask-one :reply-with q)").await;
     tokio::time::advance(Duration::from_secs(61)).await;
     slow.confirm("tell :content (a round trip)").await;
     slow.confirm("tell :receiver web :in-reply-to q :content (y)").await;

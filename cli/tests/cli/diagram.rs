@@ -117,6 +117,18 @@ fn a_log_is_drawn_as_it_happened_and_nothing_comes_twice() {
 }
 
 #[test]
+fn stored_mail_and_a_refused_sender_are_marked_and_nobody_is_blamed() {
+    let log = "\
+(tell :sender a :receiver depot :content (x)) ; 2026-01-01T12:00:00+00:00 to (depot) stored-for (depot)
+(ask-one :receiver b :reply-with q :content (y)) ; 2026-01-01T12:00:01+00:00 to (facilitator) claimed (a)
+(error :sender facilitator :in-reply-to q :reason not-authorized) ; 2026-01-01T12:00:01+00:00 to ()
+";
+    let drawn = draw(&[], log);
+    assert!(drawn.contains("tell (x)  ! stored for depot\n"), "{drawn}");
+    assert!(drawn.contains("ask-one (y)  [q]  ! claiming to be a\n"), "{drawn}");
+}
+
+#[test]
 fn markup_and_escapes_stay_text_in_every_format() {
     let [text, mermaid, svg] =
         ["text", "mermaid", "svg"].map(|format| draw(&["--format", format], HOSTILE));

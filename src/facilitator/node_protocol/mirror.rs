@@ -49,6 +49,7 @@ impl Mirror {
         agent.skills.clone_from(&profile.skills);
         agent.status = profile.status.as_ref().and_then(|status| status.parse().ok());
         agent.is_remote_tap = profile.is_tap;
+        agent.is_remote_page = profile.is_page;
         if profile.skills.is_some() {
             core.router.breakers_mut().share(id);
         }

@@ -222,6 +222,8 @@ pub(super) struct Profile {
     pub status: Option<String>,
     pub skills: Option<Vec<String>>,
     pub is_tap: bool,
+    #[serde(default)]
+    pub is_page: bool,
     pub is_durable: bool,
     pub token_digest: Option<String>,
     /// Whether all its interests follow, in place of any that are known.

@@ -112,7 +112,7 @@ impl Observers {
         }
         self.taps.push(Tap::new(request.from, &request.message, filter));
         if let Some(connection) = core.directory.connection_mut(request.from) {
-            connection.is_watcher = true;
+            connection.has_tap = true;
         }
         core.note_update(|| Update::Changed(request.sender));
         self.state_demand(core);

@@ -253,7 +253,7 @@ fn unaddressed(
 fn those_who_may_know(core: &mut Core, interests: &mut Interests, incoming: &Incoming) -> Targets {
     let matchmaker = interests.matchmaker();
     let mut asked: Vec<AgentId> =
-        matchmaker.generalists().filter(|id| !core.is_watcher(*id)).collect();
+        matchmaker.generalists().filter(|id| !core.is_tap(*id) && !core.is_page(*id)).collect();
     asked.extend(matchmaker.providers(&incoming.message).into_iter().map(|(agent, _)| agent));
     asked.extend(interests.subscribers(core, &incoming.message).iter().map(|own| own.agent));
     asked.sort_unstable();

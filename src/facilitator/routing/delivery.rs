@@ -29,12 +29,12 @@ pub(in crate::facilitator) fn deliver(
             audience.via = Via::Reply;
         }
     }
-    // One that only watches would keep the question open, or end it with a `sorry`.
+    // Nobody answers for the page, and its `sorry` would end the question for everyone.
     if audience.via == Via::Broadcast
         && core.settings.dialect.keeps_questions
         && message.is_question()
     {
-        audience.targets.retain(|target| !core.is_watcher(target.agent));
+        audience.targets.retain(|target| !core.is_page(target.agent));
     }
     compat::protect_readers(core, incoming, &mut audience.targets)?;
     let mut ask = how_to_ask(core, incoming, audience)?;
