@@ -59,7 +59,7 @@ pub(crate) use dialect::{Controllers, Dialect};
 #[cfg(feature = "net")]
 pub(crate) use interests::{interest_of, updates_of};
 #[cfg(feature = "web")]
-pub(crate) use observe::{Seen, Sighting, TrafficSample};
+pub(crate) use observe::{Seen, Sighting};
 #[cfg(feature = "net")]
 pub(crate) use vocabulary::{MARK_REPLIES, has_mark_replies, is_for_facilitator};
 
@@ -525,10 +525,5 @@ impl Facilitator {
     #[cfg(feature = "cluster")]
     pub(crate) fn node(&mut self) -> node_protocol::Node<'_> {
         node_protocol::Node::new(self)
-    }
-
-    #[cfg(feature = "web")]
-    pub(crate) fn recent_traffic(&mut self) -> observe::RecentTraffic<'_> {
-        self.observers.recent_traffic(&mut self.core)
     }
 }

@@ -1,12 +1,14 @@
 """The live page loses nothing that is kept, and says nothing that is not so."""
 
-import time
+import threading
 
 import pytest
-from harness import eventually
+from harness import eventually, kqml
 from selenium.webdriver import ActionChains, Keys
 
 HTTP = ["--http", "127.0.0.1:0"]
+# More than the page takes of a burst.
+NOISE = "(tell :content (noise))" * 14_000
 
 
 @pytest.fixture
@@ -37,38 +39,6 @@ def test_a_burst_survives_a_reload_and_a_pause_whole(hub, page):
     page.press("p")
     page.shows(".row", "(second 900)")
     assert len(page.all_rows()) == 1800 and page.texts("#status") == ["live"]
-
-
-def test_a_gap_is_marked_where_it_is(hub, page):
-    source = hub.agent("source")
-    burst(source, "first", 3)
-    page.shows(".row", "(first 3)")
-    page.press("p")
-    page.shows("#status", "paused")
-    burst(source, "second", 2100)
-    page.press("p")
-    page.shows(".row", "(second 2100)")
-    rows = page.all_rows()
-    assert "(first 3)" in rows[2] and "messages skipped" in rows[3] and "(second 102)" in rows[4]
-    page.driver.refresh()
-    page.shows(".row", "(second 2100)")
-    assert page.all_rows()[0] == "107 earlier messages no longer kept"
-
-
-def test_each_name_of_the_page_declines_a_round_at_once(hub, page):
-    page.send("(tell :content (a)) (tell :sender Ag1 :content (b))")
-    page.shows("#verdict", "Sent 2 messages.")
-    asker = hub.agent("asker")
-    asker.send("(ask-all :reply-with q :content (PRIX JET ?p))")
-    asker.expect("(eos :answered () :declined (web Ag1) :failed ())")
-
-
-def test_a_typed_question_outlasts_the_pages_idle_minute(hub, page):
-    frozen = hub.agent("frozen")
-    page.send("(ask-one :receiver frozen :reply-with q :timeout 62 :content (x))")
-    frozen.expect("(ask-one)")
-    time.sleep(61)
-    page.shows(".row.failure", "timeout")
 
 
 def test_a_time_out_is_no_answer_and_nor_is_a_late_reply(hub, page):
@@ -108,12 +78,12 @@ def test_every_open_question_waits_until_its_asker_leaves(hub, page):
     page.shows(".row.unanswered", "[q149] no answer: the asker left")
 
 
-def test_an_answer_is_not_tied_across_a_gap(hub, page):
+def test_an_answer_in_a_flood_is_tied_to_its_own_question_only(hub, page):
     asker, shop = hub.agent("asker"), hub.agent("shop")
     page.retype("/", "(:ontology rare)")
     page.shows("#empty", "passes this filter")
     question = "(ask-one :receiver shop :reply-with q {} :content (x))"
-    noise = "(tell :content (noise))" * 4500
+    noise = NOISE
     # The flood outlasts the first question's answer and the label's second use.
     asker.send(noise + question.format(":ontology rare"))
     shop.expect("(ask-one)")
@@ -125,6 +95,7 @@ def test_an_answer_is_not_tied_across_a_gap(hub, page):
     page.shows(".row", "(new)")
     first = page.texts(".row.question .number")[0]
     assert f"[re {first}]" not in page.texts(".row")[-1]
+    assert page.texts(".row.unanswered") == []
 
 
 def test_a_restart_keeps_a_paused_view_and_then_clears_the_choice(serve, hub, page):
@@ -150,18 +121,9 @@ def test_a_breaker_whose_time_is_up_says_what_comes_next(serve, watch):
     hub = serve(*HTTP, "--breaker-failures", "1", "--breaker-cooldown", "3")
     page, asker, _mute = watch(hub), hub.agent("asker"), hub.agent("mute")
     asker.send("(ask-one :receiver mute :reply-with q :timeout 0.05 :content (x))")
+    page.open("breakers")
     page.shows("#breakers", "mute for asker")
     page.shows("#breakers", "the next question is a trial")
-
-
-def test_it_says_which_messages_went_and_which_were_refused(hub, page):
-    reader = hub.agent("reader")
-    page.send("(tell :receiver reader :content (one)) (tell :receiver nobody :content (two))")
-    page.shows("#verdict", "Sent 1 of 2 messages.")
-    page.shows("#verdict", "Message 2: ")
-    reader.expect("(tell :content (one))")
-    page.click(".row.stopped", "(two) refused")
-    page.shows("#detail", "nobody: the facilitator refused it")
 
 
 def test_warnings_are_shown_and_a_double_click_sends_once(hub, page):
@@ -176,3 +138,130 @@ def test_warnings_are_shown_and_a_double_click_sends_once(hub, page):
     page.send("(tell :receiver reader :content (next))")
     assert "say" in str(reader.next())
     reader.expect("(tell :content (next))")
+
+
+def test_a_flood_leaves_a_marked_gap_and_hides_nothing_that_was_typed(hub, page):
+    source, shop = hub.agent("source"), hub.agent("shop")
+    stop = threading.Event()
+
+    def flood():
+        while not stop.is_set():
+            source.confirm(NOISE)
+
+    source.confirm(NOISE)
+    page.shows(".gap", "skipped in a flood")
+    flooding = threading.Thread(target=flood)
+    flooding.start()
+    try:
+        page.send("(ask-one :receiver shop :reply-with mine :content (typed))")
+        shop.expect("(ask-one)")
+        shop.send("(tell :in-reply-to mine :content (wanted))")
+        page.click("#verdict a")
+        page.shows("#detail", "shop answered")
+    finally:
+        stop.set()
+        flooding.join()
+    page.click("#detail a", "tell")
+    page.shows('.row[aria-selected="true"]', "(wanted)")
+
+
+def test_the_page_takes_no_part_in_a_question_to_everyone(hub, page):
+    a, b = hub.agent("a"), hub.agent("b")
+    page.send("(broadcast :content (ask-one :reply-with q :content (x)))")
+    page.shows("#verdict", "It went to a, b.")
+    for agent in [a, b]:
+        agent.expect("(ask-one)")
+        agent.confirm("(tell :in-reply-to q :content (y))")
+    page.click(".row.question", "[q]")
+    page.shows("#detail", "a answered")
+    page.shows("#detail", "b no longer awaited: another replied first")
+    assert not any("sorry" in row for row in page.all_rows())
+    a.send("(ask-all :reply-with round :content (x))")
+    b.expect("(ask-all)")
+    b.send("(sorry :in-reply-to round)")
+    a.expect("(eos :answered () :declined (b) :failed ())")
+
+
+def test_a_brokered_question_waits_while_it_is_open(hub, page):
+    asker, shop = hub.agent("asker"), hub.agent("shop")
+    shop.confirm("(advertise :content (ask-one :content (price ?p)))")
+    asker.send("(broker-one :reply-with q :content (ask-one :content (price ?p)))")
+    label = shop.expect("(ask-one)").get("reply-with")
+    eventually(lambda: page.texts(".row .missing") == [" waiting"] * 2)
+    page.open("open")
+    page.click("#open .place a")
+    page.shows('.row[aria-selected="true"]', "broker-one")
+    shop.send(f"(tell :in-reply-to {label} :content (price 3))")
+    asker.expect("(tell :from shop)")
+    eventually(lambda: page.texts(".row .missing") == [])
+
+
+def test_a_refused_sender_and_stored_mail_are_shown_and_logged(serve, watch, tmp_path):
+    log = tmp_path / "traffic.kqml"
+    hub = serve(*HTTP, "--log", log, "--store", tmp_path / "store")
+    page, real, poser = watch(hub), hub.agent("real"), hub.agent("poser")
+    hub.agent("depot", ":durable t").close()
+    eventually(lambda: ":away t" in str(real.request("(agents :detail t)")))
+    poser.send("(ask-one :sender real :receiver depot :reply-with q :content (forged))")
+    poser.expect("(error :reason not-authorized)")
+    page.shows(".row.stopped", "claiming to be real")
+    page.click(".row.stopped")
+    page.shows("#detail", ":sender poser")
+    page.send("(tell :receiver depot :content (parcel))")
+    page.shows("#verdict .warning", "It is stored for depot, who is away.")
+    page.shows(".row.stored", "stored for depot")
+    eventually(lambda: "stored-for (depot)" in log.read_text())
+    drawn = str(kqml("diagram", log))
+    assert "! claiming to be real" in drawn and "! stored for depot" in drawn
+    assert "unanswered" not in drawn
+
+
+def test_it_says_what_became_of_each_message_until_the_next_is_typed(hub, page):
+    reader = hub.agent("reader")
+    page.send("(tell :content (lonely))")
+    page.shows("#verdict .warning", "Nobody got it")
+    assert page.texts("#verdict .fine") == [] and "Sent" not in page.texts("#verdict")[0]
+    page.send("(tell :receiver reader :content (one)) (tell :receiver nobody :content (two))")
+    page.shows("#verdict .warning", "Sent 1 of 2 messages.")
+    page.shows("#verdict .fine", "Message 1: It went to reader.")
+    page.shows("#verdict .problem", "Message 2: Nobody got it")
+    reader.expect("(tell :content (one))")
+    page.click("#verdict .problem a")
+    page.shows('.row[aria-selected="true"]', "(two) refused")
+    page.shows("#detail", "nobody: the facilitator refused it")
+    page.retype("m", "(tell :content (unsent))")
+    assert page.texts("#verdict") == ["Not sent yet."]
+
+
+def test_every_list_goes_past_its_first_hundred_and_leads_to_rows(serve, watch):
+    hub = serve(*HTTP, "--breaker-failures", "1", "--breaker-cooldown", "600")
+    page, asker, mute = watch(hub), hub.agent("asker"), hub.agent("mute")
+    mute.confirm("".join(f"(register :name m{n:03})" for n in range(120)))
+    for n in range(120):
+        asker.send(f"(tell :receiver nobody :content (lost {n}))")
+        asker.send(f"(request :receiver mute :protocol fipa-request :conversation-id c{n})")
+        asker.send(f"(ask-one :receiver mute :reply-with q{n} :content (open {n}))")
+        asker.send(f"(ask-one :receiver m{n:03} :reply-with t{n} :timeout 0.01 :content (x))")
+
+    def second_page(tab):
+        page.shows(f"#tab-{tab}", "12")
+        page.open(tab)
+        page.click("#pager button", "Next")
+        page.shows("#range", "101")
+
+    for tab, item, row in [
+        ("letters", "(lost 0)", "(lost 0) refused"),
+        ("open", "q119", "(open 119)"),
+        ("runs", "c119", "request"),
+    ]:
+        second_page(tab)
+        page.click(f"#{tab} li code" if tab != "runs" else "#runs li .faint", item)
+        page.shows('.row[aria-selected="true"]', row)
+    page.shows("#runs li", "next participant: agree")
+    page.open("message")
+    page.shows("#detail", "c119")
+    page.shows("#detail", "next participant: agree")
+    second_page("breakers")
+    eventually(lambda: len(page.texts("#breakers li")) == 20)
+    second_page("agents")
+    page.shows("#agents", "m119")

@@ -118,18 +118,6 @@ impl Snapshot<'_> {
         self.observers.dead_letters().len()
     }
 
-    /// Whether the question in a trace still waits for anyone. It is `None` if its asker has left.
-    #[cfg(feature = "web")]
-    pub fn is_waiting(&self, trace: &crate::facilitator::Trace) -> Option<bool> {
-        let core = self.core;
-        let asker = core.find(trace.message.sender())?;
-        let (questions, label) = (core.router.questions(), trace.message.id());
-        let mut responders = trace.delivered_to.iter().filter_map(|name| core.find(name.as_str()));
-        Some(
-            questions.has_any_of(asker) && responders.any(|id| questions.is_owed(id, asker, label)),
-        )
-    }
-
     pub fn open_breakers(&self) -> Vec<OpenBreaker> {
         let core = self.core;
         let described =

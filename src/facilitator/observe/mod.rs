@@ -5,8 +5,6 @@ mod dead_letters;
 #[cfg(feature = "web")]
 mod feed;
 #[cfg(feature = "web")]
-mod recent;
-#[cfg(feature = "web")]
 mod rows;
 mod taps;
 #[cfg(all(test, feature = "web"))]
@@ -16,8 +14,6 @@ use std::collections::BTreeMap;
 
 #[cfg(feature = "web")]
 pub(crate) use feed::{Seen, Sighting};
-#[cfg(feature = "web")]
-pub(crate) use recent::TrafficSample;
 
 use super::context::Incoming;
 use super::core::Core;
@@ -38,8 +34,6 @@ const MAX_TAPS: usize = 256;
 #[derive(Default)]
 pub(super) struct Observers {
     taps: Vec<Tap>,
-    #[cfg(feature = "web")]
-    recent: Option<recent::Recent>,
     #[cfg(feature = "web")]
     pub feed: Option<feed::Feed>,
     dead_letters: DeadLetters,
@@ -75,12 +69,8 @@ impl Observers {
         if let Some(feed) = &mut self.feed {
             feed.offer(&traces, &mut core.observations.following, core.now);
         }
-        for trace in traces {
-            #[cfg(feature = "web")]
-            if let Some(recent) = &mut self.recent {
-                recent.offer(&trace, core.now);
-            }
-            if core.settings.trace {
+        if core.settings.trace {
+            for trace in traces {
                 core.effects.push(Effect::Passed(trace));
             }
         }
@@ -91,10 +81,6 @@ impl Observers {
     pub fn state_demand(&self, core: &mut Core) {
         let wants_all = core.settings.trace || !self.taps.is_empty();
         core.observations.wanted_from = wants_all.then_some(Timestamp::UNIX_EPOCH);
-        #[cfg(feature = "web")]
-        if let (Some(recent), false) = (&self.recent, wants_all) {
-            core.observations.wanted_from = Some(recent.wanted_from());
-        }
         #[cfg(feature = "web")]
         if let (Some(feed), false) = (&self.feed, wants_all) {
             core.observations.wanted_from = Some(feed.wanted_from());
@@ -158,21 +144,4 @@ impl Observers {
         let number = self.feed.as_ref().and_then(|feed| feed.rows.of_message(&letter.message));
         super::DeadLetter { number, ..letter }
     }
-
-    /// The latest traffic. None is kept until this is first called.
-    #[cfg(feature = "web")]
-    pub fn recent_traffic<'a>(&'a mut self, core: &'a mut Core) -> RecentTraffic<'a> {
-        let recent = self.recent.get_or_insert_with(recent::Recent::new);
-        // Whatever the caller changes, the next message is offered, and the demand reviewed after it.
-        core.observations.wanted_from = Some(Timestamp::UNIX_EPOCH);
-        RecentTraffic { count: core.observations.count, recent }
-    }
-}
-
-/// The live page's view of the latest traffic.
-#[cfg(feature = "web")]
-pub(crate) struct RecentTraffic<'a> {
-    /// How many messages have passed, whether or not they were kept.
-    pub count: u64,
-    pub recent: &'a mut recent::Recent,
 }

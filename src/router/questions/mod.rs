@@ -439,16 +439,6 @@ impl<T: Clone> Questions<T> {
         self.table.asked_of(responder)
     }
 
-    /// Whether `responder` has yet to answer a question that `owner` knows by `label`. It may have
-    /// been given another label for it.
-    #[cfg(feature = "web")]
-    pub fn is_owed(&self, responder: AgentId, owner: AgentId, label: &str) -> bool {
-        const MAX_CANDIDATES: usize = 64;
-        let mut newest = self.table.labelled(owner, label).rev().take(MAX_CANDIDATES);
-        self.find(responder, Some(owner), label).is_some()
-            || newest.any(|it| self.find(responder, Some(owner), it.label.as_str()).is_some())
-    }
-
     pub fn has_any_of(&self, owner: AgentId) -> bool {
         self.table.owned_by(owner).next().is_some()
     }

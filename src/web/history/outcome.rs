@@ -34,17 +34,23 @@ impl Outcome {
     /// `record` is the message that asked the question.
     pub(super) fn of(question: &RecordedQuestion, record: &Record) -> Self {
         let receivers = record.receivers.as_deref().unwrap_or_default();
+        let is_settled =
+            !question.is_round() && question.parts().any(|(_, part)| part.has_said_all);
         Outcome {
             missing: remarks::missing(question, &record.message),
             is_standing: question.is_standing(),
             has_arrived: remarks::asked(question, receivers).is_some(),
-            parts: question.parts().map(|(name, part)| PartOutcome::of(name, part)).collect(),
+            parts: question
+                .parts()
+                .map(|(name, part)| PartOutcome::of(name, part, is_settled))
+                .collect(),
         }
     }
 }
 
 impl PartOutcome {
-    fn of(name: &Name, part: &Part) -> Self {
+    /// The question `is_settled` if one agent's reply has ended it for all.
+    fn of(name: &Name, part: &Part, is_settled: bool) -> Self {
         let (tone, words) = match &part.ending {
             _ if part.fell_silent_first => (Tone::Failure, "fell silent, and left later".into()),
             Some(Ending::Answered) => (Tone::Answer, "answered".into()),
@@ -54,6 +60,7 @@ impl PartOutcome {
             }
             None if part.is_called_off => (Tone::Plain, "called off".into()),
             None if part.has_replied() => (Tone::Plain, "began to answer".into()),
+            None if is_settled => (Tone::Plain, "no longer awaited: another replied first".into()),
             None => (Tone::Plain, "no reply".into()),
         };
         PartOutcome { name: name.to_string(), tone, words, delay: part.delay }
