@@ -220,7 +220,9 @@ def test_under_a_flood_it_says_how_much_it_skipped_and_still_works(hub, page):
     finally:
         stop.set()
         thread.join()
-    assert any("messages skipped" in row for row in page.all_rows())
+    page.retype("/", "through")
+    page.shows(".row", "(through)")
+    page.shows(".gap", "skipped in a flood")
 
 
 def test_with_credentials_it_asks_for_an_admins_token(serve, driver, tmp_path):

@@ -8,7 +8,7 @@ import { byId, counted, element, figure, request, setText } from "./common.js";
 
 /**
  * @typedef {{run: string, file: ?{title: string, messages: number}, port: ?number,
- *   command: ?string, notice: ?string, counts: Record<string, number>}} State
+ *   command: ?string, forgotten: number, counts: Record<string, number>}} State
  */
 
 /** @param {string} text @param {string} kind */
@@ -50,6 +50,11 @@ export function showSummary({ file, command, port }, { filter, thread }, { lengt
   setText("empty-words", words);
   setText("command", (isUnused && command) || "");
   byId("empty").hidden = length > 0;
+}
+
+/** @param {number} count how many open questions and runs the server had no room for */
+export function showForgotten(count) {
+  setText("caveat", count ? `Too many questions and runs were open at once. ${figure(count)} of them were not followed to their end.` : "");
 }
 
 export function toggleTheme() {

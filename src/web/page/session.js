@@ -5,7 +5,7 @@ import { readAddress, writeAddress } from "./address.js";
 import { Restarted, ask, byId, explain, hasStatus, server, setText } from "./common.js";
 import { Detail } from "./detail.js";
 import { fetchPlace, selection } from "./feed.js";
-import { showFilterProblem, showStatus, showSummary, showSwitches } from "./header.js";
+import { showFilterProblem, showForgotten, showStatus, showSummary, showSwitches } from "./header.js";
 import { Panels } from "./panels.js";
 import { Diagram } from "./traffic.js";
 
@@ -65,7 +65,7 @@ export class Session {
     byId("login").hidden = true;
     if (state.run !== server.run && this.#until === null) return this.inTurn(() => this.#begin(state));
     if (state.run === server.run) this.panels.count(state);
-    setText("caveat", state.notice ?? "");
+    showForgotten(state.forgotten);
     if (state.file) return this.followTraffic();
     await Promise.all([this.detail.refresh(), this.panels.refresh()]);
   }
