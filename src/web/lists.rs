@@ -1,28 +1,15 @@
 //! The lists beside the diagram. Some come from the history, and the rest from the facilitator.
 
-use std::cmp::Ordering;
-
 use axum::http::StatusCode;
-use indexmap::IndexMap;
-use serde::Deserialize;
 use serde_json::{Value, json};
 
+use super::agents::{Agents, Order};
 use super::describe::{self, printable};
 use super::history::{Entry, File, History};
 use super::shared::Shared;
 use super::state;
-use crate::logs::report::AgentRow;
 use crate::logs::timeline::label;
 use crate::net::http::HttpError;
-use crate::syntax::Name;
-
-/// How the table of agents is sorted.
-#[derive(Default, Deserialize)]
-#[serde(default)]
-pub(super) struct Order {
-    sort: Option<String>,
-    descending: bool,
-}
 
 /// What is shown, and how long each list is.
 pub(super) fn summary(shared: &Shared) -> Value {
@@ -41,7 +28,7 @@ pub(super) fn summary(shared: &Shared) -> Value {
     summary["forgotten"] = history.survey.forgotten().into();
     summary["counts"]["failed"] = history.failed.len().into();
     summary["counts"]["slowest"] = history.survey.slowest().count().into();
-    summary["counts"]["agents"] = agents(shared, &history).len().into();
+    summary["counts"]["agents"] = Agents::of(shared, &history).len().into();
     summary
 }
 
@@ -54,10 +41,15 @@ pub(super) fn items(
     order: &Order,
 ) -> Result<(usize, Vec<Value>), HttpError> {
     let history = &*shared.history();
-    let part = |all: Vec<Value>| (all.len(), all.into_iter().skip(start).take(count).collect());
     Ok(match (name, history.file()) {
-        ("agents", _) => part(sorted(agents(shared, history), order)),
-        ("slowest", _) => part(slowest(history)),
+        ("agents", _) => {
+            let agents = Agents::of(shared, history);
+            (agents.len(), agents.sorted(order).skip(start).take(count).collect())
+        }
+        ("slowest", _) => {
+            let all = slowest(history);
+            (all.len(), all.into_iter().skip(start).take(count).collect())
+        }
         ("failed", _) => {
             let failed = history.failed.from(start).take(count);
             let item =
@@ -120,50 +112,4 @@ fn slowest(history: &History) -> Vec<Value> {
         item(history, history.number_at(position), fields)
     });
     described.collect()
-}
-
-/// Each agent that has been seen or is connected, with its counts and how it is now.
-fn agents(shared: &Shared, history: &History) -> Vec<Value> {
-    let mut agents = IndexMap::new();
-    for row in history.survey.agents() {
-        let asked = row.answered + row.declined + row.failed + row.unanswered;
-        let mut agent = json!(AgentRow { name: printable(&row.name), ..row });
-        agent["asked"] = asked.into();
-        agents.insert(Name::from(agent["name"].as_str().unwrap_or_default()), agent);
-    }
-    for live in shared.hub.iter().flat_map(|hub| state::agents(hub)) {
-        let Value::Object(live) = live else { continue };
-        let name = Name::from(live["name"].as_str().unwrap_or_default());
-        let agent = agents.entry(name).or_insert(Value::Null);
-        for (column, value) in live {
-            agent[column] = value;
-        }
-    }
-    agents.into_values().collect()
-}
-
-/// Agents that lack the column come last, whichever way it is sorted.
-fn sorted(mut agents: Vec<Value>, order: &Order) -> Vec<Value> {
-    let Some(column) = &order.sort else { return agents };
-    agents.sort_by(|one, other| {
-        let (one, other) = (&one[column], &other[column]);
-        let ascending = compare(one, other);
-        let wanted = if order.descending { ascending.reverse() } else { ascending };
-        one.is_null().cmp(&other.is_null()).then(wanted)
-    });
-    agents
-}
-
-fn compare(one: &Value, other: &Value) -> Ordering {
-    let size = |value: &Value| match value {
-        Value::Bool(is_so) => f64::from(*is_so),
-        Value::Object(list) => list.get("count").and_then(Value::as_f64).unwrap_or(0.0),
-        _ => value.as_f64().unwrap_or(0.0),
-    };
-    let text = |value: &Value| match value {
-        Value::String(text) => text.to_lowercase(),
-        Value::Array(_) => value.to_string().to_lowercase(),
-        _ => String::new(),
-    };
-    size(one).total_cmp(&size(other)).then_with(|| text(one).cmp(&text(other)))
 }

@@ -1,5 +1,6 @@
 //! The live page, `/metrics` and `/healthz`, and the same page for a recording.
 
+mod agents;
 mod compose;
 mod describe;
 mod detail;

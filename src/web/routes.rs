@@ -8,6 +8,7 @@ use axum::{Json, Router};
 use serde::Deserialize;
 use serde_json::{Value, json};
 
+use super::agents::Order;
 use super::history::History;
 use super::selection::{GONE, Selection, Wanted, not_kept};
 use super::shared::Shared;
@@ -137,7 +138,7 @@ async fn list(
     State(shared): State<Arc<Shared>>,
     Path(name): Path<String>,
     Query(span): Query<Span>,
-    Query(order): Query<lists::Order>,
+    Query(order): Query<Order>,
 ) -> Answer {
     answer(shared, move |shared| {
         let start = span.start.unwrap_or(0);

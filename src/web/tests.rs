@@ -4,6 +4,7 @@ use std::sync::Arc;
 
 use serde_json::{Value, json};
 
+use super::agents::Order;
 use super::history::History;
 use super::selection::Wanted;
 use super::shared::Shared;
@@ -42,7 +43,7 @@ fn message(shared: &Shared, number: u64) -> Value {
 }
 
 fn list(shared: &Shared, name: &str, start: usize) -> (usize, Vec<Value>) {
-    lists::items(shared, name, start, 10, &lists::Order::default()).ok().unwrap()
+    lists::items(shared, name, start, 10, &Order::default()).ok().unwrap()
 }
 
 async fn saved(shared: &Arc<Shared>, wanted: Wanted) -> String {
@@ -228,9 +229,9 @@ async fn a_thread_has_what_a_question_caused_and_a_picture_blames_no_hidden_answ
 fn a_move_shows_the_state_of_its_run() {
     let shared = view(&["(define-protocol :name greeting :roles (guest host) :start out :end (in)
           :content ((out (knock :sender guest) waiting) (waiting (open :sender host) in)))
-        (knock :sender ann :receiver bob :protocol greeting)
+        (knock :sender ann :receiver bob :protocol greeting :reply-with k)
         (tell :sender x :receiver y :content (other))
-        (open :sender bob :receiver ann :protocol greeting)"]);
+        (open :sender bob :receiver ann :in-reply-to k)"]);
     let run = &message(&shared, 2)["protocol_run"];
     assert_eq!((&run["state"], &run["next"]), (&json!("waiting"), &json!(["host: open"])));
     assert_eq!(run["agents"][1], json!({"role": "host", "name": "bob"}));
