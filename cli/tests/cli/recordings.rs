@@ -109,7 +109,7 @@ fn the_repl_and_route_point_out_mistakes_as_they_come() {
 fn view_names_what_stops_it() {
     let folder = Folder::with(&[("a.kqml", MISTAKES)]);
     folder.run(&["view", "a.kqml", "--http", "0.0.0.0:0"], "").fails(2, "use a loopback address");
-    folder.run(&["view", "a.kqml", "a.kqml"], "").fails(2, "one file at a time");
+    folder.run(&["view", "a.kqml", "gone.kqml"], "").fails(2, "cannot read gone.kqml");
     folder.run(&["view", "missing.kqml"], "").fails(2, "cannot read missing.kqml");
 }
 
