@@ -132,7 +132,7 @@ pub fn run(args: &Args, out: &Output) -> Outcome {
     let tally = args.inputs.each_recording(out, |source| {
         while let Some(event) = source.next_event() {
             match &event {
-                Event::Message(record) if record.receivers.is_none() => {
+                Event::Message(record) if record.receivers.is_none() && !diagram.is_full() => {
                     diagram.add(&session.play_record(record));
                 }
                 event => diagram.add_event(event),

@@ -81,7 +81,7 @@ impl Inputs {
         reader: impl Fn(Reader) -> Reader,
         read: impl FnMut(&mut Source<'a>) -> Outcome<()>,
     ) -> Outcome<Tally> {
-        self.each_as(out, |input| Transcript::with_reader(input, reader(self.reader())), read)
+        self.each_as(out, |input, _, _| Transcript::with_reader(input, reader(self.reader())), read)
     }
 
     /// As `each`, for a command that needs a log's times, receivers, errors and exits.
@@ -90,11 +90,7 @@ impl Inputs {
         out: &'a Output,
         read: impl FnMut(&mut Recorded<'a>) -> Outcome<()>,
     ) -> Outcome<Tally> {
-        self.each_as(
-            out,
-            |input| Recording::new(Transcript::with_reader(input, self.reader())),
-            read,
-        )
+        self.each_as(out, |input, earlier, next| self.recording(input, earlier, next), read)
     }
 
     /// As `each_recording`, but each message comes as soon as it is read, so that a growing log can
@@ -104,25 +100,48 @@ impl Inputs {
         out: &'a Output,
         read: impl FnMut(&mut Recorded<'a>) -> Outcome<()>,
     ) -> Outcome<Tally> {
-        let start = |input| Recording::new(Transcript::with_reader(input, self.reader()));
-        self.each_as(out, |input| start(input).without_look_ahead(), read)
+        let start = |input, earlier, next: Option<&Path>| {
+            self.recording(input, earlier, next).without_look_ahead()
+        };
+        self.each_as(out, start, read)
     }
 
-    /// Hands each file to `read`, as `start` makes it readable.
+    /// A recording that knows of the files on either side, in case a log was rotated between them.
+    fn recording<'a>(
+        &self,
+        input: Input<'a>,
+        earlier: Option<Recording<Input<'a>>>,
+        next: Option<&Path>,
+    ) -> Recording<Input<'a>> {
+        let mut recording = Recording::new(Transcript::with_reader(input, self.reader()));
+        if let Some(earlier) = earlier {
+            recording.follow(earlier);
+        }
+        // A pipe can be read only once. A file that cannot be read is reported in its turn.
+        if let Some(next) = next.filter(|path| path.is_file()) {
+            let _ = File::open(next).and_then(|file| recording.precede(file));
+        }
+        recording
+    }
+
+    /// Hands each file to `read`, as `start` makes it readable. That is given the file before
+    /// and the path of the one after.
     fn each_as<'a, T>(
         &self,
         out: &'a Output,
-        start: impl Fn(Input<'a>) -> T,
+        start: impl Fn(Input<'a>, Option<T>, Option<&Path>) -> T,
         mut read: impl FnMut(&mut Source<'a, T>) -> Outcome<()>,
     ) -> Outcome<Tally> {
         let standard_input = [PathBuf::from("-")];
-        let mut tally = Tally::default();
-        for path in if self.files.is_empty() { &standard_input[..] } else { &self.files } {
+        let (mut tally, mut earlier) = (Tally::default(), None);
+        let paths = if self.files.is_empty() { &standard_input[..] } else { &self.files };
+        for (index, path) in paths.iter().enumerate() {
             let path = Some(path.as_path()).filter(|path| *path != Path::new("-"));
             let name = path.map_or("<stdin>".into(), |path| path.display().to_string());
             match open(path, out) {
                 Ok(input) => {
-                    let transcript = start(input);
+                    let next = paths.get(index + 1).map(PathBuf::as_path);
+                    let transcript = start(input, earlier.take(), next);
                     let mut source = Source {
                         name,
                         transcript,
@@ -136,6 +155,7 @@ impl Inputs {
                     tally.errors += source.tally.errors;
                     tally.warnings += source.tally.warnings;
                     tally.had_trouble |= source.tally.had_trouble;
+                    earlier = Some(source.transcript);
                 }
                 Err(error) => {
                     out.error(&format!("cannot read {name}: {error}"));

@@ -13,6 +13,7 @@ use crate::input::Inputs;
 use crate::outcome::{Outcome, Status, Stop};
 use crate::output::{Output, count};
 use crate::palette::{GREEN, RED};
+use crate::rotation::Parts;
 
 /// Find broken conversations: unanswered questions, wrong labels, moves off a protocol and more
 #[derive(clap::Args)]
@@ -108,22 +109,29 @@ pub fn run(args: &Args, out: &Output) -> Outcome {
         out.error("nothing was checked, because a declaration has an error");
         return Err(Stop::Reported);
     }
-    let mut results = Vec::new();
+    let (mut results, mut unfinished_log) = (Vec::new(), None);
     let tally = args.inputs.each_recording(out, |source| {
-        let (file, mut counts) = (source.name.clone(), Counts::default());
-        let mut linter = args.rules.linter(&declarations);
-        while let Some(event) = source.next_event() {
+        let new_log = || (args.rules.linter(&declarations), Parts::default(), Counts::default());
+        let (mut linter, mut parts, mut counts) = unfinished_log.take().unwrap_or_else(new_log);
+        parts.begin(&source.name);
+        while let Some(mut event) = source.next_event() {
             counts.messages += u64::from(matches!(event, Event::Message(_)));
-            for finding in linter.add(&event) {
-                show(&file, finding, &mut counts)?;
+            parts.number(&mut event);
+            for (file, finding) in linter.add(&event).into_iter().map(|it| parts.locate(it)) {
+                show(file, finding, &mut counts)?;
             }
         }
-        for finding in linter.unfinished() {
-            show(&file, finding, &mut counts)?;
-        }
-        warn_of_forgotten(&file, linter.forgotten(), out);
         counts.errors += source.tally.errors;
         counts.warnings += source.tally.warnings;
+        if source.transcript.goes_on() {
+            unfinished_log = Some((linter, parts, counts));
+            return Ok(());
+        }
+        for (file, finding) in linter.unfinished().map(|it| parts.locate(it)) {
+            show(file, finding, &mut counts)?;
+        }
+        let file = parts.title();
+        warn_of_forgotten(&file, linter.forgotten(), out);
         total.add(counts);
         results.push((file, counts, source.tally.status() == Status::Trouble));
         Ok(())

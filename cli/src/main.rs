@@ -29,6 +29,7 @@ mod reload;
 mod repl;
 mod replay;
 mod report;
+mod rotation;
 mod route;
 mod send;
 mod serve;

@@ -12,6 +12,7 @@ use crate::lint::warn_of_forgotten;
 use crate::outcome::Outcome;
 use crate::output::Output;
 use crate::palette::{BOLD, DIM, Palette};
+use crate::rotation::Parts;
 
 /// Say which agents answered, which were slow, and which questions failed or had no reply
 #[derive(clap::Args)]
@@ -25,24 +26,53 @@ pub struct Args {
 }
 
 pub fn run(args: &Args, out: &Output) -> Outcome {
+    let mut unfinished_log: Option<(Reporter, Parts)> = None;
     let tally = args.inputs.each_recording(out, |source| {
-        let mut reporter = Reporter::new();
-        while let Some(event) = source.next_event() {
+        let (mut reporter, mut parts) = unfinished_log.take().unwrap_or_default();
+        parts.begin(&source.name);
+        while let Some(mut event) = source.next_event() {
+            parts.number(&mut event);
             reporter.add(&event);
         }
-        let report = reporter.finish();
-        if args.json {
-            out.data_line(&serde_json::to_string(&report)?)?;
-        } else if args.inputs.files.len() > 1 {
-            let title = out.palette.paint(BOLD, Printable(&source.name));
-            out.text(&format!("{title}\n{}\n", in_words(&report, out.palette)))?;
-        } else {
-            out.text(&in_words(&report, out.palette))?;
+        if source.transcript.goes_on() {
+            unfinished_log = Some((reporter, parts));
+            return Ok(());
         }
-        warn_of_forgotten(&source.name, report.forgotten, out);
+        let report = reporter.finish();
+        let forgotten = report.forgotten;
+        if args.json {
+            out.data_line(&to_json(report, &parts)?)?;
+        } else if args.inputs.files.len() > 1 {
+            let title = out.palette.paint(BOLD, Printable(&parts.title()));
+            out.text(&format!("{title}\n{}\n", in_words(&report, &parts, out.palette)))?;
+        } else {
+            out.text(&in_words(&report, &parts, out.palette))?;
+        }
+        warn_of_forgotten(&parts.title(), forgotten, out);
         Ok(())
     })?;
     Ok(tally.status())
+}
+
+/// In a rotated log, each question has its `file` beside its `line`.
+fn to_json(mut report: Report, parts: &Parts) -> serde_json::Result<String> {
+    if !parts.are_several() {
+        let lines = (report.slowest.iter_mut().map(|it| &mut it.line))
+            .chain(report.unanswered.iter_mut().map(|it| &mut it.line))
+            .chain(report.failed.iter_mut().map(|it| &mut it.line));
+        for line in lines {
+            (_, *line) = parts.place(*line);
+        }
+        return serde_json::to_string(&report);
+    }
+    let mut json = serde_json::to_value(report)?;
+    for list in ["slowest", "unanswered", "failed"] {
+        for question in json[list].as_array_mut().into_iter().flatten() {
+            let (file, line) = parts.place(question["line"].as_u64().unwrap_or_default());
+            (question["file"], question["line"]) = (file.into(), line.into());
+        }
+    }
+    Ok(json.to_string())
 }
 
 fn duration(ms: f64) -> String {
@@ -53,10 +83,14 @@ fn duration(ms: f64) -> String {
     }
 }
 
-fn in_words(report: &Report, palette: Palette) -> String {
+fn in_words(report: &Report, parts: &Parts, palette: Palette) -> String {
     if report.agents.is_empty() {
         return "There is no message.\n".into();
     }
+    let place = |line: u64| match parts.place(line) {
+        (file, line) if parts.are_several() => format!("{file}:{line}"),
+        (_, line) => format!("line {line}"),
+    };
     let mut text = table(&report.agents, palette);
     let mut section = |title: &str, rows: Vec<(String, &str)>| {
         if !rows.is_empty() {
@@ -68,21 +102,20 @@ fn in_words(report: &Report, palette: Palette) -> String {
         }
     };
     let slowest = report.slowest.iter().map(|slow| {
-        let (line, time) = (slow.line, duration(slow.ms));
-        let said =
-            format!("line {line}: {} took {time} to reply to {}", slow.responder, slow.asker);
+        let (line, time) = (place(slow.line), duration(slow.ms));
+        let said = format!("{line}: {} took {time} to reply to {}", slow.responder, slow.asker);
         (said, slow.question.as_str())
     });
     section("Slowest", slowest.collect());
     let unanswered = report
         .unanswered
         .iter()
-        .map(|open| (format!("line {}: {open}", open.line), open.question.as_str()));
+        .map(|open| (format!("{}: {open}", place(open.line)), open.question.as_str()));
     section("Unanswered", unanswered.collect());
     let failed = report
         .failed
         .iter()
-        .map(|failed| (format!("line {}: {failed}", failed.line), failed.question.as_str()));
+        .map(|failed| (format!("{}: {failed}", place(failed.line)), failed.question.as_str()));
     section("Failed", failed.collect());
     if report.more_failed > 0 {
         let _ = writeln!(text, "  and {} more", report.more_failed);

@@ -13,6 +13,7 @@ use crate::define::Define;
 use crate::input::{Inputs, Stamps};
 use crate::outcome::{Outcome, Status, Stop};
 use crate::output::Output;
+use crate::rotation::Parts;
 use crate::{diagnostic, explain};
 
 /// Show each message's parts, its channel and why, who got it, and what it answers
@@ -49,9 +50,10 @@ pub fn play(record: &Record, session: &mut Session, threads: &mut Threads) -> Ve
 }
 
 /// One line for each question of a log that lacks a reply or an end.
-fn unanswered_in_log(source: &str, linter: &Linter) -> String {
+fn unanswered_in_log(parts: &Parts, linter: &Linter) -> String {
     let line = |finding: Finding| {
-        format!("  {}:{}: {}\n", Printable(source), finding.line, finding.problem)
+        let (file, finding) = parts.locate(finding);
+        format!("  {}:{}: {}\n", Printable(file), finding.line, finding.problem)
     };
     linter.unfinished().map(line).collect()
 }
@@ -70,10 +72,14 @@ pub fn run(args: &Args, out: &Output) -> Outcome {
         session.add_rule(filter, channel.trim()).map_err(|error| about(&error))?;
     }
     let (mut unanswered, mut has_bad_declaration) = (String::new(), false);
+    let mut unfinished_log = None;
     let tally = args.inputs.each_recording(out, |source| {
-        let (mut threads, mut linter) =
-            (Threads::new(), Linter::new().declarations(&session.facilitator().declarations()));
-        while let Some(event) = source.next_event() {
+        let (mut threads, mut linter, mut parts) = unfinished_log.take().unwrap_or_else(|| {
+            let linter = Linter::new().declarations(&session.facilitator().declarations());
+            (Threads::new(), linter, Parts::default())
+        });
+        parts.begin(&source.name);
+        while let Some(mut event) = source.next_event() {
             let Event::Message(record) = &event else {
                 linter.add(&event);
                 explain::incident(&event, &source.name, args.json, out)?;
@@ -90,17 +96,22 @@ pub fn run(args: &Args, out: &Output) -> Outcome {
                 out.warning(&format!("{origin}: {problem}"));
             }
             if Declarations::is_declaration(&record.message) {
-                for finding in linter.add(&event) {
+                for (_, finding) in linter.add(&event).into_iter().map(|it| parts.locate(it)) {
                     has_bad_declaration |= !finding.code.is_warning();
                     let shown =
                         diagnostic::of_finding(Some(&source.name), &finding, out.error_palette);
                     out.aside(&(shown + "\n"));
                 }
             } else if record.receivers.is_some() {
+                parts.number(&mut event);
                 linter.add(&event);
             }
         }
-        unanswered += &unanswered_in_log(&source.name, &linter);
+        if source.transcript.goes_on() {
+            unfinished_log = Some((threads, linter, parts));
+        } else {
+            unanswered += &unanswered_in_log(&parts, &linter);
+        }
         Ok(())
     })?;
     let mut questions = session.facilitator().open_questions(usize::MAX);

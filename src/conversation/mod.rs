@@ -33,7 +33,9 @@ pub(crate) use reply::{Ending, ReplyKind, Responder, Step};
 pub(crate) use summary::read_summary;
 pub(crate) use summary::{no_provider, write_error, write_summary};
 pub(crate) use table::{Closure, Match, Opening, PartId, Question, QuestionId, Table};
-pub(crate) use wrappers::{MAX_WRAPPERS, carries_command, denial, denied, forwarded};
+pub(crate) use wrappers::{
+    MAX_WRAPPERS, carries_command, denial, denied, forwarded, without_forwards,
+};
 
 /// What the sender of a reply that fits several askers is told.
 pub(crate) const AMBIGUOUS_REPLY: &str =

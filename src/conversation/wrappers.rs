@@ -1,5 +1,7 @@
 //! What `deny` and `forward` come to. Each has another message as its content.
 
+use std::borrow::Cow;
+
 use super::FACILITATOR;
 use crate::message::{Indexed, Message, MessageType, Slot, Verb};
 use crate::syntax::{Expr, ExprBuf, Performative, Writer};
@@ -157,6 +159,21 @@ pub(crate) fn forwarded(wrapper: &Message) -> Option<Message> {
         set("reply-with", inner.get("reply-with"));
     }
     Some(in_place_of(wrapper, meant))
+}
+
+/// What `forwarded` makes of any number of `forward` wrappers, for one who pairs replies with
+/// questions. A wrapper that itself asks or replies is not opened, since its own label counts.
+pub(crate) fn without_forwards(message: &Message) -> Cow<'_, Message> {
+    let mut message = Cow::Borrowed(message);
+    for _ in 0..MAX_WRAPPERS {
+        match forwarded(&message) {
+            Some(inner) if !message.is_question() && message.reply_to().is_none() => {
+                message = Cow::Owned(inner);
+            }
+            _ => break,
+        }
+    }
+    message
 }
 
 fn in_place_of(wrapper: &Message, meant: Performative) -> Message {

@@ -2,6 +2,7 @@
 
 use super::compat::{is_always_told, readable_notice};
 use super::context::{RequestContext, ReturnAddress};
+use super::crowds::Crowds;
 use super::directory::Directory;
 use super::effects::Effects;
 use super::following::Need;
@@ -31,6 +32,8 @@ pub(super) struct Core {
     pub updates: Option<Vec<Update>>,
     /// What subscribers may have missed since the last event was finished.
     pub lost_updates: Vec<LostUpdate>,
+    /// Only a facilitator that plays transcripts counts these.
+    pub crowds: Crowds,
     /// How many notices have been sent.
     notices: u64,
 }
@@ -82,6 +85,7 @@ impl Core {
             now: Timestamp::UNIX_EPOCH,
             updates: None,
             lost_updates: Vec::new(),
+            crowds: Crowds::default(),
             notices: 0,
         }
     }

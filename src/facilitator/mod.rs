@@ -10,6 +10,7 @@ mod backpressure;
 mod compat;
 mod context;
 mod core;
+mod crowds;
 mod dialect;
 mod directory;
 mod effects;

@@ -114,3 +114,69 @@ impl Survey {
         self.linter.forgotten()
     }
 }
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use crate::logs::lint::Code;
+    use crate::logs::recording::Recording;
+    use crate::logs::report::Reporter;
+    use crate::logs::transcript::Transcript;
+
+    fn events(text: &str) -> impl Iterator<Item = Event> {
+        Recording::new(Transcript::new(text.as_bytes())).map(Result::unwrap)
+    }
+
+    fn small() -> Survey {
+        let limits = Limits { open_bytes: 50_000, spent_bytes: 5_000, ..Limits::FILE };
+        Survey::with_limits(Linter::new(), limits)
+    }
+
+    fn ask(n: usize) -> String {
+        format!("(ask-one :sender a :receiver b{n} :reply-with q{n})\n")
+    }
+
+    #[test]
+    fn one_pass_says_what_lint_and_report_say() {
+        let text = include_str!("../../examples/mistakes.kqml");
+        let (mut survey, mut reporter) = (Survey::of_file(Linter::new()), Reporter::new());
+        let mut findings = Vec::new();
+        for event in events(text) {
+            findings.extend(survey.add(&event).findings);
+            reporter.add(&event);
+        }
+        survey.finish();
+        findings.extend(survey.unfinished());
+        findings.sort_by_key(|finding| finding.line);
+        let words = |it: &Finding| (it.line, it.problem.clone(), it.help.clone());
+        let alone = Linter::new().check(events(text).map(Ok::<_, ()>)).unwrap();
+        assert!(alone.len() > 3 && findings.iter().map(words).eq(alone.iter().map(words)));
+        assert_eq!(survey.agents(), reporter.finish().agents);
+    }
+
+    #[test]
+    fn an_open_question_outlasts_any_number_that_end_and_each_ends_once() {
+        let answer = |n| format!("(tell :sender b{n} :receiver a :in-reply-to q{n})\n");
+        let text = ask(0) + &String::from_iter((1..500).map(|n| ask(n) + &answer(n))) + &answer(0);
+        let (mut survey, mut ended) = (small(), Vec::new());
+        for event in events(&text) {
+            assert_eq!(survey.add(&event).findings, []);
+            ended.extend(survey.ended().map(|question| question.position()));
+        }
+        assert_eq!(ended, Vec::from_iter((1..999).step_by(2).chain([0])));
+        assert!(survey.question(1).is_none() && survey.forgotten() == 0);
+    }
+
+    #[test]
+    fn what_is_forgotten_is_counted_and_never_blamed() {
+        let text = String::from_iter((0..500).map(ask)) + "(tell :sender b0 :in-reply-to q0)";
+        let (mut survey, mut told) = (small(), 0);
+        for event in events(&text) {
+            assert_eq!(survey.add(&event).findings, []);
+            told += survey.ended().filter(|question| question.is_forgotten).count() as u64;
+        }
+        let kept = survey.unfinished().filter(|it| it.code == Code::Unanswered).count() as u64;
+        assert!((90..120).contains(&kept), "{kept}");
+        assert_eq!([told, survey.forgotten(), survey.tally.forgotten], [500 - kept; 3]);
+    }
+}

@@ -433,9 +433,11 @@ impl<T: Clone> Router<T> {
         self.questions.fail_all(&mut self.delivery, failure, now);
     }
 
-    /// Lets agents that are still unknown answer the question that `asker` has just asked.
-    pub fn admit_newcomers(&mut self, asker: AgentId, label: &str) {
-        self.questions.admit_newcomers(asker, label, self.delivery.members.watermark());
+    /// Lets agents that are still unknown answer the question that `asker` has just asked. All that
+    /// came `after` an agent count as unknown, if one is given.
+    pub fn admit_newcomers(&mut self, asker: AgentId, label: &str, after: Option<AgentId>) {
+        let watermark = after.unwrap_or(self.delivery.members.watermark());
+        self.questions.admit_newcomers(asker, label, watermark);
     }
 
     /// Notes that `agent` has been given a question which another node keeps. It `is_new` if it is

@@ -78,3 +78,21 @@ fn what_a_logged_facilitator_said_is_shown_and_not_refused() {
     let traces = session().play(text.parse().unwrap());
     assert_eq!((traces.len(), &traces[0].delivered_to), (1, &vec!["a".into()]));
 }
+
+#[test]
+fn a_crowd_that_does_not_answer_stops_being_asked_and_may_still_answer() {
+    let mut session = session().without_inboxes();
+    let mut asked = Vec::new();
+    for n in 0..500 {
+        let round = play(&mut session, &format!("(ask-all :sender a :reply-with q{n})"));
+        asked.push(round.delivered_to.len());
+        play(&mut session, &format!("(tell :sender b{n} :in-reply-to q{n})"));
+    }
+    assert_eq!((asked[400], asked[499]), (400, 4));
+    play(&mut session, "(broadcast :sender a :content (ask-all :reply-with wide))");
+    for (label, n) in ["q499", "wide"].into_iter().flat_map(|it| (0..40).map(move |n| (it, n))) {
+        let answer = format!("(tell :sender b{n} :in-reply-to {label})");
+        let [trace] = &session.play(answer.parse().unwrap())[..] else { panic!("{answer}") };
+        assert!(trace.delivered_to == ["a"] && trace.answers.is_some(), "{answer}");
+    }
+}

@@ -214,20 +214,20 @@ fn a_finding_says_who_left_and_what_could_have_come() {
 }
 
 #[test]
-fn what_is_forgotten_is_counted_and_never_blamed() {
-    let count = 80_000;
+fn fifty_thousand_open_questions_are_all_counted() {
+    let count = 50_000;
     let mut text: String =
-        (0..count).map(|n| message(&format!("a>b ask-one :reply-with q{n}"))).collect();
-    text += &message("b>a tell :in-reply-to q0");
+        (0..=count).map(|n| message(&format!("a>b{n} ask-one :reply-with q{n}"))).collect();
+    text += &message("b0>a tell :in-reply-to q0");
     let (mut linter, mut reporter) = (Linter::new(), Reporter::new());
     for event in events(&text) {
         assert_eq!(linter.add(&event), []);
         reporter.add(&event);
     }
-    let (kept, report) = (linter.unfinished().count() as u64, reporter.finish());
-    assert!(kept >= 20_000 && kept < count, "{kept}");
-    assert_eq!(kept + linter.forgotten(), count);
-    assert_eq!((report.unanswered.len() as u64, report.forgotten), (kept, linter.forgotten()));
+    assert!(linter.unfinished().map(|it| it.line).eq(2..=count as u64 + 1));
+    let report = reporter.finish();
+    assert_eq!((report.unanswered.len(), report.forgotten, linter.forgotten()), (count, 0, 0));
+    assert_eq!(report.agents.iter().map(|it| it.unanswered).sum::<u64>(), count as u64);
 }
 
 #[test]

@@ -178,3 +178,14 @@ fn a_round_is_closed_by_the_facilitator_in_any_case_and_its_failures_are_bounded
     assert_eq!((report.agents[1].answered, report.agents[1].failed), (0, 10_002));
     assert_eq!((report.failed.len(), report.more_failed), (10_000, 2));
 }
+
+#[test]
+fn a_refused_request_names_the_facilitator_only_if_its_asker_did() {
+    for (receiver, asked) in [(":receiver facilitator", "facilitator"), ("", "anyone")] {
+        let report = report(&format!(
+            "(request :sender bob {receiver} :reply-with q :content (fly)) ; 2026-01-01T12:00:00 to (facilitator)
+             (error :sender facilitator :receiver bob :in-reply-to q :reason invalid) ; 2026-01-01T12:00:00 to (bob)\n"
+        ));
+        assert_eq!(report.failed[0].to_string(), format!("bob asked {asked}: invalid"));
+    }
+}

@@ -133,3 +133,47 @@ fn lint_gives_a_declarations_faults_their_file_place_and_path() {
     define("lint", "none.kqml").fails(1, "nothing is declared here");
     define("lint", "fipa-reqest").fails(2, "fipa-request");
 }
+
+#[test]
+fn the_files_of_a_rotated_log_are_read_as_one() {
+    let mark = |words: &str, minute: u32| {
+        format!(
+            "; messages may be missing here, because the log {words} 2026-01-01T12:0{minute}:00\n"
+        )
+    };
+    let ask = |label| {
+        format!(
+            "(ask-one :sender a :receiver b :reply-with {label}) ; 2026-01-01T12:00:00 to (b)\n"
+        )
+    };
+    let answer = "(tell :sender b :receiver a :in-reply-to q) ; 2026-01-01T12:00:01 to (a)\n";
+    let old = ask("q") + &ask("lost") + &mark("goes on in another file, since", 1);
+    let [new, later] =
+        [1, 2].map(|minute| mark("began in another file, until", minute) + answer + answer);
+    let folder = Folder::with(&[("old", &old), ("new", &new), ("later", &later)]);
+
+    let lint = folder.run(&["lint", "--json", "old", "new"], "");
+    let places = json_lines(&lint.out)
+        .into_iter()
+        .map(|it| format!("{} {} {}", it["file"], it["line"], it["code"]));
+    assert_eq!(Vec::from_iter(places), [r#""new" 3 "after-end""#, r#""old" 2 "unanswered""#]);
+    assert_eq!(lint.err, "");
+    assert!(folder.run(&["lint", "old", "new"], "").out.contains("the question, in old"));
+    let report = folder.run(&["report", "old", "new"], "").clean();
+    assert!(
+        report.contains("old:1: b took 1.00 s") && report.contains("old:2: a asked b"),
+        "{report}"
+    );
+    let report = &json_lines(&folder.run(&["report", "--json", "old", "new"], "").clean())[0];
+    assert!(report["unanswered"][0]["file"] == "old" && report["unanswered"][0]["line"] == 2);
+    assert!(
+        folder.run(&["route", "old", "new"], "").clean().contains("Still unanswered:\n  old:2: ")
+    );
+    assert!(folder.run(&["diagram", "old", "new"], "").clean().contains("[re 1]"));
+
+    // The files are in the wrong order, or one is missing between them.
+    for [first, second] in [["new", "old"], ["old", "later"]] {
+        let lint = folder.run(&["lint", first, second], "");
+        assert!(lint.out.ends_with("0 errors, 2 warnings\n"), "{}", lint.out);
+    }
+}

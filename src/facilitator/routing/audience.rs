@@ -227,7 +227,7 @@ fn unaddressed(
             (those_who_may_know(core, interests, incoming), Via::Round)
         }
         Reach::Everyone => {
-            (core.directory.named_agents().into_iter().map(Target::from).collect(), Via::Broadcast)
+            (everyone(core, message).into_iter().map(Target::from).collect(), Via::Broadcast)
         }
         Reach::Round | Reach::Subscribers => {
             let mut targets = interests.subscribers(core, message);
@@ -248,12 +248,21 @@ fn unaddressed(
     Ok(Destination::Agents(Audience { targets, channel, via, answers, is_round }))
 }
 
+/// The agents who get a message that is broadcast.
+pub(super) fn everyone(core: &Core, message: &Message) -> Vec<AgentId> {
+    let most = if message.is_question() { core.crowds.most() } else { usize::MAX };
+    core.directory.first_named_agents(most)
+}
+
 /// The responders of a round: everyone but the asker, and but those whose adverts show that they
 /// deal in other things.
 fn those_who_may_know(core: &mut Core, interests: &mut Interests, incoming: &Incoming) -> Targets {
     let matchmaker = interests.matchmaker();
-    let mut asked: Vec<AgentId> =
-        matchmaker.generalists().filter(|id| !core.is_tap(*id) && !core.is_page(*id)).collect();
+    let is_onlooker = |id: AgentId| core.is_tap(id) || core.is_page(id);
+    let may_be_asked =
+        |id: &AgentId| *id != incoming.sender && core.directory.is_named(*id) && !is_onlooker(*id);
+    let generalists = matchmaker.generalists().filter(may_be_asked);
+    let mut asked: Vec<AgentId> = generalists.take(core.crowds.most()).collect();
     asked.extend(matchmaker.providers(&incoming.message).into_iter().map(|(agent, _)| agent));
     asked.extend(interests.subscribers(core, &incoming.message).iter().map(|own| own.agent));
     asked.sort_unstable();

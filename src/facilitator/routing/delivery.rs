@@ -39,6 +39,12 @@ pub(in crate::facilitator) fn deliver(
     compat::protect_readers(core, incoming, &mut audience.targets)?;
     let mut ask = how_to_ask(core, incoming, audience)?;
     let is_question = ask.is_some();
+    let is_for_everyone = matches!(audience.via, Via::Round | Via::Broadcast);
+    let last_of_crowd = audience.targets.get(core.crowds.most() - 1).map(|last| last.agent);
+    let left_out_after = if is_for_everyone { last_of_crowd } else { None };
+    if let (Some(ask), Some(_)) = (&mut ask, left_out_after) {
+        ask.awaits_newcomers |= audience.is_round;
+    }
     let answers = audience.answers.open();
     let has_no_responder = audience.targets.is_empty() && answers.is_none();
     let has_nobody_to_ask = ask.take_if(|ask| has_no_responder && !ask.awaits_newcomers).is_some();
@@ -56,7 +62,13 @@ pub(in crate::facilitator) fn deliver(
 
     let is_for_one_agent = matches!(audience.via, Via::Name | Via::Pipe);
     if is_question && core.settings.plays_transcript && !is_for_one_agent {
-        core.router.admit_newcomers(incoming.sender, message.id());
+        core.router.admit_newcomers(incoming.sender, message.id(), left_out_after);
+        if is_for_everyone {
+            core.crowds.note_question(audience.targets.len());
+        }
+    }
+    if answers.is_some() {
+        core.crowds.note_reply();
     }
     let is_idle_denial = has_no_responder
         && message.stated_verb() == Some(Verb::Deny)

@@ -188,7 +188,7 @@ fn broadcast(
 ) -> Result<Handled, Refusal> {
     let mut inner = admit_wrapped(core, interests, outer)?;
     inner.outer_label = Label::for_failure(&outer.message);
-    let everyone = core.directory.named_agents();
+    let everyone = super::audience::everyone(core, &inner.message);
     let targets = addressed_copies(core, everyone);
     let mut audience = Audience::new(core, &inner.message, targets, Via::Broadcast);
     audience.is_round = is_round(&inner.message, Addressee::Nobody);

@@ -130,6 +130,12 @@ impl Diagram {
         self.playback.add_event(event, &Selection { hides_all: true, ..Selection::default() });
     }
 
+    /// Whether further messages are only counted, and matched with the questions that are shown.
+    /// They then need not be played, and can go to [`add_event`](Self::add_event).
+    pub fn is_full(&self) -> bool {
+        self.playback.rows().is_full()
+    }
+
     /// Whether there is no message to show.
     pub fn is_empty(&self) -> bool {
         self.playback.rows().shown.is_empty()

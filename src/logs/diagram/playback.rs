@@ -46,6 +46,10 @@ impl Playback {
     }
 
     fn lint(&mut self, add: impl FnOnce(&mut Linter) -> Vec<Finding>) -> Marks {
+        if self.rows().is_full() {
+            // The linter is now needed only for the runs that the rows have begun.
+            self.linter.threads.timeline.stop_growing();
+        }
         let position = self.linter.next_position();
         let mut codes: Vec<_> = add(&mut self.linter).iter().map(|finding| finding.code).collect();
         codes.dedup();

@@ -135,6 +135,10 @@ impl Rows {
         self.show(row, selection);
     }
 
+    pub fn is_full(&self) -> bool {
+        self.shown.len() >= MAX_ROWS || self.bytes >= MAX_BYTES
+    }
+
     /// The index of the row that shows the message at `position`.
     pub fn index_of(&self, position: usize) -> Option<usize> {
         let key = |row: &Row| (row.position, row.incident.is_none());
@@ -155,7 +159,11 @@ impl Rows {
         if selection.hides_all || !selection.filter.as_ref().is_none_or(passes) {
             return;
         }
-        if self.shown.len() >= MAX_ROWS || self.bytes >= MAX_BYTES {
+        if self.is_full() {
+            // Only the pairing tells which of the later messages are in a thread.
+            if selection.label.is_none() {
+                self.timeline.stop_growing();
+            }
             self.left_out += 1;
             return;
         }

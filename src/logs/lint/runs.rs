@@ -11,10 +11,12 @@ use crate::conversation::declared::{
     Declarations, Referee, RunEvent, RunId, RunView, Step, Verdict, Violation, either, nearest,
 };
 use crate::conversation::fipa::platform_failure;
-use crate::conversation::{FACILITATOR, Failure, brokered_question, is_facilitator_verb};
+use crate::conversation::{
+    FACILITATOR, Failure, brokered_question, is_facilitator_verb, without_forwards,
+};
 use crate::facilitator::Progress;
 use crate::logs::recording::{Record, Threads};
-use crate::logs::timeline::{Notice, Origin, without_forwards, wrapped};
+use crate::logs::timeline::{Notice, Origin, wrapped};
 use crate::message::{Message, Slot, Timestamp, Verb};
 use crate::syntax::Name;
 

@@ -33,6 +33,21 @@ pub(super) fn is_gap(sentence: &str) -> bool {
         || sentence.split_once(MISSING).is_some_and(|(count, _)| count.parse::<u64>().is_ok())
 }
 
+const GOES_ON: &str = "the log goes on in another file, since ";
+const BEGAN: &str = "the log began in another file, until ";
+
+/// The sentences that end the old file and begin the new one, when a log is rotated at `time`.
+#[cfg(feature = "net")]
+pub(crate) fn rotation(time: Timestamp) -> [String; 2] {
+    [GOES_ON, BEGAN].map(|cause| format!("{MAYBE_MISSING}{cause}{time}"))
+}
+
+/// If `sentence` ends a rotated file, the line with which the next file begins.
+pub(super) fn line_after_rotation(sentence: &str) -> Option<String> {
+    let time = sentence.strip_prefix(MAYBE_MISSING)?.strip_prefix(GOES_ON)?;
+    Some(format!("; {MAYBE_MISSING}{BEGAN}{time}"))
+}
+
 /// The warning about a gap at `place`, and then the gap.
 pub(super) fn gap_events(place: Diagnostic, sentence: &str) -> [Event; 2] {
     const MAX_CHARACTERS: usize = 200;

@@ -45,6 +45,17 @@ pub struct Recording<R> {
     /// Whether the last message had its time and receivers in a comment.
     is_logged: bool,
     has_ended: bool,
+    /// Where the log has just said that it goes on in another file.
+    rotation: Option<Rotation>,
+    /// The first line of the file that will be read after this one.
+    start_of_next: String,
+}
+
+/// The mark that ends a rotated file. It is a gap unless the mark that begins the next file follows.
+#[derive(Debug)]
+struct Rotation {
+    next_line: String,
+    gap: [Event; 2],
 }
 
 impl<R: Read> Recording<R> {
@@ -57,6 +68,8 @@ impl<R: Read> Recording<R> {
             next: VecDeque::new(),
             is_logged: false,
             has_ended: false,
+            rotation: None,
+            start_of_next: String::new(),
         }
     }
 
@@ -68,6 +81,41 @@ impl<R: Read> Recording<R> {
     pub fn without_look_ahead(mut self) -> Self {
         self.trips.is_prompt = true;
         self
+    }
+
+    /// Looks at the start of the file that will be read next. If a log was rotated from this file
+    /// to that one, this one does not end in a gap.
+    pub fn precede(&mut self, next: impl Read) -> io::Result<()> {
+        const MAX_MARK_BYTES: u64 = 256;
+        let mut start = Vec::new();
+        next.take(MAX_MARK_BYTES).read_to_end(&mut start)?;
+        let start = crate::syntax::Encoding::default()
+            .decode(&start)
+            .unwrap_or_else(|_| String::from_utf8_lossy(&start).into());
+        self.start_of_next = start.lines().next().unwrap_or_default().into();
+        Ok(())
+    }
+
+    /// Whether it has ended, and goes on in the file that [`precede`](Self::precede) was shown.
+    pub fn goes_on(&self) -> bool {
+        self.has_ended && self.rotation.is_some()
+    }
+
+    /// Has this file, which has not been read from, go on from `earlier` with no gap if it does.
+    pub fn follow(&mut self, earlier: Self) {
+        if earlier.goes_on() {
+            self.rotation = earlier.rotation;
+        }
+    }
+
+    /// Notes what comes after a rotation's mark. Returns true if it is the mark that completes that.
+    fn end_rotation(&mut self, entry: &Entry) -> bool {
+        let Some(rotation) = self.rotation.take() else { return false };
+        let is_whole = matches!(entry, Entry::Text(text) if text.trim_end() == rotation.next_line);
+        if !is_whole {
+            self.next.extend(rotation.gap);
+        }
+        is_whole
     }
 
     /// The transcript that is being read. With look-ahead, it may be past the last event.
@@ -133,6 +181,11 @@ impl<R: Read> Recording<R> {
 
     fn read_mark(&mut self, comment: &str) -> Option<Event> {
         let sentence = comment.strip_prefix("; ")?;
+        if let Some(next_line) = marks::line_after_rotation(sentence) {
+            let gap = marks::gap_events(self.transcript.diagnose(&""), sentence);
+            self.rotation = Some(Rotation { next_line, gap });
+            return None;
+        }
         if marks::is_gap(sentence) {
             self.note_gap(sentence);
             return None;
@@ -160,10 +213,22 @@ impl<R: Read> Iterator for Recording<R> {
             let Some(entry) = self.transcript.next() else {
                 self.trips.end_error();
                 self.has_ended = true;
+                if let Some(rotation) =
+                    self.rotation.take_if(|it| it.next_line != self.start_of_next)
+                {
+                    self.next.extend(rotation.gap);
+                }
                 continue;
             };
-            if let Some(event) = entry.and_then(|entry| self.read(entry)).transpose() {
-                return Some(event);
+            if entry.as_ref().is_ok_and(|entry| self.end_rotation(entry)) {
+                continue;
+            }
+            let waiting = self.next.len();
+            match entry.and_then(|entry| self.read(entry)).transpose() {
+                // The gap of a rotation comes before the entry that showed it to be one.
+                Some(Ok(event)) if waiting > 0 => self.next.insert(waiting, event),
+                Some(event) => return Some(event),
+                None => {}
             }
         }
     }

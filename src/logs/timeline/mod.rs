@@ -5,7 +5,8 @@
 //! same table as in live traffic. The timeline adds what only a record needs: a history of each
 //! question, the reading of the facilitator's notices, and responders that the record does not name.
 //!
-//! It keeps no message but the last `recruit-` wrapper, so callers keep what they want to show.
+//! It keeps no message but the last `recruit-` wrapper, and a question only for a while after it has
+//! ended, so callers keep what they want to show.
 
 mod asking;
 mod fipa;
@@ -24,9 +25,9 @@ use std::time::Duration;
 pub(crate) use history::Limits;
 pub(crate) use notice::{Complaint, Notice};
 pub(crate) use question::{Part, RecordedQuestion};
-pub(crate) use record::{Origin, Record, is_receipt, label, without_forwards, wrapped};
+pub(crate) use record::{Origin, Record, is_receipt, label, wrapped};
 
-use crate::conversation::calls_off;
+use crate::conversation::{calls_off, without_forwards};
 use crate::message::{Slot, Timestamp, Verb};
 use crate::syntax::Name;
 use asking::Recruitment;
@@ -76,6 +77,7 @@ pub(crate) struct Timeline {
     has_unlabelled_questions: bool,
     /// The position of the first message after the latest gap.
     last_gap: Option<usize>,
+    is_growing: bool,
     len: usize,
 }
 
@@ -95,6 +97,7 @@ impl Timeline {
             last_undelivered: None,
             has_unlabelled_questions: false,
             last_gap: None,
+            is_growing: true,
             len: 0,
         }
     }
@@ -211,6 +214,11 @@ impl Timeline {
         self.add_checked(record, |_, _, _| true)
     }
 
+    /// Has later messages only end the questions that there are. They open none, and give no label.
+    pub fn stop_growing(&mut self) {
+        self.is_growing = false;
+    }
+
     /// As `add`. `check` sees the message once it is paired and before its own labels count, and
     /// says whether it may open a question.
     pub fn add_checked(
@@ -244,9 +252,12 @@ impl Timeline {
                 self.questions.handle_departure(&sender, self.moment(&record));
             }
         }
-        let origin = self.remember_labels(&record, link.is_some() || message.reply_to().is_some());
-        if may_ask {
-            self.ask(&record, origin);
+        if self.is_growing {
+            let origin =
+                self.remember_labels(&record, link.is_some() || message.reply_to().is_some());
+            if may_ask {
+                self.ask(&record, origin);
+            }
         }
         self.len += 1;
         link

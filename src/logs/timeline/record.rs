@@ -1,11 +1,7 @@
 //! One recorded message, and what can be read from it alone: whom it asks, and what it wraps.
 
-use std::borrow::Cow;
-
 use crate::conversation::fipa::SEVERAL_RECEIVERS;
-use crate::conversation::{
-    Addressee, FACILITATOR, MAX_WRAPPERS, ReplyKind, is_from_facilitator, is_matchmaking,
-};
+use crate::conversation::{Addressee, FACILITATOR, ReplyKind, is_from_facilitator, is_matchmaking};
 use crate::message::{Indexed, Message, Slot, Timestamp, Verb};
 use crate::syntax::{Name, Performative, shorten};
 
@@ -132,18 +128,4 @@ pub(crate) fn wrapped(wrapper: &Message) -> Option<Message> {
         inner = inner.with_sender(wrapper.sender());
     }
     Some(Message::lenient(inner, 0, wrapper.timestamp()))
-}
-
-/// The message inside any `forward` wrappers. A wrapper that itself asks or replies is not opened.
-pub(crate) fn without_forwards(message: &Message) -> Cow<'_, Message> {
-    let mut message = Cow::Borrowed(message);
-    for _ in 0..MAX_WRAPPERS {
-        if message.verb() != Verb::Forward || message.is_question() || message.reply_to().is_some()
-        {
-            break;
-        }
-        let Some(inner) = wrapped(&message) else { break };
-        message = Cow::Owned(inner);
-    }
-    message
 }

@@ -1,7 +1,6 @@
 use super::*;
 use crate::Timestamp;
 use crate::conversation::{Ending, Failure};
-use crate::message::Message;
 
 /// Adds each line, which is a message and then, after ` > `, the agents that got it.
 fn add_all(timeline: &mut Timeline, traffic: &str) -> Vec<Option<(usize, Role)>> {

@@ -8,7 +8,7 @@ use super::appender::{Appender, Failed};
 use super::sink::LogSink;
 use crate::conversation::FACILITATOR;
 use crate::facilitator::Trace;
-use crate::logs::recording::marks::{Gap, ends_entry, exit_line, read_exit};
+use crate::logs::recording::marks::{Gap, ends_entry, exit_line, read_exit, rotation};
 use crate::message::Timestamp;
 use crate::net::Error;
 use crate::syntax::{Event, Name, Printable, Reader};
@@ -18,7 +18,6 @@ const TAIL_BYTES: [u64; 2] = [64 << 10, 64 << 20];
 
 const CRASHED: Gap = Gap { count: 0, cause: "the last run did not close this log" };
 const BEGUN: Gap = Gap { count: 0, cause: "the log began in another file" };
-const CONTINUED: Gap = Gap { count: 0, cause: "the log goes on in another file" };
 
 struct KqmlSink {
     out: Appender<File>,
@@ -116,12 +115,13 @@ impl LogSink for KqmlSink {
             return Ok(());
         }
         let has_begun = self.end() > 0 || !self.out.is_empty();
+        let [goes_on, began] = rotation(Timestamp::now());
         if length(&self.out.file).is_some_and(|length| length > 0) {
-            self.gap(CONTINUED)?;
+            writeln!(self.out, "; {goes_on}")?;
             let _ = self.out.drain();
         }
         *self = KqmlSink::resume(file, path)?;
-        if has_begun { self.gap(BEGUN) } else { Ok(()) }
+        if has_begun { writeln!(self.out, "; {began}") } else { Ok(()) }
     }
 
     fn flush(&mut self) -> Result<(), Failed> {

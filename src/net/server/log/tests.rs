@@ -162,7 +162,10 @@ fn rotation_marks_both_files() {
     assert_eq!(reopen_and_write(true, 1), "0 1");
     std::fs::rename(&path, &old).unwrap();
     assert_eq!(reopen_and_write(true, 2), "gap 2");
-    assert_eq!(read(&std::fs::read(old).unwrap()), "0 1 gap");
+    let [old, new] = [&old, &path].map(|path| std::fs::read(path).unwrap());
+    assert_eq!(read(&old), "0 1 gap");
+    assert_eq!(read(&[&old[..], &new].concat()), "0 1 2");
+    assert_eq!(read(&[&old[..], &old].concat()), "0 1 gap 0 1 gap");
     assert_eq!(std::os::unix::fs::MetadataExt::mode(&path.metadata().unwrap()) & 0o777, 0o600);
     for reopens in [false, true] {
         std::fs::write(&path, "").unwrap();
