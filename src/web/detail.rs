@@ -2,8 +2,9 @@
 
 use serde_json::{Value, json};
 
-use super::describe::{file_name, list, milliseconds, printable, problem, remark};
+use super::describe::{list, milliseconds, printable};
 use super::history::{Entry, History, Outcome, Tie, receivers};
+use super::rows::{file_name, problem, remark};
 use crate::logs::diagram::describe_reply;
 use crate::logs::recording::Record;
 use crate::logs::timeline::Role;

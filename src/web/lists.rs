@@ -6,6 +6,7 @@ use serde_json::{Value, json};
 use super::agents::{Agents, Order};
 use super::describe::{self, printable};
 use super::history::{Entry, File, History};
+use super::rows::{file_name, problem};
 use super::shared::Shared;
 use super::state;
 use crate::logs::timeline::label;
@@ -58,7 +59,7 @@ pub(super) fn items(
         }
         ("findings", Some(file)) => {
             let found = file.problems.from(start).take(count);
-            let found = found.map(|(number, it)| describe::problem(history, file, number, &it));
+            let found = found.map(|(number, it)| problem(history, file, number, &it));
             (file.problems.len(), found.collect())
         }
         ("open", Some(file)) => (file.unanswered.len() as usize, open(history, file, start, count)),
@@ -86,7 +87,7 @@ fn item(history: &History, number: u64, mut fields: Value) -> Value {
     fields["number"] = entry.as_ref().map(|entry| entry.number).into();
     if let (Some(entry), Some(file)) = (entry, history.file()) {
         fields["line"] = entry.record.line.into();
-        fields["file"] = describe::file_name(file, file.index_of(number)).into();
+        fields["file"] = file_name(file, file.index_of(number)).into();
     }
     fields
 }

@@ -10,6 +10,7 @@ mod lists;
 mod metrics;
 mod outcome;
 mod routes;
+mod rows;
 mod save;
 mod selection;
 mod shared;

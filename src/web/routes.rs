@@ -9,10 +9,11 @@ use serde::Deserialize;
 use serde_json::{Value, json};
 
 use super::agents::Order;
-use super::history::History;
-use super::selection::{GONE, Selection, Wanted, not_kept};
+use super::history::{GONE, History};
+use super::rows::row;
+use super::selection::{Selection, Wanted, not_kept};
 use super::shared::Shared;
-use super::{describe, detail, lists, save};
+use super::{detail, lists, save};
 use crate::net::http::{HttpError, run_blocking};
 
 /// The most rows or items in one answer.
@@ -86,7 +87,7 @@ fn block(history: &History, selection: &Selection, span: &Span) -> Value {
     let start = span.start.unwrap_or(length.saturating_sub(span.count())).min(length);
     let mut rows = Vec::new();
     for index in start..length.min(start + span.count()) {
-        rows.extend(numbers.select(index as u64).and_then(|it| describe::row(history, it)));
+        rows.extend(numbers.select(index as u64).and_then(|it| row(history, it)));
     }
     let gaps = history.gaps.range(..=until).filter(|(number, _)| numbers.contains(**number));
     let mut block = json!({

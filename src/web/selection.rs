@@ -4,14 +4,11 @@ use axum::http::StatusCode;
 use roaring::RoaringTreemap;
 use serde::Deserialize;
 
-use super::history::{Entry, History, Kind, receivers};
+use super::history::{Entry, GONE, History, Kind, receivers};
 use super::lanes::Lanes;
 use super::thread::Thread;
 use crate::filter::Filter;
 use crate::net::http::HttpError;
-
-/// The number of the row that stands for all that is no longer kept.
-pub(super) const GONE: u64 = 0;
 
 /// The page's filter box, its housekeeping switch and its conversation, as they come in a query.
 #[derive(Clone, Default, Deserialize, PartialEq, Eq, Hash)]

@@ -8,7 +8,7 @@ use super::agents::Order;
 use super::history::History;
 use super::selection::Wanted;
 use super::shared::Shared;
-use super::{describe, detail, lists, save};
+use super::{detail, lists, rows, save};
 use crate::facilitator::{Seen, Session, Sighting};
 use crate::logs::lint::Linter;
 use crate::logs::recording::Recording;
@@ -34,7 +34,7 @@ fn numbers(shared: &Shared, wanted: &Wanted) -> Vec<u64> {
 }
 
 fn row(shared: &Shared, number: u64) -> Value {
-    describe::row(&shared.history(), number).unwrap()
+    rows::row(&shared.history(), number).unwrap()
 }
 
 fn message(shared: &Shared, number: u64) -> Value {

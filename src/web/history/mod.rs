@@ -28,6 +28,9 @@ use live::Live;
 use notes::Notes;
 use shelf::Shelf;
 
+/// The number of the row that stands for all that is no longer kept.
+pub(super) const GONE: u64 = 0;
+
 pub(super) struct History {
     pub survey: Survey,
     entries: Shelf<Entry>,
