@@ -4,7 +4,7 @@ from xml.etree import ElementTree
 
 import pytest
 from browser import Page
-from harness import EXAMPLES, KQML, eventually, kqml
+from harness import EXAMPLES, KQML, eventually, free_port, kqml
 from selenium.webdriver import ActionChains, Keys
 from selenium.webdriver.common.actions.wheel_input import ScrollOrigin
 
@@ -220,6 +220,21 @@ def test_search_conversation_and_choice_are_in_the_address(view):
     page.press("t")
     page.retype("/", "q2")
     shows_rows(page, 3, 5)
+
+
+def test_an_open_tab_does_not_mix_two_files(start, driver, tmp_path):
+    (tmp_path / "one.kqml").write_text(SHOPPING)
+    (tmp_path / "two.kqml").write_text("(tell :sender a :receiver b :content (other))" * 9)
+    address = f"127.0.0.1:{free_port()}"
+    first = start(KQML, "view", "--http", address, tmp_path / "one.kqml")
+    page = Page(driver, first.await_line(r"http://\S+/")[0])
+    page.shows(".row", "(gossip)")
+    first.kill()
+    start(KQML, "view", "--http", address, tmp_path / "two.kqml").await_line("http://")
+    page.shows("#status", "Open the whole address")
+    page.click(".row", "(gossip)")
+    page.shows("#detail-note", "Open the whole address")
+    assert "(other)" not in page.texts("body")[0]
 
 
 def test_what_is_shown_is_saved_as_kqml_or_a_picture(view, tmp_path):

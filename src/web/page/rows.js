@@ -42,7 +42,7 @@ export function drawRow(row, lanes, showsTimes) {
   const label = element(
     "span.label", lanes.isWide && element("span.faint.tag", `${ends} `), element("b.tag", row.verb),
     element("span.words", ` ${row.caption}`), drawTie(row, showsTimes), remarks && element("b.remark", ` ${remarks}`),
-    row.missing && element("b.missing", ` ${row.missing}`), row.marks.length > 0 && element("b.problem", ` ${row.marks.join(", ")}`),
+    row.missing && element("b.missing", `${remarks && ","} ${row.missing}`), row.marks.length > 0 && element("b.problem", ` ${row.marks.join(", ")}`),
   );
   const node = element(
     `div.row.${row.tone}`, line, placed("tail", from), ...to.map((at) => placed(`head.${shape(at)}`, at)), reachedNobody && placed("head.nobody", from),

@@ -101,7 +101,8 @@ export class Session {
     if (this.#until !== null) this.#until = Math.max(this.#until, message);
     for (const [changes, words] of WIDENINGS) {
       const place = await fetchPlace(selection({ ...this.view, ...changes }, this.#until), message).catch((error) => {
-        if (!hasStatus(error, 400)) throw error;
+        // A bad filter, or a conversation that has gone, hides every row.
+        if (!hasStatus(error, 400) && !hasStatus(error, 404)) throw error;
       });
       if (place?.is_shown) return this.change({ ...changes, message, tab: "message" }, "", words && `${words}, to reveal message ${message}. Back undoes that.`);
     }
