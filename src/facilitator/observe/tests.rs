@@ -109,6 +109,7 @@ fn a_brokered_question_is_open_until_a_provider_answers() {
 fn a_flood_hides_nothing_that_was_typed_and_no_reply_to_it() {
     let mut hub = Watched::new();
     let [b, page] = ["b", "web"].map(|name| hub.agent(name));
+    hub.0.adopt_page(page);
     hub.flood(b);
     for text in [
         "(stream-all :receiver b :reply-with q :content (x))",
