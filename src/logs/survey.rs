@@ -4,7 +4,7 @@ use std::borrow::Cow;
 
 use super::lint::{Finding, Linter};
 use super::recording::Event;
-use super::report::{self, AgentRow, Failed, SlowReply, Tally, Unanswered};
+use super::report::{AgentRow, SlowReply, Tally, Unanswered};
 use super::timeline::{Limits, Link, RecordedQuestion, Timeline};
 use crate::facilitator::Progress;
 
@@ -80,10 +80,6 @@ impl Survey {
         self.timeline().question(position)
     }
 
-    pub fn failures(&self, question: &RecordedQuestion) -> Vec<Failed> {
-        report::failures(question)
-    }
-
     /// As [`Tally::unanswered`].
     pub fn unanswered(&self, question: &RecordedQuestion) -> Option<Unanswered> {
         self.tally.unanswered(question)
@@ -94,14 +90,14 @@ impl Survey {
         self.linter.unfinished()
     }
 
-    /// The `unanswered` or `unfinished-stream` finding of an open question, so that it need not be kept.
-    pub fn ending_of(&self, question: &RecordedQuestion) -> Option<Finding> {
-        self.linter.ending_of(question)
-    }
-
     /// As [`Tally::agents`].
     pub fn agents(&self) -> Vec<AgentRow> {
         self.tally.agents()
+    }
+
+    /// As [`Tally::has_left`].
+    pub fn has_left(&self, agent: &str) -> bool {
+        self.tally.has_left(agent)
     }
 
     /// As [`Tally::slowest`].

@@ -22,6 +22,7 @@ pub(super) struct Order {
 #[derive(Default)]
 struct Agent {
     counts: Option<AgentRow>,
+    has_left: bool,
     /// The columns that a live facilitator gives.
     live: Map<String, Value>,
 }
@@ -35,6 +36,7 @@ impl Agents {
         for row in history.survey.agents() {
             let name = printable(&row.name);
             let agent = agents.entry(Name::from(&*name)).or_default();
+            agent.has_left = history.survey.has_left(&row.name);
             agent.counts = Some(AgentRow { name, ..row });
         }
         for live in shared.hub.iter().flat_map(|hub| state::agents(hub)) {
@@ -71,6 +73,7 @@ impl Agent {
         if let Some(AgentRow { answered, declined, failed, unanswered, .. }) = self.counts {
             columns["asked"] = (answered + declined + failed + unanswered).into();
         }
+        columns["has_left"] = (self.has_left && self.live.is_empty()).into();
         for (column, value) in &self.live {
             columns[column] = value.clone();
         }

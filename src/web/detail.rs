@@ -7,7 +7,7 @@ use super::history::{Entry, History, Outcome, Tie, receivers};
 use super::rows::{file_name, problem, remark};
 use crate::logs::diagram::describe_reply;
 use crate::logs::recording::Record;
-use crate::logs::timeline::Role;
+use crate::logs::timeline::{Complaint, Notice, Role};
 use crate::syntax::Expr;
 
 /// A longer message is shown as text alone.
@@ -16,7 +16,9 @@ const MAX_TREE_BYTES: usize = 1 << 20;
 pub(super) fn of(history: &History, entry: &Entry) -> Value {
     let record = entry.record.unpack();
     let outcome = history.outcome(entry, &record);
-    let (outcome, text) = (outcome.as_deref(), record.text());
+    let (outcome, sent) = (outcome.as_deref(), record.as_sent());
+    let text = record.spell(sent.as_str());
+    let findings = history.problems.of(entry.number).filter(|it| it.mistake.is_none());
     let receivers = receivers(entry, outcome)
         .map(|all| list(all.iter().map(|name| printable(name.as_str()).into()), all.len()));
     let progress = entry.progress.as_ref().and_then(|it| serde_json::from_str::<Value>(it).ok());
@@ -29,6 +31,7 @@ pub(super) fn of(history: &History, entry: &Entry) -> Value {
         "at": record.time,
         "to": receivers,
         "stored": stored,
+        "from": printable(&entry.sender),
         "claimed": record.claimed.as_ref().map(|name| printable(name.as_str())),
         "is_stopped": entry.stopped.is_some(),
         "remark": remark(entry),
@@ -40,15 +43,14 @@ pub(super) fn of(history: &History, entry: &Entry) -> Value {
             "milliseconds": milliseconds(tie.delay),
             "meaning": meaning(tie).or_else(|| describe_reply(&record.message)),
         })),
-        "findings": [],
+        "refusal": refusal(history, entry),
+        "findings": findings.map(|it| problem(history, entry.number, &it)).collect::<Value>(),
         "protocol_run": progress,
     });
     if entry.is_message() && text.len() <= MAX_TREE_BYTES {
-        detail["tree"] = tree(&record, record.written().as_expr());
+        detail["tree"] = tree(&record, sent.as_expr());
     }
     if let Some(file) = history.file() {
-        let findings = file.problems.of(entry.number).filter(|it| it.mistake.is_none());
-        detail["findings"] = findings.map(|it| problem(history, file, entry.number, &it)).collect();
         detail["line"] = record.line.into();
         detail["file"] = file_name(file, file.index_of(entry.number)).into();
     }
@@ -58,6 +60,16 @@ pub(super) fn of(history: &History, entry: &Entry) -> Value {
         detail["via"] = routing.via.as_str().into();
     }
     detail
+}
+
+/// The facilitator's word on a message that it did not pass on. That is the next entry.
+fn refusal(history: &History, entry: &Entry) -> Option<Value> {
+    entry.stopped?;
+    let next = history.entry_after(entry.number).filter(|it| it.earlier() == Some(entry.number))?;
+    let Complaint { reason, comment } = Notice::read(&next.record.unpack().message)?.complaint?;
+    Some(
+        json!({"number": next.number, "reason": printable(&reason), "comment": printable(&comment)}),
+    )
 }
 
 /// A list is an array, and anything else is its spelling.

@@ -24,7 +24,8 @@ pub(super) fn summary(shared: &Shared) -> Value {
         let names: Vec<_> = file.names.iter().map(|(_, name)| name.as_str()).collect();
         let title = printable(&names.join(", "));
         summary["file"] = json!({"title": title, "messages": file.messages, "left_out": 0});
-        summary["counts"] = json!({"findings": file.problems.len(), "open": file.unanswered.len()});
+        summary["counts"] =
+            json!({"findings": history.problems.len(), "open": file.unanswered.len()});
     }
     summary["forgotten"] = history.survey.forgotten().into();
     summary["counts"]["failed"] = history.failed.len().into();
@@ -57,10 +58,10 @@ pub(super) fn items(
                 |number, words: &str| item(history, number, json!({"words": printable(words)}));
             (history.failed.len(), failed.map(|(number, words)| item(number, &words)).collect())
         }
-        ("findings", Some(file)) => {
-            let found = file.problems.from(start).take(count);
-            let found = found.map(|(number, it)| problem(history, file, number, &it));
-            (file.problems.len(), found.collect())
+        ("findings", Some(_)) => {
+            let found = history.problems.from(start).take(count);
+            let found = found.map(|(number, it)| problem(history, number, &it));
+            (history.problems.len(), found.collect())
         }
         ("open", Some(file)) => (file.unanswered.len() as usize, open(history, file, start, count)),
         _ => {

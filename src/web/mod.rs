@@ -9,6 +9,7 @@ mod lanes;
 mod lists;
 mod metrics;
 mod outcome;
+mod picture;
 mod routes;
 mod rows;
 mod save;
@@ -77,8 +78,12 @@ fn files() -> Router {
 /// its latest messages for the page. Call this once.
 pub fn attach(http: &mut Http) {
     let hub = http.hub.clone();
-    hub.with(|facilitator, _| facilitator.open_feed());
-    let shared = Shared::new(History::live(MAX_HISTORY_BYTES), Some(hub.clone()));
+    let stored = hub.with(|facilitator, _| {
+        facilitator.open_feed();
+        facilitator.snapshot().gauges().stored
+    });
+    let shared =
+        Shared::new(History::live(MAX_HISTORY_BYTES, stored.count == 0), Some(hub.clone()));
     hub.spawn(shared.clone().follow(hub.clone()));
     let routes = routes::of(shared)
         .route("/page/check", post(compose::check))

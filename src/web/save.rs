@@ -8,10 +8,9 @@ use axum::http::{HeaderName, header};
 use roaring::RoaringTreemap;
 
 use super::history::{Entry, History, Kind};
+use super::picture;
 use super::selection::Wanted;
 use super::shared::Shared;
-use crate::logs::diagram::{Diagram, Format};
-use crate::logs::recording::Event;
 use crate::logs::recording::marks::{Gap, exit_line};
 use crate::net::http::{HttpError, run_blocking};
 use crate::syntax::{Name, Printable};
@@ -81,35 +80,6 @@ fn log_line(history: &History, entry: &Entry) -> String {
 }
 
 pub(super) fn svg(shared: &Shared, wanted: &Wanted, until: u64) -> Result<Download, HttpError> {
-    let shown = shown(shared, wanted, until)?;
-    // A question whose answer is hidden must not be drawn as unanswered, nor the other way round.
-    let mut needed = shown.clone();
-    for number in &shown {
-        let history = shared.history();
-        needed.extend(history.replies(number));
-        needed.extend(history.entry(number).and_then(|entry| Some(entry.tie?.number)));
-    }
-    let mut diagram = Diagram::new().times();
-    for number in &needed {
-        let event = shared.history().entry(number).map_or(Event::Gap { line: 0 }, |it| event(&it));
-        match shown.contains(number) {
-            true => diagram.add_event(&event),
-            false => diagram.add_hidden_event(&event),
-        }
-    }
-    Ok(download("image/svg+xml", diagram.draw(Format::Svg).into()))
-}
-
-fn event(entry: &Entry) -> Event {
-    let record = entry.record.unpack();
-    let (agent, time, line) = (Name::from(&*entry.sender), record.time, record.line);
-    match entry.kind {
-        Kind::Message { .. } => Event::Message(record),
-        Kind::Left => Event::Exit { agent, time, line },
-        Kind::BadText => {
-            let text = record.written().get("comment").map(|it| it.text().into_owned());
-            Event::BadText { agent, text: text.unwrap_or_default(), time, line }
-        }
-        Kind::Gap => Event::Gap { line },
-    }
+    let drawn = picture::draw(shared, &shown(shared, wanted, until)?);
+    Ok(download("image/svg+xml", drawn.into()))
 }

@@ -6,6 +6,7 @@ use serde::Deserialize;
 
 use super::history::{Entry, GONE, History, Kind, receivers};
 use super::lanes::Lanes;
+use super::rows::{marks, remarks};
 use super::thread::Thread;
 use crate::filter::Filter;
 use crate::net::http::HttpError;
@@ -105,9 +106,18 @@ impl Selection {
     }
 }
 
-/// Whether an entry passes a filter, which sees the receivers that the page shows.
+/// Whether an entry passes a filter, which sees the receivers that the page shows. Plain words are
+/// also looked for in what its row remarks.
 fn passes(history: &History, entry: &Entry, filter: &Filter) -> bool {
     let record = entry.record.unpack();
+    if filter.is_search() {
+        let mut words = remarks(entry, &record);
+        words.extend(marks(history, entry));
+        if !words.is_empty() {
+            let text = format!("{} {}", record.message.performative().as_str(), words.join(", "));
+            return filter.matches_text(&text) == Some(true);
+        }
+    }
     if filter.asks_about_receivers()
         && let Some(receivers) = receivers(entry, history.outcome(entry, &record).as_deref())
     {

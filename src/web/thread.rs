@@ -4,8 +4,8 @@ use roaring::RoaringTreemap;
 
 use super::history::{Entry, History};
 
-/// The questions that a message replies to, their replies, what those caused, and all that shares
-/// the `:conversation` or run of the message or those questions.
+/// The messages that led to one, their replies, what those caused, and all that shares the
+/// `:conversation` or run of that message or the earlier ones.
 #[derive(Default)]
 pub(super) struct Thread {
     members: RoaringTreemap,
@@ -25,9 +25,7 @@ impl Thread {
             if !thread.has_conversation(&entry) && thread.conversations.len() < MAX_CONVERSATIONS {
                 thread.conversations.extend(entry.conversation.clone());
             }
-            // An exit belongs to the question that it cut off.
-            let earlier =
-                if entry.is_message() { entry.tie.map(|tie| tie.number) } else { entry.cause };
+            let earlier = entry.earlier().filter(|_| !entry.is_cause_a_guess);
             thread.members.extend(earlier);
             next = earlier.and_then(|earlier| history.entry(earlier));
         }
@@ -36,9 +34,8 @@ impl Thread {
 
     /// Whether an entry belongs. It must be given each entry, oldest first.
     pub fn admits(&mut self, entry: &Entry) -> bool {
-        let earlier = entry.tie.map(|tie| tie.number).or(entry.cause);
         let belongs = self.members.contains(entry.number)
-            || earlier.is_some_and(|earlier| self.members.contains(earlier))
+            || entry.earlier().is_some_and(|earlier| self.members.contains(earlier))
             || entry.runs.iter().any(|run| self.runs.contains(*run))
             || self.has_conversation(entry);
         if belongs {

@@ -1,7 +1,7 @@
 //! The page for a log or transcript.
 
 use axum::Router;
-use axum::http::StatusCode;
+use axum::http::{StatusCode, Uri};
 
 use super::history::History;
 use super::shared::Shared;
@@ -62,8 +62,13 @@ impl Viewer {
         let path = format!("/{}/", uuid::Uuid::new_v4().simple());
         let url = format!("http://{}{path}", port.address);
         let page = routes::of(Shared::new(self.history, None)).merge(files());
-        let routes = Router::new().nest(&path, page).fallback(|| async {
-            let why = "Open the whole address that kqml view printed, with its last slash.";
+        let routes = Router::new().nest(&path, page).fallback(|uri: Uri| async move {
+            // Only a page that was once served asks for these.
+            let why = if uri.path().contains("/page/") {
+                "kqml view has restarted at a new address. Open the whole address that it printed."
+            } else {
+                "Open the whole address that kqml view printed, with its last slash."
+            };
             HttpError(StatusCode::NOT_FOUND, why.into())
         });
         tokio::spawn(port.serve(routes, None));

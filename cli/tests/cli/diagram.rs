@@ -125,7 +125,27 @@ fn stored_mail_and_a_refused_sender_are_marked_and_nobody_is_blamed() {
 ";
     let drawn = draw(&[], log);
     assert!(drawn.contains("tell (x)  ! stored for depot\n"), "{drawn}");
-    assert!(drawn.contains("ask-one (y)  [q]  ! claiming to be a\n"), "{drawn}");
+    assert!(
+        drawn.contains("ask-one (y)  [q]  ! refused, meant for b, claiming to be a\n"),
+        "{drawn}"
+    );
+}
+
+#[test]
+fn a_label_takes_the_error_about_its_refused_message_and_nothing_unrelated() {
+    let log = "\
+(ask-one :sender a :receiver b :reply-with q :conversation c) ; 2026-01-01T12:00:00 to (b)
+(tell :sender b :receiver a :content unrelated) ; 2026-01-01T12:00:01 to (a)
+(broker-one :sender a :content (ask-one :reply-with r)) ; 2026-01-01T12:00:02 to (facilitator)
+(ask-one :sender facilitator :reply-with broker-1) ; 2026-01-01T12:00:02 to (d)
+(tell :sender b :receiver ghost :conversation c) ; 2026-01-01T12:00:03 to (facilitator)
+(error :sender facilitator :receiver b :reason unknown-agent) ; 2026-01-01T12:00:03 to (b)
+";
+    let drawn = draw(&["--label", "c"], log);
+    assert!(drawn.contains("! refused, meant for ghost\n"), "{drawn}");
+    assert!(drawn.contains("3 messages, 1 failure") && !drawn.contains("unrelated"), "{drawn}");
+    let drawn = draw(&["--label", "r"], log);
+    assert!(drawn.contains("2 messages") && !drawn.contains("error"), "{drawn}");
 }
 
 #[test]

@@ -14,14 +14,15 @@ pub(super) fn escape(text: &str) -> String {
         .collect()
 }
 
-pub(super) fn draw(picture: &Picture<'_>) -> String {
+pub(super) fn draw(picture: &Picture) -> String {
     let mut lines = vec!["sequenceDiagram".to_string()];
     for (lane, name) in picture.lanes.iter().enumerate() {
         lines.push(format!("    participant a{lane} as {}", escape(name)));
     }
-    for (index, arrow) in picture.arrows.iter().enumerate() {
+    for arrow in &picture.arrows {
         let reference = arrow.reference().map(|text| format!(" ({text})")).unwrap_or_default();
-        let words = format!("{}. {} {}", index + 1, arrow.verb(), arrow.caption(CAPTION_COLUMNS));
+        let words =
+            format!("{}. {} {}", arrow.number, arrow.verb(), arrow.caption(CAPTION_COLUMNS));
         let clock = arrow.clock.as_ref().map(|clock| format!(" at {clock}")).unwrap_or_default();
         let words = escape(&format!("{}{reference}{clock}", words.trim_end()));
         let from = arrow.from;

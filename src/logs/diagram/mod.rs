@@ -26,7 +26,8 @@ pub use states::states;
 #[cfg(feature = "web")]
 pub(crate) use {
     caption::{Tone, caption},
-    picture::MAX_LANES,
+    picture::{Arrow, Lanes, MAX_LANES},
+    rows::has_room,
 };
 
 use crate::conversation::declared::Declarations;
@@ -84,8 +85,8 @@ impl Diagram {
         self
     }
 
-    /// Shows only what has this label or `:conversation`, and all that it caused: its answers, and
-    /// what an agent sends between being asked and answering.
+    /// Shows only what has this label or `:conversation`, and all that it caused: its answers,
+    /// what the facilitator passes on or refuses, and what an agent asks while it owes an answer.
     #[must_use]
     pub fn label(mut self, label: &str) -> Self {
         self.selection.label = Some(label.into());
@@ -124,12 +125,6 @@ impl Diagram {
         self.playback.add_event(event, &self.selection);
     }
 
-    /// Adds an event that is not shown, but may ask or answer what is.
-    #[cfg(feature = "web")]
-    pub(crate) fn add_hidden_event(&mut self, event: &Event) {
-        self.playback.add_event(event, &Selection { hides_all: true, ..Selection::default() });
-    }
-
     /// Whether further messages are only counted, and matched with the questions that are shown.
     /// They then need not be played, and can go to [`add_event`](Self::add_event).
     pub fn is_full(&self) -> bool {
@@ -151,4 +146,10 @@ impl Diagram {
             Format::Svg => svg::draw(&picture),
         }
     }
+}
+
+/// Arrows that were made elsewhere, as SVG.
+#[cfg(feature = "web")]
+pub(crate) fn draw_svg(lanes: &Lanes, arrows: Vec<Arrow>, left_out: usize) -> String {
+    svg::draw(&Picture { lanes: lanes.titles(), arrows, left_out })
 }

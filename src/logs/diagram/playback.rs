@@ -5,7 +5,7 @@
 
 use std::collections::HashMap;
 
-use super::remarks::{Incident, delivery};
+use super::remarks::Incident;
 use super::rows::{Marks, Rows, Selection};
 use crate::conversation::{FACILITATOR, is_from_facilitator};
 use crate::facilitator::{Trace, Via};
@@ -53,7 +53,7 @@ impl Playback {
         let position = self.linter.next_position();
         let mut codes: Vec<_> = add(&mut self.linter).iter().map(|finding| finding.code).collect();
         codes.dedup();
-        Marks { codes, position, delivery: None }
+        Marks { codes, position, ..Marks::default() }
     }
 
     /// Adds the traces of one step of a session.
@@ -92,7 +92,7 @@ impl Playback {
             Event::Message(record) => {
                 let (message, receivers) =
                     (&record.message, record.receivers.as_deref().unwrap_or_default());
-                marks.delivery = delivery(&record.stored_for, record.claimed.as_ref());
+                marks.note_delivery(record, self.linter.last_link);
                 let (time, is_logged) = (record.time, record.receivers.is_some());
                 let entry = Record { time, is_logged, ..Record::new(message, receivers) };
                 return self.add(entry, true, &marks, selection);
@@ -117,7 +117,7 @@ impl Playback {
             self.last_notice_receivers.extend_from_slice(record.receivers);
             if !self.has_logged_notices {
                 let rows = self.simulated.get_or_insert_with(|| self.logged.clone());
-                rows.add(record, is_original, marks, selection);
+                rows.add(record, marks, selection);
             }
             return;
         }
@@ -125,9 +125,9 @@ impl Playback {
             self.has_logged_notices = true;
             self.simulated = None;
         }
-        self.logged.add(record, is_original, marks, selection);
+        self.logged.add(record, marks, selection);
         if let Some(rows) = &mut self.simulated {
-            rows.add(record, is_original, marks, selection);
+            rows.add(record, marks, selection);
         }
     }
 

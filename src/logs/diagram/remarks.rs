@@ -2,27 +2,22 @@
 
 use super::caption::{Tone, truncate};
 use crate::conversation::FACILITATOR;
-use crate::logs::timeline::{Part, RecordedQuestion, Timeline};
+use crate::logs::recording::Record;
+use crate::logs::timeline::{Part, RecordedQuestion, Role, Timeline};
 use crate::message::{Indexed, Message, Slot, Timestamp};
 use crate::syntax::{Name, Writer};
 
 /// The most names, and the most columns, in a list of agents that have not answered.
 const MAX_SILENT_NAMES: usize = 20;
 const SILENT_COLUMNS: usize = 30;
+/// What a live question lacks while it is open.
+pub(crate) const WAITING: &str = "waiting";
 
 /// Whether a message only sets something up, confirms a receipt or gives a module's status.
 pub(crate) fn is_routine(message: &Message) -> bool {
     let subject = message.content_expr().and_then(|content| content.item(0));
     Tone::of(message) == Tone::Routine
         || subject.is_some_and(|word| word.is("module-status") || word.is("component-status"))
-}
-
-/// The question that probably caused a message: the last that its sender has yet to answer.
-pub(crate) fn cause_of(message: &Message, timeline: &Timeline) -> Option<usize> {
-    if message.reply_to().is_some() || Tone::of(message) == Tone::Routine {
-        return None;
-    }
-    timeline.latest_owed_by(message.sender())
 }
 
 /// The agents that a question's arrow points at, where its replies and the facilitator's summary
@@ -35,14 +30,59 @@ pub(crate) fn asked<'a>(
     has_arrived.then(|| question.responders().map(|(name, _)| name))
 }
 
-/// What an arrow alone would hide: that mail was only stored, or that its `:sender` was refused.
-pub(super) fn delivery(stored_for: &[Name], claimed: Option<&Name>) -> Option<String> {
-    if let Some(name) = claimed {
-        return Some(format!("claiming to be {}", truncate(name.as_str(), SILENT_COLUMNS)));
+/// Why a message went no further than the facilitator.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[cfg_attr(feature = "web", derive(serde::Serialize, serde::Deserialize))]
+pub(crate) enum Stopped {
+    Refused,
+    Late,
+}
+
+impl Stopped {
+    /// A log gives the facilitator as the one receiver of a message that it stopped.
+    pub fn in_log(record: &Record, role: Option<Role>) -> Option<Stopped> {
+        if record.claimed.is_some() {
+            return Some(Stopped::Refused);
+        }
+        let recipient = record.message.recipient();
+        if record.receivers.as_deref()? != [FACILITATOR]
+            || recipient.is_some_and(|name| name.eq_ignore_ascii_case(FACILITATOR))
+        {
+            return None;
+        }
+        let is_for_an_agent = recipient.is_some() && !record.message.verb().sets_up();
+        match role {
+            Some(Role::Late) => Some(Stopped::Late),
+            Some(Role::Undelivered) => Some(Stopped::Refused),
+            _ => is_for_an_agent.then_some(Stopped::Refused),
+        }
     }
-    let names: Vec<_> = stored_for.iter().take(MAX_SILENT_NAMES).map(Name::as_str).collect();
-    (!names.is_empty())
-        .then(|| format!("stored for {}", truncate(&names.join(", "), SILENT_COLUMNS)))
+
+    pub fn as_str(self) -> &'static str {
+        match self {
+            Stopped::Refused => "refused",
+            Stopped::Late => "late, dropped",
+        }
+    }
+}
+
+/// What an arrow alone would hide: that a message was stopped, whom it was for, that its `:sender`
+/// was refused, or that it was only stored.
+pub(crate) fn delivery(record: &Record, stopped: Option<Stopped>) -> Vec<String> {
+    let mut words = Vec::from_iter(stopped.map(|stopped| stopped.as_str().to_string()));
+    let mut add =
+        |what: &str, name: &str| words.push(format!("{what} {}", truncate(name, SILENT_COLUMNS)));
+    if let (Some(Stopped::Refused), Some(name)) = (stopped, record.message.recipient()) {
+        add("meant for", name);
+    }
+    if let Some(name) = &record.claimed {
+        add("claiming to be", name.as_str());
+    }
+    let names: Vec<_> = record.stored_for.iter().take(MAX_SILENT_NAMES).map(Name::as_str).collect();
+    if !names.is_empty() {
+        add("stored for", &names.join(", "));
+    }
+    words
 }
 
 /// What a log says has happened, beside its messages.

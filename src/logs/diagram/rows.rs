@@ -4,16 +4,22 @@ use std::borrow::Cow;
 use std::collections::HashSet;
 
 use super::caption::Tone;
-use super::remarks::{Incident, cause_of, is_routine};
+use super::remarks::{Incident, Stopped, delivery, is_routine};
 use crate::filter::Filter;
 use crate::logs::lint::Code;
-use crate::logs::timeline::{Link, Record, RecordedQuestion, Timeline};
+use crate::logs::recording;
+use crate::logs::timeline::{Causes, Link, Record, RecordedQuestion, Timeline, label, passed_on};
 use crate::message::{Message, Timestamp};
 use crate::syntax::Name;
 
 const MAX_ROWS: usize = 100_000;
 const MAX_BYTES: usize = 1 << 30;
 const MAX_THREAD_MESSAGES: usize = 1_000_000;
+
+/// Whether a diagram with this many rows, of this weight, takes another.
+pub(crate) fn has_room(rows: usize, bytes: usize) -> bool {
+    rows < MAX_ROWS && bytes < MAX_BYTES
+}
 
 /// Which messages are shown.
 #[derive(Debug, Default)]
@@ -24,8 +30,6 @@ pub(super) struct Selection {
     pub label: Option<Name>,
     /// Whether routine messages and statuses are left out.
     pub is_brief: bool,
-    /// Whether no message is shown for now.
-    pub hides_all: bool,
 }
 
 /// What the linter finds wrong with a message when it comes.
@@ -33,9 +37,20 @@ pub(super) struct Selection {
 pub(super) struct Marks {
     pub codes: Vec<Code>,
     /// What the log adds about its delivery.
-    pub delivery: Option<String>,
+    pub delivery: Vec<String>,
+    pub is_stopped: bool,
+    pub stored_for: Vec<Name>,
     /// The message's position for the linter, which sees notices that the rows may lack.
     pub position: usize,
+}
+
+impl Marks {
+    /// Adds what a log says of the delivery of a message that has this link.
+    pub fn note_delivery(&mut self, record: &recording::Record, link: Option<Link>) {
+        let stopped = Stopped::in_log(record, link.map(|link| link.role));
+        (self.delivery, self.is_stopped) = (delivery(record, stopped), stopped.is_some());
+        self.stored_for.clone_from(&record.stored_for);
+    }
 }
 
 /// One message that is shown.
@@ -63,33 +78,27 @@ pub(super) struct Rows {
     pub left_out: usize,
     /// The positions of the messages in the selected thread.
     thread: HashSet<usize>,
-    /// Whether the last message that an agent sent is in the thread.
-    is_following_thread: bool,
+    causes: Causes,
     bytes: usize,
 }
 
 impl Rows {
-    /// Adds a message. `is_original` is false if the facilitator sent it because of the last one.
-    pub fn add(
-        &mut self,
-        record: Record<'_>,
-        is_original: bool,
-        marks: &Marks,
-        selection: &Selection,
-    ) {
+    pub fn add(&mut self, record: Record<'_>, marks: &Marks, selection: &Selection) {
         let message = record.message;
         let position = self.timeline.next_position();
-        let cause = cause_of(message, &self.timeline);
+        let cause = selection.label.as_ref().and_then(|_| self.causes.add(&record, &self.timeline));
         let link = self.timeline.add(record);
-        if let Some(label) = &selection.label {
-            let own_labels = [Some(message.id()), message.reply_to(), message.conversation()];
-            let cause = link.map(|link| link.to).or(cause);
-            let is_in_thread = own_labels.iter().flatten().any(|own| label == own)
-                || cause.is_some_and(|cause| self.thread.contains(&cause))
-                || self.is_following_thread && !is_original && message.reply_to().is_none();
-            if is_original {
-                self.is_following_thread = is_in_thread;
-            }
+        if let Some(wanted) = &selection.label {
+            let inner = passed_on(message);
+            let own_labels = [
+                Some(message.id()),
+                message.reply_to(),
+                message.conversation(),
+                inner.as_ref().and_then(label),
+            ];
+            let earlier = link.map(|link| link.to).or(cause.map(|cause| cause.position));
+            let is_in_thread = own_labels.iter().flatten().any(|own| wanted == own)
+                || earlier.is_some_and(|earlier| self.thread.contains(&earlier));
             if !is_in_thread {
                 return;
             }
@@ -118,6 +127,7 @@ impl Rows {
             Incident::Gap => !self.thread.is_empty(),
             _ => incident.owed(&self.timeline).is_some_and(|owed| self.thread.contains(&owed)),
         };
+        self.causes.interrupt();
         let (message, tone) = incident.apply(&mut self.timeline, time);
         if selection.label.is_some() && !is_in_thread || selection.is_brief && tone == Tone::Routine
         {
@@ -136,7 +146,7 @@ impl Rows {
     }
 
     pub fn is_full(&self) -> bool {
-        self.shown.len() >= MAX_ROWS || self.bytes >= MAX_BYTES
+        !has_room(self.shown.len(), self.bytes)
     }
 
     /// The index of the row that shows the message at `position`.
@@ -156,7 +166,7 @@ impl Rows {
             Some(_) => filter.matches_delivered(&row.message, &row.receivers),
             None => filter.matches(&row.message),
         };
-        if selection.hides_all || !selection.filter.as_ref().is_none_or(passes) {
+        if !selection.filter.as_ref().is_none_or(passes) {
             return;
         }
         if self.is_full() {

@@ -32,8 +32,13 @@ fn arrow_y(index: usize) -> usize {
     (index / PAGE_ROWS + 1) * HEADER_HEIGHT + (index + 1) * ROW_HEIGHT
 }
 
+/// A message that was stopped is drawn as a failure is.
+fn tone(arrow: &Arrow) -> Tone {
+    if arrow.is_stopped { Tone::Failure } else { arrow.tone }
+}
+
 struct Canvas<'a> {
-    picture: &'a Picture<'a>,
+    picture: &'a Picture,
     gap: usize,
     width: usize,
     body: String,
@@ -60,8 +65,10 @@ impl Canvas<'_> {
     }
 
     /// Draws a bar on the lane of whoever answers, from the question down to the answer.
-    fn draw_activation(&mut self, index: usize, arrow: &Arrow<'_>) {
-        let Some(top) = arrow.answers.map(arrow_y) else { return };
+    fn draw_activation(&mut self, index: usize, arrow: &Arrow) {
+        let index_of =
+            |number| self.picture.arrows.binary_search_by_key(&number, |it| it.number).ok();
+        let Some(top) = arrow.answers.and_then(index_of).map(arrow_y) else { return };
         let x = self.x(arrow.from) - 4;
         let height = arrow_y(index) - top;
         self.body += &format!(
@@ -69,18 +76,30 @@ impl Canvas<'_> {
         );
     }
 
-    fn stroke(&self, arrow: &Arrow<'_>, y: usize) -> String {
+    fn stroke(&self, arrow: &Arrow, y: usize) -> String {
         let (first, last) = arrow.span();
         let from = self.x(arrow.from);
-        let dashes = if arrow.is_reply() { " class=\"reply\"" } else { "" };
+        let dashes = if !arrow.stored.is_empty() && arrow.stored == arrow.to {
+            " stroke-dasharray=\"1.5 3\""
+        } else if arrow.is_reply() {
+            " class=\"reply\""
+        } else {
+            ""
+        };
         let mut drawn = format!(
             "<path{dashes} d=\"M{} {y}H{}\"/><circle cx=\"{from}\" cy=\"{y}\" r=\"3\"/>",
             self.x(first),
             self.x(last)
         );
-        for to in arrow.to.iter().map(|to| self.x(*to)) {
+        for lane in &arrow.to {
+            let to = self.x(*lane);
             let back = if to > from { -10 } else { 10 };
-            drawn += &match arrow.tone {
+            drawn += &match tone(arrow) {
+                _ if arrow.stored.contains(lane) => format!(
+                    "<rect class=\"nobody\" x=\"{}\" y=\"{}\" width=\"10\" height=\"8\"/>",
+                    to - 5,
+                    y - 4
+                ),
                 _ if to == from => format!(
                     "<path d=\"M{to} {y}h22v9h-16\"/><path class=\"head\" d=\"M{to} {}l9 -4v8z\"/>",
                     y + 9
@@ -102,7 +121,7 @@ impl Canvas<'_> {
         drawn
     }
 
-    fn draw_arrow(&mut self, index: usize, arrow: &Arrow<'_>) {
+    fn draw_arrow(&mut self, index: usize, arrow: &Arrow) {
         let x = self.x(arrow.span().0) + 14;
         let y = arrow_y(index);
         let spans = [
@@ -124,11 +143,11 @@ impl Canvas<'_> {
         self.body += &format!(
             "<g class=\"{}{unanswered}\"><title>{}</title><text class=\"number\" x=\"{}\" y=\"{}\">{}</text>\
              <rect class=\"label\" x=\"{}\" y=\"{}\" width=\"{length}\" height=\"17\" rx=\"3\"/>{}<text x=\"{x}\" y=\"{}\">{}</text></g>\n",
-            arrow.tone.as_str(),
+            tone(arrow).as_str(),
             escape(&arrow.caption(180)),
-            MARGIN - 8,
+            (MARGIN - 8).max(pixels(arrow.number.to_string().len())),
             y + 4,
-            index + 1,
+            arrow.number,
             x - 4,
             y - 21,
             self.stroke(arrow, y),
@@ -138,7 +157,7 @@ impl Canvas<'_> {
     }
 }
 
-pub(super) fn draw(picture: &Picture<'_>) -> String {
+pub(super) fn draw(picture: &Picture) -> String {
     let widest = picture.lanes.iter().map(|name| pixels(name.width()) + 40).max().unwrap_or(0);
     // A few lanes spread out, so that captions fit between them.
     let gap = (720 / picture.lanes.len().max(2)).max(MIN_GAP).max(widest);

@@ -24,7 +24,7 @@ fn colour(tone: Tone) -> &'static str {
 }
 
 /// Draws the lanes of one row, in three parts: left of the arrow, the arrow, and right of it.
-fn stroke(arrow: &Arrow<'_>, columns: &[usize], width: usize) -> [String; 3] {
+fn stroke(arrow: &Arrow, columns: &[usize], width: usize) -> [String; 3] {
     let mut cells = vec![' '; width];
     for column in columns {
         cells[*column] = '│';
@@ -61,7 +61,7 @@ pub(super) fn painter(is_coloured: bool) -> impl Fn(&str, &str) -> String {
     }
 }
 
-pub(super) fn draw(picture: &Picture<'_>, width: usize, is_coloured: bool) -> String {
+pub(super) fn draw(picture: &Picture, width: usize, is_coloured: bool) -> String {
     let paint = painter(is_coloured);
     let mut header = String::new();
     let mut columns = Vec::new();
@@ -91,7 +91,7 @@ pub(super) fn draw(picture: &Picture<'_>, width: usize, is_coloured: bool) -> St
             format!("{} {}", paint(style, &verb), arrow.caption(room.max(MIN_CAPTION_COLUMNS)));
         let clock = arrow.clock.as_deref().unwrap_or_default();
         let parts = [
-            paint(DIM, &format!("{clock:clock_width$}{:>digits$}  {left}", index + 1)),
+            paint(DIM, &format!("{clock:clock_width$}{:>digits$}  {left}", arrow.number)),
             paint(style, &stroke),
             paint(DIM, &right),
             words.trim_end().into(),

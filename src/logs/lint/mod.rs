@@ -187,12 +187,6 @@ impl Linter {
             .chain(self.runs.vain_assumption().map(|draft| draft.at(&start, 0)))
     }
 
-    /// What `unfinished` says about a question, unless its run has a finding.
-    #[cfg(feature = "web")]
-    pub(super) fn ending_of(&self, question: &timeline::RecordedQuestion) -> Option<Finding> {
-        endings::check(question).filter(|it| !self.faulted.contains(&it.position))
-    }
-
     /// How many questions and runs were still open when there was no more room for them. Nothing
     /// is found about those, or about their later messages.
     pub fn forgotten(&self) -> u64 {

@@ -119,7 +119,18 @@ impl Record {
         self.written.as_deref().unwrap_or(self.message.performative())
     }
 
-    /// That message on one line, with its strings spelled as its file spells them.
+    /// That message with the `:sender` that it gave, even if that was refused.
+    #[cfg(feature = "web")]
+    pub(crate) fn as_sent(&self) -> Cow<'_, Performative> {
+        match &self.claimed {
+            Some(name) => {
+                Cow::Owned(self.written().set("sender", ExprBuf::from(name.as_str()).as_expr()))
+            }
+            None => Cow::Borrowed(self.written()),
+        }
+    }
+
+    /// The written message on one line, with its strings spelled as its file spells them.
     pub fn text(&self) -> Cow<'_, str> {
         self.spell(self.written().as_str())
     }

@@ -62,6 +62,8 @@ pub struct AgentRow {
     pub sent: u64,
     /// The messages that it got.
     pub received: u64,
+    /// The messages that were stored for it while it was away. A log does not show their delivery.
+    pub stored_while_away: u64,
     /// The questions that it answered.
     pub answered: u64,
     /// The questions that it refused.
@@ -70,7 +72,7 @@ pub struct AgentRow {
     pub failed: u64,
     /// The questions whose askers heard nothing of it.
     pub unanswered: u64,
-    /// The median time to its first reply, to three significant digits.
+    /// The median time to its first reply, even a late one, to three significant digits.
     pub median_ms: Option<f64>,
     /// The longest such time.
     pub max_ms: Option<f64>,

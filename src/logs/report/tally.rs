@@ -1,5 +1,7 @@
 //! The counts of a report.
 
+use std::time::Duration;
+
 use indexmap::IndexMap;
 
 use super::delays::{Delays, millis};
@@ -7,8 +9,8 @@ use super::strays::{Stray, as_stray};
 use super::{AgentRow, Cause, SlowReply, Unanswered, label_of, short};
 use crate::conversation::{Ending, FACILITATOR, is_from_facilitator};
 use crate::logs::recording::{Event, Record, Threads};
-use crate::logs::timeline::{RecordedQuestion, Timeline};
-use crate::message::{Message, Verb};
+use crate::logs::timeline::{Afterword, Part, RecordedQuestion, Timeline};
+use crate::message::{Message, Slot, Verb};
 use crate::syntax::{Caseless, Name};
 
 /// The most agents that get rows of their own. The rest share one more row.
@@ -22,6 +24,18 @@ struct Agent {
     delays: Delays,
     /// The line on which it last sent bad text.
     bad_text_line: u64,
+    has_left: bool,
+}
+
+impl Agent {
+    /// Counts a part in which it has replied.
+    fn count_reply(&mut self, part: &Part) {
+        match &part.ending {
+            Some(Ending::Declined) => self.row.declined += 1,
+            Some(Ending::Failed(_)) => self.row.failed += 1,
+            Some(Ending::Answered) | None => self.row.answered += 1,
+        }
+    }
 }
 
 /// Counts what happens on a timeline that someone else feeds.
@@ -58,7 +72,13 @@ impl Tally {
             Event::BadText { agent, line, .. } => self.agent(agent.as_str()).bad_text_line = *line,
             // The facilitator's word on it may be in the gap.
             Event::Gap { .. } => self.stray = None,
+            Event::Exit { agent, .. } if *agent != FACILITATOR => self.note_exit(agent.as_str()),
             Event::Exit { .. } | Event::Diagnostic(_) => {}
+        }
+        if let Some(afterword) = threads.timeline.afterword()
+            && let Some(question) = threads.timeline.question(afterword.position)
+        {
+            self.count_afterword(&question, afterword);
         }
         for question in threads.timeline.ended() {
             if question.is_forgotten && question.is_unanswered() {
@@ -81,9 +101,19 @@ impl Tally {
 
     fn count_message(&mut self, record: &Record, threads: &Threads) {
         let (message, receivers) = (&record.message, threads.receivers(record));
-        self.agent(message.sender()).row.sent += 1;
+        let sender = self.agent(message.sender());
+        sender.row.sent += 1;
+        sender.has_left = false;
+        if message.verb() == Verb::Unregister {
+            self.note_exit(message.indexed().text(Slot::Name).unwrap_or(message.sender()));
+        }
         for receiver in receivers.iter() {
-            self.agent(receiver.as_str()).row.received += 1;
+            let row = &mut self.agent(receiver.as_str()).row;
+            if record.stored_for.contains(receiver) {
+                row.stored_while_away += 1;
+            } else {
+                row.received += 1;
+            }
         }
         if let (None, [], Some(name)) = (&record.receivers, &*receivers, message.recipient()) {
             self.agent(name).row.received += 1;
@@ -99,31 +129,64 @@ impl Tally {
         }
     }
 
+    fn note_exit(&mut self, name: &str) {
+        if let Some(agent) = self.agents.get_mut(&Caseless(name)) {
+            agent.has_left = true;
+        }
+    }
+
+    /// Whether an agent has left, and has sent nothing since.
+    #[cfg(feature = "web")]
+    pub fn has_left(&self, name: &str) -> bool {
+        self.agents.get(&Caseless(name)).is_some_and(|agent| agent.has_left)
+    }
+
     /// Counts a question of which nothing more will be heard.
     fn count_question(&mut self, question: &RecordedQuestion) {
-        // The facilitator's questions to providers are counted under the asker's `broker-`.
-        if question.is_standing() || question.is_facilitators {
+        if !is_counted(question) {
             return;
         }
         for (name, part) in question.parts() {
+            if question.names_its_responder() && !self.may_know(name) {
+                continue;
+            }
             let agent = self.agent(name.as_str());
-            match &part.ending {
-                _ if !part.has_replied() => {
-                    // Nothing is owed once another has answered, or the asker has called it off.
-                    let is_owed = !question.is_closed()
-                        && !part.is_called_off
-                        && !question.is_recruitment
-                        && *name != FACILITATOR;
-                    agent.row.unanswered += u64::from(is_owed && !question.reached_nobody);
-                }
-                Some(Ending::Declined) => agent.row.declined += 1,
-                Some(Ending::Failed(_)) => agent.row.failed += 1,
-                Some(Ending::Answered) | None => agent.row.answered += 1,
+            if part.has_replied() {
+                agent.count_reply(part);
+            } else {
+                // Nothing is owed once another has answered, or the asker has called it off.
+                let is_owed = !question.is_closed()
+                    && !part.is_called_off
+                    && !question.is_recruitment
+                    && *name != FACILITATOR;
+                agent.row.unanswered += u64::from(is_owed && !question.reached_nobody);
             }
-            if let Some(delay) = part.delay {
-                agent.delays.add(delay);
-                self.rank(question, name, millis(delay));
-            }
+            self.count_delay(question, name, part.delay);
+        }
+    }
+
+    /// Whether an agent may have sent or got anything. If not, it is only a name that was asked for.
+    fn may_know(&self, name: &Name) -> bool {
+        self.agents.len() >= MAX_AGENTS
+            || self.agents.contains_key(&Caseless(&short(name.as_str())))
+    }
+
+    /// Counts a reply to a question that has been counted.
+    fn count_afterword(&mut self, question: &RecordedQuestion, afterword: &Afterword) {
+        let name = &afterword.responder;
+        let Some(part) = question.part(name.as_str()).filter(|_| is_counted(question)) else {
+            return;
+        };
+        if afterword.is_first_answer {
+            self.agent(name.as_str()).count_reply(part);
+        }
+        self.count_delay(question, name, afterword.delay);
+    }
+
+    fn count_delay(&mut self, question: &RecordedQuestion, name: &Name, delay: Option<Duration>) {
+        if let Some(delay) = delay {
+            self.agent(name.as_str()).delays.add(delay);
+            self.rank(question, name, millis(delay));
         }
     }
 
@@ -189,6 +252,11 @@ impl Tally {
     pub fn slowest(&self) -> impl Iterator<Item = (usize, &SlowReply)> {
         self.slowest.iter().map(|(position, slow)| (*position, slow))
     }
+}
+
+/// The facilitator's questions to providers are counted under the asker's `broker-`.
+fn is_counted(question: &RecordedQuestion) -> bool {
+    !question.is_standing() && !question.is_facilitators
 }
 
 /// The agent that the facilitator tells, in `message`, that it could not read its text.

@@ -9,6 +9,7 @@
 //! ended, so callers keep what they want to show.
 
 mod asking;
+mod causes;
 mod fipa;
 mod history;
 mod labels;
@@ -22,7 +23,8 @@ mod tests;
 use std::borrow::Cow;
 use std::time::Duration;
 
-pub(crate) use history::Limits;
+pub(crate) use causes::{Causes, passed_on};
+pub(crate) use history::{Afterword, Limits};
 pub(crate) use notice::{Complaint, Notice};
 pub(crate) use question::{Part, RecordedQuestion};
 pub(crate) use record::{Origin, Record, is_receipt, label, wrapped};
@@ -111,6 +113,11 @@ impl Timeline {
     /// departure or a gap. Each question is among them once.
     pub fn ended(&self) -> impl Iterator<Item = Cow<'_, RecordedQuestion>> {
         self.questions.just_ended()
+    }
+
+    /// What the last step has added to a question that was among those earlier.
+    pub fn afterword(&self) -> Option<&Afterword> {
+        self.questions.afterword.as_ref()
     }
 
     /// Takes a step in which nothing happens.
@@ -204,7 +211,7 @@ impl Timeline {
         self.questions.get(position)
     }
 
-    /// The position of the latest question that `agent` was asked and has not finished with.
+    /// The position of the latest question that another put to `agent`, and that it has not finished with.
     pub fn latest_owed_by(&self, agent: &str) -> Option<usize> {
         self.questions.latest_owed(agent)
     }

@@ -57,7 +57,9 @@ impl Timeline {
             let given = self.question(self.last_use(record, stem)?.position)?;
             let mut asked =
                 self.questions.asked(record.message.sender(), stem, given.asker.as_str());
-            (asked.next_back()?, Role::Late)
+            let position = asked.next_back()?;
+            drop(asked);
+            self.take_unawaited(record, position, &record.message.sender().into())
         } else {
             self.pair_reply(record, label, last_use)?
         };
@@ -139,7 +141,7 @@ impl Timeline {
                 }
             };
         let Some(awaited) = awaited else {
-            return self.explain_unawaited(label, &responder, last_use?);
+            return self.explain_unawaited(record, label, &responder, last_use?);
         };
         let position = self.questions.position(awaited)?;
         if !record.stopped_at_facilitator() {
@@ -159,7 +161,7 @@ impl Timeline {
                 .is_some_and(|it| it.part(responder.as_str()).is_some_and(|it| !it.has_said_all))
         };
         if let Some(earlier) = earlier.filter(is_unfinished) {
-            return Some((earlier, Role::Late));
+            return Some(self.take_unawaited(record, earlier, &responder));
         }
         self.questions.handle_refused_reply(awaited);
         Some((position, Role::Undelivered))
@@ -171,6 +173,21 @@ impl Timeline {
         self.questions.handle_reply(awaited, record.message, self.moment(record));
         let is_progress = ReplyKind::of(record.message).is_progress();
         Some((position, if is_progress { Role::Progress } else { Role::Reply }))
+    }
+
+    /// Takes a reply from an agent that was asked the question at `position`, and is awaited no more.
+    fn take_unawaited(
+        &mut self,
+        record: &Record<'_>,
+        position: usize,
+        responder: &Name,
+    ) -> (usize, Role) {
+        // One with no `:receiver` no longer finds the asker, though it may reach a subscriber.
+        let has_asker =
+            || self.question(position).is_some_and(|it| record.receivers.contains(&it.asker));
+        let is_delivered = !record.stopped_at_facilitator() && (!record.is_logged || has_asker());
+        let (reply, now) = (record.message, self.moment(record));
+        (position, self.questions.handle_unawaited(position, responder, reply, is_delivered, now))
     }
 
     /// The one agent that got a reply and waits for it, if there is just one.
@@ -218,7 +235,8 @@ impl Timeline {
     /// Says what a reply is, given that no question waits for it. `last_use` is the position of
     /// the last message with its label.
     fn explain_unawaited(
-        &self,
+        &mut self,
+        record: &Record<'_>,
         label: &str,
         responder: &Name,
         last_use: usize,
@@ -229,7 +247,7 @@ impl Timeline {
         let asker = question.asker.as_str();
         let asked = self.questions.asked(responder.as_str(), label, asker).next_back();
         Some(match asked.filter(|position| !self.has_gap_after(*position)) {
-            Some(position) => (position, Role::Late),
+            Some(position) => self.take_unawaited(record, position, responder),
             // It may have been asked under the same label in a gap.
             None if self.has_gap() => return None,
             // The label may be that of a message inside the question, as with `standby`.

@@ -85,6 +85,12 @@ impl Part {
         self.is_awaited() || self.has_left
     }
 
+    /// Whether its only reply came when that no longer counted.
+    #[cfg(feature = "web")]
+    pub fn is_late(&self) -> bool {
+        self.delay.is_some() && !self.has_said_all && !self.has_answered
+    }
+
     /// Whether it is silent because it left.
     pub fn is_cut_off(&self) -> bool {
         self.has_left && !self.fell_silent_first
@@ -232,6 +238,11 @@ impl RecordedQuestion {
 
     pub fn is_round(&self) -> bool {
         self.mode.is_round
+    }
+
+    /// Whether one responder's reply has ended it for all.
+    pub fn is_settled(&self) -> bool {
+        !self.is_round() && self.parts.values().any(|part| part.has_said_all)
     }
 
     /// Whether it takes no more replies.

@@ -1,15 +1,17 @@
 //! Turns events into entries, and keeps what the survey says of them.
 
-use super::entry::{Entry, Kind, Stopped, Tie};
-use super::outcome::Outcome;
+use super::entry::{Entry, Kind, Tie};
+use super::outcome::{Outcome, PartOutcome};
 use super::{History, Source};
 use crate::conversation::FACILITATOR;
 use crate::facilitator::Progress;
 use crate::logs::diagram::Tone;
-use crate::logs::diagram::remarks::{self, Incident};
+use crate::logs::diagram::remarks::{self, Incident, Stopped};
 use crate::logs::recording::{Event, Record};
+use crate::logs::report::failures;
 use crate::logs::survey::{Seen, Stray};
-use crate::message::{Slot, Timestamp, Verb};
+use crate::logs::timeline::{self, RecordedQuestion};
+use crate::message::{Slot, Timestamp};
 use crate::syntax::Name;
 use crate::web::state::protocol_run;
 
@@ -17,15 +19,9 @@ impl History {
     /// Gives a message to the survey. Returns its entry, which has yet to be added.
     pub(super) fn read_message(&mut self, number: u64, record: &Record) -> (Entry, Seen) {
         let message = &record.message;
-        let cause = self
-            .wrapper
-            .take()
-            .or_else(|| Some(self.number_at(remarks::cause_of(message, self.survey.timeline())?)));
-        let is_wrapper =
-            matches!(message.verb(), Verb::Broadcast | Verb::RecruitOne | Verb::RecruitAll);
-        if is_wrapper && record.receivers.as_deref().is_some_and(|to| to == [FACILITATOR]) {
-            self.wrapper = Some(number);
-        }
+        let receivers = record.receivers.as_deref().unwrap_or_default();
+        let cause =
+            self.causes.add(&timeline::Record::new(message, receivers), self.survey.timeline());
         let seen = self.survey.add(&Event::Message(record.clone()));
         let position = seen.position;
         if self.number_at(position) != number {
@@ -39,9 +35,12 @@ impl History {
             role: link.role,
             delay: link.delay,
         });
-        entry.cause = cause;
+        if let (None, Some(cause)) = (entry.tie, cause) {
+            entry.cause = Some(self.number_at(cause.position));
+            entry.is_cause_a_guess = cause.is_guess;
+        }
         entry.receivers = self.likely_receivers(record, entry.tie);
-        entry.stopped = Stopped::in_log(record, entry.tie);
+        entry.stopped = Stopped::in_log(record, entry.tie.map(|tie| tie.role));
         entry.is_routine = remarks::is_routine(message);
         let text = message.indexed();
         let conversation = text.text(Slot::Conversation).or(text.text(Slot::ConversationId));
@@ -72,6 +71,9 @@ impl History {
 
     /// Adds an entry, with the moves that it made in runs of protocols.
     pub(super) fn push(&mut self, mut entry: Entry, moves: &[Progress]) {
+        if !entry.is_message() {
+            self.causes.interrupt();
+        }
         entry.is_routine &= entry.stopped.is_none();
         entry.runs = moves.iter().map(|progress| progress.run).collect();
         entry.progress = moves.first().map(|progress| protocol_run(progress).to_string());
@@ -92,8 +94,8 @@ impl History {
                 outcome.missing = Some("end not known".into());
             }
             self.outcomes.add(number, outcome);
-            for failed in self.survey.failures(&question) {
-                self.failed.add(number, failed.to_string());
+            if let Some(words) = why_failed(&question) {
+                self.failed.add(number, words);
             }
             if let (Source::File(file), false) = (&mut self.source, question.is_forgotten)
                 && let Some(unanswered) = self.survey.unanswered(&question)
@@ -101,7 +103,20 @@ impl History {
                 file.add_unanswered(number, &unanswered);
             }
         }
+        self.note_afterword();
         self.note_stray(stray);
+    }
+
+    /// Keeps what the last message has added to a question that had ended.
+    fn note_afterword(&mut self) {
+        let Some(afterword) = self.survey.timeline().afterword() else { return };
+        let (number, name) = (self.number_at(afterword.position), &afterword.responder);
+        if self.kept().contains(number)
+            && let Some(question) = self.survey.question(afterword.position)
+            && let Some(part) = question.part(name.as_str())
+        {
+            self.afterwords.add(number, PartOutcome::of(name, part, question.is_settled()));
+        }
     }
 
     /// Lists a request that has no label and reached nobody.
@@ -126,4 +141,10 @@ impl History {
         let facilitator = || message.verb().sets_up().then(|| FACILITATOR.into());
         Some(vec![message.recipient().map(String::from).or_else(asker).or_else(facilitator)?])
     }
+}
+
+/// Each way in which a question has failed, if it has.
+pub(super) fn why_failed(question: &RecordedQuestion) -> Option<String> {
+    let ways: Vec<_> = failures(question).iter().map(ToString::to_string).collect();
+    (!ways.is_empty()).then(|| ways.join("; "))
 }

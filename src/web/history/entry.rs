@@ -4,7 +4,7 @@ use std::time::Duration;
 
 use serde::{Deserialize, Serialize};
 
-use crate::conversation::FACILITATOR;
+use crate::logs::diagram::remarks::Stopped;
 use crate::logs::recording::{PackedRecord, Record};
 use crate::logs::timeline::Role;
 
@@ -23,8 +23,10 @@ pub(in crate::web) struct Entry {
     pub is_routine: bool,
     pub stopped: Option<Stopped>,
     pub tie: Option<Tie>,
-    /// The number of the message that probably caused it, if it has no tie.
+    /// The number of the message that led to it, if it has no tie.
     pub cause: Option<u64>,
+    /// Whether that is only a question that its sender had yet to answer.
+    pub is_cause_a_guess: bool,
     pub conversation: Option<String>,
     /// The runs of declared protocols that it moved.
     pub runs: Vec<u64>,
@@ -43,13 +45,6 @@ pub(in crate::web) enum Kind {
     Left,
     BadText,
     Gap,
-}
-
-/// Why a message went no further than the facilitator.
-#[derive(Clone, Copy, PartialEq, Eq, Serialize, Deserialize)]
-pub(in crate::web) enum Stopped {
-    Refused,
-    Late,
 }
 
 /// The tie from a message to the earlier one whose label it quotes.
@@ -79,6 +74,7 @@ impl Entry {
             stopped: None,
             tie: None,
             cause: None,
+            is_cause_a_guess: false,
             conversation: None,
             runs: Vec::new(),
             progress: None,
@@ -86,25 +82,12 @@ impl Entry {
         }
     }
 
+    /// The number of the message that it replies to, or that led to it.
+    pub fn earlier(&self) -> Option<u64> {
+        self.tie.map(|tie| tie.number).or(self.cause)
+    }
+
     pub fn is_message(&self) -> bool {
         matches!(self.kind, Kind::Message { .. })
-    }
-}
-
-impl Stopped {
-    /// A log gives the facilitator as the one receiver of a message that it stopped.
-    pub(super) fn in_log(record: &Record, tie: Option<Tie>) -> Option<Stopped> {
-        let recipient = record.message.recipient();
-        if record.receivers.as_deref()? != [FACILITATOR]
-            || recipient.is_some_and(|name| name.eq_ignore_ascii_case(FACILITATOR))
-        {
-            return None;
-        }
-        let is_for_an_agent = recipient.is_some() && !record.message.verb().sets_up();
-        match tie.map(|tie| tie.role) {
-            Some(Role::Late) => Some(Stopped::Late),
-            Some(Role::Undelivered) => Some(Stopped::Refused),
-            _ => is_for_an_agent.then_some(Stopped::Refused),
-        }
     }
 }

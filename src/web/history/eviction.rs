@@ -106,13 +106,19 @@ impl History {
 
     fn bytes(&self) -> usize {
         let pairs = self.numbers.len() + self.replies.len() + self.gaps.len();
-        self.entries.bytes() + self.outcomes.bytes() + self.failed.bytes() + pairs * PAIR_BYTES
+        let notes = self.outcomes.bytes()
+            + self.afterwords.bytes()
+            + self.failed.bytes()
+            + self.problems.bytes();
+        self.entries.bytes() + notes + pairs * PAIR_BYTES
     }
 
     fn remove(&mut self, gone: &RoaringTreemap, swept: u64) {
         self.entries.remove(gone);
         self.outcomes.remove(gone);
+        self.afterwords.remove(gone);
         self.failed.remove(gone);
+        self.problems.remove(gone);
         let oldest = ..=(gone.max().unwrap_or(0), u64::MAX);
         self.replies.extract_if(oldest, |(number, _)| gone.contains(*number)).count();
         // A pair of position and number is of use while an entry is kept before the next pair.

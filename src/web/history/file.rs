@@ -1,51 +1,27 @@
 //! The history of one or more files. It keeps all of them, with their findings.
 
 use roaring::RoaringTreemap;
-use serde::{Deserialize, Serialize};
 
+use super::adding::why_failed;
 use super::entry::{Entry, Kind};
 use super::notes::Notes;
-use super::{History, Source};
+use super::{History, Problem, Source};
 use crate::conversation::FACILITATOR;
 use crate::logs::diagram::remarks::Incident;
-use crate::logs::lint::{Code, Finding, Linter};
+use crate::logs::lint::Linter;
 use crate::logs::recording::Event;
 use crate::logs::report::Unanswered;
 use crate::logs::survey::Survey;
-use crate::syntax::{Diagnostic, Printable};
 
 #[derive(Default)]
 pub(in crate::web) struct File {
     /// Each file's name, after the number of its first entry.
     pub names: Vec<(u64, String)>,
     pub messages: u64,
-    pub problems: Notes<Problem>,
     /// The numbers of the questions that had no reply.
     pub unanswered: RoaringTreemap,
     /// Why, for those that the survey has finished with.
     causes: Notes<String>,
-}
-
-/// A finding, or a mistake in the file's text. A mistake is a note on the entry after it.
-#[derive(Serialize, Deserialize)]
-pub(in crate::web) struct Problem {
-    pub line: u64,
-    pub code: String,
-    pub is_warning: bool,
-    /// Whether the row shows its code.
-    pub marks_row: bool,
-    pub problem: String,
-    pub help: Option<String>,
-    pub mistake: Option<Mistake>,
-}
-
-#[derive(Serialize, Deserialize)]
-pub(in crate::web) struct Mistake {
-    /// Its file's place in `names`.
-    pub file: usize,
-    pub column: u64,
-    /// Its line: what comes before it, itself, and what comes after.
-    pub excerpt: [String; 3],
 }
 
 impl File {
@@ -57,34 +33,6 @@ impl File {
     pub(super) fn add_unanswered(&mut self, number: u64, unanswered: &Unanswered) {
         self.unanswered.insert(number);
         self.causes.add(number, unanswered.to_string());
-    }
-
-    fn add_finding(&mut self, number: u64, finding: Finding) {
-        let Finding { line, code, problem, help, .. } = finding;
-        // A row says in its own words what its question lacks.
-        let marks_row = !matches!(code, Code::Unanswered | Code::UnfinishedStream);
-        let (code, is_warning) = (code.as_str().into(), code.is_warning());
-        let problem = Problem { line, code, is_warning, marks_row, problem, help, mistake: None };
-        self.problems.add(number, problem);
-    }
-
-    fn add_mistake(&mut self, number: u64, diagnostic: &Diagnostic) {
-        let printable = |text: &str| Printable(text).to_string();
-        let mistake = Mistake {
-            file: self.index_of(number),
-            column: diagnostic.column(),
-            excerpt: diagnostic.excerpt().map(printable),
-        };
-        let problem = Problem {
-            line: diagnostic.line(),
-            code: "syntax".into(),
-            is_warning: diagnostic.is_warning(),
-            marks_row: false,
-            problem: printable(diagnostic.problem()),
-            help: diagnostic.cure().map(printable),
-            mistake: Some(mistake),
-        };
-        self.problems.add(number, problem);
     }
 }
 
@@ -109,9 +57,8 @@ impl History {
             |incident, time, line| Some(self.read_incident(number, incident, time, line));
         let entry = match event {
             Event::Diagnostic(diagnostic) => {
-                if let Source::File(file) = &mut self.source {
-                    file.add_mistake(number, diagnostic);
-                }
+                let file = self.file().map_or(0, |file| file.index_of(number));
+                self.problems.add(number, Problem::of_mistake(file, diagnostic));
                 return;
             }
             Event::Message(_) => None,
@@ -136,10 +83,7 @@ impl History {
         }
         self.note_endings(seen.stray);
         for finding in seen.findings {
-            let number = self.number_at(finding.position);
-            if let Source::File(file) = &mut self.source {
-                file.add_finding(number, finding);
-            }
+            self.problems.add(self.number_at(finding.position), Problem::of_finding(finding));
         }
         if let (Source::File(file), Event::Message(_)) = (&mut self.source, event) {
             file.messages += 1;
@@ -153,12 +97,12 @@ impl History {
         let Source::File(file) = &mut self.source else { return };
         let mut file = std::mem::take(file);
         for finding in self.survey.unfinished() {
-            file.add_finding(self.number_at(finding.position), finding);
+            self.problems.add(self.number_at(finding.position), Problem::of_finding(finding));
         }
         for question in self.survey.open() {
             let number = self.number_at(question.position());
-            for failed in self.survey.failures(&question) {
-                self.failed.add(number, failed.to_string());
+            if let Some(words) = why_failed(&question) {
+                self.failed.add(number, words);
             }
             if self.survey.unanswered(&question).is_some() {
                 file.unanswered.insert(number);

@@ -2,13 +2,13 @@
 
 use hashlink::LruCache;
 
-use super::entry::{Entry, Routing, Stopped};
+use super::entry::{Entry, Routing};
 use super::eviction::Eviction;
 use super::outcome::Outcome;
-use super::{History, Source};
+use super::{History, Problem, Source};
 use crate::facilitator::{Seen, Sighting, Trace, Via};
-use crate::logs::diagram::remarks::Incident;
-use crate::logs::lint::Linter;
+use crate::logs::diagram::remarks::{Incident, Stopped, WAITING};
+use crate::logs::lint::{Code, Finding, Linter};
 use crate::logs::recording::Event;
 use crate::logs::survey::Survey;
 use crate::logs::timeline::Role;
@@ -22,6 +22,8 @@ pub(super) struct Live {
     pub eviction: Eviction,
     /// The number of each agent's last exit.
     exits: LruCache<Name, u64>,
+    /// Whether it has been told of every message that an agent may reply to.
+    is_whole: bool,
 }
 
 impl Live {
@@ -30,7 +32,7 @@ impl Live {
         let lack = outcome.and_then(|outcome| outcome.missing.clone());
         if self.eviction.is_open(entry.number) {
             let is_owed = lack.is_some() || !outcome.is_some_and(|it| it.is_standing);
-            return is_owed.then(|| "waiting".into());
+            return is_owed.then(|| WAITING.into());
         }
         let exit = self.exits.peek(&Name::from(&*entry.sender));
         let has_left = exit.is_some_and(|exit| *exit > entry.number);
@@ -41,9 +43,11 @@ impl Live {
 }
 
 impl History {
-    /// A history that drops its oldest entries when it takes more than `max_bytes`.
-    pub fn live(max_bytes: usize) -> Self {
-        let live = Live { eviction: Eviction::new(max_bytes), exits: LruCache::new(MAX_EXITS) };
+    /// A history that drops its oldest entries when it takes more than `max_bytes`. It `is_whole`
+    /// unless there is mail from before it began.
+    pub fn live(max_bytes: usize, is_whole: bool) -> Self {
+        let live =
+            Live { eviction: Eviction::new(max_bytes), exits: LruCache::new(MAX_EXITS), is_whole };
         History::new(Survey::live(Linter::new()), Source::Live(live))
     }
 
@@ -64,11 +68,11 @@ impl History {
             }
             // The survey is not told, since the ends of open questions are never skipped.
             Seen::Gap(count) => {
+                live.is_whole = false;
                 if !self.gaps.contains_key(&self.last) {
                     self.push(self.read_incident(number, Incident::Gap, Some(at), 0), &[]);
                 }
                 *self.gaps.entry(self.last).or_default() += count;
-                self.wrapper = None;
             }
             Seen::Ended => live.eviction.note_end(number, self.last),
         }
@@ -84,7 +88,8 @@ impl History {
         };
         // The question that it truly answers may be in a gap, under the same label.
         if let Some(tie) = entry.tie
-            && matches!(tie.role, Role::Late | Role::Bystander)
+            && (matches!(tie.role, Role::Late | Role::Bystander)
+                || self.survey.timeline().afterword().is_some())
             && trace.answers.is_some()
             && self.gaps.range(tie.number..).next().is_some()
         {
@@ -94,5 +99,23 @@ impl History {
         entry.routing = Some(Routing { channel, via: trace.via.to_string() });
         self.push(entry, &trace.moves);
         self.note_endings(seen.stray);
+        // A missing message could explain any finding.
+        if matches!(&self.source, Source::Live(live) if live.is_whole) {
+            for finding in seen.findings.into_iter().filter(|it| is_sure(it, trace)) {
+                let number = self.number_at(finding.position);
+                if self.kept().contains(number) {
+                    self.problems.add(number, Problem::of_finding(finding));
+                }
+            }
+        }
+    }
+}
+
+/// Whether a finding is an error that stands. The facilitator knows its questions and its protocols
+/// better than the linter does.
+fn is_sure(finding: &Finding, trace: &Trace) -> bool {
+    match finding.code {
+        Code::UnknownLabel => trace.answers.is_none() && trace.via != Via::Late,
+        code => !code.is_warning() && trace.moves.is_empty(),
     }
 }

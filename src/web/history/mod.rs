@@ -10,6 +10,7 @@ mod file;
 mod live;
 mod notes;
 mod outcome;
+mod problem;
 mod shelf;
 
 use std::collections::{BTreeMap, BTreeSet};
@@ -17,15 +18,18 @@ use std::sync::Arc;
 
 use roaring::RoaringTreemap;
 
-pub(super) use entry::{Entry, Kind, Stopped, Tie};
-pub(super) use file::{File, Problem};
+pub(super) use entry::{Entry, Kind, Tie};
+pub(super) use file::File;
 pub(super) use outcome::Outcome;
+pub(super) use problem::Problem;
 
 use crate::logs::recording::Record;
 use crate::logs::survey::Survey;
+use crate::logs::timeline::Causes;
 use crate::syntax::Name;
 use live::Live;
 use notes::Notes;
+use outcome::PartOutcome;
 use shelf::Shelf;
 
 /// The number of the row that stands for all that is no longer kept.
@@ -39,16 +43,18 @@ pub(super) struct History {
     /// The position on the timeline and the number of some messages. Up to the next of these, the
     /// two go up together.
     numbers: BTreeMap<usize, u64>,
-    /// The number of the last message, if it is a wrapper whose content comes next.
-    wrapper: Option<u64>,
+    causes: Causes,
     /// The numbers of a message and of a reply to it, for each reply.
     replies: BTreeSet<(u64, u64)>,
     /// How many messages each gap lacks, or 0 if that is not known.
     pub gaps: BTreeMap<u64, u64>,
     /// Those of the questions that the survey has finished with.
     outcomes: Notes<Outcome>,
-    /// A sentence for each way in which a question has failed.
+    /// The parts in those that have changed since.
+    afterwords: Notes<PartOutcome>,
+    /// How each question that has failed did so.
     pub failed: Notes<String>,
+    pub problems: Notes<Problem>,
     source: Source,
 }
 
@@ -64,11 +70,13 @@ impl History {
             entries: Shelf::default(),
             last: 0,
             numbers: BTreeMap::new(),
-            wrapper: None,
+            causes: Causes::default(),
             replies: BTreeSet::new(),
             gaps: BTreeMap::new(),
             outcomes: Notes::default(),
+            afterwords: Notes::default(),
             failed: Notes::default(),
+            problems: Notes::default(),
             source,
         }
     }
@@ -110,14 +118,19 @@ impl History {
 
     /// Whether an entry is housekeeping, and nothing is wrong with it.
     pub fn is_routine(&self, entry: &Entry) -> bool {
-        entry.is_routine && !self.file().is_some_and(|file| file.problems.has(entry.number))
+        entry.is_routine && !self.problems.has(entry.number)
     }
 
     /// How the question that an entry asks stands now.
     pub fn outcome(&self, entry: &Entry, record: &Record) -> Option<Arc<Outcome>> {
         let Kind::Message { position, is_question: true } = entry.kind else { return None };
-        let ended = self.outcomes.of(entry.number).next();
-        ended.or_else(|| Some(Arc::new(Outcome::of(&*self.survey.question(position)?, record))))
+        let Some(mut ended) = self.outcomes.of(entry.number).next() else {
+            return Some(Arc::new(Outcome::of(&*self.survey.question(position)?, record)));
+        };
+        if self.afterwords.has(entry.number) {
+            Arc::make_mut(&mut ended).amend(self.afterwords.of(entry.number));
+        }
+        Some(ended)
     }
 
     /// What the question that an entry asks still lacks, in words.

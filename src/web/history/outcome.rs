@@ -1,19 +1,24 @@
 //! What has become of a question, in the page's words.
 
+use std::sync::Arc;
 use std::time::Duration;
 
+use indexmap::{IndexMap, IndexSet};
 use serde::{Deserialize, Serialize};
 
 use crate::conversation::Ending;
 use crate::logs::diagram::{Tone, remarks};
 use crate::logs::recording::Record;
+use crate::logs::report::failures;
 use crate::logs::timeline::{Part, RecordedQuestion};
 use crate::syntax::Name;
 
-#[derive(Serialize, Deserialize)]
+#[derive(Clone, Serialize, Deserialize)]
 pub(in crate::web) struct Outcome {
     /// What it lacks, if anything.
     pub missing: Option<String>,
+    /// The causes of its failure, if its asker was told of any.
+    pub failure: Option<String>,
     /// Whether it is a subscription or the like.
     pub is_standing: bool,
     /// Whether it got to those who were asked, so that its arrow points at them.
@@ -22,7 +27,7 @@ pub(in crate::web) struct Outcome {
 }
 
 /// How one agent that was asked has ended its part.
-#[derive(Serialize, Deserialize)]
+#[derive(Clone, Serialize, Deserialize)]
 pub(in crate::web) struct PartOutcome {
     pub name: String,
     pub tone: Tone,
@@ -34,10 +39,11 @@ impl Outcome {
     /// `record` is the message that asked the question.
     pub(super) fn of(question: &RecordedQuestion, record: &Record) -> Self {
         let receivers = record.receivers.as_deref().unwrap_or_default();
-        let is_settled =
-            !question.is_round() && question.parts().any(|(_, part)| part.has_said_all);
+        let is_settled = question.is_settled();
+        let causes: IndexSet<_> = failures(question).into_iter().map(|it| it.cause).collect();
         Outcome {
             missing: remarks::missing(question, &record.message),
+            failure: (!causes.is_empty()).then(|| Vec::from_iter(causes).join(", ")),
             is_standing: question.is_standing(),
             has_arrived: remarks::asked(question, receivers).is_some(),
             parts: question
@@ -46,12 +52,20 @@ impl Outcome {
                 .collect(),
         }
     }
+
+    /// Takes what responders have said since it ended, oldest first.
+    pub(super) fn amend(&mut self, later: impl Iterator<Item = Arc<PartOutcome>>) {
+        let named = |part: PartOutcome| (Name::from(&*part.name), part);
+        let mut parts: IndexMap<_, _> = self.parts.drain(..).map(named).collect();
+        parts.extend(later.map(Arc::unwrap_or_clone).map(named));
+        self.parts = parts.into_values().collect();
+    }
 }
 
 impl PartOutcome {
     /// The question `is_settled` if one agent's reply has ended it for all.
-    fn of(name: &Name, part: &Part, is_settled: bool) -> Self {
-        let (tone, words) = match &part.ending {
+    pub(super) fn of(name: &Name, part: &Part, is_settled: bool) -> Self {
+        let (tone, mut words): (_, String) = match &part.ending {
             _ if part.fell_silent_first => (Tone::Failure, "fell silent, and left later".into()),
             Some(Ending::Answered) => (Tone::Answer, "answered".into()),
             Some(Ending::Declined) => (Tone::Declined, "declined".into()),
@@ -63,6 +77,9 @@ impl PartOutcome {
             None if is_settled => (Tone::Plain, "no longer awaited: another replied first".into()),
             None => (Tone::Plain, "no reply".into()),
         };
+        if part.is_late() {
+            words += "; its late reply came";
+        }
         PartOutcome { name: name.to_string(), tone, words, delay: part.delay }
     }
 }

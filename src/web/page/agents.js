@@ -1,7 +1,7 @@
 // @ts-check
 // The table of agents. The server sorts it, since the page has only a part.
 
-import { acting, agentLink, duration, element, figure } from "./common.js";
+import { acting, agentLink, counted, duration, element, figure } from "./common.js";
 import { keyed } from "./redraw.js";
 
 /** @typedef {{sort: string, descending: boolean}} Order */
@@ -21,6 +21,7 @@ function describe(agent) {
   const facts = [
     agent.skills?.length && `skills: ${agent.skills.join(", ")}`,
     agent.groups?.length && `in ${agent.groups.join(", ")}`,
+    agent.stored_while_away && `${counted(agent.stored_while_away, "message")} stored while it was away`,
     typeof agent.max_ms === "number" && `replies in ${duration(agent.median_ms)} (median), ${duration(agent.max_ms)} at most`,
   ].filter(Boolean);
   const interests = [...describeInterests("advertises", agent.adverts), ...describeInterests("subscribes to", agent.subscriptions)];
@@ -30,7 +31,7 @@ function describe(agent) {
 
 /** @param {any} agent @param {string[]} columns */
 function drawAgent(agent, columns) {
-  const where = [agent.is_away && " away", agent.node && ` on ${agent.node}`].filter(Boolean).join("");
+  const where = [agent.is_away && " away", agent.has_left && " left", agent.node && ` on ${agent.node}`].filter(Boolean).join("");
   const name = Object.assign(element("th", agentLink(agent.name), element("span.faint", where)), { scope: "row" });
   const cells = columns.map((column) => {
     const count = agent[column];

@@ -10,6 +10,8 @@ import { copyAll, drawText, harmless } from "./text.js";
 
 /** A longer message is fetched once, unless its question is open. */
 const MAX_REFETCHED = 100_000;
+/** @type {Intl.DateTimeFormatOptions} */
+const CLOCK = { hour: "numeric", minute: "2-digit", second: "2-digit", fractionalSecondDigits: 3 };
 
 /** @param {{listed: any[], count: number}} list @param {(item: any) => Child[]} describe */
 function lines({ listed, count }, describe) {
@@ -26,12 +28,12 @@ function describeDelivery({ to, stored, via, is_stopped, remark }) {
   if (!to) return "the file does not say";
   const reached = to.listed.filter((/** @type {string} */ name) => !stored?.includes(name));
   const more = to.count - to.listed.length;
-  return `${reached.join(", ") || (stored?.length ? "nobody yet" : "nobody")}${more ? ` and ${more} more` : ""}${via ? `: ${via}` : ""}`;
+  return `${reached.join(", ") || (stored?.length ? "nobody at the time" : "nobody")}${more ? ` and ${more} more` : ""}${via ? `: ${via}` : ""}`;
 }
 
 /** @param {any} message @returns {HTMLElement[]} */
 function describe(message) {
-  const { at, file, line, channel, missing, endings, replies, question, findings, stored, claimed, protocol_run, bus } = message;
+  const { at, file, line, channel, missing, endings, replies, question, findings, stored, from, claimed, refusal, protocol_run, bus } = message;
   /** @type {[string, Child[] | false | null | undefined][]} */
   const facts = [
     ["Status", missing && [element("b.warning", missing)]],
@@ -39,11 +41,12 @@ function describe(message) {
     ["Replies", replies.count && lines(replies, (each) => [messageLink(each.number, `${each.number}`), ` ${each.verb} from ${each.from}`, each.remark && `: ${each.remark}`])],
     ["Replies to", question && [messageLink(question.number, `${question.number}`), after(question.milliseconds), question.meaning && `: ${question.meaning}`]],
     ["Protocol", protocol_run && describeRun(protocol_run)],
-    ["Sender", claimed && [`claimed to be ${claimed}, which was refused`]],
+    ["Sender", claimed && [`${from}, who claimed to be ${claimed}`]],
+    ["Reason", refusal && [element("b.problem", refusal.reason), ` ${refusal.comment} `, messageLink(refusal.number, `message ${refusal.number}`)]],
     ["Went to", [describeDelivery(message)]],
-    ["Stored for", stored?.length && [stored.join(", ")]],
+    ["Stored for", stored?.length && [`${stored.join(", ")}, who ${stored.length > 1 ? "were" : "was"} away then`]],
     // A file's times are shown as they were written.
-    ["Time", at && [line ? at : new Date(at).toLocaleTimeString()]],
+    ["Time", at && [line ? at : new Date(at).toLocaleTimeString([], CLOCK)]],
     ["Line", line && [String(line), file && ` of ${file}`]],
     ["Channel", channel && [channel]],
   ];

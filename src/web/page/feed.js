@@ -6,9 +6,9 @@ import { read } from "./common.js";
 /** @import { View } from "./address.js" */
 
 /**
- * @typedef {{number: number, from: string, to: ?string[], stored?: string[], claimed?: ?string, verb: string,
+ * @typedef {{number: number, from: string, to: ?string[], stored?: string[], verb: string,
  *   caption: string, tone: string, label: ?string, is_reply: boolean, answers: ?number, milliseconds: ?number,
- *   clock: ?string, remark: ?string, missing: ?string, marks: string[]}} Row
+ *   clock: ?string, remarks: string, failure: ?string, missing: ?string, marks: string[]}} Row
  * @typedef {{number: number, skipped: number, words: string}} Gap
  * @typedef {{last: number, start: number, length: number, folded: number, skipped: number, lanes: string[],
  *   is_crowded: boolean, rows: (Row | Gap)[]}} Block Some rows from `start` on, of `length` in all.

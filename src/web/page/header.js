@@ -39,13 +39,15 @@ export function showSummary({ file, command, port }, { filter, thread }, { lengt
   const found = isNarrowed ? `, ${figure(length)} shown` : "";
   if (file) showStatus(`${file.title.replace(/^\S*[/\\]/, "")}: ${counted(file.messages, "message")}${found}`, "");
   else if (isPaused) showStatus(`paused${found}`, "warning");
-  else showStatus(`live${found}${skipped ? `, ${figure(skipped)} skipped` : ""}`, "fine");
+  else showStatus(`live${found}${skipped ? `, ${figure(skipped)} skipped by this page` : ""}`, "fine");
+  byId("status").title = skipped ? "They were routed as usual. The page keeps only a sample of a flood, and drops its oldest messages." : "";
 
   setText("folded", folded ? `(${figure(folded)} folded)` : "");
   const isUnused = !length && !isNarrowed && !file;
   let words = file ? "The file has no message." : "No messages yet.";
   if (folded) words = `There is only housekeeping here: ${counted(folded, "message")}.`;
   else if (isNarrowed) words = "No message passes this filter.";
+  if (!folded && /^\s*\((?!\s*:)/.test(filter)) words += ` A list is a pattern for the whole message. To find it as text, put it in quotes: "${filter.trim()}"`;
   if (isUnused) words += command ? " Send one from the box below, or try:" : ` Agents connect to port ${port}.`;
   setText("empty-words", words);
   setText("command", (isUnused && command) || "");

@@ -16,12 +16,12 @@ function placed(classes, at) {
 /** @param {string[]} names */
 const some = (names) => (names.length > 2 ? counted(names.length, "agent") : names.join(", "));
 
-/** @param {Row} row @param {boolean} showsTimes */
-function drawTie({ answers, label, milliseconds }, showsTimes) {
+/** @param {Row} row */
+function drawTie({ answers, label, milliseconds }) {
   if (!answers) return label && element("span.faint.tag", ` [${label}]`);
   // The keyboard has this link in the side panel, which does not scroll away under it.
   const link = Object.assign(messageLink(answers, `re ${answers}`), { tabIndex: -1 });
-  return element("span.faint", " [", link, showsTimes && milliseconds !== null && `, ${duration(milliseconds)}`, "]");
+  return element("span.faint", " [", link, milliseconds !== null && `, ${duration(milliseconds)}`, "]");
 }
 
 /** @param {Row} row @param {Lanes} lanes @param {boolean} showsTimes */
@@ -38,11 +38,12 @@ export function drawRow(row, lanes, showsTimes) {
   const shape = (/** @type {number} */ at) => (row.tone === "stopped" ? "cross" : reached.has(at) ? direction(at) : "box");
 
   const ends = row.to ? `${row.from} → ${some(receivers) || "nobody"}` : row.from;
-  const remarks = [row.remark, row.claimed && `claiming to be ${row.claimed}`, stored.length && `stored for ${some(stored)}`].filter(Boolean).join(", ");
+  const { remarks, failure } = row;
   const label = element(
     "span.label", lanes.isWide && element("span.faint.tag", `${ends} `), element("b.tag", row.verb),
-    element("span.words", ` ${row.caption}`), drawTie(row, showsTimes), remarks && element("b.remark", ` ${remarks}`),
-    row.missing && element("b.missing", `${remarks && ","} ${row.missing}`), row.marks.length > 0 && element("b.problem", ` ${row.marks.join(", ")}`),
+    element("span.words", ` ${row.caption}`), drawTie(row), remarks && element("b.remark", ` ${remarks}`),
+    row.missing && element("b.missing", `${remarks && ","} ${row.missing}`), failure && element("b.problem", `${remarks && ","} ${failure}`),
+    row.marks.length > 0 && element("b.problem", ` ${row.marks.join(", ")}`),
   );
   const node = element(
     `div.row.${row.tone}`, line, placed("tail", from), ...to.map((at) => placed(`head.${shape(at)}`, at)), reachedNobody && placed("head.nobody", from),
@@ -51,7 +52,7 @@ export function drawRow(row, lanes, showsTimes) {
   );
   node.classList.toggle("unanswered", !!row.missing);
   node.classList.toggle("stored", stored.length > 0 && !reached.size);
-  const ariaLabel = `${ends}: ${row.verb} ${row.caption} ${remarks} ${row.missing ?? ""}`;
+  const ariaLabel = `${ends}: ${row.verb} ${row.caption} ${remarks} ${row.missing ?? ""} ${failure ?? ""} ${row.marks.join(" ")}`;
   return acting(Object.assign(node, { id: `message-${row.number}`, role: "option", ariaLabel }), "choose", row.number);
 }
 

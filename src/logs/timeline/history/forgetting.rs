@@ -48,6 +48,7 @@ impl History {
     /// Begins a step, and makes room for it.
     pub fn begin_step(&mut self) {
         self.just_closed.clear();
+        self.afterword = None;
         self.just_dropped = Vec::new();
         while self.spent_bytes > self.limits.spent_bytes
             && let Some(position) = self.spent.pop_front()

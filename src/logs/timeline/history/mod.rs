@@ -1,6 +1,7 @@
 //! The questions of a timeline. A [`Table`] has those that are open and decides how each goes on.
 //! What it decides is written into a history, which outlasts the question.
 
+mod afterword;
 mod ending;
 mod forgetting;
 mod untouched;
@@ -19,6 +20,7 @@ use crate::conversation::{
 };
 use crate::message::{Message, Timestamp};
 use crate::syntax::{Caseless, Name};
+pub(crate) use afterword::Afterword;
 pub(crate) use forgetting::Limits;
 use untouched::Untouched;
 
@@ -90,6 +92,8 @@ pub(super) struct History {
     /// The questions that this step has closed, and those that it has dropped while they were not closed.
     just_closed: Vec<usize>,
     just_dropped: Vec<RecordedQuestion>,
+    /// What this step has added to a question that was closed earlier.
+    pub afterword: Option<Afterword>,
 }
 
 impl History {
@@ -109,6 +113,7 @@ impl History {
             limits,
             just_closed: Vec::new(),
             just_dropped: Vec::new(),
+            afterword: None,
         }
     }
 
@@ -236,9 +241,12 @@ impl History {
     }
 
     /// Of the last questions that `responder` was asked, the latest to which it owes a reply.
+    /// Its own broadcast comes back to it, and does not count.
     pub fn latest_owed(&self, responder: &str) -> Option<usize> {
         let is_owed = |position: &usize| {
-            self.get(*position).is_some_and(|it| !it.is_standing() && it.waits_for(responder))
+            self.get(*position).is_some_and(|it| {
+                !it.is_standing() && it.asker != responder && it.waits_for(responder)
+            })
         };
         self.by_responder.under(self.agent(responder)).rev().take(MAX_CANDIDATES).find(is_owed)
     }

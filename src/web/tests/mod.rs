@@ -1,5 +1,7 @@
 //! The history's rules, as the routes show them.
 
+mod truth;
+
 use std::sync::Arc;
 
 use serde_json::{Value, json};
@@ -65,7 +67,7 @@ struct Live {
 impl Live {
     fn new(max_bytes: usize) -> Self {
         let session = Session::new(Timestamp::UNIX_EPOCH).without_inboxes();
-        let shared = Shared::new(History::live(max_bytes), None);
+        let shared = Shared::new(History::live(max_bytes, true), None);
         Live { shared, session, count: 0, noise: fastrand::Rng::with_seed(1) }
     }
 
