@@ -269,7 +269,8 @@ def test_it_shows_a_durable_agent_that_is_away(serve, watch, tmp_path):
     eventually(lambda: agent_cell(page, "depot", "stored") == "1")
     depot = hub.agent("depot", ":durable t")
     depot.expect("(tell :content (order 1))")
-    eventually(lambda: "away" not in page.texts("#agents")[0])
+    eventually(lambda: agent_cell(page, "depot", "name") == "depot")
+    page.shows("#agents", "1 message stored while it was away")
 
 
 def test_it_shows_an_a2a_agent_and_its_answer(start, serve, watch):

@@ -1,5 +1,6 @@
 """The live page loses nothing that is kept, and says nothing that is not so."""
 
+import re
 import threading
 
 import pytest
@@ -49,9 +50,37 @@ def test_a_time_out_is_no_answer_and_nor_is_a_late_reply(hub, page):
     slow.send("(tell :receiver asker :in-reply-to q :content (belated))")
     page.shows(".row.stopped", "late, dropped")
     assert page.texts(".row.answer") == []
+    page.shows(".row.question .problem", "failed: timeout")
     page.click(".row.question")
     page.shows("#detail", "slow timeout: it did not answer in time")
     assert "answered" not in page.texts("#detail dl")[0]
+
+
+def test_a_wrong_label_is_marked_and_an_agent_that_left_says_so(hub, page):
+    asker, shop = hub.agent("asker"), hub.agent("shop")
+    asker.send("(ask-one :receiver shop :reply-with q :content (x))")
+    shop.expect("(ask-one)")
+    shop.send("(tell :receiver asker :in-reply-to oops :content (y))")
+    page.click(".row.plain", "unknown-label")
+    page.shows("#detail", "to answer that, write `:in-reply-to q`")
+    assert any(re.search(r":\d\d[.,]\d{3}", fact) for fact in page.texts("#detail dd"))
+    shop.close()
+    page.shows(".row.question", "failed: disconnected")
+    page.shows(".row.failure", " ms]")
+    page.open("agents")
+    page.shows("#agents", "shop left")
+
+
+def test_on_a_phone_the_way_to_the_latest_covers_no_row(hub, page):
+    page.become_phone()
+    burst(hub.agent("source"), "n", 60)
+    page.shows(".row", "(n 60)")
+    page.run("document.getElementById('traffic').scrollTop = 0")
+    page.shows("#latest", "Latest")
+    edge = "return document.getElementById(arguments[0]).getBoundingClientRect()[arguments[1]]"
+    assert page.run(edge, "latest", "top") >= page.run(edge, "traffic", "bottom")
+    page.click("#latest")
+    page.shows(".row", "(n 60)")
 
 
 def test_the_panel_follows_a_round_to_its_end_and_the_facilitator_is_no_answerer(hub, page):
@@ -94,7 +123,7 @@ def test_an_answer_in_a_flood_is_tied_to_its_own_question_only(hub, page):
     shop.send("(tell :in-reply-to q :ontology rare :content (new))")
     page.shows(".row", "(new)")
     first = page.texts(".row.question .number")[0]
-    assert f"[re {first}]" not in page.texts(".row")[-1]
+    assert f"[re {first}," not in page.texts(".row")[-1]
     assert page.texts(".row.unanswered") == []
 
 
@@ -161,25 +190,30 @@ def test_a_flood_leaves_a_marked_gap_and_hides_nothing_that_was_typed(hub, page)
     finally:
         stop.set()
         flooding.join()
-    page.click("#detail a", "tell")
+    page.click("#detail a[data-action=jump]")
     page.shows('.row[aria-selected="true"]', "(wanted)")
 
 
 def test_the_page_takes_no_part_in_a_question_to_everyone(hub, page):
-    a, b = hub.agent("a"), hub.agent("b")
+    a, b, c = (hub.agent(name) for name in "abc")
     page.send("(broadcast :content (ask-one :reply-with q :content (x)))")
-    page.shows("#verdict", "It went to a, b.")
-    for agent in [a, b]:
+    page.shows("#verdict", "It went to a, b, c.")
+    # Once the question is over, only an answer with an address reaches the asker.
+    for agent, address in [(a, ""), (b, ":receiver web"), (c, "")]:
         agent.expect("(ask-one)")
-        agent.confirm("(tell :in-reply-to q :content (y))")
+        agent.confirm(f"(tell {address} :in-reply-to q :content (y))")
     page.click(".row.question", "[q]")
     page.shows("#detail", "a answered")
-    page.shows("#detail", "b no longer awaited: another replied first")
+    page.shows("#detail", "b answered")
+    page.shows("#detail", "c no longer awaited: another replied first")
+    page.shows(".row.plain", "late")
+    assert len(page.texts(".row.answer")) == 2 and page.texts(".row.answer .remark") == []
     assert not any("sorry" in row for row in page.all_rows())
     a.send("(ask-all :reply-with round :content (x))")
-    b.expect("(ask-all)")
-    b.send("(sorry :in-reply-to round)")
-    a.expect("(eos :answered () :declined (b) :failed ())")
+    for agent in [b, c]:
+        agent.expect("(ask-all)")
+        agent.confirm("(sorry :in-reply-to round)")
+    a.expect("(eos :answered () :declined (b c) :failed ())")
 
 
 def test_a_brokered_question_waits_while_it_is_open(hub, page):
@@ -198,7 +232,7 @@ def test_a_brokered_question_waits_while_it_is_open(hub, page):
 
 def test_a_refused_sender_and_stored_mail_are_shown_and_logged(serve, watch, tmp_path):
     log = tmp_path / "traffic.kqml"
-    hub = serve(*HTTP, "--log", log, "--store", tmp_path / "store")
+    hub = serve(*HTTP, "--log", log, "--data", tmp_path / "store")
     page, real, poser = watch(hub), hub.agent("real"), hub.agent("poser")
     hub.agent("depot", ":durable t").close()
     eventually(lambda: ":away t" in str(real.request("(agents :detail t)")))
@@ -206,13 +240,21 @@ def test_a_refused_sender_and_stored_mail_are_shown_and_logged(serve, watch, tmp
     poser.expect("(error :reason not-authorized)")
     page.shows(".row.stopped", "claiming to be real")
     page.click(".row.stopped")
-    page.shows("#detail", ":sender poser")
+    page.shows("#detail pre", ":sender real")
+    page.shows("#detail", "poser, who claimed to be real")
+    page.shows("#detail dd", "not-authorized this connection cannot send as real")
+    page.click("#copy")
+    assert ":sender real" in page.clipboard() and "poser" not in page.clipboard()
     page.send("(tell :receiver depot :content (parcel))")
     page.shows("#verdict .warning", "It is stored for depot, who is away.")
     page.shows(".row.stored", "stored for depot")
+    page.click(".row.stored")
+    page.shows("#detail", "depot, who was away then")
+    page.shows("#detail", "nobody at the time")
     eventually(lambda: "stored-for (depot)" in log.read_text())
     drawn = str(kqml("diagram", log))
-    assert "! claiming to be real" in drawn and "! stored for depot" in drawn
+    assert "! refused, meant for depot, claiming to be real" in drawn
+    assert "! stored for depot" in drawn
     assert "unanswered" not in drawn
 
 
@@ -234,7 +276,9 @@ def test_it_says_what_became_of_each_message_until_the_next_is_typed(hub, page):
 
 
 def test_every_list_goes_past_its_first_hundred_and_leads_to_rows(serve, watch):
-    hub = serve(*HTTP, "--breaker-failures", "1", "--breaker-cooldown", "600")
+    hub = serve(
+        *HTTP, "--breaker-failures", "1", "--breaker-cooldown", "600", "--define", "fipa-request"
+    )
     page, asker, mute = watch(hub), hub.agent("asker"), hub.agent("mute")
     mute.confirm("".join(f"(register :name m{n:03})" for n in range(120)))
     for n in range(120):
@@ -257,6 +301,7 @@ def test_every_list_goes_past_its_first_hundred_and_leads_to_rows(serve, watch):
         second_page(tab)
         page.click(f"#{tab} li code" if tab != "runs" else "#runs li .faint", item)
         page.shows('.row[aria-selected="true"]', row)
+    page.open("runs")
     page.shows("#runs li", "next participant: agree")
     page.open("message")
     page.shows("#detail", "c119")

@@ -222,6 +222,14 @@ def test_search_conversation_and_choice_are_in_the_address(view):
     shows_rows(page, 3, 5)
 
 
+def test_content_that_is_pasted_as_a_filter_gets_a_hint_that_works(view):
+    page = view(SHOPPING)
+    page.retype("/", "(price ink 9)")
+    page.shows("#empty", 'put it in quotes: "(price ink 9)"')
+    page.retype("/", '"(price ink 9)"')
+    shows_rows(page, 5)
+
+
 def test_an_open_tab_does_not_mix_two_files(start, driver, tmp_path):
     (tmp_path / "one.kqml").write_text(SHOPPING)
     (tmp_path / "two.kqml").write_text("(tell :sender a :receiver b :content (other))" * 9)
@@ -231,7 +239,7 @@ def test_an_open_tab_does_not_mix_two_files(start, driver, tmp_path):
     page.shows(".row", "(gossip)")
     first.kill()
     start(KQML, "view", "--http", address, tmp_path / "two.kqml").await_line("http://")
-    page.shows("#status", "Open the whole address")
+    page.shows("#status", "has restarted at a new address. Open the whole address")
     page.click(".row", "(gossip)")
     page.shows("#detail-note", "Open the whole address")
     assert "(other)" not in page.texts("body")[0]
