@@ -108,12 +108,13 @@ impl Tally {
             self.note_exit(message.indexed().text(Slot::Name).unwrap_or(message.sender()));
         }
         for receiver in receivers.iter() {
-            let row = &mut self.agent(receiver.as_str()).row;
-            if record.stored_for.contains(receiver) {
-                row.stored_while_away += 1;
-            } else {
-                row.received += 1;
-            }
+            self.agent(receiver.as_str()).row.received += 1;
+        }
+        // These are among the receivers.
+        for away in &record.stored_for {
+            let row = &mut self.agent(away.as_str()).row;
+            row.received = row.received.saturating_sub(1);
+            row.stored_while_away += 1;
         }
         if let (None, [], Some(name)) = (&record.receivers, &*receivers, message.recipient()) {
             self.agent(name).row.received += 1;
