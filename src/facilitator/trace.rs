@@ -93,7 +93,6 @@ pub struct Trace {
     /// Its place among all messages that have passed, from 1.
     pub(crate) number: u64,
     /// Whether the page will be told when the question that it asks is closed.
-    #[cfg_attr(not(feature = "web"), expect(dead_code))]
     pub(crate) opens_question: bool,
     #[cfg_attr(not(feature = "web"), expect(dead_code))]
     pub(crate) need: Need,

@@ -57,7 +57,6 @@ pub(crate) use persistence::{
 };
 pub(crate) use persistence::{Change, Key, Record};
 pub(crate) use policy::ChannelId;
-#[cfg(any(test, feature = "net"))]
 pub(crate) use questions::Correlation;
 #[cfg(feature = "cluster")]
 pub(crate) use questions::QuestionInfo;

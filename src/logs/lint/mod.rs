@@ -34,7 +34,7 @@ use crate::conversation::declared::Declarations;
 use crate::conversation::{FACILITATOR, is_from_facilitator};
 use crate::facilitator::Trace;
 use crate::logs::recording::{Event, Record, Threads};
-use crate::logs::timeline::{self, Limits, Link, Origin};
+use crate::logs::timeline::{self, Link, Origin};
 use crate::message::{Slot, Verb};
 use finding::Draft;
 use order::Openings;
@@ -70,7 +70,8 @@ impl Linter {
     }
 
     /// Sets how much it remembers. Call it before `add`.
-    pub(super) fn with_limits(self, limits: Limits) -> Self {
+    #[cfg(feature = "web")]
+    pub(super) fn with_limits(self, limits: timeline::Limits) -> Self {
         Linter { threads: Threads::with_limits(limits), ..self }
     }
 

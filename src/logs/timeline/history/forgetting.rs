@@ -28,6 +28,7 @@ impl Limits {
         keeps_text: true,
     };
     /// For a reader that has to stay small.
+    #[cfg(feature = "web")]
     pub const SMALL: Limits = Limits { open_bytes: 48 << 20, spent_bytes: 8 << 20, ..Self::FILE };
     /// For a reader that looks at the questions only at the end.
     pub const WHOLE: Limits = Limits {
