@@ -170,6 +170,7 @@ fn keyword_list(object: &Object) -> Option<ExprBuf> {
 }
 
 /// The `:content` string of a message that has `:language json`.
+#[inline(always)]
 fn json_text(message: &Indexed) -> Option<Expr<'_>> {
     let string = message.get(Slot::Content).filter(|content| content.kind() == ExprKind::String)?;
     message.text(Slot::Language)?.eq_ignore_ascii_case("json").then_some(string)

@@ -3,6 +3,7 @@
 //! Every routed message meets the functions that are inlined here, and a `release` build has no LTO.
 
 use std::borrow::Cow;
+use std::num::NonZeroU32;
 use std::sync::OnceLock;
 
 use super::Verb;
@@ -25,7 +26,7 @@ const SHORT_BYTES: usize = 256;
 #[derive(Clone, Debug)]
 struct Rare {
     /// The tape index of each slot's first value, however far on that is.
-    places: [Option<usize>; Slot::ALL.len()],
+    places: [Option<NonZeroU32>; Slot::ALL.len()],
     /// The unescaped text of each slot that is a string with escapes, but the content.
     unescaped: Vec<(Slot, String)>,
 }
@@ -39,7 +40,7 @@ impl Rare {
             if let Some(slot) = Slot::of(name)
                 && rare.places[slot as usize].is_none()
             {
-                rare.places[slot as usize] = Some(place);
+                rare.places[slot as usize] = NonZeroU32::new(place as u32);
                 if slot != Slot::Content
                     && let Some(Cow::Owned(text)) = value.as_string()
                 {
@@ -72,7 +73,7 @@ impl Indexed {
             performative,
         };
         for slot in Slot::LABELS {
-            if indexed.get(slot).is_some_and(|label| label.is("nil")) {
+            if indexed.spelled(slot).is_some_and(|label| label.eq_ignore_ascii_case("nil")) {
                 indexed.performative.slots_mut().clear_value(slot);
             }
         }
@@ -121,18 +122,25 @@ impl Indexed {
     }
 
     /// The value as a name: a string's characters, or else the wire form.
-    #[inline]
+    #[inline(always)]
     pub fn text(&self, slot: Slot) -> Option<&str> {
-        let spelled = match self.performative.slots().place(slot)? {
-            Place::At(index) => self.performative.text_at(index),
-            Place::Far => self.search(slot)?.as_str(),
-        };
+        let spelled = self.spelled(slot)?;
         Some(if spelled.starts_with('"') { self.unquoted(slot, spelled) } else { spelled })
+    }
+
+    /// The wire form of the value.
+    #[inline(always)]
+    pub fn spelled(&self, slot: Slot) -> Option<&str> {
+        match self.performative.slots().place(slot)? {
+            Place::At(index) => Some(self.performative.text_at(index)),
+            Place::Far => self.search(slot).map(Expr::as_str),
+        }
     }
 
     #[cold]
     fn search(&self, slot: Slot) -> Option<Expr<'_>> {
-        Some(self.performative.as_expr().descendant(self.rare().places[slot as usize]?))
+        let place = self.rare().places[slot as usize]?;
+        Some(self.performative.as_expr().descendant(place.get() as usize))
     }
 
     fn rare(&self) -> &Rare {
@@ -151,5 +159,23 @@ impl Indexed {
 
     pub fn is_true(&self, slot: Slot) -> bool {
         self.get(slot).is_some_and(Expr::is_true)
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_parameter_is_found_after_content_of_any_length() {
+        for words in (240..270).chain([70_000]) {
+            let content = "x ".repeat(words);
+            let text =
+                format!("(tell :content ({content}) :sender \"a b\" :in-reply-to NIL :TO c)");
+            let message = Indexed::new(text.parse().unwrap());
+            let found = [Slot::Sender, Slot::To, Slot::Receiver].map(|slot| message.text(slot));
+            assert_eq!(found, [Some("a b"), Some("c"), None], "{words}");
+            assert!(message.has(Slot::InReplyTo) && !message.has_value(Slot::InReplyTo));
+        }
     }
 }

@@ -85,6 +85,8 @@ pub(crate) struct Head {
 }
 
 /// The form in which a message was created, and a cache of the other form.
+// Every accessor tests its tag, which is quicker as a byte of its own.
+#[repr(u8)]
 enum Body {
     Kqml(Indexed, JsonForm),
     Json(Box<Fields>, OnceLock<Box<Indexed>>),
@@ -103,6 +105,13 @@ struct Fields {
     channel: Option<SmolStr>,
     content: Object,
     metadata: Object,
+}
+
+impl Fields {
+    #[inline(never)]
+    fn noted(&self, key: &str) -> Option<&str> {
+        self.metadata.get(key)?.as_str()
+    }
 }
 
 /// Why text is not a [`Message`].
@@ -312,13 +321,12 @@ impl Message {
 
     /// The group that `metadata.group_id` names, which it is for if it has no recipient.
     pub(crate) fn group(&self) -> Option<String> {
-        const KEY: &str = "group_id";
         match &self.0.body {
             Body::Kqml(..) | Body::Copy(_) => {
-                let name = self.performative().get(KEY)?;
+                let name = self.indexed().get(Slot::Group)?;
                 (!name.is("nil") && !name.is("null")).then(|| name.text().into())
             }
-            Body::Json(fields, _) => match fields.metadata.get(KEY)? {
+            Body::Json(fields, _) => match fields.metadata.get(Slot::Group.name())? {
                 Value::Null => None,
                 Value::String(name) => Some(name.clone()),
                 other => Some(other.to_string()),
@@ -362,7 +370,7 @@ impl Message {
         }
     }
 
-    #[inline(never)]
+    #[cold]
     fn converted<'a>(&'a self, fields: &Fields, kqml: &'a OnceLock<Box<Indexed>>) -> &'a Indexed {
         kqml.get_or_init(|| Box::new(mapping::to_kqml(fields, self.0.head, self.id())))
     }
@@ -376,6 +384,7 @@ impl Message {
         }
     }
 
+    #[inline(always)]
     fn either<'a>(
         &'a self,
         slot: Slot,
@@ -390,8 +399,9 @@ impl Message {
 
     /// A text value that the KQML form keeps in `slot`, and the JSON form keeps in its metadata
     /// under `key`.
+    #[inline(always)]
     pub(crate) fn noted(&self, slot: Slot, key: &str) -> Option<&str> {
-        self.either(slot, |fields| fields.metadata.get(key)?.as_str())
+        self.either(slot, |fields| fields.noted(key))
     }
 
     fn flag(&self, slot: Slot, key: &str) -> bool {
@@ -408,12 +418,15 @@ impl Message {
     pub(crate) fn stated_verb_text(&self) -> Option<&str> {
         match &self.0.body {
             Body::Kqml(..) | Body::Copy(_) => Some(self.performative().verb()),
-            Body::Json(fields, _) => fields.metadata.get("performative")?.as_str(),
+            Body::Json(fields, _) => fields.noted("performative"),
         }
     }
 
     pub(crate) fn stated_verb(&self) -> Option<Verb> {
-        self.born_as_kqml().map(Indexed::verb).or_else(|| self.stated_verb_text().map(Verb::of))
+        match &self.0.body {
+            Body::Json(fields, _) => fields.noted("performative").map(Verb::of),
+            _ => Some(self.verb()),
+        }
     }
 
     /// A number that only this message and its clones have, for as long as one of them lives.

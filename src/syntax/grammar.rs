@@ -17,11 +17,12 @@ use nom::multi::many0_count;
 use nom::sequence::{delimited, preceded, terminated};
 
 use super::fault::Cause;
-use super::leaves::{Mode, Parsed, Rule, any_byte, byte, byte_if, commit, in_mode, run};
+use super::leaves::{Mode, Parsed, Rule, any_byte, byte, byte_if, commit, in_mode, literal, run};
 use super::lexical::{
     append_digits, characters_len, common_len, continues_word, count_while, find_line_end,
     is_line_end, starts_character, starts_word, unescaped_len,
 };
+use super::slots::Slot;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub(crate) enum Token {
@@ -55,10 +56,11 @@ pub(super) fn fipa_token<'a>(line_comments: bool) -> impl Rule<'a, Token> {
     alt((value(Token::String, string), value(Token::CountedString, counted), token(line_comments)))
 }
 
-/// This is a function of its own, so that the common tokens above compile to a short loop.
+/// This is a cold function of its own, so that the common tokens above compile to a short loop.
+#[cold]
 #[inline(never)]
 fn rare_token(input: &[u8], mode: Mode, line_comments: bool) -> Parsed<'_, Token> {
-    let word = alt((lone_comma(), lone_bar(), lisp_character(), lisp_only(), word_parts()));
+    let word = alt((lone_comma(), lone_bar(), lisp_character(), lisp_only(), in_mode(word_parts)));
     let token = alt((
         value(Token::Space, space()),
         value(Token::Comment, comment(line_comments)),
@@ -128,15 +130,36 @@ fn plain_word<'a>() -> impl Rule<'a> {
 /// `keyword = ":" 1*word-part`
 #[inline(always)]
 pub(super) fn keyword<'a>() -> impl Rule<'a> {
-    preceded(byte(b':'), alt((plain_word(), word_parts())))
+    preceded(byte(b':'), alt((plain_word(), in_mode(word_parts))))
+}
+
+/// The commonest cases of `keyword " "`. Reading one also tells its slot.
+#[inline(always)]
+pub(super) fn usual_keyword<'a>() -> impl Rule<'a, Slot> {
+    let keyword = alt((
+        value(Slot::Sender, literal(b":sender ")),
+        value(Slot::Receiver, literal(b":receiver ")),
+        value(Slot::Content, literal(b":content ")),
+        value(Slot::ReplyWith, literal(b":reply-with ")),
+        value(Slot::InReplyTo, literal(b":in-reply-to ")),
+        value(Slot::Ontology, literal(b":ontology ")),
+        value(Slot::Language, literal(b":language ")),
+        value(Slot::Timeout, literal(b":timeout ")),
+    ));
+    #[cfg(test)]
+    let keyword = super::spy::watched(keyword);
+    keyword
 }
 
 /// `1*word-part`
-fn word_parts<'a>() -> impl Rule<'a> {
-    preceded(word_part(), in_mode(word_rest))
+#[cold]
+#[inline(never)]
+fn word_parts(input: &[u8], mode: Mode) -> Parsed<'_> {
+    mode.parse(preceded(word_part(), in_mode(word_rest)), input)
 }
 
 /// `*word-part`
+#[cold]
 #[inline(never)]
 fn word_rest(input: &[u8], mode: Mode) -> Parsed<'_> {
     mode.parse(value((), many0_count(word_part())), input)

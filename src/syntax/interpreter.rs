@@ -32,6 +32,7 @@ impl Interpreter {
     }
 
     /// What has just been parsed from `source`, if it passes the checks.
+    #[inline(always)]
     pub fn finish(&mut self, source: &[u8]) -> Result<(ExprBuf, Slots), Fault> {
         let source = simdutf8::basic::from_utf8(source).map_err(|_| {
             let at = source.utf8_chunks().next().map_or(0, |chunk| chunk.valid().len());

@@ -123,6 +123,19 @@ pub(super) fn byte<'a>(wanted: u8) -> impl Rule<'a> {
     byte_if(move |first| first == wanted)
 }
 
+/// Exactly these bytes. Unlike nom's `tag`, it compiles to a comparison of whole machine words.
+#[inline(always)]
+pub(super) fn literal<'a, const LEN: usize>(wanted: &'static [u8; LEN]) -> impl Rule<'a> {
+    in_mode(
+        #[inline(always)]
+        move |input, mode| match input.split_first_chunk() {
+            Some((start, rest)) if start == wanted => Ok((rest, ())),
+            None if wanted.starts_with(input) => mode.ran_out(input),
+            _ => no_match(input),
+        },
+    )
+}
+
 #[inline(always)]
 pub(super) fn any_byte<'a>() -> impl Rule<'a> {
     byte_if(|_| true)

@@ -1,10 +1,8 @@
 //! Counts the bytes of one kind at the start of some text, for the leaves of the grammar.
 //!
-//! Words and strings are searched eight bytes at a time, since most of KQML is made of them.
+//! Words and strings are searched sixteen bytes at a time, since most of KQML is made of them.
 
-/// A one in each of eight bytes, for tests on all eight at once.
-pub(super) const ONES: u64 = u64::from_ne_bytes([1; 8]);
-const TOP_BITS: u64 = ONES << 7;
+use wide::u8x16;
 
 pub(super) fn is_line_end(byte: u8) -> bool {
     matches!(byte, b'\n' | b'\r')
@@ -48,31 +46,47 @@ pub(super) fn starts_word(byte: u8) -> bool {
     TABLE[usize::from(byte)]
 }
 
+/// The place of the first byte that a comparison has picked.
+#[inline(always)]
+fn first_of(picked: u8x16) -> Option<usize> {
+    let bits = picked.to_bitmask();
+    (bits != 0).then(|| bits.trailing_zeros() as usize)
+}
+
 /// How many bytes are among the commonest word characters, which are those from `*` to `{`.
 #[inline(always)]
 pub(super) fn common_len(input: &[u8]) -> usize {
-    let (mut len, mut rest) = (0, input);
-    while let Some((chunk, after)) = rest.split_first_chunk() {
-        let bytes = u64::from_le_bytes(*chunk);
-        let below = bytes.wrapping_sub(ONES * u64::from(b'*'));
-        let above = bytes.wrapping_add(ONES * u64::from(0x80 - b'|'));
-        if let stops @ 1.. = (below | above) & TOP_BITS {
-            return len + stops.trailing_zeros() as usize / 8;
-        }
-        (len, rest) = (len + 8, after);
+    match input.first_chunk().and_then(first_uncommon) {
+        Some(len) => len,
+        None => long_common_len(input),
     }
-    len + count_while(rest, |byte| (b'*'..b'|').contains(&byte))
+}
+
+#[cold]
+fn long_common_len(input: &[u8]) -> usize {
+    let (chunks, tail) = input.as_chunks();
+    for (index, chunk) in chunks.iter().enumerate() {
+        if let Some(at) = first_uncommon(chunk) {
+            return index * chunk.len() + at;
+        }
+    }
+    input.len() - tail.len() + count_while(tail, |byte| (b'*'..b'|').contains(&byte))
+}
+
+#[inline(always)]
+fn first_uncommon(chunk: &[u8; 16]) -> Option<usize> {
+    let above_star = u8x16::from_array(*chunk) - u8x16::splat(b'*');
+    first_of(above_star.simd_ge(u8x16::splat(b'|' - b'*')))
 }
 
 /// How many bytes of a string come before its next quote or backslash.
 #[inline(always)]
 pub(super) fn unescaped_len(input: &[u8]) -> usize {
     // Most runs are short, and end before a call to memchr would have paid for itself.
-    for (index, chunk) in input.as_chunks::<8>().0.iter().take(3).enumerate() {
-        let bytes = u64::from_le_bytes(*chunk);
-        let equal = |byte: u8| (bytes ^ (ONES * u64::from(byte))).wrapping_sub(ONES) & !bytes;
-        if let stops @ 1.. = (equal(b'"') | equal(b'\\')) & TOP_BITS {
-            return index * 8 + stops.trailing_zeros() as usize / 8;
+    for (index, chunk) in input.as_chunks().0.iter().take(2).enumerate() {
+        let is = |byte: u8| u8x16::from_array(*chunk).simd_eq(u8x16::splat(byte));
+        if let Some(at) = first_of(is(b'"') | is(b'\\')) {
+            return index * chunk.len() + at;
         }
     }
     memchr::memchr2(b'"', b'\\', input).unwrap_or(input.len())

@@ -8,7 +8,8 @@ use std::hash::{Hash, Hasher};
 use indexmap::Equivalent;
 use smol_str::SmolStr;
 
-use super::lexical::ONES;
+/// A one in each of eight bytes, for sums on all eight at once.
+const ONES: u64 = u64::from_ne_bytes([1; 8]);
 
 /// The name of an agent, group, topic or label. It keeps its spelling, and compares without
 /// regard to the case of ASCII letters.

@@ -15,7 +15,7 @@ use nom::sequence::terminated;
 use super::fault::{Cause, Fault, MAX_WARNINGS};
 use super::grammar::{
     Token, close, comment, count, fipa_token, item_ahead, keyword, open, protocol_suffix, space,
-    token,
+    token, usual_keyword,
 };
 use super::leaves::{Parsed, byte, refuse};
 use super::limits::Limits;
@@ -122,7 +122,7 @@ impl<'a, const IS_FIPA: bool> Rules<'a, '_, IS_FIPA> {
         };
         let (rest, ()) = self.open_list(input, rest)?;
         let (rest, ()) = self.verb(rest)?;
-        let (rest, ()) = self.separator(rest)?;
+        let rest = self.separator(rest);
         let (rest, _) =
             terminated(many0_count(|rest| self.parameter(rest)), close()).parse_complete(rest)?;
         self.out.tape.close(self.offset(rest));
@@ -132,7 +132,10 @@ impl<'a, const IS_FIPA: bool> Rules<'a, '_, IS_FIPA> {
     /// `verb = other-word / short-word`
     fn verb(&mut self, input: &'a [u8]) -> Parsed<'a> {
         match self.token(input)? {
-            (rest, Token::Word) if !input.starts_with(b":") => self.word(input, rest),
+            (rest, Token::Word) if !input.starts_with(b":") => {
+                self.word(input, rest);
+                Ok((rest, ()))
+            }
             (rest, Token::Close) => {
                 self.note_bad_shape(Cause::EmptyMessage.at(0..self.offset(rest)));
                 Ok((input, ()))
@@ -142,10 +145,26 @@ impl<'a, const IS_FIPA: bool> Rules<'a, '_, IS_FIPA> {
     }
 
     /// `parameter = name *gap value *gap`
+    #[inline(always)]
     fn parameter(&mut self, input: &'a [u8]) -> Parsed<'a> {
-        not(close()).parse_complete(input)?;
+        let Ok((value, slot)) = terminated(usual_keyword(), item_ahead()).parse_complete(input)
+        else {
+            not(close()).parse_complete(input)?;
+            return self.other_parameter(input);
+        };
+        let key = self.offset(input)..self.offset(value) - 1;
+        self.out.tape.push(key.clone());
+        self.note_slot(slot, key.clone());
+        self.last = Some((key, value));
+        let (rest, ()) = self.value(value)?;
+        Ok((self.separator(rest), ()))
+    }
+
+    /// A parameter whose name is not a `usual_keyword`, or is not followed by just one space.
+    #[inline(never)]
+    fn other_parameter(&mut self, input: &'a [u8]) -> Parsed<'a> {
         let (rest, Some(key)) = self.name(input)? else { return self.stray(input) };
-        let (value, ()) = self.separator(rest)?;
+        let value = self.separator(rest);
         if close().parse_complete(value).is_ok() {
             self.note_bad_shape(Cause::NoValue.at(key.span));
             return Ok((value, ()));
@@ -153,8 +172,7 @@ impl<'a, const IS_FIPA: bool> Rules<'a, '_, IS_FIPA> {
         self.last = Some((key.span.clone(), value));
         let slot = Slot::of(&self.source[key.name()]);
         match slot {
-            Some(slot) if self.out.slots.note(slot, self.out.tape.len()) => {}
-            Some(_) => self.warn(Cause::RepeatedParameter.at(key.span)),
+            Some(slot) => self.note_slot(slot, key.span),
             None => self.out.other_keys.push(key),
         }
         let (rest, ()) = self.value(value)?;
@@ -163,9 +181,17 @@ impl<'a, const IS_FIPA: bool> Rules<'a, '_, IS_FIPA> {
             && let Ok((after, ())) = protocol_suffix().parse_complete(rest)
         {
             self.out.tape.replace_gap(self.span(rest, after), false);
-            return self.separator(after);
+            return Ok((self.separator(after), ()));
         }
-        self.separator(rest)
+        Ok((self.separator(rest), ()))
+    }
+
+    /// Notes that the next value is that of `slot`, whose name is at `key`.
+    #[inline(always)]
+    fn note_slot(&mut self, slot: Slot, key: Range<usize>) {
+        if !self.out.slots.note(slot, self.out.tape.len()) {
+            self.warn(Cause::RepeatedParameter.at(key));
+        }
     }
 
     /// `name = keyword / lone-colon plain-word`
@@ -185,7 +211,7 @@ impl<'a, const IS_FIPA: bool> Rules<'a, '_, IS_FIPA> {
     fn name_after_lone_colon(&mut self, input: &'a [u8]) -> Parsed<'a, Option<Key>> {
         let Some(rest) = input.strip_prefix(b":") else { return Ok((input, None)) };
         self.out.tape.push(self.span(input, rest));
-        let (name, ()) = self.gaps(rest, false)?;
+        let name = self.gaps(rest, false);
         match self.token(name)? {
             (rest, Token::Word) if !matches!(name[0], b':' | b'#' | b'|') => {
                 let span = self.span(input, rest);
@@ -202,7 +228,10 @@ impl<'a, const IS_FIPA: bool> Rules<'a, '_, IS_FIPA> {
     fn value(&mut self, input: &'a [u8]) -> Parsed<'a> {
         match self.token(input)? {
             (list @ [b'(', ..], Token::Word) => self.term(input, list),
-            (rest, Token::Word) => self.word(input, rest),
+            (rest, Token::Word) => {
+                self.word(input, rest);
+                Ok((rest, ()))
+            }
             (rest, Token::String) => {
                 self.string(input, rest);
                 Ok((rest, ()))
@@ -226,43 +255,43 @@ impl<'a, const IS_FIPA: bool> Rules<'a, '_, IS_FIPA> {
     /// `expression = quote-mark expression / list / string / "#" counted / word`, where
     /// `list = "(" *(gap / expression) ")"`. The loop and the tape's stack take the place of recursion.
     fn expression(&mut self, mut input: &'a [u8]) -> Parsed<'a> {
-        let depth = self.out.tape.depth();
+        // How many lists and quotations are open in this expression.
+        let (mut lists, mut quotations) = (0_u32, 0_u32);
         loop {
             let (rest, kind) = self.token(input)?;
             match kind {
-                Token::Word => _ = self.word(input, rest)?,
+                Token::Word => self.word(input, rest),
                 Token::String => self.string(input, rest),
-                Token::CountedString => {
-                    let (characters, _) = count().parse_complete(input)?;
-                    let characters = &self.source[self.span(characters, rest)];
-                    self.out.tape.push_as_string(self.span(input, rest), characters);
+                Token::CountedString => self.counted_string(input, rest),
+                Token::Close if lists == 0 => return refuse(input, Cause::ExtraClose),
+                Token::Close => {
+                    lists -= 1;
+                    self.out.tape.close(self.offset(rest));
                 }
-                Token::Close if self.out.tape.depth() == depth => {
-                    return refuse(input, Cause::ExtraClose);
-                }
-                Token::Close => self.out.tape.close(self.offset(rest)),
                 Token::Open => {
+                    lists += 1;
                     (input, ()) = self.open_list(input, rest)?;
                     continue;
                 }
                 Token::QuoteMark => {
+                    quotations += 1;
                     self.descend(input, true)?;
                     input = rest;
                     continue;
                 }
                 Token::Space | Token::Comment => {
-                    (input, ()) = self.gaps(input, false)?;
+                    input = self.gaps(input, false);
                     continue;
                 }
             }
             // An item has ended, and with it each quotation that was waiting for that item.
-            while self.out.tape.innermost().is_some_and(|open| open.is_quotation) {
-                self.out.tape.close(self.offset(rest));
+            while quotations > 0 && self.out.tape.close_quotation(self.offset(rest)) {
+                quotations -= 1;
             }
-            if self.out.tape.depth() == depth {
+            if lists == 0 {
                 return Ok((rest, ()));
             }
-            (input, ()) = self.separator(rest)?;
+            input = self.separator(rest);
         }
     }
 
@@ -285,22 +314,30 @@ impl<'a, const IS_FIPA: bool> Rules<'a, '_, IS_FIPA> {
         }
     }
 
+    #[cold]
+    fn counted_string(&mut self, input: &'a [u8], rest: &'a [u8]) {
+        if let Ok((characters, _)) = count().parse_complete(input) {
+            let characters = &self.source[self.span(characters, rest)];
+            self.out.tape.push_as_string(self.span(input, rest), characters);
+        }
+    }
+
     /// Keeps the word that `input` starts with and `rest` follows.
     #[inline(always)]
-    fn word(&mut self, input: &'a [u8], rest: &'a [u8]) -> Parsed<'a> {
+    fn word(&mut self, input: &'a [u8], rest: &'a [u8]) {
         if input.starts_with(b";") {
             self.out.tape.push_guarded(self.span(input, rest));
         } else {
             self.out.tape.push(self.span(input, rest));
         }
-        Ok((rest, ()))
     }
 
     /// `"(" *gap`, where `rest` follows the parenthesis.
     #[inline(always)]
     fn open_list(&mut self, input: &'a [u8], rest: &'a [u8]) -> Parsed<'a> {
         self.descend(input, false)?;
-        alt((item_ahead(), |rest| self.gaps(rest, false))).parse_complete(rest)
+        let has_item = item_ahead().parse_complete(rest).is_ok();
+        Ok((if has_item { rest } else { self.gaps(rest, false) }, ()))
     }
 
     /// Opens a list or quotation, if the limit on nesting allows one more.
@@ -315,26 +352,37 @@ impl<'a, const IS_FIPA: bool> Rules<'a, '_, IS_FIPA> {
 
     /// The `*gap` after an item. The wire form has one space there, or none at a list's end.
     #[inline(always)]
-    fn separator(&mut self, input: &'a [u8]) -> Parsed<'a> {
-        let as_on_the_wire = alt((terminated(byte(b' '), item_ahead()), peek(close())));
-        alt((as_on_the_wire, |input| self.gaps(input, true))).parse_complete(input)
+    fn separator(&mut self, input: &'a [u8]) -> &'a [u8] {
+        match alt((terminated(byte(b' '), item_ahead()), peek(close()))).parse_complete(input) {
+            Ok((rest, ())) => rest,
+            Err(_) => self.gaps(input, true),
+        }
     }
 
-    /// `*gap`, where `gap = space / comment`
+    /// `*gap`, where `gap = space / comment`. It stops before a comment that never closes, which the
+    /// rule for the next token then refuses.
+    #[cold]
     #[inline(never)]
-    fn gaps(&mut self, input: &'a [u8], follows_item: bool) -> Parsed<'a> {
+    fn gaps(&mut self, input: &'a [u8], follows_item: bool) -> &'a [u8] {
         let start = self.offset(input);
-        let noted_comment = |input| {
-            let (rest, _) = comment(self.limits.has_line_comments).parse_complete(input)?;
-            self.out.tape.note_comment(self.span(input, rest), start);
-            Ok((rest, ()))
-        };
-        let (rest, _) = many0_count(alt((space(), noted_comment))).parse_complete(input)?;
+        let mut rest = input;
+        loop {
+            if let Ok((after, ())) = space().parse_complete(rest) {
+                rest = after;
+            } else if let Ok((after, ())) =
+                comment(self.limits.has_line_comments).parse_complete(rest)
+            {
+                self.out.tape.note_comment(self.span(rest, after), start);
+                rest = after;
+            } else {
+                break;
+            }
+        }
         let (span, needs_space) = (self.span(input, rest), follows_item && !rest.starts_with(b")"));
         if !matches!((&self.source[span.clone()], needs_space), (b" ", true) | (b"", false)) {
             self.out.tape.replace_gap(span, needs_space);
         }
-        Ok((rest, ()))
+        rest
     }
 
     // Places and mistakes.
@@ -381,6 +429,6 @@ impl<'a, const IS_FIPA: bool> Rules<'a, '_, IS_FIPA> {
             self.note_bad_shape(Cause::NoValue.at(key));
         }
         let (rest, ()) = self.misplaced(input, Cause::StrayItem)?;
-        self.separator(rest)
+        Ok((self.separator(rest), ()))
     }
 }

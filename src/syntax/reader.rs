@@ -496,6 +496,7 @@ impl Reader {
         true
     }
 
+    #[inline(always)]
     fn take_parsed(&mut self, parsed: Result<(ExprBuf, Slots), Fault>) {
         let (expr, slots) = match parsed {
             Ok(_) if matches!(self.log, Log::Sent) => return,

@@ -66,6 +66,7 @@ slots! {
     Timestamp "timestamp",
     MessageType "message-type",
     Match "kqml-match",
+    Group "group_id",
 }
 
 impl Slot {
@@ -80,11 +81,6 @@ impl Slot {
 
     fn in_any_case(name: &[u8]) -> Option<Slot> {
         Self::ALL.iter().copied().find(|slot| slot.name().as_bytes().eq_ignore_ascii_case(name))
-    }
-
-    #[inline]
-    fn bit(self) -> u32 {
-        1 << self as u32
     }
 
     pub fn is_label(self) -> bool {
@@ -108,12 +104,16 @@ pub(crate) enum Place {
 /// The well-known parameters of one message.
 #[derive(Clone, Copy, Debug, Default)]
 pub(crate) struct Slots {
-    /// One bit for each slot that is given.
-    given: u32,
-    /// The tape index of each slot's first value, or 0. Using `u16` keeps a message cheap to move.
-    places: [u16; Slot::ALL.len()],
+    /// The tape index of each slot's first value, or one of the marks below. One byte for each keeps
+    /// a message cheap to move.
+    places: [u8; Slot::ALL.len()],
     has_repeats: bool,
 }
+
+// No value is at 0 or 1, since the list and its verb are.
+const NOT_GIVEN: u8 = 0;
+const NO_VALUE: u8 = 1;
+const FAR: u8 = u8::MAX;
 
 impl Slots {
     /// Notes that `slot` has its value at this index on the tape. Returns false if it had one already.
@@ -123,19 +123,18 @@ impl Slots {
             self.has_repeats = true;
             return false;
         }
-        self.given |= slot.bit();
-        self.places[slot as usize] = u16::try_from(place).unwrap_or(u16::MAX);
+        self.places[slot as usize] = u8::try_from(place).unwrap_or(FAR);
         true
     }
 
     /// Makes `slot` count as given without a value.
     pub fn clear_value(&mut self, slot: Slot) {
-        self.places[slot as usize] = 0;
+        self.places[slot as usize] = NO_VALUE;
     }
 
     #[inline]
     pub fn has(&self, slot: Slot) -> bool {
-        self.given & slot.bit() != 0
+        self.places[slot as usize] != NOT_GIVEN
     }
 
     /// Whether some slot is given twice.
@@ -146,8 +145,8 @@ impl Slots {
     #[inline]
     pub fn place(&self, slot: Slot) -> Option<Place> {
         match self.places[slot as usize] {
-            0 => None,
-            u16::MAX => Some(Place::Far),
+            NOT_GIVEN | NO_VALUE => None,
+            FAR => Some(Place::Far),
             index => Some(Place::At(index.into())),
         }
     }

@@ -3,7 +3,7 @@
 use std::cell::{Cell, RefCell};
 
 use nom::Parser;
-use nom::combinator::{recognize, verify};
+use nom::combinator::{consumed, verify};
 
 use super::leaves::Rule;
 use super::{Event, ExprBuf, Performative, Reader, Slot};
@@ -13,18 +13,19 @@ thread_local! {
     static IS_WATCHING: Cell<bool> = const { Cell::new(false) };
 }
 
-/// `rule`, which also notes what it reads.
-pub(super) fn watched<'a>(rule: impl Rule<'a>) -> impl Rule<'a> {
-    verify(recognize(rule), |word: &[u8]| {
+/// `rule`, which also notes what it reads, without a keyword's colon or the space after it.
+pub(super) fn watched<'a, T>(rule: impl Rule<'a, T>) -> impl Rule<'a, T> {
+    verify(consumed(rule), |(word, _): &(&[u8], T)| {
         if IS_WATCHING.get() {
-            WORDS.with_borrow_mut(|words| words.push(String::from_utf8_lossy(word).into()));
+            let word = String::from_utf8_lossy(word).trim_matches([':', ' ']).into();
+            WORDS.with_borrow_mut(|words| words.push(word));
         }
         true
     })
-    .map(drop)
+    .map(|(_, output)| output)
 }
 
-/// The words that the grammar's rule for words reads during `work`.
+/// The words that the grammar's rules for words read during `work`.
 fn words_read_by(work: impl FnOnce()) -> String {
     IS_WATCHING.set(true);
     work();

@@ -35,7 +35,7 @@ pub(super) struct Open {
     index: u32,
     /// Its offset in the source.
     pub start: u32,
-    pub is_quotation: bool,
+    is_quotation: bool,
 }
 
 /// The end of an edit. From there to the next edit, the source and the wire form are the same.
@@ -172,6 +172,16 @@ impl Tape {
             node.end = end;
             node.size = size;
         }
+    }
+
+    /// Ends the innermost item if it is a quotation, and returns whether it was.
+    #[cold]
+    pub fn close_quotation(&mut self, end: usize) -> bool {
+        let is_quotation = self.innermost().is_some_and(|open| open.is_quotation);
+        if is_quotation {
+            self.close(end);
+        }
+        is_quotation
     }
 
     /// Notes a comment in the gap that starts at `gap`.
