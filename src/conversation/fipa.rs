@@ -36,12 +36,18 @@ fn agents(value: Expr<'_>) -> Option<Vec<Expr<'_>>> {
 ///
 /// Several receivers become `:receivers (a b)`. An identifier that has more than a name is kept
 /// whole as `:sender-identifier` or `:receiver-identifier`.
+#[inline]
 pub(crate) fn with_plain_names(message: &Indexed) -> Option<(Performative, Vec<Name>)> {
-    let is_list = |slot| message.get(slot).is_some_and(Expr::is_list);
-    if !is_list(Slot::Sender) && !is_list(Slot::Receiver) {
-        return None;
+    for slot in [Slot::Sender, Slot::Receiver] {
+        if message.spelled(slot).is_some_and(|agent| agent.starts_with('(')) {
+            return replace_identifiers(message.performative());
+        }
     }
-    let text = message.performative();
+    None
+}
+
+#[cold]
+fn replace_identifiers(text: &Performative) -> Option<(Performative, Vec<Name>)> {
     let mut plain = Writer::message(text.verb());
     let (mut receivers, mut is_fipa) = (Vec::new(), false);
     for (key, value) in text.params() {

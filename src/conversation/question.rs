@@ -44,15 +44,18 @@ pub(crate) fn is_silent_deletion(text: &Indexed) -> bool {
 pub(crate) fn seeks_provider(message: &Message) -> bool {
     match (message.kind(), message.verb()) {
         (MessageType::Request | MessageType::Command, _) => true,
-        (_, Verb::Other) => {
-            let verb = Verb::bare(message.performative().verb());
-            // `fipa-propose` ends at its `accept-proposal`.
-            let protocol = message.indexed().get(Slot::Protocol);
-            FOREIGN_QUESTIONS.iter().any(|known| known.eq_ignore_ascii_case(verb))
-                && !protocol.is_some_and(|name| name.text().eq_ignore_ascii_case("fipa-propose"))
-        }
+        (_, Verb::Other) => is_foreign_question(message),
         _ => false,
     }
+}
+
+#[inline(never)]
+fn is_foreign_question(message: &Message) -> bool {
+    let verb = Verb::bare(message.performative().verb());
+    // `fipa-propose` ends at its `accept-proposal`.
+    let protocol = message.indexed().text(Slot::Protocol);
+    FOREIGN_QUESTIONS.iter().any(|known| known.eq_ignore_ascii_case(verb))
+        && !protocol.is_some_and(|name| name.eq_ignore_ascii_case("fipa-propose"))
 }
 
 /// Whether the verb asks everyone who may know, unless the message names one agent.

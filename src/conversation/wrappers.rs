@@ -97,6 +97,7 @@ fn merged(verb: &str, inner: &Performative, outer: &Performative) -> Writer {
 
 /// The message that a `deny` amounts to, such as `uninsert` for a `deny` of `insert`. Two cancel, and
 /// a bare sentence counts as a `tell` of it. Returns `None` if nothing can take its content back.
+#[cold]
 pub(crate) fn denied(deny: &Performative) -> Option<Performative> {
     let (mut content, mut is_denied) = (deny.get("content")?, true);
     while reserved_verb(content) == Some(Verb::Deny) {
@@ -176,6 +177,7 @@ pub(crate) fn without_forwards(message: &Message) -> Cow<'_, Message> {
     message
 }
 
+#[inline(never)]
 fn in_place_of(wrapper: &Message, meant: Performative) -> Message {
     Message::at_level(Indexed::new(meant), Some(wrapper.sender_level()), 0, wrapper.timestamp())
 }

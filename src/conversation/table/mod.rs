@@ -6,11 +6,12 @@
 //! A reply is matched to its question by three things together: the responder, the label and the
 //! asker. What the reply then means is said in `reply.rs`.
 
+mod index;
 mod open;
-mod pending;
 mod tombstones;
 
-use std::collections::BTreeSet;
+use std::cmp::Reverse;
+use std::collections::BinaryHeap;
 use std::hash::{BuildHasher, Hash};
 
 use foldhash::HashMap;
@@ -24,11 +25,13 @@ use super::question::QuestionKind;
 use super::reply::{Ending, ReplyKind, Step};
 use crate::message::{Message, Slot, Timestamp, Verb};
 use crate::syntax::{Caseless, Name};
-use pending::{Found, Pending};
+use index::{Found, Index};
 use tombstones::{Tombstone, TombstoneKey, Tombstones};
 
 /// When the table is mostly empty, it gives back its room for more questions than this.
 const KEPT_ROOM: usize = 1 << 14;
+/// How many stale deadlines may be kept, beside one for each open question.
+const MAX_STALE_DEADLINES: usize = 256;
 /// How many entries under one label are looked at, where only the first few can matter.
 const MAX_CANDIDATES: usize = 64;
 
@@ -50,10 +53,12 @@ pub(crate) enum Match<A> {
 #[derive(Clone, Debug)]
 pub(crate) struct Table<A, T = (), P = ()> {
     open: HashMap<QuestionId, Box<Question<A, T, P>>>,
-    pending: Pending<A>,
+    /// Each unfinished part under its responder, and under the hash of the label that replies quote.
+    pending: Index<A>,
     /// Each question under its owner, and under the hash of what that owner quotes to call it off.
-    by_owner: BTreeSet<(A, u64, QuestionId)>,
-    deadlines: BTreeSet<(Timestamp, QuestionId)>,
+    by_owner: Index<A>,
+    /// The earliest is on top, and is in force. Below it may be some that no question has any more.
+    deadlines: BinaryHeap<Reverse<(Timestamp, QuestionId)>>,
     tombstones: Tombstones<A>,
     /// Labels are compared by their 64-bit hashes. An agent that found a collision would gain
     /// nothing that it could not have by quoting the other label itself.
@@ -65,9 +70,9 @@ impl<A, T, P> Default for Table<A, T, P> {
     fn default() -> Self {
         Table {
             open: HashMap::default(),
-            pending: Pending::default(),
-            by_owner: BTreeSet::new(),
-            deadlines: BTreeSet::new(),
+            pending: Index::default(),
+            by_owner: Index::default(),
+            deadlines: BinaryHeap::new(),
             tombstones: Tombstones::default(),
             hasher: RandomState::default(),
             last_id: QuestionId::FIRST,
@@ -83,7 +88,7 @@ impl<A: Copy + Ord + Hash, T, P> Table<A, T, P> {
 
     /// A hash of what `question` asks. Two questions with the same hash have the same answers.
     fn gist(&self, question: &Message) -> u64 {
-        let text = |slot| question.indexed().get(slot).map(|value| value.as_str());
+        let text = |slot| question.indexed().spelled(slot).unwrap_or_default();
         self.hasher.hash_one((question.verb(), text(Slot::Content), text(Slot::Ontology)))
     }
 
@@ -110,10 +115,11 @@ impl<A: Copy + Ord + Hash, T, P> Table<A, T, P> {
         let terms = if is_standing { self.hash(&subscription_terms(message)) } else { own_label };
         let (asker, gist) = (self.hash(message.sender()), self.gist(message));
         let hashes = open::Hashes { label, asker, own_label, terms, gist };
+        let question = Box::new(Question::new(id, opening, hashes, data));
         for hash in hashes.quoted() {
-            self.by_owner.insert((opening.owner, hash, id));
+            self.by_owner.insert(question.owner, hash, question.first_part());
         }
-        self.open.insert(id, Question::new(id, opening, hashes, data).into());
+        self.open.insert(id, question);
         id
     }
 
@@ -151,8 +157,10 @@ impl<A: Copy + Ord + Hash, T, P> Table<A, T, P> {
         let is_single = QuestionKind::of(question.verb()) == QuestionKind::Single;
         let is_other = |gist| !is_single || gist != self.gist(question);
         // One that is still open may yet be answered late, if it has a deadline.
-        let open =
-            self.find(responder, Some(asker), question.id()).and_then(|it| self.get(it.question));
+        let open = match self.pending.find(responder, label_hash, Some(asker)) {
+            Found::One(part) => self.get(part.question),
+            _ => None,
+        };
         let is_pending = open.is_some_and(|open| open.due.is_some() && is_other(open.hashes.gist));
         if self.tombstones.is_empty() {
             return is_pending;
@@ -240,8 +248,12 @@ impl<A: Copy + Ord + Hash, T, P> Table<A, T, P> {
 
     /// The first few open questions that `owner` knows by the label with this hash.
     pub fn known_as(&self, owner: A, label_hash: u64) -> impl Iterator<Item = &Question<A, T, P>> {
-        let under = (owner, label_hash, QuestionId::FIRST)..=(owner, label_hash, self.last_id);
-        self.by_owner.range(under).take(MAX_CANDIDATES).filter_map(|(_, _, id)| self.get(*id))
+        self.under(owner, label_hash).take(MAX_CANDIDATES)
+    }
+
+    /// The open questions that `owner` may call off by quoting what has this hash, oldest first.
+    fn under(&self, owner: A, hash: u64) -> impl DoubleEndedIterator<Item = &Question<A, T, P>> {
+        self.by_owner.under(owner, hash).filter_map(|part| self.get(part.question))
     }
 
     /// The part of `responder` in a question that `asker` knows by this label, though it was given another.
@@ -335,11 +347,9 @@ impl<A: Copy + Ord + Hash, T, P> Table<A, T, P> {
             }
             None => return Vec::new(),
         };
-        let under = (owner, quoted, QuestionId::FIRST)..=(owner, quoted, self.last_id);
         let most = if responder.is_some() { MAX_CANDIDATES } else { usize::MAX };
         let mut parts = Vec::new();
-        for question in self.by_owner.range(under).take(most).filter_map(|entry| self.get(entry.2))
-        {
+        for question in self.under(owner, quoted).take(most) {
             let is_meant =
                 |id: &PartId<A>| responder.is_none_or(|it| it == question.part(id.index).agent);
             if question.mode.is_standing() || message.verb() != Verb::Unsubscribe {
@@ -363,13 +373,14 @@ impl<A: Copy + Ord + Hash, T, P> Table<A, T, P> {
             self.pending.remove(question.part(part.index).agent, question.hashes.label, part);
         }
         for hash in question.hashes.quoted() {
-            self.by_owner.remove(&(question.owner, hash, id));
+            self.by_owner.remove(question.owner, hash, question.first_part());
         }
-        if let Some(due) = question.due {
-            self.deadlines.remove(&(due, id));
+        if question.due.is_some() {
+            self.drop_stale_deadlines();
         }
         if self.open.capacity() > KEPT_ROOM.max(8 * self.open.len()) {
             self.open.shrink_to(2 * self.open.len());
+            self.deadlines.shrink_to_fit();
         }
         Some(question)
     }
@@ -377,6 +388,7 @@ impl<A: Copy + Ord + Hash, T, P> Table<A, T, P> {
     /// Drops what is remembered about an agent that has gone for good.
     pub fn forget(&mut self, agent: A) {
         self.pending.forget(agent);
+        self.by_owner.forget(agent);
         self.tombstones.forget(agent);
     }
 
@@ -384,21 +396,35 @@ impl<A: Copy + Ord + Hash, T, P> Table<A, T, P> {
 
     pub fn set_deadline(&mut self, id: QuestionId, due: Option<Timestamp>) {
         let Some(question) = self.open.get_mut(&id) else { return };
-        if let Some(old) = std::mem::replace(&mut question.due, due) {
-            self.deadlines.remove(&(old, id));
-        }
+        let old = std::mem::replace(&mut question.due, due);
         if let Some(due) = due {
-            self.deadlines.insert((due, id));
+            self.deadlines.push(Reverse((due, id)));
+        }
+        if old.is_some() {
+            self.drop_stale_deadlines();
+        }
+    }
+
+    /// Drops the deadlines that no question has from the top, and from everywhere once they are many.
+    fn drop_stale_deadlines(&mut self) {
+        if self.deadlines.len() > 2 * self.open.len() + MAX_STALE_DEADLINES {
+            let in_force = self.iter().filter_map(|open| Some(Reverse((open.due?, open.id))));
+            self.deadlines = in_force.collect();
+        }
+        while let Some(&Reverse((due, id))) = self.deadlines.peek()
+            && self.get(id).is_none_or(|question| question.due != Some(due))
+        {
+            self.deadlines.pop();
         }
     }
 
     pub fn next_deadline(&self) -> Option<Timestamp> {
-        self.deadlines.first().map(|(due, _)| *due)
+        self.deadlines.peek().map(|Reverse((due, _))| *due)
     }
 
     /// A question whose deadline has come by `now`, with that deadline, which it no longer has.
     pub fn poll_due(&mut self, now: Timestamp) -> Option<(QuestionId, Timestamp)> {
-        let &(due, id) = self.deadlines.first().filter(|(due, _)| *due <= now)?;
+        let &Reverse((due, id)) = self.deadlines.peek().filter(|Reverse((due, _))| *due <= now)?;
         self.set_deadline(id, None);
         Some((id, due))
     }
@@ -420,13 +446,14 @@ impl<A: Copy + Ord + Hash, T, P> Table<A, T, P> {
 
     /// What `responder` has yet to answer, oldest first.
     pub fn asked_of(&self, responder: A) -> Vec<PartId<A>> {
-        self.pending.of(responder)
+        let mut parts: Vec<_> = self.pending.of(responder).collect();
+        parts.sort_by_key(|part| part.question);
+        parts
     }
 
     /// The open questions of `owner`, in no particular order. A standing one comes twice.
     pub fn owned_by(&self, owner: A) -> impl Iterator<Item = QuestionId> {
-        let own = (owner, 0, QuestionId::FIRST)..=(owner, u64::MAX, self.last_id);
-        self.by_owner.range(own).map(|(_, _, id)| *id)
+        self.by_owner.of(owner).map(|part| part.question)
     }
 
     /// The open questions that `owner` knows by `label`, oldest first.
@@ -435,9 +462,7 @@ impl<A: Copy + Ord + Hash, T, P> Table<A, T, P> {
         owner: A,
         label: &str,
     ) -> impl DoubleEndedIterator<Item = &Question<A, T, P>> + use<'_, A, T, P> {
-        let hash = self.hash(label);
-        let under = (owner, hash, QuestionId::FIRST)..=(owner, hash, self.last_id);
-        self.by_owner.range(under).filter_map(|(_, _, id)| self.get(*id))
+        self.under(owner, self.hash(label))
     }
 
     pub fn len(&self) -> usize {
@@ -465,3 +490,6 @@ fn tombstone_key<A: Copy, T, P>(
         asker_hash: question.hashes.asker,
     }
 }
+
+#[cfg(test)]
+mod tests;

@@ -158,6 +158,11 @@ impl<A: Copy, T, P> Question<A, T, P> {
         &self.parts[index]
     }
 
+    /// The id of its first part, which stands for the whole question in its owner's index.
+    pub(super) fn first_part(&self) -> PartId<A> {
+        PartId { asker: self.asker, question: self.id, index: 0 }
+    }
+
     pub fn part_data_mut(&mut self, index: usize) -> &mut P {
         &mut self.parts[index].data
     }

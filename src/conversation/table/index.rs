@@ -1,4 +1,6 @@
-//! An index of the responders that still owe an answer. A lookup costs the same however many there are.
+//! An index of open questions, by agent and label. A lookup costs the same however many there are.
+//!
+//! The table has two: one of what each responder has yet to answer, and one of what each owner has asked.
 
 use std::collections::BTreeMap;
 use std::collections::hash_map::Entry;
@@ -11,7 +13,7 @@ use super::open::{PartId, QuestionId};
 
 const KEPT_ROOM: usize = 7;
 
-/// The open questions that one responder has under one label. Nearly always there is one.
+/// The open questions that one agent has under one label. Nearly always there is one.
 #[derive(Clone, Debug)]
 enum SameLabel<A> {
     One(PartId<A>),
@@ -19,7 +21,7 @@ enum SameLabel<A> {
 }
 
 impl<A: Copy> SameLabel<A> {
-    fn parts(&self) -> impl Iterator<Item = PartId<A>> {
+    fn parts(&self) -> impl DoubleEndedIterator<Item = PartId<A>> {
         let (one, many) = match self {
             SameLabel::One(part) => (Some(*part), None),
             SameLabel::Many(many) => (None, Some(many.by_age.values().copied())),
@@ -54,9 +56,9 @@ pub(super) enum Found<A> {
 
 type ByLabel<A> = HashMap<u64, SameLabel<A>>;
 
-/// What one responder owes. It gets a table of its own only when it owes two answers at once.
+/// One agent's entries. It gets a table of its own only when it has two at once.
 #[derive(Clone, Debug)]
-enum Owed<A> {
+enum Filed<A> {
     /// The fields of a `PartId` stand here one by one, which takes less room.
     One {
         label_hash: u64,
@@ -67,17 +69,17 @@ enum Owed<A> {
     Several(Box<ByLabel<A>>),
 }
 
-impl<A: Copy> Owed<A> {
+impl<A: Copy> Filed<A> {
     /// The hash of the label and the part, if it is `One`.
     fn only(&self) -> Option<(u64, PartId<A>)> {
-        let Owed::One { label_hash, asker, question, index } = *self else { return None };
+        let Filed::One { label_hash, asker, question, index } = *self else { return None };
         Some((label_hash, PartId { asker, question, index: index as usize }))
     }
 
     fn by_label(&self) -> Option<&ByLabel<A>> {
         match self {
-            Owed::One { .. } => None,
-            Owed::Several(by_label) => Some(by_label),
+            Filed::One { .. } => None,
+            Filed::Several(by_label) => Some(by_label),
         }
     }
 
@@ -116,46 +118,46 @@ fn remove<A: Copy + Ord>(by_label: &mut ByLabel<A>, label_hash: u64, part: PartI
     }
 }
 
-/// Open questions by responder, and then by the hash of their label.
+/// Open questions by agent, and then by the hash of their label.
 #[derive(Clone, Debug)]
-pub(super) struct Pending<A>(IndexMap<A, Owed<A>, foldhash::fast::RandomState>);
+pub(super) struct Index<A>(IndexMap<A, Filed<A>, foldhash::fast::RandomState>);
 
-impl<A> Default for Pending<A> {
+impl<A> Default for Index<A> {
     fn default() -> Self {
-        Pending(IndexMap::default())
+        Index(IndexMap::default())
     }
 }
 
-impl<A: Copy + Ord + Hash> Pending<A> {
+impl<A: Copy + Ord + Hash> Index<A> {
     pub fn is_empty(&self) -> bool {
-        self.0.values().all(Owed::is_empty)
+        self.0.values().all(Filed::is_empty)
     }
 
-    pub fn insert(&mut self, responder: A, label_hash: u64, part: PartId<A>) {
-        match self.0.get_mut(&responder) {
+    pub fn insert(&mut self, agent: A, label_hash: u64, part: PartId<A>) {
+        match self.0.get_mut(&agent) {
             None => {
                 let PartId { asker, question, index } = part;
                 let index = index as u32;
-                self.0.insert(responder, Owed::One { label_hash, asker, question, index });
+                self.0.insert(agent, Filed::One { label_hash, asker, question, index });
             }
-            Some(Owed::Several(by_label)) => insert(by_label, label_hash, part),
-            Some(owed) => {
+            Some(Filed::Several(by_label)) => insert(by_label, label_hash, part),
+            Some(filed) => {
                 let mut by_label = ByLabel::default();
-                for (label_hash, part) in owed.only().into_iter().chain([(label_hash, part)]) {
+                for (label_hash, part) in filed.only().into_iter().chain([(label_hash, part)]) {
                     insert(&mut by_label, label_hash, part);
                 }
-                *owed = Owed::Several(by_label.into());
+                *filed = Filed::Several(by_label.into());
             }
         }
     }
 
-    pub fn remove(&mut self, responder: A, label_hash: u64, part: PartId<A>) {
-        let indexmap::map::Entry::Occupied(mut place) = self.0.entry(responder) else { return };
+    pub fn remove(&mut self, agent: A, label_hash: u64, part: PartId<A>) {
+        let indexmap::map::Entry::Occupied(mut place) = self.0.entry(agent) else { return };
         let is_done = match place.get_mut() {
-            Owed::One { question, .. } => *question == part.question,
-            Owed::Several(by_label) => {
+            Filed::One { question, .. } => *question == part.question,
+            Filed::Several(by_label) => {
                 remove(by_label, label_hash, part);
-                // A small table is kept for the responder's next questions.
+                // A small table is kept for the agent's next questions.
                 by_label.is_empty() && by_label.capacity() > KEPT_ROOM
             }
         };
@@ -164,18 +166,18 @@ impl<A: Copy + Ord + Hash> Pending<A> {
         }
     }
 
-    /// Drops the table of a responder that has gone, and owes nothing.
-    pub fn forget(&mut self, responder: A) {
-        if self.0.get(&responder).is_some_and(Owed::is_empty) {
-            self.0.swap_remove(&responder);
+    /// Drops the table of an agent that has gone, and has no entries.
+    pub fn forget(&mut self, agent: A) {
+        if self.0.get(&agent).is_some_and(Filed::is_empty) {
+            self.0.swap_remove(&agent);
         }
     }
 
-    /// What `responder` owes under this label to `asker`, or else to anyone.
-    pub fn find(&self, responder: A, label_hash: u64, asker: Option<A>) -> Found<A> {
-        let Some(owed) = self.0.get(&responder) else { return Found::None };
-        let oldest = match (owed.by_label().and_then(|own| own.get(&label_hash)), asker) {
-            (None, _) => owed.only().filter(|(hash, _)| *hash == label_hash).map(|(_, part)| part),
+    /// The entry of `agent` under this label that is a question from `asker`, or else from anyone.
+    pub fn find(&self, agent: A, label_hash: u64, asker: Option<A>) -> Found<A> {
+        let Some(filed) = self.0.get(&agent) else { return Found::None };
+        let oldest = match (filed.by_label().and_then(|own| own.get(&label_hash)), asker) {
+            (None, _) => filed.only().filter(|(hash, _)| *hash == label_hash).map(|(_, part)| part),
             (Some(SameLabel::One(part)), _) => Some(*part),
             (Some(SameLabel::Many(many)), Some(asker)) => {
                 many.by_asker.range((asker, QuestionId::FIRST)..).next().map(|(_, part)| *part)
@@ -197,21 +199,19 @@ impl<A: Copy + Ord + Hash> Pending<A> {
         }
     }
 
-    /// All that a responder owes under one label, oldest first.
-    pub fn under(&self, responder: A, label_hash: u64) -> impl Iterator<Item = PartId<A>> {
-        let owed = self.0.get(&responder);
-        let only = owed.and_then(Owed::only).filter(|(hash, _)| *hash == label_hash);
-        let several = owed.and_then(|owed| owed.by_label()?.get(&label_hash));
+    /// An agent's entries under one label, oldest first.
+    pub fn under(&self, agent: A, label_hash: u64) -> impl DoubleEndedIterator<Item = PartId<A>> {
+        let filed = self.0.get(&agent);
+        let only = filed.and_then(Filed::only).filter(|(hash, _)| *hash == label_hash);
+        let several = filed.and_then(|filed| filed.by_label()?.get(&label_hash));
         only.map(|(_, part)| part).into_iter().chain(several.into_iter().flat_map(SameLabel::parts))
     }
 
-    /// All that a responder owes, oldest first.
-    pub fn of(&self, responder: A) -> Vec<PartId<A>> {
-        let owed = self.0.get(&responder);
-        let labels = owed.and_then(Owed::by_label).into_iter().flat_map(HashMap::values);
-        let mut parts: Vec<_> = labels.flat_map(SameLabel::parts).collect();
-        parts.extend(owed.and_then(Owed::only).map(|(_, part)| part));
-        parts.sort_by_key(|part| part.question);
-        parts
+    /// All of an agent's entries, in no particular order.
+    pub fn of(&self, agent: A) -> impl Iterator<Item = PartId<A>> {
+        let filed = self.0.get(&agent);
+        let labels = filed.and_then(Filed::by_label).into_iter().flat_map(HashMap::values);
+        let only = filed.and_then(Filed::only).map(|(_, part)| part);
+        only.into_iter().chain(labels.flat_map(SameLabel::parts))
     }
 }
