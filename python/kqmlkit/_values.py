@@ -34,7 +34,7 @@ class Some:
 
 
 class SpelledFloat(float):
-    """A float such as `5.50`, which is written back as it was read. Facts match by spelling."""
+    """A float such as `5.50`, which is written back as it was read."""
 
     __slots__ = ("spelling",)
 

@@ -187,14 +187,15 @@ impl Facilitator {
     pub(crate) fn handle_indexed(
         &mut self,
         from: ConnectionId,
-        text: Indexed,
+        mut text: Indexed,
         now: Timestamp,
     ) -> Option<Pause> {
         self.advance(now);
         if !self.core.directory.is_open(from.0) {
             return None;
         }
-        let (mark, text) = (self.core.mark(), verbs::resolve_denial(&self.core, text));
+        let mark = self.core.mark();
+        verbs::resolve_denial(&self.core, &mut text);
         let claim = match &mut self.cluster {
             Some(cluster) => cluster.check_claim(&self.core, from.0, &text),
             None => Claim::Decided(Ok(())),
@@ -215,10 +216,11 @@ impl Facilitator {
     ) {
         let Facilitator { core, interests, listeners, .. } = self;
         core.observations.following.begin_input(from);
-        if let Some(incoming) = admission::admit(core, interests, listeners, from, text, claim) {
+        if let Some(ref incoming) = admission::admit(core, interests, listeners, from, text, claim)
+        {
             // Other nodes must know of a new sender before they get its mail.
             self.replicate();
-            self.route(&incoming, mark);
+            self.route(incoming, mark);
         }
         self.finish(from, mark);
     }
@@ -254,6 +256,7 @@ impl Facilitator {
     }
 
     /// Acts on a message that is for the facilitator itself.
+    #[inline(never)]
     fn serve(&mut self, incoming: &Incoming) -> Result<Handled, Refusal> {
         let Facilitator { core, interests, observers, listeners, cluster, .. } = self;
         verbs::check_content(core, &incoming.message)?;
@@ -289,7 +292,9 @@ impl Facilitator {
     /// Finishes what the last event set off: it tells askers of the questions that have ended, other
     /// nodes of what has changed, and observers of what has passed.
     fn settle(&mut self) {
-        closing::close_questions(&mut self.core, &mut self.observers, Phase::Running);
+        if self.core.router.may_have_events() {
+            closing::close_questions(&mut self.core, &mut self.observers, Phase::Running);
+        }
         if self.core.router.runs().is_some() {
             for warning in self.core.router.take_warnings() {
                 self.core.effects.warn(warning);

@@ -18,6 +18,7 @@ pub(super) struct Refusal {
 }
 
 impl Refusal {
+    #[cold]
     pub fn new(reason: &'static str, comment: impl Into<String>) -> Self {
         Refusal { reason, comment: comment.into(), closes_connection: false, violation: None }
     }

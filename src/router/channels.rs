@@ -133,6 +133,7 @@ impl Channels {
 
     /// Asks a channel whether it carries `message`, or carries it to one recipient. No channel
     /// carries what its sender has no authority for.
+    #[inline(always)]
     pub(super) fn admit(
         &self,
         id: ChannelId,

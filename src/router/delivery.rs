@@ -20,7 +20,7 @@ use crate::syntax::Name;
 /// What became of a message.
 #[derive(Debug, Default)]
 pub(crate) struct Report {
-    pub delivered: SmallVec<[AgentId; 8]>,
+    pub delivered: SmallVec<[AgentId; 2]>,
     pub refused: Vec<(AgentId, Failure)>,
     /// Whether it was taken as a reply to an open question.
     pub is_answer: bool,
@@ -33,6 +33,7 @@ pub(crate) struct Report {
 }
 
 impl Report {
+    #[inline(always)]
     pub(super) fn note(&mut self, agent: AgentId, outcome: Result<(), Failure>) {
         match outcome {
             Ok(()) => self.delivered.push(agent),
@@ -65,6 +66,7 @@ pub(crate) struct Congestion {
 }
 
 /// One recipient's copy of a message.
+#[inline(always)]
 fn copy(message: &Message, amendment: Option<&Amendment>, now: Timestamp) -> Message {
     amendment.map_or_else(|| message.clone(), |own| own.apply(message, now))
 }

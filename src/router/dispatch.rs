@@ -171,6 +171,7 @@ impl<T: Clone> Router<T> {
     }
 
     /// Delivers a message. An error means that nothing happened.
+    #[inline(always)]
     pub fn send(&mut self, dispatch: Dispatch<'_, T>, now: Timestamp) -> Result<Report, Failure> {
         if let Some(runs) = &mut self.runs {
             runs.forget_moves();
@@ -221,14 +222,16 @@ impl<T: Clone> Router<T> {
         let others =
             targets.unwrap_or_default().iter().filter(|target| Some(target.agent) != asker);
         let is_question = ask.is_some();
+        report.delivered.reserve(targets.map_or(0, <[_]>::len));
         match ask {
             Some(ask) => {
                 self.questions.open(delivery, ask, (message, carrier), others, now, &mut report);
             }
             None => {
+                let needs_tickets = message.is_question();
                 for Target { agent, amendment } in others {
                     let posted = delivery.post(*agent, message, amendment.as_deref(), carrier, now);
-                    if let (Ok(ticket), true) = (&posted, message.is_question()) {
+                    if let (Ok(ticket), true) = (&posted, needs_tickets) {
                         report.tickets.push((*agent, *ticket));
                     }
                     report.note(*agent, posted.map(drop));
@@ -378,6 +381,11 @@ impl<T: Clone> Router<T> {
         let due = self.questions.next_deadline();
         let Some(runs) = &self.runs else { return due };
         due.into_iter().chain(runs.referee().next_deadline()).min()
+    }
+
+    /// Whether it is worth calling `poll_event`.
+    pub fn may_have_events(&self) -> bool {
+        self.runs.is_some() || self.questions.has_events()
     }
 
     /// The next answer or ending that the router's owner has to act on.

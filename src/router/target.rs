@@ -38,6 +38,7 @@ impl From<AgentId> for Target {
 }
 
 impl Amendment {
+    #[inline(never)]
     pub(super) fn apply(&self, message: &Message, now: Timestamp) -> Message {
         message.amended(self.slot, self.value.as_expr(), self.serial, now)
     }

@@ -47,16 +47,13 @@ pub(super) fn admit(
         return None;
     }
     let mut from = listeners.speaker(core, socket, &text)?;
-    let mut checked = claim.and_then(|()| check(core, &text, must_sign_in));
-    checked = checked.and_then(|()| fipa::add_timeout(core, &mut text));
-    if checked.is_ok() && is_registration(&text) {
-        checked = register::register(core, interests, listeners, from, &text, token.as_deref());
-        if checked.is_ok() {
+    let checked = claim.and_then(|()| check(core, &mut text, must_sign_in));
+    let identified = checked.and_then(|()| {
+        if is_registration(&text) {
+            register::register(core, interests, listeners, from, &text, token.as_deref())?;
             // An agent that listens has a connection of its own as soon as it has registered.
             from = listeners.speaker(core, from, &text).unwrap_or(from);
         }
-    }
-    let identified: Result<AgentId, _> = checked.and_then(|()| {
         identify(core, interests, from, text.text(Slot::Sender))
             .or_else(|refusal| sender::sign_for_group(core, from, &mut text).ok_or(refusal))
     });
@@ -73,14 +70,15 @@ pub(super) fn admit(
     None
 }
 
-/// The checks that need no sender.
-fn check(core: &Core, text: &Indexed, must_sign_in: bool) -> Result<(), Refusal> {
+/// The checks that need no sender. A `:reply-by` that passes them becomes a `:timeout`.
+fn check(core: &Core, text: &mut Indexed, must_sign_in: bool) -> Result<(), Refusal> {
     if must_sign_in && !is_registration(text) {
         let comment = "first send (register :name NAME :token \"TOKEN\")";
         return Err(Refusal::not_authorized(comment).closing());
     }
     sender::check_addresses(core, text)?;
-    compat::check_words(&core.settings, text.performative())
+    compat::check_words(&core.settings, text.performative())?;
+    fipa::add_timeout(core, text)
 }
 
 /// Refuses a message whose sender is not established. The error goes to the connection's own name.

@@ -24,6 +24,7 @@ fn name_taken(name: &Name, holder: &str) -> Refusal {
     Refusal::name_taken(format!("the name {name} belongs to {holder}"))
 }
 
+#[cold]
 pub(super) fn register(
     core: &mut Core,
     interests: &mut Interests,

@@ -113,6 +113,7 @@ pub(super) fn check_addresses(core: &Core, text: &Indexed) -> Result<(), Refusal
 
 /// Fills in the sender, and puts the sender's declared level over any that the text claims.
 /// A failure hands the text back.
+#[inline(always)]
 pub(super) fn sign(
     core: &mut Core,
     mut text: Indexed,

@@ -44,6 +44,7 @@ pub(super) fn take_token(text: &mut Indexed, must_sign_in: bool) -> Option<Strin
 }
 
 /// A copy without the token at its core, if it has one, however deeply that is wrapped.
+#[cold]
 fn rewrapped(text: &Indexed) -> Option<Indexed> {
     let layers = || {
         std::iter::successors(Some(text.performative().as_expr()), |layer| {

@@ -44,6 +44,7 @@ fn trips_refuses(item: Expr<'_>, is_after_backquote: &mut bool) -> bool {
     }
 }
 
+#[inline(never)]
 fn check(message: &Performative, mut refuses: impl FnMut(Expr<'_>) -> bool) -> Result<(), Refusal> {
     let Some(word) = message.as_expr().descendants().find(|item| refuses(*item)) else {
         return Ok(());

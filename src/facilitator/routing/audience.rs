@@ -133,6 +133,7 @@ pub(super) fn named(
     Ok(Destination::Agents(audience))
 }
 
+#[inline(never)]
 fn group(core: &mut Core, incoming: &Incoming, name: &str) -> Result<Audience, Refusal> {
     let message = &incoming.message;
     let mut audience = Audience::new(core, message, Targets::new(), Via::Group);
@@ -155,6 +156,7 @@ fn group(core: &mut Core, incoming: &Incoming, name: &str) -> Result<Audience, R
 }
 
 /// The audience of a message for a FIPA `(set …)`. Its sender is told of any that do not exist.
+#[cold]
 fn several(core: &mut Core, incoming: &Incoming, names: &[Name]) -> Result<Audience, Refusal> {
     let Incoming { sender, message, .. } = incoming;
     let (mut agents, mut unknown) = (indexmap::IndexSet::new(), Vec::new());
@@ -256,6 +258,7 @@ pub(super) fn everyone(core: &Core, message: &Message) -> Vec<AgentId> {
 
 /// The responders of a round: everyone but the asker, and but those whose adverts show that they
 /// deal in other things.
+#[inline(never)]
 fn those_who_may_know(core: &mut Core, interests: &mut Interests, incoming: &Incoming) -> Targets {
     let matchmaker = interests.matchmaker();
     let is_onlooker = |id: AgentId| core.is_tap(id) || core.is_page(id);

@@ -33,6 +33,7 @@ pub(super) fn call_off(
 
 /// Who gets a message that has called a question off: those who were at work on that question, under
 /// the label that they know, and any subscribers.
+#[cold]
 pub(super) fn targets(
     core: &mut Core,
     interests: &mut Interests,

@@ -40,9 +40,12 @@ pub(in crate::facilitator) fn deliver(
     let mut ask = how_to_ask(core, incoming, audience)?;
     let is_question = ask.is_some();
     let is_for_everyone = matches!(audience.via, Via::Round | Via::Broadcast);
-    let last_of_crowd = audience.targets.get(core.crowds.most() - 1).map(|last| last.agent);
-    let left_out_after = if is_for_everyone { last_of_crowd } else { None };
-    if let (Some(ask), Some(_)) = (&mut ask, left_out_after) {
+    let mut left_out_after = None;
+    if is_for_everyone
+        && let Some(ask) = &mut ask
+        && let Some(last) = audience.targets.get(core.crowds.most() - 1)
+    {
+        left_out_after = Some(last.agent);
         ask.awaits_newcomers |= audience.is_round;
     }
     let answers = audience.answers.open();

@@ -88,17 +88,16 @@ fn is_news(core: &mut Core, interests: &Interests, message: &Message) -> bool {
 }
 
 /// Puts in place of a `deny` the message that it amounts to, if the facilitator acts on that.
-pub(in crate::facilitator) fn resolve_denial(core: &Core, text: Indexed) -> Indexed {
+pub(in crate::facilitator) fn resolve_denial(core: &Core, text: &mut Indexed) {
     if text.verb() == Verb::Deny
         && core.settings.dialect.has_all_verbs
-        && is_for_facilitator(&text)
+        && is_for_facilitator(text)
         && text.get(Slot::InReplyTo).is_none()
         && let Some(meant) = denied(text.performative())
         && is_facilitator_verb(Verb::of(meant.verb()))
     {
-        return Indexed::new(meant);
+        *text = Indexed::new(meant);
     }
-    text
 }
 
 /// Holds a message for the facilitator to the ontology that it names.

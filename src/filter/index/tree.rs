@@ -1,8 +1,6 @@
 //! A trie of anchors, keyed by their paths, so that a lookup walks a message only once.
 
-use std::collections::BTreeSet;
-
-use foldhash::HashMap;
+use foldhash::{HashMap, HashSet};
 use indexmap::IndexSet;
 use smallvec::SmallVec;
 
@@ -23,14 +21,16 @@ type Bucket = IndexSet<FilterId>;
 struct Found<'a> {
     ids: &'a mut Vec<FilterId>,
     /// The addresses of the large buckets that have been added.
-    added: BTreeSet<usize>,
+    added: Option<HashSet<usize>>,
 }
 
 impl Found<'_> {
     /// A message that repeats a key comes to its bucket each time, so a large one is added only once.
     fn add(&mut self, bucket: &Bucket) {
         const SMALL: usize = 4;
-        if bucket.len() <= SMALL || self.added.insert(std::ptr::from_ref(bucket).addr()) {
+        if bucket.len() <= SMALL
+            || self.added.get_or_insert_default().insert(std::ptr::from_ref(bucket).addr())
+        {
             #[cfg(test)]
             crate::syntax::work::count(bucket.len());
             self.ids.extend(bucket);
@@ -215,7 +215,7 @@ impl Tree {
 
     /// Adds to `ids` every filter whose anchor `message` may match. A filter may be added twice.
     pub fn collect(&self, message: &Message, groups: &Groups<'_>, ids: &mut Vec<FilterId>) {
-        let found = &mut Found { ids, added: BTreeSet::new() };
+        let found = &mut Found { ids, added: None };
         let verb = || message.performative().verb();
         for (root, place) in &self.0 {
             match root {

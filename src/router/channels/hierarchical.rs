@@ -27,6 +27,7 @@ fn refusal(message: &Message, name: &str, level: Level) -> String {
 
 impl Hierarchical {
     /// Checks that a message's sender has the authority to send it to this recipient.
+    #[inline(always)]
     pub(super) fn check_authority(
         &self,
         message: &Message,

@@ -374,6 +374,10 @@ impl<T: Clone> Questions<T> {
         self.events.push_back(Event::Closed(outcome));
     }
 
+    pub(super) fn has_events(&self) -> bool {
+        !self.events.is_empty()
+    }
+
     pub(super) fn poll_event(&mut self) -> Option<Event<T>> {
         self.events.pop_front()
     }
