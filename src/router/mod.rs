@@ -50,10 +50,11 @@ pub(crate) use members::NodeId;
 pub(crate) use members::{AgentId, Location, Members};
 #[cfg(feature = "cluster")]
 pub(crate) use outbox::{Addressee, Load, OutboundItem, Recall};
+#[cfg(feature = "net")]
+pub(crate) use persistence::Unconfirmed;
 #[cfg(feature = "store")]
 pub(crate) use persistence::{
-    Backlog, CommitBatch, CommitResult, Fetch, HistoryKind, LastReading, Page, Stored, Unconfirmed,
-    is_shallow,
+    Backlog, CommitBatch, CommitResult, Fetch, HistoryKind, LastReading, Page, Stored, is_shallow,
 };
 pub(crate) use persistence::{Change, Key, Record};
 pub(crate) use policy::ChannelId;

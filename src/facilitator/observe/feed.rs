@@ -30,7 +30,6 @@ pub(crate) struct Sighting {
 }
 
 #[derive(Debug)]
-#[expect(clippy::large_enum_variant, reason = "nearly all are messages")]
 pub(crate) enum Seen {
     Message(Trace),
     Exit(Name),
