@@ -2,8 +2,8 @@
 //!
 //! The parts are `check`, `lint`, `network`, `memory`, `scaling`, `declared`, `crowd`, `trouble`,
 //! `storage` and `nodes`, by default all. Others run only when they are named: `python`, which needs `kqmlkit`
-//! and pykqml; `convert`, which needs another build of `kqml` in `KQML_BESIDE`; `soak`, which takes
-//! ten minutes; and the path of a file of real KQML. It needs Linux, and `nats-server` on the PATH.
+//! and pykqml; `soak`, which takes ten minutes;
+//! and the path of a file of real KQML. It needs Linux, and `nats-server` on the PATH.
 //! Everything runs on loopback.
 
 #[path = "../../../benches/support/corpus.rs"]
@@ -128,7 +128,6 @@ fn main() -> Outcome {
     parts.iter().try_for_each(|part| match part.as_str() {
         "check" => reading::generated(),
         "lint" => reading::lint(),
-        "convert" => reading::convert(),
         "python" => reading::python(),
         "network" => network(),
         "memory" => memory(),

@@ -94,7 +94,7 @@ pub fn cpu_seconds(command: &mut Command, messages: usize) -> Outcome<f64> {
 }
 
 /// Runs a single-threaded command, and returns its CPU seconds and its output.
-pub fn run_timed(command: &mut Command) -> Outcome<(f64, String)> {
+fn run_timed(command: &mut Command) -> Outcome<(f64, String)> {
     let mut child = command.stdout(Stdio::piped()).stderr(Stdio::null()).spawn()?;
     let mut said = String::new();
     child.stdout.take().ok_or("no output")?.read_to_string(&mut said)?;

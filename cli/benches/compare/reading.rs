@@ -8,7 +8,7 @@ use kqml::{Expr, Performative};
 use serde_json::Value;
 
 use crate::corpus::Corpus;
-use crate::process::{KQML, cpu_seconds, run_timed};
+use crate::process::{KQML, cpu_seconds};
 use crate::{Outcome, RUNS, measured, pairs, row};
 
 const BYTES: usize = 50_000_000;
@@ -85,28 +85,6 @@ pub fn lint() -> Outcome {
 pub fn generated() -> Outcome {
     let corpus = Corpus::generate(BYTES, 1);
     compare("`check`, generated corpus", &corpus.kqml, &corpus.jsonl)
-}
-
-/// `convert` in both directions, beside the build of `kqml` that `KQML_BESIDE` names.
-pub fn convert() -> Outcome {
-    let beside = std::env::var("KQML_BESIDE").map_err(|_| "set KQML_BESIDE to another kqml")?;
-    let corpus = Corpus::generate(BYTES / 2, 1).kqml;
-    let (input, mut text) = (scratch("to-convert"), corpus.clone());
-    for format in ["json", "kqml"] {
-        std::fs::write(&input, &text)?;
-        let run = |program: &str| {
-            measured(run_timed(Command::new(program).args(["convert", "--to", format]).arg(&input)))
-        };
-        let speed = |program: &str| {
-            let (seconds, output) = run(program);
-            assert_eq!(output.lines().count(), corpus.lines().count(), "messages were lost");
-            corpus.len() as f64 / 1e6 / seconds
-        };
-        let [ours, theirs] = pairs::typical(RUNS, [&mut || speed(KQML), &mut || speed(&beside)]);
-        row(&format!("`convert --to {format}`"), ours, "the other build", theirs, "MB/s");
-        text = run(KQML).1;
-    }
-    Ok(())
 }
 
 /// `kqmlkit` beside pykqml. `python3` must be able to import both.

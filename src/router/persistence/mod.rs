@@ -23,10 +23,12 @@ pub(crate) use batch::{CommitBatch, CommitResult, Fetch, Page, Stored};
 pub(crate) use journal::Journal;
 #[cfg(feature = "store")]
 pub(crate) use journal::is_shallow;
+#[cfg(feature = "store")]
+pub(crate) use last_reading::LastReading;
 pub(crate) use records::{Backlog, Change, HistoryKind, Key, Record};
 pub use retention::Retention;
-#[cfg(feature = "store")]
-pub(crate) use {last_reading::LastReading, unconfirmed::Unconfirmed};
+#[cfg(feature = "net")]
+pub(crate) use unconfirmed::Unconfirmed;
 
 use super::failure::BusError;
 use super::members::{AgentId, Member};
