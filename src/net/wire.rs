@@ -42,6 +42,18 @@ pub(crate) async fn read(
     .await
 }
 
+/// As `read`, but returns `None` instead of waiting.
+pub(crate) async fn read_now(
+    input: &mut (impl AsyncRead + Unpin),
+    take: impl FnMut(&[u8]),
+) -> Option<usize> {
+    tokio::select! {
+        biased;
+        read = read(input, take) => read.ok().filter(|len| *len > 0),
+        () = std::future::ready(()) => None,
+    }
+}
+
 /// Each message in wire form, on a line of its own.
 pub(crate) fn lines<'a>(messages: impl Iterator<Item = &'a Performative> + Clone) -> Vec<u8> {
     lines_for(messages, Limits::default())
@@ -62,7 +74,6 @@ pub(crate) fn lines_for<'a>(
 }
 
 /// Whole tokens in wire form, for a peer whose own text is read with `limits`.
-#[inline(always)]
 pub(crate) fn spelled(text: &str, limits: Limits) -> Cow<'_, str> {
     if limits.has_line_comments { text.into() } else { as_trips_spells(text) }
 }

@@ -25,6 +25,9 @@ const LARGE_MESSAGE: usize = 256 << 10;
 const LAST_INPUT_TIMEOUT: Duration = Duration::from_secs(2);
 /// After a read of at least this size that empties the socket, the reader's buffers are freed.
 const SMALL_READ: usize = 1024;
+/// A read of at least this size is parsed on another thread, since parsing it takes much longer
+/// than waking that thread.
+const FLOOD_READ: usize = 16 << 10;
 
 /// The first bytes of an HTTP request or a TLS handshake. A web page can make a browser post any
 /// text to a local port, but only after one of these, so such a connection is closed unread.
@@ -168,15 +171,31 @@ async fn read_messages(link: &Link, input: &mut (impl AsyncRead + Unpin)) {
         if len == 0 {
             reader.finish();
         }
-        let inputs;
-        if reader.buffered() < LARGE_MESSAGE {
-            inputs = parse(&mut reader, len);
+        let mut batch = if len < FLOOD_READ && reader.buffered() < LARGE_MESSAGE {
+            Batch::parse(reader, len)
         } else {
-            let Some(parsed) = Box::pin(parse_large(link, reader, len)).await else { return };
-            (reader, inputs) = parsed;
+            let Some(batch) = Box::pin(Batch::parse_much(link, reader, len)).await else { return };
+            batch
+        };
+        // Under a flood, another thread parses the next bytes while this one routes.
+        while batch.len >= FLOOD_READ
+            && batch.reader.buffered() < LARGE_MESSAGE
+            && let Ok(thread) = link.hub.spare_threads.try_acquire()
+            && let Some(len) = wire::read_now(input, |bytes| batch.reader.feed(bytes)).await
+        {
+            let Batch { reader, inputs, .. } = batch;
+            // The bytes that have just been read belong to the next batch.
+            let unfinished = reader.buffered().saturating_sub(len);
+            let next = spawn_blocking(move || Batch::parse(reader, len));
+            link.submit(inputs, unfinished).await;
+            yield_now().await;
+            let Ok(next) = next.await else { return };
+            batch = next;
+            drop(thread);
         }
-        link.submit(inputs, reader.buffered()).await;
-        match len {
+        reader = batch.reader;
+        link.submit(batch.inputs, reader.buffered()).await;
+        match batch.len {
             0 => return,
             // There is more to read, but the connections that just got mail write it first.
             wire::CHUNK_BYTES => yield_now().await,
@@ -186,24 +205,35 @@ async fn read_messages(link: &Link, input: &mut (impl AsyncRead + Unpin)) {
     }
 }
 
-/// The inputs that end in the `len` bytes which `reader` was last fed.
-fn parse(reader: &mut Reader, len: usize) -> Vec<Input> {
-    let mut inputs = Vec::with_capacity(len / 128 + 1);
-    inputs.extend(Input::all(reader));
-    inputs
+/// The inputs parsed from the `len` bytes that `reader` was last fed.
+struct Batch {
+    reader: Box<Reader>,
+    inputs: Vec<Input>,
+    len: usize,
 }
 
-/// As `parse`, but on another thread, so that this one serves the other connections in the meantime.
-async fn parse_large(
-    link: &Link,
-    mut reader: Box<Reader>,
-    len: usize,
-) -> Option<(Box<Reader>, Vec<Input>)> {
-    let _only = link.hub.large_parse.acquire().await.ok()?;
-    let parsing = spawn_blocking(move || {
-        let inputs = parse(&mut reader, len);
-        reader.release_memory();
-        (reader, inputs)
-    });
-    parsing.await.ok()
+impl Batch {
+    /// As `parse`, but on another thread if one is spare, or if the bytes may end a large message.
+    /// This thread serves the other connections in the meantime.
+    async fn parse_much(link: &Link, reader: Box<Reader>, len: usize) -> Option<Self> {
+        if reader.buffered() < LARGE_MESSAGE {
+            let Ok(_thread) = link.hub.spare_threads.try_acquire() else {
+                return Some(Batch::parse(reader, len));
+            };
+            return spawn_blocking(move || Batch::parse(reader, len)).await.ok();
+        }
+        let _only = link.hub.large_parse.acquire().await.ok()?;
+        let parse = move || {
+            let mut batch = Batch::parse(reader, len);
+            batch.reader.release_memory();
+            batch
+        };
+        spawn_blocking(parse).await.ok()
+    }
+
+    fn parse(mut reader: Box<Reader>, len: usize) -> Self {
+        let mut inputs = Vec::with_capacity(len / 128 + 1);
+        inputs.extend(Input::all(&mut *reader));
+        Batch { reader, inputs, len }
+    }
 }

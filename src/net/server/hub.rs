@@ -11,6 +11,7 @@ mod turn;
 use std::net::SocketAddr;
 use std::sync::atomic::{AtomicBool, Ordering::SeqCst};
 use std::sync::{Arc, Mutex, Weak};
+use std::thread::available_parallelism;
 
 use tokio::sync::{Notify, Semaphore, watch};
 use tokio::time::Instant;
@@ -101,6 +102,8 @@ pub(crate) struct Hub {
     pub(super) sockets: TaskTracker,
     /// The exit status, once the operator has asked for `exit`.
     pub(super) exit: watch::Sender<Option<u8>>,
+    /// Limits the threads that parse ahead: one for each core, or none if there is only one.
+    pub(super) spare_threads: Semaphore,
     /// Lets one large message be parsed at a time, since that takes several times its size in memory.
     pub(super) large_parse: Semaphore,
     /// Cancelled when the server is dropped, which aborts the tasks of `spawn`.
@@ -127,6 +130,7 @@ impl Hub {
             log,
             is_stopping: false,
         };
+        let cores = available_parallelism().map_or(1, usize::from);
         Arc::new_cyclic(|me| Hub {
             me: me.clone(),
             address,
@@ -138,6 +142,7 @@ impl Hub {
             started: (Timestamp::now(), Instant::now()),
             options,
             exit: watch::Sender::new(None),
+            spare_threads: Semaphore::new(if cores > 1 { cores } else { 0 }),
             large_parse: Semaphore::new(1),
             stopped: CancellationToken::new(),
             earlier_deadline: Notify::new(),
