@@ -228,7 +228,8 @@ impl<T: Clone> Router<T> {
                 self.questions.open(delivery, ask, (message, carrier), others, now, &mut report);
             }
             None => {
-                let needs_tickets = message.is_question();
+                // Other nodes' questions come as KQML. Asking any other message would convert it.
+                let needs_tickets = message.born_as_kqml().is_some() && message.is_question();
                 for Target { agent, amendment } in others {
                     let posted = delivery.post(*agent, message, amendment.as_deref(), carrier, now);
                     if let (Ok(ticket), true) = (&posted, needs_tickets) {
@@ -401,11 +402,16 @@ impl<T: Clone> Router<T> {
         self.questions.abandon(&mut self.delivery, agent, usize::MAX, now);
     }
 
-    /// As `abandon_questions`, but it stops after a short while. Returns whether there were any.
+    /// As `abandon_questions`, for an agent that is leaving, but it stops after a short while. Returns whether there were any.
     #[cfg(feature = "net")]
     pub fn abandon_some_questions(&mut self, agent: AgentId, now: Timestamp) -> bool {
         const STEP_BYTES: usize = 512 << 10;
-        self.questions.abandon(&mut self.delivery, agent, STEP_BYTES, now)
+        let had_any = self.questions.abandon(&mut self.delivery, agent, STEP_BYTES, now);
+        if !self.persistence().is_durable(agent) {
+            // Most of these tombstones go when it has left, and that too is done in short steps.
+            self.questions.trim_tombstones(agent);
+        }
+        had_any
     }
 
     /// Ends what `message` from `owner` calls off, if anything: the part of `responder`, or else everyone's.

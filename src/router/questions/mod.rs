@@ -382,6 +382,12 @@ impl<T: Clone> Questions<T> {
         self.events.pop_front()
     }
 
+    /// Keeps only as many tombstones of `owner` as it could leave behind.
+    #[cfg(feature = "net")]
+    pub(super) fn trim_tombstones(&mut self, owner: AgentId) {
+        self.table.forget(owner);
+    }
+
     /// Drops what is remembered about an agent that has gone for good.
     pub(super) fn forget(&mut self, agent: AgentId) {
         self.table.forget(agent);
