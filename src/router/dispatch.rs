@@ -212,7 +212,7 @@ impl<T: Clone> Router<T> {
             return Err(failure);
         }
         let delivery = &mut self.delivery;
-        let restored = self.questions.restore_label(answers, message);
+        let restored = self.questions.restore_label(&delivery.members, answers, message);
         let message = restored.as_ref().unwrap_or(message);
         report.restored.clone_from(&restored);
         if let Some(question) = answers {

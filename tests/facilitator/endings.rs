@@ -152,6 +152,27 @@ fn the_end_of_a_stream_that_timed_out_does_not_end_the_same_stream_asked_again()
 }
 
 #[test]
+fn an_answer_from_before_its_asker_came_back_does_not_take_a_label_that_is_in_use_again() {
+    play(
+        "agents a b c
+        a> (ask-one :receiver b :reply-with q :timeout 1 :content first)
+        b< (ask-one :reply-with q)
+        wait 1
+        a< (error :reason timeout)
+        a> (ask-one :receiver b :reply-with q :content old)
+        b< (ask-one :reply-with q~1)
+        a leaves
+        agents a
+        a> (ask-one :receiver c :reply-with q :content new)
+        c< (ask-one :reply-with q)
+        b> (tell :receiver a :in-reply-to q~1 :content old)
+        a< (tell :in-reply-to q~1 :content old)
+        c> (tell :receiver a :in-reply-to q :content new)
+        a< (tell :in-reply-to q :content new)",
+    );
+}
+
+#[test]
 fn an_answer_that_fits_two_askers_is_sent_back_and_a_refusal_goes_to_the_first() {
     play(
         "agents south north depot

@@ -47,7 +47,7 @@ impl<T: Clone> Router<T> {
     /// Judges a message that will not be sent: one for the router's owner, or a late reply to `asker`.
     pub fn check(&mut self, message: &Message, asker: Option<AgentId>) -> Result<(), Failure> {
         let Some(runs) = &self.runs else { return Ok(()) };
-        let restored = self.questions.restore_label(None, message);
+        let restored = self.questions.restore_label(self.members(), None, message);
         let judged = restored.as_ref().unwrap_or(message);
         let (verdict, _) = runs.judge(&self.delivery, judged, asker.into_iter());
         self.refuse_for(verdict, message)
@@ -87,7 +87,7 @@ impl<T: Clone> Router<T> {
     pub(super) fn goes_on_with_run(&self, reply: &Message, asker: Option<AgentId>) -> bool {
         let Some(runs) = self.runs() else { return false };
         let Some(asker) = asker.or_else(|| self.addressee_in_run(reply)) else { return false };
-        let restored = self.questions.restore_label(None, reply);
+        let restored = self.questions.restore_label(self.members(), None, reply);
         let reply = restored.as_ref().unwrap_or(reply);
         // Under a label that is in use, it would pass for an answer.
         if self.questions.is_label_in_use(asker, reply.reply_to().unwrap_or_default()) {
@@ -108,7 +108,7 @@ impl<T: Clone> Router<T> {
                 let owner = ExprBuf::from(self.members().name(ask.owner).as_str());
                 Some(message.with_param("sender", owner.as_expr()))
             }
-            _ => self.questions.restore_label(*answers, message),
+            _ => self.questions.restore_label(self.members(), *answers, message),
         }
     }
 

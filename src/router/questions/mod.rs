@@ -102,7 +102,8 @@ pub(crate) struct Questions<T> {
     /// How many questions have been given another label.
     relabelled: u64,
     /// The askers' labels for the last of those, for replies that come after their question's end.
-    own_labels: LruCache<Name, (AgentId, Label)>,
+    /// Each asker is known by its name, since it may have left and come back by then.
+    own_labels: LruCache<Name, (Name, Label)>,
     /// The records that other nodes may still keep of questions that have closed.
     #[cfg(feature = "cluster")]
     stale_records: Vec<(super::NodeId, RecordKey)>,
@@ -181,7 +182,7 @@ impl<T: Clone> Questions<T> {
         }
         let relabelled = if is_in_doubt {
             ask.own_label = Label::of(message.indexed(), Slot::ReplyWith);
-            Some(self.relabel(ask.asker, message))
+            Some(self.relabel(delivery.members.name(ask.asker), message))
         } else {
             None
         };
@@ -228,7 +229,7 @@ impl<T: Clone> Questions<T> {
 
     /// A copy of `question` under a label that has never been used.
     #[cold]
-    fn relabel(&mut self, asker: AgentId, question: &Message) -> Message {
+    fn relabel(&mut self, asker: Name, question: &Message) -> Message {
         self.relabelled += 1;
         let label = ExprBuf::from(substitute_label(question.id(), self.relabelled));
         if let Some(own) = Label::of(question.indexed(), Slot::ReplyWith) {

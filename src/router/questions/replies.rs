@@ -5,7 +5,7 @@ use super::ask::{Answers, Copies, Correlation, Event, Match};
 use crate::conversation::{self, Ending, Failure, ReplyKind, Step};
 use crate::message::{Message, Slot, Timestamp};
 use crate::router::delivery::{Delivery, Report};
-use crate::router::members::AgentId;
+use crate::router::members::{AgentId, Members};
 use crate::router::policy::ChannelId;
 use crate::syntax::Name;
 
@@ -61,7 +61,12 @@ impl<T: Clone> Questions<T> {
 
     /// `reply` under the label that its asker gave, if the responder was given another. `part` is
     /// what it answers, if that is still open.
-    pub fn restore_label(&self, part: Option<Correlation>, reply: &Message) -> Option<Message> {
+    pub fn restore_label(
+        &self,
+        members: &Members,
+        part: Option<Correlation>,
+        reply: &Message,
+    ) -> Option<Message> {
         let quoted = reply.reply_to().filter(|label| label.contains('~'))?;
         let label = match part {
             Some(part) => {
@@ -72,7 +77,8 @@ impl<T: Clone> Questions<T> {
             None => {
                 let (asker, label) = self.own_labels.peek(&Name::from(quoted))?;
                 // Under a label that is in use again, it would pass for the new question's answer.
-                if self.is_label_in_use(*asker, &label.text()) {
+                let asker = members.find(asker.as_str());
+                if asker.is_some_and(|asker| self.is_label_in_use(asker, &label.text())) {
                     return None;
                 }
                 label
