@@ -2,8 +2,8 @@
 //!
 //! The table has two: one of what each responder has yet to answer, and one of what each owner has asked.
 
-use std::collections::BTreeMap;
 use std::collections::hash_map::Entry;
+use std::collections::{BTreeMap, BTreeSet};
 use std::hash::Hash;
 
 use foldhash::HashMap;
@@ -32,13 +32,13 @@ impl<A: Copy> SameLabel<A> {
 
 #[derive(Clone, Debug)]
 struct Many<A> {
-    by_asker: BTreeMap<(A, QuestionId), PartId<A>>,
+    by_asker: BTreeSet<(A, QuestionId)>,
     by_age: BTreeMap<QuestionId, PartId<A>>,
 }
 
 impl<A: Copy + Ord> Many<A> {
     fn insert(&mut self, part: PartId<A>) {
-        self.by_asker.insert((part.asker, part.question), part);
+        self.by_asker.insert((part.asker, part.question));
         self.by_age.insert(part.question, part);
     }
 }
@@ -94,7 +94,7 @@ fn insert<A: Copy + Ord>(by_label: &mut ByLabel<A>, label_hash: u64, part: PartI
         Entry::Occupied(mut place) => match place.get_mut() {
             SameLabel::Many(many) => many.insert(part),
             SameLabel::One(first) => {
-                let mut many = Many { by_asker: BTreeMap::new(), by_age: BTreeMap::new() };
+                let mut many = Many { by_asker: BTreeSet::new(), by_age: BTreeMap::new() };
                 many.insert(*first);
                 many.insert(part);
                 place.insert(SameLabel::Many(many.into()));
@@ -180,10 +180,11 @@ impl<A: Copy + Ord + Hash> Index<A> {
             (None, _) => filed.only().filter(|(hash, _)| *hash == label_hash).map(|(_, part)| part),
             (Some(SameLabel::One(part)), _) => Some(*part),
             (Some(SameLabel::Many(many)), Some(asker)) => {
-                many.by_asker.range((asker, QuestionId::FIRST)..).next().map(|(_, part)| *part)
+                let first = many.by_asker.range((asker, QuestionId::FIRST)..).next();
+                first.and_then(|(_, id)| many.by_age.get(id)).copied()
             }
             (Some(SameLabel::Many(many)), None) => {
-                let mut askers = many.by_asker.keys().map(|(asker, _)| asker);
+                let mut askers = many.by_asker.iter().map(|(asker, _)| asker);
                 let (first, last) = (askers.next(), askers.next_back());
                 match many.by_age.values().next().copied() {
                     Some(oldest) if last.is_some() && last != first => {
