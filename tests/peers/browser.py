@@ -6,7 +6,7 @@ import shutil
 from contextlib import suppress
 from pathlib import Path
 
-from harness import eventually
+from harness import PATIENCE, eventually
 from selenium import webdriver
 from selenium.common import StaleElementReferenceException
 from selenium.webdriver import ActionChains, Keys
@@ -121,9 +121,9 @@ class Page:
             });"""
         return self.run(script, selector)
 
-    def shows(self, selector, text):
+    def shows(self, selector, text, patience=PATIENCE):
         try:
-            eventually(lambda: any(text in own for own in self.texts(selector)))
+            eventually(lambda: any(text in own for own in self.texts(selector)), text, patience)
         except AssertionError:
             log = self.driver.get_log("browser")
             raise AssertionError(f"no {text} in {selector}: {self.texts(selector)} {log}") from None

@@ -14,6 +14,8 @@ from pathlib import Path
 from kqml import KQMLPerformative
 
 PATIENCE = int(os.environ.get("KQML_PATIENCE", 30))
+# For work that takes a debug build many seconds, even on an idle machine.
+LONG_PATIENCE = 5 * PATIENCE
 HERE = Path(__file__).parent
 EXAMPLES = HERE.parent.parent / "examples"
 BUILT = Path(os.environ["KQML_BUILT"])
@@ -28,8 +30,8 @@ def free_port():
         return probe.getsockname()[1]
 
 
-def eventually(condition, what="it"):
-    deadline = time.monotonic() + PATIENCE
+def eventually(condition, what="it", patience=PATIENCE):
+    deadline = time.monotonic() + patience
     while not (result := condition()):
         assert time.monotonic() < deadline, f"{what} never happened"
         time.sleep(0.02)
@@ -63,10 +65,10 @@ class Process:
             self.unread.put(line)
         self.unread.put(None)
 
-    def await_line(self, pattern):
+    def await_line(self, pattern, patience=PATIENCE):
         while True:
             try:
-                line = self.unread.get(timeout=PATIENCE)
+                line = self.unread.get(timeout=patience)
             except queue.Empty:
                 line = None
             assert line is not None, f"no {pattern} in {''.join(self.said)}"

@@ -4,7 +4,7 @@ import re
 import threading
 
 import pytest
-from harness import eventually, kqml
+from harness import LONG_PATIENCE, eventually, kqml
 from selenium.webdriver import ActionChains, Keys
 
 HTTP = ["--http", "127.0.0.1:0"]
@@ -186,7 +186,7 @@ def test_a_flood_leaves_a_marked_gap_and_hides_nothing_that_was_typed(hub, page)
         shop.expect("(ask-one)")
         shop.send("(tell :in-reply-to mine :content (wanted))")
         page.click("#verdict a")
-        page.shows("#detail", "shop answered")
+        page.shows("#detail", "shop answered", LONG_PATIENCE)
     finally:
         stop.set()
         flooding.join()

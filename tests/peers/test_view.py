@@ -4,7 +4,7 @@ from xml.etree import ElementTree
 
 import pytest
 from browser import Page
-from harness import EXAMPLES, KQML, eventually, free_port, kqml
+from harness import EXAMPLES, KQML, LONG_PATIENCE, eventually, free_port, kqml
 from selenium.webdriver import ActionChains, Keys
 from selenium.webdriver.common.actions.wheel_input import ScrollOrigin
 
@@ -62,7 +62,8 @@ SHOPPING = """(register :sender shop :name shop)
 def view(start, driver, tmp_path):
     def open_page(text, name="talk.kqml"):
         (tmp_path / name).write_bytes(text.encode())
-        url = start(KQML, "view", tmp_path / name).await_line(r"http://127.0.0.1:\d+/\w+/")[0]
+        viewer = start(KQML, "view", tmp_path / name)
+        url = viewer.await_line(r"http://127.0.0.1:\d+/\w+/", LONG_PATIENCE)[0]
         page = Page(driver, url)
         page.shows("#status", f"{name}: ")
         return page
