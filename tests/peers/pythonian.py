@@ -2,6 +2,7 @@
 
 import logging
 import sys
+import time
 
 from companionsKQML import Pythonian, companionsKQMLModule, performative
 
@@ -18,7 +19,11 @@ agent.add_ask(lambda: 0, "level")
 agent.advertise("(double ?n ?x)")
 agent.add_subscription(PATTERN)
 
+# A Pythonian has no locks. Its threads share one socket for sending, and it drops an update
+# that is made before it has finished with the last.
 for line in sys.stdin:
+    while agent.out is not None or agent.subscriptions[PATTERN].new_data is not None:
+        time.sleep(0.01)
     if line.startswith("("):
         agent.send(performative(line))
     else:
