@@ -7,7 +7,9 @@
 //! One rule keeps it from a wrong "no". A table that comes to a gap in the base is in doubt: it may
 //! lack answers. Doubt spreads to the tables that use it, and a `not` over a table in doubt never holds.
 
+mod clauses;
 mod goals;
+mod tables;
 
 use std::collections::BTreeMap;
 use std::ops::Range;
@@ -18,19 +20,13 @@ use foldhash::HashMap;
 use super::base::{Base, Entry, View, keys};
 use super::bindings::Bindings;
 use super::budget::Budget;
-use super::clause::{Clause, CompiledQuery, Goal, Role};
-use super::compile::clauses_for_value;
-use super::derivations::{Cause, Derivations, Premise, STEP_BYTES};
-use super::dialects::Relation;
-use super::error::{Error, Result};
-use super::gaps::Doubt;
+use super::clause::{Clause, CompiledQuery, Goal};
+use super::derivations::{Cause, Derivations, Premise};
+use super::error::Result;
 use super::keys::Key;
-use super::library;
-use super::operators::missing_arithmetic;
 use super::proof::Proof;
-use super::table::{State, StepId, Table, TableId, values_in};
+use super::table::{State, Table, TableId, values_in};
 use super::term::Term;
-use crate::syntax::shorten;
 
 /// The table of the question itself.
 const QUESTION: TableId = 0;
@@ -339,177 +335,6 @@ impl<'a> Run<'a> {
         state.step.is_none_or(|step| self.search.derivations.stands(step))
     }
 
-    // Tables.
-
-    fn open(&mut self, table: Table, clauses: Clauses) -> Result<TableId> {
-        self.budget.allocate(2 * size_of::<Table>())?;
-        let (id, call) = (self.search.tables.len(), table.call.clone());
-        self.search.tables.push(table);
-        self.begin(id, call, clauses).map(|()| id)
-    }
-
-    fn begin(&mut self, table: TableId, call: Term, mut clauses: Clauses) -> Result<()> {
-        self.budget.spend(2 * clauses.len())?;
-        self.budget.allocate(call.weight() + 16 * clauses.len())?;
-        clauses.reverse();
-        self.schedule(table, Task::Start(table, call, clauses));
-        Ok(())
-    }
-
-    /// Opens the table of a question, a `not` or a value, at a level no higher than `most`.
-    fn open_for_clauses(
-        &mut self,
-        call: Term,
-        clauses: &[Arc<Clause>],
-        most: u64,
-    ) -> Result<TableId> {
-        self.budget.spend(clauses.iter().map(|clause| clause.weight() / 16).sum())?;
-        let level = clauses.iter().map(|clause| self.base.strata.of_clause(clause, true)).max();
-        let clauses = clauses.iter().map(|clause| (None, clause.clone())).collect();
-        self.open(Table::new(call, level.unwrap_or(0).min(most)), clauses)
-    }
-
-    /// The stored facts and the clauses in view that may answer a call.
-    fn clauses_for(&mut self, Call { source, goal, .. }: &Call) -> Result<Clauses> {
-        let rules = self.base.clauses.candidates(goal);
-        self.budget.spend(2 * rules.len())?;
-        let mut clauses = vec![(None, STORED_FACTS.clone())];
-        for (rule, clause) in rules.into_iter().filter(|(rule, _)| self.search.view.sees(rule)) {
-            if !clause.is_transitivity() {
-                clauses.push((Some(rule.clone()), clause.clone()));
-            } else if *source != Source::Links {
-                self.budget.step()?;
-                self.budget.allocate(4 * clause.weight())?;
-                clauses.push((Some(rule.clone()), clause.linear(goal)?.into()));
-            }
-        }
-        Ok(clauses)
-    }
-
-    /// The table of a call, which is opened if it is the first.
-    fn table_of(&mut self, call: Call, state: &State) -> Result<TableId> {
-        self.budget.spend(call.goal.cost())?;
-        if let Some(table) = self.search.by_call.get(&call) {
-            return Ok(*table);
-        }
-        let (goal, level) = (call.goal.clone(), self.search.tables[state.table].level);
-        let table = match (call.source, &state.clause.goals[state.goal]) {
-            (_, Goal::Not(negation)) => {
-                self.open_for_clauses(goal, &negation.clauses, level.saturating_sub(1))?
-            }
-            (Source::Value(_), _) => {
-                let clauses = clauses_for_value(first_side(&goal))?;
-                self.budget.allocate(clauses.iter().map(|clause| clause.weight()).sum())?;
-                self.open_for_clauses(goal, &clauses, level)?
-            }
-            (Source::Dialect(_), _) => {
-                let mut clauses = Vec::new();
-                if let Some(relation) = Relation::of(&goal) {
-                    let clause = relation.clause(&goal)?;
-                    self.budget.spend(8 * clause.goals.len())?;
-                    self.budget.allocate(clause.weight())?;
-                    clauses.push((None, clause.into()));
-                }
-                self.open(Table::new(goal, level), clauses)?
-            }
-            (Source::Library, _) => self.open_for_library(goal)?,
-            _ => {
-                let (level, clauses) = (self.base.strata.of_goal(&goal), self.clauses_for(&call)?);
-                self.open(Table::new(goal, level), clauses)?
-            }
-        };
-        self.search.by_call.insert(call, table);
-        Ok(table)
-    }
-
-    /// Opens a table, and gives it all the answers of a goal from Prolog's library.
-    fn open_for_library(&mut self, goal: Term) -> Result<TableId> {
-        let mut answers = Vec::new();
-        library::solve(&goal, &mut self.budget, &mut |bindings, budget| {
-            let answer = answer_from(bindings, 0..goal.variables(), 0, budget)?;
-            budget.allocate(answer.weight())?;
-            answers.push(answer);
-            Ok(())
-        })?;
-        let table = self.open(Table::new(goal, 0), Vec::new())?;
-        for answer in answers {
-            let step = self.record((None, Cause::Start(None)))?;
-            self.add_answer(table, answer, step)?;
-        }
-        Ok(table)
-    }
-
-    /// Puts a table in doubt, and all that use its answers.
-    fn cast_doubt(&mut self, table: TableId, why: &Doubt) {
-        self.search.has_doubts = true;
-        let mut unvisited = vec![table];
-        while let Some(id) = unvisited.pop() {
-            let table = &mut self.search.tables[id];
-            if table.doubt.is_none() {
-                table.doubt = Some(why.clone());
-                unvisited.extend(table.consumers.iter().map(|consumer| consumer.state.table));
-            }
-        }
-    }
-
-    /// Adds an answer unless it is there, and notes that `step` concludes it.
-    fn add_answer(&mut self, id: TableId, answer: Term, step: Option<StepId>) -> Result<()> {
-        self.budget.spend(answer.cost())?;
-        let table = &mut self.search.tables[id];
-        let place = table.places.get(&answer).copied();
-        if let Some(step) = step {
-            self.search.derivations.add_support((id, place.unwrap_or(table.answers.len())), step);
-        }
-        if place.is_some() {
-            return Ok(());
-        }
-        self.budget.allocate(answer.weight() + 2 * size_of::<Term>())?;
-        self.budget.spend(table.consumers.len())?;
-        if step.is_some() {
-            self.search.derivations.withdraw(Premise::Absence(id));
-            if id == QUESTION {
-                self.changed.push(answer.clone());
-            }
-        }
-        table.places.insert(answer.clone(), table.answers.len());
-        table.answers.push(Some(answer));
-        for place in (0..table.consumers.len()).rev() {
-            self.wake(id, place);
-        }
-        Ok(())
-    }
-
-    fn wake(&mut self, table: TableId, place: usize) {
-        let consumer = &mut self.search.tables[table].consumers[place];
-        if !std::mem::replace(&mut consumer.is_scheduled, true) {
-            let own_table = consumer.state.table;
-            self.schedule(own_table, Task::Feed(table, place));
-        }
-    }
-
-    /// Removes the answers that have lost their ground, and adds again those that have another.
-    fn take_back_fallen(&mut self) -> Result<()> {
-        for ((id, place), supports) in self.search.derivations.collapse() {
-            self.budget.step()?;
-            let table = &mut self.search.tables[id];
-            let Some(answer) = table.answers[place].take() else { continue };
-            table.places.remove(&answer);
-            if supports.is_empty() && table.places.is_empty() {
-                self.budget.spend(table.deniers.len())?;
-                for state in table.deniers.clone() {
-                    self.schedule(state.table, Task::Deny(state, id));
-                }
-            }
-            for step in supports {
-                self.add_answer(id, answer.clone(), Some(step))?;
-            }
-            if id == QUESTION {
-                self.changed.push(answer);
-            }
-        }
-        Ok(())
-    }
-
     // Tasks. Each takes one step, and leaves what remains of it on the agenda.
 
     fn start(&mut self, table: TableId, call: Term, mut clauses: Clauses) -> Result<()> {
@@ -606,142 +431,5 @@ impl<'a> Run<'a> {
         }
         self.bindings.load(&state.slots, &mut self.budget)?;
         self.resume(state, || Cause::Absence(table))
-    }
-
-    // Working through a clause.
-
-    /// Goes on with a state whose goal has just been met.
-    fn resume(&mut self, state: &State, cause: impl FnOnce() -> Cause) -> Result<()> {
-        let cause = if self.is_recording() { cause() } else { Cause::Start(None) };
-        self.advance(&state.clause, state.done, state.table, (state.step, cause))
-    }
-
-    /// Meets goals until one needs facts or a table, or until the clause is done.
-    fn advance(
-        &mut self,
-        clause: &Arc<Clause>,
-        mut done: u128,
-        table: TableId,
-        origin: (Option<StepId>, Cause),
-    ) -> Result<()> {
-        while let Some(goal) = self.next_goal(clause, done)? {
-            done |= 1 << goal;
-            let is_met = match &clause.goals[goal] {
-                Goal::Builtin(builtin, left, right) => builtin.solve(
-                    (left, right),
-                    clause.is_prolog,
-                    &mut self.bindings,
-                    &mut self.budget,
-                )?,
-                Goal::Defined(role, term) if self.is_defined(*role, term)? => true,
-                Goal::Defined(_, term) => return Err(missing_arithmetic(term, clause.is_prolog)),
-                Goal::HasEquations(term) => {
-                    self.is_defined(Role::Function, term)? || self.base.gaps.names(term, false)
-                }
-                Goal::Sequence(word) => {
-                    let word = shorten(word.as_word().unwrap_or_default(), 60);
-                    let why = format!(
-                        "cannot tell, since the sequence variable {word} is not supported; write a ?variable for each argument"
-                    );
-                    self.cast_doubt(table, &why.into());
-                    true
-                }
-                Goal::Constant(equation) | Goal::Value(equation)
-                    if self.stands_for_itself(equation)? =>
-                {
-                    let [word, value] = equation.arguments() else { return Ok(()) };
-                    self.bindings.unify(word, value, &mut self.budget)?
-                }
-                _ => {
-                    let (clause, step) = (clause.clone(), self.record(origin)?);
-                    let slots = self.bindings.slots.iter().cloned().collect();
-                    return self.wait(Arc::new(State { clause, goal, done, slots, table, step }));
-                }
-            };
-            if !is_met {
-                return Ok(());
-            }
-        }
-        if self.repeats_answer(clause, table)? {
-            return Ok(());
-        }
-        let (answer, step) = (self.conclusion(clause, table)?, self.record(origin)?);
-        self.add_answer(table, answer, step)
-    }
-
-    /// The first goal that is not done, and whose inputs have values.
-    fn next_goal(&mut self, clause: &Clause, done: u128) -> Result<Option<usize>> {
-        let first = done.trailing_ones() as usize;
-        'goals: for (place, goal) in clause.goals.iter().enumerate().skip(first) {
-            if done & (1 << place) != 0 {
-                continue;
-            }
-            for input in goal.inputs().into_iter().flatten() {
-                self.budget.spend(1)?;
-                if !self.bindings.is_ground(input, &mut self.budget)? {
-                    continue 'goals;
-                }
-            }
-            if let (false, Goal::Library(goal)) = (clause.is_prolog, goal)
-                && self.must_wait(goal)?
-            {
-                continue;
-            }
-            return Ok(Some(place));
-        }
-        if first < clause.goals.len() {
-            let place =
-                clause.head.head().map(|name| format!(", in solving `{name}`")).unwrap_or_default();
-            return Err(Error::Invalid(format!(
-                "a comparison, arithmetic or `not` has a variable that nothing gives a value{place}"
-            )));
-        }
-        Ok(None)
-    }
-
-    /// Whether `goal` is a test that a dialect of KIF builds in, and lacks values.
-    fn must_wait(&mut self, goal: &Term) -> Result<bool> {
-        let Some(relation) = Relation::of(goal) else { return Ok(false) };
-        let mut open = 0;
-        for argument in goal.arguments() {
-            self.budget.spend(2)?;
-            open += usize::from(!self.bindings.is_ground(argument, &mut self.budget)?);
-        }
-        Ok(open > relation.open_arguments() && !self.is_defined(Role::Goal, goal)?)
-    }
-
-    fn record(&mut self, (parent, cause): (Option<StepId>, Cause)) -> Result<Option<StepId>> {
-        if !self.is_recording() {
-            return Ok(None);
-        }
-        self.budget.allocate(STEP_BYTES)?;
-        Ok(Some(self.search.derivations.add_step(parent, cause)))
-    }
-
-    /// A quick test, which copies nothing, for a finished clause that adds nothing to its table.
-    fn repeats_answer(&mut self, clause: &Clause, table: TableId) -> Result<bool> {
-        let Table { call, places, .. } = &self.search.tables[table];
-        if call.variables() != 1 || self.is_recording() {
-            return Ok(false);
-        }
-        let variable = Term::Var(clause.variables);
-        let value = self.bindings.follow(&variable, &mut self.budget)?;
-        if !value.is_ground() {
-            return Ok(false);
-        }
-        self.budget.spend(value.cost())?;
-        Ok(places.contains_key(value))
-    }
-
-    /// The answer that a finished clause gives its table. The call's variables follow the clause's.
-    fn conclusion(&mut self, clause: &Clause, table: TableId) -> Result<Term> {
-        let count = self.search.tables[table].call.variables();
-        let variables = clause.variables..clause.variables + count;
-        let kept = if table == QUESTION { self.search.named } else { 0 };
-        let answer = answer_from(&self.bindings, variables, kept, &mut self.budget)?;
-        if table == QUESTION && self.search.respells {
-            return self.base.as_stored(&answer, &self.search.view, &mut self.budget);
-        }
-        Ok(answer)
     }
 }

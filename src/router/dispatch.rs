@@ -1,6 +1,11 @@
 //! The router: a state machine that routes each message, queues it, and matches it to its question.
 
+mod ending;
 mod judging;
+#[cfg(feature = "cluster")]
+mod nodes;
+#[cfg(feature = "store")]
+mod storing;
 
 use super::broadcasts::Broadcasts;
 use super::channels::Channels;
@@ -11,13 +16,9 @@ use super::mail::{Capacity, Envelope, Lane, Mail, MailboxId};
 use super::members::{AgentId, Location, Members};
 #[cfg(feature = "cluster")]
 use super::outbox::Outboxes;
-#[cfg(feature = "store")]
-use super::persistence::{CommitBatch, CommitResult, Page, Retention, Stored};
 use super::persistence::{Journal, Persistence};
 use super::policy::{Channel, ChannelId};
-use super::questions::{
-    Ask, Breakers, CalledOff, Correlation, Event, Match, Questions, counts_as_late,
-};
+use super::questions::{Ask, Breakers, Correlation, Match, Questions, counts_as_late};
 use super::routing::{Route, Rules};
 use super::runs::Runs;
 use super::settings::BreakerSettings;
@@ -367,134 +368,6 @@ impl<T: Clone> Router<T> {
         inbox::pending(&self.delivery, agent, selection)
     }
 
-    // Ending questions.
-
-    /// Deals with the deadlines up to `now`, each as of its own time.
-    pub fn advance(&mut self, now: Timestamp) {
-        if let Some(runs) = &mut self.runs {
-            runs.advance(&mut self.delivery, &mut self.questions, now);
-        }
-        self.questions.advance(&mut self.delivery, now);
-    }
-
-    /// When `advance` will next have something to do.
-    pub fn next_deadline(&self) -> Option<Timestamp> {
-        let due = self.questions.next_deadline();
-        let Some(runs) = &self.runs else { return due };
-        due.into_iter().chain(runs.referee().next_deadline()).min()
-    }
-
-    /// Whether it is worth calling `poll_event`.
-    pub fn may_have_events(&self) -> bool {
-        self.runs.is_some() || self.questions.has_events()
-    }
-
-    /// The next answer or ending that the router's owner has to act on.
-    pub fn poll_event(&mut self) -> Option<Event<T>> {
-        if let Some(runs) = &mut self.runs {
-            runs.end_failed(&mut self.delivery, &mut self.questions);
-        }
-        self.questions.poll_event()
-    }
-
-    /// Closes the questions that `agent` has asked, since it cannot hear their answers.
-    pub fn abandon_questions(&mut self, agent: AgentId, now: Timestamp) {
-        self.questions.abandon(&mut self.delivery, agent, usize::MAX, now);
-    }
-
-    /// As `abandon_questions`, for an agent that is leaving, but it stops after a short while. Returns whether there were any.
-    #[cfg(feature = "net")]
-    pub fn abandon_some_questions(&mut self, agent: AgentId, now: Timestamp) -> bool {
-        const STEP_BYTES: usize = 512 << 10;
-        let had_any = self.questions.abandon(&mut self.delivery, agent, STEP_BYTES, now);
-        if !self.persistence().is_durable(agent) {
-            // Most of these tombstones go when it has left, and that too is done in short steps.
-            self.questions.trim_tombstones(agent);
-        }
-        had_any
-    }
-
-    /// Ends what `message` from `owner` calls off, if anything: the part of `responder`, or else everyone's.
-    pub fn call_off(
-        &mut self,
-        owner: AgentId,
-        responder: Option<AgentId>,
-        message: &Message,
-        now: Timestamp,
-    ) -> Vec<CalledOff> {
-        self.questions.call_off(&mut self.delivery, (owner, responder), message, now)
-    }
-
-    /// Ends one responder's part in one question, because a reply of its own has not reached the asker.
-    pub fn lose_reply(&mut self, question: Correlation, failure: Failure, now: Timestamp) {
-        self.questions.lose_reply(&mut self.delivery, question, failure, now);
-    }
-
-    /// Ends one responder's part in one question, with `failure`.
-    pub fn fail(&mut self, question: Correlation, failure: &Failure, now: Timestamp) {
-        self.questions.fail(&mut self.delivery, question, failure, now);
-    }
-
-    /// Ends an agent's part in every question that it has been asked, with `failure`.
-    pub fn fail_all_asked_of(&mut self, agent: AgentId, failure: &Failure, now: Timestamp) {
-        for question in self.questions.asked_of(agent) {
-            self.fail(question, failure, now);
-        }
-    }
-
-    /// Ends every open question, with `failure` for each responder that has not finished.
-    pub fn fail_all(&mut self, failure: &Failure, now: Timestamp) {
-        self.questions.fail_all(&mut self.delivery, failure, now);
-    }
-
-    /// Lets agents that are still unknown answer the question that `asker` has just asked. All that
-    /// came `after` an agent count as unknown, if one is given.
-    pub fn admit_newcomers(&mut self, asker: AgentId, label: &str, after: Option<AgentId>) {
-        let watermark = after.unwrap_or(self.delivery.members.watermark());
-        self.questions.admit_newcomers(asker, label, watermark);
-    }
-
-    /// Notes that `agent` has been given a question which another node keeps. It `is_new` if it is
-    /// the message that was sent last.
-    #[cfg(feature = "cluster")]
-    pub fn expect_answer(
-        &mut self,
-        ask: Ask<T>,
-        question: &Message,
-        (agent, tickets): (AgentId, &[(AgentId, super::Ticket)]),
-        is_new: bool,
-        now: Timestamp,
-    ) {
-        self.questions.open_forwarded(&mut self.delivery, ask, question, (agent, tickets), now);
-        if is_new && let Some(runs) = &self.runs {
-            self.questions.tie_to_runs(runs.played());
-        }
-    }
-
-    /// Notes that `node` keeps a record of this part, and so has to be told when its question ends.
-    #[cfg(feature = "cluster")]
-    pub fn note_record(&mut self, part: Correlation, node: super::NodeId) {
-        self.questions.note_record(part, node);
-    }
-
-    /// The records that other nodes may still keep of questions that have ended here.
-    #[cfg(feature = "cluster")]
-    pub fn take_stale_records(&mut self) -> Vec<(super::NodeId, super::RecordKey)> {
-        self.questions.take_stale_records()
-    }
-
-    /// Closes this node's record of a question that has ended on its asker's node.
-    #[cfg(feature = "cluster")]
-    pub fn close_record(&mut self, part: Correlation, is_late: bool, now: Timestamp) {
-        self.questions.close_record(&mut self.delivery, part, is_late, now);
-    }
-
-    /// Keeps from `agent` the stored mail with this delivery number, which another node is deleting.
-    #[cfg(feature = "cluster")]
-    pub fn hold_back(&mut self, agent: AgentId, delivery: u64) {
-        self.delivery.hold_back(agent, delivery);
-    }
-
     // Setting up and tearing down.
 
     pub fn add_rule(&mut self, filter: Filter, channel: &str) -> Result<(), BusError> {
@@ -549,62 +422,6 @@ impl<T: Clone> Router<T> {
         self.mail().bytes() == self.runs().map_or(0, Runs::charged)
             && self.subscriptions.is_empty()
             && self.questions.is_empty()
-    }
-
-    // The exchange with a store.
-
-    /// Takes over what a store holds, and journals every change from now on. The caller has added
-    /// the stored agents as members, and restores their interests.
-    #[cfg(feature = "store")]
-    pub fn attach_store(&mut self, stored: Stored, retention: Retention, store: &std::task::Waker) {
-        let Delivery { members, channels, persistence, .. } = &mut self.delivery;
-        persistence.attach(&stored, retention, store, members);
-        channels.set_history_lengths(&retention);
-        for record in stored.records {
-            channels.restore(
-                record,
-                |name| members.find(name).is_some(),
-                persistence.journal_mut(),
-            );
-        }
-    }
-
-    /// The next changes to commit, and pages to read. Only one batch may be under way.
-    #[cfg(feature = "store")]
-    pub fn poll_batch(&mut self) -> Option<CommitBatch> {
-        self.delivery.persistence.poll_batch(&self.delivery.mail)
-    }
-
-    /// Takes note of how a commit went. Its pages are handed out separately.
-    #[cfg(feature = "store")]
-    pub fn handle_commit(&mut self, result: &CommitResult) {
-        self.delivery.handle_commit(result);
-    }
-
-    /// Takes the size of every agent's mail in a store that other nodes write to, and its limits.
-    #[cfg(feature = "cluster")]
-    pub fn note_usage(
-        &mut self,
-        backlogs: &std::collections::HashMap<Name, super::Backlog>,
-        retention: Retention,
-    ) {
-        self.delivery.persistence.note_usage(backlogs, retention, &self.delivery.members);
-    }
-
-    /// Puts a page of stored mail in its reader's mailbox. Returns the reader, unless it has left.
-    #[cfg(feature = "store")]
-    pub fn hand_out(&mut self, mut page: Page, now: Timestamp) -> Option<AgentId> {
-        self.persistence_mut().readers_mut().drop_withdrawn(&mut page);
-        let (agent, mailbox, notices) = self.persistence_mut().readers_mut().handle_page(&page)?;
-        for message in page.messages {
-            self.persistence_mut().readers_mut().note_handed_out(agent, &message);
-            let channel = self.route(&message).channel.carrier(&message);
-            self.delivery.push(mailbox, Lane::ByPriority, message, channel, now);
-        }
-        for notice in notices {
-            self.delivery.push(mailbox, Lane::Last, notice, ChannelId::HIERARCHICAL, now);
-        }
-        Some(agent)
     }
 
     // The parts. Each keeps its own fields consistent.

@@ -1,25 +1,27 @@
 //! Reads messages from a stream that may be split anywhere and may hold mistakes.
 
+mod lines;
+mod messages;
+
 use std::borrow::Cow;
 use std::collections::VecDeque;
 
-use super::between::{Log, is_foreign_comment, line_fault, text_before_message};
+use super::between::{Log, is_foreign_comment};
 use super::buffer::Buffer;
 use super::decode::{Decoder, Encoding};
 use super::diagnostic::Diagnostic;
 use super::expr::ExprBuf;
 use super::fault::{Cause, Fault};
 use super::fipa::{IdentifierSearch, as_fipa_spells};
-use super::form::{Forms, Found};
-use super::grammar::{Token, space, tokens};
+use super::form::Forms;
+use super::grammar::space;
 use super::interpreter::Interpreter;
 use super::leaves::Mode;
 use super::lexical::{find_line_end, is_line_end};
-use super::limits::{Limits, Rewrite};
+use super::limits::Limits;
 use super::parser::Goal;
 use super::performative::Performative;
 use super::salvage::salvage;
-use super::slots::Slots;
 use super::source::Source;
 
 /// What a [`Reader`] found.
@@ -326,7 +328,7 @@ impl Reader {
         diagnostic
     }
 
-    /// Skips white space, and begins on what comes next. Like each step below, it returns `None`
+    /// Skips white space, and begins on what comes next. Like each of the reader's steps, it returns `None`
     /// if it needs more input.
     fn skip_to_content(&mut self) -> Option<()> {
         loop {
@@ -374,258 +376,6 @@ impl Reader {
             }
             return Some(());
         }
-    }
-
-    // Messages and expressions.
-
-    /// Whether the input is a file of messages that may be written loosely, as a program prints them.
-    fn is_loose_file(&self) -> bool {
-        self.origin == Origin::File
-            && self.interpreter.goal == Goal::Message
-            && !self.interpreter.is_strict
-            && !self.is_log()
-    }
-
-    /// Chooses the rules for strings, and begins on the file's first message.
-    fn read_first(&mut self, mut search: IdentifierSearch) -> Option<()> {
-        if self.is_loose_file() {
-            if search.is_needless(self.buffer.unread()) {
-                self.parse_directly(true);
-                if matches!(self.state, State::Between) {
-                    return Some(());
-                }
-            }
-            let found = search.run(self.buffer.unread(), self.ended, self.max_bytes());
-            self.state = State::First(search);
-            self.forms.limits.is_fipa = found?;
-            self.interpreter.limits.is_fipa = found?;
-        }
-        self.parse_directly(true);
-        Some(())
-    }
-
-    /// The fast path: parses a message that has arrived whole and well formed, as most do. If it
-    /// has not all arrived and `may_wait`, it gets a second try. Anything else goes to the framer.
-    fn parse_directly(&mut self, may_wait: bool) {
-        let rest = self.buffer.unread();
-        if let Some(view) = self.forms.direct_view(rest) {
-            match self.interpreter.parse(view) {
-                // The meaning of a final `|)` depends on the byte after it.
-                Ok(len) if len == view.len() && view.ends_with(b"|)") => {}
-                Ok(len) => {
-                    self.consume(len);
-                    self.state = State::Between;
-                    self.met_anything = true;
-                    let parsed = self.interpreter.finish(self.buffer.last());
-                    return self.take_parsed(parsed);
-                }
-                Err(Fault { cause: Cause::UnclosedList | Cause::UnclosedString, .. })
-                    if may_wait && view.len() == rest.len() =>
-                {
-                    self.state = State::CutShort(rest.len());
-                    return;
-                }
-                Err(_) => {}
-            }
-        }
-        self.forms.begin();
-        self.state = State::Form;
-    }
-
-    /// The slow path: finds the form's end with the framer, and then parses or refuses the form.
-    fn read_form(&mut self) -> Option<()> {
-        let found = self.forms.search(&mut self.buffer, self.ended)?;
-        if let Found::Form | Found::EndOfRefused = found {
-            self.state = State::Between;
-            self.met_anything = true;
-        }
-        match found {
-            Found::Form => self.take_form(),
-            Found::Refusal(fault) => self.report(&fault),
-            Found::NoEndWithinLimit => {
-                let fault = self.interpreter.missing_end(self.buffer.last());
-                self.report(&fault);
-            }
-            Found::EndOfRefused => {}
-        }
-        self.interpreter.release();
-        Some(())
-    }
-
-    fn take_form(&mut self) {
-        let source = self.buffer.last();
-        // A block comment that is never closed is left to the parser, which says so.
-        if matches!(tokens(source).next(), Some((Token::Comment, _))) {
-            return self.take_comment();
-        }
-        let source = match self.forms.limits.rewrite {
-            Some(Rewrite(rewrite)) => rewrite(source),
-            None => Cow::Borrowed(source),
-        };
-        match self.interpreter.parse(&source) {
-            // The parser can stop before the framer did. If a bar ran past the limit, the framer
-            // may have counted parentheses that were inside the bars.
-            Ok(end) if end < source.len() => self.report(&Cause::TextOutside.at(end..end + 1)),
-            Ok(_) => {
-                let parsed = self.interpreter.finish(&source);
-                self.take_parsed(parsed);
-            }
-            Err(fault) => self.report_bad_form(fault),
-        }
-    }
-
-    #[cold]
-    fn report_bad_form(&mut self, error: Fault) {
-        if self.report_bad_bytes() {
-            return;
-        }
-        for fault in self.interpreter.with_likely_cause(self.buffer.last(), error) {
-            self.report(&fault);
-        }
-    }
-
-    /// Reports any bytes of the last piece that did not decode. Returns whether there were some.
-    fn report_bad_bytes(&mut self) -> bool {
-        let Some(Err(error)) = self.decoder.as_ref().map(|it| it.check(&mut self.buffer)) else {
-            return false;
-        };
-        if !matches!(self.log, Log::Sent | Log::Copy(_)) {
-            self.met_message_or_error = true;
-            self.ready.push_back(Event::Diagnostic(error));
-        }
-        true
-    }
-
-    #[inline(always)]
-    fn take_parsed(&mut self, parsed: Result<(ExprBuf, Slots), Fault>) {
-        let (expr, slots) = match parsed {
-            Ok(_) if matches!(self.log, Log::Sent) => return,
-            Ok(parsed) => parsed,
-            Err(fault) => return self.report_bad_form(fault),
-        };
-        if let Some(warnings) = self.interpreter.take_warnings() {
-            for warning in &warnings {
-                self.report(warning);
-            }
-        }
-        self.met_message_or_error = true;
-        self.ready.push_back(match self.interpreter.goal {
-            Goal::Message => Event::Message(Performative { expr, slots }),
-            Goal::Expression => Event::Expr(expr),
-        });
-    }
-
-    // Text between messages.
-
-    fn read_line(&mut self, searched: usize) -> Option<()> {
-        let (rest, limit) = (self.buffer.unread(), self.forms.limits.max_bytes);
-        let is_comment = *rest.first()? == b';';
-        // A peer may never send the line's end, so on a socket the error is reported at once.
-        if self.origin == Origin::Socket || self.origin == Origin::Keyboard && is_comment {
-            let cause = match rest[0] {
-                b';' => self.interpreter.is_strict.then_some(Cause::NotStrict("comments")),
-                b')' => Some(Cause::ExtraClose),
-                _ => Some(Cause::TextOutside),
-            };
-            return self.abandon_line(cause);
-        }
-        let end = find_line_end(&rest[searched..]).map(|at| searched + at);
-        let len = end.unwrap_or(rest.len());
-        if len > limit {
-            return self.abandon_line(Some(Cause::TooLarge(limit)));
-        }
-        if end.is_none() && !self.ended {
-            self.state = State::Line(len);
-            return None;
-        }
-        // Only a line's start is tried, since each try searches for the line's end.
-        if self.is_loose_file()
-            && (self.gap > 0 || !self.met_anything)
-            && let Some(len) = text_before_message(&rest[..len])
-        {
-            self.skip_text_before_message(len);
-            return Some(());
-        }
-        self.consume(len);
-        self.state = State::Between;
-        match self.origin {
-            Origin::File => self.take_line(),
-            _ => self.report(&line_fault(self.buffer.last(), false)),
-        }
-        Some(())
-    }
-
-    fn skip_text_before_message(&mut self, len: usize) {
-        self.consume(len);
-        self.state = State::Between;
-        self.met_anything = true;
-        if !self.report_bad_bytes() {
-            self.report(&Cause::TextBeforeMessage.at(0..len));
-            self.take_text();
-        }
-    }
-
-    fn abandon_line(&mut self, cause: Option<Cause>) -> Option<()> {
-        self.consume(1);
-        if let Some(cause) = cause {
-            self.report(&cause.at(0..1));
-        }
-        self.state = State::RestOfLine;
-        Some(())
-    }
-
-    fn skip_line(&mut self) -> Option<()> {
-        let rest = self.buffer.unread();
-        let end = find_line_end(rest);
-        self.consume(end.unwrap_or(rest.len()));
-        end?;
-        self.state = State::Between;
-        Some(())
-    }
-
-    /// Handles a line of a file, which may be a log's tag, a comment or a note.
-    fn take_line(&mut self) {
-        let is_first = !std::mem::replace(&mut self.met_anything, true);
-        let is_damaged = self.report_bad_bytes();
-        let line = self.buffer.last();
-        if (self.is_log() || is_first && Log::starts(line))
-            && self.log.follow(line, self.reads_whole_logs)
-        {
-            self.forms.limits.has_line_comments = false;
-            self.interpreter.limits.has_line_comments = false;
-            if self.reads_whole_logs {
-                self.take_text();
-            }
-            return;
-        }
-        if is_damaged {
-            return;
-        }
-        if line.starts_with(b";") || (is_first || self.gap > 0) && is_foreign_comment(line) {
-            return self.take_comment();
-        }
-        let fault = line_fault(line, !self.interpreter.is_strict);
-        self.report(&fault);
-        if fault.cause.is_warning() {
-            if self.no_message.is_none() {
-                self.no_message = Some(self.explain(&Cause::NoMessage.at(fault.span)));
-            }
-            self.take_text();
-        }
-    }
-
-    /// Handles the comment that was consumed last. It is an error in strict mode, and a text event
-    /// in a file.
-    fn take_comment(&mut self) {
-        if self.interpreter.is_strict {
-            self.report(&Cause::NotStrict("comments").at(0..1));
-        } else if self.origin == Origin::File && !self.report_bad_bytes() {
-            self.take_text();
-        }
-    }
-
-    fn take_text(&mut self) {
-        self.ready.push_back(Event::Text(String::from_utf8_lossy(self.buffer.last()).into()));
     }
 
     fn closing_event(&mut self) -> Option<Event> {
