@@ -10,7 +10,7 @@ use super::atom::hash_of;
 use super::budget::Budget;
 use super::clause::{Clause, Role};
 use super::error::Result;
-use super::gaps::Gaps;
+use super::gaps::{Gaps, may_imply};
 use super::keys::{EVERYTHING, INDEXED_ARGUMENTS, Key, argument_key, definition_key, partial_keys};
 use super::known::Known;
 use super::rules::Rules;
@@ -40,11 +40,14 @@ impl Entry {
     }
 
     /// Whether adding or removing it changes how a search goes, and not only which facts it finds.
-    /// Rules do, and so do the inheritance of contexts and the values of words.
+    /// Rules do, and so do the inheritance of contexts, the values of words, and facts that leave gaps.
     pub(super) fn steers_searches(&self) -> bool {
         let names_value =
             self.term().has_head("=") && self.term().arguments()[0].as_word().is_some();
-        self.sentence.is_rule() || self.term().has_head(INHERITS) || names_value
+        self.sentence.is_rule()
+            || self.term().has_head(INHERITS)
+            || names_value
+            || may_imply(&self.sentence)
     }
 }
 
@@ -228,6 +231,7 @@ impl Base {
         if entry.sentence.is_rule() {
             self.rules.insert(entry.number, entry.clone());
         }
+        self.gaps.add_implied(&entry.sentence);
         let clauses = clauses_of(entry);
         self.clauses.insert(entry.number, entry, clauses);
         let mut raised = Ok(());
@@ -244,6 +248,7 @@ impl Base {
         for entry in entries {
             keys(entry).for_each(|key| leaving.entry(key).or_default().push(entry.number));
             self.rules.remove(&entry.number);
+            self.gaps.remove_implied(&entry.sentence);
             self.clauses.remove(entry.number, clauses_of(entry));
             for clause in clauses_of(entry) {
                 self.strata.remove(clause);

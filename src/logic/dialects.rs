@@ -36,7 +36,7 @@ const WORKED_OUT: [(&str, Relation); 14] = [
     ("false", Relation::Truth(false)),
 ];
 
-const NOT_WORKED_OUT: [&str; 17] = [
+const NOT_WORKED_OUT: [&str; 18] = [
     "holds",
     "item",
     "length",
@@ -53,6 +53,7 @@ const NOT_WORKED_OUT: [&str; 17] = [
     "defrelation",
     "implies",
     "iff",
+    "equiv",
     "xor",
 ];
 

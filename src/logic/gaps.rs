@@ -1,9 +1,10 @@
 //! What a base was given and did not take.
 //!
 //! Each such sentence leaves a gap in what it would have concluded. A search that comes to a gap may
-//! be missing answers, so it never takes a lack of them for "no".
+//! be missing answers, so it never takes a lack of them for "no". A fact such as `(implies A B)` is
+//! stored, but nothing is drawn from it, so it leaves a gap for as long as it is there.
 
-use std::sync::Arc;
+use std::sync::{Arc, LazyLock};
 
 use foldhash::HashMap;
 
@@ -11,11 +12,23 @@ use super::error::{Error, INSTALL_SWIPL};
 use super::kif::name_of;
 use super::notation::Notation;
 use super::operators::is_definition;
+use super::sentence::Sentence;
 use super::term::{LIST_OF, Term};
 use crate::syntax::shorten;
 
 /// Past this many, a gap is taken to be in everything.
 const MAX_GAPS: usize = 10_000;
+
+/// The words with which dialects of KIF make one sentence of others, and which we take for predicates.
+const CONNECTIVES: [&str; 9] =
+    ["implies", "iff", "equiv", "xor", "if", "cond", "ist", "ist-Information", "holds"];
+
+/// The gap that a fact with one of those words leaves.
+static IMPLIED: LazyLock<Gap> = LazyLock::new(|| {
+    let why = "cannot tell, since it may follow from a stored fact such as (implies A B) or (ist M B), \
+               and nothing is drawn from those; tell a rule with `=>`, or a fact with `:context`";
+    Gap { why: why.into(), only_adds: true }
+});
 
 /// Why answers may be missing, and the cure.
 pub(crate) type Doubt = Arc<str>;
@@ -52,6 +65,8 @@ pub(crate) struct Gaps {
     by_subject: HashMap<Subject, Arc<Gap>>,
     /// The gap that a goal about anything comes to: Prolog's first, or else KIF's first.
     worst: Option<Arc<Gap>>,
+    /// How many stored facts may imply something of each subject.
+    implied: HashMap<Subject, usize>,
 }
 
 impl Gaps {
@@ -79,8 +94,26 @@ impl Gaps {
         }
     }
 
+    /// Notes what a sentence that is being stored may imply.
+    pub(super) fn add_implied(&mut self, stored: &Sentence) {
+        for subject in implied_by(stored) {
+            *self.implied.entry(subject).or_default() += 1;
+        }
+    }
+
+    /// Undoes `add_implied`.
+    pub(super) fn remove_implied(&mut self, removed: &Sentence) {
+        for subject in implied_by(removed) {
+            let Some(count) = self.implied.get_mut(&subject) else { continue };
+            *count -= 1;
+            if *count == 0 {
+                self.implied.remove(&subject);
+            }
+        }
+    }
+
     pub(super) fn is_empty(&self) -> bool {
-        self.worst.is_none()
+        self.worst.is_none() && self.implied.is_empty()
     }
 
     pub(super) fn has_prolog(&self) -> bool {
@@ -96,21 +129,27 @@ impl Gaps {
                 Subject::Everything,
             ],
             Some(values @ Subject::Values(_)) => vec![values, Subject::Everything],
-            _ => return self.worst.as_deref(),
+            _ => return self.worst.as_deref().or((!self.implied.is_empty()).then(|| &*IMPLIED)),
         };
-        let gaps = subjects.iter().filter_map(|subject| self.by_subject.get(subject));
-        gaps.min_by_key(|gap| gap.only_adds).map(|gap| &**gap)
+        subjects.iter().filter_map(|subject| self.get(subject)).min_by_key(|gap| gap.only_adds)
+    }
+
+    fn get(&self, subject: &Subject) -> Option<&Gap> {
+        match self.by_subject.get(subject) {
+            Some(gap) => Some(gap),
+            None => self.implied.contains_key(subject).then(|| &*IMPLIED),
+        }
     }
 
     /// The gap in everything, which even the solver's own predicates come to.
     pub(super) fn in_everything(&self) -> Option<&Gap> {
-        self.by_subject.get(&Subject::Everything).map(|gap| &**gap)
+        self.get(&Subject::Everything)
     }
 
     /// Whether a sentence that was not taken names this term or this goal's predicate as its subject.
     pub(super) fn names(&self, term: &Term, is_goal: bool) -> bool {
         let Some(name) = name_in(term).filter(|_| !self.is_empty()) else { return false };
-        let has = |subject| self.by_subject.contains_key(&subject);
+        let has = |subject| self.get(&subject).is_some();
         match is_goal {
             true => has(Subject::Goals(name, Some(term.arguments().len()))),
             false => has(Subject::Values(name)),
@@ -145,6 +184,22 @@ fn subject_of(goal: &Term) -> Option<Subject> {
     }
 }
 
+/// Whether a sentence is a fact of KIF that some dialect would draw conclusions from.
+pub(super) fn may_imply(sentence: &Sentence) -> bool {
+    sentence.notation != Notation::Prolog
+        && CONNECTIVES.iter().any(|word| sentence.term.has_head(word))
+}
+
+fn implied_by(sentence: &Sentence) -> Vec<Subject> {
+    let mut subjects = Vec::new();
+    if may_imply(sentence) {
+        add_conclusions(&sentence.term, &mut subjects);
+    }
+    // A fact has no variables, so a part that names no predicate is only data.
+    subjects.retain(|subject| *subject != Subject::Everything);
+    subjects
+}
+
 /// Adds what a sentence of KIF could conclude.
 fn add_conclusions(sentence: &Term, found: &mut Vec<Subject>) {
     let is = |words: &[&str]| words.iter().any(|word| sentence.has_head(word));
@@ -164,6 +219,12 @@ fn add_conclusions(sentence: &Term, found: &mut Vec<Subject>) {
             &parts[parts.len() - 1..]
         }
         [_, branches @ ..] if is(&["if"]) => branches,
+        branches if is(&["cond"]) => {
+            for concluded in branches.iter().flat_map(Term::arguments) {
+                add_conclusions(concluded, found);
+            }
+            &[]
+        }
         _ if is(&["and", "or", "xor", "not", "<=>", "iff", "equiv"]) => parts,
         // A string or `()` says nothing.
         _ if sentence.items().is_empty() && sentence.is_ground() && name_in(sentence).is_none() => {

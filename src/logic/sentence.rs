@@ -22,7 +22,7 @@ const INDEX_BYTES: usize = 384;
 pub(crate) struct Sentence {
     /// A fact, or for a rule a form that is the same in every spelling.
     pub term: Term,
-    notation: Notation,
+    pub(super) notation: Notation,
     pub(super) rule: Option<Box<Rule>>,
 }
 

@@ -206,6 +206,42 @@ fn a_name_that_a_dialect_builds_in_is_worked_out_or_cannot_be_told() {
 }
 
 #[test]
+fn what_a_stored_fact_may_imply_is_not_denied_while_it_is_there() {
+    for (fact, goal) in [
+        ("(implies (p 1) (q 1))", "(q 1)"),
+        ("(implies smoke fire)", "(fire)"),
+        ("(implies (p 1) (= (size tv) 3))", "(> (size tv) 2)"),
+        ("(iff (q 1) (p 1))", "(q 1)"),
+        ("(equiv (p 1) (q 1))", "(q 1)"),
+        ("(xor (p 2) (q 1))", "(q 1)"),
+        ("(if (p 2) (r 1) (q 1))", "(q 1)"),
+        ("(cond ((p 1) (q 1)))", "(q 1)"),
+        ("(ist-Information shop (q 1))", "(q 1)"),
+        ("(holds q 1)", "(q 1)"),
+    ] {
+        let mut base = base(&format!("(p 1) smoke {fact}"));
+        let why = comment(&mut base, &format!("(ask-if :content {goal})"));
+        assert!(why.starts_with("cannot tell") && why.contains("`=>`"), "{fact}: {why}");
+        dialogue(
+            &mut base,
+            &format!(
+                "(ask-if :content (not {goal})) => sorry
+                (ask-if :content {fact}) => tell {fact}
+                (ask-if :content (other 1)) => untell (other 1)
+                (untell :content {fact}) =>
+                (ask-if :content {goal}) => untell {goal}"
+            ),
+        );
+    }
+    dialogue(
+        &mut base("(p 1)"),
+        r#"(tell :language prolog :content "implies(p(1), q(1))") =>
+        (monitor :reply-with m :content (and (p ?x) (not (q ?x))) :aspect ?x) => tell m 1
+        (tell :content (implies (p 1) (q 2))) => sorry m"#,
+    );
+}
+
+#[test]
 fn restrictions_bare_words_equations_and_spellings_are_kept() {
     let mut base = base(
         "(bird tweety) (winged tweety) (winged jumbo) (smoke hall) (price bulle 99.50) (= (berths marina) 64)
