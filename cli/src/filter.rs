@@ -3,7 +3,7 @@
 use std::io::{self, IsTerminal};
 use std::path::Path;
 
-use kqml::Filter;
+use kqml::{ExprBuf, Filter, Verb};
 
 use crate::input::{Entries, Inputs, Recorded, Stamps};
 use crate::outcome::{Outcome, Status, Stop};
@@ -46,6 +46,14 @@ fn check_is_meant(args: &Args) -> Outcome<()> {
     Ok(())
 }
 
+/// Whether a filter is a list that starts with no verb, and so is more likely a message's content.
+fn looks_like_content(filter: &str) -> bool {
+    let Ok(list) = filter.parse::<ExprBuf>() else { return false };
+    list.as_expr().item(0).is_some_and(|head| {
+        head.as_str().starts_with(char::is_alphabetic) && Verb::of(head.as_str()) == Verb::Other
+    })
+}
+
 pub fn run(args: &Args, out: &Output) -> Outcome {
     let filter: Filter = args.filter.parse()?;
     if filter.is_search() {
@@ -76,6 +84,9 @@ pub fn run(args: &Args, out: &Output) -> Outcome {
     };
     if args.count {
         out.text(&format!("{matched}\n"))?;
+    }
+    if matched == 0 && looks_like_content(&args.filter) {
+        out.warning("a list is a pattern for the whole message; to find it as text, put it in double quotes");
     }
     Ok(tally.status().max(Status::unsatisfied_if(matched == 0)))
 }

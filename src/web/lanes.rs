@@ -33,7 +33,7 @@ impl Lanes {
             self.0.retain(|_, _| is_kept.next() == Some(true));
         }
         let uses = self.0.entry(name.into()).or_default();
-        *uses = Uses { count: uses.count + 1, last: number };
+        *uses = Uses { count: uses.count + 1, last: uses.last.max(number) };
     }
 
     /// Forgets the agents that no entry names from this number on.

@@ -92,7 +92,6 @@ fn block(history: &History, selection: &Selection, span: &Span) -> Value {
     let gaps = history.gaps.range(..=until).filter(|(number, _)| numbers.contains(**number));
     let mut block = json!({
         "last": selection.seen,
-        "dropped": selection.dropped,
         "start": start,
         "length": length,
         "folded": selection.folded.rank(until),

@@ -65,13 +65,13 @@ pub(super) fn remark(entry: &Entry) -> Option<&'static str> {
 }
 
 /// All that sets a message apart from those that simply arrived and counted.
-pub(super) fn remarks(entry: &Entry, record: &Record) -> Vec<String> {
+fn remarks(entry: &Entry, record: &Record) -> Vec<String> {
     let of_reply = remark(entry).filter(|_| entry.stopped.is_none());
     of_reply.map(String::from).into_iter().chain(delivery(record, entry.stopped)).collect()
 }
 
 /// The codes of the findings that an entry's row shows.
-pub(super) fn marks(history: &History, entry: &Entry) -> Vec<String> {
+fn marks(history: &History, entry: &Entry) -> Vec<String> {
     let problems = history.problems.of(entry.number);
     problems.filter(|it| it.marks_row).map(|it| it.code.clone()).collect()
 }

@@ -1,12 +1,14 @@
 //! Which entries the reader has asked to see.
 
+use std::collections::BTreeMap;
+
 use axum::http::StatusCode;
 use roaring::RoaringTreemap;
 use serde::Deserialize;
 
-use super::history::{Entry, GONE, History, Kind, receivers};
+use super::history::{Entry, GONE, History, Kind, Standing, receivers};
 use super::lanes::Lanes;
-use super::rows::{marks, remarks};
+use super::rows::Row;
 use super::thread::Thread;
 use crate::filter::Filter;
 use crate::net::http::HttpError;
@@ -20,7 +22,8 @@ pub(super) struct Wanted {
     pub thread: Option<u64>,
 }
 
-/// The rows that are wanted. It looks at each entry once, as the history grows.
+/// The rows that are wanted. It looks at each entry once as the history grows, and at a question
+/// again when that ends.
 pub(super) struct Selection {
     pub filter: Option<Filter>,
     is_brief: bool,
@@ -30,8 +33,8 @@ pub(super) struct Selection {
     /// The numbers of the entries that were left out as housekeeping.
     pub folded: RoaringTreemap,
     pub lanes: Lanes,
-    /// How many rows have left its front.
-    pub dropped: u64,
+    /// In a search, the questions whose rows may yet say something else, as they stood when last seen.
+    unsettled: BTreeMap<u64, Standing>,
     /// The number of the last entry that it has looked at.
     pub seen: u64,
     /// How many messages the history had lost when it last looked.
@@ -52,7 +55,7 @@ impl Selection {
             rows: RoaringTreemap::new(),
             folded: RoaringTreemap::new(),
             lanes: Lanes::default(),
-            dropped: 0,
+            unsettled: BTreeMap::new(),
             seen: 0,
             gone: 0,
         })
@@ -69,18 +72,39 @@ impl Selection {
         for _ in 0..count {
             let Some(entry) = history.entry_after(self.seen) else { return };
             self.seen = entry.number;
-            if entry.kind != Kind::Gap {
+            if entry.kind == Kind::Gap {
+                if entry.number <= whole_after {
+                    self.rows.insert(entry.number);
+                }
+            } else if self.thread.as_mut().is_none_or(|thread| thread.admits(&entry)) {
                 self.consider(history, &entry);
-            } else if entry.number <= whole_after {
-                self.rows.insert(entry.number);
+            }
+        }
+    }
+
+    /// Looks again at the questions that have ended since it saw them.
+    pub fn review(&mut self, history: &History) {
+        let has_moved_on = |number: &u64, was: &mut Standing| history.standing(*number) != *was;
+        for (number, _) in Vec::from_iter(self.unsettled.extract_if(.., has_moved_on)) {
+            self.rows.remove(number);
+            self.folded.remove(number);
+            if let Some(entry) = history.entry(number) {
+                self.consider(history, &entry);
             }
         }
     }
 
     fn consider(&mut self, history: &History, entry: &Entry) {
-        let is_in_thread = self.thread.as_mut().is_none_or(|thread| thread.admits(entry));
-        if !is_in_thread || self.filter.as_ref().is_some_and(|it| !passes(history, entry, it)) {
-            return;
+        if let Some(filter) = &self.filter {
+            if filter.is_search()
+                && let Kind::Message { is_question: true, .. } = entry.kind
+                && !history.standing(entry.number).is_final()
+            {
+                self.unsettled.insert(entry.number, history.standing(entry.number));
+            }
+            if !passes(history, entry, filter) {
+                return;
+            }
         }
         if self.is_brief && history.is_routine(entry) {
             self.folded.insert(entry.number);
@@ -97,27 +121,27 @@ impl Selection {
             return;
         }
         self.gone = history.gone();
-        let before = self.rows.len();
         self.rows &= history.kept();
         self.folded &= history.kept();
         self.lanes.forget_before(self.rows.min().unwrap_or(u64::MAX));
         self.rows.insert(GONE);
-        self.dropped += before.saturating_sub(self.rows.len());
+        self.unsettled.retain(|number, _| history.kept().contains(*number));
     }
 }
 
 /// Whether an entry passes a filter, which sees the receivers that the page shows. Plain words are
-/// also looked for in what its row remarks.
+/// also looked for in what its row says of it.
 fn passes(history: &History, entry: &Entry, filter: &Filter) -> bool {
-    let record = entry.record.unpack();
     if filter.is_search() {
-        let mut words = remarks(entry, &record);
-        words.extend(marks(history, entry));
-        if !words.is_empty() {
-            let text = format!("{} {}", record.message.performative().as_str(), words.join(", "));
-            return filter.matches_text(&text) == Some(true);
+        let Row { record, remarks, missing, failure, marks, .. } = Row::of(history, entry);
+        let mut text = record.message.performative().as_str().to_owned();
+        for words in remarks.iter().chain(&missing).chain(&failure).chain(&marks) {
+            text.push(' ');
+            text.push_str(words);
         }
+        return filter.matches_text(&text) == Some(true);
     }
+    let record = entry.record.unpack();
     if filter.asks_about_receivers()
         && let Some(receivers) = receivers(entry, history.outcome(entry, &record).as_deref())
     {

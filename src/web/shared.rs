@@ -75,6 +75,7 @@ impl Shared {
             }
             selection.advance(&history, SLICE, whole_after);
             if selection.seen >= *goal.get_or_insert(history.last) {
+                selection.review(&history);
                 return Ok(look(&history, &selection));
             }
         }

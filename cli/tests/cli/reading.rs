@@ -141,6 +141,8 @@ fn filter_searches_for_words_but_not_for_a_file_that_lacks_its_filter() {
     let log = "(tell :content \"Disk full\")\n(tell :content (full disk))\n";
     assert_eq!(kqml(&["filter", "--count", "disk FULL"], log).clean(), "2\n");
     assert_eq!(kqml(&["filter", "\"disk full\""], log).clean(), "(tell :content \"Disk full\")\n");
+    kqml(&["filter", "(full disk)"], log).fails(1, "put it in double quotes");
+    assert_eq!(kqml(&["filter", "\"(full disk)\""], log).clean(), "(tell :content (full disk))\n");
     let file = concat!(env!("CARGO_MANIFEST_DIR"), "/../examples/printers.kqml");
     kqml(&["filter", file], "").fails(2, "the filter comes first");
     kqml(&["filter", file, file], "").fails(2, "the filter comes first");

@@ -63,6 +63,19 @@ enum Source {
     File(File),
 }
 
+/// Who still follows a question. Its row says something new when either of them stops.
+#[derive(Clone, Copy, PartialEq)]
+pub(super) struct Standing {
+    is_open: bool,
+    is_surveyed: bool,
+}
+
+impl Standing {
+    pub fn is_final(self) -> bool {
+        !self.is_open && !self.is_surveyed
+    }
+}
+
 impl History {
     fn new(survey: Survey, source: Source) -> Self {
         History {
@@ -131,6 +144,17 @@ impl History {
             Arc::make_mut(&mut ended).amend(self.afterwords.of(entry.number));
         }
         Some(ended)
+    }
+
+    /// Whether the facilitator and the survey still follow the question with this number.
+    pub fn standing(&self, number: u64) -> Standing {
+        match &self.source {
+            Source::Live(live) => Standing {
+                is_open: live.eviction.is_open(number),
+                is_surveyed: !self.outcomes.has(number),
+            },
+            Source::File(_) => Standing { is_open: false, is_surveyed: false },
+        }
     }
 
     /// What the question that an entry asks still lacks, in words.

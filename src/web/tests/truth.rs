@@ -70,6 +70,26 @@ fn a_refused_message_is_shown_as_sent_with_its_reason_and_is_found_by_its_remark
 }
 
 #[test]
+fn a_search_finds_how_a_question_stands_and_follows_it_to_its_end() {
+    let ask = |label| format!("(ask-one :sender a :receiver b :reply-with {label})");
+    let fail = "(error :sender b :receiver a :in-reply-to q1)";
+    let shared = view(&[&[&ask("q1"), &ask("q2"), fail].join("\n")]);
+    assert_eq!([search(&shared, "failed"), search(&shared, "\"no answer\"")], [[1], [2]]);
+
+    let mut live = Live::new(100_000);
+    let [first, second] = ["q1", "q2"].map(|label| live.send(&ask(label)));
+    assert_eq!(search(&live.shared, "waiting"), [first, second]);
+    assert!(search(&live.shared, "failed").is_empty());
+    live.send(fail);
+    live.see(first, Seen::Ended);
+    assert_eq!(search(&live.shared, "waiting"), [second]);
+    assert_eq!(search(&live.shared, "failed q1"), [first]);
+    assert_eq!(search(&live.shared, "failed"), [first]);
+    live.see(second, Seen::Ended);
+    assert!(search(&live.shared, "waiting").is_empty());
+}
+
+#[test]
 fn every_answer_to_a_broadcast_counts_once() {
     for verb in ["ask-one", "ask-if"] {
         let shared = log(&format!(
