@@ -8,6 +8,10 @@ import threading
 
 from harness import Wire, eventually, kqml
 
+# A flow waits while this many messages lack a verdict. Otherwise it would bury a slow machine,
+# whose links then time out.
+MOST_UNDECIDED = 300
+
 
 def states(agent):
     return sorted(str(node.get("state")) for node in agent.request("(nodes)").data)
@@ -75,6 +79,7 @@ class Flow:
         self.receiver, self.sender = target.agent(name, more), source.agent(f"to-{name}")
         self.name, self.is_durable = name, ":durable" in more
         self.sent, self.came, self.verdicts, self.closed = 0, [], {}, []
+        self.last_verdict = ""
         self.stopping = threading.Event()
         self.sending = threading.Thread(target=self.send_steadily, daemon=True)
         self.sending.start()
@@ -90,7 +95,8 @@ class Flow:
     def send_steadily(self):
         with contextlib.suppress(OSError):
             while not self.stopping.wait(0.02):
-                self.send(5)
+                if self.sent - len(self.verdicts) < MOST_UNDECIDED:
+                    self.send(5)
 
     def read(self, wire, take):
         wire.socket.settimeout(None)
@@ -102,6 +108,7 @@ class Flow:
 
     def take_verdict(self, line):
         if found := re.search(r":in-reply-to m(\d+)", line):
+            self.last_verdict = line
             reason = re.search(r":reason ([\w-]+)", line)
             self.verdicts.setdefault(int(found[1]), []).append(reason[1] if reason else "accepted")
 
@@ -126,7 +133,7 @@ class Flow:
         self.sending.join()
         self.send(1)
         self.until(lambda: len(self.verdicts) == self.sent, "a verdict on each message")
-        assert self.verdicts[self.sent - 1] == ["accepted"]
+        assert self.verdicts[self.sent - 1] == ["accepted"], self.last_verdict
         self.until(lambda: self.sent - 1 in self.came, "the last message")
 
         # Durable mail may come again.
