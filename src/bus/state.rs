@@ -244,7 +244,7 @@ impl State {
         now: Timestamp,
     ) -> Result<Option<Report>, BusError> {
         let recipient = message.recipient().map(|name| self.mention(name)).transpose()?;
-        let mut answers = None;
+        let (mut answers, mut former_asker) = (None, None);
         let mut targets = Targets::new();
         if (message.reply_to().is_some() || calls_off(message))
             && let Some(sender) = self.router.members().find(message.sender())
@@ -274,11 +274,12 @@ impl State {
                 Match::None if recipient.is_none() => {
                     targets.extend(self.router.addressee_in_run(message).map(Target::from));
                 }
+                Match::Unawaited(asker) => former_asker = Some(asker),
                 found => answers = found.open(),
             }
         }
         let mut ask = None;
-        let targets = match recipient {
+        let mut targets = match recipient {
             _ if !targets.is_empty() => Some(targets),
             Some(recipient) => {
                 // Without a deadline, a question for an absent agent waits for it like any other mail.
@@ -317,6 +318,11 @@ impl State {
                 }
             },
         };
+        if let (Some(targets), Some(asker)) = (&mut targets, former_asker)
+            && targets.iter().all(|target| target.agent != asker)
+        {
+            targets.push(asker.into());
+        }
         let dispatch = Dispatch {
             message,
             channel,

@@ -52,6 +52,23 @@ fn a_late_answer_to_a_cancelled_question_does_not_answer_the_next() {
 }
 
 #[test]
+fn each_member_of_a_group_can_answer_without_naming_the_asker() {
+    let bus = Bus::new();
+    let [a, b, c] = agents(&bus, ["a", "b", "c"]);
+    for member in [&b, &c] {
+        member.join_conversation("team").unwrap();
+    }
+    send(&a, "(ask-one :group_id team :reply-with q :content (p ?x))").unwrap();
+    for member in [&b, &c] {
+        expect(member, "(ask-one :reply-with q)");
+        send(member, "(tell :in-reply-to q :content (p 1))").unwrap();
+    }
+    expect(&a, "(tell :sender b)");
+    expect(&a, "(tell :sender c)");
+    assert_eq!(a.receive(), None);
+}
+
+#[test]
 fn an_answer_that_fits_two_askers_is_refused() {
     let bus = Bus::new();
     let [a, b, depot] = agents(&bus, ["a", "b", "depot"]);

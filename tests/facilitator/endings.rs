@@ -34,6 +34,50 @@ fn a_question_that_is_called_off_is_over_and_opens_no_breaker() {
 }
 
 #[test]
+fn a_second_answer_reaches_the_asker_whether_or_not_it_names_it() {
+    for receiver in [":receiver a", ""] {
+        play(&format!(
+            "agents a b c
+            a> (broadcast :content (ask-one :reply-with q :content (p ?x)))
+            a< (ask-one :reply-with q)
+            b< (ask-one :reply-with q)
+            c< (ask-one :reply-with q)
+            b> (tell {receiver} :in-reply-to q :content (p 1))
+            a< (tell :sender b)
+            c> (tell {receiver} :in-reply-to q :content (p 2))
+            a< (tell :sender c :content (p 2))
+            a> (ask-one :receiver b :reply-with q :content (other ?x))
+            b< (ask-one :reply-with q)
+            c> (tell {receiver} :in-reply-to q :content (p 3))"
+        ));
+    }
+}
+
+#[test]
+fn a_second_answer_that_fits_two_askers_is_sent_back() {
+    play(
+        "agents a b c d
+        b> (subscribe :content (ask-one . *))
+        c> (subscribe :content (ask-one . *))
+        a> (ask-one :reply-with q :content (p ?x))
+        d> (ask-one :reply-with q :content (p ?x))
+        b< (ask-one :sender a)
+        b< (ask-one :sender d)
+        c< (ask-one :sender a)
+        c< (ask-one :sender d)
+        b> (tell :receiver a :in-reply-to q :content (p 1))
+        b> (tell :receiver d :in-reply-to q :content (p 1))
+        a< (tell :sender b)
+        d< (tell :sender b)
+        c> (tell :in-reply-to q :content (p 2))
+        c< (error :reason invalid)
+        d leaves
+        c> (tell :in-reply-to q :content (p 2))
+        a< (tell :sender c)",
+    );
+}
+
+#[test]
 fn only_the_asker_can_call_a_question_off() {
     play(
         "agents a b c

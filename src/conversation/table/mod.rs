@@ -213,7 +213,7 @@ impl<A: Copy + Ord + Hash, T, P> Table<A, T, P> {
                 let Some(own) = self.get(part.question).map(|own| own.hashes) else {
                     return Match::None;
                 };
-                let is_others = |(key, tombstone): (TombstoneKey, Tombstone)| {
+                let is_others = |(key, tombstone): (TombstoneKey, Tombstone<A>)| {
                     key.asker_hash != own.asker && tombstone.gist().is_some_and(|it| it != own.gist)
                 };
                 (part, ended().any(is_others))
@@ -223,7 +223,7 @@ impl<A: Copy + Ord + Hash, T, P> Table<A, T, P> {
                 let is_ending = reply.stated_verb().is_some_and(Verb::ends_answers);
                 let late = ended().find(|(_, tombstone)| match tombstone {
                     Tombstone::Over { .. } => true,
-                    Tombstone::Spare { gist } => asker.is_some_and(|asker| {
+                    Tombstone::Spare { gist, .. } => asker.is_some_and(|asker| {
                         self.known_as(asker, label_hash).any(|open| open.hashes.gist != *gist)
                     }),
                     Tombstone::FinishedRound => is_ending,
@@ -325,13 +325,20 @@ impl<A: Copy + Ord + Hash, T, P> Table<A, T, P> {
         let Some(question) = self.open.get(&id) else { return };
         for part in question.unfinished() {
             let key = tombstone_key(&self.hasher, question, part.index);
-            self.tombstones.write(
-                question.owner,
-                key,
-                Tombstone::Spare { gist: question.hashes.gist },
-                now,
-            );
+            let tombstone = Tombstone::Spare { gist: question.hashes.gist, asker: question.asker };
+            self.tombstones.write(question.owner, key, tombstone, now);
         }
+    }
+
+    /// The askers whose questions under `label` have ended while `responder` had yet to answer.
+    pub fn spare_askers(&self, responder: &str, label: &str, now: Timestamp) -> Vec<A> {
+        let mut askers = Vec::new();
+        for (_, ended) in self.tombstones.under(self.hash(responder), self.hash(label), None, now) {
+            if let Tombstone::Spare { asker, .. } = ended {
+                askers.push(asker);
+            }
+        }
+        askers
     }
 
     /// The parts that `message` from `owner` calls off: those of `responder`, or else everyone's.
@@ -383,6 +390,12 @@ impl<A: Copy + Ord + Hash, T, P> Table<A, T, P> {
             self.deadlines.shrink_to_fit();
         }
         Some(question)
+    }
+
+    /// Keeps only as many tombstones of `owner` as it could leave behind.
+    #[cfg(feature = "net")]
+    pub fn trim_tombstones(&mut self, owner: A) {
+        self.tombstones.forget(owner);
     }
 
     /// Drops what is remembered about an agent that has gone for good.

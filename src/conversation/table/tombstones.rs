@@ -22,23 +22,23 @@ const MAX_OF_DEPARTED: usize = 4096;
 const MAX_ASKERS: usize = 64;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
-pub(super) enum Tombstone {
+pub(super) enum Tombstone<A> {
     /// The asker was told that no answer came, or has called the question off, so no reply may reach
     /// it now. `gist` is the hash of what was asked.
     Over { gist: u64 },
     /// The question ended without this responder, because another settled it or the asker left. Its
-    /// replies pass as ordinary messages, until the label is used for something else.
-    Spare { gist: u64 },
+    /// replies pass to `asker` as ordinary messages, until the label is used for something else.
+    Spare { gist: u64, asker: A },
     /// The responder has finished its part in a round. The round's `eos` reports that, so the
     /// responder's own `eos`, `sorry` or `error` would look like a second end.
     FinishedRound,
 }
 
-impl Tombstone {
+impl<A> Tombstone<A> {
     /// The hash of the question that may still be answered, if one may.
     pub fn gist(self) -> Option<u64> {
         match self {
-            Tombstone::Over { gist } | Tombstone::Spare { gist } => Some(gist),
+            Tombstone::Over { gist } | Tombstone::Spare { gist, .. } => Some(gist),
             Tombstone::FinishedRound => None,
         }
     }
@@ -52,15 +52,15 @@ pub(super) struct TombstoneKey {
 }
 
 #[derive(Clone, Debug)]
-struct Entry {
-    kind: Tombstone,
+struct Entry<A> {
+    kind: Tombstone<A>,
     written: Timestamp,
     has_had_reply: bool,
     /// Tells this tombstone from an earlier one with the same key.
     serial: u64,
 }
 
-impl Entry {
+impl<A> Entry<A> {
     fn is_live(&self, now: Timestamp) -> bool {
         now.since(self.written) < LIFETIME
     }
@@ -71,7 +71,7 @@ type Queue = VecDeque<(TombstoneKey, u64)>;
 
 #[derive(Clone, Debug)]
 pub(super) struct Tombstones<A> {
-    by_key: BTreeMap<TombstoneKey, Entry>,
+    by_key: BTreeMap<TombstoneKey, Entry<A>>,
     /// For each owner, a queue for the ends of rounds and one for the rest. Owners that have left
     /// share the queue of `None`.
     queues: HashMap<(Option<A>, bool), Queue>,
@@ -91,10 +91,11 @@ impl<A> Default for Tombstones<A> {
 
 impl<A: Copy + Ord + Hash> Tombstones<A> {
     /// Adds a tombstone for a question of `owner`'s.
-    pub fn write(&mut self, owner: A, key: TombstoneKey, kind: Tombstone, now: Timestamp) {
+    pub fn write(&mut self, owner: A, key: TombstoneKey, kind: Tombstone<A>, now: Timestamp) {
         let is_end_of_round = kind == Tombstone::FinishedRound;
         // An earlier question's answer may still come.
-        let is_over = |old: &Entry| matches!(old.kind, Tombstone::Over { .. }) && old.is_live(now);
+        let is_over =
+            |old: &Entry<A>| matches!(old.kind, Tombstone::Over { .. }) && old.is_live(now);
         if !matches!(kind, Tombstone::Over { .. }) && self.by_key.get(&key).is_some_and(is_over) {
             return;
         }
@@ -143,7 +144,7 @@ impl<A: Copy + Ord + Hash> Tombstones<A> {
     /// Has the replies of a spare responder count as late from now on.
     pub fn make_over(&mut self, key: TombstoneKey) {
         if let Some(entry) = self.by_key.get_mut(&key)
-            && let Tombstone::Spare { gist } = entry.kind
+            && let Tombstone::Spare { gist, .. } = entry.kind
         {
             entry.kind = Tombstone::Over { gist };
         }
@@ -152,7 +153,7 @@ impl<A: Copy + Ord + Hash> Tombstones<A> {
     /// Removes a tombstone because its label is being used for a new question, unless it is for the
     /// same `gist` and its late reply is still to come.
     pub fn erase_unless_awaited(&mut self, key: TombstoneKey, gist: u64) {
-        let is_spent = |entry: &Entry| entry.kind.gist() != Some(gist) || entry.has_had_reply;
+        let is_spent = |entry: &Entry<A>| entry.kind.gist() != Some(gist) || entry.has_had_reply;
         if self.by_key.get(&key).is_some_and(is_spent) {
             self.by_key.remove(&key);
         }
@@ -165,7 +166,7 @@ impl<A: Copy + Ord + Hash> Tombstones<A> {
         label_hash: u64,
         asker_hash: Option<u64>,
         now: Timestamp,
-    ) -> impl Iterator<Item = (TombstoneKey, Tombstone)> {
+    ) -> impl Iterator<Item = (TombstoneKey, Tombstone<A>)> {
         let key = |asker_hash| TombstoneKey { responder_hash, label_hash, asker_hash };
         let fitting =
             self.by_key.range(key(asker_hash.unwrap_or(0))..=key(asker_hash.unwrap_or(u64::MAX)));
@@ -198,8 +199,8 @@ impl<A: Copy + Ord + Hash> Tombstones<A> {
     }
 }
 
-fn remove_all(
-    by_key: &mut BTreeMap<TombstoneKey, Entry>,
+fn remove_all<A>(
+    by_key: &mut BTreeMap<TombstoneKey, Entry<A>>,
     queued: impl IntoIterator<Item = (TombstoneKey, u64)>,
 ) {
     for (key, serial) in queued {

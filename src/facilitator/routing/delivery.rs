@@ -21,7 +21,7 @@ pub(in crate::facilitator) fn deliver(
     audience: &mut Audience,
 ) -> Result<Handled, Refusal> {
     let message = &incoming.message;
-    if let Match::Newcomer(asker) = audience.answers {
+    if let Match::Unawaited(asker) = audience.answers {
         if audience.targets.iter().all(|target| target.agent != asker) {
             audience.targets.push(asker.into());
         }
@@ -56,7 +56,7 @@ pub(in crate::facilitator) fn deliver(
     let need = attend_to_reply(core, answers, message);
     let dispatch = Dispatch::to(&audience.targets, message, audience.channel);
     let mut report = core.router.send(Dispatch { answers, ask, ..dispatch }, core.now)?;
-    report.is_answer |= matches!(audience.answers, Match::Newcomer(_));
+    report.is_answer |= matches!(audience.answers, Match::Unawaited(_));
     core.trace_sent(message, audience.via, &report);
     core.observations.following.need = need;
     if let Some(number) = opens {

@@ -182,7 +182,7 @@ impl Timeline {
         position: usize,
         responder: &Name,
     ) -> (usize, Role) {
-        // One with no `:receiver` no longer finds the asker, though it may reach a subscriber.
+        // A log may show that it reached only a subscriber.
         let has_asker =
             || self.question(position).is_some_and(|it| record.receivers.contains(&it.asker));
         let is_delivered = !record.stopped_at_facilitator() && (!record.is_logged || has_asker());

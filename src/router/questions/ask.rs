@@ -186,9 +186,9 @@ pub(crate) enum Match {
     Late,
     /// It names no asker, and its label fits several.
     Ambiguous,
-    /// It answers a question of this asker's that ended before its sender was known. That happens
-    /// only to questions which admit newcomers.
-    Newcomer(AgentId),
+    /// It answers a question of this asker's that has ended without it: another reply came first, or
+    /// its sender is a newcomer. The asker gets it as an ordinary message.
+    Unawaited(AgentId),
 }
 
 impl Match {

@@ -173,12 +173,13 @@ impl<T: Clone> Questions<T> {
         now: Timestamp,
         report: &mut Report,
     ) {
-        let may_relabel = ask.may_relabel && report.delivered.is_empty();
         let mut is_in_doubt = false;
-        for Target { agent, .. } in targets.clone().filter(|_| may_relabel) {
-            let Some(member) = delivery.members.get(*agent) else { continue };
-            is_in_doubt |=
-                self.table.is_label_in_doubt((*agent, &member.name), ask.asker, message, now);
+        if ask.may_relabel && report.delivered.is_empty() {
+            for Target { agent, .. } in targets.clone() {
+                let Some(member) = delivery.members.get(*agent) else { continue };
+                is_in_doubt |=
+                    self.table.is_label_in_doubt((*agent, &member.name), ask.asker, message, now);
+            }
         }
         let relabelled = if is_in_doubt {
             ask.own_label = Label::of(message.indexed(), Slot::ReplyWith);
@@ -214,11 +215,15 @@ impl<T: Clone> Questions<T> {
                     .push((delivery.members.name(*agent), Ending::Failed(failure.clone())));
             }
         }
-        for agent in report.delivered.iter().filter(|_| !report.is_relayed) {
-            let own = report.tickets.iter().filter(|(holder, _)| holder == agent);
-            let copies =
-                Copies { tickets: own.map(|(_, ticket)| *ticket).collect(), ..Copies::default() };
-            self.table.add_responder(id, (*agent, delivery.members.name(*agent)), copies);
+        if !report.is_relayed {
+            for agent in &report.delivered {
+                let own = report.tickets.iter().filter(|(holder, _)| holder == agent);
+                let copies = Copies {
+                    tickets: own.map(|(_, ticket)| *ticket).collect(),
+                    ..Copies::default()
+                };
+                self.table.add_responder(id, (*agent, delivery.members.name(*agent)), copies);
+            }
         }
         for target in targets {
             report.note(target.agent, self.ask(delivery, id, target, (message, channel), now));
@@ -364,8 +369,10 @@ impl<T: Clone> Questions<T> {
         let Kept { ask, payer, weight, .. } = &question.data;
         let unfinished = question.unfinished().map(|part| question.part(part.index).agent);
         let unfinished: Vec<AgentId> = unfinished.collect();
-        for agent in unfinished.iter().filter(|_| ask.has_breakers()) {
-            self.breakers.record(ask.owner, *agent, id.number(), None, now);
+        if ask.has_breakers() {
+            for agent in &unfinished {
+                self.breakers.record(ask.owner, *agent, id.number(), None, now);
+            }
         }
         self.quotas.remove(*payer, id, ask.timeout.is_some());
         delivery.mail.release(payer.mailbox(), *weight);
@@ -383,10 +390,9 @@ impl<T: Clone> Questions<T> {
         self.events.pop_front()
     }
 
-    /// Keeps only as many tombstones of `owner` as it could leave behind.
     #[cfg(feature = "net")]
     pub(super) fn trim_tombstones(&mut self, owner: AgentId) {
-        self.table.forget(owner);
+        self.table.trim_tombstones(owner);
     }
 
     /// Drops what is remembered about an agent that has gone for good.

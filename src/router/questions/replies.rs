@@ -2,7 +2,7 @@
 
 use super::Questions;
 use super::ask::{Answers, Copies, Correlation, Event, Match};
-use crate::conversation::{self, Ending, Failure, ReplyKind, Step};
+use crate::conversation::{self, Ending, FACILITATOR, Failure, ReplyKind, Step};
 use crate::message::{Message, Slot, Timestamp};
 use crate::router::delivery::{Delivery, Report};
 use crate::router::members::{AgentId, Members};
@@ -46,6 +46,21 @@ impl<T: Clone> Questions<T> {
             conversation::Match::None => {}
         }
         let Some(label) = message.reply_to() else { return Match::None };
+        if asker.is_none() {
+            let mut askers = self.table.spare_askers(message.sender(), label, now);
+            // A broker has no use for a second reply.
+            askers.retain(|id| delivery.members.get(*id).is_some_and(|it| it.name != FACILITATOR));
+            match askers[..] {
+                [asker] => {
+                    return match self.correlate(delivery, responder, Some(asker), message, now) {
+                        Match::None => Match::Unawaited(asker),
+                        found => found,
+                    };
+                }
+                [_, _, ..] if !ReplyKind::of(message).is_negative() => return Match::Ambiguous,
+                _ => {}
+            }
+        }
         let Some(invitation) = self.newcomers.find(responder, asker, label) else {
             return Match::None;
         };
@@ -56,7 +71,7 @@ impl<T: Clone> Questions<T> {
             self.table.add_responder(id, (responder, name), Copies::default());
         }
         let joined = self.table.find(responder, Some(invitation.asker), label);
-        joined.map_or(Match::Newcomer(invitation.asker), Match::Open)
+        joined.map_or(Match::Unawaited(invitation.asker), Match::Open)
     }
 
     /// `reply` under the label that its asker gave, if the responder was given another. `part` is
