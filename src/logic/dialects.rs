@@ -19,8 +19,9 @@ pub(super) enum Relation {
     Truth(bool),
 }
 
-const WORKED_OUT: [(&str, Relation); 14] = [
+const WORKED_OUT: [(&str, Relation); 15] = [
     ("equal", Relation::Equal),
+    ("equals", Relation::Equal),
     ("distinct", Relation::Distinct),
     ("different", Relation::Distinct),
     ("greaterThan", Relation::Order(Ordering::is_gt)),
@@ -36,7 +37,7 @@ const WORKED_OUT: [(&str, Relation); 14] = [
     ("false", Relation::Truth(false)),
 ];
 
-const NOT_WORKED_OUT: [&str; 18] = [
+const NOT_WORKED_OUT: [&str; 23] = [
     "holds",
     "item",
     "length",
@@ -55,6 +56,11 @@ const NOT_WORKED_OUT: [&str; 18] = [
     "iff",
     "equiv",
     "xor",
+    "thereExists",
+    "knownSentence",
+    "unknownSentence",
+    "uninferredSentence",
+    "numAnswers",
 ];
 
 /// The most arguments of `distinct`. Each pair of them takes a goal.

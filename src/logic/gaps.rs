@@ -4,7 +4,7 @@
 //! be missing answers, so it never takes a lack of them for "no". A fact such as `(implies A B)` is
 //! stored, but nothing is drawn from it, so it leaves a gap for as long as it is there.
 
-use std::sync::{Arc, LazyLock};
+use std::sync::Arc;
 
 use foldhash::HashMap;
 
@@ -23,13 +23,6 @@ const MAX_GAPS: usize = 10_000;
 const CONNECTIVES: [&str; 9] =
     ["implies", "iff", "equiv", "xor", "if", "cond", "ist", "ist-Information", "holds"];
 
-/// The gap that a fact with one of those words leaves.
-static IMPLIED: LazyLock<Gap> = LazyLock::new(|| {
-    let why = "cannot tell, since it may follow from a stored fact such as (implies A B) or (ist M B), \
-               and nothing is drawn from those; tell a rule with `=>`, or a fact with `:context`";
-    Gap { why: why.into(), only_adds: true }
-});
-
 /// Why answers may be missing, and the cure.
 pub(crate) type Doubt = Arc<str>;
 
@@ -43,7 +36,7 @@ enum Subject {
     Values(Term),
 }
 
-#[derive(Debug)]
+#[derive(Clone, Debug)]
 pub(super) struct Gap {
     why: Doubt,
     /// A sentence of KIF could only have added answers. A clause of Prolog can also cut them.
@@ -62,9 +55,9 @@ impl Gap {
 
 #[derive(Debug, Default)]
 pub(crate) struct Gaps {
-    by_subject: HashMap<Subject, Arc<Gap>>,
+    by_subject: HashMap<Subject, Gap>,
     /// The gap that a goal about anything comes to: Prolog's first, or else KIF's first.
-    worst: Option<Arc<Gap>>,
+    worst: Option<Gap>,
     /// How many stored facts may imply something of each subject.
     implied: HashMap<Subject, usize>,
 }
@@ -86,7 +79,7 @@ impl Gaps {
             if self.by_subject.get(&subject).is_some_and(|known| only_adds || !known.only_adds) {
                 continue;
             }
-            let gap = Arc::new(Gap { why: explain(&subject, only_adds, cause), only_adds });
+            let gap = Gap { why: explain(&subject, only_adds, cause), only_adds };
             if self.worst.as_ref().is_none_or(|worst| worst.only_adds && !only_adds) {
                 self.worst = Some(gap.clone());
             }
@@ -121,7 +114,7 @@ impl Gaps {
     }
 
     /// The gap that `goal` comes to. One from Prolog goes before one from KIF.
-    pub(super) fn in_goal(&self, goal: &Term) -> Option<&Gap> {
+    pub(super) fn in_goal(&self, goal: &Term) -> Option<Gap> {
         let subjects = match subject_of(goal) {
             Some(Subject::Goals(name, _)) => vec![
                 Subject::Goals(name.clone(), Some(goal.arguments().len())),
@@ -129,27 +122,31 @@ impl Gaps {
                 Subject::Everything,
             ],
             Some(values @ Subject::Values(_)) => vec![values, Subject::Everything],
-            _ => return self.worst.as_deref().or((!self.implied.is_empty()).then(|| &*IMPLIED)),
+            _ => {
+                return self
+                    .worst
+                    .clone()
+                    .or_else(|| (!self.implied.is_empty()).then(|| implied(&Subject::Everything)));
+            }
         };
         subjects.iter().filter_map(|subject| self.get(subject)).min_by_key(|gap| gap.only_adds)
     }
 
-    fn get(&self, subject: &Subject) -> Option<&Gap> {
-        match self.by_subject.get(subject) {
-            Some(gap) => Some(gap),
-            None => self.implied.contains_key(subject).then(|| &*IMPLIED),
-        }
+    fn get(&self, subject: &Subject) -> Option<Gap> {
+        let skipped = self.by_subject.get(subject).cloned();
+        skipped.or_else(|| self.implied.contains_key(subject).then(|| implied(subject)))
     }
 
     /// The gap in everything, which even the solver's own predicates come to.
     pub(super) fn in_everything(&self) -> Option<&Gap> {
-        self.get(&Subject::Everything)
+        self.by_subject.get(&Subject::Everything)
     }
 
     /// Whether a sentence that was not taken names this term or this goal's predicate as its subject.
     pub(super) fn names(&self, term: &Term, is_goal: bool) -> bool {
         let Some(name) = name_in(term).filter(|_| !self.is_empty()) else { return false };
-        let has = |subject| self.get(&subject).is_some();
+        let has =
+            |subject| self.by_subject.contains_key(&subject) || self.implied.contains_key(&subject);
         match is_goal {
             true => has(Subject::Goals(name, Some(term.arguments().len()))),
             false => has(Subject::Values(name)),
@@ -157,8 +154,24 @@ impl Gaps {
     }
 }
 
+fn shown(name: &Term) -> String {
+    shorten(name_of(name.as_word().unwrap_or_default()), 60).into()
+}
+
+/// The gap that a stored sentence leaves in what it may imply.
+fn implied(subject: &Subject) -> Gap {
+    let what = match subject {
+        Subject::Goals(name, _) | Subject::Values(name) => format!(" about `{}`", shown(name)),
+        Subject::Everything => String::new(),
+    };
+    let why = format!(
+        "cannot tell, since a stored sentence such as (implies A B) or (ist M B) may say more{what}, \
+         and nothing is drawn from those; tell a rule with `=>`, or a fact with `:context`"
+    );
+    Gap { why: why.into(), only_adds: true }
+}
+
 fn explain(subject: &Subject, is_kif: bool, cause: &str) -> Doubt {
-    let shown = |name: &Term| shorten(name_of(name.as_word().unwrap_or_default()), 60).to_string();
     let what = match subject {
         Subject::Everything if is_kif => "a sentence that could conclude anything".into(),
         Subject::Everything => "a part of the program that could change any answer".into(),
@@ -184,18 +197,26 @@ fn subject_of(goal: &Term) -> Option<Subject> {
     }
 }
 
-/// Whether a sentence is a fact of KIF that some dialect would draw conclusions from.
+/// What a sentence of KIF states or concludes, where some dialect would draw more from that.
+fn implications(sentence: &Sentence) -> impl Iterator<Item = &Term> {
+    let heads = if sentence.notation == Notation::Prolog { &[] } else { sentence.heads() };
+    heads.iter().filter(|head| CONNECTIVES.iter().any(|word| head.has_head(word)))
+}
+
 pub(super) fn may_imply(sentence: &Sentence) -> bool {
-    sentence.notation != Notation::Prolog
-        && CONNECTIVES.iter().any(|word| sentence.term.has_head(word))
+    implications(sentence).next().is_some()
 }
 
 fn implied_by(sentence: &Sentence) -> Vec<Subject> {
     let mut subjects = Vec::new();
-    if may_imply(sentence) {
-        add_conclusions(&sentence.term, &mut subjects);
+    for head in implications(sentence) {
+        add_conclusions(head, &mut subjects);
+        // What holds in a context is more than what has been told in this form.
+        if head.has_head("ist") || head.has_head("ist-Information") {
+            subjects.extend(subject_of(head));
+        }
     }
-    // A fact has no variables, so a part that names no predicate is only data.
+    // A part that names no predicate is taken for data, as the first of `(holds ?fluent ?time)` is.
     subjects.retain(|subject| *subject != Subject::Everything);
     subjects
 }
@@ -215,7 +236,17 @@ fn add_conclusions(sentence: &Term, found: &mut Vec<Subject>) {
             if is(&["defobject"]) { &parts[1..] } else { &[] }
         }
         [_, ..] if is(&["<=", "<==", "holds"]) => &parts[..1],
-        [_, ..] if is(&["=>", "implies", "forall", "exists", "ist", "ist-Information"]) => {
+        [_, ..]
+            if is(&[
+                "=>",
+                "implies",
+                "forall",
+                "exists",
+                "thereExists",
+                "ist",
+                "ist-Information",
+            ]) =>
+        {
             &parts[parts.len() - 1..]
         }
         [_, branches @ ..] if is(&["if"]) => branches,

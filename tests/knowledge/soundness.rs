@@ -234,6 +234,18 @@ fn what_a_stored_fact_may_imply_is_not_denied_while_it_is_there() {
         );
     }
     dialogue(
+        &mut base(
+            "(man ann) (greek ann) (=> (man ?x) (implies (greek ?x) (wise ?x))) (ist-Information m (r 1))
+            (<= (holds ?f later) (holds ?f now)) (holds (on a b) now)",
+        ),
+        "(ask-if :content (not (wise ann))) => sorry
+        (ask-if :content (ist-Information m (man ann))) => sorry
+        (ask-if :content (holds (on b a) later)) => untell (holds (on b a) later)
+        (ask-if :content (thereExists ?x (man ?x))) => sorry
+        (ask-if :content (unknownSentence (man bob))) => sorry
+        (ask-all :content (and (man ?x) (not (equals ?x ann)))) => tell ()",
+    );
+    dialogue(
         &mut base("(p 1)"),
         r#"(tell :language prolog :content "implies(p(1), q(1))") =>
         (monitor :reply-with m :content (and (p ?x) (not (q ?x))) :aspect ?x) => tell m 1
