@@ -81,6 +81,9 @@ pub fn run(args: &Args, out: &Output) -> Outcome {
         parts.begin(&source.name);
         while let Some(mut event) = source.next_event() {
             let Event::Message(record) = &event else {
+                if let Event::Gap { .. } = event {
+                    threads = Threads::new();
+                }
                 linter.add(&event);
                 explain::incident(&event, &source.name, args.json, out)?;
                 continue;

@@ -112,7 +112,7 @@ impl Recording {
         let (mut diagram, mut session) =
             (Diagram::new(), Session::new(Timestamp::now()).without_inboxes());
         self.each(py, |event| match &event {
-            Event::Message(record) if record.receivers.is_none() => {
+            Event::Message(record) if record.receivers.is_none() && !diagram.is_full() => {
                 diagram.add(&session.play_record(record));
             }
             event => diagram.add_event(event),

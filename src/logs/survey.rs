@@ -95,6 +95,13 @@ impl Survey {
         self.tally.agents()
     }
 
+    /// The counts as they would be if nothing more came.
+    pub fn agents_if_finished(&self) -> Vec<AgentRow> {
+        let mut tally = self.tally.clone();
+        tally.finish(self.timeline());
+        tally.agents()
+    }
+
     /// As [`Tally::has_left`].
     pub fn has_left(&self, agent: &str) -> bool {
         self.tally.has_left(agent)

@@ -8,7 +8,7 @@ use super::describe::printable;
 use super::history::History;
 use super::shared::Shared;
 use super::state;
-use crate::logs::report::AgentRow;
+use crate::logs::report::{AgentRow, short};
 use crate::syntax::Name;
 
 /// How the table is sorted.
@@ -31,16 +31,17 @@ struct Agent {
 pub(super) struct Agents(IndexMap<Name, Agent>);
 
 impl Agents {
-    pub fn of(shared: &Shared, history: &History) -> Self {
+    /// `counts` are the survey's.
+    pub fn of(shared: &Shared, history: &History, counts: Vec<AgentRow>) -> Self {
         let mut agents = IndexMap::<Name, Agent>::new();
-        for row in history.survey.agents() {
+        for row in counts {
             let name = printable(&row.name);
             let agent = agents.entry(Name::from(&*name)).or_default();
             agent.has_left = history.survey.has_left(&row.name);
             agent.counts = Some(AgentRow { name, ..row });
         }
         for live in shared.hub.iter().flat_map(|hub| state::agents(hub)) {
-            let name = Name::from(live["name"].as_str().unwrap_or_default());
+            let name = Name::from(&*short(live["name"].as_str().unwrap_or_default()));
             if let Value::Object(live) = live {
                 agents.entry(name).or_default().live = live;
             }

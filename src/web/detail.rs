@@ -25,6 +25,7 @@ pub(super) fn of(history: &History, entry: &Entry) -> Value {
     let stored: Vec<_> = record.stored_for.iter().map(|it| printable(it.as_str())).collect();
     let mut detail = json!({
         "number": entry.number,
+        "is_message": entry.is_message(),
         "text": text,
         "tree": null,
         "line": null,
@@ -87,6 +88,7 @@ fn tree(record: &Record, expr: Expr<'_>) -> Value {
 /// Why a reply does not count, if it does not.
 fn meaning(tie: Tie) -> Option<&'static str> {
     match tie.role {
+        _ if tie.is_lost => Some("the asker had left, so it did not get this"),
         Role::Late => Some("the question had already ended"),
         Role::Undelivered => Some("it was refused, so the asker did not get it"),
         Role::Bystander => Some("its sender was not asked, so it answers nothing"),

@@ -23,14 +23,15 @@ pub(super) fn summary(shared: &Shared) -> Value {
     if let Some(file) = history.file() {
         let names: Vec<_> = file.names.iter().map(|(_, name)| name.as_str()).collect();
         let title = printable(&names.join(", "));
-        summary["file"] = json!({"title": title, "messages": file.messages, "left_out": 0});
+        summary["file"] = json!({"title": title, "messages": file.messages});
         summary["counts"] =
             json!({"findings": history.problems.len(), "open": file.unanswered.len()});
     }
     summary["forgotten"] = history.survey.forgotten().into();
     summary["counts"]["failed"] = history.failed.len().into();
     summary["counts"]["slowest"] = history.survey.slowest().count().into();
-    summary["counts"]["agents"] = Agents::of(shared, &history).len().into();
+    summary["counts"]["agents"] =
+        Agents::of(shared, &history, history.survey.agents()).len().into();
     summary
 }
 
@@ -44,8 +45,10 @@ pub(super) fn items(
 ) -> Result<(usize, Vec<Value>), HttpError> {
     let history = &*shared.history();
     Ok(match (name, history.file()) {
-        ("agents", _) => {
-            let agents = Agents::of(shared, history);
+        ("agents", file) => {
+            let survey = &history.survey;
+            let counts = if file.is_some() { survey.agents() } else { survey.agents_if_finished() };
+            let agents = Agents::of(shared, history, counts);
             (agents.len(), agents.sorted(order).skip(start).take(count).collect())
         }
         ("slowest", _) => {

@@ -18,7 +18,7 @@ pub(super) fn draw(shared: &Shared, numbers: &RoaringTreemap) -> String {
             break;
         }
         let history = shared.history();
-        let arrow = match (gap(&history, number), history.entry(number)) {
+        let arrow = match (gap(&history, numbers, number), history.entry(number)) {
             (Some((skipped, words)), _) => {
                 let (message, tone) = Incident::Gap.describe(history.survey.timeline());
                 let arrow = Arrow::new(number, message, tone, lanes.of(&FACILITATOR.into()));

@@ -10,7 +10,7 @@ use serde_json::{Value, json};
 
 use super::agents::Order;
 use super::history::{GONE, History};
-use super::rows::row;
+use super::rows::{row, skipped};
 use super::selection::{Selection, Wanted, not_kept};
 use super::shared::Shared;
 use super::{detail, lists, save};
@@ -87,15 +87,18 @@ fn block(history: &History, selection: &Selection, span: &Span) -> Value {
     let start = span.start.unwrap_or(length.saturating_sub(span.count())).min(length);
     let mut rows = Vec::new();
     for index in start..length.min(start + span.count()) {
-        rows.extend(numbers.select(index as u64).and_then(|it| row(history, it)));
+        rows.extend(numbers.select(index as u64).and_then(|it| row(history, numbers, it)));
     }
-    let gaps = history.gaps.range(..=until).filter(|(number, _)| numbers.contains(**number));
+    let gaps = history.gaps.range(..=until).map(|(number, _)| *number).chain([GONE]);
+    let gaps = gaps.filter(|number| numbers.contains(*number));
+    let gaps: Vec<u64> = gaps.filter_map(|number| skipped(history, numbers, number)).collect();
     let mut block = json!({
         "last": selection.seen,
         "start": start,
         "length": length,
         "folded": selection.folded.rank(until),
-        "skipped": history.gone() + gaps.map(|(_, count)| count).sum::<u64>(),
+        "skipped": gaps.iter().sum::<u64>(),
+        "shown": length - gaps.len(),
         "lanes": selection.lanes.names(),
         "is_crowded": selection.lanes.is_crowded(),
     });
@@ -110,14 +113,11 @@ async fn place(
     Query(span): Query<Span>,
     Query(wanted): Query<Wanted>,
 ) -> Answer {
-    let look = move |history: &History, Selection { rows, .. }: &Selection| {
-        let entry = history.entry(number);
+    let look = move |_: &History, Selection { rows, .. }: &Selection| {
         let before = if number == GONE { 0 } else { rows.rank(span.until().min(number - 1)) };
         json!({
             "index": before,
             "is_shown": rows.contains(number) && number <= span.until(),
-            "is_kept": entry.is_some(),
-            "is_routine": entry.is_some_and(|entry| history.is_routine(&entry)),
         })
     };
     answer(shared, move |shared| shared.select(&wanted, look)).await

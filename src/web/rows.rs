@@ -1,5 +1,6 @@
 //! Entries and findings in brief.
 
+use roaring::RoaringTreemap;
 use serde_json::{Value, json};
 
 use super::describe::{CAPTION_COLUMNS, milliseconds, names, printable};
@@ -58,6 +59,7 @@ impl Row {
 pub(super) fn remark(entry: &Entry) -> Option<&'static str> {
     match (entry.stopped, entry.tie.map(|tie| tie.role)) {
         (Some(stopped), _) => Some(stopped.as_str()),
+        _ if entry.tie.is_some_and(|tie| tie.is_lost) => Some("lost: the asker had left"),
         (None, Some(Role::Late)) => Some("late"),
         (None, Some(Role::Bystander)) => Some("not asked"),
         _ => None,
@@ -76,9 +78,20 @@ fn marks(history: &History, entry: &Entry) -> Vec<String> {
     problems.filter(|it| it.marks_row).map(|it| it.code.clone()).collect()
 }
 
-/// If the row with this number is a gap, how many messages it lacks, and that in words.
-pub(super) fn gap(history: &History, number: u64) -> Option<(u64, String)> {
-    let skipped = if number == GONE { history.gone() } else { *history.gaps.get(&number)? };
+/// If the row with this number is a gap, how many messages it lacks. It stands for every gap before
+/// the next of `rows`.
+pub(super) fn skipped(history: &History, rows: &RoaringTreemap, number: u64) -> Option<u64> {
+    if number == GONE {
+        return Some(history.gone());
+    }
+    history.gaps.get(&number)?;
+    let next = rows.select(rows.rank(number)).unwrap_or(u64::MAX);
+    Some(history.gaps.range(number..next).map(|(_, count)| count).sum())
+}
+
+/// As `skipped`, with that in words.
+pub(super) fn gap(history: &History, rows: &RoaringTreemap, number: u64) -> Option<(u64, String)> {
+    let skipped = skipped(history, rows, number)?;
     let messages = if skipped == 1 { "message" } else { "messages" };
     let words = match (number, skipped) {
         (GONE, _) => format!("{skipped} earlier {messages} no longer kept"),
@@ -88,9 +101,9 @@ pub(super) fn gap(history: &History, number: u64) -> Option<(u64, String)> {
     Some((skipped, words))
 }
 
-/// The row with this number.
-pub(super) fn row(history: &History, number: u64) -> Option<Value> {
-    if let Some((skipped, words)) = gap(history, number) {
+/// The row with this number, which is one of `rows`.
+pub(super) fn row(history: &History, rows: &RoaringTreemap, number: u64) -> Option<Value> {
+    if let Some((skipped, words)) = gap(history, rows, number) {
         return Some(json!({"number": number, "skipped": skipped, "words": words}));
     }
     let entry = history.entry(number)?;
@@ -107,6 +120,7 @@ pub(super) fn row(history: &History, number: u64) -> Option<Value> {
         "label": message.is_question().then(|| printable(message.id())),
         "is_reply": row.answers.is_some() || message.reply_to().is_some(),
         "answers": row.answers,
+        "quotes": message.reply_to().map(printable),
         "milliseconds": milliseconds(entry.tie.and_then(|tie| tie.delay)),
         "clock": row.record.time.map(Timestamp::clock),
         "remarks": row.remarks.join(", "),

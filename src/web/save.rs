@@ -9,6 +9,7 @@ use roaring::RoaringTreemap;
 
 use super::history::{Entry, History, Kind};
 use super::picture;
+use super::rows::skipped;
 use super::selection::Wanted;
 use super::shared::Shared;
 use crate::logs::recording::marks::{Gap, exit_line};
@@ -36,7 +37,7 @@ pub(super) async fn kqml(
     until: u64,
 ) -> Result<Download, HttpError> {
     let own = shared.clone();
-    let numbers = run_blocking(move || shown(&own, &wanted, until)).await??.into_iter();
+    let numbers = run_blocking(move || shown(&own, &wanted, until)).await??;
     let pieces = futures_util::stream::unfold((shared, numbers), async |(shared, mut numbers)| {
         let write = move || {
             let piece = log_piece(&shared.history(), &mut numbers);
@@ -47,31 +48,34 @@ pub(super) async fn kqml(
     Ok(download("text/plain; charset=utf-8", Body::from_stream(pieces)))
 }
 
-fn log_piece(history: &History, numbers: &mut impl Iterator<Item = u64>) -> String {
-    let (mut piece, mut has_lost_last) = (String::new(), false);
-    while piece.len() < PIECE_BYTES
-        && let Some(number) = numbers.next()
-    {
+/// Takes the first few of `numbers`, and writes their lines.
+fn log_piece(history: &History, numbers: &mut RoaringTreemap) -> String {
+    let (mut piece, mut has_lost_last, mut last) = (String::new(), false, 0);
+    for number in numbers.iter() {
         let entry = history.entry(number);
         match &entry {
-            Some(entry) => piece += &(log_line(history, entry) + "\n"),
+            Some(entry) => piece += &(log_line(history, numbers, entry) + "\n"),
             None if has_lost_last => {}
             None => {
                 piece += &format!("; {}\n", Gap { count: 0, cause: "the page had dropped them" })
             }
         }
-        has_lost_last = entry.is_none();
+        (has_lost_last, last) = (entry.is_none(), number);
+        if piece.len() >= PIECE_BYTES {
+            break;
+        }
     }
+    numbers.remove_range(..=last);
     piece
 }
 
-fn log_line(history: &History, entry: &Entry) -> String {
+fn log_line(history: &History, rows: &RoaringTreemap, entry: &Entry) -> String {
     let record = entry.record.unpack();
     match (entry.kind, record.time) {
         (Kind::Message { .. }, _) => record.to_string(),
         (Kind::Left, Some(time)) => exit_line(&Name::from(&*entry.sender), time),
         (Kind::Gap, _) => {
-            let count = history.gaps.get(&entry.number).copied().unwrap_or(0);
+            let count = skipped(history, rows, entry.number).unwrap_or(0);
             format!("; {}", Gap { count, cause: "the page did not have them" })
         }
         // A log has no mark for these, so they are comments.

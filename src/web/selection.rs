@@ -12,6 +12,7 @@ use super::rows::Row;
 use super::thread::Thread;
 use crate::filter::Filter;
 use crate::net::http::HttpError;
+use crate::syntax::Name;
 
 /// The page's filter box, its housekeeping switch and its conversation, as they come in a query.
 #[derive(Clone, Default, Deserialize, PartialEq, Eq, Hash)]
@@ -67,18 +68,25 @@ impl Selection {
         self.drop_gone(history);
         // A gap may have grown since it was seen.
         if history.gaps.contains_key(&self.seen) && self.seen <= whole_after {
-            self.rows.insert(self.seen);
+            self.add_gap(history, self.seen);
         }
         for _ in 0..count {
             let Some(entry) = history.entry_after(self.seen) else { return };
             self.seen = entry.number;
             if entry.kind == Kind::Gap {
                 if entry.number <= whole_after {
-                    self.rows.insert(entry.number);
+                    self.add_gap(history, entry.number);
                 }
             } else if self.thread.as_mut().is_none_or(|thread| thread.admits(&entry)) {
                 self.consider(history, &entry);
             }
+        }
+    }
+
+    /// Gaps with no row between them share one, so that they do not bury what a search has found.
+    fn add_gap(&mut self, history: &History, number: u64) {
+        if !self.rows.max().is_some_and(|last| history.gaps.contains_key(&last)) {
+            self.rows.insert(number);
         }
     }
 
@@ -130,15 +138,18 @@ impl Selection {
 }
 
 /// Whether an entry passes a filter, which sees the receivers that the page shows. Plain words are
-/// also looked for in what its row says of it.
+/// also looked for in the names of its receivers, and in what its row says of it.
 fn passes(history: &History, entry: &Entry, filter: &Filter) -> bool {
     if filter.is_search() {
-        let Row { record, remarks, missing, failure, marks, .. } = Row::of(history, entry);
-        let mut text = record.message.performative().as_str().to_owned();
-        for words in remarks.iter().chain(&missing).chain(&failure).chain(&marks) {
-            text.push(' ');
-            text.push_str(words);
-        }
+        let Row { record, to, remarks, missing, failure, marks, .. } = Row::of(history, entry);
+        let mut words = vec![record.message.performative().as_str()];
+        words.extend(to.iter().flatten().map(Name::as_str));
+        words.extend(
+            remarks.iter().chain(&missing).chain(&failure).chain(&marks).map(String::as_str),
+        );
+        // That is the name of their list.
+        words.extend(missing.is_some().then_some("unanswered"));
+        let text = words.join(" ");
         return filter.matches_text(&text) == Some(true);
     }
     let record = entry.record.unpack();

@@ -101,7 +101,6 @@ pub(super) fn summary(hub: &Hub) -> Value {
             "runs": gauges.open_runs,
             "breakers": gauges.open_breakers,
             "nodes": gauges.nodes.len(),
-            "agents": gauges.agents,
         },
     })
 }

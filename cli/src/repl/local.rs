@@ -8,7 +8,7 @@ use kqml::diagram::Diagram;
 use kqml::facilitator::{AgentInfo, Session, Trace, Via};
 use kqml::lint::Linter;
 use kqml::protocol::Declarations;
-use kqml::recording::{Record, Threads};
+use kqml::recording::{Event, Record, Threads};
 use kqml::{Message, MessageType, Performative, Priority, Timestamp};
 
 use super::Backend;
@@ -209,7 +209,11 @@ impl Local {
     fn load(&mut self, file: &str, out: &Output) -> Outcome<()> {
         let tally = Inputs::of(file_path(file)).each_recording(out, |source| {
             let mut threads = Threads::new();
-            while let Some(record) = source.next_record() {
+            while let Some(event) = source.next_event() {
+                if let Event::Gap { .. } = event {
+                    threads = Threads::new();
+                }
+                let Event::Message(record) = event else { continue };
                 let traces = route::play(&record, &mut self.session, &mut threads);
                 let logged = record.time.filter(|_| record.receivers.is_some());
                 let step = Step { traces, time: logged.unwrap_or(self.now) };

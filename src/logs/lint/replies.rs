@@ -117,8 +117,9 @@ pub(super) fn label_in_use(timeline: &Timeline, record: &Record<'_>) -> Option<D
     let responders = record.addressees();
     let (responder, open) =
         responders.iter().filter(|name| **name != FACILITATOR).find_map(|name| {
-            let open = timeline.open_question(name.as_str(), label, asker);
-            Some((name, open.filter(|open| !open.may_repeat && !open.is_excused)?))
+            let open = timeline.open_question(name.as_str(), label, asker)?;
+            let has_left = timeline.has_left_since(&open.asker, open.position());
+            (!open.may_repeat && !open.is_excused && !has_left).then_some((name, open))
         })?;
     let problem = format!("{asker} still waits for {responder} under the label `{label}`");
     Some(

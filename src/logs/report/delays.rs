@@ -3,7 +3,7 @@
 use std::collections::BTreeMap;
 use std::time::Duration;
 
-#[derive(Debug, Default)]
+#[derive(Clone, Debug, Default)]
 pub(super) struct Delays {
     /// How many there are of each length, in microseconds cut to three significant digits.
     counts: BTreeMap<u64, u64>,

@@ -210,7 +210,7 @@ impl Reporter {
 }
 
 /// The start of a name or label.
-fn short(name: &str) -> String {
+pub(crate) fn short(name: &str) -> String {
     const MAX_NAME_CHARACTERS: usize = 200;
     shorten(name, MAX_NAME_CHARACTERS).into()
 }

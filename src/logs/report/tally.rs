@@ -18,7 +18,7 @@ const MAX_AGENTS: usize = 10_000;
 const OTHERS: &str = "(others)";
 const MAX_SLOWEST: usize = 10;
 
-#[derive(Debug, Default)]
+#[derive(Clone, Debug, Default)]
 struct Agent {
     row: AgentRow,
     delays: Delays,
@@ -39,7 +39,7 @@ impl Agent {
 }
 
 /// Counts what happens on a timeline that someone else feeds.
-#[derive(Debug, Default)]
+#[derive(Clone, Debug, Default)]
 pub(crate) struct Tally {
     agents: IndexMap<Name, Agent, foldhash::fast::RandomState>,
     /// Each with the position of its question.
@@ -131,7 +131,7 @@ impl Tally {
     }
 
     fn note_exit(&mut self, name: &str) {
-        if let Some(agent) = self.agents.get_mut(&Caseless(name)) {
+        if let Some(agent) = self.agents.get_mut(&Caseless(&short(name))) {
             agent.has_left = true;
         }
     }
@@ -216,7 +216,9 @@ impl Tally {
             return None;
         };
         let has_sent_bad_text = |name: &Name| {
-            self.agents.get(name).is_some_and(|agent| agent.bad_text_line > origin.line)
+            self.agents
+                .get(&Caseless(&short(name.as_str())))
+                .is_some_and(|agent| agent.bad_text_line > origin.line)
         };
         let cause = if question.parts().any(|(_, part)| part.is_cut_off()) {
             Cause::Disconnected

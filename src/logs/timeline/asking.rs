@@ -76,6 +76,15 @@ impl Timeline {
         if responders.is_empty() || record.stopped_at_facilitator() {
             self.last_undelivered = Some(self.len);
         }
+        // What the asker left open when it went away takes no reply that is meant for this.
+        let (asker, label) = (&question.asker, question.label.as_str());
+        for responder in responders.iter() {
+            while let Some(old) = self.questions.find(responder.as_str(), label, asker.as_str())
+                && self.questions.position(old).is_some_and(|at| self.has_left_since(asker, at))
+            {
+                self.questions.stop_awaiting(old);
+            }
+        }
         self.questions.open(question, message, &responders);
     }
 

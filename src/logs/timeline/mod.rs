@@ -23,6 +23,8 @@ mod tests;
 use std::borrow::Cow;
 use std::time::Duration;
 
+use hashlink::LruCache;
+
 pub(crate) use causes::{Causes, passed_on};
 pub(crate) use history::{Afterword, Limits};
 pub(crate) use notice::{Complaint, Notice};
@@ -37,6 +39,9 @@ use fipa::Redirections;
 use history::History;
 use labels::{LabelUse, Labels};
 use question::Moment;
+
+/// How many agents' exits are remembered.
+const MAX_EXITS: usize = 10_000;
 
 /// What a message is to the earlier message whose label it quotes.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -74,6 +79,8 @@ pub(crate) struct Timeline {
     labels: Labels,
     redirections: Redirections,
     recruitment: Option<Recruitment>,
+    /// The position of the first message after each agent's last exit.
+    exits: LruCache<Name, usize>,
     /// The last question that went no further than the facilitator.
     last_undelivered: Option<usize>,
     has_unlabelled_questions: bool,
@@ -96,6 +103,7 @@ impl Timeline {
             labels: Labels::with_limit(limits.label_entries),
             redirections: Redirections::new(limits.label_entries),
             recruitment: None,
+            exits: LruCache::new(MAX_EXITS),
             last_undelivered: None,
             has_unlabelled_questions: false,
             last_gap: None,
@@ -180,6 +188,18 @@ impl Timeline {
     pub fn handle_departure(&mut self, agent: &Name, time: Option<Timestamp>) {
         self.questions.begin_step();
         self.questions.handle_departure(agent, Moment { position: self.len, time });
+        self.exits.insert(agent.clone(), self.len);
+    }
+
+    /// Whether `agent` has left since the message at `position`.
+    pub fn has_left_since(&self, agent: &Name, position: usize) -> bool {
+        self.exits.peek(agent).is_some_and(|exit| *exit > position)
+    }
+
+    /// Whether `agent` has asked something, and has heard nothing.
+    #[cfg(feature = "web")]
+    pub fn is_waiting(&self, agent: &str) -> bool {
+        self.questions.asked_by(agent).any(|question| question.is_unanswered())
     }
 
     /// Closes every question and forgets every label, because messages are missing here. Nothing is

@@ -34,6 +34,10 @@ impl History {
             number: self.number_at(link.to),
             role: link.role,
             delay: link.delay,
+            is_lost: self.survey.question(link.to).is_some_and(|question| {
+                self.survey.timeline().has_left_since(&question.asker, link.to)
+                    && record.receivers.as_ref().is_some_and(|all| !all.contains(&question.asker))
+            }),
         });
         if let (None, Some(cause)) = (entry.tie, cause) {
             entry.cause = Some(self.number_at(cause.position));
@@ -64,7 +68,7 @@ impl History {
         let timeline = self.survey.timeline();
         let (message, tone) = incident.describe(timeline);
         let mut entry = Entry::new(number, kind, &Record::new(message, None, time, line));
-        entry.is_routine = tone == Tone::Routine;
+        entry.is_routine = tone == Tone::Routine && !timeline.is_waiting(&entry.sender);
         entry.cause = incident.owed(timeline).map(|position| self.number_at(position));
         entry
     }

@@ -53,6 +53,8 @@ pub(in crate::web) struct Tie {
     pub number: u64,
     pub role: Role,
     pub delay: Option<Duration>,
+    /// Whether the asker had left, and so did not get this reply.
+    pub is_lost: bool,
 }
 
 /// How a live facilitator chose a message's channel and audience, in words.

@@ -1,7 +1,5 @@
 //! The history of a running facilitator.
 
-use hashlink::LruCache;
-
 use super::entry::{Entry, Routing};
 use super::eviction::Eviction;
 use super::outcome::Outcome;
@@ -13,29 +11,26 @@ use crate::logs::recording::Event;
 use crate::logs::survey::Survey;
 use crate::logs::timeline::Role;
 use crate::message::Timestamp;
-use crate::syntax::Name;
-
-/// How many agents' exits are remembered.
-const MAX_EXITS: usize = 10_000;
 
 pub(super) struct Live {
     pub eviction: Eviction,
-    /// The number of each agent's last exit.
-    exits: LruCache<Name, u64>,
     /// Whether it has been told of every message that an agent may reply to.
     is_whole: bool,
 }
 
 impl Live {
-    /// What a question lacks. Only the facilitator knows whether it is still open.
-    pub fn missing(&self, entry: &Entry, outcome: Option<&Outcome>) -> Option<String> {
+    /// What a question lacks, given whether its asker `has_left`. Only the facilitator knows whether it is still open.
+    pub fn missing(
+        &self,
+        entry: &Entry,
+        outcome: Option<&Outcome>,
+        has_left: bool,
+    ) -> Option<String> {
         let lack = outcome.and_then(|outcome| outcome.missing.clone());
         if self.eviction.is_open(entry.number) {
             let is_owed = lack.is_some() || !outcome.is_some_and(|it| it.is_standing);
             return is_owed.then(|| WAITING.into());
         }
-        let exit = self.exits.peek(&Name::from(&*entry.sender));
-        let has_left = exit.is_some_and(|exit| *exit > entry.number);
         lack.map(
             |lack| if has_left && lack == "no answer" { lack + ": the asker left" } else { lack },
         )
@@ -46,8 +41,7 @@ impl History {
     /// A history that drops its oldest entries when it takes more than `max_bytes`. It `is_whole`
     /// unless there is mail from before it began.
     pub fn live(max_bytes: usize, is_whole: bool) -> Self {
-        let live =
-            Live { eviction: Eviction::new(max_bytes), exits: LruCache::new(MAX_EXITS), is_whole };
+        let live = Live { eviction: Eviction::new(max_bytes), is_whole };
         History::new(Survey::live(Linter::new()), Source::Live(live))
     }
 
@@ -60,7 +54,6 @@ impl History {
                 self.add_trace(number, at, &trace);
             }
             Seen::Exit(agent) => {
-                live.exits.insert(agent.clone(), number);
                 let entry = self.read_incident(number, Incident::Left(&agent), Some(at), 0);
                 let seen = self.survey.add(&Event::Exit { agent, time: Some(at), line: 0 });
                 self.push(entry, &[]);
@@ -111,11 +104,12 @@ impl History {
     }
 }
 
-/// Whether a finding is an error that stands. The facilitator knows its questions and its protocols
+/// Whether a finding stands, and bears on how replies are paired or is an error. The facilitator knows its questions and its protocols
 /// better than the linter does.
 fn is_sure(finding: &Finding, trace: &Trace) -> bool {
     match finding.code {
         Code::UnknownLabel => trace.answers.is_none() && trace.via != Via::Late,
+        Code::LabelInUse => true,
         code => !code.is_warning() && trace.moves.is_empty(),
     }
 }

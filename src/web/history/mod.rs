@@ -146,6 +146,12 @@ impl History {
         Some(ended)
     }
 
+    /// Whether the sender of a message has left since.
+    fn has_sender_left(&self, entry: &Entry) -> bool {
+        let Kind::Message { position, .. } = entry.kind else { return false };
+        self.survey.timeline().has_left_since(&Name::from(&*entry.sender), position)
+    }
+
     /// Whether the facilitator and the survey still follow the question with this number.
     pub fn standing(&self, number: u64) -> Standing {
         match &self.source {
@@ -160,7 +166,7 @@ impl History {
     /// What the question that an entry asks still lacks, in words.
     pub fn missing(&self, entry: &Entry, outcome: Option<&Outcome>) -> Option<String> {
         match &self.source {
-            Source::Live(live) => live.missing(entry, outcome),
+            Source::Live(live) => live.missing(entry, outcome, self.has_sender_left(entry)),
             Source::File(_) => outcome?.missing.clone(),
         }
     }

@@ -43,7 +43,7 @@ function describe(message) {
     ["Protocol", protocol_run && describeRun(protocol_run)],
     ["Sender", claimed && [`${from}, who claimed to be ${claimed}`]],
     ["Reason", refusal && [element("b.problem", refusal.reason), ` ${refusal.comment} `, messageLink(refusal.number, `message ${refusal.number}`)]],
-    ["Went to", [describeDelivery(message)]],
+    ["Went to", message.is_message && [describeDelivery(message)]],
     ["Stored for", stored?.length && [`${stored.join(", ")}, who ${stored.length > 1 ? "were" : "was"} away then`]],
     // A file's times are shown as they were written.
     ["Time", at && [line ? at : new Date(at).toLocaleTimeString([], CLOCK)]],

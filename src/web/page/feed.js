@@ -7,19 +7,19 @@ import { read } from "./common.js";
 
 /**
  * @typedef {{number: number, from: string, to: ?string[], stored?: string[], verb: string,
- *   caption: string, tone: string, label: ?string, is_reply: boolean, answers: ?number, milliseconds: ?number,
+ *   caption: string, tone: string, label: ?string, is_reply: boolean, answers: ?number, quotes: ?string, milliseconds: ?number,
  *   clock: ?string, remarks: string, failure: ?string, missing: ?string, marks: string[]}} Row
  * @typedef {{number: number, skipped: number, words: string}} Gap
- * @typedef {{last: number, start: number, length: number, folded: number, skipped: number, lanes: string[],
- *   is_crowded: boolean, rows: (Row | Gap)[]}} Block Some rows from `start` on, of `length` in all.
- * @typedef {{index: number, is_shown: boolean, is_kept: boolean}} Place `index` counts the rows before a message.
+ * @typedef {{last: number, start: number, length: number, shown: number, folded: number, skipped: number, lanes: string[],
+ *   is_crowded: boolean, rows: (Row | Gap)[]}} Block Some rows from `start` on, of `length` in all. `shown` of those are no gaps.
+ * @typedef {{index: number, is_shown: boolean}} Place `index` counts the rows before a message.
  */
 
 /** How many rows are fetched on each side of those in view. */
 const MARGIN = 50;
 
 /** @type {Block} */
-export const NO_ROWS = { last: 0, start: 0, length: 0, folded: 0, skipped: 0, lanes: [], is_crowded: false, rows: [] };
+export const NO_ROWS = { last: 0, start: 0, length: 0, shown: 0, folded: 0, skipped: 0, lanes: [], is_crowded: false, rows: [] };
 
 /** The query that selects a view's rows. @param {View} view @param {?number} until the last number that a paused page shows */
 export function selection({ filter, housekeeping, thread }, until) {

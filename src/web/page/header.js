@@ -34,9 +34,9 @@ export function showSwitches({ housekeeping, thread }, isPaused) {
 }
 
 /** Says what the diagram shows, and why it is empty if it is. @param {State} state @param {View} view @param {Block} block @param {boolean} isPaused */
-export function showSummary({ file, command, port }, { filter, thread }, { length, folded, skipped }, isPaused) {
+export function showSummary({ file, command, port }, { filter, thread }, { length, shown, folded, skipped }, isPaused) {
   const isNarrowed = !!(filter.trim() || thread);
-  const found = isNarrowed ? `, ${figure(length)} shown` : "";
+  const found = isNarrowed ? `, ${figure(shown)} shown` : "";
   if (file) showStatus(`${file.title.replace(/^\S*[/\\]/, "")}: ${counted(file.messages, "message")}${found}`, "");
   else if (isPaused) showStatus(`paused${found}`, "warning");
   else showStatus(`live${found}${skipped ? `, ${figure(skipped)} skipped by this page` : ""}`, "fine");
@@ -51,7 +51,7 @@ export function showSummary({ file, command, port }, { filter, thread }, { lengt
   if (isUnused) words += command ? " Send one from the box below, or try:" : ` Agents connect to port ${port}.`;
   setText("empty-words", words);
   setText("command", (isUnused && command) || "");
-  byId("empty").hidden = length > 0;
+  byId("empty").hidden = (isNarrowed ? shown : length) > 0;
 }
 
 /** @param {number} count how many open questions and runs the server had no room for */

@@ -36,7 +36,8 @@ fn numbers(shared: &Shared, wanted: &Wanted) -> Vec<u64> {
 }
 
 fn row(shared: &Shared, number: u64) -> Value {
-    rows::row(&shared.history(), number).unwrap()
+    let history = shared.history();
+    rows::row(&history, history.kept(), number).unwrap()
 }
 
 fn message(shared: &Shared, number: u64) -> Value {

@@ -90,6 +90,48 @@ fn a_search_finds_how_a_question_stands_and_follows_it_to_its_end() {
 }
 
 #[test]
+fn a_reply_to_an_asker_that_has_left_is_marked_and_the_exit_is_no_housekeeping() {
+    let shared = log("(ask-one :sender a :receiver b :reply-with q) > (b)
+        left (a)
+        (tell :sender b :in-reply-to q) > ()
+        left (b)");
+    assert_eq!(row(&shared, 3)["remarks"], "lost: the asker had left");
+    assert_eq!(numbers(&shared, &Wanted { brief: true, ..Wanted::default() }), [1, 2, 3]);
+}
+
+#[test]
+fn a_returning_askers_answer_belongs_to_its_new_question() {
+    let shared = log("(ask-one :sender a :receiver b :reply-with q :content (old)) > (b)
+        left (a)
+        (ask-one :sender a :receiver b :reply-with q :content (new)) > (b)
+        (tell :sender b :receiver a :in-reply-to q :content (new)) > (a)");
+    assert_eq!([&row(&shared, 4)["answers"], &row(&shared, 3)["marks"]], [&json!(3), &json!([])]);
+    assert_eq!(search(&shared, "unanswered"), [1]);
+}
+
+#[test]
+fn gaps_that_a_search_brings_together_share_a_row() {
+    let mut live = Live::new(100_000);
+    let needle = live.send("(tell :sender a :receiver b :content needle)");
+    for _ in 0..30 {
+        live.skip(10);
+        live.chatter(1);
+    }
+    let wanted = Wanted { filter: "needle".into(), ..Wanted::default() };
+    assert_eq!(numbers(&live.shared, &wanted), [needle, needle + 1]);
+    let count = live.shared.select(&wanted, |all, it| rows::skipped(all, &it.rows, needle + 1));
+    assert_eq!(count.ok(), Some(Some(300)));
+}
+
+#[test]
+fn the_live_table_of_agents_counts_open_questions() {
+    let mut live = Live::new(100_000);
+    live.send("(ask-one :sender a :receiver b :reply-with q)");
+    let b = agent(&live.shared, "b");
+    assert_eq!([&b["asked"], &b["unanswered"]], [1, 1]);
+}
+
+#[test]
 fn every_answer_to_a_broadcast_counts_once() {
     for verb in ["ask-one", "ask-if"] {
         let shared = log(&format!(

@@ -25,6 +25,12 @@ impl History {
         }
     }
 
+    /// Pairs no more replies with this part of a question, which stays as unanswered as it is.
+    pub fn stop_awaiting(&mut self, awaited: Awaited) {
+        self.get_mut(position_of(awaited.question));
+        self.table.fail(awaited, Failure::Disconnected);
+    }
+
     /// Ends what `message` calls off: the part of `responder`, or else everyone's. Returns the
     /// position of the oldest question that this touches.
     pub fn call_off(

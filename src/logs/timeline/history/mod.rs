@@ -240,6 +240,13 @@ impl History {
         self.table.labelled(self.agent(asker), label).map(|open| position_of(open.id))
     }
 
+    /// A few of the questions of `asker` that are not closed.
+    #[cfg(feature = "web")]
+    pub fn asked_by(&self, asker: &str) -> impl Iterator<Item = Cow<'_, RecordedQuestion>> {
+        let own = self.table.owned_by(self.agent(asker)).take(MAX_CANDIDATES);
+        own.filter_map(|id| self.get(position_of(id)))
+    }
+
     /// Of the last questions that `responder` was asked, the latest to which it owes a reply.
     /// Its own broadcast comes back to it, and does not count.
     pub fn latest_owed(&self, responder: &str) -> Option<usize> {
