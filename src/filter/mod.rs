@@ -287,6 +287,11 @@ impl Filter {
         self.0.is_search
     }
 
+    /// How many words and phrases it searches for.
+    pub(crate) fn phrase_count(&self) -> usize {
+        self.0.tests.iter().map(Test::count_phrases).sum()
+    }
+
     /// Whether the message with this wire form passes, if that can be told without parsing it.
     /// It always can for a search.
     pub fn matches_text(&self, wire: &str) -> Option<bool> {

@@ -29,8 +29,9 @@ impl Phrase {
     /// must serve no other text.
     pub fn is_in(&self, wire: &str, folded: &Folded) -> bool {
         let is_in = |text: &[u8]| self.0.find(text).is_some();
+        let plain = || wire.contains('\\').then(|| fold(&unescape(wire)));
         is_in(folded.spelled.get_or_init(|| fold(wire)))
-            || wire.contains('\\') && is_in(folded.plain.get_or_init(|| fold(&unescape(wire))))
+            || folded.plain.get_or_init(plain).as_deref().is_some_and(is_in)
     }
 }
 
@@ -38,7 +39,8 @@ impl Phrase {
 #[derive(Default)]
 pub(super) struct Folded {
     spelled: OnceCell<Vec<u8>>,
-    plain: OnceCell<Vec<u8>>,
+    /// The text with its escapes undone, if it has any.
+    plain: OnceCell<Option<Vec<u8>>>,
 }
 
 /// The tests that a message has all of `phrases`.

@@ -29,6 +29,24 @@ fn the_names_of_one_connection_share_its_limit_on_questions() {
 }
 
 #[test]
+fn one_connection_searches_for_a_limited_number_of_words() {
+    let mut stage = Stage::new(|_| {});
+    for number in 0..256 {
+        stage.send("a", &format!("(subscribe :sender a{} :filter (:text w{number}))", number % 3));
+    }
+    stage
+        .play(
+            "a quiet
+            a> (subscribe :filter (:text more))
+            a< (error :reason too-large)
+            a> (unsubscribe :sender a0 :filter (:text w0))
+            a> (subscribe :filter (:text more))
+            b> (subscribe :filter (:text more))",
+        )
+        .finish();
+}
+
+#[test]
 fn a_brokered_question_counts_towards_the_total_until_it_ends() {
     let mut stage = Stage::new(|settings| settings.max_total_bytes = 25_000);
     let (big, long) = ("x".repeat(10_000), "l".repeat(2000));

@@ -11,6 +11,8 @@ use crate::syntax::Expr;
 const OVERHEAD_BYTES: usize = 512;
 /// Its text is held in about this many forms: as keys, as a pattern, and in the index.
 const COPIES: usize = 10;
+/// What the searcher for one word or phrase takes.
+const PHRASE_BYTES: usize = 512;
 
 /// A subscription or an advert.
 pub(in crate::facilitator) struct Held {
@@ -35,6 +37,7 @@ impl Held {
         OVERHEAD_BYTES
             + self.source.weight()
             + COPIES * (self.filter.as_str().len() + self.label.len())
+            + PHRASE_BYTES * self.filter.phrase_count()
     }
 
     fn key(&self) -> (String, String) {
@@ -51,6 +54,7 @@ pub(super) struct Holdings {
     /// The length of the messages that made them.
     text_bytes: usize,
     standing_queries: usize,
+    phrases: usize,
 }
 
 impl Holdings {
@@ -60,6 +64,11 @@ impl Holdings {
 
     pub fn text_bytes(&self) -> usize {
         self.text_bytes
+    }
+
+    /// How many words and phrases they search for.
+    pub fn phrases(&self) -> usize {
+        self.phrases
     }
 
     pub fn has_labels(&self) -> bool {
@@ -85,6 +94,7 @@ impl Holdings {
         }
         self.text_bytes += held.source.performative().as_str().len();
         self.standing_queries += usize::from(held.answers.is_some());
+        self.phrases += held.filter.phrase_count();
         self.by_number.insert(number, held);
     }
 
@@ -94,6 +104,7 @@ impl Holdings {
         self.by_label.remove(&(held.label.clone(), number));
         self.text_bytes -= held.source.performative().as_str().len();
         self.standing_queries -= usize::from(held.answers.is_some());
+        self.phrases -= held.filter.phrase_count();
         Some(held)
     }
 

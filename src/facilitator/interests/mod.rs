@@ -27,6 +27,8 @@ use selection::{offer, selection};
 
 /// A store that nodes share keeps all of a durable agent's interests in one entry of this size.
 const MAX_SHARED_BYTES: usize = 256 << 10;
+/// How many words and phrases one connection may search for. Each takes a pass over every message.
+const MAX_PHRASES: usize = 256;
 
 #[derive(Clone, Copy, PartialEq)]
 pub(super) enum Kind {
@@ -159,6 +161,18 @@ impl Interests {
             return Err(Refusal::too_large(format!(
                 "a connection can hold at most {most} subscriptions and adverts"
             )));
+        }
+        if added.filter.phrase_count() > 0 {
+            let names = core.directory.connection(connection).map_or(&[][..], |own| own.names());
+            let others = names.iter().copied().filter(|id| *id != agent);
+            let held = others.chain([agent]).filter_map(|id| self.by_agent.get(id)).flatten();
+            if held.map(Holdings::phrases).sum::<usize>() + added.filter.phrase_count()
+                > MAX_PHRASES
+            {
+                return Err(Refusal::too_large(format!(
+                    "a connection's subscriptions can search for at most {MAX_PHRASES} words and phrases"
+                )));
+            }
         }
         let held = self.by_agent.get(agent).into_iter().flatten().map(Holdings::text_bytes);
         let bytes = held.sum::<usize>() + added.source.performative().as_str().len();
