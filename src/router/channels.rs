@@ -132,7 +132,7 @@ impl Channels {
     }
 
     /// Asks a channel whether it carries `message`, or carries it to one recipient. No channel
-    /// carries what its sender has no authority for.
+    /// carries what its sender has no authority for, or an outsider's mail in a private conversation.
     #[inline(always)]
     pub(super) fn admit(
         &self,
@@ -142,6 +142,7 @@ impl Channels {
     ) -> Result<(), String> {
         if let Some(to) = to {
             self.hierarchical.check_authority(message, to)?;
+            self.collaboration.check_sender(message, to.name)?;
         }
         match id {
             // Most messages take this channel, which has no further rule.

@@ -246,3 +246,54 @@ fn a_conversations_mail_stays_among_its_participants_whichever_channel_it_names(
         )
         .finish();
 }
+
+#[test]
+fn no_way_round_lets_a_conversations_mail_in_or_out() {
+    let mut stage = signed_in();
+    stage.play(
+        "a> (advertise :content (ask-one :content ?x))
+        shop> (register :name shop :token \"till\" :group suppliers)
+        shop> (request :receiver facilitator :content (join deal))
+        shop> (broker-one :reply-with k :content (ask-one :conversation deal :content (secret)))
+        shop< (error :in-reply-to k :reason not-authorized)",
+    );
+    for forged in [
+        "(forward :to shop :conversation deal :content (tell))",
+        "(tell :receiver suppliers :conversation deal)",
+        "(tell :receiver (set (agent-identifier :name shop)) :conversation deal)",
+    ] {
+        stage.play(&format!("a> {forged}\na< (error :reason not-authorized)"));
+    }
+    stage.finish();
+}
+
+#[test]
+fn an_agent_that_begins_very_many_conversations_pushes_out_only_its_own() {
+    let mut stage = signed_in();
+    let mut request = |agent: &str, content: &str| {
+        stage.send(agent, &format!("(request :receiver facilitator :content {content})"));
+    };
+    request("shop", "(join deal)");
+    request("shop", "(leave deal)");
+    for number in 0..10_050 {
+        request("a", &format!("(join c{number})"));
+        request("a", &format!("(leave c{number})"));
+    }
+    request("a", "(join deal)");
+    stage.play("a< (error :reason not-authorized)").finish();
+}
+
+#[test]
+fn among_strangers_no_subscriber_overhears_a_reply() {
+    signed_in()
+        .play(
+            "a> (subscribe :content (tell &key :content *))
+            root> (ask-one :receiver shop :reply-with q :content (price ?p))
+            shop< (ask-one :reply-with q)
+            shop> (tell :in-reply-to q :content (price 5))
+            root< (tell :content (price 5))
+            shop> (tell :content (open))
+            a< (tell :content (open))",
+        )
+        .finish();
+}

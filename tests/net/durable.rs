@@ -335,3 +335,24 @@ async fn a_restart_keeps_invitations_and_only_the_groups_that_are_still_allowed(
     c.send("(request :receiver facilitator :content (join deal))").await;
     c.expect("(error :reason not-authorized)").await;
 }
+
+#[tokio::test]
+async fn a_former_admin_is_out_of_the_conversations_that_it_entered_by_that_right() {
+    let folder = tempdir().unwrap();
+    let entries =
+        |is_admin| vec![Credential::new("a", "a"), Credential::new("b", "b").admin(is_admin)];
+    let server =
+        stored_with(folder.path(), |all| all.facilitator.credentials = Some(entries(true))).await;
+    let mut a = Raw::named(&server, "a :token a").await;
+    a.request("(join deal)").await;
+    let mut b = Raw::named(&server, "b :token b :durable t").await;
+    b.request("(join deal)").await;
+    b.request("(join own)").await;
+    b.leave().await;
+    server.set_credentials(entries(false)).unwrap();
+    a.confirm("tell :conversation deal :content secret").await;
+    let mut b = Raw::named(&server, "b :token b :durable t").await;
+    b.send("(request :receiver facilitator :content (join deal))").await;
+    b.expect("(error :reason not-authorized)").await;
+    assert_eq!(b.request("(history :conversation own)").await, "()");
+}

@@ -28,11 +28,13 @@ pub(super) fn join(
         return Err(Refusal::name_taken(format!("the conversation {name} has begun already")));
     }
     let has_credentials = core.settings.credentials.is_some();
-    if has_credentials && !is_admin(core, request.from) {
+    let is_admin = is_admin(core, request.from);
+    if has_credentials && !is_admin {
         check_welcome(core, cluster, name, request)?;
     }
     let (channels, journal) = core.router.channels_mut();
-    if has_credentials {
+    // An admin enters others' conversations by its right alone, which it may lose.
+    if has_credentials && !(is_admin && channels.collaboration.exists(name)) {
         // With an invitation of its own, it can come back after it has left.
         let key = channels.collaboration.join_as_guest(name, asker, journal)?;
         core.note_update(|| Update::State { conversation, key });
@@ -80,6 +82,9 @@ pub(super) fn invite(
 ) -> Result<(), Refusal> {
     let host = request.message.sender();
     core.router.channels().collaboration.participants(conversation.as_str(), host)?;
+    if core.directory.groups().exists(guest) {
+        return Err(Refusal::invalid(format!("{guest} is a group; invite each of its members")));
+    }
     if entry(core, guest).is_none() && core.find(guest).is_none() {
         return Err(Refusal::of(guest, &Failure::UnknownAgent));
     }

@@ -93,9 +93,10 @@ fn turn_away(
     let to = core.address_of(from, Some(&text));
     let name = to.reply.asker.as_str();
     // Observers must not take it for the message of the agent whose name it gave.
-    let claimed =
-        text.text(Slot::Sender).filter(|said| sender::check_sender(core, from, said).is_err());
-    let claimed = claimed.map(Name::from);
+    let is_forged = |said: &&str| {
+        !said.eq_ignore_ascii_case(name) && sender::check_sender(core, from, said).is_err()
+    };
+    let claimed = text.text(Slot::Sender).filter(is_forged).map(Name::from);
     if claimed.is_some() {
         text = Indexed::new(text.performative().without("sender"));
     }
@@ -159,7 +160,8 @@ pub(super) fn reject_text(
         }
         return unreadable;
     }
-    let for_observers = core.own_message(to.error(reason, &place));
+    let for_observers =
+        core.own_message(to.error(reason, &format!("{place}; only its sender is told more")));
     let for_sender = core.own_message(to.error(reason, &error.to_string()));
     core.trace_notice(&to, &for_observers);
     core.router.notify(to.location, &to.reply.asker, for_sender, core.now);

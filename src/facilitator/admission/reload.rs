@@ -45,6 +45,11 @@ pub(in crate::facilitator) fn replace_credentials(
         if !after.is_some_and(|after| after.has_rights_of(before)) {
             set_rights(core, id);
         }
+        // A durable agent stays in its conversations when it is signed out.
+        if before.is_admin && !after.is_some_and(|after| after.is_admin) {
+            let (channels, journal) = core.router.channels_mut();
+            channels.collaboration.leave_uninvited(before.name.as_str(), journal);
+        }
     }
 }
 

@@ -67,6 +67,12 @@ pub(super) fn make_match(
         return Ok(Handled::Accepted);
     }
 
+    if !is_recruit && core.router.channels().collaboration.is_private_mail(&question) {
+        let why =
+            "a broker takes no part in a private conversation; use recruit-one or recruit-all";
+        return Err(Refusal::not_authorized(why));
+    }
+
     let mut readers = addressed_copies(core, providers.iter().map(|(agent, _)| *agent));
     protect_readers(core, outer, &mut readers)?;
     if readers.len() < providers.len() {

@@ -96,7 +96,7 @@ impl Collaboration {
             )));
         }
         if !self.exists(conversation) {
-            self.make_room(journal)?;
+            self.make_room(Some(agent), journal)?;
             journal.note_channel(|| Record::Conversation { name: conversation.into() });
         }
         self.apply_and_journal(
@@ -142,9 +142,12 @@ impl Collaboration {
 
     /// Whether `agent` has an invitation, or is a participant already.
     pub fn is_invited(&self, conversation: &str, agent: &str) -> bool {
+        self.has_invitation(conversation, agent) || self.has_joined(conversation, agent)
+    }
+
+    fn has_invitation(&self, conversation: &str, agent: &str) -> bool {
         let found = self.conversations.get(&Caseless(conversation));
         found.is_some_and(|found| found.state.contains_key(&invitation(agent)))
-            || self.has_joined(conversation, agent)
     }
 
     pub fn has_joined(&self, conversation: &str, agent: &str) -> bool {
@@ -159,6 +162,18 @@ impl Collaboration {
                 self.has_joined(name, message.sender())
                     || message.recipient().is_some_and(|agent| self.has_joined(name, agent))
             })
+    }
+
+    /// Refuses what an outsider sends to a participant under the name of their private conversation.
+    pub(super) fn check_sender(&self, message: &Message, recipient: &str) -> Result<(), String> {
+        if self.is_private
+            && let Some(name) = message.conversation()
+            && self.has_joined(name, recipient)
+            && !self.has_joined(name, message.sender())
+        {
+            return Err(not_joined(name, message.sender()));
+        }
+        Ok(())
     }
 
     pub fn exists(&self, conversation: &str) -> bool {
@@ -196,12 +211,19 @@ impl Collaboration {
     }
 
     /// Makes room for one more conversation. A conversation outlives its participants, so this
-    /// may remove the oldest that has none.
-    fn make_room(&mut self, journal: &mut Journal) -> Result<(), BusError> {
+    /// may remove the oldest that has none. One to which `founder` was invited goes first, so that
+    /// an agent who begins very many pushes out only its own.
+    fn make_room(&mut self, founder: Option<&str>, journal: &mut Journal) -> Result<(), BusError> {
         if self.conversations.len() < MAX_CONVERSATIONS {
             return Ok(());
         }
-        let deserted = self.conversations.values().position(|each| each.participants.is_empty());
+        let oldest_deserted = |key: Option<&Name>| {
+            self.conversations.values().position(|each| {
+                each.participants.is_empty() && key.is_none_or(|key| each.state.contains_key(key))
+            })
+        };
+        let own = founder.map(invitation);
+        let deserted = oldest_deserted(own.as_ref()).or_else(|| oldest_deserted(None));
         let (name, conversation) =
             deserted.and_then(|at| self.conversations.shift_remove_index(at)).ok_or_else(|| {
                 BusError::Limit(format!("there can be at most {MAX_CONVERSATIONS} conversations"))
@@ -250,9 +272,19 @@ impl Collaboration {
     #[cfg(feature = "cluster")]
     pub fn mirror(&mut self, conversation: Name, key: Name, value: Value, journal: &mut Journal) {
         let has_place =
-            self.conversations.contains_key(&conversation) || self.make_room(journal).is_ok();
+            self.conversations.contains_key(&conversation) || self.make_room(None, journal).is_ok();
         if has_place && self.state_bytes <= state_limit(key.as_str(), &value) {
             self.apply(Record::State { conversation, key, value });
+        }
+    }
+
+    /// Takes `agent` out of the conversations to which it has no invitation.
+    #[cfg(feature = "net")]
+    pub fn leave_uninvited(&mut self, agent: &str, journal: &mut Journal) {
+        for conversation in self.joined.get(&Caseless(agent)).cloned().unwrap_or_default() {
+            if !self.has_invitation(conversation.as_str(), agent) {
+                self.leave(conversation.as_str(), agent, journal);
+            }
         }
     }
 
