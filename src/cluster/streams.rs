@@ -203,7 +203,7 @@ impl StreamHandle {
         let writes = lock(&self.continuity).writes.clone();
         for write in writes {
             // An empty place tells nothing, since its message may have been confirmed.
-            if let Some(stored) = self.at(write.sequence).await? {
+            if let Some(stored) = self.at(write.sequence).await.inspect_err(|_| self.doubt())? {
                 let id = stored.headers.get(NATS_MESSAGE_ID).map(|id| id.as_str());
                 lock(&self.continuity).has_lost_data |= id != Some(&write.id);
                 break;

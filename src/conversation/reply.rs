@@ -61,6 +61,11 @@ impl ReplyKind {
         matches!(self, ReplyKind::Acknowledgement | ReplyKind::Agreement)
     }
 
+    /// Whether it is its sender's last reply to a question.
+    pub(super) fn finishes(self, has_many_answers: bool) -> bool {
+        if self == ReplyKind::Answer { !has_many_answers } else { !self.is_progress() }
+    }
+
     /// Whether the reply says that no answer will come.
     pub fn is_negative(self) -> bool {
         matches!(self, ReplyKind::Refusal | ReplyKind::Failure)

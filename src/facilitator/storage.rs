@@ -66,6 +66,9 @@ impl Storage<'_> {
         }
         core.settings.token_digest = Some(token_digest);
         core.names.run = (stored.next_number > 1).then_some(stored.next_number);
+        if core.names.node.is_some() || core.names.run.is_some() {
+            core.router.seed_labels((&core.names.node, core.names.run));
+        }
         core.router.attach_store(stored, retention, store);
         Ok(())
     }

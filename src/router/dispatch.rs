@@ -370,6 +370,12 @@ impl<T: Clone> Router<T> {
 
     // Setting up and tearing down.
 
+    /// Sets this router's substitute labels apart from those of any with another `seed`.
+    #[cfg(feature = "net")]
+    pub fn seed_labels(&mut self, seed: impl std::hash::Hash) {
+        self.questions.seed_labels(seed);
+    }
+
     pub fn add_rule(&mut self, filter: Filter, channel: &str) -> Result<(), BusError> {
         self.rules.add(filter, channel, &self.delivery.channels)
     }

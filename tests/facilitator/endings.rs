@@ -46,9 +46,17 @@ fn a_second_answer_reaches_the_asker_whether_or_not_it_names_it() {
             a< (tell :sender b)
             c> (tell {receiver} :in-reply-to q :content (p 2))
             a< (tell :sender c :content (p 2))
-            a> (ask-one :receiver b :reply-with q :content (other ?x))
-            b< (ask-one :reply-with q)
-            c> (tell {receiver} :in-reply-to q :content (p 3))"
+            c> (tell :in-reply-to q :content (for nobody))
+            a quiet
+            a> (broadcast :content (ask-one :reply-with r :content (p ?x)))
+            a< (ask-one :reply-with r)
+            b< (ask-one :reply-with r)
+            c< (ask-one :reply-with r)
+            b> (tell {receiver} :in-reply-to r :content (p 1))
+            a< (tell :sender b)
+            a> (ask-one :receiver b :reply-with r :content (other ?x))
+            b< (ask-one :reply-with r)
+            c> (tell {receiver} :in-reply-to r :content (p 3))"
         ));
     }
 }

@@ -4,6 +4,7 @@ import threading
 
 import pytest
 from harness import KQML, PATIENCE, Facilitator, Wire, eventually
+from traffic import verdict
 
 
 @pytest.fixture
@@ -108,10 +109,35 @@ def test_subscriptions_topics_and_conversations(trio):
     assert "secret" in str(b.request("(history :conversation talk)"))
 
 
+def test_an_old_answer_does_not_pass_for_that_of_an_asker_who_has_moved(nodes):
+    a, b = nodes[0].agent("a"), nodes[0].agent("b")
+    a.send("(ask-one :receiver b :reply-with q :content (p 1))")
+    b.expect("(ask-one :reply-with q)")
+    a.close()
+    eventually(lambda: str(b.request("(agents)")) == "(b)")
+    a = Wire(nodes[1].port)
+    eventually(lambda: verdict(a, "(register :name a)") == "accepted")
+    a.send("(ask-one :receiver b :reply-with q :content (p 2))")
+    assert "use another label" in a.expect("(error :in-reply-to q :reason send-failed)").gets(
+        "comment"
+    )
+    b.expect_nothing()
+
+
+def test_no_two_nodes_give_the_same_substitute_label(nodes):
+    c, labels = nodes[2].agent("c"), set()
+    askers = [nodes[0].agent("a"), nodes[1].agent("b")]
+    for asker in askers:
+        for content in [1, 2]:
+            asker.send(f"(ask-one :receiver c :reply-with q :timeout 60 :content {content})")
+            labels.add(c.next().gets("reply-with"))
+    assert len(labels - {"q"}) == 2
+
+
 def test_rounds_and_streams_say_who_is_missing(nodes, trio):
     a, b, c = trio
     silent = nodes[2].agent("d")
-    a.send("(ask-all :reply-with q :timeout 1 :content (p ?x))")
+    a.send("(ask-all :reply-with q :timeout 4 :content (p ?x))")
     answer(b, "ask-all", "(tell :content (p 1))")
     answer(c, "ask-all", '(error :comment "no database")')
     a.expect("(tell :sender b :in-reply-to q)")

@@ -229,6 +229,14 @@ impl<A: Copy + Ord + Hash, T, P> Table<A, T, P> {
                     Tombstone::FinishedRound => is_ending,
                 });
                 let Some((key, _)) = late else {
+                    let is_last = |(_, tombstone): &(_, Tombstone<A>)| {
+                        matches!(tombstone, Tombstone::Spare { asker: own, has_many_answers, .. }
+                            if Some(*own) == asker && ReplyKind::of(reply).finishes(*has_many_answers))
+                    };
+                    let spent = ended().find(is_last);
+                    if let Some((key, _)) = spent {
+                        self.tombstones.erase(key);
+                    }
                     let part = asker
                         .and_then(|asker| self.find_by_own_label(responder, asker, label_hash));
                     return part.map_or(Match::None, Match::Open);
@@ -320,12 +328,30 @@ impl<A: Copy + Ord + Hash, T, P> Table<A, T, P> {
         ended.any(|(_, tombstone)| matches!(tombstone, Tombstone::Over { .. }))
     }
 
+    /// Whether `responder` may still answer something else that the sender of `question` asked under its label.
+    #[cfg(feature = "cluster")]
+    pub fn owes_other_answer(&self, responder: &str, question: &Message, now: Timestamp) -> bool {
+        if self.tombstones.is_empty() {
+            return false;
+        }
+        let [responder, asker, label] =
+            [responder, question.sender(), question.id()].map(|text| self.hash(text));
+        self.tombstones.under(responder, label, Some(asker), now).any(|(key, tombstone)| {
+            tombstone.gist().is_some_and(|gist| gist != self.gist(question))
+                && self.tombstones.is_awaited(key)
+        })
+    }
+
     /// Remembers that the unfinished responders of a question that is about to close may still answer.
     pub fn expect_spare_replies(&mut self, id: QuestionId, now: Timestamp) {
         let Some(question) = self.open.get(&id) else { return };
         for part in question.unfinished() {
             let key = tombstone_key(&self.hasher, question, part.index);
-            let tombstone = Tombstone::Spare { gist: question.hashes.gist, asker: question.asker };
+            let tombstone = Tombstone::Spare {
+                gist: question.hashes.gist,
+                asker: question.asker,
+                has_many_answers: question.mode.has_many_answers(),
+            };
             self.tombstones.write(question.owner, key, tombstone, now);
         }
     }

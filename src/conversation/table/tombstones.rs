@@ -27,8 +27,9 @@ pub(super) enum Tombstone<A> {
     /// it now. `gist` is the hash of what was asked.
     Over { gist: u64 },
     /// The question ended without this responder, because another settled it or the asker left. Its
-    /// replies pass to `asker` as ordinary messages, until the label is used for something else.
-    Spare { gist: u64, asker: A },
+    /// replies pass to `asker` as ordinary messages, until it has finished or the label is used for
+    /// something else.
+    Spare { gist: u64, asker: A, has_many_answers: bool },
     /// The responder has finished its part in a round. The round's `eos` reports that, so the
     /// responder's own `eos`, `sorry` or `error` would look like a second end.
     FinishedRound,
@@ -57,7 +58,7 @@ struct Entry<A> {
     written: Timestamp,
     has_had_reply: bool,
     /// Tells this tombstone from an earlier one with the same key.
-    serial: u64,
+    serial: u32,
 }
 
 impl<A> Entry<A> {
@@ -67,7 +68,7 @@ impl<A> Entry<A> {
 }
 
 /// Keys and serial numbers, oldest first. Some may have been erased or written again since.
-type Queue = VecDeque<(TombstoneKey, u64)>;
+type Queue = VecDeque<(TombstoneKey, u32)>;
 
 #[derive(Clone, Debug)]
 pub(super) struct Tombstones<A> {
@@ -79,7 +80,7 @@ pub(super) struct Tombstones<A> {
     queued: usize,
     /// How many were left by the last eviction.
     survivors: usize,
-    serial: u64,
+    serial: u32,
 }
 
 impl<A> Default for Tombstones<A> {
@@ -99,7 +100,7 @@ impl<A: Copy + Ord + Hash> Tombstones<A> {
         if !matches!(kind, Tombstone::Over { .. }) && self.by_key.get(&key).is_some_and(is_over) {
             return;
         }
-        self.serial += 1;
+        self.serial = self.serial.wrapping_add(1);
         self.by_key
             .insert(key, Entry { kind, written: now, has_had_reply: false, serial: self.serial });
         let queue = self.queues.entry((Some(owner), is_end_of_round)).or_default();
@@ -141,6 +142,16 @@ impl<A: Copy + Ord + Hash> Tombstones<A> {
         }
     }
 
+    /// Whether the reply that a tombstone is for has yet to come.
+    #[cfg(feature = "cluster")]
+    pub fn is_awaited(&self, key: TombstoneKey) -> bool {
+        self.by_key.get(&key).is_some_and(|entry| !entry.has_had_reply)
+    }
+
+    pub fn erase(&mut self, key: TombstoneKey) {
+        self.by_key.remove(&key);
+    }
+
     /// Has the replies of a spare responder count as late from now on.
     pub fn make_over(&mut self, key: TombstoneKey) {
         if let Some(entry) = self.by_key.get_mut(&key)
@@ -155,7 +166,7 @@ impl<A: Copy + Ord + Hash> Tombstones<A> {
     pub fn erase_unless_awaited(&mut self, key: TombstoneKey, gist: u64) {
         let is_spent = |entry: &Entry<A>| entry.kind.gist() != Some(gist) || entry.has_had_reply;
         if self.by_key.get(&key).is_some_and(is_spent) {
-            self.by_key.remove(&key);
+            self.erase(key);
         }
     }
 
@@ -201,7 +212,7 @@ impl<A: Copy + Ord + Hash> Tombstones<A> {
 
 fn remove_all<A>(
     by_key: &mut BTreeMap<TombstoneKey, Entry<A>>,
-    queued: impl IntoIterator<Item = (TombstoneKey, u64)>,
+    queued: impl IntoIterator<Item = (TombstoneKey, u32)>,
 ) {
     for (key, serial) in queued {
         if by_key.get(&key).is_some_and(|entry| entry.serial == serial) {

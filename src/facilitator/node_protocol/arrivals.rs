@@ -80,6 +80,9 @@ pub(super) fn deliver(
         }
     }
     targets.retain(|target| target.agent != core.me);
+    if answers.is_none() && routing.is_some_and(|own| own.asked.is_some()) {
+        refuse_doubtful_label(core, (place, message), &mut targets, ack);
+    }
     if targets.is_empty() && answers.is_none() {
         return;
     }
@@ -126,6 +129,26 @@ pub(super) fn deliver(
         ack.await_storage(place, core.name(*agent), number);
     }
     follow_up(core, link, message, report, routing.and_then(|own| own.asked));
+}
+
+/// Keeps a question from each responder whose answer to an earlier one would pass for its own. The
+/// asker's node would have given it another label, but does not know what was asked through other nodes.
+fn refuse_doubtful_label(
+    core: &Core,
+    (place, question): (usize, &Message),
+    targets: &mut Targets,
+    ack: &mut BatchAck,
+) {
+    targets.retain(|target| {
+        let name = core.name(target.agent);
+        let is_in_doubt =
+            core.router.questions().owes_other_answer(name.as_str(), question, core.now);
+        if is_in_doubt {
+            let why = "it may still answer an earlier question under this label; use another label";
+            ack.refuse(place, name.as_str(), &Failure::SendFailed(why.into()));
+        }
+        !is_in_doubt
+    });
 }
 
 fn target(core: &mut Core, name: &str, set: Option<&(String, String)>) -> Option<Target> {

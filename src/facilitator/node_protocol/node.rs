@@ -64,6 +64,7 @@ impl<'a> Node<'a> {
         core.router.persistence_mut().attach_shared(store);
         core.settings.token_digest = Some(token_digest);
         core.names.node = Some(id.into());
+        core.router.seed_labels(id);
         core.updates = Some(core.directory.agents().into_iter().map(Update::Arrived).collect());
         let cluster = Cluster::new(Peers::new(id, address), Claims::new(claims), core.now);
         self.0.cluster = Some(Box::new(cluster));

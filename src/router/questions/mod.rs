@@ -99,7 +99,7 @@ pub(crate) struct Questions<T> {
     failed_runs: Vec<RunId>,
     /// The question that was opened last.
     newest: Option<QuestionId>,
-    /// How many questions have been given another label.
+    /// The number in the last label that a question was given in place of its own.
     relabelled: u64,
     /// The askers' labels for the last of those, for replies that come after their question's end.
     /// Each asker is known by its name, since it may have left and come back by then.
@@ -230,6 +230,13 @@ impl<T: Clone> Questions<T> {
         }
         self.begin_wait(id, now);
         self.close_if_over(delivery, id, now);
+    }
+
+    /// Numbers the substitute labels from a point that `seed` chooses, so that another node or run has others.
+    #[cfg(feature = "net")]
+    pub(super) fn seed_labels(&mut self, seed: impl std::hash::Hash) {
+        use std::hash::BuildHasher;
+        self.relabelled = foldhash::quality::FixedState::default().hash_one(seed) >> 24;
     }
 
     /// A copy of `question` under a label that has never been used.

@@ -46,6 +46,11 @@ impl<T: Clone> Questions<T> {
         self.open(delivery, ask.into(), (message, ChannelId::LOCAL), [].iter(), now, &mut report);
     }
 
+    /// Whether an answer that `responder` still owes would be taken for the answer to `question`.
+    pub fn owes_other_answer(&self, responder: &str, question: &Message, now: Timestamp) -> bool {
+        self.table.owes_other_answer(responder, question, now)
+    }
+
     /// Closes a record, and leaves the question itself where it waits. Any reply that still comes
     /// `is_late`, or else is an ordinary message.
     pub(in crate::router) fn close_record(
