@@ -134,7 +134,9 @@ class Page:
     def retype(self, shortcut, text):
         self.press(Keys.ESCAPE, shortcut)
         self.driver.switch_to.active_element.send_keys(Keys.CONTROL, "a")
-        self.press(Keys.BACKSPACE, text)
+        self.press(Keys.BACKSPACE)
+        # Key by key, a pause on a busy machine would have the page act on half of it.
+        self.driver.execute_cdp_cmd("Input.insertText", {"text": text})
 
     def send(self, text):
         self.retype("m", text)

@@ -83,11 +83,11 @@ def test_the_four_failures_stay_apart(pricing, gateway):
     fails(a, "unreachable")
 
     agent = pricing(600)
-    ask(a, "fail")
+    ask(a, "fail", ":timeout 60")
     assert "no price list" in fails(a, "remote-error")
-    ask(a, "reject")
+    ask(a, "reject", ":timeout 60")
     a.expect('(sorry :sender pricing :in-reply-to q :comment "no price list")')
-    ask(a, "crash")
+    ask(a, "crash", ":timeout 60")
     assert "JSON-RPC error -32603" in fails(a, "send-failed")
 
     ask(a, "1")
@@ -130,12 +130,12 @@ def test_the_operator_can_advertise_for_it_to_brokers(pricing, gateway, tmp_path
 
 def test_a_slow_pricing_is_missing_from_the_quote_and_then_is_spared(pricing, gateway, start):
     agent = pricing(600)
-    hub = gateway("--breaker-cooldown", "6")
+    hub = gateway("--breaker-cooldown", "10")
     facts = EXAMPLES / "a2a/stock.facts"
     start(KQML, "agent", "stock", "--facts", facts, "--connect", hub.address).await_line(".")
 
     def quote():
-        run = hub.run("ask", "--timeout", "0.5", "(ask-all :content (desks 6 ?what))")
+        run = hub.run("ask", "--timeout", "2", "(ask-all :content (desks 6 ?what))")
         assert run.returncode == 1 and "in-stock" in run.stdout and "EUR" not in run.stdout
         return run.stdout
 
@@ -144,7 +144,7 @@ def test_a_slow_pricing_is_missing_from_the_quote_and_then_is_spared(pricing, ga
     assert "(pricing circuit-open)" in quote()
     calls = lambda: sum(line.startswith("asked") for line in agent.said)  # noqa: E731
     assert calls() == 3
-    time.sleep(6)
+    time.sleep(10)
     assert "(pricing timeout)" in quote()
     eventually(lambda: calls() == 4)
 

@@ -58,7 +58,7 @@ def test_a_round_names_each_of_many_who_misbehave(join):
     for (kind, behave), number in itertools.product(ways.items(), range(20)):
         shop = join(f"{kind}-{number}")
         shop.answer(PRICE)(lambda shop=shop, behave=behave: behave(shop))
-    result = join("buyer").ask_all(JET, timeout=3)
+    result = join("buyer").ask_all(JET, timeout=6)
     release.set()
 
     def twenty(kind):

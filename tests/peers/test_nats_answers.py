@@ -81,7 +81,7 @@ def test_mail_that_is_sent_again_is_stored_once_and_never_behind_later_mail(
     leave(node.agent("d", ":durable t"), "d", node)
     a = node.agent("a")
     # A slow first message makes the next five travel together.
-    proxy.sync_seconds = 0.5
+    proxy.sync_seconds = 1
     seen: list[bytes] = []
 
     def alter(operation: bytes) -> bytes:

@@ -8,7 +8,7 @@ import time
 
 import pytest
 from harness import Wire, eventually, kqml
-from traffic import states
+from traffic import MOST_UNDECIDED, states
 
 
 def test_of_nodes_that_race_for_a_name_exactly_one_wins(nodes):
@@ -73,6 +73,8 @@ def test_when_nats_restarts_under_load_each_message_is_delivered_or_reported(
 
     def send():
         while not stop.wait(0.002):
+            if sent[0] - len(verdicts) >= MOST_UNDECIDED:
+                continue
             numbers = range(sent[0], sent[0] + 20)
             a.send("".join(f"(tell :receiver b :receipt m{n} :content {n})" for n in numbers))
             sent[0] += 20

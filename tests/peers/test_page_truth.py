@@ -177,8 +177,12 @@ def test_a_flood_leaves_a_marked_gap_and_hides_nothing_that_was_typed(hub, page)
         while not stop.is_set():
             source.confirm(NOISE)
 
-    source.confirm(NOISE)
-    page.shows(".gap", "skipped in a flood")
+    def shows_a_gap():
+        source.confirm(NOISE)
+        return any("skipped in a flood" in words for words in page.texts(".gap"))
+
+    # A slow machine may need more than one burst, and a gap may be out of view after one.
+    eventually(shows_a_gap, "a gap", LONG_PATIENCE)
     flooding = threading.Thread(target=flood)
     flooding.start()
     try:

@@ -168,8 +168,12 @@ def test_a_message_is_shown_harmlessly_and_copied_exactly(view, padding):
     page.press(Keys.DOWN)
     page.shows("#detail .legend", "U+202E")
     assert not set("\r\x1b\u202e") & set(page.texts("body")[0])
+    # The word is shown only for a moment.
+    page.run("""const words = document.getElementById("copy-words");
+        window.said = [];
+        new MutationObserver(() => said.push(words.textContent)).observe(words, {childList: true});""")
     page.press("c")
-    page.shows("#copy", "Copied")
+    eventually(lambda: "Copied" in page.run("return said"), "the word Copied")
     assert page.clipboard() == text
 
     page.run("""const nodes = document.createNodeIterator(document.querySelector("#text pre"), 4);
