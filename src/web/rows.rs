@@ -38,7 +38,7 @@ impl Row {
         let tone = match tone {
             _ if !entry.is_message() && entry.is_routine => Tone::Routine,
             _ if !entry.is_message() => Tone::Failure,
-            Tone::Answer if marks.iter().any(|it| it == Code::UnknownLabel.as_str()) => Tone::Plain,
+            Tone::Answer if has_unknown_label(&marks) => Tone::Plain,
             tone => tone,
         };
         Row {
@@ -53,6 +53,10 @@ impl Row {
             record,
         }
     }
+}
+
+fn has_unknown_label(marks: &[String]) -> bool {
+    marks.iter().any(|code| code == Code::UnknownLabel.as_str())
 }
 
 /// Why a message does not count, if it does not.
@@ -120,7 +124,7 @@ pub(super) fn row(history: &History, rows: &RoaringTreemap, number: u64) -> Opti
         "label": message.is_question().then(|| printable(message.id())),
         "is_reply": row.answers.is_some() || message.reply_to().is_some(),
         "answers": row.answers,
-        "quotes": message.reply_to().map(printable),
+        "unknown_label": message.reply_to().filter(|_| has_unknown_label(&row.marks)).map(printable),
         "milliseconds": milliseconds(entry.tie.and_then(|tie| tie.delay)),
         "clock": row.record.time.map(Timestamp::clock),
         "remarks": row.remarks.join(", "),

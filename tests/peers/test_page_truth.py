@@ -202,16 +202,15 @@ def test_the_page_takes_no_part_in_a_question_to_everyone(hub, page):
     a, b, c = (hub.agent(name) for name in "abc")
     page.send("(broadcast :content (ask-one :reply-with q :content (x)))")
     page.shows("#verdict", "It went to a, b, c.")
-    # Once the question is over, only an answer with an address reaches the asker.
     for agent, address in [(a, ""), (b, ":receiver web"), (c, "")]:
         agent.expect("(ask-one)")
         agent.confirm(f"(tell {address} :in-reply-to q :content (y))")
     page.click(".row.question", "[q]")
     page.shows("#detail", "a answered")
     page.shows("#detail", "b answered")
-    page.shows("#detail", "c no longer awaited: another replied first")
-    page.shows(".row.plain", "late")
-    assert len(page.texts(".row.answer")) == 2 and page.texts(".row.answer .remark") == []
+    page.shows("#detail", "c answered")
+    eventually(lambda: len(page.texts(".row.answer")) == 3)
+    assert page.texts(".row.answer .remark") == []
     assert not any("sorry" in row for row in page.all_rows())
     a.send("(ask-all :reply-with round :content (x))")
     for agent in [b, c]:

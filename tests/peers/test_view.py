@@ -171,7 +171,8 @@ def test_a_message_is_shown_harmlessly_and_copied_exactly(view, padding):
     # The word is shown only for a moment.
     page.run("""const words = document.getElementById("copy-words");
         window.said = [];
-        new MutationObserver(() => said.push(words.textContent)).observe(words, {childList: true});""")
+        const note = () => said.push(words.textContent);
+        new MutationObserver(note).observe(words, {childList: true});""")
     page.press("c")
     eventually(lambda: "Copied" in page.run("return said"), "the word Copied")
     assert page.clipboard() == text

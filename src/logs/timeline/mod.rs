@@ -196,10 +196,10 @@ impl Timeline {
         self.exits.peek(agent).is_some_and(|exit| *exit > position)
     }
 
-    /// Whether `agent` has asked something, and has heard nothing.
+    /// Whether `agent` has heard nothing from someone that it has asked, and that is still there.
     #[cfg(feature = "web")]
     pub fn is_waiting(&self, agent: &str) -> bool {
-        self.questions.asked_by(agent).any(|question| question.is_unanswered())
+        self.questions.asked_by(agent).any(|it| it.is_unanswered() && it.silent().next().is_some())
     }
 
     /// Closes every question and forgets every label, because messages are missing here. Nothing is

@@ -7,7 +7,7 @@ import { read } from "./common.js";
 
 /**
  * @typedef {{number: number, from: string, to: ?string[], stored?: string[], verb: string,
- *   caption: string, tone: string, label: ?string, is_reply: boolean, answers: ?number, quotes: ?string, milliseconds: ?number,
+ *   caption: string, tone: string, label: ?string, is_reply: boolean, answers: ?number, unknown_label: ?string, milliseconds: ?number,
  *   clock: ?string, remarks: string, failure: ?string, missing: ?string, marks: string[]}} Row
  * @typedef {{number: number, skipped: number, words: string}} Gap
  * @typedef {{last: number, start: number, length: number, shown: number, folded: number, skipped: number, lanes: string[],

@@ -17,8 +17,8 @@ function placed(classes, at) {
 const some = (names) => (names.length > 2 ? counted(names.length, "agent") : names.join(", "));
 
 /** @param {Row} row */
-function drawTie({ answers, quotes, label, milliseconds }) {
-  if (!answers && quotes) return element("span.faint.tag", ` [re ${quotes}${label ? `, ${label}` : ""}]`);
+function drawTie({ answers, unknown_label, label, milliseconds }) {
+  if (unknown_label) return element("span.faint.tag", ` [re ${unknown_label}]`);
   if (!answers) return label && element("span.faint.tag", ` [${label}]`);
   // The keyboard has this link in the side panel, which does not scroll away under it.
   const link = Object.assign(messageLink(answers, `re ${answers}`), { tabIndex: -1 });
