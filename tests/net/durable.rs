@@ -356,3 +356,26 @@ async fn a_former_admin_is_out_of_the_conversations_that_it_entered_by_that_righ
     b.expect("(error :reason not-authorized)").await;
     assert_eq!(b.request("(history :conversation own)").await, "()");
 }
+
+#[tokio::test]
+async fn the_answer_to_a_question_from_before_a_restart_does_not_go_to_a_new_asker() {
+    let folder = tempdir().unwrap();
+    let server = stored(folder.path()).await;
+    durable(&server, "shop").await.leave().await;
+    let mut a = Raw::named(&server, "a").await;
+    a.send("(ask-one :receiver shop :reply-with q :content (price jet))").await;
+    a.confirm("tell :receiver shop :content stored").await;
+    let server = restart(server, folder.path()).await;
+    let (mut a, mut b) = (Raw::named(&server, "a").await, Raw::named(&server, "b").await);
+    let mut shop = durable(&server, "shop").await;
+    shop.expect("(ask-one :sender a :reply-with q)").await;
+    shop.expect("(tell :content stored)").await;
+    b.send("(ask-one :receiver shop :reply-with q :content (price laser))").await;
+    let label = shop.expect("(ask-one :sender b)").await.id().to_string();
+    shop.send(format!(
+        "(tell :in-reply-to q :content 120)(tell :in-reply-to {label} :content 340)"
+    ))
+    .await;
+    b.expect("(tell :in-reply-to q :content 340)").await;
+    a.expect("(tell :in-reply-to q :content 120)").await;
+}

@@ -124,6 +124,23 @@ def test_an_old_answer_does_not_pass_for_that_of_an_asker_who_has_moved(nodes):
     b.expect_nothing()
 
 
+def test_an_old_answer_is_dropped_when_an_asker_that_has_moved_asks_a_group(nodes):
+    b, c = nodes[0].agent("b", ":group g"), nodes[1].agent("c", ":group g")
+    a = nodes[0].agent("a")
+    a.send("(ask-one :receiver g :reply-with q :content (p 1))")
+    for member in [b, c]:
+        member.expect("(ask-one :reply-with q)")
+    a.close()
+    eventually(lambda: str(c.request("(agents)")) in ["(b c)", "(c b)"])
+    a = Wire(nodes[1].port)
+    eventually(lambda: verdict(a, "(register :name a)") == "accepted")
+    a.send("(ask-one :receiver g :reply-with q :content (p 2))")
+    label = b.expect("(ask-one :content (p 2))").gets("reply-with")
+    b.send("(tell :receiver a :in-reply-to q :content old)")
+    b.send(f"(tell :receiver a :in-reply-to {label} :content new)")
+    a.expect("(tell :in-reply-to q :content new)")
+
+
 def test_no_two_nodes_give_the_same_substitute_label(nodes):
     c, labels = nodes[2].agent("c"), set()
     askers = [nodes[0].agent("a"), nodes[1].agent("b")]

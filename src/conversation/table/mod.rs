@@ -231,7 +231,7 @@ impl<A: Copy + Ord + Hash, T, P> Table<A, T, P> {
                 let Some((key, _)) = late else {
                     let is_last = |(_, tombstone): &(_, Tombstone<A>)| {
                         matches!(tombstone, Tombstone::Spare { asker: own, has_many_answers, .. }
-                            if Some(*own) == asker && ReplyKind::of(reply).finishes(*has_many_answers))
+                            if asker.is_some() && *own == asker && ReplyKind::of(reply).finishes(*has_many_answers))
                     };
                     let spent = ended().find(is_last);
                     if let Some((key, _)) = spent {
@@ -349,18 +349,46 @@ impl<A: Copy + Ord + Hash, T, P> Table<A, T, P> {
             let key = tombstone_key(&self.hasher, question, part.index);
             let tombstone = Tombstone::Spare {
                 gist: question.hashes.gist,
-                asker: question.asker,
+                asker: Some(question.asker),
                 has_many_answers: question.mode.has_many_answers(),
             };
             self.tombstones.write(question.owner, key, tombstone, now);
         }
     }
 
+    /// The same for a stored question that is given to `responder`, and is no longer open.
+    #[cfg(feature = "store")]
+    pub fn expect_reply_to_stored(
+        &mut self,
+        (responder, name): (A, &str),
+        asker: Option<A>,
+        question: &Message,
+        now: Timestamp,
+    ) {
+        let key = self.key([name, question.id(), question.sender()]);
+        let has_many_answers = QuestionKind::of(question.verb()) != QuestionKind::Single;
+        let tombstone = Tombstone::Spare { gist: self.gist(question), asker, has_many_answers };
+        self.tombstones.write(responder, key, tombstone, now);
+    }
+
+    /// Has a spare reply from `responder` to `asker` under `label` count as late.
+    #[cfg(feature = "cluster")]
+    pub fn refuse_spare_replies(&mut self, responder: &str, label: &str, asker: &str) {
+        self.tombstones.make_over(self.key([responder, label, asker]));
+    }
+
+    /// The key of the tombstone for a responder, a label and an asker.
+    #[cfg(feature = "store")]
+    fn key(&self, texts: [&str; 3]) -> TombstoneKey {
+        let [responder_hash, label_hash, asker_hash] = texts.map(|text| self.hash(text));
+        TombstoneKey { responder_hash, label_hash, asker_hash }
+    }
+
     /// The askers whose questions under `label` have ended while `responder` had yet to answer.
     pub fn spare_askers(&self, responder: &str, label: &str, now: Timestamp) -> Vec<A> {
         let mut askers = Vec::new();
         for (_, ended) in self.tombstones.under(self.hash(responder), self.hash(label), None, now) {
-            if let Tombstone::Spare { asker, .. } = ended {
+            if let Tombstone::Spare { asker: Some(asker), .. } = ended {
                 askers.push(asker);
             }
         }

@@ -26,10 +26,10 @@ pub(super) enum Tombstone<A> {
     /// The asker was told that no answer came, or has called the question off, so no reply may reach
     /// it now. `gist` is the hash of what was asked.
     Over { gist: u64 },
-    /// The question ended without this responder, because another settled it or the asker left. Its
-    /// replies pass to `asker` as ordinary messages, until it has finished or the label is used for
-    /// something else.
-    Spare { gist: u64, asker: A, has_many_answers: bool },
+    /// The question ended without this responder, because another settled it, the asker left, or
+    /// the facilitator was restarted. Its replies pass to `asker` as ordinary messages, until it
+    /// has finished or the label is used for something else.
+    Spare { gist: u64, asker: Option<A>, has_many_answers: bool },
     /// The responder has finished its part in a round. The round's `eos` reports that, so the
     /// responder's own `eos`, `sorry` or `error` would look like a second end.
     FinishedRound,

@@ -50,6 +50,10 @@ impl<T: Clone> Router<T> {
         let (agent, mailbox, notices) = self.persistence_mut().readers_mut().handle_page(&page)?;
         for message in page.messages {
             self.persistence_mut().readers_mut().note_handed_out(agent, &message);
+            // Among several nodes, the question may be open on another.
+            if message.is_question() && !self.persistence().is_shared() {
+                self.questions.note_stored(&self.delivery.members, agent, &message, now);
+            }
             let channel = self.route(&message).channel.carrier(&message);
             self.delivery.push(mailbox, Lane::ByPriority, message, channel, now);
         }

@@ -5,7 +5,7 @@
 
 use super::Questions;
 use super::ask::{Ask, Correlation, Question};
-use crate::conversation::Closure;
+use crate::conversation::{Closure, label_stem};
 use crate::message::{Message, Timestamp};
 use crate::router::delivery::{Delivery, Report, Ticket};
 use crate::router::members::{AgentId, Location, NodeId};
@@ -40,6 +40,11 @@ impl<T: Clone> Questions<T> {
         // The question has been delivered, so it cannot be refused. Without a deadline it always fits.
         if self.check_room(delivery, &ask, (message, 1), now).is_err() {
             ask.timeout = None;
+        }
+        // The asker's node has given it another label because the first one is in doubt.
+        if let Some(label) = label_stem(message.id()) {
+            let name = delivery.members.name(agent);
+            self.table.refuse_spare_replies(name.as_str(), label, message.sender());
         }
         let mut report = Report { tickets: tickets.into(), ..Report::default() };
         report.delivered.push(agent);

@@ -102,6 +102,23 @@ impl<T: Clone> Questions<T> {
         Some(reply.with_param(Slot::InReplyTo.name(), label.to_expr().as_expr()))
     }
 
+    /// Notes that `responder` is given a stored question. If that was asked before a restart, its
+    /// answer must not be taken for that of a new question with the same label.
+    #[cfg(feature = "store")]
+    pub(in crate::router) fn note_stored(
+        &mut self,
+        members: &Members,
+        responder: AgentId,
+        question: &Message,
+        now: Timestamp,
+    ) {
+        let asker = members.find(question.sender());
+        if asker.is_none() || self.table.find(responder, asker, question.id()).is_none() {
+            let name = members.name(responder);
+            self.table.expect_reply_to_stored((responder, name.as_str()), asker, question, now);
+        }
+    }
+
     /// Whether `asker` knows an open question by `label`.
     pub(in crate::router) fn is_label_in_use(&self, asker: AgentId, label: &str) -> bool {
         self.table.known_as(asker, self.table.hash(label)).next().is_some()
