@@ -335,6 +335,38 @@ async fn exactly_what_stands_is_restored_after_a_reconnection() {
     assert_eq!(news.recv().await, Some(r#""a""#));
 }
 
+#[tokio::test]
+async fn an_agent_comes_back_to_exactly_the_conversations_that_it_was_in() {
+    let server = serve(|_| {}).await;
+    let address = server.local_addr().to_string();
+    let request = |content: &str| {
+        format!("(request :receiver facilitator :content {content})").parse().unwrap()
+    };
+    let other = join(&server, named("other")).await;
+    other.send_confirmed(request("(join taken)")).await.unwrap();
+    let agent = named("a").connect(&address).await.unwrap();
+    for content in ["(join sent :new t)", "(join taken :new t)", "(join left)"] {
+        agent.send(request(content)).await.unwrap();
+    }
+    assert!(matches!(agent.flush().await, Err(Error::Undelivered(_))));
+    for content in ["(join asked :new t)", "(leave left)"] {
+        agent.ask(request(content)).await.unwrap().first().await.unwrap();
+    }
+    server.shutdown().await;
+
+    let _server = Server::bind(&address, Options::default()).await.unwrap();
+    while agent.send_confirmed(kqml!("(tell :content ping)").unwrap()).await.is_err() {
+        sleep(Duration::from_millis(10)).await;
+    }
+    let mut joined = Vec::new();
+    for name in ["sent", "taken", "left", "asked"] {
+        if agent.send_confirmed(request(&format!("(set-state {name} k v)"))).await.is_ok() {
+            joined.push(name);
+        }
+    }
+    assert_eq!(joined, ["sent", "asked"]);
+}
+
 /// A server with a store, in which the durable agent `worker` has these jobs waiting.
 async fn with_stored_jobs(folder: &tempfile::TempDir, jobs: u32, padding: &str) -> (Server, Raw) {
     let server = serve(|options| options.data = Some(folder.path().into())).await;

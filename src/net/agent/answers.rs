@@ -14,7 +14,7 @@ use super::shared::Shared;
 use super::timer::{Expiry, LONG_MARGIN, Timer};
 use crate::bus::Round;
 use crate::conversation::{Ending, FACILITATOR, Failure, ReplyKind, read_summary};
-use crate::message::Message;
+use crate::message::{Message, Verb};
 use crate::net::{Error, lock};
 use crate::syntax::{Name, Performative};
 
@@ -149,7 +149,7 @@ impl Answers {
             Progress::Ends => {
                 self.stop();
                 match kind {
-                    ReplyKind::Answer => {}
+                    ReplyKind::Answer => self.note_granted(&reply),
                     ReplyKind::EndOfStream => return self.check_none_missed(&reply).map(|()| None),
                     // A refusal after rows only says that there are no more.
                     ReplyKind::Refusal if self.has_answers => return Ok(None),
@@ -158,6 +158,16 @@ impl Answers {
             }
         }
         Ok(Some(reply))
+    }
+
+    /// Records what a request to the facilitator has set up, such as a place in a conversation.
+    fn note_granted(&self, answer: &Message) {
+        if let Some(asked) = &self.asked
+            && answer.sender().eq_ignore_ascii_case(FACILITATOR)
+            && Verb::of(asked.verb()) == Verb::Request
+        {
+            lock(&self.shared.session).record(&asked.without("reply-with"));
+        }
     }
 
     /// Fails a group's round that `eos` closes, if its answers could not be told from a bystander's.

@@ -11,6 +11,7 @@ use super::answers::Answers;
 use super::fitting::Goal;
 use super::handle::Agent;
 use super::question::{Awaited, addressed, content_of, parsed};
+use super::session::begins_conversation;
 use super::shared::{Outgoing, Phase, RECEIPT_WAIT};
 use crate::conversation::{DEFAULT_TIMEOUT, Failure, QuestionKind, calls_off, denied};
 use crate::message::{Message, Verb};
@@ -43,6 +44,9 @@ impl Agent {
                 place.send(Outgoing::Message(message.clone()));
             }
             self.shared.confirm_soon();
+            if self.is_conversation_taken(&message, refusals).await? {
+                continue;
+            }
             match self.check_size(&message, refusals).await {
                 // The ledger has that refusal, for the next `flush`.
                 Ok(()) | Err(Error::AnswerTooLarge(_)) => self.note_sent(message),
@@ -52,6 +56,21 @@ impl Agent {
         let (report, written) = oneshot::channel();
         self.outgoing.send(Outgoing::Report(report)).await.map_err(|_| Error::Offline)?;
         written.await.map_err(|_| Error::Offline)
+    }
+
+    /// Finds out whether a message that has just been queued has failed to begin a conversation.
+    /// If so, the agent must not join that conversation when it reconnects.
+    async fn is_conversation_taken(
+        &self,
+        message: &Performative,
+        refusals: u64,
+    ) -> Result<bool, Error> {
+        if !begins_conversation(message) {
+            return Ok(false);
+        }
+        self.settle().await?;
+        let refusal = lock(&self.shared.ledger).refusal_since(refusals);
+        Ok(matches!(refusal, Some(Error::Refused { reason, .. }) if reason == "name-taken"))
     }
 
     /// Waits until the facilitator has read all that `send` has written. Fails with

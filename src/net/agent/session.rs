@@ -25,6 +25,14 @@ struct Key {
 #[derive(Default)]
 pub(super) struct SessionState(IndexMap<Key, Vec<Performative>>);
 
+/// Whether `message` requests `(join CONVERSATION :new t)`.
+pub(super) fn begins_conversation(message: &Performative) -> bool {
+    Verb::of(message.verb()) == Verb::Request
+        && message.get("content").is_some_and(|content| {
+            content.item(0).is_some_and(|head| head.is("join")) && content.get("new").is_some()
+        })
+}
+
 impl SessionState {
     /// Records what a message that has been sent sets up or withdraws.
     pub fn record(&mut self, message: &Performative) {
@@ -49,7 +57,7 @@ impl SessionState {
                 return self.update(key, message, verb == Register);
             }
             // The conversation is no longer new when the agent comes back to it.
-            Request if asks("join") && content.is_some_and(|join| join.get("new").is_some()) => {
+            Request if begins_conversation(message) => {
                 let join = content.into_iter().flat_map(|join| join.items().take(2));
                 let join = ExprBuf::list(join.map(ExprBuf::from));
                 return self.record(&message.set("content", join.as_expr()));
