@@ -58,7 +58,7 @@ pub(crate) struct Gaps {
     by_subject: HashMap<Subject, Gap>,
     /// The gap that a goal about anything comes to: Prolog's first, or else KIF's first.
     worst: Option<Gap>,
-    /// How many stored facts may imply something of each subject.
+    /// How many stored sentences may imply something of each subject.
     implied: HashMap<Subject, usize>,
 }
 
@@ -237,15 +237,8 @@ fn add_conclusions(sentence: &Term, found: &mut Vec<Subject>) {
         }
         [_, ..] if is(&["<=", "<==", "holds"]) => &parts[..1],
         [_, ..]
-            if is(&[
-                "=>",
-                "implies",
-                "forall",
-                "exists",
-                "thereExists",
-                "ist",
-                "ist-Information",
-            ]) =>
+            if is(&["=>", "implies", "ist", "ist-Information"])
+                || is(&["forall", "exists", "thereExists"]) =>
         {
             &parts[parts.len() - 1..]
         }

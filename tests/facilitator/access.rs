@@ -292,6 +292,7 @@ fn among_strangers_no_subscriber_overhears_a_reply() {
             shop< (ask-one :reply-with q)
             shop> (tell :in-reply-to q :content (price 5))
             root< (tell :content (price 5))
+            shop> (tell :receiver facilitator :in-reply-to broker-9 :content (price 6))
             shop> (tell :content (open))
             a< (tell :content (open))",
         )

@@ -11,7 +11,8 @@ use std::time::Duration;
 
 use foldhash::HashMap;
 
-use crate::message::Timestamp;
+use crate::conversation::reply::ReplyKind;
+use crate::message::{Message, Timestamp};
 
 const LIFETIME: Duration = Duration::from_secs(600);
 /// When there are this many, the longest queues are shortened until a quarter of them have gone.
@@ -35,7 +36,13 @@ pub(super) enum Tombstone<A> {
     FinishedRound,
 }
 
-impl<A> Tombstone<A> {
+impl<A: PartialEq> Tombstone<A> {
+    /// Whether `reply` to `to` is the last that a spare responder had to give.
+    pub fn is_spent_by(&self, to: Option<A>, reply: &Message) -> bool {
+        let Tombstone::Spare { asker, has_many_answers, .. } = self else { return false };
+        to.is_some() && *asker == to && ReplyKind::of(reply).finishes(*has_many_answers)
+    }
+
     /// The hash of the question that may still be answered, if one may.
     pub fn gist(self) -> Option<u64> {
         match self {

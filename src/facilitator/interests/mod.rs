@@ -293,6 +293,13 @@ impl Interests {
     /// Each subscriber to `message` once, or once for each of its standing queries that match.
     /// A `deny` is also for the subscribers to what it amounts to.
     pub fn subscribers(&self, core: &mut Core, message: &Message) -> Targets {
+        // Among strangers, a reply is for its asker alone, unless it is published under a topic.
+        if core.settings.credentials.is_some()
+            && message.reply_to().is_some()
+            && message.topic().is_none()
+        {
+            return Targets::new();
+        }
         let mut targets = self.subscribers_as_written(core, message);
         if let Some(meant) = denial(message)
             && core.settings.dialect.has_all_verbs

@@ -231,14 +231,6 @@ fn unaddressed(
         Reach::Everyone => {
             (everyone(core, message).into_iter().map(Target::from).collect(), Via::Broadcast)
         }
-        // Among strangers, a reply is for its asker alone, unless it is published under a topic.
-        Reach::Subscribers
-            if core.settings.credentials.is_some()
-                && message.reply_to().is_some()
-                && message.topic().is_none() =>
-        {
-            (Targets::new(), Via::Reply)
-        }
         Reach::Round | Reach::Subscribers => {
             let mut targets = interests.subscribers(core, message);
             let mut via = if is_reply { Via::Reply } else { Via::Subscription };
