@@ -51,6 +51,13 @@ fn a_token_is_never_relayed_tapped_traced_or_kept() {
         x> (register :name a "hush")
         y> (register :name a :token "hush" :name b)
         z> (REGISTER :name nobody :TOKEN "hush")
+        u> (register :name a :password "hush")
+        v> (login :content (:token "hush"))
+        a> (register :name a :tokn "hush")
+        a> (tell :receiver root :token "hush")
+        a> (tell :receiver nobody :token hush)
+        a> (broadcast :content (forward :to root :token "hush" :content (tell :content x)))
+        a> (broadcast :content (tell :token "hush" :content x))
         root> (request :receiver facilitator :reply-with d :content (dead-letters))"#,
     );
     let mut seen: Vec<_> = std::iter::from_fn(|| stage.take("root")).collect();
@@ -128,6 +135,8 @@ fn a_token_is_taken_out_of_other_verbs_and_of_any_depth_of_wrapping() {
         root< (tell :token mine)
         a> (broadcast :content (forward :to b :content (register :token "hush" :name a) :n 1))
         root< (forward :to b :n 1 :content (register :name a))
+        a> (broadcast :content (forward :to b :token "hush" :content (price jet 9)))
+        root< (forward :to b :content (price jet 9))
         root> (subscribe :content (unregister . *))
         a> (broker-one :content (register :name a :token "hush"))
         a> (unregister :name a :token "hush")
@@ -297,4 +306,33 @@ fn among_strangers_no_subscriber_overhears_a_reply() {
             a< (tell :content (open))",
         )
         .finish();
+}
+
+#[test]
+fn a_second_register_without_its_token_is_refused_and_the_agent_stays() {
+    let mut stage = guarded();
+    stage.play(
+        r#"a> (register :name a :token "hush")
+        a> (register :name a :group red)
+        a< (error :reason not-authorized :comment "register needs the :token of a")
+        a> (tell :receiver a :content here)
+        a< (tell :content here)"#,
+    );
+    stage.finish();
+}
+
+#[test]
+fn an_exit_is_reported_after_the_message_that_caused_it() {
+    let mut stage = guarded();
+    stage.play(
+        r#"a> (register :name a :token "hush")
+        a> (register :name root :token "guess")"#,
+    );
+    let effects = std::iter::from_fn(|| stage.facilitator.poll_effect());
+    let logged = effects.filter_map(|effect| match effect {
+        Effect::Passed(trace) => Some(trace.message.performative().verb().to_string()),
+        Effect::Left(agent) => Some(format!("{agent} left")),
+        _ => None,
+    });
+    assert_eq!(logged.take(4).collect::<Vec<_>>(), ["register", "register", "error", "a left"]);
 }

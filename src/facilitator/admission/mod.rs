@@ -42,7 +42,7 @@ pub(super) fn admit(
 ) -> Option<Incoming> {
     let receivers = fipa::take_identifiers(&mut text);
     let must_sign_in = access::must_sign_in(core, socket);
-    let token = tokens::take_token(&mut text, must_sign_in);
+    let token = tokens::take_token(core, socket, &mut text);
     if token.is_none() && register::register_for_marks(core, socket, &text) {
         return None;
     }
@@ -92,6 +92,7 @@ fn turn_away(
 ) {
     let to = core.address_of(from, Some(&text));
     let name = to.reply.asker.as_str();
+    tokens::hide_failed_sign_in(core, from, &mut text);
     // Observers must not take it for the message of the agent whose name it gave.
     let is_forged = |said: &&str| {
         !said.eq_ignore_ascii_case(name) && sender::check_sender(core, from, said).is_err()

@@ -1,6 +1,8 @@
 //! `register`. Everything is checked before anything changes, so a refused one takes no name.
 
-use super::access::{authenticate, entry, hold_to_entry, needs_tokens, require_unconfined};
+use super::access::{
+    authenticate, entry, hold_to_entry, must_sign_in, needs_tokens, require_unconfined,
+};
 use super::sender::check_sender;
 use crate::facilitator::compat::Listeners;
 use crate::facilitator::core::Core;
@@ -40,6 +42,11 @@ pub(super) fn register(
         name = message.get(Slot::Sender);
     }
     let name = to_name(name.ok_or_else(|| Refusal::invalid("register needs a :name"))?)?;
+    // Whoever has signed in and leaves its token out has guessed nothing, and so is not closed.
+    if token.is_none() && needs_tokens(core, from) {
+        let refusal = Refusal::not_authorized(format!("register needs the :token of {name}"));
+        return Err(if must_sign_in(core, from) { refusal.closing() } else { refusal });
+    }
     let credential =
         needs_tokens(core, from).then(|| authenticate(core, name.as_str(), token)).transpose()?;
     let level = text.get("level").map(Level::from_expr).transpose()?;
