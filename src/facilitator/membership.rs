@@ -180,7 +180,7 @@ pub(super) fn retire(core: &mut Core, interests: &mut Interests, connection: Mai
         let is_traced = core.settings.trace && !core.is_durable(id);
         if (is_traced || core.settings.dialect.reports_departures) && core.directory.is_named(id) {
             let name = core.name(id);
-            core.effects.push(Effect::Left(name));
+            core.observations.departures.push((core.observations.count, name));
         }
         if core.is_durable(id) {
             send_away(core, interests, id);

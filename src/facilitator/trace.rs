@@ -137,6 +137,8 @@ pub(super) struct Observations {
     /// Messages are traced from this time on. With none, nobody is watching.
     pub wanted_from: Option<Timestamp>,
     pub traces: Vec<Trace>,
+    /// The agents to report as having left, each with the number of the last message before that.
+    pub departures: Vec<(u64, Name)>,
     pub dead_letters: Vec<DeadLetter>,
     pub following: Following,
 }

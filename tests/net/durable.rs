@@ -379,3 +379,20 @@ async fn the_answer_to_a_question_from_before_a_restart_does_not_go_to_a_new_ask
     b.expect("(tell :in-reply-to q :content 340)").await;
     a.expect("(tell :in-reply-to q :content 120)").await;
 }
+
+#[tokio::test]
+async fn an_asker_is_told_that_its_stored_question_outlasts_the_facilitator() {
+    let folder = tempdir().unwrap();
+    let server = stored(folder.path()).await;
+    let mut shop = durable(&server, "shop").await;
+    let mut a = Raw::open(&server).await;
+    a.send("(achieve :sender a :receiver shop :reply-with q :content open)").await;
+    shop.expect("(achieve :reply-with q)").await;
+    let stopping = tokio::spawn(server.shutdown());
+    let error = a.expect("(error :in-reply-to q :reason disconnected)").await;
+    assert!(error.to_string().contains("may still get the question"), "{error}");
+    drop((a, shop));
+    stopping.await.unwrap();
+    let server = stored(folder.path()).await;
+    durable(&server, "shop").await.expect("(achieve :reply-with q)").await;
+}

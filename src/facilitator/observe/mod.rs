@@ -46,7 +46,9 @@ impl Observers {
     pub fn collect(&mut self, core: &mut Core) {
         let following = &mut core.observations.following;
         following.need = Need::default();
-        let has_news = !following.exits.is_empty() || !following.ended.is_empty();
+        let has_news = !following.exits.is_empty()
+            || !following.ended.is_empty()
+            || !core.observations.departures.is_empty();
         if has_news || !core.observations.traces.is_empty() || !self.taps.is_empty() {
             self.publish_traces(core);
         }
@@ -69,10 +71,17 @@ impl Observers {
         if let Some(feed) = &mut self.feed {
             feed.offer(&traces, &mut core.observations.following, core.now);
         }
+        let mut left = std::mem::take(&mut core.observations.departures).into_iter().peekable();
         if core.settings.trace {
             for trace in traces {
+                while let Some((_, agent)) = left.next_if(|(after, _)| *after < trace.number) {
+                    core.effects.push(Effect::Left(agent));
+                }
                 core.effects.push(Effect::Passed(trace));
             }
+        }
+        for (_, agent) in left {
+            core.effects.push(Effect::Left(agent));
         }
         self.state_demand(core);
     }

@@ -114,7 +114,10 @@ fn close(
         (Closure::Exhausted, Some((name, Ending::Failed(failure))))
             if phase == Phase::Stopping && !ask.mode.is_round =>
         {
-            let comment = format!("{name}: the facilitator stopped before it answered");
+            let mut comment = format!("{name}: the facilitator stopped before it answered");
+            if core.find(name.as_str()).is_some_and(|responder| core.is_durable(responder)) {
+                comment += "; it is durable, so it may still get the question and carry it out";
+            }
             Some(to.error(failure.reason(), &comment))
         }
         _ => outcome.notice(&to.reply),
