@@ -5,6 +5,7 @@ use std::sync::Arc;
 
 use axum::body::Body;
 use axum::http::{HeaderName, header};
+use futures_util::{StreamExt, stream};
 use roaring::RoaringTreemap;
 
 use super::history::{Entry, History, Kind};
@@ -36,16 +37,20 @@ pub(super) async fn kqml(
     wanted: Wanted,
     until: u64,
 ) -> Result<Download, HttpError> {
+    // A filter may leave out a question or its answer, and no agent must be blamed for that.
+    let gap = Gap { count: 0, cause: "only what passed a filter was saved" };
+    let mark = (!wanted.filter.trim().is_empty()).then(|| Ok(format!("; {gap}\n")));
     let own = shared.clone();
     let numbers = run_blocking(move || shown(&own, &wanted, until)).await??;
-    let pieces = futures_util::stream::unfold((shared, numbers), async |(shared, mut numbers)| {
+    let pieces = stream::unfold((shared, numbers), async |(shared, mut numbers)| {
         let write = move || {
             let piece = log_piece(&shared.history(), &mut numbers);
             (!piece.is_empty()).then_some((Ok::<_, Infallible>(piece), (shared, numbers)))
         };
         run_blocking(write).await.ok()?
     });
-    Ok(download("text/plain; charset=utf-8", Body::from_stream(pieces)))
+    let log = stream::iter(mark.clone()).chain(pieces).chain(stream::iter(mark));
+    Ok(download("text/plain; charset=utf-8", Body::from_stream(log)))
 }
 
 /// Takes the first few of `numbers`, and writes their lines.

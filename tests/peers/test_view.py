@@ -299,6 +299,16 @@ def test_the_keyboard_reaches_the_agents_and_sorts_them(view):
     assert page.focused() == "sent"
 
 
+def test_on_a_phone_a_row_keeps_what_went_wrong(view):
+    page = view(
+        "(ask-one :sender purchasing :receiver warehouse :reply-with stock-question-1 :content (stock jet ?n))"
+        " ; 2026-01-01T12:00:00 to (warehouse)\n"
+    )
+    page.become_phone()
+    right_edge = "return document.querySelector('#message-1 .missing').getBoundingClientRect().right"
+    eventually(lambda: page.texts("#message-1 .missing") and page.run(right_edge) <= 390)
+
+
 def test_on_a_phone_choosing_a_row_shows_it(view):
     page = view("".join(f"(tell :sender a :receiver b :content (n {n}))\n" for n in range(1, 99)))
     page.become_phone()

@@ -41,7 +41,11 @@ pub(crate) enum Stopped {
 impl Stopped {
     /// A log gives the facilitator as the one receiver of a message that it stopped.
     pub fn in_log(record: &Record, role: Option<Role>) -> Option<Stopped> {
-        if record.claimed.is_some() {
+        // The facilitator fills in the sender of each message that it lets in.
+        let is_strangers = !record.message.indexed().has(Slot::Sender)
+            && record.time.is_some()
+            && record.receivers.as_deref().is_some_and(|all| all == [FACILITATOR]);
+        if record.claimed.is_some() || is_strangers {
             return Some(Stopped::Refused);
         }
         let recipient = record.message.recipient();

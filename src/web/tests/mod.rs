@@ -241,3 +241,27 @@ fn a_move_shows_the_state_of_its_run() {
     assert_eq!(message(&shared, 4)["protocol_run"]["state"], "in");
     assert_eq!(numbers(&shared, &Wanted { thread: Some(4), ..Wanted::default() }), [2, 4]);
 }
+
+#[tokio::test]
+async fn what_a_filter_leaves_out_of_a_saved_log_is_nobodys_fault() {
+    let shared = view(&["(ask-one :sender a :receiver b :reply-with q1 :content first)
+        (tell :sender b :receiver a :in-reply-to q1 :content kept)
+        (ask-one :sender a :receiver b :reply-with q2 :content kept)
+        (tell :sender b :receiver a :in-reply-to q2 :content last)"]);
+    let log = saved(&shared, Wanted { filter: "kept".into(), ..Wanted::default() }).await;
+    assert_eq!(log.matches(":content").count(), 2);
+    let again = view(&[&log]);
+    let (_, findings) = list(&again, "findings", 0);
+    assert!(findings.iter().all(|it| it.to_string().contains("passed a filter")), "{findings:?}");
+    assert_eq!((findings.len(), list(&again, "open", 0).0), (2, 0));
+}
+
+#[test]
+fn a_logged_sign_in_that_failed_is_shown_as_refused() {
+    let shared = view(&["(register :name a) ; 2026-01-01T12:00:00 to (facilitator)
+        (register :name a :sender a) ; 2026-01-01T12:00:01 to (facilitator)"]);
+    assert_eq!(
+        numbers(&shared, &Wanted { filter: "refused".into(), brief: true, thread: None }),
+        [1]
+    );
+}
