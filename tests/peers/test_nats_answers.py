@@ -102,6 +102,18 @@ def test_mail_that_is_sent_again_is_stored_once_and_never_behind_later_mail(
     expect_stored(node, "d", [9, 0, 2, 3, 4])
 
 
+def test_mail_that_is_never_acknowledged_is_not_said_to_be_unstored(
+    nats: Any, proxy: Proxy, serve: Any
+) -> None:
+    node = serve("--nats", proxy.url)
+    leave(node.agent("d", ":durable t"), "d", node)
+    a = node.agent("a")
+    proxy.alter = lambda operation: b"" if is_acknowledgement(operation) else operation
+    send_burst(a, "d", 1)
+    assert "may or may not have been stored" in a.lines.readline()
+    assert stream_info(nats, MAIL)["state"]["messages"] == 1
+
+
 def test_a_stale_answer_from_a_group_with_no_leader_is_no_loss(
     nats: Any, proxy: Proxy, serve: Any
 ) -> None:

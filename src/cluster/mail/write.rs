@@ -136,7 +136,12 @@ fn refusal(node: &Node, error: &NatsError) -> Failure {
     if error.is_full() {
         return Failure::MailboxFull;
     }
-    Failure::not_stored(&node.complaints.explain(error))
+    let why = node.complaints.explain(error);
+    if matches!(error, NatsError::Overtaken) {
+        return Failure::not_stored(&why);
+    }
+    // It may have arrived, and only its acknowledgement been lost.
+    Failure::SendFailed(format!("it may or may not have been stored: {why}"))
 }
 
 /// A part takes half a payload, because JetStream returns it in base 64 when it is read.
