@@ -189,3 +189,17 @@ fn a_refused_request_names_the_facilitator_only_if_its_asker_did() {
         assert_eq!(report.failed[0].to_string(), format!("bob asked {asked}: invalid"));
     }
 }
+
+#[test]
+fn an_agent_that_leaves_in_the_middle_of_two_streams_was_silent_in_neither() {
+    let report = report(
+        "(stream-all :sender a :receiver b :reply-with s1) ; 2026-01-01T12:00:00 to (b)
+        (stream-all :sender a :receiver b :reply-with s2) ; 2026-01-01T12:00:00 to (b)
+        (tell :sender b :receiver a :in-reply-to s1) ; 2026-01-01T12:00:01 to (a)
+        (tell :sender b :receiver a :in-reply-to s2) ; 2026-01-01T12:00:01 to (a)
+        (error :sender facilitator :receiver a :in-reply-to s1 :reason disconnected :agent b) ; 2026-01-01T12:00:02 to (a)
+        (error :sender facilitator :receiver a :in-reply-to s2 :reason disconnected :agent b) ; 2026-01-01T12:00:02 to (a)\n",
+    );
+    let causes: Vec<_> = report.failed.iter().map(|failed| failed.cause.as_str()).collect();
+    assert_eq!(causes, ["disconnected"; 2]);
+}

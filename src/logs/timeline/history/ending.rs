@@ -128,13 +128,12 @@ impl History {
             self.charge(position, failure.comment().len());
         }
         let agent = self.agent(name.as_str());
-        let latest = self.latest_replies.peek(&agent).copied();
+        let newest = self.newest_answered.peek(&agent).copied();
         let question = self.get_mut(position);
         let Some(part) = question.and_then(|question| question.part_mut(name)) else { return };
         if ending == Ending::Failed(Failure::Disconnected) && part.ending.is_none() {
-            let went_on = latest.is_some_and(|latest| {
-                latest.question > position && latest.reply > part.last_heard.position
-            });
+            // Rows of several streams may come in turn, so only a question that came later counts.
+            let went_on = newest.is_some_and(|newest| newest > part.last_heard.position);
             part.fell_silent_first = went_on || now.is_long_after(part.last_heard);
         }
         part.ending = Some(ending);

@@ -51,13 +51,6 @@ fn position_of(id: QuestionId) -> usize {
     id.number() as usize - 1
 }
 
-/// An agent's last reply to the newest question that it has replied to. Both are positions.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
-struct LatestReply {
-    question: usize,
-    reply: usize,
-}
-
 /// Positions of questions, each under a hash.
 #[derive(Clone, Debug, Default)]
 struct Index(BTreeSet<(u64, usize)>);
@@ -82,7 +75,8 @@ pub(super) struct History {
     by_conversation: Index,
     /// The questions that are over but for the facilitator's notice, under their label and asker.
     lacking_notice: Index,
-    latest_replies: LruCache<Agent, LatestReply>,
+    /// The position of the newest question that each agent has replied to.
+    newest_answered: LruCache<Agent, usize>,
     hasher: RandomState,
     /// The questions that have been spent, in that order, and their share of `bytes`.
     spent: VecDeque<usize>,
@@ -105,7 +99,7 @@ impl History {
             by_address: Index::default(),
             by_conversation: Index::default(),
             lacking_notice: Index::default(),
-            latest_replies: LruCache::new(MAX_AGENTS),
+            newest_answered: LruCache::new(MAX_AGENTS),
             hasher: RandomState::default(),
             spent: VecDeque::new(),
             spent_bytes: 0,
@@ -362,9 +356,8 @@ impl History {
         part.has_answered = responder.replies().has_answered();
         if !ReplyKind::of(reply).is_progress() {
             part.delay = part.delay.or(delay);
-            let latest = LatestReply { question: position, reply: now.position };
-            let earlier = self.latest_replies.peek(&responder.agent).copied();
-            self.latest_replies.insert(responder.agent, latest.max(earlier.unwrap_or(latest)));
+            let earlier = self.newest_answered.peek(&responder.agent).copied();
+            self.newest_answered.insert(responder.agent, position.max(earlier.unwrap_or(0)));
         }
         if let Step::Finishes(ending) = step {
             part.has_said_all = true;
