@@ -183,7 +183,7 @@ impl Client {
         let name = format!("{role}-{:07}", CLIENTS.fetch_add(1, SeqCst));
         let hello = match config.protocol {
             Protocol::Kqml | Protocol::KqmlWithoutSender | Protocol::KqmlDeclared => {
-                format!("(register :name {name})\n")
+                format!("(register :name {name} :receipt r)\n")
             }
             Protocol::Nats => format!("CONNECT {{\"verbose\":false}}\r\nSUB {name} 0\r\n"),
         };
@@ -195,6 +195,13 @@ impl Client {
             subscriptions: 0,
         };
         client.send(hello.as_bytes())?;
+        // Only the receipt says that other nodes know the name too.
+        if config.protocol != Protocol::Nats {
+            client.read_line()?;
+            if !client.line.ends_with(b"(accepted))\n") {
+                return Err(client.unexpected("a receipt"));
+            }
+        }
         client.sync()?;
         Ok(client)
     }
