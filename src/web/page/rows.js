@@ -18,11 +18,11 @@ const some = (names) => (names.length > 2 ? counted(names.length, "agent") : nam
 
 /** @param {Row} row */
 function drawTie({ answers, unknown_label, label, milliseconds }) {
-  if (unknown_label) return element("span.faint.tag", ` [re ${unknown_label}]`);
-  if (!answers) return label && element("span.faint.tag", ` [${label}]`);
+  if (unknown_label) return element("span.faint.tag.tie", ` [re ${unknown_label}]`);
+  if (!answers) return label && element("span.faint.tag.tie", ` [${label}]`);
   // The keyboard has this link in the side panel, which does not scroll away under it.
   const link = Object.assign(messageLink(answers, `re ${answers}`), { tabIndex: -1 });
-  return element("span.faint", " [", link, milliseconds !== null && `, ${duration(milliseconds)}`, "]");
+  return element("span.faint.tie", " [", link, milliseconds !== null && `, ${duration(milliseconds)}`, "]");
 }
 
 /** @param {Row} row @param {Lanes} lanes @param {boolean} showsTimes */
@@ -41,7 +41,7 @@ export function drawRow(row, lanes, showsTimes) {
   const ends = row.to ? `${row.from} → ${some(receivers) || "nobody"}` : row.from;
   const { remarks, failure } = row;
   const label = element(
-    "span.label", lanes.isWide && element("span.faint.tag", `${ends} `), element("b.tag", row.verb),
+    "span.label", lanes.isWide && element("span.faint.tag.ends", `${ends} `), element("b.tag", row.verb),
     element("span.words", ` ${row.caption}`), drawTie(row), remarks && element("b.remark", ` ${remarks}`),
     row.missing && element("b.missing", `${remarks && ","} ${row.missing}`), failure && element("b.problem", `${remarks && ","} ${failure}`),
     row.marks.length > 0 && element("b.problem", ` ${row.marks.join(", ")}`),
