@@ -301,12 +301,12 @@ def test_the_keyboard_reaches_the_agents_and_sorts_them(view):
 
 def test_on_a_phone_a_row_keeps_what_went_wrong(view):
     page = view(
-        "(ask-one :sender purchasing :receiver warehouse :reply-with stock-question-1 :content (stock jet ?n))"
-        " ; 2026-01-01T12:00:00 to (warehouse)\n"
+        "(ask-one :sender purchasing :receiver warehouse :reply-with stock-question-1"
+        " :content (stock jet ?n)) ; 2026-01-01T12:00:00 to (warehouse)\n"
     )
     page.become_phone()
-    right_edge = "return document.querySelector('#message-1 .missing').getBoundingClientRect().right"
-    eventually(lambda: page.texts("#message-1 .missing") and page.run(right_edge) <= 390)
+    edge = "return document.querySelector('#message-1 .missing').getBoundingClientRect().right"
+    eventually(lambda: page.texts("#message-1 .missing") and page.run(edge) <= 390)
 
 
 def test_on_a_phone_choosing_a_row_shows_it(view):
