@@ -148,6 +148,21 @@ impl Delivery {
         Ok(ticket)
     }
 
+    /// Whether a store or a link is the cause of `failure`, and `agent` is not. `tickets` are those of
+    /// the mail that it was sent.
+    pub fn is_at_fault(&self, agent: AgentId, tickets: &[Ticket], failure: &Failure) -> bool {
+        #[cfg(feature = "cluster")]
+        if let Some(Location::Remote(node)) = self.members.location(agent)
+            && !self.outboxes.is_up(node)
+        {
+            return true;
+        }
+        let is_storing = |ticket: &Ticket| matches!(ticket, Ticket::Store(number) if self.persistence.is_storing(*number));
+        self.persistence.is_durable(agent)
+            && (matches!(failure, Failure::SendFailed(_))
+                || tickets.first().is_some_and(is_storing))
+    }
+
     /// Takes back the question that `asker` put to `agent` under `label`, if that has not read it yet.
     #[cfg_attr(not(feature = "cluster"), expect(unused_variables))]
     pub fn withdraw(&mut self, agent: AgentId, ticket: Ticket, (asker, label): (AgentId, &Name)) {

@@ -85,6 +85,8 @@ pub(crate) struct Persistence {
     retention: Retention,
     /// The delivery number that the next stored message gets.
     next_number: u64,
+    /// The store has finished with all mail that was posted under a lower number.
+    committed: u64,
     /// The length of all durable agents' unconfirmed mail.
     total_bytes: u64,
     /// Whether other nodes write to the store too. Such a store gives its own delivery numbers.
@@ -219,6 +221,11 @@ impl Persistence {
         self.readers.note_mail(agent, number);
     }
 
+    /// Whether the store has yet to finish with the mail that was posted under `number`.
+    pub fn is_storing(&self, number: u64) -> bool {
+        number >= self.committed
+    }
+
     /// Has the store delete one of an agent's messages. Returns whether any mail has had this number.
     pub fn confirm(&mut self, agent: Name, number: u64) -> bool {
         let is_known = self.is_shared || (1..self.next_number).contains(&number);
@@ -233,7 +240,8 @@ impl Persistence {
     pub(super) fn withdraw(&mut self, agent: Name, number: u64) -> Option<u64> {
         #[cfg(feature = "cluster")]
         if self.is_shared {
-            return self.withdrawals.withdraw(agent, number, &mut self.journal);
+            let is_storing = self.is_storing(number);
+            return self.withdrawals.withdraw(agent, number, is_storing, &mut self.journal);
         }
         self.confirm(agent, number);
         Some(number)
@@ -347,6 +355,7 @@ impl Persistence {
     pub(super) fn handle_commit(&mut self, result: &CommitResult, members: &Members) {
         for change in &result.changes {
             if let Change::Mail { agent, number, message } = change {
+                self.committed = number + 1;
                 if result.outcome.is_ok()
                     && !result.refused.contains_key(number)
                     && let Some(reader) = members.find(agent.as_str())

@@ -15,8 +15,6 @@ const MAX_QUESTIONS: usize = 500_000;
 pub(super) struct Withdrawals {
     /// The delivery numbers of stored questions, by the numbers that they were posted under.
     deliveries: BTreeMap<u64, u64>,
-    /// The store has finished with all mail that was posted under a lower number.
-    committed: u64,
     /// The posted numbers of the questions that were withdrawn before the store had finished with them.
     awaited: BTreeSet<u64>,
     /// The receivers and delivery numbers of those that have been stored since.
@@ -28,8 +26,14 @@ pub(super) struct Withdrawals {
 
 impl Withdrawals {
     /// Withdraws the question that was posted under `number`. Returns its delivery number, if it has one.
-    pub fn withdraw(&mut self, agent: Name, number: u64, journal: &mut Journal) -> Option<u64> {
-        if number >= self.committed {
+    pub fn withdraw(
+        &mut self,
+        agent: Name,
+        number: u64,
+        is_storing: bool,
+        journal: &mut Journal,
+    ) -> Option<u64> {
+        if is_storing {
             self.awaited.insert(number);
         }
         let delivery = self.deliveries.remove(&number)?;
@@ -50,7 +54,6 @@ impl Withdrawals {
                     self.undeleted.remove(number);
                 }
                 Change::Mail { agent, number, message } => {
-                    self.committed = number + 1;
                     let is_withdrawn = self.awaited.remove(number);
                     let Some(&delivery) = result.deliveries.get(number) else { continue };
                     if is_withdrawn {

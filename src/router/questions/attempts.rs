@@ -159,7 +159,13 @@ impl<T: Clone> Questions<T> {
                 delivery.withdraw(part.agent, ticket, (question.asker, &question.label));
             }
         }
-        let has_failed = !part.replies().is_alive();
+        let has_failed = if part.replies().is_alive() {
+            Some(false)
+        } else if delivery.is_at_fault(part.agent, &part.data.tickets, &failure) {
+            None
+        } else {
+            Some(true)
+        };
         let may_still_answer = !part.data.tickets.is_empty()
             || matches!(
                 failure,
@@ -168,7 +174,7 @@ impl<T: Clone> Questions<T> {
         if may_still_answer {
             self.table.refuse_late_replies(id, now);
         }
-        self.record_health(id, Some(has_failed), now);
+        self.record_health(id, has_failed, now);
         self.report_dropout(id);
     }
 

@@ -4,6 +4,7 @@
 //! which decide how long frames, claims and commits take.
 #![cfg(feature = "cluster")]
 
+mod breakers;
 mod brokering;
 mod durable;
 mod endings;

@@ -104,7 +104,6 @@ struct Node {
 impl Node {
     fn new(index: usize) -> Self {
         let mut settings = Settings::default();
-        settings.breaker.failures = 0;
         settings.max_mailbox_bytes = MAILBOX_BYTES;
         let mut facilitator = Facilitator::new(settings);
         let digest = |name: &str, token: &str| format!("{name} {token}");
