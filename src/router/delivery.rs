@@ -157,10 +157,12 @@ impl Delivery {
         {
             return true;
         }
-        let is_storing = |ticket: &Ticket| matches!(ticket, Ticket::Store(number) if self.persistence.is_storing(*number));
-        self.persistence.is_durable(agent)
-            && (matches!(failure, Failure::SendFailed(_))
-                || tickets.first().is_some_and(is_storing))
+        if let Some(Ticket::Store(number)) = tickets.first()
+            && self.persistence.is_storing(*number)
+        {
+            return true;
+        }
+        self.persistence.is_durable(agent) && matches!(failure, Failure::SendFailed(_))
     }
 
     /// Takes back the question that `asker` put to `agent` under `label`, if that has not read it yet.
