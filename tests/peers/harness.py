@@ -25,9 +25,13 @@ NODE_MODULES = BUILT.parent / "peers-js/node_modules"
 
 
 def free_port():
-    with socket.socket() as probe:
-        probe.bind(("127.0.0.1", 0))
-        return probe.getsockname()[1]
+    """A port that the system will give to nobody else for a minute, so a slow server still gets it."""
+    with socket.create_server(("127.0.0.1", 0)) as listener:
+        address = listener.getsockname()
+        # The side that closes first holds its port in TIME_WAIT. A server may bind it by number.
+        with socket.create_connection(address):
+            listener.accept()[0].close()
+        return address[1]
 
 
 def eventually(condition, what="it", patience=PATIENCE):
