@@ -2,11 +2,12 @@
 
 import contextlib
 import json
+import socket
 from collections.abc import Iterator
 from typing import Any
 
 import pytest
-from harness import Wire, eventually
+from harness import PATIENCE, Wire, eventually
 from nats_client import MAIL, NAMES, stream_info
 from nats_proxy import Proxy, is_acknowledgement, is_mail, with_body
 from traffic import leave, verdict
@@ -112,6 +113,56 @@ def test_mail_that_is_never_acknowledged_is_not_said_to_be_unstored(
     send_burst(a, "d", 1)
     assert "may or may not have been stored" in a.lines.readline()
     assert stream_info(nats, MAIL)["state"]["messages"] == 1
+
+
+@pytest.mark.parametrize(
+    ("is_lost", "length"), [(is_acknowledgement, 1), (is_acknowledgement, 600_000), (is_mail, 1)]
+)
+def test_a_question_that_is_never_acknowledged_is_withdrawn(
+    nats: Any, proxy: Proxy, serve: Any, is_lost: Any, length: int
+) -> None:
+    node = serve("--nats", proxy.url)
+    leave(node.agent("d", ":durable t"), "d", node)
+    a = node.agent("a")
+    attempts: list[bytes] = []
+
+    def alter(operation: bytes) -> bytes:
+        # The earlier parts of a long question get through.
+        if is_mail(operation) and b"farewell" in operation:
+            attempts.append(operation)
+        return b"" if attempts and is_lost(operation) else operation
+
+    proxy.alter = alter
+    a.send(f"(achieve :receiver d :reply-with q :content ({'x' * length} farewell))")
+    a.expect("(error :in-reply-to q :reason send-failed)")
+    proxy.alter = lambda operation: operation
+    a.confirm("(tell :receiver d :content (n 0))")
+    expect_stored(node, "d", [0])
+    # Nothing is left of it, even if a copy that was held up arrives now.
+    with socket.create_connection(("127.0.0.1", nats.port), timeout=PATIENCE) as late:
+        late.sendall(b'CONNECT {"verbose": false, "headers": true}\r\n%sPING\r\n' % attempts[0])
+        assert b"PONG\r\n" in late.makefile("rb")
+    a.confirm("(tell :receiver d :content (n 1))")
+    assert stream_info(nats, MAIL)["state"]["messages"] == 2
+
+
+def test_a_question_that_times_out_while_nats_is_down_is_not_delivered_later(
+    nats: Any, serve: Any
+) -> None:
+    node = serve("--nats", nats.start("-js").url)
+    d, a = node.agent("d", ":durable t"), node.agent("a")
+    nats.stop()
+    for n in range(5):
+        a.send(f"(ask-one :receiver d :reply-with q{n} :timeout 1 :content x)")
+        assert a.next().gets("reason") in ["timeout", "send-failed"]
+    nats.start("-js")
+
+    def is_stored() -> bool:
+        send_burst(a, "d", 1)
+        return verdicts(a, 1) == ["accepted"]
+
+    eventually(is_stored, "a write")
+    d.expect("(tell)")
 
 
 def test_a_stale_answer_from_a_group_with_no_leader_is_no_loss(

@@ -1,6 +1,7 @@
 //! The store that all nodes share: durable agents and their mail, in JetStream.
 
 mod confirm;
+mod doubts;
 mod format;
 mod publish;
 mod read;
@@ -24,6 +25,7 @@ use crate::facilitator::node_protocol::{CommitPlan, Spell};
 use crate::router::{Backlog, CommitBatch, CommitResult, Fetch, LastReading, Page};
 use crate::syntax::Name;
 use confirm::HandedOut;
+use doubts::Doubts;
 use usage::Usage;
 use write::Fates;
 
@@ -36,6 +38,7 @@ const RECOUNT_FRACTION: u64 = 32;
 pub(super) struct Store {
     node: Arc<Node>,
     handed_out: HandedOut,
+    doubts: Doubts,
     usage: Usage,
     /// The stream's size.
     max_bytes: u64,
@@ -58,6 +61,7 @@ impl Store {
         let mut store = Store {
             node,
             handed_out: HandedOut::new(),
+            doubts: Doubts::default(),
             usage: Usage::default(),
             max_bytes: u64::MAX,
             counted: (0, 0),
@@ -78,7 +82,14 @@ impl Store {
             }
             match self.node.hub.with(|facilitator, _| facilitator.storage().poll_batch()) {
                 Some(batch) => self.run_batch(batch).await,
-                None => _ = timeout_at(self.next_recount, wakeup.0.notified()).await,
+                None => {
+                    let spell =
+                        self.node.hub.with(|facilitator, now| facilitator.node().spell(now));
+                    if let Some(spell) = spell {
+                        let _ = self.doubts.withdraw(&self.node, spell).await;
+                    }
+                    let _ = timeout_at(self.next_recount, wakeup.0.notified()).await;
+                }
             }
         }
     }
@@ -112,6 +123,10 @@ impl Store {
         let (spell, plan) = node.hub.with(|facilitator, now| {
             (facilitator.node().spell(now), facilitator.node().plan_commit(&changes))
         });
+        let ready = match spell {
+            Some(spell) => self.doubts.withdraw(&node, spell).await.map(|()| spell),
+            None => Err(NatsError::NoLease),
+        };
         let mut reading = LastReading::of(&changes);
         while let Some(fetch) = reading.poll_fetch() {
             for page in self.read_pages(spell, vec![fetch]).await {
@@ -119,10 +134,10 @@ impl Store {
             }
         }
         let unconfirmed = reading.finish();
-        let committed = match spell {
+        let committed = match ready {
             _ if changes.is_empty() => Ok(Fates::default()),
-            Some(spell) => self.commit(spell, &plan).await,
-            None => Err(NatsError::NoLease),
+            Ok(spell) => self.commit(spell, &plan).await,
+            Err(error) => Err(error),
         };
         let (outcome, Fates { deliveries, refused }) = match committed {
             Ok(fates) => (Ok(self.count_stored(&plan, &fates.refused)), fates),
@@ -147,7 +162,8 @@ impl Store {
     }
 
     async fn read_pages(&mut self, spell: Option<Spell>, fetches: Vec<Fetch>) -> Vec<Page> {
-        let permit = match spell {
+        // A page could hold a question that has yet to be withdrawn.
+        let permit = match spell.filter(|_| self.doubts.is_empty()) {
             Some(spell) if !fetches.is_empty() => self.node.permit(spell).await.ok(),
             _ => None,
         };
@@ -198,7 +214,7 @@ impl Store {
                 self.handed_out.forget(*number);
             }
         }
-        let mut fates = write::store(node, spell, &plan.mail).await;
+        let mut fates = write::store(node, spell, &plan.mail, &mut self.doubts).await;
         fates.refused.extend(plan.refusals());
         Ok(fates)
     }

@@ -80,6 +80,6 @@ pub(super) async fn publish(
 }
 
 /// Whether NATS has stored the entry, or refused it.
-fn is_decided(outcome: &NatsResult<u64>) -> bool {
+pub(super) fn is_decided(outcome: &NatsResult<u64>) -> bool {
     !outcome.as_ref().is_err_and(NatsError::is_transient)
 }

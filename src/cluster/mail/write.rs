@@ -4,8 +4,9 @@ use std::collections::{BTreeMap, HashMap};
 
 use async_nats::HeaderMap;
 
+use super::doubts::Doubts;
 use super::format::{self, PART};
-use super::publish::{Entry, publish};
+use super::publish::{Entry, is_decided, publish};
 use crate::cluster::error::{NatsError, NatsResult};
 use crate::cluster::node::Node;
 use crate::cluster::streams::key_of;
@@ -23,11 +24,17 @@ pub(super) struct Fates {
     pub refused: BTreeMap<u64, Failure>,
 }
 
-/// Stores `mail` in order.
-pub(super) async fn store(node: &Node, spell: Spell, mut mail: &[NewMail<'_>]) -> Fates {
+/// Stores `mail` in order. The questions that may or may not have been stored are added to `doubts`.
+pub(super) async fn store(
+    node: &Node,
+    spell: Spell,
+    mut mail: &[NewMail<'_>],
+    doubts: &mut Doubts,
+) -> Fates {
     let mut fates = Fates::default();
     while !mail.is_empty() {
-        let outcomes = store_window(node, spell, mail).await.unwrap_or_else(|why| vec![Err(why)]);
+        let outcomes =
+            store_window(node, spell, mail, doubts).await.unwrap_or_else(|why| vec![Err(why)]);
         let (window, rest) = mail.split_at(outcomes.len());
         mail = rest;
         for (mail, outcome) in window.iter().zip(&outcomes) {
@@ -53,6 +60,7 @@ async fn store_window(
     node: &Node,
     spell: Spell,
     mail: &[NewMail<'_>],
+    doubts: &mut Doubts,
 ) -> NatsResult<Vec<NatsResult<u64>>> {
     let permit = node.permit(spell).await?;
     // A message in parts begins a window, since its last part lists where the others are.
@@ -71,7 +79,14 @@ async fn store_window(
     };
     let mut entries = vec![entry(&window[0], last, &parts)];
     entries.extend(window[1..].iter().map(|mail| entry(mail, text(mail), &[])));
-    let mut outcomes = publish(node, spell, &entries).await?;
+    let published = publish(node, spell, &entries).await;
+    for (place, mail) in window.iter().enumerate() {
+        let is_known = published.as_ref().is_ok_and(|outcomes| is_decided(&outcomes[place]));
+        if !is_known && mail.message.is_question() {
+            doubts.add(mail.agent, &entries[place].id);
+        }
+    }
+    let mut outcomes = published?;
     discard(node, spell, &refuse_overtaken(&entries, &mut outcomes)).await;
     if outcomes[0].as_ref().is_err_and(|why| why.is_full() || matches!(why, NatsError::Overtaken)) {
         discard(node, spell, &parts).await;
