@@ -25,7 +25,7 @@ NODE_MODULES = BUILT.parent / "peers-js/node_modules"
 
 
 def free_port():
-    """A port that the system will give to nobody else for a minute, so a slow server still gets it."""
+    """A port that the system gives to nobody else for a minute, while its server starts."""
     with socket.create_server(("127.0.0.1", 0)) as listener:
         address = listener.getsockname()
         # The side that closes first holds its port in TIME_WAIT. A server may bind it by number.
