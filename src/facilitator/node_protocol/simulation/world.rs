@@ -103,8 +103,7 @@ struct Node {
 
 impl Node {
     fn new(index: usize) -> Self {
-        let mut settings = Settings::default();
-        settings.max_mailbox_bytes = MAILBOX_BYTES;
+        let settings = Settings { max_mailbox_bytes: MAILBOX_BYTES, ..Settings::default() };
         let mut facilitator = Facilitator::new(settings);
         let digest = |name: &str, token: &str| format!("{name} {token}");
         let wakers = [(); 3].map(|()| Waker::noop().clone());
