@@ -63,7 +63,7 @@ async fn run(node: &Node, op: &ClaimOp) -> NatsResult<ClaimResult> {
 
 /// Runs an operation while the lease lasts.
 async fn finish(node: &Node, op: &ClaimOp) -> ClaimResult {
-    let spell = node.hub.with(|facilitator, now| facilitator.node().spell(now));
+    let spell = node.spell();
     let Some(spell) = spell else { return ClaimResult::Unknown };
     match node.retrying(spell, || run(node, op)).await {
         Ok(result) => result,

@@ -44,7 +44,7 @@ impl Lease {
     async fn renew(&mut self) -> NatsResult<()> {
         let node = self.node.clone();
         self.permit.connection = node.connection();
-        let has_lease = node.hub.with(|facilitator, now| facilitator.node().spell(now)).is_some();
+        let has_lease = node.spell().is_some();
         if !has_lease || *lock(&node.permit) != Some(self.permit) {
             node.streams.mail.doubt();
         }

@@ -71,10 +71,14 @@ impl Node {
         self.client.statistics().connects.load(SeqCst)
     }
 
+    /// The spell for which the node has held its lease, if it holds it now.
+    pub fn spell(&self) -> Option<Spell> {
+        self.hub.with(|facilitator, now| facilitator.node().spell(now))
+    }
+
     /// Fails unless the node has held its lease ever since `spell` began.
     pub fn require(&self, spell: Spell) -> NatsResult<()> {
-        let current = self.hub.with(|facilitator, now| facilitator.node().spell(now));
-        if current == Some(spell) { Ok(()) } else { Err(NatsError::NoLease) }
+        if self.spell() == Some(spell) { Ok(()) } else { Err(NatsError::NoLease) }
     }
 
     /// Waits until JetStream may be used, for as long as the lease lasts. This is how an election

@@ -19,6 +19,14 @@ def proxy(nats: Any) -> Iterator[Proxy]:
         yield proxy
 
 
+@pytest.fixture
+def node(proxy: Proxy, serve: Any) -> Any:
+    """A node behind the proxy, whose durable agent `d` is away."""
+    node = serve("--nats", proxy.url)
+    leave(node.agent("d", ":durable t"), "d", node)
+    return node
+
+
 def send_burst(sender: Wire, receiver: str, count: int) -> None:
     tell = "(tell :receiver {0} :receipt r{1} :content (n {1}))".format
     sender.send("".join(tell(receiver, n) for n in range(count)))
@@ -76,10 +84,8 @@ def test_parts_whose_acknowledgements_are_lost_are_stored_once(
 
 
 def test_mail_that_is_sent_again_is_stored_once_and_never_behind_later_mail(
-    nats: Any, proxy: Proxy, serve: Any
+    nats: Any, proxy: Proxy, node: Any
 ) -> None:
-    node = serve("--nats", proxy.url)
-    leave(node.agent("d", ":durable t"), "d", node)
     a = node.agent("a")
     # A slow first message makes the next five travel together.
     proxy.sync_seconds = 1
@@ -104,10 +110,8 @@ def test_mail_that_is_sent_again_is_stored_once_and_never_behind_later_mail(
 
 
 def test_mail_that_is_never_acknowledged_is_not_said_to_be_unstored(
-    nats: Any, proxy: Proxy, serve: Any
+    nats: Any, proxy: Proxy, node: Any
 ) -> None:
-    node = serve("--nats", proxy.url)
-    leave(node.agent("d", ":durable t"), "d", node)
     a = node.agent("a")
     proxy.alter = lambda operation: b"" if is_acknowledgement(operation) else operation
     send_burst(a, "d", 1)
@@ -119,10 +123,8 @@ def test_mail_that_is_never_acknowledged_is_not_said_to_be_unstored(
     ("is_lost", "length"), [(is_acknowledgement, 1), (is_acknowledgement, 600_000), (is_mail, 1)]
 )
 def test_a_question_that_is_never_acknowledged_is_withdrawn(
-    nats: Any, proxy: Proxy, serve: Any, is_lost: Any, length: int
+    nats: Any, proxy: Proxy, node: Any, is_lost: Any, length: int
 ) -> None:
-    node = serve("--nats", proxy.url)
-    leave(node.agent("d", ":durable t"), "d", node)
     a = node.agent("a")
     attempts: list[bytes] = []
 

@@ -8,11 +8,10 @@
 use async_nats::HeaderMap;
 
 use super::confirm::Location;
-use super::format::{Envelope, PART};
+use super::format::{Envelope, part_key};
 use super::publish::{Entry, is_decided, publish};
 use crate::cluster::error::NatsResult;
 use crate::cluster::node::Node;
-use crate::cluster::streams::key_of;
 use crate::facilitator::node_protocol::Spell;
 use crate::syntax::Name;
 
@@ -34,19 +33,16 @@ impl Doubts {
     pub async fn withdraw(&mut self, node: &Node, spell: Spell) -> NatsResult<()> {
         let mail = &node.streams.mail;
         while let Some((agent, id)) = self.0.last() {
-            // No reader looks under the key for parts.
-            let key = format!("{}.{PART}", key_of(agent.as_str()));
+            let key = part_key(agent);
             let empty = Entry { key, id: id.clone(), headers: HeaderMap::new(), payload: &[] };
-            for outcome in publish(node, spell, &[empty]).await? {
-                // NATS refuses no repeat, so a refusal shows that the question was not stored.
-                if outcome.is_err() && is_decided(&outcome) {
-                    continue;
-                }
-                if let Some(stored) = mail.at(outcome?).await?
-                    && let Ok(envelope) = Envelope::read(&stored)
-                {
-                    Location::of(agent.clone(), &envelope).delete(mail).await?;
-                }
+            let outcome = publish(node, spell, &[empty]).await?.remove(0);
+            // NATS refuses no repeat, so a refusal shows that the question was not stored.
+            let is_refused = outcome.is_err() && is_decided(&outcome);
+            if !is_refused
+                && let Some(stored) = mail.at(outcome?).await?
+                && let Ok(envelope) = Envelope::read(&stored)
+            {
+                Location::of(agent.clone(), &envelope).delete(mail).await?;
             }
             self.0.pop();
         }

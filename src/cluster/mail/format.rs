@@ -7,6 +7,8 @@ use async_nats::HeaderMap;
 use async_nats::jetstream::message::StreamMessage;
 
 use crate::cluster::node::Permit;
+use crate::cluster::streams::key_of;
+use crate::syntax::Name;
 
 /// The sequence numbers of a message's earlier parts.
 const PARTS: &str = "Kqml-Parts";
@@ -16,6 +18,11 @@ const WRITER: &str = "Kqml-Writer";
 pub(super) const PART: &str = "part";
 /// A delivery number is a sequence number, plus this for each generation.
 const GENERATION_STEP: u64 = 1_000_000_000_000;
+
+/// The key for the earlier parts of an agent's long messages. No reader takes mail from it.
+pub(super) fn part_key(agent: &Name) -> String {
+    format!("{}.{PART}", key_of(agent.as_str()))
+}
 
 pub(super) fn headers(node: &str, permit: Permit, parts: &[u64]) -> HeaderMap {
     let mut headers = HeaderMap::new();

@@ -83,9 +83,7 @@ impl Store {
             match self.node.hub.with(|facilitator, _| facilitator.storage().poll_batch()) {
                 Some(batch) => self.run_batch(batch).await,
                 None => {
-                    let spell =
-                        self.node.hub.with(|facilitator, now| facilitator.node().spell(now));
-                    if let Some(spell) = spell {
+                    if let Some(spell) = self.node.spell() {
                         let _ = self.doubts.withdraw(&self.node, spell).await;
                     }
                     let _ = timeout_at(self.next_recount, wakeup.0.notified()).await;

@@ -5,7 +5,7 @@ use std::collections::{BTreeMap, HashMap};
 use async_nats::HeaderMap;
 
 use super::doubts::Doubts;
-use super::format::{self, PART};
+use super::format::{self, part_key};
 use super::publish::{Entry, is_decided, publish};
 use crate::cluster::error::{NatsError, NatsResult};
 use crate::cluster::node::Node;
@@ -103,7 +103,7 @@ async fn store_parts(
     parts: Vec<&[u8]>,
 ) -> NatsResult<Vec<u64>> {
     let entry = |(place, payload)| Entry {
-        key: format!("{}.{PART}", key_of(mail.agent.as_str())),
+        key: part_key(mail.agent),
         id: format!("{}-{}-{place}", node.id, mail.number),
         headers: HeaderMap::new(),
         payload,
